@@ -1,0 +1,71 @@
+// Random numbers that depend only on a key and a run's number, never on the thread.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+namespace algolearn {
+
+// SplitMix64 (Steele, Lea and Flood, 2014). Its state is one word, so each run can afford its own.
+class Random {
+ public:
+  Random(std::uint64_t key, std::uint64_t stream) : state_(mix(key + stream * kIncrement)) {}
+
+  std::uint64_t bits() { return mix(state_ += kIncrement); }
+
+  // In (0, 1].
+  double uniform() {
+    return static_cast<double>(static_cast<std::int64_t>(bits() >> 11) + 1) * 0x1p-53;
+  }
+
+  // Standard normal, by the ziggurat method (Marsaglia and Tsang, 2000).
+  double normal() {
+    for (;;) {
+      const std::uint64_t word = bits();
+      const std::size_t layer = word % kLayers;
+      const double unit = static_cast<double>(static_cast<std::int64_t>(word) >> 11) * 0x1p-52;
+      const double x = unit * kZiggurat.width[layer];
+      if (std::abs(x) < kZiggurat.width[layer + 1]) [[likely]]
+        return x;
+      if (layer == 0) return std::copysign(tail(), x);
+      const double low = kZiggurat.height[layer], high = kZiggurat.height[layer + 1];
+      if (low + uniform() * (high - low) < density(x)) return x;
+    }
+  }
+
+ private:
+  static constexpr std::uint64_t kIncrement = 0x9e3779b97f4a7c15;
+  static constexpr std::size_t kLayers = 256;
+  // Where the tail begins, and the area of each layer.
+  static constexpr double kTail = 3.6541528853610088, kArea = 0.00492867323399;
+
+  static double density(double x) { return std::exp(-0.5 * x * x); }
+
+  struct Ziggurat {
+    double width[kLayers + 1], height[kLayers + 1];
+    Ziggurat() : width{kArea / density(kTail), kTail}, height{} {
+      for (std::size_t i = 2; i < kLayers; ++i) {
+        width[i] = std::sqrt(-2 * std::log(kArea / width[i - 1] + density(width[i - 1])));
+      }
+      for (std::size_t i = 0; i <= kLayers; ++i) height[i] = density(width[i]);
+    }
+  };
+  static inline const Ziggurat kZiggurat;
+
+  static std::uint64_t mix(std::uint64_t z) {
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+    z = (z ^ z >> 27) * 0x94d049bb133111eb;
+    return z ^ z >> 31;
+  }
+
+  double tail() {
+    for (;;) {
+      const double x = -std::log(uniform()) / kTail;
+      if (-2 * std::log(uniform()) > x * x) return kTail + x;
+    }
+  }
+
+  std::uint64_t state_;
+};
+
+}  // namespace algolearn

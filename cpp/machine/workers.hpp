@@ -1,0 +1,16 @@
+// Shares the runs of a batch among threads.
+#pragma once
+
+#include "sampler.hpp"
+
+namespace algolearn {
+
+// Handles the batch's i-th run.
+using Job = std::function<void(std::int64_t)>;
+
+// Each thread gets a machine, makes its job from it, and takes runs until none are left. The
+// calling thread is one of them. Throws RunFault, or whatever a job or `progress` threw.
+void for_each_run(const Batch& batch, Counting counting,
+                  const std::function<Job(Machine&)>& make_job);
+
+}  // namespace algolearn

@@ -1,0 +1,32 @@
+"""What one request may use. `docs/limits.md` explains each figure."""
+
+from algolearn import _machine
+from algolearn.errors import LimitError
+
+MAX_STEPS = 200_000_000
+MAX_CALL_DEPTH = _machine.MAX_CALL_DEPTH
+MAX_ARRAY_LENGTH = _machine.MAX_ARRAY_LENGTH
+MAX_CELLS = _machine.MAX_CELLS
+MAX_ROWS = 100_000_000
+MAX_COLUMNS = 2_000
+MAX_BRANCHING_STATES = 4_096
+MAX_BYTES = 8 << 30
+
+
+def check_memory(size: int, what: str) -> None:
+    """Refuse a request for `size` bytes before anything is allocated."""
+    if size > MAX_BYTES:
+        raise LimitError(
+            f"{what} would need {size / 2**30:,.1f} GiB of memory; "
+            f"the limit is {MAX_BYTES >> 30} GiB"
+        )
+
+
+def check_table(rows: int, columns: int) -> None:
+    """Refuse traces of this shape if they are too large to hold."""
+    if rows > MAX_ROWS:
+        raise LimitError(f"the traces would have {rows:,} rows; the limit is {MAX_ROWS:,}")
+    if columns > MAX_COLUMNS:
+        raise LimitError(f"the traces have {columns:,} features; the limit is {MAX_COLUMNS:,}")
+    # Each row also has a state, a successor, a domain, a run and an order.
+    check_memory(8 * rows * (columns + 5), f"{rows:,} rows of {columns:,} features")
