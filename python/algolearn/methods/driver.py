@@ -1,0 +1,114 @@
+"""`train`: from a user's network and data to a finished training."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+from torch.nn.functional import cross_entropy
+
+from algolearn.errors import BackendError, InputError, TrainingError
+from algolearn.methods.data import Data, Domains
+from algolearn.methods.erm import ERM
+from algolearn.methods.history import History
+from algolearn.methods.loop import Loss, Progress, Settings, Training
+from algolearn.methods.method import Method
+from algolearn.methods.options import check_choice, check_count
+
+METHODS: dict[str, type[Method]] = {"erm": ERM}
+
+
+def as_method(method: str | Method) -> Method:
+    """The method of this name with its default options, or the given instance."""
+    if isinstance(method, Method):
+        return method
+    check_choice("method", method, METHODS)
+    return METHODS[method]()
+
+
+def as_device(device: str | torch.device) -> torch.device:
+    """The torch device of this name, once it has proved usable."""
+    try:
+        return torch.empty(0, device=device).device
+    except (AssertionError, ImportError, RuntimeError) as error:
+        reason = str(error).splitlines()[0]
+        raise BackendError(f"PyTorch cannot use the device {str(device)!r}: {reason}") from error
+
+
+@contextmanager
+def seeded(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
+    """Seed torch for a block, and hand the caller's random state back afterwards."""
+    check_count("seed", seed, least=0)
+    if seed >= 2**64:
+        raise InputError(f"seed must be below 2**64, not {seed}")
+    kind = torch.device(device).type
+    if kind == "cpu":
+        with torch.random.fork_rng(devices=[]):
+            # torch.manual_seed would reach the GPUs too, whose state is not saved here.
+            torch.default_generator.manual_seed(int(seed))
+            yield
+    else:
+        with torch.random.fork_rng(range(getattr(torch, kind).device_count()), device_type=kind):
+            torch.manual_seed(seed)
+            yield
+
+
+def train(
+    network: nn.Module,
+    domains: Mapping[str, Data],
+    method: str | Method = "erm",
+    *,
+    validation: Mapping[str, Data] | None = None,
+    steps: int | None = None,
+    batch_size: int | None = None,
+    lr: float | None = None,
+    schedule: str = "one_cycle",
+    patience: int | None = 1500,
+    record_every: int = 100,
+    loss: Loss = cross_entropy,
+    seed: int = 0,
+    device: str | torch.device = "cpu",
+    progress: Progress | None = None,
+) -> History:
+    """Train `network` in place, and leave it on `device` in evaluation mode.
+
+    `domains` and `validation` map names to tensors `(*inputs, target)`, or to datasets of such
+    items. `steps`, `batch_size` and `lr` default to the method's own values; `lr` is the peak of
+    the "one_cycle" schedule, or the "constant" rate. `loss(output, target)` gives a batch's mean.
+
+    Every `record_every` steps the history gains a point, the validation rows are scored and
+    `progress(done, total)` is called. Training stops once their loss has not fallen for
+    `patience` steps (never, if that is None), and ends with the weights at which it was lowest.
+    """
+    method = as_method(method)
+    settings = Settings(
+        steps=method.default_steps if steps is None else steps,
+        batch_size=method.default_batch_size if batch_size is None else batch_size,
+        lr=method.default_lr if lr is None else lr,
+        schedule=schedule,
+        patience=patience,
+        record_every=record_every,
+        seed=seed,
+    )
+    device = as_device(device)
+    with seeded(seed, device), torch.enable_grad():
+        training = Training(
+            network.to(device),
+            Domains(domains, device),
+            Domains(validation, device) if validation else None,
+            settings,
+            loss,
+            method.make_optimizer,
+            History(method.name),
+            progress,
+        )
+        if len(domains) < method.min_domains:
+            raise TrainingError(
+                f"{method.name} needs at least {method.min_domains} training domains, but got "
+                f"only {', '.join(map(repr, domains))}; erm works with one"
+            )
+        method.run(training)
+    network.eval()
+    if progress is not None and training.history.steps < settings.steps:
+        progress(settings.steps, settings.steps)
+    return training.history

@@ -1,0 +1,39 @@
+"""The base of all methods."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from torch import nn
+from torch.optim import Adam, Optimizer
+
+from algolearn.methods.loop import Terms, Training
+
+
+class Method(ABC):
+    """A way to train a network on several domains. A subclass needs only `step`."""
+
+    # What `train` uses where the caller gives no value.
+    default_steps: ClassVar[int] = 3000
+    default_batch_size: ClassVar[int] = 256
+    default_lr: ClassVar[float] = 3e-3
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def min_domains(self) -> int:
+        """The fewest training domains for which the method is defined."""
+        return 1
+
+    @abstractmethod
+    def step(self, training: Training) -> Terms:
+        """Update the network once, and return the scalars that the history should keep."""
+
+    def run(self, training: Training) -> None:
+        """Do the whole training. Override this to set up state, or to have several phases."""
+        training.loop(self.step, training.settings.steps)
+
+    def make_optimizer(self, parameters: list[nn.Parameter], lr: float) -> Optimizer:
+        # On small networks the unfused update takes as long as the backward pass.
+        return Adam(parameters, lr, fused=True)
