@@ -22,3 +22,8 @@ pybind11_add_module(_machine NO_EXTRAS
   cpp/bindings/sampler.cpp)
 target_link_libraries(_machine PRIVATE machine)
 install(TARGETS _machine DESTINATION algolearn)
+
+add_subdirectory(cpp/kernels)
+pybind11_add_module(_kernels NO_EXTRAS cpp/bindings/kernels_module.cpp)
+target_link_libraries(_kernels PRIVATE kernels)
+install(TARGETS _kernels DESTINATION algolearn)

@@ -1,0 +1,22 @@
+// Folds equal rows into one, whose weight is the sum of theirs.
+#pragma once
+
+#include "loops.hpp"
+#include "tasks.hpp"
+
+namespace algolearn::kernels {
+
+struct FoldProblem {
+  const double* points;   // batch x rows x width, without NaN
+  const double* weights;  // batch x rows
+  Index batch, rows, width;
+  // For each member of the batch, the first counts[member] entries of the next two are written: the
+  // first row with each value, in order, and its weight. Rows of weight zero are left out.
+  std::int64_t* firsts;    // batch x rows
+  double* folded_weights;  // batch x rows
+  std::int64_t* counts;    // batch
+};
+
+void fold_rows(const FoldProblem& problem, const Execution& execution);
+
+}  // namespace algolearn::kernels

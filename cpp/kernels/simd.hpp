@@ -1,0 +1,158 @@
+// Vectors as wide as the instruction set that this file is compiled for.
+#pragma once
+
+#ifdef __x86_64__
+// GCC 12 warns about the deliberately undefined vectors inside its own intrinsics.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#endif
+
+#include "loops.hpp"
+
+// Arrays of vectors stay in registers only if every loop over them is unrolled and inlined.
+#define ALGOLEARN_UNROLL _Pragma("GCC unroll 16")
+#define ALGOLEARN_INLINE inline __attribute__((always_inline))
+
+namespace algolearn::kernels::ALGOLEARN_TARGET {
+
+#if defined(__AVX512F__)
+constexpr int kBytes = 64, kRegisters = 32;
+#elif defined(__AVX2__)
+constexpr int kBytes = 32, kRegisters = 16;
+#elif defined(__aarch64__)
+constexpr int kBytes = 16, kRegisters = 32;
+#else
+constexpr int kBytes = 16, kRegisters = 16;
+#endif
+
+template <class T, int Bytes>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(Bytes)));
+};
+template <class T, int Bytes = kBytes>
+using Vector = typename VectorOf<T, Bytes>::Type;
+using Floats = Vector<float>;
+using Doubles = Vector<double>;
+
+template <class T>
+constexpr int kLanes = kBytes / sizeof(T);
+
+template <class T>
+ALGOLEARN_INLINE Vector<T> load(const T* source) {
+  Vector<T> vector;
+  __builtin_memcpy(&vector, source, kBytes);
+  return vector;
+}
+
+template <class T>
+ALGOLEARN_INLINE void store(T* target, Vector<T> vector) {
+  typedef T Unaligned __attribute__((vector_size(kBytes), aligned(sizeof(T))));
+  *reinterpret_cast<Unaligned*>(target) = vector;
+}
+
+template <class T>
+ALGOLEARN_INLINE Vector<T> broadcast(T value) {
+  return value - Vector<T>{};  // Unlike adding zero, this changes no value and costs nothing.
+}
+
+// `larger` and `smaller` return `b` if either is NaN, as the x86 instructions do.
+#if defined(__x86_64__)
+#if defined(__AVX512F__)
+#define ALGOLEARN_INTRINSIC(name) _mm512_##name
+#elif defined(__AVX2__)
+#define ALGOLEARN_INTRINSIC(name) _mm256_##name
+#else
+#define ALGOLEARN_INTRINSIC(name) _mm_##name
+#endif
+ALGOLEARN_INLINE Floats larger(Floats a, Floats b) { return ALGOLEARN_INTRINSIC(max_ps)(a, b); }
+ALGOLEARN_INLINE Doubles larger(Doubles a, Doubles b) { return ALGOLEARN_INTRINSIC(max_pd)(a, b); }
+ALGOLEARN_INLINE Floats smaller(Floats a, Floats b) { return ALGOLEARN_INTRINSIC(min_ps)(a, b); }
+ALGOLEARN_INLINE Doubles smaller(Doubles a, Doubles b) { return ALGOLEARN_INTRINSIC(min_pd)(a, b); }
+ALGOLEARN_INLINE Floats root(Floats a) { return ALGOLEARN_INTRINSIC(sqrt_ps)(a); }
+ALGOLEARN_INLINE Doubles root(Doubles a) { return ALGOLEARN_INTRINSIC(sqrt_pd)(a); }
+#undef ALGOLEARN_INTRINSIC
+#else
+template <class V>
+ALGOLEARN_INLINE V larger(V a, V b) {
+  return a > b ? a : b;
+}
+template <class V>
+ALGOLEARN_INLINE V smaller(V a, V b) {
+  return a < b ? a : b;
+}
+ALGOLEARN_INLINE Floats root(Floats a) {
+  for (int lane = 0; lane < kLanes<float>; ++lane) a[lane] = __builtin_sqrtf(a[lane]);
+  return a;
+}
+ALGOLEARN_INLINE Doubles root(Doubles a) {
+  for (int lane = 0; lane < kLanes<double>; ++lane) a[lane] = __builtin_sqrt(a[lane]);
+  return a;
+}
+#endif
+
+template <class T, int Bytes = kBytes>
+ALGOLEARN_INLINE T sum_lanes(Vector<T, Bytes> vector) {
+  if constexpr (Bytes == 2 * sizeof(T)) {
+    return vector[0] + vector[1];
+  } else {
+    Vector<T, Bytes / 2> halves[2];
+    __builtin_memcpy(halves, &vector, Bytes);
+    return sum_lanes<T, Bytes / 2>(halves[0] + halves[1]);
+  }
+}
+
+// Minimax polynomials for 2^x on [-1/2, 1/2], with relative errors of 2.6e-6 and 1.4e-14.
+constexpr float kExp2Float[] = {0.9999992614476015f, 0.6931218147364674f, 0.24024744823308034f,
+                                0.05591786032951559f, 0.009570102069324632f};
+constexpr double kExp2Double[] = {
+    1.0000000000000127,     0.693147180559871,     0.24022650695649653,    0.05550410866868563,
+    0.009618129192067284,   0.0013333557617602597, 0.00015403434948048245, 1.5252984839442472e-05,
+    1.3259405613860301e-06, 1.0150336585240275e-07};
+
+// The same on [0, 1], with the same errors.
+constexpr float kExp2FloatFromZero[] = {1.0000025933696048f, 0.6930038344330108f,
+                                        0.24144275714102276f, 0.05201146017741797f,
+                                        0.013534168139733717f};
+constexpr double kExp2DoubleFromZero[] = {
+    0.9999999999999866,     0.6931471805627926,    0.24022650686058977,    0.055504109974612005,
+    0.00961812033337673,    0.0013333893322591832, 0.00015395793680270947, 1.5362252456894748e-05,
+    1.2291996600452818e-06, 1.4354743661498605e-07};
+
+template <class T, int Terms>
+ALGOLEARN_INLINE Vector<T> polynomial(const T (&coefficients)[Terms], Vector<T> x) {
+  Vector<T> value = broadcast(coefficients[Terms - 1]);
+  ALGOLEARN_UNROLL
+  for (int term = Terms - 2; term >= 0; --term) value = value * x + coefficients[term];
+  return value;
+}
+
+// power_of_two(x) is 2^x to the errors above for |x| <= 100. Further out, infinities included, it
+// is at most 2^-99 or at least 2^99.
+#ifdef __AVX512F__
+constexpr int kFraction = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
+ALGOLEARN_INLINE Floats power_of_two(Floats x) {
+  return _mm512_scalef_ps(polynomial(kExp2FloatFromZero, _mm512_reduce_ps(x, kFraction)), x);
+}
+ALGOLEARN_INLINE Doubles power_of_two(Doubles x) {
+  return _mm512_scalef_pd(polynomial(kExp2DoubleFromZero, _mm512_reduce_pd(x, kFraction)), x);
+}
+#else
+template <int MantissaBits, int Bias, class T, int Terms>
+ALGOLEARN_INLINE Vector<T> power_by_bits(const T (&coefficients)[Terms], Vector<T> x) {
+  // Adding this rounds x to an integer, and leaves it, with the exponent's bias, in the low bits.
+  constexpr T kRounder = T(3ll << (MantissaBits - 1)) + Bias;
+  x = smaller(larger(x, broadcast(T(-100))), broadcast(T(100)));
+  const Vector<T> rounded = x + kRounder;
+  const auto whole = Vector<T>(Vector<Label<T>>(rounded) << MantissaBits);
+  return polynomial(coefficients, x - (rounded - kRounder)) * whole;
+}
+ALGOLEARN_INLINE Floats power_of_two(Floats x) { return power_by_bits<23, 127>(kExp2Float, x); }
+ALGOLEARN_INLINE Doubles power_of_two(Doubles x) { return power_by_bits<52, 1023>(kExp2Double, x); }
+#endif
+
+}  // namespace algolearn::kernels::ALGOLEARN_TARGET
