@@ -1,7 +1,9 @@
 """What one request may use. `docs/limits.md` explains each figure."""
 
+from numbers import Integral
+
 from algolearn import _machine
-from algolearn.errors import LimitError
+from algolearn.errors import InputError, LimitError
 
 MAX_STEPS = 200_000_000
 MAX_CALL_DEPTH = _machine.MAX_CALL_DEPTH
@@ -30,3 +32,10 @@ def check_table(rows: int, columns: int) -> None:
         raise LimitError(f"the traces have {columns:,} features; the limit is {MAX_COLUMNS:,}")
     # Each row also has a state, a successor, a domain, a run and an order.
     check_memory(8 * rows * (columns + 5), f"{rows:,} rows of {columns:,} features")
+
+
+def check_count(value: object, name: str, least: int = 1) -> int:
+    """The value as an int, if it is a whole number from `least` up to the largest 64-bit one."""
+    if not isinstance(value, Integral) or not least <= int(value) < 2**63:
+        raise InputError(f"{name} must be a whole number from {least} to 2**63 - 1, not {value!r}")
+    return int(value)

@@ -1,0 +1,1 @@
+"""The compiler from the Python subset to computation graphs."""

@@ -1,0 +1,129 @@
+"""Finds a function's syntax tree, and what its free names stand for."""
+
+import ast
+import builtins
+import linecache
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from types import CodeType, FunctionType
+from weakref import WeakKeyDictionary
+
+from algolearn.errors import CompileError
+from algolearn.graph.algebra import Line
+from algolearn.graph.compiler.subset import check_subset
+
+UNDEFINED = object()
+
+
+@dataclass(frozen=True)
+class Source:
+    file: str
+    lines: list[str]
+    tree: ast.FunctionDef
+
+    @cached_property
+    def parameters(self) -> list[ast.arg]:
+        return self.tree.args.posonlyargs + self.tree.args.args
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        """Every node of the body."""
+        return [node for statement in self.tree.body for node in ast.walk(statement)]
+
+    @cached_property
+    def variables(self) -> list[str]:
+        return list(dict.fromkeys([p.arg for p in self.parameters] + stored(self.tree.body)))
+
+    def line(self, node: ast.AST) -> Line:
+        number = getattr(node, "lineno", self.tree.lineno)
+        return Line(self.file, number, self.lines[number - 1].strip())
+
+    def error(self, node: ast.AST, problem: str) -> CompileError:
+        return CompileError(self.line(node).explain(problem))
+
+
+_SOURCES: WeakKeyDictionary[FunctionType, Source] = WeakKeyDictionary()
+
+
+def source_of(function: FunctionType) -> Source:
+    """The function's source as it was when first asked for, so that later edits do no harm."""
+    if function not in _SOURCES:
+        _SOURCES[function] = _find(function)
+    return _SOURCES[function]
+
+
+def _find(function: FunctionType) -> Source:
+    code = function.__code__
+    place = f"{code.co_filename}, line {code.co_firstlineno}"
+    if code.co_name == "<lambda>":
+        raise CompileError(f"{place}: a lambda is not supported; use def")
+    linecache.checkcache(code.co_filename)
+    lines = linecache.getlines(code.co_filename, function.__globals__)
+    if not lines:
+        raise CompileError(
+            f"{place}: the source of {code.co_name} is not available; "
+            "define it in a file or a notebook"
+        )
+    tree, codes = _parse("".join(lines))
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            continue
+        first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+        if (node.name, first) == (code.co_name, code.co_firstlineno):
+            if isinstance(node, ast.AsyncFunctionDef):
+                raise CompileError(f"{place}: an async function is not supported")
+            source = Source(code.co_filename, lines, node)
+            check_subset(node, source.error)
+            if _behaviour(code) in codes:
+                return source
+    raise CompileError(f"{place}: the file has changed since {code.co_name} was loaded; reload it")
+
+
+@lru_cache(maxsize=16)
+def _parse(text: str) -> tuple[ast.AST, set[object]]:
+    try:
+        module = compile(text, "<source>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
+    except SyntaxError:
+        return ast.Module([], []), set()
+    return ast.parse(text), {_behaviour(code) for code in _nested(module)}
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested(constant)
+
+
+def _behaviour(code: CodeType) -> object:
+    constants = tuple(c for c in code.co_consts if not isinstance(c, CodeType))
+    return code.co_name, code.co_firstlineno, code.co_code, code.co_names, constants
+
+
+def look_up(function: FunctionType, name: str) -> object:
+    """What a name that is not a local variable now stands for, or UNDEFINED."""
+    free = function.__code__.co_freevars
+    if name in free and function.__closure__:
+        try:
+            return function.__closure__[free.index(name)].cell_contents
+        except ValueError:
+            return UNDEFINED
+    return function.__globals__.get(name, getattr(builtins, name, UNDEFINED))
+
+
+def stored(statements: list[ast.stmt]) -> list[str]:
+    """The variables that the statements assign to, in source order and with repeats."""
+    names = [
+        node
+        for statement in statements
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    ]
+    return [name.id for name in sorted(names, key=lambda name: (name.lineno, name.col_offset))]
+
+
+def text_of(node: ast.AST) -> str:
+    """The expression as a feature's name: with spaces only between words."""
+    return re.sub(r"(?<!\w) | (?!\w)", "", ast.unparse(node))

@@ -1,0 +1,175 @@
+"""Computation graphs (thesis, Definition 2.1.7)."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from algolearn.errors import GraphError
+from algolearn.graph.algebra import ARRAY, INTEGER, Code, Instruction, Line, fits
+from algolearn.graph.partition import counterexample
+from algolearn.graph.predicates import ALWAYS, Predicate, comparisons, conditions_of, holds
+
+
+@dataclass(frozen=True)
+class Property:
+    """An integer read from memory. Traces have a column for it if it is a feature."""
+
+    code: Code
+    feature: bool = True
+
+
+@dataclass(frozen=True)
+class Edge:
+    target: int
+    predicate: Predicate = ALWAYS
+
+
+@dataclass(frozen=True)
+class Node:
+    """A state, with its operation and the edges that leave it.
+
+    A forced node has several successors but no decision to learn: it returns to a caller, or
+    skips a call that short-circuiting rules out.
+    """
+
+    operation: Code = ()
+    edges: tuple[Edge, ...] = ()
+    forced: bool = False
+    line: Line | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def successors(self) -> tuple[int, ...]:
+        return tuple(edge.target for edge in self.edges)
+
+    @property
+    def branching(self) -> bool:
+        return len(self.edges) > 1 and not self.forced
+
+    @property
+    def conditions(self) -> list[Predicate]:
+        """What to test, in order, to choose an edge. If all fail, the last edge is the one."""
+        predicates = [edge.predicate for edge in self.edges]
+        return conditions_of(predicates) or predicates[:-1]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A computation graph over the sorting algebra. Building one checks it.
+
+    `registers` gives each register's kind, "i" for an integer or "a" for an array, and `files`
+    groups those that `save` and `restore` move together. A run starts with values of the kinds in
+    `parameters` on the stack, and ends with those in `results`.
+    """
+
+    nodes: Mapping[int, Node]
+    start: int
+    terminal: int
+    properties: Mapping[str, Property] = field(default_factory=dict)
+    registers: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    parameters: str = ""
+    results: str = ""
+
+    def __post_init__(self) -> None:
+        try:
+            self._check_memory()
+            self._check_ends()
+            for state, node in self.nodes.items():
+                try:
+                    self._check_node(state, node)
+                except GraphError as error:
+                    raise GraphError(f"node {state}: {error}") from None
+        except RecursionError:
+            raise GraphError("a predicate is nested too deeply") from None
+        except (TypeError, AttributeError) as error:
+            raise GraphError(f"a part of the graph has the wrong type: {error}") from error
+
+    @cached_property
+    def feature_names(self) -> tuple[str, ...]:
+        return tuple(name for name, entry in self.properties.items() if entry.feature)
+
+    @cached_property
+    def branching_states(self) -> tuple[int, ...]:
+        return tuple(state for state, node in self.nodes.items() if node.branching)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of what the graph does. Comments and line numbers do not change it."""
+        parts: list[object] = [self.start, self.terminal, self.parameters, self.results]
+        for name, entry in self.properties.items():
+            parts += [name, *entry.code]
+        for state, node in self.nodes.items():
+            parts += [state, *node.operation, *node.conditions, *node.successors]
+        return hashlib.sha256("\n".join(map(str, parts)).encode()).hexdigest()[:16]
+
+    def __repr__(self) -> str:
+        return f"<Graph: {len(self.nodes)} nodes, {len(self.branching_states)} branching>"
+
+    def __str__(self) -> str:
+        lines = []
+        for state, node in self.nodes.items():
+            lines.append(f"{state}: {'; '.join(map(str, node.operation))}".rstrip())
+            tests = [f" if {condition}" for condition in node.conditions] + [""]
+            lines += [
+                f"    -> {to}{test}" for to, test in zip(node.successors, tests, strict=False)
+            ]
+        return "\n".join(lines)
+
+    def _check_memory(self) -> None:
+        if not {*self.registers.values(), *self.parameters, *self.results} <= {INTEGER, ARRAY}:
+            raise GraphError('a kind is neither "i" (integer) nor "a" (array)')
+        filed = [register for file in self.files.values() for register in file]
+        if len(set(filed)) < len(filed) or not set(filed) <= set(self.registers):
+            raise GraphError("register files must list known registers, each at most once")
+        for name, entry in self.properties.items():
+            try:
+                self._check_code(entry.code)
+            except GraphError as error:
+                raise GraphError(f"property {name}: {error}") from None
+
+    def _check_ends(self) -> None:
+        if self.start not in self.nodes or self.terminal not in self.nodes:
+            raise GraphError("the start or the terminal is not a node")
+        if self.start == self.terminal:
+            raise GraphError("the start and the terminal must differ")
+
+    def _check_code(self, code: Code) -> None:
+        for instruction in code:
+            if not isinstance(instruction, Instruction):
+                raise GraphError(f"{instruction!r} is not an Instruction")
+            if instruction.op in ("load", "store") and instruction.argument not in self.registers:
+                raise GraphError(f"there is no register {instruction.argument!r}")
+            if instruction.op in ("save", "restore") and instruction.argument not in self.files:
+                raise GraphError(f"there is no register file {instruction.argument!r}")
+
+    def _check_node(self, state: int, node: Node) -> None:
+        if not isinstance(state, int) or not fits(state):
+            raise GraphError("a state must be a 64-bit integer")
+        self._check_code(node.operation)
+        if state == self.terminal:
+            if node.edges or node.operation:
+                raise GraphError("the terminal may have neither a successor nor an operation")
+            return
+        if not node.edges:
+            raise GraphError("it has no successor, and it is not the terminal")
+        if len(node.edges) > 1 and node.operation:
+            raise GraphError("a node with several successors may not have an operation")
+        if len(set(node.successors)) < len(node.edges):
+            raise GraphError("two of its edges lead to the same node")
+        for edge in node.edges:
+            if edge.target not in self.nodes:
+                raise GraphError(f"an edge leads to {edge.target!r}, which is not a node")
+            if edge.target == self.start:
+                raise GraphError("an edge leads into the start")
+            for comparison in comparisons(edge.predicate):
+                for operand in (comparison.left, comparison.right):
+                    if isinstance(operand, str) and operand not in self.properties:
+                        raise GraphError(f"there is no property {operand!r}")
+        values = counterexample([edge.predicate for edge in node.edges])
+        if values is not None:
+            count = sum(holds(edge.predicate, values.__getitem__) for edge in node.edges)
+            case = ", ".join(f"{name} = {value}" for name, value in values.items())
+            raise GraphError(
+                f"exactly one predicate must hold, but {count} do" + (case and f" when {case}")
+            )
