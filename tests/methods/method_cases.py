@@ -33,3 +33,23 @@ def with_sgd(method):
     """The method with plain gradient descent, whose steps can be worked out by hand."""
     method.make_optimizer = torch.optim.SGD
     return method
+
+
+class Spy(nn.Module):
+    """Keeps the inputs of each forward pass that builds a graph, and of each that does not."""
+
+    def __init__(self, body):
+        super().__init__()
+        self.body, self.trained, self.watched = body, [], []
+
+    def forward(self, x):
+        (self.trained if torch.is_grad_enabled() else self.watched).append(x)
+        return self.body(x)
+
+
+def tagged(sizes):
+    """Domains of these sizes whose third column is the domain's index."""
+    domains = {f"d{index}": blobs(rows, seed=index) for index, rows in enumerate(sizes)}
+    for index, (x, _) in enumerate(domains.values()):
+        x[:, 2] = index
+    return domains

@@ -1,21 +1,23 @@
 """`train`: from a user's network and data to a finished training."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from algolearn.errors import BackendError, InputError, TrainingError
+from algolearn.errors import BackendError, TrainingError
 from algolearn.methods.data import Data, Domains
 from algolearn.methods.erm import ERM
+from algolearn.methods.fish import Fish
+from algolearn.methods.ggd import GGD
 from algolearn.methods.history import History
-from algolearn.methods.loop import Loss, Progress, Settings, Training
+from algolearn.methods.loop import Loss, Progress, Settings, Training, seeded
 from algolearn.methods.method import Method
-from algolearn.methods.options import check_choice, check_count
+from algolearn.methods.mldg import MLDG
+from algolearn.methods.options import check_choice
 
-METHODS: dict[str, type[Method]] = {"erm": ERM}
+METHODS: dict[str, type[Method]] = {"erm": ERM, "mldg": MLDG, "fish": Fish, "ggd": GGD}
 
 
 def as_method(method: str | Method) -> Method:
@@ -33,24 +35,6 @@ def as_device(device: str | torch.device) -> torch.device:
     except (AssertionError, ImportError, RuntimeError) as error:
         reason = str(error).splitlines()[0]
         raise BackendError(f"PyTorch cannot use the device {str(device)!r}: {reason}") from error
-
-
-@contextmanager
-def seeded(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
-    """Seed torch for a block, and hand the caller's random state back afterwards."""
-    check_count("seed", seed, least=0)
-    if seed >= 2**64:
-        raise InputError(f"seed must be below 2**64, not {seed}")
-    kind = torch.device(device).type
-    if kind == "cpu":
-        with torch.random.fork_rng(devices=[]):
-            # torch.manual_seed would reach the GPUs too, whose state is not saved here.
-            torch.default_generator.manual_seed(int(seed))
-            yield
-    else:
-        with torch.random.fork_rng(range(getattr(torch, kind).device_count()), device_type=kind):
-            torch.manual_seed(seed)
-            yield
 
 
 def train(

@@ -51,6 +51,24 @@ class Settings:
 
 
 @contextmanager
+def seeded(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
+    """Seed torch for a block, and hand the caller's random state back afterwards."""
+    check_count("seed", seed, least=0)
+    if seed >= 2**64:
+        raise InputError(f"seed must be below 2**64, not {seed}")
+    kind = torch.device(device).type
+    if kind == "cpu":
+        with torch.random.fork_rng(devices=[]):
+            # torch.manual_seed would reach the GPUs too, whose state is not saved here.
+            torch.default_generator.manual_seed(int(seed))
+            yield
+    else:
+        with torch.random.fork_rng(range(getattr(torch, kind).device_count()), device_type=kind):
+            torch.manual_seed(seed)
+            yield
+
+
+@contextmanager
 def evaluating(network: nn.Module) -> Iterator[None]:
     """Look at a network without a trace: no gradient, no dropout, no change to its buffers."""
     active = [module for module in network.modules() if module.training]
@@ -73,16 +91,23 @@ class Training:
     validation: Domains | None
     settings: Settings
     loss: Loss
-    make_optimizer: Callable[[list[nn.Parameter], float], Optimizer]
+    make_optimizer: Callable[[list[Tensor], float], Optimizer]
     history: History
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
-        self.parameters = [p for p in self.network.parameters() if p.requires_grad]
+        trained = {name: p for name, p in self.network.named_parameters() if p.requires_grad}
+        self.parameter_names = list(trained)
+        self.parameters: list[Tensor] = list(trained.values())
         if not self.parameters:
             raise InputError("the network has no parameters to train")
         self.rng = np.random.default_rng(self.settings.seed)
         self.optimizer: Optimizer
+
+    @cached_property
+    def spare_weights(self) -> list[Tensor]:
+        """Lasting room for one copy of `parameters`, for a method that steps and comes back."""
+        return [torch.empty_like(parameter) for parameter in self.parameters]
 
     @cached_property
     def _pooled(self) -> Shuffle:
@@ -104,13 +129,25 @@ class Training:
         """The plain loss of the network on a batch."""
         return {"loss": self.loss(self.network(*batch.inputs), batch.target)}
 
+    def gradients(self, loss: Tensor, create_graph: bool = False) -> tuple[Tensor, ...]:
+        """The gradient of `loss` for each of `parameters`: zeros for one that had no part in it."""
+        return torch.autograd.grad(
+            loss, self.parameters, create_graph=create_graph, materialize_grads=True
+        )
+
     def descend(self, loss: Tensor) -> None:
         """Take one step of the optimizer down the gradient of `loss`."""
-        self.apply(torch.autograd.grad(loss, self.parameters, allow_unused=True))
+        for parameter in self.parameters:
+            parameter.grad = None
+        torch.autograd.backward(loss)
+        self.optimizer.step()
 
-    def apply(self, gradients: Sequence[Tensor | None]) -> None:
+    def apply(self, gradients: Sequence[Tensor]) -> None:
         """Take one step of the optimizer with these gradients, one for each of `parameters`."""
         for parameter, gradient in zip(self.parameters, gradients, strict=True):
+            # A fused optimizer reads memory in order, and autograd may hand back any layout.
+            if gradient.stride() != parameter.stride():
+                gradient = torch.empty_like(parameter).copy_(gradient)
             parameter.grad = gradient
         self.optimizer.step()
 

@@ -1,9 +1,8 @@
 """The base of all methods."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
 
-from torch import nn
+from torch import Tensor
 from torch.optim import Adam, Optimizer
 
 from algolearn.methods.loop import Terms, Training
@@ -13,9 +12,9 @@ class Method(ABC):
     """A way to train a network on several domains. A subclass needs only `step`."""
 
     # What `train` uses where the caller gives no value.
-    default_steps: ClassVar[int] = 3000
-    default_batch_size: ClassVar[int] = 256
-    default_lr: ClassVar[float] = 3e-3
+    default_steps: int = 3000
+    default_batch_size: int = 256
+    default_lr: float = 3e-3
 
     @property
     def name(self) -> str:
@@ -34,6 +33,6 @@ class Method(ABC):
         """Do the whole training. Override this to set up state, or to have several phases."""
         training.loop(self.step, training.settings.steps)
 
-    def make_optimizer(self, parameters: list[nn.Parameter], lr: float) -> Optimizer:
+    def make_optimizer(self, parameters: list[Tensor], lr: float) -> Optimizer:
         # On small networks the unfused update takes as long as the backward pass.
         return Adam(parameters, lr, fused=True)

@@ -1,0 +1,56 @@
+"""Fish: gradient matching for domain generalization (Shi et al.)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.optim import SGD, Optimizer
+
+from algolearn.methods.loop import Terms, Training
+from algolearn.methods.method import Method
+from algolearn.methods.options import check_choice, check_positive, check_range
+
+
+@dataclass
+class Fish(Method):
+    """Take one inner step on each domain, in random order; keep `meta_lr` of the way travelled.
+
+    `meta_lr` is the thesis's beta, and the `lr` of `train` is its alpha. `inner` is "sgd", or
+    "adam", whose moments last from one outer step to the next.
+    """
+
+    meta_lr: float = 0.5
+    inner: str = "adam"
+
+    # A step has a batch for every domain.
+    default_steps = 1000
+
+    def __post_init__(self) -> None:
+        check_positive("meta_lr", self.meta_lr)
+        check_range("meta_lr", self.meta_lr, most=1)
+        check_choice("inner", self.inner, ("adam", "sgd"))
+        if self.inner == "sgd":
+            self.default_lr = 0.3
+
+    @property
+    def min_domains(self) -> int:
+        return 2
+
+    def make_optimizer(self, parameters: list[Tensor], lr: float) -> Optimizer:
+        if self.inner == "sgd":
+            return SGD(parameters, lr, foreach=True)
+        return super().make_optimizer(parameters, lr)
+
+    def step(self, training: Training) -> Terms:
+        # The inner steps move the network itself, so its buffers carry over as they are.
+        with torch.no_grad():
+            torch._foreach_copy_(training.spare_weights, training.parameters)
+        losses = []
+        for domain in training.rng.permutation(len(training.domains)).tolist():
+            batch = training.draw_from([domain], training.settings.batch_size)
+            loss = training.objective(batch)["loss"]
+            training.descend(loss)
+            losses.append(loss.detach())
+        with torch.no_grad():
+            torch._foreach_lerp_(training.parameters, training.spare_weights, 1 - self.meta_lr)
+        return {"loss": torch.stack(losses).mean()}

@@ -1,0 +1,139 @@
+"""Variation, informativeness and the generalization ratio of any classifier.
+
+Under a uniform prior, Bayes' rule turns the class probabilities of a batch into one distribution
+over its rows for each class. All three quantities are divergences between such distributions.
+Logits have the shape (rows, classes) or (batches, rows, classes); those at -inf take no part.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor, nn
+
+from algolearn.errors import InputError
+from algolearn.methods.data import Data, Domains, Shuffle
+from algolearn.methods.loop import evaluating, seeded
+from algolearn.methods.options import check_count
+from algolearn.methods.pairing import Key, Pair, Partners, label_and_context, number_keys
+
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+# The paper's epsilon-bar, which keeps the ratio of a constant model defined.
+FLOOR = 1e-6
+
+
+class Generalization(NamedTuple):
+    variation: float
+    informativeness: float
+
+    @property
+    def ratio(self) -> float:
+        return self.variation * (self.informativeness + 1) / self.informativeness
+
+
+def variation(training: Tensor, validation: Tensor, paired: ArrayLike = True) -> float:
+    """The largest KL(validation || training) over classes and batches.
+
+    Each validation row should have the label of the training row in its place. Rows for which
+    `paired` is false are left out.
+    """
+    return _variation(_log_probabilities(training), _log_probabilities(validation), paired)
+
+
+def informativeness(training: Tensor) -> float:
+    """The mean over ordered pairs of classes of their smallest KL over batches, plus 1e-6."""
+    return _informativeness(_log_probabilities(training))
+
+
+def generalization_ratio(training: Tensor, validation: Tensor, paired: ArrayLike = True) -> float:
+    """V (I + 1) / I. A constant model scores 0 too, so never select models by it."""
+    return Generalization(variation(training, validation, paired), informativeness(training)).ratio
+
+
+def monitor(
+    network: nn.Module,
+    domains: Mapping[str, Data],
+    validation: Mapping[str, Data],
+    *,
+    batch_size: int = 64,
+    batches: int = 8,
+    pair_on: Key = label_and_context,
+    seed: int = 0,
+) -> Generalization:
+    """Measure a network on random training batches and their partners. It is left untouched."""
+    check_count("batch_size", batch_size, least=2)
+    check_count("batches", batches)
+    device = next(network.parameters(), torch.empty(0)).device
+    with seeded(seed, device):
+        seen, unseen = Domains(domains, device), Domains(validation, device)
+        keys, unseen_keys = number_keys(pair_on, seen, unseen)
+        partners = Partners(keys, unseen, unseen.rows(), unseen_keys)
+        partners.check(seen.rows())
+        rng = np.random.default_rng(seed)
+        shuffle = Shuffle(seen.rows(), rng)
+        pairs = [partners.pair(seen.batch(shuffle.take(batch_size)), rng) for _ in range(batches)]
+        return measure(network, pairs)[0]
+
+
+def measure(network: nn.Module, pairs: Sequence[Pair]) -> tuple[Generalization, Tensor]:
+    """The three quantities on these batches, and the logits of the training rows."""
+    inputs = [pair.training.inputs for pair in pairs] + [pair.validation.inputs for pair in pairs]
+    # In training mode, dropout would pass for variation and BatchNorm would learn from the
+    # validation rows.
+    with evaluating(network):
+        logits = network(*map(torch.cat, zip(*inputs, strict=True))).unflatten(0, (len(inputs), -1))
+    logs = _log_probabilities(logits)
+    seen, unseen = logs[: len(pairs)], logs[len(pairs) :]
+    found = _variation(seen, unseen, [pair.paired for pair in pairs])
+    return Generalization(found, _informativeness(seen)), logits[: len(pairs)]
+
+
+def _log_probabilities(logits: Tensor) -> Floats:
+    """As (batches, classes, rows), which puts each distribution in contiguous memory."""
+    if logits.ndim not in (2, 3) or min(logits.shape[-2:]) < 2 or not len(logits):
+        raise InputError(
+            "logits must have the shape (rows, classes) or (batches, rows, classes), with at "
+            f"least two rows and two classes, not {tuple(logits.shape)}"
+        )
+    logits = logits.detach().cpu().reshape(-1, *logits.shape[-2:]).mT.contiguous()
+    return logits.log_softmax(1, dtype=torch.float64).numpy()
+
+
+def _weights(logs: Floats, live: Mask) -> tuple[Floats, Floats]:
+    """Each class's live entries, scaled so that the largest is 1, as logs and as they are."""
+    top = np.where(live, logs, -np.inf).max(-1, keepdims=True)
+    shifted = np.subtract(logs, top, out=np.zeros_like(logs), where=live)
+    return shifted, np.exp(shifted) * live
+
+
+def _variation(training: Floats, validation: Floats, paired: ArrayLike) -> float:
+    if training.shape != validation.shape:
+        raise InputError("the training and validation logits must have the same shape")
+    live = (training != -np.inf) & (validation != -np.inf)
+    live &= np.atleast_2d(np.asarray(paired, dtype=bool))[:, None, :]
+    log_p, p = _weights(validation, live)
+    log_q, q = _weights(training, live)
+    # A class that has a live row sums to 1 or more; one that has none gets a divergence of 0.
+    p_sum, q_sum = np.maximum(p.sum(-1), 1), np.maximum(q.sum(-1), 1)
+    divergence = (p * (log_p - log_q)).sum(-1) / p_sum + np.log(q_sum / p_sum)
+    return float(divergence.max(initial=0))
+
+
+def _informativeness(training: Floats) -> float:
+    # Two classes are compared on the rows where both are live. Products with the mask give those
+    # sums for all pairs at once, with no (rows, classes, classes) array.
+    live = training != -np.inf
+    logs, weights = _weights(training, live)
+    mask = live.astype(np.float64)
+    mass = weights @ mask.mT
+    cross = (weights * logs) @ mask.mT - weights @ logs.mT
+    defined = (mask @ mask.mT >= 2) & (mass != 0) & (mass.mT != 0)
+    defined &= ~np.eye(training.shape[1], dtype=bool)
+    mass[~defined] = 1
+    divergence = cross / mass - np.log(mass) + np.log(mass.mT)
+    smallest = np.where(defined, divergence, np.inf).min(0)[defined.any(0)]
+    return FLOOR + (float(smallest.clip(min=0).mean()) if len(smallest) else 0.0)
