@@ -1,0 +1,1 @@
+"""Data, networks and pictures for experiments. Each module is imported by its own name."""
