@@ -1,6 +1,7 @@
 """Ways to train any PyTorch network on several domains, all on one loop."""
 
 from algolearn.methods.data import Batch
+from algolearn.methods.dibe import DIBE, EncoderDecoder, encoder_widths
 from algolearn.methods.driver import METHODS, as_device, as_method, train
 from algolearn.methods.erm import ERM
 from algolearn.methods.fish import Fish
@@ -18,11 +19,13 @@ from algolearn.methods.monitors import (
 )
 
 __all__ = [
+    "DIBE",
     "ERM",
     "GGD",
     "METHODS",
     "MLDG",
     "Batch",
+    "EncoderDecoder",
     "Fish",
     "Generalization",
     "History",
@@ -30,6 +33,7 @@ __all__ = [
     "Training",
     "as_device",
     "as_method",
+    "encoder_widths",
     "generalization_ratio",
     "informativeness",
     "monitor",

@@ -8,6 +8,7 @@ from torch.nn.functional import cross_entropy
 
 from algolearn.errors import BackendError, TrainingError
 from algolearn.methods.data import Data, Domains
+from algolearn.methods.dibe import DIBE
 from algolearn.methods.erm import ERM
 from algolearn.methods.fish import Fish
 from algolearn.methods.ggd import GGD
@@ -17,7 +18,13 @@ from algolearn.methods.method import Method
 from algolearn.methods.mldg import MLDG
 from algolearn.methods.options import check_choice
 
-METHODS: dict[str, type[Method]] = {"erm": ERM, "mldg": MLDG, "fish": Fish, "ggd": GGD}
+METHODS: dict[str, type[Method]] = {
+    "erm": ERM,
+    "mldg": MLDG,
+    "fish": Fish,
+    "dibe": DIBE,
+    "ggd": GGD,
+}
 
 
 def as_method(method: str | Method) -> Method:

@@ -1,0 +1,42 @@
+"""k-means that chooses its own k."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Rows on which the centres are fitted, and on which the silhouette, which is quadratic, is scored.
+FITTED_ROWS = 8192
+SCORED_ROWS = 2048
+MAX_CLUSTERS = 9
+
+
+def elbow_kmeans(points: NDArray[Any], seed: int = 0) -> NDArray[np.int64]:
+    """A cluster for each point, with k from 2 to 9 at the inertia's elbow, else by silhouette."""
+    from kneed import KneeLocator
+    from sklearn.cluster import KMeans
+    from sklearn.metrics import silhouette_score
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
+
+    points = points.astype(np.float64)
+    sample = points[np.random.default_rng(seed).permutation(len(points))[:FITTED_ROWS]]
+    # Codes that are almost binary repeat, and k-means cannot find more clusters than points.
+    distinct = len(np.unique(sample.round(4), axis=0))
+    counts = list(range(2, min(MAX_CLUSTERS, distinct, len(sample) - 1) + 1))
+    if not counts:
+        return np.zeros(len(points), np.int64)
+    # With more threads the order of summation, and so the result, could vary between runs.
+    with threadpool_limits(1):
+        models = {k: KMeans(k, n_init=2, random_state=seed).fit(sample) for k in counts}
+        elbow = None
+        if len(counts) > 2:
+            # The end of a curve is never its elbow, so k = 2 needs the inertia of k = 1 before it.
+            inertia = [sample.var(0).sum() * len(sample), *(m.inertia_ for m in models.values())]
+            elbow = KneeLocator([1, *counts], inertia, curve="convex", direction="decreasing").elbow
+
+        def silhouette(k: int) -> float:
+            labels = models[k].labels_[:SCORED_ROWS]
+            return float(silhouette_score(sample[:SCORED_ROWS], labels)) if np.ptp(labels) else -1
+
+        best = elbow if elbow in models else max(counts, key=silhouette)
+        return np.asarray(models[best].predict(points), np.int64)

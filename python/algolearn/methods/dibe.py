@@ -1,0 +1,185 @@
+"""Domain-invariant binary embeddings: pretrain, cluster the codes, fine-tune on the clusters."""
+
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor, nn
+
+from algolearn.errors import InputError
+from algolearn.kernels import contrastive_loss
+from algolearn.methods.clustering import elbow_kmeans
+from algolearn.methods.data import Batch
+from algolearn.methods.erm import ERM
+from algolearn.methods.loop import Terms, Training, evaluating
+from algolearn.methods.method import Method
+from algolearn.methods.mldg import MLDG
+from algolearn.methods.options import check_choice, check_count, check_positive, check_range
+
+# Codes that differ by less than this in every unit are one point.
+COLLAPSED = 1e-3
+
+
+class Clusterer(Protocol):
+    """Any clustering of scikit-learn's kind. A negative label marks a row in no cluster."""
+
+    def fit_predict(self, codes: NDArray[Any], /) -> ArrayLike: ...
+
+
+class EncoderDecoder(nn.Module):
+    """A network for DIBE: `decoder(sigmoid(encoder(x)), *context)`."""
+
+    def __init__(self, encoder: nn.Module, decoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder = nn.Sequential(encoder, nn.Sigmoid())
+        self.decoder = decoder
+
+    def forward(self, x: Tensor, *context: Tensor) -> Any:
+        return self.decoder(self.encoder(x), *context)
+
+
+def encoder_widths(first: int, bottleneck: int, layers: int = 2) -> list[int]:
+    """Widths that fall evenly over `layers` hidden layers to the bottleneck (equation 8.1)."""
+    for name, value in (("first", first), ("bottleneck", bottleneck), ("layers", layers)):
+        check_count(name, value)
+    fall = -((bottleneck - first) // layers)
+    return [max(first - i * fall, min(first, bottleneck)) for i in range(layers)] + [bottleneck]
+
+
+def binary_loss(codes: Tensor) -> Tensor:
+    """log(1 + sum of z²(z - 1)²), which is 0 exactly when every unit is 0 or 1."""
+    return (codes * (codes - 1)).square().sum().log1p()
+
+
+@dataclass
+class DIBE(Method):
+    """Train a network whose submodule `encoder` gives codes between 0 and 1.
+
+    `binary_weight`, `task_weight` and `contrastive_weight` are the thesis's lambda 1, 2 and 3.
+    Its three ablations are `binary=False`, `contrastive=False` and `pretraining="erm"`; a loss
+    that is switched off is still recorded. `pretraining` may also be an `MLDG` with options.
+
+    After training, `codes` and `clusters` have a row for each training row, domain after domain.
+    """
+
+    binary: bool = True
+    contrastive: bool = True
+    pretraining: str | MLDG | ERM = "mldg"
+    binary_weight: float = 0.01
+    task_weight: float = 1.0
+    contrastive_weight: float = 0.01
+    margin: float = 1.5
+    eps: float = 0.01
+    pretraining_share: float = 0.5
+    clusterer: Clusterer | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("binary_weight", "task_weight", "contrastive_weight", "eps"):
+            check_range(name, getattr(self, name))
+        check_positive("margin", self.margin)
+        check_range("pretraining_share", self.pretraining_share, most=1)
+        if isinstance(self.pretraining, MLDG | ERM):
+            self._pretrainer = self.pretraining
+        else:
+            check_choice("pretraining", self.pretraining, ("mldg", "erm"))
+            self._pretrainer = MLDG() if self.pretraining == "mldg" else ERM()
+        self.codes = torch.empty(0, 0)
+        self.clusters = torch.empty(0, dtype=torch.int64)
+
+    @property
+    def min_domains(self) -> int:
+        return self._pretrainer.min_domains
+
+    def run(self, training: Training) -> None:
+        steps = training.settings.steps
+        check_count("dibe's steps", steps, least=2)
+        first = min(max(round(steps * self.pretraining_share), 1), steps - 1)
+        # Two rows show a network that is unfit for the method before any time is spent on it.
+        self._encode(training, rows=2)
+
+        pretrain = partial(self._pretrainer.step, objective=partial(self._losses, training))
+        training.loop(pretrain, first, "pretraining")
+        self._cluster(training)
+        training.loop(self.step, steps - first, "fine-tuning")
+
+        self.codes = self._encode(training)
+        gap = torch.minimum(self.codes, 1 - self.codes).mean()
+        training.history.details["distance_from_binary"] = float(gap)
+
+    def step(self, training: Training) -> Terms:
+        return ERM().step(training, partial(self._losses, training, fine_tuning=True))
+
+    def _losses(
+        self, training: Training, batch: Batch, fine_tuning: bool = False
+    ) -> dict[str, Tensor]:
+        output, codes = _forward(training.network, batch)
+        terms = {"task_loss": training.loss(output, batch.target)}
+        loss = self.task_weight * terms["task_loss"]
+        terms["binary_loss"] = binary_loss(codes)
+        if self.binary:
+            loss = loss.add(terms["binary_loss"], alpha=self.binary_weight)
+        if fine_tuning and self._cluster_count > 1:
+            labels = self.clusters[torch.from_numpy(batch.rows)].to(codes.device)
+            if self._has_outliers:
+                codes, labels = codes[labels >= 0], labels[labels >= 0]
+            terms["contrastive_loss"] = contrastive_loss(codes, labels, self.margin, self.eps)
+            if self.contrastive:
+                loss = loss.add(terms["contrastive_loss"], alpha=self.contrastive_weight)
+        return {"loss": loss, **terms}
+
+    def _encode(self, training: Training, rows: int | None = None) -> Tensor:
+        chunks = training.domains.chunks(training.domains.rows()[:rows])
+        with evaluating(training.network):
+            codes = torch.cat([_forward(training.network, batch)[1].cpu() for batch in chunks])
+        if codes.min() < 0 or codes.max() > 1:
+            raise InputError(
+                "dibe needs codes between 0 and 1: end the encoder with a sigmoid, "
+                "as EncoderDecoder(encoder, decoder) does"
+            )
+        return codes
+
+    def _cluster(self, training: Training) -> None:
+        codes = self._encode(training).numpy()
+        collapsed = bool(np.ptp(codes, axis=0).max() < COLLAPSED)
+        if collapsed:
+            labels = np.zeros(len(codes), np.int64)
+        elif self.clusterer is None:
+            labels = elbow_kmeans(codes, seed=int(training.rng.integers(2**32)))
+        else:
+            labels = np.array(self.clusterer.fit_predict(codes), np.int64)
+            if labels.shape != (len(codes),):
+                raise InputError(
+                    f"the clusterer gave labels of shape {labels.shape} for {len(codes)} codes"
+                )
+        sizes = np.unique(labels[labels >= 0], return_counts=True)[1].tolist()
+        self.clusters = torch.from_numpy(labels)
+        self._cluster_count = len(sizes)
+        self._has_outliers = bool((labels < 0).any())
+        training.history.details |= {"cluster_sizes": sizes, "collapsed": collapsed}
+        if len(sizes) < 2:
+            # With a single cluster that loss would only pull all the codes together.
+            found = "collapsed to one point" if collapsed else "form fewer than two clusters"
+            warnings.warn(
+                f"dibe's codes {found} after pretraining, so fine-tuning has no contrastive loss",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+
+
+def _forward(network: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The output and the codes. A hook leaves it to the network how it calls its parts."""
+    encoder = getattr(network, "encoder", None)
+    codes: list[Tensor] = []
+    if isinstance(encoder, nn.Module):
+        with encoder.register_forward_hook(lambda _module, _inputs, output: codes.append(output)):
+            output = network(*batch.inputs)
+    if len(codes) != 1:
+        raise InputError(
+            "dibe needs a network that calls its submodule `encoder` once in a forward pass, "
+            "such as EncoderDecoder(encoder, decoder)"
+        )
+    return output, codes[0].reshape(len(codes[0]), -1)
