@@ -126,6 +126,7 @@ def _variation(training: Floats, validation: Floats, paired: ArrayLike) -> float
 def _informativeness(training: Floats) -> float:
     # Two classes are compared on the rows where both are live. Products with the mask give those
     # sums for all pairs at once, with no (rows, classes, classes) array.
+    training = training[:, (training != -np.inf).any((0, 2))]
     live = training != -np.inf
     logs, weights = _weights(training, live)
     mask = live.astype(np.float64)
