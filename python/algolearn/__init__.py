@@ -1,0 +1,85 @@
+"""Learn algorithms from traces of their memory."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from algolearn import graph, programs
+from algolearn.errors import (
+    AlgolearnError,
+    BackendError,
+    CompileError,
+    FileError,
+    GraphError,
+    InputError,
+    LimitError,
+    RunError,
+    TrainingError,
+)
+from algolearn.graph import Program, algorithm
+from algolearn.models.api import fit, load_model
+from algolearn.models.closed_loop import run, solve
+from algolearn.models.model import Model
+from algolearn.models.scores import Scores, evaluate
+from algolearn.traces import PRESETS, Domain, Traces, read_traces, sample, sample_runs, trace
+
+if TYPE_CHECKING:
+    from algolearn import methods
+    from algolearn.kernels import ContrastiveLoss, GaussianKDE, contrastive_loss
+    from algolearn.methods import train
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "PRESETS",
+    "AlgolearnError",
+    "BackendError",
+    "CompileError",
+    "ContrastiveLoss",
+    "Domain",
+    "FileError",
+    "GaussianKDE",
+    "GraphError",
+    "InputError",
+    "LimitError",
+    "Model",
+    "Program",
+    "RunError",
+    "Scores",
+    "Traces",
+    "TrainingError",
+    "algorithm",
+    "contrastive_loss",
+    "evaluate",
+    "fit",
+    "graph",
+    "load_model",
+    "methods",
+    "programs",
+    "read_traces",
+    "run",
+    "sample",
+    "sample_runs",
+    "solve",
+    "trace",
+    "train",
+]
+
+# Names whose modules are slow to load, so that each waits for its first use.
+_LAZY = {
+    "ContrastiveLoss": "kernels",
+    "GaussianKDE": "kernels",
+    "contrastive_loss": "kernels",
+    "methods": "methods",
+    "train": "methods",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'algolearn' has no attribute {name!r}")
+    module = import_module(f"algolearn.{_LAZY[name]}")
+    return module if name == _LAZY[name] else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

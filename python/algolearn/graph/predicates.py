@@ -103,7 +103,7 @@ def rename(predicate: Predicate, name: Callable[[str], str]) -> Predicate:
     """The same predicate with each property under its new name."""
     match predicate:
         case And(parts) | Or(parts):
-            return type(predicate)(tuple(rename(part, name) for part in parts))  # type: ignore
+            return type(predicate)(tuple(rename(part, name) for part in parts))
         case Not(part):
             return Not(rename(part, name))
     left, right = (name(x) if isinstance(x, str) else x for x in (predicate.left, predicate.right))

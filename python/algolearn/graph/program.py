@@ -30,7 +30,7 @@ class Program(Compilable):
         if not inspect.isfunction(function):
             raise CompileError(f"{function!r} is not a plain Python function")
         functools.update_wrapper(self, function)
-        self.function = function
+        super().__init__(function)
         self.name: str = function.__name__
         self.parameters = tuple(parameter.arg for parameter in source_of(function).parameters)
         self.domains, self.test_domains = domains, test_domains

@@ -70,7 +70,8 @@ def unused(name: str, taken: Container[str]) -> str:
 class Compilable:
     """A callable that compiles as the plain function that it wraps."""
 
-    function: FunctionType
+    def __init__(self, function: FunctionType) -> None:
+        self.function = function
 
 
 class Unit:

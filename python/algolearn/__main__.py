@@ -1,0 +1,3 @@
+from algolearn.cli import main
+
+main()

@@ -1,0 +1,54 @@
+"""The `algolearn` command: argument parsing and printing."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from algolearn import __version__
+from algolearn.cli.learn import learn
+from algolearn.cli.run import run
+from algolearn.cli.sample import sample
+from algolearn.errors import AlgolearnError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(learn)
+app.command()(sample)
+# So that -3 is a value, not an option.
+app.command(context_settings={"ignore_unknown_options": True})(run)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from algolearn.kernels import backends
+
+        print(f"algolearn {__version__}")
+        for name, description in backends().items():
+            print(f"{name}: {description}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Show version and back ends."
+        ),
+    ] = False,
+) -> None:
+    """Learn algorithms from traces of their memory."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="algolearn")
+    except AlgolearnError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,52 @@
+"""Options that several commands share, and the parsing of their values."""
+
+from typing import Annotated, Any
+
+import typer
+
+from algolearn.errors import InputError
+from algolearn.graph import Program
+from algolearn.traces import PRESETS, Domain
+from algolearn.traces.inputs import named_domains, unseen_domains
+
+Source = Annotated[
+    str, typer.Argument(help="A built-in program, file.py:function, or a path to traces.")
+]
+ProgramName = Annotated[str, typer.Argument(help="A built-in program, or file.py:function.")]
+Domains = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--domain",
+        metavar="DOMAIN",
+        help=f"MEAN,STD or MEAN,STD,LENGTH_MEAN,LENGTH_STD, or a preset ({', '.join(PRESETS)}). "
+        "Can be repeated. Default: the program's own domains, else the preset values.",
+    ),
+]
+Rows = Annotated[int, typer.Option(help="Rows to sample for each domain of a program.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+Threads = Annotated[int | None, typer.Option(help="Threads to use. Default: one for each core.")]
+MaxSteps = Annotated[int, typer.Option(help="The most steps that one run may take.")]
+
+
+def parse_domains(program: Program, texts: list[str] | None) -> tuple[Any, Any]:
+    """The domains to train on, and those that only the test sees."""
+    if not texts:
+        return named_domains(program), unseen_domains(program)
+    train: list[Domain] = []
+    unseen: list[Domain] = []
+    for text in texts:
+        if preset := PRESETS.get(text.strip().lower()):
+            train += preset.train
+            unseen += preset.unseen
+            continue
+        try:
+            numbers = [float(part) for part in text.split(",")]
+        except ValueError:
+            numbers = []
+        if len(numbers) not in (2, 4):
+            raise InputError(
+                f"the domain {text!r} is neither two or four numbers, as in 0,100,20,5, "
+                f"nor a preset ({', '.join(PRESETS)})"
+            )
+        train.append(Domain(*numbers))
+    return list(dict.fromkeys(train)), [d for d in dict.fromkeys(unseen) if d not in train]

@@ -1,0 +1,41 @@
+"""`algolearn run`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from algolearn.cli import options
+from algolearn.cli.values import parse_arguments
+from algolearn.errors import RunError
+from algolearn.models import closed_loop
+from algolearn.models.api import load_model
+from algolearn.traces.sources import open_program
+
+
+def run(
+    program: options.ProgramName,
+    values: Annotated[
+        list[str] | None,
+        typer.Argument(help="Integers, and arrays as [3,1,2]. An only array needs no brackets."),
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A saved model, which then takes every branch.")
+    ] = None,
+    max_steps: Annotated[
+        int | None, typer.Option(help="The most steps that the run may take.")
+    ] = None,
+) -> None:
+    """Run a program, and print what it returns or else its first array."""
+    found = open_program(program)
+    arguments = parse_arguments(found, values or [])
+    if model is None:
+        return print(closed_loop.run(found, *arguments, max_steps=max_steps))
+    outcome = closed_loop.solve(found, load_model(model), [arguments], max_steps=max_steps).runs[0]
+    if not outcome.error:
+        print(outcome.output)
+    if not outcome.solved:
+        raise RunError(outcome.explanation)
+    if outcome.mistake:
+        print(f"The output is right, but {outcome.mistake}", file=sys.stderr)

@@ -1,0 +1,53 @@
+"""`algolearn sample`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from algolearn import traces
+from algolearn.cli import options
+from algolearn.cli.output import print_table, progress_bar
+from algolearn.errors import InputError
+from algolearn.limits import MAX_STEPS
+from algolearn.traces.inputs import named_domains
+from algolearn.traces.sources import open_program
+
+
+def sample(
+    program: options.ProgramName,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="The file. Default: PROGRAM.traces.")
+    ] = None,
+    domain: options.Domains = None,
+    rows: Annotated[
+        int | None,
+        typer.Option(help="Decisions for each domain, one from each run. Default: 8192."),
+    ] = None,
+    runs: Annotated[
+        int | None, typer.Option(help="Keep every state of this many whole runs instead.")
+    ] = None,
+    unseen: Annotated[bool, typer.Option("--unseen", help="Add the test-only domains.")] = False,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    max_steps: options.MaxSteps = MAX_STEPS,
+) -> None:
+    """Run a program on random inputs and save its traces."""
+    if rows is not None and runs is not None:
+        raise InputError("give --rows or --runs, not both")
+    found = open_program(program)
+    train, others = options.parse_domains(found, domain)
+    domains = named_domains(found, train)
+    if unseen and others:
+        domains |= named_domains(found, others)
+    take = traces.sample if runs is None else traces.sample_runs
+    count = next(value for value in (rows, runs, 8192) if value is not None)
+    with progress_bar(f"sampling {found.name}") as progress:
+        result = take(found, domains, count, seed, threads, max_steps=max_steps, progress=progress)
+    out = out or Path(f"{found.name}.traces")
+    result.save(out)
+    sizes = [
+        (name, f"{(result.domain_index == i).sum():,}") for i, name in enumerate(result.domains)
+    ]
+    print_table(f"Traces of {found.name}", ["domain", "rows"], sizes)
+    print(f"\nFeatures: {', '.join(result.feature_names)}\nWrote {len(result):,} rows to {out}")

@@ -1,0 +1,1 @@
+"""Branch predictors: fitting, scoring, saving and running them."""

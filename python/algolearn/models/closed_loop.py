@@ -1,0 +1,195 @@
+"""Closed-loop runs: a model takes every branch, and the outcome is set beside the program's own."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from algolearn.errors import InputError, RunError
+from algolearn.graph import Execution, Program
+from algolearn.graph.program import as_program
+from algolearn.limits import MAX_STEPS, check_count
+from algolearn.models.model import Model, check_model
+from algolearn.traces import ControlFlow
+from algolearn.traces.columns import Label
+from algolearn.traces.inputs import as_arguments
+
+SOLVED, WRONG_OUTPUT, FAULT, STEP_LIMIT = "solved", "wrong output", "fault", "step limit"
+
+# How many runs advance in step.
+_BATCH = 1024
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A decision in which the model differs from the program. `order` counts decisions from 0."""
+
+    order: int
+    state: int
+    description: str
+    features: dict[str, int]
+    chosen: Label
+    expected: int
+
+    def __str__(self) -> str:
+        values = ", ".join(f"{name} = {value}" for name, value in self.features.items())
+        return (
+            f"decision {self.order + 1:,}, at state {self.state} ({self.description}), went to "
+            f"{self.chosen} where the program goes to {self.expected}; there, {values}"
+        )
+
+
+@dataclass
+class Outcome:
+    """How one run ended. A run is solved if its output is right, even after a wrong decision."""
+
+    arguments: Sequence[Any]
+    expected: Any
+    status: str = ""
+    output: Any = None
+    error: RunError | None = None
+    mistake: Mistake | None = None
+
+    @property
+    def solved(self) -> bool:
+        return self.status == SOLVED
+
+    @property
+    def explanation(self) -> str:
+        """What went wrong in a run that is not solved."""
+        problem = self.error or f"wrong output; the program gives {reprlib.repr(self.expected)}"
+        return f"{problem}\nFirst mistake: {self.mistake}" if self.mistake else str(problem)
+
+    def fail(self, error: RunError) -> None:
+        self.status = STEP_LIMIT if error.cause == "step_limit" else FAULT
+        self.error = error.with_traceback(None)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The outcome of each input, in order."""
+
+    runs: list[Outcome] = field(repr=False)
+
+    @property
+    def solved(self) -> float:
+        """The share of the inputs that were solved."""
+        return sum(run.solved for run in self.runs) / len(self.runs)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(Counter(run.status for run in self.runs))
+
+    def __repr__(self) -> str:
+        return f"<Outcomes: {', '.join(f'{n:,} {status}' for status, n in self.counts.items())}>"
+
+
+def run(
+    program: Program, *arguments: object, model: Model | None = None, max_steps: int | None = None
+) -> Any:
+    """Run on the machine, on copies of the arguments. A model, if given, takes every branch.
+
+    Gives what the program returns or, if that is None, its first array. A run that faults or goes
+    past the step limit raises RunError. `solve` describes the limit for a model.
+    """
+    program = as_program(program)
+    if model is None:
+        limit = MAX_STEPS if max_steps is None else max_steps
+        return program.output(program.start(*arguments, max_steps=limit).finish())
+    program.machine.inputs(arguments)  # For its plain message about a bad argument.
+    outcome = solve(program, model, [arguments], max_steps=max_steps).runs[0]
+    if outcome.error:
+        raise RunError(outcome.explanation, outcome.error.cause)
+    return outcome.output
+
+
+def solve(
+    program: Program,
+    model: Model,
+    inputs: Iterable[Any],
+    *,
+    max_steps: int | None = None,
+    progress: Callable[[int, int], object] | None = None,
+) -> Outcomes:
+    """Let the model run the program on each input, and compare with the program's own output.
+
+    By default a run may take four times the steps that the program takes, and 1,000 more.
+    """
+    program = as_program(program)
+    driver = _Driver(program, model, max_steps)
+    kinds = program.graph.parameters
+    entries = [as_arguments(kinds, entry) for entry in inputs]
+    if not entries:
+        raise InputError("there is no input to run")
+    outcomes: list[Outcome] = []
+
+    def report(ended: int) -> None:
+        if progress:
+            progress(len(outcomes) + ended, len(entries))
+
+    for start in range(0, len(entries), _BATCH):
+        outcomes += driver.run(entries[start : start + _BATCH], report)
+    return Outcomes(outcomes)
+
+
+class _Driver:
+    """Advances many runs in step, so that the model sees batches."""
+
+    def __init__(self, program: Program, model: Model, max_steps: int | None) -> None:
+        self.program, self.model = program, check_model(model)
+        self.max_steps = None if max_steps is None else check_count(max_steps, "max_steps")
+        self.flow, schema = ControlFlow.of_program(program), model.schema
+        schema.check_program(self.flow)
+        self.columns = schema.columns(program.graph.feature_names)
+        for state, successors in schema.flow.successors.items():
+            if not set(successors) <= set(self.flow.successors.get(state, ())):
+                raise InputError(f"the model's state {state!r} is not one of {program.name}'s")
+        for state in set(self.flow.branching) - set(schema.states):
+            raise InputError(f"the model has not seen state {state} of {program.name} branch")
+        self.positions = {state: i for i, state in enumerate(schema.states)}
+
+    def run(self, entries: list[Sequence[Any]], report: Callable[[int], None]) -> list[Outcome]:
+        outcomes, live = [], []
+        for arguments in entries:
+            own = self.program.start(*arguments, max_steps=max(self.max_steps or 0, MAX_STEPS))
+            outcomes.append(Outcome(arguments, self.program.output(own.finish())))
+            limit = self.max_steps or 4 * own.steps + 1000
+            try:
+                live.append((outcomes[-1], self.program.start(*arguments, max_steps=limit)))
+            except RunError as error:
+                outcomes[-1].fail(error)
+        for order in count():
+            for outcome, execution in live:
+                if execution.finished:
+                    outcome.output = self.program.output(execution)
+                    outcome.status = SOLVED if outcome.output == outcome.expected else WRONG_OUTPUT
+            live = [pair for pair in live if not pair[0].status]
+            report(len(outcomes) - len(live))
+            if not live:
+                break
+            features = np.array([execution.features for _, execution in live])
+            states = np.array([self.positions[execution.state] for _, execution in live])
+            chosen = self.model.choose(features[:, self.columns], states).tolist()
+            for (outcome, execution), choice in zip(live, chosen, strict=True):
+                try:
+                    self._step(outcome, execution, self.model.schema.classes[choice], order)
+                except RunError as error:
+                    outcome.fail(error)
+        return outcomes
+
+    def _step(self, outcome: Outcome, execution: Execution, chosen: Any, order: int) -> None:
+        if outcome.mistake is None and chosen != execution.successor:
+            state, names = execution.state, self.program.graph.feature_names
+            features = dict(zip(names, execution.features.tolist(), strict=True))
+            description = self.flow.descriptions[state]
+            outcome.mistake = Mistake(
+                order, state, description, features, chosen, execution.successor
+            )
+        if chosen not in execution.successors:
+            # Only the raw encoder, which has no mask, can do this.
+            raise RunError(f"state {chosen} cannot follow state {execution.state}", "no_such_edge")
+        execution.resume(chosen)

@@ -1,0 +1,151 @@
+"""The network of a branch predictor, and the model around it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from algolearn.methods import History, seeded
+from algolearn.models.encoders import Encoder, Raw, encoder_type
+from algolearn.models.model import Model
+from algolearn.models.schema import Schema
+from algolearn.storage import Arrays
+from algolearn.traces.columns import Features, Indices
+
+_CHUNK = 8192
+
+
+@dataclass(frozen=True)
+class Architecture:
+    inputs: int
+    hidden: Sequence[int]
+    # Whether the state enters as its number and nothing is masked, as in the thesis.
+    raw: bool
+
+
+class StateLinear(nn.Module):
+    """A linear layer over the inputs and the state, which is one-hot or else a number."""
+
+    numbers: Tensor
+
+    def __init__(self, inputs: int, outputs: int, schema: Schema, raw: bool) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs + raw, outputs)
+        self.one_hot = None if raw else nn.Embedding(len(schema.states), outputs)
+        numbers = [s if isinstance(s, int) else i for i, s in enumerate(schema.states)]
+        self.register_buffer("numbers", torch.tensor(numbers).float(), persistent=False)
+
+    def forward(self, x: Tensor, state: Tensor) -> Tensor:
+        x = x.to(self.linear.weight.dtype)
+        if self.one_hot is None:
+            result: Tensor = self.linear(torch.cat([x, self.numbers[state, None]], dim=1))
+        else:
+            result = self.linear(x) + self.one_hot(state)
+        return result
+
+
+class Body(nn.Module):
+    def __init__(self, architecture: Architecture, schema: Schema) -> None:
+        super().__init__()
+        hidden = architecture.hidden
+        self.first = StateLinear(architecture.inputs, hidden[0], schema, architecture.raw)
+        self.rest = nn.Sequential(nn.ReLU())
+        for inputs, outputs in pairwise(hidden):
+            self.rest.extend([nn.Linear(inputs, outputs), nn.ReLU()])
+
+    def forward(self, x: Tensor, state: Tensor) -> Tensor:
+        hidden: Tensor = self.rest(self.first(x, state))
+        return hidden
+
+
+class Head(nn.Module):
+    """Logits of the classes: minus infinity for those that cannot follow the state."""
+
+    barred: Tensor
+
+    def __init__(self, architecture: Architecture, schema: Schema) -> None:
+        super().__init__()
+        self.linear = nn.Linear(architecture.hidden[-1], len(schema.classes))
+        barred = torch.from_numpy(~schema.mask & (not architecture.raw))
+        self.register_buffer("barred", barred, persistent=False)
+
+    def forward(self, hidden: Tensor, state: Tensor) -> Tensor:
+        logits: Tensor = self.linear(hidden)
+        return logits.masked_fill(self.barred[state], -torch.inf)
+
+
+class BranchNetwork(nn.Module):
+    def __init__(self, architecture: Architecture, schema: Schema) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.encoder = Body(architecture, schema)
+        self.decoder = Head(architecture, schema)
+
+    def forward(self, x: Tensor, state: Tensor) -> Tensor:
+        logits: Tensor = self.decoder(self.encoder(x, state), state)
+        return logits
+
+
+@dataclass(eq=False, repr=False)
+class NetworkModel(Model):
+    """A trained network, with its encoder and the history of its training."""
+
+    schema: Schema
+    method: str
+    encoder: Encoder
+    network: BranchNetwork
+    history: History
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model: {self.method} on {self.encoder.name} features, "
+            f"{len(self.schema.states)} branching states>"
+        )
+
+    def choose(self, features: Features, states: Indices) -> Indices:
+        device = next(self.network.parameters()).device
+        chosen = np.empty(len(states), np.int64)
+        with torch.inference_mode():
+            for start in range(0, len(states), _CHUNK):
+                rows = slice(start, start + _CHUNK)
+                inputs = self.encoder(features[rows]), states[rows]
+                logits = self.network(*(torch.from_numpy(part).to(device) for part in inputs))
+                chosen[rows] = logits.argmax(dim=1).cpu().numpy()
+        return chosen
+
+    def contents(self) -> tuple[dict[str, Any], Arrays]:
+        header = {
+            "type": "network",
+            "encoder": self.encoder.name,
+            "architecture": asdict(self.network.architecture),
+            "history": self.history.to_dict(),
+        }
+        weights = self.network.state_dict().items()
+        arrays = {f"network.{name}": weight.cpu().numpy() for name, weight in weights}
+        return header, arrays | {f"encoder.{k}": v for k, v in vars(self.encoder).items()}
+
+    @classmethod
+    def restore(cls, schema: Schema, header: Mapping[str, Any], arrays: Arrays) -> "NetworkModel":
+        kind = encoder_type(header["encoder"])
+        encoder = kind(*(arrays[f"encoder.{field.name}"] for field in fields(kind)))
+        # Building a network draws weights, which must not use up the caller's random numbers.
+        with seeded(0):
+            network = BranchNetwork(Architecture(**header["architecture"]), schema)
+        network.load_state_dict(
+            {name: torch.tensor(arrays[f"network.{name}"]) for name in network.state_dict()}
+        )
+        history = History.from_dict(header["history"])
+        model = cls(schema, header["method"], encoder, network.eval(), history)
+        # Parts that do not fit together fail here, not at some later use.
+        model.choose(np.zeros((1, len(schema.feature_names)), np.int64), np.zeros(1, np.int64))
+        return model
+
+
+def build_network(
+    encoder: Encoder, inputs: int, hidden: Sequence[int], schema: Schema
+) -> BranchNetwork:
+    return BranchNetwork(Architecture(inputs, list(hidden), isinstance(encoder, Raw)), schema)

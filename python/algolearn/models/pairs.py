@@ -1,0 +1,67 @@
+"""Chooses which pairs of columns to compare."""
+
+import numpy as np
+from scipy.special import xlogy
+
+from algolearn.traces.columns import Features, Indices
+
+# Pairs times rows that ranking the pairs of a wide table may look at.
+_BUDGET = 1_000_000_000
+
+
+def with_constants(features: Features) -> Features:
+    """The features, and then a column of 0 and a column of 1."""
+    constants = np.broadcast_to(np.array([0, 1], features.dtype), (len(features), 2))
+    return np.concatenate([features, constants], axis=1)
+
+
+def informative_pairs(features: Features, states: Indices, classes: Indices, limit: int) -> Indices:
+    """At most `limit` pairs of columns of `with_constants`, as the rows of an array.
+
+    A pair whose sign never changes is left out: training would say nothing of its weights. If there
+    are too many, the states take turns to pick the pair that tells them most of their successor.
+    """
+    pairs = np.stack(np.triu_indices(features.shape[1] + 2, 1), axis=1)
+    if len(pairs) > limit:
+        pairs = pairs[_ranking(features, states, classes)[: 2 * limit]]
+    columns = np.ascontiguousarray(with_constants(features).T)
+    varies = np.array([_varies(columns[i], columns[j]) for i, j in pairs])
+    # A network needs some input, even if no feature tells the rows apart.
+    chosen: Indices = pairs[varies][:limit] if varies.any() else pairs[:1]
+    return chosen
+
+
+def _varies(left: Features, right: Features) -> bool:
+    return any(0 < np.count_nonzero(side) < len(left) for side in (left > right, left < right))
+
+
+def _ranking(features: Features, states: Indices, classes: Indices) -> Indices:
+    """All pairs, by the best place that any state gives them for mutual information."""
+    width = features.shape[1] + 2
+    count = width * (width - 1) // 2
+    share = max(_BUDGET // count // len(np.unique(states)), 64)
+    best = np.full(count, np.inf)
+    rng = np.random.default_rng(0)
+    for state in np.unique(states):
+        rows = rng.permutation(np.flatnonzero(states == state))[:share]
+        gain = _information(with_constants(features[rows]), classes[rows])
+        if gain is not None:
+            order = np.argsort(-gain, kind="stable")
+            best[order] = np.minimum(best[order], np.arange(count))
+    return np.argsort(best, kind="stable")
+
+
+def _information(values: Features, classes: Indices) -> Features | None:
+    """For each pair, the information in its sign about the class, up to a constant."""
+    groups = [np.ascontiguousarray(values[classes == label].T) for label in np.unique(classes)]
+    if len(groups) < 2:
+        return None
+    gains = []
+    for i in range(values.shape[1] - 1):
+        above = np.array([np.count_nonzero(g[i] > g[i + 1 :], axis=1) for g in groups])
+        below = np.array([np.count_nonzero(g[i] < g[i + 1 :], axis=1) for g in groups])
+        sizes = np.array([[g.shape[1]] for g in groups])
+        counts = np.stack([above, below, sizes - above - below])
+        totals = counts.sum(axis=1)
+        gains.append(xlogy(counts, counts).sum(axis=(0, 1)) - xlogy(totals, totals).sum(axis=0))
+    return np.concatenate(gains)

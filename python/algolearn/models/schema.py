@@ -1,0 +1,127 @@
+"""What a model knows of the traces that it was fitted on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.errors import InputError, LimitError, TrainingError
+from algolearn.limits import MAX_BRANCHING_STATES, MAX_CLASSES
+from algolearn.traces import ControlFlow, Traces
+from algolearn.traces.columns import Features, Indices, Label, positions
+from algolearn.traces.traces import default_names
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Features, states and successors. Models work with positions in `states` and `classes`."""
+
+    feature_names: tuple[str, ...]
+    flow: ControlFlow
+    domains: tuple[Label, ...]
+    # For each branching state, how many rows took each of its successors.
+    counts: tuple[tuple[int, ...], ...]
+
+    @classmethod
+    def of(cls, traces: Traces) -> "Schema":
+        if not isinstance(traces, Traces):
+            raise InputError(f"expected Traces, not {type(traces).__name__}")
+        flow = traces.flow
+        empty = cls(traces.feature_names, flow, tuple(traces.domains), ())
+        for what, count, limit in (
+            ("branching states", len(empty.states), MAX_BRANCHING_STATES),
+            ("successors of branching states", len(empty.classes), MAX_CLASSES),
+        ):
+            if count > limit:
+                raise LimitError(f"the traces have {count:,} {what}; the limit is {limit:,}")
+        states, classes = empty.indices(traces)
+        if not (states >= 0).any():
+            raise TrainingError(
+                "there is nothing to learn: no row is at a state with more than one successor"
+            )
+        table = np.zeros(empty.mask.shape, np.int64)
+        np.add.at(table, (states[states >= 0], classes[states >= 0]), 1)
+        counts = tuple(tuple(table[i, own].tolist()) for i, own in enumerate(empty.choices))
+        return cls(empty.feature_names, flow, empty.domains, counts)
+
+    @property
+    def states(self) -> tuple[Label, ...]:
+        return self.flow.branching
+
+    @cached_property
+    def classes(self) -> tuple[Label, ...]:
+        """Every successor of a branching state."""
+        return tuple(
+            dict.fromkeys(to for state in self.states for to in self.flow.successors[state])
+        )
+
+    @cached_property
+    def choices(self) -> list[list[int]]:
+        """The classes that each state can choose, in the order of its successors."""
+        numbers = {label: number for number, label in enumerate(self.classes)}
+        return [[numbers[to] for to in self.flow.successors[state]] for state in self.states]
+
+    @cached_property
+    def mask(self) -> NDArray[np.bool_]:
+        """Whether each state can choose each class."""
+        mask = np.zeros((len(self.states), len(self.classes)), bool)
+        for state, own in enumerate(self.choices):
+            mask[state, own] = True
+        return mask
+
+    @cached_property
+    def commonest(self) -> Indices:
+        """The class that each state chose most often."""
+        pairs = zip(self.choices, self.counts, strict=True)
+        return np.array([own[np.argmax(counts)] for own, counts in pairs])
+
+    def indices(self, traces: Traces) -> tuple[Indices, Indices]:
+        """Each row's position in `states` and in `classes`, or -1."""
+        return positions(traces.state, self.states), positions(traces.successor, self.classes)
+
+    def check_program(self, flow: ControlFlow) -> None:
+        own = self.flow
+        if own.fingerprint and flow.fingerprint and own.fingerprint != flow.fingerprint:
+            other = "another version of it" if own.program == flow.program else flow.program
+            raise InputError(f"the model was fitted on {own.program}, not on {other}")
+
+    def columns(self, names: Sequence[str]) -> list[int]:
+        """Where each of the model's features stands among these."""
+        width = len(self.feature_names)
+        if len(names) != width:
+            raise InputError(f"the model takes {width} features, but there are {len(names)}")
+        if default_names(width) in (tuple(names), self.feature_names):
+            return list(range(width))
+        if missing := [name for name in self.feature_names if name not in names]:
+            raise InputError(
+                f"the model needs the features {', '.join(missing)}; there are {', '.join(names)}"
+            )
+        return [names.index(name) for name in self.feature_names]
+
+    def features(self, traces: Traces) -> Features:
+        """The features of other traces in the model's order, once they have proved to suit it."""
+        if not isinstance(traces, Traces):
+            raise InputError(f"expected Traces, not {type(traces).__name__}")
+        self.check_program(traces.flow)
+        columns = self.columns(traces.feature_names)
+        return traces.features if columns == sorted(columns) else traces.features[:, columns]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "feature_names": self.feature_names,
+            "flow": self.flow.to_dict(),
+            "domains": self.domains,
+            "counts": self.counts,
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Schema":
+        return cls(
+            tuple(data["feature_names"]),
+            ControlFlow.from_dict(data["flow"]),
+            tuple(data["domains"]),
+            tuple(map(tuple, data["counts"])),
+        )

@@ -1,0 +1,93 @@
+"""Accuracy on branching rows: overall, by domain and by state, beside a baseline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.errors import InputError
+from algolearn.models.model import Model, check_model
+from algolearn.traces import Traces
+from algolearn.traces.columns import Indices, Label, positions
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Shares of right decisions, as fractions of 1.
+
+    The baseline always takes the successor that the state took most often in training.
+    """
+
+    accuracy: float
+    by_domain: dict[Label, float]
+    by_state: dict[Label, float]
+    baseline: float
+    baseline_by_domain: dict[Label, float]
+    baseline_by_state: dict[Label, float]
+    rows_by_domain: dict[Label, int]
+    rows_by_state: dict[Label, int]
+    # The scored domains that the model was not fitted on.
+    unseen: tuple[Label, ...]
+
+    @property
+    def worst_domain(self) -> float:
+        return min(self.by_domain.values())
+
+    @property
+    def baseline_worst_domain(self) -> float:
+        return min(self.baseline_by_domain.values())
+
+
+def evaluate(model: Model, traces: Traces) -> Scores:
+    """Score the rows at states that branch, in the training traces or once these are added.
+
+    A decision at a state that the model has never seen counts as wrong.
+    """
+    schema, own = check_model(model).schema, model.schema.flow
+    features, other = schema.features(traces), traces.flow
+    if len(traces) and not set(own.successors) & set(other.successors):
+        raise InputError("these traces have no state in common with those that the model knows")
+    scored = [
+        state
+        for state, successors in other.successors.items()
+        if len({*successors, *own.successors.get(state, ())}) > 1
+        and state not in own.forced | other.forced
+    ]
+    rows = np.flatnonzero(positions(traces.state, scored) >= 0)
+    if not len(rows):
+        raise InputError("there is nothing to score: no row is at a branching state")
+    part = traces[rows]
+    states, classes = schema.indices(part)
+    known = states >= 0
+
+    # Where training saw only one successor, the model and the baseline both take that one.
+    sole = {state: to[0] for state, to in own.successors.items() if len(to) == 1}
+    targets = list(dict.fromkeys(sole.values()))
+    taken = np.append(positions(np.array(list(sole.values())), targets), -2)
+    right = taken[positions(part.state, list(sole))] == positions(part.successor, targets)
+    usual = right.copy()
+    right[known] = model.choose(features[rows[known]], states[known]) == classes[known]
+    usual[known] = schema.commonest[states[known]] == classes[known]
+
+    by_domain, by_state = (part.domains, part.domain_index), (scored, positions(part.state, scored))
+    return Scores(
+        accuracy=float(right.mean()),
+        by_domain=_shares(right, *by_domain),
+        by_state=_shares(right, *by_state),
+        baseline=float(usual.mean()),
+        baseline_by_domain=_shares(usual, *by_domain),
+        baseline_by_state=_shares(usual, *by_state),
+        rows_by_domain=_sizes(*by_domain),
+        rows_by_state=_sizes(*by_state),
+        unseen=tuple(name for name in part.domains if name not in schema.domains),
+    )
+
+
+def _sizes(names: Sequence[Label], index: Indices) -> dict[Label, int]:
+    return {names[i]: size for i, size in enumerate(np.bincount(index).tolist()) if size}
+
+
+def _shares(right: NDArray[np.bool_], names: Sequence[Label], index: Indices) -> dict[Label, float]:
+    hits = _sizes(names, index[right])
+    return {name: hits.get(name, 0) / size for name, size in _sizes(names, index).items()}

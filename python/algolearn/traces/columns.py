@@ -1,0 +1,117 @@
+"""Turns what users pass as features and labels into arrays, without changing any value."""
+
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.errors import InputError
+from algolearn.limits import check_table
+
+Label = int | str
+Labels = NDArray[Any]  # Of int64, or of str.
+Indices = NDArray[np.int64]
+# int64 if every column is, else float64 if that holds every value exactly, else Python numbers.
+Features = NDArray[Any]
+
+
+def as_features(values: Any) -> tuple[Features, tuple[bool, ...]]:
+    """The matrix, and which of its columns are real."""
+    if hasattr(values, "columns") and hasattr(values, "iloc"):
+        check_table(*values.shape)
+        columns = [values.iloc[:, j].to_numpy() for j in range(values.shape[1])]
+        return join_columns([_as_column(c, j) for j, c in enumerate(columns)], len(values))
+    try:
+        matrix = np.asarray(values)
+        if matrix.dtype.kind == "f" and isinstance(values, list | tuple):
+            # NumPy has rounded any large integers that stood beside a float.
+            matrix = np.asarray(values, dtype=object)
+    except ValueError:
+        raise InputError("the rows of features differ in length") from None
+    if matrix.ndim != 2:
+        raise InputError(f"features must have the shape (rows, columns), not {matrix.shape}")
+    check_table(*matrix.shape)
+    if matrix.dtype.kind in "bi":
+        return matrix.astype(np.int64), (False,) * matrix.shape[1]
+    return join_columns([_as_column(column, j) for j, column in enumerate(matrix.T)], len(matrix))
+
+
+def _as_column(column: NDArray[Any], position: int) -> NDArray[Any]:
+    def refuse(bad: Iterable[object], wanted: str) -> None:
+        for row in np.flatnonzero(np.asarray(bad))[:1]:
+            value = column[row : row + 1].tolist()[0]
+            raise InputError(f"feature {position} of row {row} is {value!r}, not {wanted}")
+
+    kind = column.dtype.kind
+    if kind not in "biuf":
+        refuse([not isinstance(value, Real | np.bool_) for value in column], "a number")
+        kind = "i" if all(isinstance(value, Integral | np.bool_) for value in column) else "f"
+    if kind == "f":
+        reals = column.astype(np.float64)
+        refuse(~np.isfinite(reals), "a finite number")
+        if column.dtype == object:
+            refuse(reals.astype(object) != column, "exact in a column of 64-bit reals")
+        return reals
+    if column.dtype.kind in "uO":
+        refuse((column >= 2**63) | (column < -(2**63)), "a 64-bit integer")
+    return column.astype(np.int64)
+
+
+def stack_column(parts: Sequence[NDArray[Any]], position: int) -> NDArray[Any]:
+    """The parts as one column. An integer that it would round is refused."""
+    if len({part.dtype for part in parts}) == 1:
+        return np.concatenate(parts)
+    return _as_column(np.concatenate(parts, dtype=object), position)
+
+
+def join_columns(columns: Sequence[NDArray[Any]], rows: int) -> tuple[Features, tuple[bool, ...]]:
+    real = tuple(column.dtype.kind == "f" for column in columns)
+    dtype: type = np.int64
+    if any(real):
+        whole = (column for column in columns if column.dtype.kind != "f")
+        exact = all(c.min(initial=0) >= -(2**53) and c.max(initial=0) <= 2**53 for c in whole)
+        dtype = np.float64 if exact else object
+    matrix: Features = np.empty((rows, len(columns)), dtype)
+    for j, column in enumerate(columns):
+        matrix[:, j] = column
+    return matrix, real
+
+
+def as_labels(values: Any, name: str, rows: int) -> Labels:
+    """One integer or one name for each row."""
+    labels = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise InputError(
+            f"{name} must have one entry for each of the {rows:,} rows, "
+            f"but its shape is {labels.shape}"
+        )
+    labels = labels.ravel()
+    if labels.dtype.kind in "bi":
+        return labels.astype(np.int64)
+    if labels.dtype.kind == "U":
+        return labels.copy()
+    entries = labels.tolist()
+    if all(isinstance(entry, str) for entry in entries):
+        return np.array(entries, dtype=str)
+    for row, entry in enumerate(entries):
+        if not (isinstance(entry, Real) and abs(float(entry)) < 2**63 and entry % 1 == 0):
+            raise InputError(
+                f"{name} must hold only integers or only names, but row {row} has {entry!r}"
+            )
+    return np.array([int(entry) for entry in entries], dtype=np.int64)
+
+
+def factorize(labels: Labels) -> tuple[list[Any], Indices]:
+    """The distinct labels in order of first appearance, and each row's position among them."""
+    distinct, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return distinct[order].tolist(), np.argsort(order)[inverse]
+
+
+def positions(labels: Labels, known: Sequence[Label]) -> Indices:
+    """Each label's position in `known`, or -1."""
+    distinct, inverse = np.unique(labels, return_inverse=True)
+    table = {label: position for position, label in enumerate(known)}
+    return np.array([table.get(label, -1) for label in distinct.tolist()], np.int64)[inverse]

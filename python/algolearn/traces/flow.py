@@ -1,0 +1,74 @@
+"""The successor table that traces and models share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from algolearn.graph import Program
+from algolearn.traces.columns import Label, Labels
+
+
+@dataclass(frozen=True)
+class ControlFlow:
+    """Which states can follow which, and the program that this was taken from, if any."""
+
+    successors: Mapping[Label, tuple[Label, ...]]
+    # States with several successors but nothing to decide, such as returns.
+    forced: frozenset[Label] = frozenset()
+    descriptions: Mapping[Label, str] = field(default_factory=dict)
+    program: str | None = None
+    fingerprint: str | None = None
+
+    @cached_property
+    def branching(self) -> tuple[Label, ...]:
+        """The states whose successor a model chooses."""
+        return tuple(
+            state
+            for state, successors in self.successors.items()
+            if len(successors) > 1 and state not in self.forced
+        )
+
+    @classmethod
+    def of_program(cls, program: Program) -> "ControlFlow":
+        graph = program.graph
+        nodes = graph.nodes.items()
+        return cls(
+            {state: node.successors for state, node in nodes},
+            frozenset(state for state, node in nodes if node.forced),
+            {state: node.line.text for state, node in nodes if node.branching and node.line},
+            program.name,
+            graph.fingerprint,
+        )
+
+    @classmethod
+    def observed(cls, state: Labels, successor: Labels) -> "ControlFlow":
+        states, rows = np.unique(state, return_inverse=True)
+        targets, columns = np.unique(successor, return_inverse=True)
+        sources, ends = np.divmod(np.unique(rows * len(targets) + columns), max(len(targets), 1))
+        table: dict[Label, list[Label]] = {}
+        for source, end in zip(states[sources].tolist(), targets[ends].tolist(), strict=True):
+            table.setdefault(source, []).append(end)
+        return cls({source: tuple(found) for source, found in table.items()})
+
+    def to_dict(self) -> dict[str, Any]:
+        # Pairs, since JSON would turn integer keys into names.
+        return {
+            "successors": list(self.successors.items()),
+            "forced": sorted(self.forced),
+            "descriptions": list(self.descriptions.items()),
+            "program": self.program,
+            "fingerprint": self.fingerprint,
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "ControlFlow":
+        return cls(
+            {state: tuple(successors) for state, successors in data["successors"]},
+            frozenset(data["forced"]),
+            dict(data["descriptions"]),
+            data["program"],
+            data["fingerprint"],
+        )

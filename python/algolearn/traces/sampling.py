@@ -1,0 +1,193 @@
+"""Monte-Carlo and sequential sampling (thesis 5.2.1) on the C++ machine."""
+
+import os
+import reprlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from algolearn import _machine
+from algolearn.errors import InputError, RunError
+from algolearn.graph import Program
+from algolearn.graph.program import as_program
+from algolearn.limits import MAX_STEPS, MAX_THREADS, check_count, check_table
+from algolearn.traces.columns import Indices
+from algolearn.traces.flow import ControlFlow
+from algolearn.traces.inputs import Chunk, InputStream, named_domains
+from algolearn.traces.traces import Traces
+
+Progress = Callable[[int, int], object]
+
+# A domain is given up if this many runs in a row make no decision.
+_MAX_IDLE_RUNS = 100_000
+
+_SHORT = reprlib.Repr()
+_SHORT.maxlist = 40
+
+
+def sample(
+    program: Program,
+    domains: Any = None,
+    rows: int = 8192,
+    seed: int = 0,
+    threads: int | None = None,
+    *,
+    max_steps: int = MAX_STEPS,
+    progress: Progress | None = None,
+) -> Traces:
+    """Monte-Carlo traces: `rows` for each domain, each one uniform over the decisions of one run.
+
+    `domains` is a list of Domains, a list of inputs, or a dict from names to Domains, to lists of
+    inputs or to functions that make an input from a NumPy generator. A run that makes no decision
+    is replaced. The rows do not depend on `threads`, nor on which other domains are sampled.
+    """
+    sampler = Sampler.of(program, threads, max_steps, progress)
+    streams = sampler.streams(domains, seed, shuffle=True)
+    rows = check_count(rows, "rows")
+    if not sampler.program.graph.branching_states:
+        raise InputError(f"{sampler.program.name} has no branch, so there is no decision to sample")
+    total = rows * len(streams)
+    columns = sampler.allocate(total)
+    for index, stream in enumerate(streams):
+        done, end, idle = index * rows, (index + 1) * rows, 0
+        while done < end:
+            chunk = stream.take(end - done)
+            part = [column[done : done + len(chunk.runs)] for column in columns]
+            with sampler.batch(stream, chunk, done, total) as batch:
+                batch.sample_decisions(stream.sampler_key, part[:4])
+            part[4][:] = chunk.runs
+            decided = part[3] >= 0
+            found = int(decided.sum())
+            if found < len(decided):
+                for column in part:
+                    column[:found] = column[decided]
+            done, idle = done + found, 0 if found else idle + len(decided)
+            if idle >= (stream.listed or _MAX_IDLE_RUNS):
+                raise InputError(f"no run on domain {stream.name!r} reaches a branching state")
+    return sampler.traces(columns, streams, [rows] * len(streams))
+
+
+def sample_runs(
+    program: Program,
+    domains: Any = None,
+    runs: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    *,
+    max_steps: int = MAX_STEPS,
+    progress: Progress | None = None,
+) -> Traces:
+    """Sequential traces: every state of `runs` whole runs for each domain, in order.
+
+    By default that is 100 runs. A list gives each of its inputs at most once, and by default all.
+    """
+    sampler = Sampler.of(program, threads, max_steps, progress)
+    streams = sampler.streams(domains, seed, shuffle=False)
+    asked = None if runs is None else check_count(runs, "runs")
+    wanted = [min(asked or s.listed, s.listed) if s.listed else asked or 100 for s in streams]
+    total, done, rows, sizes = sum(wanted), 0, 0, []
+    check_table(total, sampler.width)
+    # The runs are counted first, so that too large a request is refused before it fills memory.
+    plans = []
+    for stream, count in zip(streams, wanted, strict=True):
+        before = rows
+        while stream.drawn < count:
+            chunk = stream.take(min(count - stream.drawn, max(stream.drawn, 8)))
+            with sampler.batch(stream, chunk, done, 2 * total) as batch:
+                counts = batch.count_states()
+            plans.append((stream, chunk, rows, counts))
+            done, rows = done + len(counts), rows + int(counts.sum())
+            check_table(rows, sampler.width)
+        sizes.append(rows - before)
+    columns = sampler.allocate(rows)
+    for stream, chunk, first, counts in plans:
+        starts = [0, *np.cumsum(counts).tolist()]
+        part = [column[first : first + starts[-1]] for column in columns]
+        with sampler.batch(stream, chunk, done, 2 * total) as batch:
+            batch.record_states(starts, part[:4])
+        part[4][:] = np.repeat(chunk.runs, counts)
+        done += len(counts)
+    return sampler.traces(columns, streams, sizes)
+
+
+def trace(program: Program, *arguments: object, max_steps: int = MAX_STEPS) -> Traces:
+    """Every state of one run, in order."""
+    program = as_program(program)
+    program.machine.inputs(arguments)  # For its plain message about a bad argument.
+    return sample_runs(program, {"all": [arguments]}, threads=1, max_steps=max_steps)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """What the kinds of sampling share."""
+
+    program: Program
+    threads: int
+    max_steps: int
+    progress: Progress | None
+
+    @classmethod
+    def of(
+        cls, program: Program, threads: int | None, max_steps: int, progress: Progress | None
+    ) -> "Sampler":
+        count = check_count(os.cpu_count() or 1 if threads is None else threads, "threads")
+        limit = check_count(max_steps, "max_steps")
+        return cls(as_program(program), min(count, MAX_THREADS), limit, progress)
+
+    @property
+    def width(self) -> int:
+        return len(self.program.graph.feature_names)
+
+    def streams(self, domains: Any, seed: int, shuffle: bool) -> list[InputStream]:
+        seed = check_count(seed, "seed", 0)
+        named = named_domains(self.program, domains).items()
+        return [InputStream(self.program, name, source, seed, shuffle) for name, source in named]
+
+    def allocate(self, rows: int) -> list[Indices]:
+        """Features, state, successor, order and run."""
+        check_table(rows, self.width)
+        return [np.empty(shape, np.int64) for shape in [(rows, self.width), *[(rows,)] * 4]]
+
+    @contextmanager
+    def batch(
+        self, stream: InputStream, chunk: Chunk, done: int, total: int
+    ) -> Iterator[_machine.Batch]:
+        def report(count: int) -> None:
+            if self.progress:
+                self.progress(done + count, total)
+
+        machine, count = self.program.machine, len(chunk.runs)
+        try:
+            yield _machine.Batch(
+                machine.executable,
+                chunk.inputs,
+                chunk.first,
+                count,
+                self.max_steps,
+                self.threads,
+                report,
+            )
+        except _machine.Fault as stopped:
+            error, shown = machine.error(stopped), "..."
+            # Making the input may be the very thing that failed.
+            with suppress(_machine.Fault):
+                run = _machine.Run(machine.executable, chunk.inputs, stopped.args[4], 1)
+                shown = ", ".join(map(_SHORT.repr, run.arguments()))
+            place = f"in {self.program.name}({shown}), from domain {stream.name!r}"
+            raise RunError(f"{error}\n{place}", error.cause) from None
+        report(count)
+
+    def traces(
+        self, columns: list[Indices], streams: list[InputStream], sizes: list[int]
+    ) -> Traces:
+        return Traces._of_arrays(
+            **dict(zip(("features", "state", "successor", "order", "run"), columns, strict=True)),
+            real=(False,) * self.width,
+            domains=[stream.name for stream in streams],
+            domain_index=np.repeat(np.arange(len(streams)), sizes),
+            feature_names=self.program.graph.feature_names,
+            _flow=ControlFlow.of_program(self.program),
+        )

@@ -1,0 +1,217 @@
+"""Traces: a row for each visit to a state, with the memory there and the state that followed."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.errors import InputError
+from algolearn.limits import check_count, check_table
+from algolearn.storage import Arrays, PathLike, narrow, store, stored
+from algolearn.traces.columns import (
+    Indices,
+    Label,
+    Labels,
+    as_features,
+    as_labels,
+    factorize,
+    join_columns,
+    positions,
+    stack_column,
+)
+from algolearn.traces.flow import ControlFlow
+
+_ROW_FIELDS = ("features", "state", "successor", "domain_index", "run", "order")
+
+
+def default_names(width: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(width))
+
+
+class Traces:
+    """A table of visits. It keeps copies of the arrays that it is given.
+
+    `features` is a matrix or a DataFrame of integers or reals. `state`, `successor`, `domain` and
+    `run` hold integers or names. With no `domain` there is one, and with no `run` each row is a run
+    of its own. A run belongs to its domain, so two domains may both have a run 0. `order` is a
+    row's position in its run, and `flow` is the successor table if the rows may not show all of it.
+    """
+
+    def __init__(
+        self,
+        features: Any,
+        state: Any,
+        successor: Any,
+        domain: Any = None,
+        run: Any = None,
+        feature_names: Sequence[str] | None = None,
+        *,
+        order: Any = None,
+        flow: ControlFlow | None = None,
+    ) -> None:
+        self.features, self.real = as_features(features)
+        rows, width = self.features.shape
+        self.state = as_labels(state, "state", rows)
+        self.successor = as_labels(successor, "successor", rows)
+        if domain is None or isinstance(domain, str | int):
+            self.domains: list[Label] = ["all" if domain is None else domain]
+            self.domain_index: Indices = np.zeros(rows, np.int64)
+        else:
+            self.domains, self.domain_index = factorize(as_labels(domain, "domain", rows))
+        self.run: Labels = np.arange(rows) if run is None else as_labels(run, "run", rows)
+        self.order = self._ranks() if order is None else as_labels(order, "order", rows)
+        if self.order.dtype != np.int64 and rows:
+            raise InputError("order must hold integers")
+        if feature_names is None:
+            feature_names = getattr(features, "columns", default_names(width))
+        self.feature_names = tuple(map(str, feature_names))
+        if len(self.feature_names) != width:
+            raise InputError(f"there are {len(self.feature_names)} names for {width} features")
+        for name, count in Counter(self.feature_names).most_common(1):
+            if count > 1:
+                raise InputError(f"{count} features have the name {name!r}")
+        self._flow = flow
+
+    @classmethod
+    def _of_arrays(cls, **fields: Any) -> "Traces":
+        """Traces that take over arrays which are already in their final form."""
+        traces = cls.__new__(cls)
+        vars(traces).update(fields)
+        return traces
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Traces"]) -> "Traces":
+        """All rows of the parts. Rows that agree in domain and run count as one run."""
+        if not parts:
+            raise InputError("there are no traces to concatenate")
+        first = parts[0]
+        for part in parts:
+            if (part.feature_names, part._flow) != (first.feature_names, first._flow):
+                raise InputError("these traces differ in their features or in their program")
+        width, rows = len(first.feature_names), sum(map(len, parts))
+        check_table(rows, width)
+        columns = [stack_column([part.column(j) for part in parts], j) for j in range(width)]
+        features, real = join_columns(columns, rows)
+        domains = list(dict.fromkeys(name for part in parts for name in part.domains))
+        return cls._of_arrays(
+            features=features,
+            real=real,
+            domains=domains,
+            domain_index=np.concatenate(
+                [positions(np.array(part.domains), domains)[part.domain_index] for part in parts]
+            ),
+            **{
+                name: np.concatenate([getattr(part, name) for part in parts])
+                for name in ("state", "successor", "run", "order")
+            },
+            feature_names=first.feature_names,
+            _flow=first._flow,
+        )
+
+    def __len__(self) -> int:
+        return len(self.state)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Traces: {len(self):,} rows of {len(self.feature_names)} features "
+            f"in {len(self.domains)} domain(s)>"
+        )
+
+    def __getitem__(self, rows: Any) -> "Traces":
+        """The rows that a slice, a mask or an array of positions selects."""
+        part = copy.copy(self)
+        rows = [rows] if isinstance(rows, int | np.integer) else rows
+        for name in _ROW_FIELDS:
+            setattr(part, name, getattr(self, name)[rows])
+        kept, part.domain_index = np.unique(part.domain_index, return_inverse=True)
+        part.domains = [self.domains[index] for index in kept]
+        return part
+
+    @property
+    def domain(self) -> Labels:
+        """The domain of each row. `domains` lists them, and `domain_index` points into that."""
+        return np.array(self.domains)[self.domain_index]
+
+    @property
+    def flow(self) -> ControlFlow:
+        """The program's successor table, or else the one that the rows show."""
+        return self._flow or ControlFlow.observed(self.state, self.successor)
+
+    @property
+    def branching(self) -> NDArray[np.bool_]:
+        """Which rows are at a branching state."""
+        return positions(self.state, self.flow.branching) >= 0
+
+    @property
+    def run_index(self) -> Indices:
+        """A number for each row's run, from 0, that no run of another domain shares."""
+        runs = np.unique(self.run, return_inverse=True)[1]
+        return np.unique(self.domain_index * len(self) + runs, return_inverse=True)[1]
+
+    def column(self, position: int) -> NDArray[Any]:
+        """One feature, as int64 or float64."""
+        return self.features[:, position].astype(np.float64 if self.real[position] else np.int64)
+
+    def split(self, share: float = 0.2, seed: int = 0) -> tuple["Traces", "Traces"]:
+        """The rest, and this share of each domain's runs. A domain's only run stays in the rest."""
+        if not 0 < share < 1:
+            raise InputError(f"the share of runs to hold out must lie between 0 and 1, not {share}")
+        rng, runs = np.random.default_rng(check_count(seed, "seed", 0)), self.run_index
+        owners = np.zeros(runs.max(initial=-1) + 1, np.int64)
+        owners[runs] = self.domain_index
+        held = np.zeros(len(owners), bool)
+        for own in np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1):
+            count = min(max(round(share * len(own)), 1), max(len(own) - 1, 0))
+            held[rng.choice(own, count, replace=False)] = True
+        return self[~held[runs]], self[held[runs]]
+
+    def save(self, path: PathLike) -> None:
+        """Write one file, which `read_traces` reads."""
+        real = np.array(self.real, bool)
+        arrays: Arrays = {
+            "integers": narrow(self.features[:, ~real].astype(np.int64)),
+            "reals": self.features[:, real].astype(np.float64),
+            "domain": narrow(self.domain_index),
+            "order": narrow(self.order.astype(np.int64)),
+        }
+        names = {"domain": self.domains}
+        for field in ("state", "successor", "run"):
+            labels = getattr(self, field)
+            if labels.dtype.kind == "U":
+                names[field], labels = factorize(labels)
+            arrays[field] = narrow(labels)
+        header = {
+            "feature_names": self.feature_names,
+            "real": self.real,
+            "names": names,
+            "flow": self._flow and self._flow.to_dict(),
+        }
+        store(path, "traces", header, arrays)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Traces":
+        with stored(path, "traces") as (header, arrays):
+            for field, names in header["names"].items():
+                arrays[field] = np.array(names)[arrays[field]]
+            blocks = list(arrays["integers"].T), list(arrays["reals"].T)
+            columns = [blocks[real].pop(0) for real in header["real"]]
+            features, real = join_columns(columns, len(arrays["state"]))
+            traces = cls(
+                features,
+                **{field: arrays[field] for field in ("state", "successor", "domain", "run")},
+                feature_names=header["feature_names"],
+                order=arrays["order"],
+                flow=header["flow"] and ControlFlow.from_dict(header["flow"]),
+            )
+            traces.real = real
+        return traces
+
+    def _ranks(self) -> Indices:
+        runs = self.run_index
+        by_run = np.argsort(runs, kind="stable")
+        ranks = np.empty(len(runs), np.int64)
+        ranks[by_run] = np.arange(len(runs)) - np.searchsorted(runs[by_run], runs[by_run])
+        return ranks
