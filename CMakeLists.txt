@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(algolearn LANGUAGES CXX)
 
 option(ALGOLEARN_WERROR "Treat compiler warnings as errors" OFF)
+set(ALGOLEARN_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO if nvcc is found")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -12,7 +13,8 @@ find_package(Threads REQUIRED)
 set(PYBIND11_FINDPYTHON ON)
 find_package(pybind11 CONFIG REQUIRED)
 
-add_compile_options(-Wall -Wextra $<$<BOOL:${ALGOLEARN_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra
+  $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${ALGOLEARN_WERROR}>>:-Werror>)
 
 add_subdirectory(cpp/machine)
 pybind11_add_module(_machine NO_EXTRAS
@@ -27,3 +29,33 @@ add_subdirectory(cpp/kernels)
 pybind11_add_module(_kernels NO_EXTRAS cpp/bindings/kernels_module.cpp)
 target_link_libraries(_kernels PRIVATE kernels)
 install(TARGETS _kernels DESTINATION algolearn)
+
+if(ALGOLEARN_CUDA STREQUAL "AUTO")
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(NOT CMAKE_CUDA_COMPILER)
+    return()
+  endif()
+  # An older toolkit knows no sm_90, and must not keep the CPU kernels from being installed.
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE codes ERROR_QUIET)
+  if(NOT codes MATCHES "sm_90")
+    message(WARNING "Leaving out the CUDA kernels, which need CUDA 11.8 or later")
+    return()
+  endif()
+elseif(NOT ALGOLEARN_CUDA)
+  return()
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  # Machine code for both, and PTX that the driver compiles for later devices.
+  set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+endif()
+enable_language(CUDA)
+add_subdirectory(cuda)
+pybind11_add_module(_kernels_cuda NO_EXTRAS cpp/bindings/kernels_cuda_module.cpp)
+target_link_libraries(_kernels_cuda PRIVATE cuda_kernels)
+string(REPLACE "-real" "" architectures "${CMAKE_CUDA_ARCHITECTURES}")
+list(JOIN architectures ", " architectures)
+target_compile_definitions(_kernels_cuda PRIVATE
+  ALGOLEARN_CUDA_BUILD="nvcc ${CMAKE_CUDA_COMPILER_VERSION} for architectures ${architectures}")
+install(TARGETS _kernels_cuda DESTINATION algolearn)

@@ -2,17 +2,18 @@
 
 from typing import TYPE_CHECKING, Any
 
-from algolearn.kernels import cpu
+from algolearn.kernels import cpu, cuda
+from algolearn.kernels.kde import GaussianKDE
 
 if TYPE_CHECKING:
     from algolearn.kernels.contrastive import ContrastiveLoss, contrastive_loss
 
-__all__ = ["ContrastiveLoss", "backends", "contrastive_loss"]
+__all__ = ["ContrastiveLoss", "GaussianKDE", "backends", "contrastive_loss"]
 
 
 def backends() -> dict[str, str]:
     """Describe each back end in a few words, also one that this build lacks."""
-    return {"cpu": cpu.describe()}
+    return {"cpu": cpu.describe(), "cuda": cuda.describe()}
 
 
 def __getattr__(name: str) -> Any:

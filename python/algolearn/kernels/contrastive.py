@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from algolearn import _kernels
-from algolearn.errors import BackendError, InputError
-from algolearn.kernels import cpu
+from algolearn.errors import InputError
+from algolearn.kernels import cpu, cuda
+from algolearn.kernels.arrays import check_device
 from algolearn.limits import check_memory
 
 # The CPU kernel keeps one blocked copy of z, and up to 16 partial gradients, padded to 256 rows.
@@ -37,8 +38,7 @@ def contrastive_loss(
         raise InputError(f"z must have shape (rows, width >= 1), not {tuple(z.shape)}")
     if not z.is_floating_point():
         raise InputError(f"z must hold floating-point numbers, not {z.dtype}")
-    if not (z.is_cpu or z.is_cuda):
-        raise BackendError(f"the kernels run on the CPU and on CUDA, but z is on {z.device}")
+    check_device(z, "z")
     if z.dtype not in (torch.float32, torch.float64):
         z = z.float()
     rows, width = z.shape
@@ -89,6 +89,8 @@ def _evaluate(
     z: Tensor, codes: Tensor, margin: float, eps: float, gradient: Tensor | None
 ) -> Tensor:
     z = z.detach().contiguous()
+    if cuda.holds(z):
+        return cuda.contrastive_loss(z, codes, margin, eps, gradient)
     loss = _kernels.contrastive_loss(
         z.numpy(),
         codes.numpy(),

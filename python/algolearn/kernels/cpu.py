@@ -4,6 +4,7 @@ import os
 
 from algolearn import _kernels
 from algolearn.errors import BackendError
+from algolearn.limits import check_count
 
 INSTRUCTION_SETS = tuple(_kernels.instruction_sets())
 
@@ -21,3 +22,11 @@ def instruction_set() -> str:
 
 def describe() -> str:
     return f"{instruction_set()} (this processor runs {', '.join(INSTRUCTION_SETS)})"
+
+
+def thread_count(threads: int | None) -> int:
+    """`threads`, or by default one for each core that this process may use."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    return cores if threads is None else min(check_count(threads, "threads"), 1024)

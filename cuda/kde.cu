@@ -1,0 +1,166 @@
+// A block takes one tile of queries through its share of the points. Each thread keeps, for each of
+// its queries, the largest exponent so far and the sum of 2^(exponent - largest), which cannot
+// underflow. The threads that share a query merge their sums at the end.
+#include <cmath>
+
+#include "kernels/kde_limits.hpp"
+#include "tiles.cuh"
+
+namespace algolearn::cuda {
+namespace {
+
+using kernels::kExpansionLimit;
+using kernels::kLargest;
+using kernels::kLn2;
+
+template <class T>
+struct KdeProblem {
+  const T* tables;
+  const std::int64_t* counts;
+  const T* queries;
+  double* log_sums;
+  Index batch, capacity, query_count, width, tiles;
+};
+
+template <class T>
+using KdePanel = Panel<T, 2>;
+
+template <class T>
+struct KdeShared {
+  KdePanel<T> queries, points;
+  T biases[KdePanel<T>::kRows];
+};
+
+__device__ inline float power_of_two(float x) { return exp2f(x); }
+__device__ inline double power_of_two(double x) { return exp2(x); }
+__device__ inline float larger(float a, float b) { return fmaxf(a, b); }
+__device__ inline double larger(double a, double b) { return fmax(a, b); }
+
+// Leaves each thread's largest exponents in shared.queries and its sums in shared.points, in the
+// column of its right_owner(). If `Expanded`, the exponents lack their -|q|^2.
+template <bool Expanded, class T>
+__device__ __forceinline__ void sum_points(KdeShared<T>& shared, const T* queries,
+                                           Index query_count, const T* table, Index points,
+                                           Index width) {
+  using Side = KdePanel<T>;
+  constexpr int kOwned = Side::kOwned, kRows = Side::kRows;
+  constexpr T kScale = Expanded ? 2 : 1;
+  const Index stride = width + 2;
+  T peaks[kOwned], sums[kOwned];
+#pragma unroll
+  for (int i = 0; i < kOwned; ++i) {
+    peaks[i] = -kLargest<T>;
+    sums[i] = 0;
+  }
+
+  shared.queries.fill(queries, width, query_count, width, kScale);
+  for (Index first = Index{blockIdx.y} * kRows; first < points; first += Index{gridDim.y} * kRows) {
+    const T* const rows = table + first * stride;
+    shared.points.fill(rows, stride, points - first, width);
+    if (threadIdx.x < kRows) {
+      shared.biases[threadIdx.x] =
+          first + threadIdx.x < points ? rows[threadIdx.x * stride + width + Expanded] : -INFINITY;
+    }
+    __syncthreads();
+
+    T exponents[kOwned][kOwned];
+#pragma unroll
+    for (int j = 0; j < kOwned; ++j) {
+      const T bias = shared.biases[Side::row(right_owner(), j)];
+#pragma unroll
+      for (int i = 0; i < kOwned; ++i) exponents[i][j] = bias;
+    }
+    for (Index column = 0;;) {
+      accumulate<Expanded ? Term::kProduct : Term::kNegatedSquare>(shared.queries, shared.points,
+                                                                   width - column, exponents);
+      __syncthreads();
+      if (width <= kDepth) break;  // Narrow queries stay in shared memory for good.
+      column = column + kDepth < width ? column + kDepth : 0;
+      shared.queries.fill(queries + column, width, query_count, width - column, kScale);
+      if (column == 0) break;
+      shared.points.fill(rows + column, stride, points - first, width - column);
+      __syncthreads();
+    }
+
+#pragma unroll
+    for (int i = 0; i < kOwned; ++i) {
+      T peak = peaks[i];
+#pragma unroll
+      for (int j = 0; j < kOwned; ++j) peak = larger(peak, exponents[i][j]);
+      T sum = power_of_two(exponents[i][0] - peak);
+#pragma unroll
+      for (int j = 1; j < kOwned; ++j) sum += power_of_two(exponents[i][j] - peak);
+      sums[i] = sums[i] * power_of_two(peaks[i] - peak) + sum;
+      peaks[i] = peak;
+    }
+  }
+
+  __syncthreads();
+  static_assert(kSide <= kDepth);
+#pragma unroll
+  for (int i = 0; i < kOwned; ++i) {
+    shared.queries.at(right_owner(), Side::row(left_owner(), i)) = peaks[i];
+    shared.points.at(right_owner(), Side::row(left_owner(), i)) = sums[i];
+  }
+  __syncthreads();
+}
+
+template <class T>
+__global__ void __launch_bounds__(kThreads, 2) kde_kernel(const KdeProblem<T> problem) {
+  constexpr int kRows = KdePanel<T>::kRows;
+  __shared__ KdeShared<T> shared;
+  const Index width = problem.width, member = blockIdx.x / problem.tiles;
+  const Index first = blockIdx.x % problem.tiles * kRows, remaining = problem.query_count - first;
+  const T* const queries = problem.queries + (member * problem.query_count + first) * width;
+  const T* const table = problem.tables + member * problem.capacity * (width + 2);
+  const Index points = problem.counts[member];
+
+  // The first threads each look after one query.
+  const int query = threadIdx.x;
+  const bool has_query = query < kRows && query < remaining;
+  double norm = 0;
+  for (Index k = 0; has_query && k < width; ++k) {
+    const double value = queries[query * width + k];
+    norm += value * value;
+  }
+  const bool near = __syncthreads_and(norm <= kExpansionLimit<T>);
+  if (near) {
+    sum_points<true>(shared, queries, remaining, table, points, width);
+  } else {
+    sum_points<false>(shared, queries, remaining, table, points, width);
+  }
+  if (!has_query) return;
+
+  T peak = -kLargest<T>, sum = 0;
+  for (int part = 0; part < kSide; ++part) peak = larger(peak, shared.queries.at(part, query));
+  for (int part = 0; part < kSide; ++part) {
+    sum += shared.points.at(part, query) * power_of_two(shared.queries.at(part, query) - peak);
+  }
+  const double log_sum = log(static_cast<double>(sum)) + kLn2 * (peak - (near ? norm : 0));
+  problem.log_sums[(blockIdx.y * problem.batch + member) * problem.query_count + first + query] =
+      norm < kLargest<T> ? log_sum : -INFINITY;
+}
+
+}  // namespace
+
+template <class T>
+void launch_kde(Address tables, Address counts, Address queries, Address log_sums, Index batch,
+                Index capacity, Index query_count, Index width, int splits, int device,
+                Address stream) {
+  const Index tiles = (query_count + KdePanel<T>::kRows - 1) / KdePanel<T>::kRows;
+  const KdeProblem<T> problem{reinterpret_cast<const T*>(tables),
+                              reinterpret_cast<const std::int64_t*>(counts),
+                              reinterpret_cast<const T*>(queries),
+                              reinterpret_cast<double*>(log_sums),
+                              batch,
+                              capacity,
+                              query_count,
+                              width,
+                              tiles};
+  launch(kde_kernel<T>, problem, batch * tiles, splits, device, stream);
+}
+
+template decltype(launch_kde<float>) launch_kde<float>;
+template decltype(launch_kde<double>) launch_kde<double>;
+
+}  // namespace algolearn::cuda

@@ -1,0 +1,95 @@
+"""Takes NumPy arrays and torch tensors alike, without importing torch."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.errors import BackendError, InputError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+# An array or a tensor, in code that uses only what the two have in common.
+Array: TypeAlias = Any
+Doubles: TypeAlias = NDArray[np.float64]
+
+
+def is_tensor(value: object) -> TypeGuard[Tensor]:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def library_of(values: Array) -> Any:
+    return sys.modules["torch"] if is_tensor(values) else np
+
+
+def check_device(tensor: Tensor, name: str) -> None:
+    if not (tensor.is_cpu or tensor.is_cuda):
+        raise BackendError(
+            f"the kernels run on the CPU and on CUDA, not on {tensor.device} ({name})"
+        )
+
+
+def real_array(values: object, name: str) -> Array:
+    """A tensor or an array of real numbers that is not empty. Its values are not read yet."""
+    if is_tensor(values):
+        check_device(values, f"the {name}")
+        if values.requires_grad and library_of(values).is_grad_enabled():
+            raise InputError(f"GaussianKDE is not differentiable: detach the {name}")
+        array: Array = values.detach()
+        real = not values.is_complex()
+    else:
+        if np.ma.is_masked(values):
+            raise InputError(f"the {name} have masked values")
+        try:
+            array = np.asarray(values)
+            if array.dtype == object:  # as from a data frame with columns of several types
+                array = array.astype(np.float64)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"the {name} are not a table of numbers: {error}") from None
+        real = array.dtype.kind in "biuf"
+    if not real:
+        raise InputError(f"the {name} must be real numbers, not {array.dtype}")
+    if 0 in array.shape:
+        raise InputError(f"the {name} are empty: their shape is {tuple(array.shape)}")
+    return array
+
+
+def is_single(values: Array) -> bool:
+    return bool(values.dtype == library_of(values).float32)
+
+
+def resolution(values: Array) -> float:
+    """The relative spacing of the numbers that `values` can hold, once they are float64."""
+    return float(np.finfo(np.float32 if is_single(values) else np.float64).eps)
+
+
+def cast(values: Array, single: bool) -> Array:
+    """Contiguous float32 or float64, copied only if need be."""
+    if is_tensor(values):
+        return (values.float() if single else values.double()).contiguous()
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(values, np.float32 if single else np.float64)
+
+
+def finite_doubles(values: Array, name: str) -> Array:
+    library, values = library_of(values), cast(values, single=False)
+    finite = library.isfinite(values)
+    if not finite.all():
+        index = library.argwhere(~finite)[0].tolist()
+        cause = "NaN" if library.isnan(values[tuple(index)]) else "an infinity"
+        raise InputError(f"the {name} contain {cause}, first at index {index}")
+    return values
+
+
+def to_numpy(values: Array) -> Array:
+    return values.cpu().numpy() if is_tensor(values) else values
+
+
+def to_device(values: Array, device: object) -> Array:
+    """A tensor on `device`; if that is None, the values as they are."""
+    return values if device is None else sys.modules["torch"].as_tensor(values, device=device)

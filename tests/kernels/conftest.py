@@ -1,0 +1,79 @@
+"""`backend` runs a test on each instruction set, under the shim for CUDA, and on a GPU."""
+
+import ctypes
+import os
+import shlex
+import subprocess
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from threadpoolctl import threadpool_limits
+
+from algolearn.kernels import cpu, cuda
+
+ROOT = Path(__file__).parents[2]
+SHIM = Path(__file__).parent / "shim"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_blas_thread():
+    """SciPy's references take ten times as long if its BLAS threads have to share the cores."""
+    with threadpool_limits(1, "blas"):
+        yield
+
+
+@pytest.fixture(scope="session")
+def shim_library(tmp_path_factory):
+    path = tmp_path_factory.mktemp("shim") / "shim.so"
+    compiler = shlex.split(os.environ.get("CXX", "c++"))
+    flags = ["-std=c++20", "-O1", "-shared", "-fPIC", "-pthread"]
+    includes = [f"-I{folder}" for folder in (SHIM, ROOT / "cuda", ROOT / "cpp")]
+    subprocess.run([*compiler, *flags, *includes, SHIM / "exports.cpp", "-o", path], check=True)
+    library = ctypes.CDLL(str(path))
+    word, integer, real = ctypes.c_int64, ctypes.c_int, ctypes.c_double
+    library.kde.argtypes = [integer, *[word] * 8, integer, integer, word]
+    library.loss.argtypes = [integer, *[word] * 6, real, real, integer, integer, word]
+    library.kde.restype = library.loss.restype = ctypes.c_char_p
+    library.last_stream_is.argtypes, library.last_stream_is.restype = [word], ctypes.c_bool
+    return library
+
+
+@pytest.fixture
+def shim(shim_library, monkeypatch):
+    """Sends CPU tensors down the CUDA path, into the kernels as compiled for the host."""
+    state = SimpleNamespace(device=0, stream=0, launches=0)
+
+    def call(kernel, bits, *arguments):
+        state.launches += 1
+        if message := getattr(shim_library, kernel)(bits, *arguments):
+            raise RuntimeError(message.decode())
+
+    functions = {
+        f"{kernel}_float{bits}": partial(call, kernel, bits)
+        for kernel in ("kde", "loss")
+        for bits in (32, 64)
+    }
+    monkeypatch.setattr(cuda, "native_module", lambda: SimpleNamespace(**functions))
+    monkeypatch.setattr(cuda, "holds", lambda tensor: True)
+    monkeypatch.setattr(cuda, "current_stream", lambda _: nullcontext((state.device, state.stream)))
+    return state
+
+
+@pytest.fixture(params=["avx512", "avx2", "baseline", "shim", "gpu"])
+def backend(request, monkeypatch):
+    """The device on which a test must put its tensors."""
+    if request.param == "gpu":
+        if not torch.cuda.is_available():
+            pytest.skip("no GPU")
+        return "cuda"
+    if request.param == "shim":
+        request.getfixturevalue("shim")
+    elif request.param in cpu.INSTRUCTION_SETS:
+        monkeypatch.setenv("ALGOLEARN_SIMD", request.param)
+    else:
+        pytest.skip(f"this processor lacks {request.param}")
+    return "cpu"
