@@ -122,7 +122,7 @@ def test_the_default_validation_domain_costs_no_class_and_the_fewest_rows():
 @pytest.mark.parametrize(
     ("method", "options", "message"),
     [
-        (GGD(), {"batch_size": 1}, "batch_size must be a whole number of at least 2"),
+        (GGD(), {"batch_size": 1}, "batch_size must be a whole number from 2"),
         (GGD(held_out="d9"), {}, "held_out must be one of d0, d1"),
         (GGD(held_out="a"), {"domains": {"a": blobs(9)}}, "the only training domain"),
         (GGD(pair_on=lambda batch: batch.inputs[0][:, 2]), {}, "no validation row has the label"),

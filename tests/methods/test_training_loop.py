@@ -60,7 +60,7 @@ def test_early_stopping_restores_the_best_weights_and_buffers():
 def test_validation_scores_are_those_of_the_network():
     validation = {"big": blobs(2500, seed=4, shift=9.0), "small": blobs(7, seed=5)}
     network = mlp()
-    curves = train(network, TWO, validation=validation, steps=3).curves
+    curves = train(network, TWO, validation=validation, steps=1).curves
     pooled = [torch.cat(parts) for parts in zip(*validation.values(), strict=True)]
     assert curves["validation/accuracy"].values == [pytest.approx(accuracy(network, pooled))]
     for name, data in validation.items():
@@ -113,7 +113,7 @@ def test_a_user_adds_a_method_with_one_small_class():
             return {"loss": loss, "one": 1.0}
 
     network = mlp()
-    history = train(network, TWO, WorstDomain(), steps=120, lr=0.03)
+    history = train(network, TWO, WorstDomain(), steps=120, lr=0.03, record_every=100)
     assert accuracy(network, TWO["b"]) == 1
     assert history.method == "worstdomain"
     assert (history.curves["one"].steps, history.curves["one"].values) == ([100, 120], [1, 1])
@@ -151,7 +151,7 @@ def test_a_fatal_last_update_is_an_error():
         ({"schedule": "cosine"}, "schedule must be one of"),
         ({"patience": 0}, "patience must be"),
         ({"seed": -1}, "seed must be"),
-        ({"seed": 2**64}, "seed must be below"),
+        ({"seed": 2**64}, "seed must be"),
         ({"domains": {}}, "at least one name"),
         ({"domains": {"a": blobs(0)}}, "'a' has no rows"),
         ({"domains": {"a": blobs(4)[:1]}}, "inputs and a target"),

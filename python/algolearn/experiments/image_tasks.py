@@ -10,7 +10,8 @@ from torch import Tensor
 
 from algolearn.errors import InputError
 from algolearn.experiments.image_files import Images, read_cifar10, read_mnist
-from algolearn.methods.options import check_choice, check_count, check_range
+from algolearn.limits import check_count
+from algolearn.methods.options import check_choice, check_range
 from algolearn.storage import PathLike
 
 Split: TypeAlias = dict[str, tuple[Tensor, Tensor]]
@@ -57,7 +58,7 @@ def colored_mnist(
         raise InputError(f"classes must be 2 or 10, not {classes!r}")
     check_range("label_noise", label_noise, most=1)
     check_choice("unseen_colour", unseen_colour, CHANNELS)
-    check_count("seed", seed, least=0)
+    check_count(seed, "seed", least=0)
     rng = np.random.default_rng(seed)
     training, test = (_shuffled(part, images, rng) for part in read_mnist(folder))
 
@@ -99,7 +100,7 @@ def cifar10(
     seed: int = 0,
 ) -> ImageTask:
     """One distribution in three parts, named "training", "validation" and "test"."""
-    check_count("seed", seed, least=0)
+    check_count(seed, "seed", least=0)
     rng = np.random.default_rng(seed)
     white = np.ones((1, 3))
     training, test = (
@@ -112,7 +113,7 @@ def cifar10(
 
 def _shuffled(images: Images, limit: int | None, rng: np.random.Generator) -> Images:
     if limit is not None:
-        check_count("images", limit)
+        check_count(limit, "images")
     order = rng.permutation(len(images.labels))[:limit]
     return Images(images.pixels[order], images.labels[order])
 

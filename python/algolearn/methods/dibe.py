@@ -12,13 +12,14 @@ from torch import Tensor, nn
 
 from algolearn.errors import InputError
 from algolearn.kernels import contrastive_loss
+from algolearn.limits import check_count
 from algolearn.methods.clustering import elbow_kmeans
 from algolearn.methods.data import Batch
 from algolearn.methods.erm import ERM
 from algolearn.methods.loop import Terms, Training, evaluating
 from algolearn.methods.method import Method
 from algolearn.methods.mldg import MLDG
-from algolearn.methods.options import check_choice, check_count, check_positive, check_range
+from algolearn.methods.options import check_choice, check_positive, check_range
 
 # Codes that differ by less than this in every unit are one point.
 COLLAPSED = 1e-3
@@ -45,7 +46,7 @@ class EncoderDecoder(nn.Module):
 def encoder_widths(first: int, bottleneck: int, layers: int = 2) -> list[int]:
     """Widths that fall evenly over `layers` hidden layers to the bottleneck (equation 8.1)."""
     for name, value in (("first", first), ("bottleneck", bottleneck), ("layers", layers)):
-        check_count(name, value)
+        check_count(value, name)
     fall = -((bottleneck - first) // layers)
     return [max(first - i * fall, min(first, bottleneck)) for i in range(layers)] + [bottleneck]
 
@@ -96,7 +97,7 @@ class DIBE(Method):
 
     def run(self, training: Training) -> None:
         steps = training.settings.steps
-        check_count("dibe's steps", steps, least=2)
+        check_count(steps, "dibe's steps", least=2)
         first = min(max(round(steps * self.pretraining_share), 1), steps - 1)
         # Two rows show a network that is unfit for the method before any time is spent on it.
         self._encode(training, rows=2)

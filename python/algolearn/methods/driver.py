@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from algolearn.errors import BackendError, TrainingError
+from algolearn.limits import check_count
 from algolearn.methods.data import Data, Domains
 from algolearn.methods.dibe import DIBE
 from algolearn.methods.erm import ERM
@@ -55,7 +56,7 @@ def train(
     lr: float | None = None,
     schedule: str = "one_cycle",
     patience: int | None = 1500,
-    record_every: int = 100,
+    record_every: int | None = None,
     loss: Loss = cross_entropy,
     seed: int = 0,
     device: str | torch.device = "cpu",
@@ -67,25 +68,33 @@ def train(
     items. `steps`, `batch_size` and `lr` default to the method's own values; `lr` is the peak of
     the "one_cycle" schedule, or the "constant" rate. `loss(output, target)` gives a batch's mean.
 
-    Every `record_every` steps the history gains a point, the validation rows are scored and
-    `progress(done, total)` is called. Training stops once their loss has not fallen for
-    `patience` steps (never, if that is None), and ends with the weights at which it was lowest.
+    Every `record_every` steps (by default a thirtieth of them, at most 100) the history gains a
+    point, the validation rows are scored and `progress(done, total)` is called. Training stops
+    once their loss has not fallen for `patience` steps (never, if that is None), and ends with
+    the weights at which it was lowest.
     """
     method = as_method(method)
-    settings = Settings(
-        steps=method.default_steps if steps is None else steps,
-        batch_size=method.default_batch_size if batch_size is None else batch_size,
-        lr=method.default_lr if lr is None else lr,
-        schedule=schedule,
-        patience=patience,
-        record_every=record_every,
-        seed=seed,
-    )
     device = as_device(device)
     with seeded(seed, device), torch.enable_grad():
+        data = Domains(domains, device)
+        if len(data) < method.min_domains:
+            raise TrainingError(
+                f"{method.name} needs at least {method.min_domains} training domains, but got "
+                f"only {', '.join(map(repr, data.names))}; erm works with one"
+            )
+        steps = check_count(method.steps_for(len(data)) if steps is None else steps, "steps")
+        settings = Settings(
+            steps=steps,
+            batch_size=method.default_batch_size if batch_size is None else batch_size,
+            lr=method.default_lr if lr is None else lr,
+            schedule=schedule,
+            patience=patience,
+            record_every=min(-(-steps // 30), 100) if record_every is None else record_every,
+            seed=seed,
+        )
         training = Training(
             network.to(device),
-            Domains(domains, device),
+            data,
             Domains(validation, device) if validation else None,
             settings,
             loss,
@@ -93,11 +102,6 @@ def train(
             History(method.name),
             progress,
         )
-        if len(domains) < method.min_domains:
-            raise TrainingError(
-                f"{method.name} needs at least {method.min_domains} training domains, but got "
-                f"only {', '.join(map(repr, domains))}; erm works with one"
-            )
         method.run(training)
     network.eval()
     if progress is not None and training.history.steps < settings.steps:

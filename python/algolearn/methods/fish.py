@@ -10,6 +10,8 @@ from algolearn.methods.loop import Terms, Training
 from algolearn.methods.method import Method
 from algolearn.methods.options import check_choice, check_positive, check_range
 
+_FEWEST_STEPS = 20
+
 
 @dataclass
 class Fish(Method):
@@ -22,9 +24,6 @@ class Fish(Method):
     meta_lr: float = 0.5
     inner: str = "adam"
 
-    # A step has a batch for every domain.
-    default_steps = 1000
-
     def __post_init__(self) -> None:
         check_positive("meta_lr", self.meta_lr)
         check_range("meta_lr", self.meta_lr, most=1)
@@ -35,6 +34,10 @@ class Fish(Method):
     @property
     def min_domains(self) -> int:
         return 2
+
+    def steps_for(self, domains: int) -> int:
+        # A step has a batch for every domain, so this many take as long as ERM does.
+        return max(self.default_steps // domains, _FEWEST_STEPS)
 
     def make_optimizer(self, parameters: list[Tensor], lr: float) -> Optimizer:
         if self.inner == "sgd":

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.limits import check_count
 from algolearn.methods.data import Rows, Shuffle
 from algolearn.methods.loop import Terms, Training
 from algolearn.methods.method import Method
 from algolearn.methods.monitors import measure
-from algolearn.methods.options import check_choice, check_count, check_range
+from algolearn.methods.options import check_choice, check_range
 from algolearn.methods.pairing import Key, Pair, Partners, label_and_context, number_keys
 
 TRANSITIONS = ("generalizing", "overfitting", "underfitting")
@@ -43,7 +44,7 @@ class GGD(Method):
 
     The ratio compares those batches with rows of the domain `held_out`, on which nothing is
     trained. It names a training domain or else a validation domain; by default it is the smallest
-    training domain whose classes all occur in the others.
+    of the training domains whose absence costs the fewest classes.
 
     `policy` is "reward" (epsilon-greedy on `reward(ratio change, loss change)`) or a control that
     sees the same batches: "random" picks any of them, and "plain" takes each in turn.
@@ -58,7 +59,7 @@ class GGD(Method):
     pair_on: Key = label_and_context
 
     def __post_init__(self) -> None:
-        check_count("actions", self.actions, least=2)
+        check_count(self.actions, "actions", least=2)
         check_range("epsilon", self.epsilon, most=1)
         check_choice("policy", self.policy, ("reward", "random", "plain"))
         self.transitions: list[str] = []
@@ -68,7 +69,7 @@ class GGD(Method):
         return 2 if self.held_out is None else 1
 
     def run(self, training: Training) -> None:
-        check_count("ggd's batch_size", training.settings.batch_size, least=2)
+        check_count(training.settings.batch_size, "ggd's batch_size", least=2)
         name, rows, self._partners = self._hold_out(training)
         self._partners.check(rows)
         self._shuffle = Shuffle(rows, training.rng)
@@ -117,7 +118,8 @@ class GGD(Method):
 
     def _hold_out(self, training: Training) -> tuple[str, Rows, Partners]:
         """The validation domain's name, the rows left to train on, and their partners."""
-        domains, validation, name = training.domains, training.validation, self.held_out
+        domains, validation = training.domains, training.validation
+        name = None if self.held_out is None else str(self.held_out)
         if name is not None and name not in domains.names:
             others = validation.names if validation is not None else []
             check_choice("held_out", name, dict.fromkeys(domains.names + others))
@@ -131,10 +133,10 @@ class GGD(Method):
         (keys,) = number_keys(self.pair_on, domains)
         totals = np.bincount(keys)
 
-        def cost(domain: int) -> tuple[int, int, int]:
-            own = keys[domains.rows(domain)]
-            lost = int((np.bincount(own, minlength=len(totals)) == totals).sum())
-            return lost, len(own), -domain
+        def cost(domain: int) -> tuple[bool, int, int, int]:
+            own, counts = np.unique(keys[domains.rows(domain)], return_counts=True)
+            lost = counts == totals[own]
+            return bool(lost.all()), int(lost.sum()), int(counts.sum()), -domain
 
         index = min(range(len(domains)), key=cost) if name is None else domains.names.index(name)
         rows = domains.rows(index)

@@ -15,9 +15,10 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import OneCycleLR
 
 from algolearn.errors import InputError, TrainingError
+from algolearn.limits import check_count
 from algolearn.methods.data import Batch, Domains, Shuffle
 from algolearn.methods.history import History, Phase
-from algolearn.methods.options import check_choice, check_count, check_positive
+from algolearn.methods.options import check_choice, check_positive
 
 # The named scalars that one step reports.
 Terms: TypeAlias = Mapping[str, Tensor | float]
@@ -40,22 +41,18 @@ class Settings:
     seed: int
 
     def __post_init__(self) -> None:
-        check_count("steps", self.steps)
-        check_count("batch_size", self.batch_size)
+        check_count(self.batch_size, "batch_size")
         check_positive("lr", self.lr)
         check_choice("schedule", self.schedule, ("one_cycle", "constant"))
         if self.patience is not None:
-            check_count("patience", self.patience)
-        check_count("record_every", self.record_every)
-        check_count("seed", self.seed, least=0)
+            check_count(self.patience, "patience")
+        check_count(self.record_every, "record_every")
 
 
 @contextmanager
 def seeded(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
     """Seed torch for a block, and hand the caller's random state back afterwards."""
-    check_count("seed", seed, least=0)
-    if seed >= 2**64:
-        raise InputError(f"seed must be below 2**64, not {seed}")
+    check_count(seed, "seed", least=0)
     kind = torch.device(device).type
     if kind == "cpu":
         with torch.random.fork_rng(devices=[]):

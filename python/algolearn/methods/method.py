@@ -25,6 +25,10 @@ class Method(ABC):
         """The fewest training domains for which the method is defined."""
         return 1
 
+    def steps_for(self, domains: int) -> int:
+        """The default number of steps with this many training domains."""
+        return self.default_steps
+
     @abstractmethod
     def step(self, training: Training) -> Terms:
         """Update the network once, and return the scalars that the history should keep."""

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
+from algolearn.limits import check_count
 from algolearn.methods.data import Batch
 from algolearn.methods.loop import Objective, Terms, Training
 from algolearn.methods.method import Method
-from algolearn.methods.options import check_count, check_range
+from algolearn.methods.options import check_range
 
 
 @dataclass
@@ -30,7 +31,7 @@ class MLDG(Method):
     def __post_init__(self) -> None:
         check_range("inner_lr", self.inner_lr)
         check_range("meta_weight", self.meta_weight)
-        check_count("meta_test_domains", self.meta_test_domains)
+        check_count(self.meta_test_domains, "meta_test_domains")
 
     @property
     def min_domains(self) -> int:

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
 from algolearn.errors import InputError
+from algolearn.limits import check_count
 from algolearn.methods.data import Data, Domains, Shuffle
 from algolearn.methods.loop import evaluating, seeded
-from algolearn.methods.options import check_count
 from algolearn.methods.pairing import Key, Pair, Partners, label_and_context, number_keys
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -65,8 +65,8 @@ def monitor(
     seed: int = 0,
 ) -> Generalization:
     """Measure a network on random training batches and their partners. It is left untouched."""
-    check_count("batch_size", batch_size, least=2)
-    check_count("batches", batches)
+    check_count(batch_size, "batch_size", least=2)
+    check_count(batches, "batches")
     device = next(network.parameters(), torch.empty(0)).device
     with seeded(seed, device):
         seen, unseen = Domains(domains, device), Domains(validation, device)

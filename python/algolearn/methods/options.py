@@ -2,14 +2,9 @@
 
 import math
 from collections.abc import Collection
-from numbers import Integral, Real
+from numbers import Real
 
 from algolearn.errors import InputError
-
-
-def check_count(name: str, value: object, least: int = 1) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def check_positive(name: str, value: object) -> None:

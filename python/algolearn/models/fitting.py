@@ -9,17 +9,34 @@ from torch import Tensor
 
 from algolearn.errors import InputError
 from algolearn.limits import check_count, check_memory
-from algolearn.methods import METHODS, Method, as_device, as_method, seeded, train
-from algolearn.models.encoders import Encoder, encoder_type
-from algolearn.models.network import NetworkModel, build_network
+from algolearn.methods import (
+    DIBE,
+    METHODS,
+    Method,
+    as_device,
+    as_method,
+    encoder_widths,
+    seeded,
+    train,
+)
+from algolearn.models.encoders import Encoder, Raw, encoder_type
+from algolearn.models.network import Architecture, BranchNetwork, NetworkModel
 from algolearn.models.schema import Schema
 from algolearn.traces import Traces
 
+_HIDDEN = (128, 128)
+_FIRST_ENCODER_WIDTH = 256
+
 
 def applicable_methods(traces: Traces) -> list[str]:
-    """The methods that can train a network on traces with this many domains."""
-    domains = len(traces[traces.branching].domains)
-    return [name for name in METHODS if as_method(name).min_domains <= domains]
+    """The methods that can train a network on these traces with their default options."""
+    schema, rows = Schema.of(traces), traces[traces.branching]
+    names = [name for name in METHODS if as_method(name).min_domains <= len(rows.domains)]
+    states, classes = schema.indices(rows)
+    decisions = np.unique(states * len(schema.classes) + classes, return_inverse=True)[1]
+    # GGD compares rows of two domains that made the same decision.
+    shared = len(np.unique(decisions * len(rows.domains) + rows.domain_index)) > decisions.max() + 1
+    return [name for name in names if shared or name != "ggd"]
 
 
 def fit_network(
@@ -28,27 +45,28 @@ def fit_network(
     seed: int,
     *,
     encoder: str = "comparison",
-    hidden: Sequence[int] = (128, 128),
+    hidden: Sequence[int] | None = None,
+    bottleneck: int | None = None,
     validation: float = 0.1,
     device: str | torch.device = "cpu",
     **options: Any,
 ) -> NetworkModel:
     """Train on the branching rows, and stop early on a `validation` share of held-out runs.
 
+    A `bottleneck` of that many sigmoid units follows the `hidden` layers. DIBE always has one.
     The other options are those of `methods.train`.
     """
     method, kind, device = as_method(method), encoder_type(encoder), as_device(device)
-    hidden = [check_count(width, "the width of a hidden layer") for width in hidden]
-    if not hidden:
-        raise InputError("a network needs at least one hidden layer")
     schema = Schema.of(traces)
+    hidden, bottleneck = _widths(method, schema, hidden, bottleneck)
     rows = traces[traces.branching]
     kept, held = rows.split(validation, seed) if validation else (rows, rows[:0])
     fitted = kind.fit(kept.features, *schema.indices(kept))
     sample = fitted(kept.features[:1])
     check_memory(2 * len(rows) * sample.nbytes, f"{len(rows):,} encoded rows")
+    architecture = Architecture(sample.shape[1], hidden, kind is Raw, bottleneck)
     with seeded(seed):
-        network = build_network(fitted, sample.shape[1], hidden, schema)
+        network = BranchNetwork(architecture, schema)
     history = train(
         network,
         _tensors(kept, schema, fitted),
@@ -59,6 +77,22 @@ def fit_network(
         **options,
     )
     return NetworkModel(schema, method.name, fitted, network, history)
+
+
+def _widths(
+    method: Method, schema: Schema, hidden: Sequence[int] | None, bottleneck: int | None
+) -> tuple[list[int], int | None]:
+    if bottleneck is not None:
+        bottleneck = check_count(bottleneck, "the width of the bottleneck")
+    elif isinstance(method, DIBE):
+        # Equation 7.6 of the thesis: room for a predicate on every edge that leaves a branch.
+        predicates = len(schema.states) * max(map(len, schema.choices))
+        bottleneck = min(predicates, _FIRST_ENCODER_WIDTH)
+    if hidden is None:
+        hidden = encoder_widths(_FIRST_ENCODER_WIDTH, bottleneck)[:-1] if bottleneck else _HIDDEN
+    if not len(hidden):
+        raise InputError("a network needs at least one hidden layer")
+    return [check_count(width, "the width of a hidden layer") for width in hidden], bottleneck
 
 
 def _tensors(traces: Traces, schema: Schema, encoder: Encoder) -> dict[str, tuple[Tensor, ...]]:

@@ -1,22 +1,28 @@
 """The network of a branch predictor, and the model around it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from algolearn.errors import InputError
+from algolearn.limits import check_memory
 from algolearn.methods import History, seeded
-from algolearn.models.encoders import Encoder, Raw, encoder_type
+from algolearn.models.encoders import Encoder, encoder_type
 from algolearn.models.model import Model
 from algolearn.models.schema import Schema
 from algolearn.storage import Arrays
+from algolearn.traces import Traces
 from algolearn.traces.columns import Features, Indices
 
 _CHUNK = 8192
+# The larger of the two widths in the thesis's search space.
+_DECODER_WIDTH = 64
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,8 @@ class Architecture:
     hidden: Sequence[int]
     # Whether the state enters as its number and nothing is masked, as in the thesis.
     raw: bool
+    # The width of DIBE's sigmoid code, which then follows the hidden layers.
+    bottleneck: int | None = None
 
 
 class StateLinear(nn.Module):
@@ -62,6 +70,21 @@ class Body(nn.Module):
         return hidden
 
 
+class Coder(nn.Module):
+    """DIBE's encoder. It never sees the state, so a code says only what holds of the memory."""
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.layers = nn.Sequential()
+        for inputs, outputs in pairwise(widths):
+            self.layers.extend([nn.Linear(inputs, outputs), nn.ReLU()])
+        self.layers[-1] = nn.Sigmoid()
+
+    def forward(self, x: Tensor, state: Tensor) -> Tensor:
+        codes: Tensor = self.layers(x.to(next(self.parameters()).dtype))
+        return codes
+
+
 class Head(nn.Module):
     """Logits of the classes: minus infinity for those that cannot follow the state."""
 
@@ -69,11 +92,19 @@ class Head(nn.Module):
 
     def __init__(self, architecture: Architecture, schema: Schema) -> None:
         super().__init__()
-        self.linear = nn.Linear(architecture.hidden[-1], len(schema.classes))
+        width = architecture.hidden[-1]
+        self.reader = None
+        if architecture.bottleneck is not None:
+            # What a code means depends on the state, which takes a hidden layer over both.
+            width = _DECODER_WIDTH
+            self.reader = StateLinear(architecture.bottleneck, width, schema, architecture.raw)
+        self.linear = nn.Linear(width, len(schema.classes))
         barred = torch.from_numpy(~schema.mask & (not architecture.raw))
         self.register_buffer("barred", barred, persistent=False)
 
     def forward(self, hidden: Tensor, state: Tensor) -> Tensor:
+        if self.reader is not None:
+            hidden = self.reader(hidden, state).relu()
         logits: Tensor = self.linear(hidden)
         return logits.masked_fill(self.barred[state], -torch.inf)
 
@@ -82,7 +113,11 @@ class BranchNetwork(nn.Module):
     def __init__(self, architecture: Architecture, schema: Schema) -> None:
         super().__init__()
         self.architecture = architecture
-        self.encoder = Body(architecture, schema)
+        self.encoder = (
+            Body(architecture, schema)
+            if architecture.bottleneck is None
+            else Coder([architecture.inputs, *architecture.hidden, architecture.bottleneck])
+        )
         self.decoder = Head(architecture, schema)
 
     def forward(self, x: Tensor, state: Tensor) -> Tensor:
@@ -107,15 +142,34 @@ class NetworkModel(Model):
         )
 
     def choose(self, features: Features, states: Indices) -> Indices:
-        device = next(self.network.parameters()).device
         chosen = np.empty(len(states), np.int64)
-        with torch.inference_mode():
-            for start in range(0, len(states), _CHUNK):
-                rows = slice(start, start + _CHUNK)
-                inputs = self.encoder(features[rows]), states[rows]
-                logits = self.network(*(torch.from_numpy(part).to(device) for part in inputs))
-                chosen[rows] = logits.argmax(dim=1).cpu().numpy()
+        for rows, logits in self._outputs(self.network, features, states):
+            chosen[rows] = logits.argmax(dim=1).numpy()
         return chosen
+
+    def codes(self, traces: Traces) -> NDArray[np.float32]:
+        """What the bottleneck of a DIBE network holds for each row: numbers from 0 to 1."""
+        width = self.network.architecture.bottleneck
+        if width is None:
+            raise InputError(f"this {self.method} model has no codes; fit one with dibe")
+        features = self.schema.features(traces)
+        check_memory(4 * len(features) * width, f"the codes of {len(features):,} rows")
+        codes = np.empty((len(features), width), np.float32)
+        states = self.schema.indices(traces)[0]
+        for rows, part in self._outputs(self.network.encoder, features, states):
+            codes[rows] = part.numpy()
+        return codes
+
+    def _outputs(
+        self, module: nn.Module, features: Features, states: Indices
+    ) -> Iterator[tuple[slice, Tensor]]:
+        device = next(module.parameters()).device
+        for start in range(0, len(states), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            inputs = self.encoder(features[rows]), states[rows]
+            with torch.inference_mode():
+                output = module(*(torch.from_numpy(part).to(device) for part in inputs))
+            yield rows, output.cpu()
 
     def contents(self) -> tuple[dict[str, Any], Arrays]:
         header = {
@@ -143,9 +197,3 @@ class NetworkModel(Model):
         # Parts that do not fit together fail here, not at some later use.
         model.choose(np.zeros((1, len(schema.feature_names)), np.int64), np.zeros(1, np.int64))
         return model
-
-
-def build_network(
-    encoder: Encoder, inputs: int, hidden: Sequence[int], schema: Schema
-) -> BranchNetwork:
-    return BranchNetwork(Architecture(inputs, list(hidden), isinstance(encoder, Raw)), schema)
