@@ -13,7 +13,8 @@ _TOKEN = re.compile(r"\[[^\[\]]*\]|[^\s,;]+")
 
 def parse_arguments(program: Program, words: list[str]) -> list[Value]:
     """Integers, and arrays in brackets. A program's only array needs no brackets."""
-    kinds = program.graph.parameters
+    several = len(program.parameters) == 1 and len(_TOKEN.findall(" ".join(words))) != 1
+    kinds = program.suited_to(lambda: [[]] * several).graph.parameters
     text = " ".join(words).replace("\N{MINUS SIGN}", "-")
     if grouped := re.search(r"\d,0\d\d\b", text):
         raise InputError(f"write numbers without a separator of thousands, unlike {grouped[0]!r}")

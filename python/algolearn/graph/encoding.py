@@ -82,6 +82,10 @@ def encode_graph(graph: Graph) -> tuple[_machine.Executable, list[Line | None]]:
     return executable, list(sites)
 
 
+def is_list(value: object) -> bool:
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+
+
 class InputList:
     """The arguments of consecutive runs, copied as they are added."""
 

@@ -96,11 +96,17 @@ class Graph:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of what the graph does. Comments and line numbers do not change it."""
+        # The names of hidden registers depend on the layout of the source.
+        numbers: dict[object, str] = {name: f"r{i}" for i, name in enumerate(self.registers)}
+
+        def words(code: Code) -> list[str]:
+            return [f"{step.op} {numbers.get(step.argument, step.argument)}" for step in code]
+
         parts: list[object] = [self.start, self.terminal, self.parameters, self.results]
         for name, entry in self.properties.items():
-            parts += [name, *entry.code]
+            parts += [name, *words(entry.code)]
         for state, node in self.nodes.items():
-            parts += [state, *node.operation, *node.conditions, *node.successors]
+            parts += [state, *words(node.operation), *node.conditions, *node.successors]
         return hashlib.sha256("\n".join(map(str, parts)).encode()).hexdigest()[:16]
 
     def __repr__(self) -> str:

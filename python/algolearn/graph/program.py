@@ -2,13 +2,15 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, overload
 
 from algolearn.errors import CompileError, InputError
 from algolearn.graph.compiler.driver import Compiled, compile_function
 from algolearn.graph.compiler.source import source_of
 from algolearn.graph.compiler.unit import Compilable
+from algolearn.graph.encoding import is_list
 from algolearn.graph.graph import Graph
 from algolearn.graph.machine import Execution, Machine
 from algolearn.graph.quotient import quotient
@@ -34,6 +36,7 @@ class Program(Compilable):
         self.name: str = function.__name__
         self.parameters = tuple(parameter.arg for parameter in source_of(function).parameters)
         self.domains, self.test_domains = domains, test_domains
+        self._arrays: list[str] = []
         self._built: tuple[Compiled, Machine] | None = None
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
@@ -64,6 +67,18 @@ class Program(Compilable):
         """A run on the machine, paused at its first branching state."""
         return self.machine.start(*arguments, max_steps=max_steps)
 
+    def suited_to(self, example: Callable[[], Sequence[object]]) -> "Program":
+        """The program with each parameter whose kind its code does not show as in `example()`."""
+        if unknown := self._build()[0].open:
+            pairs = zip(self.parameters, example(), strict=False)
+            if arrays := [name for name, value in pairs if name in unknown and is_list(value)]:
+                variant = Program(self.function, self.domains, self.test_domains)
+                variant._arrays = self._arrays + arrays
+                with suppress(CompileError):
+                    variant._build()
+                    return variant
+        return self
+
     def returned(self, execution: Execution) -> Any:
         """What a finished run returned, in the form that the plain function gives it."""
         return self._build()[0].returned(execution.results)
@@ -77,7 +92,7 @@ class Program(Compilable):
 
     def _build(self) -> tuple[Compiled, Machine]:
         if self._built is None or not self._built[0].current:
-            compiled = compile_function(self.function)
+            compiled = compile_function(self.function, self._arrays)
             self._built = compiled, Machine(quotient(compiled.graph), self.parameters)
         return self._built
 

@@ -16,7 +16,7 @@ from algolearn.limits import MAX_STEPS, check_count
 from algolearn.models.model import Model, check_model
 from algolearn.traces import ControlFlow
 from algolearn.traces.columns import Label
-from algolearn.traces.inputs import as_arguments
+from algolearn.traces.inputs import as_arguments, suited_program
 
 SOLVED, WRONG_OUTPUT, FAULT, STEP_LIMIT = "solved", "wrong output", "fault", "step limit"
 
@@ -96,7 +96,7 @@ def run(
     Gives what the program returns or, if that is None, its first array. A run that faults or goes
     past the step limit raises RunError. `solve` describes the limit for a model.
     """
-    program = as_program(program)
+    program = as_program(program).suited_to(lambda: arguments)
     if model is None:
         limit = MAX_STEPS if max_steps is None else max_steps
         return program.output(program.start(*arguments, max_steps=limit).finish())
@@ -119,12 +119,11 @@ def solve(
 
     By default a run may take four times the steps that the program takes, and 1,000 more.
     """
-    program = as_program(program)
-    driver = _Driver(program, model, max_steps)
-    kinds = program.graph.parameters
-    entries = [as_arguments(kinds, entry) for entry in inputs]
-    if not entries:
+    if not (inputs := list(inputs)):
         raise InputError("there is no input to run")
+    program = suited_program(program, {"inputs": inputs})
+    driver, kinds = _Driver(program, model, max_steps), program.graph.parameters
+    entries = [as_arguments(kinds, entry) for entry in inputs]
     outcomes: list[Outcome] = []
 
     def report(ended: int) -> None:

@@ -12,6 +12,8 @@ from algolearn import _machine
 from algolearn.errors import InputError
 from algolearn.graph import Program
 from algolearn.graph.algebra import ARRAY
+from algolearn.graph.encoding import is_list
+from algolearn.graph.program import as_program
 from algolearn.traces.columns import Indices, Label
 from algolearn.traces.domains import PRESETS, Domain
 
@@ -26,7 +28,7 @@ def named_domains(program: Program, domains: Any = None) -> dict[Label, Source]:
     if domains is None:
         domains = program.domains
     if domains is None:
-        if program.graph.parameters != ARRAY:
+        if suited_program(program, None).graph.parameters != ARRAY:
             raise InputError(
                 f"{program.name} does not take a single array, so it needs input domains of its "
                 'own, as in @al.algorithm(domains={"small": lambda rng: (...)})'
@@ -35,7 +37,7 @@ def named_domains(program: Program, domains: Any = None) -> dict[Label, Source]:
     if isinstance(domains, Domain) or callable(domains):
         domains = {getattr(domains, "name", "inputs"): domains}
     if not isinstance(domains, Mapping):
-        if not _is_list(domains):
+        if not is_list(domains):
             raise InputError(
                 f"domains must be a list of Domains, a dict of names or a list of inputs, "
                 f"not {domains!r}"
@@ -67,13 +69,26 @@ def unseen_domains(program: Program) -> dict[Label, Source]:
 def as_arguments(kinds: str, entry: Any) -> Sequence[Any]:
     """One input as a sequence of arguments. A program's only argument may stand alone."""
     if len(kinds) != 1:
-        return entry if _is_list(entry) else (entry,)
-    wrapped = _is_list(entry) and (kinds != ARRAY or any(map(_is_list, entry[:1])))
+        return entry if is_list(entry) else (entry,)
+    wrapped = is_list(entry) and (kinds != ARRAY or any(map(is_list, entry[:1])))
     return entry if wrapped else (entry,)
 
 
-def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+def suited_program(program: Program, domains: Any) -> Program:
+    """The program, compiled for the kinds of argument that the first domain gives."""
+
+    program = as_program(program)
+
+    def example() -> Sequence[Any]:
+        given = program.domains if domains is None else domains
+        source = Domain() if given is None else next(iter(named_domains(program, given).values()))
+        if isinstance(source, Domain):
+            return [[]] * (len(program.parameters) == 1)
+        entries = [source(np.random.default_rng(0))] if callable(source) else source
+        usable = is_list(entries) and len(entries)
+        return as_arguments(ARRAY * len(program.parameters), entries[0]) if usable else ()
+
+    return program.suited_to(example)
 
 
 @dataclass(frozen=True)
@@ -98,7 +113,7 @@ class InputStream:
         self.drawn = 0
         digest = int.from_bytes(hashlib.sha256(str(name).encode()).digest()[:16])
         seeds = np.random.SeedSequence(seed, spawn_key=(digest,))
-        input_key, self.sampler_key = map(int, seeds.generate_state(2, np.uint64))
+        self.input_key, self.sampler_key = map(int, seeds.generate_state(2, np.uint64))
         self.listed = 0  # The length of the list, if the source is one.
         rng = np.random.default_rng(seeds.spawn(1)[0])
         if isinstance(source, Domain):
@@ -108,11 +123,11 @@ class InputStream:
                     f"({', '.join(program.parameters)}); give a function that returns its arguments"
                 )
             self._normal = _machine.NormalInputs(
-                input_key, source.mean, source.std, source.length_mean, source.length_std
+                self.input_key, source.mean, source.std, source.length_mean, source.length_std
             )
         elif callable(source):
             self._entries: Iterator[tuple[int, Any]] = enumerate(source(rng) for _ in cycle([0]))
-        elif _is_list(source) and len(source):
+        elif is_list(source) and len(source):
             self.listed = len(source)
             order = rng.permutation(len(source)).tolist() if shuffle else range(len(source))
             self._entries = ((i, source[i]) for i in cycle(order))

@@ -16,7 +16,7 @@ from algolearn.graph.program import as_program
 from algolearn.limits import MAX_STEPS, MAX_THREADS, check_count, check_table
 from algolearn.traces.columns import Indices
 from algolearn.traces.flow import ControlFlow
-from algolearn.traces.inputs import Chunk, InputStream, named_domains
+from algolearn.traces.inputs import Chunk, InputStream, named_domains, suited_program
 from algolearn.traces.traces import Traces
 
 Progress = Callable[[int, int], object]
@@ -44,7 +44,7 @@ def sample(
     inputs or to functions that make an input from a NumPy generator. A run that makes no decision
     is replaced. The rows do not depend on `threads`, nor on which other domains are sampled.
     """
-    sampler = Sampler.of(program, threads, max_steps, progress)
+    sampler = Sampler.of(suited_program(program, domains), threads, max_steps, progress)
     streams = sampler.streams(domains, seed, shuffle=True)
     rows = check_count(rows, "rows")
     if not sampler.program.graph.branching_states:
@@ -84,7 +84,7 @@ def sample_runs(
 
     By default that is 100 runs. A list gives each of its inputs at most once, and by default all.
     """
-    sampler = Sampler.of(program, threads, max_steps, progress)
+    sampler = Sampler.of(suited_program(program, domains), threads, max_steps, progress)
     streams = sampler.streams(domains, seed, shuffle=False)
     asked = None if runs is None else check_count(runs, "runs")
     wanted = [min(asked or s.listed, s.listed) if s.listed else asked or 100 for s in streams]
@@ -115,7 +115,7 @@ def sample_runs(
 
 def trace(program: Program, *arguments: object, max_steps: int = MAX_STEPS) -> Traces:
     """Every state of one run, in order."""
-    program = as_program(program)
+    program = as_program(program).suited_to(lambda: arguments)
     program.machine.inputs(arguments)  # For its plain message about a bad argument.
     return sample_runs(program, {"all": [arguments]}, threads=1, max_steps=max_steps)
 
@@ -135,7 +135,7 @@ class Sampler:
     ) -> "Sampler":
         count = check_count(os.cpu_count() or 1 if threads is None else threads, "threads")
         limit = check_count(max_steps, "max_steps")
-        return cls(as_program(program), min(count, MAX_THREADS), limit, progress)
+        return cls(program, min(count, MAX_THREADS), limit, progress)
 
     @property
     def width(self) -> int:

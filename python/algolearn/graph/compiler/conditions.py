@@ -6,7 +6,7 @@ run before the state, behind forced nodes that skip what short-circuiting would 
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from algolearn.graph.compiler.builder import Point
 from algolearn.graph.compiler.subset import COMPARISONS
@@ -76,8 +76,8 @@ class Conditions:
         frame = self._frame
         true = frame.constant(node, True)
         match node:
-            case ast.UnaryOp(ast.Not(), operand):
-                predicate: Predicate = Not(self._test(operand, later).predicate)
+            case ast.UnaryOp(ast.Not(), negated):
+                predicate: Predicate = Not(self._test(negated, later).predicate)
             case ast.BoolOp():
                 return self._junction(node, later)
             case ast.Compare():
@@ -87,7 +87,9 @@ class Conditions:
                 if term.array:
                     length = ast.copy_location(ast.Call(ast.Name("len"), [node], []), node)
                     tested = Term((*term.code, frame.op(node, "length")), length)
-                predicate = Compare(self.operand(tested), "!=", 0, frame.source.line(node))
+                # A test for truth suits arrays too, so it says nothing of the register's kind.
+                operand = self.operand(replace(tested, register=None))
+                predicate = Compare(operand, "!=", 0, frame.source.line(node))
                 return Test(predicate, [(predicate, true if term.boolean else term)], (term,))
         return Test(predicate, [(predicate, true)])
 

@@ -1,6 +1,6 @@
 """Compiles a function and its helpers into one graph, with a node for each stack instruction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from types import FunctionType
 
@@ -19,6 +19,8 @@ class Compiled:
     shape: Shape
     booleans: tuple[bool, ...]
     bindings: dict[tuple[FunctionType, str], object]
+    # The parameters that count as integers only because the code does not show their kind.
+    open: frozenset[str]
 
     @property
     def current(self) -> bool:
@@ -34,8 +36,9 @@ class Compiled:
         return tuple(values) if self.shape.is_tuple else values[0]
 
 
-def compile_function(plain: FunctionType) -> Compiled:
-    facts, known = Facts(), -1
+def compile_function(plain: FunctionType, arrays: Iterable[str] = ()) -> Compiled:
+    """`arrays` names parameters that are known to be arrays."""
+    facts, known = Facts({f"{plain.__code__.co_name}.{name}" for name in arrays}), -1
     try:
         while facts.count() > known:
             known = facts.count()
@@ -64,7 +67,9 @@ def compile_function(plain: FunctionType) -> Compiled:
         results="".join(map(kind, results)),
     )
     booleans = tuple(name not in facts.numbers for name in results[: shape.count])
-    return Compiled(graph, shape, booleans, unit.bindings)
+    shown = facts.arrays | facts.integers
+    unknown = frozenset(p.arg for p in main.source.parameters if main.register(p.arg) not in shown)
+    return Compiled(graph, shape, booleans, unit.bindings, unknown)
 
 
 def _lay_down(unit: Unit, plain: FunctionType) -> None:

@@ -112,6 +112,8 @@ class Frame:
     def integer(self, term: Term) -> Term:
         if term.array:
             raise self.error(term.node, f"{text_of(term.node)} is an array, not an integer")
+        if term.register:
+            self.facts.integers.add(term.register)
         return term
 
     def array(self, term: Term) -> Term:

@@ -19,6 +19,7 @@ class Facts:
     """What one pass finds out and the next relies on. The sets only grow, so passes converge."""
 
     arrays: set[str] = field(default_factory=set)  # Registers and results that hold arrays.
+    integers: set[str] = field(default_factory=set)  # Those that are used as integers.
     numbers: set[str] = field(default_factory=set)  # Those that hold more than True and False.
     unsure: set[str] = field(default_factory=set)  # Variables that may be read with no value.
     optional: set[str] = field(default_factory=set)  # Functions that may return None.

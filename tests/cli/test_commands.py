@@ -1,0 +1,118 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import algolearn as al
+
+QUICKLY = ("--method", "erm", "--steps", 300, "--rows", 1000)
+
+
+def worst(output):
+    return float(re.search(r"worst domain +\S+ +(\S+)", output)[1])
+
+
+def test_learn_a_sort_then_run_the_model(command):
+    output = command("learn", "insertion_sort", *QUICKLY, "--out", "out")
+    assert output.count("unseen") == 7
+    scores = json.loads(Path("out/scores.json").read_text())["erm"]
+    assert worst(output) == pytest.approx(100 * scores["worst_domain"], abs=0.01)
+    assert scores["worst_domain"] > 0.99
+    assert Path("out/erm.png").stat().st_size > 1000
+    assert command("run", "insertion_sort", "--model", "out/erm.model", 30, -10, 20) == (
+        "[-10, 20, 30]\n"
+    )
+
+
+@pytest.mark.parametrize("name", ["gcd", "binary_search"])
+def test_learn_an_example_on_its_own_domains(command, root, name):
+    output = command("learn", f"{root}/examples/{name}.py:{name}", *QUICKLY)
+    assert output.count("unseen") == 2
+    assert worst(output) > 99
+
+
+def test_sample_then_learn_on_held_out_runs(command):
+    command("sample", "heap_sort", "--runs", 30, "--domain", "0,9,6,1", "--domain", "5,9,6,1")
+    traces = al.read_traces("heap_sort.traces")
+    assert (len(traces.domains), traces.run_index.max()) == (2, 59)
+    output = command("learn", "heap_sort.traces", "--steps", 20)
+    assert "held-out 20% of the runs" in output
+    assert re.search("baseline +erm +mldg +fish +dibe +ggd", output)
+
+
+def test_inputs_from_a_list_are_never_scored_after_training_on_them():
+    from algolearn.traces.partition import sample_train_and_test
+
+    inputs = np.random.default_rng(0).integers(0, 99, (50, 6))
+    train, test = sample_train_and_test(al.programs.quick_sort, inputs, None, 500, seed=0)
+    assert (len(set(train.run)), len(set(test.run) - set(train.run))) == (40, 10)
+
+
+def test_names_are_printed_as_they_are(command):
+    names = ["[bold]x[/red]", ":smile:"] * 20
+    al.Traces(np.arange(40)[:, None], [1] * 40, [2, 2, 3, 3] * 10, names).save("t")
+    output = command("learn", "t", "-m", "erm", "--steps", 2)
+    assert all(name in output for name in names)
+
+
+@pytest.mark.parametrize(
+    "values", [["3", "-1", "2"], ["3,-1,2"], ["[3,", "-1,", "2]"], ["3; -1; 2.0;"], ["+3\t-1\n2"]]
+)
+def test_values_as_people_type_them(command, values):
+    assert command("run", "quick_sort", *values) == "[-1, 2, 3]\n"
+
+
+def test_run_with_several_arguments_or_none(command, root):
+    search = f"{root}/examples/binary_search.py"
+    assert command("run", search, "[1,3,5]", 5) == command("run", search, 1, 3, 5, 5) == "2\n"
+    assert command("run", f"{root}/examples/gcd.py:gcd", 12, 18) == "6\n"
+    assert command("run", "quick_sort") == "[]\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("learn quicksort", "Did you mean quick_sort"),
+        ("learn quick_sort --domain 0,-1", "std must not be negative"),
+        ("learn quick_sort --domain wide", "neither two or four numbers"),
+        ("learn quick_sort --rows 9 -m magic", "magic"),
+        ("learn quick_sort --test nowhere", "no file or folder nowhere"),
+        ("learn quick_sort --rows 9 --out p.py", "cannot make the folder p.py"),
+        ("learn p.py:endless", "p.py, line 2: the run took more than"),
+        ("learn p.py:halves", "p.py, line 5: true division"),
+        ("learn p.py:absent", "it defines endless, halves"),
+        ("learn broken.py:f", "broken.py, line 2: NameError"),
+        ("sample nowhere.py:f", "no file nowhere.py"),
+        ("run quick_sort 1.5", "'1.5' is not a 64-bit integer"),
+        ("run quick_sort 1,000", "separator of thousands"),
+        ("run quick_sort [1 2", "not a 64-bit integer"),
+        ("run quick_sort 1 --model p.py", "not an algolearn model file"),
+    ],
+)
+def test_an_error_is_one_message(command, arguments, cause):
+    source = "def endless(a):\n    while len(a) >= 0:\n        pass\ndef halves(a):\n    a[0] /= 2"
+    Path("p.py").write_text(source)
+    Path("broken.py").write_text("pass\noops")
+    error = command(*arguments.split(), fails=True)
+    assert error.startswith("error: ")
+    assert cause in error
+
+
+def test_mixed_widths_name_both_files(command, shared):
+    error = command("learn", shared / "samples" / "mixed-width", fails=True)
+    assert re.search(
+        r"0_20_quick_sort_pred.npy has \d0 col.*0_50_quick_sort_pred.npy has \d0", error
+    )
+    assert " 10" in error and " 20" in error
+
+
+def test_the_package_and_its_help_do_not_load_torch():
+    for option in ("--help", "--version"):
+        arguments = [sys.executable, "-X", "importtime", "-m", "algolearn", option]
+        result = subprocess.run(arguments, capture_output=True, text=True, check=True)
+        assert "algolearn" in result.stdout
+        assert not re.search(r"\| +(torch|matplotlib|sklearn|pandas)$", result.stderr, re.MULTILINE)

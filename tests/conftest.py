@@ -1,0 +1,46 @@
+import runpy
+import textwrap
+from itertools import count
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import algolearn as al
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("the reference data is not in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def define(tmp_path_factory):
+    """Write source to a file of its own, and give the function `f` in it as a program."""
+    folder, numbers = tmp_path_factory.mktemp("programs"), count()
+
+    def define(source):
+        path = folder / f"program_{next(numbers)}.py"
+        path.write_text(textwrap.dedent(source).lstrip("\n"))
+        return al.algorithm(runpy.run_path(str(path))["f"])
+
+    return define
