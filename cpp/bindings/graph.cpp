@@ -50,7 +50,7 @@ Predicate to_predicate(const py::tuple& tuple, int level) {
 
 std::unique_ptr<Executable> make_executable(
     const std::vector<NodeTuple>& nodes, int start, int terminal,
-    const std::vector<std::pair<CodeTuples, bool>>& properties,
+    const std::vector<std::tuple<CodeTuples, bool, bool>>& properties,
     const std::vector<std::pair<int, int>>& files, const std::string& registers,
     const std::string& parameters, const std::string& results) {
   Graph graph{{}, start, terminal, {}, {}, registers, parameters, results};
@@ -60,8 +60,9 @@ std::unique_ptr<Executable> make_executable(
       graph.nodes.back().edges.push_back({target, to_predicate(predicate, 1)});
     }
   }
-  for (const auto& [code, feature] : properties)
-    graph.properties.push_back({to_code(code), feature});
+  for (const auto& [code, feature, total] : properties) {
+    graph.properties.push_back({to_code(code), feature, total});
+  }
   for (const auto& [first, count] : files) graph.files.push_back({first, count});
   return std::make_unique<Executable>(std::move(graph));
 }

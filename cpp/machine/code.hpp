@@ -20,6 +20,7 @@
   ALGOLEARN_BINARY(X) ALGOLEARN_UNARY(X)                                     \
   X(shift)      /* result = left // 2 ** right.offset */                     \
   X(mask)       /* result = left & right */                                  \
+  X(observe)    /* result = property left.slot, or 0 if it fails */          \
   X(smallest) X(largest) X(allocate) X(require) X(depth) X(save) X(restore)  \
   X(jump)                                                                    \
   X(tick)       /* a step of a cycle that holds no counted state */          \
@@ -72,6 +73,9 @@ struct alignas(64) Op {
   Place left, right;
   Move moves[kMovesPerOp];  // Those in use stand last.
 };
+
+// At this site, a cell that is out of range reads as 0.
+inline constexpr int kForgivingSite = -1;
 
 // What only the slow paths need to know of an op.
 struct OpInfo {

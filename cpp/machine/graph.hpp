@@ -35,6 +35,7 @@ struct Instruction {
 struct Property {
   std::vector<Instruction> code;
   bool feature;  // Whether traces have a column for it.
+  bool total;    // Whether a predicate reads it as 0 where it would fail, as traces show it.
 };
 
 enum class Relation : std::uint8_t {

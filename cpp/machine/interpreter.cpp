@@ -100,6 +100,7 @@ static_assert(kMovesPerOp == 2);
     if (UNLIKELY(position >= length)) {
       position += length;
       if (UNLIKELY(position >= length)) {
+        if (SITE == kForgivingSite) return memory.outside = 0;
         Value index;
         const bool overflowed = __builtin_add_overflow(slots[place.slot], place.offset, &index);
         fail(overflowed ? Cause::overflow : Cause::index, SITE, index, length_of(array));
@@ -161,6 +162,12 @@ static_assert(kMovesPerOp == 2);
   X(largest, true)
 #undef X
 
+  HANDLE(observe) {
+    Fault ignored{};
+    const Property& property = machine->executable_.graph.properties[op->left.slot];
+    slots[op->result] = Observer::evaluate(property, memory, ignored);
+    NEXT();
+  }
   HANDLE(allocate) {
     const Value array = memory.allocate(machine->executable_.graph, LEFT, RIGHT,
                                         machine->code_.stack, machine->info(op).stack, SITE);

@@ -101,7 +101,7 @@ const Node& Machine::successor() const {
   return graph.nodes[successor_of(node(), [&](std::int64_t property, int site) {
     Fault fault{Cause::none, site};
     const Value value = Observer::evaluate(graph.properties[property], memory_, fault);
-    if (fault.cause != Cause::none) throw fault;
+    if (fault.cause != Cause::none && !graph.properties[property].total) throw fault;
     return value;
   })];
 }

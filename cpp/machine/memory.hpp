@@ -22,6 +22,8 @@ struct Memory {
   std::int64_t argument_cells = 0;  // Arguments lie at the bottom of the heap and never move.
   std::int64_t collect_at = 0;      // The heap size at which dead arrays are next cleared away.
 
+  Value outside = 0;  // Stands in for a cell that is out of range.
+
   // Appends an array whose cells the caller must fill.
   Value extend(std::int64_t length) {
     const Value array = make_array(heap_size, length);

@@ -24,6 +24,23 @@ bool is_power_of_two(const std::optional<Value>& constant) {
   return constant && *constant > 0 && std::has_single_bit(static_cast<std::uint64_t>(*constant));
 }
 
+// Whether the only failure to forgive is a bad index in the last instruction. Overflow in a sum or
+// a product still stops the run: forgiving it would slow every such comparison.
+bool fails_only_at_its_cell(const Property& property) {
+  using enum Opcode;
+  const auto& code = property.code;
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    const Opcode opcode = code[i].opcode;
+    if (opcode == require || opcode == smallest || opcode == largest) return false;
+    if (opcode == load_cell && i + 1 < code.size()) return false;
+    if ((opcode == divide || opcode == modulo) &&
+        (code[i - 1].opcode != push || code[i - 1].argument == 0)) {
+      return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 void Translator::start(const std::string& kinds) {
@@ -193,15 +210,24 @@ void Translator::push_operand(const Operand& operand, int site) {
   // A property has the whole height of the stack to itself.
   kinds_.clear();
   if (operand.constant) return translate({Opcode::push, operand.value, site});
-  for (const Instruction& instruction : graph_.properties[operand.value].code) {
+  const Property& property = graph_.properties[operand.value];
+  if (property.total && !(site == kForgivingSite && fails_only_at_its_cell(property))) {
+    return compute(OpKind::observe, site, {static_cast<Slot>(operand.value)});
+  }
+  for (const Instruction& instruction : property.code) {
     translate({instruction.opcode, instruction.argument, site});
   }
 }
 
 void Translator::compare(const Predicate& predicate, bool outcome, Assembler::Label target,
                          bool counts) {
-  push_operand(predicate.left, predicate.site);
-  push_operand(predicate.right, predicate.site);
+  const auto total = [&](const Operand& operand) {
+    return operand.constant || graph_.properties[operand.value].total;
+  };
+  const int site =
+      total(predicate.left) && total(predicate.right) ? kForgivingSite : predicate.site;
+  push_operand(predicate.left, site);
+  push_operand(predicate.right, site);
   Entry right = pop(), left = pop();
   Relation relation = predicate.relation;
   if (!outcome) relation = kOpposite[static_cast<int>(relation)];
@@ -211,8 +237,7 @@ void Translator::compare(const Predicate& predicate, bool outcome, Assembler::La
   }
   const Place first = left.cell ? left.place : evaluate(left);
   const Place second = right.cell ? right.place : evaluate(right);
-  out_.emit_jump(comparison(relation, left.cell + right.cell, counts), predicate.site, target,
-                 first, second);
+  out_.emit_jump(comparison(relation, left.cell + right.cell, counts), site, target, first, second);
 }
 
 }  // namespace algolearn

@@ -23,7 +23,7 @@ class Executable:
         nodes: Sequence[tuple[int, _Code, _Edges, bool, int]],
         start: int,
         terminal: int,
-        properties: Sequence[tuple[_Code, bool]],
+        properties: Sequence[tuple[_Code, bool, bool]],
         files: Sequence[tuple[int, int]],
         registers: str,
         parameters: str,

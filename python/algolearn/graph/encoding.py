@@ -67,7 +67,7 @@ def encode_graph(graph: Graph) -> tuple[_machine.Executable, list[Line | None]]:
             ],
             positions[graph.start],
             positions[graph.terminal],
-            [(code(entry.code), entry.feature) for entry in graph.properties.values()],
+            [(code(entry.code), entry.feature, entry.total) for entry in graph.properties.values()],
             [(registers[file[0]] if file else 0, len(file)) for file in graph.files.values()],
             "".join(graph.registers[name] for name in registers),
             graph.parameters,

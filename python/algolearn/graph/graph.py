@@ -13,10 +13,14 @@ from algolearn.graph.predicates import ALWAYS, Predicate, comparisons, condition
 
 @dataclass(frozen=True)
 class Property:
-    """An integer read from memory. Traces have a column for it if it is a feature."""
+    """An integer read from memory. Traces have a column for it if it is a feature.
+
+    Where its code fails, traces show 0. A predicate then stops the run, unless the property is total.
+    """
 
     code: Code
     feature: bool = True
+    total: bool = False
 
 
 @dataclass(frozen=True)

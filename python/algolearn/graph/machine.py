@@ -31,7 +31,7 @@ class Machine:
 
     def error(self, stopped: _machine.Fault) -> RunError:
         cause, site, value, length, _ = stopped.args
-        return fault(_machine.CAUSES[cause], self._lines[site], value, length)
+        return fault(_machine.CAUSES[cause], self._lines[max(site, 0)], value, length)
 
     def start(self, *arguments: object, max_steps: int = MAX_STEPS) -> "Execution":
         """A run on copies of the arguments, paused at its first branching state."""

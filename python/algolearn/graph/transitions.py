@@ -7,6 +7,7 @@ algorithm is to learn the map from a state and a memory to the actuator that com
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from algolearn.errors import RunError
 from algolearn.graph.algebra import Code, Configuration, apply
 from algolearn.graph.graph import Graph
 from algolearn.graph.predicates import holds
@@ -49,7 +50,12 @@ def transition_algebra(graph: Graph) -> list[Transition]:
 
 
 def read_property(graph: Graph, name: str, memory: Configuration) -> int:
-    return apply(graph.properties[name].code, memory, graph.files).stack[-1]
+    try:
+        return apply(graph.properties[name].code, memory, graph.files).stack[-1]
+    except RunError:
+        if graph.properties[name].total:
+            return 0
+        raise
 
 
 def actuator_at(graph: Graph, state: int, memory: Configuration) -> Actuator:
