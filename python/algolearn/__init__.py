@@ -19,13 +19,15 @@ from algolearn.graph import Program, algorithm
 from algolearn.models.api import fit, load_model
 from algolearn.models.closed_loop import run, solve
 from algolearn.models.model import Model
+from algolearn.models.refinement import refine
 from algolearn.models.scores import Scores, evaluate
 from algolearn.traces import PRESETS, Domain, Traces, read_traces, sample, sample_runs, trace
 
 if TYPE_CHECKING:
-    from algolearn import methods
+    from algolearn import methods, shift
     from algolearn.kernels import ContrastiveLoss, GaussianKDE, contrastive_loss
     from algolearn.methods import train
+    from algolearn.shift import js_distance
 
 __version__ = "0.1.0"
 
@@ -52,13 +54,16 @@ __all__ = [
     "evaluate",
     "fit",
     "graph",
+    "js_distance",
     "load_model",
     "methods",
     "programs",
     "read_traces",
+    "refine",
     "run",
     "sample",
     "sample_runs",
+    "shift",
     "solve",
     "trace",
     "train",
@@ -69,7 +74,9 @@ _LAZY = {
     "ContrastiveLoss": "kernels",
     "GaussianKDE": "kernels",
     "contrastive_loss": "kernels",
+    "js_distance": "shift",
     "methods": "methods",
+    "shift": "shift",
     "train": "methods",
 }
 

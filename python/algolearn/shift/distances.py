@@ -1,0 +1,44 @@
+"""The distance between two tables of numbers."""
+
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from algolearn.shift.estimates import Estimate, Ruler
+from algolearn.shift.samples import array_samples
+
+
+@dataclass(frozen=True)
+class Comparison(Estimate):
+    """`noise_floor` is the larger of the distances between the two halves of each sample."""
+
+    noise_floor: float
+
+
+def js_distance(a: ArrayLike, b: ArrayLike, *, seed: int = 0, threads: int | None = None) -> float:
+    """The Jensen-Shannon distance, in [0, 1], between the distributions behind two samples.
+
+    The samples have shapes (n, d) and (m, d), or (n,) and (m,), and independent rows. Up to
+    sampling noise the result is a lower bound: the distributions are at least this far apart.
+    """
+    return Ruler(threads=threads).between(*array_samples(a, b, seed)).distance
+
+
+def compare(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    metric: str = "js",
+    estimator: str = "kde",
+    seed: int = 0,
+    threads: int | None = None,
+) -> Comparison:
+    """As `js_distance`, with a 95% confidence interval and the noise floor.
+
+    `metric` is "js", "hellinger" or "tv" (total variation). The estimator "frequency" counts equal
+    rows. It suits discrete data with few distinct rows, and errs upwards, as its noise floor shows.
+    """
+    ruler = Ruler(metric, estimator, threads)
+    samples = array_samples(a, b, seed)
+    floor = max(ruler.within(sample).distance for sample in samples)
+    return Comparison(**vars(ruler.between(*samples)), noise_floor=floor)

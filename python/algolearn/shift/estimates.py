@@ -1,0 +1,109 @@
+"""Distances from log odds, with their confidence intervals."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from algolearn.errors import InputError
+from algolearn.kernels import cpu
+from algolearn.kernels.arrays import Doubles
+from algolearn.shift.calibration import softplus
+from algolearn.shift.samples import Sample, number_rows
+from algolearn.shift.search import MAX_DISTINCT_ROWS, held_out_log_odds
+
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Metric:
+    """For any s, distance^power >= 1 - ½ E_a[loss(s)] - ½ E_b[loss(-s)].
+
+    The two sides are equal where s is the true log ratio of the densities.
+    """
+
+    title: str
+    loss: Callable[[Doubles], Doubles]
+    power: int
+
+
+METRICS = {
+    "js": Metric("Jensen-Shannon distance", lambda s: softplus(-s) / math.log(2), 2),
+    "hellinger": Metric("Hellinger distance", lambda s: np.exp(-s / 2), 2),
+    "tv": Metric("Total variation distance", lambda s: 1 - np.sign(s), 1),
+}
+ESTIMATORS = ("kde", "frequency")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A distance, and a 95% interval for what the same estimator would give on more test rows."""
+
+    distance: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """One way to measure the distance between samples."""
+
+    metric: str = "js"
+    estimator: str = "kde"
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, known in (("metric", tuple(METRICS)), ("estimator", ESTIMATORS)):
+            if (given := getattr(self, name)) not in known:
+                raise InputError(f"the {name} must be one of {', '.join(known)}, not {given!r}")
+        cpu.thread_count(self.threads)
+
+    @property
+    def title(self) -> str:
+        how = "at least" if self.estimator == "kde" else "by frequencies"
+        return f"{METRICS[self.metric].title} ({how})"
+
+    def between(self, a: Sample, b: Sample) -> Estimate:
+        if self.estimator == "kde":
+            # The method is symmetric, and a fixed order makes its rounding so too.
+            a, b = sorted((s.thinned(MAX_DISTINCT_ROWS) for s in (a, b)), key=_content)
+            odds = held_out_log_odds(a, b, cpu.thread_count(self.threads))
+        else:
+            odds = _frequency_log_odds(a, b)
+        metric = METRICS[self.metric]
+        mean_a, variance_a = _mean_and_variance(metric.loss(odds[0]), a)
+        mean_b, variance_b = _mean_and_variance(metric.loss(-odds[1]), b)
+        bound = 1 - (mean_a + mean_b) / 2
+        quantile = stdtrit(min(a.runs, b.runs) - 1, (1 + CONFIDENCE) / 2)
+        margin = quantile * math.sqrt(variance_a + variance_b) / 2
+        ends = np.clip([bound, bound - margin, bound + margin], 0, 1) ** (1 / metric.power)
+        return Estimate(*ends.tolist())
+
+    def within(self, sample: Sample) -> Estimate:
+        """The noise floor: the distance between two halves of the runs."""
+        return self.between(*sample.halves())
+
+
+def _content(sample: Sample) -> list[bytes]:
+    return [array.tobytes() for array in (*sample.columns, sample.category, sample.row, sample.run)]
+
+
+def _frequency_log_odds(a: Sample, b: Sample) -> tuple[Doubles, Doubles]:
+    """With these odds, the bound is exactly the distance between the two tables of frequencies."""
+    pairs = zip((a.category, *a.columns), (b.category, *b.columns), strict=True)
+    cells, examples = number_rows(map(np.concatenate, pairs))
+    rows = cells[a.row], cells[b.row + len(a.category)]
+    first, second = (np.bincount(own, minlength=len(examples)) / len(own) for own in rows)
+    with np.errstate(divide="ignore"):
+        odds = np.log(first) - np.log(second)
+    return odds[rows[0]], odds[rows[1]]
+
+
+def _mean_and_variance(losses: Doubles, sample: Sample) -> tuple[float, float]:
+    """The variance is that of the mean, with the run as the independent unit."""
+    mean, runs = float(losses.mean()), sample.runs
+    shares = np.bincount(sample.run, losses - mean) / len(losses)
+    # No loss in the sample does not mean that there is none, so allow for one more run's worth.
+    return mean, float((shares * shares).sum()) * runs / max(runs - 1, 1) + 1 / runs**2

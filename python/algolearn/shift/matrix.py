@@ -1,0 +1,117 @@
+"""The distances between all domains of traces."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple, dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from algolearn.errors import InputError, LimitError
+from algolearn.kernels.arrays import Doubles
+from algolearn.shift.estimates import Ruler
+from algolearn.shift.samples import Sample, check_size, number_rows
+from algolearn.traces import Traces
+from algolearn.traces.columns import Indices, Label
+from algolearn.traces.sampling import Progress
+
+# The time grows with the square of this.
+MAX_DOMAINS = 64
+
+
+@dataclass(frozen=True)
+class DistanceMatrix:
+    """Symmetric matrices in the order of `domains`: the distances and their 95% intervals.
+
+    The diagonal is the noise floor, the distance between two halves of a domain.
+    """
+
+    title: str
+    domains: tuple[Label, ...]
+    distance: Doubles
+    low: Doubles
+    high: Doubles
+
+    def farthest(self) -> tuple[Label, Label]:
+        """The two domains that are most surely far apart."""
+        if len(self.domains) < 2:
+            raise InputError("there is only one domain")
+        rows, columns = np.triu_indices(len(self.domains), 1)
+        pair = np.argmax(self.low[rows, columns])
+        return self.domains[rows[pair]], self.domains[columns[pair]]
+
+
+def distance_matrix(
+    traces: Traces,
+    of: str = "features",
+    *,
+    metric: str = "js",
+    estimator: str = "kde",
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> DistanceMatrix:
+    """The distance between each two domains, with the options of `compare`.
+
+    `of` is "features", for the features together with the state (covariate shift), or "branches",
+    for the pair of state and successor (label shift). Runs are held out whole.
+    """
+    ruler = Ruler(metric, estimator, threads)
+    return matrix_between(domain_samples(traces, of, seed), ruler, progress)
+
+
+def matrix_between(
+    samples: Mapping[Label, Sample], ruler: Ruler, progress: Progress | None = None
+) -> DistanceMatrix:
+    listed = list(samples.values())
+    pairs = list(combinations_with_replacement(range(len(listed)), 2))
+    figures = np.zeros((3, len(listed), len(listed)))
+    for done, (i, j) in enumerate(pairs, 1):
+        estimate = ruler.within(listed[i]) if i == j else ruler.between(listed[i], listed[j])
+        figures[:, i, j] = figures[:, j, i] = astuple(estimate)
+        if progress:
+            progress(done, len(pairs))
+    return DistanceMatrix(ruler.title, tuple(samples), *figures)
+
+
+def domain_samples(traces: Traces, of: str, seed: int) -> dict[Label, Sample]:
+    if of not in ("features", "branches"):
+        raise InputError(f'a matrix is of "features" or of "branches", not of {of!r}')
+    check_traces(traces)
+    labels = [traces.state] if of == "features" else [traces.state, traces.successor]
+    category = number_rows(labels)[0]
+    width = len(traces.feature_names) if of == "features" else 0
+    return {
+        name: check_size(sample_of(traces, rows, range(width), seed, category), f"domain {name!r}")
+        for name, rows in domain_rows(traces)
+    }
+
+
+def sample_of(
+    traces: Traces, rows: Indices, features: range, seed: int, category: Indices | None = None
+) -> Sample:
+    """Some features of some rows of one domain. `category` has an entry for each row of all."""
+    table = traces.features[rows, features.start : features.stop].T
+    columns = [
+        column.astype(np.float64 if traces.real[j] else np.int64)
+        for j, column in zip(features, table, strict=True)
+    ]
+    own = np.zeros(len(rows), np.int64) if category is None else category[rows]
+    return Sample.of(columns, seed, own, traces.run[rows])
+
+
+def domain_rows(traces: Traces) -> Iterator[tuple[Label, Indices]]:
+    for index, name in enumerate(traces.domains):
+        yield name, np.flatnonzero(traces.domain_index == index)
+
+
+def check_traces(traces: Traces) -> None:
+    if not isinstance(traces, Traces):
+        raise InputError(f"expected Traces, not {type(traces).__name__}")
+    if not len(traces):
+        raise InputError("the traces have no rows")
+    check_domain_count(len(traces.domains))
+
+
+def check_domain_count(count: int) -> None:
+    if count > MAX_DOMAINS:
+        raise LimitError(f"there are {count:,} domains to compare; the limit is {MAX_DOMAINS}")

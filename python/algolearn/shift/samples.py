@@ -1,0 +1,150 @@
+"""Samples in the form that the estimators take: shuffled, and with equal rows stored once."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.errors import InputError
+from algolearn.limits import check_count
+from algolearn.traces import Traces
+from algolearn.traces.columns import Indices, as_features
+
+# The noise floor halves a sample, and the estimate then cuts each half in four.
+MIN_RUNS = 20
+
+Column = NDArray[Any]  # Of int64 or of float64.
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows in random order. Those of one run depend on each other, and so are never split."""
+
+    columns: tuple[Column, ...]  # The distinct rows.
+    category: Indices  # For each distinct row, a number that is only ever compared for equality.
+    row: Indices  # For each row, its place among the distinct ones.
+    run: Indices  # For each row, its run. Runs are numbered from 0, in random order.
+
+    @classmethod
+    def of(
+        cls,
+        columns: Sequence[Column],
+        seed: int,
+        category: Indices | None = None,
+        run: NDArray[Any] | None = None,
+    ) -> "Sample":
+        """Samples of one size get the same shuffle, so a row and its twin stay on the same side."""
+        category = np.zeros(len(columns[0]), np.int64) if category is None else category
+        rng = np.random.default_rng(check_count(seed, "seed", 0))
+        order = rng.permutation(len(category))
+        row, examples = number_rows([category, *columns])
+        runs = np.arange(len(order))
+        if run is not None:
+            owner, found = number_rows([run])
+            runs = rng.permutation(len(found))[owner[order]]
+        return cls(tuple(c[examples] for c in columns), category[examples], row[order], runs)
+
+    @property
+    def runs(self) -> int:
+        return int(self.run.max(initial=-1)) + 1
+
+    def halves(self) -> tuple["Sample", "Sample"]:
+        first = self.run < self.runs // 2
+        return self._select(first), self._select(~first)
+
+    def thinned(self, distinct: int) -> "Sample":
+        """As many of the rows as hold no more than this many distinct ones."""
+        if len(self.category) <= distinct:
+            return self
+        firsts = np.unique(self.row, return_index=True)[1]
+        return self._select(slice(np.partition(firsts, distinct)[distinct]))
+
+    def _select(self, rows: NDArray[np.bool_] | slice) -> "Sample":
+        row, examples = number_rows([self.row[rows]])
+        kept = self.row[rows][examples]
+        return replace(
+            self,
+            columns=tuple(column[kept] for column in self.columns),
+            category=self.category[kept],
+            row=row,
+            run=number_rows([self.run[rows]])[0],
+        )
+
+
+def number_rows(columns: Iterable[Column]) -> tuple[Indices, Indices]:
+    """A number from 0 for each row, which equal rows share, and a row for each number.
+
+    The columns become digits of one integer, which is many times faster than sorting whole rows.
+    """
+    codes: Any = 0
+    size = 1
+    for column in columns:
+        digits, base = _digits(column)
+        if size * base >= 2**62:
+            codes, size = _dense(codes, size)
+        codes, size = codes * base + digits, size * base
+    codes, size = _dense(codes, size)
+    examples = np.empty(size, np.int64)
+    examples[codes] = np.arange(len(codes))
+    return codes, examples
+
+
+def _digits(column: Column) -> tuple[Indices, int]:
+    if column.dtype == np.int64 and len(column):
+        least, most = int(column.min()), int(column.max())
+        if most - least < len(column):
+            return column - least, most - least + 1
+    values, digits = np.unique(column, return_inverse=True)
+    return digits, len(values)
+
+
+def _dense(codes: Indices, size: int) -> tuple[Indices, int]:
+    if size > 4 * len(codes):
+        values, dense = np.unique(codes, return_inverse=True)
+        return dense, len(values)
+    used = np.bincount(codes, minlength=size) > 0
+    return (np.cumsum(used) - 1)[codes], int(used.sum())
+
+
+def check_size(sample: Sample, name: str) -> Sample:
+    if sample.runs < MIN_RUNS:
+        unit = "row" if sample.runs == len(sample.row) else "run"
+        raise InputError(
+            f"{name} has {sample.runs} {unit}{'s' * (sample.runs != 1)}, which is too few to "
+            f"measure a shift; it needs at least {MIN_RUNS}"
+        )
+    return sample
+
+
+def array_samples(a: Any, b: Any, seed: int) -> tuple[Sample, Sample]:
+    """Two tables of numbers, as users pass them."""
+    first, second = _as_columns(a, "the first sample"), _as_columns(b, "the second sample")
+    if len(first) != len(second):
+        raise InputError(
+            f"the first sample has {len(first)} column(s), but the second has {len(second)}"
+        )
+    if hasattr(a, "columns") and hasattr(b, "columns") and list(a.columns) != list(b.columns):
+        raise InputError(
+            f"the first sample has the columns {list(a.columns)}, "
+            f"but the second has {list(b.columns)}"
+        )
+    return (
+        check_size(Sample.of(first, seed), "the first sample"),
+        check_size(Sample.of(second, seed), "the second sample"),
+    )
+
+
+def _as_columns(values: Any, name: str) -> list[Column]:
+    if isinstance(values, Traces):
+        raise InputError(f"{name} is traces; al.shift.distance_matrix compares their domains")
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has masked values")
+    try:
+        matrix, real = as_features(np.asarray(values)[:, None] if np.ndim(values) == 1 else values)
+    except ValueError as error:
+        raise InputError(f"{name} is not a table of numbers: {error}") from None
+    if not real:
+        raise InputError(f"{name} has no columns")
+    return [matrix[:, j].astype(np.float64 if r else np.int64) for j, r in enumerate(real)]

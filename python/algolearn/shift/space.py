@@ -1,0 +1,141 @@
+"""The coordinates that two samples share, and the ratio of their kernel density estimates there."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from algolearn import _kernels
+from algolearn.kernels import cpu
+from algolearn.kernels.arrays import Doubles
+from algolearn.shift.samples import Column, Sample
+from algolearn.traces.columns import Indices
+
+# Under this scale, exp(-distance² / 2) is 2^-distance², which is what the kernel computes.
+_BASE_TWO = math.sqrt(math.log2(math.e) / 2)
+# A direction with less variance than this holds only rounding errors.
+_FLAT = 1e-10
+# Ranks bend a linear relation between columns a little, and whitening must not magnify the bend.
+_RANK_RIDGE = 0.01
+# Categories lie so far apart on an axis of their own that a kernel of one is below the least
+# density at any other. So all are equally far apart, whatever their numbers.
+_CATEGORY_GAP, _LEAST_LOG_DENSITY = 32, -700
+
+Singles = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class View:
+    """Some of the columns, as ranks or as they are, with or without the category."""
+
+    columns: tuple[int, ...]
+    category: bool = False
+    ranked: bool = True
+
+    def __or__(self, other: "View") -> "View":
+        return View(tuple(sorted({*self.columns, *other.columns})), self.category or other.category)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some rows of one sample, as places in a Space and weights that sum to 1."""
+
+    places: Indices
+    weights: Doubles
+
+    @classmethod
+    def of(cls, places: Indices) -> "Part":
+        counts = np.bincount(places)
+        distinct = np.flatnonzero(counts)
+        return cls(distinct, counts[distinct] / len(places))
+
+
+class Space:
+    """The distinct rows of one sample and then of the other, less the constant columns.
+
+    Nothing here depends on which sample a row is from, so it may be computed from all rows.
+    """
+
+    def __init__(self, a: Sample, b: Sample, threads: int) -> None:
+        self._threads = threads
+        self._category = np.concatenate([a.category, b.category])
+        self.has_categories = bool(np.ptp(self._category))
+        weights = np.concatenate([np.bincount(s.row) / (2 * len(s.row)) for s in (a, b)])
+        pooled = map(np.concatenate, zip(a.columns, b.columns, strict=True))
+        columns = [column for column in pooled if column.min() < column.max()]
+        self.width = len(columns)
+        self._tables, self._correlations = {}, {}
+        for ranked in (True, False):
+            table = np.empty((self.width, len(weights)))
+            for j, column in enumerate(columns):
+                values = _normal_scores(column, weights) if ranked else column.astype(np.float64)
+                table[j] = _standardized(values, weights)
+            self._tables[ranked], self._correlations[ranked] = table, table * weights @ table.T
+
+    def correlation(self, part: Part) -> Doubles:
+        """The correlations between the ranked columns within these rows."""
+        table = self._tables[True][:, part.places]
+        table -= (table @ part.weights)[:, None]
+        covariance = table * part.weights @ table.T
+        spread = np.sqrt(np.diag(covariance) + _RANK_RIDGE)
+        correlation: Doubles = covariance / np.outer(spread, spread)
+        return correlation
+
+    def whitening(self, view: View) -> Doubles:
+        """The map from the view's columns onto their span, with unit covariance there."""
+        columns = np.array(view.columns, np.int64)
+        variances, axes = np.linalg.eigh(self._correlations[view.ranked][np.ix_(columns, columns)])
+        kept = variances > _FLAT
+        whitening: Doubles = axes[:, kept] / np.sqrt(variances[kept] + view.ranked * _RANK_RIDGE)
+        return whitening
+
+    def points(self, view: View, whitening: Doubles, places: Indices) -> Singles:
+        """Whitened coordinates, and last the category's."""
+        table = self._tables[view.ranked][np.ix_(np.array(view.columns, np.int64), places)]
+        points = np.empty((len(places), whitening.shape[1] + 1), np.float32)
+        # The product is too small to be worth waking the threads of BLAS.
+        points[:, :-1] = np.einsum("dr,dn->rn", whitening, table).T
+        points[:, -1] = self._category[places] * _CATEGORY_GAP * view.category
+        return points
+
+    def log_density(
+        self, points: Singles, weights: Doubles, queries: Singles, bandwidth: float
+    ) -> Doubles:
+        """The log of a kernel density estimate, up to a constant that the bandwidth fixes.
+
+        GaussianKDE would shape the kernel by each sample's own covariance, which may be singular
+        where the other sample has rows. So this calls its native kernel directly.
+        """
+        scale = np.full(points.shape[1], _BASE_TWO / bandwidth, np.float32)
+        scale[-1] = 1
+        table = np.empty((1, len(points), len(scale) + 2), np.float32)
+        table[0, :, :-2] = scaled = points * scale
+        table[0, :, -2] = log_weights = np.log2(weights)
+        table[0, :, -1] = log_weights - np.einsum("nr,nr->n", scaled, scaled)
+        sums = _kernels.kde_log_sums(
+            table,
+            np.array([len(points)]),
+            (queries * scale)[None],
+            cpu.instruction_set(),
+            self._threads,
+        )
+        floored: Doubles = np.maximum(sums[0], _LEAST_LOG_DENSITY)
+        return floored
+
+
+def _normal_scores(column: Column, weights: Doubles) -> Doubles:
+    """Ranks, spread out as a normal distribution. Units and outliers have no effect on them."""
+    rank = np.unique(column, return_inverse=True)[1]
+    mass = np.bincount(rank, weights)
+    scores: Doubles = ndtri(np.cumsum(mass) - mass / 2)[rank]
+    return scores
+
+
+def _standardized(values: Doubles, weights: Doubles) -> Doubles:
+    # Scaling by a power of two is exact, and keeps the squares of huge and tiny values in range.
+    values = np.ldexp(values, -np.frexp(abs(values).max())[1])
+    values -= values[0]
+    values -= (values * weights).sum()
+    return values / (math.sqrt((values * values * weights).sum()) or 1)

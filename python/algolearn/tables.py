@@ -1,0 +1,23 @@
+"""CSV files for people to open."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+from algolearn.storage import PathLike, write_atomically
+
+# A spreadsheet runs a cell that starts with one of these as a formula, quoted or not.
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_csv(path: PathLike, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    """Write UTF-8. None is an empty cell, and text that reads as a formula gains an apostrophe."""
+    content = io.StringIO()
+    csv.writer(content).writerows(map(_as_text, row) for row in (header, *rows))
+    write_atomically(path, content.getvalue())
+
+
+def _as_text(cell: object) -> object:
+    if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell
