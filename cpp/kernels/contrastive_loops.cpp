@@ -8,7 +8,7 @@ namespace algolearn::kernels::ALGOLEARN_TARGET {
 namespace {
 
 constexpr int kStrip = kRegisters / 4;  // right rows at a time
-constexpr int kVectors = 2;             // vectors of left rows at a time
+constexpr int kVectors = 8 / kStrip;    // vectors of left rows at a time
 
 // For each pair of a strip, the factor of z_i - z_j in half the gradient.
 template <class T>
@@ -105,10 +105,7 @@ void add_gradients(const LossTile<T>& tile, Index first, Index end, const Factor
       }
       store(left_gradient + i, left_sum);
     }
-    ALGOLEARN_UNROLL
-    for (int j = 0; j < kStrip; ++j) {
-      tile.right.gradient[column + first + j] -= sum_lanes<T>(right_sums[j]);
-    }
+    subtract_lane_sums<T, kStrip>(tile.right.gradient + column + first, right_sums);
   }
 }
 

@@ -11,12 +11,15 @@
 namespace algolearn::kernels::ALGOLEARN_TARGET {
 namespace {
 
-constexpr int kVectors = kRegisters / 8;  // vectors of queries at a time
-constexpr int kPoints = 4;                // points at a time
-constexpr Index kChunk = 256;             // points between two checks for overflow
-constexpr Index kFirstChunk = 16;         // points that set the first shifts
+constexpr int kVectors = kRegisters / 8;           // vectors of queries at a time
+constexpr int kPoints = kRegisters == 32 ? 4 : 6;  // points at a time
+constexpr Index kChunk = 240;                      // points between two checks for overflow
+constexpr Index kFirstChunk = 12;                  // points that set the first shifts
 constexpr Index kChunksPerCheckpoint = 64;
-constexpr double kLargestSum = 0x1p96;
+
+// Below 2^kPowerRange, so that no term of an accepted sum was cut off.
+template <class T>
+constexpr double kLargestSum = sizeof(T) == sizeof(float) ? 0x1p96 : 0x1p896;
 
 // Most terms of a sum underflow, and some processors take a hundred cycles for a subnormal result.
 class FlushSubnormals {
@@ -111,7 +114,7 @@ class Sums {
       store(terms + v * kLanes<T>, sums[v]);
       all += sums[v];
     }
-    if (!(sum_lanes<T>(all) < kLargestSum)) return false;
+    if (!(sum_lanes<T>(all) < kLargestSum<T>)) return false;
     for (int query = 0; query < kQueries; ++query) totals_[query] += terms[query];
     return true;
   }

@@ -106,6 +106,39 @@ ALGOLEARN_INLINE T sum_lanes(Vector<T, Bytes> vector) {
   }
 }
 
+// The sums of neighbouring lanes: those of `a`, then those of `b`.
+template <class T, int... Lanes>
+ALGOLEARN_INLINE Vector<T> add_neighbours(Vector<T> a, Vector<T> b) {
+  if constexpr (sizeof...(Lanes) < kLanes<T>) {
+    return add_neighbours<T, Lanes..., sizeof...(Lanes)>(a, b);
+  } else {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, 2 * Lanes...) +
+           __builtin_shufflevector(a, b, 2 * Lanes + 1 ...);
+#else
+    constexpr Vector<Label<T>> kEven{2 * Lanes...};
+    return __builtin_shuffle(a, b, kEven) + __builtin_shuffle(a, b, kEven + 1);
+#endif
+  }
+}
+
+// target[j] -= sum_lanes(vectors[j]), in a third of the instructions. Overwrites the vectors.
+template <class T, int Count>
+ALGOLEARN_INLINE void subtract_lane_sums(T* target, Vector<T>* vectors) {
+  ALGOLEARN_UNROLL
+  for (int merged = 2; merged <= kLanes<T>; merged *= 2) {
+    ALGOLEARN_UNROLL
+    for (int j = 0; j * merged < Count; ++j) {
+      vectors[j] = add_neighbours<T>(vectors[2 * j], vectors[2 * j + (merged <= Count)]);
+    }
+  }
+  Vector<T, Count * sizeof(T)> values, sums;
+  __builtin_memcpy(&values, target, sizeof values);
+  __builtin_memcpy(&sums, vectors, sizeof sums);
+  values -= sums;
+  __builtin_memcpy(target, &values, sizeof values);
+}
+
 // Minimax polynomials for 2^x on [-1/2, 1/2], with relative errors of 2.6e-6 and 1.4e-14.
 constexpr float kExp2Float[] = {0.9999992614476015f, 0.6931218147364674f, 0.24024744823308034f,
                                 0.05591786032951559f, 0.009570102069324632f};
@@ -131,8 +164,11 @@ ALGOLEARN_INLINE Vector<T> polynomial(const T (&coefficients)[Terms], Vector<T> 
   return value;
 }
 
-// power_of_two(x) is 2^x to the errors above for |x| <= 100. Further out, infinities included, it
-// is at most 2^-99 or at least 2^99.
+// power_of_two(x) is 2^x to the errors above for |x| <= kPowerRange<T>. Further out, infinities
+// included, it is somewhere between that and the value at the end of the range.
+template <class T>
+constexpr T kPowerRange = sizeof(T) == sizeof(float) ? 100 : 900;
+
 #ifdef __AVX512F__
 constexpr int kFraction = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
 ALGOLEARN_INLINE Floats power_of_two(Floats x) {
@@ -146,7 +182,7 @@ template <int MantissaBits, int Bias, class T, int Terms>
 ALGOLEARN_INLINE Vector<T> power_by_bits(const T (&coefficients)[Terms], Vector<T> x) {
   // Adding this rounds x to an integer, and leaves it, with the exponent's bias, in the low bits.
   constexpr T kRounder = T(3ll << (MantissaBits - 1)) + Bias;
-  x = smaller(larger(x, broadcast(T(-100))), broadcast(T(100)));
+  x = smaller(larger(x, broadcast(-kPowerRange<T>)), broadcast(kPowerRange<T>));
   const Vector<T> rounded = x + kRounder;
   const auto whole = Vector<T>(Vector<Label<T>>(rounded) << MantissaBits);
   return polynomial(coefficients, x - (rounded - kRounder)) * whole;
