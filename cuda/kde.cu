@@ -38,7 +38,7 @@ __device__ inline double larger(double a, double b) { return fmax(a, b); }
 
 // Leaves each thread's largest exponents in shared.queries and its sums in shared.points, in the
 // column of its right_owner(). If `Expanded`, the exponents lack their -|q|^2.
-template <bool Expanded, class T>
+template <bool Expanded, bool Wide, class T>
 __device__ __forceinline__ void sum_points(KdeShared<T>& shared, const T* queries,
                                            Index query_count, const T* table, Index points,
                                            Index width) {
@@ -74,7 +74,7 @@ __device__ __forceinline__ void sum_points(KdeShared<T>& shared, const T* querie
       accumulate<Expanded ? Term::kProduct : Term::kNegatedSquare>(shared.queries, shared.points,
                                                                    width - column, exponents);
       __syncthreads();
-      if (width <= kDepth) break;  // Narrow queries stay in shared memory for good.
+      if (!Wide) break;  // Narrow queries stay in shared memory for good.
       column = column + kDepth < width ? column + kDepth : 0;
       shared.queries.fill(queries + column, width, query_count, width - column, kScale);
       if (column == 0) break;
@@ -105,8 +105,9 @@ __device__ __forceinline__ void sum_points(KdeShared<T>& shared, const T* querie
   __syncthreads();
 }
 
-template <class T>
-__global__ void __launch_bounds__(kThreads, 2) kde_kernel(const KdeProblem<T> problem) {
+// `Wide` says that width > kDepth. As a run-time test it would cost the narrow case its registers.
+template <class T, bool Wide>
+__global__ void __launch_bounds__(kThreads, Wide ? 1 : 2) kde_kernel(const KdeProblem<T> problem) {
   constexpr int kRows = KdePanel<T>::kRows;
   __shared__ KdeShared<T> shared;
   const Index width = problem.width, member = blockIdx.x / problem.tiles;
@@ -125,9 +126,9 @@ __global__ void __launch_bounds__(kThreads, 2) kde_kernel(const KdeProblem<T> pr
   }
   const bool near = __syncthreads_and(norm <= kExpansionLimit<T>);
   if (near) {
-    sum_points<true>(shared, queries, remaining, table, points, width);
+    sum_points<true, Wide>(shared, queries, remaining, table, points, width);
   } else {
-    sum_points<false>(shared, queries, remaining, table, points, width);
+    sum_points<false, Wide>(shared, queries, remaining, table, points, width);
   }
   if (!has_query) return;
 
@@ -157,7 +158,8 @@ void launch_kde(Address tables, Address counts, Address queries, Address log_sum
                               query_count,
                               width,
                               tiles};
-  launch(kde_kernel<T>, problem, batch * tiles, splits, device, stream);
+  const auto kernel = width > kDepth ? kde_kernel<T, true> : kde_kernel<T, false>;
+  launch(kernel, problem, batch * tiles, splits, device, stream);
 }
 
 template decltype(launch_kde<float>) launch_kde<float>;
