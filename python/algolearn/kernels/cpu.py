@@ -1,12 +1,21 @@
-"""The choice among the CPU kernels."""
+"""Which CPU kernels run, and on how many threads."""
 
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from threadpoolctl import ThreadpoolController
 
 from algolearn import _kernels
 from algolearn.errors import BackendError
 from algolearn.limits import check_count
 
 INSTRUCTION_SETS = tuple(_kernels.instruction_sets())
+
+# BLAS has one thread count for the process, so overlapping limits could restore the wrong one.
+_BLAS_LOCK = threading.RLock()
 
 
 def instruction_set() -> str:
@@ -30,3 +39,19 @@ def thread_count(threads: int | None) -> int:
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
     return cores if threads is None else min(check_count(threads, "threads"), 1024)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep NumPy's linear algebra on one thread.
+
+    Its threads gain nothing on tall, thin matrices, can change the last bits of a result, and
+    afterwards spin on the cores that the kernels need.
+    """
+    with _BLAS_LOCK, _blas().limit(limits=1):
+        yield
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

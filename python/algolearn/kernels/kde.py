@@ -97,7 +97,7 @@ class GaussianKDE:
         self._points, self._shares, counts = _fold(values, shares, self._threads)
         correction = np.maximum(1 - concentration, np.finfo(np.float64).eps)
         try:
-            with np.errstate(all="raise", under="ignore"):
+            with cpu.serial_blas(), np.errstate(all="raise", under="ignore"):
                 whitening = whiten(self._points, self._shares, correction, arrays.resolution(given))
                 factor = _factor(bandwidth, 1 / concentration, whitening.rank)
                 unit = _BASE_TWO / factor[:, None]
@@ -162,7 +162,8 @@ class GaussianKDE:
             ) from None
         chosen = np.stack([rng.choice(capacity, size, p=shares) for shares in self._shares])
         root = self._kernel_root()
-        draws = rng.standard_normal((batch, size, root.shape[1])) @ root
+        with cpu.serial_blas():
+            draws = rng.standard_normal((batch, size, root.shape[1])) @ root
         draws += np.take_along_axis(self._points, chosen[..., None], axis=1)
         return arrays.to_device(arrays.cast(self._unbatch(draws), self._single), self._device)
 
@@ -189,19 +190,20 @@ class GaussianKDE:
         operands = self._operands_for(device if on_cuda else None, in_single)
 
         # A query so far out that it overflows here gets -inf from the kernel.
-        with np.errstate(over="ignore", invalid="ignore", under="ignore"):
+        with cpu.serial_blas(), np.errstate(all="ignore"):
             white = (values - operands.mean) @ operands.forward
-            inputs = operands.tables, operands.counts, arrays.cast(white, in_single)
-            if on_cuda:
-                log_sums: Array = cuda.kde_log_sums(*inputs)
-            else:
-                log_sums = _kernels.kde_log_sums(*inputs, cpu.instruction_set(), self._threads)
+            off = None
             if operands.subspace:
                 reach = (white * white).sum(-1) ** 0.5 / operands.unit
-                off = operands.subspace.excludes(
-                    values, operands.mean, reach, arrays.resolution(given)
-                )
-                log_sums = arrays.library_of(log_sums).where(off, -math.inf, log_sums)
+                resolution = arrays.resolution(given)
+                off = operands.subspace.excludes(values, operands.mean, reach, resolution)
+        inputs = operands.tables, operands.counts, arrays.cast(white, in_single)
+        if on_cuda:
+            log_sums: Array = cuda.kde_log_sums(*inputs)
+        else:
+            log_sums = _kernels.kde_log_sums(*inputs, cpu.instruction_set(), self._threads)
+        if off is not None:
+            log_sums = arrays.library_of(log_sums).where(off, -math.inf, log_sums)
         return arrays.to_device((log_sums - operands.log_norm).reshape(shape), device), single
 
     def _result_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
