@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <memory>
 #include <new>
 
@@ -8,14 +7,12 @@
 
 namespace algolearn::kernels {
 
-// Zeroed memory, aligned so that no vector straddles two cache lines.
+// Uninitialized memory, aligned so that no vector straddles two cache lines.
 template <class T>
 class Buffer {
  public:
   explicit Buffer(Index size)
-      : data_(static_cast<T*>(::operator new(size * sizeof(T), kAlignment))) {
-    std::fill_n(data(), size, T{});
-  }
+      : data_(static_cast<T*>(::operator new(size * sizeof(T), kAlignment))) {}
 
   T* data() const { return data_.get(); }
   T& operator[](Index index) const { return data()[index]; }

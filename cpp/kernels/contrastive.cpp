@@ -3,6 +3,7 @@
 // other. The layers are then added in order, so the number of threads changes no bit.
 #include "contrastive.hpp"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -47,6 +48,8 @@ double contrastive_loss(const LossProblem<T>& problem, const Loops<T>& loops,
 
   const Buffer<T> columns(layer_size), layers(problem.gradient ? groups * layer_size : 0);
   const Buffer<Label<T>> labels(blocks * kRows);
+  std::fill_n(&columns[layer_size - kRows * width], kRows * width, 0);
+  std::fill_n(&labels[(blocks - 1) * kRows], kRows, 0);
   for_each_cell([&](Index cell, Index blocked) { columns[blocked] = problem.z[cell]; });
   narrow_labels<T>(problem.labels, rows, labels.data());
 
@@ -58,6 +61,12 @@ double contrastive_loss(const LossProblem<T>& problem, const Loops<T>& loops,
   };
   const auto first_block = [&](Index group) { return group * blocks / groups; };
 
+  const auto clear_gradient = [&](Index group, Index layer) {
+    if (!problem.gradient) return;
+    const Index first = first_block(group), count = first_block(group + 1) - first;
+    std::fill_n(block(first, layer).gradient, count * kRows * width, 0);
+  };
+
   // A group paired with itself is half the work, so those tasks come last and fill the gaps.
   std::vector<std::pair<Index, Index>> tasks;
   for (Index gap = groups - 1; gap >= 0; --gap) {
@@ -68,6 +77,8 @@ double contrastive_loss(const LossProblem<T>& problem, const Loops<T>& loops,
   run_tasks(execution, std::ssize(tasks), pairs * (5 * width + 16),
             [&](Index task, Checkpoint& checkpoint) {
               const auto [left, right] = tasks[task];
+              clear_gradient(left, right);
+              clear_gradient(right, left);
               for (Index i = first_block(left); i < first_block(left + 1); ++i) {
                 for (Index j = std::max(i, first_block(right)); j < first_block(right + 1); ++j) {
                   checkpoint();

@@ -94,6 +94,7 @@ void add_gradients(const LossTile<T>& tile, Index first, Index end, const Factor
       right[j] = broadcast(tile.right.columns[column + first + j]);
       right_sums[j] = Vector<T>{};
     }
+#pragma GCC unroll 2
     for (Index i = 0; i < end; i += kLanes<T>) {
       const Vector<T> values = load(left + i);
       Vector<T> left_sum = load(left_gradient + i);

@@ -1,5 +1,7 @@
 #include "kde.hpp"
 
+#include <algorithm>
+
 #include "buffer.hpp"
 
 namespace algolearn::kernels {

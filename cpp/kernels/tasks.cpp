@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <future>
-#include <system_error>
-#include <vector>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <utility>
 
 namespace algolearn::kernels {
 namespace {
@@ -13,20 +15,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 constexpr auto kInterruptInterval = std::chrono::milliseconds(20);
 constexpr double kOperationsPerThread = 4e6;
-
-struct Stopped {};
-
-class HelperCheckpoint final : public Checkpoint {
- public:
-  explicit HelperCheckpoint(const std::atomic<bool>& stopped) : stopped_(stopped) {}
-
-  void operator()() override {
-    if (stopped_.load(std::memory_order_relaxed)) throw Stopped{};
-  }
-
- private:
-  const std::atomic<bool>& stopped_;
-};
 
 class CallerCheckpoint final : public Checkpoint {
  public:
@@ -43,42 +31,86 @@ class CallerCheckpoint final : public Checkpoint {
   Clock::time_point next_ = Clock::now() + kInterruptInterval;
 };
 
+// What the caller shares with its helpers. On a busy core, a new thread can wait for longer than
+// the whole job takes. So the caller waits only for helpers that have begun, and a latecomer, which
+// keeps this object alive, touches nothing else.
+class Crew final : public Checkpoint {
+ public:
+  Crew(std::int64_t count, const Task& task) : count_(count), task_(task) {}
+
+  void operator()() override {
+    if (stopped_.load(std::memory_order_relaxed)) throw Stopped{};
+  }
+
+  void help() {
+    std::unique_lock lock(mutex_);
+    if (closed_) return;
+    ++active_;
+    lock.unlock();
+    guarded([&] { work(*this); });
+    lock.lock();
+    --active_;
+    idle_.notify_one();
+  }
+
+  void lead(Checkpoint& checkpoint) {
+    guarded([&] { work(checkpoint); });
+    std::unique_lock lock(mutex_);
+    closed_ = true;
+    while (!idle_.wait_for(lock, kInterruptInterval, [&] { return active_ == 0; })) {
+      lock.unlock();
+      guarded([&] { checkpoint(); });
+      lock.lock();
+    }
+    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  }
+
+ private:
+  struct Stopped {};
+
+  void work(Checkpoint& checkpoint) {
+    for (std::int64_t index; !stopped_ && (index = next_++) < count_;) {
+      checkpoint();
+      task_(index, checkpoint);
+    }
+  }
+
+  // The first exception stops everyone, and is the one that the caller gets.
+  template <class Action>
+  void guarded(const Action& action) {
+    try {
+      action();
+    } catch (...) {
+      if (!stopped_.exchange(true)) error_ = std::current_exception();
+    }
+  }
+
+  const std::int64_t count_;
+  const Task& task_;
+  std::atomic<std::int64_t> next_ = 0;
+  std::atomic<bool> stopped_ = false;
+  std::exception_ptr error_;
+
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  int active_ = 0;
+  bool closed_ = false;
+};
+
 }  // namespace
 
 void run_tasks(const Execution& execution, std::int64_t count, double operations,
                const Task& task) {
-  std::atomic<std::int64_t> next = 0;
-  std::atomic<bool> stopped = false;
-  const auto work = [&](Checkpoint& checkpoint) {
-    for (std::int64_t index; (index = next.fetch_add(1, std::memory_order_relaxed)) < count;) {
-      checkpoint();
-      task(index, checkpoint);
-    }
-  };
-  const auto help = [&] {
-    HelperCheckpoint checkpoint(stopped);
-    work(checkpoint);
-  };
-
+  const auto crew = std::make_shared<Crew>(count, task);
   const double threads =
       std::min<double>({1.0 * execution.threads, 1.0 * count, operations / kOperationsPerThread});
-  std::vector<std::future<void>> helpers;  // Their destructors wait for the threads.
   try {
-    try {
-      while (helpers.size() + 2 <= threads) helpers.push_back(std::async(std::launch::async, help));
-    } catch (const std::system_error&) {
-      // The system gives no more threads. Fewer reach the same result.
-    }
-    CallerCheckpoint checkpoint(execution);
-    work(checkpoint);
-    for (std::future<void>& helper : helpers) {
-      while (helper.wait_for(kInterruptInterval) != std::future_status::ready) checkpoint();
-      helper.get();
-    }
-  } catch (...) {
-    stopped = true;
-    throw;
+    for (int thread = 2; thread <= threads; ++thread) std::thread(&Crew::help, crew).detach();
+  } catch (const std::exception&) {
+    // The system gives no more threads. Fewer reach the same result.
   }
+  CallerCheckpoint checkpoint(execution);
+  crew->lead(checkpoint);
 }
 
 }  // namespace algolearn::kernels
