@@ -1,21 +1,27 @@
 """The distances between all domains of traces."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple, dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple, dataclass, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
 
 from algolearn.errors import InputError, LimitError
+from algolearn.kernels import cpu
 from algolearn.kernels.arrays import Doubles
-from algolearn.shift.estimates import Ruler
+from algolearn.shift.estimates import Estimate, Ruler
 from algolearn.shift.samples import Sample, check_size, number_rows
+from algolearn.storage import PathLike
+from algolearn.tables import write_csv
 from algolearn.traces import Traces
 from algolearn.traces.columns import Indices, Label
 from algolearn.traces.sampling import Progress
 
 # The time grows with the square of this.
 MAX_DOMAINS = 64
+# More threads than this only queue for the interpreter.
+_MAX_WORKERS = 4
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,16 @@ class DistanceMatrix:
         rows, columns = np.triu_indices(len(self.domains), 1)
         pair = np.argmax(self.low[rows, columns])
         return self.domains[rows[pair]], self.domains[columns[pair]]
+
+    def write_csv(self, path: PathLike) -> None:
+        """A row for each ordered pair of domains, with the distance and its interval."""
+        figures = np.stack([self.distance, self.low, self.high], axis=-1).round(4)
+        rows = (
+            [a, b, *figures[i, j].tolist()]
+            for i, a in enumerate(self.domains)
+            for j, b in enumerate(self.domains)
+        )
+        write_csv(path, ["domain_a", "domain_b", "distance", "low", "high"], rows)
 
 
 def distance_matrix(
@@ -65,11 +81,19 @@ def matrix_between(
     listed = list(samples.values())
     pairs = list(combinations_with_replacement(range(len(listed)), 2))
     figures = np.zeros((3, len(listed), len(listed)))
-    for done, (i, j) in enumerate(pairs, 1):
-        estimate = ruler.within(listed[i]) if i == j else ruler.between(listed[i], listed[j])
-        figures[:, i, j] = figures[:, j, i] = astuple(estimate)
-        if progress:
-            progress(done, len(pairs))
+    # Most calls of the kernel are too short to share out, so each thread takes whole pairs.
+    alone = replace(ruler, threads=1)
+
+    def measure(pair: tuple[int, int]) -> Estimate:
+        i, j = pair
+        return alone.within(listed[i]) if i == j else alone.between(listed[i], listed[j])
+
+    with ThreadPoolExecutor(min(cpu.thread_count(ruler.threads), _MAX_WORKERS)) as pool:
+        for done, estimate in enumerate(pool.map(measure, pairs)):
+            i, j = pairs[done]
+            figures[:, i, j] = figures[:, j, i] = astuple(estimate)
+            if progress:
+                progress(done + 1, len(pairs))
     return DistanceMatrix(ruler.title, tuple(samples), *figures)
 
 

@@ -135,7 +135,7 @@ def _normal_scores(column: Column, weights: Doubles) -> Doubles:
 
 def _standardized(values: Doubles, weights: Doubles) -> Doubles:
     # Scaling by a power of two is exact, and keeps the squares of huge and tiny values in range.
-    values = np.ldexp(values, -np.frexp(abs(values).max())[1])
-    values -= values[0]
-    values -= (values * weights).sum()
-    return values / (math.sqrt((values * values * weights).sum()) or 1)
+    scaled: Doubles = np.ldexp(values, -np.frexp(abs(values).max())[1])
+    scaled -= scaled[0]
+    scaled -= (scaled * weights).sum()
+    return scaled / (math.sqrt((scaled * scaled * weights).sum()) or 1)

@@ -1,0 +1,92 @@
+"""Which features and which states have shifted most between two domains."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from algolearn.errors import InputError
+from algolearn.shift.estimates import Estimate, Ruler
+from algolearn.shift.matrix import check_traces, sample_of
+from algolearn.shift.samples import MIN_RUNS, check_size
+from algolearn.traces import Traces
+from algolearn.traces.columns import Indices, Label
+from algolearn.traces.sampling import Progress
+
+
+@dataclass(frozen=True)
+class StateShift:
+    """The state's share of each domain's rows, and the distance between the features there.
+
+    There is no estimate if a domain has too few runs that visit the state.
+    """
+
+    shares: tuple[float, float]
+    estimate: Estimate | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Each feature by itself, and each state. Both start with the most shifted."""
+
+    domains: tuple[Label, Label]
+    features: dict[str, Estimate]
+    states: dict[Label, StateShift]
+
+
+def explain(
+    traces: Traces,
+    a: Label,
+    b: Label,
+    *,
+    metric: str = "js",
+    estimator: str = "kde",
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Explanation:
+    """Rank the features and the states by how far they shift from domain `a` to domain `b`."""
+    ruler = Ruler(metric, estimator, threads)
+    check_traces(traces)
+    rows = _rows_of(traces, a), _rows_of(traces, b)
+    if a == b:
+        raise InputError(f"there is no shift between domain {a!r} and itself")
+    for name, own in zip((a, b), rows, strict=True):
+        check_size(sample_of(traces, own, range(0), seed), f"domain {name!r}")
+    width = len(traces.feature_names)
+    labels = [traces.state[own] for own in rows]
+    visited = np.unique(np.concatenate(labels)).tolist()
+    features: dict[str, Estimate] = {}
+    states: dict[Label, StateShift] = {}
+
+    def measure(first: Indices, second: Indices, columns: range) -> Estimate | None:
+        if progress:
+            progress(len(features) + len(states), width + len(visited))
+        samples = [sample_of(traces, own, columns, seed) for own in (first, second)]
+        return ruler.between(*samples) if min(s.runs for s in samples) >= MIN_RUNS else None
+
+    for j, feature in enumerate(traces.feature_names):
+        if estimate := measure(*rows, range(j, j + 1)):
+            features[feature] = estimate
+    for state in visited:
+        first, second = (own[at == state] for own, at in zip(rows, labels, strict=True))
+        shares = len(first) / len(rows[0]), len(second) / len(rows[1])
+        states[state] = StateShift(shares, measure(first, second, range(width)))
+    return Explanation(
+        (a, b),
+        dict(sorted(features.items(), key=lambda item: -item[1].distance)),
+        dict(sorted(states.items(), key=lambda item: -_rank(item[1]))),
+    )
+
+
+def _rank(shift: StateShift) -> float:
+    """A state that one domain hardly visits has shifted by as much as its share has."""
+    first, second = shift.shares
+    return max(abs(first - second), shift.estimate.distance if shift.estimate else 0)
+
+
+def _rows_of(traces: Traces, domain: Label) -> Indices:
+    if domain not in traces.domains:
+        raise InputError(
+            f"there is no domain {domain!r}; the traces have {', '.join(map(repr, traces.domains))}"
+        )
+    return np.flatnonzero(traces.domain_index == traces.domains.index(domain))
