@@ -19,7 +19,6 @@ from algolearn.graph import Program, algorithm
 from algolearn.models.api import fit, load_model
 from algolearn.models.closed_loop import run, solve
 from algolearn.models.model import Model
-from algolearn.models.refinement import refine
 from algolearn.models.scores import Scores, evaluate
 from algolearn.traces import PRESETS, Domain, Traces, read_traces, sample, sample_runs, trace
 
@@ -59,7 +58,6 @@ __all__ = [
     "methods",
     "programs",
     "read_traces",
-    "refine",
     "run",
     "sample",
     "sample_runs",

@@ -9,6 +9,7 @@ from algolearn import __version__
 from algolearn.cli.learn import learn
 from algolearn.cli.run import run
 from algolearn.cli.sample import sample
+from algolearn.cli.shift import shift
 from algolearn.errors import AlgolearnError
 
 app = typer.Typer(
@@ -20,6 +21,7 @@ app = typer.Typer(
 )
 app.command()(learn)
 app.command()(sample)
+app.command()(shift)
 # So that -3 is a value, not an option.
 app.command(context_settings={"ignore_unknown_options": True})(run)
 
