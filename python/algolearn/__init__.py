@@ -19,11 +19,15 @@ from algolearn.graph import Program, algorithm
 from algolearn.models.api import fit, load_model
 from algolearn.models.closed_loop import run, solve
 from algolearn.models.model import Model
+from algolearn.models.refinement import refine
 from algolearn.models.scores import Scores, evaluate
 from algolearn.traces import PRESETS, Domain, Traces, read_traces, sample, sample_runs, trace
 
 if TYPE_CHECKING:
     from algolearn import methods, shift
+    from algolearn.experiments.reports.api import report
+    from algolearn.experiments.sweeps.driver import sweep
+    from algolearn.experiments.sweeps.results import load_results
     from algolearn.kernels import ContrastiveLoss, GaussianKDE, contrastive_loss
     from algolearn.methods import train
     from algolearn.shift import js_distance
@@ -55,14 +59,18 @@ __all__ = [
     "graph",
     "js_distance",
     "load_model",
+    "load_results",
     "methods",
     "programs",
     "read_traces",
+    "refine",
+    "report",
     "run",
     "sample",
     "sample_runs",
     "shift",
     "solve",
+    "sweep",
     "trace",
     "train",
 ]
@@ -73,8 +81,11 @@ _LAZY = {
     "GaussianKDE": "kernels",
     "contrastive_loss": "kernels",
     "js_distance": "shift",
+    "load_results": "experiments.sweeps.results",
     "methods": "methods",
+    "report": "experiments.reports.api",
     "shift": "shift",
+    "sweep": "experiments.sweeps.driver",
     "train": "methods",
 }
 

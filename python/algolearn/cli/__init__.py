@@ -7,9 +7,13 @@ import typer
 
 from algolearn import __version__
 from algolearn.cli.learn import learn
+from algolearn.cli.report import report
+from algolearn.cli.reproduce import reproduce
 from algolearn.cli.run import run
 from algolearn.cli.sample import sample
 from algolearn.cli.shift import shift
+from algolearn.cli.show import show
+from algolearn.cli.sweep import sweep
 from algolearn.errors import AlgolearnError
 
 app = typer.Typer(
@@ -22,8 +26,12 @@ app = typer.Typer(
 app.command()(learn)
 app.command()(sample)
 app.command()(shift)
+app.command()(show)
 # So that -3 is a value, not an option.
 app.command(context_settings={"ignore_unknown_options": True})(run)
+app.command()(sweep)
+app.command()(report)
+app.add_typer(reproduce, name="reproduce")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,6 +1,7 @@
 """`algolearn learn`"""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,11 +11,15 @@ import typer
 from algolearn.cli import options
 from algolearn.cli.output import progress_bar
 from algolearn.cli.scores import print_scores
+from algolearn.cli.solved import report_solved
 from algolearn.errors import InputError
 from algolearn.graph import Program
 from algolearn.limits import MAX_STEPS
-from algolearn.models.api import fit
+from algolearn.models import refinement
+from algolearn.models.api import check_method, fit
+from algolearn.models.encoders import encoder_type
 from algolearn.models.model import Model
+from algolearn.models.rules.model import RULES
 from algolearn.models.schema import Schema
 from algolearn.models.scores import Scores, evaluate
 from algolearn.storage import file_errors, write_atomically
@@ -33,7 +38,7 @@ def learn(
         typer.Option(
             "--method",
             "-m",
-            help="erm, mldg, fish, dibe or ggd. Can be repeated. Default: all that apply.",
+            help="erm, mldg, fish, dibe, ggd or rules. Can be repeated. Default: all that apply.",
         ),
     ] = None,
     out: Annotated[
@@ -42,23 +47,29 @@ def learn(
     encoder: Annotated[str, typer.Option(help="comparison, standardized or raw.")] = "comparison",
     steps: Annotated[int | None, typer.Option(help="Training steps for each network.")] = None,
     device: Annotated[str, typer.Option(help="The PyTorch device to train on.")] = "cpu",
+    balanced: options.Balanced = False,
+    refine: Annotated[
+        bool, typer.Option("--refine", help="Mend a program's rules on awkward inputs.")
+    ] = False,
+    long: Annotated[bool, typer.Option("--long", help="Let networks run long inputs too.")] = False,
     domain: options.Domains = None,
     rows: options.Rows = 8192,
     seed: options.Seed = 0,
     max_steps: options.MaxSteps = MAX_STEPS,
 ) -> None:
     """Learn the branches of a program or of traces, and score the result on each domain."""
+    encoder_type(encoder)
     found = open_source(source)
     given = read_traces(test) if test else None
     if isinstance(found, Program):
+        domains = options.parse_domains(found, domain)
         with progress_bar(f"sampling {found.name}") as progress:
-            domains = options.parse_domains(found, domain)
             train, held = sample_train_and_test(
-                found, *domains, rows, seed, progress, max_steps=max_steps
+                found, *domains, rows, seed, progress, balanced, max_steps=max_steps
             )
         origin = "other runs"
-    elif domain:
-        raise InputError("--domain needs a program as the source; traces have their own domains")
+    elif domain or refine:
+        raise InputError("--domain and --refine need a program as the source, not traces")
     else:
         train, held = hold_out(found, seed) if given is None else (found, given)
         origin = f"a held-out {HELD_OUT:.0%} of the runs"
@@ -75,35 +86,55 @@ def learn(
         f"Training on {len(train):,} rows of {len(train.feature_names)} features in "
         f"{len(train.domains)} domain(s). Scoring on {origin}."
     )
-    scores: dict[str, Scores] = {}
+    models: dict[str, Model] = {}
     for name in names:
         with progress_bar(f"training {name}") as progress:
-            settings: dict[str, Any] = {"encoder": encoder, "steps": steps, "device": device}
-            model = fit(train, name, seed, progress=progress, **settings)
+            if name == RULES and refine and isinstance(found, Program):
+                models[name] = refinement.refine(found, train, domains[0], seed=seed)
+            else:
+                network = {"encoder": encoder, "steps": steps, "device": device}
+                settings: dict[str, Any] = {} if name == RULES else network
+                repeat = balanced and isinstance(found, Traces)
+                models[name] = fit(
+                    train, name, seed, balanced=repeat, progress=progress, **settings
+                )
         if out:
-            _save(model, out)
-        scores[name] = evaluate(model, held)
+            _save(models[name], out)
+
+    if RULES in models:
+        print(f"\nRules\n{models[RULES]}")
+    scores = {name: evaluate(model, held) for name, model in models.items()}
     print_scores(scores, train.flow)
+    solved = {}
+    if isinstance(found, Program):
+        solved = report_solved(found, models, domains, seed, long, max_steps)
     if out:
-        table = {name: {"worst_domain": s.worst_domain, **asdict(s)} for name, s in scores.items()}
-        write_atomically(out / "scores.json", json.dumps(table, indent=2) + "\n")
-        print(f"\nWrote the models, their curves and scores.json to {out}")
+        _save_scores(scores, solved, out / "scores.json")
+        print(f"\nWrote the results to {out}")
 
 
 def _method_names(asked: list[str] | None, train: Traces) -> list[str]:
-    from algolearn.methods import as_method
-    from algolearn.models.fitting import applicable_methods
+    if not asked:
+        from algolearn.models.fitting import applicable_methods
 
-    names = [name.strip().lower() for entry in asked or [] for name in entry.split(",")]
-    for name in names:
-        as_method(name)
-    return list(dict.fromkeys(names)) or applicable_methods(train)
+        return [*applicable_methods(train), RULES]
+    names = [name.strip().lower() for entry in asked for name in entry.split(",")]
+    return [name for name in dict.fromkeys(names) if check_method(name)]
 
 
 def _save(model: Model, folder: Path) -> None:
-    from algolearn.experiments.curves import plot_history
-    from algolearn.models.network import NetworkModel
-
     model.save(folder / f"{model.method}.model")
-    if isinstance(model, NetworkModel):
-        plot_history(model.history, folder / f"{model.method}.png")
+    if history := getattr(model, "history", None):
+        from algolearn.experiments.curves import plot_history
+
+        plot_history(history, folder / f"{model.method}.png")
+    else:
+        write_atomically(folder / f"{model.method}.txt", f"{model}\n")
+
+
+def _save_scores(scores: Mapping[str, Scores], solved: Mapping[str, Any], path: Path) -> None:
+    table = {
+        name: {"worst_domain": own.worst_domain, **asdict(own), "solved": solved.get(name, {})}
+        for name, own in scores.items()
+    }
+    write_atomically(path, json.dumps(table, indent=2) + "\n")

@@ -23,6 +23,7 @@ Domains = Annotated[
     ),
 ]
 Rows = Annotated[int, typer.Option(help="Rows to sample for each domain of a program.")]
+Balanced = Annotated[bool, typer.Option("--balanced", help="Even out the rows of the branches.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Threads = Annotated[int | None, typer.Option(help="Threads to use. Default: one for each core.")]
 MaxSteps = Annotated[int, typer.Option(help="The most steps that one run may take.")]

@@ -1,5 +1,7 @@
 """`algolearn sample`"""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -28,19 +30,21 @@ def sample(
         int | None, typer.Option(help="Keep every state of this many whole runs instead.")
     ] = None,
     unseen: Annotated[bool, typer.Option("--unseen", help="Add the test-only domains.")] = False,
+    balanced: options.Balanced = False,
     seed: options.Seed = 0,
     threads: options.Threads = None,
     max_steps: options.MaxSteps = MAX_STEPS,
 ) -> None:
     """Run a program on random inputs and save its traces."""
-    if rows is not None and runs is not None:
-        raise InputError("give --rows or --runs, not both")
+    if runs is not None and (rows is not None or balanced):
+        raise InputError("--runs keeps whole runs, so it goes with neither --rows nor --balanced")
     found = open_program(program)
     train, others = options.parse_domains(found, domain)
     domains = named_domains(found, train)
     if unseen and others:
         domains |= named_domains(found, others)
-    take = traces.sample if runs is None else traces.sample_runs
+    take: Callable[..., traces.Traces]
+    take = partial(traces.sample, balanced=balanced) if runs is None else traces.sample_runs
     count = next(value for value in (rows, runs, 8192) if value is not None)
     with progress_bar(f"sampling {found.name}") as progress:
         result = take(found, domains, count, seed, threads, max_steps=max_steps, progress=progress)

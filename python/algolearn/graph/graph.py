@@ -15,7 +15,7 @@ from algolearn.graph.predicates import ALWAYS, Predicate, comparisons, condition
 class Property:
     """An integer read from memory. Traces have a column for it if it is a feature.
 
-    Where its code fails, traces show 0. A predicate then stops the run, unless the property is total.
+    Where its code fails, traces show 0. A predicate then stops the run, unless it is `total`.
     """
 
     code: Code
@@ -96,6 +96,11 @@ class Graph:
     @cached_property
     def branching_states(self) -> tuple[int, ...]:
         return tuple(state for state, node in self.nodes.items() if node.branching)
+
+    @property
+    def cyclomatic_complexity(self) -> int:
+        """One more than the number of choices: a two-way branching state adds one."""
+        return 1 + sum(len(self.nodes[state].edges) - 1 for state in self.branching_states)
 
     @cached_property
     def fingerprint(self) -> str:

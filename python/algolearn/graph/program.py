@@ -63,6 +63,11 @@ class Program(Compilable):
     def machine(self) -> Machine:
         return self._build()[1]
 
+    @property
+    def lines(self) -> int:
+        """The lines of code of the function and its helpers."""
+        return self._build()[0].lines
+
     def start(self, *arguments: object, max_steps: int = MAX_STEPS) -> Execution:
         """A run on the machine, paused at its first branching state."""
         return self.machine.start(*arguments, max_steps=max_steps)

@@ -3,19 +3,22 @@
 import reprlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
 import numpy as np
 
 from algolearn.errors import InputError, RunError
-from algolearn.graph import Execution, Program
+from algolearn.graph import Execution, Machine, Program
 from algolearn.graph.program import as_program
 from algolearn.limits import MAX_STEPS, check_count
 from algolearn.models.model import Model, check_model
+from algolearn.models.rules.model import RuleModel
+from algolearn.models.rules.native import NativeRules, NotAnInteger
 from algolearn.traces import ControlFlow
-from algolearn.traces.columns import Label
 from algolearn.traces.inputs import as_arguments, suited_program
 
 SOLVED, WRONG_OUTPUT, FAULT, STEP_LIMIT = "solved", "wrong output", "fault", "step limit"
@@ -32,7 +35,7 @@ class Mistake:
     state: int
     description: str
     features: dict[str, int]
-    chosen: Label
+    chosen: int
     expected: int
 
     def __str__(self) -> str:
@@ -100,7 +103,11 @@ def run(
     if model is None:
         limit = MAX_STEPS if max_steps is None else max_steps
         return program.output(program.start(*arguments, max_steps=limit).finish())
-    program.machine.inputs(arguments)  # For its plain message about a bad argument.
+    if native := _Driver(program, model, max_steps).native:
+        # The machine reaches the general step limit within a second, so no own run is needed.
+        with suppress(RunError):
+            execution = native.driven.start(*arguments, max_steps=max_steps or MAX_STEPS)
+            return program.output(execution.finish())
     outcome = solve(program, model, [arguments], max_steps=max_steps).runs[0]
     if outcome.error:
         raise RunError(outcome.explanation, outcome.error.cause)
@@ -135,60 +142,96 @@ def solve(
     return Outcomes(outcomes)
 
 
-class _Driver:
-    """Advances many runs in step, so that the model sees batches."""
+@lru_cache(maxsize=16)
+def _prepare(program: Program, machine: Machine, model: Model) -> NativeRules | None:
+    """Refuse a model that does not suit the program. Rules go onto the machine if they can."""
+    flow, schema = ControlFlow.of_program(program), model.schema
+    schema.check_program(flow)
+    schema.columns(machine.graph.feature_names)
+    for state, successors in schema.flow.successors.items():
+        if not set(successors) <= set(flow.successors.get(state, ())):
+            raise InputError(f"the model's state {state!r} is not one of {program.name}'s")
+    for state in set(flow.branching) - set(schema.states):
+        raise InputError(f"the model has not seen state {state} of {program.name} branch")
+    if isinstance(model, RuleModel):
+        with suppress(NotAnInteger):
+            return NativeRules(model, machine)
+    return None
 
+
+class _Driver:
     def __init__(self, program: Program, model: Model, max_steps: int | None) -> None:
         self.program, self.model = program, check_model(model)
         self.max_steps = None if max_steps is None else check_count(max_steps, "max_steps")
-        self.flow, schema = ControlFlow.of_program(program), model.schema
-        schema.check_program(self.flow)
-        self.columns = schema.columns(program.graph.feature_names)
-        for state, successors in schema.flow.successors.items():
-            if not set(successors) <= set(self.flow.successors.get(state, ())):
-                raise InputError(f"the model's state {state!r} is not one of {program.name}'s")
-        for state in set(self.flow.branching) - set(schema.states):
-            raise InputError(f"the model has not seen state {state} of {program.name} branch")
-        self.positions = {state: i for i, state in enumerate(schema.states)}
+        self.native = _prepare(program, program.machine, model)
 
     def run(self, entries: list[Sequence[Any]], report: Callable[[int], None]) -> list[Outcome]:
-        outcomes, live = [], []
+        machine = self.native.driven if self.native else self.program.machine
+        outcomes: list[Outcome] = []
+        live = []
         for arguments in entries:
             own = self.program.start(*arguments, max_steps=max(self.max_steps or 0, MAX_STEPS))
-            outcomes.append(Outcome(arguments, self.program.output(own.finish())))
-            limit = self.max_steps or 4 * own.steps + 1000
+            outcomes.append(outcome := Outcome(arguments, self.program.output(own.finish())))
             try:
-                live.append((outcomes[-1], self.program.start(*arguments, max_steps=limit)))
+                limit = self.max_steps or 4 * own.steps + 1000
+                live.append((outcome, machine.start(*arguments, max_steps=limit)))
+                if self.native:
+                    self._end(outcome, live.pop()[1].finish())
             except RunError as error:
-                outcomes[-1].fail(error)
+                outcome.fail(error)
+            if self.native:
+                self._find_mistake(outcome, self.native)
+                report(len(outcomes))
+        self._advance(live, lambda left: report(len(outcomes) - left))
+        return outcomes
+
+    def _advance(
+        self, live: list[tuple[Outcome, Execution]], report: Callable[[int], None]
+    ) -> None:
+        """Move all runs on in step, so that the model sees batches."""
+        schema = self.model.schema
+        columns = schema.columns(self.program.graph.feature_names)
+        positions = {state: i for i, state in enumerate(schema.states)}
         for order in count():
             for outcome, execution in live:
                 if execution.finished:
-                    outcome.output = self.program.output(execution)
-                    outcome.status = SOLVED if outcome.output == outcome.expected else WRONG_OUTPUT
+                    self._end(outcome, execution)
             live = [pair for pair in live if not pair[0].status]
-            report(len(outcomes) - len(live))
+            report(len(live))
             if not live:
-                break
+                return
             features = np.array([execution.features for _, execution in live])
-            states = np.array([self.positions[execution.state] for _, execution in live])
-            chosen = self.model.choose(features[:, self.columns], states).tolist()
-            for (outcome, execution), choice in zip(live, chosen, strict=True):
+            states = np.array([positions[execution.state] for _, execution in live])
+            choices = self.model.choose(features[:, columns], states).tolist()
+            for (outcome, execution), choice in zip(live, choices, strict=True):
+                chosen = int(schema.classes[choice])
                 try:
-                    self._step(outcome, execution, self.model.schema.classes[choice], order)
+                    if outcome.mistake is None and chosen != execution.successor:
+                        outcome.mistake = self._mistake(order, execution.state, execution, chosen)
+                    execution.resume(chosen)
                 except RunError as error:
                     outcome.fail(error)
-        return outcomes
+                except InputError as error:
+                    # The raw encoder has no mask, and may choose a state that cannot follow.
+                    outcome.fail(RunError(str(error), "no_such_edge"))
 
-    def _step(self, outcome: Outcome, execution: Execution, chosen: Any, order: int) -> None:
-        if outcome.mistake is None and chosen != execution.successor:
-            state, names = execution.state, self.program.graph.feature_names
-            features = dict(zip(names, execution.features.tolist(), strict=True))
-            description = self.flow.descriptions[state]
-            outcome.mistake = Mistake(
-                order, state, description, features, chosen, execution.successor
-            )
-        if chosen not in execution.successors:
-            # Only the raw encoder, which has no mask, can do this.
-            raise RunError(f"state {chosen} cannot follow state {execution.state}", "no_such_edge")
-        execution.resume(chosen)
+    def _end(self, outcome: Outcome, execution: Execution) -> None:
+        outcome.output = self.program.output(execution)
+        outcome.status = SOLVED if outcome.output == outcome.expected else WRONG_OUTPUT
+
+    def _find_mistake(self, outcome: Outcome, native: NativeRules) -> None:
+        execution = native.checked.start(*outcome.arguments, max_steps=2**62)
+        if not execution.finished:
+            schema, state, features = self.model.schema, -1 - execution.state, execution.features
+            row = features[None, schema.columns(self.program.graph.feature_names)]
+            choice = self.model.choose(row, np.array([schema.states.index(state)]))[0]
+            chosen = int(schema.classes[choice])
+            outcome.mistake = self._mistake(int(features[-1]), state, execution, chosen)
+
+    def _mistake(self, order: int, state: int, execution: Execution, chosen: int) -> Mistake:
+        graph = self.program.graph
+        features = dict(zip(graph.feature_names, execution.features.tolist(), strict=False))
+        line = graph.nodes[state].line
+        return Mistake(
+            order, state, line.text if line else "", features, chosen, execution.successor
+        )

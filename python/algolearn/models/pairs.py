@@ -1,7 +1,6 @@
 """Chooses which pairs of columns to compare."""
 
 import numpy as np
-from scipy.special import xlogy
 
 from algolearn.traces.columns import Features, Indices
 
@@ -63,5 +62,10 @@ def _information(values: Features, classes: Indices) -> Features | None:
         sizes = np.array([[g.shape[1]] for g in groups])
         counts = np.stack([above, below, sizes - above - below])
         totals = counts.sum(axis=1)
-        gains.append(xlogy(counts, counts).sum(axis=(0, 1)) - xlogy(totals, totals).sum(axis=0))
+        gains.append(_x_log_x(counts).sum(axis=(0, 1)) - _x_log_x(totals).sum(axis=0))
     return np.concatenate(gains)
+
+
+def _x_log_x(counts: Indices) -> Features:
+    terms: Features = counts * np.log(np.maximum(counts, 1))
+    return terms

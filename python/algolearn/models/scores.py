@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from algolearn.errors import InputError
 from algolearn.models.model import Model, check_model
 from algolearn.traces import Traces
-from algolearn.traces.columns import Indices, Label, positions
+from algolearn.traces.columns import Indices, Label, factorize, positions
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Scores:
     accuracy: float
     by_domain: dict[Label, float]
     by_state: dict[Label, float]
+    # For each state, the share of right decisions among the rows that took each successor.
+    by_branch: dict[Label, dict[Label, float]]
     baseline: float
     baseline_by_domain: dict[Label, float]
     baseline_by_state: dict[Label, float]
@@ -75,6 +77,11 @@ def evaluate(model: Model, traces: Traces) -> Scores:
         accuracy=float(right.mean()),
         by_domain=_shares(right, *by_domain),
         by_state=_shares(right, *by_state),
+        by_branch={
+            state: _shares(right[at], *factorize(part.successor[at]))
+            for position, state in enumerate(scored)
+            if (at := by_state[1] == position).any()
+        },
         baseline=float(usual.mean()),
         baseline_by_domain=_shares(usual, *by_domain),
         baseline_by_state=_shares(usual, *by_state),

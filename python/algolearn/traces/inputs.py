@@ -13,6 +13,7 @@ from algolearn.errors import InputError
 from algolearn.graph import Program
 from algolearn.graph.algebra import ARRAY
 from algolearn.graph.encoding import is_list
+from algolearn.graph.machine import Value
 from algolearn.graph.program import as_program
 from algolearn.traces.columns import Indices, Label
 from algolearn.traces.domains import PRESETS, Domain
@@ -136,6 +137,20 @@ class InputStream:
                 f"domain {name!r} must be a Domain, a function of a random generator, "
                 f"or a list of inputs that is not empty, not {source!r}"
             )
+
+    def arguments(self, count: int) -> list[list[Value]]:
+        """The next inputs, as lists of arguments."""
+        found: list[list[Value]] = []
+        while len(found) < count:
+            chunk, machine = self.take(count - len(found)), self.program.machine
+            try:
+                found += [
+                    _machine.Run(machine.executable, chunk.inputs, run, 1).arguments()
+                    for run in range(chunk.first, self.drawn)
+                ]
+            except _machine.Fault as stopped:
+                raise machine.error(stopped) from None
+        return found
 
     def take(self, most: int) -> Chunk:
         """At least one more run, and at most this many."""

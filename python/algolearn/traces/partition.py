@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from algolearn.errors import InputError
 from algolearn.graph import Program
 from algolearn.traces.domains import Domain
@@ -26,6 +28,7 @@ def sample_train_and_test(
     rows: int,
     seed: int,
     progress: Progress | None = None,
+    balanced: bool = False,
     **options: Any,
 ) -> tuple[Traces, Traces]:
     """Traces of `domains` to train on, and traces of other runs of those and of `unseen`."""
@@ -38,11 +41,15 @@ def sample_train_and_test(
     def report(offset: int) -> Progress | None:
         return progress and (lambda done, _: progress(offset + done, total))
 
-    train = sample(program, known, rows, seed, progress=report(0), **options)
+    train = sample(program, known, rows, seed, progress=report(0), balanced=balanced, **options)
     parts = []
     if not fresh:
         # A list has no further inputs to give.
-        train, held = hold_out(train, seed)
+        natural = sample(program, known, rows, seed, **options) if balanced else train
+        held = hold_out(natural, seed)[1]
+        taken = set(zip(held.domain.tolist(), held.run.tolist(), strict=True))
+        runs = zip(train.domain.tolist(), train.run.tolist(), strict=True)
+        train = train[np.array([run not in taken for run in runs])]
         parts.append(held)
     if tested:
         second = report(rows * len(known))

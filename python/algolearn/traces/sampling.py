@@ -2,9 +2,10 @@
 
 import os
 import reprlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from algolearn.errors import InputError, RunError
 from algolearn.graph import Program
 from algolearn.graph.program import as_program
 from algolearn.limits import MAX_STEPS, MAX_THREADS, check_count, check_table
+from algolearn.traces.balance import even_rows
 from algolearn.traces.columns import Indices
 from algolearn.traces.flow import ControlFlow
 from algolearn.traces.inputs import Chunk, InputStream, named_domains, suited_program
@@ -23,6 +25,7 @@ Progress = Callable[[int, int], object]
 
 # A domain is given up if this many runs in a row make no decision.
 _MAX_IDLE_RUNS = 100_000
+_BALANCING_ROUNDS = 32
 
 _SHORT = reprlib.Repr()
 _SHORT.maxlist = 40
@@ -35,6 +38,7 @@ def sample(
     seed: int = 0,
     threads: int | None = None,
     *,
+    balanced: bool = False,
     max_steps: int = MAX_STEPS,
     progress: Progress | None = None,
 ) -> Traces:
@@ -43,6 +47,9 @@ def sample(
     `domains` is a list of Domains, a list of inputs, or a dict from names to Domains, to lists of
     inputs or to functions that make an input from a NumPy generator. A run that makes no decision
     is replaced. The rows do not depend on `threads`, nor on which other domains are sampled.
+
+    With `balanced`, up to 32 times as many runs are made, and their rows are thinned until the
+    branches are as even as they can be.
     """
     sampler = Sampler.of(suited_program(program, domains), threads, max_steps, progress)
     streams = sampler.streams(domains, seed, shuffle=True)
@@ -52,22 +59,28 @@ def sample(
     total = rows * len(streams)
     columns = sampler.allocate(total)
     for index, stream in enumerate(streams):
-        done, end, idle = index * rows, (index + 1) * rows, 0
-        while done < end:
-            chunk = stream.take(end - done)
-            part = [column[done : done + len(chunk.runs)] for column in columns]
-            with sampler.batch(stream, chunk, done, total) as batch:
-                batch.sample_decisions(stream.sampler_key, part[:4])
-            part[4][:] = chunk.runs
-            decided = part[3] >= 0
-            found = int(decided.sum())
-            if found < len(decided):
-                for column in part:
-                    column[:found] = column[decided]
-            done, idle = done + found, 0 if found else idle + len(decided)
-            if idle >= (stream.listed or _MAX_IDLE_RUNS):
-                raise InputError(f"no run on domain {stream.name!r} reaches a branching state")
+        part = [column[index * rows : (index + 1) * rows] for column in columns]
+        sampler.fill(stream, part, index * rows, total)
+        if balanced:
+            _balance(sampler, stream, part)
     return sampler.traces(columns, streams, [rows] * len(streams))
+
+
+def _balance(sampler: "Sampler", stream: InputStream, part: list[Indices]) -> None:
+    """Swap rows of common branches for those of rare ones, from further runs."""
+    graph, rows = sampler.program.graph, len(part[0])
+    branches = sum(len(graph.nodes[state].edges) for state in graph.branching_states)
+    seen = Counter(zip(part[1].tolist(), part[2].tolist(), strict=True))
+    quiet, more = replace(sampler, progress=None), sampler.allocate(rows)
+    for _ in range(_BALANCING_ROUNDS - 1):
+        if len(seen) == branches and min(seen.values()) > rows // branches:
+            return
+        quiet.fill(stream, more, 0, rows)
+        seen.update(zip(more[1].tolist(), more[2].tolist(), strict=True))
+        pooled = [np.concatenate(pair) for pair in zip(part, more, strict=True)]
+        kept = even_rows(pooled[1], pooled[2], rows, seen)
+        for column, source in zip(part, pooled, strict=True):
+            column[:] = source[kept]
 
 
 def sample_runs(
@@ -150,6 +163,24 @@ class Sampler:
         """Features, state, successor, order and run."""
         check_table(rows, self.width)
         return [np.empty(shape, np.int64) for shape in [(rows, self.width), *[(rows,)] * 4]]
+
+    def fill(self, stream: InputStream, columns: list[Indices], before: int, total: int) -> None:
+        """Fill the columns with one decision from each of the stream's next runs that has any."""
+        done = idle = 0
+        while done < len(columns[0]):
+            chunk = stream.take(len(columns[0]) - done)
+            part = [column[done : done + len(chunk.runs)] for column in columns]
+            with self.batch(stream, chunk, before + done, total) as batch:
+                batch.sample_decisions(stream.sampler_key, part[:4])
+            part[4][:] = chunk.runs
+            decided = part[3] >= 0
+            found = int(decided.sum())
+            if found < len(decided):
+                for column in part:
+                    column[:found] = column[decided]
+            done, idle = done + found, 0 if found else idle + len(decided)
+            if idle >= (stream.listed or _MAX_IDLE_RUNS):
+                raise InputError(f"no run on domain {stream.name!r} reaches a branching state")
 
     @contextmanager
     def batch(

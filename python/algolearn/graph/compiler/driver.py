@@ -21,6 +21,8 @@ class Compiled:
     bindings: dict[tuple[FunctionType, str], object]
     # The parameters that count as integers only because the code does not show their kind.
     open: frozenset[str]
+    # The lines of code of the function and its helpers.
+    lines: int
 
     @property
     def current(self) -> bool:
@@ -69,7 +71,8 @@ def compile_function(plain: FunctionType, arrays: Iterable[str] = ()) -> Compile
     booleans = tuple(name not in facts.numbers for name in results[: shape.count])
     shown = facts.arrays | facts.integers
     unknown = frozenset(p.arg for p in main.source.parameters if main.register(p.arg) not in shown)
-    return Compiled(graph, shape, booleans, unit.bindings, unknown)
+    lines = sum(function.source.code_lines for function in unit.functions)
+    return Compiled(graph, shape, booleans, unit.bindings, unknown, lines)
 
 
 def _lay_down(unit: Unit, plain: FunctionType) -> None:

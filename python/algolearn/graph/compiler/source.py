@@ -36,6 +36,14 @@ class Source:
     def variables(self) -> list[str]:
         return list(dict.fromkeys([p.arg for p in self.parameters] + stored(self.tree.body)))
 
+    @property
+    def code_lines(self) -> int:
+        """Lines from `def` on that are not blank, comment or docstring."""
+        numbers = set(range(self.tree.lineno, (self.tree.end_lineno or 0) + 1))
+        if ast.get_docstring(self.tree) is not None:
+            numbers -= set(range(self.tree.body[0].lineno, (self.tree.body[0].end_lineno or 0) + 1))
+        return sum(self.lines[number - 1].strip()[:1] not in ("", "#") for number in numbers)
+
     def line(self, node: ast.AST) -> Line:
         number = getattr(node, "lineno", self.tree.lineno)
         return Line(self.file, number, self.lines[number - 1].strip())

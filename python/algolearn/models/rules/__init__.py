@@ -1,0 +1,1 @@
+"""Exact rules: for each branching state, the simplest formula that fits the traces."""

@@ -1,0 +1,112 @@
+"""Puts rules into a program's graph, so that they run on the C++ machine."""
+
+from dataclasses import replace
+
+from algolearn.graph import (
+    ALWAYS,
+    Compare,
+    Edge,
+    Graph,
+    Instruction,
+    Machine,
+    Node,
+    Not,
+    Property,
+    first_match,
+)
+from algolearn.graph.algebra import INTEGER, Code, fits
+from algolearn.graph.predicates import Operand, Predicate, all_of, any_of
+from algolearn.models.rules.formulas import Atom, Formula
+from algolearn.models.rules.model import RuleModel
+from algolearn.models.rules.terms import OPERATIONS, Constant, Feature, Term
+
+ORDER = "@decisions"
+
+
+class NotAnInteger(Exception):
+    """A rule has a constant that the machine cannot hold."""
+
+
+class NativeRules:
+    """The machines for one model and one program, whose states and features it must suit.
+
+    On `driven`, the rules take every branch. `checked` follows the program's own predicates, and
+    pauses only where the rules would differ, at the state -1 - s for the program's state s. Its
+    last feature counts the decisions up to there.
+    """
+
+    def __init__(self, model: RuleModel, machine: Machine) -> None:
+        graph, schema = machine.graph, model.schema
+        self._names = [graph.feature_names[j] for j in schema.columns(graph.feature_names)]
+        # Rules read features as traces show them: 0 where they fail.
+        self._properties = {
+            name: replace(entry, total=entry.feature) for name, entry in graph.properties.items()
+        }
+        driven, checked = dict(graph.nodes), dict(graph.nodes)
+        for state in graph.branching_states:
+            rule, node = model.rules[schema.states.index(state)], graph.nodes[state]
+            targets = [
+                int(schema.classes[c]) for c in (*(c for _, c in rule.cases), rule.otherwise)
+            ]
+            tests = first_match([self._predicate(formula) for formula, _ in rule.cases])
+            driven[state] = replace(node, edges=tuple(map(Edge, targets, tests)))
+            chosen = dict(zip(targets, tests, strict=True))
+            agree = [
+                all_of([edge.predicate, chosen[edge.target]])
+                for edge in node.edges
+                if edge.target in chosen
+            ]
+            counting = [max(checked) + 1 + i for i in range(len(node.edges))]
+            for number, edge in zip(counting, node.edges, strict=True):
+                checked[number] = Node(_COUNT, (Edge(edge.target),))
+            tests = first_match([Not(any_of(agree)), *node.conditions])
+            edges = tuple(map(Edge, [-1 - state, *counting], tests))
+            checked[state] = replace(node, edges=edges, forced=True)
+            checked[-1 - state] = node
+        self.driven = Machine(
+            replace(graph, nodes=driven, properties=self._properties), machine.names
+        )
+        self.checked = Machine(self._with_counter(graph, checked), machine.names)
+
+    def _with_counter(self, graph: Graph, nodes: dict[int, Node]) -> Graph:
+        properties = self._properties | {ORDER: Property((Instruction("load", ORDER),))}
+        registers = {**graph.registers, ORDER: INTEGER}
+        return replace(graph, nodes=nodes, properties=properties, registers=registers)
+
+    def _predicate(self, formula: Formula) -> Predicate:
+        if isinstance(formula, Atom):
+            return Compare(
+                self._operand(formula.left), formula.relation, self._operand(formula.right)
+            )
+        if not formula.parts:
+            return ALWAYS if formula.word == "and" else Not(ALWAYS)
+        return (all_of if formula.word == "and" else any_of)([*map(self._predicate, formula.parts)])
+
+    def _operand(self, term: Term) -> Operand:
+        match term:
+            case Feature(column):
+                return self._names[column]
+            case Constant(value):
+                if value % 1 or not fits(int(value)):
+                    raise NotAnInteger
+                return int(value)
+        name = f"@term{len(self._properties)}"
+        self._properties[name] = Property(self._code(term), total=True)
+        return name
+
+    def _code(self, term: Term) -> Code:
+        if isinstance(term, Feature | Constant):
+            operand = self._operand(term)
+            if isinstance(operand, str):
+                return self._properties[operand].code
+            return (Instruction("push", operand),)
+        operation = Instruction(OPERATIONS[term.symbol][0])
+        return (*self._code(term.left), *self._code(term.right), operation)
+
+
+_COUNT = (
+    Instruction("load", ORDER),
+    Instruction("push", 1),
+    Instruction("add"),
+    Instruction("store", ORDER),
+)

@@ -1,0 +1,44 @@
+"""The rule of one state, with what the traces do and do not show about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from algolearn.models.rules.formulas import Formula, from_data, holds, to_data
+from algolearn.traces.columns import Features, Indices
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The first case that holds gives the class, and `otherwise` does if none holds."""
+
+    cases: tuple[tuple[Formula, int], ...]
+    otherwise: int
+    # Whether the cases are the leaves of a decision tree, because no short formula fits.
+    tree: bool = False
+    # The training rows that it gets wrong, and those that any rule must: the same features went
+    # another way more often.
+    errors: int = 0
+    conflicts: int = 0
+    # For a case's position, other formulas of its size that fit the training rows as well.
+    rivals: tuple[tuple[int, Formula], ...] = ()
+
+    def choose(self, features: Features) -> Indices:
+        chosen = np.full(len(features), self.otherwise)
+        for formula, label in reversed(self.cases):
+            chosen[holds(formula, features)] = label
+        return chosen
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {
+            "cases": [(to_data(formula), label) for formula, label in self.cases],
+            "rivals": [(case, to_data(formula)) for case, formula in self.rivals],
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Rule":
+        cases = tuple((from_data(formula), label) for formula, label in data["cases"])
+        rivals = tuple((case, from_data(formula)) for case, formula in data["rivals"])
+        return cls(**{**data, "cases": cases, "rivals": rivals})

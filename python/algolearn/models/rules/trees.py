@@ -1,0 +1,61 @@
+"""The fallback where no formula is exact: a small decision tree on the same comparisons."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from algolearn.models.rules.formulas import Atom, Formula, comparable, join, negation
+from algolearn.models.rules.terms import Term, evaluate
+from algolearn.traces.columns import Features, Indices
+
+_LEAVES = (2, 4, 8, 16, 32)
+_MOST_ROWS = 50_000
+
+
+def tree_formulas(
+    pairs: Sequence[tuple[Term, Term]],
+    features: Features,
+    classes: Indices,
+    weights: Indices,
+    seed: int,
+) -> dict[int, Formula]:
+    """For each class that the tree gives anywhere, the formula of its leaves."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    rows = np.random.default_rng(seed).permutation(len(classes))[:_MOST_ROWS]
+    features, classes, weights = np.asfortranarray(features[rows]), classes[rows], weights[rows]
+    signs = np.empty((len(rows), len(pairs)), np.float32, order="F")
+    for k, pair in enumerate(pairs):
+        x, y = comparable(*(evaluate(term, features)[0] for term in pair))
+        signs[:, k] = (x > y).astype(np.int8) - (x < y)
+
+    def grow(leaves: int, part: slice) -> Any:
+        tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=seed % 2**32)
+        return tree.fit(signs[part], classes[part], weights[part])
+
+    leaves, cut = _LEAVES[0], len(rows) // 4
+    if cut:
+        # The smallest tree that does best on a quarter of the rows, which it was not grown on.
+        # A tree grows best split first, so its first 2n - 1 nodes are the tree with n leaves.
+        trial = grow(_LEAVES[-1], slice(cut, None))
+        visits = trial.decision_path(signs[:cut]).toarray() * np.arange(trial.tree_.node_count)
+        hits = trial.classes_[trial.tree_.value[:, 0].argmax(axis=1)] == classes[:cut, None]
+        ends = {n: visits[:, : 2 * n - 1].max(axis=1) for n in _LEAVES}
+        leaves = max(_LEAVES, key=lambda n: weights[:cut] @ hits[np.arange(cut), ends[n]])
+    tree = grow(leaves, slice(None))
+    nodes = tree.tree_
+
+    def paths(node: int) -> list[tuple[list[Formula], int]]:
+        if nodes.children_left[node] < 0:
+            return [([], int(tree.classes_[np.argmax(nodes.value[node])]))]
+        left, right = pairs[nodes.feature[node]]
+        atom = Atom(left, "<" if nodes.threshold[node] < 0 else "<=", right)
+        found = [([atom, *rest], label) for rest, label in paths(nodes.children_left[node])]
+        found += [([negation(atom), *rest], c) for rest, c in paths(nodes.children_right[node])]
+        return found if len({label for _, label in found}) > 1 else [([], found[0][1])]
+
+    by_class: dict[int, list[Formula]] = {}
+    for tests, label in paths(0):
+        by_class.setdefault(label, []).append(join("and", *tests))
+    return {label: join("or", *parts) for label, parts in by_class.items()}

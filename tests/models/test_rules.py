@@ -1,0 +1,127 @@
+"""The rule learner, on tables whose true rule is known."""
+
+import numpy as np
+import pytest
+
+import algolearn as al
+
+
+def table(truth, rows=3000, low=-20, high=20, seed=0):
+    values = np.random.default_rng(seed).integers(low, high, (rows, 5))
+    names = list("abcde")
+    successors = [
+        str(eval(truth, {}, dict(zip(names, row, strict=True)))) for row in values.tolist()
+    ]
+    return al.Traces(values, ["test"] * rows, successors, feature_names=names)
+
+
+def comparisons(text):
+    return sum(text.count(f" {relation} ") for relation in ("<", "<=", "==", "!=", ">", ">="))
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        "a < b",
+        "c == 1",
+        "a >= 7",
+        "a > 0 and b != c",
+        "not (a == b or c <= d)",
+        "a > 7 or b < -3",
+        "a < b and (c == d or b <= e)",
+        "(a < b and c < d) or (a > 0 and e < c)",
+        "(a < b or c < d) and (a > 0 or e < c)",
+        "a < b and b < c and c < d and d < e and a > 0",
+        "'less' if a < b else 'same' if a == b else 'more'",
+        "'one' if a < b and c > 0 else 'two' if d < e else 'three'",
+        "a % 2 == 0",
+        "a * a <= b",
+        "a + b < c - d",
+        "(a + 1) * (a + 1) <= b",
+        "a % 3 == 0 and b < c",
+    ],
+)
+def test_the_true_rule_is_found_and_none_longer(truth):
+    model = al.fit(table(truth, 8000), "rules")
+    assert al.evaluate(model, table(truth, low=-90, high=90, seed=1)).accuracy == 1
+    assert comparisons(" ".join(model.conditions("test").values())) <= comparisons(truth)
+    assert model.inexact == []
+
+
+def test_printed_rules_are_python_in_the_features_names():
+    truth = "a < b and (c == d or b <= e)"
+    (label, condition), (other, _) = al.fit(table(truth), "rules").conditions("test").items()
+    printed = table(f"{label!r} if {condition} else {other!r}", seed=1)
+    assert np.array_equal(printed.successor, table(truth, seed=1).successor)
+
+
+def test_noise_gives_a_tree_and_says_so():
+    clean = table("a < b and c > 0")
+    flipped = np.random.default_rng(2).random(len(clean)) < 0.05
+    noisy = np.where(flipped, np.where(clean.successor == "True", "False", "True"), clean.successor)
+    model = al.fit(al.Traces(clean.features, clean.state, noisy), "rules")
+    assert model.inexact == ["test"]
+    assert f"no short formula fits; this tree gets {flipped.sum()} rows wrong" in str(model)
+    assert al.evaluate(model, table("a < b and c > 0", seed=1)).accuracy == 1
+
+
+def test_conflicts_and_rivals_are_reported():
+    rows = [[1, 2, 2], [1, 2, 2], [1, 2, 2], [5, 3, 3], [4, 6, 6], [2, 2, 2]]
+    model = al.fit(al.Traces(rows, [7] * 6, [8, 8, 9, 9, 8, 9], None, None, "xyz"), "rules")
+    assert "if x < y: go to 8" in str(model)
+    assert "conflicts: 1 rows" in str(model)
+    assert "fits as well: x < z" in str(model)
+    assert model.inexact == [7]
+
+
+def test_branches_never_seen_are_reported():
+    program = al.programs.insertion_sort
+    model = al.fit(al.trace(program, [1, 2, 3]), "rules")
+    inner = program.graph.branching_states[1]
+    shift = program.graph.nodes[inner].successors[0]
+    assert model.unseen_branches == [(inner, shift)]
+    assert f"never seen: the branch to {shift}" in str(model)
+
+
+@pytest.mark.parametrize("extra", [[], [0.25]])
+def test_large_integers_and_reals_compare_exactly(extra):
+    steps = np.random.default_rng(0).integers(0, 4, (200, 2)).tolist()
+    rows = [[2**62 + x, 2**62 + y, *extra] for x, y in steps]
+    traces = al.Traces(rows, [0] * 200, [int(x <= y) for x, y in steps])
+    assert np.array_equal(al.fit(traces, "rules").predict(traces), traces.successor)
+
+
+def test_a_threshold_on_a_real_feature():
+    values = np.random.default_rng(0).uniform(0, 9, (4000, 2))
+    traces = al.Traces(values, [0] * 4000, (values[:, 1] > 2.5).astype(int))
+    model = al.fit(traces[:3000], "rules")
+    assert model.inexact == []
+    assert al.evaluate(model, traces[3000:]).accuracy > 0.995
+
+
+def test_a_wide_table():
+    values = np.random.default_rng(0).integers(-99, 99, (1500, 500))
+    model = al.fit(al.Traces(values, [0] * 1500, values[:, 123] >= values[:, 456]), "rules")
+    assert model.conditions(0) == {0: "x123 < x456", 1: "else"}
+
+
+def test_saved_rules_come_back_whole(tmp_path):
+    model = al.fit(table("a % 3 == 0 and b < c", 500), "rules")
+    model.save(tmp_path / "m")
+    assert al.load_model(tmp_path / "m").rules == model.rules
+
+
+@pytest.mark.parametrize(
+    ("name", "least", "inexact"),
+    [
+        ("insertion_sort", 1, []),
+        ("quick_sort", 1, []),
+        ("heap_sort", 0.97, [153]),
+        ("top_down_merge_sort", 0.97, [267, 294]),
+    ],
+)
+def test_rules_on_the_reference_traces(shared, name, least, inexact):
+    folder = shared / "reference-traces" / name
+    model = al.fit(al.read_traces(folder / "train"), "rules")
+    assert al.evaluate(model, al.read_traces(folder / "test")).worst_domain >= least
+    assert model.inexact == inexact
