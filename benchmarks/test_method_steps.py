@@ -94,7 +94,7 @@ def bare_fish(method, network, optimizer, size):
 def dibe_loss(network, rows):
     z = network.encoder(X.index_select(0, rows))
     task = cross_entropy(network.decoder(z), Y.index_select(0, rows))
-    return task + 0.01 * (z * (z - 1)).square().sum().log1p(), z
+    return task + DIBE.binary_weight * (z * (z - 1)).square().sum().log1p(), z
 
 
 def bare_pretraining(method, network, optimizer, size):
@@ -108,7 +108,7 @@ def bare_fine_tuning(method, network, optimizer, size):
         squared = torch.pdist(z).square() + method.eps
         same = torch.pdist(Y[rows, None].float()) == 0
         pairs = torch.where(same, squared, (method.margin - squared.sqrt()).relu().square())
-        yield descend(optimizer, loss + 0.01 * pairs.mean())
+        yield descend(optimizer, loss + method.contrastive_weight * pairs.mean())
 
 
 def bare_ggd(method, network, optimizer, size):
@@ -199,7 +199,7 @@ def one_thread():
 
 @pytest.mark.benchmark(group="methods: a short training")
 @pytest.mark.parametrize("case", CASES)
-def test_a_step_costs_little_more_than_in_a_bare_loop(case, benchmark, capsys, one_thread):
+def test_a_step_costs_little_more_than_in_a_bare_loop(case, benchmark, report, one_thread):
     method, loop, phase = CASES[case]
     ours, bare, erm = [], [], []
 
@@ -208,8 +208,6 @@ def test_a_step_costs_little_more_than_in_a_bare_loop(case, benchmark, capsys, o
         erm.append(step_time(ERM()))
 
     benchmark.pedantic(lambda: ours.append(step_time(method, phase)), setup=peers, rounds=ROUNDS)
-    step, to_bare, to_erm = 1e3 * min(ours), min(ours) / min(bare), min(ours) / min(erm)
-    benchmark.extra_info.update(step_ms=step, to_bare_loop=to_bare, to_erm=to_erm)
-    with capsys.disabled():
-        print(f"\n{case:18} {step:5.2f} ms a step {to_bare:5.2f} x bare loop {to_erm:5.2f} x erm")
-    assert to_bare <= LIMIT
+    step = min(ours)
+    report(ms_a_step=1e3 * step, to_bare_loop=step / min(bare), to_erm=step / min(erm))
+    assert step <= LIMIT * min(bare)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from algolearn.errors import InputError
 from algolearn.kernels import contrastive_loss
-from algolearn.limits import check_count
+from algolearn.limits import check_count, check_memory
 from algolearn.methods.clustering import elbow_kmeans
 from algolearn.methods.data import Batch
 from algolearn.methods.erm import ERM
@@ -70,13 +70,16 @@ class DIBE(Method):
     binary: bool = True
     contrastive: bool = True
     pretraining: str | MLDG | ERM = "mldg"
-    binary_weight: float = 0.01
+    # At 0.01 the sigmoids can saturate before the task is learned, and nothing moves them after.
+    binary_weight: float = 0.001
     task_weight: float = 1.0
-    contrastive_weight: float = 0.01
+    contrastive_weight: float = 0.03
     margin: float = 1.5
     eps: float = 0.01
     pretraining_share: float = 0.5
     clusterer: Clusterer | None = None
+
+    default_steps = 2000
 
     def __post_init__(self) -> None:
         for name in ("binary_weight", "task_weight", "contrastive_weight", "eps"):
@@ -100,7 +103,9 @@ class DIBE(Method):
         check_count(steps, "dibe's steps", least=2)
         first = min(max(round(steps * self.pretraining_share), 1), steps - 1)
         # Two rows show a network that is unfit for the method before any time is spent on it.
-        self._encode(training, rows=2)
+        code = self._encode(training, rows=2)[0]
+        # The codes are held twice while they are joined, and once more in float64 for k-means.
+        check_memory(16 * code.numel() * len(training.domains.rows()), "dibe's codes")
 
         pretrain = partial(self._pretrainer.step, objective=partial(self._losses, training))
         training.loop(pretrain, first, "pretraining")

@@ -58,6 +58,8 @@ class GGD(Method):
     reward: Callable[[float, float], float] = signed_sigmoid
     pair_on: Key = label_and_context
 
+    default_steps = 2000
+
     def __post_init__(self) -> None:
         check_count(self.actions, "actions", least=2)
         check_range("epsilon", self.epsilon, most=1)

@@ -28,6 +28,8 @@ class MLDG(Method):
     meta_test_domains: int = 1
     second_order: bool = False
 
+    default_steps = 2000
+
     def __post_init__(self) -> None:
         check_range("inner_lr", self.inner_lr)
         check_range("meta_weight", self.meta_weight)

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+import torch
+
+import algolearn as al
+from algolearn.experiments.curves import draw_history
+from algolearn.methods import DIBE, GGD, METHODS
+from algolearn.models.fitting import applicable_methods
+
+
+def decisions(rows, spreads, seed=0):
+    """State "p" asks whether a < b, and state "q" whether c is below, at or above b."""
+    rng = np.random.default_rng(seed)
+    domain = np.resize(spreads, rows)
+    a, b, c = features = rng.integers(-domain, domain + 1, (3, rows))
+    state = rng.choice(["p", "q"], rows)
+    at_q = np.array(["below", "at", "above"])[np.sign(c - b) + 1]
+    successor = np.where(state == "p", np.where(a < b, "yes", "no"), at_q)
+    return al.Traces(features.T, state, successor, domain=domain)
+
+
+TRAINING, SHIFTED = decisions(3000, [3, 6, 12]), decisions(600, [1000], seed=1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_fits_traces_and_its_model_is_stored_whole(method, tmp_path):
+    model = al.fit(TRAINING, method, steps=200, batch_size=64)
+    assert al.evaluate(model, SHIFTED).worst_domain > 0.99
+    model.save(tmp_path / "model")
+    loaded = al.load_model(tmp_path / "model")
+    assert (loaded.method, loaded.history) == (method, model.history)
+    assert (loaded.predict(SHIFTED) == model.predict(SHIFTED)).all()
+    lines = [line for axes in draw_history(loaded.history).axes for line in axes.lines]
+    assert sum(len(line.get_xdata()) > 2 for line in lines) == len(model.history.curves)
+
+
+@pytest.mark.parametrize("encoder", ["comparison", "standardized", "raw"])
+def test_dibe_has_the_widths_of_the_thesis_and_codes_that_ignore_the_state(encoder):
+    method = DIBE()
+    model = al.fit(TRAINING, method, steps=10, encoder=encoder, validation=0)
+    # Two branching states, and at most three successors.
+    assert (model.network.architecture.hidden, method.codes.shape) == ([256, 131], (3000, 6))
+    by_domain = np.argsort(TRAINING.domain_index, kind="stable")
+    np.testing.assert_allclose(model.codes(TRAINING)[by_domain], method.codes, atol=1e-5)
+    other = al.Traces(TRAINING.features, TRAINING.state[::-1], TRAINING.successor[::-1])
+    assert (model.codes(other) == model.codes(TRAINING)).all()
+
+
+def test_any_method_can_have_a_bottleneck():
+    assert al.fit(TRAINING, steps=1, bottleneck=3).codes(SHIFTED).shape == (600, 3)
+    with pytest.raises(al.InputError, match="no codes"):
+        al.fit(TRAINING, steps=1).codes(SHIFTED)
+    with pytest.raises(al.InputError, match="width of the bottleneck"):
+        al.fit(TRAINING, "dibe", bottleneck=0)
+
+
+def test_ggd_holds_out_the_domain_that_is_named():
+    history = al.fit(TRAINING, GGD(held_out=6), steps=20).history
+    assert history.details["held_out"] == "6"
+    assert torch.tensor(history.curves["variation"].values).min() > 0
+
+
+def test_which_methods_apply():
+    assert applicable_methods(TRAINING) == ["erm", "mldg", "fish", "dibe", "ggd"]
+    assert applicable_methods(SHIFTED) == ["erm"]
+    apart = al.Traces(SHIFTED.features, SHIFTED.state, SHIFTED.successor, domain=SHIFTED.state)
+    assert applicable_methods(apart) == ["erm", "mldg", "fish", "dibe"]
