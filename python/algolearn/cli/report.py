@@ -1,0 +1,42 @@
+"""`algolearn report`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from algolearn.cli.output import print_table
+
+if TYPE_CHECKING:
+    from algolearn.experiments.reports.document import Report
+
+
+def report(
+    results: Annotated[Path, typer.Argument(help="The result file of a sweep or a reproduction.")],
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", help="A folder for report.html, tables.tex and CSV files."),
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(help="The method to test the others against. Default: erm.")
+    ] = None,
+    metric: Annotated[
+        str, typer.Option(help="Test on the worst domain, on all domains, or on the unseen ones.")
+    ] = "worst",
+) -> None:
+    """Show the results of a sweep, finished or not, and write them as HTML, LaTeX and CSV."""
+    from algolearn.experiments.reports import api
+
+    print_report(api.report(results, out, against=against, metric=metric), out)
+
+
+def print_report(document: "Report", written_to: Path | None = None) -> None:
+    from algolearn.experiments.reports.document import printable
+
+    print(*map(printable, (document.title, *document.notes)), sep="\n")
+    for table in document.tables:
+        print_table(printable(table.title), table.header, *table.sections(), labels=table.labels)
+        if table.note:
+            print(table.note)
+    if written_to is not None:
+        print(f"\nWrote report.html, tables.tex and the CSV files to {written_to}")

@@ -1,0 +1,43 @@
+"""`algolearn sweep`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from algolearn.cli.output import progress_bar
+from algolearn.cli.report import print_report
+from algolearn.errors import TrainingError
+
+Workers = Annotated[
+    int | None, typer.Option(help="Local worker processes. Default: one for each core.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+]
+Retry = Annotated[bool, typer.Option("--retry", help="Run the trials that failed once more.")]
+
+
+def sweep(
+    study: Annotated[Path, typer.Argument(help="A study file, in TOML.")],
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", help="The result file. Default: the study's, with .sqlite."),
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    retry: Retry = False,
+) -> None:
+    """Run the trials of a study, or go on where it stopped."""
+    from algolearn.experiments.reports.sweep_report import sweep_report
+    from algolearn.experiments.sweeps import driver
+
+    out = out or study.parent / f"{study.stem}.sqlite"
+    with progress_bar("trials") as progress:
+        results = driver.sweep(
+            study, out, workers=workers, scheduler=scheduler, retry=retry, progress=progress
+        )
+    print_report(sweep_report(results))
+    print(f"\nThe results are in {out}. For a page and files: algolearn report FILE --out FOLDER")
+    if not results.chosen:
+        raise TrainingError("no configuration finished all its trials; see the failures above")

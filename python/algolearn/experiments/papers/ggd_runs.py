@@ -1,0 +1,163 @@
+"""The trainings behind Tables 1 to 4 and Figure 1 of the paper on GGD."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from algolearn.experiments.image_files import read_cifar10, read_mnist
+from algolearn.experiments.image_networks import LANet, LLNet
+from algolearn.experiments.image_tasks import CHANNELS, ImageTask, cifar10, colored_mnist
+from algolearn.experiments.papers.ggd_report import KIND
+from algolearn.experiments.sweeps.store import writing
+from algolearn.experiments.sweeps.workers import Task, open_workers
+from algolearn.limits import check_count
+from algolearn.methods import GGD, as_device, seeded, train
+from algolearn.methods.data import CHUNK
+from algolearn.methods.loop import evaluating
+from algolearn.storage import PathLike
+
+NETWORKS = {"LLNet": LLNet, "LANet": LANet}
+# The paper's TGD is "plain".
+POLICIES = {"GGD": "reward", "random": "random", "plain": "plain"}
+IN_DISTRIBUTION = ("Colored MNIST", "CIFAR-10")
+# Named after the colour that only the test sees, and the agreement in training.
+SHIFTED = {
+    f"{colour} {agreement:.0%}": (colour, agreement)
+    for colour, agreement in product(CHANNELS, (0.8, 0.9))
+}
+_BATCH_SIZE, _LR = 5, 1e-3
+
+
+@dataclass(frozen=True)
+class Budget:
+    """With no `steps`, a run takes the paper's 5 epochs in distribution and 10 out of it."""
+
+    repeats: int = 5
+    steps: int | None = 1000
+    # The side of an image is divided by this.
+    shrink: int = 2
+    checkpoints: int = 10
+    # The most images to use of each data set, and to score of each part at a checkpoint.
+    images: int | None = 6000
+    scored: int | None = 1000
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if value is not None:
+                check_count(value, name)
+
+
+FULL = Budget(steps=None, shrink=1, checkpoints=50, images=None, scored=None)
+
+
+def run_ggd(
+    images: PathLike,
+    out: PathLike,
+    budget: Budget,
+    *,
+    workers: int | None = None,
+    device: str = "cpu",
+    retry: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> None:
+    """Do the runs that `out` lacks. The folder `images` holds `mnist/` and `cifar10/`."""
+    folder = Path(images).resolve()
+    as_device(device)
+    digest = hashlib.sha256()
+    for part in (*read_mnist(folder / "mnist"), *read_cifar10(folder / "cifar10")):
+        digest.update(part.pixels.tobytes() + part.labels.tobytes())
+    description = {**asdict(budget), "device": device, "images digest": digest.hexdigest()[:16]}
+    # The three colours differ only in the order of the channels, so with one seed for all of
+    # them their runs would be near copies, and no independent evidence.
+    settings = enumerate(product(range(budget.repeats), [*IN_DISTRIBUTION, *SHIFTED]))
+    plans = [
+        {"task": task, "network": network, "method": method, "repeat": repeat, "seed": seed}
+        for (seed, (repeat, task)), network, method in product(settings, NETWORKS, POLICIES)
+    ]
+    with open_workers(workers) as run, writing(out, KIND, description) as store:
+        store.plan("run", plans)
+        if retry:
+            store.reopen_failed()
+        planned = [job for job in store.jobs() if job.status == "planned"]
+        tasks = [Task(job, train_once, (folder, budget, device)) for job in planned]
+        for done, (job, outcome) in enumerate(run(tasks), len(plans) - len(tasks) + 1):
+            store.finish(job, outcome)
+            if progress:
+                progress(done, len(plans))
+
+
+def train_once(context: tuple[Path, Budget, str], plan: dict[str, Any]) -> dict[str, Any]:
+    """Accuracy on each part of the data, and the generalization ratio, at every checkpoint."""
+    folder, budget, device = context
+    task = _task(folder, budget, plan["task"], plan["seed"])
+    ((pixels, labels),) = task.domains.values()
+    shifted = plan["task"] in SHIFTED
+    steps = budget.steps or (10 if shifted else 5) * len(labels) // _BATCH_SIZE
+    with seeded(plan["seed"]):
+        network = NETWORKS[plan["network"]](pixels.shape[1:], 2 if shifted else 10)
+    parts = {"training": (pixels[: budget.scored], labels[: budget.scored]), **task.tests}
+    accuracy: dict[str, list[float]] = {name: [] for name in parts}
+
+    def checkpoint(_done: int, _total: int) -> None:
+        for name, part in parts.items():
+            accuracy[name].append(_accuracy(network, *part, device))
+
+    history = train(
+        network,
+        task.domains,
+        GGD(policy=POLICIES[plan["method"]], held_out="validation"),
+        validation=task.validation,
+        steps=steps,
+        batch_size=_BATCH_SIZE,
+        lr=_LR,
+        schedule="constant",
+        patience=None,
+        record_every=-(-steps // budget.checkpoints),
+        seed=plan["seed"],
+        device=device,
+        progress=checkpoint,
+    )
+    ratio = history.curves["ratio"]
+    accuracy["validation"] = history.curves["validation/accuracy"].values
+    return {"steps": ratio.steps, "ratio": ratio.values, "accuracy": accuracy}
+
+
+@lru_cache(maxsize=1)
+def _task(folder: Path, budget: Budget, name: str, seed: int) -> ImageTask:
+    """One training domain, one validation domain, and the tests that the tables need."""
+    options: dict[str, Any] = {"images": budget.images, "seed": seed}
+    if name in SHIFTED:
+        colour, agreement = SHIFTED[name]
+        task = colored_mnist(folder / "mnist", [agreement], unseen_colour=colour, **options)
+        tests = {test: task.tests[test] for test in ("unseen colour", "reversed")}
+    elif name == "Colored MNIST":
+        task = colored_mnist(folder / "mnist", classes=10, **options)
+        tests = {"test": task.tests["same"]}
+    else:
+        task = cifar10(folder / "cifar10", **options)
+        tests = task.tests
+
+    def joined(*parts: tuple[Tensor, Tensor], most: int | None = None) -> tuple[Tensor, Tensor]:
+        pixels, labels = (torch.cat(column) for column in zip(*parts, strict=True))
+        # The first rows must stand for all the domains.
+        order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed))[:most]
+        return nn.functional.avg_pool2d(pixels[order], budget.shrink), labels[order]
+
+    return ImageTask(
+        {"training": joined(*task.domains.values())},
+        {"validation": joined(*task.validation.values(), most=budget.scored)},
+        {test: joined(part, most=budget.scored) for test, part in tests.items()},
+    )
+
+
+def _accuracy(network: nn.Module, pixels: Tensor, labels: Tensor, device: str) -> float:
+    with evaluating(network):
+        chosen = [network(chunk.to(device)).argmax(1).cpu() for chunk in pixels.split(CHUNK)]
+    return int((torch.cat(chosen) == labels).sum()) / len(labels)

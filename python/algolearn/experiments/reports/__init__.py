@@ -1,0 +1,1 @@
+"""Tables and pages from result files. Each module is imported by its own name."""

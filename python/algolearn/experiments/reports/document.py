@@ -1,0 +1,99 @@
+"""A report before it has a format: tables of text and figures, and pictures."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from algolearn.experiments.sweeps.statistics import Paired, mean_of
+from algolearn.experiments.sweeps.store import Job
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Number(NamedTuple):
+    """A figure with its 95% margin, if it has one, and the format in which people read it."""
+
+    value: float
+    margin: float | None = None
+    style: str = ".2f"
+
+    def __str__(self) -> str:
+        text = format(self.value, self.style)
+        # So that 100.00 means every one.
+        text = "99.99" if text == "100.00" and self.value < 100 - 1e-9 else text
+        return text if self.margin is None else f"{text} ± {self.margin:.2f}"
+
+
+Entry: TypeAlias = str | int | Number | None
+TEST_COLUMNS = ("difference", "p", "corrected p", "verdict")
+
+
+@dataclass(frozen=True)
+class Table:
+    """`name` is that of its CSV file. The first `labels` columns say what a row is about."""
+
+    name: str
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Entry]]
+    labels: int
+    note: str = ""
+
+    def sections(self) -> list[list[list[str]]]:
+        """The rows as text, in runs of those that differ only in their last labels."""
+        shared = min(self.labels - 1, 3)
+        text = [[printable(entry) for entry in row] for row in self.rows]
+        return [list(rows) for _, rows in groupby(text, lambda row: row[:shared])]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """It is drawn only if a page is written. `table` has its figures."""
+
+    title: str
+    draw: Callable[[], "Figure"]
+    table: Table | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    """`details` are tables too long for a terminal or a paper, which go to CSV files only."""
+
+    title: str
+    notes: list[str]
+    tables: list[Table]
+    pictures: list[Picture] = field(default_factory=list)
+    details: list[Table] = field(default_factory=list)
+
+
+def printable(entry: Entry) -> str:
+    text = "" if entry is None else str(entry)
+    return text if text.isprintable() else repr(text)
+
+
+def percent(shares: Sequence[float], style: str = ".2f") -> Number | None:
+    """The mean of fractions of 1, in percent and with its margin."""
+    return Number(*mean_of([100 * share for share in shares]), style) if shares else None
+
+
+def paired_entries(test: Paired) -> list[Entry]:
+    """The entries under `TEST_COLUMNS`, for differences between fractions of 1."""
+    value, margin = test.difference
+    p_values = [None if p is None else Number(p, None, ".2g") for p in (test.p, test.corrected)]
+    return [Number(100 * value, margin and 100 * margin, "+.2f"), *p_values, test.verdict]
+
+
+def provenance(jobs: Sequence[Job], expected: int, noun: str) -> list[str]:
+    """How much of the work is done, what it cost, and what did it."""
+    done, failed = (sum(job.status == status for job in jobs) for status in ("done", "failed"))
+    minutes = sum(job.cpu_seconds for job in jobs) / 60
+    notes = [f"{done:,} of {expected:,} {noun} are done, in {minutes:,.1f} minutes of CPU time."]
+    if failed:
+        notes.append(f"{failed:,} failed, and are left out; --retry runs them again.")
+    if done + failed < expected:
+        notes.append("UNFINISHED: these figures will change. Run the command again to go on.")
+    kinds = {", ".join(map(" ".join, job.versions.items())) for job in jobs if job.versions}
+    mixed = "Mixed versions or processors: " * (len(kinds) > 1)
+    return [*notes, f"{mixed}{'; '.join(sorted(kinds))}."] if kinds else notes

@@ -1,0 +1,1 @@
+"""Studies: many trainings, searched, stored and compared. Each module is imported by its name."""

@@ -1,0 +1,57 @@
+"""Runs jobs on a Dask cluster. All that a job needs travels with it, so no disk is shared."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from algolearn.errors import BackendError
+from algolearn.experiments.sweeps.store import Job, Outcome
+from algolearn.experiments.sweeps.workers import Task, Workers, execute
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Workers]:
+    try:
+        import dask
+        from distributed import Client
+    except ImportError as error:
+        raise BackendError('a scheduler needs Dask: pip install "algolearn[dask]"') from error
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise BackendError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    # Stored traces go inside the graph on purpose: scattered data would die with its worker.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+        yield partial(_run, client)
+
+
+def _run(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[Job, Outcome]]:
+    from distributed import KilledWorker, as_completed
+
+    contexts = {id(task.context): task.context for task in tasks}
+    sent = {
+        key: client.submit(partial(_same, value), pure=False) for key, value in contexts.items()
+    }
+    jobs = {}
+    for job, function, context in tasks:
+        call = partial(execute, function, plan=job.plan)
+        jobs[client.submit(call, sent[id(context)], pure=False, priority=-job.id)] = job
+    for future in as_completed(jobs, loop=client.loop):
+        try:
+            outcome = future.result()
+        except KilledWorker:
+            outcome = Outcome(None, "its workers died, perhaps for lack of memory")
+        except Exception as error:
+            # `execute` catches a job's own errors, so this is no result, and the job stays planned.
+            raise BackendError(
+                f"the cluster failed: {error!r}. The scheduler and all workers need this release "
+                "of algolearn. Finished trials are stored; run the command again to go on"
+            ) from error
+        yield jobs.pop(future), outcome
+        # Otherwise Dask would run the job again if the worker that holds its result died.
+        future.release()
+
+
+def _same(context: Any) -> Any:
+    return context

@@ -1,0 +1,121 @@
+"""Search spaces: the options of each method, the values to try, and the presets."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from itertools import product
+from typing import Any, TypeAlias
+
+from algolearn.errors import InputError
+from algolearn.limits import check_count
+from algolearn.methods import METHODS, MLDG, Method, encoder_widths
+from algolearn.methods.loop import Settings
+
+# One value for each option.
+Configuration: TypeAlias = dict[str, Any]
+# For each option a list of choices, or a range {"min": ..., "max": ..., "log": ...}.
+Space: TypeAlias = dict[str, list[Any] | dict[str, Any]]
+
+RULES = "rules"
+_NETWORK = {"width": int, "layers": int, "bottleneck": int, "balanced": bool}
+_TRAINING = {
+    "steps": int,
+    "batch_size": int,
+    "lr": float,
+    "schedule": str,
+    "patience": int,
+    "record_every": int,
+}
+_MLDG = {"inner_lr": float, "meta_weight": float, "meta_test_domains": int, "second_order": bool}
+_OWN: dict[str, dict[str, type]] = {
+    "erm": {},
+    "mldg": _MLDG,
+    "fish": {"meta_lr": float, "inner": str},
+    "dibe": {
+        **dict.fromkeys(("binary", "contrastive"), bool),
+        **dict.fromkeys(("binary_weight", "task_weight", "contrastive_weight"), float),
+        **dict.fromkeys(("margin", "eps", "pretraining_share"), float),
+        "pretraining": str,
+        **_MLDG,
+    },
+    "ggd": {"actions": int, "epsilon": float, "policy": str},
+}
+SHARED_OPTIONS = _NETWORK | _TRAINING
+OPTIONS = {name: SHARED_OPTIONS | own for name, own in _OWN.items()} | {RULES: {}}
+
+_RATES = [0.01, 0.001, 0.0001]
+_THESIS = {
+    "width": [128, 256, 512, 1024],
+    "layers": [1, 2, 3],
+    "lr": _RATES,
+    "steps": 1000,
+    "batch_size": 64,
+    "schedule": "constant",
+    "patience": 50,
+    "record_every": 10,
+}
+_THESIS_MLDG = {"inner_lr": _RATES, "lr": _RATES[1:], "meta_weight": _RATES[1:]}
+_COMPACT = {"width": [64, 128, 256], "lr": {"min": 3e-4, "max": 3e-2, "log": True}}
+PRESET_SPACES: dict[str, dict[str, dict[str, Any]]] = {
+    # Section 8.2.2. The widths of the bottleneck are those that the tables of appendix B show.
+    "thesis": {
+        "erm": _THESIS,
+        "mldg": _THESIS | _THESIS_MLDG,
+        "fish": _THESIS | {"lr": [0.1, *_RATES], "meta_lr": [0.1, *_RATES], "inner": "sgd"},
+        "dibe": _THESIS | _THESIS_MLDG | {"layers": [1, 2], "bottleneck": [3, 11]},
+    },
+    "compact": {
+        "erm": _COMPACT,
+        "mldg": _COMPACT | {"inner_lr": [0.1, *_RATES[:2]], "meta_weight": [0.1, 1.0]},
+        "fish": _COMPACT | {"meta_lr": [0.1, 0.5, 1.0]},
+        "dibe": {"lr": _COMPACT["lr"], "binary_weight": _RATES, "contrastive_weight": _RATES},
+        "ggd": _COMPACT | {"epsilon": [0.05, 0.1, 0.3]},
+    },
+}
+_DEFAULT_WIDTH, _DEFAULT_LAYERS = 128, 2
+
+
+def unknown(what: str, name: object, known: Mapping[str, Any] | tuple[str, ...]) -> InputError:
+    """The error for a mistyped name."""
+    close = difflib.get_close_matches(str(name), list(known), 1)
+    advice = f"did you mean {close[0]}?" if close else f"choose from: {', '.join(known) or 'none'}"
+    return InputError(f"unknown {what} {name!r}; {advice}")
+
+
+def grid(space: Space, most: int) -> list[Configuration] | None:
+    """Every configuration of the space, if there are at most `most`."""
+    axes: list[Any] = []
+    for values in space.values():
+        if isinstance(values, list):
+            axes.append(values)
+        elif isinstance(values["min"], int) and values["max"] - values["min"] < most:
+            axes.append(range(values["min"], values["max"] + 1))
+        else:
+            return None
+    if math.prod(map(len, axes)) > most:
+        return None
+    return [dict(zip(space, point, strict=True)) for point in product(*axes)]
+
+
+def fit_arguments(method: str, configuration: Configuration) -> tuple[str | Method, dict[str, Any]]:
+    """The method and the options for `fit`. A value out of range is refused here."""
+    if method == RULES:
+        return method, {}
+
+    def among(names: Mapping[str, type]) -> dict[str, Any]:
+        return {name: value for name, value in configuration.items() if name in names}
+
+    own, options = among(_OWN[method]), among(SHARED_OPTIONS)
+    if method == "dibe":
+        pretrainer = MLDG(**{name: own.pop(name) for name in among(_MLDG)})
+        if own.setdefault("pretraining", "mldg") == "mldg":
+            own["pretraining"] = pretrainer
+    usual = {"steps": 1, "batch_size": 1, "lr": 1.0, "schedule": "constant", "record_every": 1}
+    Settings(**{**usual, "patience": None, "seed": 0, **among(_TRAINING)})
+    for name in options.keys() & {"steps", "width", "layers", "bottleneck"}:
+        check_count(options[name], name)
+    if options.keys() & {"width", "layers"}:
+        width, layers = options.pop("width", _DEFAULT_WIDTH), options.pop("layers", _DEFAULT_LAYERS)
+        bottleneck = options.get("bottleneck", width)
+        options["hidden"] = encoder_widths(width, bottleneck, layers)[:-1]
+    return METHODS[method](**own), options

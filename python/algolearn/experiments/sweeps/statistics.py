@@ -1,0 +1,74 @@
+"""Means with confidence intervals, and paired tests corrected for their number."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+# Intervals cover with probability 1 - LEVEL, and a family of tests errs with at most LEVEL.
+LEVEL = 0.05
+# Scores that differ by less are the same but for rounding.
+_ROUNDING = 1e-12
+
+
+class Mean(NamedTuple):
+    """Student's interval is `value` ± `margin`. One number alone has no margin."""
+
+    value: float
+    margin: float | None
+
+
+class Paired(NamedTuple):
+    """A mean difference, and its two-sided p-value before and after Holm's correction."""
+
+    difference: Mean
+    p: float | None
+    corrected: float | None
+
+    @property
+    def verdict(self) -> str:
+        if self.corrected is None:
+            return "no test"
+        if self.corrected >= LEVEL:
+            return "within noise"
+        return "better" if self.difference.value > 0 else "worse"
+
+
+def mean_of(values: Sequence[float]) -> Mean:
+    if len(values) < 2:
+        return Mean(float(values[0]), None)
+    quantile = float(stdtrit(len(values) - 1, 1 - LEVEL / 2))
+    return Mean(float(np.mean(values)), quantile * _standard_error(values))
+
+
+def paired_tests(family: Sequence[Sequence[float]]) -> list[Paired]:
+    """Student's test on each list of paired differences."""
+    raw = [_p_value(differences) for differences in family]
+    corrected = holm([1.0 if p is None else p for p in raw])
+    return [
+        Paired(mean_of(differences), p, None if p is None else adjusted)
+        for differences, p, adjusted in zip(family, raw, corrected, strict=True)
+    ]
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down correction, which holds however the tests depend on each other."""
+    order = np.argsort(p_values)
+    scaled = np.array(p_values)[order] * np.arange(len(order), 0, -1)
+    return [min(float(p), 1.0) for p in np.maximum.accumulate(scaled)[np.argsort(order)]]
+
+
+def _standard_error(values: Sequence[float]) -> float:
+    return float(np.std(values, ddof=1)) / math.sqrt(len(values))
+
+
+def _p_value(differences: Sequence[float]) -> float | None:
+    if len(differences) < 2:
+        return None
+    mean, error = abs(float(np.mean(differences))), _standard_error(differences)
+    if error < _ROUNDING:
+        # Repeats that do not vary give no measure of the noise.
+        return 1.0 if mean < _ROUNDING else None
+    return float(2 * stdtr(len(differences) - 1, -mean / error))

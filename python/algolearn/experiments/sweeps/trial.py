@@ -1,0 +1,88 @@
+"""The work of a sweep: one trial, and the shift of one source's domains."""
+
+import warnings
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from algolearn.errors import InputError
+from algolearn.experiments.sweeps.data import Data, train_and_test
+from algolearn.experiments.sweeps.spaces import RULES, fit_arguments
+from algolearn.models.api import fit
+from algolearn.models.network import NetworkModel
+from algolearn.models.scores import evaluate
+from algolearn.shift.estimates import Ruler
+from algolearn.shift.matrix import domain_samples
+from algolearn.traces import Traces
+
+# The share of each training domain's runs on which configurations are compared.
+VALIDATION = 0.2
+# The most rows on each side of a distance, whose cost grows with their square.
+_SHIFT_ROWS = 4096
+_CURVES = ("loss", "validation/loss", "validation/accuracy")
+
+
+class Context(NamedTuple):
+    """What the jobs of one source need besides their plans."""
+
+    data: Data
+    methods: dict[str, str]
+    test_rows: int
+
+
+def run_trial(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
+    """Fit one configuration with one seed. A trial that leaves a domain out never sees the test."""
+    seed, left_out = plan["seed"], plan["left_out"]
+    train, test = train_and_test(context.data, plan["rows"], context.test_rows, seed)
+    kept, held = train.split(VALIDATION, seed)
+    if left_out is not None:
+        kept = kept[kept.domain.astype(str) != left_out]
+        held = train[train.domain.astype(str) == left_out]
+    if not len(held):
+        raise InputError("too few runs: none can be held out for validation")
+    method, options = fit_arguments(context.methods[plan["method"]], plan["configuration"])
+    if method != RULES:
+        options["encoder"] = plan["encoder"]
+    with warnings.catch_warnings():
+        # The details of the history say so too, and are stored.
+        warnings.filterwarnings("ignore", "dibe's codes")
+        model = fit(kept, method, seed, **options)
+    result: dict[str, Any] = {"validation": evaluate(model, held).accuracy}
+    if left_out is not None:
+        return result
+    scores = evaluate(model, test)
+    result["domains"] = {
+        str(name): {
+            "accuracy": accuracy,
+            "baseline": scores.baseline_by_domain[name],
+            "rows": scores.rows_by_domain[name],
+        }
+        for name, accuracy in scores.by_domain.items()
+    }
+    if isinstance(model, NetworkModel):
+        curves = model.history.to_dict()["curves"]
+        result["curves"] = {name: curves[name] for name in _CURVES if name in curves}
+        result["details"] = model.history.details
+    return result
+
+
+def measure_shift(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
+    """The Jensen-Shannon distance of each test domain's decisions from all those of training."""
+    seed = plan["seed"]
+    train, test = train_and_test(context.data, plan["rows"], context.test_rows, seed)
+    rng, distances = np.random.default_rng(seed), {}
+    pooled = train[rng.permutation(np.flatnonzero(train.branching))[:_SHIFT_ROWS]]
+    decisions = np.isin(test.state, train.flow.branching)
+    for index, name in enumerate(test.domains):
+        own = test[np.flatnonzero(decisions & (test.domain_index == index))[:_SHIFT_ROWS]]
+        sides = [
+            Traces(part.features, part.state, part.successor, side, part.run_index)
+            for side, part in (("the training rows", pooled), (f"test {name}", own))
+        ]
+        # A domain with too few runs has no distance, and should not cost the others theirs.
+        with suppress(InputError):
+            samples = domain_samples(Traces.concatenate(sides), "features", seed)
+            if len(samples) == 2:
+                distances[str(name)] = Ruler(threads=1).between(*samples.values()).distance
+    return distances

@@ -1,0 +1,141 @@
+"""Where jobs run: in local processes, or on a Dask cluster."""
+
+import os
+import platform
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeAlias
+
+import loky
+
+from algolearn.errors import AlgolearnError, InputError
+from algolearn.experiments.sweeps.store import Job, Outcome
+from algolearn.limits import MAX_THREADS, check_count
+
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+# A worker may die through no fault of its job.
+_ATTEMPTS = 2
+# Torch has one random state in a process, so the threads of a Dask worker must take turns.
+_TURN = threading.Lock()
+
+
+class Task(NamedTuple):
+    """A job, and the call `function(context, job.plan)` that does it."""
+
+    job: Job
+    function: Callable[[Any, dict[str, Any]], dict[str, Any]]
+    context: Any
+
+
+# Runs the tasks, and gives each outcome as soon as it is there.
+Workers: TypeAlias = Callable[[Sequence[Task]], Iterator[tuple[Job, Outcome]]]
+
+
+def execute(
+    function: Callable[[Any, dict[str, Any]], dict[str, Any]], context: Any, plan: dict[str, Any]
+) -> Outcome:
+    """Do one job on one thread. Whatever goes wrong in it becomes its outcome."""
+    import numpy
+    import torch
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
+
+    from algolearn import __version__
+
+    versions = {
+        "algolearn": __version__,
+        "python": platform.python_version(),
+        "numpy": numpy.__version__,
+        "torch": str(torch.__version__),
+        "processor": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
+    }
+    with _TURN, threadpool_limits(1):
+        torch.set_num_threads(1)
+        result, problem, start = None, None, time.process_time()
+        try:
+            result = function(context, plan)
+        except AlgolearnError as error:
+            problem = str(error)
+        except Exception as error:
+            problem = f"{type(error).__name__}: {error}"
+        return Outcome(result, problem, versions, time.process_time() - start)
+
+
+@contextmanager
+def open_workers(count: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
+    """`count` local processes (by default one for each core), or the cluster of a scheduler."""
+    if scheduler is not None:
+        if count is not None:
+            raise InputError("give a number of local workers or a scheduler, not both")
+        from algolearn.experiments.sweeps.cluster import cluster
+
+        with cluster(scheduler) as workers:
+            yield workers
+        return
+    count = loky.cpu_count() if count is None else check_count(count, "workers")
+    processes = _Processes(min(count, MAX_THREADS))
+    try:
+        yield processes.run
+    finally:
+        processes.close()
+
+
+class _Processes:
+    """A pool for each process, so that a crash points at one job and spares the others."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._idle: list[Any] = []
+        self._busy: dict[Future[Outcome], tuple[Any, Task, int]] = {}
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Job, Outcome]]:
+        waiting = deque((task, 1) for task in tasks)
+        while waiting or self._busy:
+            while waiting and len(self._busy) < self._count:
+                task, attempt = waiting.popleft()
+                pool = self._idle.pop() if self._idle else self._start()
+                try:
+                    future = pool.submit(execute, task.function, task.context, task.job.plan)
+                except loky.BrokenProcessPool as error:
+                    future = Future()
+                    future.set_exception(error)
+                self._busy[future] = pool, task, attempt
+            for future in wait(self._busy, return_when=FIRST_COMPLETED).done:
+                pool, task, attempt = self._busy.pop(future)
+                if not isinstance(future.exception(), loky.BrokenProcessPool):
+                    self._idle.append(pool)
+                    yield task.job, future.result()
+                    continue
+                pool.shutdown(kill_workers=True)
+                if attempt < _ATTEMPTS:
+                    waiting.appendleft((task, attempt + 1))
+                else:
+                    yield task.job, Outcome(None, "its worker died, perhaps for lack of memory")
+
+    def close(self) -> None:
+        for pool in [*self._idle, *(pool for pool, _, _ in self._busy.values())]:
+            pool.shutdown(kill_workers=True)
+
+    def _start(self) -> Any:
+        # Unlike multiprocessing, loky does not run the caller's script again in each worker.
+        return loky.ProcessPoolExecutor(
+            1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
+        )
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it even if it is killed outright."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
