@@ -8,6 +8,7 @@ import typer
 
 from algolearn.cli.output import progress_bar
 from algolearn.cli.report import print_report
+from algolearn.cli.reproduce_shift import shift
 from algolearn.cli.sweep import Retry, Scheduler, Workers
 from algolearn.errors import FileError
 
@@ -94,6 +95,9 @@ def ggd(
             images, file, budget, workers=workers, device=device, retry=retry, progress=progress
         )
     print_report(report(file, folder), folder)
+
+
+reproduce.command()(shift)
 
 
 def _folder(out: Path | None, name: str, full: bool) -> Path:

@@ -159,5 +159,5 @@ def _task(folder: Path, budget: Budget, name: str, seed: int) -> ImageTask:
 
 def _accuracy(network: nn.Module, pixels: Tensor, labels: Tensor, device: str) -> float:
     with evaluating(network):
-        chosen = [network(chunk.to(device)).argmax(1).cpu() for chunk in pixels.split(CHUNK)]
+        chosen = [network(chunk.to(device)).argmax(1).cpu() for chunk in torch.split(pixels, CHUNK)]
     return int((torch.cat(chosen) == labels).sum()) / len(labels)

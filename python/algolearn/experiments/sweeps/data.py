@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,20 +10,22 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from algolearn.errors import InputError
-from algolearn.experiments.sweeps.spaces import unknown
+from algolearn.errors import AlgolearnError, FileError, InputError
+from algolearn.experiments.sweeps.spaces import advice, unknown
 from algolearn.experiments.sweeps.study import Source
 from algolearn.graph import Program
+from algolearn.limits import check_table
 from algolearn.models.schema import Schema
 from algolearn.programs import ALL
-from algolearn.traces import Domain, Traces, read_traces, sample
+from algolearn.traces import Domain, Traces, read_traces
 from algolearn.traces.inputs import named_domains, unseen_domains
 from algolearn.traces.partition import hold_out, sample_train_and_test
-from algolearn.traces.sources import names_program, open_program, open_source
+from algolearn.traces.sources import names_program, open_program
 
 # Rows of each domain in the sample that shows whether a program's inputs have changed.
 _PROBE_ROWS = 256
@@ -49,15 +52,16 @@ class Sampled:
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, name).write_bytes(content)
             name = str(Path(folder, self.source.source)) if self.files else self.source.source
+            domains, unseen = self.source.domains, self.source.unseen
             try:
-                program = open_program(name)
-                domains, unseen = self.source.domains, self.source.unseen
-                if domains:
-                    yield program, domains, unseen
-                else:
-                    yield program, named_domains(program), unseen or unseen_domains(program)
-            finally:
-                _take_modules(Path(folder))
+                with _neighbours(Path(folder)):
+                    program = open_program(name)
+                    if domains:
+                        yield program, domains, unseen
+                    else:
+                        yield program, named_domains(program), unseen or unseen_domains(program)
+            except AlgolearnError as error:
+                raise type(error)(str(error).replace(folder + os.sep, "")) from None
 
 
 @dataclass(frozen=True)
@@ -89,52 +93,54 @@ def train_and_test(data: Data, rows: int, test_rows: int, seed: int) -> tuple[Tr
     return data.make(rows, test_rows, seed)
 
 
-def open_data(source: Source, folder: Path) -> tuple[Data, dict[str, Any]]:
+def open_data(source: Source, folder: Path, most_rows: int = 1) -> tuple[Data, dict[str, Any]]:
     """The data, once it has proved usable, and a description that changes whenever it does."""
     name = source.source if source.source in ALL else str(folder / source.source)
-    data, digest = (_sampled if names_program(name) else _stored)(source, name, folder)
+    # The rest is whatever could change without a sample showing it.
+    data, rest = (_sampled if names_program(name) else _stored)(source, name, folder)
     train, test = data.make(_PROBE_ROWS, _PROBE_ROWS, 0)
     Schema.of(train).features(test)
+    if isinstance(data, Sampled):
+        check_table(most_rows * len(test.domains), len(test.feature_names))
     return data, {
-        "digest": _digest(train, test, extra=digest),
+        "digest": _digest(train, test, extra=rest),
         "training": list(map(str, train.domains)),
         "unseen": [str(domain) for domain in test.domains if domain not in train.domains],
     }
 
 
 def _sampled(source: Source, name: str, folder: Path) -> tuple[Data, str]:
-    if source.test is not None:
-        raise InputError("test is for stored traces; a program's test rows are sampled")
+    if source.test is not None or source.columns:
+        raise InputError("test and columns are for stored traces; a program's rows are sampled")
     if not all(isinstance(domain, Domain) for domain in source.unseen):
         raise InputError("for a program, unseen lists tables, as in { mean = 0, std = 100 }")
     data = Sampled(source)
     if name not in ALL:
         file, _, function = (name, "", "") if name.endswith(".py") else name.rpartition(":")
         path = Path(file).resolve()
-        open_program(name)
-        files = {path.name: path} | _take_modules(path.parent)
-        contents = tuple((key, file.read_bytes()) for key, file in sorted(files.items()))
+        with _neighbours(path.parent) as imported:
+            open_program(name)
+        files = sorted(file for file in {path, *imported} if file.is_relative_to(path.parent))
+        contents = tuple((f.relative_to(path.parent).as_posix(), f.read_bytes()) for f in files)
         data = Sampled(replace(source, source=f"{path.name}:{function}"), contents)
     with data.opened() as (program, domains, unseen):
         # A sample would miss a change to one input of a long list.
         lists = [
-            sample(program, {key: inputs}, len(inputs), threads=1)
+            inputs
             for group in (domains, unseen)
-            for key, inputs in (named_domains(program, group) if group else {}).items()
+            for inputs in (named_domains(program, group) if group else {}).values()
             if not isinstance(inputs, Domain) and not callable(inputs)
         ]
-    return data, _digest(*lists)
+    return data, json.dumps(lists, default=lambda value: np.asarray(value).tolist())
 
 
 def _stored(source: Source, name: str, folder: Path) -> tuple[Data, str]:
     if source.domains or not all(isinstance(domain, str) for domain in source.unseen):
         raise InputError("traces have their own domains; only unseen may name some of them")
-    # A mistyped name of a built-in program should get advice, which its folder would hide.
-    train = open_source(
-        name if Path(name).exists() or Path(source.source).exists() else source.source
-    )
-    assert isinstance(train, Traces)
-    test = read_traces(folder / source.test) if source.test else None
+    if not Path(name).exists():
+        raise FileError(f"{name} is no file and no built-in program; {advice(source.source, ALL)}")
+    train = read_traces(name, **dict(source.columns))
+    test = read_traces(folder / source.test, **dict(source.columns)) if source.test else None
     parts = [train] if test is None else [train, test]
     known = tuple(str(domain) for part in parts for domain in part.domains)
     for domain in source.unseen:
@@ -147,20 +153,25 @@ def _stored(source: Source, name: str, folder: Path) -> tuple[Data, str]:
     return Stored(digest, train, test, unseen), digest
 
 
-def _take_modules(folder: Path) -> dict[str, Path]:
-    """The files of the modules imported from `folder`, which Python is made to forget.
+@contextmanager
+def _neighbours(folder: Path) -> Iterator[list[Path]]:
+    """Import the modules of `folder` afresh in the block. The list then gets their files.
 
-    Otherwise a long-lived process would keep the first version that it saw of a program's helper.
+    Otherwise a long-lived process would keep the first helper of that name that it ever saw.
     """
-    folder, files = folder.resolve(), {}
-    for name, module in list(sys.modules.items()):
-        file = Path(vars(module).get("__file__") or "") if hasattr(module, "__dict__") else Path()
-        stem = folder.joinpath(*name.split("."))
-        own = file in (stem.with_suffix(".py"), stem / "__init__.py")
-        if own and name.partition(".")[0] not in ("algolearn", "__main__"):
-            files[file.relative_to(folder).as_posix()] = file
-            del sys.modules[name]
-    return files
+    own = {file.stem for file in folder.glob("*.py")}
+    own |= {file.parent.name for file in folder.glob("*/__init__.py")}
+    own -= {"algolearn", "__main__", *sys.stdlib_module_names}
+
+    def take() -> dict[str, ModuleType]:
+        return {name: sys.modules.pop(name) for name in [*sys.modules] if name.split(".")[0] in own}
+
+    hidden, files = take(), list[Path]()
+    try:
+        yield files
+    finally:
+        files += [Path(module.__file__) for module in take().values() if module.__file__]
+        sys.modules.update(hidden)
 
 
 def _thinned(traces: Traces, most: int, seed: int) -> Traces:

@@ -36,10 +36,11 @@ def sweep(
     """
     checked = make_study(study) if isinstance(study, Mapping) else read_study(study)
     methods = {name: arm.method for name, arm in checked.methods.items()}
+    most_rows = max(*checked.rows, checked.test_rows)
     contexts, sources, left_out = {}, {}, {}
     for name, source in checked.sources.items():
         with within(f"sources.{name}"):
-            data, sources[name] = open_data(source, checked.folder)
+            data, sources[name] = open_data(source, checked.folder, most_rows)
             contexts[name] = Context(data, methods, checked.test_rows)
             left_out[name] = _left_out(checked, sources[name]["training"])
     total = checked.repeats * sum(

@@ -2,21 +2,22 @@
 
 import difflib
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import product
 from typing import Any, TypeAlias
 
-from algolearn.errors import InputError
+from algolearn.errors import InputError, LimitError
 from algolearn.limits import check_count
 from algolearn.methods import METHODS, MLDG, Method, encoder_widths
 from algolearn.methods.loop import Settings
+from algolearn.models.rules.model import RULES
 
 # One value for each option.
 Configuration: TypeAlias = dict[str, Any]
 # For each option a list of choices, or a range {"min": ..., "max": ..., "log": ...}.
 Space: TypeAlias = dict[str, list[Any] | dict[str, Any]]
 
-RULES = "rules"
+MAX_LAYERS = 100
 _NETWORK = {"width": int, "layers": int, "bottleneck": int, "balanced": bool}
 _TRAINING = {
     "steps": int,
@@ -41,7 +42,8 @@ _OWN: dict[str, dict[str, type]] = {
     "ggd": {"actions": int, "epsilon": float, "policy": str},
 }
 SHARED_OPTIONS = _NETWORK | _TRAINING
-OPTIONS = {name: SHARED_OPTIONS | own for name, own in _OWN.items()} | {RULES: {}}
+OPTIONS = {name: SHARED_OPTIONS | own for name, own in _OWN.items()}
+OPTIONS[RULES] = {}
 
 _RATES = [0.01, 0.001, 0.0001]
 _THESIS = {
@@ -75,11 +77,14 @@ PRESET_SPACES: dict[str, dict[str, dict[str, Any]]] = {
 _DEFAULT_WIDTH, _DEFAULT_LAYERS = 128, 2
 
 
-def unknown(what: str, name: object, known: Mapping[str, Any] | tuple[str, ...]) -> InputError:
+def unknown(what: str, name: object, known: Collection[str]) -> InputError:
     """The error for a mistyped name."""
-    close = difflib.get_close_matches(str(name), list(known), 1)
-    advice = f"did you mean {close[0]}?" if close else f"choose from: {', '.join(known) or 'none'}"
-    return InputError(f"unknown {what} {name!r}; {advice}")
+    return InputError(f"unknown {what} {name!r}; {advice(name, known)}")
+
+
+def advice(name: object, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(str(name).lower(), list(known), 1)
+    return f"did you mean {close[0]}?" if close else f"choose from: {', '.join(known)}"
 
 
 def grid(space: Space, most: int) -> list[Configuration] | None:
@@ -114,6 +119,8 @@ def fit_arguments(method: str, configuration: Configuration) -> tuple[str | Meth
     Settings(**{**usual, "patience": None, "seed": 0, **among(_TRAINING)})
     for name in options.keys() & {"steps", "width", "layers", "bottleneck"}:
         check_count(options[name], name)
+    if options.get("layers", 0) > MAX_LAYERS:
+        raise LimitError(f"layers has a limit of {MAX_LAYERS}")
     if options.keys() & {"width", "layers"}:
         width, layers = options.pop("width", _DEFAULT_WIDTH), options.pop("layers", _DEFAULT_LAYERS)
         bottleneck = options.get("bottleneck", width)

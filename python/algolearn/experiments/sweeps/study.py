@@ -3,7 +3,6 @@
 import math
 import re
 import tomllib
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
@@ -18,15 +17,15 @@ from algolearn.experiments.sweeps.candidates import Cell
 from algolearn.experiments.sweeps.spaces import (
     OPTIONS,
     PRESET_SPACES,
-    RULES,
     SHARED_OPTIONS,
     Space,
     fit_arguments,
     grid,
     unknown,
 )
-from algolearn.limits import MAX_ROWS, check_count
+from algolearn.limits import check_count
 from algolearn.models.encoders import ENCODERS
+from algolearn.models.rules.model import RULES
 from algolearn.storage import PathLike, file_errors
 from algolearn.traces import PRESETS, Domain
 
@@ -35,6 +34,7 @@ SELECTIONS = ("validation", LEAVE_ONE_OUT)
 MAX_TRIALS = 1_000_000
 _COUNTS = {"seed": 0, "repeats": 5, "candidates": 20, "round_size": 4, "test_rows": 2048}
 _KEYS = ("name", "sources", "methods", "training", "rows", "encoders", "selection", *_COUNTS)
+_ROLES = ("state", "successor", "run", "domain", "order", "features")
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text in quotes"}
 
 
@@ -46,6 +46,8 @@ class Source:
     test: str | None = None
     domains: tuple[Domain, ...] = ()
     unseen: tuple[Domain | str, ...] = ()
+    # The roles of a CSV file's columns, as `read_traces` takes them.
+    columns: tuple[tuple[str, Any], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -131,8 +133,6 @@ def make_study(given: Mapping[str, Any], folder: PathLike = ".") -> Study:
             for key, usual in _COUNTS.items()
         },
     )
-    if max(*study.rows, study.test_rows) > MAX_ROWS:
-        raise LimitError(f"rows and test_rows have a limit of {MAX_ROWS:,}")
     if len(study.cells) * study.candidates * study.repeats > MAX_TRIALS:
         raise LimitError(f"the study may need more trials than the limit of {MAX_TRIALS:,}")
     return study
@@ -160,13 +160,17 @@ def _source(name: str, entry: Any) -> Source:
             domains.append(_domain(item))
     for item in _listed(table.get("unseen", [])):
         unseen.append(str(item) if isinstance(item, str | int) else _domain(item))
-    if both := set(domains) & set(unseen) if "unseen" in table else None:
-        raise InputError(f"{both.pop().name} is both a training domain and an unseen one")
+    if "unseen" in table and (both := [domain for domain in domains if domain in unseen]):
+        raise InputError(f"{both[0].name} is both a training domain and an unseen one")
     return Source(
         _value("source", table.get("source", name), str),
         _value("test", table["test"], str) if "test" in table else None,
         tuple(dict.fromkeys(domains)),
         tuple(domain for domain in dict.fromkeys(unseen) if domain not in domains),
+        tuple(
+            (role, _values(role, given, str) if role == "features" else _value(role, given, str))
+            for role, given in _table(table.get("columns", {}), _ROLES).items()
+        ),
     )
 
 
@@ -233,11 +237,17 @@ def _table(entry: Any, keys: Collection[str] | None = None) -> dict[str, Any]:
     """The table with its keys in their usual spelling, all of them among `keys`."""
     if not isinstance(entry, Mapping):
         raise InputError(f"expected a table of keys and values, not {entry!r}")
-    names = [_word(key) if keys is None else _choice("key", key, keys) for key in entry]
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"the key {name} is given twice")
-    return dict(zip(names, entry.values(), strict=True))
+    table: dict[str, Any] = {}
+    for key, value in entry.items():
+        name = _word(key) if keys is None else _choice("key", key, keys)
+        if name in table:
+            # To TOML, [Methods.erm] and [methods.fish] lie in two tables.
+            both = isinstance(value, Mapping) and isinstance(table[name], Mapping)
+            if not both or value.keys() & table[name].keys():
+                raise InputError(f"the key {name} is given twice")
+            value = {**table[name], **value}
+        table[name] = value
+    return table
 
 
 def _word(text: object) -> str:
@@ -248,7 +258,7 @@ def _choice(what: str, given: object, known: Collection[str]) -> str:
     for name in known:
         if _word(name) == _word(given):
             return name
-    raise unknown(what, given, tuple(known))
+    raise unknown(what, given, known)
 
 
 def _listed(given: Any) -> list[Any]:

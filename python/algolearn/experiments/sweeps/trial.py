@@ -8,9 +8,10 @@ import numpy as np
 
 from algolearn.errors import InputError
 from algolearn.experiments.sweeps.data import Data, train_and_test
-from algolearn.experiments.sweeps.spaces import RULES, fit_arguments
+from algolearn.experiments.sweeps.spaces import fit_arguments
 from algolearn.models.api import fit
 from algolearn.models.network import NetworkModel
+from algolearn.models.rules.model import RULES
 from algolearn.models.scores import evaluate
 from algolearn.shift.estimates import Ruler
 from algolearn.shift.matrix import domain_samples

@@ -1,0 +1,136 @@
+"""The papers' experiments, from command to report, on budgets of a few steps."""
+
+import csv
+import gzip
+import json
+import struct
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import stats
+from sweep_cases import rows_of
+
+import algolearn as al
+from algolearn.experiments import image_networks
+from algolearn.experiments.papers import ggd_runs, thesis
+from algolearn.experiments.papers.ggd_report import ggd_report
+from algolearn.experiments.sweeps.store import Job
+from algolearn.experiments.sweeps.study import make_study
+
+
+def shrink(monkeypatch, name, **changes):
+    study = getattr(thesis, name)()
+    methods = {key: own | {"steps": 2, "record_every": 2} for key, own in study["methods"].items()}
+    small = {"rows": 24, "test_rows": 8, "repeats": 2, "encoders": "comparison"}
+    study |= small | {"methods": methods, "training": {"width": 8}} | changes
+    monkeypatch.setattr(thesis, name, lambda full: study)
+    # Drawing takes longer than all the trials, and has tests of its own.
+    monkeypatch.setattr("algolearn.experiments.reports.formats._address", lambda picture: "")
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_the_studies_are_valid_and_have_five_seeds(full):
+    methods, ablation = (make_study(s(full)) for s in (thesis.methods_study, thesis.ablation_study))
+    assert min(methods.repeats, ablation.repeats) >= 5
+    assert len(methods.cells) == 4 * 2 * 2 * 4 * (1 + full)
+    whole = ablation.methods["dibe"].space
+    for name, switch in thesis.ABLATIONS.items():
+        space = ablation.methods[name].space
+        assert {key for key in space if space[key] != whole.get(key)} <= {*switch, "batch_size"}
+
+
+def test_methods_are_compared_over_all_sorts(inline, shell, monkeypatch, tmp_path):
+    shrink(monkeypatch, "methods_study", methods={"erm": {"steps": 2}, "fish": {"steps": 2}})
+    code, printed = shell("reproduce", "methods")
+    assert not code and "32 of 32 trials are done" in printed
+    frame = al.load_results(tmp_path / "results/methods/results.sqlite").to_frame()
+    lengths = frame[frame.source.str.endswith("lengths")]
+    worst = lengths.groupby(["method", "repeat", "source"]).accuracy.min()
+    means = worst.groupby(["method", "repeat"]).mean()
+    row = read_csv(tmp_path / "results/methods/sorts.csv")[-1]
+    assert (row["shift"], row["method"]) == ("lengths", "fish")
+    assert float(row["worst domain"]) == pytest.approx(100 * means["fish"].mean())
+    assert float(row["p"]) == pytest.approx(stats.ttest_rel(means["fish"], means["erm"]).pvalue)
+
+
+def test_the_ablations_are_tested_against_the_whole(inline, shell, monkeypatch, tmp_path):
+    shrink(monkeypatch, "ablation_study", sources=["insertion_sort"])
+    code, printed = shell("reproduce", "ablation", "--out", "here")
+    assert not code and "Difference from dibe" in printed
+    assert [r["method"] for r in read_csv(tmp_path / "here/tests.csv")] == [
+        "erm",
+        *thesis.ABLATIONS,
+    ]
+
+
+def write_images(folder):
+    rng = np.random.default_rng(0)
+    for name in ("mnist", "cifar10"):
+        (folder / name).mkdir(parents=True)
+    for part in ("train", "t10k"):
+        arrays = {
+            "images-idx3": rng.integers(256, size=(200, 4, 4)),
+            "labels-idx1": np.arange(200) % 10,
+        }
+        for name, array in arrays.items():
+            header = struct.pack(f">{1 + array.ndim}I", 0x800 + array.ndim, *array.shape)
+            content = gzip.compress(header + array.astype(np.uint8).tobytes())
+            (folder / f"mnist/{part}-{name}-ubyte.gz").write_bytes(content)
+    for name in ("data_batch_1.bin", "test_batch.bin"):
+        rng.integers(10, size=(100, 3073), dtype=np.uint8).tofile(folder / "cifar10" / name)
+
+
+def test_ggd_runs_beside_its_controls_and_resumes(inline, shell, monkeypatch, tmp_path):
+    assert "--download" in shell("reproduce", "ggd")[1]
+    write_images(tmp_path / "images")
+    monkeypatch.setattr(image_networks, "WIDTHS", (8,) * 6)
+    monkeypatch.setattr(ggd_runs, "Budget", partial(ggd_runs.Budget, 1, steps=6, checkpoints=3))
+    code, printed = shell("reproduce", "ggd")
+    assert not code and "48 of 48 runs are done" in printed
+    assert all(f"Table {number}:" in printed for number in (1, 2, 3, 4))
+    folder = tmp_path / "results/ggd"
+    assert "Figure 1" in (folder / "report.html").read_text("utf-8")
+    before = rows_of(folder / "results.sqlite", "*")
+    last = json.loads(before[-1][4])
+    assert last["steps"] == [2, 4, 6] and {len(own) for own in last["accuracy"].values()} == {3}
+    ggd_runs.run_ggd("images", folder / "results.sqlite", ggd_runs.Budget())
+    assert rows_of(folder / "results.sqlite", "*") == before
+    with pytest.raises(al.FileError, match="not those of a sweep"):
+        al.load_results(folder / "results.sqlite")
+
+
+def test_the_ggd_tables_tell_best_from_final_and_pair_by_seed():
+    rng, jobs, curves = np.random.default_rng(0), [], {}
+    tasks = ["digits", "red 80%", "red 90%"]
+    for (seed, task), method in product(enumerate(tasks * 4), ("GGD", "random", "plain")):
+        parts = ["training", *(["test"] if task == "digits" else ["unseen colour", "reversed"])]
+        accuracy = {part: rng.random(4).tolist() for part in parts}
+        plan = {"task": task, "network": "net", "method": method, "seed": seed}
+        result = {"steps": [1, 2, 3, 4], "ratio": [-a for a in accuracy[parts[-1]]]}
+        # One run of the last seed is missing, so its partners must not count either.
+        status = "planned" if (seed, method) == (11, "plain") else "done"
+        jobs.append(
+            Job(len(jobs), "run", plan, status, result | {"accuracy": accuracy}, None, {}, 1)
+        )
+        if seed < 11:
+            curves.setdefault((method, parts[-1]), []).append(accuracy[parts[-1]])
+    curves = {key: 100 * np.array(own) for key, own in curves.items()}
+    tables = {table.name: table.rows for table in ggd_report(jobs).tables}
+
+    best, final = curves["GGD", "test"].max(1).mean(), curves["GGD", "test"][:, -1].mean()
+    assert [tables["table1"][0][index].value for index in (4, 6)] == pytest.approx([best, final])
+    assert tables["table2"][0][5].value == pytest.approx((best + final) / 2)
+    (row,) = (row for row in tables["table4"] if row[1:3] == ["reversed, best (oracle)", "GGD"])
+    gain = curves["GGD", "reversed"].max(1) - curves["plain", "reversed"].max(1)
+    assert row[-1].value == pytest.approx(gain.mean())
+    (row,) = (row for row in tables["tests"] if row[:4] == ["reversed", "net", "final", "random"])
+    expected = stats.ttest_rel(*(curves[name, "reversed"][:, -1] for name in ("GGD", "random")))
+    assert (row[4], row[6].value) == (7, pytest.approx(expected.pvalue))
+    assert tables["correlations"][0][-1].value == pytest.approx(-1)
