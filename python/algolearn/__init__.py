@@ -19,9 +19,11 @@ from algolearn.graph import Program, algorithm
 from algolearn.models.api import fit, load_model
 from algolearn.models.closed_loop import run, solve
 from algolearn.models.model import Model
+from algolearn.models.recovery.recover import recover
 from algolearn.models.refinement import refine
 from algolearn.models.scores import Scores, evaluate
 from algolearn.traces import PRESETS, Domain, Traces, read_traces, sample, sample_runs, trace
+from algolearn.traces.runs import reconstruct
 
 if TYPE_CHECKING:
     from algolearn import methods, shift
@@ -63,6 +65,8 @@ __all__ = [
     "methods",
     "programs",
     "read_traces",
+    "reconstruct",
+    "recover",
     "refine",
     "report",
     "run",

@@ -13,8 +13,16 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 def write_csv(path: PathLike, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
     """Write UTF-8. None is an empty cell, and text that reads as a formula gains an apostrophe."""
     content = io.StringIO()
-    csv.writer(content).writerows(map(_as_text, row) for row in (header, *rows))
+    separator = "\t" if str(path).lower().endswith(".tsv") else ","
+    csv.writer(content, delimiter=separator).writerows(
+        map(_as_text, row) for row in (header, *rows)
+    )
     write_atomically(path, content.getvalue())
+
+
+def as_written(cell: str) -> str:
+    """The text of a cell before `write_csv` guarded it."""
+    return cell[1:] if cell[:1] == "'" and cell[1:].lstrip().startswith(_FORMULA_STARTS) else cell
 
 
 def _as_text(cell: object) -> object:

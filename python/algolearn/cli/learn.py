@@ -10,6 +10,7 @@ import typer
 
 from algolearn.cli import options
 from algolearn.cli.output import progress_bar
+from algolearn.cli.recovery import report_recovery
 from algolearn.cli.scores import print_scores
 from algolearn.cli.solved import report_solved
 from algolearn.errors import InputError
@@ -52,6 +53,7 @@ def learn(
         bool, typer.Option("--refine", help="Mend a program's rules on awkward inputs.")
     ] = False,
     long: Annotated[bool, typer.Option("--long", help="Let networks run long inputs too.")] = False,
+    column: options.Columns = None,
     domain: options.Domains = None,
     rows: options.Rows = 8192,
     seed: options.Seed = 0,
@@ -59,8 +61,9 @@ def learn(
 ) -> None:
     """Learn the branches of a program or of traces, and score the result on each domain."""
     encoder_type(encoder)
-    found = open_source(source)
-    given = read_traces(test) if test else None
+    columns = options.parse_columns(column)
+    found = open_source(source, **columns)
+    given = read_traces(test, **columns) if test else None
     if isinstance(found, Program):
         domains = options.parse_domains(found, domain)
         with progress_bar(f"sampling {found.name}") as progress:
@@ -108,6 +111,8 @@ def learn(
     solved = {}
     if isinstance(found, Program):
         solved = report_solved(found, models, domains, seed, long, max_steps)
+    else:
+        report_recovery(train, held, models.get(RULES), out)
     if out:
         _save_scores(scores, solved, out / "scores.json")
         print(f"\nWrote the results to {out}")

@@ -7,6 +7,7 @@ import typer
 from algolearn.errors import InputError
 from algolearn.graph import Program
 from algolearn.traces import PRESETS, Domain
+from algolearn.traces.frames import ROLES
 from algolearn.traces.inputs import named_domains, unseen_domains
 
 Source = Annotated[
@@ -20,6 +21,15 @@ Domains = Annotated[
         metavar="DOMAIN",
         help=f"MEAN,STD or MEAN,STD,LENGTH_MEAN,LENGTH_STD, or a preset ({', '.join(PRESETS)}). "
         "Can be repeated. Default: the program's own domains, else the preset values.",
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="ROLE=NAME",
+        help=f"Names a CSV file's column for {', '.join(ROLES)}, or lists features=A,B. "
+        "Can be repeated.",
     ),
 ]
 Rows = Annotated[int, typer.Option(help="Rows to sample for each domain of a program.")]
@@ -51,3 +61,20 @@ def parse_domains(program: Program, texts: list[str] | None) -> tuple[Any, Any]:
             )
         train.append(Domain(*numbers))
     return list(dict.fromkeys(train)), [d for d in dict.fromkeys(unseen) if d not in train]
+
+
+def parse_columns(texts: list[str] | None) -> dict[str, Any]:
+    """The options of `read_traces`."""
+    columns: dict[str, Any] = {}
+    for text in texts or []:
+        role, _, name = (part.strip() for part in text.partition("="))
+        if role not in (*ROLES, "features") or not name:
+            raise InputError(
+                f"--column takes ROLE=NAME, with the role {', '.join(ROLES)} or features, "
+                f"not {text!r}"
+            )
+        if role == "features":
+            columns.setdefault(role, []).extend(part.strip() for part in name.split(","))
+        else:
+            columns[role] = name
+    return columns

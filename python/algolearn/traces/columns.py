@@ -22,7 +22,7 @@ def as_features(values: Any) -> tuple[Features, tuple[bool, ...]]:
     if hasattr(values, "columns") and hasattr(values, "iloc"):
         check_table(*values.shape)
         columns = [values.iloc[:, j].to_numpy() for j in range(values.shape[1])]
-        return join_columns([_as_column(c, j) for j, c in enumerate(columns)], len(values))
+        return join_columns([as_column(c, j) for j, c in enumerate(columns)], len(values))
     try:
         matrix = np.asarray(values)
         if matrix.dtype.kind == "f" and isinstance(values, list | tuple):
@@ -35,14 +35,16 @@ def as_features(values: Any) -> tuple[Features, tuple[bool, ...]]:
     check_table(*matrix.shape)
     if matrix.dtype.kind in "bi":
         return matrix.astype(np.int64), (False,) * matrix.shape[1]
-    return join_columns([_as_column(column, j) for j, column in enumerate(matrix.T)], len(matrix))
+    return join_columns([as_column(column, j) for j, column in enumerate(matrix.T)], len(matrix))
 
 
-def _as_column(column: NDArray[Any], position: int) -> NDArray[Any]:
+def as_column(column: NDArray[Any], name: object) -> NDArray[Any]:
+    """The column as int64 or float64. `name` is for messages."""
+
     def refuse(bad: Iterable[object], wanted: str) -> None:
         for row in np.flatnonzero(np.asarray(bad))[:1]:
             value = column[row : row + 1].tolist()[0]
-            raise InputError(f"feature {position} of row {row} is {value!r}, not {wanted}")
+            raise InputError(f"feature {name} of row {row} is {value!r}, not {wanted}")
 
     kind = column.dtype.kind
     if kind not in "biuf":
@@ -59,11 +61,10 @@ def _as_column(column: NDArray[Any], position: int) -> NDArray[Any]:
     return column.astype(np.int64)
 
 
-def stack_column(parts: Sequence[NDArray[Any]], position: int) -> NDArray[Any]:
+def stack_column(parts: Sequence[NDArray[Any]], name: object) -> NDArray[Any]:
     """The parts as one column. An integer that it would round is refused."""
-    if len({part.dtype for part in parts}) == 1:
-        return np.concatenate(parts)
-    return _as_column(np.concatenate(parts, dtype=object), position)
+    alike = len({part.dtype for part in parts}) == 1
+    return as_column(np.concatenate(parts, dtype=None if alike else object), name)
 
 
 def join_columns(columns: Sequence[NDArray[Any]], rows: int) -> tuple[Features, tuple[bool, ...]]:

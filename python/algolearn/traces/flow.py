@@ -34,7 +34,7 @@ class ControlFlow:
     @classmethod
     def of_program(cls, program: Program) -> "ControlFlow":
         graph = program.graph
-        nodes = graph.nodes.items()
+        nodes = graph.visible.items()
         return cls(
             {state: node.successors for state, node in nodes},
             frozenset(state for state, node in nodes if node.forced),

@@ -12,7 +12,7 @@ import numpy as np
 
 from algolearn import _machine
 from algolearn.errors import InputError, RunError
-from algolearn.graph import Program
+from algolearn.graph import Graph, Program
 from algolearn.graph.program import as_program
 from algolearn.limits import MAX_STEPS, MAX_THREADS, check_count, check_table
 from algolearn.traces.balance import even_rows
@@ -123,7 +123,20 @@ def sample_runs(
             batch.record_states(starts, part[:4])
         part[4][:] = np.repeat(chunk.runs, counts)
         done += len(counts)
-    return sampler.traces(columns, streams, sizes)
+    return _close_boxes(sampler.traces(columns, streams, sizes), sampler.program.graph)
+
+
+def _close_boxes(traces: Traces, graph: Graph) -> Traces:
+    """Whole runs without their rows inside black boxes, so that each box takes one step."""
+    if len(graph.visible) == len(graph.nodes):
+        return traces
+    traces = traces[np.isin(traces.state, list(graph.visible))]
+    for state, node in graph.nodes.items():
+        if node.box:
+            traces.successor[traces.state == state] = node.box.exit
+    rows = np.arange(len(traces))
+    traces.order = rows - np.maximum.accumulate(np.where(traces.order == 0, rows, 0))
+    return traces
 
 
 def trace(program: Program, *arguments: object, max_steps: int = MAX_STEPS) -> Traces:

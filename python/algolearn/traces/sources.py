@@ -6,6 +6,7 @@ import runpy
 import sys
 import traceback
 from pathlib import Path
+from typing import Any
 
 from algolearn.errors import AlgolearnError, FileError, InputError
 from algolearn.graph import Program
@@ -15,9 +16,9 @@ from algolearn.traces.files import read_traces
 from algolearn.traces.traces import Traces
 
 
-def open_source(source: str) -> Program | Traces:
+def open_source(source: str, **columns: Any) -> Program | Traces:
     """The program or the traces that `source` names. A Python file is run to get its function."""
-    return open_program(source) if names_program(source) else _open_traces(source)
+    return open_program(source) if names_program(source) else _open_traces(source, columns)
 
 
 def names_program(source: str) -> bool:
@@ -68,10 +69,10 @@ def _execute(path: Path) -> dict[str, object]:
         sys.path.remove(folder)
 
 
-def _open_traces(source: str) -> Traces:
+def _open_traces(source: str, columns: dict[str, Any]) -> Traces:
     if not Path(source).exists():
         raise FileError(f"{source} is neither a file nor a built-in program. {_advice(source)}")
-    return read_traces(source)
+    return read_traces(source, **columns)
 
 
 def _advice(source: str) -> str:

@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from algolearn.errors import InputError
 from algolearn.limits import check_count, check_table
 from algolearn.storage import Arrays, PathLike, narrow, store, stored
+from algolearn.tables import write_csv
 from algolearn.traces.columns import (
     Indices,
     Label,
@@ -24,6 +26,7 @@ from algolearn.traces.columns import (
 )
 from algolearn.traces.flow import ControlFlow
 
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _ROW_FIELDS = ("features", "state", "successor", "domain_index", "run", "order")
 
 
@@ -62,7 +65,9 @@ class Traces:
         else:
             self.domains, self.domain_index = factorize(as_labels(domain, "domain", rows))
         self.run: Labels = np.arange(rows) if run is None else as_labels(run, "run", rows)
-        self.order = self._ranks() if order is None else as_labels(order, "order", rows)
+        self.order = np.arange(rows) if order is None else as_labels(order, "order", rows)
+        if order is None:
+            self.order = self.ranks()
         if self.order.dtype != np.int64 and rows:
             raise InputError("order must hold integers")
         if feature_names is None:
@@ -168,8 +173,29 @@ class Traces:
             held[rng.choice(own, count, replace=False)] = True
         return self[~held[runs]], self[held[runs]]
 
+    @classmethod
+    def from_pandas(cls, frame: Any, **columns: Any) -> "Traces":
+        """Read a DataFrame as `read_traces` reads a CSV file, with the same options."""
+        from algolearn.traces.frames import Layout, from_pandas
+
+        return from_pandas(frame, Layout(**columns))
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a column for each role and each feature."""
+        import pandas
+
+        from algolearn.traces.frames import to_columns
+
+        return pandas.DataFrame(to_columns(self))
+
     def save(self, path: PathLike) -> None:
-        """Write one file, which `read_traces` reads."""
+        """Write one file, which `read_traces` reads. A .csv file keeps only the rows."""
+        if Path(path).suffix.lower() in TEXT_SUFFIXES:
+            from algolearn.traces.frames import to_columns
+
+            columns = to_columns(self)
+            rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+            return write_csv(path, list(columns), rows)
         real = np.array(self.real, bool)
         arrays: Arrays = {
             "integers": narrow(self.features[:, ~real].astype(np.int64)),
@@ -209,9 +235,10 @@ class Traces:
             traces.real = real
         return traces
 
-    def _ranks(self) -> Indices:
+    def ranks(self) -> Indices:
+        """Each row's position, from 0, among those rows of its run that are here."""
         runs = self.run_index
-        by_run = np.argsort(runs, kind="stable")
+        by_run = np.lexsort((self.order, runs))
         ranks = np.empty(len(runs), np.int64)
         ranks[by_run] = np.arange(len(runs)) - np.searchsorted(runs[by_run], runs[by_run])
         return ranks

@@ -7,6 +7,7 @@ from itertools import islice, product
 
 import numpy as np
 
+from algolearn.graph.predicates import RELATIONS
 from algolearn.models.pairs import informative_pairs
 from algolearn.models.rules.formulas import (
     Atom,
@@ -221,6 +222,8 @@ class _Table:
             atom := find_atom(self.features[rows], self._integers, wanted[rows], size)
         ):
             yield atom
+            # Its rivals, if no row lies on the boundary.
+            yield from (replace(atom, relation=relation) for relation in RELATIONS)
 
 
 def _ranked(comparisons: Comparisons, wanted: Mask, others: Mask, size: int) -> Iterator[Formula]:

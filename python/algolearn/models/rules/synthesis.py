@@ -131,17 +131,17 @@ def _some(rows: Indices, number: int) -> Indices:
 
 
 def find_term(
-    features: Features, columns: Sequence[int], target: Values, constants: Sequence[int] = ()
+    features: Features, columns: Sequence[int], target: Values, most: int = 3
 ) -> Term | None:
-    """The simplest term of up to three operations, and one with a free constant, that is `target`.
+    """The simplest term of up to `most` operations that equals `target` on these distinct rows.
 
-    The rows must be distinct. `constants` are tried beside the usual small ones.
+    Its last operation may take any constant, and so may both of a * x + b.
     """
     free = len(target) >= _ROWS_FOR_A_CONSTANT
 
     def propose(rows: Indices) -> Iterator[Term]:
-        bank, wanted = Bank(features[rows], columns, (*CONSTANTS, *constants)), target[rows]
-        for size in range(4):
+        bank, wanted = Bank(features[rows], columns, CONSTANTS), target[rows]
+        for size in range(most + 1):
             for block in bank.blocks(size):
                 yield from map(block.term, np.flatnonzero((block.values == wanted).all(axis=1)))
             if size == 0 and (wanted == wanted[0]).all():

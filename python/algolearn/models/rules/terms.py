@@ -74,9 +74,10 @@ def evaluate(term: Term, features: Features) -> tuple[Values, Mask]:
     return np.where(valid & exact, result, 0), valid & exact
 
 
-def size(term: Term) -> int:
-    """The number of operations."""
-    return 1 + size(term.left) + size(term.right) if isinstance(term, Operation) else 0
+def columns_of(term: Term) -> set[int]:
+    if isinstance(term, Operation):
+        return columns_of(term.left) | columns_of(term.right)
+    return {term.column} if isinstance(term, Feature) else set()
 
 
 def syntax(term: Term, names: Sequence[str]) -> ast.expr:

@@ -1,0 +1,98 @@
+"""Traces as named columns, which is how CSV files and DataFrames hold them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from algolearn.errors import InputError
+from algolearn.traces.columns import as_column, join_columns
+from algolearn.traces.runs import END, end_label, next_rows
+from algolearn.traces.traces import Traces
+
+# The name that each role's column has unless the user gives another.
+ROLES = {role: role for role in ("state", "successor", "run", "domain")} | {"order": "order_in_run"}
+
+
+def folded(name: object) -> str:
+    """A column's name without what letter case and spacing do to it."""
+    return "_".join(str(name).casefold().replace("-", " ").split())
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which columns of a table hold what. By default, every column with no role is a feature."""
+
+    state: str | None = None
+    successor: str | None = None
+    run: str | None = None
+    domain: str | None = None
+    order: str | None = None
+    features: Sequence[str] | None = None
+
+    def name(self, role: str) -> str:
+        return getattr(self, role) or ROLES[role]
+
+    def locate(self, header: Sequence[str]) -> tuple[dict[str, int], list[int]]:
+        """The position of each role that the header has, and of each feature."""
+
+        def find(name: str, needed: bool) -> int | None:
+            exact = [j for j, own in enumerate(header) if own == name]
+            found = exact or [j for j, own in enumerate(header) if folded(own) == folded(name)]
+            if len(found) > 1:
+                raise InputError(f"{len(found)} columns have the name {name!r}")
+            if needed and not found:
+                raise InputError(f"there is no column {name!r}, only {', '.join(header)}")
+            return found[0] if found else None
+
+        named = {role: find(name, True) for role in ROLES if (name := getattr(self, role))}
+        listed = [find(name, True) for name in self.features or ()]
+        usual = {role: find(ROLES[role], role == "state") for role in ROLES if role not in named}
+        # A column that the user has put to another use does not get the role of its name.
+        spare = {r: j for r, j in usual.items() if j not in (*named.values(), *listed)}
+        roles = {role: j for role, j in (named | spare).items() if j is not None}
+        if "state" not in roles or not {"successor", "run"} & set(roles):
+            raise InputError(
+                "traces need a state column, and either a successor column or a run column; "
+                f"there are {', '.join(header)}"
+            )
+        rest = [j for j in range(len(header)) if j not in roles.values()]
+        return roles, rest if self.features is None else [j for j in listed if j is not None]
+
+
+def from_columns(roles: Mapping[str, Any], features: Sequence[Any], names: Sequence[str]) -> Traces:
+    """With no successors, the rows are whole runs in order, and each ends in a made-up state."""
+    columns = [as_column(np.asarray(c), repr(n)) for c, n in zip(features, names, strict=True)]
+    matrix, real = join_columns(columns, len(roles["state"]))
+    traces = Traces(matrix, **{"successor": roles["state"], **roles}, feature_names=names)
+    traces.real = real
+    if "successor" not in roles:
+        following = next_rows(traces)
+        inner = following >= 0
+        if (traces.order[following[inner]] == traces.order[inner]).any():
+            raise InputError("two rows of one run have the same order")
+        if END in traces.state.tolist():
+            raise InputError(f"a state may not be called {END}, which marks the end of a run")
+        traces.successor = np.where(inner, traces.state[following], end_label(traces.state))
+        traces.order = traces.ranks()
+    return traces
+
+
+def to_columns(traces: Traces) -> dict[str, Any]:
+    columns = {ROLES[role]: getattr(traces, role) for role in ("domain", "run", "order", "state")}
+    for position, name in enumerate(traces.feature_names):
+        if name in ROLES.values():
+            raise InputError(f"a feature is called {name!r}, as another column must be; rename it")
+        columns[name] = traces.column(position)
+    return columns | {"successor": traces.successor}
+
+
+def from_pandas(frame: Any, layout: Layout) -> Traces:
+    header = [str(name).strip() for name in frame.columns]
+    roles, features = layout.locate(header)
+    return from_columns(
+        {role: frame.iloc[:, j].to_numpy() for role, j in roles.items()},
+        [frame.iloc[:, j].to_numpy() for j in features],
+        [header[j] for j in features],
+    )

@@ -1,0 +1,142 @@
+import math
+import random
+import runpy
+
+import logged_programs as logged
+import numpy as np
+import pytest
+
+import algolearn as al
+from algolearn.cli import main
+from algolearn.models.recovery.structure import Place
+from algolearn.models.recovery.writing import identifiers, write_function
+from algolearn.models.rules.formulas import Atom
+from algolearn.models.rules.terms import Constant, Feature, Operation
+
+
+def learn(path, out):
+    with pytest.raises(SystemExit, match="0"):
+        main(["learn", str(path), "--method", "rules", "--out", str(out)])
+    return runpy.run_path(str(out / "recovered.py"))["recovered"]
+
+
+def test_gcd_from_the_sample_file(shared, tmp_path, capsys):
+    path = shared / "samples" / "gcd_runs.csv"
+    recovered, largest = learn(path, tmp_path), int(al.read_traces(path).features.max())
+    assert (tmp_path / "recovered.py").read_text() in capsys.readouterr().out
+    for a, b in np.random.default_rng(0).integers(largest + 1, 10**6, (1000, 2)).tolist():
+        assert recovered(a, b) == (math.gcd(a, b),) * 2
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        logged.collatz,
+        logged.collatz_at_the_loop_only,
+        logged.square_root,
+        logged.square_root_by_bisection,
+        logged.square_root_by_newton,
+        logged.power,
+        logged.euclid,
+        logged.reverse_digits,
+        logged.count_factors,
+    ],
+)
+def test_a_logged_program_is_recovered(function, tmp_path):
+    logged.write_log(tmp_path / "log.csv", function, logged.random_inputs(function, 150, 1, 1000))
+    recovered = learn(tmp_path / "log.csv", tmp_path)
+    compiled = al.algorithm(recovered)
+    for arguments in logged.random_inputs(function, 1000, 1001, 10**6):
+        expected = function(logged.silent, *arguments)
+        assert recovered(*arguments) == al.run(compiled, *arguments) == expected
+
+
+def test_an_update_that_nothing_explains_is_named_and_never_guessed(tmp_path):
+    def noisy(log, n):
+        noise = 0
+        while log("loop", n=n, noise=noise) or n > 0:
+            n, noise = n - 1, random.Random(n).randrange(10**6)
+
+    logged.write_log(tmp_path / "log.csv", noisy, [[n] for n in range(40)])
+    recovery = al.recover(al.read_traces(tmp_path / "log.csv"))
+    assert recovery.unexplained == ((("loop", "loop"), "noise"),)
+    assert "n -= 1" in recovery.source
+    recovery.save(tmp_path / "r.py")
+    with pytest.raises(NameError, match="UNEXPLAINED"):
+        runpy.run_path(str(tmp_path / "r.py"))["recovered"](3)
+
+
+def test_a_recovery_is_checked_against_other_runs(tmp_path):
+    logged.write_log(
+        tmp_path / "log.csv", logged.euclid, logged.random_inputs(logged.euclid, 30, 1, 99)
+    )
+    train, test = al.read_traces(tmp_path / "log.csv").split()
+    recovery = al.recover(train)
+    assert recovery.replay(test) == (6, 6)
+    test.features[-1] += 1
+    assert recovery.replay(test) == (5, 6)
+
+
+def test_any_names_become_plain_identifiers():
+    names = ["n", "a[j]", "a j", "for", "2x", "", "é", "x): import os #", "\n"]
+    assert identifiers(names) == ["n", "a_j", "a_j_", "for_", "x2x", "x", "é", "x_import_os", "x_"]
+
+
+def test_any_graph_is_written_as_code_that_takes_the_same_path(define):
+    rng, machines = random.Random(0), 0
+    for _ in range(300):
+        size = rng.randint(2, 7)
+        # Each visit uses up a digit of x, and 0 leads to the end, so every run ends.
+        places = {size: Place(["return x, path"])}
+        for node in range(size):
+            targets = rng.sample(range(size + 1), rng.choice([1, 2, 2, 3]))
+            tests = [
+                Atom(Operation("%", Feature(0), Constant(3)), "==", Constant(i)) for i in range(2)
+            ]
+            tests, lines = tests[: len(targets) - 1], [f"path = 8 * path + {node + 1}", "x //= 3"]
+            places[node] = Place(lines, tests, targets)
+            if min(targets) <= node:
+                places[node] = Place(
+                    lines, [Atom(Feature(0), "==", Constant(0)), *tests], [size, *targets]
+                )
+        source = write_function(places, 0, ["x", "path", "state"], {1: Constant(0)})
+        machines += "state" in source
+        program = define(source.replace("def recovered", "def f"))
+        for start in rng.sample(range(3**8), 10):
+            node, x, path = 0, start, 0
+            while node != size:
+                place, path, x = places[node], 8 * path + node + 1, x // 3
+                truths = [
+                    (x if t.left == Feature(0) else x % 3) == t.right.value for t in place.tests
+                ]
+                node = place.targets[[*truths, True].index(True)]
+            assert program(start) == al.run(program, start) == (x, path), source
+    # Both forms of output are well tried.
+    assert 50 < machines < 250
+
+
+@pytest.mark.parametrize("name", al.programs.ALL)
+def test_whole_runs_give_back_the_graph(name, tmp_path):
+    graph = al.programs.ALL[name].graph
+    traces = al.sample_runs(al.programs.ALL[name], [al.Domain(0, 5, 6, 3)], 60)
+    # Under other names, and with nothing but the order of the rows to go by.
+    names = {state: f"s{state * 7919 % 1009}" for state in graph.nodes}
+    frame = traces.to_pandas()[["run", "state"]].assign(state=[names[s] for s in traces.state])
+    found = al.reconstruct(al.Traces.from_pandas(frame))
+    edges = {(names[s], names[to]) for s, node in graph.nodes.items() for to in node.successors}
+    ending = {(state, names[graph.terminal]) for state in found.ends}
+    assert set(found.edges) | ending == edges
+    assert found.starts == {names[graph.start]: 60}
+    assert set(found.branching) == {
+        names[s] for s, node in graph.nodes.items() if len(node.edges) > 1
+    }
+    assert al.reconstruct(traces).ends == {graph.terminal: 60}
+
+
+def test_what_cannot_be_recovered_says_why():
+    with pytest.raises(al.InputError, match="not whole runs"):
+        al.recover(al.sample(al.programs.quick_sort, rows=9))
+    with pytest.raises(al.InputError, match="integer variables, unlike x0"):
+        al.recover(al.Traces([[0.5], [1]], [1, 2], [2, 3], run=[0, 0]))
+    with pytest.raises(al.InputError, match="start in 1, 2"):
+        al.recover(al.Traces([[0], [1], [1]], [1, 2, 2], [2, 3, 3], run=[0, 0, 1]))
