@@ -1,5 +1,7 @@
 """`algolearn shift`"""
 
+import shutil
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,7 +20,7 @@ from algolearn.traces.sources import open_source
 if TYPE_CHECKING:
     from algolearn.shift import DistanceMatrix, Estimate, Explanation, Settling
 
-_MOST_LINES = 8
+_MOST_LINES, _FEWEST_COLUMNS = 8, 4
 
 
 def shift(
@@ -124,14 +126,23 @@ def _check_pair(count: int, between: tuple[int, int] | None) -> None:
 
 
 def print_matrix(title: str, matrix: "DistanceMatrix", rows: Any = None) -> None:
-    """The columns are numbered, since names would make the table too wide."""
-    sizes = [[] if rows is None else [f"{rows[i]:,}"] for i in range(len(matrix.domains))]
-    lines = [
-        [i + 1, name, *sizes[i], *(f"{value:.2f}" for value in matrix.distance[i])]
+    """The columns are numbered, and those that a terminal has no room for follow in more tables."""
+    count = len(matrix.domains)
+    header = ["", "domain"] if rows is None else ["", "domain", "rows"]
+    labels = [
+        [str(i + 1), str(name), *([] if rows is None else [f"{rows[i]:,}"])]
         for i, name in enumerate(matrix.domains)
     ]
-    header = ["", "domain", *["rows"] * (rows is not None), *(str(line[0]) for line in lines)]
-    print_table(title, header, lines, labels=2)
+    taken = sum(max(map(len, column)) + 2 for column in zip(header, *labels, strict=True))
+    room = (shutil.get_terminal_size().columns - taken) // len("  0.00")
+    step = max(room, _FEWEST_COLUMNS) if sys.stdout.isatty() else count
+    for start in range(0, count, step):
+        shown = range(start, min(start + step, count))
+        lines = [
+            [*own, *(f"{matrix.distance[i, j]:.2f}" for j in shown)] for i, own in enumerate(labels)
+        ]
+        numbers = [str(j + 1) for j in shown]
+        print_table("continued" if start else title, header + numbers, lines, labels=2)
 
 
 def _print_steps(settling: "Settling") -> None:

@@ -78,6 +78,8 @@ class Ruler:
         bound = 1 - (mean_a + mean_b) / 2
         quantile = stdtrit(min(a.runs, b.runs) - 1, (1 + CONFIDENCE) / 2)
         margin = quantile * math.sqrt(variance_a + variance_b) / 2
+        # Odds of zero give a bound of zero, so a worse one says no more than that.
+        bound = max(bound, 0)
         ends = np.clip([bound, bound - margin, bound + margin], 0, 1) ** (1 / metric.power)
         return Estimate(*ends.tolist())
 

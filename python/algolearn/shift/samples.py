@@ -55,13 +55,16 @@ class Sample:
         return self._select(first), self._select(~first)
 
     def thinned(self, distinct: int) -> "Sample":
-        """As many of the rows as hold no more than this many distinct ones."""
+        """The first rows, up to about this many distinct ones."""
         if len(self.category) <= distinct:
             return self
         firsts = np.unique(self.row, return_index=True)[1]
-        return self._select(slice(np.partition(firsts, distinct)[distinct]))
+        kept = np.arange(len(self.row)) < np.partition(firsts, distinct)[distinct]
+        # One very long run must not crowd out all the others.
+        kept[np.unique(self.run, return_index=True)[1][:MIN_RUNS]] = True
+        return self._select(kept)
 
-    def _select(self, rows: NDArray[np.bool_] | slice) -> "Sample":
+    def _select(self, rows: NDArray[np.bool_]) -> "Sample":
         row, examples = number_rows([self.row[rows]])
         kept = self.row[rows][examples]
         return replace(

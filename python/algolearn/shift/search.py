@@ -143,7 +143,8 @@ def _finalists(judge: _Judge) -> list[_Choice]:
         for ranked in ([True, False] if space.width > 1 else [True])
     ]
     category = [View((), category=True)] * space.has_categories
-    singles = [judge.best(View((j,)), _FIRST_LEVELS) for j in everything]
+    radius = (space.width,) * (space.width > 1)
+    singles = [judge.best(View((j,)), _FIRST_LEVELS) for j in everything + radius]
     singles.sort(key=lambda choice: -round(choice.gain / _TIE))
     seeds = singles[:1] + [judge.best(view, [0]) for view in category]
     if space.width > 2:

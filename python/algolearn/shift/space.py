@@ -55,6 +55,8 @@ class Part:
 class Space:
     """The distinct rows of one sample and then of the other, less the constant columns.
 
+    The ranked columns are followed by one more, a row's distance from the centre. It shows a small
+    change of spread in every column, which a kernel estimate in all of them is too noisy to see.
     Nothing here depends on which sample a row is from, so it may be computed from all rows.
     """
 
@@ -66,17 +68,24 @@ class Space:
         pooled = map(np.concatenate, zip(a.columns, b.columns, strict=True))
         columns = [column for column in pooled if column.min() < column.max()]
         self.width = len(columns)
-        self._tables, self._correlations = {}, {}
+        self._tables: dict[bool, Doubles] = {}
+        self._covariances: dict[bool, Doubles] = {}
         for ranked in (True, False):
             table = np.empty((self.width, len(weights)))
             for j, column in enumerate(columns):
                 values = _normal_scores(column, weights) if ranked else column.astype(np.float64)
                 table[j] = _standardized(values, weights)
-            self._tables[ranked], self._correlations[ranked] = table, table * weights @ table.T
+            self._store(ranked, table, weights)
+        white = self.whitening(View(tuple(range(self.width)))).T @ self._tables[True]
+        radius = np.linalg.norm(white, axis=0)
+        self._store(True, np.vstack([self._tables[True], radius - radius @ weights]), weights)
+
+    def _store(self, ranked: bool, table: Doubles, weights: Doubles) -> None:
+        self._tables[ranked], self._covariances[ranked] = table, table * weights @ table.T
 
     def correlation(self, part: Part) -> Doubles:
         """The correlations between the ranked columns within these rows."""
-        table = self._tables[True][:, part.places]
+        table = self._tables[True][: self.width, part.places]
         table -= (table @ part.weights)[:, None]
         covariance = table * part.weights @ table.T
         spread = np.sqrt(np.diag(covariance) + _RANK_RIDGE)
@@ -86,7 +95,7 @@ class Space:
     def whitening(self, view: View) -> Doubles:
         """The map from the view's columns onto their span, with unit covariance there."""
         columns = np.array(view.columns, np.int64)
-        variances, axes = np.linalg.eigh(self._correlations[view.ranked][np.ix_(columns, columns)])
+        variances, axes = np.linalg.eigh(self._covariances[view.ranked][np.ix_(columns, columns)])
         kept = variances > _FLAT
         whitening: Doubles = axes[:, kept] / np.sqrt(variances[kept] + view.ranked * _RANK_RIDGE)
         return whitening
@@ -95,8 +104,8 @@ class Space:
         """Whitened coordinates, and last the category's."""
         table = self._tables[view.ranked][np.ix_(np.array(view.columns, np.int64), places)]
         points = np.empty((len(places), whitening.shape[1] + 1), np.float32)
-        # The product is too small to be worth waking the threads of BLAS.
-        points[:, :-1] = np.einsum("dr,dn->rn", whitening, table).T
+        # With few columns, the product is too small to be worth waking the threads of BLAS.
+        points[:, :-1] = np.einsum("dr,dn->rn", whitening, table, optimize=len(table) > 32).T
         points[:, -1] = self._category[places] * _CATEGORY_GAP * view.category
         return points
 

@@ -1,0 +1,32 @@
+"""The error of `js_distance` over fresh samples, and the time of one call."""
+
+import runpy
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import algolearn as al
+
+CASES = runpy.run_path(str(Path(__file__).parents[1] / "tests/shift/shift_cases.py"))
+ROWS, DRAWS = 8192, 10
+
+
+@pytest.mark.parametrize(
+    ("case", "width", "sizes", "allowed"),
+    [
+        *(("moved", width, (0, 0.5, 1, 2, 4), 0.04) for width in (1, 3, 9)),
+        *(("widened", width, (1.1, 1.5, 2), 0.04) for width in (1, 3, 9)),
+        *(("bimodal", width, (0.95,), 0.06) for width in (9, 25)),
+    ],
+)
+def test_error_over_draws(report, case, width, sizes, allowed):
+    rng, errors, times = np.random.default_rng([width, len(sizes)]), [], []
+    for size in sizes * DRAWS:
+        a, b, truth = CASES[case](rng, ROWS, width, size)
+        start = time.perf_counter()
+        errors.append(abs(al.js_distance(a, b) - truth))
+        times.append(time.perf_counter() - start)
+    report(mean_error=np.mean(errors), worst_error=max(errors), seconds=np.median(times))
+    assert max(errors) < allowed
