@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 from algolearn import _kernels
 from algolearn.errors import BackendError
-from algolearn.limits import check_count
+from algolearn.limits import MAX_THREADS, check_count
 
 INSTRUCTION_SETS = tuple(_kernels.instruction_sets())
 
@@ -38,7 +38,7 @@ def thread_count(threads: int | None) -> int:
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    return cores if threads is None else min(check_count(threads, "threads"), 1024)
+    return cores if threads is None else min(check_count(threads, "threads"), MAX_THREADS)
 
 
 @contextmanager
