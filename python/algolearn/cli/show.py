@@ -1,11 +1,79 @@
 """`algolearn show`"""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from algolearn.cli.output import print_table
+from algolearn.errors import InputError
+from algolearn.graph import LEVELS, Program, at_level, black_box
+from algolearn.graph.diagram import FORMATS
+from algolearn.models.api import load_model
+from algolearn.models.drawing import draw
 from algolearn.programs import ALL
+from algolearn.traces.sources import open_source
 
 
-def show() -> None:
-    """List the built-in programs."""
+def show(
+    source: Annotated[
+        str | None,
+        typer.Argument(help="A built-in program, file.py:function, or a path to traces."),
+    ] = None,
+    level: Annotated[
+        str | None,
+        typer.Option(help=f"What one node holds: {', '.join(LEVELS)}. Default: {LEVELS[-1]}."),
+    ] = None,
+    box: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PART",
+            help="A function, or the states ENTRY:EXIT, to draw as a black box. Can be repeated.",
+        ),
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A saved model of rules, to draw in place of predicates.")
+    ] = None,
+    format: Annotated[
+        str | None,
+        typer.Option(
+            help=f"One of {', '.join(FORMATS)}; svg needs Graphviz. "
+            "Default: what the suffix of --out names, else dot."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The file to write. Default: standard output.")
+    ] = None,
+) -> None:
+    """Draw the graph of a program or of traces. With no source, list the built-in programs."""
+    if source is None:
+        if level or box or model or format or out:
+            raise InputError("name a program or traces to draw, as in: algolearn show heap_sort")
+        return _list_programs()
+    found = open_source(source)
+    if box:
+        if not isinstance(found, Program):
+            raise InputError("traces hold no operations, so --box needs a program")
+        found = black_box(at_level(found, level or LEVELS[-1]), *map(_part, box))
+    diagram = draw(found, level, load_model(model) if model else None)
+    if out:
+        diagram.save(out, format)
+        print(f"Wrote {out}")
+    else:
+        print(diagram.text(format or "dot"), end="")
+
+
+def _part(text: str) -> str | tuple[int, int]:
+    if ":" not in text:
+        return text
+    try:
+        entry, exit = map(int, text.split(":"))
+    except ValueError:
+        raise InputError(f"a region is two states, as in 11:24, not {text!r}") from None
+    return entry, exit
+
+
+def _list_programs() -> None:
     rows = [
         (name, program.lines, program.graph.cyclomatic_complexity, len(program.graph.feature_names))
         for name, program in ALL.items()

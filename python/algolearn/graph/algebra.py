@@ -59,6 +59,26 @@ class Line:
         return f"{self.file}, line {self.number}: {problem}\n    {self.text}"
 
 
+@dataclass(frozen=True, eq=False)
+class Call:
+    """One place where a function is called."""
+
+    function: str
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The step of a source statement that an instruction belongs to.
+
+    Most statements are one step. A call is two, the way in and the way back, which share `call`.
+    """
+
+    statement: tuple[str, int, int]  # The function, the line and the column.
+    text: str
+    call: Call | None = None
+
+
 def fault(cause: str, line: Line | None, value: int = 0, length: int = 0) -> RunError:
     """The error for a run that stopped at this line."""
     problem = _MESSAGES[cause].format(value=value, length=length)
@@ -76,6 +96,7 @@ class Instruction:
     op: str
     argument: int | str | None = None
     line: Line | None = field(default=None, compare=False, repr=False)
+    origin: Origin | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.op, str) or self.op not in OPCODES:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from algolearn.errors import GraphError
@@ -30,17 +30,29 @@ class Edge:
 
 
 @dataclass(frozen=True)
+class Box:
+    """A black box: the hidden nodes behind a state, which act as its one operation."""
+
+    name: str
+    exit: int
+
+
+@dataclass(frozen=True)
 class Node:
     """A state, with its operation and the edges that leave it.
 
     A forced node has several successors but no decision to learn: it returns to a caller, or
-    skips a call that short-circuiting rules out.
+    skips a call that short-circuiting rules out. A hidden node lies inside a black box, so the
+    machine runs it, but no trace shows it.
     """
 
     operation: Code = ()
     edges: tuple[Edge, ...] = ()
     forced: bool = False
     line: Line | None = field(default=None, compare=False, repr=False)
+    function: str = field(default="", compare=False, repr=False)
+    box: Box | None = None
+    hidden: bool = False
 
     @property
     def successors(self) -> tuple[int, ...]:
@@ -82,6 +94,7 @@ class Graph:
             for state, node in self.nodes.items():
                 try:
                     self._check_node(state, node)
+                    self._check_hiding(state, node)
                 except GraphError as error:
                     raise GraphError(f"node {state}: {error}") from None
         except RecursionError:
@@ -92,6 +105,25 @@ class Graph:
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
         return tuple(name for name, entry in self.properties.items() if entry.feature)
+
+    @cached_property
+    def visible(self) -> Mapping[int, Node]:
+        """The nodes that traces show. A black box leads straight to its exit."""
+        return {
+            state: replace(node, operation=(), edges=(Edge(node.box.exit),)) if node.box else node
+            for state, node in self.nodes.items()
+            if not node.hidden
+        }
+
+    def inside(self, state: int) -> dict[int, Node]:
+        """The hidden nodes that this state leads into."""
+        found: dict[int, Node] = {}
+        pending = list(self.nodes[state].successors)
+        for inner in pending:
+            if inner not in found and inner in self.nodes and self.nodes[inner].hidden:
+                found[inner] = self.nodes[inner]
+                pending += found[inner].successors
+        return found
 
     @cached_property
     def branching_states(self) -> tuple[int, ...]:
@@ -119,12 +151,13 @@ class Graph:
         return hashlib.sha256("\n".join(map(str, parts)).encode()).hexdigest()[:16]
 
     def __repr__(self) -> str:
-        return f"<Graph: {len(self.nodes)} nodes, {len(self.branching_states)} branching>"
+        return f"<Graph: {len(self.visible)} nodes, {len(self.branching_states)} branching>"
 
     def __str__(self) -> str:
         lines = []
-        for state, node in self.nodes.items():
-            lines.append(f"{state}: {'; '.join(map(str, node.operation))}".rstrip())
+        for state, node in self.visible.items():
+            steps = [f"black box {node.box.name}"] if node.box else map(str, node.operation)
+            lines.append(f"{state}: {'; '.join(steps)}".rstrip())
             tests = [f" if {condition}" for condition in node.conditions] + [""]
             lines += [
                 f"    -> {to}{test}" for to, test in zip(node.successors, tests, strict=False)
@@ -157,6 +190,18 @@ class Graph:
                 raise GraphError(f"there is no register {instruction.argument!r}")
             if instruction.op in ("save", "restore") and instruction.argument not in self.files:
                 raise GraphError(f"there is no register file {instruction.argument!r}")
+
+    def _check_hiding(self, state: int, node: Node) -> None:
+        if node.hidden:
+            if node.branching or node.box or state in (self.start, self.terminal):
+                raise GraphError("a hidden node may not be a branching state, a box or an end")
+        elif node.box:
+            inside = self.inside(state)
+            exits = {to for inner in (node, *inside.values()) for to in inner.successors}
+            if len(node.edges) != 1 or exits - set(inside) != {node.box.exit}:
+                raise GraphError("a black box must have one way in, and its exit as one way out")
+        elif any(self.nodes[target].hidden for target in node.successors):
+            raise GraphError("only a black box may lead to a hidden node")
 
     def _check_node(self, state: int, node: Node) -> None:
         if not isinstance(state, int) or not fits(state):

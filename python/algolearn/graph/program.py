@@ -10,6 +10,7 @@ from algolearn.errors import CompileError, InputError
 from algolearn.graph.compiler.driver import Compiled, compile_function
 from algolearn.graph.compiler.source import source_of
 from algolearn.graph.compiler.unit import Compilable
+from algolearn.graph.drawing import diagram_of
 from algolearn.graph.encoding import is_list
 from algolearn.graph.graph import Graph
 from algolearn.graph.machine import Execution, Machine
@@ -67,6 +68,9 @@ class Program(Compilable):
     def lines(self) -> int:
         """The lines of code of the function and its helpers."""
         return self._build()[0].lines
+
+    def _repr_html_(self) -> str:
+        return diagram_of(self.graph, self.name)._repr_html_()
 
     def start(self, *arguments: object, max_steps: int = MAX_STEPS) -> Execution:
         """A run on the machine, paused at its first branching state."""

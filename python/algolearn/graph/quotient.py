@@ -1,19 +1,29 @@
 """The quotient of a graph by its maximal linear chains (thesis 9.1.1)."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 from algolearn.graph.graph import Edge, Graph, Node
 
+# Whether a node and the one after it may share a chain.
+Together = Callable[[Node, Node], bool]
 
-def chains(graph: Graph) -> dict[int, list[int]]:
+
+def chains(graph: Graph, together: Together | None = None) -> dict[int, list[int]]:
     """The states of each maximal chain in the order they run, under the chain's first state.
 
-    The terminal and each node with several successors form a chain of their own.
+    The terminal, each black box and each node with several successors form a chain of their own.
     """
     entries = Counter(target for node in graph.nodes.values() for target in node.successors)
     linear = {state: node.edges[0].target for state, node in graph.nodes.items() if _linear(node)}
     links = {state: to for state, to in linear.items() if to in linear and entries[to] == 1}
+    links = {
+        state: to
+        for state, to in links.items()
+        if graph.nodes[state].hidden == graph.nodes[to].hidden
+        if not together or graph.nodes[to].hidden or together(graph.nodes[state], graph.nodes[to])
+    }
     inner = set(links.values())
     found: dict[int, list[int]] = {}
     placed: set[int] = set()
@@ -27,10 +37,10 @@ def chains(graph: Graph) -> dict[int, list[int]]:
     return found
 
 
-def quotient(graph: Graph) -> Graph:
+def quotient(graph: Graph, together: Together | None = None) -> Graph:
     """The graph with each chain fused into one node, which keeps its first state's number."""
     nodes = {}
-    for first, chain in chains(graph).items():
+    for first, chain in chains(graph, together).items():
         node = graph.nodes[first]
         if _linear(node):
             operation = tuple(step for state in chain for step in graph.nodes[state].operation)
@@ -41,4 +51,4 @@ def quotient(graph: Graph) -> Graph:
 
 
 def _linear(node: Node) -> bool:
-    return len(node.edges) == 1
+    return len(node.edges) == 1 and not node.box

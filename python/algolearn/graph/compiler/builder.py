@@ -1,9 +1,10 @@
 """Lays down the nodes of a graph, and follows which variables surely have a value."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
-from algolearn.graph.algebra import Code, Instruction, Line
+from algolearn.graph.algebra import Call, Code, Instruction, Line, Origin
 from algolearn.graph.graph import Edge, Node
 from algolearn.graph.predicates import Predicate, first_match, rename
 
@@ -19,6 +20,7 @@ class Point:
     targets: list["Point"] = field(default_factory=list)
     # The variables that every path to here assigns; None until some path arrives.
     assigned: frozenset[str] | None = None
+    function: str = ""
 
 
 class Builder:
@@ -27,7 +29,16 @@ class Builder:
         self._placed: list[Point] = []
         self._current: Point | None = None
         self.assigned: frozenset[str] = frozenset()
+        self.origin = Origin(("", 0, 0), "")
         self.place(self.start)
+
+    @contextmanager
+    def step(self, text: str, call: Call | None = None) -> Iterator[None]:
+        """Mark what the block emits as a step of its own within the current statement."""
+        outer = self.origin
+        self.origin = Origin(outer.statement, text, call)
+        yield
+        self.origin = outer
 
     @property
     def live(self) -> bool:
@@ -46,12 +57,13 @@ class Builder:
         self.jump(point)
         if point.assigned is not None:
             self._placed.append(point)
+            point.function = self.origin.statement[0]
             self._current, self.assigned = point, point.assigned
         return point
 
     def emit(self, *code: Instruction) -> None:
         for instruction in code:
-            self.place(Point((instruction,), instruction.line))
+            self.place(Point((replace(instruction, origin=self.origin),), instruction.line))
 
     def branch(self, conditions: Sequence[Predicate], line: Line, forced: bool) -> list[Point]:
         """End the path in if, elif, ..., else, and give the start of each arm."""
@@ -79,9 +91,8 @@ class Builder:
         for point, number in numbers.items():
             predicates = first_match([rename(test, name) for test in point.conditions])
             edges = tuple(map(Edge, [numbers[to] for to in point.targets], predicates))
-            nodes[number] = Node(
-                point.operation, edges, point.forced and len(edges) > 1, point.line
-            )
+            forced = point.forced and len(edges) > 1
+            nodes[number] = Node(point.operation, edges, forced, point.line, point.function)
         return nodes
 
 

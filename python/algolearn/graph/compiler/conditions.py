@@ -57,7 +57,9 @@ class Conditions:
         register, end = frame.temporary(node, "truth"), Point()
         for arm, term in zip(arms, terms, strict=True):
             frame.builder.place(arm)
-            frame.store(register, term)
+            text = frame.source.quote(term.node) if term.constant is None else str(term.constant)
+            with frame.builder.step(f"({frame.source.quote(node)}) is {text}"):
+                frame.store(register, term)
             frame.builder.jump(end)
         frame.builder.place(end)
         return frame.load(node, register)
@@ -163,7 +165,8 @@ class _Guards:
         for skip, first in self._skips:
             frame.builder.jump(end)
             frame.builder.place(skip)
-            for register in frame.temporaries[first:]:
-                frame.builder.emit(*frame.zero(self._node, register))
-                frame.builder.emit(frame.op(self._node, "store", register))
+            with frame.builder.step("skip the rest of the condition"):
+                for register in frame.temporaries[first:]:
+                    frame.builder.emit(*frame.zero(self._node, register))
+                    frame.builder.emit(frame.op(self._node, "store", register))
         frame.builder.place(end)

@@ -80,6 +80,8 @@ def _lay_down(unit: Unit, plain: FunctionType) -> None:
     line = builder.start.line = main.source.line(main.source.tree)
     parameters = {p.arg: main.register(p.arg) for p in main.source.parameters}
     unit.facts.numbers.update(parameters.values())
+    builder.start.function = main.name
+    Frame(unit, main).begin(main.source.tree, f"def {main.name}({', '.join(parameters)})")
     builder.emit(*(Instruction("store", name, line) for name in reversed(parameters.values())))
     builder.jump(main.entry)
     main.returns.append(builder.terminal)
@@ -97,6 +99,7 @@ def _lay_down(unit: Unit, plain: FunctionType) -> None:
 
 def _return_to_caller(unit: Unit, function: Function) -> None:
     builder = unit.builder
+    Frame(unit, function).begin(function.source.tree, "return")
     builder.place(function.exit)
     if not builder.live or not function.returns:
         return

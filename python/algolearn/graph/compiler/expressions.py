@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 
-from algolearn.graph.algebra import ARITHMETIC, Code, fits
+from algolearn.graph.algebra import ARITHMETIC, Call, Code, fits
 from algolearn.graph.compiler.builder import Point
 from algolearn.graph.compiler.conditions import Conditions
 from algolearn.graph.compiler.source import UNDEFINED, text_of
@@ -95,25 +95,30 @@ class Expressions:
             raise frame.error(node, f"{text_of(node.func)}() {problem}")
         for parameter, argument in zip(parameters, arguments := self.terms(node.args), strict=True):
             frame.flow(argument, parameter, node)
-        builder.emit(*(step for argument in arguments for step in argument.code))
-        builder.emit(frame.op(node, "save", callee.name))
-        builder.emit(*(frame.op(node, "store", parameter) for parameter in reversed(parameters)))
-        # `save` has zeroed the file, which is the number of the first place to return to.
-        if callee.returns:
-            builder.emit(frame.op(node, "push", len(callee.returns)))
-            builder.emit(frame.op(node, "store", callee.register("@return_to")))
+        call = Call(callee.name, frame.source.quote(node))
+        with builder.step(f"call {call.text}", call):
+            builder.emit(*(step for argument in arguments for step in argument.code))
+            builder.emit(frame.op(node, "save", callee.name))
+            builder.emit(
+                *(frame.op(node, "store", parameter) for parameter in reversed(parameters))
+            )
+            # `save` has zeroed the file, which is the number of the first place to return to.
+            if callee.returns:
+                builder.emit(frame.op(node, "push", len(callee.returns)))
+                builder.emit(frame.op(node, "store", callee.register("@return_to")))
         callee.returns.append(Point(assigned=builder.assigned))
         builder.jump(callee.entry)
         builder.place(callee.returns[-1])
-        builder.emit(frame.op(node, "restore", callee.name))
 
         count = frame.unit.shape(callee.plain).count
         optional = count > 0 and callee.name in frame.facts.optional
         results: list[Term] = []
-        for position in reversed(range(count + optional)):
-            register = frame.temporary(node, f"result{position}")
-            frame.pop_into(register, frame.held(node, callee.result(position)), node)
-            results.insert(0, frame.load(node, register))
+        with builder.step(f"back from {callee.name}", call):
+            builder.emit(frame.op(node, "restore", callee.name))
+            for position in reversed(range(count + optional)):
+                register = frame.temporary(node, f"result{position}")
+                frame.pop_into(register, frame.held(node, callee.result(position)), node)
+                results.insert(0, frame.load(node, register))
         return results[:count], results[count] if optional else None
 
     def results(self, node: ast.Call, wanted: Shape) -> list[Term]:

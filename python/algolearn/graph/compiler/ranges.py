@@ -28,17 +28,24 @@ def range_loop(expressions: Expressions, node: ast.For, body: Callable[[Point], 
     # Python reads the bounds once, so the body must not be able to move them.
     changing = {frame.function.register(variable) for variable in stored([node])}
 
+    def text(term: Term) -> str:
+        return frame.source.quote(term.node) if term.constant is None else str(term.constant)
+
     def bound(term: Term, role: str) -> Term:
         if term.fixed and term.register not in changing:
             return term
-        return frame.store(frame.temporary(node, role), term)
+        with builder.step(f"{name}.{role} = {text(term)}"):
+            return frame.store(frame.temporary(node, role), term)
 
     stop, step = bound(stop, "stop"), bound(step, "step")
     if not step.constant:
-        builder.emit(*step.code, frame.op(node, "require", "zero_step"))
+        with builder.step(f"require {text(step)} != 0"):
+            builder.emit(*step.code, frame.op(node, "require", "zero_step"))
     variable = frame.function.register(name)
     register = variable if _only_counts(frame.source, name) else frame.temporary(node, "next")
-    counter = frame.store(register, start)
+    shown = name if register == variable else f"{name}.next"
+    with builder.step(f"{shown} = {text(start)}"):
+        counter = frame.store(register, start)
 
     operand, line = expressions.conditions.operand, frame.source.line(node)
     position, limit = operand(counter, f"{name}.next"), operand(stop, f"{name}.stop")
@@ -53,9 +60,15 @@ def range_loop(expressions: Expressions, node: ast.For, body: Callable[[Point], 
     enter, leave = expressions.conditions.decide([test], node)
     builder.place(enter)
     if register != variable:
-        frame.store(variable, counter)
+        with builder.step(f"{name} = {shown}"):
+            frame.store(variable, counter)
     end = body(again)
     builder.place(again)
+    amount = text(step) if terms[2:] and terms[2] is step else f"{name}.step"
+    if step.constant is None:
+        frame.begin(node, f"{shown} += {amount}")
+    else:
+        frame.begin(node, f"{shown} {'-' if step.constant < 0 else '+'}= {abs(step.constant)}")
     frame.store(register, expressions.arithmetic(node, "add", counter, step))
     builder.jump(head)
     builder.place(leave)

@@ -48,6 +48,12 @@ class Source:
         number = getattr(node, "lineno", self.tree.lineno)
         return Line(self.file, number, self.lines[number - 1].strip())
 
+    def quote(self, node: ast.AST) -> str:
+        """The node as its author wrote it, on one line."""
+        if not isinstance(node, ast.expr | ast.stmt) or node.lineno != node.end_lineno:
+            return ast.unparse(node)
+        return self.lines[node.lineno - 1].encode()[node.col_offset : node.end_col_offset].decode()
+
     def error(self, node: ast.AST, problem: str) -> CompileError:
         return CompileError(self.line(node).explain(problem))
 

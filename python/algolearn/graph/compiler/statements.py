@@ -35,6 +35,7 @@ class Statements:
         self.builder.place(function.entry)
         self.block(tree.body)
         if self.builder.live:
+            frame.begin(tree, "return")
             self._return(tree.body[-1], None)
 
     def block(self, statements: list[ast.stmt]) -> None:
@@ -44,6 +45,9 @@ class Statements:
 
     def _statement(self, node: ast.stmt) -> None:
         builder, expressions = self.builder, self.expressions
+        compound = isinstance(node, ast.If | ast.While | ast.For)
+        source = self.frame.source
+        self.frame.begin(node, source.line(node).text if compound else source.quote(node))
         match node:
             case ast.Assign(targets, value):
                 self._assign(targets, value)

@@ -9,7 +9,7 @@ import ast
 from dataclasses import dataclass
 
 from algolearn.errors import CompileError
-from algolearn.graph.algebra import Code, Instruction
+from algolearn.graph.algebra import Code, Instruction, Origin
 from algolearn.graph.compiler.source import text_of
 from algolearn.graph.compiler.unit import Function, Unit
 
@@ -42,6 +42,10 @@ class Frame:
 
     def error(self, node: ast.AST, problem: str) -> CompileError:
         return self.source.error(node, problem)
+
+    def begin(self, node: ast.stmt, text: str) -> None:
+        """Mark what is emitted from here on as part of this statement."""
+        self.builder.origin = Origin((self.function.name, node.lineno, node.col_offset), text)
 
     def op(self, node: ast.AST, op: str, argument: int | str | None = None) -> Instruction:
         return Instruction(op, argument, self.source.line(node))
@@ -94,7 +98,10 @@ class Frame:
 
     def freeze(self, term: Term) -> Term:
         """Compute the value now, for use after something else has run."""
-        return term if term.fixed else self.store(self.temporary(term.node, "value"), term)
+        if term.fixed:
+            return term
+        with self.builder.step(f"keep {self.source.quote(term.node)}"):
+            return self.store(self.temporary(term.node, "value"), term)
 
     def flow(self, term: Term, register: str, node: ast.AST) -> None:
         """Note that the register, or result, takes the term's value."""

@@ -1,0 +1,217 @@
+"""Diagrams, and their text in DOT, Mermaid and SVG. Each format escapes every label here."""
+
+import html
+import re
+import subprocess
+import textwrap
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from algolearn.errors import BackendError, InputError, LimitError
+from algolearn.storage import PathLike, write_atomically
+
+FORMATS = {"dot": (".dot", ".gv"), "mermaid": (".mmd", ".mermaid"), "svg": (".svg",)}
+# Graphviz takes minutes to lay out more.
+MAX_SVG_PARTS = 2_000
+
+OPERATION, BRANCH, FORCED, BOX, END = "operation", "branch", "forced", "box", "end"
+
+_WIDTH = 56
+_DOT_STYLES = {
+    OPERATION: 'shape=box, style=filled, fillcolor="#ffffff"',
+    BRANCH: 'shape=box, style="filled,rounded", fillcolor="#fff1c2", color="#b8860b"',
+    FORCED: 'shape=box, style="filled,rounded,dashed", fillcolor="#ffffff"',
+    BOX: 'shape=box, style=filled, fillcolor="#2f3640", fontcolor="#ffffff"',
+    END: 'shape=box, style="filled,rounded", fillcolor="#dfe6ee"',
+}
+_MERMAID_SHAPES = {
+    OPERATION: '["{}"]',
+    BRANCH: '{{{{"{}"}}}}',
+    FORCED: '("{}")',
+    BOX: '[["{}"]]',
+    END: '(["{}"])',
+}
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A state. Shapes with the same `frame` are drawn together under that title."""
+
+    caption: str
+    lines: tuple[str, ...]
+    kind: str
+    frame: str = ""
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """An edge between two positions in `Diagram.shapes`. Calls and returns are dashed."""
+
+    source: int
+    target: int
+    label: str = ""
+    dashed: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Diagram:
+    """A drawing of a graph. A notebook shows it as a picture."""
+
+    title: str
+    shapes: tuple[Shape, ...]
+    arrows: tuple[Arrow, ...]
+    # Pairs of a call and the shape that it comes back to, which belongs right below it.
+    calls: tuple[tuple[int, int], ...] = ()
+
+    def dot(self) -> str:
+        def node(position: int, shape: Shape) -> str:
+            caption = _dot_text(shape.caption)
+            rows = "".join(f'{_dot_text(row)}<br align="left"/>' for row in _rows(*shape.lines))
+            if rows and caption:
+                grey = "#c8ced6" if shape.kind == BOX else "#6b7280"
+                caption = f'<font point-size="9" color="{grey}">{caption}</font><br align="left"/>'
+            return f"n{position} [label=<{caption + rows or ' '}>, {_DOT_STYLES[shape.kind]}];"
+
+        def frame(number: int, title: str) -> str:
+            style = 'labeljust=r; fontsize=11; style="rounded"; color="#aab2bd";'
+            return f"subgraph cluster_{number} {{ label=<{_dot_text(title)}>; {style}"
+
+        lines = [
+            f'graph [label=<{_dot_text(self.title)} >, labelloc=t, fontname="Helvetica", '
+            "nodesep=0.35, ranksep=0.3, newrank=true];",
+            'node [fontname="Courier", fontsize=11, margin="0.12,0.05", height=0.3, width=0.4];',
+            'edge [fontname="Helvetica", fontsize=10, color="#4b5563", arrowsize=0.7];',
+            *self._framed(node, frame, "}"),
+        ]
+        upward = self._loops()
+        for arrow in self.arrows:
+            label = "<br/>".join(f" {_dot_text(row)} " for row in _rows(arrow.label))
+            style = [f"label=<{label}>"] * bool(label)
+            if arrow.dashed:
+                style.append('style=dashed, color="#3b82c4", weight=0')
+            ends = arrow.source, arrow.target
+            # Graphviz puts each edge's head below its tail, so one that leads up is turned round.
+            if arrow in upward or (arrow.dashed and self.calls and arrow.source > arrow.target):
+                ends, style = ends[::-1], [*style, "dir=back"]
+            options = f" [{', '.join(style)}]" if style else ""
+            lines.append(f"n{ends[0]} -> n{ends[1]}{options};")
+        lines += [
+            f"n{call} -> n{back} [style=dotted, arrowhead=none, weight=4];"
+            for call, back in self.calls
+        ]
+        return "\n  ".join(["digraph algolearn {", *lines]) + "\n}\n"
+
+    def mermaid(self) -> str:
+        def node(position: int, shape: Shape) -> str:
+            text = "<br/>".join(map(_mermaid_text, _rows(shape.caption, *shape.lines)))
+            return f"n{position}{_MERMAID_SHAPES[shape.kind].format(text or ' ')}"
+
+        def frame(number: int, title: str) -> str:
+            return f'subgraph g{number} ["{_mermaid_text(title)}"]'
+
+        lines = list(self._framed(node, frame, "end"))
+        for arrow in self.arrows:
+            text = "<br/>".join(map(_mermaid_text, _rows(arrow.label)))
+            link = ("-.->" if arrow.dashed else "-->") + (f'|"{text}"|' if text else "")
+            lines.append(f"n{arrow.source} {link} n{arrow.target}")
+        return "\n  ".join(["flowchart TD", *lines]) + "\n"
+
+    def svg(self) -> str:
+        """The picture, laid out by Graphviz."""
+        if (parts := len(self.shapes) + len(self.arrows)) > MAX_SVG_PARTS:
+            raise LimitError(
+                f"the drawing has {parts:,} states and edges; the limit for SVG is "
+                f"{MAX_SVG_PARTS:,}, while DOT and Mermaid have none"
+            )
+        try:
+            done = subprocess.run(["dot", "-Tsvg"], input=self.dot().encode(), capture_output=True)
+        except OSError as error:
+            raise BackendError(
+                f"SVG needs the program dot from Graphviz ({error.strerror}); "
+                "install it, or use DOT or Mermaid"
+            ) from error
+        if done.returncode:
+            raise BackendError(f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout.decode()
+
+    def text(self, format: str) -> str:
+        if format not in FORMATS:
+            raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
+        return {"dot": self.dot, "mermaid": self.mermaid, "svg": self.svg}[format]()
+
+    def save(self, path: PathLike, format: str | None = None) -> None:
+        """Write a file, by default in the format that its suffix names."""
+        suffixes = {suffix: name for name, own in FORMATS.items() for suffix in own}
+        if not (format := format or suffixes.get(Path(path).suffix.lower())):
+            raise InputError(f"the suffix of {path} names no format; use {', '.join(suffixes)}")
+        write_atomically(path, self.text(format))
+
+    def __repr__(self) -> str:
+        return f"<Diagram of {self.title}: {len(self.shapes)} nodes, {len(self.arrows)} edges>"
+
+    def _repr_html_(self) -> str:
+        try:
+            picture = self.svg()
+        except (BackendError, LimitError) as error:
+            # An error here would bury the cell's value under a traceback.
+            return f"<pre>{html.escape(f'{self!r}: {error}')}</pre>"
+        return picture[picture.index("<svg") :]
+
+    def _framed(
+        self, node: Callable[[int, Shape], str], frame: Callable[[int, str], str], close: str
+    ) -> Iterator[str]:
+        """The lines of all shapes, with each frame's gathered inside it."""
+        frames: dict[str, list[str]] = {}
+        for position, shape in enumerate(self.shapes):
+            frames.setdefault(shape.frame, []).append(node(position, shape))
+        yield from frames.pop("", [])
+        for number, (title, lines) in enumerate(frames.items()):
+            yield from (frame(number, title), *(f"  {line}" for line in lines), close)
+
+    def _loops(self) -> set[Arrow]:
+        """The edges that close a loop, by depth-first search. Graphviz's own choice is poor."""
+        onward: list[list[Arrow]] = [[] for _ in self.shapes]
+        for arrow in (*self.arrows, *(Arrow(*pair) for pair in self.calls)):
+            if not (arrow.dashed and self.calls):
+                onward[arrow.source].append(arrow)
+        found, seen = set(), set()
+        for root in range(len(self.shapes)):
+            path = {root: iter(onward[root])} if root not in seen else {}
+            while path:
+                seen.add(top := next(reversed(path)))
+                if (step := next(path[top], None)) is None:
+                    path.popitem()
+                elif step.target in path:
+                    found.add(step)
+                elif step.target not in seen:
+                    path[step.target] = iter(onward[step.target])
+        return found
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _rows(*lines: str) -> list[str]:
+    return [
+        row
+        for line in lines
+        for row in textwrap.wrap(
+            _printable(line), _WIDTH, subsequent_indent="    ", break_on_hyphens=False
+        )
+    ]
+
+
+def _dot_text(text: str) -> str:
+    # Graphviz expands \N and \G even in HTML labels, and rejects an empty one.
+    short = _printable(text)[: 4 * _WIDTH]
+    return html.escape(short).replace("\\", "\\\\").replace("]", "&#93;")
+
+
+def _mermaid_text(text: str) -> str:
+    """Mermaid reads HTML, Markdown, mathematics and directives in labels, so little is left raw."""
+    unsafe = (
+        r"[^\w ,.=+\-/()\[\]]|(?<![^\W_])_|_(?![^\W_])|(?<=\])\(|^[-+]|(?<=\d)[.)](?= )|(?<=www)\."
+    )
+    return re.sub(unsafe, lambda found: f"#{ord(found[0])};", _printable(text))
