@@ -29,6 +29,19 @@ def fitted(seed=0, steps=300, **options):
     return network, method, history
 
 
+def fitted_on_signs(seed, **options):
+    """Classes that touch and a code with units to spare, so pretraining leaves work undone."""
+    with seeded(seed):
+        x = torch.randn(2, 1000, 4) * torch.tensor([1, 3])[:, None, None]
+        encoder = nn.Sequential(nn.Linear(4, 32), nn.ReLU(), nn.Linear(32, 8))
+        network, method = EncoderDecoder(encoder, nn.Linear(8, 4)), DIBE(**options)
+    target = (x[..., 0] < x[..., 1]) + 2 * (x[..., 2] < x[..., 3])
+    domains = {"narrow": (x[0], target[0]), "wide": (x[1], target[1])}
+    history = train(network, domains, method, steps=300, batch_size=64, lr=0.02, record_every=10)
+    assert accuracy(network, domains["wide"]) > 0.95
+    return method, history
+
+
 class Given:
     """A clusterer whose answer is known."""
 
@@ -50,19 +63,27 @@ def test_the_widths_of_equation_8_1():
     assert encoder_widths(16, 32) == [16, 24, 32]
 
 
-def test_codes_end_near_0_and_1_and_nearer_than_without_their_loss():
+def test_the_three_phases_find_the_classes():
     network, method, history = fitted()
     torch.testing.assert_close(method.codes, network.encoder(X))
     gap = (method.codes - method.codes.round()).abs()
     assert history.details["distance_from_binary"] == pytest.approx(gap.mean())
-    assert gap.mean() < 0.02
-    assert gap.mean() < fitted(binary=False)[2].details["distance_from_binary"]
+    assert gap.max() < 0.1
     assert accuracy(network, (X, TARGET)) == 1
     assert adjusted_rand_score(method.clusters, TARGET) == 1
     assert [(p.name, p.stop) for p in history.phases] == [
         ("pretraining", 150),
         ("fine-tuning", 300),
     ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_codes_end_near_0_and_1_and_their_loss_brings_them_nearer(seed):
+    default, without, heavy = (
+        fitted_on_signs(seed, **options)[1].details["distance_from_binary"]
+        for options in ({}, {"binary": False}, {"binary_weight": 0.03})
+    )
+    assert heavy < default < min(without, 0.05)
 
 
 def above_floor(method):
@@ -74,7 +95,8 @@ def above_floor(method):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_contrastive_loss_falls_further_than_in_its_ablation(seed):
-    (_, full, history), (_, ablated, control) = fitted(seed), fitted(seed, contrastive=False)
+    full, history = fitted_on_signs(seed)
+    ablated, control = fitted_on_signs(seed, contrastive=False)
     # Both start fine-tuning from the same weights and clusters.
     assert history.curves["loss"].values[:15] == control.curves["loss"].values[:15]
     assert torch.equal(full.clusters, ablated.clusters)

@@ -46,6 +46,18 @@ def test_dibe_has_the_widths_of_the_thesis_and_codes_that_ignore_the_state(encod
     assert (model.codes(other) == model.codes(TRAINING)).all()
 
 
+def test_on_real_traces_the_contrastive_loss_ends_far_below_its_ablation(shared):
+    traces = al.read_traces(shared / "reference-traces/heap_sort/train")
+    ends = []
+    for method in (DIBE(), DIBE(contrastive=False)):
+        history = al.fit(traces, method, steps=400).history
+        shares = np.array(history.details["cluster_sizes"]) / len(method.clusters)
+        floor = method.eps * (shares**2).sum()
+        ends.append(history.curves["contrastive_loss"].values[-1] - floor)
+        assert history.details["distance_from_binary"] < 0.05
+    assert 0 < ends[0] < ends[1] / 2
+
+
 def test_any_method_can_have_a_bottleneck():
     assert al.fit(TRAINING, steps=1, bottleneck=3).codes(SHIFTED).shape == (600, 3)
     with pytest.raises(al.InputError, match="no codes"):
