@@ -15,14 +15,16 @@ from algolearn.errors import (
     RunError,
     TrainingError,
 )
-from algolearn.graph import Program, algorithm
+from algolearn.graph import Program, algorithm, at_level, black_box, covers, levels
 from algolearn.models.api import fit, load_model
 from algolearn.models.closed_loop import run, solve
+from algolearn.models.drawing import draw
 from algolearn.models.model import Model
 from algolearn.models.recovery.recover import recover
 from algolearn.models.refinement import refine
 from algolearn.models.scores import Scores, evaluate
 from algolearn.traces import PRESETS, Domain, Traces, read_traces, sample, sample_runs, trace
+from algolearn.traces.checks import check_modular, check_structural
 from algolearn.traces.runs import reconstruct
 
 if TYPE_CHECKING:
@@ -55,11 +57,18 @@ __all__ = [
     "Traces",
     "TrainingError",
     "algorithm",
+    "at_level",
+    "black_box",
+    "check_modular",
+    "check_structural",
     "contrastive_loss",
+    "covers",
+    "draw",
     "evaluate",
     "fit",
     "graph",
     "js_distance",
+    "levels",
     "load_model",
     "load_results",
     "methods",

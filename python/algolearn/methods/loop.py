@@ -1,6 +1,7 @@
 """The one training loop, and what it offers to a method's step."""
 
 import math
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,9 @@ Terms: TypeAlias = Mapping[str, Tensor | float]
 Objective: TypeAlias = Callable[[Batch], dict[str, Tensor]]
 Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 Progress: TypeAlias = Callable[[int, int], None]
+
+# All threads share torch's random state, so trainings take turns: else no seed would hold.
+_RANDOM_STATE = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -55,12 +59,15 @@ def seeded(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
     check_count(seed, "seed", least=0)
     kind = torch.device(device).type
     if kind == "cpu":
-        with torch.random.fork_rng(devices=[]):
+        with _RANDOM_STATE, torch.random.fork_rng(devices=[]):
             # torch.manual_seed would reach the GPUs too, whose state is not saved here.
             torch.default_generator.manual_seed(int(seed))
             yield
     else:
-        with torch.random.fork_rng(range(getattr(torch, kind).device_count()), device_type=kind):
+        with (
+            _RANDOM_STATE,
+            torch.random.fork_rng(range(getattr(torch, kind).device_count()), device_type=kind),
+        ):
             torch.manual_seed(seed)
             yield
 
