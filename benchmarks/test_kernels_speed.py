@@ -15,10 +15,10 @@ import torch
 from scipy.stats import gaussian_kde
 from sklearn.neighbors import KernelDensity
 from threadpoolctl import threadpool_limits
-from timing import best_times
 
 from algolearn.kernels import GaussianKDE, contrastive_loss, cpu
 from kernels_peers import kde_data, loss_data, pdist_loss, torch_logpdf, whitened, with_gradient
+from timing import best_times
 
 SIZE, WIDTH = 16_384, 9
 BILLION_PAIRS = SIZE**2 / 1e9

@@ -1,4 +1,5 @@
 import runpy
+import signal
 import textwrap
 from itertools import count
 from pathlib import Path
@@ -16,6 +17,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# A shell starts a background job with Ctrl-C ignored, and the tests that send it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parents[1]
 

@@ -1,5 +1,8 @@
 """Every error that a user can cause."""
 
+import difflib
+from collections.abc import Collection
+
 
 class AlgolearnError(Exception):
     """The base of all errors that come from a user's program, data or request."""
@@ -39,3 +42,13 @@ class TrainingError(AlgolearnError):
 
 class BackendError(AlgolearnError):
     """This build or this machine lacks the back end that a call needs."""
+
+
+def unknown(what: str, name: object, known: Collection[str]) -> InputError:
+    """The error for a mistyped name."""
+    return InputError(f"unknown {what} {name!r}; {advice(name, known)}")
+
+
+def advice(name: object, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(str(name).lower(), list(known), 1)
+    return f"did you mean {close[0]}?" if close else f"choose from: {', '.join(known)}"

@@ -1,5 +1,6 @@
 """What one request may use. `docs/limits.md` explains each figure."""
 
+import os
 from numbers import Integral
 
 from algolearn import _machine
@@ -41,3 +42,11 @@ def check_count(value: object, name: str, least: int = 1) -> int:
     if not isinstance(value, Integral) or not least <= int(value) < 2**63:
         raise InputError(f"{name} must be a whole number from {least} to 2**63 - 1, not {value!r}")
     return int(value)
+
+
+def thread_count(threads: int | None) -> int:
+    """`threads`, or by default one for each core that this process may use."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    return cores if threads is None else min(check_count(threads, "threads"), MAX_THREADS)

@@ -9,8 +9,9 @@ import os
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,9 @@ from safetensors.numpy import save
 
 from algolearn.errors import FileError, InputError
 from algolearn.limits import check_memory
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PathLike = str | os.PathLike[str]
 Arrays = dict[str, NDArray[Any]]
@@ -50,6 +54,12 @@ def write_atomically(path: PathLike, content: bytes | str) -> None:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def save_png(figure: "Figure", path: PathLike) -> None:
+    picture = BytesIO()
+    figure.savefig(picture, format="png", dpi=110, bbox_inches="tight")
+    write_atomically(path, picture.getvalue())
 
 
 def store(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Arrays) -> None:

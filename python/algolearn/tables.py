@@ -1,4 +1,4 @@
-"""CSV files for people to open."""
+"""Tables for people to read, in which a name stays text."""
 
 import csv
 import io
@@ -23,6 +23,12 @@ def write_csv(path: PathLike, header: Sequence[object], rows: Iterable[Sequence[
 def as_written(cell: str) -> str:
     """The text of a cell before `write_csv` guarded it."""
     return cell[1:] if cell[:1] == "'" and cell[1:].lstrip().startswith(_FORMULA_STARTS) else cell
+
+
+def printable(cell: object) -> str:
+    """The cell as text, with any control character spelled out. None is an empty cell."""
+    text = "" if cell is None else str(cell)
+    return text if text.isprintable() else repr(text)
 
 
 def _as_text(cell: object) -> object:

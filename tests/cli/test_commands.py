@@ -76,7 +76,7 @@ def test_run_with_several_arguments_or_none(command, root):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("learn quicksort", "Did you mean quick_sort"),
+        ("learn quicksort", "did you mean quick_sort"),
         ("learn quick_sort --domain 0,-1", "std must not be negative"),
         ("learn quick_sort --domain wide", "neither two or four numbers"),
         ("learn quick_sort --rows 9 -m magic", "magic"),
@@ -116,3 +116,18 @@ def test_the_package_and_its_help_do_not_load_torch():
         result = subprocess.run(arguments, capture_output=True, text=True, check=True)
         assert "algolearn" in result.stdout
         assert not re.search(r"\| +(torch|matplotlib|sklearn|pandas)$", result.stderr, re.MULTILINE)
+
+
+def test_show_lists_the_sorts_and_draws_one(command):
+    assert all(name in command("show") for name in al.programs.ALL)
+    assert command("show", "heap_sort").startswith("digraph")
+    command("show", "heap_sort", "--box", "sift_down", "--level", "statements", "--out", "a.mmd")
+    assert Path("a.mmd").read_text().count('[["sift_down(') == 2
+    assert "names no format" in command("show", "heap_sort", "--out", "a.png", fails=True)
+
+
+def test_every_command_takes_the_names_of_columns(command):
+    traces = al.sample(al.programs.insertion_sort, [al.Domain(0, 1), al.Domain(9, 1)], 200)
+    traces.to_pandas().rename(columns={"state": "pc"}).to_csv("log.csv", index=False)
+    assert "Shift in features" in command("shift", "log.csv", "--column", "state=pc")
+    assert command("show", "log.csv", "--column", "state=pc").startswith("digraph")

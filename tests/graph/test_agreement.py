@@ -8,10 +8,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from oracles import check_agreement, native
-from random_programs import random_arguments, random_program
 
 import algolearn as al
 from algolearn.graph.predicates import holds
+from random_programs import random_arguments, random_program
 
 PROGRAMS = int(os.environ.get("ALGOLEARN_FUZZ_PROGRAMS", 120))
 cells = st.integers(-(2**63), 2**63 - 1) | st.integers(-2, 2)

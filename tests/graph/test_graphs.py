@@ -192,7 +192,13 @@ def test_the_native_module_checks_raw_numbers_itself():
 
     for _ in range(20 * GRAPHS):
         nodes = [(i, code(), edges(), rng.random() < 0.1, number()) for i in range(2)]
-        parts = [([(2, 0, 0), *code()], True, rng.random() < 0.5)], [(number(), number())], "ia", "a", "a"
+        parts = (
+            [([(2, 0, 0), *code()], True, rng.random() < 0.5)],
+            [(number(), number())],
+            "ia",
+            "a",
+            "a",
+        )
         with suppress(_machine.InvalidGraph, _machine.Fault):
             executable = _machine.Executable([*nodes, (2, [], [], False, 0)], number(), 2, *parts)
             built += 1

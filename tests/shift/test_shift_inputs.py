@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 from shift_cases import moved
 
 import algolearn as al
-from algolearn.shift.samples import number_rows
+from algolearn.rows import number_rows
 
 
 @pytest.mark.parametrize("rows", [600, 250])

@@ -11,6 +11,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from algolearn.tables import printable
+
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
@@ -43,12 +45,8 @@ def print_table(
         )
     for section in sections:
         for row in section:
-            table.add_row(*(Text(_printable(str(cell))) for cell in row))
+            table.add_row(*(Text(printable(cell)) for cell in row))
         table.add_section()
     print(f"\n{title}")
     # A file or a pipe has no edge to wrap at.
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from algolearn.cli.output import print_table
+from algolearn.tables import printable
 
 if TYPE_CHECKING:
     from algolearn.experiments.reports.document import Report
@@ -31,8 +32,6 @@ def report(
 
 
 def print_report(document: "Report", written_to: Path | None = None) -> None:
-    from algolearn.experiments.reports.document import printable
-
     print(*map(printable, (document.title, *document.notes)), sep="\n")
     for table in document.tables:
         print_table(printable(table.title), table.header, *table.sections(), labels=table.labels)

@@ -21,7 +21,7 @@ def print_scores(scores: Mapping[str, Scores], flow: ControlFlow) -> None:
     shown = [state for state in first.by_state if state in weakest[:_MOST_STATES]]
     states = [
         [
-            f"{state} {flow.descriptions.get(state, '')}".strip(),
+            flow.title(state),
             *figures(
                 first.rows_by_state[state],
                 first.baseline_by_state[state],

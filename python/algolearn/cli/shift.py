@@ -25,6 +25,7 @@ _MOST_LINES, _FEWEST_COLUMNS = 8, 4
 
 def shift(
     source: options.Source,
+    column: options.Columns = None,
     domain: options.Domains = None,
     unseen: Annotated[bool, typer.Option("--unseen", help="Add the test-only domains.")] = False,
     rows: Annotated[
@@ -66,7 +67,7 @@ def shift(
         "seed": seed,
         "threads": threads,
     }
-    found, matrix = open_source(source), None
+    found, matrix = open_source(source, **options.parse_columns(column)), None
     if isinstance(found, Traces):
         if domain or unseen or rows is not None or settle is not None:
             raise InputError(
@@ -167,7 +168,7 @@ def _print_branches(traces: Traces, matrix: "DistanceMatrix") -> None:
         ends = np.nanargmin(shares[:, k]), np.nanargmax(shares[:, k])
         figures = [cell for i in ends for cell in (f"{100 * shares[i, k]:.1f}", i + 1)]
         # The branches of one state mirror each other, so one line tells of them all.
-        lines.setdefault(state, [_described(state, flow), successor, *figures])
+        lines.setdefault(state, [flow.title(state), successor, *figures])
     if lines:
         header = ["state", "successor", "least", "in domain", "most", "in domain"]
         _print_top("Branches whose share varies most (%)", header, list(lines.values()), labels=2)
@@ -204,7 +205,7 @@ def _print_explanation(found: "Explanation", matrix: "DistanceMatrix", flow: Con
     lines = [[name, *_figures(estimate)] for name, estimate in found.features.items()]
     _print_top(f"Features that shift most between {i} and {j}", ["feature", *figures], lines)
     lines = [
-        [_described(state, flow), *(f"{100 * s:.1f}" for s in own.shares), *_figures(own.estimate)]
+        [flow.title(state), *(f"{100 * s:.1f}" for s in own.shares), *_figures(own.estimate)]
         for state, own in found.states.items()
     ]
     header = ["state", f"% of {i}", f"% of {j}", *figures]
@@ -220,7 +221,3 @@ def _figures(estimate: "Estimate | None") -> list[str]:
     if estimate is None:
         return ["", "too few rows"]
     return [f"{estimate.distance:.2f}", f"{estimate.low:.2f}-{estimate.high:.2f}"]
-
-
-def _described(state: Label, flow: ControlFlow) -> str:
-    return f"{state} {flow.descriptions.get(state, '')}".strip()

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from algolearn.cli import options
 from algolearn.cli.output import print_table
 from algolearn.errors import InputError
 from algolearn.graph import LEVELS, Program, at_level, black_box
@@ -42,15 +43,17 @@ def show(
         ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="The file to write. Default: standard output.")
+        Path | None,
+        typer.Option("--out", "-o", help="The file. Default: standard output."),
     ] = None,
+    column: options.Columns = None,
 ) -> None:
     """Draw the graph of a program or of traces. With no source, list the built-in programs."""
     if source is None:
         if level or box or model or format or out:
             raise InputError("name a program or traces to draw, as in: algolearn show heap_sort")
         return _list_programs()
-    found = open_source(source)
+    found = open_source(source, **options.parse_columns(column))
     if box:
         if not isinstance(found, Program):
             raise InputError("traces hold no operations, so --box needs a program")

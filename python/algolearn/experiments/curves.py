@@ -1,11 +1,10 @@
 """A picture of one training."""
 
-from io import BytesIO
 from typing import TYPE_CHECKING
 
 from algolearn.errors import InputError
 from algolearn.methods.history import Curve, History
-from algolearn.storage import PathLike, write_atomically
+from algolearn.storage import PathLike, save_png
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,9 +17,7 @@ _LEGEND_LINES = 10
 
 def plot_history(history: History, path: PathLike) -> None:
     """Write the curves of `history` to a PNG file."""
-    picture = BytesIO()
-    draw_history(history).savefig(picture, format="png", dpi=110)
-    write_atomically(path, picture.getvalue())
+    save_png(draw_history(history), path)
 
 
 def draw_history(history: History) -> "Figure":

@@ -8,10 +8,10 @@ from algolearn.programs import insertion_sort
 from algolearn.shift import DistanceMatrix
 from algolearn.shift.doubling import Step, doublings
 from algolearn.shift.estimates import Ruler
-from algolearn.shift.heat_map import draw_matrix, save_png
+from algolearn.shift.heat_map import draw_matrix
 from algolearn.shift.matrix import matrix_between
 from algolearn.shift.samples import Sample
-from algolearn.storage import PathLike
+from algolearn.storage import PathLike, save_png
 from algolearn.tables import write_csv
 from algolearn.traces import PRESETS, Domain, sample
 from algolearn.traces.columns import Label

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from algolearn.errors import InputError
-from algolearn.graph.algebra import INTEGER, Call, Instruction
+from algolearn.graph.algebra import INTEGER, Call, Code, Instruction
 from algolearn.graph.graph import Box, Edge, Graph, Node, Property
 from algolearn.graph.predicates import Compare, first_match
 
@@ -185,7 +185,11 @@ class _Hider:
             self._hide(below[state], _redirect(self._graph.nodes[state], in_calls))
 
         first = self._graph.nodes[region.entry]
-        mark = (Instruction("depth"), Instruction("store", _DEPTH))
+        mark: Code = (Instruction("depth"),)
+        if any(step.op == "restore" for step in first.operation):
+            # The region starts on the way back from a call, while that call still counts.
+            mark += (Instruction("push", 1), Instruction("subtract"))
+        mark += (Instruction("store", _DEPTH),)
         box = Box(region.name or self._lines(reach), region.exit)
         return Node(mark, (Edge(way_in),), line=first.line, function=first.function, box=box)
 

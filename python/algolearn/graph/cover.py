@@ -36,6 +36,7 @@ def covers(lower: Program | Graph, upper: Program | Graph) -> Cover:
             operations.setdefault(node.operation, state)
     boxes = [state for state, node in low.visible.items() if node.box]
     parts, missing = {}, []
+    found: tuple[int, ...] | None
     for state, node in high.visible.items():
         if node.box:
             # A box loops and branches, so it is no fixed composition of anything but itself.

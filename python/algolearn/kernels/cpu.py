@@ -1,4 +1,4 @@
-"""Which CPU kernels run, and on how many threads."""
+"""Which CPU kernels run, and how they share the cores with BLAS."""
 
 import os
 import threading
@@ -10,7 +10,6 @@ from threadpoolctl import ThreadpoolController
 
 from algolearn import _kernels
 from algolearn.errors import BackendError
-from algolearn.limits import MAX_THREADS, check_count
 
 INSTRUCTION_SETS = tuple(_kernels.instruction_sets())
 
@@ -31,14 +30,6 @@ def instruction_set() -> str:
 
 def describe() -> str:
     return f"{instruction_set()} (this processor runs {', '.join(INSTRUCTION_SETS)})"
-
-
-def thread_count(threads: int | None) -> int:
-    """`threads`, or by default one for each core that this process may use."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    return cores if threads is None else min(check_count(threads, "threads"), MAX_THREADS)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from algolearn.errors import InputError
 from algolearn.kernels import arrays, cpu, cuda
 from algolearn.kernels.arrays import Array, Doubles
 from algolearn.kernels.whitening import Subspace, whiten
-from algolearn.limits import check_count, check_memory
+from algolearn.limits import check_count, check_memory, thread_count
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -79,7 +79,7 @@ class GaussianKDE:
         threads: int | None = None,
     ) -> None:
         _check_bandwidth(bandwidth)
-        self._threads = cpu.thread_count(threads)
+        self._threads = thread_count(threads)
         given = arrays.real_array(points, "points")
         if not 1 <= given.ndim <= 3:
             raise InputError(

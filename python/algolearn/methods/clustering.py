@@ -16,7 +16,7 @@ def elbow_kmeans(points: NDArray[Any], seed: int = 0) -> NDArray[np.int64]:
     from kneed import KneeLocator
     from sklearn.cluster import KMeans
     from sklearn.metrics import silhouette_score
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
+    from threadpoolctl import threadpool_limits
 
     points = points.astype(np.float64)
     sample = points[np.random.default_rng(seed).permutation(len(points))[:FITTED_ROWS]]

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from algolearn.errors import InputError
 from algolearn.methods.data import Batch, Domains, Rows
+from algolearn.rows import number_rows
 
 # Gives an integer, or a row of integers, for each row of a batch. Partners agree in these.
 Key: TypeAlias = Callable[[Batch], Tensor]
@@ -30,11 +31,7 @@ def number_keys(key: Key, *sources: Domains) -> list[Rows]:
         for source in sources
     ]
     table = np.concatenate(tables)
-    # Column by column, because np.unique(axis=0) is many times slower.
-    numbers = np.zeros(len(table), np.int64)
-    for column in table.reshape(len(table), -1).T:
-        values, ranks = np.unique(column, return_inverse=True)
-        numbers = np.unique(numbers * len(values) + ranks, return_inverse=True)[1]
+    numbers = number_rows(table.reshape(len(table), -1).T)[0]
     return np.split(numbers, np.cumsum([len(part) for part in tables[:-1]], dtype=int))
 
 

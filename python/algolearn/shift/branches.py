@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from algolearn.kernels.arrays import Doubles
+from algolearn.rows import number_rows
 from algolearn.shift.matrix import check_traces
-from algolearn.shift.samples import number_rows
 from algolearn.traces import Traces
 from algolearn.traces.columns import Indices, Label
 

@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import stdtrit
 
 from algolearn.errors import InputError
-from algolearn.kernels import cpu
 from algolearn.kernels.arrays import Doubles
+from algolearn.limits import thread_count
+from algolearn.rows import number_rows
 from algolearn.shift.calibration import softplus
-from algolearn.shift.samples import Sample, number_rows
+from algolearn.shift.samples import Sample
 from algolearn.shift.search import MAX_DISTINCT_ROWS, held_out_log_odds
 
 CONFIDENCE = 0.95
@@ -58,7 +59,7 @@ class Ruler:
         for name, known in (("metric", tuple(METRICS)), ("estimator", ESTIMATORS)):
             if (given := getattr(self, name)) not in known:
                 raise InputError(f"the {name} must be one of {', '.join(known)}, not {given!r}")
-        cpu.thread_count(self.threads)
+        thread_count(self.threads)
 
     @property
     def title(self) -> str:
@@ -69,7 +70,7 @@ class Ruler:
         if self.estimator == "kde":
             # The method is symmetric, and a fixed order makes its rounding so too.
             a, b = sorted((s.thinned(MAX_DISTINCT_ROWS) for s in (a, b)), key=_content)
-            odds = held_out_log_odds(a, b, cpu.thread_count(self.threads))
+            odds = held_out_log_odds(a, b, thread_count(self.threads))
         else:
             odds = _frequency_log_odds(a, b)
         metric = METRICS[self.metric]

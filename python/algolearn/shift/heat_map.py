@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from algolearn.shift.matrix import DistanceMatrix
-from algolearn.storage import PathLike, write_atomically
+from algolearn.storage import PathLike, save_png
+from algolearn.tables import printable
 from algolearn.traces.columns import Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
     from matplotlib.image import AxesImage
 
 _CELL_INCHES, _LETTER_INCHES = 0.46, 0.08
@@ -55,15 +54,9 @@ def draw_matrix(axes: "Axes", matrix: DistanceMatrix) -> "AxesImage":
     return image
 
 
-def save_png(figure: "Figure", path: PathLike) -> None:
-    picture = BytesIO()
-    figure.savefig(picture, format="png", dpi=110, bbox_inches="tight")
-    write_atomically(path, picture.getvalue())
-
-
 def short_labels(domains: Sequence[Label]) -> tuple[list[str], str]:
     """The names without the words that they all end in, and a pattern that shows those."""
-    names = [name if name.isprintable() else repr(name) for name in map(str, domains)]
+    names = list(map(printable, domains))
     endings = [names[0][gap.start() :] for gap in re.finditer(r"(?<=.)[ _]", names[0])]
     for ending in endings if len(names) > 1 else []:
         if all(name[1:].endswith(ending) for name in names):

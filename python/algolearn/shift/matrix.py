@@ -8,10 +8,11 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from algolearn.errors import InputError, LimitError
-from algolearn.kernels import cpu
 from algolearn.kernels.arrays import Doubles
+from algolearn.limits import thread_count
+from algolearn.rows import number_rows
 from algolearn.shift.estimates import Estimate, Ruler
-from algolearn.shift.samples import Sample, check_size, number_rows
+from algolearn.shift.samples import Sample, check_size
 from algolearn.storage import PathLike
 from algolearn.tables import write_csv
 from algolearn.traces import Traces
@@ -88,7 +89,7 @@ def matrix_between(
         i, j = pair
         return alone.within(listed[i]) if i == j else alone.between(listed[i], listed[j])
 
-    with ThreadPoolExecutor(min(cpu.thread_count(ruler.threads), _MAX_WORKERS)) as pool:
+    with ThreadPoolExecutor(min(thread_count(ruler.threads), _MAX_WORKERS)) as pool:
         for done, estimate in enumerate(pool.map(measure, pairs)):
             i, j = pairs[done]
             figures[:, i, j] = figures[:, j, i] = astuple(estimate)

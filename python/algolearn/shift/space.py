@@ -10,7 +10,8 @@ from scipy.special import ndtri
 from algolearn import _kernels
 from algolearn.kernels import cpu
 from algolearn.kernels.arrays import Doubles
-from algolearn.shift.samples import Column, Sample
+from algolearn.rows import Column
+from algolearn.shift.samples import Sample
 from algolearn.traces.columns import Indices
 
 # Under this scale, exp(-distance² / 2) is 2^-distance², which is what the kernel computes.

@@ -31,6 +31,10 @@ class ControlFlow:
             if len(successors) > 1 and state not in self.forced
         )
 
+    def title(self, state: Label) -> str:
+        """The state, and its line of source if that is known."""
+        return f"{state} {self.descriptions.get(state, '')}".strip()
+
     @classmethod
     def of_program(cls, program: Program) -> "ControlFlow":
         graph = program.graph

@@ -1,6 +1,5 @@
 """Monte-Carlo and sequential sampling (thesis 5.2.1) on the C++ machine."""
 
-import os
 import reprlib
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,7 +13,7 @@ from algolearn import _machine
 from algolearn.errors import InputError, RunError
 from algolearn.graph import Graph, Program
 from algolearn.graph.program import as_program
-from algolearn.limits import MAX_STEPS, MAX_THREADS, check_count, check_table
+from algolearn.limits import MAX_STEPS, check_count, check_table, thread_count
 from algolearn.traces.balance import even_rows
 from algolearn.traces.columns import Indices
 from algolearn.traces.flow import ControlFlow
@@ -159,9 +158,7 @@ class Sampler:
     def of(
         cls, program: Program, threads: int | None, max_steps: int, progress: Progress | None
     ) -> "Sampler":
-        count = check_count(os.cpu_count() or 1 if threads is None else threads, "threads")
-        limit = check_count(max_steps, "max_steps")
-        return cls(program, min(count, MAX_THREADS), limit, progress)
+        return cls(program, thread_count(threads), check_count(max_steps, "max_steps"), progress)
 
     @property
     def width(self) -> int:

@@ -1,6 +1,5 @@
 """Sources by name: a built-in program, `file.py:function`, or a path to traces."""
 
-import difflib
 import inspect
 import runpy
 import sys
@@ -8,7 +7,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from algolearn.errors import AlgolearnError, FileError, InputError
+from algolearn.errors import AlgolearnError, FileError, InputError, advice
 from algolearn.graph import Program
 from algolearn.graph.program import as_program
 from algolearn.programs import ALL
@@ -29,7 +28,7 @@ def open_program(source: str) -> Program:
     if source in ALL:
         return ALL[source]
     if (parts := _split(source)) is None:
-        raise InputError(f"{source} is not a program. {_advice(source)}")
+        raise InputError(f"{source} is not file.py:function or built in; {advice(source, ALL)}")
     path, name = parts
     found = _execute(path)
     own = {
@@ -71,12 +70,5 @@ def _execute(path: Path) -> dict[str, object]:
 
 def _open_traces(source: str, columns: dict[str, Any]) -> Traces:
     if not Path(source).exists():
-        raise FileError(f"{source} is neither a file nor a built-in program. {_advice(source)}")
+        raise FileError(f"{source} is neither a file nor a built-in program; {advice(source, ALL)}")
     return read_traces(source, **columns)
-
-
-def _advice(source: str) -> str:
-    close = difflib.get_close_matches(source.lower(), ALL, 1)
-    if close:
-        return f"Did you mean {close[0]}?"
-    return f"Name a program as file.py:function, or one of {', '.join(ALL)}."

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from algolearn.experiments.sweeps.statistics import Paired, mean_of
 from algolearn.experiments.sweeps.store import Job
+from algolearn.tables import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,11 +67,6 @@ class Report:
     tables: list[Table]
     pictures: list[Picture] = field(default_factory=list)
     details: list[Table] = field(default_factory=list)
-
-
-def printable(entry: Entry) -> str:
-    text = "" if entry is None else str(entry)
-    return text if text.isprintable() else repr(text)
 
 
 def percent(shares: Sequence[float], style: str = ".2f") -> Number | None:

@@ -7,9 +7,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from algolearn.experiments.reports.document import Entry, Number, Picture, Report, Table, printable
+from algolearn.experiments.reports.document import Entry, Number, Picture, Report, Table
 from algolearn.storage import PathLike, write_atomically
-from algolearn.tables import write_csv
+from algolearn.tables import printable, write_csv
 
 _LATEX = str.maketrans(
     {

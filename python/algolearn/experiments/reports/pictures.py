@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from algolearn.experiments.reports.document import printable
 from algolearn.experiments.sweeps.candidates import Candidate
 from algolearn.experiments.sweeps.results import by_domain
 from algolearn.experiments.sweeps.statistics import mean_of
+from algolearn.tables import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

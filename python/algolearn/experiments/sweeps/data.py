@@ -15,8 +15,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from algolearn.errors import AlgolearnError, FileError, InputError
-from algolearn.experiments.sweeps.spaces import advice, unknown
+from algolearn.errors import AlgolearnError, FileError, InputError, advice, unknown
 from algolearn.experiments.sweeps.study import Source
 from algolearn.graph import Program
 from algolearn.limits import check_table

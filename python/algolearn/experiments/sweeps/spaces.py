@@ -1,12 +1,11 @@
 """Search spaces: the options of each method, the values to try, and the presets."""
 
-import difflib
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from itertools import product
 from typing import Any, TypeAlias
 
-from algolearn.errors import InputError, LimitError
+from algolearn.errors import LimitError
 from algolearn.limits import check_count
 from algolearn.methods import METHODS, MLDG, Method, encoder_widths
 from algolearn.methods.loop import Settings
@@ -75,16 +74,6 @@ PRESET_SPACES: dict[str, dict[str, dict[str, Any]]] = {
     },
 }
 _DEFAULT_WIDTH, _DEFAULT_LAYERS = 128, 2
-
-
-def unknown(what: str, name: object, known: Collection[str]) -> InputError:
-    """The error for a mistyped name."""
-    return InputError(f"unknown {what} {name!r}; {advice(name, known)}")
-
-
-def advice(name: object, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(str(name).lower(), list(known), 1)
-    return f"did you mean {close[0]}?" if close else f"choose from: {', '.join(known)}"
 
 
 def grid(space: Space, most: int) -> list[Configuration] | None:

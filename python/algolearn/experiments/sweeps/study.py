@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.errors import AlgolearnError, FileError, InputError, LimitError
+from algolearn.errors import AlgolearnError, FileError, InputError, LimitError, unknown
 from algolearn.experiments.sweeps.candidates import Cell
 from algolearn.experiments.sweeps.spaces import (
     OPTIONS,
@@ -21,7 +21,6 @@ from algolearn.experiments.sweeps.spaces import (
     Space,
     fit_arguments,
     grid,
-    unknown,
 )
 from algolearn.limits import check_count
 from algolearn.models.encoders import ENCODERS

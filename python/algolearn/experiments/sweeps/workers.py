@@ -22,7 +22,7 @@ _ONE_THREAD = dict.fromkeys(
 )
 # A worker may die through no fault of its job.
 _ATTEMPTS = 2
-# Torch has one random state in a process, so the threads of a Dask worker must take turns.
+# Thread limits hold for a whole process, so the threads of a Dask worker must take turns.
 _TURN = threading.Lock()
 
 
@@ -44,7 +44,7 @@ def execute(
     """Do one job on one thread. Whatever goes wrong in it becomes its outcome."""
     import numpy
     import torch
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
+    from threadpoolctl import threadpool_limits
 
     from algolearn import __version__
 

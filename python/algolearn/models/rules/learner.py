@@ -23,6 +23,7 @@ from algolearn.models.rules.search import Comparisons
 from algolearn.models.rules.synthesis import CONSTANTS, Bank, find_atom
 from algolearn.models.rules.terms import Constant, Feature, Mask, Term, evaluate
 from algolearn.models.rules.trees import tree_formulas
+from algolearn.rows import number_rows
 from algolearn.traces.columns import Features, Indices
 
 MAX_PAIRS = 1024
@@ -85,14 +86,10 @@ def _tidied(rule: Rule, features: Features, classes: Indices) -> Rule:
 
 
 def distinct_rows(features: Features) -> tuple[Indices, Indices]:
-    """The first of each set of equal rows, and for every row the number of its set."""
-    groups = np.zeros(len(features), np.int64)
-    for column in features.T:
-        values = np.unique(column, return_inverse=True)[1]
-        groups = np.unique(groups * len(features) + values, return_inverse=True)[1]
-        if groups.max(initial=0) == len(features) - 1:
-            break
-    return np.unique(groups, return_index=True)[1], groups
+    """One of each set of equal rows, and for every row the number of its set."""
+    # The zeros serve a table with no column.
+    groups, examples = number_rows([np.zeros(len(features), np.int64), *features.T])
+    return examples, groups
 
 
 @dataclass
