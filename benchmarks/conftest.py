@@ -10,7 +10,7 @@ def report(request):
     """Takes named figures, which are printed at the end of the run."""
 
     def report(**figures):
-        shown = (f"{k} {v:,.0f}" if v >= 1000 else f"{k} {v:.3g}" for k, v in figures.items())
+        shown = (f"{k} {v:,.0f}" if v >= 1000 else f"{k} {v:.4g}" for k, v in figures.items())
         _LINES.append(f"{request.node.name}: {', '.join(shown)}")
 
     return report

@@ -122,7 +122,7 @@ def test_show_lists_the_sorts_and_draws_one(command):
     assert all(name in command("show") for name in al.programs.ALL)
     assert command("show", "heap_sort").startswith("digraph")
     command("show", "heap_sort", "--box", "sift_down", "--level", "statements", "--out", "a.mmd")
-    assert Path("a.mmd").read_text().count('[["sift_down(') == 2
+    assert Path("a.mmd").read_text().count("<br/>sift_down(a") == 2
     assert "names no format" in command("show", "heap_sort", "--out", "a.png", fails=True)
 
 

@@ -19,7 +19,7 @@ from sweep_cases import TINY, TRIALS, write_results
 import algolearn as al
 from algolearn.experiments.reports.document import Number
 
-FIXTURE = Path(__file__).with_name("results_v1.sqlite")
+FIXTURE = Path(__file__).parents[1] / "fixtures/results_v1.sqlite"
 ERM = [(0.9, 0.60), (0.9, 0.62), (0.9, 0.67)]
 RIVAL = [(0.9, 0.70), (0.9, 0.73), (0.9, 0.76)]
 # ERM's second candidate is the best on the test data, but validation does not choose it.

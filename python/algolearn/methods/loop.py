@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import OneCycleLR
 
-from algolearn.errors import InputError, TrainingError
-from algolearn.limits import check_count
+from algolearn.errors import InputError, LimitError, TrainingError
+from algolearn.limits import MAX_BATCH_ROWS, check_count
 from algolearn.methods.data import Batch, Domains, Shuffle
 from algolearn.methods.history import History, Phase
 from algolearn.methods.options import check_choice, check_positive
@@ -45,7 +45,8 @@ class Settings:
     seed: int
 
     def __post_init__(self) -> None:
-        check_count(self.batch_size, "batch_size")
+        if check_count(self.batch_size, "batch_size") > MAX_BATCH_ROWS:
+            raise LimitError(f"batch_size is {self.batch_size:,}; the limit is {MAX_BATCH_ROWS:,}")
         check_positive("lr", self.lr)
         check_choice("schedule", self.schedule, ("one_cycle", "constant"))
         if self.patience is not None:

@@ -23,6 +23,8 @@ from algolearn.traces.columns import Features, Indices
 _CHUNK = 8192
 # The larger of the two widths in the thesis's search space.
 _DECODER_WIDTH = 64
+# In training: the weight, its gradient, Adam's two moments, the best so far and a spare.
+_BYTES_A_WEIGHT = 24
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,10 @@ class Head(nn.Module):
 class BranchNetwork(nn.Module):
     def __init__(self, architecture: Architecture, schema: Schema) -> None:
         super().__init__()
+        widths = [architecture.inputs, *architecture.hidden, architecture.bottleneck or 0]
+        weights = sum(a * b for a, b in pairwise(widths))
+        weights += max(widths) * (len(schema.states) + len(schema.classes))
+        check_memory(_BYTES_A_WEIGHT * weights, f"a network of {weights:,} weights")
         self.architecture = architecture
         self.encoder = (
             Body(architecture, schema)
