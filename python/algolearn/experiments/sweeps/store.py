@@ -1,4 +1,4 @@
-"""The result file: a study and its jobs in SQLite. `docs/sweeps.md` has the format."""
+"""The result file: a study and its jobs in SQLite. `docs/formats.md` has the format."""
 
 import json
 import sqlite3
