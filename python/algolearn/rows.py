@@ -11,7 +11,7 @@ Indices = NDArray[np.int64]
 
 
 def number_rows(columns: Iterable[Column]) -> tuple[Indices, Indices]:
-    """A number from 0 for each row, which equal rows share, and a row for each number.
+    """A number from 0 for each row, which equal rows share, and the last row with each number.
 
     The columns become digits of one integer, which is many times faster than sorting whole rows.
     """

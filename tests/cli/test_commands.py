@@ -131,3 +131,23 @@ def test_every_command_takes_the_names_of_columns(command):
     traces.to_pandas().rename(columns={"state": "pc"}).to_csv("log.csv", index=False)
     assert "Shift in features" in command("shift", "log.csv", "--column", "state=pc")
     assert command("show", "log.csv", "--column", "state=pc").startswith("digraph")
+
+
+def test_an_output_never_replaces_the_source(command, root):
+    source = (root / "examples/gcd.py").read_text()
+    Path("p.py").write_text(source)
+    assert "is the source" in command("sample", "p.py:gcd", "-o", "./p.py", fails=True)
+    command("sample", "p.py", "--rows", 50, "-o", "log.csv")
+    assert "is the source" in command("shift", "log.csv", "--csv", "log.csv", fails=True)
+    assert (Path("p.py").read_text(), len(al.read_traces("log.csv"))) == (source, 100)
+
+
+def test_test_traces_from_the_training_seed_are_not_scored_as_new(command):
+    command("sample", "insertion_sort", "--rows", 100, "-o", "train")
+    command("sample", "insertion_sort", "--rows", 100, "-o", "copy")
+    command("sample", "insertion_sort", "--rows", 150, "--unseen", "-o", "test")
+    rules = ("-m", "rules", "--test")
+    assert "less 600 rows that are training rows" in command("learn", "train", *rules, "test")
+    assert "all test rows are training" in command("learn", "train", *rules, "copy", fails=True)
+    assert "the training rows themselves" in command("learn", "train", *rules, "train")
+    assert "Scoring on test." in command("learn", "insertion_sort", "--rows", 100, *rules, "test")

@@ -170,3 +170,9 @@ def test_bad_input_is_named(options, message):
 def test_a_missing_device_is_named(device):
     with pytest.raises(BackendError, match=device):
         train(mlp(), TWO, device=device)
+
+
+def test_data_that_does_not_suit_the_network_is_a_training_error():
+    labels_from_one = {"a": (torch.zeros(4, 2), torch.tensor([1, 2, 1, 2]))}
+    with pytest.raises(TrainingError, match="Target 2 is out of bounds"):
+        train(torch.nn.Linear(2, 2), labels_from_one, steps=1)

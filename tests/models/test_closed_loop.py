@@ -174,3 +174,18 @@ def test_balanced_fitting_favours_a_rare_branch():
         plain, even = (al.fit(traces, method, balanced=b, **options) for b in (False, True))
         assert [al.evaluate(m, traces).by_branch[0][2] for m in (plain, even)] == [0, 1]
         assert al.evaluate(even, traces).baseline == 0.97
+
+
+def test_a_run_that_leaves_any_array_wrong_is_not_solved(define):
+    clip = define("""
+        def f(a, out):
+            for i in range(len(a)):
+                if a[i] > 50:
+                    out[i] = 50
+                else:
+                    out[i] = a[i]
+    """)
+    model = al.fit(al.sample(clip, [([1, 2], [0, 0]), ([3], [0])], 64), "rules")
+    low, high = al.solve(clip, model, [([9, 1], [0, 0]), ([99, 1], [0, 0])]).runs
+    assert (low.status, high.status) == ("solved", "wrong output")
+    assert "leaves its arguments as ([99, 1], [50, 1])" in high.explanation

@@ -125,3 +125,12 @@ def test_rules_on_the_reference_traces(shared, name, least, inexact):
     model = al.fit(al.read_traces(folder / "train"), "rules")
     assert al.evaluate(model, al.read_traces(folder / "test")).worst_domain >= least
     assert model.inexact == inexact
+
+
+def test_a_derived_term_means_what_python_makes_of_it():
+    rows = np.random.default_rng(0).integers([0, 0], [30, 900], (2000, 2))
+    labels = np.where(rows[:, 0] ** 2 > rows[:, 1], "above", "not")
+    model = al.fit(al.Traces(rows, ["s"] * 2000, labels, feature_names="rn"), "rules")
+    assert "r * r" in str(model)
+    for r, expected in ((20.5, "above"), (2.1, "not"), (2**32, "above")):
+        assert model.predict(al.Traces([[r, 5]], ["s"], ["?"], feature_names="rn")) == [expected]

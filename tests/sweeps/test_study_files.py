@@ -122,3 +122,17 @@ def test_options_reach_the_method_and_the_network():
     assert options == {"hidden": [256, 129], "bottleneck": 3}  # Table 8.3.
     assert set(OPTIONS) == {*al.methods.METHODS, "rules"}
     assert grid({}, 1) == [{}]
+
+
+@pytest.mark.parametrize(
+    ("source", "methods", "message"),
+    [
+        ({"unseen": [{"mean": 0, "std": 100}]}, ["erm"], "both a training domain and an unseen"),
+        ({"domains": [{"mean": 0}]}, ["fish"], "fish needs at least 2 training domains"),
+        ({}, {"ggd": {"batch_size": 1}}, "ggd's batch_size"),
+    ],
+)
+def test_a_study_that_cannot_do_what_it_says_is_refused(tmp_path, source, methods, message):
+    with pytest.raises(al.InputError, match=message):
+        al.sweep({"sources": {"insertion_sort": source}, "methods": methods}, tmp_path / "r")
+    assert not (tmp_path / "r").exists()

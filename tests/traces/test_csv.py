@@ -37,7 +37,7 @@ def test_whole_runs_get_their_successors(read):
 
 def test_interleaved_runs_and_numbered_states(read):
     traces = read("run,state,x\na,1,0\nb,1,0\na,2,0\nb,3,0\n")
-    assert traces.successor.tolist() == [2, 3, -1, -1]
+    assert traces.successor.tolist() == [2, 3, -(2**31), -(2**31)]
 
 
 def header(change):
@@ -127,3 +127,26 @@ def test_a_data_frame_keeps_each_columns_type():
     assert (traces.column(0).tolist(), traces.real) == ([2**62 + 1, 0], (False, True))
     with pytest.raises(al.InputError, match="feature 't' of row 1 is nan"):
         al.Traces.from_pandas(frame.assign(t=[0.5, np.nan]))
+
+
+def test_labels_that_differ_only_in_leading_zeros_are_not_merged(tmp_path):
+    (tmp_path / "a.csv").write_text("state,successor,x\n01,1,5\n1,2,6\n")
+    with pytest.raises(al.FileError, match="states 01 and 1 are the same number"):
+        al.read_traces(tmp_path / "a.csv")
+
+
+def test_two_logs_in_one_file_do_not_share_runs(tmp_path):
+    log = "run,state,x\n1,a,5\n1,b,6\n2,a,7\n2,b,8\n"
+    (tmp_path / "a.csv").write_text(log + log)
+    with pytest.raises(al.FileError, match="line 6 repeats the header"):
+        al.read_traces(tmp_path / "a.csv")
+    (tmp_path / "a.csv").write_text(log + log.replace("\n1,", "\n3,").replace("\n2,", "\n4,"))
+    assert al.reconstruct(al.read_traces(tmp_path / "a.csv")).edges == {("a", "b"): 4}
+
+
+def test_row_numbers_in_a_data_frame_are_no_feature(tmp_path):
+    pandas.DataFrame({"state": [1, 1], "x": [4, 5], "successor": [2, 3]}).to_csv(tmp_path / "a.csv")
+    assert al.Traces.from_pandas(pandas.read_csv(tmp_path / "a.csv")).feature_names == ("x",)
+    assert al.read_traces(tmp_path / "a.csv", features="x").feature_names == ("x",)
+    with pytest.raises(al.InputError, match="unknown role of a column 'label'"):
+        al.read_traces(tmp_path / "a.csv", label="x")

@@ -148,3 +148,9 @@ def test_ctrl_c_stops_work_that_would_take_hours(call):
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
     assert result.returncode == -signal.SIGINT
     assert b"KeyboardInterrupt" in result.stderr
+
+
+@pytest.mark.parametrize("domain", [lambda rng: rng.randint(1, 9), lambda: [1]])
+def test_a_domain_function_that_fails_is_named(domain):
+    with pytest.raises(al.InputError, match="function of domain 'mine'"):
+        al.sample(al.programs.quick_sort, {"mine": domain})

@@ -25,7 +25,13 @@ from algolearn.models.schema import Schema
 from algolearn.models.scores import Scores, evaluate
 from algolearn.storage import file_errors, write_atomically
 from algolearn.traces import Traces, read_traces
-from algolearn.traces.partition import HELD_OUT, hold_out, sample_train_and_test
+from algolearn.traces.partition import (
+    HELD_OUT,
+    OTHER_SEED,
+    hold_out,
+    sample_train_and_test,
+    without_training_runs,
+)
 from algolearn.traces.sources import open_source
 
 
@@ -66,9 +72,11 @@ def learn(
     given = read_traces(test, **columns) if test else None
     if isinstance(found, Program):
         domains = options.parse_domains(found, domain)
+        # Test traces may well have been sampled with this very seed.
+        sampling_seed = seed ^ OTHER_SEED if test else seed
         with progress_bar(f"sampling {found.name}") as progress:
             train, held = sample_train_and_test(
-                found, *domains, rows, seed, progress, balanced, max_steps=max_steps
+                found, *domains, rows, sampling_seed, progress, balanced, max_steps=max_steps
             )
         origin = "other runs"
     elif domain or refine:
@@ -76,11 +84,11 @@ def learn(
     else:
         train, held = hold_out(found, seed) if given is None else (found, given)
         origin = f"a held-out {HELD_OUT:.0%} of the runs"
-    if given is not None:
-        held, origin = given, str(test)
+    if test and given is not None:
+        held, origin = _test_traces(given, train, test, options.is_source(test, source))
 
     # What can be refused is refused before any training.
-    Schema.of(train).features(held)
+    Schema.of(train)
     names = _method_names(method, train)
     if out:
         with file_errors(out, "make the folder"):
@@ -116,6 +124,16 @@ def learn(
     if out:
         _save_scores(scores, solved, out / "scores.json")
         print(f"\nWrote the results to {out}")
+
+
+def _test_traces(given: Traces, train: Traces, path: Path, same: bool) -> tuple[Traces, str]:
+    """The traces to score on, and words for them."""
+    adopted = Schema.of(train).adopt(given)
+    if same:
+        return adopted, "the training rows themselves, so the scores say nothing of new runs"
+    kept = without_training_runs(adopted, train)
+    lost = len(given) - len(kept)
+    return kept, f"{path}, less {lost:,} rows that are training rows too" if lost else str(path)
 
 
 def _method_names(asked: list[str] | None, train: Traces) -> list[str]:

@@ -1,5 +1,6 @@
 """Options that several commands share, and the parsing of their values."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -78,3 +79,18 @@ def parse_columns(texts: list[str] | None) -> dict[str, Any]:
         else:
             columns[role] = name
     return columns
+
+
+def is_source(path: Path, source: str) -> bool:
+    """Whether the path is the file that the source names."""
+    return path.exists() and any(
+        Path(file).exists() and path.samefile(file)
+        for file in (source, source.rpartition(":")[0])
+        if file
+    )
+
+
+def check_outputs(source: str, *paths: Path | None) -> None:
+    for path in paths:
+        if path and is_source(path, source):
+            raise InputError(f"{path} is the source, and would be overwritten; name another file")

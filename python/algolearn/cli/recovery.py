@@ -25,11 +25,7 @@ def report_recovery(train: Traces, test: Traces, rules: Model | None, out: Path 
     print(f"\nRecovered program\n\n{recovery}")
     for gap in recovery.gaps:
         print(f"Incomplete: {gap}.")
-    if (
-        not recovery.unexplained
-        and are_whole_runs(test)
-        and test.feature_names == recovery.variables
-    ):
+    if not recovery.unexplained and are_whole_runs(test):
         right, runs = recovery.replay(test)
         print(f"It ends with the right values on {right:,} of {runs:,} test runs.")
     if out:

@@ -38,6 +38,7 @@ def sample(
     """Run a program on random inputs and save its traces."""
     if runs is not None and (rows is not None or balanced):
         raise InputError("--runs keeps whole runs, so it goes with neither --rows nor --balanced")
+    options.check_outputs(program, out)
     found = open_program(program)
     train, others = options.parse_domains(found, domain)
     domains = named_domains(found, train)

@@ -59,6 +59,7 @@ def shift(
     """Measure how far apart the domains of a program or of traces lie."""
     from algolearn import shift as measures
 
+    options.check_outputs(source, csv, plot)
     if plot and plot.suffix.lower() != ".png":
         raise InputError(f"the heat map is a PNG file, so {plot} should end in .png")
     how: dict[str, Any] = {

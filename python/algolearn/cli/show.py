@@ -53,6 +53,7 @@ def show(
         if level or box or model or format or out:
             raise InputError("name a program or traces to draw, as in: algolearn show heap_sort")
         return _list_programs()
+    options.check_outputs(source, out)
     found = open_source(source, **options.parse_columns(column))
     if box:
         if not isinstance(found, Program):

@@ -74,7 +74,8 @@ def check_abstraction(
         below = low.decisions_in_calls if modular else low.decisions
         return Pair(arguments, list(high.decisions(arguments)), list(below(arguments)))
 
-    pending: list[Arguments] = [tuple(arguments) for arguments in inputs][::-1]
+    pending: list[Arguments] = [tuple(arguments) for arguments in inputs]
+    pending.reverse()
     while pending:
         arguments = pending.pop()
         endings = high.ending(arguments), low.ending(arguments)

@@ -1,6 +1,6 @@
 """Turns a graph, or a bare table of successors, into a diagram."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TypeVar
 
@@ -59,13 +59,14 @@ def diagram_of_table(
     descriptions: Mapping[State, str],
     title: str,
     rules: Rules[State],
+    shown: Callable[[State], str],
 ) -> Diagram:
     """States and edges alone, with whatever is known of the branching states."""
     states = dict.fromkeys([*successors, *(to for row in successors.values() for to in row)])
     positions = {state: position for position, state in enumerate(states)}
     shapes, arrows = [], []
     for state in states:
-        targets, caption = successors.get(state, ()), str(state)
+        targets, caption = successors.get(state, ()), shown(state)
         kind = FORCED if state in forced else (END, OPERATION, BRANCH)[min(len(targets), 2)]
         lines = [descriptions[state]] if state in descriptions else []
         labels: Mapping[State, str] = {}

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from algolearn.errors import BackendError, TrainingError
+from algolearn.errors import AlgolearnError, BackendError, TrainingError
 from algolearn.limits import check_count
 from algolearn.methods.data import Data, Domains
 from algolearn.methods.dibe import DIBE
@@ -102,7 +102,15 @@ def train(
             History(method.name),
             progress,
         )
-        method.run(training)
+        try:
+            method.run(training)
+        except (AlgolearnError, torch.cuda.OutOfMemoryError):
+            raise
+        except (IndexError, RuntimeError, ValueError) as error:
+            raise TrainingError(
+                f"{method.name} cannot train this network on this data: {error}\nThe inputs must "
+                "suit the network in type and shape, and class numbers are integers from 0"
+            ) from error
     network.eval()
     if progress is not None and training.history.steps < settings.steps:
         progress(settings.steps, settings.steps)

@@ -17,7 +17,7 @@ from algolearn.graph.program import as_program
 from algolearn.limits import MAX_STEPS, check_count
 from algolearn.models.model import Model, check_model
 from algolearn.models.rules.model import RuleModel
-from algolearn.models.rules.native import NativeRules, NotAnInteger
+from algolearn.models.rules.native import NativeRules, NotNative
 from algolearn.traces import ControlFlow
 from algolearn.traces.inputs import as_arguments, suited_program
 
@@ -48,10 +48,15 @@ class Mistake:
 
 @dataclass
 class Outcome:
-    """How one run ended. A run is solved if its output is right, even after a wrong decision."""
+    """How one run ended.
+
+    It is solved if it gives the program's output and leaves all arrays as the program does, even
+    after a wrong decision.
+    """
 
     arguments: Sequence[Any]
     expected: Any
+    expected_arguments: Sequence[Any]
     status: str = ""
     output: Any = None
     error: RunError | None = None
@@ -64,7 +69,10 @@ class Outcome:
     @property
     def explanation(self) -> str:
         """What went wrong in a run that is not solved."""
-        problem = self.error or f"wrong output; the program gives {reprlib.repr(self.expected)}"
+        right = f"gives {reprlib.repr(self.expected)}"
+        if self.output == self.expected:
+            right = f"leaves its arguments as {reprlib.repr(tuple(self.expected_arguments))}"
+        problem = self.error or f"wrong output; the program {right}"
         return f"{problem}\nFirst mistake: {self.mistake}" if self.mistake else str(problem)
 
     def fail(self, error: RunError) -> None:
@@ -154,7 +162,7 @@ def _prepare(program: Program, machine: Machine, model: Model) -> NativeRules | 
     for state in set(flow.branching) - set(schema.states):
         raise InputError(f"the model has not seen state {state} of {program.name} branch")
     if isinstance(model, RuleModel):
-        with suppress(NotAnInteger):
+        with suppress(NotNative):
             return NativeRules(model, machine)
     return None
 
@@ -171,7 +179,8 @@ class _Driver:
         live = []
         for arguments in entries:
             own = self.program.start(*arguments, max_steps=max(self.max_steps or 0, MAX_STEPS))
-            outcomes.append(outcome := Outcome(arguments, self.program.output(own.finish())))
+            expected = self.program.output(own.finish())
+            outcomes.append(outcome := Outcome(arguments, expected, own.arguments))
             try:
                 limit = self.max_steps or 4 * own.steps + 1000
                 live.append((outcome, machine.start(*arguments, max_steps=limit)))
@@ -217,7 +226,8 @@ class _Driver:
 
     def _end(self, outcome: Outcome, execution: Execution) -> None:
         outcome.output = self.program.output(execution)
-        outcome.status = SOLVED if outcome.output == outcome.expected else WRONG_OUTPUT
+        alike = execution.arguments == outcome.expected_arguments
+        outcome.status = SOLVED if alike and outcome.output == outcome.expected else WRONG_OUTPUT
 
     def _find_mistake(self, outcome: Outcome, native: NativeRules) -> None:
         execution = native.checked.start(*outcome.arguments, max_steps=2**62)

@@ -10,6 +10,7 @@ from algolearn.graph.program import as_program
 from algolearn.models.model import Model, check_model
 from algolearn.models.rules.model import RuleModel
 from algolearn.traces import ControlFlow, Traces
+from algolearn.traces.columns import shown
 
 
 def draw(
@@ -25,13 +26,13 @@ def draw(
             raise InputError("traces hold no operations, so they have no level to choose")
         flow = source.flow
         if model is not None:
-            check_model(model).schema.features(source)
+            flow = check_model(model).schema.adopt(source).flow
             if not set(model.schema.states) & set(flow.successors):
                 raise InputError("the model has a rule for no state of these traces")
             flow = _with_edges_of(flow, model.schema.flow)
         title = f"traces of {flow.program}" if flow.program else "traces"
         return diagram_of_table(
-            flow.successors, flow.forced, flow.descriptions, title, _rules(model)
+            flow.successors, flow.forced, flow.descriptions, title, _rules(model), shown
         )
     if isinstance(source, Graph):
         graph, title = source if level is None else fuse(source, level), "graph"

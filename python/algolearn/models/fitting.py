@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from algolearn.errors import InputError
+from algolearn.errors import InputError, unknown
 from algolearn.limits import check_count, check_memory
 from algolearn.methods import (
     DIBE,
@@ -56,6 +56,10 @@ def fit_network(
     A `bottleneck` of that many sigmoid units follows the `hidden` layers. DIBE always has one.
     The other options are those of `methods.train`.
     """
+    known = [*(fit_network.__kwdefaults__ or ()), *(train.__kwdefaults__ or ())]
+    for name in options.keys() - known:
+        hint = ". A method's own go to its class, as in MLDG(second_order=True)"
+        raise InputError(f"{unknown('option', name, dict.fromkeys(known))}{hint}")
     method, kind, device = as_method(method), encoder_type(encoder), as_device(device)
     schema = Schema.of(traces)
     hidden, bottleneck = _widths(method, schema, hidden, bottleneck)
@@ -90,8 +94,8 @@ def _widths(
         bottleneck = min(predicates, _FIRST_ENCODER_WIDTH)
     if hidden is None:
         hidden = encoder_widths(_FIRST_ENCODER_WIDTH, bottleneck)[:-1] if bottleneck else _HIDDEN
-    if not len(hidden):
-        raise InputError("a network needs at least one hidden layer")
+    if np.ndim(hidden) != 1 or not len(hidden):
+        raise InputError(f"hidden must list at least one hidden layer's width, not {hidden!r}")
     return [check_count(width, "the width of a hidden layer") for width in hidden], bottleneck
 
 

@@ -33,7 +33,7 @@ class Model(ABC):
         do not show, so its row keeps the successor that it has.
         """
         schema, flow = self.schema, self.schema.flow
-        features = schema.features(traces)
+        traces = schema.adopt(traces)
         known = {state: to[0] for state, to in flow.successors.items() if to}
         rows = positions(traces.state, list(known))
         if (rows < 0).any():
@@ -42,7 +42,7 @@ class Model(ABC):
         labels = np.array([*known.values(), *schema.classes])
         states = positions(traces.state, schema.states)
         branching = states >= 0
-        rows[branching] = len(known) + self.choose(features[branching], states[branching])
+        rows[branching] = len(known) + self.choose(traces.features[branching], states[branching])
         forced = positions(traces.state, list(flow.forced)) >= 0
         return np.where(forced, traces.successor, labels[rows]) if forced.any() else labels[rows]
 

@@ -158,7 +158,8 @@ class NetworkModel(Model):
         width = self.network.architecture.bottleneck
         if width is None:
             raise InputError(f"this {self.method} model has no codes; fit one with dibe")
-        features = self.schema.features(traces)
+        traces = self.schema.adopt(traces)
+        features = traces.features
         check_memory(4 * len(features) * width, f"the codes of {len(features):,} rows")
         codes = np.empty((len(features), width), np.float32)
         states = self.schema.indices(traces)[0]

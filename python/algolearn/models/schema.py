@@ -1,6 +1,7 @@
 """What a model knows of the traces that it was fitted on."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,8 +12,15 @@ from numpy.typing import NDArray
 from algolearn.errors import InputError, LimitError, TrainingError
 from algolearn.limits import MAX_BRANCHING_STATES, MAX_CLASSES
 from algolearn.traces import ControlFlow, Traces
-from algolearn.traces.columns import Features, Indices, Label, positions
-from algolearn.traces.traces import default_names
+from algolearn.traces.columns import (
+    Indices,
+    Label,
+    factorize,
+    positions,
+    respellings,
+    shown,
+)
+from algolearn.traces.traces import check_traces, default_names
 
 
 @dataclass(frozen=True)
@@ -27,9 +35,7 @@ class Schema:
 
     @classmethod
     def of(cls, traces: Traces) -> "Schema":
-        if not isinstance(traces, Traces):
-            raise InputError(f"expected Traces, not {type(traces).__name__}")
-        flow = traces.flow
+        flow = check_traces(traces).flow
         empty = cls(traces.feature_names, flow, tuple(traces.domains), ())
         for what, count, limit in (
             ("branching states", len(empty.states), MAX_BRANCHING_STATES),
@@ -93,21 +99,38 @@ class Schema:
         width = len(self.feature_names)
         if len(names) != width:
             raise InputError(f"the model takes {width} features, but there are {len(names)}")
+        spelling = respellings(names, self.feature_names)
+        places = {spelling.get(name, name): j for j, name in enumerate(names)}
+        if not (missing := [name for name in self.feature_names if name not in places]):
+            return [places[name] for name in self.feature_names]
         if default_names(width) in (tuple(names), self.feature_names):
             return list(range(width))
-        if missing := [name for name in self.feature_names if name not in names]:
-            raise InputError(
-                f"the model needs the features {', '.join(missing)}; there are {', '.join(names)}"
-            )
-        return [names.index(name) for name in self.feature_names]
+        raise InputError(
+            f"the model needs the features {', '.join(missing)}; there are {', '.join(names)}"
+        )
 
-    def features(self, traces: Traces) -> Features:
-        """The features of other traces in the model's order, once they have proved to suit it."""
-        if not isinstance(traces, Traces):
-            raise InputError(f"expected Traces, not {type(traces).__name__}")
-        self.check_program(traces.flow)
+    def adopt(self, traces: Traces) -> Traces:
+        """Other traces, with their features in the model's order and its spelling of labels."""
+        flow, adopted = check_traces(traces).flow, copy(traces)
+        self.check_program(flow)
         columns = self.columns(traces.feature_names)
-        return traces.features if columns == sorted(columns) else traces.features[:, columns]
+        if columns != sorted(columns):
+            adopted.features = traces.features[:, columns]
+            adopted.real = tuple(traces.real[j] for j in columns)
+        adopted.feature_names = self.feature_names
+        spelling = respellings(flow.labels, self.flow.labels)
+        # A table of integers can take names, but one of names cannot take integers.
+        if spelling and all(isinstance(label, str) for label in spelling.values()):
+            for field in ("state", "successor"):
+                labels, rows = factorize(getattr(traces, field))
+                setattr(adopted, field, np.array([shown(spelling.get(x, x)) for x in labels])[rows])
+            adopted._flow = None
+        return adopted
+
+    def unseen(self, domains: Sequence[Label]) -> tuple[Label, ...]:
+        """Those of the domains that the model was not fitted on."""
+        spelling = respellings(domains, self.domains)
+        return tuple(name for name in domains if spelling.get(name, name) not in self.domains)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -47,7 +47,8 @@ def evaluate(model: Model, traces: Traces) -> Scores:
     A decision at a state that the model has never seen counts as wrong.
     """
     schema, own = check_model(model).schema, model.schema.flow
-    features, other = schema.features(traces), traces.flow
+    traces = schema.adopt(traces)
+    other = traces.flow
     if len(traces) and not set(own.successors) & set(other.successors):
         raise InputError("these traces have no state in common with those that the model knows")
     scored = [
@@ -69,7 +70,7 @@ def evaluate(model: Model, traces: Traces) -> Scores:
     taken = np.append(positions(np.array(list(sole.values())), targets), -2)
     right = taken[positions(part.state, list(sole))] == positions(part.successor, targets)
     usual = right.copy()
-    right[known] = model.choose(features[rows[known]], states[known]) == classes[known]
+    right[known] = model.choose(part.features[known], states[known]) == classes[known]
     usual[known] = schema.commonest[states[known]] == classes[known]
 
     by_domain, by_state = (part.domains, part.domain_index), (scored, positions(part.state, scored))
@@ -87,7 +88,7 @@ def evaluate(model: Model, traces: Traces) -> Scores:
         baseline_by_state=_shares(usual, *by_state),
         rows_by_domain=_sizes(*by_domain),
         rows_by_state=_sizes(*by_state),
-        unseen=tuple(name for name in part.domains if name not in schema.domains),
+        unseen=schema.unseen(part.domains),
     )
 
 

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from algolearn.kernels.arrays import Doubles
 from algolearn.rows import number_rows
-from algolearn.shift.matrix import check_traces
+from algolearn.shift.matrix import check_comparable
 from algolearn.traces import Traces
 from algolearn.traces.columns import Indices, Label
 
@@ -46,7 +46,7 @@ class Conflicts:
 
 def branch_shares(traces: Traces) -> BranchShares:
     """How often each domain takes each branch of the branching states (label shift)."""
-    check_traces(traces)
+    check_comparable(traces)
     rows = np.flatnonzero(traces.branching)
     state, successor = traces.state[rows], traces.successor[rows]
     branch, examples = number_rows([state, successor])
@@ -61,7 +61,7 @@ def conflicts(traces: Traces) -> Conflicts:
 
     Only branching states count: a return follows the call stack, which the features do not show.
     """
-    check_traces(traces)
+    check_comparable(traces)
     rows = np.flatnonzero(traces.branching)
     features = (traces.column(j)[rows] for j in range(len(traces.feature_names)))
     cell, cells = number_rows(chain([traces.state[rows]], features))

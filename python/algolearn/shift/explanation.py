@@ -6,7 +6,7 @@ import numpy as np
 
 from algolearn.errors import InputError
 from algolearn.shift.estimates import Estimate, Ruler
-from algolearn.shift.matrix import check_traces, sample_of
+from algolearn.shift.matrix import check_comparable, sample_of
 from algolearn.shift.samples import MIN_RUNS, check_size
 from algolearn.traces import Traces
 from algolearn.traces.columns import Indices, Label
@@ -46,7 +46,7 @@ def explain(
 ) -> Explanation:
     """Rank the features and the states by how far they shift from domain `a` to domain `b`."""
     ruler = Ruler(metric, estimator, threads)
-    check_traces(traces)
+    check_comparable(traces)
     rows = _rows_of(traces, a), _rows_of(traces, b)
     if a == b:
         raise InputError(f"there is no shift between domain {a!r} and itself")

@@ -18,6 +18,7 @@ from algolearn.tables import write_csv
 from algolearn.traces import Traces
 from algolearn.traces.columns import Indices, Label
 from algolearn.traces.sampling import Progress
+from algolearn.traces.traces import check_traces
 
 # The time grows with the square of this.
 MAX_DOMAINS = 64
@@ -101,7 +102,7 @@ def matrix_between(
 def domain_samples(traces: Traces, of: str, seed: int) -> dict[Label, Sample]:
     if of not in ("features", "branches"):
         raise InputError(f'a matrix is of "features" or of "branches", not of {of!r}')
-    check_traces(traces)
+    check_comparable(traces)
     labels = [traces.state] if of == "features" else [traces.state, traces.successor]
     category = number_rows(labels)[0]
     width = len(traces.feature_names) if of == "features" else 0
@@ -129,10 +130,8 @@ def domain_rows(traces: Traces) -> Iterator[tuple[Label, Indices]]:
         yield name, np.flatnonzero(traces.domain_index == index)
 
 
-def check_traces(traces: Traces) -> None:
-    if not isinstance(traces, Traces):
-        raise InputError(f"expected Traces, not {type(traces).__name__}")
-    if not len(traces):
+def check_comparable(traces: Traces) -> None:
+    if not len(check_traces(traces)):
         raise InputError("the traces have no rows")
     check_domain_count(len(traces.domains))
 

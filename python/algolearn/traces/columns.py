@@ -1,5 +1,6 @@
 """Turns what users pass as features and labels into arrays, without changing any value."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -15,6 +16,37 @@ Labels = NDArray[Any]  # Of int64, or of str.
 Indices = NDArray[np.int64]
 # int64 if every column is, else float64 if that holds every value exactly, else Python numbers.
 Features = NDArray[Any]
+
+
+# The successor of a run's last row where a table gives none, among names and among integers.
+END, END_NUMBER = "(end)", -(2**31)
+
+
+def end_label(states: Labels) -> Label:
+    return END if states.dtype.kind == "U" else END_NUMBER
+
+
+def shown(label: object) -> str:
+    return END if label == END_NUMBER else str(label)
+
+
+def folded(name: object) -> str:
+    """A name without what letter case and spacing do to it."""
+    return "_".join(shown(name).casefold().split())
+
+
+def respellings(labels: Iterable[Label], known: Iterable[Label]) -> dict[Label, Label]:
+    """Labels that are not known, each with the one absent known label that it is a spelling of."""
+    own, others = set(labels), set(known)
+    absent: dict[str, list[Label]] = {}
+    for label in others - own:
+        absent.setdefault(folded(label), []).append(label)
+    new = Counter(map(folded, own - others))
+    return {
+        label: absent[key][0]
+        for label in own - others
+        if new[key := folded(label)] == len(absent.get(key, ())) == 1
+    }
 
 
 def as_features(values: Any) -> tuple[Features, tuple[bool, ...]]:

@@ -1,10 +1,10 @@
 """Reads traces from CSV."""
 
 import csv
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TextIO
 from unicodedata import normalize
@@ -18,14 +18,12 @@ from algolearn.storage import file_errors
 from algolearn.tables import as_written
 from algolearn.traces.cells import parse_number
 from algolearn.traces.columns import stack_column
-from algolearn.traces.frames import Layout, folded, from_columns
+from algolearn.traces.frames import UNNAMED, Layout, from_columns, heading
 from algolearn.traces.traces import Traces
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 100
 _CHUNK_CELLS = 500_000
-# What pandas and R leave above their column of row numbers.
-_UNNAMED = re.compile(r"(unnamed: \d+)?", re.IGNORECASE)
 
 
 def read_csv(path: Path, layout: Layout) -> Traces:
@@ -42,14 +40,14 @@ def read_csv(path: Path, layout: Layout) -> Traces:
 def _read(file: TextIO, layout: Layout) -> Traces:
     header, separator, skipped = _find_header(file, layout)
     roles, features = layout.locate(header)
-    unnamed = [j for j in features if _UNNAMED.fullmatch(header[j])]
+    unnamed = [j for j in features if UNNAMED.fullmatch(header[j])]
     features = [j for j in features if j not in unnamed]
     check_table(0, len(features))
     numbers: dict[int, list[NDArray[Any]]] = {j: [] for j in features}
     # Each distinct label, with the first line that has it. That line stands for it in `codes`.
     firsts: dict[int, dict[str, int]] = {j: {} for j in roles.values()}
     codes: dict[int, list[NDArray[Any]]] = {j: [] for j in roles.values()}
-    rows, total = _rows(file, header, separator, skipped), 0
+    rows, total = _below_headers(_rows(file, header, separator, skipped), header, roles), 0
     while chunk := list(islice(rows, _CHUNK_CELLS // len(header))):
         check_table(total := total + len(chunk), len(features))
         lines, cells = zip(*chunk, strict=True)
@@ -87,14 +85,14 @@ def _read(file: TextIO, layout: Layout) -> Traces:
 
 def _find_header(file: TextIO, layout: Layout) -> tuple[list[str], str, int]:
     """The first line that names the state column among others, its separator and its number."""
-    wanted, first = folded(layout.name("state")), ""
+    wanted, first = heading(layout.name("state")), ""
     for number, line in enumerate(islice(file, _TITLE_LINES), 1):
         first = first or line.strip()[:200]
         splits = {
             s: next(csv.reader([line], delimiter=s, skipinitialspace=True)) for s in _SEPARATORS
         }
         for separator, cells in splits.items():
-            if sum(map(bool, cells)) > 1 and wanted in map(folded, cells):
+            if sum(map(bool, cells)) > 1 and wanted in map(heading, cells):
                 return [as_written(cell.strip()) for cell in cells], separator, number
     if not first:
         raise InputError("the file is empty")
@@ -122,10 +120,32 @@ def _rows(
                         f"but the header has {len(header)}"
                     )
                 cells = (cells + [""] * len(header))[: len(header)]
-            if any(cells) and cells != header:
+            if any(cells):
                 yield line, cells
     except csv.Error as error:
         raise InputError(f"line {line + 1}: {error}; look for a stray quotation mark") from None
+
+
+def _below_headers(
+    rows: Iterator[tuple[int, list[str]]], header: list[str], roles: Mapping[str, int]
+) -> Iterator[tuple[int, list[str]]]:
+    """The rows less any repeated header. Two logs in one file must not share a run."""
+    ordered = "successor" not in roles
+    run_of = itemgetter(*(roles[r] for r in ("run", "domain") if r in roles)) if ordered else None
+    seen, run, repeated = set(), None, 0
+    for line, cells in rows:
+        if cells == header:
+            repeated = line
+            continue
+        if run_of and run != (run := run_of(cells)):
+            if repeated and run in seen:
+                raise InputError(
+                    f"line {repeated} repeats the header, and then an earlier run starts again; "
+                    "give each log's runs their own numbers, or delete that line if this is one log"
+                )
+            seen.add(run)
+        repeated = 0
+        yield line, cells
 
 
 def _at(line: int, column: str, problem: object) -> InputError:
@@ -163,10 +183,16 @@ def _check_runs(firsts: dict[str, int], name: str) -> None:
 def _labels(texts: list[str], role: str) -> Mapping[str, int | str | None]:
     """Integers if all the texts are, and else names."""
     numbers = {text: _whole(text) for text in texts}
+    spellings: dict[object, str] = {}
     if None not in numbers.values():
+        for text in filter(str.isdigit, texts):
+            if (other := spellings.setdefault(numbers[text], text)) != text:
+                raise InputError(
+                    f"the {role}s {other} and {text} are the same number; write them alike if "
+                    "they are one, or else put a letter before each"
+                )
         return numbers
     names = {text: normalize("NFC", as_written(text)) for text in texts}
-    spellings: dict[str, str] = {}
     for name in names.values() if role != "run" else ():
         key = normalize("NFKC", name).casefold().removesuffix(".")
         if (other := spellings.setdefault(key, name)) != name:

@@ -21,7 +21,7 @@ def read_traces(path: PathLike, **columns: Any) -> Traces:
     if not path.exists():
         raise FileError(f"there is no file or folder {path}")
     if path.suffix.lower() in TEXT_SUFFIXES:
-        return read_csv(path, Layout(**columns))
+        return read_csv(path, Layout.of(columns))
     if any(columns.values()):
         raise InputError(f"only the columns of a CSV file can be named, and {path} is none")
     if path.is_dir() or PAIR_NAME.fullmatch(path.name):

@@ -1,23 +1,28 @@
 """Traces as named columns, which is how CSV files and DataFrames hold them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from algolearn.errors import InputError
-from algolearn.traces.columns import as_column, join_columns
-from algolearn.traces.runs import END, end_label, next_rows
+from algolearn.errors import InputError, unknown
+from algolearn.traces.columns import as_column, end_label, folded, join_columns
+from algolearn.traces.runs import next_rows
 from algolearn.traces.traces import Traces
 
 # The name that each role's column has unless the user gives another.
 ROLES = {role: role for role in ("state", "successor", "run", "domain")} | {"order": "order_in_run"}
 
 
-def folded(name: object) -> str:
-    """A column's name without what letter case and spacing do to it."""
-    return "_".join(str(name).casefold().replace("-", " ").split())
+# What pandas and R leave above their column of row numbers.
+UNNAMED = re.compile(r"(unnamed: \d+)?", re.IGNORECASE)
+
+
+def heading(name: str) -> str:
+    """A column's name in the form in which it is looked up."""
+    return folded(name.replace("-", " "))
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,13 @@ class Layout:
     order: str | None = None
     features: Sequence[str] | None = None
 
+    @classmethod
+    def of(cls, columns: Mapping[str, Any]) -> "Layout":
+        for role in columns.keys() - {*ROLES, "features"}:
+            raise unknown("role of a column", role, [*ROLES, "features"])
+        one = isinstance(columns.get("features"), str)
+        return cls(**{**columns, "features": [columns["features"]]} if one else columns)
+
     def name(self, role: str) -> str:
         return getattr(self, role) or ROLES[role]
 
@@ -39,7 +51,7 @@ class Layout:
 
         def find(name: str, needed: bool) -> int | None:
             exact = [j for j, own in enumerate(header) if own == name]
-            found = exact or [j for j, own in enumerate(header) if folded(own) == folded(name)]
+            found = exact or [j for j, own in enumerate(header) if heading(own) == heading(name)]
             if len(found) > 1:
                 raise InputError(f"{len(found)} columns have the name {name!r}")
             if needed and not found:
@@ -72,9 +84,9 @@ def from_columns(roles: Mapping[str, Any], features: Sequence[Any], names: Seque
         inner = following >= 0
         if (traces.order[following[inner]] == traces.order[inner]).any():
             raise InputError("two rows of one run have the same order")
-        if END in traces.state.tolist():
-            raise InputError(f"a state may not be called {END}, which marks the end of a run")
-        traces.successor = np.where(inner, traces.state[following], end_label(traces.state))
+        if (end := end_label(traces.state)) in traces.state:
+            raise InputError(f"a state may not be called {end}, which marks the end of a run")
+        traces.successor = np.where(inner, traces.state[following], end)
         traces.order = traces.ranks()
     return traces
 
@@ -91,6 +103,8 @@ def to_columns(traces: Traces) -> dict[str, Any]:
 def from_pandas(frame: Any, layout: Layout) -> Traces:
     header = [str(name).strip() for name in frame.columns]
     roles, features = layout.locate(header)
+    if layout.features is None and features[:1] == [0] and UNNAMED.fullmatch(header[0]):
+        del features[0]
     return from_columns(
         {role: frame.iloc[:, j].to_numpy() for role, j in roles.items()},
         [frame.iloc[:, j].to_numpy() for j in features],

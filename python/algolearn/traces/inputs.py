@@ -82,14 +82,28 @@ def suited_program(program: Program, domains: Any) -> Program:
 
     def example() -> Sequence[Any]:
         given = program.domains if domains is None else domains
-        source = Domain() if given is None else next(iter(named_domains(program, given).values()))
+        name, source = next(
+            iter(named_domains(program, Domain() if given is None else given).items())
+        )
         if isinstance(source, Domain):
             return [[]] * (len(program.parameters) == 1)
-        entries = [source(np.random.default_rng(0))] if callable(source) else source
+        entries = [_draw(name, source, np.random.default_rng(0))] if callable(source) else source
         usable = is_list(entries) and len(entries)
         return as_arguments(ARRAY * len(program.parameters), entries[0]) if usable else ()
 
     return program.suited_to(example)
+
+
+def _draw(
+    name: Label, source: Callable[[np.random.Generator], Any], rng: np.random.Generator
+) -> Any:
+    try:
+        return source(rng)
+    except Exception as error:
+        raise InputError(
+            f"the function of domain {name!r}, given a NumPy Generator, raised "
+            f"{type(error).__name__}: {error}"
+        ) from error
 
 
 @dataclass(frozen=True)
@@ -127,7 +141,9 @@ class InputStream:
                 self.input_key, source.mean, source.std, source.length_mean, source.length_std
             )
         elif callable(source):
-            self._entries: Iterator[tuple[int, Any]] = enumerate(source(rng) for _ in cycle([0]))
+            self._entries: Iterator[tuple[int, Any]] = enumerate(
+                _draw(name, source, rng) for _ in cycle([0])
+            )
         elif is_list(source) and len(source):
             self.listed = len(source)
             order = rng.permutation(len(source)).tolist() if shuffle else range(len(source))

@@ -6,15 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.errors import InputError
-from algolearn.traces.columns import Indices, Label, Labels
-from algolearn.traces.traces import Traces
-
-END = "(end)"
-
-
-def end_label(states: Labels) -> Label:
-    """The successor of a run's last row, where a table gives none."""
-    return END if states.dtype.kind == "U" else min(int(states.min(initial=0)), 0) - 1
+from algolearn.traces.columns import Indices, Label, end_label
+from algolearn.traces.traces import Traces, check_traces
 
 
 def next_rows(traces: Traces) -> Indices:
@@ -62,7 +55,7 @@ class Reconstruction:
 
 def reconstruct(traces: Traces) -> Reconstruction:
     """The graph of whole runs: where they start and end, and the edges that they take."""
-    if not are_whole_runs(traces):
+    if not are_whole_runs(check_traces(traces)):
         raise InputError("these traces are not whole runs, with every state of a run in order")
     states, successors, end = (
         traces.state.tolist(),

@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -100,13 +101,16 @@ class Traces:
         check_table(rows, width)
         columns = [stack_column([part.column(j) for part in parts], j) for j in range(width)]
         features, real = join_columns(columns, rows)
-        domains = list(dict.fromkeys(name for part in parts for name in part.domains))
+        # Beside a name, a domain's number becomes a name too.
+        named = any(isinstance(name, str) for part in parts for name in part.domains)
+        own = [np.array(part.domains, str if named else np.int64) for part in parts]
+        domains = list(dict.fromkeys(np.concatenate(own).tolist()))
         return cls._of_arrays(
             features=features,
             real=real,
             domains=domains,
             domain_index=np.concatenate(
-                [positions(np.array(part.domains), domains)[part.domain_index] for part in parts]
+                [positions(n, domains)[p.domain_index] for n, p in zip(own, parts, strict=True)]
             ),
             **{
                 name: np.concatenate([getattr(part, name) for part in parts])
@@ -162,7 +166,7 @@ class Traces:
 
     def split(self, share: float = 0.2, seed: int = 0) -> tuple["Traces", "Traces"]:
         """The rest, and this share of each domain's runs. A domain's only run stays in the rest."""
-        if not 0 < share < 1:
+        if not isinstance(share, Real) or not 0 < float(share) < 1:
             raise InputError(f"the share of runs to hold out must lie between 0 and 1, not {share}")
         rng, runs = np.random.default_rng(check_count(seed, "seed", 0)), self.run_index
         owners = np.zeros(runs.max(initial=-1) + 1, np.int64)
@@ -178,7 +182,7 @@ class Traces:
         """Read a DataFrame as `read_traces` reads a CSV file, with the same options."""
         from algolearn.traces.frames import Layout, from_pandas
 
-        return from_pandas(frame, Layout(**columns))
+        return from_pandas(frame, Layout.of(columns))
 
     def to_pandas(self) -> Any:
         """A DataFrame with a column for each role and each feature."""
@@ -242,3 +246,9 @@ class Traces:
         ranks = np.empty(len(runs), np.int64)
         ranks[by_run] = np.arange(len(runs)) - np.searchsorted(runs[by_run], runs[by_run])
         return ranks
+
+
+def check_traces(traces: object) -> Traces:
+    if not isinstance(traces, Traces):
+        raise InputError(f"expected Traces, not {type(traces).__name__}")
+    return traces

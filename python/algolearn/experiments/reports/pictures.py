@@ -22,7 +22,7 @@ def draw_methods(
     chosen: Mapping[str, Candidate],
     methods: Sequence[str],
     shifts: Mapping[str, float],
-    trained: Sequence[str],
+    unseen: Sequence[str],
 ) -> "Figure":
     """A method keeps the colour of its place in `methods` from one picture to the next."""
     from matplotlib.figure import Figure
@@ -58,7 +58,7 @@ def draw_methods(
         for curve, scale in (("loss", 1), ("validation/accuracy", 100)):
             _draw_curves(panels[curve], candidate, curve, scale, style["color"])
 
-    labels = [_label(domain) + ("" if domain in trained else " (unseen)") for domain in usual]
+    labels = [_label(domain) + " (unseen)" * (domain in unseen) for domain in usual]
     panels["domains"].set_yticks(range(len(labels)), labels)
     panels["domains"].set(title="Accuracy by domain", xlabel="test accuracy (%), 95% interval")
     panels["domains"].invert_yaxis()

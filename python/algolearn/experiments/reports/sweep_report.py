@@ -58,8 +58,8 @@ def sweep_report(results: Results, against: str | None = None, metric: str = "wo
     pictures = []
     for group, chosen in groups.items():
         source, encoder, rows = group
-        shifts, trained = results.shifts.get(source, {}), study["sources"][source]["training"]
-        draw = partial(draw_methods, chosen, list(study["methods"]), shifts, trained)
+        shifts, unseen = results.shifts.get(source, {}), study["sources"][source]["unseen"]
+        draw = partial(draw_methods, chosen, list(study["methods"]), shifts, unseen)
         title = f"{source}: {encoder} encoder, {rows:,} rows"
         pictures.append(Picture(title, draw, _domains(results, {group: chosen})))
     details = [_domains(results, groups)]
@@ -154,7 +154,7 @@ def _domains(results: Results, groups: dict[Group, dict[str, Candidate]]) -> Tab
         scores = {name: by_domain(candidate) for name, candidate in chosen.items()}
         shifts = results.shifts.get(group[0], {})
         for domain, baseline in by_domain(next(iter(chosen.values())), "baseline").items():
-            seen = domain in results.study["sources"][group[0]]["training"]
+            seen = domain not in results.study["sources"][group[0]]["unseen"]
             rows.append(
                 [
                     *(*group, domain, "training" if seen else "unseen"),

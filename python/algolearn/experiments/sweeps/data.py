@@ -23,7 +23,7 @@ from algolearn.models.schema import Schema
 from algolearn.programs import ALL
 from algolearn.traces import Domain, Traces, read_traces
 from algolearn.traces.inputs import named_domains, unseen_domains
-from algolearn.traces.partition import hold_out, sample_train_and_test
+from algolearn.traces.partition import hold_out, sample_train_and_test, without_training_runs
 from algolearn.traces.sources import names_program, open_program
 
 # Rows of each domain in the sample that shows whether a program's inputs have changed.
@@ -98,13 +98,13 @@ def open_data(source: Source, folder: Path, most_rows: int = 1) -> tuple[Data, d
     # The rest is whatever could change without a sample showing it.
     data, rest = (_sampled if names_program(name) else _stored)(source, name, folder)
     train, test = data.make(_PROBE_ROWS, _PROBE_ROWS, 0)
-    Schema.of(train).features(test)
+    unseen = Schema.of(train).unseen(test.domains)
     if isinstance(data, Sampled):
         check_table(most_rows * len(test.domains), len(test.feature_names))
     return data, {
         "digest": _digest(train, test, extra=rest),
         "training": list(map(str, train.domains)),
-        "unseen": [str(domain) for domain in test.domains if domain not in train.domains],
+        "unseen": list(map(str, unseen)),
     }
 
 
@@ -123,6 +123,9 @@ def _sampled(source: Source, name: str, folder: Path) -> tuple[Data, str]:
         contents = tuple((f.relative_to(path.parent).as_posix(), f.read_bytes()) for f in files)
         data = Sampled(replace(source, source=f"{path.name}:{function}"), contents)
     with data.opened() as (program, domains, unseen):
+        for domain in named_domains(program, domains).values():
+            if isinstance(domain, Domain) and domain in source.unseen:
+                raise InputError(f"{domain.name} is both a training domain and an unseen one")
         # A sample would miss a change to one input of a long list.
         lists = [
             inputs
@@ -139,7 +142,11 @@ def _stored(source: Source, name: str, folder: Path) -> tuple[Data, str]:
     if not Path(name).exists():
         raise FileError(f"{name} is no file and no built-in program; {advice(source.source, ALL)}")
     train = read_traces(name, **dict(source.columns))
-    test = read_traces(folder / source.test, **dict(source.columns)) if source.test else None
+    test = None
+    if source.test:
+        given = read_traces(folder / source.test, **dict(source.columns))
+        seen = train[~np.isin(train.domain.astype(str), list(map(str, source.unseen)))]
+        test = without_training_runs(Schema.of(train).adopt(given), seen)
     parts = [train] if test is None else [train, test]
     known = tuple(str(domain) for part in parts for domain in part.domains)
     for domain in source.unseen:

@@ -10,6 +10,7 @@ from algolearn.experiments.sweeps.candidates import SHIFT, TRIAL, group_trials
 from algolearn.experiments.sweeps.data import open_data
 from algolearn.experiments.sweeps.results import KIND, Results
 from algolearn.experiments.sweeps.search import suggest
+from algolearn.experiments.sweeps.spaces import fit_arguments
 from algolearn.experiments.sweeps.store import Job, writing
 from algolearn.experiments.sweeps.study import LEAVE_ONE_OUT, Study, make_study, read_study, within
 from algolearn.experiments.sweeps.trial import Context, measure_shift, run_trial
@@ -43,6 +44,7 @@ def sweep(
             data, sources[name] = open_data(source, checked.folder, most_rows)
             contexts[name] = Context(data, methods, checked.test_rows)
             left_out[name] = _left_out(checked, sources[name]["training"])
+            _check_domains(checked, len(sources[name]["training"]) - (len(left_out[name]) > 1))
     total = checked.repeats * sum(
         checked.candidates_of(cell.method) * len(left_out[cell.source]) for cell in checked.cells
     )
@@ -75,6 +77,18 @@ def _left_out(study: Study, training: list[str]) -> list[str | None]:
     if len(training) < 2:
         raise InputError(f"{LEAVE_ONE_OUT} needs two training domains, but there is only one")
     return [None, *training]
+
+
+def _check_domains(study: Study, count: int) -> None:
+    """Refuse a method whose first configuration needs more training domains than a trial has."""
+    for name, arm in study.methods.items():
+        first = {k: v[0] if isinstance(v, list) else v["min"] for k, v in arm.space.items()}
+        method = fit_arguments(arm.method, first)[0]
+        if not isinstance(method, str) and count < method.min_domains:
+            raise InputError(
+                f"{name} needs at least {method.min_domains} training domains, "
+                f"but a trial would have {count}"
+            )
 
 
 def _next_round(

@@ -66,8 +66,8 @@ class Results:
         for trial in candidate.tested:
             domains = trial.result["domains"]
             if metric == "unseen":
-                trained = self.study["sources"][trial.plan["source"]]["training"]
-                domains = {name: own for name, own in domains.items() if name not in trained}
+                unseen = self.study["sources"][trial.plan["source"]]["unseen"]
+                domains = {name: own for name, own in domains.items() if name in unseen}
             if shares := [own[of] for own in domains.values()]:
                 rows = [own["rows"] for own in domains.values()]
                 scores.append(min(shares) if metric == "worst" else fmean(shares, rows))
@@ -109,7 +109,7 @@ class Results:
             for name, own in job.result.get("domains", {None: {}}).items():
                 scores = {
                     "domain": name,
-                    "unseen": name not in (None, *self.study["sources"][source]["training"]),
+                    "unseen": name in self.study["sources"][source]["unseen"],
                     "shift": self.shifts.get(source, {}).get(name),
                     "test_rows": own.get("rows"),
                     "accuracy": own.get("accuracy"),

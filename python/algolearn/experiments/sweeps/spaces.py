@@ -108,6 +108,8 @@ def fit_arguments(method: str, configuration: Configuration) -> tuple[str | Meth
     Settings(**{**usual, "patience": None, "seed": 0, **among(_TRAINING)})
     for name in options.keys() & {"steps", "width", "layers", "bottleneck"}:
         check_count(options[name], name)
+    if method == "ggd":
+        check_count(options.get("batch_size", 2), "ggd's batch_size", least=2)
     if options.get("layers", 0) > MAX_LAYERS:
         raise LimitError(f"layers has a limit of {MAX_LAYERS}")
     if options.keys() & {"width", "layers"}:

@@ -159,13 +159,11 @@ def _source(name: str, entry: Any) -> Source:
             domains.append(_domain(item))
     for item in _listed(table.get("unseen", [])):
         unseen.append(str(item) if isinstance(item, str | int) else _domain(item))
-    if "unseen" in table and (both := [domain for domain in domains if domain in unseen]):
-        raise InputError(f"{both[0].name} is both a training domain and an unseen one")
     return Source(
         _value("source", table.get("source", name), str),
         _value("test", table["test"], str) if "test" in table else None,
         tuple(dict.fromkeys(domains)),
-        tuple(domain for domain in dict.fromkeys(unseen) if domain not in domains),
+        tuple(dict.fromkeys(d for d in unseen if "unseen" in table or d not in domains)),
         tuple(
             (role, _values(role, given, str) if role == "features" else _value(role, given, str))
             for role, given in _table(table.get("columns", {}), _ROLES).items()

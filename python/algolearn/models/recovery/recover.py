@@ -26,7 +26,7 @@ from algolearn.models.rules.learner import MAX_DERIVED_COLUMNS
 from algolearn.models.rules.model import RuleModel
 from algolearn.storage import PathLike, write_atomically
 from algolearn.traces import Traces
-from algolearn.traces.columns import Label
+from algolearn.traces.columns import Label, respellings
 from algolearn.traces.runs import Reconstruction, next_rows, reconstruct
 from algolearn.traces.sampling import Progress
 
@@ -76,7 +76,9 @@ class Recovery:
     def replay(self, traces: Traces) -> tuple[int, int]:
         """How many of these whole runs the program ends alike from their start, of how many."""
         reconstruct(traces)
-        if missing := [name for name in self.variables if name not in traces.feature_names]:
+        spelling = respellings(traces.feature_names, self.variables)
+        own = [spelling.get(name, name) for name in traces.feature_names]
+        if missing := [name for name in self.variables if name not in own]:
             raise InputError(f"these traces lack the variables {', '.join(missing)}")
         runs, right = traces.run_index, 0
         first, last = (
@@ -84,8 +86,7 @@ class Recovery:
             for rows in (traces.order == 0, next_rows(traces) < 0)
         )
         given, kept = (
-            [traces.feature_names.index(name) for name in names]
-            for names in (self.parameters, self.variables)
+            [own.index(name) for name in names] for names in (self.parameters, self.variables)
         )
         for start, end in zip(first, last, strict=True):
             arguments, limit = (
@@ -128,7 +129,9 @@ def recover(
     traces = traces[:]
     traces._flow = None
     flow = traces.flow
-    if flow.branching and (rules is None or rules.schema.flow != flow):
+    if flow.branching and not (
+        rules and (rules.schema.flow, rules.schema.feature_names) == (flow, traces.feature_names)
+    ):
         rules = RuleModel.fit(traces, seed=0)
     actions = edge_actions(traces, progress or (lambda done, total: None))
     starting = starting_values(traces.features[traces.order == 0])

@@ -13,7 +13,7 @@ from algolearn.models.rules.terms import (
     Mask,
     Term,
     Values,
-    evaluate,
+    exactly,
     syntax,
     term_from_data,
     term_to_data,
@@ -89,7 +89,7 @@ def comparable(left: Values, right: Values) -> tuple[Values, Values]:
 
 def holds(formula: Formula, features: Features) -> Mask:
     if isinstance(formula, Atom):
-        sides = comparable(*(evaluate(t, features)[0] for t in (formula.left, formula.right)))
+        sides = comparable(*(exactly(t, features) for t in (formula.left, formula.right)))
         return np.asarray(RELATIONS[formula.relation](*sides), bool)  # type: ignore[arg-type]
     result = np.full(len(features), formula.word == "and")
     for part in formula.parts:

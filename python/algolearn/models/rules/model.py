@@ -13,7 +13,7 @@ from algolearn.models.rules.rule import Rule
 from algolearn.models.schema import Schema
 from algolearn.storage import Arrays
 from algolearn.traces import Traces
-from algolearn.traces.columns import Features, Indices, Label, positions
+from algolearn.traces.columns import Features, Indices, Label, positions, shown
 from algolearn.traces.sampling import Progress
 
 RULES = "rules"
@@ -98,8 +98,9 @@ class RuleModel(Model):
         yield f"state {state}, {rows:,} rows" + (f", from: {source}" if source else "")
         for number, (formula, label) in enumerate(rule.cases):
             test = self._wrapped(formula)
-            yield f"  {'elif' if number else 'if'} {test}: go to {schema.classes[label]}"
-        yield f"  {'else' if rule.cases else 'always'}: go to {schema.classes[rule.otherwise]}"
+            yield f"  {'elif' if number else 'if'} {test}: go to {shown(schema.classes[label])}"
+        last = shown(schema.classes[rule.otherwise])
+        yield f"  {'else' if rule.cases else 'always'}: go to {last}"
         if rule.tree:
             yield f"  inexact: no short formula fits; this tree gets {rule.errors:,} rows wrong"
         if rule.conflicts:

@@ -14,17 +14,17 @@ from algolearn.graph import (
     Property,
     first_match,
 )
-from algolearn.graph.algebra import INTEGER, Code, fits
+from algolearn.graph.algebra import INTEGER, fits
 from algolearn.graph.predicates import Operand, Predicate, all_of, any_of
 from algolearn.models.rules.formulas import Atom, Formula
 from algolearn.models.rules.model import RuleModel
-from algolearn.models.rules.terms import OPERATIONS, Constant, Feature, Term
+from algolearn.models.rules.terms import Constant, Feature, Term
 
 ORDER = "@decisions"
 
 
-class NotAnInteger(Exception):
-    """A rule has a constant that the machine cannot hold."""
+class NotNative(Exception):
+    """A rule has a real constant, or a term that could overflow on the machine."""
 
 
 class NativeRules:
@@ -86,22 +86,9 @@ class NativeRules:
         match term:
             case Feature(column):
                 return self._names[column]
-            case Constant(value):
-                if value % 1 or not fits(int(value)):
-                    raise NotAnInteger
+            case Constant(value) if not value % 1 and fits(int(value)):
                 return int(value)
-        name = f"@term{len(self._properties)}"
-        self._properties[name] = Property(self._code(term), total=True)
-        return name
-
-    def _code(self, term: Term) -> Code:
-        if isinstance(term, Feature | Constant):
-            operand = self._operand(term)
-            if isinstance(operand, str):
-                return self._properties[operand].code
-            return (Instruction("push", operand),)
-        operation = Instruction(OPERATIONS[term.symbol][0])
-        return (*self._code(term.left), *self._code(term.right), operation)
+        raise NotNative
 
 
 _COUNT = (

@@ -2,12 +2,14 @@
 
 import ast
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from algolearn.graph.algebra import ARITHMETIC
 from algolearn.traces.columns import Features
 
 # Each symbol's instruction in the algebra, and its node in Python's syntax.
@@ -72,6 +74,24 @@ def evaluate(term: Term, features: Features) -> tuple[Values, Mask]:
         valid = valid & defined & (whole == values)
     result, exact = operate(term.symbol, *operands)
     return np.where(valid & exact, result, 0), valid & exact
+
+
+def exactly(term: Term, features: Features) -> Values:
+    """The term as Python computes it, on reals and past 64 bits too. Division by zero gives 0."""
+
+    def value(part: Term, row: list[Any]) -> Any:
+        if isinstance(part, Operation):
+            function = ARITHMETIC[OPERATIONS[part.symbol][0]]
+            return function(value(part.left, row), value(part.right, row))
+        return row[part.column] if isinstance(part, Feature) else part.value
+
+    values, valid = evaluate(term, features)
+    if not valid.all():
+        values = values.astype(object)
+        for row in np.flatnonzero(~valid):
+            with suppress(ZeroDivisionError):
+                values[row] = value(term, features[row].tolist())
+    return values
 
 
 def columns_of(term: Term) -> set[int]:
