@@ -60,7 +60,15 @@ def test_names_are_printed_as_they_are(command):
 
 
 @pytest.mark.parametrize(
-    "values", [["3", "-1", "2"], ["3,-1,2"], ["[3,", "-1,", "2]"], ["3; -1; 2.0;"], ["+3\t-1\n2"]]
+    "values",
+    [
+        ["3", "-1", "2"],
+        ["3,-1,2"],
+        ["[3,", "-1,", "2]"],
+        ["3; -1; 2.0;"],
+        ["+3\t-1\n2"],
+        ["\ufeff(3, -1, 2)\r\n"],
+    ],
 )
 def test_values_as_people_type_them(command, values):
     assert command("run", "quick_sort", *values) == "[-1, 2, 3]\n"
@@ -89,6 +97,7 @@ def test_run_with_several_arguments_or_none(command, root):
         ("sample nowhere.py:f", "no file nowhere.py"),
         ("run quick_sort 1.5", "'1.5' is not a 64-bit integer"),
         ("run quick_sort 1,000", "separator of thousands"),
+        ("run quick_sort 1,234 5", "1,234 could be one number or two"),
         ("run quick_sort [1 2", "not a 64-bit integer"),
         ("run quick_sort 1 --model p.py", "not an algolearn model file"),
     ],

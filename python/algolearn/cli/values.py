@@ -8,14 +8,17 @@ from algolearn.graph import Program
 from algolearn.graph.algebra import ARRAY
 from algolearn.graph.machine import Value
 
+_SPELLINGS = str.maketrans("()\N{MINUS SIGN}", "[]-", "\N{BYTE ORDER MARK}")
 _TOKEN = re.compile(r"\[[^\[\]]*\]|[^\s,;]+")
 
 
 def parse_arguments(program: Program, words: list[str]) -> list[Value]:
     """Integers, and arrays in brackets. A program's only array needs no brackets."""
-    several = len(program.parameters) == 1 and len(_TOKEN.findall(" ".join(words))) != 1
+    text = " ".join(words).translate(_SPELLINGS)
+    several = len(program.parameters) == 1 and len(_TOKEN.findall(text)) != 1
     kinds = program.suited_to(lambda: [[]] * several).graph.parameters
-    text = " ".join(words).replace("\N{MINUS SIGN}", "-")
+    if several and re.search(r"\d\s+[-+]?\d", text) and (mixed := re.search(r"\d+,\d+", text)):
+        raise InputError(f"{mixed[0]} could be one number or two; use commas or spaces, not both")
     if grouped := re.search(r"\d,0\d\d\b", text):
         raise InputError(f"write numbers without a separator of thousands, unlike {grouped[0]!r}")
     tokens = _TOKEN.findall(text)
