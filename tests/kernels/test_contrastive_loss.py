@@ -165,3 +165,8 @@ def test_a_second_derivative_is_refused():
 def test_bad_arguments_are_named(options, error, message):
     with pytest.raises(error, match=message):
         contrastive_loss(**{"z": torch.ones(3, 2), "labels": [0, 1, 1], **options})
+
+
+def test_numbers_among_names_are_refused():
+    with pytest.raises(InputError, match="all numbers or all names"):
+        contrastive_loss(torch.zeros(3, 2), [1, "1", 2])

@@ -205,3 +205,9 @@ def test_requests_past_the_memory_limit_are_refused():
     ):
         with pytest.raises(LimitError, match="GiB"):
             request()
+
+
+def test_columns_in_another_order_are_refused():
+    frame = pytest.importorskip("pandas").DataFrame({"a": [0, 1, 3], "b": [5, 9, 6]})
+    with pytest.raises(InputError, match="the queries have the columns"):
+        GaussianKDE(frame).logpdf(frame[["b", "a"]])

@@ -189,3 +189,9 @@ def test_a_run_that_leaves_any_array_wrong_is_not_solved(define):
     low, high = al.solve(clip, model, [([9, 1], [0, 0]), ([99, 1], [0, 0])]).runs
     assert (low.status, high.status) == ("solved", "wrong output")
     assert "leaves its arguments as ([99, 1], [50, 1])" in high.explanation
+
+
+def test_refinement_takes_traces_with_unnamed_features():
+    few = al.sample(INSERTION, al.Domain(0, 1000, 20, 0), 60, balanced=True)
+    refined = al.refine(INSERTION, al.Traces(few.features, few.state, few.successor))
+    assert al.solve(INSERTION, refined, [[2, 2, 1, 2], [3, 1, 2]]).solved == 1

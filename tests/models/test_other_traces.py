@@ -45,12 +45,39 @@ def test_the_end_of_a_run_is_the_same_whichever_states_a_file_has(rare):
     assert scores(train, train[:-1].astype({"state": int})).accuracy == 1
 
 
-def test_only_copies_of_training_runs_leave_the_test():
-    program, domains = al.programs.insertion_sort, [al.Domain(0, 1, 3, 0), al.Domain(9, 1, 3, 0)]
-    train = al.sample(program, domains[:1], 200)
-    kept = without_training_runs(al.sample(program, domains, 300), train)
-    assert kept.run.tolist() == [*range(200, 300), *range(300)]
-    assert len(without_training_runs(al.sample(program, domains, 300, seed=1), train)) == 600
+def test_a_domain_that_repeats_training_runs_leaves_the_test():
+    program, domains = al.programs.insertion_sort, {1: al.Domain(0, 1, 4, 0), 2: al.Domain(9, 1)}
+    for train in (
+        al.sample(program, {1: domains[1]}, 200),
+        al.sample(program, {"1": domains[1]}, 200, balanced=True),
+        al.sample_runs(program, {1: domains[1]}, 50),
+    ):
+        for take in (al.sample, al.sample_runs):
+            assert without_training_runs(take(program, domains, 60), train).domains == [2]
+            assert without_training_runs(take(program, domains, 60, 1), train).domains == [1, 2]
+
+
+def test_whole_runs_with_few_features_are_not_taken_for_copies():
+    def walks(seed):
+        states = np.random.default_rng(seed).integers(0, 2, 600)
+        return al.Traces.from_pandas(pd.DataFrame({"run": np.arange(600) // 60, "state": states}))
+
+    assert len(without_training_runs(walks(0), walks(1))) == 600
+
+
+@pytest.mark.parametrize(("state", "arms"), [("s", (0, 1)), (0, ("yes", "no"))])
+def test_names_beside_integers_survive_a_csv_file(state, arms, tmp_path):
+    traces = al.Traces.from_pandas(table(0, arms=arms).assign(state=state))
+    traces.save(tmp_path / "a.csv")
+    assert al.evaluate(al.fit(traces, "rules"), al.read_traces(tmp_path / "a.csv")).accuracy == 1
+
+
+def test_logs_with_numbered_and_named_states_share_one_end():
+    logs = [pd.DataFrame({"run": [n, n], "state": [1, last]}) for n, last in enumerate([2, "x"])]
+    joined = al.Traces.concatenate(
+        [al.Traces.from_pandas(logs[0]), al.Traces.from_pandas(logs[1].astype(str))]
+    )
+    assert joined.successor.tolist() == ["2", "(end)", "x", "(end)"]
 
 
 def test_an_input_in_several_lists_is_held_out_of_all():

@@ -134,3 +134,10 @@ def test_a_derived_term_means_what_python_makes_of_it():
     assert "r * r" in str(model)
     for r, expected in ((20.5, "above"), (2.1, "not"), (2**32, "above")):
         assert model.predict(al.Traces([[r, 5]], ["s"], ["?"], feature_names="rn")) == [expected]
+
+
+def test_balanced_rules_count_the_rows_as_given():
+    traces = al.Traces([[0]] * 10 + [[1]] * 10, ["s"] * 20, [0] * 9 + [1] + [0] * 8 + [1] * 2)
+    model = al.fit(traces, "rules", balanced=True)
+    assert model.rules[0].conflicts == 3
+    assert model.rules[0].errors == (model.predict(traces) != traces.successor).sum()

@@ -132,8 +132,10 @@ def _test_traces(given: Traces, train: Traces, path: Path, same: bool) -> tuple[
     if same:
         return adopted, "the training rows themselves, so the scores say nothing of new runs"
     kept = without_training_runs(adopted, train)
-    lost = len(given) - len(kept)
-    return kept, f"{path}, less {lost:,} rows that are training rows too" if lost else str(path)
+    lost = ", ".join(str(name) for name in given.domains if name not in kept.domains)
+    return kept, f"{path}, less the domains that repeat training runs: {lost}" if lost else str(
+        path
+    )
 
 
 def _method_names(asked: list[str] | None, train: Traces) -> list[str]:

@@ -116,6 +116,8 @@ def _label_codes(labels: Tensor | ArrayLike, rows: int) -> Tensor:
     if not isinstance(labels, Tensor):
         try:
             values = np.asarray(labels)
+            if values.dtype.kind == "U":  # NumPy has turned any numbers among them into names.
+                values = np.asarray(labels, dtype=object)
             codes = np.unique(values, return_inverse=True)[1].reshape(values.shape)
         except (TypeError, ValueError) as error:
             raise InputError(f"the labels must be all numbers or all names: {error}") from None

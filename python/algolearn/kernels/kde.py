@@ -81,6 +81,7 @@ class GaussianKDE:
         _check_bandwidth(bandwidth)
         self._threads = thread_count(threads)
         given = arrays.real_array(points, "points")
+        self._names = list(getattr(points, "columns", ()))
         if not 1 <= given.ndim <= 3:
             raise InputError(
                 f"the points must have shape (n, d) or (b, n, d), not {tuple(given.shape)}"
@@ -176,6 +177,8 @@ class GaussianKDE:
     def _log_density(self, queries: Array) -> tuple[Array, bool]:
         """The result in float64, and whether the caller is owed float32."""
         given = arrays.real_array(queries, "queries")
+        if self._names and (names := list(getattr(queries, "columns", self._names))) != self._names:
+            raise InputError(f"the queries have the columns {names}, but the points {self._names}")
         shape = self._result_shape(tuple(given.shape))
         batch, _, width = self._points.shape
         check_memory(8 * _COPIES * math.prod(shape) * width, "the density of these queries")

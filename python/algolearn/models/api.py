@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from algolearn.errors import InputError
 from algolearn.limits import check_count
 from algolearn.models.model import Model
+from algolearn.models.rules.learner import counted
 from algolearn.models.rules.model import RULES, RuleModel
 from algolearn.models.schema import Schema
 from algolearn.storage import PathLike, stored
@@ -39,6 +40,12 @@ def fit(
         model = fit(repeat_to_balance(traces, seed), method, seed, **options)
         # The baseline and the reports speak of the rows as they were given.
         model.schema = replace(model.schema, counts=schema.counts)
+        if isinstance(model, RuleModel):
+            states, classes = schema.indices(traces)
+            model.rules = tuple(
+                counted(rule, traces.features[states == state], classes[states == state])
+                for state, rule in enumerate(model.rules)
+            )
         return model
     if method == RULES:
         if unused := sorted(set(options) - {"progress"}):

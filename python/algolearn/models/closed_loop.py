@@ -134,6 +134,8 @@ def solve(
 
     By default a run may take four times the steps that the program takes, and 1,000 more.
     """
+    if not isinstance(inputs, Iterable):
+        raise InputError(f"expected a list of inputs, not {inputs!r}")
     if not (inputs := list(inputs)):
         raise InputError("there is no input to run")
     program = suited_program(program, {"inputs": inputs})

@@ -40,7 +40,7 @@ def refine(
     sources = named_domains(program, domains).items()
     streams = [InputStream(program, f"refining {name}", s, seed, True) for name, s in sources]
     model = RuleModel.fit(traces, seed)
-    trained = model.schema.domains
+    trained, columns = model.schema.domains, model.schema.columns(program.graph.feature_names)
     for done in range(rounds):
         drawn = [x for stream in streams for x in stream.arguments(-(-_INPUTS // len(streams)))]
         inputs = [x for x, limit in _variants(drawn, rng) if _ends(program, x, limit)]
@@ -50,7 +50,7 @@ def refine(
         if not (mistakes := [run.mistake for run in runs if run.mistake]):
             break
         found = Traces(
-            [[mistake.features[name] for name in traces.feature_names] for mistake in mistakes],
+            np.array([list(mistake.features.values()) for mistake in mistakes])[:, columns],
             [mistake.state for mistake in mistakes],
             [mistake.expected for mistake in mistakes],
             trained[0],

@@ -13,8 +13,11 @@ from algolearn.errors import InputError, LimitError, TrainingError
 from algolearn.limits import MAX_BRANCHING_STATES, MAX_CLASSES
 from algolearn.traces import ControlFlow, Traces
 from algolearn.traces.columns import (
+    END,
+    END_NUMBER,
     Indices,
     Label,
+    Labels,
     factorize,
     positions,
     respellings,
@@ -118,12 +121,10 @@ class Schema:
             adopted.features = traces.features[:, columns]
             adopted.real = tuple(traces.real[j] for j in columns)
         adopted.feature_names = self.feature_names
-        spelling = respellings(flow.labels, self.flow.labels)
-        # A table of integers can take names, but one of names cannot take integers.
-        if spelling and all(isinstance(label, str) for label in spelling.values()):
-            for field in ("state", "successor"):
-                labels, rows = factorize(getattr(traces, field))
-                setattr(adopted, field, np.array([shown(spelling.get(x, x)) for x in labels])[rows])
+        known = self.flow.successors
+        adopted.state = _respelled(traces.state, set(known), "states")
+        adopted.successor = _respelled(traces.successor, set().union(*known.values()), "successors")
+        if adopted.state is not traces.state or adopted.successor is not traces.successor:
             adopted._flow = None
         return adopted
 
@@ -148,3 +149,17 @@ class Schema:
             tuple(data["domains"]),
             tuple(map(tuple, data["counts"])),
         )
+
+
+def _respelled(labels: Labels, known: set[Label], role: str) -> Labels:
+    """The labels as the model spells them. One name in a CSV file turns its integers into names."""
+    distinct, rows = factorize(labels)
+    if not (spelling := respellings(distinct, known)):
+        return labels
+    spelled = [spelling.get(label, label) for label in distinct]
+    if any(isinstance(label, str) for label in known):
+        return np.array(list(map(shown, spelled)))[rows]
+    try:
+        return np.array([END_NUMBER if label == END else int(label) for label in spelled])[rows]
+    except ValueError:
+        raise InputError(f"the model's {role} are integers, but these traces have names") from None

@@ -136,6 +136,14 @@ def as_labels(values: Any, name: str, rows: int) -> Labels:
     return np.array([int(entry) for entry in entries], dtype=np.int64)
 
 
+def join_labels(parts: Sequence[Labels]) -> Labels:
+    """The parts as one column, in which integers become names if any part has names."""
+    joined = np.concatenate(parts)
+    if len({part.dtype.kind for part in parts}) > 1:
+        joined[joined == str(END_NUMBER)] = END
+    return joined
+
+
 def factorize(labels: Labels) -> tuple[list[Any], Indices]:
     """The distinct labels in order of first appearance, and each row's position among them."""
     distinct, first, inverse = np.unique(labels, return_index=True, return_inverse=True)

@@ -31,11 +31,6 @@ class ControlFlow:
             if len(successors) > 1 and state not in self.forced
         )
 
-    @property
-    def labels(self) -> set[Label]:
-        """Every state and every successor."""
-        return set(self.successors).union(*self.successors.values())
-
     def title(self, state: Label) -> str:
         """The state, and its line of source if that is known."""
         return f"{state} {self.descriptions.get(state, '')}".strip()

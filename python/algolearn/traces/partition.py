@@ -10,7 +10,7 @@ import numpy as np
 from algolearn.errors import InputError
 from algolearn.graph import Program
 from algolearn.rows import number_rows
-from algolearn.traces.columns import Label
+from algolearn.traces.columns import Indices, Label, respellings
 from algolearn.traces.domains import Domain
 from algolearn.traces.inputs import Source, named_domains
 from algolearn.traces.sampling import Progress, sample
@@ -29,35 +29,42 @@ def hold_out(traces: Traces, seed: int) -> tuple[Traces, Traces]:
 
 
 def without_training_runs(test: Traces, train: Traces) -> Traces:
-    """The test traces less the runs that are copies from training, as one seed for both gives.
+    """The test traces less each domain that repeats training runs, as one seed for both gives.
 
-    Run numbers alone tell nothing, so a domain's runs count as copies if all rows that agree with
-    a training row in run and order agree with it in everything. The features must be in one order.
+    The whole domain goes, because its other runs may be no fair sample: balancing takes the rare
+    ones. The features of both must be in one order.
     """
-    kept = np.ones(len(test), bool)
-    for name in set(test.domains) & set(train.domains):
-        sides = [
-            (t, np.flatnonzero(t.domain_index == t.domains.index(name))) for t in (test, train)
-        ]
-        run, order, state, successor = (
-            np.concatenate([getattr(side, field)[rows] for side, rows in sides])
-            for field in ("run", "order", "state", "successor")
-        )
-        own, others = (rows for _, rows in sides)
-        places, last = number_rows([run, order])
-        twins = last[places[: len(own)]]
-        paired = np.flatnonzero(twins >= len(own))
-        twins = twins[paired]
-        features = test.features[own[paired]], train.features[others[twins - len(own)]]
-        if np.array_equal(*features) and all(
-            np.array_equal(labels[paired], labels[twins]) for labels in (state, successor)
-        ):
-            kept[own] = ~np.isin(test.run[own], test.run[own[paired]])
+    spelling, kept = respellings(test.domains, train.domains), np.ones(len(test), bool)
+    for index, name in enumerate(test.domains):
+        if (name := spelling.get(name, name)) in train.domains:
+            rows = test.domain_index == index
+            others = train.domain_index == train.domains.index(name)
+            kept[rows] = not _repeats(test[rows], train[others])
     if len(test) and not kept.any():
         raise InputError(
-            "all test rows are training rows; sample them with another seed, or give no test traces"
+            "every test domain repeats training runs; make the test traces from other inputs "
+            "(sample them with another --seed), or give none"
         )
     return test[kept]
+
+
+def _repeats(a: Traces, b: Traces) -> bool:
+    """Run numbers alone tell nothing: the rows that both have under them must be equal too."""
+    # In a program's whole runs the order counts states, and in its sampled rows decisions.
+    sampled = a.flow.fingerprint and a.branching.all() != b.branching.all()
+    fields = ("run",) if sampled else ("run", "order")
+
+    def numbers(*names: str, features: bool = False) -> list[Indices]:
+        columns = [np.concatenate([getattr(a, name), getattr(b, name)]) for name in names]
+        columns += list(np.concatenate([a.features, b.features]).T) if features else []
+        return np.split(number_rows(columns)[0], [len(a)])
+
+    places, contents = numbers(*fields), numbers(*fields, "state", "successor", features=True)
+    for own, other in ((0, 1), (1, 0)):
+        paired = np.isin(places[own], places[other])
+        if paired.any() and np.isin(contents[own][paired], contents[other]).all():
+            return True
+    return False
 
 
 def sample_train_and_test(

@@ -22,6 +22,7 @@ from algolearn.traces.columns import (
     as_labels,
     factorize,
     join_columns,
+    join_labels,
     positions,
     stack_column,
 )
@@ -113,7 +114,7 @@ class Traces:
                 [positions(n, domains)[p.domain_index] for n, p in zip(own, parts, strict=True)]
             ),
             **{
-                name: np.concatenate([getattr(part, name) for part in parts])
+                name: join_labels([getattr(part, name) for part in parts])
                 for name in ("state", "successor", "run", "order")
             },
             feature_names=first.feature_names,

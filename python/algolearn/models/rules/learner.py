@@ -42,10 +42,7 @@ def learn_rule(
     features: Features, classes: Indices, real: Sequence[bool], compiled: bool, seed: int
 ) -> Rule:
     """`compiled` tells that the rows are a program's, whose every operand is a feature."""
-    first, inverse = distinct_rows(features)
-    labels, local = np.unique(classes, return_inverse=True)
-    votes = np.bincount(inverse * len(labels) + local, minlength=len(first) * len(labels))
-    votes = votes.reshape(len(first), len(labels))
+    first, labels, votes = _votes(features, classes)
     unique, usual = features[first], labels[votes.argmax(axis=1)]
 
     # The search runs on some of the rows, joined by any that its result gets wrong.
@@ -65,11 +62,22 @@ def learn_rule(
         formulas = tree_formulas(pairs, unique[row], labels[label], votes[row, label], seed)
         *cases, last = sorted(formulas, key=lambda label: len(list(atoms(formulas[label]))))
         rule = Rule(tuple((formulas[label], label) for label in cases), last, tree=True)
-    return replace(
-        rule,
-        errors=int((rule.choose(features) != classes).sum()),
-        conflicts=int(len(classes) - votes.max(axis=1).sum()),
-    )
+    return counted(rule, features, classes)
+
+
+def counted(rule: Rule, features: Features, classes: Indices) -> Rule:
+    """The rule with its errors and conflicts on these rows."""
+    best = _votes(features, classes)[2].max(axis=1, initial=0).sum()
+    errors = (rule.choose(features) != classes).sum()
+    return replace(rule, errors=int(errors), conflicts=int(len(classes) - best))
+
+
+def _votes(features: Features, classes: Indices) -> tuple[Indices, Indices, Indices]:
+    """The distinct rows, the classes, and how often each of those rows has each class."""
+    first, inverse = distinct_rows(features)
+    labels, local = np.unique(classes, return_inverse=True)
+    votes = np.bincount(inverse * len(labels) + local, minlength=len(first) * len(labels))
+    return first, labels, votes.reshape(len(first), len(labels))
 
 
 def _tidied(rule: Rule, features: Features, classes: Indices) -> Rule:
