@@ -5,6 +5,7 @@ import platform
 import signal
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -81,7 +82,10 @@ def open_workers(count: int | None = None, scheduler: str | None = None) -> Iter
     count = loky.cpu_count() if count is None else check_count(count, "workers")
     processes = _Processes(min(count, MAX_THREADS))
     try:
-        yield processes.run
+        with warnings.catch_warnings():
+            # loky takes a worker's move to a larger source for a leak. Its restart loses no job.
+            warnings.filterwarnings("ignore", "A worker was restarted")
+            yield processes.run
     finally:
         processes.close()
 
