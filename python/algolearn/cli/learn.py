@@ -84,11 +84,11 @@ def learn(
     else:
         train, held = hold_out(found, seed) if given is None else (found, given)
         origin = f"a held-out {HELD_OUT:.0%} of the runs"
-    if test and given is not None:
-        held, origin = _test_traces(given, train, test, options.is_source(test, source))
 
     # What can be refused is refused before any training.
-    Schema.of(train)
+    schema = Schema.of(train)
+    if test and given is not None:
+        held, origin = _test_traces(schema.adopt(given), train, test, source)
     names = _method_names(method, train)
     if out:
         with file_errors(out, "make the folder"):
@@ -126,16 +126,14 @@ def learn(
         print(f"\nWrote the results to {out}")
 
 
-def _test_traces(given: Traces, train: Traces, path: Path, same: bool) -> tuple[Traces, str]:
+def _test_traces(given: Traces, train: Traces, path: Path, source: str) -> tuple[Traces, str]:
     """The traces to score on, and words for them."""
-    adopted = Schema.of(train).adopt(given)
-    if same:
-        return adopted, "the training rows themselves, so the scores say nothing of new runs"
-    kept = without_training_runs(adopted, train)
-    lost = ", ".join(str(name) for name in given.domains if name not in kept.domains)
-    return kept, f"{path}, less the domains that repeat training runs: {lost}" if lost else str(
-        path
-    )
+    if options.is_source(path, source):
+        return given, "the training rows themselves, so the scores say nothing of new runs"
+    kept = without_training_runs(given, train)
+    if lost := ", ".join(str(name) for name in given.domains if name not in kept.domains):
+        return kept, f"{path}, less the domains that repeat training runs: {lost}"
+    return kept, str(path)
 
 
 def _method_names(asked: list[str] | None, train: Traces) -> list[str]:

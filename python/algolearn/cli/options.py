@@ -8,7 +8,7 @@ import typer
 from algolearn.errors import InputError
 from algolearn.graph import Program
 from algolearn.traces import PRESETS, Domain
-from algolearn.traces.frames import ROLES
+from algolearn.traces.frames import LAYOUT_KEYS, ROLES
 from algolearn.traces.inputs import named_domains, unseen_domains
 
 Source = Annotated[
@@ -69,7 +69,7 @@ def parse_columns(texts: list[str] | None) -> dict[str, Any]:
     columns: dict[str, Any] = {}
     for text in texts or []:
         role, _, name = (part.strip() for part in text.partition("="))
-        if role not in (*ROLES, "features") or not name:
+        if role not in LAYOUT_KEYS or not name:
             raise InputError(
                 f"--column takes ROLE=NAME, with the role {', '.join(ROLES)} or features, "
                 f"not {text!r}"

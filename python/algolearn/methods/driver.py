@@ -92,6 +92,7 @@ def train(
             record_every=min(-(-steps // 30), 100) if record_every is None else record_every,
             seed=seed,
         )
+        method.check_batch_size(settings.batch_size)
         training = Training(
             network.to(device),
             data,

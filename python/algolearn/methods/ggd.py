@@ -59,6 +59,7 @@ class GGD(Method):
     pair_on: Key = label_and_context
 
     default_steps = 2000
+    min_batch_size = 2
 
     def __post_init__(self) -> None:
         check_count(self.actions, "actions", least=2)
@@ -71,7 +72,6 @@ class GGD(Method):
         return 2 if self.held_out is None else 1
 
     def run(self, training: Training) -> None:
-        check_count(training.settings.batch_size, "ggd's batch_size", least=2)
         name, rows, self._partners = self._hold_out(training)
         self._partners.check(rows)
         self._shuffle = Shuffle(rows, training.rng)

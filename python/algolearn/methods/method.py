@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from torch import Tensor
 from torch.optim import Adam, Optimizer
 
+from algolearn.limits import check_count
 from algolearn.methods.loop import Terms, Training
 
 
@@ -15,6 +16,8 @@ class Method(ABC):
     default_steps: int = 3000
     default_batch_size: int = 256
     default_lr: float = 3e-3
+
+    min_batch_size: int = 1
 
     @property
     def name(self) -> str:
@@ -28,6 +31,9 @@ class Method(ABC):
     def steps_for(self, domains: int) -> int:
         """The default number of steps with this many training domains."""
         return self.default_steps
+
+    def check_batch_size(self, size: int) -> None:
+        check_count(size, f"{self.name}'s batch_size", self.min_batch_size)
 
     @abstractmethod
     def step(self, training: Training) -> Terms:

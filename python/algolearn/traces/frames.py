@@ -14,7 +14,7 @@ from algolearn.traces.traces import Traces
 
 # The name that each role's column has unless the user gives another.
 ROLES = {role: role for role in ("state", "successor", "run", "domain")} | {"order": "order_in_run"}
-
+LAYOUT_KEYS = (*ROLES, "features")
 
 # What pandas and R leave above their column of row numbers.
 UNNAMED = re.compile(r"(unnamed: \d+)?", re.IGNORECASE)
@@ -38,8 +38,8 @@ class Layout:
 
     @classmethod
     def of(cls, columns: Mapping[str, Any]) -> "Layout":
-        for role in columns.keys() - {*ROLES, "features"}:
-            raise unknown("role of a column", role, [*ROLES, "features"])
+        for role in columns.keys() - LAYOUT_KEYS:
+            raise unknown("role of a column", role, LAYOUT_KEYS)
         one = isinstance(columns.get("features"), str)
         return cls(**{**columns, "features": [columns["features"]]} if one else columns)
 

@@ -108,12 +108,12 @@ def fit_arguments(method: str, configuration: Configuration) -> tuple[str | Meth
     Settings(**{**usual, "patience": None, "seed": 0, **among(_TRAINING)})
     for name in options.keys() & {"steps", "width", "layers", "bottleneck"}:
         check_count(options[name], name)
-    if method == "ggd":
-        check_count(options.get("batch_size", 2), "ggd's batch_size", least=2)
     if options.get("layers", 0) > MAX_LAYERS:
         raise LimitError(f"layers has a limit of {MAX_LAYERS}")
     if options.keys() & {"width", "layers"}:
         width, layers = options.pop("width", _DEFAULT_WIDTH), options.pop("layers", _DEFAULT_LAYERS)
         bottleneck = options.get("bottleneck", width)
         options["hidden"] = encoder_widths(width, bottleneck, layers)[:-1]
-    return METHODS[method](**own), options
+    built = METHODS[method](**own)
+    built.check_batch_size(options.get("batch_size", built.default_batch_size))
+    return built, options

@@ -27,13 +27,13 @@ from algolearn.models.encoders import ENCODERS
 from algolearn.models.rules.model import RULES
 from algolearn.storage import PathLike, file_errors
 from algolearn.traces import PRESETS, Domain
+from algolearn.traces.frames import LAYOUT_KEYS
 
 LEAVE_ONE_OUT = "leave-one-domain-out"
 SELECTIONS = ("validation", LEAVE_ONE_OUT)
 MAX_TRIALS = 1_000_000
 _COUNTS = {"seed": 0, "repeats": 5, "candidates": 20, "round_size": 4, "test_rows": 2048}
 _KEYS = ("name", "sources", "methods", "training", "rows", "encoders", "selection", *_COUNTS)
-_ROLES = ("state", "successor", "run", "domain", "order", "features")
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text in quotes"}
 
 
@@ -166,7 +166,7 @@ def _source(name: str, entry: Any) -> Source:
         tuple(dict.fromkeys(d for d in unseen if "unseen" in table or d not in domains)),
         tuple(
             (role, _values(role, given, str) if role == "features" else _value(role, given, str))
-            for role, given in _table(table.get("columns", {}), _ROLES).items()
+            for role, given in _table(table.get("columns", {}), LAYOUT_KEYS).items()
         ),
     )
 

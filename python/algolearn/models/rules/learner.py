@@ -67,9 +67,10 @@ def learn_rule(
 
 def counted(rule: Rule, features: Features, classes: Indices) -> Rule:
     """The rule with its errors and conflicts on these rows."""
-    best = _votes(features, classes)[2].max(axis=1, initial=0).sum()
-    errors = (rule.choose(features) != classes).sum()
-    return replace(rule, errors=int(errors), conflicts=int(len(classes) - best))
+    errors = int((rule.choose(features) != classes).sum())
+    # Every conflict is an error too, so an exact rule needs no second count of the votes.
+    conflicts = errors and len(classes) - _votes(features, classes)[2].max(axis=1).sum()
+    return replace(rule, errors=errors, conflicts=int(conflicts))
 
 
 def _votes(features: Features, classes: Indices) -> tuple[Indices, Indices, Indices]:
