@@ -160,3 +160,11 @@ def test_test_traces_from_the_training_seed_are_not_scored_as_new(command):
     assert "every test domain repeats" in command("learn", "train", *rules, "copy", fails=True)
     assert "the training rows themselves" in command("learn", "train", *rules, "train")
     assert "Scoring on test." in command("learn", "insertion_sort", "--rows", 100, *rules, "test")
+
+
+def test_the_end_of_a_run_is_printed_by_name(command):
+    rows = [f"{d},{run},7,{n}" for d in (1, 4) for run in range(30) for n in range(d, -1, -1)]
+    Path("log.csv").write_text("\n".join(["domain,run,state,n", *rows]))
+    for output in (command("shift", "log.csv"), command("learn", "log.csv", "-m", "rules")):
+        assert "2147483648" not in output
+    assert "go to (end)" in output

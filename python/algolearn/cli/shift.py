@@ -13,7 +13,7 @@ from algolearn.cli.output import print_table, progress_bar
 from algolearn.errors import InputError
 from algolearn.graph import Program
 from algolearn.traces import ControlFlow, Traces, sample
-from algolearn.traces.columns import Label
+from algolearn.traces.columns import Label, shown
 from algolearn.traces.inputs import named_domains
 from algolearn.traces.sources import open_source
 
@@ -139,11 +139,11 @@ def print_matrix(title: str, matrix: "DistanceMatrix", rows: Any = None) -> None
     room = (shutil.get_terminal_size().columns - taken) // len("  0.00")
     step = max(room, _FEWEST_COLUMNS) if sys.stdout.isatty() else count
     for start in range(0, count, step):
-        shown = range(start, min(start + step, count))
+        part = range(start, min(start + step, count))
         lines = [
-            [*own, *(f"{matrix.distance[i, j]:.2f}" for j in shown)] for i, own in enumerate(labels)
+            [*own, *(f"{matrix.distance[i, j]:.2f}" for j in part)] for i, own in enumerate(labels)
         ]
-        numbers = [str(j + 1) for j in shown]
+        numbers = [str(j + 1) for j in part]
         print_table("continued" if start else title, header + numbers, lines, labels=2)
 
 
@@ -169,7 +169,7 @@ def _print_branches(traces: Traces, matrix: "DistanceMatrix") -> None:
         ends = np.nanargmin(shares[:, k]), np.nanargmax(shares[:, k])
         figures = [cell for i in ends for cell in (f"{100 * shares[i, k]:.1f}", i + 1)]
         # The branches of one state mirror each other, so one line tells of them all.
-        lines.setdefault(state, [flow.title(state), successor, *figures])
+        lines.setdefault(state, [flow.title(state), shown(successor), *figures])
     if lines:
         header = ["state", "successor", "least", "in domain", "most", "in domain"]
         _print_top("Branches whose share varies most (%)", header, list(lines.values()), labels=2)
