@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 Arrays = dict[str, NDArray[Any]]
 
-VERSIONS = {"traces": 1, "model": 1}
+VERSIONS = {"traces": 2, "model": 1}
 
 
 @contextmanager

@@ -93,6 +93,12 @@ def from_columns(roles: Mapping[str, Any], features: Sequence[Any], names: Seque
 
 def to_columns(traces: Traces) -> dict[str, Any]:
     columns = {ROLES[role]: getattr(traces, role) for role in ("domain", "run", "order", "state")}
+    if not traces.run_known.any():
+        del columns[ROLES["run"]]
+    elif not traces.run_known.all():
+        blocks = np.char.add("block ", traces.group_index.astype(str))
+        runs = np.char.add("run ", traces.run.astype(str))
+        columns[ROLES["run"]] = np.where(traces.run_known, runs, blocks)
     for position, name in enumerate(traces.feature_names):
         if name in ROLES.values():
             raise InputError(f"a feature is called {name!r}, as another column must be; rename it")

@@ -226,6 +226,7 @@ class Sampler:
     ) -> Traces:
         return Traces._of_arrays(
             **dict(zip(("features", "state", "successor", "order", "run"), columns, strict=True)),
+            run_known=np.ones(sum(sizes), bool),
             real=(False,) * self.width,
             domains=[stream.name for stream in streams],
             domain_index=np.repeat(np.arange(len(streams)), sizes),

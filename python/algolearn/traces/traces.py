@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from algolearn.errors import InputError
 from algolearn.limits import check_count, check_table
-from algolearn.storage import Arrays, PathLike, narrow, store, stored
+from algolearn.rows import number_rows
+from algolearn.storage import PathLike
 from algolearn.tables import write_csv
+from algolearn.traces.blocks import cut_blocks
 from algolearn.traces.columns import (
     Indices,
     Label,
@@ -29,7 +31,7 @@ from algolearn.traces.columns import (
 from algolearn.traces.flow import ControlFlow
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-_ROW_FIELDS = ("features", "state", "successor", "domain_index", "run", "order")
+_ROW_FIELDS = ("features", "state", "successor", "domain_index", "run", "run_known", "order")
 
 
 def default_names(width: int) -> tuple[str, ...]:
@@ -40,9 +42,13 @@ class Traces:
     """A table of visits. It keeps copies of the arrays that it is given.
 
     `features` is a matrix or a DataFrame of integers or reals. `state`, `successor`, `domain` and
-    `run` hold integers or names. With no `domain` there is one, and with no `run` each row is a run
-    of its own. A run belongs to its domain, so two domains may both have a run 0. `order` is a
-    row's position in its run, and `flow` is the successor table if the rows may not show all of it.
+    `run` hold integers or names. With no `domain` there is one. A run belongs to its domain, so two
+    domains may both have a run 0. `order` is a row's position in its run, and `flow` is the
+    successor table if the rows may not show all of it.
+
+    With no `run`, the mask `run_known` is false and `run` holds the row's number in the table, so
+    that its neighbours are still known after any selection. Either way, `group_index` says which
+    rows must stay on one side of a split.
     """
 
     def __init__(
@@ -67,6 +73,7 @@ class Traces:
         else:
             self.domains, self.domain_index = factorize(as_labels(domain, "domain", rows))
         self.run: Labels = np.arange(rows) if run is None else as_labels(run, "run", rows)
+        self.run_known = np.full(rows, run is not None)
         self.order = np.arange(rows) if order is None else as_labels(order, "order", rows)
         if order is None:
             self.order = self.ranks()
@@ -91,7 +98,7 @@ class Traces:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Traces"]) -> "Traces":
-        """All rows of the parts. Rows that agree in domain and run count as one run."""
+        """All rows of the parts. Rows that agree in domain and known run count as one run."""
         if not parts:
             raise InputError("there are no traces to concatenate")
         first = parts[0]
@@ -115,8 +122,9 @@ class Traces:
             ),
             **{
                 name: join_labels([getattr(part, name) for part in parts])
-                for name in ("state", "successor", "run", "order")
+                for name in ("state", "successor", "run_known", "order")
             },
+            run=_join_runs(parts),
             feature_names=first.feature_names,
             _flow=first._flow,
         )
@@ -159,24 +167,38 @@ class Traces:
     def run_index(self) -> Indices:
         """A number for each row's run, from 0, that no run of another domain shares."""
         runs = np.unique(self.run, return_inverse=True)[1]
-        return np.unique(self.domain_index * len(self) + runs, return_inverse=True)[1]
+        return number_rows([self.domain_index, ~self.run_known, runs])[0]
+
+    @property
+    def group_index(self) -> Indices:
+        """A number from 0 for the rows that are held out together, all of one domain.
+
+        A group is a run or, where runs are unknown, a block of neighbouring rows.
+        """
+        groups = self.run_index
+        for index in np.unique(self.domain_index[~self.run_known]):
+            rows = np.flatnonzero(~self.run_known & (self.domain_index == index))
+            # A row that was selected twice has one number, and so one block.
+            numbers, places = np.unique(self.run[rows].astype(np.int64), return_inverse=True)
+            groups[rows] = groups[rows].min() + cut_blocks(len(numbers))[places]
+        return number_rows([groups])[0]
 
     def column(self, position: int) -> NDArray[Any]:
         """One feature, as int64 or float64."""
         return self.features[:, position].astype(np.float64 if self.real[position] else np.int64)
 
     def split(self, share: float = 0.2, seed: int = 0) -> tuple["Traces", "Traces"]:
-        """The rest, and this share of each domain's runs. A domain's only run stays in the rest."""
+        """The rest, and this share of each domain's groups. A domain's only group is not held."""
         if not isinstance(share, Real) or not 0 < float(share) < 1:
             raise InputError(f"the share of runs to hold out must lie between 0 and 1, not {share}")
-        rng, runs = np.random.default_rng(check_count(seed, "seed", 0)), self.run_index
-        owners = np.zeros(runs.max(initial=-1) + 1, np.int64)
-        owners[runs] = self.domain_index
+        rng, groups = np.random.default_rng(check_count(seed, "seed", 0)), self.group_index
+        owners = np.zeros(groups.max(initial=-1) + 1, np.int64)
+        owners[groups] = self.domain_index
         held = np.zeros(len(owners), bool)
         for own in np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1):
             count = min(max(round(share * len(own)), 1), max(len(own) - 1, 0))
             held[rng.choice(own, count, replace=False)] = True
-        return self[~held[runs]], self[held[runs]]
+        return self[~held[groups]], self[held[groups]]
 
     @classmethod
     def from_pandas(cls, frame: Any, **columns: Any) -> "Traces":
@@ -201,44 +223,15 @@ class Traces:
             columns = to_columns(self)
             rows = zip(*(column.tolist() for column in columns.values()), strict=True)
             return write_csv(path, list(columns), rows)
-        real = np.array(self.real, bool)
-        arrays: Arrays = {
-            "integers": narrow(self.features[:, ~real].astype(np.int64)),
-            "reals": self.features[:, real].astype(np.float64),
-            "domain": narrow(self.domain_index),
-            "order": narrow(self.order.astype(np.int64)),
-        }
-        names = {"domain": self.domains}
-        for field in ("state", "successor", "run"):
-            labels = getattr(self, field)
-            if labels.dtype.kind == "U":
-                names[field], labels = factorize(labels)
-            arrays[field] = narrow(labels)
-        header = {
-            "feature_names": self.feature_names,
-            "real": self.real,
-            "names": names,
-            "flow": self._flow and self._flow.to_dict(),
-        }
-        store(path, "traces", header, arrays)
+        from algolearn.traces.stored_files import write_stored
+
+        write_stored(path, self)
 
     @classmethod
     def load(cls, path: PathLike) -> "Traces":
-        with stored(path, "traces") as (header, arrays):
-            for field, names in header["names"].items():
-                arrays[field] = np.array(names)[arrays[field]]
-            blocks = list(arrays["integers"].T), list(arrays["reals"].T)
-            columns = [blocks[real].pop(0) for real in header["real"]]
-            features, real = join_columns(columns, len(arrays["state"]))
-            traces = cls(
-                features,
-                **{field: arrays[field] for field in ("state", "successor", "domain", "run")},
-                feature_names=header["feature_names"],
-                order=arrays["order"],
-                flow=header["flow"] and ControlFlow.from_dict(header["flow"]),
-            )
-            traces.real = real
-        return traces
+        from algolearn.traces.stored_files import read_stored
+
+        return read_stored(path)
 
     def ranks(self) -> Indices:
         """Each row's position, from 0, among those rows of its run that are here."""
@@ -247,6 +240,18 @@ class Traces:
         ranks = np.empty(len(runs), np.int64)
         ranks[by_run] = np.arange(len(runs)) - np.searchsorted(runs[by_run], runs[by_run])
         return ranks
+
+
+def _join_runs(parts: Sequence[Traces]) -> Labels:
+    """The runs of all parts. Where they are unknown, a part's rows follow those before it."""
+    runs, following = [], 0
+    for part in parts:
+        numbers = part.run[~part.run_known].astype(np.int64)
+        numbers += max(following - numbers.min(initial=following), 0)
+        following = numbers.max(initial=following - 1) + 1
+        places = np.argsort(np.argsort(~part.run_known, kind="stable"))
+        runs.append(np.concatenate([part.run[part.run_known], numbers])[places])
+    return join_labels(runs)
 
 
 def check_traces(traces: object) -> Traces:

@@ -1,0 +1,76 @@
+"""Traces in a file of our own, as `docs/formats.md` describes it."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from algolearn.storage import Arrays, PathLike, narrow, store, stored
+from algolearn.traces.columns import Labels, factorize, join_columns
+from algolearn.traces.flow import ControlFlow
+from algolearn.traces.traces import Traces
+
+_LABELS = ("state", "successor", "domain", "run")
+
+
+def write_stored(path: PathLike, traces: Traces) -> None:
+    real = np.array(traces.real, bool)
+    arrays: Arrays = {
+        "integers": narrow(traces.features[:, ~real].astype(np.int64)),
+        "reals": traces.features[:, real].astype(np.float64),
+        "order": narrow(traces.order.astype(np.int64)),
+        "run_known": np.packbits(traces.run_known),
+    }
+    for field in _LABELS:
+        arrays |= _label_tensors(field, getattr(traces, field))
+    header = {
+        "feature_names": traces.feature_names,
+        "real": traces.real,
+        "flow": traces._flow and traces._flow.to_dict(),
+    }
+    store(path, "traces", header, arrays)
+
+
+def read_stored(path: PathLike) -> Traces:
+    with stored(path, "traces") as (header, arrays):
+        rows = len(arrays["state"])
+        by_type = list(arrays["integers"].T), list(arrays["reals"].T)
+        features, real = join_columns([by_type[real].pop(0) for real in header["real"]], rows)
+        traces = Traces(
+            features,
+            **{field: _labels(field, header, arrays) for field in _LABELS},
+            feature_names=header["feature_names"],
+            order=arrays["order"],
+            flow=header["flow"] and ControlFlow.from_dict(header["flow"]),
+        )
+        traces.real = real
+        if header["version"] > 1:
+            traces.run_known = np.unpackbits(arrays["run_known"])[np.arange(rows)].astype(bool)
+        elif not header["flow"] and traces.run.dtype == np.int64 and not traces.ranks().any():
+            # Version 1 stored unknown runs as a run for each row.
+            traces.run_known[:] = False
+    return traces
+
+
+def _label_tensors(field: str, labels: Labels) -> Arrays:
+    """Names go into tensors too, since safetensors limits the size of the header."""
+    if labels.dtype.kind != "U":
+        return {field: narrow(labels.astype(np.int64))}
+    names, places = factorize(labels)
+    return {
+        field: narrow(places),
+        f"{field}.names": np.frombuffer("".join(names).encode(errors="surrogatepass"), np.uint8),
+        f"{field}.lengths": narrow(np.array([len(name) for name in names], np.int64)),
+    }
+
+
+def _labels(field: str, header: dict[str, Any], arrays: Arrays) -> Labels:
+    if header["version"] == 1 and field in header["names"]:
+        return np.array(header["names"][field])[arrays[field]]
+    if f"{field}.names" not in arrays:
+        return arrays[field]
+    text = arrays[f"{field}.names"].tobytes().decode(errors="surrogatepass")
+    bounds = [0, *np.cumsum(arrays[f"{field}.lengths"], dtype=np.int64).tolist()]
+    if bounds[-1] != len(text):
+        raise ValueError(f"the names of {field} do not have the lengths that it gives")
+    return np.array([text[start:end] for start, end in pairwise(bounds)], str)[arrays[field]]
