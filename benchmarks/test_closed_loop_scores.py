@@ -21,7 +21,7 @@ def unseen_runs(sort):
 
 @cache
 def fitted(sort, method, encoder, balanced=False):
-    traces = al.sample(al.programs.ALL[sort], PRESET.train, balanced=balanced)
+    traces = al.sample(al.programs.ALL[sort], PRESET.train, balanced=balanced, seed=0)
     model = al.fit(traces, method, **({"encoder": encoder} if encoder else {}))
     return model, al.evaluate(model, unseen_runs(sort))
 

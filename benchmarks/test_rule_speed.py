@@ -10,7 +10,7 @@ from timing import best_times
 @pytest.mark.parametrize("name", al.programs.ALL)
 def test_rules_beside_the_graph(report, name):
     program = al.programs.ALL[name]
-    model = al.fit(al.sample(program), "rules")
+    model = al.fit(al.sample(program, seed=0), "rules")
     inputs = np.random.default_rng(0).integers(-(10**9), 10**9, (4, 2000)).tolist()
 
     def running(**options):

@@ -24,7 +24,7 @@ def test_one_thread_beside_numba(benchmark, report, name):
     stream = InputStream(program, DOMAIN.name, DOMAIN, seed=0, shuffle=False)
 
     def ours():
-        return al.sample(program, [DOMAIN], ROWS, threads=1)
+        return al.sample(program, [DOMAIN], ROWS, threads=1, seed=0)
 
     def peer():
         return compiled(program, DOMAIN, (stream.input_key, stream.sampler_key), ROWS)
@@ -46,7 +46,7 @@ def test_one_thread_beside_numba(benchmark, report, name):
 @pytest.mark.parametrize("name", SORTS)
 def test_two_threads_beside_one(report, name):
     def sampling(threads):
-        return lambda: al.sample(al.programs.ALL[name], [DOMAIN], 2 * ROWS, threads=threads)
+        return lambda: al.sample(al.programs.ALL[name], [DOMAIN], 2 * ROWS, threads=threads, seed=0)
 
     one, two = best_times(sampling(1), sampling(2))
     report(speed_up=one / two)

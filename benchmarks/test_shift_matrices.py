@@ -55,7 +55,7 @@ def test_reference_matrix(report, shared, name):
 @pytest.mark.parametrize("name", SORTS)
 def test_beside_boosted_trees(report, name):
     """A classifier's held-out loss is a lower bound too, and shows how much ours leaves."""
-    traces = al.sample(al.programs.ALL[name], al.PRESETS["values"].train[:2])
+    traces = al.sample(al.programs.ALL[name], al.PRESETS["values"].train[:2], seed=0)
     table = np.column_stack([traces.features, np.unique(traces.state, return_inverse=True)[1]])
     width = len(traces.feature_names)
     trees = HistGradientBoostingClassifier(

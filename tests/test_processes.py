@@ -29,7 +29,7 @@ def test_python_threads_get_what_one_thread_gets():
 
 
 def test_threads_that_train_at_once_get_what_one_thread_gets():
-    traces = al.sample(al.programs.insertion_sort, rows=200)
+    traces = al.sample(al.programs.insertion_sort, rows=200, seed=0)
 
     def weights(seed):
         arrays = al.fit(traces, seed=seed, steps=30).contents()[1]

@@ -28,10 +28,10 @@ def path(graph, arguments):
 @pytest.mark.parametrize("name", SORTS)
 def test_each_level_abstracts_those_below(name):
     for lower, upper in combinations(al.levels(SORTS[name]).values(), 2):
-        verdict = al.check_structural(upper, lower, runs=30)
+        verdict = al.check_structural(upper, lower, runs=30, seed=0)
         assert repr(verdict) == "structural abstraction held on 30 inputs"
         assert all(own == other for own, other in verdict.states.items())
-        assert "not fewer" in al.check_structural(lower, upper).reason
+        assert "not fewer" in al.check_structural(lower, upper, seed=0).reason
 
 
 @pytest.mark.parametrize("name", SORTS)
@@ -50,16 +50,16 @@ def test_a_helper_in_a_box_is_a_modular_abstraction(name):
     program = SORTS[name]
     helpers = {node.function for node in program.graph.nodes.values()} - {"", name}
     for boxed in (program, *(al.black_box(program, helper) for helper in sorted(helpers))):
-        assert al.check_modular(boxed, program, runs=30).inputs == 30
+        assert al.check_modular(boxed, program, runs=30, seed=0).inputs == 30
 
 
 @pytest.mark.parametrize("name", ["insertion_sort", "heap_sort", "quick_sort"])
 def test_a_region_in_a_box_is_modular_and_not_structural(name):
     program, inputs = SORTS[name], arrays(6)
     for region, boxed in regions(program):
-        assert al.check_modular(boxed, program, inputs), region
+        assert al.check_modular(boxed, program, inputs, seed=0), region
         counts = [sum(len(decisions(al.trace(p, a))) for a in inputs) for p in (boxed, program)]
-        assert bool(al.check_structural(boxed, program.fine_graph, inputs)) == (
+        assert bool(al.check_structural(boxed, program.fine_graph, inputs, seed=0)) == (
             counts[0] == counts[1]
         )
 
@@ -67,20 +67,20 @@ def test_a_region_in_a_box_is_modular_and_not_structural(name):
 def test_a_changed_predicate_beside_a_box_is_refuted():
     boxed = al.black_box(heap_sort, "sift_down").graph
     for state in boxed.branching_states:
-        verdict = al.check_modular(with_condition(boxed, state, nudged), heap_sort)
+        verdict = al.check_modular(with_condition(boxed, state, nudged), heap_sort, seed=0)
         assert not verdict
         assert "counterexample: (" in repr(verdict)
 
 
 def test_another_sort_is_no_abstraction_though_it_gives_the_same_output():
-    assert not al.check_modular(al.programs.insertion_sort, heap_sort)
-    assert not al.check_structural(al.programs.insertion_sort, heap_sort.fine_graph)
+    assert not al.check_modular(al.programs.insertion_sort, heap_sort, seed=0)
+    assert not al.check_structural(al.programs.insertion_sort, heap_sort.fine_graph, seed=0)
 
 
 def test_inputs_that_fail_are_not_counted(define):
     program = define("def f(n):\n    if 12 // n > 3:\n        n += 1\n    return n")
     fine = al.at_level(program, "instructions")
-    verdict = al.check_structural(program, fine, [0, 1, 6])
+    verdict = al.check_structural(program, fine, [0, 1, 6], seed=0)
     assert (verdict.inputs, verdict.skipped) == (2, 1)
     with pytest.raises(al.InputError, match="nothing was compared"):
-        al.check_structural(program, fine, [0])
+        al.check_structural(program, fine, [0], seed=0)

@@ -36,7 +36,7 @@ def test_a_drawing_shows_operations_and_predicates():
 def test_a_drawing_shows_learned_rules_in_place_of_predicates():
     program = al.programs.insertion_sort
     # Sorted input never moves a key, so one branch is never seen.
-    model = al.fit(al.sample(program, [list(range(n)) for n in range(2, 9)], 256), "rules")
+    model = al.fit(al.sample(program, [list(range(n)) for n in range(2, 9)], 256, seed=0), "rules")
     diagram = al.draw(program, "statements", model)
     assert sum("learned" in shape.caption for shape in diagram.shapes) == 2
     assert "never" in [arrow.label for arrow in diagram.arrows]

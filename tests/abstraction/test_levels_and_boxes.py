@@ -90,7 +90,7 @@ def test_boxes_in_random_programs_change_no_result(define):
     ids=lambda program: program.name,
 )
 def test_an_abstraction_is_sampled_and_learned(abstraction):
-    model = al.fit(al.sample(abstraction, rows=1024), "rules")
+    model = al.fit(al.sample(abstraction, rows=1024, seed=0), "rules")
     assert al.solve(abstraction, model, arrays(30)[2:]).solved == 1
     with pytest.raises(al.InputError, match="was fitted on"):
         al.run(abstraction.original, [2, 1], model=model)

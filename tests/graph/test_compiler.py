@@ -47,8 +47,8 @@ def test_truth_values_come_back_as_bools(define):
 def test_a_parameter_whose_kind_the_code_does_not_show_follows_the_input(define):
     program = define("def f(a):\n    if a:\n        return a\n    return a")
     assert (al.run(program, 4), al.run(program, [4])) == (4, [4])
-    assert al.sample(program, [3, 0], 2).feature_names[0] == "a"
-    assert al.sample(program, rows=2).feature_names[0] == "len(a)"
+    assert al.sample(program, [3, 0], 2, seed=0).feature_names[0] == "a"
+    assert al.sample(program, rows=2, seed=0).feature_names[0] == "len(a)"
 
 
 def test_one_list_passed_twice_is_one_array(define):

@@ -22,7 +22,7 @@ INSERTION = al.programs.insertion_sort
 
 def learned_whole(program, oracle):
     """Rules from the six training domains are right on the 13, on long inputs, and once refined."""
-    traces = al.sample(program, al.PRESETS["values"].train, 8192)
+    traces = al.sample(program, al.PRESETS["values"].train, 8192, seed=0)
     model = al.fit(traces, "rules")
     test = al.sample(program, al.PRESETS["values"].test, 4096, seed=1)
     assert al.evaluate(model, test).worst_domain >= 0.9999
@@ -49,7 +49,7 @@ def test_rules_learn_programs_with_domains_of_their_own(root):
     gcd, search = (open_program(f"{root}/examples/{name}.py") for name in ("gcd", "binary_search"))
     models, rng = {}, np.random.default_rng(0)
     for program in (gcd, search):
-        traces = al.sample(program)
+        traces = al.sample(program, seed=0)
         models[program] = al.fit(traces, "rules"), al.refine(program, traces)
         test = al.sample(program, program.test_domains, 2048, seed=1)
         assert al.evaluate(models[program][0], test).worst_domain >= 0.9999
@@ -69,7 +69,7 @@ def test_refinement_mends_what_a_sample_without_ties_cannot_show(define):
     source = "def f(a):\n    return a[0] {} a[1]"
     domains, before, after = [al.Domain(std=10**12)], [], []
     for program in (define(source.format(relation)) for relation in ("<", "<=")):
-        traces = al.sample(program, domains, 500)
+        traces = al.sample(program, domains, 500, seed=0)
         before.append(al.run(program, [4, 4], model=al.fit(traces, "rules")))
         after.append(al.run(program, [4, 4], model=al.refine(program, traces, domains)))
     assert before[0] == before[1]
@@ -95,7 +95,7 @@ def with_test(model, state, left, relation, right):
 
 @pytest.fixture(scope="module")
 def exact():
-    return al.fit(al.sample(INSERTION, rows=500), "rules")
+    return al.fit(al.sample(INSERTION, rows=500, seed=0), "rules")
 
 
 @pytest.mark.parametrize("wrap", [lambda model: model, Stepped])
@@ -124,7 +124,7 @@ def test_a_model_that_loops_meets_the_step_limit(define, wrap):
 @pytest.mark.parametrize("name", ["heap_sort", "iverson_tree_selection_sort", "shell_sort"])
 def test_any_rule_runs_on_the_machine_as_it_predicts(name):
     program, rng = al.programs.ALL[name], np.random.default_rng(0)
-    model, statuses = al.fit(al.sample(program, rows=300), "rules"), Counter()
+    model, statuses = al.fit(al.sample(program, rows=300, seed=0), "rules"), Counter()
     for _ in range(60):
         left, right, third = (
             Feature(j) for j in rng.integers(len(model.schema.feature_names), size=3)
@@ -142,7 +142,7 @@ def test_any_rule_runs_on_the_machine_as_it_predicts(name):
 
 
 def test_a_network_runs_many_inputs_and_leaves_them_unchanged():
-    model = al.fit(al.sample(INSERTION, rows=1000), steps=400)
+    model = al.fit(al.sample(INSERTION, rows=1000, seed=0), steps=400)
     inputs = np.random.default_rng(0).integers(-99, 99, (50, 12)).tolist()
     before = copy.deepcopy(inputs)
     outcomes = al.solve(INSERTION, model, inputs)
@@ -185,13 +185,13 @@ def test_a_run_that_leaves_any_array_wrong_is_not_solved(define):
                 else:
                     out[i] = a[i]
     """)
-    model = al.fit(al.sample(clip, [([1, 2], [0, 0]), ([3], [0])], 64), "rules")
+    model = al.fit(al.sample(clip, [([1, 2], [0, 0]), ([3], [0])], 64, seed=0), "rules")
     low, high = al.solve(clip, model, [([9, 1], [0, 0]), ([99, 1], [0, 0])]).runs
     assert (low.status, high.status) == ("solved", "wrong output")
     assert "leaves its arguments as ([99, 1], [50, 1])" in high.explanation
 
 
 def test_refinement_takes_traces_with_unnamed_features():
-    few = al.sample(INSERTION, al.Domain(0, 1000, 20, 0), 60, balanced=True)
+    few = al.sample(INSERTION, al.Domain(0, 1000, 20, 0), 60, balanced=True, seed=0)
     refined = al.refine(INSERTION, al.Traces(few.features, few.state, few.successor))
     assert al.solve(INSERTION, refined, [[2, 2, 1, 2], [3, 1, 2]]).solved == 1

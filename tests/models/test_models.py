@@ -11,7 +11,7 @@ INSERTION = al.programs.insertion_sort
 
 @pytest.fixture(scope="module")
 def traces():
-    return al.sample(INSERTION, al.PRESETS["values"].train[:2], 3000)
+    return al.sample(INSERTION, al.PRESETS["values"].train[:2], 3000, seed=0)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def test_scores_are_plain_shares(traces):
 
 def test_only_branching_rows_are_scored():
     program = al.programs.quick_sort
-    whole = al.sample_runs(program, [al.Domain(length_mean=6, length_std=1)], 60)
+    whole = al.sample_runs(program, [al.Domain(length_mean=6, length_std=1)], 60, seed=0)
     model = al.fit(whole, steps=1)
     assert tuple(al.evaluate(model, whole).by_state) == program.graph.branching_states
     predicted = model.predict(whole)
@@ -114,7 +114,7 @@ def test_named_features_may_come_in_another_order():
 
 def test_a_model_of_another_program_is_refused(model):
     with pytest.raises(al.InputError, match="fitted on insertion_sort, not on heap_sort"):
-        al.evaluate(model, al.sample(al.programs.heap_sort, rows=5))
+        al.evaluate(model, al.sample(al.programs.heap_sort, rows=5, seed=0))
     with pytest.raises(al.InputError, match="fitted on insertion_sort, not on heap_sort"):
         al.run(al.programs.heap_sort, [2, 1], model=model)
 

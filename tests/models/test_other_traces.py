@@ -48,9 +48,9 @@ def test_the_end_of_a_run_is_the_same_whichever_states_a_file_has(rare):
 def test_a_domain_that_repeats_training_runs_leaves_the_test():
     program, domains = al.programs.insertion_sort, {1: al.Domain(0, 1, 4, 0), 2: al.Domain(9, 1)}
     for train in (
-        al.sample(program, {1: domains[1]}, 200),
-        al.sample(program, {"1": domains[1]}, 200, balanced=True),
-        al.sample_runs(program, {1: domains[1]}, 50),
+        al.sample(program, {1: domains[1]}, 200, seed=0),
+        al.sample(program, {"1": domains[1]}, 200, balanced=True, seed=0),
+        al.sample_runs(program, {1: domains[1]}, 50, seed=0),
     ):
         for take in (al.sample, al.sample_runs):
             assert without_training_runs(take(program, domains, 60), train).domains == [2]

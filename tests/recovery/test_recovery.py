@@ -70,7 +70,7 @@ def test_a_recovery_is_checked_against_other_runs(tmp_path):
     logged.write_log(
         tmp_path / "log.csv", logged.euclid, logged.random_inputs(logged.euclid, 30, 1, 99)
     )
-    train, test = al.read_traces(tmp_path / "log.csv").split()
+    train, test = al.read_traces(tmp_path / "log.csv").split(seed=0)
     recovery = al.recover(train)
     assert recovery.replay(test) == (6, 6)
     test.features[-1] += 1
@@ -118,7 +118,7 @@ def test_any_graph_is_written_as_code_that_takes_the_same_path(define):
 @pytest.mark.parametrize("name", al.programs.ALL)
 def test_whole_runs_give_back_the_graph(name, tmp_path):
     graph = al.programs.ALL[name].graph
-    traces = al.sample_runs(al.programs.ALL[name], [al.Domain(0, 5, 6, 3)], 60)
+    traces = al.sample_runs(al.programs.ALL[name], [al.Domain(0, 5, 6, 3)], 60, seed=0)
     # Under other names, and with nothing but the order of the rows to go by.
     names = {state: f"s{state * 7919 % 1009}" for state in graph.nodes}
     frame = traces.to_pandas()[["run", "state"]].assign(state=[names[s] for s in traces.state])
@@ -135,7 +135,7 @@ def test_whole_runs_give_back_the_graph(name, tmp_path):
 
 def test_what_cannot_be_recovered_says_why():
     with pytest.raises(al.InputError, match="not whole runs"):
-        al.recover(al.sample(al.programs.quick_sort, rows=9))
+        al.recover(al.sample(al.programs.quick_sort, rows=9, seed=0))
     with pytest.raises(al.InputError, match="integer variables, unlike x0"):
         al.recover(al.Traces([[0.5], [1]], [1, 2], [2, 3], run=[0, 0]))
     with pytest.raises(al.InputError, match="start in 1, 2"):

@@ -47,7 +47,7 @@ def test_a_program_gets_tables_a_csv_and_a_picture(run):
         "shift insertion_sort --domain 0,1,5,0 --domain 2,1,5,0 --rows 500 --csv d.csv --plot d.png"
     )
     domains = [al.Domain(mean, 1, 5, 0) for mean in (0, 2)]
-    expected = al.shift.distance_matrix(al.sample(al.programs.insertion_sort, domains, 500))
+    expected = al.shift.distance_matrix(al.sample(al.programs.insertion_sort, domains, 500, seed=0))
     header, *rows = read_csv("d.csv")
     assert status == 0
     assert header == ["domain_a", "domain_b", "distance", "low", "high"]

@@ -91,7 +91,7 @@ def test_thinning_keeps_short_runs_beside_a_long_one(rng, monkeypatch):
 def test_branch_shares_shift_with_the_length():
     """A loop over n cells decides n times, and leaves once."""
     domains = {n: [list(range(n))] for n in (2, 10)}
-    traces = al.sample_runs(al.programs.insertion_sort, domains)
+    traces = al.sample_runs(al.programs.insertion_sort, domains, seed=0)
     found, flow = shift.branch_shares(traces), traces.flow
     loop = next(state for state, text in flow.descriptions.items() if text.startswith("for"))
     leaving = found.branches.index((loop, flow.successors[loop][1]))
@@ -173,7 +173,7 @@ def test_the_reference_domain_of_32_rows_is_measured(shared):
 
 def test_bad_requests_are_named(small_traces):
     name = small_traces.domains[0]
-    few_runs = al.sample_runs(al.programs.insertion_sort, TWO, 5)
+    few_runs = al.sample_runs(al.programs.insertion_sort, TWO, 5, seed=0)
     for message, call in {
         r"domain 'N\(0,1\).*' has 5 runs, which is too few": lambda: shift.distance_matrix(
             few_runs

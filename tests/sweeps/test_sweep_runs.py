@@ -46,7 +46,7 @@ def test_every_method_runs_at_every_size(tmp_path):
 
 def test_the_search_and_the_choice_ignore_the_test_data(tmp_path):
     domains = [al.Domain(0, 10), al.Domain(20, 10)]
-    al.sample(al.programs.insertion_sort, domains, 64).save(tmp_path / "train")
+    al.sample(al.programs.insertion_sort, domains, 64, seed=0).save(tmp_path / "train")
     searched = {"erm": {"lr": {"min": 1e-4, "max": 1, "log": True}}}
     frames = []
     for mean in (0, 10**6):
@@ -139,7 +139,7 @@ def test_a_changed_study_is_refused(left_alone, tmp_path, file, text, named):
 def test_one_changed_number_in_traces_or_in_a_list_of_inputs_changes_the_digest(tmp_path):
     digests = []
     for last in (7, 8):
-        traces = al.sample(al.programs.insertion_sort, al.Domain(), 5000)
+        traces = al.sample(al.programs.insertion_sort, al.Domain(), 5000, seed=0)
         traces.features[-1, 0] = last
         traces.save(tmp_path / "t")
         inputs = f"[(n, 5) for n in range(6, 3000)] + [(5, {last})]"
@@ -161,7 +161,7 @@ def test_a_study_that_moved_or_gained_comments_is_the_same(left_alone, tmp_path)
 
 def test_stored_traces_keep_whole_runs_and_unseen_domains_out_of_training(tmp_path):
     domains = {"a": al.Domain(), "b": al.Domain(50), "c": al.Domain(99)}
-    al.sample_runs(al.programs.insertion_sort, domains, 20).save(tmp_path / "t")
+    al.sample_runs(al.programs.insertion_sort, domains, 20, seed=0).save(tmp_path / "t")
     data, description = open_data(Source("t", unseen=("c",)), tmp_path)
     train, test = data.make(100, 30, seed=3)
     assert (description["training"], description["unseen"]) == (["a", "b"], ["c"])

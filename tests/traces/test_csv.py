@@ -114,7 +114,7 @@ def test_faults_are_named_by_line_and_column(read, text, cause):
 @pytest.mark.parametrize("name", ["t.csv", "t.tsv"])
 def test_csv_and_pandas_round_trips(tmp_path, name):
     domains = {"=1+1": al.Domain(), "b,c": al.Domain(2**60)}
-    traces = al.sample(al.programs.heap_sort, domains, 30)
+    traces = al.sample(al.programs.heap_sort, domains, 30, seed=0)
     traces.save(tmp_path / name)
     assert "'=1+1" in (tmp_path / name).read_text()
     assert everything(al.read_traces(tmp_path / name)) == everything(traces)

@@ -20,7 +20,7 @@ def same(first, second):
 def test_rows_are_uniform_over_the_decisions_of_a_run(name):
     program, a = al.programs.ALL[name], [5, 2, 8, 1, 9, 3, 3, 7]
     whole = al.trace(program, a)
-    decisions, drawn = whole[whole.branching], al.sample(program, [a], 30_000)
+    decisions, drawn = whole[whole.branching], al.sample(program, [a], 30_000, seed=0)
     for field in ("features", "state", "successor"):
         assert np.array_equal(getattr(drawn, field), getattr(decisions, field)[drawn.order])
     assert stats.chisquare(np.bincount(drawn.order, minlength=len(decisions))).pvalue > 1e-3
@@ -28,7 +28,7 @@ def test_rows_are_uniform_over_the_decisions_of_a_run(name):
 
 def test_each_run_gives_one_row_however_long_it_is():
     domain = [al.Domain(length_mean=6, length_std=3)]
-    drawn, whole = al.sample(QUICK, domain, 4000), al.sample_runs(QUICK, domain, 4000)
+    drawn, whole = al.sample(QUICK, domain, 4000), al.sample_runs(QUICK, domain, 4000, seed=0)
     decisions = whole[whole.branching]
     lengths = np.bincount(decisions.run)
     assert drawn.run.tolist() == list(range(4000))
@@ -50,7 +50,7 @@ def test_a_seed_fixes_the_rows_on_any_number_of_threads(take):
 
 def test_a_domain_is_a_rounded_up_normal(define):
     program = define("def f(a):\n    if a[0] > a[-1]:\n        pass")
-    traces = al.sample(program, [al.Domain(1.5, 3, 4, 5)], 100_000)
+    traces = al.sample(program, [al.Domain(1.5, 3, 4, 5)], 100_000, seed=0)
 
     def fits(name, edges, cdf):
         values = traces.column(traces.feature_names.index(name))
@@ -62,7 +62,7 @@ def test_a_domain_is_a_rounded_up_normal(define):
 
 
 def test_sequential_traces_follow_the_graph():
-    traces = al.sample_runs(QUICK, [[3, 1, 2], [], [2, 1]])
+    traces = al.sample_runs(QUICK, [[3, 1, 2], [], [2, 1]], seed=0)
     assert sorted(set(traces.run)) == [0, 1, 2]
     for run in range(3):
         rows = traces[traces.run == run]
@@ -74,7 +74,7 @@ def test_sequential_traces_follow_the_graph():
 def test_inputs_come_from_functions_and_lists(define):
     program = define("def f(x, y):\n    return x < y")
     domains = {"made": lambda rng: (rng.integers(5), 9), "given": [(1, 2), [4, 3]]}
-    traces = al.sample(program, domains, 50)
+    traces = al.sample(program, domains, 50, seed=0)
     made, given = (traces[traces.domain == name] for name in domains)
     assert set(made.column(0)) == set(range(5))
     assert sorted(zip(given.run, given.column(0), strict=True)) == [(0, 1)] * 25 + [(1, 4)] * 25
@@ -82,10 +82,10 @@ def test_inputs_come_from_functions_and_lists(define):
 
 def test_a_run_with_no_decision_is_replaced(define):
     program = define("def f(a):\n    return a[0] > 0")
-    assert len(al.sample(program, [[1], [-1]], 9)) == 9
+    assert len(al.sample(program, [[1], [-1]], 9, seed=0)) == 9
     silent = define("def f(x):\n    if False:\n        pass")
     with pytest.raises(al.InputError, match="no branch"):
-        al.sample(silent, [1], 5)
+        al.sample(silent, [1], 5, seed=0)
 
 
 @pytest.mark.parametrize("threads", [1, 5])
@@ -93,7 +93,7 @@ def test_a_fault_shows_the_first_input_that_causes_it(define, threads):
     program = define("def f(a):\n    return a[2] > 0")
     inputs = [[1, 2, 3]] * 500 + [[8, 9]] + [[7]] * 500
     with pytest.raises(al.RunError, match=r"(?s)line 2: index 2.*in f\(\[8, 9\]\)"):
-        al.sample_runs(program, inputs, threads=threads)
+        al.sample_runs(program, inputs, threads=threads, seed=0)
 
 
 @pytest.mark.parametrize(
@@ -125,9 +125,9 @@ def test_bad_requests_are_refused(call, cause):
 def test_a_program_of_other_arguments_needs_its_own_domains(define):
     program = define("def f(x, y):\n    return x < y")
     with pytest.raises(al.InputError, match="domains of its own"):
-        al.sample(program)
+        al.sample(program, seed=0)
     with pytest.raises(al.InputError, match=r"f takes \(x, y\)"):
-        al.sample(program, [al.Domain()])
+        al.sample(program, [al.Domain()], seed=0)
 
 
 @pytest.mark.parametrize(
@@ -153,4 +153,4 @@ def test_ctrl_c_stops_work_that_would_take_hours(call):
 @pytest.mark.parametrize("domain", [lambda rng: rng.randint(1, 9), lambda: [1]])
 def test_a_domain_function_that_fails_is_named(domain):
     with pytest.raises(al.InputError, match="function of domain 'mine'"):
-        al.sample(al.programs.quick_sort, {"mine": domain})
+        al.sample(al.programs.quick_sort, {"mine": domain}, seed=0)

@@ -27,7 +27,7 @@ def named():
         named,
         lambda: named()[:0],
         lambda: al.Traces([[1, 0.5], [2, 1.5]], [1, 1], [2, 3]),
-        lambda: al.sample(al.programs.quick_sort, rows=20),
+        lambda: al.sample(al.programs.quick_sort, rows=20, seed=0),
         lambda: al.trace(al.programs.heap_sort, [2**63 - 1, -128, 128]),
     ],
 )
@@ -50,7 +50,7 @@ def test_traces_keep_their_own_copy():
 
 
 def test_a_split_holds_out_whole_runs_of_each_domain():
-    traces = al.sample_runs(al.programs.heap_sort, al.PRESETS["small"].train, 20)
+    traces = al.sample_runs(al.programs.heap_sort, al.PRESETS["small"].train, 20, seed=0)
     rest, held = traces.split(0.25, seed=1)
     runs = [set(zip(part.domain, part.run, strict=True)) for part in (rest, held)]
     assert (len(runs[0]), len(runs[1]), runs[0] & runs[1]) == (90, 30, set())
