@@ -13,6 +13,7 @@ from algolearn.graph.checks import Verdict, check_abstraction
 from algolearn.graph.encoding import is_list
 from algolearn.limits import check_count
 from algolearn.traces.inputs import InputStream, as_arguments, named_domains, suited_program
+from algolearn.traces.seeds import seed_or_fresh
 
 _MAX_STEPS = 1_000_000
 
@@ -22,7 +23,7 @@ def check_structural(
     original: Program | Graph,
     inputs: Any = None,
     runs: int = 100,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     max_steps: int = _MAX_STEPS,
 ) -> Verdict:
@@ -30,7 +31,8 @@ def check_structural(
 
     `inputs` takes any form that `sample` takes as domains. A list is used whole, and any other
     domain gives `runs` inputs. The default is the program's own domains, or else `runs` small
-    random inputs. The answer is a counterexample or "held on N inputs", and never a proof.
+    random inputs, which are fresh unless `seed` is given. The answer is a counterexample or
+    "held on N inputs", and never a proof.
     """
     return _check(abstract, original, inputs, runs, seed, max_steps, modular=False)
 
@@ -40,7 +42,7 @@ def check_modular(
     original: Program | Graph,
     inputs: Any = None,
     runs: int = 100,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     max_steps: int = _MAX_STEPS,
 ) -> Verdict:
@@ -56,11 +58,11 @@ def _check(
     original: Program | Graph,
     inputs: Any,
     runs: int,
-    seed: int,
+    seed: int | None,
     max_steps: int,
     modular: bool,
 ) -> Verdict:
-    runs, seed = check_count(runs, "runs"), check_count(seed, "seed", 0)
+    runs, seed = check_count(runs, "runs"), seed_or_fresh(seed)
     low, high = (
         x if isinstance(x, Graph) else suited_program(x, inputs) for x in (original, abstract)
     )

@@ -18,6 +18,7 @@ from algolearn.traces.balance import even_rows
 from algolearn.traces.columns import Indices
 from algolearn.traces.flow import ControlFlow
 from algolearn.traces.inputs import Chunk, InputStream, named_domains, suited_program
+from algolearn.traces.seeds import seed_or_fresh
 from algolearn.traces.traces import Traces
 
 Progress = Callable[[int, int], object]
@@ -34,7 +35,7 @@ def sample(
     program: Program,
     domains: Any = None,
     rows: int = 8192,
-    seed: int = 0,
+    seed: int | None = None,
     threads: int | None = None,
     *,
     balanced: bool = False,
@@ -45,7 +46,8 @@ def sample(
 
     `domains` is a list of Domains, a list of inputs, or a dict from names to Domains, to lists of
     inputs or to functions that make an input from a NumPy generator. A run that makes no decision
-    is replaced. The rows do not depend on `threads`, nor on which other domains are sampled.
+    is replaced. With no `seed`, each call draws fresh rows. With one, the rows do not depend on
+    `threads`, nor on which other domains are sampled.
 
     With `balanced`, up to 32 times as many runs are made, and their rows are thinned until the
     branches are as even as they can be.
@@ -86,7 +88,7 @@ def sample_runs(
     program: Program,
     domains: Any = None,
     runs: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     threads: int | None = None,
     *,
     max_steps: int = MAX_STEPS,
@@ -95,6 +97,7 @@ def sample_runs(
     """Sequential traces: every state of `runs` whole runs for each domain, in order.
 
     By default that is 100 runs. A list gives each of its inputs at most once, and by default all.
+    With no `seed`, each call draws fresh inputs.
     """
     sampler = Sampler.of(suited_program(program, domains), threads, max_steps, progress)
     streams = sampler.streams(domains, seed, shuffle=False)
@@ -164,8 +167,8 @@ class Sampler:
     def width(self) -> int:
         return len(self.program.graph.feature_names)
 
-    def streams(self, domains: Any, seed: int, shuffle: bool) -> list[InputStream]:
-        seed = check_count(seed, "seed", 0)
+    def streams(self, domains: Any, seed: int | None, shuffle: bool) -> list[InputStream]:
+        seed = seed_or_fresh(seed)
         named = named_domains(self.program, domains).items()
         return [InputStream(self.program, name, source, seed, shuffle) for name, source in named]
 

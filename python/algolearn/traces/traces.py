@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
-from algolearn.limits import check_count, check_table
+from algolearn.limits import check_table
 from algolearn.rows import number_rows
 from algolearn.storage import PathLike
 from algolearn.tables import write_csv
@@ -29,6 +29,7 @@ from algolearn.traces.columns import (
     stack_column,
 )
 from algolearn.traces.flow import ControlFlow
+from algolearn.traces.seeds import seed_or_fresh
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _ROW_FIELDS = ("features", "state", "successor", "domain_index", "run", "run_known", "order")
@@ -187,11 +188,14 @@ class Traces:
         """One feature, as int64 or float64."""
         return self.features[:, position].astype(np.float64 if self.real[position] else np.int64)
 
-    def split(self, share: float = 0.2, seed: int = 0) -> tuple["Traces", "Traces"]:
-        """The rest, and this share of each domain's groups. A domain's only group is not held."""
+    def split(self, share: float = 0.2, seed: int | None = None) -> tuple["Traces", "Traces"]:
+        """The rest, and this share of each domain's groups. A domain's only group is not held.
+
+        With no `seed`, each call splits anew.
+        """
         if not isinstance(share, Real) or not 0 < float(share) < 1:
             raise InputError(f"the share of runs to hold out must lie between 0 and 1, not {share}")
-        rng, groups = np.random.default_rng(check_count(seed, "seed", 0)), self.group_index
+        rng, groups = np.random.default_rng(seed_or_fresh(seed)), self.group_index
         owners = np.zeros(groups.max(initial=-1) + 1, np.int64)
         owners[groups] = self.domain_index
         held = np.zeros(len(owners), bool)
