@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from algolearn.errors import InputError, unknown
 from algolearn.limits import check_count, check_memory
 from algolearn.methods import (
     DIBE,
+    ERM,
     METHODS,
     Method,
     as_device,
@@ -19,13 +21,18 @@ from algolearn.methods import (
     seeded,
     train,
 )
-from algolearn.models.encoders import Encoder, Raw, encoder_type
+from algolearn.models.encoders import DEFAULT_ENCODER, Comparison, Encoder, Raw, encoder_type
 from algolearn.models.network import Architecture, BranchNetwork, NetworkModel
 from algolearn.models.schema import Schema
+from algolearn.models.selection import choose_encoder
 from algolearn.traces import Traces
 
 _HIDDEN = (128, 128)
 _FIRST_ENCODER_WIDTH = 256
+
+# The short training by which encoders are compared, and the share of runs that scores it.
+_TRIAL = {"steps": 600, "lr": 0.01, "record_every": 100}
+_TRIAL_SHARE = 0.25
 
 
 def applicable_methods(traces: Traces) -> list[str]:
@@ -44,7 +51,7 @@ def fit_network(
     method: str | Method,
     seed: int,
     *,
-    encoder: str = "comparison",
+    encoder: str = DEFAULT_ENCODER,
     hidden: Sequence[int] | None = None,
     bottleneck: int | None = None,
     validation: float = 0.1,
@@ -62,14 +69,51 @@ def fit_network(
         raise InputError(f"{unknown('option', name, dict.fromkeys(known))}{hint}")
     method, kind, device = as_method(method), encoder_type(encoder), as_device(device)
     schema = Schema.of(traces)
-    hidden, bottleneck = _widths(method, schema, hidden, bottleneck)
+    widths = _widths(method, schema, hidden, bottleneck)
     rows = traces[traces.branching]
     kept, held = rows.split(validation, seed) if validation else (rows, rows[:0])
+    kind = kind or _best_encoder(rows, schema, seed, device)
+    return _fit(kept, held, schema, kind, widths, method, seed, device=device, **options)
+
+
+def _best_encoder(rows: Traces, schema: Schema, seed: int, device: torch.device) -> type[Encoder]:
+    # A compiled program's features are the operands of its conditions, constants included.
+    if schema.flow.fingerprint is not None:
+        return Comparison
+    kept, held = rows.split(_TRIAL_SHARE, seed)
+    if not len(held):
+        held = kept
+    states, classes = schema.indices(held)
+
+    def mistakes_of(kind: type[Encoder]) -> NDArray[np.bool_]:
+        model = _fit(
+            kept, held, schema, kind, (_HIDDEN, None), ERM(), seed, device=device, **_TRIAL
+        )
+        wrong: NDArray[np.bool_] = model.choose(held.features, states) != classes
+        return wrong
+
+    return choose_encoder(mistakes_of)
+
+
+def _fit(
+    kept: Traces,
+    held: Traces,
+    schema: Schema,
+    kind: type[Encoder],
+    widths: tuple[Sequence[int], int | None],
+    method: Method,
+    seed: int,
+    **options: Any,
+) -> NetworkModel:
+    """Train on the rows `kept`, and end with the weights that do best on those `held`."""
+    hidden, bottleneck = widths
     fitted = kind.fit(kept.features, *schema.indices(kept))
     sample = fitted(kept.features[:1])
-    check_memory(2 * len(rows) * sample.nbytes, f"{len(rows):,} encoded rows")
+    count = len(kept) + len(held)
+    check_memory(2 * count * sample.nbytes, f"{count:,} encoded rows")
     architecture = Architecture(sample.shape[1], hidden, kind is Raw, bottleneck)
-    with seeded(seed):
+    # Weights made in a caller's inference mode could not be trained.
+    with seeded(seed), torch.inference_mode(False):
         network = BranchNetwork(architecture, schema)
     history = train(
         network,
@@ -77,7 +121,6 @@ def fit_network(
         method,
         validation=_tensors(held, schema, fitted),
         seed=seed,
-        device=device,
         **options,
     )
     return NetworkModel(schema, method.name, fitted, network, history)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from algolearn.errors import InputError
 from algolearn.limits import check_memory
 from algolearn.methods import History, seeded
-from algolearn.models.encoders import Encoder, encoder_type
+from algolearn.models.encoders import ENCODER_TYPES, Encoder
 from algolearn.models.model import Model
 from algolearn.models.schema import Schema
 from algolearn.storage import Arrays
@@ -164,7 +164,7 @@ class NetworkModel(Model):
         codes = np.empty((len(features), width), np.float32)
         states = self.schema.indices(traces)[0]
         for rows, part in self._outputs(self.network.encoder, features, states):
-            codes[rows] = part.numpy()
+            codes[rows] = part.float().numpy()
         return codes
 
     def _outputs(
@@ -191,7 +191,7 @@ class NetworkModel(Model):
 
     @classmethod
     def restore(cls, schema: Schema, header: Mapping[str, Any], arrays: Arrays) -> "NetworkModel":
-        kind = encoder_type(header["encoder"])
+        kind = ENCODER_TYPES[header["encoder"]]
         encoder = kind(*(arrays[f"encoder.{field.name}"] for field in fields(kind)))
         # Building a network draws weights, which must not use up the caller's random numbers.
         with seeded(0):
