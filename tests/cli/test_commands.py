@@ -136,7 +136,7 @@ def test_show_lists_the_sorts_and_draws_one(command):
 
 
 def test_every_command_takes_the_names_of_columns(command):
-    traces = al.sample(al.programs.insertion_sort, [al.Domain(0, 1), al.Domain(9, 1)], 200)
+    traces = al.sample(al.programs.insertion_sort, [al.Domain(0, 1), al.Domain(9, 1)], 200, seed=0)
     traces.to_pandas().rename(columns={"state": "pc"}).to_csv("log.csv", index=False)
     assert "Shift in features" in command("shift", "log.csv", "--column", "state=pc")
     assert command("show", "log.csv", "--column", "state=pc").startswith("digraph")
@@ -160,6 +160,19 @@ def test_test_traces_from_the_training_seed_are_not_scored_as_new(command):
     assert "every test domain repeats" in command("learn", "train", *rules, "copy", fails=True)
     assert "the training rows themselves" in command("learn", "train", *rules, "train")
     assert "Scoring on test." in command("learn", "insertion_sort", "--rows", 100, *rules, "test")
+
+
+def test_with_test_traces_only_the_training_domains_are_sampled(command):
+    Path("p.py").write_text(
+        "import algolearn as al\n"
+        "def draw(rng):\n    return [int(rng.integers(1, 50))]\n"
+        "@al.algorithm(domains={'ends': draw}, test_domains={'endless': lambda rng: [-1]})\n"
+        "def f(n):\n    while n != 0:\n        n -= 1\n    return n\n"
+    )
+    command("sample", "p.py", "--rows", 50, "-o", "test")
+    learn = ("learn", "p.py", "-m", "rules", "--rows", 50, "--max-steps", 1000)
+    assert "the run took more than" in command(*learn, fails=True)
+    assert "Scoring on test" in command(*learn, "--test", "test")
 
 
 def test_the_end_of_a_run_is_printed_by_name(command):

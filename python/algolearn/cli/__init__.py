@@ -13,6 +13,7 @@ from algolearn.cli.run import run
 from algolearn.cli.sample import sample
 from algolearn.cli.shift import shift
 from algolearn.cli.show import show
+from algolearn.cli.streams import guarded_stderr, guarded_stdout
 from algolearn.cli.sweep import sweep
 from algolearn.errors import AlgolearnError
 
@@ -57,8 +58,10 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    try:
-        app(arguments, prog_name="algolearn")
-    except AlgolearnError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(1)
+    with guarded_stderr():
+        try:
+            with guarded_stdout():
+                app(arguments, prog_name="algolearn")
+        except AlgolearnError as error:
+            print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+            sys.exit(1)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,17 +15,19 @@ from algolearn.cli.recovery import report_recovery
 from algolearn.cli.scores import print_scores
 from algolearn.cli.solved import report_solved
 from algolearn.errors import InputError
+from algolearn.folders import OutputFolder
 from algolearn.graph import Program
 from algolearn.limits import MAX_STEPS
 from algolearn.models import refinement
 from algolearn.models.api import check_method, fit
-from algolearn.models.encoders import encoder_type
+from algolearn.models.encoders import DEFAULT_ENCODER, encoder_type
 from algolearn.models.model import Model
 from algolearn.models.rules.model import RULES
 from algolearn.models.schema import Schema
 from algolearn.models.scores import Scores, evaluate
-from algolearn.storage import file_errors, write_atomically
-from algolearn.traces import Traces, read_traces
+from algolearn.storage import write_atomically
+from algolearn.traces import Traces, read_traces, sample
+from algolearn.traces.inputs import named_domains
 from algolearn.traces.partition import (
     HELD_OUT,
     OTHER_SEED,
@@ -33,6 +36,8 @@ from algolearn.traces.partition import (
     without_training_runs,
 )
 from algolearn.traces.sources import open_source
+
+_SCORES = "scores.json"
 
 
 def learn(
@@ -51,7 +56,9 @@ def learn(
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="A folder for models, scores and curves.")
     ] = None,
-    encoder: Annotated[str, typer.Option(help="comparison, standardized or raw.")] = "comparison",
+    encoder: Annotated[
+        str, typer.Option(help="auto, comparison, threshold, standardized, mixed or raw.")
+    ] = DEFAULT_ENCODER,
     steps: Annotated[int | None, typer.Option(help="Training steps for each network.")] = None,
     device: Annotated[str, typer.Option(help="The PyTorch device to train on.")] = "cpu",
     balanced: options.Balanced = False,
@@ -67,17 +74,29 @@ def learn(
 ) -> None:
     """Learn the branches of a program or of traces, and score the result on each domain."""
     encoder_type(encoder)
+    inputs = options.source_files(source) + ([test] if test else [])
+    folder = OutputFolder(out, "learn", inputs) if out else None
     columns = options.parse_columns(column)
     found = open_source(source, **columns)
     given = read_traces(test, **columns) if test else None
     if isinstance(found, Program):
         domains = options.parse_domains(found, domain)
-        # Test traces may well have been sampled with this very seed.
-        sampling_seed = seed ^ OTHER_SEED if test else seed
         with progress_bar(f"sampling {found.name}") as progress:
-            train, held = sample_train_and_test(
-                found, *domains, rows, sampling_seed, progress, balanced, max_steps=max_steps
-            )
+            if given is None:
+                train, held = sample_train_and_test(
+                    found, *domains, rows, seed, progress, balanced, max_steps=max_steps
+                )
+            else:
+                train = sample(
+                    found,
+                    named_domains(found, domains[0]),
+                    rows,
+                    # Test traces may well have been sampled with this very seed.
+                    seed ^ OTHER_SEED,
+                    progress=progress,
+                    balanced=balanced,
+                    max_steps=max_steps,
+                )
         origin = "other runs"
     elif domain or refine:
         raise InputError("--domain and --refine need a program as the source, not traces")
@@ -90,39 +109,38 @@ def learn(
     if test and given is not None:
         held, origin = _test_traces(schema.adopt(given), train, test, source)
     names = _method_names(method, train)
-    if out:
-        with file_errors(out, "make the folder"):
-            out.mkdir(parents=True, exist_ok=True)
-    print(
-        f"Training on {len(train):,} rows of {len(train.feature_names)} features in "
-        f"{len(train.domains)} domain(s). Scoring on {origin}."
-    )
-    models: dict[str, Model] = {}
-    for name in names:
-        with progress_bar(f"training {name}") as progress:
-            if name == RULES and refine and isinstance(found, Program):
-                models[name] = refinement.refine(found, train, domains[0], seed=seed)
-            else:
-                network = {"encoder": encoder, "steps": steps, "device": device}
-                settings: dict[str, Any] = {} if name == RULES else network
-                repeat = balanced and isinstance(found, Traces)
-                models[name] = fit(
-                    train, name, seed, balanced=repeat, progress=progress, **settings
-                )
-        if out:
-            _save(models[name], out)
+    with folder.replacing(_file_names(names, train)) if folder else nullcontext() as scratch:
+        print(
+            f"Training on {len(train):,} rows of {len(train.feature_names)} features in "
+            f"{len(train.domains)} domain(s). Scoring on {origin}."
+        )
+        models: dict[str, Model] = {}
+        for name in names:
+            with progress_bar(f"training {name}") as progress:
+                if name == RULES and refine and isinstance(found, Program):
+                    models[name] = refinement.refine(found, train, domains[0], seed=seed)
+                else:
+                    network = {"encoder": encoder, "steps": steps, "device": device}
+                    settings: dict[str, Any] = {} if name == RULES else network
+                    repeat = balanced and isinstance(found, Traces)
+                    models[name] = fit(
+                        train, name, seed, balanced=repeat, progress=progress, **settings
+                    )
+            if scratch:
+                _save(models[name], scratch)
 
-    if RULES in models:
-        print(f"\nRules\n{models[RULES]}")
-    scores = {name: evaluate(model, held) for name, model in models.items()}
-    print_scores(scores, train.flow)
-    solved = {}
-    if isinstance(found, Program):
-        solved = report_solved(found, models, domains, seed, long, max_steps)
-    else:
-        report_recovery(train, held, models.get(RULES), out)
+        if RULES in models:
+            print(f"\nRules\n{models[RULES]}")
+        scores = {name: evaluate(model, held) for name, model in models.items()}
+        print_scores(scores, train.flow)
+        solved = {}
+        if isinstance(found, Program):
+            solved = report_solved(found, models, domains, seed, long, max_steps)
+        else:
+            report_recovery(train, held, models.get(RULES), scratch)
+        if scratch:
+            _save_scores(scores, solved, scratch / _SCORES)
     if out:
-        _save_scores(scores, solved, out / "scores.json")
         print(f"\nWrote the results to {out}")
 
 
@@ -143,6 +161,16 @@ def _method_names(asked: list[str] | None, train: Traces) -> list[str]:
         return [*applicable_methods(train), RULES]
     names = [name.strip().lower() for entry in asked for name in entry.split(",")]
     return [name for name in dict.fromkeys(names) if check_method(name)]
+
+
+def _file_names(methods: list[str], train: Traces) -> list[str]:
+    """All that `--out` may get."""
+    names = [_SCORES]
+    for method in methods:
+        names += [f"{method}.model", f"{method}.txt" if method == RULES else f"{method}.png"]
+    if RULES in methods and not train.flow.fingerprint:
+        names.append("recovered.py")
+    return names
 
 
 def _save(model: Model, folder: Path) -> None:

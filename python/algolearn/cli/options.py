@@ -1,12 +1,15 @@
 """Options that several commands share, and the parsing of their values."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from algolearn.cli.streams import print_to_stderr
 from algolearn.errors import InputError
 from algolearn.graph import Program
+from algolearn.storage import check_writable, is_standard_output
 from algolearn.traces import PRESETS, Domain
 from algolearn.traces.frames import LAYOUT_KEYS, ROLES
 from algolearn.traces.inputs import named_domains, unseen_domains
@@ -81,16 +84,27 @@ def parse_columns(texts: list[str] | None) -> dict[str, Any]:
     return columns
 
 
+def source_files(source: str) -> list[Path]:
+    """The file that the source names, if any: traces, or the file of `file.py:function`."""
+    return [Path(file) for file in (source, source.rpartition(":")[0]) if os.path.exists(file)]
+
+
 def is_source(path: Path, source: str) -> bool:
     """Whether the path is the file that the source names."""
-    return path.exists() and any(
-        Path(file).exists() and path.samefile(file)
-        for file in (source, source.rpartition(":")[0])
-        if file
-    )
+    return os.path.exists(path) and any(map(path.samefile, source_files(source)))
 
 
 def check_outputs(source: str, *paths: Path | None) -> None:
-    for path in paths:
-        if path and is_source(path, source):
+    """Refuse, before any work, the files that a command must not or cannot write.
+
+    If one of them is standard output, all that the command prints goes to standard error.
+    """
+    outputs = [path for path in paths if path]
+    for path in outputs:
+        check_writable(path)
+        if is_standard_output(path):
+            print_to_stderr()
+        elif is_source(path, source):
             raise InputError(f"{path} is the source, and would be overwritten; name another file")
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError(f"two outputs name one file: {' and '.join(map(str, outputs))}")

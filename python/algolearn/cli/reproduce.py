@@ -101,7 +101,11 @@ reproduce.command()(shift)
 
 
 def _folder(out: Path | None, name: str, full: bool) -> Path:
-    return out or Path("results", f"{name}-full" if full else name)
+    from algolearn.experiments.reports.formats import check_folder
+
+    folder = out or Path("results", f"{name}-full" if full else name)
+    check_folder(folder)
+    return folder
 
 
 def _sweep(

@@ -1,5 +1,6 @@
 """`algolearn show`"""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from algolearn.graph.diagram import FORMATS
 from algolearn.models.api import load_model
 from algolearn.models.drawing import draw
 from algolearn.programs import ALL
+from algolearn.storage import is_standard_output
 from algolearn.traces.sources import open_source
 
 
@@ -44,7 +46,7 @@ def show(
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option("--out", "-o", help="The file. Default: standard output."),
+        typer.Option("--out", "-o", help="The file. Default: -, which is standard output."),
     ] = None,
     column: options.Columns = None,
 ) -> None:
@@ -53,6 +55,8 @@ def show(
         if level or box or model or format or out:
             raise InputError("name a program or traces to draw, as in: algolearn show heap_sort")
         return _list_programs()
+    if out and is_standard_output(out):
+        out = None
     options.check_outputs(source, out)
     found = open_source(source, **options.parse_columns(column))
     if box:
@@ -61,10 +65,11 @@ def show(
         found = black_box(at_level(found, level or LEVELS[-1]), *map(_part, box))
     diagram = draw(found, level, load_model(model) if model else None)
     if out:
-        diagram.save(out, format)
+        diagram.save(out, format if format or out.suffix else "dot")
         print(f"Wrote {out}")
     else:
-        print(diagram.text(format or "dot"), end="")
+        # These formats are UTF-8 in every locale.
+        sys.stdout.buffer.write(diagram.text(format or "dot").encode())
 
 
 def _part(text: str) -> str | tuple[int, int]:

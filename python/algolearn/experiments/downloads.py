@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
 from algolearn.errors import FileError
-from algolearn.storage import PathLike
+from algolearn.storage import PathLike, write_atomically
 
 MNIST_URL = "https://ossci-datasets.s3.amazonaws.com/mnist"
 # Of the decompressed bytes, so that a mirror may have compressed them anew.
@@ -36,8 +36,9 @@ def download_mnist(
     for name, expected in md5.items():
         if not Path(folder, name).exists():
             with _fetched(f"{url.rstrip('/')}/{name}", Path(folder)) as path:
-                _verify(gzip.decompress(path.read_bytes()), expected)
-                path.replace(Path(folder, name))
+                content = path.read_bytes()
+                _verify(gzip.decompress(content), expected)
+            write_atomically(Path(folder, name), content)
 
 
 def download_cifar10(folder: PathLike, url: str = CIFAR10_URL, md5: str = CIFAR10_MD5) -> None:
@@ -45,6 +46,7 @@ def download_cifar10(folder: PathLike, url: str = CIFAR10_URL, md5: str = CIFAR1
     missing = [name for name in _CIFAR10_FILES if not Path(folder, name).exists()]
     if not missing:
         return
+    batches = {}
     with _fetched(url, Path(folder)) as path:
         _verify(path.read_bytes(), md5)
         with tarfile.open(path) as archive:
@@ -53,14 +55,14 @@ def download_cifar10(folder: PathLike, url: str = CIFAR10_URL, md5: str = CIFAR1
                 member = archive.extractfile(f"cifar-10-batches-bin/{name}")
                 if member is None:
                     raise ValueError(f"{name} is not a file")
-                path.with_name(name).write_bytes(member.read())
-        for name in missing:
-            path.with_name(name).replace(Path(folder, name))
+                batches[name] = member.read()
+    for name, content in batches.items():
+        write_atomically(Path(folder, name), content)
 
 
 @contextmanager
 def _fetched(url: str, folder: Path) -> Iterator[Path]:
-    """The download, in a scratch directory from which only what was checked is moved out."""
+    """The download, in a scratch directory from which only what was checked is copied out."""
     failures = (
         OSError,
         HTTPException,

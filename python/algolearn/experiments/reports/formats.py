@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from algolearn.experiments.reports.document import Entry, Number, Picture, Report, Table
+from algolearn.folders import OutputFolder
 from algolearn.storage import PathLike, write_atomically
 from algolearn.tables import printable, write_csv
 
+_KIND, _PAGE, _TABLES = "report", "report.html", "tables.tex"
 _LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "#$%&_{}"},
@@ -37,12 +39,19 @@ _DRAWING: Any = {
 }
 
 
+def check_folder(folder: PathLike) -> None:
+    """Refuse a folder that can take no report, before the work that the report is about."""
+    OutputFolder(folder, _KIND).check([_PAGE, _TABLES])
+
+
 def write_files(report: Report, folder: PathLike) -> None:
-    """`report.html`, `tables.tex`, and a CSV file for each table."""
-    for table in (*report.tables, *report.details):
-        write_csv(Path(folder, f"{table.name}.csv"), *_columns(table))
-    write_atomically(Path(folder, "tables.tex"), as_latex(report))
-    write_atomically(Path(folder, "report.html"), as_html(report))
+    """`report.html`, `tables.tex`, and a CSV file for each table, in place of an earlier report."""
+    tables = {f"{table.name}.csv": table for table in (*report.tables, *report.details)}
+    with OutputFolder(folder, _KIND).replacing([_PAGE, _TABLES, *tables]) as scratch:
+        for name, table in tables.items():
+            write_csv(scratch / name, *_columns(table))
+        write_atomically(scratch / _TABLES, as_latex(report))
+        write_atomically(scratch / _PAGE, as_html(report))
 
 
 def as_latex(report: Report) -> str:
