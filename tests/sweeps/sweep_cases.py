@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from contextlib import closing
 from itertools import product
 from pathlib import Path
@@ -69,7 +70,7 @@ TINY = {
 
 def write_study(folder):
     domains = {"low": al.Domain(0, 10), "high": al.Domain(30, 10), "wide": al.Domain(0, 300)}
-    al.sample(al.programs.insertion_sort, domains, 200).save(folder / "sorts.traces")
+    al.sample(al.programs.insertion_sort, domains, 200, seed=0).save(folder / "sorts.traces")
     for name, text in {"euclid.py": PROGRAM, "euclid_inputs.py": INPUTS, "s.toml": STUDY}.items():
         (folder / name).write_text(text)
     return folder / "s.toml"
@@ -117,6 +118,14 @@ def write_results(path, methods, source="sort", domains=("near", "far"), name="m
         store.plan("shift", [{"source": source}])
         store.finish(store.jobs()[-1], Outcome(dict(zip(domains, (0.1, 0.9), strict=True))))
     return path
+
+
+def end_if_fatal(function, context, plan):
+    """Stands in for `execute`. The fatal job lasts until the others wait behind it."""
+    if plan["name"] == "fatal":
+        time.sleep(0.3)
+        os._exit(1)
+    return Outcome({})
 
 
 def work_or_die(folder, plan):

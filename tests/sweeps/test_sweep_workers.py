@@ -2,15 +2,17 @@
 
 import json
 import os
+import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import psutil
 import pytest
-from sweep_cases import TINY, TRIALS, rows_of, work_or_die, write_study
+from sweep_cases import TINY, TRIALS, end_if_fatal, rows_of, work_or_die, write_study
 
 import algolearn as al
 from algolearn.experiments.sweeps.store import Job
@@ -156,6 +158,49 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(left_alone, clust
     assert busy[0] < TRIALS
     assert (victim.wait(), survivor.poll()) == (-signal.SIGKILL, None)
     assert rows_of(out) == rows_of(left_alone)
+
+
+def test_on_a_cluster_jobs_that_wait_behind_a_fatal_one_do_not_fail(tmp_path, monkeypatch):
+    import dask
+    from distributed import LocalCluster
+
+    # Each new worker would take seconds to load torch.
+    monkeypatch.setattr("algolearn.experiments.sweeps.cluster.execute", end_if_fatal)
+    names = ["fatal", "first", "second", "third"]
+    jobs = [Job(n, "trial", {"name": x}, "planned", {}, None, {}, 0) for n, x in enumerate(names)]
+    settings = {"distributed.scheduler.allowed-failures": 0, "temporary-directory": str(tmp_path)}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        dask.config.set(settings),
+        LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster,
+        open_workers(scheduler=cluster.scheduler_address) as run,
+    ):
+        outcomes = list(run([Task(job, None, None) for job in jobs]))
+    assert sorted(job.id for job, _ in outcomes) == [0, 1, 2, 3]
+    assert [job.plan["name"] for job, outcome in outcomes if outcome.error] == ["fatal"]
+
+
+def test_reading_results_keeps_the_locks_of_the_process(left_alone, tmp_path):
+    out = shutil.copy(left_alone, tmp_path)
+    write = (
+        "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=0).execute('BEGIN IMMEDIATE')"
+    )
+    with closing(sqlite3.connect(out)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        al.load_results(out)
+        al.report(out)
+        other = subprocess.run([sys.executable, "-c", write, out], capture_output=True, text=True)
+    assert "database is locked" in other.stderr
+
+
+def test_results_go_only_to_a_regular_file_that_may_be_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.mkfifo("pipe")
+    (tmp_path / "kept").touch(0o444)
+    for out, cause in {"-": "regular file", "pipe": "regular file", "kept": "read-only"}.items():
+        with pytest.raises(al.AlgolearnError, match=cause):
+            al.sweep(TINY, out)
+    assert sorted(os.listdir()) == ["kept", "pipe"]
 
 
 def test_workers_that_cannot_be_had_leave_no_file(tmp_path, monkeypatch):

@@ -27,28 +27,46 @@ def cluster(address: str) -> Iterator[Workers]:
 
 
 def _run(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[Job, Outcome]]:
+    """Dask blames a worker's death on all tasks that it held, those that only waited too.
+
+    So a task that it gives up is only a suspect, and gets another turn with the cluster to itself.
+    """
+    suspects = []
+    for task, outcome in _run_together(client, tasks):
+        if outcome is None:
+            suspects.append(task)
+        else:
+            yield task.job, outcome
+    for suspect in suspects:
+        for task, outcome in _run_together(client, [suspect]):
+            yield task.job, outcome or Outcome(None, "its workers died, perhaps for lack of memory")
+
+
+def _run_together(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome | None]]:
+    """A task has no outcome if Dask gave it up because workers died."""
     from distributed import KilledWorker, as_completed
 
     contexts = {id(task.context): task.context for task in tasks}
     sent = {
         key: client.submit(partial(_same, value), pure=False) for key, value in contexts.items()
     }
-    jobs = {}
-    for job, function, context in tasks:
-        call = partial(execute, function, plan=job.plan)
-        jobs[client.submit(call, sent[id(context)], pure=False, priority=-job.id)] = job
-    for future in as_completed(jobs, loop=client.loop):
+    running = {}
+    for task in tasks:
+        call = partial(execute, task.function, plan=task.job.plan)
+        future = client.submit(call, sent[id(task.context)], pure=False, priority=-task.job.id)
+        running[future] = task
+    for future in as_completed(running, loop=client.loop):
         try:
             outcome = future.result()
         except KilledWorker:
-            outcome = Outcome(None, "its workers died, perhaps for lack of memory")
+            outcome = None
         except Exception as error:
             # `execute` catches a job's own errors, so this is no result, and the job stays planned.
             raise BackendError(
                 f"the cluster failed: {error!r}. The scheduler and all workers need this release "
                 "of algolearn. Finished trials are stored; run the command again to go on"
             ) from error
-        yield jobs.pop(future), outcome
+        yield running.pop(future), outcome
         # Otherwise Dask would run the job again if the worker that holds its result died.
         future.release()
 

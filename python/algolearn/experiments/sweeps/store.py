@@ -11,7 +11,14 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from algolearn.errors import FileError, InputError
-from algolearn.storage import PathLike, file_errors, write_atomically
+from algolearn.storage import (
+    PathLike,
+    check_readable,
+    check_writable,
+    file_errors,
+    is_stream,
+    write_atomically,
+)
 
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"algo")
@@ -149,8 +156,7 @@ def damage(path: PathLike) -> Iterator[None]:
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[Store]:
-    with file_errors(path, "read"):
-        Path(path).open("rb").close()
+    check_readable(path)
     # Only a connection that may write can roll back what a killed sweep left half written.
     address = f"{Path(path).resolve().as_uri()}?mode=rw"
     with closing(sqlite3.connect(address, timeout=_BUSY_SECONDS, uri=True)) as database:
@@ -160,6 +166,9 @@ def reading(path: PathLike) -> Iterator[Store]:
 @contextmanager
 def writing(path: PathLike, kind: str, description: Mapping[str, Any]) -> Iterator[Store]:
     """Make the file, or open it if it holds this very study. Nobody else can write meanwhile."""
+    if is_stream(path):
+        raise InputError(f"results are kept in a database, so name a regular file, not {path}")
+    check_writable(path)
     target = Path(path).resolve()
     lock = FileLock(target.with_name(f".{target.name}.lock"), blocking=False)
     with file_errors(path, "write"):
