@@ -22,7 +22,7 @@ def kibibytes(field):
     return int(re.search(field + r":\\s+(\\d+)", Path("/proc/self/status").read_text())[1])
 
 def jobs(rows, steps):
-    traces = al.sample(sort, domains, rows)
+    traces = al.sample(sort, domains, rows, seed=0)
     yield "sample", lambda: al.sample(sort, domains, rows, threads=1)
     for name, file in (("file", folder / "a.traces"), ("csv", folder / "a.csv")):
         yield name, lambda: (traces.save(file), al.read_traces(file))

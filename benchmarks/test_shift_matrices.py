@@ -22,7 +22,7 @@ def timed(function):
 
 
 def table_5_1(rows):
-    traces = al.sample(al.programs.insertion_sort, al.PRESETS["small"].train, rows, threads=2)
+    traces = al.sample(al.programs.insertion_sort, al.PRESETS["small"].train, rows, 0, threads=2)
     return al.shift.distance_matrix(traces, threads=2)
 
 

@@ -39,7 +39,7 @@ def test_any_one_changed_predicate_is_refuted(name):
     program = SORTS[name]
     for state in program.graph.branching_states:
         changed = with_condition(program.graph, state, nudged)
-        verdict = al.check_structural(changed, program.fine_graph, runs=300, max_steps=10_000)
+        verdict = al.check_structural(changed, program.fine_graph, None, 300, 0, max_steps=10_000)
         assert not verdict, state
         inputs = [verdict.counterexample, *verdict.together_with]
         assert any(path(changed, x) != path(program.graph, x) for x in inputs)

@@ -159,7 +159,7 @@ def branch_counts(traces):
 
 
 def test_balanced_sampling_evens_out_the_branches_and_keeps_the_baseline():
-    plain, even = (al.sample(INSERTION, [al.Domain()], 400, balanced=b) for b in (False, True))
+    plain, even = (al.sample(INSERTION, [al.Domain()], 400, 0, balanced=b) for b in (False, True))
     assert min(branch_counts(plain).values()) < 20
     assert sorted(branch_counts(even).values()) == [99, 99, 101, 101]
     assert len(set(even.run)) == 400

@@ -53,7 +53,7 @@ def test_a_domain_that_repeats_training_runs_leaves_the_test():
         al.sample_runs(program, {1: domains[1]}, 50, seed=0),
     ):
         for take in (al.sample, al.sample_runs):
-            assert without_training_runs(take(program, domains, 60), train).domains == [2]
+            assert without_training_runs(take(program, domains, 60, 0), train).domains == [2]
             assert without_training_runs(take(program, domains, 60, 1), train).domains == [1, 2]
 
 

@@ -138,8 +138,7 @@ def test_labels_that_differ_only_in_leading_zeros_are_not_merged(tmp_path):
 def test_two_logs_in_one_file_do_not_share_runs(tmp_path):
     log = "run,state,x\n1,a,5\n1,b,6\n2,a,7\n2,b,8\n"
     (tmp_path / "a.csv").write_text(log + log)
-    with pytest.raises(al.FileError, match="line 6 repeats the header"):
-        al.read_traces(tmp_path / "a.csv")
+    assert al.read_traces(tmp_path / "a.csv").run[::2].tolist() == ["1#1", "2#1", "1#2", "2#2"]
     (tmp_path / "a.csv").write_text(log + log.replace("\n1,", "\n3,").replace("\n2,", "\n4,"))
     assert al.reconstruct(al.read_traces(tmp_path / "a.csv")).edges == {("a", "b"): 4}
 

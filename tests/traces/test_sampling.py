@@ -28,7 +28,8 @@ def test_rows_are_uniform_over_the_decisions_of_a_run(name):
 
 def test_each_run_gives_one_row_however_long_it_is():
     domain = [al.Domain(length_mean=6, length_std=3)]
-    drawn, whole = al.sample(QUICK, domain, 4000), al.sample_runs(QUICK, domain, 4000, seed=0)
+    drawn = al.sample(QUICK, domain, 4000, seed=0)
+    whole = al.sample_runs(QUICK, domain, 4000, seed=0)
     decisions = whole[whole.branching]
     lengths = np.bincount(decisions.run)
     assert drawn.run.tolist() == list(range(4000))

@@ -10,7 +10,7 @@ BIG = 2**53
 
 
 def contents(traces):
-    fields = ("features", "state", "successor", "domain", "run", "order")
+    fields = ("features", "state", "successor", "domain", "run", "run_known", "order")
     rows = [getattr(traces, name).tolist() for name in fields]
     return repr(rows), traces.feature_names, traces.real, traces.flow
 
@@ -34,6 +34,13 @@ def named():
 def test_a_saved_file_holds_everything(make, tmp_path):
     make().save(tmp_path / "new" / "t")
     assert contents(al.read_traces(tmp_path / "new" / "t")) == contents(make())
+
+
+def test_names_take_no_room_in_the_header(tmp_path):
+    names = [f"run {number} é\N{SNOWMAN}\n" for number in range(5000)]
+    al.Traces(np.zeros((5000, 0)), names, names, names, names).save(tmp_path / "t")
+    assert int.from_bytes((tmp_path / "t").read_bytes()[:8], "little") < 2000
+    assert al.read_traces(tmp_path / "t").run.tolist() == names
 
 
 def test_large_integers_stay_exact_beside_reals():

@@ -4,7 +4,6 @@ import csv
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
-from operator import itemgetter
 from pathlib import Path
 from typing import Any, TextIO
 from unicodedata import normalize
@@ -47,7 +46,8 @@ def _read(file: TextIO, layout: Layout) -> Traces:
     # Each distinct label, with the first line that has it. That line stands for it in `codes`.
     firsts: dict[int, dict[str, int]] = {j: {} for j in roles.values()}
     codes: dict[int, list[NDArray[Any]]] = {j: [] for j in roles.values()}
-    rows, total = _below_headers(_rows(file, header, separator, skipped), header, roles), 0
+    repeats: list[int] = []
+    rows, total = _below_headers(_rows(file, header, separator, skipped), header, repeats), 0
     while chunk := list(islice(rows, _CHUNK_CELLS // len(header))):
         check_table(total := total + len(chunk), len(features))
         lines, cells = zip(*chunk, strict=True)
@@ -78,9 +78,8 @@ def _read(file: TextIO, layout: Layout) -> Traces:
     # A header whose "state" has changed case has had all its names changed.
     if header[roles["state"]] != layout.name("state") and len(set(lowered)) == len(names):
         names = lowered
-    return from_columns(
-        labels, [stack_column(numbers[j], repr(header[j])) for j in features], names
-    )
+    values = [stack_column(numbers[j], repr(header[j])) for j in features]
+    return from_columns(labels, values, names, repeats)
 
 
 def _find_header(file: TextIO, layout: Layout) -> tuple[list[str], str, int]:
@@ -127,25 +126,14 @@ def _rows(
 
 
 def _below_headers(
-    rows: Iterator[tuple[int, list[str]]], header: list[str], roles: Mapping[str, int]
+    rows: Iterator[tuple[int, list[str]]], header: list[str], repeats: list[int]
 ) -> Iterator[tuple[int, list[str]]]:
-    """The rows less any repeated header. Two logs in one file must not share a run."""
-    ordered = "successor" not in roles
-    run_of = itemgetter(*(roles[r] for r in ("run", "domain") if r in roles)) if ordered else None
-    seen, run, repeated = set(), None, 0
-    for line, cells in rows:
+    """The rows less any repeated header. `repeats` gets the number of rows above each of those."""
+    for position, (line, cells) in enumerate(rows):
         if cells == header:
-            repeated = line
-            continue
-        if run_of and run != (run := run_of(cells)):
-            if repeated and run in seen:
-                raise InputError(
-                    f"line {repeated} repeats the header, and then an earlier run starts again; "
-                    "give each log's runs their own numbers, or delete that line if this is one log"
-                )
-            seen.add(run)
-        repeated = 0
-        yield line, cells
+            repeats.append(position - len(repeats))
+        else:
+            yield line, cells
 
 
 def _at(line: int, column: str, problem: object) -> InputError:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError, unknown
+from algolearn.traces.appended import separate_runs
 from algolearn.traces.columns import as_column, end_label, folded, join_columns
 from algolearn.traces.runs import next_rows
 from algolearn.traces.traces import Traces
@@ -18,6 +19,14 @@ LAYOUT_KEYS = (*ROLES, "features")
 
 # What pandas and R leave above their column of row numbers.
 UNNAMED = re.compile(r"(unnamed: \d+)?", re.IGNORECASE)
+
+# Other names for a run's column, with only their letters. A bare word may also be a variable's.
+_RUN_WORDS = "runs?|trace|episode|trajectory|rollout|execution|session"
+_RUN_NUMBER = re.compile(
+    rf"({_RUN_WORDS})(id|uuid|no|nr|num|number|idx|index|name)|id({_RUN_WORDS})"
+    r"|(trial|exec|ep|traj|experiment)(id|uuid)"
+)
+_RUN_NAME = re.compile(f"{_RUN_WORDS}|{_RUN_NUMBER.pattern}")
 
 
 def heading(name: str) -> str:
@@ -64,26 +73,59 @@ class Layout:
         # A column that the user has put to another use does not get the role of its name.
         spare = {r: j for r, j in usual.items() if j not in (*named.values(), *listed)}
         roles = {role: j for role, j in (named | spare).items() if j is not None}
+        free = [j for j in range(len(header)) if j not in (*roles.values(), *listed)]
+        if "run" not in roles:
+            roles |= _run_by_another_name(header, free)
         if "state" not in roles or not {"successor", "run"} & set(roles):
             raise InputError(
                 "traces need a state column, and either a successor column or a run column; "
                 f"there are {', '.join(header)}"
             )
-        rest = [j for j in range(len(header)) if j not in roles.values()]
+        rest = [j for j in free if j not in roles.values() and not _matches(_RUN_NUMBER, header[j])]
         return roles, rest if self.features is None else [j for j in listed if j is not None]
 
 
-def from_columns(roles: Mapping[str, Any], features: Sequence[Any], names: Sequence[str]) -> Traces:
-    """With no successors, the rows are whole runs in order, and each ends in a made-up state."""
+def _matches(pattern: re.Pattern[str], name: str) -> bool:
+    return bool(pattern.fullmatch(re.sub(r"[\W_]", "", name.casefold())))
+
+
+def _run_by_another_name(header: Sequence[str], free: Sequence[int]) -> dict[str, int]:
+    found = [j for j in free if _matches(_RUN_NAME, header[j])]
+    found = [j for j in found if "run" in header[j].casefold()] or found
+    if len(found) > 1:
+        names = " and ".join(repr(header[j]) for j in found)
+        raise InputError(f"the columns {names} could each hold the run; name one with an option")
+    return {"run": found[0]} if found else {}
+
+
+def from_columns(
+    roles: Mapping[str, Any],
+    features: Sequence[Any],
+    names: Sequence[str],
+    headers: Sequence[int] = (),
+) -> Traces:
+    """With no successors, the rows are whole runs in order, and each ends in a made-up state.
+
+    `headers` lists the rows that stand below a repeated header.
+    """
     columns = [as_column(np.asarray(c), repr(n)) for c, n in zip(features, names, strict=True)]
     matrix, real = join_columns(columns, len(roles["state"]))
     traces = Traces(matrix, **{"successor": roles["state"], **roles}, feature_names=names)
     traces.real = real
+    if "run" in roles:
+        ordered, has_successor = "order" in roles, "successor" in roles
+        runs = separate_runs(traces, ordered=ordered, has_successor=has_successor, headers=headers)
+        if runs is not traces.run:
+            traces.run = runs
+            traces.order = traces.order if ordered else traces.ranks()
     if "successor" not in roles:
         following = next_rows(traces)
         inner = following >= 0
         if (traces.order[following[inner]] == traces.order[inner]).any():
-            raise InputError("two rows of one run have the same order")
+            raise InputError(
+                "two rows of one run have the same order; if logs were appended, give each log's "
+                "runs their own numbers"
+            )
         if (end := end_label(traces.state)) in traces.state:
             raise InputError(f"a state may not be called {end}, which marks the end of a run")
         traces.successor = np.where(inner, traces.state[following], end)

@@ -15,7 +15,8 @@ from algolearn.limits import check_table
 from algolearn.rows import number_rows
 from algolearn.storage import PathLike
 from algolearn.tables import write_csv
-from algolearn.traces.blocks import cut_blocks
+from algolearn.traces.appended import separate_joined_runs
+from algolearn.traces.blocks import stand_in_runs
 from algolearn.traces.columns import (
     Indices,
     Label,
@@ -99,7 +100,10 @@ class Traces:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Traces"]) -> "Traces":
-        """All rows of the parts. Rows that agree in domain and known run count as one run."""
+        """All rows of the parts. Rows that agree in domain and known run count as one run.
+
+        A whole run that has ended is not continued: the runs are then renamed as in appended logs.
+        """
         if not parts:
             raise InputError("there are no traces to concatenate")
         first = parts[0]
@@ -114,7 +118,7 @@ class Traces:
         named = any(isinstance(name, str) for part in parts for name in part.domains)
         own = [np.array(part.domains, str if named else np.int64) for part in parts]
         domains = list(dict.fromkeys(np.concatenate(own).tolist()))
-        return cls._of_arrays(
+        joined = cls._of_arrays(
             features=features,
             real=real,
             domains=domains,
@@ -129,6 +133,9 @@ class Traces:
             feature_names=first.feature_names,
             _flow=first._flow,
         )
+        if joined.run_known.all():
+            joined.run = separate_joined_runs(joined)
+        return joined
 
     def __len__(self) -> int:
         return len(self.state)
@@ -174,14 +181,19 @@ class Traces:
     def group_index(self) -> Indices:
         """A number from 0 for the rows that are held out together, all of one domain.
 
-        A group is a run or, where runs are unknown, a block of neighbouring rows.
+        A group is a run or, where runs are unknown, a block of neighbouring rows, or the rows
+        that share a value of a feature that identifies them.
         """
         groups = self.run_index
         for index in np.unique(self.domain_index[~self.run_known]):
             rows = np.flatnonzero(~self.run_known & (self.domain_index == index))
-            # A row that was selected twice has one number, and so one block.
-            numbers, places = np.unique(self.run[rows].astype(np.int64), return_inverse=True)
-            groups[rows] = groups[rows].min() + cut_blocks(len(numbers))[places]
+            # A row that was selected twice has one number, and so one group.
+            places, examples = number_rows([self.run[rows].astype(np.int64)])
+            once = rows[examples]
+            found = stand_in_runs(
+                self.features[once], self.feature_names, self.state[once], self.successor[once]
+            )
+            groups[rows] = groups[rows].min() + number_rows([found])[0][places]
         return number_rows([groups])[0]
 
     def column(self, position: int) -> NDArray[Any]:
