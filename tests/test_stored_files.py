@@ -57,12 +57,31 @@ def test_traces_with_names_reals_and_large_integers():
     }
 
 
+def test_traces_with_names_in_tensors_and_unknown_runs():
+    traces = al.read_traces(FIXTURES / "named_v2.traces")
+    assert traces.features.tolist() == [[2**60 + 1, 0.5], [-3, 1.25], [7, -2.0], [8, 3.5]]
+    assert traces.state.tolist() == ["test", "größe", "test", "test"]
+    assert traces.successor.tolist() == ["größe", "done", "done", "größe"]
+    assert (traces.domain.tolist(), traces.run.tolist()) == ([*"abaa"], ["r1", "r2", "0", "1"])
+    assert traces.run_known.tolist() == [True, True, False, False]
+
+
+def test_a_model_knows_its_training_rows_by_their_digests():
+    model = al.load_model(FIXTURES / "erm_v2.model")
+    traces = al.read_traces(FIXTURES / "program_v1.traces")
+    # It was fitted on the first 20 rows.
+    assert sum(al.evaluate(model, traces[:20]).repeated_by_domain.values()) == 20
+    assert sum(al.evaluate(model, traces[20:]).repeated_by_domain.values()) == 0
+    assert model.predict(traces[:20]).tolist() == traces.successor[:20].tolist()
+
+
 @pytest.mark.parametrize("method", ["rules", "erm", "dibe"])
 def test_models(method):
     path = FIXTURES / f"{method}_v1.model"
     model = al.load_model(path)
     assert model.method == method
-    assert al.evaluate(model, al.read_traces(FIXTURES / "program_v1.traces")).accuracy == 1
+    scores = al.evaluate(model, al.read_traces(FIXTURES / "program_v1.traces"))
+    assert (scores.accuracy, scores.repeated_by_domain, scores.new_accuracy) == (1, None, None)
     assert al.run(insertion_sort, [3, 1, 2], model=model) == [1, 2, 3]
     if method == "rules":
         assert "if j > 0 and key < a[j-1]: go to 15" in str(model)

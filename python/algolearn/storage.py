@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 Arrays = dict[str, NDArray[Any]]
 
-VERSIONS = {"traces": 2, "model": 1}
+VERSIONS = {"traces": 2, "model": 2}
 _STANDARD_OUTPUT = 1
 # safetensors reads no longer header. Besides its name, a tensor takes less than the second figure.
 _HEADER_BYTES, _TENSOR_BYTES = 100_000_000, 256

@@ -1,6 +1,6 @@
 """Prints the scores of several methods side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from algolearn.cli.output import percent, print_table
 from algolearn.models.scores import Scores
@@ -47,3 +47,32 @@ def print_scores(scores: Mapping[str, Scores], flow: ControlFlow) -> None:
     summary = [["all domains", "", *overall], ["worst domain", "", *worst]]
     print_table("Accuracy by domain (%)", ["domain", "", *header], domains, summary, labels=2)
     print("\nThe baseline takes each state's commonest successor in training.")
+    _print_new_rows(scores)
+
+
+def _print_new_rows(scores: Mapping[str, Scores]) -> None:
+    """The models were fitted on the same traces, so the first one's counts stand for all."""
+    first = next(iter(scores.values()))
+    repeated = first.repeated_by_domain
+    if repeated is None:
+        print("How many of these rows also occur in training is unknown.")
+        return
+    if not any(repeated.values()):
+        print("None of these rows also occurs in training.")
+        return
+
+    def figures(rows: int, in_training: int, shares: Iterable[float | None]) -> list[str]:
+        cells = ["-" if share is None else percent(share) for share in shares]
+        return [f"{in_training:,}", f"{rows - in_training:,}", *cells]
+
+    by_domain = [own.new_by_domain or {} for own in scores.values()]
+    domains = [
+        [name, *figures(rows, repeated[name], (shares.get(name) for shares in by_domain))]
+        for name, rows in first.rows_by_domain.items()
+    ]
+    totals = sum(first.rows_by_domain.values()), sum(repeated.values())
+    overall = ["all domains", *figures(*totals, (own.new_accuracy for own in scores.values()))]
+    header = ["domain", "also in training", "new rows", *scores]
+    print_table(
+        "Accuracy on the rows that do not occur in training (%)", header, domains, [overall]
+    )

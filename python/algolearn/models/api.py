@@ -69,7 +69,7 @@ def check_method(method: "str | Method") -> "str | Method":
 def load_model(path: PathLike) -> Model:
     """Read a file that `Model.save` wrote. A network comes back on the CPU."""
     with stored(path, "model") as (header, arrays):
-        schema = Schema.from_dict(header["schema"])
+        schema = Schema.from_dict(header["schema"], arrays)
         if header["type"] == RULES:
             return RuleModel.restore(schema, header)
         from algolearn.models.network import NetworkModel

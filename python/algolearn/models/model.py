@@ -50,7 +50,7 @@ class Model(ABC):
         """Write one file, which `load_model` reads."""
         header, arrays = self.contents()
         header = {"method": self.method, "schema": self.schema.to_dict(), **header}
-        store(path, "model", header, arrays)
+        store(path, "model", header, arrays | self.schema.tensors())
 
 
 def check_model(model: object) -> Model:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from algolearn.errors import InputError, LimitError, TrainingError
 from algolearn.limits import MAX_BRANCHING_STATES, MAX_CLASSES
+from algolearn.models.digests import Digests, row_digests
+from algolearn.storage import Arrays
 from algolearn.traces import ControlFlow, Traces
 from algolearn.traces.columns import (
     END,
@@ -35,6 +37,8 @@ class Schema:
     domains: tuple[Label, ...]
     # For each branching state, how many rows took each of its successors.
     counts: tuple[tuple[int, ...], ...]
+    # Of the distinct training rows. Files of format 1 have none.
+    digests: Digests | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, traces: Traces) -> "Schema":
@@ -54,7 +58,8 @@ class Schema:
         table = np.zeros(empty.mask.shape, np.int64)
         np.add.at(table, (states[states >= 0], classes[states >= 0]), 1)
         counts = tuple(tuple(table[i, own].tolist()) for i, own in enumerate(empty.choices))
-        return cls(empty.feature_names, flow, empty.domains, counts)
+        digests = np.unique(row_digests(traces, flow))
+        return cls(empty.feature_names, flow, empty.domains, counts, digests)
 
     @property
     def states(self) -> tuple[Label, ...]:
@@ -133,6 +138,15 @@ class Schema:
         spelling = respellings(domains, self.domains)
         return tuple(name for name in domains if spelling.get(name, name) not in self.domains)
 
+    def in_training(self, traces: Traces) -> NDArray[np.bool_] | None:
+        """Which adopted rows have the state and features of a training row, if that is known."""
+        if self.digests is None:
+            return None
+        return np.isin(row_digests(traces, self.flow), self.digests)
+
+    def tensors(self) -> Arrays:
+        return {} if self.digests is None else {"digests": self.digests}
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "feature_names": self.feature_names,
@@ -142,12 +156,13 @@ class Schema:
         }
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "Schema":
+    def from_dict(cls, data: Mapping[str, Any], tensors: Arrays) -> "Schema":
         return cls(
             tuple(data["feature_names"]),
             ControlFlow.from_dict(data["flow"]),
             tuple(data["domains"]),
             tuple(map(tuple, data["counts"])),
+            tensors.get("digests"),
         )
 
 

@@ -17,6 +17,9 @@ class Scores:
     """Shares of right decisions, as fractions of 1.
 
     The baseline always takes the successor that the state took most often in training.
+
+    A row is repeated if a training row of any domain has its state and its features, and else it
+    is new. Only new rows show whether a model has learned more than its rows by heart.
     """
 
     accuracy: float
@@ -31,6 +34,11 @@ class Scores:
     rows_by_state: dict[Label, int]
     # The scored domains that the model was not fitted on.
     unseen: tuple[Label, ...]
+    # These three are None, which means unknown, for a model whose file has no digests of its rows.
+    repeated_by_domain: dict[Label, int] | None
+    # An accuracy is also None where no row is new.
+    new_accuracy: float | None
+    new_by_domain: dict[Label, float | None] | None
 
     @property
     def worst_domain(self) -> float:
@@ -74,6 +82,13 @@ def evaluate(model: Model, traces: Traces) -> Scores:
     usual[known] = schema.commonest[states[known]] == classes[known]
 
     by_domain, by_state = (part.domains, part.domain_index), (scored, positions(part.state, scored))
+    repeated_by_domain = new_accuracy = new_by_domain = None
+    if (repeated := schema.in_training(part)) is not None:
+        sizes = _sizes(part.domains, part.domain_index[repeated])
+        shares = _shares(right[~repeated], part.domains, part.domain_index[~repeated])
+        repeated_by_domain = {name: sizes.get(name, 0) for name in part.domains}
+        new_by_domain = {name: shares.get(name) for name in part.domains}
+        new_accuracy = float(right[~repeated].mean()) if shares else None
     return Scores(
         accuracy=float(right.mean()),
         by_domain=_shares(right, *by_domain),
@@ -89,6 +104,9 @@ def evaluate(model: Model, traces: Traces) -> Scores:
         rows_by_domain=_sizes(*by_domain),
         rows_by_state=_sizes(*by_state),
         unseen=schema.unseen(part.domains),
+        repeated_by_domain=repeated_by_domain,
+        new_accuracy=new_accuracy,
+        new_by_domain=new_by_domain,
     )
 
 
