@@ -39,7 +39,7 @@ def refine(
     rng = np.random.default_rng(seed)
     sources = named_domains(program, domains).items()
     streams = [InputStream(program, f"refining {name}", s, seed, True) for name, s in sources]
-    model = RuleModel.fit(traces, seed)
+    model = RuleModel.fit(traces, seed, noise_free=True)
     trained, columns = model.schema.domains, model.schema.columns(program.graph.feature_names)
     for done in range(rounds):
         drawn = [x for stream in streams for x in stream.arguments(-(-_INPUTS // len(streams)))]
@@ -58,7 +58,7 @@ def refine(
             flow=traces._flow,
         )
         traces = Traces.concatenate([traces, found])
-        model = RuleModel.fit(traces, seed)
+        model = RuleModel.fit(traces, seed, noise_free=True)
     return model
 
 

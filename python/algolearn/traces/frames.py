@@ -10,7 +10,7 @@ import numpy as np
 from algolearn.errors import InputError, unknown
 from algolearn.traces.appended import separate_runs
 from algolearn.traces.columns import as_column, end_label, folded, join_columns
-from algolearn.traces.runs import next_rows
+from algolearn.traces.runs import next_rows, without_cut_rows
 from algolearn.traces.traces import Traces
 
 # The name that each role's column has unless the user gives another.
@@ -130,6 +130,7 @@ def from_columns(
             raise InputError(f"a state may not be called {end}, which marks the end of a run")
         traces.successor = np.where(inner, traces.state[following], end)
         traces.order = traces.ranks()
+        return without_cut_rows(traces)
     return traces
 
 

@@ -1,76 +1,181 @@
-"""Learns the rule of one state from its rows alone."""
+"""Learns the rule of one state from its rows alone.
 
-from collections.abc import Callable, Iterator, Sequence
+A program's own rows are free of noise, so their rule is the simplest that fits them all. Any other
+row may be wrong. There a short rule that fits most rows comes first, and the dearer searches run
+only while the rows that it gets wrong look like more than chance.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import islice, product
+from functools import cached_property
 
 import numpy as np
 
-from algolearn.graph.predicates import RELATIONS
-from algolearn.models.pairs import informative_pairs
-from algolearn.models.rules.formulas import (
-    Atom,
-    Formula,
-    Junction,
-    atoms,
-    holds,
-    join,
-    tidy,
+from algolearn.models.rules.approximate import Search, approximate_rule, shows_in
+from algolearn.models.rules.evidence import (
+    LEAST_SUPPORT,
+    Evidence,
+    atom_bits,
+    formula_bits,
+    size_of,
+    subset_bits,
 )
+from algolearn.models.rules.exact import Reach, Table, distinct_rows, exact_rule
+from algolearn.models.rules.formulas import atoms
 from algolearn.models.rules.rule import Rule
-from algolearn.models.rules.search import Comparisons
-from algolearn.models.rules.synthesis import CONSTANTS, Bank, find_atom
-from algolearn.models.rules.terms import Constant, Feature, Mask, Term, evaluate
+from algolearn.models.rules.terms import Mask
 from algolearn.models.rules.trees import tree_formulas
-from algolearn.rows import number_rows
 from algolearn.traces.columns import Features, Indices
 
-MAX_PAIRS = 1024
-MAX_SIZE = 6
-# Terms with operations are tried on tables with at most this many integer columns.
-MAX_DERIVED_COLUMNS = 12
-_SEARCH_ROWS = 1024
-_RIVALS = 3
+# A rule that gets a larger share of the rows wrong is not taken for the truth with noise.
+_MOST_NOISE = 0.2
+# Errors are lopsided if saying on which side of the rule they lie saves this many bits.
+_LOPSIDED_BITS = 5
+# A rule with a pattern in its errors is far from the truth if they pass this share of the rows.
+_ROUGH_SHARE = 0.015
+# A branch that nothing simpler explains gets a deep search if this many runs took it.
+_RUNS_FOR_DEPTH = 6
+_QUICK = Reach(3, deep=False)
 
-Pairs = list[tuple[Term, Term]]
-# Gives formulas that hold on the wanted rows and on none of the others, the best first.
-Attempt = Callable[[Mask, Mask], Iterator[Formula]]
+
+def learn_noise_free_rule(table: Table, seed: int) -> Rule:
+    return _exact(table, Reach(), seed) or _tree(table, seed)
 
 
 def learn_rule(
-    features: Features, classes: Indices, real: Sequence[bool], compiled: bool, seed: int
+    features: Features,
+    classes: Indices,
+    real: Sequence[bool],
+    runs: Indices,
+    seed: int = 0,
+    order: Indices | None = None,
 ) -> Rule:
-    """`compiled` tells that the rows are a program's, whose every operand is a feature."""
-    first, labels, votes = _votes(features, classes)
-    unique, usual = features[first], labels[votes.argmax(axis=1)]
+    """The rule that the runs bear out. Rows of one run with the same `order` count as one."""
+    table = Table(features, classes, real, compiled=False)
+    if order is None:
+        return _Learner(table, table, runs, seed).rule()
+    once = np.sort(distinct_rows(np.column_stack([runs, order, classes]))[0])
+    return _Learner(table, table[once], runs[once], seed).rule()
 
-    # The search runs on some of the rows, joined by any that its result gets wrong.
-    rng = np.random.default_rng(seed)
-    rows = np.sort(rng.permutation(len(first))[:_SEARCH_ROWS])
-    failed: set[object] = set()
-    while rule := _Table(unique[rows], usual[rows], real, compiled).exact_rule(failed):
-        wrong = np.flatnonzero(rule.choose(unique) != usual)
-        if not len(wrong):
-            rule = _tidied(rule, unique, usual)
-            break
-        rows = np.union1d(rows, rng.permutation(wrong)[: _SEARCH_ROWS // 4])
-    else:
-        row, label = np.nonzero(votes)
-        table = _Table(unique, usual, real, compiled)
-        pairs = table.plain_pairs + table.cuts
-        formulas = tree_formulas(pairs, unique[row], labels[label], votes[row, label], seed)
-        *cases, last = sorted(formulas, key=lambda label: len(list(atoms(formulas[label]))))
-        rule = Rule(tuple((formulas[label], label) for label in cases), last, tree=True)
-    return counted(rule, features, classes)
+
+def explained(features: Features, flagged: Mask, runs: Indices) -> Mask:
+    """The flagged rows for which a short condition on these integer features accounts."""
+    table = Table(features, flagged.astype(np.int64), [False] * features.shape[1], compiled=False)
+    learner = _Learner(table, table, runs, seed=0)
+    if learner.evidence.support(flagged) < LEAST_SUPPORT:
+        return np.zeros(len(flagged), bool)
+    return flagged & (learner.approximate(flagged, operations=1).choose(features) == 1)
 
 
 def counted(rule: Rule, features: Features, classes: Indices) -> Rule:
     """The rule with its errors and conflicts on these rows."""
-    errors = int((rule.choose(features) != classes).sum())
+    wrong, cut = rule.faults(features, classes)
+    conflicts = 0
     # Every conflict is an error too, so an exact rule needs no second count of the votes.
-    conflicts = errors and len(classes) - _votes(features, classes)[2].max(axis=1).sum()
-    return replace(rule, errors=errors, conflicts=int(conflicts))
+    if wrong.any():
+        votes = _votes(features[~cut], classes[~cut])[2]
+        conflicts = int(votes.sum() - votes.max(axis=1).sum())
+    return replace(rule, errors=int(wrong.sum()), conflicts=conflicts)
+
+
+@dataclass
+class _Learner:
+    """`table` holds once each row that balancing has repeated in `given`."""
+
+    given: Table
+    table: Table
+    runs: Indices
+    seed: int
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.runs)
+
+    def rule(self) -> Rule:
+        # A handful of runs cannot support anything, and their plain comparison is the best guess.
+        if self.evidence.handful and (plain := _exact(self.given, Reach(1), self.seed)):
+            return plain
+        rule = self.approximate(np.zeros(len(self.runs), bool), operations=0)
+        if self._patterned(rule):
+            rule = self._improved(rule, operations=1)
+        if self._implausible(rule) or self.evidence.support(self._wrong(rule)) >= LEAST_SUPPORT:
+            exact = _exact(self.given, self._reach(rule), self.seed)
+            if exact and (self._implausible(rule) or self._better(exact, rule)):
+                return exact
+        for operations in (2, 3):
+            if self.table.integers and self._reach(rule).deep:
+                rule = self._improved(rule, operations)
+        if self._implausible(rule) or self._patterned(rule):
+            tree = _tree(self.given, self.seed)
+            if self._implausible(rule) or self._better(tree, rule) or self._rough(rule, tree):
+                return tree
+        return self._restated(rule)
+
+    def approximate(self, hard: Mask, operations: int) -> Rule:
+        search = Search.of(self.table, hard, operations, self.seed)
+        return approximate_rule(self.table, self.runs, search)
+
+    def _improved(self, rule: Rule, operations: int) -> Rule:
+        other = self.approximate(self._wrong(rule), operations)
+        return other if self._better(other, rule) else rule
+
+    def _restated(self, rule: Rule) -> Rule:
+        """The rule as the exact search words it on the rows that it gets right, with its rivals."""
+        reach = Reach(max((size_of(formula) for formula, _ in rule.cases), default=1))
+        return _exact(self.table[~self._wrong(rule)], reach, self.seed) or rule
+
+    def _wrong(self, rule: Rule) -> Mask:
+        wrong: Mask = rule.choose(self.table.features) != self.table.classes
+        return wrong
+
+    def _better(self, rule: Rule, other: Rule) -> bool:
+        added = self._bits(rule) - self._bits(other)
+        return self.evidence.favours(self._wrong(rule), self._wrong(other), added)
+
+    def _bits(self, rule: Rule) -> float:
+        formulas, width = [formula for formula, _ in rule.cases], self.table.features.shape[1]
+        if not rule.tree:
+            return formula_bits(formulas, width)
+        # The leaves of a tree repeat the comparisons above them.
+        splits = {(atom.left, atom.right): atom for f in formulas for atom in atoms(f)}
+        return sum(atom_bits(atom, width) for atom in splits.values())
+
+    def _implausible(self, rule: Rule) -> bool:
+        return bool((rule.choose(self.given.features) != self.given.classes).mean() > _MOST_NOISE)
+
+    def _reach(self, rule: Rule) -> Reach:
+        if not (self._implausible(rule) or self._patterned(rule)):
+            return _QUICK
+        wrong = self._wrong(rule)
+        chosen = [rule.otherwise, *(label for _, label in rule.cases)]
+        lost = self.evidence.support(~np.isin(self.table.classes, chosen))
+        return Reach(deep=bool(wrong.mean() > _ROUGH_SHARE or lost >= _RUNS_FOR_DEPTH))
+
+    def _patterned(self, rule: Rule) -> bool:
+        """Whether the rows that the rule gets wrong have something in common, as noise has not."""
+        wrong, chosen = self._wrong(rule), rule.choose(self.table.features)
+        if self.evidence.support(wrong) < LEAST_SUPPORT:
+            return False
+        sides = [chosen == label for label in np.unique(chosen)]
+        taken = np.bincount(self.table.classes[wrong])
+        lost = np.delete(taken, [label for label in np.unique(chosen) if label < len(taken)])
+        if lost.max(initial=0) > 2 / 3 * wrong.sum():
+            return True
+        by_side = sum(subset_bits(side.sum(), (wrong & side).sum()) for side in sides)
+        if subset_bits(len(wrong), wrong.sum()) - by_side > _LOPSIDED_BITS:
+            return True
+        return self._foreseeable(rule)
+
+    def _foreseeable(self, rule: Rule) -> bool:
+        """Whether the features tell where the rule goes wrong."""
+        wrong, chosen = self._wrong(rule), rule.choose(self.table.features)
+        search = Search.of(self.table, np.zeros(len(wrong), bool), 0, self.seed)
+        return shows_in(search, wrong, [chosen == label for label in np.unique(chosen)])
+
+    def _rough(self, rule: Rule, tree: Rule) -> bool:
+        """Whether the rule only comes near the truth, so that its errors are not the rows'."""
+        share = self._wrong(rule).mean()
+        return share > max(_ROUGH_SHARE, self._wrong(tree).mean()) and self._foreseeable(rule)
 
 
 def _votes(features: Features, classes: Indices) -> tuple[Indices, Indices, Indices]:
@@ -81,172 +186,22 @@ def _votes(features: Features, classes: Indices) -> tuple[Indices, Indices, Indi
     return first, labels, votes.reshape(len(first), len(labels))
 
 
-def _tidied(rule: Rule, features: Features, classes: Indices) -> Rule:
-    """The rule in its most readable form, with the first few rivals that fit all rows."""
-    rivals: list[tuple[int, Formula]] = []
-    for case, (formula, label) in enumerate(rule.cases):
-        rows = ~np.isin(classes, [earlier for _, earlier in rule.cases[:case]])
-        others = dict.fromkeys(tidy(rival) for at, rival in rule.rivals if at == case)
-        others.pop(tidy(formula), None)
-        fitting = (f for f in others if (holds(f, features) == (classes == label))[rows].all())
-        rivals += [(case, rival) for rival in islice(fitting, _RIVALS)]
-    cases = tuple((tidy(formula), label) for formula, label in rule.cases)
-    return replace(rule, cases=cases, rivals=tuple(rivals))
+def _by_majority(table: Table) -> Table:
+    """The distinct rows, each with its commonest class."""
+    first, labels, votes = _votes(table.features, table.classes)
+    return replace(table[first], classes=labels[votes.argmax(axis=1)])
 
 
-def distinct_rows(features: Features) -> tuple[Indices, Indices]:
-    """One of each set of equal rows, and for every row the number of its set."""
-    # The zeros serve a table with no column.
-    groups, examples = number_rows([np.zeros(len(features), np.int64), *features.T])
-    return examples, groups
+def _exact(table: Table, reach: Reach, seed: int) -> Rule | None:
+    return exact_rule(_by_majority(table), reach, seed)
 
 
-@dataclass
-class _Table:
-    """Distinct rows, each with one class, and the comparisons that can be made on them."""
-
-    features: Features
-    classes: Indices
-    real: Sequence[bool]
-    compiled: bool
-
-    def exact_rule(self, failed: set[object]) -> Rule | None:
-        """Split off one class after another, each time the one with the simplest formula.
-
-        `failed` keeps the searches that found nothing, since more rows cannot help them.
-        """
-        left = np.unique(self.classes).tolist()
-        cases: list[tuple[Formula, int]] = []
-        rivals: list[tuple[int, Formula]] = []
-        while len(left) > 1:
-            rest = np.isin(self.classes, left)
-            # A formula for one of two classes is a formula for the other.
-            labels = left[:1] if len(left) == 2 else left
-            for (number, attempt), label in product(enumerate(self._attempts()), labels):
-                if (search := (number, label, *left)) not in failed:
-                    wanted = self.classes == label
-                    if formulas := list(islice(attempt(wanted, rest & ~wanted), 64)):
-                        break
-                    failed.add(search)
-            else:
-                return None
-            rivals += [(len(cases), rival) for rival in formulas[1:]]
-            cases.append((formulas[0], label))
-            left.remove(label)
-        return Rule(tuple(cases), left[0], rivals=tuple(rivals))
-
-    def _attempts(self) -> Iterator[Attempt]:
-        """From the simplest kind of formula to the most involved."""
-
-        def among(kind: str, size: int) -> Attempt:
-            return lambda wanted, others: _ranked(getattr(self, kind), wanted, others, size)
-
-        if self.compiled:
-            yield from (among("plain", size) for size in range(1, MAX_SIZE + 1))
-            return
-        yield from (among("plain", 1), among("bounded", 1), among("plain", 2))
-        yield from (partial(self._derived_atom, size=1), among("bounded", 2), among("plain", 3))
-        yield from (partial(self._derived_atom, size=size) for size in (2, 3))
-        yield from (among("derived", 2), among("bounded", 3), among("plain", 4))
-        yield from (among("derived", 3), among("bounded", 4))
-        yield from (among("plain", size) for size in range(5, MAX_SIZE + 1))
-
-    @cached_property
-    def plain_pairs(self) -> Pairs:
-        """Features against 0, 1 and each other."""
-        width, states = self.features.shape[1], np.zeros(len(self.classes), np.int64)
-        terms: list[Term] = [*map(Feature, range(width)), Constant(0), Constant(1)]
-        pairs = informative_pairs(self.features, states, self.classes, MAX_PAIRS).tolist()
-        fixed = [*(self.features == self.features[0]).all(axis=0).tolist(), False, False]
-
-        def preference(pair: list[int]) -> tuple[int, int, bool]:
-            # A feature that never changes here is a poor stand-in for a constant. Of the others,
-            # early columns go first: a program lists its variables ahead of its cells.
-            i, j = pair
-            return fixed[i] + fixed[j], j if j < width else i, j < width
-
-        pairs.sort(key=preference)
-        return [(terms[j], terms[i]) if fixed[i] else (terms[i], terms[j]) for i, j in pairs]
-
-    @cached_property
-    def _columns(self) -> list[int]:
-        """The features that the plain pairs use."""
-        terms = {term for pair in self.plain_pairs for term in pair}
-        return sorted(term.column for term in terms if isinstance(term, Feature))[:64]
-
-    def _against(self, levels: Callable[[Features], Sequence[float]]) -> Pairs:
-        return [
-            (Feature(j), Constant(value if self.real[j] else int(value)))
-            for j in ([] if self.compiled else self._columns)
-            for value in dict.fromkeys(levels(self.features[:, j]))
-        ]
-
-    @cached_property
-    def bounds(self) -> Pairs:
-        """Features against the least and the greatest value that they take in each class."""
-        groups = [self.classes == label for label in np.unique(self.classes)[:8]]
-        return self._against(
-            lambda values: [x for g in groups for x in np.sort(values[g])[[0, -1]].tolist()]
-        )
-
-    @cached_property
-    def cuts(self) -> Pairs:
-        """For a tree: features against their quantiles, where no pair of them says much."""
-        if self.features.shape[1] > MAX_DERIVED_COLUMNS:
-            return []
-        ranks = np.arange(1, 32) * len(self.classes) // 32
-        return self._against(lambda values: np.sort(values)[ranks].tolist())
-
-    @cached_property
-    def plain(self) -> Comparisons:
-        return Comparisons(self.plain_pairs, self.features)
-
-    @cached_property
-    def bounded(self) -> Comparisons:
-        return Comparisons(self.plain_pairs + self.bounds, self.features)
-
-    @cached_property
-    def _integers(self) -> list[int]:
-        columns = [j for j, real in enumerate(self.real) if not real]
-        return columns if len(columns) <= MAX_DERIVED_COLUMNS else []
-
-    @cached_property
-    def derived(self) -> Comparisons:
-        """The same, and terms of one operation against features, 0 and 1."""
-        pairs: Pairs = []
-        if self._integers:
-            some = self.features[:: max(len(self.features) // 256, 1)]
-            level = Bank(some, self._integers, CONSTANTS).level(1)
-            terms = (level.term(k) for k in np.flatnonzero(np.ptp(level.values, axis=1)))
-            plain: list[Term] = [Constant(0), Constant(1), *map(Feature, self._integers)]
-            pairs = [(t, u) for t in terms if evaluate(t, self.features)[1].all() for u in plain]
-        return Comparisons(self.plain_pairs + self.bounds + pairs, self.features)
-
-    def _derived_atom(self, wanted: Mask, others: Mask, size: int) -> Iterator[Formula]:
-        rows = wanted | others
-        if self._integers and (
-            atom := find_atom(self.features[rows], self._integers, wanted[rows], size)
-        ):
-            yield atom
-            # Its rivals, if no row lies on the boundary.
-            yield from (replace(atom, relation=relation) for relation in RELATIONS)
-
-
-def _ranked(comparisons: Comparisons, wanted: Mask, others: Mask, size: int) -> Iterator[Formula]:
-    """The formulas that fit, with the preferred comparisons first, and then their twins."""
-    order = {atom: position for position, atom in enumerate(comparisons.atoms)}
-    found: dict[frozenset[Atom], Formula] = {}
-    for formula in islice(comparisons.formulas(wanted, others, size), 64):
-        found.setdefault(frozenset(atoms(formula)), formula)
-    formulas = sorted(found.values(), key=lambda f: sum(order[atom] for atom in atoms(f)))
-    yield from formulas[:1]
-    for atom in atoms(formulas[0]) if formulas else ():
-        for twin in comparisons.twins_of(atom)[1:]:
-            yield _replaced(formulas[0], atom, twin)
-    yield from formulas[1:]
-
-
-def _replaced(formula: Formula, old: Atom, new: Atom) -> Formula:
-    if isinstance(formula, Junction):
-        return join(formula.word, *(_replaced(part, old, new) for part in formula.parts))
-    return new if formula == old else formula
+def _tree(table: Table, seed: int) -> Rule:
+    first, labels, votes = _votes(table.features, table.classes)
+    row, label = np.nonzero(votes)
+    distinct = _by_majority(table)
+    pairs = distinct.plain_pairs + distinct.cuts
+    features = table.features[first[row]]
+    formulas = tree_formulas(pairs, features, labels[label], votes[row, label], seed)
+    *cases, last = sorted(formulas, key=lambda label: len(list(atoms(formulas[label]))))
+    return Rule(tuple((formulas[label], label) for label in cases), last, tree=True)

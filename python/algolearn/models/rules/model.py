@@ -1,19 +1,21 @@
 """The model made of rules."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from algolearn.models.model import Model
+from algolearn.models.rules.exact import Table
 from algolearn.models.rules.formulas import Formula, Junction, text
-from algolearn.models.rules.learner import learn_rule
+from algolearn.models.rules.learner import counted, learn_noise_free_rule, learn_rule
 from algolearn.models.rules.rule import Rule
 from algolearn.models.schema import Schema
 from algolearn.storage import Arrays
 from algolearn.traces import Traces
-from algolearn.traces.columns import Features, Indices, Label, positions, shown
+from algolearn.traces.columns import Features, Indices, Label, end_label, positions, shown
+from algolearn.traces.runs import RowName, listed, row_names
 from algolearn.traces.sampling import Progress
 
 RULES = "rules"
@@ -26,23 +28,48 @@ class RuleModel(Model):
     schema: Schema
     rules: tuple[Rule, ...]
     method: str = RULES
+    # For each state whose rule is no tree, the training rows that go against it.
+    wrong_rows: dict[Label, list[RowName]] = field(default_factory=dict)
+    # For each state, the last rows of runs that stop where its rule would go on.
+    cut_rows: dict[Label, list[RowName]] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, traces: Traces, seed: int, progress: Progress | None = None) -> "RuleModel":
+    def fit(
+        cls,
+        traces: Traces,
+        seed: int,
+        progress: Progress | None = None,
+        *,
+        noise_free: bool = False,
+    ) -> "RuleModel":
+        """Every row is believed if they are `noise_free`, as those of a compiled program are."""
         schema = Schema.of(traces)
         states, classes = schema.indices(traces)
         compiled = schema.flow.fingerprint is not None
-        rules = []
-        for state, choices in enumerate(schema.choices):
-            rows, rule = np.flatnonzero(states == state), Rule((), len(choices) - 1)
-            if len(rows):
-                arms = positions(classes[rows], choices)
-                rule = learn_rule(traces.features[rows], arms, traces.real, compiled, seed)
+        trusted, ending = compiled or noise_free, end_label(traces.successor)
+        end = schema.classes.index(ending) if ending in schema.classes else None
+        model = cls(schema, ())
+        for position, (state, choices) in enumerate(
+            zip(schema.states, schema.choices, strict=True)
+        ):
+            rows, rule = np.flatnonzero(states == position), Rule((), len(choices) - 1)
+            features, arms = traces.features[rows], positions(classes[rows], choices)
+            if len(rows) and trusted:
+                rule = learn_noise_free_rule(Table(features, arms, traces.real, compiled), seed)
+            elif len(rows):
+                part = traces[rows]
+                rule = learn_rule(features, arms, traces.real, part.run_index, seed, part.order)
             cases = tuple((formula, choices[arm]) for formula, arm in rule.cases)
-            rules.append(replace(rule, cases=cases, otherwise=choices[rule.otherwise]))
+            rule = replace(rule, cases=cases, otherwise=choices[rule.otherwise], end=end)
+            model.rules += (counted(rule, features, classes[rows]),)
+            if not (trusted or rule.tree):
+                faults = rule.faults(features, classes[rows])
+                for names, mask in zip((model.wrong_rows, model.cut_rows), faults, strict=True):
+                    if mask.any():
+                        names[state] = row_names(traces, rows[mask])
             if progress:
-                progress(len(rules), len(schema.states))
-        return cls(schema, tuple(rules))
+                progress(position + 1, len(schema.states))
+        return model
 
     @property
     def inexact(self) -> list[Label]:
@@ -74,7 +101,10 @@ class RuleModel(Model):
         return tests | {schema.classes[rule.otherwise]: "else"}
 
     def contents(self) -> tuple[dict[str, Any], Arrays]:
-        return {"type": RULES, "rules": [rule.to_dict() for rule in self.rules]}, {}
+        header = {"type": RULES, "rules": [rule.to_dict() for rule in self.rules]}
+        named = {"wrong_rows": self.wrong_rows, "cut_rows": self.cut_rows}
+        # Pairs, since JSON would turn integer keys into names.
+        return header | {key: list(rows.items()) for key, rows in named.items() if rows}, {}
 
     @classmethod
     def restore(cls, schema: Schema, header: Mapping[str, Any]) -> "RuleModel":
@@ -83,7 +113,11 @@ class RuleModel(Model):
             rule.choose(np.zeros((1, len(schema.feature_names)), np.int64))
             if not {rule.otherwise, *(label for _, label in rule.cases)} <= set(choices):
                 raise ValueError("a rule chooses a state that is no successor")
-        return cls(schema, rules)
+        wrong, cut = (
+            {state: [RowName(*row) for row in rows] for state, rows in header.get(key, ())}
+            for key in ("wrong_rows", "cut_rows")
+        )
+        return cls(schema, rules, RULES, wrong, cut)
 
     def __repr__(self) -> str:
         return f"<Model: rules for {len(self.rules)} branching states, {len(self.inexact)} inexact>"
@@ -103,6 +137,11 @@ class RuleModel(Model):
         yield f"  {'else' if rule.cases else 'always'}: go to {last}"
         if rule.tree:
             yield f"  inexact: no short formula fits; this tree gets {rule.errors:,} rows wrong"
+        if wrong := self.wrong_rows.get(state):
+            yield f"  wrong: the rule goes against {len(wrong):,} row(s): {listed(wrong)}"
+        if cut := self.cut_rows.get(state):
+            runs = listed([row.run_name for row in cut])
+            yield f"  cut off: {len(cut):,} run(s) stop where the rule goes on: {runs}"
         if rule.conflicts:
             yield f"  conflicts: {rule.conflicts:,} rows go another way than others just like them"
         if unseen := [str(to) for at, to in self.unseen_branches if at == state]:

@@ -1,12 +1,13 @@
 """The rule of one state, with what the traces do and do not show about it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from algolearn.models.rules.formulas import Formula, from_data, holds, to_data
+from algolearn.models.rules.terms import Mask
 from algolearn.traces.columns import Features, Indices
 
 
@@ -24,6 +25,8 @@ class Rule:
     conflicts: int = 0
     # For a case's position, other formulas of its size that fit the training rows as well.
     rivals: tuple[tuple[int, Formula], ...] = ()
+    # While it is fitted: the class that stands for the end of a run, if the state has one.
+    end: int | None = field(default=None, compare=False)
 
     def choose(self, features: Features) -> Indices:
         chosen = np.full(len(features), self.otherwise)
@@ -31,9 +34,22 @@ class Rule:
             chosen[holds(formula, features)] = label
         return chosen
 
+    def faults(self, features: Features, classes: Indices) -> tuple[Mask, Mask]:
+        """The rows that it gets wrong, and those where a run stops that it would let go on.
+
+        The latter were cut off, and are no decisions. A tree is too rough to tell that.
+        """
+        differ = self.choose(features) != classes
+        cut = differ & (classes == (None if self.tree else self.end))
+        return differ & ~cut, cut
+
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {
+        return {
             "cases": [(to_data(formula), label) for formula, label in self.cases],
+            "otherwise": self.otherwise,
+            "tree": self.tree,
+            "errors": self.errors,
+            "conflicts": self.conflicts,
             "rivals": [(case, to_data(formula)) for case, formula in self.rivals],
         }
 

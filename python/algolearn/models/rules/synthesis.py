@@ -114,13 +114,13 @@ def _refine(
 ) -> Found | None:
     """The first proposal that is wrong on no row."""
     for _ in range(_ROUNDS):
-        misses = []
+        examples = []
         for candidate in islice(propose(rows), _TRIES):
             failures = np.flatnonzero(wrong(candidate))
             if not len(failures):
                 return candidate
-            misses.append(failures[len(failures) // 2])
-        if not len(new := np.setdiff1d(misses, rows)):
+            examples.append(failures[len(failures) // 2])
+        if not len(new := np.setdiff1d(examples, rows)):
             return None
         rows = np.concatenate([rows, new])
     return None
@@ -202,19 +202,28 @@ def find_atom(features: Features, columns: Sequence[int], wanted: Mask, size: in
     """A comparison with this many operations in all that holds on just the wanted rows."""
 
     def propose(rows: Indices) -> Iterator[Atom]:
-        bank, truth = Bank(features[rows], columns, (0, *CONSTANTS)), wanted[rows]
-        for right_size in range(size // 2 + 1):
-            right = bank.level(right_size)
-            for block in bank.blocks(size - right_size):
-                if len(block.values) * len(right.values) <= _MOST_TERMS:
-                    yield from _separating(block, right, truth)
-
-    def wrong(atom: Atom) -> Mask:
-        valid = evaluate(atom.left, features)[1] & evaluate(atom.right, features)[1]
-        return np.where(valid, holds(atom, features) != wanted, True)
+        return separating_atoms(features[rows], columns, wanted[rows], size)
 
     rows = [_some(np.flatnonzero(side), _ROWS) for side in (wanted, ~wanted)]
-    return _refine(np.concatenate(rows), propose, wrong)
+    return _refine(np.concatenate(rows), propose, lambda atom: misses(atom, features, wanted))
+
+
+def misses(atom: Atom, features: Features, wanted: Mask) -> Mask:
+    """The rows on which the comparison is not as wanted, or has no value."""
+    valid = evaluate(atom.left, features)[1] & evaluate(atom.right, features)[1]
+    return np.where(valid, holds(atom, features) != wanted, True)
+
+
+def separating_atoms(
+    features: Features, columns: Sequence[int], wanted: Mask, size: int
+) -> Iterator[Atom]:
+    """Comparisons with this many operations that hold on just the wanted of these few rows."""
+    bank = Bank(features, columns, (0, *CONSTANTS))
+    for right_size in range(size // 2 + 1):
+        right = bank.level(right_size)
+        for block in bank.blocks(size - right_size):
+            if len(block.values) * len(right.values) <= _MOST_TERMS:
+                yield from _separating(block, right, wanted)
 
 
 def _separating(left: Block, right: Block, truth: Mask) -> Iterator[Atom]:

@@ -1,0 +1,268 @@
+"""Finds a short rule that fits most rows, where some may be wrong.
+
+A beam search grows formulas a comparison at a time. Each step opens a hole beside one part of a
+formula, or in place of one comparison, and fills it with the comparison that leaves the classes
+cheapest to describe. The evidence of all rows then picks among the best formulas of each length.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.models.rules.evidence import (
+    LEAST_SUPPORT,
+    Evidence,
+    atom_bits,
+    constant_bits,
+    formula_bits,
+    plain_bits,
+    subset_bits,
+)
+from algolearn.models.rules.exact import MAX_SIZE, Table
+from algolearn.models.rules.formulas import Atom, Formula, Junction, holds, join, negation, tidy
+from algolearn.models.rules.rule import Rule
+from algolearn.models.rules.search import Comparisons, count, pack
+from algolearn.models.rules.synthesis import misses, separating_atoms
+from algolearn.models.rules.terms import Constant, Feature, Mask
+from algolearn.traces.columns import Indices
+
+TRUE, FALSE = Junction("and", ()), Junction("or", ())
+_ROWS_OF_A_CLASS = 2048
+_BEAM = 3
+# The search ends after this many lengths in a row that were no better than a shorter one.
+_PATIENCE = 2
+# For comparisons of larger terms: the rows of each side to start from, and the effort.
+_SEED_ROWS, _ROUNDS, _PROPOSALS, _DEAD_ENDS = 6, 16, 8, 2
+
+# A formula with a hole in it, as the function that fills the hole.
+Template = Callable[[Formula], Formula]
+
+
+@dataclass(frozen=True)
+class Search:
+    """Some of a table's rows to search on, and the comparisons to build from."""
+
+    rows: Indices
+    table: Table
+    comparisons: Comparisons
+
+    @classmethod
+    def of(cls, table: Table, hard: Mask, operations: int, seed: int) -> "Search":
+        """The rows include rare classes and `hard` rows, however few those are."""
+        rng = np.random.default_rng(seed)
+        groups = [*(table.classes == label for label in np.unique(table.classes)), hard]
+        drawn = [rng.permutation(np.flatnonzero(group))[:_ROWS_OF_A_CLASS] for group in groups]
+        rows = np.unique(np.concatenate(drawn))
+        part = table[rows]
+        if operations < 2:
+            return cls(rows, part, part.derived if operations else part.plain)
+        labels, sizes = np.unique(part.classes, return_counts=True)
+        common = labels[np.argsort(-sizes)][:4]
+        larger = [
+            (atom.left, atom.right)
+            for label in common[1:]
+            for size in range(2, operations + 1)
+            for atom in _near_atoms(part, part.classes == label, size, rng)
+        ]
+        return cls(rows, part, Comparisons(part.derived_pairs + larger, part.features))
+
+
+def approximate_rule(table: Table, runs: Indices, search: Search) -> Rule:
+    """Split off one class after another, each time the one that is cheapest to describe."""
+    width, left = table.features.shape[1], np.ones(len(runs), bool)
+    filler = _Filler(search.table, search.comparisons)
+    cases: list[tuple[Formula, int]] = []
+    while True:
+        labels, sizes = np.unique(table.classes[left], return_counts=True)
+        evidence, features = Evidence(runs[left]), table.features[left]
+        usual = int(labels[sizes.argmax()])
+        supported = [
+            label
+            for label in labels.tolist()
+            if evidence.support(table.classes[left] == label) >= LEAST_SUPPORT
+        ]
+        # A formula for one of two classes is a formula for the other.
+        if len(supported) <= 2:
+            supported = [label for label in supported if label != usual]
+        found: list[tuple[float, int, Formula]] = []
+        for label in supported:
+            wanted = table.classes[left] == label
+            best: Formula = TRUE if wanted.mean() > 0.5 else FALSE
+            wrong, bits = holds(best, features) != wanted, 0.0
+            for formula in filler.formulas(search.table.classes == label, left[search.rows]):
+                errors, length = holds(formula, features) != wanted, formula_bits([formula], width)
+                if evidence.favours(errors, wrong, length - bits):
+                    best, wrong, bits = formula, errors, length
+            if bits:
+                described = bits + evidence.error_bits(wrong)
+                found.append((described / evidence.error_bits(wanted), label, best))
+        if not found:
+            return Rule(tuple(cases), usual)
+        _, label, formula = min(found, key=lambda entry: entry[0])
+        cases.append((tidy(formula), label))
+        rest = left & (table.classes != label) & ~holds(formula, table.features)
+        if not rest.any():
+            return Rule(tuple(cases[:-1]), label)
+        left = rest
+
+
+def shows_in(search: Search, wanted: Mask, parts: Sequence[Mask]) -> bool:
+    """Whether, in some part, one comparison says enough of the wanted rows to pay for itself."""
+    filler, wanted = _Filler(search.table, search.comparisons), wanted[search.rows]
+    return any(
+        filler.fill(_itself, wanted, among)[0] < subset_bits(among.sum(), (wanted & among).sum())
+        for among in (part[search.rows] for part in parts)
+    )
+
+
+class _Filler:
+    """Fills holes in formulas, from some comparisons and from every threshold on a feature."""
+
+    def __init__(self, table: Table, comparisons: Comparisons) -> None:
+        self._table, self._comparisons = table, comparisons
+        self._width = table.features.shape[1]
+        self._bits = np.array([atom_bits(atom, self._width) for atom in comparisons.atoms])
+        self._truths: dict[Atom, Mask] = {}
+        # The values of all columns are numbered in one sequence, column after column.
+        columns = table.columns or [0][: self._width]
+        ranked = [np.unique(table.features[:, j], return_inverse=True) for j in columns]
+        sizes = [len(values) for values, _ in ranked]
+        starts = np.cumsum([0, *sizes])[:-1]
+        self._levels = [(j, v) for j, (own, _) in zip(columns, ranked, strict=True) for v in own]
+        self._ranks = np.array([ranks for _, ranks in ranked], np.int64).T + starts
+        self._first = np.repeat(starts, sizes)
+        self._level_bits = plain_bits(self._width) + constant_bits([v for _, v in self._levels])
+
+    def formulas(self, wanted: Mask, among: Mask) -> Iterator[Formula]:
+        """The best formula of each length, from one comparison up."""
+        beam: list[Formula] = []
+        least, idle = float(subset_bits(among.sum(), (wanted & among).sum())), 0
+        for _ in range(MAX_SIZE):
+            templates = [t for formula in beam for t in _extensions(formula)] or [_itself]
+            grown = sorted((self.fill(t, wanted, among) for t in templates), key=_cost)
+            distinct = {self._truth(f).tobytes(): (cost, f) for cost, f in reversed(grown)}
+            kept = sorted(distinct.values(), key=_cost)[:_BEAM]
+            kept = sorted((self._polished(*entry, wanted, among) for entry in kept), key=_cost)
+            beam = [formula for _, formula in kept]
+            yield beam[0]
+            least, idle = (kept[0][0], 0) if kept[0][0] < least else (least, idle + 1)
+            if idle == _PATIENCE or np.array_equal(self._truth(beam[0])[among], wanted[among]):
+                return
+
+    def fill(self, template: Template, wanted: Mask, among: Mask) -> tuple[float, Formula]:
+        """The best formula of this shape, and the bits that it and the classes then take."""
+        sure = self._truth(template(FALSE)) & among
+        open_ = self._truth(template(TRUE)) & among & ~sure
+        total, positives = among.sum(), (wanted & among).sum()
+
+        def cost(rows: Indices, hits: Indices) -> NDArray[np.float64]:
+            """If the hole holds on this many open rows, of which `hits` are wanted."""
+            rows, hits = rows + sure.sum(), hits + (sure & wanted).sum()
+            bits = subset_bits(rows, hits) + subset_bits(total - rows, positives - hits)
+            # The formula is to hold where the wanted rows are, and not its negation.
+            return np.where(hits * total > rows * positives, bits, np.inf)
+
+        options: list[tuple[float, Formula]] = [(np.inf, FALSE)]
+        if len(self._bits):
+            known = self._comparisons.bits
+            costs = cost(count(known & pack(open_)), count(known & pack(open_ & wanted)))
+            best = int((costs + self._bits).argmin())
+            options.append((costs[best] + self._bits[best], self._comparisons.atoms[best]))
+        if self._levels:
+            rows, hits = (self._by_level(mask) for mask in (open_, open_ & wanted))
+            costs = cost(rows, hits) + self._level_bits
+            relation, level = np.unravel_index(costs.argmin(), costs.shape)
+            column, value = self._levels[level]
+            constant = Constant(float(value) if self._table.real[column] else int(value))
+            atom = Atom(Feature(column), ("<=", "==")[relation % 2], constant)
+            options.append((costs[relation, level], atom if relation < 2 else negation(atom)))
+        bits, filling = min(options, key=_cost)
+        return bits + formula_bits([template(FALSE)], self._width), template(filling)
+
+    def _by_level(self, rows: Mask) -> Indices:
+        """For each column and value, how many of the rows are <=, ==, > and != that value."""
+        equal = np.bincount(self._ranks[rows].ravel(), minlength=len(self._levels))
+        so_far = np.cumsum(equal)
+        up_to = so_far - (so_far - equal)[self._first]
+        return np.array([up_to, equal, rows.sum() - up_to, rows.sum() - equal])
+
+    def _polished(
+        self, cost: float, formula: Formula, wanted: Mask, among: Mask
+    ) -> tuple[float, Formula]:
+        """The formula after replacing single comparisons for as long as that helps."""
+        while isinstance(formula, Junction) and formula.parts:
+            holes = [hole for part, hole in _parts(formula) if isinstance(part, Atom)]
+            options = [(cost, formula), *(self.fill(hole, wanted, among) for hole in holes)]
+            best = min(options, key=_cost)
+            if not best[0] < cost - 1e-6:
+                break
+            cost, formula = best
+        return cost, formula
+
+    def _truth(self, formula: Formula) -> Mask:
+        if isinstance(formula, Atom):
+            if formula not in self._truths:
+                self._truths[formula] = holds(formula, self._table.features)
+            return self._truths[formula]
+        truths = np.array([self._truth(part) for part in formula.parts], bool)
+        truths = truths.reshape(len(formula.parts), len(self._table.classes))
+        result: Mask = truths.all(axis=0) if formula.word == "and" else truths.any(axis=0)
+        return result
+
+
+def _cost(entry: tuple[float, Formula]) -> float:
+    return entry[0]
+
+
+def _itself(formula: Formula) -> Formula:
+    return formula
+
+
+def _parts(formula: Formula, outer: Template = _itself) -> Iterator[tuple[Formula, Template]]:
+    """Each part of the formula at any depth, and the formula with a hole in its place."""
+    yield formula, outer
+    if isinstance(formula, Junction):
+        for position, part in enumerate(formula.parts):
+            others = formula.parts[:position] + formula.parts[position + 1 :]
+            yield from _parts(part, partial(_joined, outer, formula.word, others))
+
+
+def _joined(outer: Template, word: str, others: Sequence[Formula], filling: Formula) -> Formula:
+    return outer(join(word, *others, filling))
+
+
+def _extensions(formula: Formula) -> Iterator[Template]:
+    for part, hole in _parts(formula):
+        yield from (partial(_joined, hole, word, [part]) for word in ("and", "or"))
+
+
+def _near_atoms(table: Table, wanted: Mask, size: int, rng: np.random.Generator) -> list[Atom]:
+    """The comparisons with this many operations that come closest to the wanted rows.
+
+    They are fitted exactly to a few rows, joined by rows that they miss. Every good comparison
+    misses a wrong row, so those that the best one gets right are the safe ones to add.
+    """
+    missed: dict[Atom, Mask] = {}
+    doubtful = np.zeros(len(wanted), bool)
+
+    def draw(rows: Mask, number: int) -> list[int]:
+        safe = rows & ~doubtful
+        chosen: list[int] = rng.permutation(np.flatnonzero(safe if safe.any() else rows)).tolist()
+        return chosen[:number]
+
+    for _ in range(_DEAD_ENDS if table.integers else 0):
+        rows = draw(wanted, _SEED_ROWS) + draw(~wanted, _SEED_ROWS)
+        for _ in range(_ROUNDS):
+            found = separating_atoms(table.features[rows], table.integers, wanted[rows], size)
+            proposed = {a: misses(a, table.features, wanted) for a in islice(found, _PROPOSALS)}
+            if not proposed:
+                break
+            missed |= proposed
+            doubtful = min(missed.values(), key=np.count_nonzero)
+            safe = [row for own in proposed.values() for row in draw(own & ~doubtful, 1)]
+            rows += safe or draw(doubtful, 1)
+    return sorted(missed, key=lambda atom: int(missed[atom].sum()))[:_PROPOSALS]

@@ -1,0 +1,108 @@
+"""Weighs a formula against the rows that it explains, by description length.
+
+A table can be sent as a rule and a list of the rows that the rule gets wrong. A longer rule is
+believed only if it shortens that list by more bits than it adds, and if several runs bear it out.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.models.rules.formulas import Atom, Formula, atoms
+from algolearn.models.rules.terms import OPERATIONS, Constant, Mask, Operation, Term
+from algolearn.traces.columns import Indices
+
+# What fewer runs than this show is noise until shown otherwise.
+LEAST_SUPPORT = 3
+# Fewer runs than this are a handful.
+ENOUGH_RUNS = 10
+# Six relations, and a margin that keeps chance from paying for a comparison.
+_COMPARISON_BITS = math.log2(6) + 4
+_MOST_CONSTANT_BITS = 10
+
+
+def subset_bits(total: Any, chosen: Any) -> NDArray[np.float64]:
+    """The bits that say which `chosen` of `total` things are meant."""
+
+    def x_log_x(count: Any) -> Any:
+        return count * np.log2(np.maximum(count, 1))
+
+    return np.asarray(x_log_x(total) - x_log_x(chosen) - x_log_x(total - chosen))
+
+
+def is_threshold(term: Term) -> bool:
+    return isinstance(term, Constant) and term.value not in (0, 1)
+
+
+def operations(term: Term) -> int:
+    return 1 + operations(term.left) + operations(term.right) if isinstance(term, Operation) else 0
+
+
+def size_of(formula: Formula) -> int:
+    """Its comparisons and operations, and 1 if it has a threshold."""
+    sides = [side for atom in atoms(formula) for side in (atom.left, atom.right)]
+    return len(sides) // 2 + sum(map(operations, sides)) + any(map(is_threshold, sides))
+
+
+def constant_bits(values: Any) -> NDArray[np.float64]:
+    """What a threshold costs beyond a feature. A small whole number is the cheapest."""
+    values = np.asarray(values, np.float64)
+    bits = np.minimum(np.log2(np.abs(values) + 2), _MOST_CONSTANT_BITS)
+    return np.where(values % 1 == 0, bits, _MOST_CONSTANT_BITS)
+
+
+def plain_bits(width: int) -> float:
+    """What a comparison of two features costs, in a table of this many."""
+    return _COMPARISON_BITS + 2 * math.log2(width + 2)
+
+
+def atom_bits(atom: Atom, width: int) -> float:
+    sides = (atom.left, atom.right)
+    operation = math.log2(len(OPERATIONS) * (width + 2))
+    constants = [side.value for side in sides if isinstance(side, Constant) and is_threshold(side)]
+    thresholds = float(constant_bits(constants).sum()) if constants else 0
+    return plain_bits(width) + operation * sum(map(operations, sides)) + thresholds
+
+
+def formula_bits(formulas: Iterable[Formula], width: int) -> float:
+    return sum(atom_bits(atom, width) for formula in formulas for atom in atoms(formula))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The run of each row of a table, as a number from 0."""
+
+    runs: Indices
+
+    @cached_property
+    def _lengths(self) -> Indices:
+        return np.bincount(self.runs)
+
+    @cached_property
+    def handful(self) -> bool:
+        return bool(np.count_nonzero(self._lengths) < ENOUGH_RUNS)
+
+    def support(self, rows: Mask) -> int:
+        """How many runs these rows are from. Where there is only a handful, each row counts."""
+        return int(rows.sum()) if self.handful else len(np.unique(self.runs[rows]))
+
+    def error_bits(self, wrong: Mask) -> float:
+        """The bits that name the wrong rows: one by one, or run by run if that is shorter."""
+        one_by_one = float(subset_bits(len(wrong), wrong.sum()))
+        if self.handful:
+            return one_by_one
+        runs, errors = np.unique(self.runs[wrong], return_counts=True)
+        lengths = self._lengths[runs]
+        within = (subset_bits(lengths, errors) + np.log2(lengths)).sum()
+        return min(one_by_one, subset_bits(np.count_nonzero(self._lengths), len(runs)) + within)
+
+    def favours(self, wrong: Mask, wrong_before: Mask, added_bits: float) -> bool:
+        """Whether a rule with these wrong rows is worth being that much longer than another."""
+        saved = self.error_bits(wrong_before) - self.error_bits(wrong)
+        mended = self.support(wrong_before & ~wrong)
+        return saved > added_bits and (added_bits <= 0 or mended >= LEAST_SUPPORT)

@@ -1,0 +1,77 @@
+"""Tells the last rows at which a program ended from those at which only its log did.
+
+A state that no run leaves is an end. At any other, a program ends for a reason that the features
+show, while a logger stops anywhere. A last row is taken for cut off only on evidence: the rest are
+left to the rule learner, which knows more kinds of reason than the comparisons tried here.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.rows import number_rows
+from algolearn.traces.columns import Features, Indices
+
+Mask = NDArray[np.bool_]
+
+# This many runs that stop in a state for no visible reason show no exit there.
+_STRAYS = 2
+# A state may have this many times its share of the stops that are scattered over all states.
+_SCATTER = 3
+_MOST_COLUMNS, _MOST_ROWS = 32, 20_000
+
+
+def relations(features: Features) -> Mask:
+    """For each row, whether each feature is <, == and > each other one, 0 and 1."""
+    columns = [*features.T[:_MOST_COLUMNS]]
+    pairs = [(x, y) for i, x in enumerate(columns) for y in (*columns[i + 1 :], 0, 1)]
+    return np.array([test for x, y in pairs for test in (x < y, x == y, x > y)], bool).T
+
+
+def cut_off(states: Indices, features: Features, last: Mask, order: Indices) -> Mask:
+    """Which of the `last` rows of runs were cut off. States are numbered from 0."""
+    cut = np.zeros(len(states), bool)
+    visits = np.bincount(states[~last], minlength=states.max(initial=0) + 1)
+    doubtful = last & (visits[states] > 0)
+    if not features.shape[1] or not doubtful.any():
+        return cut
+
+    ordinary, repeated = cut.copy(), cut.copy()
+    for state in np.unique(states[doubtful]):
+        ends, others = (np.flatnonzero((states == state) & rows) for rows in (last, ~last))
+        sample = others[:: -(-len(others) // _MOST_ROWS)]
+        ordinary[ends] = _ordinary(features[ends], features[sample])
+        repeated[ends] = ordinary[ends] & _repeated(features[ends], features[others])
+
+    stops = np.bincount(states[ordinary], minlength=len(visits))
+    repeats = np.bincount(states[repeated], minlength=len(visits))
+    busy = np.flatnonzero(visits >= visits.max() / 20)
+    rates = np.sort(stops[busy] / visits[busy])
+    scattered = rates[len(busy) // 4] if len(busy) > 2 else 0
+    by_chance = (stops <= _STRAYS + _SCATTER * scattered * visits) | (2 * repeats >= stops)
+    cut = repeated | (ordinary & by_chance[states])
+
+    # A logger that keeps a fixed number of rows leaves most runs with that length.
+    longest = doubtful & (order == order.max())
+    if longest.sum() > max(last.sum() / 2, _STRAYS):
+        cut |= longest & (ordinary | (len(np.unique(states[longest])) > 1))
+    return cut
+
+
+def _ordinary(ends: Features, others: Features) -> Mask:
+    """The last rows that show nothing which would set them apart from rows that went on."""
+    shown = relations(ends)
+    telling = shown.sum(axis=0) >= relations(others).sum(axis=0)
+    # The longest run alone takes a counter further than any other, but a limit stops several.
+    beyond = [ends > others.max(axis=0), ends < others.min(axis=0)]
+    limits = np.hstack([side & (side.sum(axis=0) > 1) for side in beyond])
+    ordinary: Mask = ~shown[:, telling].any(axis=1) & ~limits.any(axis=1)
+    return ordinary
+
+
+def _repeated(ends: Features, others: Features) -> Mask:
+    """The last rows from whose very values runs went on at least as often as they stopped."""
+    groups = number_rows(np.concatenate([ends, others]).T)[0]
+    stopped, went_on = (
+        np.bincount(part, minlength=groups.max() + 1) for part in np.split(groups, [len(ends)])
+    )
+    return (went_on >= stopped)[groups[: len(ends)]]
