@@ -1,29 +1,30 @@
 """The rows of several domains under one numbering, and batches drawn from them."""
 
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.utils.data import ConcatDataset, Dataset, TensorDataset, default_collate
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils.data import ConcatDataset, TensorDataset, default_collate
 
 from algolearn.errors import InputError
+from algolearn.methods.items import Data, as_dataset, item_keys
 
-# One domain: tensors `(*inputs, target)`, or a dataset whose items have that form.
-Data: TypeAlias = Dataset[Any] | Sequence[Tensor]
 Rows: TypeAlias = NDArray[np.int64]
 
-# Rows in one forward pass when nothing is backpropagated.
+# The most rows in one forward pass when nothing is backpropagated.
 CHUNK = 1024
 
 
 class Batch(NamedTuple):
     """Arguments for the network, the targets, and where each row stands among all the domains."""
 
-    inputs: tuple[Tensor, ...]
-    target: Tensor
+    # Tensors, unless the items hold tuples or dicts of them.
+    inputs: tuple[Any, ...]
+    target: Any
     rows: Rows
 
 
@@ -46,15 +47,31 @@ class Domains:
     """Named domains, their rows numbered one domain after another.
 
     Tensors are joined on the device, so that a batch is one gather for each of them. Any other
-    dataset is read item by item, since it may augment its items or not fit in memory.
+    dataset is read item by item, since it may augment its items or not fit in memory. The
+    names of the `network`'s arguments order the inputs of an item that is a dict.
     """
 
-    def __init__(self, domains: Mapping[str, Data], device: torch.device) -> None:
+    def __init__(
+        self,
+        domains: Mapping[str, Data],
+        network: nn.Module,
+        device: torch.device,
+        chunk: int = CHUNK,
+    ) -> None:
         if not isinstance(domains, Mapping) or not domains:
             raise InputError("domains must map at least one name to a dataset or to tensors")
-        datasets = [_as_dataset(name, data) for name, data in domains.items()]
+        datasets = [as_dataset(name, data) for name, data in domains.items()]
         self.names = [str(name) for name in domains]
-        _check_alike(self.names, datasets)
+        firsts = dict(zip(self.names, (dataset[0] for dataset in datasets), strict=True))
+        self._keys = [item_keys(name, item, network) for name, item in firsts.items()]
+        _check_alike(
+            self.names,
+            [
+                [item[key] for key in keys]
+                for item, keys in zip(firsts.values(), self._keys, strict=True)
+            ],
+        )
+        self._chunk = chunk
         self._device = device
         self._dataset: ConcatDataset[Any] = ConcatDataset(datasets)
         self._bounds = [0, *self._dataset.cumulative_sizes]
@@ -78,46 +95,45 @@ class Domains:
 
     def batch(self, rows: Rows) -> Batch:
         if self._columns is None:
-            items = default_collate([self._dataset[row] for row in rows.tolist()])
-            *inputs, target = (column.to(self._device) for column in items)
+            *inputs, target = self._collate(rows)
         else:
             index = torch.from_numpy(rows).to(self._device)
             *inputs, target = (column.index_select(0, index) for column in self._columns)
-        return Batch(tuple(inputs), target if target.is_floating_point() else target.long(), rows)
+        return Batch(tuple(inputs), _as_target(target), rows)
 
     def chunks(self, rows: Rows) -> Iterator[Batch]:
         """These rows in order, in batches of bounded size."""
-        for start in range(0, len(rows), CHUNK):
-            yield self.batch(rows[start : start + CHUNK])
+        # Equal parts leave no last batch of one row, which `squeeze` would take apart.
+        for part in np.array_split(rows, -(-len(rows) // self._chunk)):
+            yield self.batch(part)
+
+    def _collate(self, rows: Rows) -> Any:
+        owners = np.searchsorted(self._bounds, rows, side="right") - 1
+        items = []
+        for row, owner in zip(rows.tolist(), owners.tolist(), strict=True):
+            item = self._dataset[row]
+            items.append([item[key] for key in self._keys[owner]])
+        try:
+            columns = default_collate(items)
+        except (RuntimeError, TypeError) as error:
+            raise InputError(
+                f"the items cannot be stacked into a batch: {error}. "
+                "They must hold tensors, arrays or numbers, padded to one shape"
+            ) from error
+        return tree_map_only(Tensor, lambda column: column.to(self._device), columns)
 
 
-def _as_dataset(name: str, data: Data) -> Dataset[Any]:
-    if isinstance(data, tuple | list) and all(isinstance(part, Tensor) for part in data):
-        lengths = [len(part) if part.ndim else 0 for part in data]
-        if len(set(lengths)) > 1:
-            raise InputError(f"the tensors of domain {name!r} differ in length: {lengths}")
-        if len(data) < 2:
-            raise InputError(f"domain {name!r} needs at least two tensors: inputs and a target")
-        data = TensorDataset(*data)
-    if not isinstance(data, Dataset) or not isinstance(data, Sized):
-        raise InputError(
-            f"domain {name!r} must be a tuple of tensors (*inputs, target) "
-            "or a torch Dataset with a length"
-        )
-    if len(data) == 0:
-        raise InputError(f"domain {name!r} has no rows")
-    return data
+def _as_target(target: Any) -> Any:
+    """PyTorch's losses take class numbers in 64 bits only."""
+    narrow = (torch.uint8, torch.int8, torch.int16, torch.int32)
+    return target.long() if isinstance(target, Tensor) and target.dtype in narrow else target
 
 
-def _check_alike(names: list[str], datasets: list[Dataset[Any]]) -> None:
-    shapes = []
-    for name, dataset in zip(names, datasets, strict=True):
-        item = dataset[0]
-        if not isinstance(item, tuple | list) or len(item) < 2:
-            raise InputError(f"the items of domain {name!r} must be tuples (*inputs, target)")
-        shapes.append([tuple(np.shape(part)) for part in item])
-        if shapes[-1] != shapes[0]:
+def _check_alike(names: list[str], items: Sequence[Any]) -> None:
+    shapes = [[tuple(np.shape(part)) for part in tree_leaves(item)] for item in items]
+    for name, own in zip(names, shapes, strict=True):
+        if own != shapes[0]:
             raise InputError(
                 f"rows of domain {names[0]!r} have the shapes {shapes[0]}, "
-                f"but rows of domain {name!r} have {shapes[-1]}"
+                f"but rows of domain {name!r} have {own}"
             )

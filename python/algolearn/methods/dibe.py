@@ -13,12 +13,14 @@ from torch import Tensor, nn
 from algolearn.errors import InputError
 from algolearn.kernels import contrastive_loss
 from algolearn.limits import check_count, check_memory
+from algolearn.methods.adam import widened
 from algolearn.methods.clustering import elbow_kmeans
 from algolearn.methods.data import Batch
 from algolearn.methods.erm import ERM
-from algolearn.methods.loop import Terms, Training, evaluating
+from algolearn.methods.loop import Terms, Training
 from algolearn.methods.method import Method
 from algolearn.methods.mldg import MLDG
+from algolearn.methods.modes import evaluating
 from algolearn.methods.options import check_choice, check_positive, check_range
 
 # Codes that differ by less than this in every unit are one point.
@@ -102,8 +104,8 @@ class DIBE(Method):
         steps = training.settings.steps
         check_count(steps, "dibe's steps", least=2)
         first = min(max(round(steps * self.pretraining_share), 1), steps - 1)
-        # Two rows show a network that is unfit for the method before any time is spent on it.
-        code = self._encode(training, rows=2)[0]
+        # One batch shows a network that is unfit for the method before any time is spent on it.
+        code = self._encode(training, rows=training.settings.batch_size)[0]
         # The codes are held twice while they are joined, and once more in float64 for k-means.
         check_memory(16 * code.numel() * len(training.domains.rows()), "dibe's codes")
 
@@ -176,16 +178,30 @@ class DIBE(Method):
             )
 
 
-def _forward(network: nn.Module, batch: Batch) -> tuple[Tensor, Tensor]:
+def _forward(network: nn.Module, batch: Batch) -> tuple[Any, Tensor]:
     """The output and the codes. A hook leaves it to the network how it calls its parts."""
     encoder = getattr(network, "encoder", None)
-    codes: list[Tensor] = []
+    if isinstance(encoder, torch.jit.ScriptModule):
+        raise InputError(
+            "dibe cannot read the codes of a scripted or traced encoder: "
+            "pass the plain module, and script it after training"
+        )
+    found: list[Any] = []
     if isinstance(encoder, nn.Module):
-        with encoder.register_forward_hook(lambda _module, _inputs, output: codes.append(output)):
+        with encoder.register_forward_hook(lambda _module, _inputs, output: found.append(output)):
             output = network(*batch.inputs)
-    if len(codes) != 1:
+    if encoder is None or len(found) != 1:
         raise InputError(
             "dibe needs a network that calls its submodule `encoder` once in a forward pass, "
             "such as EncoderDecoder(encoder, decoder)"
         )
-    return output, codes[0].reshape(len(codes[0]), -1)
+    (codes,) = found
+    if not isinstance(codes, Tensor) or codes.shape[:1] != (len(batch.rows),):
+        raise InputError("dibe needs an `encoder` that returns one tensor, with a code a row")
+    detached = torch.is_grad_enabled() and not codes.requires_grad
+    if detached and any(weight.requires_grad for weight in encoder.parameters()):
+        raise InputError(
+            "dibe's losses cannot reach the `encoder`, which runs without gradients: under "
+            "no_grad, or inside a checkpoint that lacks use_reentrant=False"
+        )
+    return output, widened(codes.reshape(len(codes), -1))

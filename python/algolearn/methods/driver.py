@@ -4,19 +4,21 @@ from collections.abc import Mapping
 
 import torch
 from torch import nn
-from torch.nn.functional import cross_entropy
 
-from algolearn.errors import AlgolearnError, BackendError, TrainingError
+from algolearn.errors import AlgolearnError, BackendError, InputError, TrainingError
 from algolearn.limits import check_count
-from algolearn.methods.data import Data, Domains
+from algolearn.methods.data import CHUNK, Domains
 from algolearn.methods.dibe import DIBE
 from algolearn.methods.erm import ERM
 from algolearn.methods.fish import Fish
 from algolearn.methods.ggd import GGD
 from algolearn.methods.history import History
-from algolearn.methods.loop import Loss, Progress, Settings, Training, seeded
+from algolearn.methods.items import Data
+from algolearn.methods.loop import Progress, Settings, Training, seeded
+from algolearn.methods.losses import Loss, default_loss, reduced
 from algolearn.methods.method import Method
 from algolearn.methods.mldg import MLDG
+from algolearn.methods.modes import differentiating, training_mode
 from algolearn.methods.options import check_choice
 
 METHODS: dict[str, type[Method]] = {
@@ -57,7 +59,7 @@ def train(
     schedule: str = "one_cycle",
     patience: int | None = 1500,
     record_every: int | None = None,
-    loss: Loss = cross_entropy,
+    loss: Loss | None = None,
     seed: int = 0,
     device: str | torch.device = "cpu",
     progress: Progress | None = None,
@@ -66,7 +68,9 @@ def train(
 
     `domains` and `validation` map names to tensors `(*inputs, target)`, or to datasets of such
     items. `steps`, `batch_size` and `lr` default to the method's own values; `lr` is the peak of
-    the "one_cycle" schedule, or the "constant" rate. `loss(output, target)` gives a batch's mean.
+    the "one_cycle" schedule, or the "constant" rate. `loss(output, target)` is cross-entropy by
+    default; if it gives several numbers, their mean is taken. Layers that the caller put in
+    evaluation mode stay in it.
 
     Every `record_every` steps (by default a thirtieth of them, at most 100) the history gains a
     point, the validation rows are scored and `progress(done, total)` is called. Training stops
@@ -75,44 +79,46 @@ def train(
     """
     method = as_method(method)
     device = as_device(device)
-    with seeded(seed, device), torch.enable_grad():
-        data = Domains(domains, device)
-        if len(data) < method.min_domains:
-            raise TrainingError(
-                f"{method.name} needs at least {method.min_domains} training domains, but got "
-                f"only {', '.join(map(repr, data.names))}; erm works with one"
-            )
+    if not isinstance(network, nn.Module):
+        raise InputError(f"the network must be a torch.nn.Module, not a {type(network).__name__}")
+    batch_size = method.default_batch_size if batch_size is None else batch_size
+    method.check_batch_size(batch_size)
+    # Without gradients, a few batches need no more memory than one does in training.
+    chunk = min(4 * batch_size, CHUNK)
+    with seeded(seed, device), differentiating():
+        data = Domains(domains, network, device, chunk)
+        held = Domains(validation, network, device, chunk) if validation else None
+        method.check_domains(data.names, held is not None)
         steps = check_count(method.steps_for(len(data)) if steps is None else steps, "steps")
         settings = Settings(
             steps=steps,
-            batch_size=method.default_batch_size if batch_size is None else batch_size,
+            batch_size=batch_size,
             lr=method.default_lr if lr is None else lr,
             schedule=schedule,
             patience=patience,
             record_every=min(-(-steps // 30), 100) if record_every is None else record_every,
             seed=seed,
         )
-        method.check_batch_size(settings.batch_size)
-        training = Training(
-            network.to(device),
-            data,
-            Domains(validation, device) if validation else None,
-            settings,
-            loss,
-            method.make_optimizer,
-            History(method.name),
-            progress,
-        )
         try:
-            method.run(training)
+            training = Training(
+                network.to(device),
+                data,
+                held,
+                settings,
+                default_loss if loss is None else reduced(loss),
+                method.make_optimizer,
+                History(method.name),
+                progress,
+            )
+            with training_mode(network):
+                method.run(training)
         except (AlgolearnError, torch.cuda.OutOfMemoryError):
             raise
-        except (IndexError, RuntimeError, ValueError) as error:
+        except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
             raise TrainingError(
-                f"{method.name} cannot train this network on this data: {error}\nThe inputs must "
-                "suit the network in type and shape, and class numbers are integers from 0"
+                f"{method.name} cannot train this network on this data: "
+                f"{type(error).__name__}: {error}"
             ) from error
-    network.eval()
     if progress is not None and training.history.steps < settings.steps:
         progress(settings.steps, settings.steps)
     return training.history

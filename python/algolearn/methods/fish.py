@@ -56,4 +56,4 @@ class Fish(Method):
             losses.append(loss.detach())
         with torch.no_grad():
             torch._foreach_lerp_(training.parameters, training.spare_weights, 1 - self.meta_lr)
-        return {"loss": torch.stack(losses).mean()}
+        return {"loss": torch.stack(losses).nanmean()}

@@ -1,19 +1,25 @@
 """Generalization gradient descent: the generalization ratio picks the batch to descend on."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from algolearn.errors import InputError
 from algolearn.limits import check_count
-from algolearn.methods.data import Rows, Shuffle
+from algolearn.methods.data import Batch, Rows, Shuffle
 from algolearn.methods.loop import Terms, Training
+from algolearn.methods.losses import default_loss
 from algolearn.methods.method import Method
-from algolearn.methods.monitors import measure
+from algolearn.methods.modes import evaluating
+from algolearn.methods.monitors import batches_of, joint_logits, measure
 from algolearn.methods.options import check_choice, check_range
 from algolearn.methods.pairing import Key, Pair, Partners, label_and_context, number_keys
+from algolearn.methods.predictions import read_output
 
 TRANSITIONS = ("generalizing", "overfitting", "underfitting")
 
@@ -42,9 +48,9 @@ def transition(ratio_change: float, loss_change: float) -> str:
 class GGD(Method):
     """Choose among the losses of `actions` (k) consecutive batches, and descend on that one.
 
-    The ratio compares those batches with rows of the domain `held_out`, on which nothing is
-    trained. It names a training domain or else a validation domain; by default it is the smallest
-    of the training domains whose absence costs the fewest classes.
+    The ratio compares those batches with rows on which nothing is trained: by default all the
+    validation rows, or without any, the smallest of the training domains whose absence costs the
+    fewest classes. `held_out` names a training domain, or else a validation domain, in their place.
 
     `policy` is "reward" (epsilon-greedy on `reward(ratio change, loss change)`) or a control that
     sees the same batches: "random" picks any of them, and "plain" takes each in turn.
@@ -71,7 +77,17 @@ class GGD(Method):
     def min_domains(self) -> int:
         return 2 if self.held_out is None else 1
 
+    def check_domains(self, names: list[str], has_validation: bool) -> None:
+        if not has_validation:
+            super().check_domains(names, has_validation)
+
     def run(self, training: Training) -> None:
+        first = training.first_batch()
+        plain = all(isinstance(part, Tensor) for part in first.inputs)
+        self._joint = plain and training.loss is default_loss
+        if not self._joint:
+            # A task that is no classification is named as such, before its targets are faulted.
+            _read(training, first)
         name, rows, self._partners = self._hold_out(training)
         self._partners.check(rows)
         self._shuffle = Shuffle(rows, training.rng)
@@ -87,11 +103,8 @@ class GGD(Method):
 
     def step(self, training: Training) -> Terms:
         self._window.append(self._draw(training))
-        state, logits = measure(training.network, self._window)
-        losses = [
-            float(training.loss(output, pair.training.target))
-            for output, pair in zip(logits, self._window, strict=True)
-        ]
+        logits, losses = self._score_window(training)
+        state = measure(logits, self._window)
         if self._loss is None:
             self._loss = losses[self._chance.integers(self.actions)]
         ratio_change = state.ratio - self._ratio
@@ -114,6 +127,22 @@ class GGD(Method):
             **{f"transitions/{name}": name == kind for name in TRANSITIONS},
         }
 
+    def _score_window(self, training: Training) -> tuple[Tensor, list[float]]:
+        """The logits of the window's batches and their partners, and the loss of each action."""
+        if self._joint:
+            logits = joint_logits(training.network, self._window)
+            values = [
+                training.loss(own, pair.training.target)
+                for own, pair in zip(logits, self._window, strict=False)
+            ]
+        else:
+            # Only a caller's loss knows where the output holds the logits of a batch.
+            read = [_read(training, batch) for batch in batches_of(self._window)]
+            logits = torch.stack([own for own, _ in read])
+            values = [value for _, value in read[: self.actions]]
+        # A batch whose targets are all ignored has a loss of NaN, and nothing to teach.
+        return logits, [0.0 if math.isnan(loss) else loss for loss in map(float, values)]
+
     def _draw(self, training: Training) -> Pair:
         batch = training.domains.batch(self._shuffle.take(training.settings.batch_size))
         return self._partners.pair(batch, training.rng)
@@ -122,13 +151,14 @@ class GGD(Method):
         """The validation domain's name, the rows left to train on, and their partners."""
         domains, validation = training.domains, training.validation
         name = None if self.held_out is None else str(self.held_out)
-        if name is not None and name not in domains.names:
+        if name is not None:
             others = validation.names if validation is not None else []
             check_choice("held_out", name, dict.fromkeys(domains.names + others))
-            assert validation is not None
+        if validation is not None and name not in domains.names:
             keys, validation_keys = number_keys(self.pair_on, domains, validation)
-            rows = validation.rows(validation.names.index(name))
-            return name, domains.rows(), Partners(keys, validation, rows, validation_keys)
+            rows = validation.rows(None if name is None else validation.names.index(name))
+            partners = Partners(keys, validation, rows, validation_keys)
+            return "validation" if name is None else name, domains.rows(), partners
         if len(domains) < 2:
             raise InputError(f"ggd cannot hold out {name!r}: it is the only training domain")
 
@@ -144,3 +174,17 @@ class GGD(Method):
         rows = domains.rows(index)
         partners = Partners(keys, domains, rows, keys)
         return domains.names[index], np.delete(domains.rows(), rows), partners
+
+
+def _read(training: Training, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The logits of a batch, as the loss reads them from the output, and that loss."""
+    with evaluating(training.network):
+        output = training.network(*batch.inputs)
+        loss, predictions = read_output(training.loss, output, batch.target, len(batch.rows))
+    if not predictions or len(predictions[0].logits) != len(batch.rows):
+        raise InputError(
+            "ggd's ratio is defined for a classifier with one class a row, and this loss is not "
+            "known to score one: it may be of a regression, of several labels a row, or of a "
+            "label for each token or pixel. The other methods have no such limit"
+        )
+    return predictions[0].logits, loss

@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -12,6 +13,7 @@ from typing import TypeAlias
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import OneCycleLR
 
@@ -19,13 +21,15 @@ from algolearn.errors import InputError, LimitError, TrainingError
 from algolearn.limits import MAX_BATCH_ROWS, check_count
 from algolearn.methods.data import Batch, Domains, Shuffle
 from algolearn.methods.history import History, Phase
+from algolearn.methods.losses import Loss
+from algolearn.methods.modes import evaluating
 from algolearn.methods.options import check_choice, check_positive
+from algolearn.methods.validation import validate
 
 # The named scalars that one step reports.
 Terms: TypeAlias = Mapping[str, Tensor | float]
 # Named losses of a batch. The one called "loss" is minimized; the others are its parts.
 Objective: TypeAlias = Callable[[Batch], dict[str, Tensor]]
-Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 Progress: TypeAlias = Callable[[int, int], None]
 
 # All threads share torch's random state, so trainings take turns: else no seed would hold.
@@ -74,17 +78,14 @@ def seeded(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
 
 
 @contextmanager
-def evaluating(network: nn.Module) -> Iterator[None]:
-    """Look at a network without a trace: no gradient, no dropout, no change to its buffers."""
-    active = [module for module in network.modules() if module.training]
-    for module in active:
-        module.training = False
+def _undone_on_error(network: nn.Module) -> Iterator[None]:
+    before = deepcopy(network.state_dict())
     try:
-        with torch.no_grad():
-            yield
-    finally:
-        for module in active:
-            module.training = True
+        yield
+    except Exception:
+        network.load_state_dict(before)
+        network.zero_grad()
+        raise
 
 
 @dataclass(eq=False)
@@ -101,11 +102,20 @@ class Training:
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
-        trained = {name: p for name, p in self.network.named_parameters() if p.requires_grad}
-        self.parameter_names = list(trained)
-        self.parameters: list[Tensor] = list(trained.values())
+        network = self.network
+        if any(map(is_lazy, [*network.parameters(), *network.buffers()])):
+            # A lazy layer has no weights until it has seen an input.
+            with evaluating(network):
+                network(*self.first_batch().inputs)
+        self.parameters: list[Tensor] = [
+            weight
+            for weight in network.parameters()
+            if weight.requires_grad and not is_lazy(weight)
+        ]
         if not self.parameters:
             raise InputError("the network has no parameters to train")
+        if any(weight.is_inference() for weight in self.parameters):
+            raise InputError("the network was built in inference mode, so it cannot be trained")
         self.rng = np.random.default_rng(self.settings.seed)
         self.optimizer: Optimizer
 
@@ -122,6 +132,10 @@ class Training:
     def _by_domain(self) -> list[Shuffle]:
         return [Shuffle(self.domains.rows(d), self.rng) for d in range(len(self.domains))]
 
+    def first_batch(self) -> Batch:
+        """Some rows to try the network on, which leaves the order of later batches as it is."""
+        return self.domains.batch(np.resize(self.domains.rows(), self.settings.batch_size))
+
     def draw(self, size: int | None = None) -> Batch:
         """A batch from all rows pooled, so that a domain counts by its size."""
         return self.domains.batch(self._pooled.take(size or self.settings.batch_size))
@@ -134,17 +148,33 @@ class Training:
         """The plain loss of the network on a batch."""
         return {"loss": self.loss(self.network(*batch.inputs), batch.target)}
 
+    def backward(self, outputs: Sequence[Tensor], slopes: Sequence[Tensor] | None = None) -> None:
+        """Set the `grad` of `parameters`: of a loss, or of `outputs` weighted by `slopes`."""
+        for parameter in self.parameters:
+            parameter.grad = None
+        # Unlike autograd.grad, this also serves reentrant checkpoints and hooks on the weights.
+        torch.autograd.backward(outputs, slopes)
+        for parameter in self.parameters:
+            if parameter.grad is not None and parameter.grad.is_sparse:
+                parameter.grad = parameter.grad.to_dense()
+
     def gradients(self, loss: Tensor, create_graph: bool = False) -> tuple[Tensor, ...]:
         """The gradient of `loss` for each of `parameters`: zeros for one that had no part in it."""
-        return torch.autograd.grad(
-            loss, self.parameters, create_graph=create_graph, materialize_grads=True
-        )
+        if create_graph:
+            found = torch.autograd.grad(
+                loss, self.parameters, create_graph=True, materialize_grads=True
+            )
+            return tuple(gradient.to_dense() for gradient in found)
+        self.backward([loss])
+        return self.last_gradients()
+
+    def last_gradients(self) -> tuple[Tensor, ...]:
+        """What `backward` found for each of `parameters`."""
+        return tuple(torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters)
 
     def descend(self, loss: Tensor) -> None:
         """Take one step of the optimizer down the gradient of `loss`."""
-        for parameter in self.parameters:
-            parameter.grad = None
-        torch.autograd.backward(loss)
+        self.backward([loss])
         self.optimizer.step()
 
     def apply(self, gradients: Sequence[Tensor]) -> None:
@@ -167,15 +197,16 @@ class Training:
         best_loss, best_weights = math.inf, None
         # Terms stay tensors until they are recorded: reading one would make a GPU wait.
         pending: defaultdict[str, list[Tensor | float]] = defaultdict(list)
-        self.network.train()
+        reported: set[str] = set()
         for done in range(start + 1, start + steps + 1):
-            for name, value in step(self).items():
+            for name, value in (self._first_step(step) if done == 1 else step(self)).items():
                 pending[name].append(value.detach() if isinstance(value, Tensor) else value)
             if schedule is not None:
                 schedule.step()
             if (done - start) % settings.record_every and done < start + steps:
                 continue
-            scores = {name: _mean(values) for name, values in pending.items()} | self._validate()
+            scores = self._means(pending) | self._validate()
+            reported.update(pending)
             pending.clear()
             self._check_finite(scores, done)
             self.history.record(done, scores)
@@ -185,48 +216,50 @@ class Training:
                 kept = done
             elif scores["validation/loss"] <= best_loss:
                 best_loss, kept = scores["validation/loss"], done
-                best_weights = {k: v.clone() for k, v in self.network.state_dict().items()}
+                best_weights = deepcopy(self.network.state_dict())
             elif settings.patience is not None and done - kept >= settings.patience:
                 break
+        if "loss" in reported and "loss" not in self.history.curves:
+            raise TrainingError("the loss was nan in every batch: does it ignore all the targets?")
         if best_weights is not None:
             self.network.load_state_dict(best_weights)
         self.network.zero_grad()
         self.history.phases.append(Phase(phase, start, done, kept))
 
+    def _first_step(self, step: Callable[["Training"], Terms]) -> Terms:
+        """What cannot be trained or validated fails here, and leaves the network as it came."""
+        with _undone_on_error(self.network):
+            self._validate()
+            return step(self)
+
     def _validate(self) -> dict[str, float]:
         if self.validation is None:
             return {}
-        loss, total = 0.0, 0
-        right: defaultdict[str, int] = defaultdict(int)
-        sizes = {}
-        with evaluating(self.network):
-            for domain, name in enumerate(self.validation.names):
-                rows = self.validation.rows(domain)
-                sizes[name] = len(rows)
-                total += len(rows)
-                for inputs, target, _ in self.validation.chunks(rows):
-                    output = self.network(*inputs)
-                    loss += float(self.loss(output, target)) * len(target)
-                    if output.ndim == 2 and target.ndim == 1 and not target.is_floating_point():
-                        right[name] += int((output.argmax(1) == target).sum())
-        scores = {"validation/loss": loss / total}
-        if right:
-            scores["validation/accuracy"] = sum(right.values()) / total
-        return scores | {f"validation/accuracy/{name}": right[name] / sizes[name] for name in right}
+        return validate(self.network, self.validation, self.loss)
+
+    def _means(self, terms: Mapping[str, list[Tensor | float]]) -> dict[str, float]:
+        means, sound = {}, self._weights_are_finite()
+        for name, values in terms.items():
+            numbers = list(map(float, values))
+            # A batch whose targets are all ignored has a loss of NaN, and does no harm.
+            if sound and name.endswith("loss"):
+                numbers = [number for number in numbers if not math.isnan(number)]
+            if numbers:
+                means[name] = sum(numbers) / len(numbers)
+        return means
+
+    def _weights_are_finite(self) -> bool:
+        return all(weight.isfinite().all() for weight in self.parameters)
 
     def _check_finite(self, scores: Mapping[str, float], done: int) -> None:
         broken = [
             f"{name} is {value}" for name, value in scores.items() if not math.isfinite(value)
         ]
         # The losses predate the last update, which may have been the fatal one.
-        if not broken and not all(p.isfinite().all() for p in self.parameters):
+        if not broken and not self._weights_are_finite():
             broken = ["a weight is nan or inf"]
         if broken:
             raise TrainingError(
                 f"{self.history.method} cannot go on: by step {done}, {broken[0]}. Look for NaN or "
                 "infinite inputs and for targets that the network rules out, or lower lr"
             )
-
-
-def _mean(values: list[Tensor | float]) -> float:
-    return sum(map(float, values)) / len(values)

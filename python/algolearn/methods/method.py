@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 
 from torch import Tensor
-from torch.optim import Adam, Optimizer
+from torch.optim import Optimizer
 
+from algolearn.errors import TrainingError
 from algolearn.limits import check_count
+from algolearn.methods.adam import adam
 from algolearn.methods.loop import Terms, Training
 
 
@@ -32,6 +34,13 @@ class Method(ABC):
         """The default number of steps with this many training domains."""
         return self.default_steps
 
+    def check_domains(self, names: list[str], has_validation: bool) -> None:
+        if len(names) < self.min_domains:
+            raise TrainingError(
+                f"{self.name} needs at least {self.min_domains} training domains, but got "
+                f"only {', '.join(map(repr, names))}; erm works with one"
+            )
+
     def check_batch_size(self, size: int) -> None:
         check_count(size, f"{self.name}'s batch_size", self.min_batch_size)
 
@@ -44,5 +53,4 @@ class Method(ABC):
         training.loop(self.step, training.settings.steps)
 
     def make_optimizer(self, parameters: list[Tensor], lr: float) -> Optimizer:
-        # On small networks the unfused update takes as long as the backward pass.
-        return Adam(parameters, lr, fused=True)
+        return adam(parameters, lr)

@@ -1,12 +1,14 @@
 """Meta-learning for domain generalization (Li, Yang, Song and Hospedales)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from algolearn.errors import TrainingError
 from algolearn.limits import check_count
 from algolearn.methods.data import Batch
 from algolearn.methods.loop import Objective, Terms, Training
@@ -45,46 +47,73 @@ class MLDG(Method):
         meta_test = _draw(training, order[: self.meta_test_domains])
         objective = objective or training.objective
 
-        terms = objective(meta_train)
-        gradients = training.gradients(terms["loss"], create_graph=self.second_order)
-        if self.second_order:
-            meta_loss = self._loss_after_step(training, objective, meta_test, gradients)
-            training.descend(terms["loss"] + self.meta_weight * meta_loss)
-        else:
-            # Stepping the network itself and back again needs no second model, and its buffers
-            # see both batches.
-            with torch.no_grad():
-                torch._foreach_copy_(training.spare_weights, training.parameters)
-                torch._foreach_add_(training.parameters, gradients, alpha=-self.inner_lr)
+        with _twice_differentiable(training.network) if self.second_order else nullcontext():
+            terms = objective(meta_train)
+        with _naming_second_order() if self.second_order else nullcontext():
+            gradients = training.gradients(terms["loss"], create_graph=self.second_order)
+        with _stepped(training, gradients, self.inner_lr):
             meta_loss = objective(meta_test)["loss"]
             meta_gradients = training.gradients(meta_loss)
-            with torch.no_grad():
-                torch._foreach_copy_(training.parameters, training.spare_weights)
-            training.apply(torch._foreach_add(gradients, meta_gradients, alpha=self.meta_weight))
+        if self.second_order:
+            gradients = self._with_curvature(training, terms["loss"], gradients, meta_gradients)
+        training.apply(torch._foreach_add(gradients, meta_gradients, alpha=self.meta_weight))
         return terms | {"meta_loss": meta_loss}
 
-    def _loss_after_step(
-        self, training: Training, objective: Objective, batch: Batch, gradients: Sequence[Tensor]
-    ) -> Tensor:
-        adapted = {
-            f"network.{name}": torch.add(weight, gradient, alpha=-self.inner_lr)
-            for name, weight, gradient in zip(
-                training.parameter_names, training.parameters, gradients, strict=True
-            )
-        }
-        loss: Tensor = functional_call(_Caller(training.network), adapted, (objective, batch))
-        return loss
+    def _with_curvature(
+        self,
+        training: Training,
+        loss: Tensor,
+        gradients: Sequence[Tensor],
+        meta_gradients: Sequence[Tensor],
+    ) -> tuple[Tensor, ...]:
+        """F' - meta_weight * inner_lr * F'' G', which is what the chain rule makes of F'."""
+        outputs, slopes = [loss], [torch.ones_like(loss)]
+        for gradient, meta_gradient in zip(gradients, meta_gradients, strict=True):
+            if gradient.requires_grad:
+                outputs.append(gradient)
+                slopes.append(-self.meta_weight * self.inner_lr * meta_gradient)
+        with _naming_second_order():
+            training.backward(outputs, slopes)
+        return training.last_gradients()
 
 
-class _Caller(nn.Module):
-    """Lets `functional_call` swap a network's weights around any function that uses it."""
+@contextmanager
+def _stepped(training: Training, gradients: Sequence[Tensor], lr: float) -> Iterator[None]:
+    """Move the network itself down the gradients, and back again.
 
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
+    That needs no second model, holds for layers that share weights, and lets the buffers see both
+    batches. Through `data` autograd notices no change, so an earlier graph is still good after.
+    """
+    weights = [parameter.data for parameter in training.parameters]
+    with torch.no_grad():
+        torch._foreach_copy_(training.spare_weights, weights)
+        torch._foreach_add_(weights, list(gradients), alpha=-lr)
+    try:
+        yield
+    finally:
+        torch._foreach_copy_(weights, training.spare_weights)
 
-    def forward(self, objective: Objective, batch: Batch) -> Tensor:
-        return objective(batch)["loss"]
+
+@contextmanager
+def _twice_differentiable(network: nn.Module) -> Iterator[None]:
+    """Avoid the fused kernels for attention and for recurrence, which have one derivative only."""
+    recurrent = any(isinstance(layer, nn.RNNBase) for layer in network.modules())
+    without_cudnn = torch.backends.cudnn.flags(enabled=False) if recurrent else nullcontext()
+    with sdpa_kernel(SDPBackend.MATH), without_cudnn:
+        yield
+
+
+@contextmanager
+def _naming_second_order() -> Iterator[None]:
+    try:
+        yield
+    except torch.cuda.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        raise TrainingError(
+            "second-order mldg must differentiate the network twice, and PyTorch cannot; "
+            f"the first-order form differentiates once. PyTorch says: {error}"
+        ) from error
 
 
 def _draw(training: Training, domains: list[int]) -> Batch:

@@ -12,11 +12,14 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map
 
 from algolearn.errors import InputError
 from algolearn.limits import check_count
-from algolearn.methods.data import Data, Domains, Shuffle
-from algolearn.methods.loop import evaluating, seeded
+from algolearn.methods.data import Batch, Domains, Shuffle
+from algolearn.methods.items import Data
+from algolearn.methods.loop import seeded
+from algolearn.methods.modes import evaluating
 from algolearn.methods.pairing import Key, Pair, Partners, label_and_context, number_keys
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -69,27 +72,43 @@ def monitor(
     check_count(batches, "batches")
     device = next(network.parameters(), torch.empty(0)).device
     with seeded(seed, device):
-        seen, unseen = Domains(domains, device), Domains(validation, device)
+        seen, unseen = Domains(domains, network, device), Domains(validation, network, device)
         keys, unseen_keys = number_keys(pair_on, seen, unseen)
         partners = Partners(keys, unseen, unseen.rows(), unseen_keys)
         partners.check(seen.rows())
         rng = np.random.default_rng(seed)
         shuffle = Shuffle(seen.rows(), rng)
         pairs = [partners.pair(seen.batch(shuffle.take(batch_size)), rng) for _ in range(batches)]
-        return measure(network, pairs)[0]
+        return measure(joint_logits(network, pairs), pairs)
 
 
-def measure(network: nn.Module, pairs: Sequence[Pair]) -> tuple[Generalization, Tensor]:
-    """The three quantities on these batches, and the logits of the training rows."""
-    inputs = [pair.training.inputs for pair in pairs] + [pair.validation.inputs for pair in pairs]
+def batches_of(pairs: Sequence[Pair]) -> list[Batch]:
+    """The training batches, and then their partners."""
+    return [pair.training for pair in pairs] + [pair.validation for pair in pairs]
+
+
+def joint_logits(network: nn.Module, pairs: Sequence[Pair]) -> Tensor:
+    """The logits of `batches_of(pairs)`, by one forward pass of a network that returns them."""
+    batches = batches_of(pairs)
+    inputs = tree_map(lambda *parts: torch.cat(parts), *(batch.inputs for batch in batches))
     # In training mode, dropout would pass for variation and BatchNorm would learn from the
     # validation rows.
     with evaluating(network):
-        logits = network(*map(torch.cat, zip(*inputs, strict=True))).unflatten(0, (len(inputs), -1))
+        logits = network(*inputs)
+    if not isinstance(logits, Tensor) or logits.ndim != 2:
+        raise InputError(
+            "the network must return logits of the shape (rows, classes); to train on any other "
+            "output, pass loss="
+        )
+    return logits.reshape(len(batches), -1, logits.shape[1])
+
+
+def measure(logits: Tensor, pairs: Sequence[Pair]) -> Generalization:
+    """The three quantities, from the logits of `batches_of(pairs)`."""
     logs = _log_probabilities(logits)
     seen, unseen = logs[: len(pairs)], logs[len(pairs) :]
     found = _variation(seen, unseen, [pair.paired for pair in pairs])
-    return Generalization(found, _informativeness(seen)), logits[: len(pairs)]
+    return Generalization(found, _informativeness(seen))
 
 
 def _log_probabilities(logits: Tensor) -> Floats:

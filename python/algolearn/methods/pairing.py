@@ -10,6 +10,7 @@ from torch import Tensor
 
 from algolearn.errors import InputError
 from algolearn.methods.data import Batch, Domains, Rows
+from algolearn.methods.losses import are_probabilities
 from algolearn.rows import number_rows
 
 # Gives an integer, or a row of integers, for each row of a batch. Partners agree in these.
@@ -18,10 +19,25 @@ Key: TypeAlias = Callable[[Batch], Tensor]
 
 def label_and_context(batch: Batch) -> Tensor:
     """The target, and each input that is one integer a row, since such an input may set a mask."""
-    if batch.target.ndim != 1 or batch.target.is_floating_point():
-        raise InputError("the generalization ratio needs targets that are class numbers")
-    context = [x.long() for x in batch.inputs if x.ndim == 1 and not x.is_floating_point()]
-    return torch.stack([batch.target, *context], dim=1)
+    context = [
+        x.long()
+        for x in batch.inputs
+        if isinstance(x, Tensor) and x.ndim == 1 and not x.is_floating_point()
+    ]
+    return torch.stack([_class_numbers(batch.target), *context], dim=1)
+
+
+def _class_numbers(target: object) -> Tensor:
+    if isinstance(target, Tensor) and target.ndim <= 2:
+        columns = target.reshape(len(target), -1)
+        if columns.shape[1] == 1 and (columns == columns.long()).all():
+            return columns[:, 0].long()
+        if are_probabilities(columns):
+            return columns.float().argmax(1)
+    raise InputError(
+        "the generalization ratio needs one class a row: targets that are class numbers, or a "
+        "probability for each class"
+    )
 
 
 def number_keys(key: Key, *sources: Domains) -> list[Rows]:

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from algolearn.errors import InputError, unknown
+from algolearn.errors import InputError, TrainingError, unknown
 from algolearn.limits import check_count, check_memory
 from algolearn.methods import (
     DIBE,
@@ -24,15 +23,14 @@ from algolearn.methods import (
 from algolearn.models.encoders import DEFAULT_ENCODER, Comparison, Encoder, Raw, encoder_type
 from algolearn.models.network import Architecture, BranchNetwork, NetworkModel
 from algolearn.models.schema import Schema
-from algolearn.models.selection import choose_encoder
+from algolearn.models.selection import Mistakes, choose_encoder
 from algolearn.traces import Traces
 
 _HIDDEN = (128, 128)
 _FIRST_ENCODER_WIDTH = 256
 
-# The short training by which encoders are compared, and the share of runs that scores it.
-_TRIAL = {"steps": 600, "lr": 0.01, "record_every": 100}
-_TRIAL_SHARE = 0.25
+# The short training by which encoders are compared.
+_TRIAL = {"steps": 400, "lr": 0.01, "record_every": 50}
 
 
 def applicable_methods(traces: Traces) -> list[str]:
@@ -41,7 +39,7 @@ def applicable_methods(traces: Traces) -> list[str]:
     names = [name for name in METHODS if as_method(name).min_domains <= len(rows.domains)]
     states, classes = schema.indices(rows)
     decisions = np.unique(states * len(schema.classes) + classes, return_inverse=True)[1]
-    # GGD compares rows of two domains that made the same decision.
+    # If no run can be held out, GGD compares rows of two domains that made the same decision.
     shared = len(np.unique(decisions * len(rows.domains) + rows.domain_index)) > decisions.max() + 1
     return [name for name in names if shared or name != "ggd"]
 
@@ -80,19 +78,20 @@ def _best_encoder(rows: Traces, schema: Schema, seed: int, device: torch.device)
     # A compiled program's features are the operands of its conditions, constants included.
     if schema.flow.fingerprint is not None:
         return Comparison
-    kept, held = rows.split(_TRIAL_SHARE, seed)
-    if not len(held):
-        held = kept
-    states, classes = schema.indices(held)
 
-    def mistakes_of(kind: type[Encoder]) -> NDArray[np.bool_]:
-        model = _fit(
-            kept, held, schema, kind, (_HIDDEN, None), ERM(), seed, device=device, **_TRIAL
-        )
-        wrong: NDArray[np.bool_] = model.choose(held.features, states) != classes
-        return wrong
+    def trial(kind: type[Encoder], kept: Traces, held: Traces) -> Mistakes:
+        states, classes = schema.indices(held)
+        # Values beyond the range of a float only rule out the encoders that pass them on.
+        with np.errstate(over="ignore", invalid="ignore"):
+            try:
+                model = _fit(
+                    kept, held, schema, kind, (_HIDDEN, None), ERM(), seed, device=device, **_TRIAL
+                )
+            except TrainingError:
+                return np.ones(len(held), bool)
+            return np.not_equal(model.choose(held.features, states), classes)
 
-    return choose_encoder(mistakes_of)
+    return choose_encoder(rows, trial, seed)
 
 
 def _fit(

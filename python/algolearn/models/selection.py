@@ -1,37 +1,60 @@
-"""Chooses the encoder that a table needs, on training rows alone."""
+"""Chooses the encoder that a table needs, by cross-validation on the training rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from algolearn.models.encoders import Comparison, Encoder, Mixed, Standardized, Threshold
+from algolearn.models.encoders import Comparison, Encoder, Mixed, Raw, Standardized, Threshold
+from algolearn.traces import Traces
+
+Mistakes: TypeAlias = NDArray[np.bool_]
+# Trains a network with an encoder on the first rows, and tells which of the second it gets wrong.
+Trial: TypeAlias = Callable[[type[Encoder], Traces, Traces], Mistakes]
 
 # First those that carry over best to values that training never saw.
-CANDIDATES: tuple[type[Encoder], ...] = (Comparison, Threshold, Standardized, Mixed)
+CANDIDATES: tuple[type[Encoder], ...] = (Comparison, Threshold, Standardized, Mixed, Raw)
 
+_FOLDS = 4
+# No further fold is scored after so many rows, or for a candidate so many standard errors behind.
+_ENOUGH_ROWS, _HOPELESS = 4000, 3
 # The share of rows by which an earlier candidate may trail the best and still be chosen.
-_TOLERANCE = 0.005
+_TOLERANCE = 0.003
 
 
-def choose_encoder(mistakes_of: Callable[[type[Encoder]], NDArray[np.bool_]]) -> type[Encoder]:
-    """The first candidate that does about as well as the best.
-
-    `mistakes_of` trains a network with an encoder, and tells which held-out rows it gets wrong.
-    """
-    mistakes = {}
-    for kind in CANDIDATES:
-        mistakes[kind] = mistakes_of(kind)
-        if not mistakes[kind].any():
+def choose_encoder(rows: Traces, trial: Trial, seed: int) -> type[Encoder]:
+    """The first candidate that does about as well as the best."""
+    mistakes = {kind: np.zeros(0, bool) for kind in CANDIDATES}
+    for kept, held in _folds(rows, seed):
+        scored = {}
+        for kind, earlier in mistakes.items():
+            scored[kind] = np.concatenate([earlier, trial(kind, kept, held)])
+            # On a few rows, a perfect score may be luck.
+            if not scored[kind].any() and len(scored[kind]) * _TOLERANCE >= 1:
+                break
+        best = min(scored.values(), key=np.count_nonzero)
+        mistakes = {kind: own for kind, own in scored.items() if not _trails(own, best, _HOPELESS)}
+        if len(mistakes) == 1 or len(best) >= _ENOUGH_ROWS:
             break
-    best = min(mistakes.values(), key=np.count_nonzero)
-    return next(kind for kind, own in mistakes.items() if not _clearly_worse(own, best))
+    return next(kind for kind, own in mistakes.items() if not _trails(own, best, 1))
 
 
-def _clearly_worse(own: NDArray[np.bool_], best: NDArray[np.bool_]) -> bool:
-    """Whether the extra mistakes exceed a standard error, and are many enough to matter."""
+def _folds(rows: Traces, seed: int) -> Iterator[tuple[Traces, Traces]]:
+    """Rows to train on and rows to score, so that each run is scored once."""
+    groups = rows.group_index
+    if not groups.any():
+        yield rows, rows
+        return
+    folds = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % _FOLDS
+    for fold in np.unique(folds):
+        yield rows[folds != fold], rows[folds == fold]
+
+
+def _trails(own: Mistakes, best: Mistakes, standard_errors: float) -> bool:
+    """Whether the extra mistakes are more than chance gives, and many enough to matter."""
     extra = np.count_nonzero(own) - np.count_nonzero(best)
-    standard_error = np.sqrt(np.count_nonzero(own != best))
+    chance = standard_errors * np.sqrt(np.count_nonzero(own != best))
     # Where the best is almost never wrong, a few extra mistakes are a rare branch that is missed.
     allowed = min(_TOLERANCE * len(own), np.count_nonzero(best))
-    return bool(extra > max(standard_error, allowed))
+    return bool(extra > max(chance, allowed))

@@ -20,7 +20,7 @@ from algolearn.experiments.sweeps.workers import Task, open_workers
 from algolearn.limits import check_count
 from algolearn.methods import GGD, as_device, seeded, train
 from algolearn.methods.data import CHUNK
-from algolearn.methods.loop import evaluating
+from algolearn.methods.modes import evaluating
 from algolearn.storage import PathLike
 
 NETWORKS = {"LLNet": LLNet, "LANet": LANet}

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from algolearn.errors import InputError
+from algolearn.experiments.study_encoder import default_encoder
 from algolearn.experiments.sweeps.candidates import SHIFT, TRIAL, group_trials
 from algolearn.experiments.sweeps.data import open_data
 from algolearn.experiments.sweeps.results import KIND, Results
@@ -35,7 +36,10 @@ def sweep(
     processes (by default one for each core), or on the Dask cluster at the address `scheduler`.
     `retry` runs the trials that failed once more.
     """
-    checked = make_study(study) if isinstance(study, Mapping) else read_study(study)
+    usual = default_encoder(out)
+    checked = (
+        make_study(study, ".", usual) if isinstance(study, Mapping) else read_study(study, usual)
+    )
     methods = {name: arm.method for name, arm in checked.methods.items()}
     most_rows = max(*checked.rows, checked.test_rows)
     contexts, sources, left_out = {}, {}, {}

@@ -23,7 +23,7 @@ from algolearn.experiments.sweeps.spaces import (
     grid,
 )
 from algolearn.limits import check_count
-from algolearn.models.encoders import ENCODERS
+from algolearn.models.encoders import DEFAULT_ENCODER, ENCODERS
 from algolearn.models.rules.model import RULES
 from algolearn.storage import PathLike, file_errors
 from algolearn.traces import PRESETS, Domain
@@ -92,7 +92,7 @@ class Study:
         return {k: v for k, v in asdict(self).items() if k not in ("folder", "sources")}
 
 
-def read_study(path: PathLike) -> Study:
+def read_study(path: PathLike, encoder: str = DEFAULT_ENCODER) -> Study:
     with file_errors(path, "read"):
         content = Path(path).read_bytes()
     try:
@@ -102,10 +102,12 @@ def read_study(path: PathLike) -> Study:
     except tomllib.TOMLDecodeError as error:
         raise FileError(f"{path} is not valid TOML: {error}") from None
     with within(str(path)):
-        return make_study(table, Path(path).parent)
+        return make_study(table, Path(path).parent, encoder)
 
 
-def make_study(given: Mapping[str, Any], folder: PathLike = ".") -> Study:
+def make_study(
+    given: Mapping[str, Any], folder: PathLike = ".", encoder: str = DEFAULT_ENCODER
+) -> Study:
     """The study that a table like that of a study file describes."""
     table = _table(given, _KEYS)
     with within("training"):
@@ -118,7 +120,7 @@ def make_study(given: Mapping[str, Any], folder: PathLike = ".") -> Study:
     for name, entry in _named(table, "methods").items():
         with within(f"methods.{name}"):
             methods[name] = _arm(name, entry, training)
-    encoders = _values("encoders", table.get("encoders", "comparison"), str)
+    encoders = _values("encoders", table.get("encoders", encoder), str)
     study = Study(
         name=_value("name", table.get("name", "study"), str),
         folder=Path(folder),
