@@ -168,7 +168,12 @@ def test_on_a_cluster_jobs_that_wait_behind_a_fatal_one_do_not_fail(tmp_path, mo
     monkeypatch.setattr("algolearn.experiments.sweeps.cluster.execute", end_if_fatal)
     names = ["fatal", "first", "second", "third"]
     jobs = [Job(n, "trial", {"name": x}, "planned", {}, None, {}, 0) for n, x in enumerate(names)]
-    settings = {"distributed.scheduler.allowed-failures": 0, "temporary-directory": str(tmp_path)}
+    settings = {
+        "distributed.scheduler.allowed-failures": 0,
+        # Otherwise the cluster gives up a worker that is slow to restart.
+        "distributed.deploy.lost-worker-timeout": "1h",
+        "temporary-directory": str(tmp_path),
+    }
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         dask.config.set(settings),

@@ -18,11 +18,13 @@ from algolearn.tables import printable
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     """Gives a function `(done, total)`. The bar shows only on a terminal, and vanishes after."""
     label_column = TextColumn("{task.description}", markup=False)
+    hidden = not sys.stderr.isatty()
     with Progress(
         *(label_column, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()),
-        console=Console(stderr=True),
+        # In some versions of Rich, even a disabled bar ends with a new line.
+        console=Console(stderr=True, quiet=hidden),
         transient=True,
-        disable=not sys.stderr.isatty(),
+        disable=hidden,
     ) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
