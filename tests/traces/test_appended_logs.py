@@ -129,10 +129,14 @@ def test_sampled_rows_of_one_input_stay_one_run():
     assert al.Traces.from_pandas(traces.to_pandas()).run.tolist() == traces.run.tolist()
 
 
-def test_concatenation_continues_no_run_that_has_ended(tmp_path):
-    logs = [log(gcd, 0), log(gcd, 1)]
+@pytest.mark.parametrize("program", [gcd, euclid, endless])
+def test_concatenation_keeps_whole_runs_apart(program, tmp_path):
+    logs = [log(program, 0), log(program, 1)]
     parts = [read([own], "frame", tmp_path) for own in logs]
     assert_runs(al.Traces.concatenate(parts), logs)
     assert_runs(al.Traces.concatenate([parts[0][:50], parts[0][50:]]), logs[:1])
+
+
+def test_traced_runs_can_be_concatenated():
     runs = [al.trace(al.programs.insertion_sort, a) for a in ([2, 1], [3, 1, 2])]
     assert sum(al.reconstruct(al.Traces.concatenate(runs)).starts.values()) == 2

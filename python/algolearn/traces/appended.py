@@ -35,6 +35,8 @@ _HEADER = 4.0
 _MOST_AGAINST = -2.0
 # A number that comes back no more often than this is unlikely to be a run that takes turns.
 _FEW_LOGS = 3
+# In whole runs, at least this share of links leads to the successor that was logged.
+_WHOLE = 0.5
 
 
 def separate_runs(
@@ -49,7 +51,7 @@ def separate_runs(
     if not len(links.before):
         return traces.run
     # Rows that do not lead to each other were sampled, and may share a run in any arrangement.
-    whole = not has_successor or links.chained.mean() >= 0.5
+    whole = not has_successor or links.chained.mean() >= _WHOLE
     cuts = _order_starts_again(links) if ordered else np.zeros(len(links.before), bool)
     if not cuts.any() and (not ordered or _order_allows_appending(links)):
         if has_successor and whole:
@@ -63,10 +65,17 @@ def separate_runs(
     return links.renamed(cuts)
 
 
-def separate_joined_runs(traces: "Traces") -> Labels:
-    """The run of each row of concatenated traces, in which only a run's own end sets it apart."""
+def separate_joined_runs(traces: "Traces", sizes: Sequence[int]) -> Labels:
+    """The run of each row, after parts of these sizes were concatenated.
+
+    Among whole runs, one whose order starts again in a later part is a new one.
+    """
     links = _Links.of(traces)
-    return links.renamed(links.exits & (traces.order[links.after] == 0) & links.follows_step)
+    inner = ~links.cross(np.cumsum(sizes).tolist())
+    steps = links.chained & (traces.order[links.after] == traces.order[links.before] + 1)
+    if not inner.any() or steps[inner].mean() < _WHOLE:
+        return traces.run
+    return links.renamed(~inner & (traces.order[links.after] == 0))
 
 
 @dataclass(frozen=True)
@@ -108,11 +117,6 @@ class _Links:
         if successor.dtype.kind != state.dtype.kind:
             successor, state = successor.astype(str), state.astype(str)
         return np.asarray(successor == state)
-
-    @property
-    def follows_step(self) -> Mask:
-        """Whether a chained link leads to the row before."""
-        return np.isin(self.before, self.after[self.chained])
 
     @property
     def exits(self) -> Mask:
@@ -198,9 +202,10 @@ class _Links:
         regular = len(lengths) >= len(self.first) and np.ptp(lengths) == 0
         return bool(regular or (alike & ~cuts).sum() > cuts.sum())
 
-    def across(self, row: int) -> Mask:
-        """The links from above this row to it or below."""
-        return (self.before < row) & (self.after >= row)
+    def cross(self, rows: Sequence[int]) -> Mask:
+        """The links that lead from above one of these rows, given in order, to it or below."""
+        sections = np.searchsorted(np.array(rows, np.int64), [self.before, self.after], "right")
+        return np.asarray(sections[0] != sections[1])
 
     def ambiguity(self, chosen: Mask, sign: str) -> InputError:
         row = self.after[chosen].min()
@@ -255,8 +260,7 @@ def _at_exits(links: _Links) -> Mask:
 
 def _at_headers(links: _Links, headers: Sequence[int]) -> Mask:
     """A header is repeated where another log begins, or else at the top of each page."""
-    pages = np.searchsorted(np.array(headers, np.int64), [links.before, links.after], side="right")
-    chosen = pages[0] != pages[1]
+    chosen = links.cross(headers)
     suspicion = _HEADER if (chosen & links.returns).any() else 0
     verdict = links.numbers_start_again(chosen) and links.join_runs(chosen, suspicion)
     if verdict is None:
@@ -297,7 +301,7 @@ def _at_seams(links: _Links) -> Mask:
     untried = (count > 1) & (doubtful <= count / 4)
     weight = total_across(links.weights)
     while (likely := untried & (weight > needed)).any():
-        chosen = links.across(int(np.where(likely, weight, -np.inf).argmax()))
+        chosen = links.cross([int(np.where(likely, weight, -np.inf).argmax())])
         untried &= total_across(chosen) < count / 2
         if links.join_runs(chosen):
             cuts |= chosen

@@ -102,7 +102,7 @@ class Traces:
     def concatenate(cls, parts: Sequence["Traces"]) -> "Traces":
         """All rows of the parts. Rows that agree in domain and known run count as one run.
 
-        A whole run that has ended is not continued: the runs are then renamed as in appended logs.
+        Whole runs that start again in a later part are kept apart, and renamed as in appended logs.
         """
         if not parts:
             raise InputError("there are no traces to concatenate")
@@ -134,7 +134,7 @@ class Traces:
             _flow=first._flow,
         )
         if joined.run_known.all():
-            joined.run = separate_joined_runs(joined)
+            joined.run = separate_joined_runs(joined, [len(part) for part in parts])
         return joined
 
     def __len__(self) -> int:
