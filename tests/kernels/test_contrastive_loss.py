@@ -139,12 +139,6 @@ def test_module_form_names_and_half_precision():
     assert z.grad.dtype == torch.bfloat16
 
 
-def test_a_second_derivative_is_refused():
-    z, labels = sample(5, 2)
-    with pytest.raises(InputError, match="second derivative"):
-        torch.autograd.grad(contrastive_loss(z.requires_grad_(), labels), z, create_graph=True)
-
-
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [

@@ -130,6 +130,32 @@ def test_draws_keep_the_kind_and_the_span_of_the_points(dtype):
     assert kde.resample(0).shape == (2, 0, 3)
 
 
+def test_draws_are_fresh_without_a_seed():
+    kde = GaussianKDE(POINTS)
+    assert not np.isin(kde.resample(5), kde.resample(5)).any()
+
+
+@pytest.mark.parametrize("shape", [(1, 20), (2, 50), (3, 500), (25, 2000)])
+def test_the_layout_of_scipy_is_refused(shape):
+    points = np.random.default_rng(3).normal(size=shape)
+    with pytest.raises(InputError, match=r"pass points\.T.*pass points\[None\]"):
+        GaussianKDE(points)
+    assert GaussianKDE(points.T).rank == shape[0]
+    assert GaussianKDE(points[None, :, :50]).rank == shape[0] - 1
+
+
+@pytest.mark.parametrize("shape", [(1, 9), (3, 12), (10, 64), (30, 400)])
+def test_few_points_in_many_dimensions_are_not(shape):
+    assert GaussianKDE(np.random.default_rng(3).normal(size=shape)).rank == shape[0] - 1
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is")
+def test_forward_mode_is_refused():
+    queries = torch.as_tensor(QUERIES)
+    with pytest.raises(InputError, match="not differentiable"):
+        torch.func.jvp(GaussianKDE(POINTS).logpdf, (queries,), (queries,))
+
+
 def spoiled(array, value):
     array = array.copy()
     array[4, 1] = value
@@ -173,6 +199,7 @@ def test_bad_arguments_are_named(options, message):
         (spoiled(QUERIES, np.nan), "queries contain NaN"),
         (np.empty((0, 3)), "queries are empty"),
         (QUERIES[:, :2], "queries have 2 columns, but the points have 3"),
+        (QUERIES.T, r"pass queries\.T"),
         (QUERIES[0], r"shape \(m, 3\)"),
         (np.stack([QUERIES] * 3), "3 batches of queries, but 2 of points"),
     ],
@@ -199,7 +226,7 @@ def test_requests_past_the_memory_limit_are_refused():
     huge, kde = np.broadcast_to(0.0, (10**10, 3)), GaussianKDE(POINTS)
     for request in (
         lambda: GaussianKDE(huge),
-        lambda: GaussianKDE(np.eye(2, 100_000)),
+        lambda: GaussianKDE(np.eye(2, 100_000)[None]),
         lambda: kde.logpdf(huge),
         lambda: kde.resample(10**10),
     ):

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 Array: TypeAlias = Any
 Doubles: TypeAlias = NDArray[np.float64]
 
+# Past this size, it matters to a density whether a number is an exact integer or a rounded real.
+_LARGE = 2**32
+
 
 def is_tensor(value: object) -> TypeGuard[Tensor]:
     torch = sys.modules.get("torch")
@@ -35,10 +38,13 @@ def check_device(tensor: Tensor, name: str) -> None:
 
 
 def real_array(values: object, name: str) -> Array:
-    """A tensor or an array of real numbers that is not empty. Its values are not read yet."""
+    """A tensor or an array of real numbers that is not empty.
+
+    Large integers beside reals, as in a list or a data frame, come as an array of Python numbers.
+    """
     if is_tensor(values):
         check_device(values, f"the {name}")
-        if values.requires_grad and library_of(values).is_grad_enabled():
+        if (values.requires_grad and library_of(values).is_grad_enabled()) or has_tangent(values):
             raise InputError(f"GaussianKDE is not differentiable: detach the {name}")
         array: Array = values.detach()
         real = not values.is_complex()
@@ -46,17 +52,36 @@ def real_array(values: object, name: str) -> Array:
         if np.ma.is_masked(values):
             raise InputError(f"the {name} have masked values")
         try:
-            array = np.asarray(values)
-            if array.dtype == object:  # as from a data frame with columns of several types
-                array = array.astype(np.float64)
+            array = _as_array(values)
         except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"the {name} are not a table of numbers: {error}") from None
-        real = array.dtype.kind in "biuf"
+        real = array.dtype.kind in "biufO"
     if not real:
         raise InputError(f"the {name} must be real numbers, not {array.dtype}")
     if 0 in array.shape:
         raise InputError(f"the {name} are empty: their shape is {tuple(array.shape)}")
     return array
+
+
+def has_tangent(tensor: Tensor) -> bool:
+    """Whether forward-mode differentiation is following this tensor."""
+    return library_of(tensor).autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def _as_array(values: Any) -> Array:
+    array = np.asarray(values)
+    is_frame = hasattr(values, "iloc")
+    merged = array.dtype == np.float64 and (is_frame or isinstance(values, list | tuple))
+    if not (merged or array.dtype == object):
+        return array
+    doubles = array.astype(np.float64, copy=False)
+    if not (abs(doubles) >= _LARGE).any():
+        return doubles
+    return values.to_numpy(dtype=object) if is_frame else np.asarray(values, dtype=object)
+
+
+def is_floating(values: Array) -> bool:
+    return bool(values.is_floating_point() if is_tensor(values) else values.dtype.kind == "f")
 
 
 def is_single(values: Array) -> bool:

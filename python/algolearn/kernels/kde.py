@@ -17,6 +17,8 @@ from algolearn import _kernels
 from algolearn.errors import InputError
 from algolearn.kernels import arrays, cpu, cuda
 from algolearn.kernels.arrays import Array, Doubles
+from algolearn.kernels.integers import Table
+from algolearn.kernels.weights import Weights
 from algolearn.kernels.whitening import Subspace, whiten
 from algolearn.limits import check_count, check_memory, thread_count
 
@@ -28,7 +30,9 @@ _BASE_TWO = math.sqrt(math.log2(math.e) / 2)
 # Rounding a whitened coordinate beyond this to float32 would cost more than 1e-4 in the result.
 _SINGLE_RANGE = 1024
 # At most this many float64 copies of the points or the queries exist at once.
-_COPIES = 5
+_COPIES = 6
+# A table is taken for SciPy's layout only if it has this many columns, and so many for each row.
+_TRANSPOSED_COLUMNS, _TRANSPOSED_RATIO = 20, 10
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,8 @@ class _Operands:
 
     tables: Array  # (b, distinct points, r + 2), as cpp/kernels/kde.hpp describes them
     counts: Array  # (b,)
-    mean: Array  # (b, 1, d)
+    origin: Array  # (b, 1, d): near the points in columns of integers, and 0 in the others
+    mean: Array  # (b, 1, d), measured from the origin
     forward: Array  # (b, d, r)
     unit: Array  # (b, 1): one standard deviation of the data, after `forward`
     log_norm: Array  # (b, 1)
@@ -86,21 +91,23 @@ class GaussianKDE:
             raise InputError(
                 f"the points must have shape (n, d) or (b, n, d), not {tuple(given.shape)}"
             )
+        if given.ndim == 2:
+            _check_layout(*given.shape)
         self._batched, self._single = given.ndim == 3, arrays.is_single(given)
         self._device = given.device if arrays.is_tensor(given) else None
         batch, rows, width = (1, *given.shape, 1)[:3] if given.ndim < 3 else given.shape
         check_memory(8 * batch * rows * (width + 8), "a density estimate of these points")
-        values = arrays.to_numpy(arrays.finite_doubles(given, "points")).reshape(batch, rows, width)
-        shares = _shares(weights, batch, rows)
-
+        table = Table.of(given, "points", (batch, rows, width), None)
         # Folding must not change the bandwidth, so the effective size comes from all rows.
-        concentration = np.einsum("bn,bn->b", shares, shares)
-        self._points, self._shares, counts = _fold(values, shares, self._threads)
-        correction = np.maximum(1 - concentration, np.finfo(np.float64).eps)
+        weighting = Weights.of(weights, batch, rows)
+        table, self._shares, counts = _fold(table, weighting.shares, self._threads)
+        origin = table.take(self._shares.argmax(axis=1, keepdims=True)).rounded * table.integral
         try:
             with cpu.serial_blas(), np.errstate(all="raise", under="ignore"):
-                whitening = whiten(self._points, self._shares, correction, arrays.resolution(given))
-                factor = _factor(bandwidth, 1 / concentration, whitening.rank)
+                self._points = table.minus(origin)
+                resolution = arrays.resolution(given)
+                whitening = whiten(self._points, self._shares, weighting.correction, resolution)
+                factor = _factor(bandwidth, weighting.effective_size, whitening.rank)
                 unit = _BASE_TWO / factor[:, None]
                 forward = whitening.forward * unit[..., None]
                 tables = _tables((self._points - whitening.mean) @ forward, self._shares)
@@ -113,7 +120,14 @@ class GaussianKDE:
 
         log_norm = whitening.log_volume + whitening.rank * np.log(factor * math.sqrt(2 * math.pi))
         self._host = _Operands(
-            tables, counts, whitening.mean, forward, unit, log_norm[:, None], whitening.subspace
+            tables,
+            counts,
+            origin,
+            whitening.mean,
+            forward,
+            unit,
+            log_norm[:, None],
+            whitening.subspace,
         )
         self._operands: dict[tuple[object, bool], _Operands] = {(None, False): self._host}
         self._fits_single = bool(abs(tables[..., :-2]).max() <= _SINGLE_RANGE)
@@ -151,7 +165,10 @@ class GaussianKDE:
             return arrays.cast(arrays.library_of(log_density).exp(log_density), single)
 
     def resample(self, size: int, seed: int | np.random.Generator | None = None) -> Array:
-        """Draw `size` rows from each estimate, of the kind and on the device of the points."""
+        """Draw `size` rows from each estimate, of the kind and on the device of the points.
+
+        Without a seed, each call gives fresh draws.
+        """
         size = check_count(size, "size", least=0)
         batch, capacity, width = self._points.shape
         check_memory(8 * _COPIES * batch * size * width, f"drawing {size:,} rows")
@@ -166,6 +183,7 @@ class GaussianKDE:
         with cpu.serial_blas():
             draws = rng.standard_normal((batch, size, root.shape[1])) @ root
         draws += np.take_along_axis(self._points, chosen[..., None], axis=1)
+        draws += self._host.origin
         return arrays.to_device(arrays.cast(self._unbatch(draws), self._single), self._device)
 
     def _unbatch(self, values: Array) -> Array:
@@ -182,24 +200,24 @@ class GaussianKDE:
         shape = self._result_shape(tuple(given.shape))
         batch, _, width = self._points.shape
         check_memory(8 * _COPIES * math.prod(shape) * width, "the density of these queries")
-        values = arrays.finite_doubles(given, "queries")
-        values = values.reshape(batch if self._batched and given.ndim == 3 else 1, -1, width)
         single = self._single and arrays.is_single(given)
         device = given.device if arrays.is_tensor(given) else None
         on_cuda = device is not None and cuda.holds(given)
-        if not on_cuda:
-            values = arrays.to_numpy(values)
+        members = batch if self._batched and given.ndim == 3 else 1
+        table = Table.of(given, "queries", (members, -1, width), device if on_cuda else None)
         in_single = single and self._fits_single
         operands = self._operands_for(device if on_cuda else None, in_single)
 
         # A query so far out that it overflows here gets -inf from the kernel.
         with cpu.serial_blas(), np.errstate(all="ignore"):
-            white = (values - operands.mean) @ operands.forward
+            deviations = table.minus(operands.origin, operands.mean)
+            white = deviations @ operands.forward
             off = None
             if operands.subspace:
                 reach = (white * white).sum(-1) ** 0.5 / operands.unit
-                resolution = arrays.resolution(given)
-                off = operands.subspace.excludes(values, operands.mean, reach, resolution)
+                inexact = arrays.library_of(white).where(table.integral, deviations, table.rounded)
+                spacing = arrays.resolution(given) * abs(inexact)
+                off = operands.subspace.excludes(deviations, operands.mean, reach, spacing)
         inputs = operands.tables, operands.counts, arrays.cast(white, in_single)
         if on_cuda:
             log_sums: Array = cuda.kde_log_sums(*inputs)
@@ -218,7 +236,10 @@ class GaussianKDE:
                 f"the queries must have shape (m, {width}) or (b, m, {width}), not {shape}"
             )
         if shape[-1] != width:
-            raise InputError(f"the queries have {shape[-1]} columns, but the points have {width}")
+            advice = "; a query is a row, so pass queries.T" if shape[:-1] == (width,) else ""
+            raise InputError(
+                f"the queries have {shape[-1]} columns, but the points have {width}{advice}"
+            )
         if not self._batched:
             return shape[:-1]
         if len(shape) == 3 and shape[0] != batch:
@@ -234,6 +255,16 @@ class GaussianKDE:
                 tables = _tables(rounded, self._shares).astype(np.float32)
             self._operands[device, single] = replace(self._host, tables=tables).to(device)
         return self._operands[device, single]
+
+
+def _check_layout(rows: int, width: int) -> None:
+    """The more rows, the less likely that they are dimensions, so the more columns it takes."""
+    if width >= max(_TRANSPOSED_COLUMNS, _TRANSPOSED_RATIO * rows, rows * rows):
+        raise InputError(
+            f"the points have shape ({rows}, {width}), which looks like SciPy's (d, n). Here a "
+            f"point is a row, so pass points.T. If you do mean {rows} point(s) in {width} "
+            "dimensions, pass points[None], a batch of one"
+        )
 
 
 def _check_bandwidth(bandwidth: object) -> None:
@@ -258,33 +289,10 @@ def _factor(bandwidth: str | float, size: Doubles, rank: NDArray[np.int64]) -> D
     return size ** (-1 / (rank + 4))
 
 
-def _shares(weights: object, batch: int, rows: int) -> Doubles:
-    """Weights of shape (batch, rows) that sum to 1 in each member of the batch."""
-    if weights is None:
-        return np.full((batch, rows), 1 / rows)
-    given = arrays.real_array(weights, "weights")
-    if tuple(given.shape) not in ((rows,), (batch, rows)):
-        expected = f"({rows},)" + (f" or ({batch}, {rows})" if batch > 1 else "")
-        raise InputError(f"the weights must have shape {expected}, not {tuple(given.shape)}")
-    values = np.broadcast_to(
-        arrays.to_numpy(arrays.finite_doubles(given, "weights")), (batch, rows)
-    )
-    if values.min() < 0:
-        raise InputError(f"the weights must not be negative, but one is {values.min()}")
-    largest = values.max(axis=1, keepdims=True)
-    if not largest.all():
-        raise InputError("the weights of an estimate are all zero")
-    shares: Doubles = values / largest  # so that the sum cannot overflow
-    shares /= shares.sum(axis=1, keepdims=True)
-    return shares
-
-
-def _fold(
-    points: Doubles, shares: Doubles, threads: int
-) -> tuple[Doubles, Doubles, NDArray[np.int64]]:
+def _fold(points: Table, shares: Doubles, threads: int) -> tuple[Table, Doubles, NDArray[np.int64]]:
     """Distinct points, their shares and their count. Copies of no weight even out a batch."""
-    firsts, folded, counts = _kernels.fold_rows(points, shares, threads)
-    batch, _, width = points.shape
+    firsts, folded, counts = _kernels.fold_rows(points.keys(), shares, threads)
+    batch, _, width = points.rounded.shape
     capacity = int(counts.max())
     check_memory(
         8 * _COPIES * batch * (capacity + width) * (width + 2),
@@ -292,7 +300,7 @@ def _fold(
     )
     used = np.arange(capacity) < counts[:, None]
     rows = np.where(used, firsts[:, :capacity], firsts[:, :1])
-    return points[np.arange(batch)[:, None], rows], np.where(used, folded[:, :capacity], 0), counts
+    return points.take(rows), np.where(used, folded[:, :capacity], 0), counts
 
 
 def _tables(white: Doubles, shares: Doubles) -> Doubles:

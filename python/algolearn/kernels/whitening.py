@@ -24,14 +24,16 @@ class Subspace:
     constant: Array  # (b, 1, d): whether a column holds one value only
     resolution: float
 
-    def excludes(self, points: Array, mean: Array, reach: Array, resolution: float) -> Array:
-        """`reach` is each point's Mahalanobis distance from the mean.
+    def excludes(self, deviations: Array, mean: Array, reach: Array, spacing: Array) -> Array:
+        """`spacing` is that of the numbers that each deviation from the mean was rounded to.
 
-        The span was estimated from rounded points, so its thickness grows with that distance.
+        `reach` is each point's Mahalanobis distance from the mean. The span was estimated from
+        rounded points, so its thickness grows with that distance.
         """
-        deviations = points - mean
-        slack = 1 + reach[..., None] + resolution * abs(points) @ abs(self.normals)
-        moved = abs(deviations) > max(resolution, self.resolution) / 2 * abs(mean)
+        slack = 1 + reach[..., None] + spacing @ abs(self.normals)
+        moved = (2 * abs(deviations) > spacing) & (
+            2 * abs(deviations) > self.resolution * abs(mean)
+        )
         return (abs(deviations @ self.normals) > slack).any(-1) | (moved & self.constant).any(-1)
 
 
@@ -51,11 +53,15 @@ def whiten(points: Doubles, weights: Doubles, correction: Doubles, resolution: f
     """The covariance is the weighted mean square over `correction`. Weights sum to 1."""
     width = points.shape[-1]
     weights = weights[:, :, None]
-    # Starting from a point of the sample, a constant column comes out as exact zeros.
-    deviations = points - points[:, :1]
+    # Starting from a point of the sample, a constant column comes out as exact zeros. Starting
+    # from the heaviest, that point's tiny deviation is not lost if its weight is nearly 1.
+    start = np.take_along_axis(points, weights.argmax(axis=1, keepdims=True), axis=1)
+    deviations = points - start
     offset = np.einsum("bni,bnd->bid", weights, deviations)
     deviations -= offset
-    mean = points[:, :1] + offset
+    mean = start + offset
+    # A sample of one point has no correction, and no deviations either.
+    weights = weights / np.where(correction > 0, correction, 1)[:, None, None]
 
     # Standardize, so that the unit of a column has no say in the rank. Two steps keep the squares
     # of huge and tiny values in range.
@@ -76,7 +82,7 @@ def whiten(points: Doubles, weights: Doubles, correction: Doubles, resolution: f
     flat = singular <= flatness
     rank = width - flat.sum(-1)
 
-    lengths = np.where(flat, 1, singular / np.sqrt(correction)[:, None])
+    lengths = np.where(flat, 1, singular)
     log_volume = np.log(lengths).sum(-1) + np.log(scale).sum((1, 2))
     subspace = None
     varying = axes * ~constant
