@@ -30,3 +30,14 @@ def test_error_over_draws(report, case, width, sizes, allowed):
         times.append(time.perf_counter() - start)
     report(mean_error=np.mean(errors), worst_error=max(errors), seconds=np.median(times))
     assert max(errors) < allowed
+
+
+@pytest.mark.parametrize("correlation", [0.5, 0.9, 0.99, 0.999])
+def test_error_on_dependent_rows(report, correlation):
+    rng, same, moved = np.random.default_rng(0), [], []
+    for _ in range(DRAWS):
+        a, b = (CASES["autoregressive"](rng, ROWS, 3, correlation) for _ in "ab")
+        same.append(al.js_distance(a, b))
+        moved.append(al.js_distance(a, b + np.array([2, 0, 0])))
+    report(worst_false_distance=max(same), median_where_truly_0_697=np.median(moved))
+    assert max(same) < 0.2

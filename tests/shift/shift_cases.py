@@ -1,7 +1,7 @@
 """Pairs of distributions whose distances quadrature gives."""
 
 import numpy as np
-from scipy import integrate, stats
+from scipy import integrate, signal, stats
 
 # Half the gap between the modes of a column that keeps mean 0 and variance 1.
 MODE = 0.95
@@ -30,6 +30,13 @@ def widened(rng, rows, width, std):
     a, b = rng.standard_normal((2, rows, width))
     radii = stats.chi(width), stats.chi(width, scale=std)
     return a, b * std, true_distance(radii[0].pdf, radii[1].pdf, 0, 30)
+
+
+def autoregressive(rng, rows, width, correlation):
+    """An AR(1) process whose rows are standard normal."""
+    steps = rng.standard_normal((rows, width))
+    steps[1:] *= np.sqrt(1 - correlation**2)
+    return signal.lfilter([1], [1, -correlation], steps, axis=0)
 
 
 def bimodal(rng, rows, width, mode=MODE):

@@ -9,8 +9,8 @@ from shift_cases import bimodal, moved, true_distance, widened
 import algolearn as al
 from algolearn.shift.calibration import calibrate
 from algolearn.shift.estimates import Ruler
-from algolearn.shift.samples import array_samples
 from algolearn.shift.space import Space
+from algolearn.shift.tables import array_samples
 
 ROWS = 8192
 

@@ -62,6 +62,57 @@ def test_integers_are_compared_exactly(rng):
     assert al.js_distance(a, a + 3) > 0.99
 
 
+@pytest.mark.parametrize("estimator", ["kde", "frequency"])
+def test_large_integers_are_as_far_apart_as_small_ones(rng, estimator):
+    x = rng.integers(0, 1000, (2, 600))
+    a, b = (np.column_stack([own, own + rng.integers(0, 3, 600) + k]) for k, own in enumerate(x))
+    small, large = (al.shift.compare(a + c, b + c, estimator=estimator) for c in (0, 10**18))
+    assert large == small
+
+
+def test_large_integers_differ_from_the_reals_that_they_round_to(rng):
+    a, b = 10**18 + rng.integers(1, 4, 500), np.full(500, 1e18)
+    assert al.js_distance(a, b) > 0.99
+    assert al.js_distance(a, np.r_[b, 0.5]) > 0.95
+    assert al.shift.compare(a, b, estimator="frequency").distance == 1
+
+
+def histograms(rng, gap, sizes=(2000, 2000), **options):
+    draws = rng.normal(0, 1, sizes[0]), rng.normal(gap, 1, sizes[1])
+    return [np.histogram(own, 50, (-5, gap + 5), **options)[0] for own in draws]
+
+
+def test_histograms_are_refused(rng):
+    halves = np.repeat(np.eye(2), 20, axis=1)
+    for p, q in [
+        ([0.5, 0.5, 0, 0], [0, 0, 0.5, 0.5]),
+        halves / 20,
+        halves * [[7], [9]],
+        np.eye(30)[[3, 20]],
+        rng.dirichlet(np.ones(5000), 2).astype(np.float32),
+        histograms(rng, 1),
+        histograms(rng, 2, density=True),
+        histograms(rng, 10, (500, 3000)),
+    ]:
+        with pytest.raises(al.InputError, match=r"histograms.*jensenshannon.*\(n, 1\)"):
+            al.js_distance(p, q)
+    assert al.js_distance(*halves[..., None] / 20) < 0.3
+
+
+def test_samples_that_share_a_sign_with_histograms_are_measured(rng):
+    counts, flips = rng.poisson(4, 200), rng.integers(0, 2, 200)
+    for a, b in [
+        rng.random((2, 200)),
+        (counts, rng.permutation(counts)),
+        (np.sort(counts), np.sort(counts)[::-1]),
+        (flips, 1 - flips),
+        (np.linspace(0, 2, 200), np.linspace(0.5, 1.5, 200)),
+        (np.arange(200) % 50 == 0, np.arange(200) % 50 == 9),
+        (np.zeros(200), np.ones(200)),
+    ]:
+        assert 0 <= al.js_distance(a, b) <= 1
+
+
 def test_lists_and_data_frames(rng):
     pd = pytest.importorskip("pandas")
     a, b, _ = moved(rng, 200, 2, 2)
@@ -99,6 +150,7 @@ GOOD = np.arange(60.0).reshape(30, 2)
         (GOOD[:19], {}, "the second sample has 19 rows, which is too few .* at least 20"),
         (GOOD[:1], {}, "has 1 row,"),
         (GOOD[:0], {}, "has 0 rows"),
+        (GOOD.T, {}, r"if \(2, 30\) is \(d, n\), pass its transpose"),
         (GOOD[:, :0], {}, "no columns"),
         (GOOD[:, 0], {}, r"2 column\(s\), but the second has 1"),
         (GOOD[None], {}, "shape"),

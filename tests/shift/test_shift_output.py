@@ -142,3 +142,14 @@ def test_experiment_one(run):
     assert errors["frequency", 128] > 0.9 and errors["kde", 128] < 0.15
     assert distances[0, 1] < 0.7 and distances[0, 4] > 0.9
     assert all(imread(f"here/figure-5.{k}.png").std() > 0.05 for k in (1, 2))
+
+
+def test_a_log_without_runs_shows_no_false_shift_and_says_what_is_unknown(run, rng):
+    walks = rng.standard_normal((2, 1000)).cumsum(axis=1).ravel()
+    rows = [["ab"[i // 1000], 0, i % 2, value] for i, value in enumerate(walks.tolist())]
+    write_csv("log.csv", ["domain", "state", "successor", "x"], rows)
+    status, out = run("shift log.csv --csv d.csv")
+    assert status == 0
+    assert [float(cell) for cell in read_csv("d.csv")[2][2:]] == [0, 0, 1]
+    assert "Runs are unknown" in out
+    assert "Too few independent rows to tell whether these differ: 1 and 2" in out

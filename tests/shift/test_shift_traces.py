@@ -76,9 +76,9 @@ def test_runs_are_held_out_whole(rng):
     """Rows of a run are alike. Split apart, they would tell on each other's domain."""
     run = np.repeat(np.arange(120), 30)
     features = rng.standard_normal((120, 2))[run] + 0.001 * rng.standard_normal((3600, 2))
-    by_run, by_row = (shift.distance_matrix(two_domains(features, run=r)) for r in (run, None))
-    assert by_run.low[0, 1] == 0
-    assert by_row.low[0, 1] > 0.9
+    order = np.argsort(rng.random(3600) + np.repeat([0, 1], 1800))
+    matrix = shift.distance_matrix(two_domains(features[order], run=run[order]))
+    assert matrix.low[0, 1] == 0
 
 
 def test_thinning_keeps_short_runs_beside_a_long_one(rng, monkeypatch):
@@ -144,7 +144,8 @@ TWO = [al.Domain(0, 1, 3, 0), al.Domain(1, 1, 3, 0)]
 
 
 def test_doubling_stops_at_the_first_size_that_has_settled():
-    found = shift.settle(al.programs.insertion_sort, TWO, estimator="frequency", tolerance=0.2)
+    options = {"estimator": "frequency", "tolerance": 0.2, "seed": 0}
+    found = shift.settle(al.programs.insertion_sort, TWO, **options)
     assert found.settled
     assert [step.rows for step in found.steps] == [1024 << k for k in range(len(found.steps))]
     assert found.steps[-1].error <= 0.2 < found.steps[-2].error
@@ -154,12 +155,18 @@ def test_doubling_stops_at_the_first_size_that_has_settled():
 
 
 def test_doubling_says_when_it_ran_out_of_rows():
-    options = {"rows": 64, "max_rows": 200, "repeats": 2, "tolerance": 1e-4}
+    options = {"rows": 64, "max_rows": 200, "repeats": 2, "tolerance": 1e-4, "seed": 0}
     found = shift.settle(al.programs.insertion_sort, TWO, **options)
     first, second = found.steps
     assert not found.settled
     assert first.change is None
     assert second.change == abs(second.matrix.distance - first.matrix.distance)[0, 1]
+
+
+def test_doubling_draws_fresh_rows_without_a_seed():
+    options = {"rows": 64, "max_rows": 64, "repeats": 2, "estimator": "frequency"}
+    one, two = (shift.settle(al.programs.insertion_sort, TWO, **options).traces for _ in "12")
+    assert not np.array_equal(one.features, two.features)
 
 
 def test_the_reference_domain_of_32_rows_is_measured(shared):

@@ -94,12 +94,15 @@ def shift(
 
     with progress_bar("comparing domains") as progress:
         matrix = matrix or measures.distance_matrix(traces, progress=progress, **how)
-    print_matrix(f"Shift in features: {matrix.title}", matrix, np.bincount(traces.domain_index))
-    print("The diagonal is the noise floor: the distance between two halves of a domain.")
     if csv:
         matrix.write_csv(csv)
     if plot:
         measures.plot_matrix(matrix, plot)
+    print_matrix(f"Shift in features: {matrix.title}", matrix, np.bincount(traces.domain_index))
+    print("The diagonal is the noise floor: the distance between two halves of a domain.")
+    if not traces.run_known.all():
+        print("Runs are unknown, so copies and dependent neighbours were held out together.")
+    _print_undecided(matrix)
 
     a, b = (traces.domains[k - 1] for k in between) if between else matrix.farthest()
     _print_branches(traces, measures.distance_matrix(traces, "branches", **how))
@@ -118,7 +121,7 @@ def _domains(program: Program, texts: list[str] | None, unseen: bool) -> dict[La
 
 
 def _check_pair(count: int, between: tuple[int, int] | None) -> None:
-    from algolearn.shift.matrix import check_domain_count
+    from algolearn.shift.domains import check_domain_count
 
     check_domain_count(count)
     if count < 2:
@@ -145,6 +148,14 @@ def print_matrix(title: str, matrix: "DistanceMatrix", rows: Any = None) -> None
         ]
         numbers = [str(j + 1) for j in part]
         print_table("continued" if start else title, header + numbers, lines, labels=2)
+
+
+def _print_undecided(matrix: "DistanceMatrix") -> None:
+    pairs = np.argwhere(np.triu((matrix.low == 0) & (matrix.high == 1), 1)) + 1
+    if len(pairs):
+        listed = ", ".join(f"{i} and {j}" for i, j in pairs[:_MOST_LINES])
+        more = ", ..." if len(pairs) > _MOST_LINES else ""
+        print(f"Too few independent rows to tell whether these differ: {listed}{more}")
 
 
 def _print_steps(settling: "Settling") -> None:

@@ -10,7 +10,7 @@ from algolearn.shift.doubling import Step, doublings
 from algolearn.shift.estimates import Ruler
 from algolearn.shift.heat_map import draw_matrix
 from algolearn.shift.matrix import matrix_between
-from algolearn.shift.samples import Sample
+from algolearn.shift.samples import Rows, Sample
 from algolearn.storage import PathLike, save_png
 from algolearn.tables import write_csv
 from algolearn.traces import PRESETS, Domain, sample
@@ -61,7 +61,8 @@ def table_matrix(
     # One domain at a time, since folded rows take a seventh of the memory.
     for domain in PRESETS["small"].train:
         traces = sample(insertion_sort, [domain], rows, seed, threads)
-        samples[domain.name] = Sample.of(list(traces.features.T), seed, traces.state, traces.run)
+        folded = Rows.of(list(traces.features.T), traces.state)
+        samples[domain.name] = Sample.shuffled(folded, seed, traces.run)
     return matrix_between(samples, Ruler("js", estimator, threads), progress)
 
 

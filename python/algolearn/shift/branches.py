@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from algolearn.kernels.arrays import Doubles
 from algolearn.rows import number_rows
-from algolearn.shift.matrix import check_comparable
+from algolearn.shift.domains import check_comparable
 from algolearn.traces import Traces
 from algolearn.traces.columns import Indices, Label
 

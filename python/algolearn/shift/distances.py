@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from algolearn.shift.estimates import Estimate, Ruler
-from algolearn.shift.samples import array_samples
+from algolearn.shift.tables import array_samples
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,10 @@ class Comparison(Estimate):
 def js_distance(a: ArrayLike, b: ArrayLike, *, seed: int = 0, threads: int | None = None) -> float:
     """The Jensen-Shannon distance, in [0, 1], between the distributions behind two samples.
 
-    The samples have shapes (n, d) and (m, d), or (n,) and (m,), and independent rows. Up to
-    sampling noise the result is a lower bound: the distributions are at least this far apart.
+    The samples have shapes (n, d) and (m, d), or (n,) and (m,), with a row for each observation.
+    Keep the rows in the order in which they arose: copies, and neighbours that depend on each
+    other, are found and held out together. Up to sampling noise the result is a lower bound: the
+    distributions are at least this far apart. `seed` only deals the rows into halves.
     """
     return Ruler(threads=threads).between(*array_samples(a, b, seed)).distance
 

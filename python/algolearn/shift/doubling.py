@@ -13,18 +13,15 @@ import numpy as np
 from algolearn.errors import InputError
 from algolearn.graph import Program
 from algolearn.limits import check_count
+from algolearn.shift.domains import check_domain_count
 from algolearn.shift.estimates import Ruler
-from algolearn.shift.matrix import (
-    DistanceMatrix,
-    check_domain_count,
-    domain_samples,
-    matrix_between,
-)
+from algolearn.shift.matrix import DistanceMatrix, domain_samples, matrix_between
 from algolearn.shift.samples import MIN_RUNS
 from algolearn.traces import Traces, sample
 from algolearn.traces.columns import Label
 from algolearn.traces.inputs import named_domains, suited_program
 from algolearn.traces.sampling import Progress
+from algolearn.traces.seeds import seed_or_fresh
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ def settle(
     repeats: int = 5,
     metric: str = "js",
     estimator: str = "kde",
-    seed: int = 0,
+    seed: int | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Settling:
@@ -79,12 +76,13 @@ def settle(
 
     `domains` is as for `sample`, and each size draws `repeats` samples of each. The thesis looks at
     the error alone. But a lower bound between equal distributions is near 0 at any size, so it
-    takes the change to show that the distances have stopped growing.
+    takes the change to show that the distances have stopped growing. With no `seed`, each call
+    draws fresh rows.
     """
     ruler = Ruler(metric, estimator, threads)
     if not isinstance(tolerance, Real) or not 0 <= tolerance <= 1:
         raise InputError(f"the tolerance must lie between 0 and 1, not {tolerance!r}")
-    steps = []
+    steps, seed = [], seed_or_fresh(seed)
     for step, traces in doublings(program, domains, ruler, rows, max_rows, repeats, seed, progress):
         steps.append(step)
         if step.change is not None and max(step.change, step.error) <= tolerance:

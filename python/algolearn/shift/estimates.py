@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -12,7 +12,8 @@ from algolearn.kernels.arrays import Doubles
 from algolearn.limits import thread_count
 from algolearn.rows import number_rows
 from algolearn.shift.calibration import softplus
-from algolearn.shift.samples import Sample
+from algolearn.shift.drift import undecided_columns, without_columns
+from algolearn.shift.samples import Sample, pooled_columns
 from algolearn.shift.search import MAX_DISTINCT_ROWS, held_out_log_odds
 
 CONFIDENCE = 0.95
@@ -67,6 +68,13 @@ class Ruler:
         return f"{METRICS[self.metric].title} ({how})"
 
     def between(self, a: Sample, b: Sample) -> Estimate:
+        if undecided := undecided_columns(a, b):
+            # The other columns give a lower bound, and nothing gives an upper one.
+            rest = (without_columns(sample, undecided) for sample in (a, b))
+            return replace(self._estimate(*rest), high=1.0)
+        return self._estimate(a, b)
+
+    def _estimate(self, a: Sample, b: Sample) -> Estimate:
         if self.estimator == "kde":
             # The method is symmetric, and a fixed order makes its rounding so too.
             a, b = sorted((s.thinned(MAX_DISTINCT_ROWS) for s in (a, b)), key=_content)
@@ -78,11 +86,15 @@ class Ruler:
         mean_b, variance_b = _mean_and_variance(metric.loss(-odds[1]), b)
         bound = 1 - (mean_a + mean_b) / 2
         quantile = stdtrit(min(a.runs, b.runs) - 1, (1 + CONFIDENCE) / 2)
-        margin = quantile * math.sqrt(variance_a + variance_b) / 2
+        noise = quantile * math.sqrt(variance_a + variance_b) / 2
+        # No loss in a sample does not mean that there is none, so allow for one more run's worth.
+        margin = math.hypot(noise, quantile * math.hypot(1 / a.runs, 1 / b.runs) / 2)
         # Odds of zero give a bound of zero, so a worse one says no more than that.
         bound = max(bound, 0)
-        ends = np.clip([bound, bound - margin, bound + margin], 0, 1) ** (1 / metric.power)
-        return Estimate(*ends.tolist())
+        # Blocks are few, and the root would make their noise look like a large distance.
+        chance = bool(a.stretches or b.stretches) and bound < noise
+        figures = [0 if chance else bound, bound - margin, bound + margin]
+        return Estimate(*(np.clip(figures, 0, 1) ** (1 / metric.power)).tolist())
 
     def within(self, sample: Sample) -> Estimate:
         """The noise floor: the distance between two halves of the runs."""
@@ -95,8 +107,8 @@ def _content(sample: Sample) -> list[bytes]:
 
 def _frequency_log_odds(a: Sample, b: Sample) -> tuple[Doubles, Doubles]:
     """With these odds, the bound is exactly the distance between the two tables of frequencies."""
-    pairs = zip((a.category, *a.columns), (b.category, *b.columns), strict=True)
-    cells, examples = number_rows(map(np.concatenate, pairs))
+    category = np.concatenate([a.category, b.category])
+    cells, examples = number_rows([category, *pooled_columns([a, b])])
     rows = cells[a.row], cells[b.row + len(a.category)]
     first, second = (np.bincount(own, minlength=len(examples)) / len(own) for own in rows)
     with np.errstate(divide="ignore"):
@@ -108,5 +120,4 @@ def _mean_and_variance(losses: Doubles, sample: Sample) -> tuple[float, float]:
     """The variance is that of the mean, with the run as the independent unit."""
     mean, runs = float(losses.mean()), sample.runs
     shares = np.bincount(sample.run, losses - mean) / len(losses)
-    # No loss in the sample does not mean that there is none, so allow for one more run's worth.
-    return mean, float((shares * shares).sum()) * runs / max(runs - 1, 1) + 1 / runs**2
+    return mean, float((shares * shares).sum()) * runs / max(runs - 1, 1)

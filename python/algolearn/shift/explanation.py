@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.shift.domains import GroupedTraces, check_comparable, rows_of
 from algolearn.shift.estimates import Estimate, Ruler
-from algolearn.shift.matrix import check_comparable, sample_of
 from algolearn.shift.samples import MIN_RUNS, check_size
 from algolearn.traces import Traces
 from algolearn.traces.columns import Indices, Label
@@ -47,11 +47,12 @@ def explain(
     """Rank the features and the states by how far they shift from domain `a` to domain `b`."""
     ruler = Ruler(metric, estimator, threads)
     check_comparable(traces)
-    rows = _rows_of(traces, a), _rows_of(traces, b)
+    rows = rows_of(traces, a), rows_of(traces, b)
     if a == b:
         raise InputError(f"there is no shift between domain {a!r} and itself")
+    grouped = GroupedTraces.of(traces)
     for name, own in zip((a, b), rows, strict=True):
-        check_size(sample_of(traces, own, range(0), seed), f"domain {name!r}")
+        check_size(grouped.sample(own, range(0), seed), f"domain {name!r}")
     width = len(traces.feature_names)
     labels = [traces.state[own] for own in rows]
     visited = np.unique(np.concatenate(labels)).tolist()
@@ -61,7 +62,7 @@ def explain(
     def measure(first: Indices, second: Indices, columns: range) -> Estimate | None:
         if progress:
             progress(len(features) + len(states), width + len(visited))
-        samples = [sample_of(traces, own, columns, seed) for own in (first, second)]
+        samples = [grouped.sample(own, columns, seed) for own in (first, second)]
         return ruler.between(*samples) if min(s.runs for s in samples) >= MIN_RUNS else None
 
     for j, feature in enumerate(traces.feature_names):
@@ -82,11 +83,3 @@ def _rank(shift: StateShift) -> float:
     """A state that one domain hardly visits has shifted by as much as its share has."""
     first, second = shift.shares
     return max(abs(first - second), shift.estimate.distance if shift.estimate else 0)
-
-
-def _rows_of(traces: Traces, domain: Label) -> Indices:
-    if domain not in traces.domains:
-        raise InputError(
-            f"there is no domain {domain!r}; the traces have {', '.join(map(repr, traces.domains))}"
-        )
-    return np.flatnonzero(traces.domain_index == traces.domains.index(domain))

@@ -1,27 +1,25 @@
 """The distances between all domains of traces."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
 
-from algolearn.errors import InputError, LimitError
+from algolearn.errors import InputError
 from algolearn.kernels.arrays import Doubles
 from algolearn.limits import thread_count
 from algolearn.rows import number_rows
+from algolearn.shift.domains import GroupedTraces, check_comparable, rows_of
 from algolearn.shift.estimates import Estimate, Ruler
 from algolearn.shift.samples import Sample, check_size
 from algolearn.storage import PathLike
 from algolearn.tables import write_csv
 from algolearn.traces import Traces
-from algolearn.traces.columns import Indices, Label
+from algolearn.traces.columns import Label
 from algolearn.traces.sampling import Progress
-from algolearn.traces.traces import check_traces
 
-# The time grows with the square of this.
-MAX_DOMAINS = 64
 # More threads than this only queue for the interpreter.
 _MAX_WORKERS = 4
 
@@ -71,7 +69,8 @@ def distance_matrix(
     """The distance between each two domains, with the options of `compare`.
 
     `of` is "features", for the features together with the state (covariate shift), or "branches",
-    for the pair of state and successor (label shift). Runs are held out whole.
+    for the pair of state and successor (label shift). Runs are held out whole. Where they are
+    unknown, rows are grouped as in `js_distance`.
     """
     ruler = Ruler(metric, estimator, threads)
     return matrix_between(domain_samples(traces, of, seed), ruler, progress)
@@ -104,38 +103,11 @@ def domain_samples(traces: Traces, of: str, seed: int) -> dict[Label, Sample]:
         raise InputError(f'a matrix is of "features" or of "branches", not of {of!r}')
     check_comparable(traces)
     labels = [traces.state] if of == "features" else [traces.state, traces.successor]
-    category = number_rows(labels)[0]
-    width = len(traces.feature_names) if of == "features" else 0
+    category, grouped = number_rows(labels)[0], GroupedTraces.of(traces)
+    features = range(len(traces.feature_names) if of == "features" else 0)
     return {
-        name: check_size(sample_of(traces, rows, range(width), seed, category), f"domain {name!r}")
-        for name, rows in domain_rows(traces)
+        name: check_size(
+            grouped.sample(rows_of(traces, name), features, seed, category), f"domain {name!r}"
+        )
+        for name in traces.domains
     }
-
-
-def sample_of(
-    traces: Traces, rows: Indices, features: range, seed: int, category: Indices | None = None
-) -> Sample:
-    """Some features of some rows of one domain. `category` has an entry for each row of all."""
-    table = traces.features[rows, features.start : features.stop].T
-    columns = [
-        column.astype(np.float64 if traces.real[j] else np.int64)
-        for j, column in zip(features, table, strict=True)
-    ]
-    own = np.zeros(len(rows), np.int64) if category is None else category[rows]
-    return Sample.of(columns, seed, own, traces.run[rows])
-
-
-def domain_rows(traces: Traces) -> Iterator[tuple[Label, Indices]]:
-    for index, name in enumerate(traces.domains):
-        yield name, np.flatnonzero(traces.domain_index == index)
-
-
-def check_comparable(traces: Traces) -> None:
-    if not len(check_traces(traces)):
-        raise InputError("the traces have no rows")
-    check_domain_count(len(traces.domains))
-
-
-def check_domain_count(count: int) -> None:
-    if count > MAX_DOMAINS:
-        raise LimitError(f"there are {count:,} domains to compare; the limit is {MAX_DOMAINS}")

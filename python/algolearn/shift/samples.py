@@ -8,42 +8,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
+from algolearn.kernels.arrays import Doubles
+from algolearn.kernels.integers import EXACT_RANGE
 from algolearn.limits import check_count
-from algolearn.rows import Column, number_rows
-from algolearn.traces import Traces
-from algolearn.traces.columns import Indices, as_features
+from algolearn.rows import Column, Indices, number_rows
 
 # The noise floor halves a sample, and the estimate then cuts each half in four.
 MIN_RUNS = 20
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Rows in random order. Those of one run depend on each other, and so are never split."""
+class Rows:
+    """A table whose equal rows are stored once."""
 
     columns: tuple[Column, ...]  # The distinct rows.
     category: Indices  # For each distinct row, a number that is only ever compared for equality.
     row: Indices  # For each row, its place among the distinct ones.
+
+    @staticmethod
+    def of(columns: Sequence[Column], category: Indices | None = None) -> "Rows":
+        category = np.zeros(len(columns[0]), np.int64) if category is None else category
+        row, examples = number_rows([category, *columns])
+        return Rows(tuple(column[examples] for column in columns), category[examples], row)
+
+
+@dataclass(frozen=True)
+class Sample(Rows):
+    """Rows in random order. Those of one run depend on each other, and so are never split."""
+
     run: Indices  # For each row, its run. Runs are numbered from 0, in random order.
+    # If the runs are blocks of neighbouring rows: how many independent stretches each column has.
+    stretches: tuple[float, ...] = ()
 
     @classmethod
-    def of(
-        cls,
-        columns: Sequence[Column],
-        seed: int,
-        category: Indices | None = None,
-        run: NDArray[Any] | None = None,
+    def shuffled(
+        cls, rows: Rows, seed: int, run: NDArray[Any] | None, stretches: tuple[float, ...] = ()
     ) -> "Sample":
-        """Samples of one size get the same shuffle, so a row and its twin stay on the same side."""
-        category = np.zeros(len(columns[0]), np.int64) if category is None else category
+        """With no `run`, each row is a run of its own.
+
+        Samples of one size get the same shuffle, so a row and its twin stay on the same side.
+        """
         rng = np.random.default_rng(check_count(seed, "seed", 0))
-        order = rng.permutation(len(category))
-        row, examples = number_rows([category, *columns])
+        order = rng.permutation(len(rows.row))
         runs = np.arange(len(order))
         if run is not None:
             owner, found = number_rows([run])
             runs = rng.permutation(len(found))[owner[order]]
-        return cls(tuple(c[examples] for c in columns), category[examples], row[order], runs)
+        return cls(rows.columns, rows.category, rows.row[order], runs, stretches)
 
     @property
     def runs(self) -> int:
@@ -78,40 +89,41 @@ class Sample:
 def check_size(sample: Sample, name: str) -> Sample:
     if sample.runs < MIN_RUNS:
         unit = "row" if sample.runs == len(sample.row) else "run"
-        raise InputError(
-            f"{name} has {sample.runs} {unit}{'s' * (sample.runs != 1)}, which is too few to "
-            f"measure a shift; it needs at least {MIN_RUNS}"
-        )
+        raise InputError(too_few(name, sample.runs, unit))
     return sample
 
 
-def array_samples(a: Any, b: Any, seed: int) -> tuple[Sample, Sample]:
-    """Two tables of numbers, as users pass them."""
-    first, second = _as_columns(a, "the first sample"), _as_columns(b, "the second sample")
-    if len(first) != len(second):
-        raise InputError(
-            f"the first sample has {len(first)} column(s), but the second has {len(second)}"
-        )
-    if hasattr(a, "columns") and hasattr(b, "columns") and list(a.columns) != list(b.columns):
-        raise InputError(
-            f"the first sample has the columns {list(a.columns)}, "
-            f"but the second has {list(b.columns)}"
-        )
+def too_few(name: str, count: int, unit: str) -> str:
     return (
-        check_size(Sample.of(first, seed), "the first sample"),
-        check_size(Sample.of(second, seed), "the second sample"),
+        f"{name} has {count} {unit}{'s' * (count != 1)}, which is too few to measure a shift; "
+        f"it needs at least {MIN_RUNS}"
     )
 
 
-def _as_columns(values: Any, name: str) -> list[Column]:
-    if isinstance(values, Traces):
-        raise InputError(f"{name} is traces; al.shift.distance_matrix compares their domains")
-    if np.ma.is_masked(values):
-        raise InputError(f"{name} has masked values")
-    try:
-        matrix, real = as_features(np.asarray(values)[:, None] if np.ndim(values) == 1 else values)
-    except ValueError as error:
-        raise InputError(f"{name} is not a table of numbers: {error}") from None
-    if not real:
-        raise InputError(f"{name} has no columns")
-    return [matrix[:, j].astype(np.float64 if r else np.int64) for j, r in enumerate(real)]
+def pooled_columns(samples: Sequence[Rows]) -> list[Column]:
+    """Each column of the distinct rows, of one sample after the other. No value is rounded."""
+    return [_pooled(parts) for parts in zip(*(s.columns for s in samples), strict=True)]
+
+
+def _pooled(parts: Sequence[Column]) -> Column:
+    column = np.concatenate(parts)
+    if len({part.dtype for part in parts}) == 1 or abs(column).max() < EXACT_RANGE:
+        return column
+    if abs(column).max() < 2**63 and not (column % 1).any():
+        return np.concatenate([part.astype(np.int64) for part in parts])
+    return np.concatenate(parts, dtype=object)
+
+
+def offsets(column: Column) -> Doubles:
+    """The column as reals. Integers are measured from the least, so that large ones stay apart."""
+    if column.dtype == np.int64:
+        # A difference that overflows is still right as an unsigned number.
+        column = (column - column.min()).view(np.uint64)
+    return column.astype(np.float64)
+
+
+def scaled(column: Column) -> Doubles:
+    """`offsets` times a power of two, which is exact, and keeps their squares in range."""
+    values = offsets(column)
+    result: Doubles = np.ldexp(values, -np.frexp(abs(values).max())[1])
+    return result

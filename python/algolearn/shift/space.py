@@ -11,7 +11,7 @@ from algolearn import _kernels
 from algolearn.kernels import cpu
 from algolearn.kernels.arrays import Doubles
 from algolearn.rows import Column
-from algolearn.shift.samples import Sample
+from algolearn.shift.samples import Sample, pooled_columns, scaled
 from algolearn.traces.columns import Indices
 
 # Under this scale, exp(-distance² / 2) is 2^-distance², which is what the kernel computes.
@@ -66,15 +66,14 @@ class Space:
         self._category = np.concatenate([a.category, b.category])
         self.has_categories = bool(np.ptp(self._category))
         weights = np.concatenate([np.bincount(s.row) / (2 * len(s.row)) for s in (a, b)])
-        pooled = map(np.concatenate, zip(a.columns, b.columns, strict=True))
-        columns = [column for column in pooled if column.min() < column.max()]
+        columns = [column for column in pooled_columns([a, b]) if column.min() < column.max()]
         self.width = len(columns)
         self._tables: dict[bool, Doubles] = {}
         self._covariances: dict[bool, Doubles] = {}
         for ranked in (True, False):
             table = np.empty((self.width, len(weights)))
             for j, column in enumerate(columns):
-                values = _normal_scores(column, weights) if ranked else column.astype(np.float64)
+                values = _normal_scores(column, weights) if ranked else column
                 table[j] = _standardized(values, weights)
             self._store(ranked, table, weights)
         white = self.whitening(View(tuple(range(self.width)))).T @ self._tables[True]
@@ -143,9 +142,8 @@ def _normal_scores(column: Column, weights: Doubles) -> Doubles:
     return scores
 
 
-def _standardized(values: Doubles, weights: Doubles) -> Doubles:
-    # Scaling by a power of two is exact, and keeps the squares of huge and tiny values in range.
-    scaled: Doubles = np.ldexp(values, -np.frexp(abs(values).max())[1])
-    scaled -= scaled[0]
-    scaled -= (scaled * weights).sum()
-    return scaled / (math.sqrt((scaled * scaled * weights).sum()) or 1)
+def _standardized(column: Column, weights: Doubles) -> Doubles:
+    values = scaled(column)
+    values -= values[0]
+    values -= (values * weights).sum()
+    return values / (math.sqrt((values * values * weights).sum()) or 1)
