@@ -126,7 +126,7 @@ def test_the_default_validation_domain_costs_no_class_and_the_fewest_rows():
         (GGD(held_out="d9"), {}, "held_out must be one of d0, d1"),
         (GGD(held_out="a"), {"domains": {"a": blobs(9)}}, "the only training domain"),
         (GGD(pair_on=lambda batch: batch.inputs[0][:, 2]), {}, "no validation row has the label"),
-        (GGD(), {"domains": dict.fromkeys("ab", (torch.eye(3),) * 2)}, "class numbers"),
+        (GGD(), {"domains": dict.fromkeys("ab", (2 * torch.eye(3),) * 2)}, "class numbers"),
     ],
 )
 def test_bad_requests_are_named(method, options, message):

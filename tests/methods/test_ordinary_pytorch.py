@@ -219,6 +219,20 @@ def test_a_frozen_batchnorm_stays_frozen_and_another_does_not(name, freeze):
         assert live.num_batches_tracked > before
 
 
+@pytest.mark.parametrize("name", ["mldg", "second order", "fish", "dibe"])
+def test_batchnorm_does_not_hide_the_shift_between_domains(name):
+    with seeded(0):
+        near, far = torch.randn(2, 300, 3) + torch.tensor([0.0, 3]).reshape(2, 1, 1)
+    domains = {"near": (near, near[:, 0] > 0.5), "far": (far, far[:, 0] > 0.5)}
+    network = build(partial(nn.BatchNorm1d, 8), outputs=2)
+    train(network, domains, VARIANTS[name](), steps=100, lr=0.1, batch_size=64)
+    assert share(network(near).argmax(1) == domains["near"][1]) > 0.94
+
+
+def test_dibe_names_compilation_as_the_cause():
+    assert_refused(torch.compile(build(), backend="eager"), "dibe", "compiled")
+
+
 def focal(z, y):
     logs = z.log_softmax(1).gather(1, y[:, None])
     return -((1 - logs.exp()) ** 2 * logs).mean()

@@ -4,7 +4,7 @@ import torch
 from sklearn.metrics import accuracy_score
 
 import algolearn as al
-from algolearn.models.encoders import MAX_COMPARISONS
+from algolearn.models.encoders import ENCODERS, MAX_COMPARISONS
 
 INSERTION = al.programs.insertion_sort
 
@@ -83,7 +83,7 @@ def test_a_wide_table_keeps_the_pair_that_matters():
     assert al.evaluate(model, traces[2000:]).accuracy > 0.97
 
 
-@pytest.mark.parametrize("encoder", ["comparison", "standardized", "raw"])
+@pytest.mark.parametrize("encoder", ENCODERS)
 def test_a_saved_model_predicts_the_same(traces, tmp_path, encoder):
     model = al.fit(traces, encoder=encoder, steps=30)
     model.save(tmp_path / "m")

@@ -28,6 +28,12 @@ class Batch(NamedTuple):
     rows: Rows
 
 
+class Accompanied(Batch):
+    """A batch from some domains, with rows of the others for BatchNorm to see beside it."""
+
+    company: Batch
+
+
 class Shuffle:
     """Hands out some rows without end, each of them once in every pass."""
 

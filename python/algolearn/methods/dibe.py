@@ -15,7 +15,7 @@ from algolearn.kernels import contrastive_loss
 from algolearn.limits import check_count, check_memory
 from algolearn.methods.adam import widened
 from algolearn.methods.clustering import elbow_kmeans
-from algolearn.methods.data import Batch
+from algolearn.methods.data import Accompanied, Batch
 from algolearn.methods.erm import ERM
 from algolearn.methods.loop import Terms, Training
 from algolearn.methods.method import Method
@@ -104,6 +104,7 @@ class DIBE(Method):
         steps = training.settings.steps
         check_count(steps, "dibe's steps", least=2)
         first = min(max(round(steps * self.pretraining_share), 1), steps - 1)
+        _check_not_compiled(training.network)
         # One batch shows a network that is unfit for the method before any time is spent on it.
         code = self._encode(training, rows=training.settings.batch_size)[0]
         # The codes are held twice while they are joined, and once more in float64 for k-means.
@@ -124,7 +125,7 @@ class DIBE(Method):
     def _losses(
         self, training: Training, batch: Batch, fine_tuning: bool = False
     ) -> dict[str, Tensor]:
-        output, codes = _forward(training.network, batch)
+        output, codes = _forward(training, batch)
         terms = {"task_loss": training.loss(output, batch.target)}
         loss = self.task_weight * terms["task_loss"]
         terms["binary_loss"] = binary_loss(codes)
@@ -142,7 +143,7 @@ class DIBE(Method):
     def _encode(self, training: Training, rows: int | None = None) -> Tensor:
         chunks = training.domains.chunks(training.domains.rows()[:rows])
         with evaluating(training.network):
-            codes = torch.cat([_forward(training.network, batch)[1].cpu() for batch in chunks])
+            codes = torch.cat([_forward(training, batch)[1].cpu() for batch in chunks])
         if codes.min() < 0 or codes.max() > 1:
             raise InputError(
                 "dibe needs codes between 0 and 1: end the encoder with a sigmoid, "
@@ -178,25 +179,32 @@ class DIBE(Method):
             )
 
 
-def _forward(network: nn.Module, batch: Batch) -> tuple[Any, Tensor]:
-    """The output and the codes. A hook leaves it to the network how it calls its parts."""
-    encoder = getattr(network, "encoder", None)
-    if isinstance(encoder, torch.jit.ScriptModule):
+def _check_not_compiled(network: nn.Module) -> None:
+    """Compiled code does not call the hook that reads the codes."""
+    scripted = isinstance(getattr(network, "encoder", None), torch.jit.ScriptModule)
+    if scripted or hasattr(network, "_orig_mod") or network._compiled_call_impl is not None:
         raise InputError(
-            "dibe cannot read the codes of a scripted or traced encoder: "
-            "pass the plain module, and script it after training"
+            "dibe cannot read the codes inside a scripted, traced or compiled network: "
+            "pass the plain module, and compile it after training"
         )
+
+
+def _forward(training: Training, batch: Batch) -> tuple[Any, Tensor]:
+    """The output and the codes. A hook leaves it to the network how it calls its parts."""
+    encoder = getattr(training.network, "encoder", None)
     found: list[Any] = []
     if isinstance(encoder, nn.Module):
         with encoder.register_forward_hook(lambda _module, _inputs, output: found.append(output)):
-            output = network(*batch.inputs)
+            output = training.output(batch)
     if encoder is None or len(found) != 1:
         raise InputError(
             "dibe needs a network that calls its submodule `encoder` once in a forward pass, "
             "such as EncoderDecoder(encoder, decoder)"
         )
     (codes,) = found
-    if not isinstance(codes, Tensor) or codes.shape[:1] != (len(batch.rows),):
+    rows = len(batch.rows)
+    company = len(batch.company.rows) if isinstance(batch, Accompanied) else 0
+    if not isinstance(codes, Tensor) or codes.shape[:1] != (rows + company,):
         raise InputError("dibe needs an `encoder` that returns one tensor, with a code a row")
     detached = torch.is_grad_enabled() and not codes.requires_grad
     if detached and any(weight.requires_grad for weight in encoder.parameters()):
@@ -204,4 +212,4 @@ def _forward(network: nn.Module, batch: Batch) -> tuple[Any, Tensor]:
             "dibe's losses cannot reach the `encoder`, which runs without gradients: under "
             "no_grad, or inside a checkpoint that lacks use_reentrant=False"
         )
-    return output, widened(codes.reshape(len(codes), -1))
+    return output, widened(codes[:rows].reshape(rows, -1))

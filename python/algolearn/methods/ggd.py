@@ -183,8 +183,9 @@ def _read(training: Training, batch: Batch) -> tuple[Tensor, Tensor]:
         loss, predictions = read_output(training.loss, output, batch.target, len(batch.rows))
     if not predictions or len(predictions[0].logits) != len(batch.rows):
         raise InputError(
-            "ggd's ratio is defined for a classifier with one class a row, and this loss is not "
-            "known to score one: it may be of a regression, of several labels a row, or of a "
-            "label for each token or pixel. The other methods have no such limit"
+            "ggd's ratio needs the logits of one class a row, and finds none in what this loss "
+            "reads. It finds those of cross_entropy, nll_loss and binary cross-entropy; a "
+            "regression, several labels a row, or a label for each token or pixel has none. "
+            "The other methods have no such limit"
         )
     return predictions[0].logits, loss

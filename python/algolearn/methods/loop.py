@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -19,11 +19,12 @@ from torch.optim.lr_scheduler import OneCycleLR
 
 from algolearn.errors import InputError, LimitError, TrainingError
 from algolearn.limits import MAX_BATCH_ROWS, check_count
-from algolearn.methods.data import Batch, Domains, Shuffle
+from algolearn.methods.data import Accompanied, Batch, Domains, Shuffle
 from algolearn.methods.history import History, Phase
 from algolearn.methods.losses import Loss
 from algolearn.methods.modes import evaluating
 from algolearn.methods.options import check_choice, check_positive
+from algolearn.methods.structures import NotByRowError, first_rows, join_rows
 from algolearn.methods.validation import validate
 
 # The named scalars that one step reports.
@@ -31,6 +32,9 @@ Terms: TypeAlias = Mapping[str, Tensor | float]
 # Named losses of a batch. The one called "loss" is minimized; the others are its parts.
 Objective: TypeAlias = Callable[[Batch], dict[str, Tensor]]
 Progress: TypeAlias = Callable[[int, int], None]
+
+# The most rows of other domains that accompany each row of a batch.
+_COMPANY = 3
 
 # All threads share torch's random state, so trainings take turns: else no seed would hold.
 _RANDOM_STATE = threading.RLock()
@@ -132,6 +136,10 @@ class Training:
     def _by_domain(self) -> list[Shuffle]:
         return [Shuffle(self.domains.rows(d), self.rng) for d in range(len(self.domains))]
 
+    @cached_property
+    def _spare(self) -> list[Shuffle]:
+        return [Shuffle(self.domains.rows(d), self.rng) for d in range(len(self.domains))]
+
     def first_batch(self) -> Batch:
         """Some rows to try the network on, which leaves the order of later batches as it is."""
         return self.domains.batch(np.resize(self.domains.rows(), self.settings.batch_size))
@@ -142,11 +150,48 @@ class Training:
 
     def draw_from(self, domains: Sequence[int], size: int) -> Batch:
         """A batch of `size` rows from each of the domains with these indices, in that order."""
-        return self.domains.batch(np.concatenate([self._by_domain[d].take(size) for d in domains]))
+        batch = self.domains.batch(np.concatenate([self._by_domain[d].take(size) for d in domains]))
+        others = [d for d in range(len(self.domains)) if d not in domains]
+        if not others or not self._needs_company:
+            return batch
+        each = min(size, -(-_COMPANY * len(batch.rows) // len(others)))
+        rows = np.concatenate([self._spare[d].take(each) for d in others])
+        accompanied = Accompanied(*batch)
+        accompanied.company = self.domains.batch(rows)
+        return accompanied
+
+    @cached_property
+    def _needs_company(self) -> bool:
+        """Whether a BatchNorm layer is learning, in a network whose output can be cut by row.
+
+        On one domain's rows alone it would take away that domain's shift, which it does not do in
+        evaluation mode. The network would then be trained on other values than it is used on.
+        """
+        if not any(
+            layer.training and getattr(layer, "running_mean", None) is not None
+            for layer in self.network.modules()
+        ):
+            return False
+        batch = self.first_batch()
+        with evaluating(self.network):
+            output = self.network(*batch.inputs)
+        try:
+            first_rows((batch.inputs, output), len(batch.rows), 1)
+        except NotByRowError:
+            return False
+        return True
+
+    def output(self, batch: Batch) -> Any:
+        """What the network returns for the rows of a batch."""
+        if not isinstance(batch, Accompanied):
+            return self.network(*batch.inputs)
+        sizes = len(batch.rows), len(batch.company.rows)
+        output = self.network(*join_rows([batch.inputs, batch.company.inputs], sizes))
+        return first_rows(output, sum(sizes), sizes[0])
 
     def objective(self, batch: Batch) -> dict[str, Tensor]:
         """The plain loss of the network on a batch."""
-        return {"loss": self.loss(self.network(*batch.inputs), batch.target)}
+        return {"loss": self.loss(self.output(batch), batch.target)}
 
     def backward(self, outputs: Sequence[Tensor], slopes: Sequence[Tensor] | None = None) -> None:
         """Set the `grad` of `parameters`: of a loss, or of `outputs` weighted by `slopes`."""

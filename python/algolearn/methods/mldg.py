@@ -111,8 +111,8 @@ def _naming_second_order() -> Iterator[None]:
         raise
     except RuntimeError as error:
         raise TrainingError(
-            "second-order mldg must differentiate the network twice, and PyTorch cannot; "
-            f"the first-order form differentiates once. PyTorch says: {error}"
+            "second-order mldg must differentiate the network and the loss twice, and PyTorch "
+            f"cannot; the first-order form differentiates once. PyTorch says: {error}"
         ) from error
 
 

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
-from torch.utils._pytree import tree_map
 
 from algolearn.errors import InputError
 from algolearn.limits import check_count
@@ -21,6 +20,7 @@ from algolearn.methods.items import Data
 from algolearn.methods.loop import seeded
 from algolearn.methods.modes import evaluating
 from algolearn.methods.pairing import Key, Pair, Partners, label_and_context, number_keys
+from algolearn.methods.structures import join_rows
 
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -90,7 +90,7 @@ def batches_of(pairs: Sequence[Pair]) -> list[Batch]:
 def joint_logits(network: nn.Module, pairs: Sequence[Pair]) -> Tensor:
     """The logits of `batches_of(pairs)`, by one forward pass of a network that returns them."""
     batches = batches_of(pairs)
-    inputs = tree_map(lambda *parts: torch.cat(parts), *(batch.inputs for batch in batches))
+    inputs = join_rows([batch.inputs for batch in batches], [len(batch.rows) for batch in batches])
     # In training mode, dropout would pass for variation and BatchNorm would learn from the
     # validation rows.
     with evaluating(network):

@@ -37,7 +37,9 @@ def choose_encoder(rows: Traces, trial: Trial, seed: int) -> type[Encoder]:
         mistakes = {kind: own for kind, own in scored.items() if not _trails(own, best, _HOPELESS)}
         if len(mistakes) == 1 or len(best) >= _ENOUGH_ROWS:
             break
-    return next(kind for kind, own in mistakes.items() if not _trails(own, best, 1))
+    # Only comparisons get the benefit of the doubt, since they alone hold no trace of the values.
+    doubt = {kind: 1 if kind is Comparison else 0 for kind in mistakes}
+    return next(kind for kind, own in mistakes.items() if not _trails(own, best, doubt[kind]))
 
 
 def _folds(rows: Traces, seed: int) -> Iterator[tuple[Traces, Traces]]:
@@ -56,5 +58,5 @@ def _trails(own: Mistakes, best: Mistakes, standard_errors: float) -> bool:
     extra = np.count_nonzero(own) - np.count_nonzero(best)
     chance = standard_errors * np.sqrt(np.count_nonzero(own != best))
     # Where the best is almost never wrong, a few extra mistakes are a rare branch that is missed.
-    allowed = min(_TOLERANCE * len(own), np.count_nonzero(best))
-    return bool(extra > max(chance, allowed))
+    allowed = min(_TOLERANCE * len(own), float(np.count_nonzero(best)))
+    return bool(extra > chance and extra > allowed)

@@ -1,0 +1,50 @@
+"""Joins and cuts batches that are tensors, or tuples, dicts and objects that hold tensors."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map
+
+
+class NotByRowError(ValueError):
+    """Some part of a batch is no tensor whose first dimension counts the rows."""
+
+
+def join_rows(batches: Sequence[Any], sizes: Sequence[int]) -> Any:
+    """Batches with these numbers of rows, as one of the same structure."""
+    return _map(torch.cat, batches, sizes)
+
+
+def first_rows(batch: Any, size: int, count: int) -> Any:
+    """The first `count` rows of a batch of `size` rows."""
+    return _map(lambda parts: parts[0][:count], [batch], [size])
+
+
+def count_numbers(batch: Any) -> int:
+    parts = [*tree_leaves(batch), *getattr(batch, "__dict__", {}).values()]
+    return sum(part.numel() for part in parts if isinstance(part, Tensor))
+
+
+def _map(
+    function: Callable[[Sequence[Tensor]], Tensor], batches: Sequence[Any], sizes: Sequence[int]
+) -> Any:
+    def visit(*parts: Any) -> Any:
+        first = parts[0]
+        if first is None:
+            return None
+        if isinstance(first, Tensor):
+            if [part.shape for part in parts] != [(size, *first.shape[1:]) for size in sizes]:
+                raise NotByRowError(f"a tensor of the shape {tuple(first.shape)} is not by row")
+            return function(parts)
+        if not hasattr(first, "__dict__"):
+            raise NotByRowError(f"a {type(first).__name__} has no rows")
+        whole = copy(first)
+        vars(whole).update(_map(function, [vars(part) for part in parts], sizes))
+        return whole
+
+    if len({len(tree_leaves(batch)) for batch in batches}) > 1:
+        raise NotByRowError("the batches differ in structure")
+    return tree_map(visit, *batches)
