@@ -1,4 +1,4 @@
-"""A run in which learned rules take every branch, beside the program's own graph."""
+"""Learning rules from noisy rows, and running them beside the program's own graph."""
 
 import numpy as np
 import pytest
@@ -20,3 +20,15 @@ def test_rules_beside_the_graph(report, name):
     rules, own = best_times(running(model=model), running())
     report(time_ratio=rules / own, milliseconds=250 * rules)
     assert rules <= 2 * own
+
+
+@pytest.mark.parametrize(("states", "rows", "wrong"), [(1, 2000, 1), (10, 20_000, 200)])
+def test_learning_amid_wrong_rows(report, states, rows, wrong):
+    rng, every = np.random.default_rng(0), np.arange(rows)
+    values, state = rng.integers(0, 100, (rows, 10)), rng.integers(0, states, rows)
+    less = values[every, state] < values[every, (state + 1) % 10]
+    traces = al.Traces(values, state, less ^ (every < wrong))
+    assert sum(rule.errors for rule in al.fit(traces, "rules").rules) == wrong
+    (seconds,) = best_times(lambda: al.fit(traces, "rules"))
+    report(seconds=seconds)
+    assert seconds < 10

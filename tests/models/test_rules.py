@@ -1,6 +1,7 @@
 """The rule learner, on tables whose true rule is known."""
 
 import numpy as np
+import pandas
 import pytest
 
 import algolearn as al
@@ -31,7 +32,7 @@ def comparisons(text):
         "a < b and (c == d or b <= e)",
         "(a < b and c < d) or (a > 0 and e < c)",
         "(a < b or c < d) and (a > 0 or e < c)",
-        "a < b and b < c and c < d and d < e and a > 0",
+        "a < b and b < c and c < d and e > 0 and e < d",
         "'less' if a < b else 'same' if a == b else 'more'",
         "'one' if a < b and c > 0 else 'two' if d < e else 'three'",
         "a % 2 == 0",
@@ -55,14 +56,71 @@ def test_printed_rules_are_python_in_the_features_names():
     assert np.array_equal(printed.successor, table(truth, seed=1).successor)
 
 
-def test_noise_gives_a_tree_and_says_so():
-    clean = table("a < b and c > 0")
-    flipped = np.random.default_rng(2).random(len(clean)) < 0.05
-    noisy = np.where(flipped, np.where(clean.successor == "True", "False", "True"), clean.successor)
-    model = al.fit(al.Traces(clean.features, clean.state, noisy), "rules")
+def flipped(traces, rows):
+    labels, classes = np.unique(traces.successor, return_inverse=True)
+    classes[rows] = (classes[rows] + 1) % len(labels)
+    return al.Traces(traces.features, traces.state, labels[classes], None, None, "abcde")
+
+
+@pytest.mark.parametrize("wrong", [1, 30, 150])
+@pytest.mark.parametrize(
+    "truth",
+    [
+        "a < b",
+        "a == 7",
+        "a > 7 or b < -3",
+        "a < b and (c == d or b <= e)",
+        "a < b or c == d",
+        "'one' if a < b and c > 0 else 'two' if d < e else 'three'",
+        "a % 3 == 0 and b < c",
+    ],
+)
+def test_wrong_rows_leave_the_rule_as_it_is_and_are_named(truth, wrong):
+    rows = np.sort(np.random.default_rng(2).choice(3000, wrong, replace=False))
+    model = al.fit(flipped(table(truth), rows), "rules")
+    assert al.evaluate(model, table(truth, low=-90, high=90, seed=1)).accuracy == 1
+    assert [name.row for name in model.wrong_rows["test"]] == rows.tolist()
+    assert f"goes against {wrong} row(s): row {rows[0]}" in str(model)
     assert model.inexact == ["test"]
-    assert f"no short formula fits; this tree gets {flipped.sum()} rows wrong" in str(model)
-    assert al.evaluate(model, table("a < b and c > 0", seed=1)).accuracy == 1
+
+
+def test_a_comparison_of_sums_is_found_amid_noise():
+    model = al.fit(flipped(table("a + b < c - d"), np.arange(30)), "rules")
+    assert al.evaluate(model, table("a + b < c - d", low=-90, high=90, seed=1)).accuracy == 1
+
+
+def test_a_clause_needs_several_runs_and_not_just_many_rows():
+    values = np.random.default_rng(0).integers(1, 99, (2000, 3))
+    values[:20, 2] = 0
+    successors = (values[:, 0] < values[:, 1]) | (values[:, 2] == 0)
+    one, several = (
+        al.fit(al.Traces(values, [0] * 2000, successors, run=runs), "rules").conditions(0)[0]
+        for runs in (np.arange(2000) // 20, np.arange(2000) % 100)
+    )
+    assert (comparisons(one), comparisons(several)) == (1, 2)
+
+
+def test_every_row_of_a_compiled_program_is_believed(define):
+    program = define("def f(a, b):\n    if a < b or a == 0:\n        return 1\n    return 2")
+    inputs = [(0, -1), *np.random.default_rng(0).integers(1, 99, (500, 2)).tolist()]
+    traces = al.sample_runs(program, {"all": inputs}, len(inputs), seed=0)
+    assert al.evaluate(al.fit(traces, "rules"), traces).accuracy == 1
+
+
+def test_a_boundary_that_no_formula_gives_is_a_tree_and_blames_no_row():
+    values = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
+    model = al.fit(al.Traces(values, [0] * 2000, np.hypot(*values.T) < 0.8), "rules")
+    assert "no short formula fits" in str(model)
+    assert (model.inexact, model.wrong_rows) == ([0], {})
+
+
+def test_runs_that_stop_where_the_rule_goes_on_are_named_and_no_errors():
+    rows = [(run, 2 * n) for run in range(40) for n in range(run + 9, 3 * (run % 8 == 0) - 1, -1)]
+    frame = pandas.DataFrame(rows, columns=["run", "n"]).assign(state="loop")
+    frame["successor"] = np.where(frame["run"] == frame["run"].shift(-1), "loop", "(end)")
+    model = al.fit(al.Traces.from_pandas(frame), "rules")
+    assert [row.run for row in model.cut_rows["loop"]] == [0, 8, 16, 24, 32]
+    assert (model.inexact, model.rules[0].conflicts) == ([], 0)
 
 
 def test_conflicts_and_rivals_are_reported():
@@ -106,9 +164,10 @@ def test_a_wide_table():
 
 
 def test_saved_rules_come_back_whole(tmp_path):
-    model = al.fit(table("a % 3 == 0 and b < c", 500), "rules")
+    model = al.fit(flipped(table("a % 3 == 0 and b < c", 500), [7]), "rules")
     model.save(tmp_path / "m")
     assert al.load_model(tmp_path / "m").rules == model.rules
+    assert al.load_model(tmp_path / "m").wrong_rows == {"test": [(None, None, 7)]}
 
 
 @pytest.mark.parametrize(

@@ -88,12 +88,40 @@ def count_factors(log, n):
     return n, d, count
 
 
-def write_log(path, function, inputs):
+def gcd(log, a, b):
+    while log("loop", a=a, b=b) or a != b:
+        if log("compare", a=a, b=b) or a > b:
+            log("shrink_a", a=a, b=b)
+            a -= b
+        else:
+            log("shrink_b", a=a, b=b)
+            b -= a
+    log("done", a=a, b=b)
+    return a, b
+
+
+def is_prime(log, n):
+    """It has two true ends, and one of them is also a state of its loop."""
+    d = 2
+    while log("loop", n=n, d=d) or d * d <= n:
+        if log("divides", n=n, d=d) or n % d == 0:
+            return n, d
+        d += 1
+    log("prime", n=n, d=d)
+    return n, d
+
+
+def rows_of(function, inputs):
     rows = []
     for run, arguments in enumerate(inputs):
         function(
             lambda state, run=run, **v: rows.append({"run": run, "state": state, **v}), *arguments
         )
+    return rows
+
+
+def write_log(path, function, inputs):
+    rows = rows_of(function, inputs)
     with open(path, "w", newline="") as file:
         writer = csv.DictWriter(file, rows[0])
         writer.writeheader()

@@ -64,8 +64,7 @@ def _ordinary(ends: Features, others: Features) -> Mask:
     # The longest run alone takes a counter further than any other, but a limit stops several.
     beyond = [ends > others.max(axis=0), ends < others.min(axis=0)]
     limits = np.hstack([side & (side.sum(axis=0) > 1) for side in beyond])
-    ordinary: Mask = ~shown[:, telling].any(axis=1) & ~limits.any(axis=1)
-    return ordinary
+    return np.asarray(~shown[:, telling].any(axis=1) & ~limits.any(axis=1))
 
 
 def _repeated(ends: Features, others: Features) -> Mask:

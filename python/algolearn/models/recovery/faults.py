@@ -73,13 +73,13 @@ def _mended(log: Log, draft: Draft, step: Step, differs: Mask) -> Log:
     rows = np.flatnonzero(log.first & ~log.last)
     start, started = np.full(len(rows), draft.start), draft.started(features[rows])
     proper = draft.step(start, started).reaches(log.state[rows + 1], log.features[rows + 1])
-    proper &= differs[rows] | (log.state[rows] == draft.start)
+    proper &= differs[rows] | ((log.state[rows] == draft.start) & ~log.at_head[rows])
     state[rows[proper]], features[rows[proper]] = draft.start, started[proper]
     differs = differs.copy()
     differs[rows[proper]] = False
 
     rows = np.flatnonzero(differs & ~_systematic(log, step, differs))
-    path = [Step(*(part[rows] for part in step))]
+    path = [draft.step(log.state[rows], log.features[rows])]
     lengths = np.zeros(len(rows), np.int64)
     sound = ~path[0].failed & path[0].known.all(axis=1)
     for length in range(2, _LONGEST_BURST + 2):

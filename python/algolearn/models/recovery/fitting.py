@@ -72,12 +72,16 @@ def _starting_values(faults: Faults, draft: Draft) -> dict[int, Term]:
     rows = rows[distinct_rows(log.features[rows])[0]]
     starts, steps = log.features[rows], np.flatnonzero(~log.last)
     changes = (log.features[steps] != log.features[steps + 1]).any(axis=0)
+    # The runs that surely have their first rows, if that is most of them.
+    whole = ~log.at_head[rows] | (2 * log.at_head[rows].sum() > len(rows))
     values: dict[int, Term] = {}
     for column, target in enumerate(starts.T if len(rows) >= _STARTS_FOR_A_CONSTANT else ()):
         free = [j for j in range(column) if j not in values]
         if (target == target[0]).all():
             values[column] = Constant(int(target[0]))
-        elif len(rows) >= _STARTS_FOR_A_TERM and (term := rough_term(starts, free, target, most=2)):
+        elif len(rows) >= _STARTS_FOR_A_TERM and (
+            term := rough_term(starts[whole], free, target[whole], most=2)
+        ):
             others = ~fits(term, starts, target)
             varied = len(distinct_rows(starts[:, free])[0]) >= _STARTS_FOR_A_TERM
             # A run that lacks its first rows starts at other values, but only of what changes.

@@ -34,7 +34,7 @@ class Log:
     names: list[RowName]
     # The last rows that were taken for cut off on reading.
     set_aside: Mask
-    # The rows of runs that were under way before any run stopped. Only those can lack their start.
+    # The rows of the runs that may have been under way when the log began, and so lack their start.
     at_head: Mask
     # The rows that are there to check the program, and not to learn from.
     held_out: Mask
@@ -54,7 +54,7 @@ class Log:
 
     @cached_property
     def first(self) -> Mask:
-        return np.diff(self.run, prepend=-1) != 0
+        return np.diff(self.run, prepend=-1).astype(bool)
 
     @cached_property
     def last(self) -> Mask:
@@ -90,7 +90,7 @@ def _read(traces: Traces, labels: list[Label], end: int, held_out: bool) -> Log:
     names = [name for own in (traces, aside) for name in row_names(own, np.arange(len(own)))]
     numbers: dict[tuple[object, object], int] = {}
     run = np.array([numbers.setdefault((name.domain, name.run), len(numbers)) for name in names])
-    rows = np.lexsort(([name.row for name in names], run))
+    rows = np.lexsort((np.array([name.row for name in names]), run))
     state, successor = (
         np.concatenate([positions(getattr(own, column), labels) for own in (traces, aside)])
         for column in ("state", "successor")
@@ -102,8 +102,6 @@ def _read(traces: Traces, labels: list[Label], end: int, held_out: bool) -> Log:
     logged = np.bincount(state, minlength=len(labels)) > 0
     successor[last & ~stopped & logged[successor]] = end
 
-    begins = np.unique(run, return_index=True)[1]
-    final = len(traces) - 1 - np.unique(run[: len(traces)][::-1], return_index=True)[1]
     return Log(
         labels,
         end,
@@ -113,9 +111,16 @@ def _read(traces: Traces, labels: list[Label], end: int, held_out: bool) -> Log:
         run[rows],
         [names[row] for row in rows],
         set_aside=rows >= len(traces),
-        at_head=(begins <= final.min())[run[rows]],
+        at_head=run[rows] < 2 * _most_at_once(run[: len(traces)]) - 1,
         held_out=np.full(len(rows), held_out),
     )
+
+
+def _most_at_once(run: Indices) -> int:
+    """How many runs were ever under way at one time, by the run of each row as it was logged."""
+    begins = np.sort(np.unique(run, return_index=True)[1])
+    ends = np.sort(len(run) - np.unique(run[::-1], return_index=True)[1])
+    return int((np.arange(1, len(begins) + 1) - np.searchsorted(ends, begins, "right")).max())
 
 
 def _joined(logs: Sequence[Log]) -> Log:

@@ -9,37 +9,58 @@ from algolearn.models.recovery.draft import Draft
 from algolearn.models.recovery.log import Log
 from algolearn.models.recovery.source import compiled, results_of, source_of
 from algolearn.models.rules.exact import distinct_rows
-from algolearn.models.rules.formulas import text
-from algolearn.models.rules.terms import Mask
-from algolearn.traces.columns import Features
+from algolearn.models.rules.formulas import Formula, atoms, text
+from algolearn.models.rules.terms import Mask, columns_of
+from algolearn.traces.columns import Features, Indices
 from algolearn.traces.cuts import relations
 
 _INPUTS = 300
-# So many runs go on for so many steps, and then the next few steps are looked at.
+# So many runs go on for so many steps, of which the last few are looked at.
 _RUNS, _STEPS, _LOOKED_AT = 64, 1000, 32
 # More of those than this share are not put down to chance.
 _MOST_UNSEEN = 0.1
 
 
 def leaves_the_log(log: Log, draft: Draft, seen: Mask) -> bool:
-    """Whether an endless program, run on, settles among relations that no `seen` row shows.
+    """Whether an endless program, run on, comes to behave as the `seen` rows never do.
 
-    A program that lacks its exit does: it runs past the point where the true one would stop.
+    A program that lacks its exit runs past the point where the true one would stop. There its
+    variables stand in new relations, or go round in a circle as they never did before.
     """
     rows = np.flatnonzero(log.last)[:_RUNS]
-    states, features = log.state[rows], log.features[rows]
-    unseen, shares = ~relations(log.features[seen]).any(axis=0), []
-    for taken in range(_STEPS + _LOOKED_AT):
+    visits = [(log.state[rows], log.features[rows])]
+    for _ in range(_STEPS):
+        states, features = visits[-1]
         step = draft.step(states, features)
-        states = np.where(step.failed, states, step.state)
-        features = np.where(step.failed[:, None], features, step.features)
-        if taken >= _STEPS:
-            shares.append(relations(features)[:, unseen].any(axis=1).mean())
-    return bool(np.mean(shares) > _MOST_UNSEEN)
+        visits.append(
+            (
+                np.where(step.failed, states, step.state),
+                np.where(step.failed[:, None], features, step.features),
+            )
+        )
+    states, features = map(np.array, zip(*visits[-_LOOKED_AT:], strict=True))
+    changes = np.diff(features, axis=0)
+    counters = ((changes > 0).any(axis=0) != (changes < 0).any(axis=0)).any(axis=0)
+    runs, features = np.tile(np.arange(len(rows)), _LOOKED_AT), np.concatenate(features)
+
+    unseen = ~relations(log.features[seen]).any(axis=0)
+    if relations(features)[:, unseen].any(axis=1).mean() > _MOST_UNSEEN:
+        return True
+    later = _circling(runs, states.ravel(), features[:, ~counters])
+    logged = _circling(log.run[seen], log.state[seen], log.features[seen][:, ~counters])
+    return later > _MOST_UNSEEN and not logged
+
+
+def _circling(runs: Indices, states: Indices, features: Features) -> float:
+    """The share of the rows that repeat an earlier one of their run."""
+    return 1 - len(distinct_rows(np.column_stack([runs, states, features]))[0]) / len(runs)
 
 
 def telling_rivals(log: Log, draft: Draft, variables: Sequence[str]) -> Iterator[str]:
-    """A sentence for each condition with a rival that fits the log, but gives other results."""
+    """A sentence for each condition with a rival that fits the log, but gives other results.
+
+    A rival that needs further variables is the less likely one, and does not count.
+    """
     rules = {s: draft.rules[s] for s in draft.states if s in draft.rules and draft.rules[s].rivals}
     if draft.endless or not rules:
         return
@@ -52,6 +73,8 @@ def telling_rivals(log: Log, draft: Draft, variables: Sequence[str]) -> Iterator
         at = decided & (log.state == state)
         for case, rival in rule.rivals:
             own, label = rule.cases[case]
+            if _variables(rival) > _variables(own):
+                continue
             changed = replace(
                 rule, cases=(*rule.cases[:case], (rival, label), *rule.cases[case + 1 :])
             )
@@ -68,6 +91,10 @@ def telling_rivals(log: Log, draft: Draft, variables: Sequence[str]) -> Iterator
                         f"{log.label(state)}, as the input {', '.join(map(str, arguments))} would"
                     )
                     break
+
+
+def _variables(formula: Formula) -> set[int]:
+    return {j for atom in atoms(formula) for j in columns_of(atom.left) | columns_of(atom.right)}
 
 
 def _similar(starts: Features) -> Features:

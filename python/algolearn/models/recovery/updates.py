@@ -18,7 +18,7 @@ Updates = dict[int, Term | None]
 _HIDDEN_LEVELS, _ROWS_FOR_AN_ARM = 2, 8
 # A rough term may miss this share of the rows. It is fitted to a few rows at a time, in the hope
 # that none of those is wrong: so many times for each number of operations.
-_MOST_MISSES, _FEW_ROWS, _DRAWS, _ROUNDS = 0.25, 12, {1: 5, 2: 4, 3: 2}, 3
+_MOST_MISSES, _FEW_ROWS, _DRAWS, _ROUNDS = 0.25, 12, {1: 6, 2: 6, 3: 2}, 3
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,9 @@ def judge(draft: Draft, faults: Faults, variables: Sequence[str]) -> Verdict:
     gaps = [*judged.misfits(), *judged.thin_evidence()]
     # The finer doubts are of no use beside plain gaps, and need a program that runs.
     gaps = gaps or [*judged.doubtful_ends(), *telling_rivals(log, draft, variables)]
-    cut = faults.cut | (judged.late_starts & log.at_head)
+    # An inexact rule cannot say where a run should have gone on.
+    unsure = np.isin(log.state, inexact_states(draft)) & (log.successor == log.end)
+    cut = (faults.cut & ~unsure) | (judged.late_starts & log.at_head)
     return Verdict(
         len(log.runs(log.first)),
         tuple(gaps),
@@ -143,6 +145,12 @@ class _Judge:
                 yield "no run was seen to end, and the program goes on to values unlike any logged"
             return
         yield from self._row_limit()
+        # Among many runs that were cut off, a few may have something in common by chance.
+        ends = self.sound & self._unnamed
+        for state in np.intersect1d(log.state[ends], log.state[self.sound & ~ends]).tolist():
+            count = np.count_nonzero(ends & (log.state == state))
+            if count < min(ENOUGH_RUNS, stops.sum()):
+                yield f"the {count} runs that end at {log.label(state)} may be cut off too"
         unlimited = stops & ~(log.longest & (log.longest.sum() > 1))
         for state in np.unique(log.state[stops]).tolist():
             at = log.state == state

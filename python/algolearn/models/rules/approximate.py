@@ -36,7 +36,7 @@ _BEAM = 3
 # The search ends after this many lengths in a row that were no better than a shorter one.
 _PATIENCE = 2
 # For comparisons of larger terms: the rows of each side to start from, and the effort.
-_SEED_ROWS, _ROUNDS, _PROPOSALS, _DEAD_ENDS = 6, 16, 8, 2
+_SEED_ROWS, _ROUNDS, _PROPOSALS, _DEAD_ENDS, _FULL_SEARCHES = 6, 16, 8, 3, 5
 
 # A formula with a hole in it, as the function that fills the hole.
 Template = Callable[[Formula], Formula]
@@ -147,11 +147,24 @@ class _Filler:
             distinct = {self._truth(f).tobytes(): (cost, f) for cost, f in reversed(grown)}
             kept = sorted(distinct.values(), key=_cost)[:_BEAM]
             kept = sorted((self._polished(*entry, wanted, among) for entry in kept), key=_cost)
-            beam = [formula for _, formula in kept]
+            leaps = list(self._leaps(beam[0], wanted, among)) if beam else []
+            beam = [formula for _, formula in kept] + leaps
             yield beam[0]
+            # A first comparison that earns so little of its cost is one that chance would give.
+            if len(templates) == 1 and kept[0][0] > least + plain_bits(self._width) / 3:
+                return
             least, idle = (kept[0][0], 0) if kept[0][0] < least else (least, idle + 1)
             if idle == _PATIENCE or np.array_equal(self._truth(beam[0])[among], wanted[among]):
                 return
+
+    def _leaps(self, formula: Formula, wanted: Mask, among: Mask) -> Iterator[Formula]:
+        """The formula and the comparison that says most of its errors on one side.
+
+        That may make it worse, and still be the first half of a rare clause.
+        """
+        truth = self._truth(formula)
+        for word, side in (("or", ~truth), ("and", truth)):
+            yield join(word, formula, self.fill(_itself, wanted, among & side)[1])
 
     def fill(self, template: Template, wanted: Mask, among: Mask) -> tuple[float, Formula]:
         """The best formula of this shape, and the bits that it and the classes then take."""
@@ -210,8 +223,7 @@ class _Filler:
             return self._truths[formula]
         truths = np.array([self._truth(part) for part in formula.parts], bool)
         truths = truths.reshape(len(formula.parts), len(self._table.classes))
-        result: Mask = truths.all(axis=0) if formula.word == "and" else truths.any(axis=0)
-        return result
+        return np.asarray(truths.all(axis=0) if formula.word == "and" else truths.any(axis=0))
 
 
 def _cost(entry: tuple[float, Formula]) -> float:
@@ -256,12 +268,17 @@ def _near_atoms(table: Table, wanted: Mask, size: int, rng: np.random.Generator)
 
     for _ in range(_DEAD_ENDS if table.integers else 0):
         rows = draw(wanted, _SEED_ROWS) + draw(~wanted, _SEED_ROWS)
+        full_searches = 0
         for _ in range(_ROUNDS):
+            if full_searches == _FULL_SEARCHES:
+                break
             found = separating_atoms(table.features[rows], table.integers, wanted[rows], size)
             proposed = {a: misses(a, table.features, wanted) for a in islice(found, _PROPOSALS)}
             if not proposed:
                 break
             missed |= proposed
+            # With too few to propose, every term has been tried, which takes the longest.
+            full_searches += len(proposed) < _PROPOSALS
             doubtful = min(missed.values(), key=np.count_nonzero)
             safe = [row for own in proposed.values() for row in draw(own & ~doubtful, 1)]
             rows += safe or draw(doubtful, 1)

@@ -20,7 +20,13 @@ from algolearn.models.rules.evidence import (
     size_of,
     subset_bits,
 )
-from algolearn.models.rules.exact import Reach, Table, distinct_rows, exact_rule
+from algolearn.models.rules.exact import (
+    MAX_DERIVED_COLUMNS,
+    Reach,
+    Table,
+    distinct_rows,
+    exact_rule,
+)
 from algolearn.models.rules.formulas import atoms
 from algolearn.models.rules.rule import Rule
 from algolearn.models.rules.terms import Mask
@@ -33,9 +39,15 @@ _MOST_NOISE = 0.2
 _LOPSIDED_BITS = 5
 # A rule with a pattern in its errors is far from the truth if they pass this share of the rows.
 _ROUGH_SHARE = 0.015
-# A branch that nothing simpler explains gets a deep search if this many runs took it.
-_RUNS_FOR_DEPTH = 6
-_QUICK = Reach(3, deep=False)
+# A branch that the rule lacks stands out if it has this share of the errors, and gets a deep
+# search if this many runs took it.
+_LOST_SHARE, _RUNS_FOR_DEPTH = 0.4, 6
+# A deep search is cheap on this many columns. On more it needs a sign that there is a rule to find.
+_FEW_COLUMNS = 3
+# For each number of operations, the most columns on which such terms are sought amid noise.
+_WIDEST = {2: MAX_DERIVED_COLUMNS, 3: 6}
+# The errors of fewer runs may have a pattern that does not show, so they get a quick search.
+_RUNS_FOR_A_PATTERN, _QUICK = 12, Reach(3, deep=False)
 
 
 def learn_noise_free_rule(table: Table, seed: int) -> Rule:
@@ -64,7 +76,8 @@ def explained(features: Features, flagged: Mask, runs: Indices) -> Mask:
     learner = _Learner(table, table, runs, seed=0)
     if learner.evidence.support(flagged) < LEAST_SUPPORT:
         return np.zeros(len(flagged), bool)
-    return flagged & (learner.approximate(flagged, operations=1).choose(features) == 1)
+    chosen = learner.approximate(flagged, operations=1).choose(features)
+    return flagged & chosen.astype(bool)
 
 
 def counted(rule: Rule, features: Features, classes: Indices) -> Rule:
@@ -98,16 +111,21 @@ class _Learner:
         rule = self.approximate(np.zeros(len(self.runs), bool), operations=0)
         if self._patterned(rule):
             rule = self._improved(rule, operations=1)
-        if self._implausible(rule) or self.evidence.support(self._wrong(rule)) >= LEAST_SUPPORT:
-            exact = _exact(self.given, self._reach(rule), self.seed)
+        if reach := self._reach(rule):
+            exact = _exact(self.given, reach, self.seed)
             if exact and (self._implausible(rule) or self._better(exact, rule)):
                 return exact
-        for operations in (2, 3):
-            if self.table.integers and self._reach(rule).deep:
+        for operations, widest in _WIDEST.items():
+            if reach and reach.deep and 0 < len(self.table.integers) <= widest:
                 rule = self._improved(rule, operations)
-        if self._implausible(rule) or self._patterned(rule):
+                reach = self._reach(rule)
+        if self._implausible(rule):
+            return _tree(self.given, self.seed)
+        if self._patterned(rule) and self._foreseeable(rule):
             tree = _tree(self.given, self.seed)
-            if self._implausible(rule) or self._better(tree, rule) or self._rough(rule, tree):
+            # A rule that only comes near the truth must not blame its errors on the rows.
+            rough = self._wrong(rule).mean() > max(_ROUGH_SHARE, self._wrong(tree).mean())
+            if rough or self._better(tree, rule):
                 return tree
         return self._restated(rule)
 
@@ -143,24 +161,34 @@ class _Learner:
     def _implausible(self, rule: Rule) -> bool:
         return bool((rule.choose(self.given.features) != self.given.classes).mean() > _MOST_NOISE)
 
-    def _reach(self, rule: Rule) -> Reach:
-        if not (self._implausible(rule) or self._patterned(rule)):
-            return _QUICK
+    def _reach(self, rule: Rule) -> Reach | None:
+        """How far it is worth searching for a better rule."""
         wrong = self._wrong(rule)
-        chosen = [rule.otherwise, *(label for _, label in rule.cases)]
-        lost = self.evidence.support(~np.isin(self.table.classes, chosen))
-        return Reach(deep=bool(wrong.mean() > _ROUGH_SHARE or lost >= _RUNS_FOR_DEPTH))
+        support = self.evidence.support(wrong)
+        if self._implausible(rule):
+            return Reach()
+        if not self._patterned(rule):
+            return _QUICK if LEAST_SUPPORT <= support < _RUNS_FOR_A_PATTERN else None
+        if len(self.table.integers) > _FEW_COLUMNS and not self._foreseeable(rule):
+            return Reach(deep=False) if support < _RUNS_FOR_A_PATTERN else _QUICK
+        return Reach(deep=bool(wrong.mean() > _ROUGH_SHARE or self._lost(rule) >= _RUNS_FOR_DEPTH))
+
+    def _lost(self, rule: Rule) -> int:
+        """The runs behind a class that the rule never chooses, and that stands out from noise."""
+        classes, chosen = self.table.classes, [rule.otherwise, *(to for _, to in rule.cases)]
+        sizes = np.bincount(classes[~np.isin(classes, chosen)], minlength=1)
+        if sizes.max() <= _LOST_SHARE * self._wrong(rule).sum():
+            return 0
+        return self.evidence.support(classes == sizes.argmax())
 
     def _patterned(self, rule: Rule) -> bool:
         """Whether the rows that the rule gets wrong have something in common, as noise has not."""
         wrong, chosen = self._wrong(rule), rule.choose(self.table.features)
         if self.evidence.support(wrong) < LEAST_SUPPORT:
             return False
-        sides = [chosen == label for label in np.unique(chosen)]
-        taken = np.bincount(self.table.classes[wrong])
-        lost = np.delete(taken, [label for label in np.unique(chosen) if label < len(taken)])
-        if lost.max(initial=0) > 2 / 3 * wrong.sum():
+        if self._lost(rule) >= LEAST_SUPPORT:
             return True
+        sides = [chosen == label for label in np.unique(chosen)]
         by_side = sum(subset_bits(side.sum(), (wrong & side).sum()) for side in sides)
         if subset_bits(len(wrong), wrong.sum()) - by_side > _LOPSIDED_BITS:
             return True
@@ -171,11 +199,6 @@ class _Learner:
         wrong, chosen = self._wrong(rule), rule.choose(self.table.features)
         search = Search.of(self.table, np.zeros(len(wrong), bool), 0, self.seed)
         return shows_in(search, wrong, [chosen == label for label in np.unique(chosen)])
-
-    def _rough(self, rule: Rule, tree: Rule) -> bool:
-        """Whether the rule only comes near the truth, so that its errors are not the rows'."""
-        share = self._wrong(rule).mean()
-        return share > max(_ROUGH_SHARE, self._wrong(tree).mean()) and self._foreseeable(rule)
 
 
 def _votes(features: Features, classes: Indices) -> tuple[Indices, Indices, Indices]:
