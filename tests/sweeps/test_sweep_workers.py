@@ -198,10 +198,10 @@ def test_reading_results_keeps_the_locks_of_the_process(left_alone, tmp_path):
     assert "database is locked" in other.stderr
 
 
-def test_results_go_only_to_a_regular_file_that_may_be_written(tmp_path, monkeypatch):
+def test_results_go_only_to_a_regular_file_that_may_be_written(left_alone, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     os.mkfifo("pipe")
-    (tmp_path / "kept").touch(0o444)
+    os.chmod(shutil.copy(left_alone, "kept"), 0o444)
     for out, cause in {"-": "regular file", "pipe": "regular file", "kept": "read-only"}.items():
         with pytest.raises(al.AlgolearnError, match=cause):
             al.sweep(TINY, out)
