@@ -145,11 +145,11 @@ class _Judge:
                 yield "no run was seen to end, and the program goes on to values unlike any logged"
             return
         yield from self._row_limit()
-        # Among many runs that were cut off, a few may have something in common by chance.
+        # Among many runs that were cut off, some may have something in common by chance.
         ends = self.sound & self._unnamed
         for state in np.intersect1d(log.state[ends], log.state[self.sound & ~ends]).tolist():
             count = np.count_nonzero(ends & (log.state == state))
-            if count < min(ENOUGH_RUNS, stops.sum()):
+            if count < stops.sum():
                 yield f"the {count} runs that end at {log.label(state)} may be cut off too"
         unlimited = stops & ~(log.longest & (log.longest.sum() > 1))
         for state in np.unique(log.state[stops]).tolist():
