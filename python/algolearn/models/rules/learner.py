@@ -77,7 +77,7 @@ def explained(features: Features, flagged: Mask, runs: Indices) -> Mask:
     if learner.evidence.support(flagged) < LEAST_SUPPORT:
         return np.zeros(len(flagged), bool)
     chosen = learner.approximate(flagged, operations=1).choose(features)
-    return flagged & chosen.astype(bool)
+    return np.asarray(flagged & (chosen == 1))
 
 
 def counted(rule: Rule, features: Features, classes: Indices) -> Rule:
