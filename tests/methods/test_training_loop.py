@@ -57,6 +57,17 @@ def test_early_stopping_restores_the_best_weights_and_buffers():
     assert seen == [(step, 500) for step in [*curve.steps, 500]]
 
 
+@pytest.mark.parametrize(("tolerance", "kept"), [(0, 1), (0.01, 1), (0.1, 3)])
+def test_the_last_weights_are_kept_within_the_tolerance(tolerance, kept):
+    # The weight rises by 0.01 a step from 1, and the validation loss is the weight.
+    network, one = nn.Linear(1, 1, bias=False), torch.ones(1, 1)
+    nn.init.ones_(network.weight)
+    options = {"lr": 0.01, "schedule": "constant", "loss": torch.mul, "tolerance": tolerance}
+    history = train(network, {"a": (one, -one)}, validation={"v": (one, one)}, steps=3, **options)
+    assert history.phases[0].kept == kept
+    assert network.weight.item() == pytest.approx(1 + 0.01 * kept)
+
+
 def test_validation_scores_are_those_of_the_network():
     validation = {"big": blobs(2500, seed=4, shift=9.0), "small": blobs(7, seed=5)}
     network = mlp()

@@ -71,7 +71,8 @@ def test_branches_that_training_missed_count_against_the_model():
 def test_large_values_compare_exactly(offset, extra):
     steps = np.random.default_rng(0).integers(0, 3, (600, 2)).tolist()
     traces = ordered([[offset + x, offset + y, *extra] for x, y in steps])
-    assert np.array_equal(al.fit(traces[:400], steps=150).predict(traces), traces.successor)
+    model = al.fit(traces[:400], encoder="comparison", steps=150)
+    assert np.array_equal(model.predict(traces), traces.successor)
 
 
 def test_a_wide_table_keeps_the_pair_that_matters():

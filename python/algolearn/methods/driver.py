@@ -58,6 +58,7 @@ def train(
     lr: float | None = None,
     schedule: str = "one_cycle",
     patience: int | None = 1500,
+    tolerance: float = 0.0,
     record_every: int | None = None,
     loss: Loss | None = None,
     seed: int = 0,
@@ -75,7 +76,8 @@ def train(
     Every `record_every` steps (by default a thirtieth of them, at most 100) the history gains a
     point, the validation rows are scored and `progress(done, total)` is called. Training stops
     once their loss has not fallen for `patience` steps (never, if that is None), and ends with
-    the weights at which it was lowest.
+    the weights at which it was lowest, or with the last if their loss exceeds that by no more than
+    the share `tolerance`.
     """
     method = as_method(method)
     device = as_device(device)
@@ -96,6 +98,7 @@ def train(
             lr=method.default_lr if lr is None else lr,
             schedule=schedule,
             patience=patience,
+            tolerance=tolerance,
             record_every=min(-(-steps // 30), 100) if record_every is None else record_every,
             seed=seed,
         )

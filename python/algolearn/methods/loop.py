@@ -23,7 +23,7 @@ from algolearn.methods.data import Accompanied, Batch, Domains, Shuffle
 from algolearn.methods.history import History, Phase
 from algolearn.methods.losses import Loss
 from algolearn.methods.modes import evaluating
-from algolearn.methods.options import check_choice, check_positive
+from algolearn.methods.options import check_choice, check_positive, check_range
 from algolearn.methods.structures import NotByRowError, first_rows, join_rows
 from algolearn.methods.validation import validate
 
@@ -49,6 +49,7 @@ class Settings:
     lr: float
     schedule: str
     patience: int | None
+    tolerance: float
     record_every: int
     seed: int
 
@@ -59,6 +60,7 @@ class Settings:
         check_choice("schedule", self.schedule, ("one_cycle", "constant"))
         if self.patience is not None:
             check_count(self.patience, "patience")
+        check_range("tolerance", self.tolerance)
         check_count(self.record_every, "record_every")
 
 
@@ -267,7 +269,10 @@ class Training:
         if "loss" in reported and "loss" not in self.history.curves:
             raise TrainingError("the loss was nan in every batch: does it ignore all the targets?")
         if best_weights is not None:
-            self.network.load_state_dict(best_weights)
+            if scores["validation/loss"] - best_loss <= settings.tolerance * abs(best_loss):
+                kept = done
+            else:
+                self.network.load_state_dict(best_weights)
         self.network.zero_grad()
         self.history.phases.append(Phase(phase, start, done, kept))
 

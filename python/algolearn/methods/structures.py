@@ -29,7 +29,7 @@ def count_numbers(batch: Any) -> int:
 
 
 def _map(
-    function: Callable[[Sequence[Tensor]], Tensor], batches: Sequence[Any], sizes: Sequence[int]
+    function: Callable[[list[Tensor]], Tensor], batches: Sequence[Any], sizes: Sequence[int]
 ) -> Any:
     def visit(*parts: Any) -> Any:
         first = parts[0]
@@ -38,7 +38,7 @@ def _map(
         if isinstance(first, Tensor):
             if [part.shape for part in parts] != [(size, *first.shape[1:]) for size in sizes]:
                 raise NotByRowError(f"a tensor of the shape {tuple(first.shape)} is not by row")
-            return function(parts)
+            return function(list(parts))
         if not hasattr(first, "__dict__"):
             raise NotByRowError(f"a {type(first).__name__} has no rows")
         whole = copy(first)

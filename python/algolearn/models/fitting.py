@@ -29,6 +29,10 @@ from algolearn.traces import Traces
 _HIDDEN = (128, 128)
 _FIRST_ENCODER_WIDTH = 256
 
+# A dip in the validation loss this small is chance, and the last weights, which have settled at a
+# low rate, are the better ones.
+_TOLERANCE = 0.05
+
 # The short training by which encoders are compared.
 _TRIAL = {"steps": 400, "lr": 0.01, "record_every": 50}
 
@@ -70,6 +74,7 @@ def fit_network(
     widths = _widths(method, schema, hidden, bottleneck)
     rows = traces[traces.branching]
     kept, held = rows.split(validation, seed) if validation else (rows, rows[:0])
+    options.setdefault("tolerance", _TOLERANCE)
     kind = kind or _best_encoder(rows, schema, seed, device)
     return _fit(kept, held, schema, kind, widths, method, seed, device=device, **options)
 

@@ -25,6 +25,10 @@ _TOLERANCE = 0.003
 
 def choose_encoder(rows: Traces, trial: Trial, seed: int) -> type[Encoder]:
     """The first candidate that does about as well as the best."""
+    # A small table that comparisons get all right needs no trial of the others.
+    small = len(rows) * _TOLERANCE < _FOLDS
+    if small and not any(trial(Comparison, *fold).any() for fold in _folds(rows, seed)):
+        return Comparison
     mistakes = {kind: np.zeros(0, bool) for kind in CANDIDATES}
     for kept, held in _folds(rows, seed):
         scored = {}
