@@ -49,9 +49,9 @@ class Settings:
     lr: float
     schedule: str
     patience: int | None
-    tolerance: float
     record_every: int
     seed: int
+    tolerance: float = 0.0
 
     def __post_init__(self) -> None:
         if check_count(self.batch_size, "batch_size") > MAX_BATCH_ROWS:
