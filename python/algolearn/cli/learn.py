@@ -102,7 +102,8 @@ def learn(
         raise InputError("--domain and --refine need a program as the source, not traces")
     else:
         train, held = hold_out(found, seed) if given is None else (found, given)
-        origin = f"a held-out {HELD_OUT:.0%} of the runs"
+        parts = "runs" if found.run_known.all() else "rows, in blocks of neighbours"
+        origin = f"a held-out {HELD_OUT:.0%} of the {parts}"
 
     # What can be refused is refused before any training.
     schema = Schema.of(train)

@@ -9,6 +9,7 @@ import typer
 from algolearn.cli import options
 from algolearn.cli.output import print_table, progress_bar
 from algolearn.cli.shift import print_matrix
+from algolearn.folders import OutputFolder
 
 
 def shift(
@@ -22,8 +23,10 @@ def shift(
     threads: options.Threads = None,
 ) -> None:
     """Experiment I: how far the traces of insertion sort shift (Figures 5.1 and 5.2)."""
-    from algolearn.experiments.shift import CHECK_FACTOR, run_experiment, write_experiment
+    from algolearn.experiments.shift import CHECK_FACTOR, FILES, run_experiment, write_experiment
 
+    folder = OutputFolder(out, "shift")
+    folder.check(FILES)
     with progress_bar("comparing domains") as progress:
         experiment = run_experiment(rows, seed, threads, progress)
     lines = [
@@ -43,5 +46,6 @@ def shift(
         f"\nThe two estimates of a pair differ by at most {gaps.max():.3f}. "
         f"The KDE's diagonal is at most {kde.distance.diagonal().max():.3f}."
     )
-    write_experiment(experiment, out)
+    with folder.replacing(FILES) as scratch:
+        write_experiment(experiment, scratch)
     print(f"Wrote the figures and their numbers to {out}")

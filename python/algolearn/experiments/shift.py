@@ -22,6 +22,8 @@ ROWS, CHECK_FACTOR = 2**20, 4
 # The domain of Figure 5.1, and its smallest sample.
 _WIDE, _FEWEST_ROWS = Domain(mean=10, std=10, length_mean=5, length_std=0), 32
 _REPEATS = 5
+# What `write_experiment` writes.
+FILES = ("errors.csv", "kde.csv", "frequency.csv", "figure-5.1.png", "figure-5.2.png")
 
 
 @dataclass(frozen=True)

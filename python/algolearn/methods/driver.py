@@ -41,7 +41,10 @@ def as_method(method: str | Method) -> Method:
 def as_device(device: str | torch.device) -> torch.device:
     """The torch device of this name, once it has proved usable."""
     try:
-        return torch.empty(0, device=device).device
+        probe = torch.zeros(1, device=device)
+        # The meta device makes tensors, but they hold no values.
+        probe.item()
+        return probe.device
     except (AssertionError, ImportError, RuntimeError) as error:
         reason = str(error).splitlines()[0]
         raise BackendError(f"PyTorch cannot use the device {str(device)!r}: {reason}") from error

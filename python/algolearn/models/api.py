@@ -30,7 +30,7 @@ def fit(
     `method` is "rules", or a way to train a network: "erm", "mldg", "fish", "dibe", "ggd" or a
     `Method`. With `balanced`, rows are repeated until every branch counts the same.
 
-    A network takes `encoder` ("comparison", "standardized" or "raw"), `hidden` (the widths of its
+    A network takes `encoder` (by default "auto", which chooses one), `hidden` (the widths of its
     layers), `validation` (the share of runs held out to stop early), `device`, and the options of
     `algolearn.methods.train`, such as `steps` and `lr`.
     """

@@ -58,6 +58,8 @@ def run_trial(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
             "accuracy": accuracy,
             "baseline": scores.baseline_by_domain[name],
             "rows": scores.rows_by_domain[name],
+            "repeated": scores.repeated_by_domain and scores.repeated_by_domain[name],
+            "new_accuracy": scores.new_by_domain and scores.new_by_domain[name],
         }
         for name, accuracy in scores.by_domain.items()
     }
@@ -78,7 +80,7 @@ def measure_shift(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
     for index, name in enumerate(test.domains):
         own = test[np.flatnonzero(decisions & (test.domain_index == index))[:_SHIFT_ROWS]]
         sides = [
-            Traces(part.features, part.state, part.successor, side, part.run_index)
+            Traces(part.features, part.state, part.successor, side, part.group_index)
             for side, part in (("the training rows", pooled), (f"test {name}", own))
         ]
         # A domain with too few runs has no distance, and should not cost the others theirs.
