@@ -17,12 +17,14 @@ add_compile_options(-Wall -Wextra
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${ALGOLEARN_WERROR}>>:-Werror>)
 
 add_subdirectory(cpp/machine)
+add_subdirectory(cpp/sampling)
 pybind11_add_module(_machine NO_EXTRAS
+  cpp/bindings/conversion.cpp
   cpp/bindings/graph.cpp
   cpp/bindings/machine.cpp
   cpp/bindings/machine_module.cpp
   cpp/bindings/sampler.cpp)
-target_link_libraries(_machine PRIVATE machine)
+target_link_libraries(_machine PRIVATE sampling)
 install(TARGETS _machine DESTINATION algolearn)
 
 add_subdirectory(cpp/kernels)

@@ -9,7 +9,7 @@ import pytest
 
 import algolearn as al
 import numba_sampler
-from algolearn.traces.inputs import InputStream
+from algolearn.sampling.inputs import InputStream
 from timing import best_times
 
 SORTS = ["insertion_sort", "quick_sort", "heap_sort", "top_down_merge_sort"]

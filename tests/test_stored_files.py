@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import algolearn as al
-from algolearn.traces.sources import open_program
+from algolearn.experiments.sources import open_program
 
 FIXTURES = Path(__file__).with_name("fixtures")
 insertion_sort = al.programs.insertion_sort
@@ -87,3 +87,45 @@ def test_models(method):
         assert "if j > 0 and key < a[j-1]: go to 15" in str(model)
     else:
         assert model.history.curves["validation/accuracy"].steps[-1] == model.history.steps > 0
+
+
+@pytest.fixture(scope="module")
+def spread():
+    return open_program(f"{FIXTURES}/programs_v1.py:spread")
+
+
+@pytest.mark.parametrize("method", ["rules", "erm"])
+def test_a_model_of_format_1_runs_its_program_under_other_state_numbers(spread, method):
+    model = al.load_model(FIXTURES / f"spread_{method}_v1.model")
+    assert model.schema.states != spread.graph.branching_states
+    fresh = al.sample_runs(spread, [al.Domain(0, 3, 4, 2)], 50, seed=2)
+    # The release that stored the network has it get 13 of these 4,180 decisions wrong too.
+    wrong = 13 if method == "erm" else 0
+    assert al.evaluate(model, fresh).accuracy == (4180 - wrong) / 4180
+    assert (model.predict(fresh) != fresh.successor).sum() == wrong
+    inputs = [[3, -2, 1], [0], [1, 1], [-4, 0, 2, 2]]
+    assert al.solve(spread, model, inputs).solved == 1
+    assert al.run(spread, [3, -2, 1], model=model) == spread([3, -2, 1])
+
+
+def test_traces_of_format_1_score_a_model_of_today(spread):
+    model = al.fit(al.sample(spread, [al.Domain(0, 3, 4, 2)], 3000, 0, balanced=True), "rules")
+    assert al.evaluate(model, al.read_traces(FIXTURES / "spread_v1.traces")).accuracy == 1
+
+
+def test_rules_of_format_1_are_drawn_at_their_branches(spread):
+    drawing = al.draw(spread, model=al.load_model(FIXTURES / "spread_rules_v1.model")).dot()
+    assert drawing.count("learned") == len(spread.graph.branching_states)
+
+
+def test_a_model_of_format_1_refuses_a_program_with_another_condition(tmp_path):
+    source = (FIXTURES / "programs_v1.py").read_text().replace("a[i] < low", "a[i] <= low")
+    (tmp_path / "edited.py").write_text(source)
+    model = al.load_model(FIXTURES / "spread_rules_v1.model")
+    with pytest.raises(al.InputError, match="another version"):
+        al.run(open_program(f"{tmp_path}/edited.py:spread"), [1, 2], model=model)
+
+
+def test_a_model_of_integers_runs_its_program_on_floats():
+    model = al.load_model(FIXTURES / "rules_v1.model")
+    assert al.run(insertion_sort, [0.5, -1, 0.25], model=model) == [-1, 0.25, 0.5]

@@ -1,6 +1,6 @@
 // One run at a time: inputs, the machine, and its faults.
-#include "bindings.hpp"
-#include "machine/sampler.hpp"
+#include "conversion.hpp"
+#include "sampling/sampler.hpp"
 
 namespace algolearn {
 namespace {
@@ -18,7 +18,7 @@ class Run {
   }
 
   bool advance(std::int64_t count) {
-    require(!busy_ && count >= 0, "the run cannot go on");
+    require(!busy_ && readers_ == 0 && count >= 0, "the run cannot go on");
     // It stays set if the machine throws, which leaves it in the middle of an op.
     busy_ = true;
     bool paused;
@@ -36,19 +36,25 @@ class Run {
   std::int64_t steps() { return idle().steps(); }
 
   Integers features() {
-    Integers row(executable_.observer.width());
+    Integers row(executable_.width);
     paused().observe(row.mutable_data());
     return row;
   }
 
-  py::list arguments() {
-    return values(executable_.graph.parameters,
-                  [&](std::size_t i) { return idle().arguments()[i]; });
-  }
-
-  py::list results() {
-    require(idle().finished(), "the run has not finished");
-    return values(executable_.graph.results, [&](std::size_t i) { return machine_.result(i); });
+  // The arguments, and then the results if they are wanted.
+  py::list values(bool with_results) {
+    require(idle().finished() || !with_results, "the run has not finished");
+    std::vector<Value> values = machine_.arguments();
+    machine_.heap().work = 0;
+    for (std::size_t i = 0; with_results && i < executable_.graph.results.size(); ++i) {
+      values.push_back(machine_.result(i));
+    }
+    // Python may switch threads in between.
+    const Reading reading(*this);
+    py::list objects;
+    Exporter exporter;
+    for (const Value value : values) objects.append(exporter(value));
+    return objects;
   }
 
  private:
@@ -62,27 +68,51 @@ class Run {
   }
 
   Machine& paused() {
-    require(idle().paused(), "the run is not paused");
+    require(idle().paused() && readers_ == 0, "the run is not paused");
     return machine_;
   }
 
-  template <class Read>
-  py::list values(const std::string& kinds, const Read& read) {
-    py::list values;
-    for (std::size_t i = 0; i < kinds.size(); ++i) {
-      if (kinds[i] == 'a') {
-        const std::span<Value> cells = machine_.cells(read(i));
-        values.append(std::vector(cells.begin(), cells.end()));
-      } else {
-        values.append(read(i));
-      }
-    }
-    return values;
-  }
+  struct Reading {
+    explicit Reading(Run& run) : readers(++run.readers_) {}
+    ~Reading() { --readers; }
+    int& readers;
+  };
 
   const Executable& executable_;
   Machine machine_;
-  bool busy_ = false;  // Guarded by the GIL.
+  // Guarded by the GIL.
+  bool busy_ = false;
+  int readers_ = 0;
+};
+
+// The arguments of consecutive runs, copied as they are added.
+class InputList {
+ public:
+  explicit InputList(std::size_t arity) : summaries_(arity) {}
+
+  void add(const std::vector<py::object>& arguments) {
+    if (arguments.size() != summaries_.size()) throw std::invalid_argument("wrong arity");
+    const std::size_t start = words_.size();
+    Packer packer(words_);
+    for (std::size_t i = 0; i < arguments.size(); ++i) packer.write(arguments[i], summaries_[i]);
+    starts_.push_back(start);
+  }
+
+  std::size_t runs() const { return starts_.size(); }
+  std::size_t words() const { return words_.size(); }
+  ListedInputs inputs(std::int64_t first) const {
+    return {summaries_.size(), words_, starts_, first};
+  }
+  py::list types() const {
+    py::list types;
+    for (const TypeSummary& summary : summaries_) types.append(summary.to_python());
+    return types;
+  }
+
+ private:
+  std::vector<Word> words_;
+  std::vector<std::size_t> starts_;
+  std::vector<TypeSummary> summaries_;
 };
 
 void register_fault(py::module_& module) {
@@ -111,12 +141,14 @@ void register_machine(py::module_& module) {
   py::class_<Inputs>(module, "Inputs");
   py::class_<NormalInputs, Inputs>(module, "NormalInputs")
       .def(py::init<std::uint64_t, double, double, double, double>());
-  py::class_<ListedInputs, Inputs>(module, "ListedInputs")
-      .def(py::init(
-          [](std::string kinds, const Integers& values, std::int64_t first, std::int64_t count) {
-            return ListedInputs(std::move(kinds), {values.data(), values.data() + values.size()},
-                                first, count);
-          }));
+  py::class_<ListedInputs, Inputs>(module, "ListedInputs");
+  py::class_<InputList>(module, "InputList")
+      .def(py::init<std::size_t>())
+      .def("add", &InputList::add)
+      .def("runs", &InputList::runs)
+      .def("words", &InputList::words)
+      .def("inputs", &InputList::inputs)
+      .def("types", &InputList::types);
 
   py::class_<Run>(module, "Run")
       .def(py::init<const Executable&, const Inputs&, std::int64_t, std::int64_t>(),
@@ -127,8 +159,7 @@ void register_machine(py::module_& module) {
       .def("successor", &Run::successor)
       .def("steps", &Run::steps)
       .def("features", &Run::features)
-      .def("arguments", &Run::arguments)
-      .def("results", &Run::results);
+      .def("values", &Run::values);
 }
 
 }  // namespace algolearn

@@ -1,5 +1,5 @@
 // Batches of runs. The sampler writes into arrays that Python owns, with the GIL released.
-#include "machine/sampler.hpp"
+#include "sampling/sampler.hpp"
 
 #include "bindings.hpp"
 
@@ -14,9 +14,9 @@ Rows to_rows(const Batch& batch, Columns& columns, std::int64_t count) {
     if (!py::isinstance<Integers>(array) || array.size() != count * width) {
       throw std::invalid_argument("a column is not a contiguous int64 array of the right size");
     }
-    return static_cast<Value*>(array.mutable_data());
+    return static_cast<Word*>(array.mutable_data());
   };
-  return {data(0, batch.executable.observer.width()), data(1, 1), data(2, 1), data(3, 1)};
+  return {data(0, batch.executable.width), data(1, 1), data(2, 1), data(3, 1)};
 }
 
 Batch make_batch(const Executable& executable, const Inputs& inputs, std::int64_t first,

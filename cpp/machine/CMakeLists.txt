@@ -1,19 +1,25 @@
 add_library(machine STATIC
   assembler.cpp
-  inputs.cpp
+  heap.cpp
   interpreter.cpp
+  library.cpp
+  library/math.cpp
+  library/methods.cpp
+  library/operators.cpp
+  library/ordering.cpp
+  library/protocols.cpp
+  library/sequences.cpp
+  library/strings.cpp
+  library/tables.cpp
   lower.cpp
   machine.cpp
   memory.cpp
-  observer.cpp
-  sampler.cpp
+  packing.cpp
   translator.cpp
-  verify.cpp
-  workers.cpp)
+  verify.cpp)
 target_include_directories(machine PUBLIC ..)
-target_link_libraries(machine PUBLIC Threads::Threads)
-# A fused multiply-add would round differently, and one seed would give other inputs on Arm.
-target_compile_options(machine PRIVATE -ffp-contract=off)
+# A fused multiply-add rounds otherwise than Python does, and would change a seed's inputs on Arm.
+target_compile_options(machine PUBLIC -ffp-contract=off)
 
 # Each handler of the interpreter must keep its own indirect jump, and its short loops must stay
 # scalar: a vector load of slots that were just stored one by one stalls.

@@ -1,30 +1,59 @@
 #include "assembler.hpp"
 
-#include "limits.hpp"
-
 namespace algolearn {
+namespace {
 
-Assembler::Assembler(std::size_t registers, std::size_t labels) : labels_(labels, -1) {
-  code_.stack = static_cast<Slot>(registers);
-  code_.slots.resize(registers + kMaxNesting);
+const Object kEmptyList{nullptr, 0, Type::list, true, true};
+
+// What a register holds before its first assignment.
+Word initial_value(char kind) {
+  if (is_plain(kind)) return 0;
+  return (kind == 'a' ? Value(&kEmptyList) : Value::small(0)).bits();
 }
 
-Slot Assembler::constant(Value value) {
-  const auto [entry, added] = constants_.emplace(value, static_cast<Slot>(code_.slots.size()));
-  if (added) code_.slots.push_back(value);
+}  // namespace
+
+Assembler::Assembler(const Graph& graph) : labels_(graph.nodes.size(), -1) {
+  code_.blocks.emplace_back();
+  for (const char kind : graph.registers) new_slot(kind);
+  code_.features = static_cast<Slot>(code_.slots.size());
+  for (const Property& property : graph.properties) {
+    if (property.feature) new_slot('i');
+  }
+}
+
+Slot Assembler::new_slot(char kind) {
+  const auto slot = static_cast<Slot>(code_.slots.size());
+  code_.slots.push_back(initial_value(kind));
+  if (!is_plain(kind)) code_.references.push_back(slot);
+  return slot;
+}
+
+// The collector must know what a slot holds, so plain integers and Values never share one.
+Slot Assembler::stack_slot(std::size_t position, char kind) {
+  const auto [entry, added] = stack_.try_emplace({position, is_plain(kind)});
+  if (added) entry->second = new_slot(kind);
   return entry->second;
 }
 
-Slot Assembler::temporary() {
-  if (temporaries_used_ == temporaries_.size()) {
-    temporaries_.push_back(static_cast<Slot>(code_.slots.size()));
-    code_.slots.push_back(0);
+Slot Assembler::constant(Word word) {
+  const auto [entry, added] = constants_.try_emplace(word);
+  if (added) {
+    entry->second = new_slot('i');
+    code_.slots.back() = word;
   }
-  return temporaries_[temporaries_used_++];
+  return entry->second;
+}
+
+Slot Assembler::temporary(char kind) {
+  Pool& pool = is_plain(kind) ? plain_ : values_;
+  if (pool.used == pool.slots.size()) pool.slots.push_back(new_slot(kind));
+  return pool.slots[pool.used++];
 }
 
 bool Assembler::is_temporary(Slot slot) const {
-  return std::binary_search(temporaries_.begin(), temporaries_.end(), slot);
+  return std::ranges::binary_search(plain_.slots, slot) ||
+         std::ranges::binary_search(values_.slots, slot);
 }
 
 Assembler::Label Assembler::label() {
@@ -32,86 +61,110 @@ Assembler::Label Assembler::label() {
   return static_cast<Label>(labels_.size() - 1);
 }
 
-void Assembler::bind(Label label) {
-  last_label_ = code_.ops.size();
-  labels_[label] = static_cast<int>(last_label_);
+void Assembler::end_block() {
+  if (!block().empty()) code_.blocks.emplace_back();
 }
 
-void Assembler::emit(OpKind kind, int site, Slot result, Place left, Place right) {
-  if (!straight(1) || code_.info.back().kind != OpKind::next) {
-    code_.ops.emplace_back();
-    code_.info.emplace_back();
+void Assembler::bind(Label label) {
+  end_block();
+  labels_[label] = static_cast<int>(code_.blocks.size() - 1);
+}
+
+void Assembler::begin_recovery(Slot slot, Word value) {
+  end_block();
+  recovery_ = {label(), slot, value};
+}
+
+void Assembler::end_recovery() {
+  bind(recovery_->block);
+  recovery_.reset();
+}
+
+Op& Assembler::open_op(std::size_t moves) {
+  if (block().empty() || block().back().kind != OpKind::next ||
+      block().back().moves.size() + moves > kMovesPerOp) {
+    block().emplace_back();
   }
-  Op& op = code_.ops.back();
+  Op& op = block().back();
+  op.node = node_;
+  op.recovery = recovery_;
+  return op;
+}
+
+void Assembler::emit(OpKind kind, int site, Slot result, Address left, Address right) {
+  Op& op = open_op(0);
+  op.kind = kind;
   op.result = result;
   op.left = left;
   op.right = right;
-  OpInfo& info = code_.info.back();
-  info.kind = kind;
-  info.node = node_;
-  info.site = site;
+  op.site = site;
   if (kind == OpKind::store_cell) fuse_swap();
 }
 
-void Assembler::emit_jump(OpKind kind, int site, Label target, Place left, Place right) {
+void Assembler::emit_jump(OpKind kind, int site, Label target, Address left, Address right) {
   emit(kind, site, 0, left, right);
-  jumps_.emplace_back(code_.ops.size() - 1, target);
+  block().back().target = target;
+  end_block();
 }
 
-void Assembler::emit_allocation(int site, Slot result, Place fill, Place length,
-                                std::string stack) {
-  emit(OpKind::allocate, site, result, fill, length);
-  code_.info.back().stack = std::move(stack);
+void Assembler::emit_call(int site, Slot result, std::size_t function,
+                          std::span<const Slot> operands) {
+  emit(OpKind::call, site, result,
+       {static_cast<Slot>(function), static_cast<Slot>(operands.size())},
+       {static_cast<Slot>(code_.operands.size())});
+  code_.operands.insert(code_.operands.end(), operands.begin(), operands.end());
+}
+
+void Assembler::emit_halt(Slot answer) {
+  emit(OpKind::halt, 0, 0, {answer});
+  end_block();
 }
 
 void Assembler::move(Slot to, Slot from, std::int32_t offset, int site) {
   if (offset == 0 && to == from) return;
-  if (offset == 0 && straight(1) && is_temporary(from) && code_.ops.back().result == from) {
-    code_.ops.back().result = to;
+  if (offset == 0 && !block().empty() && is_temporary(from) && block().back().result == from) {
+    block().back().result = to;
     return;
   }
-  if (!straight(1) || code_.info.back().kind != OpKind::next ||
-      code_.info.back().moves == kMovesPerOp) {
-    code_.ops.emplace_back();
-    code_.info.emplace_back().node = node_;
-  }
-  Op& op = code_.ops.back();
-  OpInfo& info = code_.info.back();
-  std::shift_left(op.moves, op.moves + kMovesPerOp, 1);
-  std::shift_left(info.move_sites, info.move_sites + kMovesPerOp, 1);
-  op.moves[kMovesPerOp - 1] = {to, from, offset};
-  info.move_sites[kMovesPerOp - 1] = site;
-  ++info.moves;
+  Op& op = open_op(1);
+  op.moves.push_back({to, from, offset});
+  op.move_sites.push_back(site);
 }
 
 // t = p; p = q; q = t, for cells p and q and a temporary t, becomes one op.
 void Assembler::fuse_swap() {
-  if (!straight(3)) return;
-  const std::size_t first = code_.ops.size() - 3;
-  Op* op = &code_.ops[first];
-  OpInfo* info = &code_.info[first];
-  if (info[0].kind != OpKind::load_cell || info[1].kind != OpKind::copy_cell ||
-      info[1].moves + info[2].moves > 0 || info[0].site != info[1].site ||
-      !is_temporary(op[0].result) || op[0].result != op[2].right.slot || op[0].left != op[1].left ||
-      op[1].right != op[2].left) {
+  if (block().size() < 3) return;
+  Op* const op = &block()[block().size() - 3];
+  if (op[0].kind != OpKind::load_cell || op[1].kind != OpKind::copy_cell || !op[1].moves.empty() ||
+      !op[2].moves.empty() || op[0].site != op[1].site || !is_temporary(op[0].result) ||
+      op[0].result != op[2].right.slot || op[0].left != op[1].left || op[1].right != op[2].left) {
     return;
   }
-  info[0].kind = OpKind::swap_cells;
+  op[0].kind = OpKind::swap_cells;
   op[0].right = op[1].right;
   op[0].result = 0;
-  code_.ops.resize(first + 1);
-  code_.info.resize(first + 1);
+  block().resize(block().size() - 2);
 }
 
-Code Assembler::finish(std::size_t entries) && {
-  for (const auto& [position, label] : jumps_) {
-    const std::int64_t distance = labels_[label] - static_cast<std::int64_t>(position);
-    code_.ops[position].jump = static_cast<std::int32_t>(distance * std::int64_t{sizeof(Op)});
+Code Assembler::finish(const Graph& graph, const StackKinds& kinds,
+                       const std::vector<Label>& choosers, Label observer) && {
+  for (Block& ops : code_.blocks) {
+    for (Op& op : ops) {
+      if (op.target >= 0) op.target = labels_[op.target];
+      if (op.recovery) op.recovery->block = labels_[op.recovery->block];
+    }
   }
-  for (std::size_t i = 0; i < code_.ops.size(); ++i) {
-    code_.ops[i].handler = handler_for(code_.info[i].kind, code_.info[i].moves);
+  for (std::size_t node = 0; node < graph.nodes.size(); ++node) {
+    code_.entries.push_back(labels_[node]);
+    code_.choosers.push_back(choosers[node] < 0 ? -1 : labels_[choosers[node]]);
   }
-  code_.entries.assign(labels_.begin(), labels_.begin() + static_cast<std::ptrdiff_t>(entries));
+  code_.observer = labels_[observer];
+  for (std::size_t i = 0; i < graph.parameters.size(); ++i) {
+    code_.parameters.push_back(stack_slot(i, kinds[graph.start][i]));
+  }
+  for (std::size_t i = 0; i < graph.results.size(); ++i) {
+    code_.results.push_back(stack_slot(i, graph.results[i]));
+  }
   return std::move(code_);
 }
 

@@ -1,15 +1,30 @@
-// A computation graph over the sorting algebra (Definition 2.1.7), as the machine receives it.
+// A computation graph (thesis, Definition 2.1.7), as the machine receives it.
+//
+// An instruction means the same for operands of any type. A register has a kind, which says how
+// its value is held: as a plain integer (i), a plain truth value (b), a list whose cells are plain
+// integers (a), or any Value (v). Kinds only buy speed. The machine converts between them where it
+// must, and a value that does not suit its register is a fault, never another value.
 #pragma once
 
 #include <stdexcept>
 #include <string>
-#include <vector>
 
-#include "instructions.hpp"
-#include "values.hpp"
+#include "library.hpp"
+
+// X(name) for each instruction that is not a call of the library.
+// clang-format off
+#define ALGOLEARN_INSTRUCTIONS(X)                                            \
+  X(push)    /* the constant with this number */                             \
+  X(pop)                                                                     \
+  X(load)    /* this register */                                             \
+  X(store)                                                                   \
+  X(require) /* pops a value, and fails with this cause if it is false */    \
+  X(depth)   /* pushes the number of saved register files */                 \
+  X(save)    /* this register file, whose registers then start afresh */     \
+  X(restore)                                                                 \
+  X(read)    /* in a predicate: pushes this property */
 
 // X(name, operator, the relation that holds otherwise, the relation with its operands swapped)
-// clang-format off
 #define ALGOLEARN_RELATIONS(X) \
   X(lt, <,  ge, gt)            \
   X(le, <=, gt, ge)            \
@@ -25,17 +40,27 @@ struct InvalidGraph : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+enum class Opcode : std::uint8_t {
+#define X(name) name,
+  ALGOLEARN_INSTRUCTIONS(X)
+#undef X
+      call  // The library's function with this number.
+};
+
 struct Instruction {
   Opcode opcode;
   std::int64_t argument;
+  int operands;  // Of a call.
   int site;
 };
+using Instructions = std::vector<Instruction>;
 
 // A value read from memory by pure instructions (Definition 2.1.3).
 struct Property {
-  std::vector<Instruction> code;
+  Instructions code;
   bool feature;  // Whether traces have a column for it.
-  bool total;    // Whether a predicate reads it as 0 where it would fail, as traces show it.
+  bool total;    // Whether a predicate reads it as traces show it: a number, and 0 if it fails.
+  bool real;     // Whether traces show it as a float.
 };
 
 enum class Relation : std::uint8_t {
@@ -44,16 +69,11 @@ enum class Relation : std::uint8_t {
 #undef X
 };
 
-struct Operand {
-  bool constant = true;
-  Value value = 0;  // The constant, or the number of a property.
-};
-
 struct Predicate {
-  enum class Kind : std::uint8_t { compare, all, any, negation };
-  Kind kind = Kind::compare;
+  enum class Form : std::uint8_t { compare, all, any, negation };
+  Form form = Form::compare;
   Relation relation = Relation::eq;
-  Operand left, right;
+  Instructions left, right;
   int site = 0;
   std::vector<Predicate> parts;
 };
@@ -65,7 +85,7 @@ struct Edge {
 
 struct Node {
   std::int64_t label;  // The state's number in traces.
-  std::vector<Instruction> code;
+  Instructions code;
   // A run takes the first edge whose predicate holds. The last is taken without a test.
   std::vector<Edge> edges;
   bool decision;  // A branching state, as opposed to a return or a guard.
@@ -79,62 +99,29 @@ struct File {
 
 struct Graph {
   std::vector<Node> nodes;
-  int start, terminal;
+  int start = 0, terminal = 0;
   std::vector<Property> properties;
   std::vector<File> files;
-  // One letter a value: i for an integer, a for an array. A run starts with its parameters on the
-  // stack and ends with its results there.
+  // A kind for each. A run starts with its parameters on the stack and ends with its results there.
   std::string registers, parameters, results;
+  std::vector<Value> constants;
+  Heap pool;  // Holds the constants.
 };
 
-// What the stack holds on entry to each node.
-struct StackShapes {
-  std::vector<std::string> kinds;
-  std::vector<bool> reachable;
-};
+constexpr bool is_plain(char kind) { return kind == 'i' || kind == 'b'; }
+inline char kind_of(Value constant) {
+  if (constant.is_boolean()) return 'b';
+  return constant.is(Type::integer) ? 'i' : 'v';
+}
+
+// The kinds on the stack on entry to each node.
+using StackKinds = std::vector<std::string>;
 
 // Proves that running the graph is memory-safe, or throws InvalidGraph: every number is in range,
-// the stack has one shape at each node, and no integer is ever used as an array.
-StackShapes verify(const Graph& graph);
+// and the stack has one height at each node.
+StackKinds verify(const Graph& graph);
 
-// Changes the kinds on the stack as the instruction does, or throws InvalidGraph.
-void apply_signature(const Graph& graph, const Instruction& instruction, std::string& stack);
-
-// `read(property, site)` gives a property's value. Parts that short-circuiting skips are not read.
-template <class Read>
-bool holds(const Predicate& predicate, const Read& read) {
-  const auto part_holds = [&](const Predicate& part) { return holds(part, read); };
-  switch (predicate.kind) {
-    case Predicate::Kind::all:
-      return std::all_of(predicate.parts.begin(), predicate.parts.end(), part_holds);
-    case Predicate::Kind::any:
-      return std::any_of(predicate.parts.begin(), predicate.parts.end(), part_holds);
-    case Predicate::Kind::negation:
-      return !part_holds(predicate.parts[0]);
-    case Predicate::Kind::compare:
-      break;
-  }
-  const auto value = [&](const Operand& operand) {
-    return operand.constant ? operand.value : read(operand.value, predicate.site);
-  };
-  const Value left = value(predicate.left), right = value(predicate.right);
-  switch (predicate.relation) {
-#define X(name, op, ...) \
-  case Relation::name:   \
-    return left op right;
-    ALGOLEARN_RELATIONS(X)
-#undef X
-  }
-  return false;
-}
-
-// The node that the predicates of `node` lead to.
-template <class Read>
-int successor_of(const Node& node, const Read& read) {
-  for (std::size_t i = 0; i + 1 < node.edges.size(); ++i) {
-    if (holds(node.edges[i].predicate, read)) return node.edges[i].target;
-  }
-  return node.edges.back().target;
-}
+// The kind of what the function gives for operands of these kinds.
+char result_kind(const Function& function, std::string_view operands);
 
 }  // namespace algolearn

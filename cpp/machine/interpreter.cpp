@@ -1,55 +1,114 @@
-// The hot loop: direct-threaded dispatch over register ops.
-#include <iterator>
+#include "interpreter.hpp"
 
-#include "limits.hpp"
-#include "machine.hpp"
+#include <iterator>
 
 namespace algolearn {
 namespace {
 
-[[noreturn, gnu::cold, gnu::noinline]] void fail(Cause cause, int site, Value value = 0,
-                                                 Value length = 0) {
-  throw Fault{cause, site, value, length};
+// Filling or scanning this many cells counts as a step.
+constexpr std::int64_t kCellsPerStep = 16;
+
+struct Context {
+  const Graph& graph;
+  const ThreadedCode& code;
+  Memory& memory;
+  Cursor& cursor;
+  Value* operands;
+};
+
+[[gnu::noinline]] Cause call(Context& context, const Function& function, std::size_t count,
+                             Word& result) {
+  Memory& memory = context.memory;
+  Value value;
+  memory.heap.work = 0;
+  const Cause cause =
+      invoke(function, memory.heap, {context.operands, count}, value, context.cursor.fault);
+  if (cause != Cause::none) return cause;
+  result = value.bits();
+  context.cursor.fuel -= memory.heap.work / kCellsPerStep;
+  if (!memory.heap.needs_collection()) return Cause::none;
+  return memory.collect(context.graph, context.code.code());
 }
 
-}  // namespace
-
-const void* handler_for(OpKind kind, int moves) {
-  const void* const* handlers = nullptr;
-  Machine::interpret(nullptr, &handlers);
-  return handlers[static_cast<int>(kind) * (kMovesPerOp + 1) + moves];
-}
+// Making an object can fail, so these go the way of library functions. The last operand of each is
+// a plain integer.
+const Function kBox{"box",
+                    1,
+                    1,
+                    'v',
+                    Effect::pure,
+                    [](Heap& heap, Operands x) { return heap.integer(x[0].bits()); }};
+const Function kItem{"item", 2, 2, 'v', Effect::pure, [](Heap& heap, Operands x) {
+                       static const Function& load_cell = library()[function_number("load_cell")];
+                       const Value operands[] = {x[0], heap.integer(x[1].bits())};
+                       return load_cell.run(heap, {operands, 2});
+                     }};
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define DISPATCH() goto * op->handler
 #define NEXT() \
   ++op;        \
   DISPATCH()
-#define JUMP()                                                                    \
-  op = reinterpret_cast<const Op*>(reinterpret_cast<const char*>(op) + op->jump); \
+#define JUMP()                                                                            \
+  op = reinterpret_cast<const ThreadedOp*>(reinterpret_cast<const char*>(op) + op->jump); \
   DISPATCH()
-#define SITE machine->info(op).site
 #define LEFT slots[op->left.slot]
 #define RIGHT slots[op->right.slot]
+#define SOURCE context->code.source(op)
+
+#define FAIL_AT(why, where)             \
+  {                                     \
+    context->cursor.fault.cause = why;  \
+    context->cursor.fault.site = where; \
+    goto fault;                         \
+  }
+#define CHECK(operation) \
+  if (const Cause cause = operation; UNLIKELY(cause != Cause::none)) FAIL_AT(cause, SOURCE.site)
+#define CHECK_TYPE(condition) CHECK((condition) ? Cause::none : Cause::type)
 
 // Stores what `operation` writes to `value` in the op's result.
-#define COMPUTE(operation)                                 \
-  {                                                        \
-    Value value;                                           \
-    const Cause cause = operation;                         \
-    if (UNLIKELY(cause != Cause::none)) fail(cause, SITE); \
-    slots[op->result] = value;                             \
+#define COMPUTE(operation)     \
+  {                            \
+    Word value;                \
+    CHECK(operation)           \
+    slots[op->result] = value; \
   }
 
-#define MOVE(i)                                                                           \
-  {                                                                                       \
-    const Move& move = op->moves[i];                                                      \
-    Value value;                                                                          \
-    if (UNLIKELY(__builtin_add_overflow(slots[move.from], Value{move.offset}, &value))) { \
-      fail(Cause::overflow, machine->info(op).move_sites[i]);                             \
-    }                                                                                     \
-    slots[move.to] = value;                                                               \
+#define MOVE(i)                                                                          \
+  {                                                                                      \
+    const Move& move = op->moves[i];                                                     \
+    Word value;                                                                          \
+    if (UNLIKELY(__builtin_add_overflow(slots[move.from], Word{move.offset}, &value))) { \
+      FAIL_AT(Cause::overflow, SOURCE.move_sites.end()[i - kMovesPerOp])                 \
+    }                                                                                    \
+    slots[move.to] = value;                                                              \
   }
+
+// Points `cell` at the cell with this address. An offset is too small to wrap a sum back into
+// range.
+#define FIND(cell, address)                                                              \
+  Word* cell;                                                                            \
+  {                                                                                      \
+    const Object& list = Value(slots[address.array]).object();                           \
+    const auto length = static_cast<std::uint64_t>(list.length);                         \
+    const auto index = static_cast<std::uint64_t>(slots[address.slot]) + address.offset; \
+    if (!UNLIKELY(index >= length)) {                                                    \
+      cell = list.cells + index;                                                         \
+    } else if (index + length < length) {                                                \
+      cell = list.cells + (index + length);                                              \
+    } else if (SOURCE.site == kForgivingSite) {                                          \
+      cell = &outside;                                                                   \
+    } else {                                                                             \
+      Fault& fault = context->cursor.fault;                                              \
+      fault.length = list.length;                                                        \
+      CHECK(integers::add(slots[address.slot], address.offset, fault.value))             \
+      FAIL_AT(Cause::index, SOURCE.site)                                                 \
+    }                                                                                    \
+  }
+
+#define CALL(function, count)                               \
+  CHECK(call(*context, function, count, slots[op->result])) \
+  if (UNLIKELY(context->cursor.fuel < 0)) goto refuel
 
 // An op is entered at one of three labels, by how many moves it has.
 static_assert(kMovesPerOp == 2);
@@ -63,16 +122,14 @@ static_assert(kMovesPerOp == 2);
 
 #define COUNT() \
   if (UNLIKELY(--countdown < 0)) goto pause
-#define SPEND(steps) \
-  if (UNLIKELY((machine->fuel_ -= (steps)) < 0)) goto refuel
 
-#define OPERANDS_slot_slot(relation) LEFT relation RIGHT
-#define OPERANDS_cell_slot(relation) cell(op->left) relation RIGHT
-#define OPERANDS_cell_cell(relation) cell(op->left) relation cell(op->right)
+#define OPERANDS_slot_slot const Word *left = &LEFT, *right = &RIGHT;
+#define OPERANDS_cell_slot FIND(left, op->left) const Word* right = &RIGHT;
+#define OPERANDS_cell_cell FIND(left, op->left) FIND(right, op->right)
 
-// The table of labels is only valid for this one copy of the function.
-[[gnu::noinline]] Machine::Event Machine::interpret(Machine* machine,
-                                                    const void* const** handlers) {
+// Without a context, it only tells where its handlers are. That table is valid for this one copy of
+// the function.
+[[gnu::noinline]] Status run(Context* context, const void* const** handlers) {
   static const void* const kHandlers[] = {
 #define Y(name, relation, operands, counts) ENTRIES(name##_##operands##_##counts)
 #define X(name, relation, ...) ALGOLEARN_COMPARISONS(Y, name, relation)
@@ -80,123 +137,139 @@ static_assert(kMovesPerOp == 2);
 #undef X
 #undef Y
   };
-  if (machine == nullptr) {
+  if (context == nullptr) {
     *handlers = kHandlers;
-    return Event::halted;
+    return Status::halted;
   }
 
-  Memory& memory = machine->memory_;
-  Value* const slots = memory.slots.data();
-  Value* heap = memory.heap.data();
-  const Op* op = machine->next_;
-  std::int64_t countdown = machine->countdown_;
-  Event event;
-
-  const auto cell = [&](const Place& place) __attribute__((always_inline)) -> Value& {
-    const Value array = slots[place.array];
-    const auto length = static_cast<std::uint64_t>(array) >> 32;
-    // An offset is too small to wrap a sum back into range.
-    auto position = static_cast<std::uint64_t>(slots[place.slot]) + place.offset;
-    if (UNLIKELY(position >= length)) {
-      position += length;
-      if (UNLIKELY(position >= length)) {
-        if (SITE == kForgivingSite) return memory.outside = 0;
-        Value index;
-        const bool overflowed = __builtin_add_overflow(slots[place.slot], place.offset, &index);
-        fail(overflowed ? Cause::overflow : Cause::index, SITE, index, length_of(array));
-      }
-    }
-    return heap[first_of(array) + position];
-  };
+  static const Function* const functions = library().data();
+  Memory& memory = context->memory;
+  Word* const slots = memory.slots.data();
+  const ThreadedOp* op = context->cursor.op;
+  std::int64_t countdown = context->cursor.countdown;
+  Word outside = 0;  // Stands in for a cell that is out of range. It is never written.
+  Status status;
 
   DISPATCH();
 
   HANDLE(next) { NEXT(); }
   HANDLE(load_cell) {
-    slots[op->result] = cell(op->left);
+    FIND(cell, op->left)
+    slots[op->result] = *cell;
     NEXT();
   }
   HANDLE(store_cell) {
-    cell(op->left) = RIGHT;
+    FIND(cell, op->left)
+    *cell = RIGHT;
     NEXT();
   }
   HANDLE(copy_cell) {
-    cell(op->left) = cell(op->right);
+    FIND(from, op->right)
+    FIND(to, op->left)
+    *to = *from;
     NEXT();
   }
   HANDLE(swap_cells) {
-    std::swap(cell(op->left), cell(op->right));
+    OPERANDS_cell_cell std::swap(*left, *right);
+    NEXT();
+  }
+  HANDLE(length) {
+    slots[op->result] = Value(LEFT).object().length;
     NEXT();
   }
 
-#define X(name)                                   \
-  HANDLE(name) {                                  \
-    COMPUTE(arithmetic::name(LEFT, RIGHT, value)) \
-    NEXT();                                       \
+#define X(name)                                 \
+  HANDLE(name) {                                \
+    COMPUTE(integers::name(LEFT, RIGHT, value)) \
+    NEXT();                                     \
   }
   ALGOLEARN_BINARY(X)
 #undef X
-#define X(name)                            \
-  HANDLE(name) {                           \
-    COMPUTE(arithmetic::name(LEFT, value)) \
-    NEXT();                                \
+#define X(name)                          \
+  HANDLE(name) {                         \
+    COMPUTE(integers::name(LEFT, value)) \
+    NEXT();                              \
   }
   ALGOLEARN_UNARY(X)
 #undef X
-  HANDLE(shift) {
+  HANDLE(halve) {
     slots[op->result] = LEFT >> op->right.offset;
     NEXT();
   }
-  HANDLE(mask) {
-    slots[op->result] = LEFT & RIGHT;
-    NEXT();
-  }
-#define X(name, is_largest)                                      \
-  HANDLE(name) {                                                 \
-    const Value array = LEFT;                                    \
-    COMPUTE(arithmetic::extreme(heap, array, is_largest, value)) \
-    SPEND(length_of(array) / kCellsPerStep);                     \
-    NEXT();                                                      \
-  }
-  X(smallest, false)
-  X(largest, true)
-#undef X
 
-  HANDLE(observe) {
-    Fault ignored{};
-    const Property& property = machine->executable_.graph.properties[op->left.slot];
-    slots[op->result] = Observer::evaluate(property, memory, ignored);
+  HANDLE(box) {
+    if (!UNLIKELY(!Value::fits_small(LEFT))) {
+      slots[op->result] = Value::small(LEFT).bits();
+    } else {
+      context->operands[0] = Value(LEFT);
+      CALL(kBox, 1);
+    }
     NEXT();
   }
-  HANDLE(allocate) {
-    const Value array = memory.allocate(machine->executable_.graph, LEFT, RIGHT,
-                                        machine->code_.stack, machine->info(op).stack, SITE);
-    slots[op->result] = array;
-    heap = memory.heap.data();
-    SPEND(length_of(array) / kCellsPerStep);
+  HANDLE(to_integer) {
+    CHECK_TYPE(Value(LEFT).is_small() || Value(LEFT).is(Type::integer))
+    slots[op->result] = Value(LEFT).whole();
     NEXT();
   }
+  HANDLE(to_index) {
+    CHECK_TYPE(Value(LEFT).is_whole())
+    slots[op->result] = Value(LEFT).whole();
+    NEXT();
+  }
+  HANDLE(to_boolean) {
+    CHECK_TYPE(Value(LEFT).is_boolean())
+    slots[op->result] = LEFT - Value::kFalse;
+    NEXT();
+  }
+  HANDLE(to_list) {
+    CHECK_TYPE(memory.heap.make_raw(Value(LEFT)))
+    slots[op->result] = LEFT;
+    NEXT();
+  }
+
+  HANDLE(call) {
+    const Slot* const operands = context->code.code().operands.data() + op->right.slot;
+    for (Slot i = 0; i < op->left.array; ++i) context->operands[i] = Value(slots[operands[i]]);
+    CALL(functions[op->left.slot], op->left.array);
+    NEXT();
+  }
+  HANDLE(item) {
+    const Value container(LEFT);
+    if (container.is(Type::list) || container.is(Type::tuple)) {
+      const Object& sequence = container.object();
+      if (static_cast<std::uint64_t>(RIGHT) < static_cast<std::uint64_t>(sequence.length)) {
+        const Word cell = sequence.cells[RIGHT];
+        if (!sequence.raw || Value::fits_small(cell)) {
+          slots[op->result] = sequence.raw ? Value::small(cell).bits() : cell;
+          NEXT();
+        }
+      }
+    }
+    context->operands[0] = container;
+    context->operands[1] = Value(RIGHT);
+    CALL(kItem, 2);
+    NEXT();
+  }
+
   HANDLE(require) {
-    if (UNLIKELY(LEFT == 0)) fail(static_cast<Cause>(op->right.slot), SITE);
+    CHECK(LEFT != 0 ? Cause::none : static_cast<Cause>(op->right.slot))
     NEXT();
   }
   HANDLE(depth) {
     slots[op->result] = memory.depth;
     NEXT();
   }
-
-  // The file's registers are the `left.array` slots from `left.slot` on, and its number is
-  // `right.slot`.
   HANDLE(save) {
     const std::int64_t count = op->left.array, size = memory.saved_size;
     if (UNLIKELY(memory.depth >= kMaxCallDepth || size + count >= std::ssize(memory.saved))) {
-      memory.reserve_saved(count + 1, SITE);
+      CHECK(memory.reserve_saved(count + 1))
     }
-    Value* const file = &LEFT;
-    Value* const copy = memory.saved.data() + size;
+    Word* const file = slots + op->left.slot;
+    Word* const copy = memory.saved.data() + size;
+    const Word* const initial = context->code.code().slots.data() + op->left.slot;
     for (std::int64_t i = 0; i < count; ++i) {
       copy[i] = file[i];
-      file[i] = 0;
+      file[i] = initial[i];
     }
     copy[count] = op->right.slot;
     memory.saved_size = size + count + 1;
@@ -205,11 +278,9 @@ static_assert(kMovesPerOp == 2);
   }
   HANDLE(restore) {
     const std::int64_t count = op->left.array, size = memory.saved_size;
-    if (UNLIKELY(size == 0 || memory.saved[size - 1] != op->right.slot)) {
-      fail(Cause::unsaved_file, SITE);
-    }
-    Value* const file = &LEFT;
-    const Value* const copy = memory.saved.data() + (size - count - 1);
+    CHECK(size > 0 && memory.saved[size - 1] == op->right.slot ? Cause::none : Cause::unsaved_file)
+    Word* const file = slots + op->left.slot;
+    const Word* const copy = memory.saved.data() + (size - count - 1);
     for (std::int64_t i = 0; i < count; ++i) file[i] = copy[i];
     memory.saved_size = size - count - 1;
     --memory.depth;
@@ -218,7 +289,7 @@ static_assert(kMovesPerOp == 2);
 
   HANDLE(jump) { JUMP(); }
   HANDLE(tick) {
-    SPEND(1);
+    if (UNLIKELY(--context->cursor.fuel < 0)) goto refuel;
     NEXT();
   }
   HANDLE(visit) {
@@ -226,13 +297,11 @@ static_assert(kMovesPerOp == 2);
     NEXT();
   }
 
-#define Y(name, relation, operands, counts) \
-  HANDLE(name##_##operands##_##counts) {    \
-    if (counts) COUNT();                    \
-    if (OPERANDS_##operands(relation)) {    \
-      JUMP();                               \
-    }                                       \
-    NEXT();                                 \
+#define Y(name, relation, operands, counts)                     \
+  HANDLE(name##_##operands##_##counts) {                        \
+    if (counts) COUNT();                                        \
+    OPERANDS_##operands if (*left relation * right) { JUMP(); } \
+    NEXT();                                                     \
   }
 #define X(name, relation, ...) ALGOLEARN_COMPARISONS(Y, name, relation)
   ALGOLEARN_RELATIONS(X)
@@ -240,18 +309,53 @@ static_assert(kMovesPerOp == 2);
 #undef Y
 
   HANDLE(halt) {
-    event = Event::halted;
+    status = Status::halted;
     goto leave;
   }
+fault:
+  if (const std::optional<Recovery>& recovery = SOURCE.recovery) {
+    slots[recovery->slot] = recovery->value;
+    op = context->code.start_of(recovery->block);
+    DISPATCH();
+  }
+  status = Status::faulted;
+  goto leave;
 pause:
-  event = Event::paused;
+  status = Status::paused;
   goto leave;
 refuel:
-  event = Event::out_of_fuel;
+  status = Status::out_of_fuel;
 leave:
-  machine->next_ = op;
-  machine->countdown_ = countdown;
-  return event;
+  context->cursor.op = op;
+  context->cursor.countdown = countdown;
+  return status;
+}
+
+}  // namespace
+
+ThreadedCode::ThreadedCode(Code source) : code_(std::move(source)) {
+  for (const Block& block : code_.blocks) {
+    starts_.push_back(sources_.size());
+    for (const Op& op : block) sources_.push_back(&op);
+  }
+  const void* const* handlers = nullptr;
+  run(nullptr, &handlers);
+  for (const Op* op : sources_) {
+    const std::int64_t distance = op->target < 0 ? 0 : starts_[op->target] - ops_.size();
+    ThreadedOp threaded{handlers[static_cast<int>(op->kind) * (kMovesPerOp + 1) + op->moves.size()],
+                        static_cast<std::int32_t>(distance * std::int64_t{sizeof(ThreadedOp)}),
+                        op->result,
+                        op->left,
+                        op->right,
+                        {}};
+    std::ranges::copy(op->moves, std::end(threaded.moves) - op->moves.size());
+    ops_.push_back(threaded);
+  }
+}
+
+Status interpret(const Graph& graph, const ThreadedCode& code, Memory& memory, Cursor& cursor) {
+  Context context{graph, code, memory, cursor, memory.operands.data()};
+  return run(&context, nullptr);
 }
 
 }  // namespace algolearn

@@ -1,4 +1,4 @@
-// Lays a graph out as one sequence of ops in which the likely way needs no jump.
+// Lays a graph out as basic blocks, in an order in which the likely way needs no jump.
 #include <iterator>
 #include <utility>
 
@@ -41,13 +41,13 @@ std::vector<bool> find_ticks(const Graph& graph) {
 
 class Layout {
  public:
-  Layout(const Graph& graph, const StackShapes& shapes, Counting counting)
+  Layout(const Graph& graph, const StackKinds& kinds, Counting counting)
       : graph_(graph),
-        shapes_(shapes),
+        kinds_(kinds),
         every_state_(counting == Counting::states),
         ticks_(find_ticks(graph)),
         predecessors_(graph.nodes.size()),
-        out_(graph.registers.size(), graph.nodes.size()),
+        out_(graph),
         translator_(graph, out_) {
     for (const Node& node : graph.nodes) {
       for (const Edge& edge : node.edges) ++predecessors_[edge.target];
@@ -62,17 +62,24 @@ class Layout {
       pending_.pop_back();
       if (!out_.bound(node)) emit_path(node);
     }
-    return std::move(out_).finish(graph_.nodes.size());
+    std::vector<Label> choosers;
+    for (const Node& node : graph_.nodes)
+      choosers.push_back(node.decision ? emit_chooser(node) : -1);
+    const Label observer = emit_observer();
+    return std::move(out_).finish(graph_, kinds_, choosers, observer);
   }
 
  private:
   std::int64_t size_of(const Predicate& predicate) const {
     std::int64_t size = 0;
     for (const Predicate& part : predicate.parts) size += size_of(part);
-    for (const Operand& operand : {predicate.left, predicate.right}) {
-      if (!operand.constant) size += std::ssize(graph_.properties[operand.value].code);
+    for (const Instructions* operand : {&predicate.left, &predicate.right}) {
+      for (const Instruction& instruction : *operand) {
+        if (instruction.opcode != Opcode::read) continue;
+        size += std::ssize(graph_.properties[instruction.argument].code);
+      }
     }
-    return size + (predicate.kind == Predicate::Kind::compare);
+    return size + (predicate.form == Predicate::Form::compare);
   }
 
   std::int64_t size_of(const Node& node) const {
@@ -84,7 +91,7 @@ class Layout {
 
   void place(int node) {
     out_.bind(node);
-    translator_.start(shapes_.kinds[node]);
+    translator_.start(kinds_[node]);
   }
 
   // Emits the node and whatever can follow it, up to a jump or the end.
@@ -100,13 +107,46 @@ class Layout {
         budget -= sizes_[node];
         continue;
       }
-      translator_.settle();
+      translator_.settle(kinds_[node], next.site);
       if (out_.bound(node)) return out_.emit_jump(OpKind::jump, next.site, node);
       place(node);
       if (!every_state_) budget = kRepeatBudget;
     }
-    translator_.settle();
-    out_.emit(OpKind::halt, 0);
+    out_.enter(node);
+    translator_.settle(graph_.results, graph_.nodes[node].site);
+    out_.emit_halt();
+  }
+
+  // Code that runs beside a paused run has the stack to itself.
+  Label begin_aside() {
+    const Label label = out_.label();
+    out_.bind(label);
+    translator_.start("");
+    return label;
+  }
+
+  Label emit_chooser(const Node& node) {
+    const Label chooser = begin_aside();
+    for (Slot edge = 0; edge + 1 < node.edges.size(); ++edge) {
+      const Label otherwise = out_.label();
+      jump_if(node.edges[edge].predicate, false, otherwise);
+      out_.emit_halt(edge);
+      out_.bind(otherwise);
+    }
+    out_.emit_halt(static_cast<Slot>(node.edges.size() - 1));
+    return chooser;
+  }
+
+  Label emit_observer() {
+    const Label observer = begin_aside();
+    int column = 0;
+    for (const Property& property : graph_.properties) {
+      if (!property.feature) continue;
+      translator_.start("");
+      translator_.observe(property, out_.feature_slot(column++));
+    }
+    out_.emit_halt();
+    return observer;
   }
 
   // Returns the successor that the node's ops fall through to.
@@ -121,7 +161,7 @@ class Layout {
     for (const Instruction& instruction : node.code) translator_.translate(instruction);
     if (node.edges.size() == 1) return node.edges[0].target;
 
-    translator_.settle();
+    translator_.settle(kinds_[index], node.site);
     // A paused run resumes at the node itself or at any of its successors.
     pending_.push_back(index);
     for (const Edge& edge : node.edges) pending_.push_back(edge.target);
@@ -134,18 +174,18 @@ class Layout {
     const bool jump_on_yes = out_.bound(yes.target);
     jump_if(yes.predicate, jump_on_yes, jump_on_yes ? yes.target : no.target);
     const int next = jump_on_yes ? no.target : yes.target;
-    translator_.start(shapes_.kinds[next]);
+    translator_.start(kinds_[next]);
     return next;
   }
 
   void jump_if(const Predicate& predicate, bool outcome, Label target) {
-    using Kind = Predicate::Kind;
-    if (predicate.kind == Kind::compare) {
+    using Form = Predicate::Form;
+    if (predicate.form == Form::compare) {
       // The first comparison of a state always runs, so it does the counting.
       return translator_.compare(predicate, outcome, target, std::exchange(counts_, false));
     }
-    if (predicate.kind == Kind::negation) return jump_if(predicate.parts[0], !outcome, target);
-    const bool decisive = predicate.kind == Kind::any;
+    if (predicate.form == Form::negation) return jump_if(predicate.parts[0], !outcome, target);
+    const bool decisive = predicate.form == Form::any;
     const Label early = decisive == outcome ? target : out_.label();
     for (std::size_t i = 0; i + 1 < predicate.parts.size(); ++i) {
       jump_if(predicate.parts[i], decisive, early);
@@ -155,7 +195,7 @@ class Layout {
   }
 
   const Graph& graph_;
-  const StackShapes& shapes_;
+  const StackKinds& kinds_;
   const bool every_state_;
   const std::vector<bool> ticks_;
   std::vector<int> predecessors_;
@@ -168,8 +208,8 @@ class Layout {
 
 }  // namespace
 
-Code lower(const Graph& graph, const StackShapes& shapes, Counting counting) {
-  return Layout(graph, shapes, counting).run();
+Code lower(const Graph& graph, const StackKinds& kinds, Counting counting) {
+  return Layout(graph, kinds, counting).run();
 }
 
 }  // namespace algolearn

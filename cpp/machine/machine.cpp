@@ -1,54 +1,60 @@
 #include "machine.hpp"
 
-#include "limits.hpp"
-
 namespace algolearn {
 
-Executable::Executable(Graph source) : Executable(std::move(source), verify(source)) {}
-
-Executable::Executable(Graph&& source, const StackShapes& shapes)
+Executable::Executable(Graph source)
     : graph(std::move(source)),
-      by_decision(lower(graph, shapes, Counting::decisions)),
-      by_state(lower(graph, shapes, Counting::states)),
-      observer(graph) {}
+      kinds(verify(graph)),
+      by_decision(lower(graph, kinds, Counting::decisions)),
+      by_state(lower(graph, kinds, Counting::states)) {
+  graph.pool.freeze();
+  for (const Property& property : graph.properties) {
+    if (property.feature && property.real) real_columns.push_back(width);
+    width += property.feature;
+  }
+}
 
 Machine::Machine(const Executable& executable, Counting counting, std::int64_t max_steps, Poll poll)
     : executable_(executable),
       code_(counting == Counting::decisions ? executable.by_decision : executable.by_state),
       max_steps_(max_steps),
       poll_(std::move(poll)) {
-  memory_.slots = code_.slots;
+  memory_.slots = code_.code().slots;
 }
 
 void Machine::reset() {
-  std::fill_n(memory_.slots.begin(), code_.stack, 0);
+  const Code& code = code_.code();
+  std::copy_n(code.slots.begin(), graph().registers.size(), memory_.slots.begin());
+  for (const Slot slot : code.references) memory_.slots[slot] = code.slots[slot];
   memory_.saved_size = memory_.depth = 0;
-  memory_.heap_size = memory_.argument_cells = 0;
-  memory_.collect_at = 1 << 16;
-  arguments_.clear();
-  go_to(executable_.graph.start);
+  memory_.heap.clear();
+  memory_.arguments.clear();
+  go_to(graph().start);
   node_ = -1;
   finished_ = false;
   passed_ = ticks_ = 0;
-  fuel_ = kSlice;
+  cursor_.fuel = kSlice;
 }
 
-void Machine::pass(Value value) {
-  memory_.slots[code_.stack + arguments_.size()] = value;
-  arguments_.push_back(value);
+void Machine::pass(Value argument) {
+  const std::size_t position = memory_.arguments.size();
+  const char kind = executable_.kinds[graph().start][position];
+  const bool suits = kind == 'a' ? memory_.heap.make_raw(argument) : kind == kind_of(argument);
+  if (!suits && kind != 'v') fail(Cause::type);
+  memory_.slots[code_.code().parameters[position]] =
+      is_plain(kind) ? argument.whole() : argument.bits();
+  memory_.arguments.push_back(argument);
 }
 
-Value Machine::new_array(std::int64_t length) {
-  const int site = executable_.graph.nodes[executable_.graph.start].site;
-  if (length > kMaxArrayLength) throw Fault{Cause::length_limit, site, length};
-  if (memory_.heap_size + length > kMaxCells) throw Fault{Cause::memory_limit, site};
-  poll_after(length);
-  memory_.argument_cells += length;
-  return memory_.extend(length);
+Value Machine::result(std::size_t position) {
+  const Word word = memory_.slots[code_.code().results[position]];
+  const char kind = graph().results[position];
+  if (kind == 'i') return memory_.heap.integer(word);
+  return kind == 'b' ? Value::boolean(word) : Value(word);
 }
 
 void Machine::check_steps(int site) const {
-  if (steps() > max_steps_) throw Fault{Cause::step_limit, site, max_steps_};
+  if (steps() > max_steps_) throw Fault{Cause::step_limit, max_steps_, 0, site};
 }
 
 void Machine::poll_after(std::int64_t work) {
@@ -59,20 +65,20 @@ void Machine::poll_after(std::int64_t work) {
 
 bool Machine::advance(std::int64_t count) {
   while (!finished_) {
-    const std::int64_t slice = countdown_ = std::min(count, kSlice);
+    const std::int64_t slice = cursor_.countdown = std::min(count, kSlice);
+    const std::int64_t fuel = cursor_.fuel;
     node_ = -1;
-    const Event event = interpret(this, nullptr);
-    const std::int64_t done = slice - std::max<std::int64_t>(countdown_, 0);
+    const Status status = interpret(graph(), code_, memory_, cursor_);
+    if (status == Status::faulted) throw cursor_.fault;
+    const std::int64_t done = slice - std::max<std::int64_t>(cursor_.countdown, 0);
     passed_ += done;
     count -= done;
-    const int node = info(next_).node;
-    check_steps(executable_.graph.nodes[node].site);
-    poll_after(event == Event::out_of_fuel ? kSlice : done + 1);
-    if (event == Event::halted) {
+    const int node = code_.source(cursor_.op).node;
+    check_steps(graph().nodes[node].site);
+    poll_after(done + 1 + fuel - cursor_.fuel);
+    if (status == Status::halted) {
       finished_ = true;
-      break;
-    }
-    if (event == Event::paused) {
+    } else if (status == Status::paused) {
       // The op that paused has done its moves, so the run resumes at the node's own entry.
       go_to(node);
       if (count == 0) {
@@ -80,9 +86,9 @@ bool Machine::advance(std::int64_t count) {
         return true;
       }
     } else {
-      ticks_ += kSlice - fuel_;
-      fuel_ = kSlice;
-      ++next_;
+      ticks_ += kSlice - cursor_.fuel;
+      cursor_.fuel = kSlice;
+      ++cursor_.op;
     }
   }
   return false;
@@ -96,14 +102,23 @@ void Machine::take(std::size_t edge) {
   check_steps(paused.site);
 }
 
-const Node& Machine::successor() const {
-  const Graph& graph = executable_.graph;
-  return graph.nodes[successor_of(node(), [&](std::int64_t property, int site) {
-    Fault fault{Cause::none, site};
-    const Value value = Observer::evaluate(graph.properties[property], memory_, fault);
-    if (fault.cause != Cause::none && !graph.properties[property].total) throw fault;
-    return value;
-  })];
+Slot Machine::run_aside(int block) {
+  Cursor aside{code_.start_of(block), kToTheEnd, kToTheEnd};
+  if (interpret(graph(), code_, memory_, aside) == Status::faulted) throw aside.fault;
+  unpolled_ += kToTheEnd - aside.fuel;
+  return aside.op->left.slot;
+}
+
+const Node& Machine::successor() {
+  return graph().nodes[node().edges[run_aside(code_.code().choosers[node_])].target];
+}
+
+void Machine::observe(Word* row) {
+  run_aside(code_.code().observer);
+  std::copy_n(memory_.slots.data() + code_.code().features, executable_.width, row);
+  for (const std::int64_t column : executable_.real_columns) {
+    row[column] = std::bit_cast<Word>(Value(row[column]).real());
+  }
 }
 
 }  // namespace algolearn

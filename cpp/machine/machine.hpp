@@ -4,8 +4,7 @@
 #include <functional>
 #include <limits>
 
-#include "memory.hpp"
-#include "observer.hpp"
+#include "interpreter.hpp"
 
 namespace algolearn {
 
@@ -14,26 +13,38 @@ struct Executable {
   explicit Executable(Graph source);
 
   Graph graph;
-  Code by_decision, by_state;
-  Observer observer;
-
- private:
-  Executable(Graph&& source, const StackShapes& shapes);
+  StackKinds kinds;
+  ThreadedCode by_decision, by_state;
+  std::int64_t width = 0;  // The number of features.
+  std::vector<std::int64_t> real_columns;
 };
 
 // Called every few thousand steps. It stops the run by throwing.
 using Poll = std::function<void()>;
 
+// A member throws a Fault if the run cannot go on.
 class Machine {
  public:
   static constexpr std::int64_t kToTheEnd = std::numeric_limits<std::int64_t>::max();
 
   Machine(const Executable& executable, Counting counting, std::int64_t max_steps, Poll poll);
 
-  // Starts a new run. The caller then gives each argument in turn.
-  void reset();
-  void pass(Value value);
-  Value new_array(std::int64_t length);
+  // Starts a new run. `give` makes each argument in the heap, and passes it.
+  template <class Give>
+  void start(const Give& give) {
+    reset();
+    try {
+      give();
+    } catch (Fault& fault) {
+      fault.site = graph().nodes[graph().start].site;
+      throw;
+    }
+    poll_after(memory_.heap.work);
+  }
+  Heap& heap() { return memory_.heap; }
+  // Whether the next argument is held as a list of plain integers.
+  bool takes_raw_list() const { return graph().parameters[memory_.arguments.size()] == 'a'; }
+  void pass(Value argument);
 
   // Goes past `count` counted states and pauses at the next. False if the run ended first.
   bool advance(std::int64_t count);
@@ -43,47 +54,40 @@ class Machine {
   bool paused() const { return node_ >= 0; }
   bool finished() const { return finished_; }
   // The node at which the run is paused.
-  const Node& node() const { return executable_.graph.nodes[node_]; }
-  // The successor that the paused state's predicates choose.
-  const Node& successor() const;
-  void observe(Value* row) const { executable_.observer.observe(memory_, row); }
+  const Node& node() const { return graph().nodes[node_]; }
+  // The successor that the paused branching state's predicates choose.
+  const Node& successor();
+  // Writes every feature to the row, a real one as its bits. One that cannot be computed is 0.
+  void observe(Word* row);
   // How many counted states the run has passed.
   std::int64_t passed() const { return passed_; }
-  std::int64_t steps() const { return passed_ + ticks_ + kSlice - fuel_; }
+  std::int64_t steps() const { return passed_ + ticks_ + kSlice - cursor_.fuel; }
 
-  const std::vector<Value>& arguments() const { return arguments_; }
-  Value result(std::size_t position) const { return memory_.slots[code_.stack + position]; }
-  std::span<Value> cells(Value array) { return memory_.cells(array); }
+  const std::vector<Value>& arguments() const { return memory_.arguments; }
+  Value result(std::size_t position);
 
  private:
   // The most steps between two polls, by decisions and again by ticks.
   static constexpr std::int64_t kSlice = 1 << 14;
-  // Filling or scanning this many cells counts as a step.
-  static constexpr std::int64_t kCellsPerStep = 16;
 
-  enum class Event { halted, paused, out_of_fuel };
-
-  // The interpreter. Without a machine, it only reports where its handlers are.
-  static Event interpret(Machine* machine, const void* const** handlers);
-  friend const void* handler_for(OpKind kind, int moves);
-
-  const OpInfo& info(const Op* op) const { return code_.info[op - code_.ops.data()]; }
-  void go_to(int node) { next_ = &code_.ops[code_.entries[node]]; }
+  const Graph& graph() const { return executable_.graph; }
+  void reset();
+  void go_to(int node) { cursor_.op = code_.start_of(code_.code().entries[node]); }
+  // Runs a block beside the paused run, whose steps it does not add to. Returns its answer.
+  Slot run_aside(int block);
   void check_steps(int site) const;
   void poll_after(std::int64_t work);
 
   const Executable& executable_;
-  const Code& code_;
+  const ThreadedCode& code_;
   const std::int64_t max_steps_;
   const Poll poll_;
 
   Memory memory_;
-  std::vector<Value> arguments_;
-  const Op* next_ = nullptr;
+  Cursor cursor_{};
   int node_ = -1;
   bool finished_ = false;
-  std::int64_t countdown_ = 0, passed_ = 0;
-  std::int64_t fuel_ = 0, ticks_ = 0;
+  std::int64_t passed_ = 0, ticks_ = 0;
   std::int64_t unpolled_ = 0;  // Work since the last poll, over however many runs and pauses.
 };
 

@@ -1,50 +1,29 @@
-// A configuration of the sorting algebra: slots, saved register files and arrays.
+// The memory of one run: slots, saved register files and the heap.
 #pragma once
 
-#include <span>
-#include <string_view>
-#include <vector>
+#include <array>
 
 #include "code.hpp"
 
 namespace algolearn {
 
 struct Memory {
-  std::vector<Value> slots;
+  std::vector<Word> slots;
 
   // Each saved file is its registers followed by its number.
-  std::vector<Value> saved;
+  std::vector<Word> saved;
   std::int64_t saved_size = 0;
   std::int64_t depth = 0;
 
-  std::vector<Value> heap;
-  std::int64_t heap_size = 0;
-  std::int64_t argument_cells = 0;  // Arguments lie at the bottom of the heap and never move.
-  std::int64_t collect_at = 0;      // The heap size at which dead arrays are next cleared away.
+  Heap heap;
+  std::vector<Value> arguments;  // They stay alive, so that the caller can see how they end.
 
-  Value outside = 0;  // Stands in for a cell that is out of range.
+  std::array<Value, kMaxNesting> operands;  // Of the call under way.
 
-  // Appends an array whose cells the caller must fill.
-  Value extend(std::int64_t length) {
-    const Value array = make_array(heap_size, length);
-    heap_size += length;
-    if (heap_size > static_cast<std::int64_t>(heap.size())) heap.resize(heap_size);
-    return array;
-  }
-
-  std::span<Value> cells(Value array) {
-    return {heap.data() + first_of(array), static_cast<std::size_t>(length_of(array))};
-  }
-
-  // [fill] * length. `stack` gives the kinds of the slots from `stack_slot` on.
-  Value allocate(const Graph& graph, Value fill, Value length, Slot stack_slot,
-                 std::string_view stack, int site);
-
-  // Makes room to save `count` more values, or throws a Fault if the calls are too deep.
-  void reserve_saved(std::int64_t count, int site);
-
- private:
-  void collect(const Graph& graph, Slot stack_slot, std::string_view stack);
+  // Frees what nothing can reach any more.
+  Cause collect(const Graph& graph, const Code& code) noexcept;
+  // Makes room to save `count` more words.
+  Cause reserve_saved(std::int64_t count) noexcept;
 };
 
 }  // namespace algolearn

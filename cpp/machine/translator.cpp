@@ -1,61 +1,79 @@
 #include "translator.hpp"
 
-#include <bit>
-
 namespace algolearn {
 namespace {
 
-constexpr Relation kOpposite[] = {
-#define X(name, op, opposite, swapped) Relation::opposite,
+struct RelationFacts {
+  std::string_view symbol;
+  Relation opposite, swapped;
+};
+constexpr RelationFacts kRelations[] = {
+#define X(name, op, opposite, swapped) {#op, Relation::opposite, Relation::swapped},
     ALGOLEARN_RELATIONS(X)
 #undef X
 };
-constexpr Relation kSwapped[] = {
-#define X(name, op, opposite, swapped) Relation::swapped,
-    ALGOLEARN_RELATIONS(X)
-#undef X
-};
+const RelationFacts& facts(Relation relation) { return kRelations[static_cast<int>(relation)]; }
 
 bool fits_offset(const std::optional<Value>& constant) {
-  return constant && *constant > -(1 << 30) && *constant < 1 << 30;
+  return constant && constant->whole() > -(1 << 30) && constant->whole() < 1 << 30;
 }
 
 bool is_power_of_two(const std::optional<Value>& constant) {
-  return constant && *constant > 0 && std::has_single_bit(static_cast<std::uint64_t>(*constant));
+  return constant && constant->whole() > 0 &&
+         std::has_single_bit(static_cast<std::uint64_t>(constant->whole()));
 }
 
-// Whether the only failure to forgive is a bad index in the last instruction. Overflow in a sum or
-// a product still stops the run: forgiving it would slow every such comparison.
-bool fails_only_at_its_cell(const Property& property) {
-  using enum Opcode;
-  const auto& code = property.code;
-  for (std::size_t i = 0; i < code.size(); ++i) {
-    const Opcode opcode = code[i].opcode;
-    if (opcode == require || opcode == smallest || opcode == largest) return false;
-    if (opcode == load_cell && i + 1 < code.size()) return false;
-    if ((opcode == divide || opcode == modulo) &&
-        (code[i - 1].opcode != push || code[i - 1].argument == 0)) {
+// Whether the property is a plain register or constant, or a cell at one such plus a small offset.
+// Nearly all features are, and the only fault that they can meet is a bad index.
+bool is_direct(const Graph& graph, const Property& property) {
+  std::string shape;
+  for (const auto& [opcode, argument, operands, site] : property.code) {
+    if (opcode == Opcode::load) {
+      shape += graph.registers[argument];
+    } else if (opcode == Opcode::push) {
+      const Value value = graph.constants[argument];
+      shape += value.is_whole() && fits_offset(value) ? 'c' : '?';
+    } else if (opcode == Opcode::call) {
+      const std::string_view name = library()[argument].name;
+      shape += name == "add" || name == "subtract" ? '+' : name == "load_cell" ? ']' : '?';
+    } else {
       return false;
     }
   }
-  return true;
+  constexpr std::string_view kShapes[] = {"i", "b", "c", "ai]", "ac]", "aic+]"};
+  return !property.real && std::ranges::count(kShapes, shape) > 0;
 }
 
 }  // namespace
 
+std::optional<OpKind> plain_op(const Function& function, std::string_view kinds) {
+  static const std::map<std::string_view, OpKind> kOps{
+#define X(name) {#name, OpKind::name},
+      ALGOLEARN_BINARY(X) ALGOLEARN_UNARY(X)
+#undef X
+  };
+  if (function.name == "length" && kinds == "a") return OpKind::length;
+  const auto found = kOps.find(function.name);
+  if (found == kOps.end() || !std::ranges::all_of(kinds, is_plain)) return std::nullopt;
+  // The smaller of True and 2 is True, not 1.
+  const bool chooses = found->second == OpKind::minimum || found->second == OpKind::maximum;
+  if (chooses && kinds != "ii") return std::nullopt;
+  return found->second;
+}
+
 void Translator::start(const std::string& kinds) {
   out_.release_temporaries();
-  kinds_ = kinds;
   stack_.clear();
-  for (std::size_t i = 0; i < kinds.size(); ++i) push(out_.stack_slot(i));
+  for (const char kind : kinds) stack_.push_back({{out_.stack_slot(stack_.size(), kind)}, kind});
 }
 
 // An entry only ever reads the slots of its own position and those above, so going upwards never
 // overwrites a slot that is still needed.
-void Translator::settle() {
+void Translator::settle(const std::string& kinds, int site) {
   for (std::size_t i = 0; i < stack_.size(); ++i) {
-    assign(out_.stack_slot(i), stack_[i]);
-    stack_[i] = {{out_.stack_slot(i)}};
+    const Slot slot = out_.stack_slot(i, kinds[i]);
+    assign(slot, convert(stack_[i], kinds[i], site));
+    stack_[i] = {{slot}, kinds[i]};
   }
 }
 
@@ -65,179 +83,228 @@ Translator::Entry Translator::pop() {
   return entry;
 }
 
+Translator::Entry Translator::constant(Value value) {
+  const char kind = kind_of(value);
+  return {{out_.constant(is_plain(kind) ? value.whole() : value.bits())}, kind, false, 0, value};
+}
+
 void Translator::assign(Slot slot, const Entry& entry) {
   if (entry.cell) {
-    out_.emit(OpKind::load_cell, entry.site, slot, entry.place);
+    out_.emit(OpKind::load_cell, entry.site, slot, entry.address);
   } else {
-    out_.move(slot, entry.place.slot, entry.place.offset, entry.site);
+    out_.move(slot, entry.address.slot, entry.address.offset, entry.site);
   }
 }
 
 void Translator::copy_to_temporary(Entry& entry) {
-  const Slot slot = out_.temporary();
+  const Slot slot = out_.temporary(entry.kind);
   assign(slot, entry);
-  entry = {{slot}};
+  entry = {{slot}, entry.kind};
 }
 
-Place Translator::evaluate(Entry entry) {
-  if (entry.cell || entry.place.offset != 0) copy_to_temporary(entry);
-  return entry.place;
+Address Translator::evaluate(Entry entry) {
+  if (entry.cell || entry.address.offset != 0) copy_to_temporary(entry);
+  return entry.address;
 }
 
-Translator::Entry Translator::pop_cell(int site) {
-  Entry index = pop();
+Translator::Entry Translator::compute(OpKind op, char kind, int site, Address left, Address right) {
+  const Slot result = out_.temporary(kind);
+  out_.emit(op, site, result, left, right);
+  return {{result}, kind};
+}
+
+Translator::Entry Translator::convert(Entry entry, char kind, int site) {
+  if (entry.kind == kind) return entry;
+  if (kind != 'v') {
+    const OpKind op = kind == 'i'   ? OpKind::to_integer
+                      : kind == 'b' ? OpKind::to_boolean
+                                    : OpKind::to_list;
+    return compute(op, kind, site, evaluate(convert(entry, 'v', site)));
+  }
+  if (entry.constant) return {{out_.constant(entry.constant->bits())}, 'v'};
+  if (entry.kind == 'i') return compute(OpKind::box, 'v', site, evaluate(entry));
+  if (entry.kind == 'b') entry.address.offset = Value::kFalse;
+  entry.kind = 'v';
+  return entry;
+}
+
+Translator::Entry Translator::as_index(Entry entry, int site) {
+  return is_plain(entry.kind) ? entry : compute(OpKind::to_index, 'i', site, evaluate(entry));
+}
+
+Translator::Entry Translator::cell_of(Entry list, Entry index, int site) {
+  index = as_index(index, site);
   if (index.cell) copy_to_temporary(index);
-  return {{index.place.slot, pop().place.slot, index.place.offset}, true, site};
+  return {{index.address.slot, list.address.slot, index.address.offset}, 'i', true, site};
 }
 
 void Translator::protect(Slot first, Slot count) {
   const auto changes = [&](Slot slot) { return slot - first < count; };
   for (Entry& entry : stack_) {
-    if (changes(entry.place.slot) || (entry.cell && changes(entry.place.array))) {
+    if (changes(entry.address.slot) || (entry.cell && changes(entry.address.array))) {
       copy_to_temporary(entry);
     }
   }
 }
 
-void Translator::compute(OpKind kind, int site, Place left, Place right) {
-  const Slot result = out_.temporary();
-  out_.emit(kind, site, result, left, right);
-  push(result);
-}
-
-void Translator::binary(OpKind kind, int site) {
-  Entry right = pop(), left = pop();
-  if (kind == OpKind::add && left.constant) std::swap(left, right);
-  const Place first = evaluate(left);
-  if ((kind == OpKind::add || kind == OpKind::subtract) && fits_offset(right.constant)) {
-    const Value offset = kind == OpKind::add ? *right.constant : -*right.constant;
-    stack_.push_back({{first.slot, 0, static_cast<std::int32_t>(offset)}, false, site});
-  } else if (kind == OpKind::divide && is_power_of_two(right.constant)) {
-    const int bits = std::countr_zero(static_cast<std::uint64_t>(*right.constant));
-    compute(OpKind::shift, site, first, {0, 0, bits});
-  } else if (kind == OpKind::modulo && is_power_of_two(right.constant)) {
-    compute(OpKind::mask, site, first, {out_.constant(*right.constant - 1)});
-  } else {
-    compute(kind, site, first, evaluate(right));
-  }
-}
-
-void Translator::store_cell(int site) {
-  const Place cell = pop_cell(site).place;
-  const Entry value = pop();
-  // Any two cells may be the same one.
+void Translator::protect_cells() {
   for (Entry& entry : stack_) {
     if (entry.cell) copy_to_temporary(entry);
   }
+}
+
+Translator::Entry Translator::binary(OpKind op, char kind, Entry left, Entry right, int site) {
+  if (op == OpKind::add && left.constant) std::swap(left, right);
+  const Address first = evaluate(left);
+  if ((op == OpKind::add || op == OpKind::subtract) && fits_offset(right.constant)) {
+    const auto offset = static_cast<std::int32_t>(right.constant->whole());
+    return {{first.slot, 0, op == OpKind::add ? offset : -offset}, 'i', false, site};
+  }
+  if (op == OpKind::divide && is_power_of_two(right.constant)) {
+    const int bits = std::countr_zero(static_cast<std::uint64_t>(right.constant->whole()));
+    return compute(OpKind::halve, 'i', site, first, {0, 0, bits});
+  }
+  if (op == OpKind::modulo && is_power_of_two(right.constant)) {
+    return compute(OpKind::bit_and, 'i', site, first, {out_.constant(right.constant->whole() - 1)});
+  }
+  return compute(op, kind, site, first, evaluate(right));
+}
+
+void Translator::store_cell(Entry value, Entry list, Entry index, int site) {
+  const Address cell = cell_of(list, index, site).address;
+  value = convert(value, 'i', site);
+  protect_cells();
   if (value.cell && value.site == site) {
-    out_.emit(OpKind::copy_cell, site, 0, cell, value.place);
+    out_.emit(OpKind::copy_cell, site, 0, cell, value.address);
   } else {
     out_.emit(OpKind::store_cell, site, 0, cell, evaluate(value));
   }
 }
 
-// Allocation may move arrays, and finds those on the stack by their slots.
-void Translator::allocate(int site) {
-  settle();
-  const Place length = pop().place, fill = pop().place;
-  const Slot result = out_.temporary();
-  out_.emit_allocation(site, result, fill, length, kinds_.substr(0, stack_.size()));
-  push(result);
+void Translator::call_library(std::size_t function, std::span<const Entry> operands, int site) {
+  std::vector<Slot> slots;
+  for (const Entry& operand : operands) slots.push_back(evaluate(convert(operand, 'v', site)).slot);
+  if (library()[function].effect == Effect::mutates) protect_cells();
+  const Entry result{{out_.temporary('v')}, 'v'};
+  out_.emit_call(site, result.address.slot, function, slots);
+  const char kind = library()[function].result;
+  if (kind != 'x') stack_.push_back(is_plain(kind) ? convert(result, kind, site) : result);
+}
+
+void Translator::call(std::size_t number, int count, int site) {
+  const Function& function = library()[number];
+  const std::vector<Entry> x(stack_.end() - count, stack_.end());
+  stack_.erase(stack_.end() - count, stack_.end());
+  std::string kinds;
+  for (const Entry& operand : x) kinds += operand.kind;
+  if (const auto op = plain_op(function, kinds)) {
+    const char kind = result_kind(function, kinds);
+    stack_.push_back(count == 2 ? binary(*op, kind, x[0], x[1], site)
+                                : compute(*op, kind, site, evaluate(x[0])));
+  } else if (function.name == "load_cell" && kinds[0] == 'a') {
+    stack_.push_back(cell_of(x[0], x[1], site));
+  } else if (function.name == "load_cell" && kinds == "vi") {
+    const Address container = evaluate(x[0]), index = evaluate(x[1]);
+    stack_.push_back(compute(OpKind::item, 'v', site, container, index));
+  } else if (function.name == "store_cell" && kinds[1] == 'a') {
+    store_cell(x[0], x[1], x[2], site);
+  } else {
+    call_library(number, x, site);
+  }
+}
+
+void Translator::call(std::string_view function, int count, int site) {
+  call(function_number(function), count, site);
 }
 
 void Translator::translate(const Instruction& instruction) {
-  const auto& [opcode, argument, site] = instruction;
+  const auto& [opcode, argument, operands, site] = instruction;
   const auto number = static_cast<Slot>(argument);
   switch (opcode) {
     case Opcode::push:
-      stack_.push_back({{out_.constant(argument)}, false, site, argument});
-      break;
+      return stack_.push_back(constant(graph_.constants[number]));
     case Opcode::pop:
       evaluate(pop());  // It may fail.
-      break;
+      return;
     case Opcode::load:
-      push(number);
-      break;
+      return stack_.push_back({{number}, graph_.registers[number]});
     case Opcode::store: {
       const Entry value = pop();
       protect(number, 1);
-      assign(number, value);
-      break;
+      return assign(number, convert(value, graph_.registers[number], site));
     }
-#define X(name)                 \
-  case Opcode::name:            \
-    binary(OpKind::name, site); \
-    break;
-      ALGOLEARN_BINARY(X)
-#undef X
-#define X(name)                                   \
-  case Opcode::name:                              \
-    compute(OpKind::name, site, evaluate(pop())); \
-    break;
-      ALGOLEARN_UNARY(X)
-      X(smallest)
-      X(largest)
-#undef X
-    case Opcode::load_cell:
-      stack_.push_back(pop_cell(site));
-      break;
-    case Opcode::store_cell:
-      store_cell(site);
-      break;
-    case Opcode::allocate:
-      allocate(site);
-      break;
     case Opcode::require:
-      out_.emit(OpKind::require, site, 0, evaluate(pop()), {number});
-      break;
+      if (!is_plain(stack_.back().kind)) call("bool", 1, site);
+      return out_.emit(OpKind::require, site, 0, evaluate(pop()), {number});
     case Opcode::depth:
-      compute(OpKind::depth, site);
-      break;
+      return stack_.push_back(compute(OpKind::depth, 'i', site));
     case Opcode::save:
     case Opcode::restore: {
       const auto first = static_cast<Slot>(graph_.files[number].first);
       const auto count = static_cast<Slot>(graph_.files[number].count);
       protect(first, count);
-      out_.emit(opcode == Opcode::save ? OpKind::save : OpKind::restore, site, 0, {first, count},
-                {number});
-      break;
+      return out_.emit(opcode == Opcode::save ? OpKind::save : OpKind::restore, site, 0,
+                       {first, count}, {number});
     }
+    case Opcode::read: {
+      const Property& property = graph_.properties[number];
+      if (property.total) return stack_.push_back(observed(property));
+      for (const Instruction& step : property.code) {
+        translate({step.opcode, step.argument, step.operands, site});
+      }
+      return;
+    }
+    case Opcode::call:
+      return call(number, operands, site);
   }
-  apply_signature(graph_, instruction, kinds_);
 }
 
-void Translator::push_operand(const Operand& operand, int site) {
-  // A property has the whole height of the stack to itself.
-  kinds_.clear();
-  if (operand.constant) return translate({Opcode::push, operand.value, site});
-  const Property& property = graph_.properties[operand.value];
-  if (property.total && !(site == kForgivingSite && fails_only_at_its_cell(property))) {
-    return compute(OpKind::observe, site, {static_cast<Slot>(operand.value)});
+Translator::Entry Translator::observed(const Property& property) {
+  if (is_direct(graph_, property)) {
+    for (const Instruction& step : property.code) {
+      translate({step.opcode, step.argument, step.operands, kForgivingSite});
+    }
+    return pop();
   }
-  for (const Instruction& instruction : property.code) {
-    translate({instruction.opcode, instruction.argument, site});
+  const char kind = property.real ? 'v' : 'i';
+  const Slot slot = out_.temporary(kind);
+  observe(property, slot);
+  return {{slot}, kind};
+}
+
+void Translator::observe(const Property& property, Slot slot) {
+  if (is_direct(graph_, property)) return assign(slot, observed(property));
+  out_.begin_recovery(slot, property.real ? Value::real(0).bits() : 0);
+  for (const Instruction& step : property.code) translate(step);
+  if (property.real || !is_plain(stack_.back().kind)) {
+    call(property.real ? "as_real" : "as_integer", 1, 0);
   }
+  assign(slot, pop());
+  out_.end_recovery();
 }
 
 void Translator::compare(const Predicate& predicate, bool outcome, Assembler::Label target,
                          bool counts) {
-  const auto total = [&](const Operand& operand) {
-    return operand.constant || graph_.properties[operand.value].total;
-  };
-  const int site =
-      total(predicate.left) && total(predicate.right) ? kForgivingSite : predicate.site;
-  push_operand(predicate.left, site);
-  push_operand(predicate.right, site);
-  Entry right = pop(), left = pop();
+  for (const Instruction& instruction : predicate.left) translate(instruction);
+  for (const Instruction& instruction : predicate.right) translate(instruction);
   Relation relation = predicate.relation;
-  if (!outcome) relation = kOpposite[static_cast<int>(relation)];
+  if (!is_plain(stack_.back().kind) || !is_plain(stack_[stack_.size() - 2].kind)) {
+    // With a NaN about, no relation is the opposite of another. So test the answer itself.
+    call(facts(relation).symbol, 2, predicate.site);
+    stack_.push_back(constant(Value::boolean(false)));
+    relation = Relation::ne;
+  }
+  Entry right = pop(), left = pop();
+  if (!outcome) relation = facts(relation).opposite;
+  if (right.cell && left.cell && right.site != left.site) copy_to_temporary(right);
   if (right.cell && !left.cell) {
     std::swap(left, right);
-    relation = kSwapped[static_cast<int>(relation)];
+    relation = facts(relation).swapped;
   }
-  const Place first = left.cell ? left.place : evaluate(left);
-  const Place second = right.cell ? right.place : evaluate(right);
-  out_.emit_jump(comparison(relation, left.cell + right.cell, counts), site, target, first, second);
+  const Address first = left.cell ? left.address : evaluate(left);
+  const Address second = right.cell ? right.address : evaluate(right);
+  out_.emit_jump(comparison(relation, left.cell + right.cell, counts), left.site, target, first,
+                 second);
 }
 
 }  // namespace algolearn

@@ -1,95 +1,116 @@
-// The two kinds of value: 64-bit integers that follow Python's arithmetic or fail, and arrays.
+// Python's values, each in one word.
+//
+// The top 16 bits of a Value tell what it is. All ones mark an integer of 48 bits. Zeros mark None,
+// a truth value or a pointer to an Object. Every other pattern is a float, whose bits are offset by
+// 2**48 to leave those two free. An integer too large for 48 bits is an Object.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
+#include <bit>
+#include <vector>
 
-#include "instructions.hpp"
+#include "integers.hpp"
+
+// The order is that of the bits in the mask of `isinstance`, and the Python package reads it.
+// clang-format off
+#define ALGOLEARN_TYPES(X)                                                          \
+  X(none, "none") X(boolean, "bool") X(integer, "int") X(real, "float")             \
+  X(string, "str") X(list, "list") X(tuple, "tuple") X(deque, "deque") X(dict, "dict") \
+  X(set, "set")
+// clang-format on
 
 namespace algolearn {
 
-using Value = std::int64_t;
+enum class Type : std::uint8_t {
+#define X(name, ...) name,
+  ALGOLEARN_TYPES(X)
+#undef X
+};
 
-// An array is a value too: its length above its first position in the heap. Zero is the empty
-// array.
-constexpr Value make_array(std::int64_t first, std::int64_t length) {
-  return length == 0 ? 0 : length << 32 | first;
-}
-constexpr std::int64_t first_of(Value array) { return array & 0xffffffff; }
-constexpr std::int64_t length_of(Value array) { return array >> 32; }
+// What a dict gives for a key that it lacks.
+enum class Missing : std::uint8_t { fault, counter, zero, real_zero, truth, list, set, dict };
+// The type that a defaultdict is given for each.
+inline constexpr const char* kFactoryNames[] = {"",     "",     "int", "float",
+                                                "bool", "list", "set", "dict"};
+
+struct Object {
+  // The cells of a sequence, or the one cell of a large integer. They lie within `storage`, which
+  // may have room on both sides.
+  Word* cells = nullptr;
+  std::int64_t length = 0;
+
+  Type type = Type::list;
+  bool raw = false;       // Whether the cells are plain integers, and so can hold nothing else.
+  bool constant = false;  // A constant is shared by all runs and threads, and never changes.
+  bool marked = false;
+  Missing missing = Missing::fault;
+  // Whether a set was built by adding one member after another, which fixes Python's order.
+  bool only_added = true;
+  // Counts the changes that Python refuses during a loop over a dict, a set or a deque.
+  std::int64_t version = 0;
+
+  // A dict or a set keeps its entries here in order of insertion, and finds them through `buckets`.
+  std::vector<Word> storage = {};
+  std::vector<std::int32_t> buckets = {};
+};
+
+class Value {
+ public:
+  static constexpr Word kFalse = 2;
+
+  constexpr Value() = default;  // None.
+  constexpr explicit Value(Word bits) : bits_(bits) {}
+  Value(const Object* object) : bits_(std::bit_cast<Word>(object)) {}
+
+  static constexpr Value boolean(bool truth) { return Value(kFalse + truth); }
+  // No value at all: a lookup has missed.
+  static constexpr Value absent() { return Value(Word{1}); }
+  static constexpr bool fits_small(Word number) { return number << 16 >> 16 == number; }
+  static constexpr Value small(Word number) { return Value(number | -kUnit); }
+  static constexpr Value real(double number) {
+    // Only a NaN with a payload has such high bits.
+    const auto bits =
+        std::min<std::uint64_t>(std::bit_cast<std::uint64_t>(number), 0xfff8'0000'0000'0000);
+    return Value(static_cast<Word>(bits + kUnit));
+  }
+
+  constexpr Word bits() const { return bits_; }
+  constexpr bool operator==(const Value&) const = default;
+
+  constexpr bool is_small() const { return bits_ >> 48 == -1; }
+  constexpr bool is_real() const { return bits_ >> 48 != 0 && !is_small(); }
+  constexpr bool is_boolean() const { return bits_ >> 1 == 1; }
+  constexpr bool is_object() const { return bits_ >> 48 == 0 && bits_ > kFalse + 1; }
+  bool is(Type wanted) const { return type() == wanted; }
+  // Whether it is an integer or a truth value, which Python's arithmetic takes alike.
+  bool is_whole() const { return is_small() || is_boolean() || is(Type::integer); }
+  bool is_number() const { return is_real() || is_whole(); }
+
+  Type type() const {
+    if (bits_ >> 48 != 0) return is_small() ? Type::integer : Type::real;
+    if (is_object()) return object().type;
+    return is_boolean() ? Type::boolean : Type::none;
+  }
+
+  // Each of these needs a value of its type.
+  Object& object() const { return *std::bit_cast<Object*>(bits_); }
+  Word whole() const {
+    if (is_small()) return bits_ << 16 >> 16;
+    return is_boolean() ? bits_ - kFalse : object().cells[0];
+  }
+  constexpr double real() const {
+    return std::bit_cast<double>(static_cast<std::uint64_t>(bits_) - kUnit);
+  }
+
+ private:
+  static constexpr Word kUnit = Word{1} << 48;
+  Word bits_ = 0;
+};
 
 // Turns Python's index, which may count from the end, into a position. False if out of range.
-constexpr bool resolve_index(Value& index, std::int64_t length) {
+constexpr bool resolve_index(Word& index, std::int64_t length) {
   if (index < -length || index >= length) return false;
   if (index < 0) index += length;
   return true;
 }
 
-#define ALGOLEARN_BINARY(X) X(add) X(subtract) X(multiply) X(divide) X(modulo) X(minimum) X(maximum)
-#define ALGOLEARN_UNARY(X) X(negate) X(absolute) X(length)
-
-// Each operation stores its result and returns Cause::none, or returns why there is no result.
-namespace arithmetic {
-
-constexpr Cause overflow_if(bool overflowed) { return overflowed ? Cause::overflow : Cause::none; }
-
-inline Cause add(Value a, Value b, Value& out) {
-  return overflow_if(__builtin_add_overflow(a, b, &out));
-}
-inline Cause subtract(Value a, Value b, Value& out) {
-  return overflow_if(__builtin_sub_overflow(a, b, &out));
-}
-inline Cause multiply(Value a, Value b, Value& out) {
-  return overflow_if(__builtin_mul_overflow(a, b, &out));
-}
-inline Cause negate(Value a, Value& out) { return subtract(0, a, out); }
-
-// A 32-bit division is several times faster than a 64-bit one on many x86 cores.
-constexpr bool both_small(Value a, Value b) { return static_cast<std::uint64_t>(a | b) >> 32 == 0; }
-
-inline Cause divide(Value a, Value b, Value& out) {
-  if (b == 0) return Cause::zero_division;
-  if (b == -1) return negate(a, out);
-  if (both_small(a, b)) {
-    out = static_cast<std::uint32_t>(a) / static_cast<std::uint32_t>(b);
-  } else {
-    out = a / b - (a % b != 0 && (a < 0) != (b < 0));
-  }
-  return Cause::none;
-}
-
-inline Cause modulo(Value a, Value b, Value& out) {
-  if (b == 0) return Cause::zero_division;
-  if (both_small(a, b)) {
-    out = static_cast<std::uint32_t>(a) % static_cast<std::uint32_t>(b);
-  } else {
-    const Value rest = b == -1 ? 0 : a % b;
-    out = rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-  }
-  return Cause::none;
-}
-
-inline Cause minimum(Value a, Value b, Value& out) {
-  out = std::min(a, b);
-  return Cause::none;
-}
-inline Cause maximum(Value a, Value b, Value& out) {
-  out = std::max(a, b);
-  return Cause::none;
-}
-inline Cause absolute(Value a, Value& out) { return a < 0 ? negate(a, out) : add(a, 0, out); }
-inline Cause length(Value array, Value& out) {
-  out = length_of(array);
-  return Cause::none;
-}
-
-inline Cause extreme(const Value* heap, Value array, bool largest, Value& out) {
-  if (length_of(array) == 0) return Cause::empty_array;
-  const Value* begin = heap + first_of(array);
-  const Value* end = begin + length_of(array);
-  out = largest ? *std::max_element(begin, end) : *std::min_element(begin, end);
-  return Cause::none;
-}
-
-}  // namespace arithmetic
 }  // namespace algolearn

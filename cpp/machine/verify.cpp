@@ -1,7 +1,6 @@
 #include <iterator>
 
-#include "graph.hpp"
-#include "limits.hpp"
+#include "code.hpp"
 
 namespace algolearn {
 namespace {
@@ -26,30 +25,95 @@ void at(const char* what, std::int64_t number, const Checks& checks) {
 }
 
 void check_argument(const Graph& graph, const Instruction& instruction) {
-  check(within(static_cast<int>(instruction.opcode), kSignatures), "unknown instruction");
   const std::int64_t argument = instruction.argument;
-  switch (signature(instruction.opcode).argument) {
-    case Argument::reg:
+  check(instruction.site >= 0, "no such site");
+  switch (instruction.opcode) {
+    case Opcode::push:
+      return check(within(argument, graph.constants), "no such constant");
+    case Opcode::load:
+    case Opcode::store:
       return check(within(argument, graph.registers), "no such register");
-    case Argument::file:
+    case Opcode::save:
+    case Opcode::restore:
       return check(within(argument, graph.files), "no such register file");
-    case Argument::cause:
+    case Opcode::require:
       return check(argument != 0 && within(argument, kCauseNames), "no such cause");
-    case Argument::none:
-      return check(argument == 0, "the instruction takes no argument");
-    case Argument::constant:
+    case Opcode::read:
+      return check(within(argument, graph.properties), "no such property");
+    case Opcode::pop:
+    case Opcode::depth:
       return;
+    case Opcode::call:
+      check(within(argument, library()), "no such function");
+      return check(library()[argument].least <= instruction.operands &&
+                       instruction.operands <= library()[argument].most,
+                   "a function has the wrong number of operands");
   }
+  check(false, "unknown instruction");
 }
 
-void check_property(const Graph& graph, const Property& property) {
-  std::string stack;
-  for (const Instruction& instruction : property.code) {
-    check_argument(graph, instruction);
-    check(signature(instruction.opcode).pure, "a property may not change memory");
-    apply_signature(graph, instruction, stack);
+// Changes the kinds on the stack as the instruction does.
+void apply(const Graph& graph, const Instruction& instruction, std::string& stack) {
+  const auto pop = [&](std::size_t count) {
+    check(count <= stack.size(), "an instruction pops an empty stack");
+    const std::string popped = stack.substr(stack.size() - count);
+    stack.resize(stack.size() - count);
+    return popped;
+  };
+  switch (instruction.opcode) {
+    case Opcode::push:
+      stack += kind_of(graph.constants[instruction.argument]);
+      break;
+    case Opcode::load:
+      stack += graph.registers[instruction.argument];
+      break;
+    case Opcode::depth:
+      stack += 'i';
+      break;
+    case Opcode::read:
+      stack += 'v';  // Nothing that a predicate pushes outlasts it, so any kind will do.
+      break;
+    case Opcode::pop:
+    case Opcode::store:
+    case Opcode::require:
+      pop(1);
+      break;
+    case Opcode::save:
+    case Opcode::restore:
+      break;
+    case Opcode::call:
+      const char kind = result_kind(library()[instruction.argument], pop(instruction.operands));
+      if (kind != 'x') stack += kind;
   }
-  check(stack == "i", "a property must leave exactly one integer on the stack");
+  check(std::ssize(stack) <= kMaxNesting, "the stack grows too deep");
+}
+
+bool is_pure(const Instruction& instruction) {
+  using enum Opcode;
+  const Opcode opcode = instruction.opcode;
+  if (opcode == call) return library()[instruction.argument].effect == Effect::pure;
+  return opcode != store && opcode != save && opcode != restore;
+}
+
+// Checks a property or the operand of a comparison, and returns the size of its code.
+std::int64_t check_term(const Graph& graph, const Instructions& code) {
+  std::string stack;
+  std::int64_t size = std::ssize(code);
+  for (const Instruction& instruction : code) {
+    check_argument(graph, instruction);
+    check(is_pure(instruction), "a property or a predicate may not change memory");
+    apply(graph, instruction, stack);
+    if (instruction.opcode == Opcode::read) {
+      size += std::ssize(graph.properties[instruction.argument].code);
+    }
+  }
+  check(stack.size() == 1, "a property or an operand must leave exactly one value on the stack");
+  return size;
+}
+
+void check_no_read(const Instructions& code) {
+  check(std::ranges::count(code, Opcode::read, &Instruction::opcode) == 0,
+        "only a predicate may read a property");
 }
 
 // Returns the size of the code that the predicate stands for.
@@ -57,8 +121,8 @@ std::int64_t check_predicate(const Graph& graph, const Predicate& predicate, boo
                              int level) {
   check(level <= kMaxNesting, "a predicate is nested too deeply");
   std::int64_t size = 1;
-  if (predicate.kind != Predicate::Kind::compare) {
-    check(predicate.kind == Predicate::Kind::negation ? predicate.parts.size() == 1
+  if (predicate.form != Predicate::Form::compare) {
+    check(predicate.form == Predicate::Form::negation ? predicate.parts.size() == 1
                                                       : !predicate.parts.empty(),
           "a predicate has the wrong number of parts");
     for (const Predicate& part : predicate.parts) {
@@ -66,12 +130,15 @@ std::int64_t check_predicate(const Graph& graph, const Predicate& predicate, boo
     }
     return size;
   }
-  for (const Operand& operand : {predicate.left, predicate.right}) {
-    if (operand.constant) continue;
-    check(within(operand.value, graph.properties), "no such property");
-    const Property& property = graph.properties[operand.value];
-    check(property.feature || !decision, "a branching state may only test features");
-    size += std::ssize(property.code);
+  check(predicate.site >= 0, "no such site");
+  for (const Instructions* operand : {&predicate.left, &predicate.right}) {
+    size += check_term(graph, *operand);
+    for (const Instruction& instruction : *operand) {
+      const bool hidden =
+          instruction.opcode == Opcode::read && !graph.properties[instruction.argument].feature;
+      check(!decision || !(hidden || instruction.opcode == Opcode::load),
+            "a branching state may only test features");
+    }
   }
   return size;
 }
@@ -81,6 +148,7 @@ std::int64_t check_node(const Graph& graph, const Node& node, bool terminal) {
   check(node.edges.size() == 1 || node.code.empty(),
         "only a node with exactly one successor may have an operation");
   check(!node.decision || node.edges.size() > 1, "a branching state needs two successors");
+  check_no_read(node.code);
   for (const Instruction& instruction : node.code) check_argument(graph, instruction);
   std::int64_t size = 1 + std::ssize(node.code);
   for (const Edge& edge : node.edges) {
@@ -90,56 +158,61 @@ std::int64_t check_node(const Graph& graph, const Node& node, bool terminal) {
   return size;
 }
 
-StackShapes trace_stack(const Graph& graph) {
-  StackShapes shapes{std::vector<std::string>(graph.nodes.size()),
-                     std::vector<bool>(graph.nodes.size())};
-  shapes.kinds[graph.start] = graph.parameters;
-  shapes.reachable[graph.start] = true;
-  for (std::vector<int> pending{graph.start}; !pending.empty();) {
-    const Node& node = graph.nodes[pending.back()];
-    std::string stack = shapes.kinds[pending.back()];
+// Where paths bring different kinds to a node, the entry is a Value on all of them.
+StackKinds trace_stack(const Graph& graph) {
+  StackKinds kinds(graph.nodes.size());
+  std::vector<bool> reached(graph.nodes.size());
+  std::vector<int> pending;
+  const auto arrive = [&](int node, const std::string& stack) {
+    check(!reached[node] || kinds[node].size() == stack.size(),
+          "its successor is also reached with another stack");
+    std::string merged = stack;
+    for (std::size_t i = 0; reached[node] && i < stack.size(); ++i) {
+      if (kinds[node][i] != stack[i]) merged[i] = 'v';
+    }
+    if (!reached[node] || kinds[node] != merged) pending.push_back(node);
+    reached[node] = true;
+    kinds[node] = merged;
+  };
+  for (arrive(graph.start, graph.parameters); !pending.empty();) {
+    const int index = pending.back();
+    const Node& node = graph.nodes[index];
     pending.pop_back();
     at("node", node.label, [&] {
-      for (const Instruction& instruction : node.code) apply_signature(graph, instruction, stack);
-      for (const Edge& edge : node.edges) {
-        if (!shapes.reachable[edge.target]) {
-          shapes.reachable[edge.target] = true;
-          shapes.kinds[edge.target] = stack;
-          pending.push_back(edge.target);
-        }
-        check(shapes.kinds[edge.target] == stack,
-              "its successor is also reached with another stack");
-      }
-      check(!node.edges.empty() || stack == graph.results,
+      std::string stack = kinds[index];
+      for (const Instruction& instruction : node.code) apply(graph, instruction, stack);
+      for (const Edge& edge : node.edges) arrive(edge.target, stack);
+      check(!node.edges.empty() || stack.size() == graph.results.size(),
             "the stack does not hold the graph's results");
     });
+    // A branch cannot convert on its way out, so it must agree with all its successors.
+    if (!pending.empty()) continue;
+    for (int other = 0; other < std::ssize(graph.nodes); ++other) {
+      const std::vector<Edge>& edges = graph.nodes[other].edges;
+      if (!reached[other] || edges.size() < 2) continue;
+      for (const Edge& edge : edges) arrive(other, kinds[edge.target]);
+    }
   }
-  return shapes;
+  return kinds;
 }
 
 }  // namespace
 
-void apply_signature(const Graph& graph, const Instruction& instruction, std::string& stack) {
-  const Signature& effect = signature(instruction.opcode);
-  const auto kind = [&](char letter) {
-    return letter == 'r' ? graph.registers[instruction.argument] : letter;
-  };
-  for (auto letter = effect.pops.rbegin(); letter != effect.pops.rend(); ++letter) {
-    check(!stack.empty(), "an instruction pops an empty stack");
-    check(*letter == '*' || kind(*letter) == stack.back(),
-          "an instruction takes an array for an integer, or an integer for an array");
-    stack.pop_back();
+char result_kind(const Function& function, std::string_view operands) {
+  if (const auto op = plain_op(function, operands)) {
+    const bool logical = op == OpKind::bit_and || op == OpKind::bit_or || op == OpKind::bit_xor;
+    return logical && operands == "bb" ? 'b' : 'i';
   }
-  for (char letter : effect.pushes) stack.push_back(kind(letter));
-  check(std::ssize(stack) <= kMaxNesting, "the stack grows too deep");
+  if (function.name == "load_cell" && operands[0] == 'a') return 'i';
+  return is_plain(function.result) || function.result == 'x' ? function.result : 'v';
 }
 
-StackShapes verify(const Graph& graph) {
+StackKinds verify(const Graph& graph) {
   check(within(graph.start, graph.nodes) && within(graph.terminal, graph.nodes),
         "the start or the terminal is not a node");
-  check((graph.registers + graph.parameters + graph.results).find_first_not_of("ia") ==
+  check((graph.registers + graph.parameters + graph.results).find_first_not_of("ibav") ==
             std::string::npos,
-        "a value is neither an integer nor an array");
+        "no such kind");
   check(std::ssize(graph.parameters) <= kMaxNesting, "there are too many parameters");
   for (const File& file : graph.files) {
     check(file.first >= 0 && file.count >= 0 &&
@@ -148,8 +221,10 @@ StackShapes verify(const Graph& graph) {
   }
   std::int64_t size = std::ssize(graph.registers);
   for (int i = 0; i < std::ssize(graph.properties); ++i) {
-    at("property", i, [&] { check_property(graph, graph.properties[i]); });
-    size += std::ssize(graph.properties[i].code);
+    at("property", i, [&] {
+      check_no_read(graph.properties[i].code);
+      size += check_term(graph, graph.properties[i].code);
+    });
   }
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
     const Node& node = graph.nodes[i];

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from algolearn import graph, programs
+from algolearn.abstraction.cover import covers
+from algolearn.abstraction.programs import at_level, black_box, levels
 from algolearn.errors import (
     AlgolearnError,
     BackendError,
@@ -15,16 +17,17 @@ from algolearn.errors import (
     RunError,
     TrainingError,
 )
-from algolearn.graph import Program, algorithm, at_level, black_box, covers, levels
+from algolearn.machine.program import Program, algorithm
 from algolearn.models.api import fit, load_model
 from algolearn.models.closed_loop import run, solve
 from algolearn.models.drawing import draw
 from algolearn.models.model import Model
-from algolearn.models.recovery.recover import recover
 from algolearn.models.refinement import refine
 from algolearn.models.scores import Scores, evaluate
-from algolearn.traces import PRESETS, Domain, Traces, read_traces, sample, sample_runs, trace
-from algolearn.traces.checks import check_modular, check_structural
+from algolearn.recovery.recover import recover
+from algolearn.sampling import PRESETS, Domain, sample, sample_runs, trace
+from algolearn.sampling.checks import check_modular, check_structural
+from algolearn.traces import Traces, read_traces
 from algolearn.traces.runs import reconstruct
 
 if TYPE_CHECKING:

@@ -45,7 +45,7 @@ def test_sample_then_learn_on_held_out_runs(command):
 
 
 def test_inputs_from_a_list_are_never_scored_after_training_on_them():
-    from algolearn.traces.partition import sample_train_and_test
+    from algolearn.sampling.partition import sample_train_and_test
 
     inputs = np.random.default_rng(0).integers(0, 99, (50, 6))
     train, test = sample_train_and_test(al.programs.quick_sort, inputs, None, 500, seed=0)

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import algolearn as al
+from algolearn.experiments.sources import open_program
 from algolearn.models.rules.formulas import Atom
 from algolearn.models.rules.rule import Rule
 from algolearn.models.rules.terms import Constant, Feature, Operation
-from algolearn.traces.sources import open_program
 
 AWKWARD = [[], [5], [7] * 12, list(range(33)), list(range(33, 0, -1))]
 INSERTION = al.programs.insertion_sort

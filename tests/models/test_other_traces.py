@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import algolearn as al
-from algolearn.traces.partition import sample_train_and_test, without_training_runs
+from algolearn.sampling.partition import sample_train_and_test, without_training_runs
 
 
 def table(seed, names=("x0", "x1"), arms=("left", "right"), domains=(1, 2)):

@@ -8,10 +8,10 @@ import pytest
 
 import algolearn as al
 from algolearn.cli import main
-from algolearn.models.recovery.structure import Place
-from algolearn.models.recovery.writing import identifiers, write_function
 from algolearn.models.rules.formulas import Atom
 from algolearn.models.rules.terms import Constant, Feature, Operation
+from algolearn.recovery.structure import Place
+from algolearn.recovery.writing import identifiers, write_function
 
 
 def learn(path, out):

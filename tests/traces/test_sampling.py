@@ -108,7 +108,7 @@ def test_a_fault_shows_the_first_input_that_causes_it(define, threads):
         (lambda: al.sample(QUICK, [], 5), "no domain"),
         (lambda: al.sample(QUICK, [al.Domain()] * 2, 5), "twice"),
         (lambda: al.sample(QUICK, {"odd": 3}, 5), "'odd' must be a Domain"),
-        (lambda: al.sample(QUICK, {"odd": lambda rng: [0.5]}, 5), "input 0 of domain 'odd'"),
+        (lambda: al.sample(QUICK, {"odd": lambda rng: [0.5j]}, 5), "input 0 of domain 'odd'"),
         (lambda: al.sample(QUICK, rows=0), "rows must be"),
         (lambda: al.sample(QUICK, rows=10**12), "limit"),
         (lambda: al.sample(QUICK, rows=15_000_000), "GiB"),

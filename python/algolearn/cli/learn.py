@@ -15,9 +15,10 @@ from algolearn.cli.recovery import report_recovery
 from algolearn.cli.scores import print_scores
 from algolearn.cli.solved import report_solved
 from algolearn.errors import InputError
+from algolearn.experiments.sources import open_source
 from algolearn.folders import OutputFolder
-from algolearn.graph import Program
 from algolearn.limits import MAX_STEPS
+from algolearn.machine.program import Program
 from algolearn.models import refinement
 from algolearn.models.api import check_method, fit
 from algolearn.models.encoders import DEFAULT_ENCODER, encoder_type
@@ -25,17 +26,17 @@ from algolearn.models.model import Model
 from algolearn.models.rules.model import RULES
 from algolearn.models.schema import Schema
 from algolearn.models.scores import Scores, evaluate
-from algolearn.storage import write_atomically
-from algolearn.traces import Traces, read_traces, sample
-from algolearn.traces.inputs import named_domains
-from algolearn.traces.partition import (
+from algolearn.sampling import sample
+from algolearn.sampling.inputs import named_domains
+from algolearn.sampling.partition import (
     HELD_OUT,
     OTHER_SEED,
     hold_out,
     sample_train_and_test,
     without_training_runs,
 )
-from algolearn.traces.sources import open_source
+from algolearn.storage import write_atomically
+from algolearn.traces import Traces, read_traces
 
 _SCORES = "scores.json"
 

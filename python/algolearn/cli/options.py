@@ -8,11 +8,11 @@ import typer
 
 from algolearn.cli.streams import print_to_stderr
 from algolearn.errors import InputError
-from algolearn.graph import Program
+from algolearn.machine.program import Program
+from algolearn.sampling import PRESETS, Domain
+from algolearn.sampling.inputs import named_domains, unseen_domains
 from algolearn.storage import check_writable, is_standard_output
-from algolearn.traces import PRESETS, Domain
 from algolearn.traces.frames import LAYOUT_KEYS, ROLES
-from algolearn.traces.inputs import named_domains, unseen_domains
 
 Source = Annotated[
     str, typer.Argument(help="A built-in program, file.py:function, or a path to traces.")

@@ -5,8 +5,8 @@ from pathlib import Path
 from algolearn.cli.output import progress_bar
 from algolearn.errors import AlgolearnError
 from algolearn.models.model import Model
-from algolearn.models.recovery.recover import check_recoverable, recover
 from algolearn.models.rules.model import RuleModel
+from algolearn.recovery.recover import check_recoverable, recover
 from algolearn.traces import Traces
 from algolearn.traces.runs import are_whole_runs, listed, reconstruct
 

@@ -9,9 +9,9 @@ import typer
 from algolearn.cli import options
 from algolearn.cli.values import parse_arguments
 from algolearn.errors import RunError
+from algolearn.experiments.sources import open_program
 from algolearn.models import closed_loop
 from algolearn.models.api import load_model
-from algolearn.traces.sources import open_program
 
 
 def run(
@@ -32,7 +32,9 @@ def run(
     arguments = parse_arguments(found, values or [])
     if model is None:
         return print(closed_loop.run(found, *arguments, max_steps=max_steps))
-    outcome = closed_loop.solve(found, load_model(model), [arguments], max_steps=max_steps).runs[0]
+    outcome = closed_loop.solve(
+        found, load_model(model), [tuple(arguments)], max_steps=max_steps
+    ).runs[0]
     if not outcome.error:
         print(outcome.output)
     if not outcome.solved:

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from algolearn import traces
+from algolearn import sampling
 from algolearn.cli import options
 from algolearn.cli.output import print_table, progress_bar
 from algolearn.errors import InputError
+from algolearn.experiments.sources import open_program
 from algolearn.limits import MAX_STEPS
-from algolearn.traces.inputs import named_domains
-from algolearn.traces.sources import open_program
+from algolearn.sampling.inputs import named_domains
 
 
 def sample(
@@ -45,7 +45,7 @@ def sample(
     if unseen and others:
         domains |= named_domains(found, others)
     take: Callable[..., traces.Traces]
-    take = partial(traces.sample, balanced=balanced) if runs is None else traces.sample_runs
+    take = partial(sampling.sample, balanced=balanced) if runs is None else sampling.sample_runs
     count = next(value for value in (rows, runs, 8192) if value is not None)
     with progress_bar(f"sampling {found.name}") as progress:
         result = take(found, domains, count, seed, threads, max_steps=max_steps, progress=progress)

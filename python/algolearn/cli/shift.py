@@ -11,11 +11,12 @@ import typer
 from algolearn.cli import options
 from algolearn.cli.output import print_table, progress_bar
 from algolearn.errors import InputError
-from algolearn.graph import Program
-from algolearn.traces import ControlFlow, Traces, sample
+from algolearn.experiments.sources import open_source
+from algolearn.machine.program import Program
+from algolearn.sampling import sample
+from algolearn.sampling.inputs import named_domains
+from algolearn.traces import ControlFlow, Traces
 from algolearn.traces.columns import Label, shown
-from algolearn.traces.inputs import named_domains
-from algolearn.traces.sources import open_source
 
 if TYPE_CHECKING:
     from algolearn.shift import DistanceMatrix, Estimate, Explanation, Settling

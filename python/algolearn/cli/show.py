@@ -6,16 +6,18 @@ from typing import Annotated
 
 import typer
 
+from algolearn.abstraction.fusion import LEVELS
+from algolearn.abstraction.programs import at_level, black_box
 from algolearn.cli import options
 from algolearn.cli.output import print_table
 from algolearn.errors import InputError
-from algolearn.graph import LEVELS, Program, at_level, black_box
-from algolearn.graph.diagram import FORMATS
+from algolearn.experiments.sources import open_source
+from algolearn.machine.program import Program
 from algolearn.models.api import load_model
 from algolearn.models.drawing import draw
 from algolearn.programs import ALL
+from algolearn.reporting.diagram import FORMATS
 from algolearn.storage import is_standard_output
-from algolearn.traces.sources import open_source
 
 
 def show(

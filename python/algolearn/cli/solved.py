@@ -6,12 +6,12 @@ from typing import Any
 
 from algolearn.cli.output import percent, print_table, progress_bar
 from algolearn.errors import RunError
-from algolearn.graph import Program
+from algolearn.machine.program import Program
 from algolearn.models.closed_loop import Outcome, solve
 from algolearn.models.model import Model
 from algolearn.models.rules.model import RULES
-from algolearn.traces import Domain
-from algolearn.traces.inputs import InputStream, named_domains, suited_program
+from algolearn.sampling import Domain
+from algolearn.sampling.inputs import InputStream, named_domains, specialize_for
 
 # Inputs at each length, and for each domain of a program that has its own.
 _LENGTHS = {20: 200, 64: 100, 1000: 20}
@@ -29,7 +29,7 @@ def report_solved(
     max_steps: int,
 ) -> dict[str, dict[str, float]]:
     """Gives the shares too, by method and then by kind of input."""
-    program = suited_program(program, domains[0])
+    program = specialize_for(program, domains[0])
     shares: dict[str, dict[str, float]] = {name: {} for name in models}
     failures: dict[str, Outcome] = {}
     rows = []

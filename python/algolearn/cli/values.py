@@ -4,9 +4,10 @@ import re
 from decimal import Decimal, InvalidOperation
 
 from algolearn.errors import InputError
-from algolearn.graph import Program
-from algolearn.graph.algebra import ARRAY
-from algolearn.graph.machine import Value
+from algolearn.ir.types import ARRAY
+from algolearn.machine.program import Program
+
+Value = int | list[int]
 
 _SPELLINGS = str.maketrans("()\N{MINUS SIGN}", "[]-", "\N{BYTE ORDER MARK}")
 _TOKEN = re.compile(r"\[[^\[\]]*\]|[^\s,;]+")
@@ -16,7 +17,10 @@ def parse_arguments(program: Program, words: list[str]) -> list[Value]:
     """Integers, and arrays in brackets. A program's only array needs no brackets."""
     text = " ".join(words).translate(_SPELLINGS)
     several = len(program.parameters) == 1 and len(_TOKEN.findall(text)) != 1
-    kinds = program.suited_to(lambda: [[]] * several).graph.parameters
+    kinds = "".join(
+        ARRAY if given.depth or (several and program.takes_anything(0)) else "i"
+        for given in program.signature
+    )
     if several and re.search(r"\d\s+[-+]?\d", text) and (mixed := re.search(r"\d+,\d+", text)):
         raise InputError(f"{mixed[0]} could be one number or two; use commas or spaces, not both")
     if grouped := re.search(r"\d,0\d\d\b", text):

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from algolearn.limits import check_count
 from algolearn.programs import insertion_sort
+from algolearn.sampling import PRESETS, Domain, sample
+from algolearn.sampling.sampler import Progress
 from algolearn.shift import DistanceMatrix
 from algolearn.shift.doubling import Step, doublings
 from algolearn.shift.estimates import Ruler
@@ -13,9 +15,7 @@ from algolearn.shift.matrix import matrix_between
 from algolearn.shift.samples import Rows, Sample
 from algolearn.storage import PathLike, save_png
 from algolearn.tables import write_csv
-from algolearn.traces import PRESETS, Domain, sample
 from algolearn.traces.columns import Label
-from algolearn.traces.sampling import Progress
 
 # The size of the author's own run. The frequencies that check it get four times as many rows.
 ROWS, CHECK_FACTOR = 2**20, 4

@@ -12,14 +12,16 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError, RunError
-from algolearn.graph import Execution, Machine, Program
-from algolearn.graph.program import as_program
 from algolearn.limits import MAX_STEPS, check_count
+from algolearn.machine.execution import Execution, Machine
+from algolearn.machine.program import Program, as_program
+from algolearn.models.alignment import Alignment
 from algolearn.models.model import Model, check_model
 from algolearn.models.rules.model import RuleModel
 from algolearn.models.rules.native import NativeRules, NotNative
+from algolearn.sampling.inputs import as_arguments
 from algolearn.traces import ControlFlow
-from algolearn.traces.inputs import as_arguments, suited_program
+from algolearn.traces.columns import Features
 
 SOLVED, WRONG_OUTPUT, FAULT, STEP_LIMIT = "solved", "wrong output", "fault", "step limit"
 
@@ -34,7 +36,7 @@ class Mistake:
     order: int
     state: int
     description: str
-    features: dict[str, int]
+    features: dict[str, float]
     chosen: int
     expected: int
 
@@ -104,17 +106,19 @@ def run(
 ) -> Any:
     """Run on the machine, on copies of the arguments. A model, if given, takes every branch.
 
-    Gives what the program returns or, if that is None, its first array. A run that faults or goes
-    past the step limit raises RunError. `solve` describes the limit for a model.
+    Gives what the program returns or, if it returns nothing, its first list. A run that faults or
+    goes past the step limit raises RunError. `solve` describes the limit for a model.
     """
-    program = as_program(program).suited_to(lambda: arguments)
+    program = as_program(program).specialize_to([arguments])
     if model is None:
         limit = MAX_STEPS if max_steps is None else max_steps
         return program.output(program.start(*arguments, max_steps=limit).finish())
     if native := _Driver(program, model, max_steps).native:
         # The machine reaches the general step limit within a second, so no own run is needed.
         with suppress(RunError):
-            execution = native.driven.start(*arguments, max_steps=max_steps or MAX_STEPS)
+            execution = native.driven.start(
+                *program.completed(arguments), max_steps=max_steps or MAX_STEPS
+            )
             return program.output(execution.finish())
     outcome = solve(program, model, [arguments], max_steps=max_steps).runs[0]
     if outcome.error:
@@ -138,9 +142,9 @@ def solve(
         raise InputError(f"expected a list of inputs, not {inputs!r}")
     if not (inputs := list(inputs)):
         raise InputError("there is no input to run")
-    program = suited_program(program, {"inputs": inputs})
-    driver, kinds = _Driver(program, model, max_steps), program.graph.parameters
-    entries = [as_arguments(kinds, entry) for entry in inputs]
+    program = as_program(program)
+    entries = [as_arguments(program, entry) for entry in inputs]
+    driver = _Driver(program.specialize_to(entries), model, max_steps)
     outcomes: list[Outcome] = []
 
     def report(ended: int) -> None:
@@ -153,34 +157,48 @@ def solve(
 
 
 @lru_cache(maxsize=16)
-def _prepare(program: Program, machine: Machine, model: Model) -> NativeRules | None:
+def _prepare(
+    program: Program, machine: Machine, model: Model
+) -> tuple[Alignment, NativeRules | None]:
     """Refuse a model that does not suit the program. Rules go onto the machine if they can."""
     flow, schema = ControlFlow.of_program(program), model.schema
-    schema.check_program(flow)
-    schema.columns(machine.graph.feature_names)
-    for state, successors in schema.flow.successors.items():
-        if not set(successors) <= set(flow.successors.get(state, ())):
-            raise InputError(f"the model's state {state!r} is not one of {program.name}'s")
-    for state in set(flow.branching) - set(schema.states):
+    alignment = schema.alignment(flow, machine.graph.feature_names)
+    if not schema.flow.fingerprint:
+        for state, successors in schema.flow.successors.items():
+            if not set(successors) <= set(flow.successors.get(state, ())):
+                raise InputError(f"the model's state {state!r} is not one of {program.name}'s")
+    for state in set(flow.branching) - set(alignment.own_states):
         raise InputError(f"the model has not seen state {state} of {program.name} branch")
     if isinstance(model, RuleModel):
         with suppress(NotNative):
-            return NativeRules(model, machine)
-    return None
+            return alignment, NativeRules(model, machine, alignment)
+    return alignment, None
 
 
 class _Driver:
     def __init__(self, program: Program, model: Model, max_steps: int | None) -> None:
         self.program, self.model = program, check_model(model)
         self.max_steps = None if max_steps is None else check_count(max_steps, "max_steps")
-        self.native = _prepare(program, program.machine, model)
+        self.alignment, self.native = _prepare(program, program.machine, model)
+        own = {state: position for position, state in enumerate(model.schema.states)}
+        self._positions = {state: own[to] for state, to in self.alignment.own_states.items()}
+
+    def _choices(self, states: list[int], features: Features) -> list[int]:
+        """The model's successor of each state. It is -1 if the model names none of them."""
+        classes, successors = self.model.schema.classes, self.alignment.successors
+        positions = np.array([self._positions[state] for state in states])
+        chosen = self.model.choose(self.alignment.features(features), positions).tolist()
+        pairs = zip(states, chosen, strict=True)
+        return [int(successors.get((state, classes[choice]), -1)) for state, choice in pairs]
 
     def run(self, entries: list[Sequence[Any]], report: Callable[[int], None]) -> list[Outcome]:
         machine = self.native.driven if self.native else self.program.machine
         outcomes: list[Outcome] = []
         live = []
         for arguments in entries:
-            own = self.program.start(*arguments, max_steps=max(self.max_steps or 0, MAX_STEPS))
+            own = self.program.machine.start(
+                *arguments, max_steps=max(self.max_steps or 0, MAX_STEPS)
+            )
             expected = self.program.output(own.finish())
             outcomes.append(outcome := Outcome(arguments, expected, own.arguments))
             try:
@@ -200,9 +218,6 @@ class _Driver:
         self, live: list[tuple[Outcome, Execution]], report: Callable[[int], None]
     ) -> None:
         """Move all runs on in step, so that the model sees batches."""
-        schema = self.model.schema
-        columns = schema.columns(self.program.graph.feature_names)
-        positions = {state: i for i, state in enumerate(schema.states)}
         for order in count():
             for outcome, execution in live:
                 if execution.finished:
@@ -212,10 +227,8 @@ class _Driver:
             if not live:
                 return
             features = np.array([execution.features for _, execution in live])
-            states = np.array([positions[execution.state] for _, execution in live])
-            choices = self.model.choose(features[:, columns], states).tolist()
-            for (outcome, execution), choice in zip(live, choices, strict=True):
-                chosen = int(schema.classes[choice])
+            choices = self._choices([execution.state for _, execution in live], features)
+            for (outcome, execution), chosen in zip(live, choices, strict=True):
                 try:
                     if outcome.mistake is None and chosen != execution.successor:
                         outcome.mistake = self._mistake(order, execution.state, execution, chosen)
@@ -228,16 +241,18 @@ class _Driver:
 
     def _end(self, outcome: Outcome, execution: Execution) -> None:
         outcome.output = self.program.output(execution)
-        alike = execution.arguments == outcome.expected_arguments
-        outcome.status = SOLVED if alike and outcome.output == outcome.expected else WRONG_OUTPUT
+        ours, own = (
+            (outcome.output, execution.arguments),
+            (outcome.expected, outcome.expected_arguments),
+        )
+        # As text, a NaN is equal to itself.
+        outcome.status = SOLVED if ours == own or repr(ours) == repr(own) else WRONG_OUTPUT
 
     def _find_mistake(self, outcome: Outcome, native: NativeRules) -> None:
         execution = native.checked.start(*outcome.arguments, max_steps=2**62)
         if not execution.finished:
-            schema, state, features = self.model.schema, -1 - execution.state, execution.features
-            row = features[None, schema.columns(self.program.graph.feature_names)]
-            choice = self.model.choose(row, np.array([schema.states.index(state)]))[0]
-            chosen = int(schema.classes[choice])
+            state, features = -1 - execution.state, execution.features
+            (chosen,) = self._choices([state], features[None])
             outcome.mistake = self._mistake(int(features[-1]), state, execution, chosen)
 
     def _mistake(self, order: int, state: int, execution: Execution, chosen: int) -> Mistake:

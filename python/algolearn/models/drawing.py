@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from algolearn.abstraction.fusion import fuse
+from algolearn.abstraction.programs import at_level, levels
 from algolearn.errors import InputError
-from algolearn.graph import Diagram, Graph, Program, at_level, fuse, levels
-from algolearn.graph.drawing import diagram_of, diagram_of_table
-from algolearn.graph.program import as_program
+from algolearn.ir.graph import Graph
+from algolearn.machine.program import Program, as_program
 from algolearn.models.model import Model, check_model
 from algolearn.models.rules.model import RuleModel
+from algolearn.reporting.diagram import Diagram
+from algolearn.reporting.graph_diagrams import diagram_of, diagram_of_table
 from algolearn.traces import ControlFlow, Traces
 from algolearn.traces.columns import shown
 
@@ -40,9 +43,8 @@ def draw(
         source = as_program(source)
         program = source if level is None else at_level(source, level)
         graph, title = program.graph, program.name
-    if model is not None:
-        _check_fit(check_model(model).schema.flow, source, graph, title)
-    return diagram_of(graph, title, _rules(model))
+    rules = None if model is None else _rules_for(check_model(model), source, graph, title)
+    return diagram_of(graph, title, rules)
 
 
 def _rules(model: Model | None) -> Mapping[Any, Mapping[Any, str]]:
@@ -65,13 +67,22 @@ def _with_edges_of(flow: ControlFlow, learned: ControlFlow) -> ControlFlow:
     return ControlFlow(successors, flow.forced, flow.descriptions, flow.program)
 
 
-def _check_fit(flow: ControlFlow, source: Program | Graph, graph: Graph, title: str) -> None:
+def _rules_for(
+    model: Model, source: Program | Graph, graph: Graph, title: str
+) -> Mapping[Any, Mapping[Any, str]]:
     """Branching states are the same at every level, so a model of any level will do."""
+    flow, rules = model.schema.flow, _rules(model)
     others = [source] if isinstance(source, Graph) else [p.graph for p in levels(source).values()]
     if flow.fingerprint and flow.fingerprint not in [g.fingerprint for g in (graph, *others)]:
-        other = "another version of it" if flow.program == title.partition(" [")[0] else title
-        raise InputError(f"the model was fitted on {flow.program}, not on {other}")
+        if isinstance(source, Graph):
+            raise InputError(f"the model was fitted on {flow.program}, not on this graph")
+        aligned = model.schema.alignment(ControlFlow.of_program(source), graph.feature_names)
+        return {
+            state: {aligned.successors[state, to]: test for to, test in rules[own].items()}
+            for state, own in aligned.own_states.items()
+        }
     known: Mapping[Any, Any] = {state: node.successors for state, node in graph.visible.items()}
     for state in flow.branching:
         if not set(flow.successors[state]) <= set(known.get(state, ())):
             raise InputError(f"the model's state {state!r} is not one of {title}'s")
+    return rules

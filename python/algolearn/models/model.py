@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.models.alignment import is_other_compilation
 from algolearn.models.schema import Schema
 from algolearn.storage import Arrays, PathLike, store
 from algolearn.traces import Traces
 from algolearn.traces.columns import Features, Indices, Labels, positions
+from algolearn.traces.traces import check_traces
 
 
 class Model(ABC):
@@ -33,6 +35,8 @@ class Model(ABC):
         do not show, so its row keeps the successor that it has.
         """
         schema, flow = self.schema, self.schema.flow
+        if is_other_compilation(flow, check_traces(traces).flow):
+            return self._predict_aligned(traces)
         traces = schema.adopt(traces)
         known = {state: to[0] for state, to in flow.successors.items() if to}
         rows = positions(traces.state, list(known))
@@ -45,6 +49,22 @@ class Model(ABC):
         rows[branching] = len(known) + self.choose(traces.features[branching], states[branching])
         forced = positions(traces.state, list(flow.forced)) >= 0
         return np.where(forced, traces.successor, labels[rows]) if forced.any() else labels[rows]
+
+    def _predict_aligned(self, traces: Traces) -> Labels:
+        """The same for traces of another compilation of the program, under their own numbers."""
+        schema, rows = self.schema, traces.branching
+        alignment, adopted = (
+            schema.alignment(traces.flow, traces.feature_names),
+            schema.adopt(traces),
+        )
+        chosen = self.choose(adopted.features, positions(adopted.state, schema.states)).tolist()
+        labels = traces.successor.copy()
+        # The raw encoder has no mask, and may choose a state that cannot follow.
+        labels[rows] = [
+            alignment.successors.get((state, schema.classes[choice]), -1)
+            for state, choice in zip(traces.state[rows].tolist(), chosen, strict=True)
+        ]
+        return labels
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `load_model` reads."""

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import RunError
-from algolearn.graph import Program
-from algolearn.graph.machine import Value
 from algolearn.limits import check_count
+from algolearn.machine.program import Program
 from algolearn.models.closed_loop import solve
 from algolearn.models.rules.model import RuleModel
+from algolearn.sampling.inputs import InputStream, named_domains, specialize_for
+from algolearn.sampling.sampler import Progress
 from algolearn.traces import Traces
-from algolearn.traces.inputs import InputStream, named_domains, suited_program
-from algolearn.traces.sampling import Progress
+
+Value = Any
 
 _LONG, _SHORT_STEPS, _LONG_STEPS = 300, 50_000, 2_000_000
 _INPUTS, _LONG_INPUTS = 100, 4
@@ -34,7 +35,7 @@ def refine(
     The inputs are those of `domains`, by default the program's, made small, full of ties, sorted,
     reversed, shifted or long. One on which the program itself fails or does not end is left out.
     """
-    program = suited_program(program, domains)
+    program = specialize_for(program, domains)
     rounds, seed = check_count(rounds, "rounds"), check_count(seed, "seed", 0)
     rng = np.random.default_rng(seed)
     sources = named_domains(program, domains).items()
@@ -43,7 +44,7 @@ def refine(
     trained, columns = model.schema.domains, model.schema.columns(program.graph.feature_names)
     for done in range(rounds):
         drawn = [x for stream in streams for x in stream.arguments(-(-_INPUTS // len(streams)))]
-        inputs = [x for x, limit in _variants(drawn, rng) if _ends(program, x, limit)]
+        inputs = [tuple(x) for x, limit in _variants(drawn, rng) if _ends(program, x, limit)]
         runs = solve(program, model, inputs).runs if inputs else []
         if progress:
             progress(done + 1, rounds)
@@ -69,7 +70,7 @@ def _ends(program: Program, arguments: list[Value], limit: int) -> bool:
 
 
 def _variants(
-    inputs: list[list[Value]], rng: np.random.Generator
+    inputs: list[tuple[Value, ...]], rng: np.random.Generator
 ) -> Iterator[tuple[list[Value], int]]:
     """Awkward relatives of the inputs, each with the most steps that it may take."""
     for number, arguments in enumerate(inputs):
@@ -85,7 +86,7 @@ def _variants(
             yield base, _SHORT_STEPS
         yield [x[:length] if isinstance(x, list) else x for x in tied], _SHORT_STEPS
         for reverse in (False, True):
-            base = (arguments, small, tied)[number % 3]
+            base = (list(arguments), small, tied)[number % 3]
             yield (
                 [sorted(x, reverse=reverse) if isinstance(x, list) else x for x in base],
                 _SHORT_STEPS,

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from algolearn.errors import InputError, LimitError, TrainingError
 from algolearn.limits import MAX_BRANCHING_STATES, MAX_CLASSES
+from algolearn.models.alignment import Alignment, align, is_other_compilation
 from algolearn.models.digests import Digests, row_digests
 from algolearn.storage import Arrays
 from algolearn.traces import ControlFlow, Traces
@@ -96,11 +97,11 @@ class Schema:
         """Each row's position in `states` and in `classes`, or -1."""
         return positions(traces.state, self.states), positions(traces.successor, self.classes)
 
-    def check_program(self, flow: ControlFlow) -> None:
-        own = self.flow
-        if own.fingerprint and flow.fingerprint and own.fingerprint != flow.fingerprint:
-            other = "another version of it" if own.program == flow.program else flow.program
-            raise InputError(f"the model was fitted on {own.program}, not on {other}")
+    def alignment(self, flow: ControlFlow, names: Sequence[str]) -> Alignment:
+        """How the model reads a graph with this flow and these features."""
+        if is_other_compilation(self.flow, flow):
+            return align(self.flow, self.feature_names, flow, names)
+        return Alignment.direct(self.flow, self.columns(names))
 
     def columns(self, names: Sequence[str]) -> list[int]:
         """Where each of the model's features stands among these."""
@@ -120,7 +121,8 @@ class Schema:
     def adopt(self, traces: Traces) -> Traces:
         """Other traces, with their features in the model's order and its spelling of labels."""
         flow, adopted = check_traces(traces).flow, copy(traces)
-        self.check_program(flow)
+        if is_other_compilation(self.flow, flow):
+            return self._renumbered(traces[traces.branching])
         columns = self.columns(traces.feature_names)
         if columns != sorted(columns):
             adopted.features = traces.features[:, columns]
@@ -131,6 +133,20 @@ class Schema:
         adopted.successor = _respelled(traces.successor, set().union(*known.values()), "successors")
         if adopted.state is not traces.state or adopted.successor is not traces.successor:
             adopted._flow = None
+        return adopted
+
+    def _renumbered(self, decisions: Traces) -> Traces:
+        """The decisions of another compilation, under the model's numbers."""
+        alignment = self.alignment(decisions.flow, decisions.feature_names)
+        adopted = copy(decisions)
+        adopted.state, adopted.successor = decisions.state.copy(), decisions.successor.copy()
+        for (state, own), to in alignment.successors.items():
+            rows = (decisions.state == state) & (decisions.successor == to)
+            adopted.state[rows], adopted.successor[rows] = alignment.own_states[state], own
+        adopted.features = alignment.features(decisions.features)
+        real = {own: decisions.real[column] for own, column in alignment.columns.items()}
+        adopted.real = tuple(real.get(own, False) for own in range(len(self.feature_names)))
+        adopted.feature_names, adopted._flow = self.feature_names, self.flow
         return adopted
 
     def unseen(self, domains: Sequence[Label]) -> tuple[Label, ...]:

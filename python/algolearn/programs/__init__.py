@@ -1,6 +1,6 @@
 """The built-in programs: the sorts of the thesis's Table 2.1. Each sorts one array in place."""
 
-from algolearn.graph import Program
+from algolearn.machine.program import Program
 from algolearn.programs.binary_insertion_sort import binary_insertion_sort
 from algolearn.programs.bottom_up_merge_sort import bottom_up_merge_sort
 from algolearn.programs.bubble_sort import bubble_sort

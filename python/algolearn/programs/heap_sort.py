@@ -1,4 +1,4 @@
-from algolearn.graph import algorithm
+from algolearn.machine.program import algorithm
 
 
 @algorithm

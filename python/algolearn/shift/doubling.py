@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError
-from algolearn.graph import Program
 from algolearn.limits import check_count
+from algolearn.machine.program import Program
+from algolearn.sampling import sample
+from algolearn.sampling.inputs import named_domains, specialize_for
+from algolearn.sampling.sampler import Progress
 from algolearn.shift.domains import check_domain_count
 from algolearn.shift.estimates import Ruler
 from algolearn.shift.matrix import DistanceMatrix, domain_samples, matrix_between
 from algolearn.shift.samples import MIN_RUNS
-from algolearn.traces import Traces, sample
+from algolearn.traces import Traces
 from algolearn.traces.columns import Label
-from algolearn.traces.inputs import named_domains, suited_program
-from algolearn.traces.sampling import Progress
 from algolearn.traces.seeds import seed_or_fresh
 
 
@@ -103,7 +104,7 @@ def doublings(
     """A step for each size, with the traces that its matrix is of."""
     rows, repeats = check_count(rows, "rows", MIN_RUNS), check_count(repeats, "repeats", 2)
     max_rows = check_count(max_rows, "max_rows", rows)
-    program = suited_program(program, domains)
+    program = specialize_for(program, domains)
     named = named_domains(program, domains)
     check_domain_count(len(named))
     rng, before = np.random.default_rng(check_count(seed, "seed", 0)), None

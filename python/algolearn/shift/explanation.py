@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.sampling.sampler import Progress
 from algolearn.shift.domains import GroupedTraces, check_comparable, rows_of
 from algolearn.shift.estimates import Estimate, Ruler
 from algolearn.shift.samples import MIN_RUNS, check_size
 from algolearn.traces import Traces
 from algolearn.traces.columns import Indices, Label
-from algolearn.traces.sampling import Progress
 
 
 @dataclass(frozen=True)

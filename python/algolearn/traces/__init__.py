@@ -1,19 +1,7 @@
-"""Traces: sampled from programs, or read from files."""
+"""Traces as data: tables of visits to states, their splits, and their files."""
 
-from algolearn.traces.domains import PRESETS, Domain, Preset
 from algolearn.traces.files import read_traces
 from algolearn.traces.flow import ControlFlow
-from algolearn.traces.sampling import sample, sample_runs, trace
 from algolearn.traces.traces import Traces
 
-__all__ = [
-    "PRESETS",
-    "ControlFlow",
-    "Domain",
-    "Preset",
-    "Traces",
-    "read_traces",
-    "sample",
-    "sample_runs",
-    "trace",
-]
+__all__ = ["ControlFlow", "Traces", "read_traces"]

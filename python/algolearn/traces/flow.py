@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.graph import Program
+from algolearn.machine.program import Program
 from algolearn.traces.columns import Label, Labels
 
 
@@ -20,7 +20,11 @@ class ControlFlow:
     forced: frozenset[Label] = frozenset()
     descriptions: Mapping[Label, str] = field(default_factory=dict)
     program: str | None = None
+    # Digests of the program's graph and of its source. Files of format 1 have only the first.
     fingerprint: str | None = None
+    source: str | None = field(default=None, compare=False)
+    # The calls, such as `min(x, y)`, that choose among values at no branching state.
+    choices: tuple[str, ...] = field(default=(), compare=False)
 
     @cached_property
     def branching(self) -> tuple[Label, ...]:
@@ -45,6 +49,8 @@ class ControlFlow:
             {state: node.line.text for state, node in nodes if node.branching and node.line},
             program.name,
             graph.fingerprint,
+            program.digest,
+            program.choices,
         )
 
     @classmethod
@@ -65,6 +71,8 @@ class ControlFlow:
             "descriptions": list(self.descriptions.items()),
             "program": self.program,
             "fingerprint": self.fingerprint,
+            "source": self.source,
+            "choices": self.choices,
         }
 
     @classmethod
@@ -75,4 +83,6 @@ class ControlFlow:
             dict(data["descriptions"]),
             data["program"],
             data["fingerprint"],
+            data.get("source"),
+            tuple(data.get("choices", ())),
         )

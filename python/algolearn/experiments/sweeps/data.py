@@ -16,15 +16,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from algolearn.errors import AlgolearnError, FileError, InputError, advice, unknown
+from algolearn.experiments.sources import names_program, open_program
 from algolearn.experiments.sweeps.study import Source
-from algolearn.graph import Program
 from algolearn.limits import check_table
+from algolearn.machine.program import Program
 from algolearn.models.schema import Schema
 from algolearn.programs import ALL
-from algolearn.traces import Domain, Traces, read_traces
-from algolearn.traces.inputs import named_domains, unseen_domains
-from algolearn.traces.partition import hold_out, sample_train_and_test, without_training_runs
-from algolearn.traces.sources import names_program, open_program
+from algolearn.sampling import Domain
+from algolearn.sampling.inputs import named_domains, unseen_domains
+from algolearn.sampling.partition import hold_out, sample_train_and_test, without_training_runs
+from algolearn.traces import Traces, read_traces
 
 # Rows of each domain in the sample that shows whether a program's inputs have changed.
 _PROBE_ROWS = 256

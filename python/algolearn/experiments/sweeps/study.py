@@ -25,8 +25,8 @@ from algolearn.experiments.sweeps.spaces import (
 from algolearn.limits import check_count
 from algolearn.models.encoders import DEFAULT_ENCODER, ENCODERS
 from algolearn.models.rules.model import RULES
+from algolearn.sampling import PRESETS, Domain
 from algolearn.storage import PathLike, file_errors
-from algolearn.traces import PRESETS, Domain
 from algolearn.traces.frames import LAYOUT_KEYS
 
 LEAVE_ONE_OUT = "leave-one-domain-out"

@@ -7,7 +7,7 @@ from itertools import islice, product
 
 import numpy as np
 
-from algolearn.graph.predicates import RELATIONS
+from algolearn.ir.library import RELATIONS
 from algolearn.models.pairs import informative_pairs
 from algolearn.models.rules.formulas import Atom, Formula, Junction, atoms, holds, join, tidy
 from algolearn.models.rules.rule import Rule

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.graph.predicates import RELATIONS
+from algolearn.ir.library import RELATIONS
 from algolearn.models.rules.terms import (
     Feature,
     Mask,
@@ -90,7 +90,7 @@ def comparable(left: Values, right: Values) -> tuple[Values, Values]:
 def holds(formula: Formula, features: Features) -> Mask:
     if isinstance(formula, Atom):
         sides = comparable(*(exactly(t, features) for t in (formula.left, formula.right)))
-        return np.asarray(RELATIONS[formula.relation](*sides), bool)  # type: ignore[arg-type]
+        return np.asarray(RELATIONS[formula.relation](*sides), bool)
     result = np.full(len(features), formula.word == "and")
     for part in formula.parts:
         result = (

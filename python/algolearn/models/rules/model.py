@@ -12,11 +12,11 @@ from algolearn.models.rules.formulas import Formula, Junction, text
 from algolearn.models.rules.learner import counted, learn_noise_free_rule, learn_rule
 from algolearn.models.rules.rule import Rule
 from algolearn.models.schema import Schema
+from algolearn.sampling.sampler import Progress
 from algolearn.storage import Arrays
 from algolearn.traces import Traces
 from algolearn.traces.columns import Features, Indices, Label, end_label, positions, shown
 from algolearn.traces.runs import RowName, listed, row_names
-from algolearn.traces.sampling import Progress
 
 RULES = "rules"
 

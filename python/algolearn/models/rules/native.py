@@ -2,20 +2,12 @@
 
 from dataclasses import replace
 
-from algolearn.graph import (
-    ALWAYS,
-    Compare,
-    Edge,
-    Graph,
-    Instruction,
-    Machine,
-    Node,
-    Not,
-    Property,
-    first_match,
-)
-from algolearn.graph.algebra import INTEGER, fits
-from algolearn.graph.predicates import Operand, Predicate, all_of, any_of
+from algolearn.ir.algebra import Instruction
+from algolearn.ir.expressions import ALWAYS, Compare, Not, Predicate, all_of, any_of, first_match
+from algolearn.ir.graph import Edge, Graph, Node, Property
+from algolearn.ir.types import INTEGER, fits
+from algolearn.machine.execution import Machine
+from algolearn.models.alignment import Alignment
 from algolearn.models.rules.formulas import Atom, Formula
 from algolearn.models.rules.model import RuleModel
 from algolearn.models.rules.terms import Constant, Feature, Term
@@ -35,18 +27,23 @@ class NativeRules:
     last feature counts the decisions up to there.
     """
 
-    def __init__(self, model: RuleModel, machine: Machine) -> None:
+    def __init__(self, model: RuleModel, machine: Machine, alignment: Alignment) -> None:
         graph, schema = machine.graph, model.schema
-        self._names = [graph.feature_names[j] for j in schema.columns(graph.feature_names)]
+        names = {own: graph.feature_names[column] for own, column in alignment.columns.items()}
+        self._features: dict[int, str | int] = {**names, **alignment.constants}
         # Rules read features as traces show them: 0 where they fail.
         self._properties = {
             name: replace(entry, total=entry.feature) for name, entry in graph.properties.items()
         }
         driven, checked = dict(graph.nodes), dict(graph.nodes)
         for state in graph.branching_states:
-            rule, node = model.rules[schema.states.index(state)], graph.nodes[state]
+            rule, node = (
+                model.rules[schema.states.index(alignment.own_states[state])],
+                graph.nodes[state],
+            )
             targets = [
-                int(schema.classes[c]) for c in (*(c for _, c in rule.cases), rule.otherwise)
+                int(alignment.successors[state, schema.classes[c]])
+                for c in (*(c for _, c in rule.cases), rule.otherwise)
             ]
             tests = first_match([self._predicate(formula) for formula, _ in rule.cases])
             driven[state] = replace(node, edges=tuple(map(Edge, targets, tests)))
@@ -82,10 +79,10 @@ class NativeRules:
             return ALWAYS if formula.word == "and" else Not(ALWAYS)
         return (all_of if formula.word == "and" else any_of)([*map(self._predicate, formula.parts)])
 
-    def _operand(self, term: Term) -> Operand:
+    def _operand(self, term: Term) -> str | int:
         match term:
             case Feature(column):
-                return self._names[column]
+                return self._features[column]
             case Constant(value) if not value % 1 and fits(int(value)):
                 return int(value)
         raise NotNative

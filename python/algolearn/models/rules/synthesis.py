@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from algolearn.graph.predicates import RELATIONS
+from algolearn.ir.library import RELATIONS
 from algolearn.models.rules.formulas import Atom, holds
 from algolearn.models.rules.terms import (
     OPERATIONS,
@@ -232,8 +232,8 @@ def _separating(left: Block, right: Block, truth: Mask) -> Iterator[Atom]:
     for rank, relation in enumerate(("==", "!=", "<=", "<", ">=", ">")):
         test = RELATIONS[relation]
         i, j = np.nonzero(
-            (test(left.values[:, :1], right.values[:, 0]) == truth[0])  # type: ignore[arg-type]
-            & (test(left.values[:, -1:], right.values[:, -1]) == truth[-1])  # type: ignore[arg-type]
+            (test(left.values[:, :1], right.values[:, 0]) == truth[0])
+            & (test(left.values[:, -1:], right.values[:, -1]) == truth[-1])
         )
         for row in reversed(range(len(truth))):
             agree = test(left.values[i, row], right.values[j, row]) == truth[row]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from algolearn.graph.algebra import ARITHMETIC
+from algolearn.ir.library import LIBRARY
 from algolearn.traces.columns import Features
 
 # Each symbol's instruction in the algebra, and its node in Python's syntax.
@@ -81,7 +81,7 @@ def exactly(term: Term, features: Features) -> Values:
 
     def value(part: Term, row: list[Any]) -> Any:
         if isinstance(part, Operation):
-            function = ARITHMETIC[OPERATIONS[part.symbol][0]]
+            function = LIBRARY[OPERATIONS[part.symbol][0]].definition
             return function(value(part.left, row), value(part.right, row))
         return row[part.column] if isinstance(part, Feature) else part.value
 

@@ -1,0 +1,179 @@
+#include "heap.hpp"
+
+#include <array>
+#include <cstring>
+#include <iterator>
+
+namespace algolearn {
+namespace {
+
+// A dead object keeps storage up to this size for its next life.
+constexpr std::size_t kKeptCells = 1024;
+
+void release(Object& object) {
+  object.storage = std::vector<Word>();
+  object.buckets = std::vector<std::int32_t>();
+}
+
+void move_cells(Word* to, const Word* from, std::int64_t count) {
+  if (count > 0) std::memmove(to, from, count * sizeof(Word));
+}
+
+struct Characters {
+  std::array<Word, 128> codes;
+  std::array<Object, 128> strings;
+  Characters() {
+    for (Word code = 0; code < std::ssize(codes); ++code) {
+      codes[code] = code;
+      strings[code] = {&codes[code], 1, Type::string, true, true};
+    }
+  }
+};
+const Characters kAscii;
+
+}  // namespace
+
+void fail(Cause cause, Word value, Word length) { throw Fault{cause, value, length}; }
+
+void Heap::clear() {
+  if (held_ > std::int64_t{kKeptCells}) {
+    for (std::size_t i = 0; i < used_; ++i) {
+      if (objects_[i]->storage.capacity() > kKeptCells) release(*objects_[i]);
+    }
+  }
+  used_ = 0;
+  held_ = work = 0;
+  collect_at_ = kFirstCollection;
+}
+
+void Heap::charge(std::int64_t cells) {
+  // Garbage counts until the next collection, which cannot come before this op ends.
+  if ((held_ += cells) > 3 * kMaxCells) fail(Cause::memory_limit);
+}
+
+Object& Heap::make(Type type, std::int64_t length, bool raw) {
+  if (length > kMaxArrayLength) fail(Cause::length_limit, length);
+  charge(kOverhead + length);
+  spend(length);
+  if (used_ == objects_.size()) objects_.push_back(std::make_unique<Object>());
+  Object& object = *objects_[used_];
+  if (std::int64_t(object.storage.capacity()) > 4 * length + 64) release(object);
+  // The size of the storage must not depend on earlier runs, or neither would the limits.
+  object.storage.resize(length);
+  object.buckets.clear();
+  ++used_;
+  object.cells = object.storage.data();
+  object.length = length;
+  object.type = type;
+  object.raw = raw;
+  object.missing = Missing::fault;
+  object.only_added = true;
+  object.version = 0;
+  return object;
+}
+
+Object& Heap::make(Type type, std::span<const Value> cells) {
+  Object& object = make(type, std::ssize(cells));
+  std::ranges::transform(cells, object.cells, &Value::bits);
+  return object;
+}
+
+Value Heap::large_integer(Word number) {
+  Object& box = make(Type::integer, 1, true);
+  box.cells[0] = number;
+  return &box;
+}
+
+Value Heap::character(Word code) {
+  if (code < std::ssize(kAscii.strings)) return &kAscii.strings[code];
+  Object& string = make(Type::string, 1, true);
+  string.cells[0] = code;
+  return &string;
+}
+
+void Heap::splice(Object& sequence, std::int64_t position, std::int64_t removed,
+                  std::int64_t added) {
+  const std::int64_t growth = added - removed, length = sequence.length + growth;
+  if (length > kMaxArrayLength) fail(Cause::length_limit, length);
+  const std::int64_t tail = sequence.length - position - removed;
+  const std::int64_t room_before = sequence.cells - sequence.storage.data();
+  const std::int64_t room_after = std::ssize(sequence.storage) - room_before - sequence.length;
+  // The shorter side moves, so both ends of a queue cost the same.
+  const bool at_front = position < tail;
+  spend(added + std::min(position, tail));
+  if (at_front && growth <= room_before) {
+    move_cells(sequence.cells - growth, sequence.cells, position);
+    sequence.cells -= growth;
+  } else if (!at_front && growth <= room_after) {
+    move_cells(sequence.cells + position + added, sequence.cells + position + removed, tail);
+  } else {
+    const std::int64_t spare = length / 2 + 8;
+    const std::int64_t before = at_front ? spare : std::min(room_before, spare);
+    const std::int64_t size = before + length + (at_front ? std::min(room_after, spare) : spare);
+    charge(std::max<std::int64_t>(size - std::ssize(sequence.storage), 0));
+    sequence.storage.resize(std::max<std::size_t>(size, sequence.storage.size()));
+    Word* const cells = sequence.storage.data() + before;
+    move_cells(cells, sequence.storage.data() + room_before, sequence.length);
+    move_cells(cells + position + added, cells + position + removed, tail);
+    sequence.cells = cells;
+  }
+  sequence.length = length;
+  ++sequence.version;
+}
+
+bool Heap::make_raw(Value list) {
+  if (!list.is(Type::list)) return false;
+  Object& object = list.object();
+  if (object.raw) return true;
+  const std::span cells(object.cells, object.length);
+  const auto is_integer = [](Word cell) { return Value(cell).is(Type::integer); };
+  if (object.constant || !std::ranges::all_of(cells, is_integer)) return false;
+  for (Word& cell : cells) cell = Value(cell).whole();
+  return object.raw = true;
+}
+
+void Heap::mark(Value root) {
+  const auto visit = [&](Value value) {
+    if (!value.is_object() || value.object().constant || value.object().marked) return;
+    value.object().marked = true;
+    if (!value.object().raw) unscanned_.push_back(&value.object());
+  };
+  for (visit(root); !unscanned_.empty();) {
+    const Object& object = *unscanned_.back();
+    unscanned_.pop_back();
+    const bool table = object.type == Type::dict || object.type == Type::set;
+    const auto cells =
+        table ? std::span(object.storage) : std::span<const Word>(object.cells, object.length);
+    for (const Word cell : cells) visit(Value(cell));
+  }
+}
+
+bool Heap::sweep(std::int64_t roots) {
+  std::size_t alive = 0;
+  held_ = 0;
+  for (std::size_t i = 0; i < used_; ++i) {
+    Object& object = *objects_[i];
+    if (object.marked) {
+      object.marked = false;
+      held_ += kOverhead + std::ssize(object.storage) + std::ssize(object.buckets) / 2;
+      std::swap(objects_[alive++], objects_[i]);
+    } else if (object.storage.capacity() > kKeptCells) {
+      release(object);
+    }
+  }
+  used_ = alive;
+  // Collecting again only after as much has been allocated as was scanned keeps it linear.
+  collect_at_ = std::min(2 * held_ + roots + kFirstCollection, held_ + kMaxCells / 2);
+  return held_ <= kMaxCells;
+}
+
+void Heap::abandon_collection() {
+  unscanned_.clear();
+  for (std::size_t i = 0; i < used_; ++i) objects_[i]->marked = false;
+}
+
+void Heap::freeze() {
+  for (std::size_t i = 0; i < used_; ++i) objects_[i]->constant = true;
+}
+
+}  // namespace algolearn

@@ -1,0 +1,81 @@
+// The objects of one run.
+//
+// An object never moves, so a pointer to it is a handle that every alias shares, however its cells
+// grow. Dead objects are found by marking and sweeping, between two ops only, and are kept for
+// reuse: after its first few runs, a sampler no longer calls the allocator.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "limits.hpp"
+#include "values.hpp"
+
+namespace algolearn {
+
+[[noreturn, gnu::cold]] void fail(Cause cause, Word value = 0, Word length = 0);
+
+// A member that cannot go on throws a Fault. `invoke` turns that into a status.
+class Heap {
+ public:
+  // Forgets all objects.
+  void clear();
+
+  // An object with this many cells, which the caller must fill.
+  Object& make(Type type, std::int64_t length = 0, bool raw = false);
+  Object& make(Type type, std::span<const Value> cells);
+  Value integer(Word number) {
+    return Value::fits_small(number) ? Value::small(number) : large_integer(number);
+  }
+  Value character(Word code);
+
+  // The value of a sequence's cell.
+  Value at(const Object& sequence, std::int64_t position) {
+    const Word cell = sequence.cells[position];
+    if (!sequence.raw) return Value(cell);
+    return sequence.type == Type::string ? character(cell) : integer(cell);
+  }
+  // What a cell of this list must hold to have the value.
+  static Word cell_for(const Object& list, Value value) {
+    if (!list.raw) return value.bits();
+    if (!value.is(Type::integer)) fail(Cause::type);
+    return value.whole();
+  }
+  // Puts `added` cells, which the caller must fill, in the place of `removed` from `position` on.
+  void splice(Object& sequence, std::int64_t position, std::int64_t removed, std::int64_t added);
+  // Makes a list's cells plain integers for good. False if it is no list of integers.
+  bool make_raw(Value list);
+
+  // Counts cells that an object has gained.
+  void charge(std::int64_t cells);
+  // Counts cells that were touched, which is how the library's work becomes steps.
+  void spend(std::int64_t cells) {
+    if ((work += cells) > kMaxWork) fail(Cause::step_limit, kMaxWork);
+  }
+
+  bool needs_collection() const { return held_ > collect_at_; }
+  // A collection marks each root, and then sweeps. False if the live objects are past the limit.
+  void mark(Value root);
+  bool sweep(std::int64_t roots);
+  void abandon_collection();
+
+  // Turns every object into a constant.
+  void freeze();
+
+  std::int64_t work = 0;
+  Fault missed;  // Why a function gave Value::absent().
+
+ private:
+  // What an object costs beside its cells, in cells.
+  static constexpr std::int64_t kOverhead = 16;
+  static constexpr std::int64_t kFirstCollection = 1 << 18;
+
+  Value large_integer(Word number);
+
+  std::vector<std::unique_ptr<Object>> objects_;  // The first `used_` may be alive.
+  std::size_t used_ = 0;
+  std::int64_t held_ = 0, collect_at_ = kFirstCollection;
+  std::vector<Object*> unscanned_;
+};
+
+}  // namespace algolearn

@@ -1,0 +1,35 @@
+#include "library/protocols.hpp"
+
+namespace algolearn {
+
+const std::vector<Function>& library() {
+  static const std::vector<Function> all = [] {
+    std::vector<Function> functions;
+    for (const auto& part : {operator_functions(), math_functions(), sequence_functions(),
+                             method_functions(), ordering_functions(), string_functions()}) {
+      functions.insert(functions.end(), part.begin(), part.end());
+    }
+    return functions;
+  }();
+  return all;
+}
+
+std::size_t function_number(std::string_view name) {
+  return std::ranges::find(library(), name, &Function::name) - library().begin();
+}
+
+Cause invoke(const Function& function, Heap& heap, Operands operands, Value& result,
+             Fault& fault) noexcept {
+  try {
+    result = function.run(heap, operands);
+    if (result != Value::absent()) return Cause::none;
+    fault = heap.missed;
+  } catch (const Fault& thrown) {
+    fault = thrown;
+  } catch (const std::bad_alloc&) {
+    fault = {Cause::memory_limit};
+  }
+  return fault.cause;
+}
+
+}  // namespace algolearn

@@ -1,0 +1,40 @@
+// The library: Python's operators, built-in functions and methods, on values of any type.
+//
+// Each function gives what Python gives, or a fault. It is also a fault wherever Python's answer
+// would rest on something that the machine does not keep, such as the identity of a NaN. The files
+// in library/ each list their functions once, and the Python package reads the list from here.
+#pragma once
+
+#include "heap.hpp"
+
+namespace algolearn {
+
+using Operands = std::span<const Value>;
+
+enum class Effect : std::uint8_t {
+  pure,       // It changes nothing, so a property may use it.
+  allocates,  // It makes a new container, or takes long, so it must run exactly once.
+  mutates,
+};
+
+struct Function {
+  // A method's name starts with a dot, and its first operand is the receiver.
+  std::string_view name;
+  int least, most;  // How many operands it takes.
+  // What it gives: an integer (i), a truth value (b), a float (f), a string (s), None (n),
+  // something that depends on its operands (v), or nothing at all (x).
+  char result;
+  Effect effect;
+  // Throws a Fault. A lookup, which features miss all the time, gives Value::absent() instead.
+  Value (*run)(Heap&, Operands);
+};
+
+const std::vector<Function>& library();
+// The position in the library of the function with this name.
+std::size_t function_number(std::string_view name);
+
+// Calls the function, and returns its status. Any other than Cause::none is also in `fault`.
+Cause invoke(const Function& function, Heap& heap, Operands operands, Value& result,
+             Fault& fault) noexcept;
+
+}  // namespace algolearn

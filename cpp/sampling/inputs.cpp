@@ -1,0 +1,61 @@
+#include "inputs.hpp"
+
+#include "machine/packing.hpp"
+#include "random.hpp"
+
+namespace algolearn {
+namespace {
+
+// std::ceil is a library call on the x86-64 baseline.
+Word ceiling(double x) {
+  const auto truncated = static_cast<Word>(x);
+  return truncated + (static_cast<double>(truncated) < x);
+}
+
+void check(bool condition, const char* problem) {
+  if (!condition) throw std::invalid_argument(problem);
+}
+
+}  // namespace
+
+NormalInputs::NormalInputs(std::uint64_t key, double mean, double std, double length_mean,
+                           double length_std)
+    : key_(key), std_(std), length_mean_(length_mean), length_std_(length_std) {
+  // No draw of the ziggurat is as large as 16.
+  const auto fits = [](double centre, double spread) {
+    return std::abs(centre) + 16 * std::abs(spread) < 0x1p63;
+  };
+  check(fits(mean, std) && fits(length_mean, length_std), "the domain exceeds 64-bit integers");
+  whole_ = static_cast<Word>(mean);
+  fraction_ = mean - static_cast<double>(whole_);
+}
+
+void NormalInputs::start(Machine& machine, std::int64_t run) const {
+  machine.start([&] {
+    Random random(key_, static_cast<std::uint64_t>(run));
+    const Word length = ceiling(std::abs(length_mean_ + length_std_ * random.normal()));
+    const bool raw = machine.takes_raw_list();
+    Object& list = machine.heap().make(Type::list, length, raw);
+    const std::span cells(list.cells, length);
+    const Word whole = whole_;
+    for (Word& cell : cells) cell = whole + ceiling(fraction_ + std_ * random.normal());
+    if (!raw) {
+      for (Word& cell : cells) cell = machine.heap().integer(cell).bits();
+    }
+    machine.pass(&list);
+  });
+}
+
+void ListedInputs::start(Machine& machine, std::int64_t run) const {
+  machine.start([&] {
+    Unpacker unpacker(machine.heap(), words_.data() + starts_.at(run - first_));
+    for (std::size_t i = 0; i < arity_; ++i) machine.pass(unpacker.read(machine.takes_raw_list()));
+  });
+}
+
+void check_inputs(const Executable& executable, const Inputs& inputs) {
+  check(inputs.arity() == executable.graph.parameters.size(),
+        "the inputs do not suit the parameters");
+}
+
+}  // namespace algolearn

@@ -1,0 +1,125 @@
+#include "workers.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+namespace algolearn {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+constexpr auto kReportInterval = std::chrono::milliseconds(20);
+
+// Unwinds a run whose result no longer matters.
+struct Abandoned {};
+
+class ThreadPool {
+ public:
+  ThreadPool(const Batch& batch, Counting counting, const std::function<Job(Machine&)>& make_job)
+      : batch_(batch), counting_(counting), make_job_(make_job), end_(batch.count) {}
+
+  void run() {
+    const std::int64_t threads =
+        std::max<std::int64_t>(1, std::min<std::int64_t>(batch_.threads, batch_.count));
+    chunk_ = std::clamp<std::int64_t>(batch_.count / (threads * 64), 1, 256);
+    std::vector<std::thread> helpers;
+    helpers.reserve(threads);
+    try {
+      while (std::ssize(helpers) + 1 < threads) helpers.emplace_back([this] { help(); });
+    } catch (const std::system_error&) {
+      // The system gives no more threads. Fewer produce the same rows.
+    }
+    work(true);
+    wait_for(helpers.size());
+    for (std::thread& helper : helpers) helper.join();
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  // Keeps the error of the earliest run. Runs before it go on, since they may fail too.
+  void fail(std::int64_t index, std::exception_ptr error) {
+    const std::lock_guard lock(mutex_);
+    if (index >= end_) return;
+    end_ = index;
+    error_ = std::move(error);
+  }
+
+  void report() {
+    if (end_ < 0 || Clock::now() < next_report_) return;
+    try {
+      batch_.progress(done_.load(std::memory_order_relaxed));
+    } catch (...) {
+      fail(-1, std::current_exception());
+    }
+    next_report_ = Clock::now() + kReportInterval;
+  }
+
+  void work(bool reports) {
+    std::int64_t index = -1;
+    const auto poll = [&] {
+      if (reports) report();
+      if (index >= end_.load(std::memory_order_relaxed)) throw Abandoned{};
+    };
+    try {
+      Machine machine(batch_.executable, counting_, batch_.max_steps, poll);
+      const Job job = make_job_(machine);
+      for (;;) {
+        const std::int64_t begin = next_.fetch_add(chunk_, std::memory_order_relaxed);
+        if (begin >= batch_.count) return;
+        const std::int64_t end = std::min(begin + chunk_, batch_.count);
+        for (index = begin; index < end; ++index) {
+          if (index == begin) poll();
+          job(index);
+        }
+        done_.fetch_add(end - begin, std::memory_order_relaxed);
+      }
+    } catch (const Abandoned&) {
+    } catch (const Fault& fault) {
+      fail(index, std::make_exception_ptr(RunFault{fault, batch_.first + index}));
+    } catch (...) {
+      fail(-1, std::current_exception());
+    }
+  }
+
+  void help() {
+    work(false);
+    const std::lock_guard lock(mutex_);
+    ++finished_;
+    changed_.notify_one();
+  }
+
+  void wait_for(std::size_t helpers) {
+    std::unique_lock lock(mutex_);
+    while (!changed_.wait_for(lock, kReportInterval, [&] { return finished_ == helpers; })) {
+      lock.unlock();
+      report();
+      lock.lock();
+    }
+  }
+
+  const Batch& batch_;
+  const Counting counting_;
+  const std::function<Job(Machine&)>& make_job_;
+  std::int64_t chunk_ = 1;
+  Clock::time_point next_report_ = Clock::now() + kReportInterval;
+  std::atomic<std::int64_t> next_ = 0, done_ = 0;
+  std::atomic<std::int64_t> end_;  // Runs from this index on are not wanted.
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::size_t finished_ = 0;
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+void for_each_run(const Batch& batch, Counting counting,
+                  const std::function<Job(Machine&)>& make_job) {
+  check_inputs(batch.executable, batch.inputs);
+  ThreadPool(batch, counting, make_job).run();
+}
+
+}  // namespace algolearn

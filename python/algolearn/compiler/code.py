@@ -1,0 +1,98 @@
+"""Turns terms into stack instructions, and leaves out the checks that their types make needless."""
+
+from algolearn.compiler.inference import Types
+from algolearn.compiler.unit import Unit
+from algolearn.ir.algebra import Code, Instruction
+from algolearn.ir.expressions import Constant, Operation, Term, Variable
+from algolearn.ir.origins import Line
+from algolearn.ir.types import INTEGER, VALUE, fits
+
+_MUTABLE = {"list", "deque", "set"}
+_TABLES = {"dict", "set"}
+
+
+class Coder:
+    def __init__(self, unit: Unit, types: Types, unbound: set[str]) -> None:
+        self._unit, self.types, self.unbound = unit, types, unbound
+        # Each function's registers, in order of first use, with their kinds.
+        self.files: dict[str, dict[str, str]] = {name: {} for name in unit.routines}
+
+    def use(self, register: str, kind: str | None = None) -> str:
+        file = self.files[self._unit.owner(register).name]
+        file.setdefault(register, kind or self.types.kind(register))
+        return register
+
+    def spare(self, beside: str, role: str) -> str:
+        """A new register for any value, in this function's file."""
+        return self.use(f"{beside}.{role}@spare{len(self.files[beside])}", VALUE)
+
+    def load(self, register: str, line: Line | None) -> Code:
+        load = Instruction("load", self.use(register), line)
+        if register not in self.unbound:
+            return (load,)
+        flag = Instruction("load", self._flag(register), line)
+        return flag, Instruction("require", "unbound", line), load
+
+    def store(self, register: str, line: Line) -> Code:
+        store = Instruction("store", self.use(register), line)
+        if register not in self.unbound:
+            return (store,)
+        return store, Instruction("push", 1, line), Instruction("store", self._flag(register), line)
+
+    def _flag(self, register: str) -> str:
+        return self.use(f"{register}@bound", INTEGER)
+
+    def push(self, term: Term) -> Code:
+        """Code that leaves the term's value on the stack."""
+        match term := self.simplified(term):
+            case Variable(name):
+                return self.load(name, term.line)
+            case Constant(int(value)) if not fits(value):
+                assert term.line
+                self._unit.refuse(term.line, f"integer overflow: {value} needs over 64 bits")
+                return (Instruction("push", 0, term.line),)
+            case Constant(value):
+                return (Instruction("push", value, term.line),)
+        operands = [step for operand in term.operands for step in self.push(operand)]
+        if term.function == "negate" and self.types.names(term) <= {"int"}:
+            # Only a float has a zero with a sign.
+            return (
+                Instruction("push", 0, term.line),
+                *operands,
+                Instruction("subtract", None, term.line),
+            )
+        function = (
+            "add" if term.function == "add_in_place" and not self.mutates(term) else term.function
+        )
+        return *operands, Instruction.call(function, len(term.operands), term.line)
+
+    def mutates(self, term: Term) -> bool:
+        """Whether the term is an operator such as += that may change a container in place."""
+        in_place = isinstance(term, Operation) and term.function in ("add_in_place", "in_place")
+        return (
+            isinstance(term, Operation)
+            and in_place
+            and bool(self.types.names(term.operands[0]) & _MUTABLE)
+        )
+
+    def is_needless(self, term: Term) -> bool:
+        """Whether computing the term, only to drop its value, can neither fail nor do anything."""
+        match term:
+            case Operation("check_version", (container, _)):
+                return not self.types.names(container) & {"deque", *_TABLES}
+            case Variable(name):
+                return name not in self.unbound
+        return False
+
+    def simplified(self, term: Term) -> Term:
+        names = self.types.names
+        match term:
+            case Operation("operator.index", (value,)) if names(value) <= {"int"}:
+                return self.simplified(value)
+            case Operation("in_place", (_, result)) if not self.mutates(term):
+                return result
+            case Operation("iterable", (value,)) if names(value) <= {"list", "tuple", "str"}:
+                return value
+            case Operation("version", (value,)) if not names(value) & {"deque", *_TABLES}:
+                return Constant(0, line=term.line)
+        return term

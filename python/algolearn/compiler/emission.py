@@ -1,0 +1,288 @@
+"""Lays typed statements down as a graph, with a node for each stack instruction."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from algolearn.compiler.builder import Builder, PendingNode
+from algolearn.compiler.code import Coder
+from algolearn.compiler.features import Features
+from algolearn.compiler.statements import (
+    Assign,
+    Branch,
+    Choose,
+    Clear,
+    Effect,
+    Invoke,
+    Jump,
+    Label,
+    Raise,
+    Require,
+    Return,
+    Settle,
+    Statement,
+    is_truth_test,
+    terms_read,
+    tested,
+)
+from algolearn.compiler.unit import Routine, Unit
+from algolearn.ir.algebra import Instruction
+from algolearn.ir.expressions import (
+    And,
+    Compare,
+    Constant,
+    Not,
+    Operation,
+    Or,
+    Predicate,
+    Term,
+    Variable,
+    all_of,
+    any_of,
+)
+from algolearn.ir.graph import Graph
+from algolearn.ir.library import LIBRARY
+from algolearn.ir.origins import Call, Line, Origin
+from algolearn.ir.types import BOOLEAN, CONTAINERS, INTEGER, NUMBERS
+
+# The values that a condition may have, each with the predicate under which it does.
+Cases = list[tuple[Predicate, Term]]
+
+
+@dataclass
+class _Ends:
+    """Where a function starts and ends, and where each of its calls goes on."""
+
+    entry: PendingNode = field(default_factory=PendingNode)
+    exit: PendingNode = field(default_factory=PendingNode)
+    # The register `@return_to` holds a position in this list.
+    returns: list[PendingNode] = field(default_factory=list)
+
+
+class Emitter:
+    def __init__(self, unit: Unit, coder: Coder) -> None:
+        self._unit, self._coder, self._types = unit, coder, coder.types
+        self._builder, self._features = Builder(), Features(coder)
+        self._labels: dict[Label, PendingNode] = defaultdict(PendingNode)
+        self._ends: dict[str, _Ends] = defaultdict(_Ends)
+        # The functions that are called, in the order in which that turns out.
+        self._called = [unit.main]
+
+    def graph(self) -> Graph:
+        main, builder, coder, features = self._unit.main, self._builder, self._coder, self._features
+        line = builder.start.line = main.source.line(main.tree)
+        builder.start.function = main.name
+        self._begin(main, f"def {main.name}({', '.join(main.parameters)})")
+        parameters = [coder.use(main.register(name)) for name in main.parameters]
+        builder.emit(*(Instruction("store", name, line) for name in reversed(parameters)))
+        builder.jump(self._ends[main.name].entry)
+        self._ends[main.name].returns.append(builder.terminal)
+        for routine in self._called:
+            self._routine(routine)
+        for routine in self._called:
+            self._return_to_caller(routine)
+
+        features.function = main.name
+        for name, register in zip(main.parameters, parameters, strict=True):
+            if self._types.names(Variable(register)) & {*CONTAINERS, "str"}:
+                features.add((Instruction("load", register), Instruction("length")), f"len({name})")
+        features.add((Instruction("depth"),), "call_depth", own=False)
+        properties = features.properties()
+        names = list(properties)
+        nodes = builder.nodes(lambda position: names[int(position)])
+        files = [coder.files[routine.name] for routine in self._called]
+        return Graph(
+            nodes,
+            start=0,
+            terminal=len(nodes) - 1,
+            properties=properties,
+            registers={name: kind for file in files for name, kind in file.items()},
+            files={routine.name: tuple(coder.files[routine.name]) for routine in self._called},
+            parameters="".join(map(self._types.kind, parameters)),
+            results=self._types.result_kind(main) if main.returns_value else "",
+        )
+
+    def _begin(self, routine: Routine, text: str) -> None:
+        self._features.function = routine.name
+        tree = routine.tree
+        self._builder.origin = Origin((routine.name, tree.lineno, tree.col_offset), text)
+
+    def _routine(self, routine: Routine) -> None:
+        self._begin(routine, "")
+        for name in [*routine.variables, *routine.private]:
+            register = self._coder.use(routine.register(name))
+            self._features.offer(Variable(register), name)
+        self._builder.place(self._ends[routine.name].entry)
+        for statement in routine.statements:
+            self._builder.origin = statement.origin
+            if not isinstance(statement, Branch | Choose | Settle):
+                for term in terms_read(statement):
+                    self._features.offer_cells(term)
+            self._statement(routine, statement)
+
+    def _statement(self, routine: Routine, statement: Statement) -> None:
+        builder, push, line = self._builder, self._coder.push, statement.line
+        match statement:
+            case Label():
+                self._labels[statement].line = line
+                builder.place(self._labels[statement])
+            case Jump(target):
+                builder.jump(self._labels[target])
+            case Branch(condition, yes, no, forced):
+                arms = builder.branch([self._features.predicate(condition)], line, forced)
+                for arm, label in zip(arms, (yes, no), strict=True):
+                    builder.place(arm)
+                    builder.jump(self._labels[label])
+            case Assign():
+                self._assign(routine, statement)
+            case Effect(value) if not self._coder.is_needless(value):
+                builder.emit(*push(value))
+                if not isinstance(value, Operation) or LIBRARY[value.function].result != "x":
+                    builder.emit(Instruction("pop", None, line))
+            case Require(value, cause):
+                builder.emit(*push(value), Instruction("require", cause, line))
+            case Raise(cause):
+                builder.emit(Instruction("push", 0, line), Instruction("require", cause, line))
+                # No run gets further, but a node needs a successor.
+                self._leave(routine, Constant(0, line=line) if routine.returns_value else None)
+            case Return(value):
+                self._leave(routine, value)
+            case Choose():
+                self._choose(statement)
+            case Settle(comparison, target):
+                if answer := self._features.answer(comparison):
+                    builder.emit(*answer[0], *self._coder.store(target.name, line))
+                    self._features.settled[id(comparison)] = target.name
+            case Clear(registers):
+                self._clear(routine, registers, line)
+            case Invoke():
+                self._invoke(statement)
+
+    def _leave(self, routine: Routine, value: Term | None) -> None:
+        if value:
+            self._builder.emit(*self._coder.push(value))
+        self._builder.jump(self._ends[routine.name].exit)
+
+    def _assign(self, routine: Routine, statement: Assign) -> None:
+        emit, coder, line = self._builder.emit, self._coder, statement.line
+        addresses = [
+            [coder.push(part) for part in target.operands] if isinstance(target, Operation) else []
+            for target in statement.targets
+        ]
+        if coder.mutates(statement.values[0]):
+            # The change could move the cell, which Python has found before.
+            for i, code in enumerate(addresses[0]):
+                register = coder.spare(routine.name, "address")
+                emit(*code, *coder.store(register, line))
+                addresses[0][i] = coder.load(register, line)
+        # All values go on the stack, the first on top, before any target changes.
+        emit(*(step for value in reversed(statement.values) for step in coder.push(value)))
+        for target, address in zip(statement.targets, addresses, strict=True):
+            if isinstance(target, Variable):
+                emit(*coder.store(target.name, line))
+            else:
+                store = Instruction(target.function.replace("load", "store"), None, target.line)
+                emit(*(step for code in address for step in code), store)
+
+    def _clear(self, routine: Routine, registers: list[str], line: Line) -> None:
+        for register in registers:
+            kind = self._coder.files[routine.name].get(register)
+            if kind and self._types.names(Variable(register)) & NUMBERS:
+                zero = Instruction("push", False if kind == BOOLEAN else 0, line)
+                self._builder.emit(zero, Instruction("store", register, line))
+
+    def _choose(self, statement: Choose) -> None:
+        """Each true value gets an arm of the branching state. The false ones share the last."""
+        builder, line, end = self._builder, statement.line, PendingNode()
+        whole = self._features.predicate(statement.condition)
+        true, false = (self._by_value(cases) for cases in self._cases(statement.condition, line))
+
+        def give(value: Term) -> None:
+            with builder.step(f"({statement.text}) is {value.text or value}"):
+                builder.emit(
+                    *self._coder.push(value), *self._coder.store(statement.target.name, line)
+                )
+            builder.jump(end)
+
+        tests = [test for test, _ in true] if len(true) > 1 else [whole]
+        *arms, otherwise = builder.branch(tests, line, forced=False)
+        for arm, (_, value) in zip(arms, true, strict=True):
+            builder.place(arm)
+            give(value)
+        builder.place(otherwise)
+        arms = builder.branch([test for test, _ in false[:-1]], line, forced=True)
+        for arm, (_, value) in zip(arms, false, strict=True):
+            builder.place(arm)
+            give(value)
+        builder.place(end)
+
+    def _cases(self, condition: Predicate, line: Line) -> tuple[Cases, Cases]:
+        """As in Python, the value of `and` and `or` is that of the operand computed last."""
+        if isinstance(condition, And | Or):
+            conjunction = isinstance(condition, And)
+            passed: list[Predicate] = []
+            ending: Cases = []
+            for part in condition.parts:
+                true, false = (
+                    [(all_of([*passed, test]), value) for test, value in cases]
+                    for cases in self._cases(part, line)
+                )
+                ending += false if conjunction else true
+                test = self._features.predicate(part)
+                passed.append(test if conjunction else Not(test))
+            return (true, ending) if conjunction else (ending, false)
+        yes: Term = Constant(True, line=line)
+        no: Term = Constant(False, line=line)
+        if isinstance(condition, Compare) and is_truth_test(condition):
+            names = self._types.names(value := tested(condition))
+            if names != {"bool"}:
+                yes, no = value, Constant(0, line=line) if names <= {"int"} else value
+        test = self._features.predicate(condition)
+        return [(test, yes)], [(Not(test), no)]
+
+    def _by_value(self, cases: Cases) -> Cases:
+        tests: dict[Term, list[Predicate]] = defaultdict(list)
+        for test, value in cases:
+            tests[value].append(test)
+        return [(any_of(own), value) for value, own in tests.items()]
+
+    def _invoke(self, statement: Invoke) -> None:
+        builder, coder, line = self._builder, self._coder, statement.line
+        callee = self._unit.routines[statement.callee]
+        if callee not in self._called:
+            self._called.append(callee)
+        ends, call = self._ends[callee.name], Call(callee.name, statement.text)
+        parameters = [coder.use(callee.register(name)) for name in callee.parameters]
+        with builder.step(f"call {call.text}", call):
+            builder.emit(*(step for term in statement.arguments for step in coder.push(term)))
+            builder.emit(Instruction("save", callee.name, line))
+            builder.emit(*(Instruction("store", name, line) for name in reversed(parameters)))
+            # `save` has zeroed the file, which is the number of the first place to return to.
+            if ends.returns:
+                builder.emit(Instruction("push", len(ends.returns), line))
+                builder.emit(Instruction("store", self._return_register(callee), line))
+        ends.returns.append(PendingNode(reached=True))
+        builder.jump(ends.entry)
+        builder.place(ends.returns[-1])
+        with builder.step(f"back from {callee.name}", call):
+            builder.emit(Instruction("restore", callee.name, line))
+            if statement.result:
+                builder.emit(*coder.store(statement.result.name, line))
+
+    def _return_register(self, routine: Routine) -> str:
+        return self._coder.use(routine.register("@return_to"), INTEGER)
+
+    def _return_to_caller(self, routine: Routine) -> None:
+        builder, ends = self._builder, self._ends[routine.name]
+        self._begin(routine, "return")
+        builder.place(ends.exit)
+        if not builder.live:
+            return
+        conditions = []
+        if len(ends.returns) > 1:
+            code = (Instruction("load", self._return_register(routine)),)
+            place = self._features.add(code, "@return_to", feature=False)
+            conditions = [Compare(place, "==", i) for i in range(len(ends.returns) - 1)]
+        arms = builder.branch(conditions, routine.source.line(routine.tree), forced=True)
+        for arm, target in zip(arms, ends.returns, strict=True):
+            builder.place(arm)
+            builder.jump(target)

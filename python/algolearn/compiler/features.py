@@ -1,0 +1,148 @@
+"""Chooses the features: the numbers in memory that traces show, named after the source.
+
+They are each variable, each cell that the code indexes, and each operand of a condition. So they
+always determine the branch. Numbers cannot settle a comparison of anything else, such as lists
+or None, so there the comparison's own answer is a feature.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from algolearn.compiler.code import Coder
+from algolearn.compiler.sites import CHARACTER, STRINGS
+from algolearn.compiler.statements import is_truth_test, tested
+from algolearn.compiler.unit import unused
+from algolearn.ir.algebra import Code, Instruction
+from algolearn.ir.expressions import (
+    Compare,
+    Constant,
+    Operation,
+    Predicate,
+    Term,
+    Variable,
+    map_comparisons,
+    subterms,
+)
+from algolearn.ir.graph import Property
+from algolearn.ir.library import LIBRARY, PURE
+from algolearn.ir.types import CONTAINERS, NUMBERS
+
+
+@dataclass(frozen=True)
+class _Entry:
+    position: int
+    owner: str | None
+    name: str
+    feature: bool
+    real: bool
+
+
+class Features:
+    """Until all are known, a property goes by its position."""
+
+    def __init__(self, coder: Coder) -> None:
+        self._coder, self._names = coder, coder.types.names
+        self._entries: dict[Code, _Entry] = {}
+        # Where the answers of comparisons are kept, by the identity of the comparison.
+        self.settled: dict[int, str] = {}
+        self.function = ""
+
+    def add(
+        self, code: Code, name: str, *, own: bool = True, feature: bool = True, real: bool = False
+    ) -> Variable:
+        entry = _Entry(len(self._entries), self.function if own else None, name, feature, real)
+        return Variable(str(self._entries.setdefault(code, entry).position))
+
+    def offer(self, term: Term, name: str) -> None:
+        """Make the term a feature if it may be a number, or is a character."""
+        names = self._names(term)
+        if names == {CHARACTER} or not names or names & NUMBERS:
+            self._feature(term, name)
+
+    def offer_cells(self, term: Term) -> None:
+        for part in subterms(term):
+            if isinstance(part, Operation) and part.function == "load_cell" and part.text:
+                inner = (x for x in subterms(part) if isinstance(x, Operation))
+                if all(LIBRARY[x.function].effect == PURE for x in inner):
+                    self.offer(part, part.text)
+
+    def _feature(self, term: Term, name: str) -> Variable:
+        code, names = self._coder.push(term), self._names(term)
+        if names == {CHARACTER}:
+            code += (Instruction("ord", None, term.line),)
+        return self.add(code, name, real="float" in names)
+
+    def predicate(self, condition: Predicate) -> Predicate:
+        """The condition over features."""
+        return map_comparisons(condition, self._comparison)
+
+    def _comparison(self, test: Compare) -> Compare:
+        answer = self.answer(test)
+        if answer is None:
+            left = tested(test) if is_truth_test(test) else test.left
+            return Compare(self._operand(left), test.relation, self._operand(test.right), test.line)
+        code, name = answer
+        if id(test) in self.settled:
+            code = self._coder.load(self.settled[id(test)], test.line)
+        negated = _is_answered(test) and test.relation == "=="
+        return Compare(self.add(code, name), "==" if negated else "!=", 0, test.line)
+
+    def answer(self, test: Compare) -> tuple[Code, str] | None:
+        """The code and the name of the one feature of a test that does not compare numbers."""
+        push, line = self._coder.push, test.line
+        if is_truth_test(test):
+            value = tested(test)
+            names = self._names(value)
+            if names <= NUMBERS:
+                return None
+            self._offer_operand(value)
+            if names <= CONTAINERS | STRINGS:
+                return (*push(value), Instruction("length", None, line)), f"len({value.text})"
+            return push(test.left), f"bool({value.text})"
+        if _is_answered(test):
+            self.offer_cells(test.left)
+            return push(test.left), test.left.text
+        names = self._names(test.left) | self._names(test.right)
+        # To order None is a fault, so that the 0 which traces show for it never decides anything.
+        if names == {CHARACTER} or names <= NUMBERS | (
+            set() if test.relation in ("==", "!=") else {"none"}
+        ):
+            return None
+        self._offer_operand(test.left)
+        self._offer_operand(test.right)
+        code = (*push(test.left), *push(test.right), Instruction(test.relation, None, line))
+        return code, f"{test.left.text}{test.relation}{test.right.text}"
+
+    def _offer_operand(self, term: Term) -> None:
+        """An operand that may be a number is a feature, even if it does not settle the test."""
+        if self._names(term) & NUMBERS:
+            self._operand(term)
+        else:
+            self.offer_cells(term)
+
+    def _operand(self, term: Term) -> Term:
+        match term:
+            case Constant(int() | float() | str() as value):
+                number = ord(value) if isinstance(value, str) else +value
+                # Learners compare every feature with 0 and 1. Any other constant needs a column.
+                if number not in (0, 1):
+                    code = self._coder.push(Constant(number, line=term.line))
+                    self.add(code, repr(value), own=False, real=isinstance(number, float))
+                return Constant(number)
+        self.offer_cells(term)
+        return self._feature(term, term.text)
+
+    def properties(self) -> dict[str, Property]:
+        """The properties in order. A name says its function only if another function has it too."""
+        users = Counter(name for _, name in {(x.owner, x.name) for x in self._entries.values()})
+        named: dict[str, Property] = {}
+        for code, entry in self._entries.items():
+            shared = entry.owner and users[entry.name] > 1
+            name = f"{entry.owner}.{entry.name}" if shared else entry.name
+            named[unused(name, named)] = Property(code, entry.feature, real=entry.real)
+        return named
+
+
+def _is_answered(test: Compare) -> bool:
+    """Whether the test is `in` or `is`, which a function of the library answers."""
+    return isinstance(test.left, Operation) and test.left.function in ("is_member", "identical")

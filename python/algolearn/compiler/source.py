@@ -1,0 +1,139 @@
+"""Finds a function's syntax tree, and what its free names stand for."""
+
+import ast
+import builtins
+import linecache
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from types import CodeType, FunctionType
+from weakref import WeakKeyDictionary
+
+from algolearn.errors import CompileError
+from algolearn.ir.origins import Line
+
+UNDEFINED = object()
+
+
+@dataclass(frozen=True)
+class Source:
+    file: str
+    lines: list[str]
+    tree: ast.FunctionDef
+
+    @property
+    def code_lines(self) -> int:
+        """Lines from `def` on that are not blank, comment or docstring."""
+        numbers = set(range(self.tree.lineno, (self.tree.end_lineno or 0) + 1))
+        if ast.get_docstring(self.tree) is not None:
+            numbers -= set(range(self.tree.body[0].lineno, (self.tree.body[0].end_lineno or 0) + 1))
+        return sum(self.lines[number - 1].strip()[:1] not in ("", "#") for number in numbers)
+
+    def line(self, node: ast.AST) -> Line:
+        number = getattr(node, "lineno", self.tree.lineno)
+        return Line(self.file, number, self.lines[number - 1].strip())
+
+    def quote(self, node: ast.AST) -> str:
+        """The node as its author wrote it, on one line."""
+        if not isinstance(node, ast.expr | ast.stmt) or node.lineno != node.end_lineno:
+            return ast.unparse(node)
+        return self.lines[node.lineno - 1].encode()[node.col_offset : node.end_col_offset].decode()
+
+
+_SOURCES: WeakKeyDictionary[FunctionType, Source] = WeakKeyDictionary()
+
+
+def source_of(function: FunctionType) -> Source:
+    """The function's source as it was when first asked for, so that later edits do no harm."""
+    if function not in _SOURCES:
+        _SOURCES[function] = _find(function)
+    return _SOURCES[function]
+
+
+def _find(function: FunctionType) -> Source:
+    code = function.__code__
+    place = f"{code.co_filename}, line {code.co_firstlineno}"
+    if code.co_name == "<lambda>":
+        raise CompileError(f"{place}: a lambda is not supported; use def")
+    linecache.checkcache(code.co_filename)
+    lines = linecache.getlines(code.co_filename, function.__globals__)
+    if not lines:
+        raise CompileError(
+            f"{place}: the source of {code.co_name} is not available; "
+            "define it in a file or a notebook"
+        )
+    tree, codes = _parse("".join(lines))
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            continue
+        first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+        if (node.name, first) == (code.co_name, code.co_firstlineno):
+            if isinstance(node, ast.AsyncFunctionDef):
+                raise CompileError(f"{place}: an async function is not supported")
+            if _behaviour(code) in codes:
+                return Source(code.co_filename, lines, node)
+    raise CompileError(f"{place}: the file has changed since {code.co_name} was loaded; reload it")
+
+
+@lru_cache(maxsize=16)
+def _parse(text: str) -> tuple[ast.AST, set[object]]:
+    try:
+        module = compile(text, "<source>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
+    except SyntaxError:
+        return ast.Module([], []), set()
+    return ast.parse(text), {_behaviour(code) for code in _nested(module)}
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested(constant)
+
+
+def _behaviour(code: CodeType) -> object:
+    # To Python, 1 and 1.0 are equal. A frozenset prints in no fixed order.
+    constants = tuple(
+        _behaviour(c) if isinstance(c, CodeType) else c if isinstance(c, frozenset) else repr(c)
+        for c in code.co_consts
+    )
+    return code.co_name, code.co_firstlineno, code.co_code, code.co_names, constants
+
+
+def look_up(function: FunctionType, name: str) -> object:
+    """What a name that is not a local variable now stands for, or UNDEFINED."""
+    free = function.__code__.co_freevars
+    if name in free and function.__closure__:
+        try:
+            return function.__closure__[free.index(name)].cell_contents
+        except ValueError:
+            return UNDEFINED
+    return function.__globals__.get(name, getattr(builtins, name, UNDEFINED))
+
+
+def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """The nodes that belong to one function: not the inside of a function defined within it."""
+    pending = list(roots)
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, ast.FunctionDef | ast.Lambda):
+            pending += ast.iter_child_nodes(node)
+
+
+def stored(roots: Iterable[ast.AST]) -> list[str]:
+    """The function's variables that these nodes assign to, in source order and with repeats."""
+    nodes = list(own_nodes(roots))
+    targets = [node.target for node in nodes if isinstance(node, ast.comprehension)]
+    private = set(own_nodes(targets))
+    names = [
+        node
+        for node in nodes
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node not in private
+    ]
+    return [name.id for name in sorted(names, key=lambda name: (name.lineno, name.col_offset))]
+
+
+def text_of(node: ast.AST) -> str:
+    """The expression as a feature's name: with spaces only between words."""
+    return re.sub(r"""('[^']*'|"[^"]*")|(?<!\w) | (?!\w)""", r"\1", ast.unparse(node))

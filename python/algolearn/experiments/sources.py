@@ -1,0 +1,73 @@
+"""Sources by name: a built-in program, `file.py:function`, or a path to traces."""
+
+import inspect
+import runpy
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from algolearn.errors import AlgolearnError, FileError, InputError, advice
+from algolearn.machine.program import Program, as_program
+from algolearn.programs import ALL
+from algolearn.traces.files import read_traces
+from algolearn.traces.traces import Traces
+
+
+def open_source(source: str, **columns: Any) -> Program | Traces:
+    """The program or the traces that `source` names. A Python file is run to get its function."""
+    return open_program(source) if names_program(source) else _open_traces(source, columns)
+
+
+def names_program(source: str) -> bool:
+    return source in ALL or _split(source) is not None
+
+
+def open_program(source: str) -> Program:
+    if source in ALL:
+        return ALL[source]
+    if (parts := _split(source)) is None:
+        raise InputError(f"{source} is not file.py:function or built in; {advice(source, ALL)}")
+    path, name = parts
+    found = _execute(path)
+    own = {
+        key: value
+        for key, value in found.items()
+        if isinstance(value, Program) or inspect.isfunction(value)
+        if key == name or value.__module__ == found["__name__"]
+    }
+    marked = [key for key, value in own.items() if isinstance(value, Program)] or list(own)
+    if not name and len(marked) == 1:
+        name = marked[0]
+    if name not in own:
+        problem = f"has no function {name}" if name else "needs a function's name after a colon"
+        raise InputError(f"{path} {problem}; it defines {', '.join(own) or 'none'}")
+    return as_program(own[name])
+
+
+def _split(source: str) -> tuple[Path, str] | None:
+    file, _, name = (source, "", "") if source.endswith(".py") else source.rpartition(":")
+    return (Path(file), name) if file.endswith(".py") else None
+
+
+def _execute(path: Path) -> dict[str, object]:
+    if not path.is_file():
+        raise FileError(f"there is no file {path}")
+    # As under `python file.py`, the file can import its neighbours.
+    sys.path.insert(0, folder := str(path.resolve().parent))
+    try:
+        return runpy.run_path(str(path))
+    except AlgolearnError:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
+        raise FileError(f"{path}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from error
+    finally:
+        sys.path.remove(folder)
+
+
+def _open_traces(source: str, columns: dict[str, Any]) -> Traces:
+    if not Path(source).exists():
+        raise FileError(f"{source} is neither a file nor a built-in program; {advice(source, ALL)}")
+    return read_traces(source, **columns)

@@ -1,1 +1,0 @@
-"""The compiler from the Python subset to computation graphs."""

@@ -1,0 +1,1 @@
+"""What all layers speak of: types, expressions, the algebra of instructions, and graphs."""

@@ -1,0 +1,1 @@
+"""Diagrams and tables, for terminals, notebooks and files."""

@@ -1,0 +1,266 @@
+"""Monte-Carlo and sequential sampling (thesis 5.2.1) on the C++ machine."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from algolearn import _machine
+from algolearn.errors import InputError, RunError
+from algolearn.ir.graph import Graph
+from algolearn.ir.types import Signature
+from algolearn.limits import MAX_STEPS, check_count, check_table, thread_count
+from algolearn.machine.program import Program, as_program
+from algolearn.sampling.inputs import Chunk, InputStream, named_domains, specialize_for
+from algolearn.traces.balance import even_rows
+from algolearn.traces.columns import Indices
+from algolearn.traces.flow import ControlFlow
+from algolearn.traces.seeds import seed_or_fresh
+from algolearn.traces.traces import Traces
+
+Progress = Callable[[int, int], object]
+
+# A domain is given up if this many runs in a row make no decision.
+_MAX_IDLE_RUNS = 100_000
+_BALANCING_ROUNDS = 32
+
+_SHORT = reprlib.Repr()
+_SHORT.maxlist = 40
+
+
+def sample(
+    program: Program,
+    domains: Any = None,
+    rows: int = 8192,
+    seed: int | None = None,
+    threads: int | None = None,
+    *,
+    balanced: bool = False,
+    max_steps: int = MAX_STEPS,
+    progress: Progress | None = None,
+) -> Traces:
+    """Monte-Carlo traces: `rows` for each domain, each one uniform over the decisions of one run.
+
+    `domains` is a list of Domains, a list of inputs, or a dict from names to Domains, to lists of
+    inputs or to functions that make an input from a NumPy generator. A run that makes no decision
+    is replaced. With no `seed`, each call draws fresh rows. With one, the rows do not depend on
+    `threads`, nor on which other domains are sampled.
+
+    With `balanced`, up to 32 times as many runs are made, and their rows are thinned until the
+    branches are as even as they can be.
+    """
+    sampler = Sampler.of(specialize_for(program, domains), threads, max_steps, progress)
+    settings = domains, check_count(rows, "rows"), seed_or_fresh(seed), balanced
+    return _widening(sampler, lambda sampler: _sample(sampler, *settings))
+
+
+class _OtherTypes(Exception):
+    """An input has a type that those before it did not show."""
+
+    def __init__(self, signature: Signature) -> None:
+        self.signature = signature
+
+
+def _widening(sampler: "Sampler", attempt: Callable[["Sampler"], Traces]) -> Traces:
+    """Start again with a program for wider types, as often as an input needs one."""
+    while True:
+        try:
+            return attempt(sampler)
+        except _OtherTypes as other:
+            pairs = zip(sampler.program.signature, other.signature, strict=True)
+            wider = sampler.program.specialize(tuple(own | given for own, given in pairs))
+            sampler = replace(sampler, program=wider)
+
+
+def _sample(sampler: "Sampler", domains: Any, rows: int, seed: int, balanced: bool) -> Traces:
+    streams = sampler.streams(domains, seed, shuffle=True)
+    if not sampler.program.graph.branching_states:
+        raise InputError(f"{sampler.program.name} has no branch, so there is no decision to sample")
+    total = rows * len(streams)
+    columns = sampler.allocate(total)
+    for index, stream in enumerate(streams):
+        part = [column[index * rows : (index + 1) * rows] for column in columns]
+        sampler.fill(stream, part, index * rows, total)
+        if balanced:
+            _balance(sampler, stream, part)
+    return sampler.traces(columns, streams, [rows] * len(streams))
+
+
+def _balance(sampler: "Sampler", stream: InputStream, part: list[Indices]) -> None:
+    """Swap rows of common branches for those of rare ones, from further runs."""
+    graph, rows = sampler.program.graph, len(part[0])
+    branches = sum(len(graph.nodes[state].edges) for state in graph.branching_states)
+    seen = Counter(zip(part[1].tolist(), part[2].tolist(), strict=True))
+    quiet, more = replace(sampler, progress=None), sampler.allocate(rows)
+    for _ in range(_BALANCING_ROUNDS - 1):
+        if len(seen) == branches and min(seen.values()) > rows // branches:
+            return
+        quiet.fill(stream, more, 0, rows)
+        seen.update(zip(more[1].tolist(), more[2].tolist(), strict=True))
+        pooled = [np.concatenate(pair) for pair in zip(part, more, strict=True)]
+        kept = even_rows(pooled[1], pooled[2], rows, seen)
+        for column, source in zip(part, pooled, strict=True):
+            column[:] = source[kept]
+
+
+def sample_runs(
+    program: Program,
+    domains: Any = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    *,
+    max_steps: int = MAX_STEPS,
+    progress: Progress | None = None,
+) -> Traces:
+    """Sequential traces: every state of `runs` whole runs for each domain, in order.
+
+    By default that is 100 runs. A list gives each of its inputs at most once, and by default all.
+    With no `seed`, each call draws fresh inputs.
+    """
+    sampler = Sampler.of(specialize_for(program, domains), threads, max_steps, progress)
+    settings = domains, None if runs is None else check_count(runs, "runs"), seed_or_fresh(seed)
+    return _widening(sampler, lambda sampler: _sample_runs(sampler, *settings))
+
+
+def _sample_runs(sampler: "Sampler", domains: Any, asked: int | None, seed: int) -> Traces:
+    streams = sampler.streams(domains, seed, shuffle=False)
+    wanted = [min(asked or s.listed, s.listed) if s.listed else asked or 100 for s in streams]
+    total, done, rows, sizes = sum(wanted), 0, 0, []
+    check_table(total, sampler.width)
+    # The runs are counted first, so that too large a request is refused before it fills memory.
+    plans = []
+    for stream, count in zip(streams, wanted, strict=True):
+        before = rows
+        while stream.drawn < count:
+            chunk = stream.take(min(count - stream.drawn, max(stream.drawn, 8)))
+            with sampler.batch(stream, chunk, done, 2 * total) as batch:
+                counts = batch.count_states()
+            plans.append((stream, chunk, rows, counts))
+            done, rows = done + len(counts), rows + int(counts.sum())
+            check_table(rows, sampler.width)
+        sizes.append(rows - before)
+    columns = sampler.allocate(rows)
+    for stream, chunk, first, counts in plans:
+        starts = [0, *np.cumsum(counts).tolist()]
+        part = [column[first : first + starts[-1]] for column in columns]
+        with sampler.batch(stream, chunk, done, 2 * total) as batch:
+            batch.record_states(starts, part[:4])
+        part[4][:] = np.repeat(chunk.runs, counts)
+        done += len(counts)
+    return _close_boxes(sampler.traces(columns, streams, sizes), sampler.program.graph)
+
+
+def _close_boxes(traces: Traces, graph: Graph) -> Traces:
+    """Whole runs without their rows inside black boxes, so that each box takes one step."""
+    if len(graph.visible) == len(graph.nodes):
+        return traces
+    traces = traces[np.isin(traces.state, list(graph.visible))]
+    for state, node in graph.nodes.items():
+        if node.box:
+            traces.successor[traces.state == state] = node.box.exit
+    rows = np.arange(len(traces))
+    traces.order = rows - np.maximum.accumulate(np.where(traces.order == 0, rows, 0))
+    return traces
+
+
+def trace(program: Program, *arguments: object, max_steps: int = MAX_STEPS) -> Traces:
+    """Every state of one run, in order."""
+    program = as_program(program).specialize_to([arguments])
+    return sample_runs(program, {"all": [arguments]}, threads=1, max_steps=max_steps)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """What the kinds of sampling share."""
+
+    program: Program
+    threads: int
+    max_steps: int
+    progress: Progress | None
+
+    @classmethod
+    def of(
+        cls, program: Program, threads: int | None, max_steps: int, progress: Progress | None
+    ) -> "Sampler":
+        return cls(program, thread_count(threads), check_count(max_steps, "max_steps"), progress)
+
+    @property
+    def width(self) -> int:
+        return len(self.program.graph.feature_names)
+
+    def streams(self, domains: Any, seed: int, shuffle: bool) -> list[InputStream]:
+        named = named_domains(self.program, domains).items()
+        return [InputStream(self.program, name, source, seed, shuffle) for name, source in named]
+
+    def allocate(self, rows: int) -> list[Indices]:
+        """Features, state, successor, order and run."""
+        check_table(rows, self.width)
+        return [np.empty(shape, np.int64) for shape in [(rows, self.width), *[(rows,)] * 4]]
+
+    def fill(self, stream: InputStream, columns: list[Indices], before: int, total: int) -> None:
+        """Fill the columns with one decision from each of the stream's next runs that has any."""
+        done = idle = 0
+        while done < len(columns[0]):
+            chunk = stream.take(len(columns[0]) - done)
+            part = [column[done : done + len(chunk.runs)] for column in columns]
+            with self.batch(stream, chunk, before + done, total) as batch:
+                batch.sample_decisions(stream.sampler_key, part[:4])
+            part[4][:] = chunk.runs
+            decided = part[3] >= 0
+            found = int(decided.sum())
+            if found < len(decided):
+                for column in part:
+                    column[:found] = column[decided]
+            done, idle = done + found, 0 if found else idle + len(decided)
+            if idle >= (stream.listed or _MAX_IDLE_RUNS):
+                raise InputError(f"no run on domain {stream.name!r} reaches a branching state")
+
+    @contextmanager
+    def batch(
+        self, stream: InputStream, chunk: Chunk, done: int, total: int
+    ) -> Iterator[_machine.Batch]:
+        def report(count: int) -> None:
+            if self.progress:
+                self.progress(done + count, total)
+
+        if self.program.specialize(chunk.signature) is not self.program:
+            raise _OtherTypes(chunk.signature)
+        machine, count = self.program.machine, len(chunk.runs)
+        try:
+            yield _machine.Batch(
+                machine.executable,
+                chunk.inputs,
+                chunk.first,
+                count,
+                self.max_steps,
+                self.threads,
+                report,
+            )
+        except _machine.Fault as stopped:
+            error, shown = machine.error(stopped), "..."
+            # Making the input may be the very thing that failed.
+            with suppress(_machine.Fault):
+                run = _machine.Run(machine.executable, chunk.inputs, stopped.args[4], 1)
+                shown = ", ".join(map(_SHORT.repr, run.values(False)))
+            place = f"in {self.program.name}({shown}), from domain {stream.name!r}"
+            raise RunError(f"{error}\n{place}", error.cause) from None
+        report(count)
+
+    def traces(
+        self, columns: list[Indices], streams: list[InputStream], sizes: list[int]
+    ) -> Traces:
+        return Traces._of_arrays(
+            features=self.program.machine.feature_values(columns[0]),
+            **dict(zip(("state", "successor", "order", "run"), columns[1:], strict=True)),
+            run_known=np.ones(sum(sizes), bool),
+            real=self.program.graph.real,
+            domains=[stream.name for stream in streams],
+            domain_index=np.repeat(np.arange(len(streams)), sizes),
+            feature_names=self.program.graph.feature_names,
+            _flow=ControlFlow.of_program(self.program),
+        )

@@ -1,0 +1,110 @@
+"""Each function of the native library, against Python's own on awkward values."""
+
+import copy
+import math
+import os
+import random
+import sys
+from collections import Counter, deque
+
+import pytest
+from oracles import exactly, native
+
+from algolearn.graph import Edge, Graph, Instruction, Machine, Node
+from algolearn.ir.library import LIBRARY
+from algolearn.ir.types import fits
+
+CALLS = int(os.environ.get("ALGOLEARN_FUZZ_CALLS", 1200))
+INTEGERS = [2**47 - 1, 2**47, -(2**47) - 1, 2**53 + 1, 2**62, 2**63 - 1, -(2**63), 63, 64, 10, 16]
+FLOATS = [0.0, -0.0, 0.5, 1.5, 2.5, -2.5, 1.0, 2.0, 0.1, 2.675, 1e16, 1e-5, 1e22, 1e308, 5e-324]
+FLOATS += [2.0**53, 2.0**63, -(2.0**63), math.inf, -math.inf]
+STRINGS = ["", "a", "b", "ab", "aba", "B c", " a ", "12", "-3", "1.5", "10", "é", "a,b", "aaa"]
+
+
+def number(rng):
+    return rng.choice(
+        [
+            *(rng.randint(-4, 6) for _ in range(6)),
+            rng.choice(INTEGERS),
+            rng.randint(-(2**63), 2**63 - 1) >> rng.randrange(64),
+            rng.choice([*FLOATS, float("nan")]),
+            rng.uniform(-1, 1) * 10 ** rng.randint(-3, 6),
+            rng.random() < 0.5,
+        ]
+    )
+
+
+def key(rng):
+    return rng.choice(
+        [*range(4), 1.0, True, 2**60, None, "a", (1, 2), (1.0, 2), rng.randint(-99, 99)]
+    )
+
+
+def container(rng, depth):
+    item = rng.choice([number, number, key, lambda rng: rng.randint(0, 3), text] + [pair] * depth)
+    items = [item(rng) for _ in range(rng.randint(0, 6))]
+    keys = [key(rng) if rng.random() < 0.3 else rng.randint(0, 5) for _ in items]
+    return rng.choice(
+        [items, items, tuple(items), deque(items), set(keys), dict(zip(keys, items, strict=True))]
+    )
+
+
+def pair(rng):
+    return rng.choice([(key(rng), number(rng)), [rng.randint(0, 2), key(rng)], container(rng, 0)])
+
+
+def text(rng):
+    return rng.choice(STRINGS)
+
+
+def value(rng):
+    return rng.choice([number, number, number, text, key, lambda rng: container(rng, 1)])(rng)
+
+
+def operands(rng, function, count):
+    first = rng.choice(
+        [value, number, text, lambda rng: container(rng, 1), lambda rng: container(rng, 1)]
+    )
+    found = [first(rng) if not i or rng.random() < 0.3 else value(rng) for i in range(count)]
+    if function.name in ("store_cell", "store_slice", "is_member"):
+        found[:2] = found[1::-1]
+    if function.name == "total":
+        found[2] = sys.version_info.minor
+    if function.name == "default_dict":
+        found[0] = rng.randint(2, 7)
+    return found
+
+
+def machine_for(function, count):
+    code = (Instruction.call(function.name, count),)
+    nodes = {0: Node(code, (Edge(1),)), 1: Node()}
+    results = "" if function.result == "x" else "v"
+    return Machine(Graph(nodes, 0, 1, parameters="v" * count, results=results))
+
+
+def in_python(function, arguments):
+    arguments = copy.deepcopy(arguments)
+    try:
+        result = function.definition(*arguments)
+    except Exception:
+        return None
+    return exactly((result, arguments)) if not isinstance(result, int) or fits(result) else None
+
+
+# These only serve the compiler's loops, which the tests of programs cover.
+HELPERS = {"version", "check_version", "shortest", "column", "has_type", "in_place"}
+
+
+@pytest.mark.parametrize("name", sorted(LIBRARY.keys() - HELPERS))
+def test_a_function_gives_what_python_gives_or_a_fault(name):
+    function, rng, causes = LIBRARY[name], random.Random(name), Counter()
+    counts = range(function.least, min(function.most, function.least + 2) + 1)
+    machines = {count: machine_for(function, count) for count in counts}
+    for _ in range(CALLS):
+        arguments = operands(rng, function, count := rng.choice(counts))
+        answer, cause = native(machines[count], arguments)
+        causes[cause] += 1
+        # Python would spend long on a huge power or list, where the machine has only faulted.
+        if cause is None:
+            assert answer == in_python(function, arguments), arguments
+    assert causes[None] > 0
