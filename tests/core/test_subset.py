@@ -20,7 +20,7 @@ def f(a, x):
 """
 
 # The bodies of f, with a blank line between two.
-BODIES = """\
+TEXT = """\
 return x / 4, x ** 2, 2 ** x, -x * 0.0, x & 3 | 8, x ^ 1, ~x, abs(x) << 2, x >> 1
 
 return round(x / 2), round(x / 8, 2), int(x / 2), float(x), divmod(x, 3), divmod(x / 2, -1.5)
@@ -223,8 +223,8 @@ t |= {1}
 return sorted(s - {0, 7}), len(s & set(a)), t
 
 return list(set([v * 37 % 101 - 50 for v in range(x * x * 5)] + a)), {v for v in a}
-""".split("\n\n")
-BODIES.append(f"return [{'1, ' * 300}x]")
+"""
+BODIES = [*TEXT.split("\n\n"), f"return [{'1, ' * 300}x]"]
 
 
 def program_of(define, body):

@@ -14,6 +14,7 @@ from algolearn.errors import InputError
 from algolearn.experiments.sources import open_program
 from algolearn.limits import MAX_STEPS
 from algolearn.sampling.inputs import named_domains
+from algolearn.traces import Traces
 
 
 def sample(
@@ -44,7 +45,7 @@ def sample(
     domains = named_domains(found, train)
     if unseen and others:
         domains |= named_domains(found, others)
-    take: Callable[..., traces.Traces]
+    take: Callable[..., Traces]
     take = partial(sampling.sample, balanced=balanced) if runs is None else sampling.sample_runs
     count = next(value for value in (rows, runs, 8192) if value is not None)
     with progress_bar(f"sampling {found.name}") as progress:
