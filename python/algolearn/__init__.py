@@ -29,6 +29,7 @@ from algolearn.sampling import PRESETS, Domain, sample, sample_runs, trace
 from algolearn.sampling.checks import check_modular, check_structural
 from algolearn.traces import Traces, read_traces
 from algolearn.traces.runs import reconstruct
+from algolearn.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from algolearn import methods, shift
@@ -38,8 +39,6 @@ if TYPE_CHECKING:
     from algolearn.kernels import ContrastiveLoss, GaussianKDE, contrastive_loss
     from algolearn.methods import train
     from algolearn.shift import js_distance
-
-__version__ = "0.1.0"
 
 __all__ = [
     "PRESETS",

@@ -73,8 +73,9 @@ def test_a_recovery_is_checked_against_other_runs(tmp_path):
     train, test = al.read_traces(tmp_path / "log.csv").split(seed=0)
     recovery = al.recover(train)
     assert recovery.replay(test) == (6, 6)
-    test.features[-1] += 1
-    assert recovery.replay(test) == (5, 6)
+    features = test.features.copy()
+    features[-1] += 1
+    assert recovery.replay(test.replace(features=features)) == (5, 6)
 
 
 def test_any_names_become_plain_identifiers():

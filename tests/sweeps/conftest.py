@@ -6,7 +6,7 @@ from sweep_cases import write_study
 
 import algolearn as al
 from algolearn.cli import main
-from algolearn.experiments.sweeps import workers
+from algolearn.experiments.sweeps.tasks import execute
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +23,7 @@ def inline(monkeypatch):
 
     def run(tasks):
         for job, function, context in tasks:
-            yield job, workers.execute(function, context, job.plan)
+            yield job, execute(function, context, job.plan)
 
     for module in ("sweeps.driver", "papers.ggd_runs"):
         target = f"algolearn.experiments.{module}.open_workers"

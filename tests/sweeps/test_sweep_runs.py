@@ -140,8 +140,9 @@ def test_one_changed_number_in_traces_or_in_a_list_of_inputs_changes_the_digest(
     digests = []
     for last in (7, 8):
         traces = al.sample(al.programs.insertion_sort, al.Domain(), 5000, seed=0)
-        traces.features[-1, 0] = last
-        traces.save(tmp_path / "t")
+        features = traces.features.copy()
+        features[-1, 0] = last
+        traces.replace(features=features).save(tmp_path / "t")
         inputs = f"[(n, 5) for n in range(6, 3000)] + [(5, {last})]"
         (tmp_path / "euclid_inputs.py").write_text(
             f"def pairs_below(_): return {inputs} #{last * '.'}"

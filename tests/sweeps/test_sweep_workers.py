@@ -16,7 +16,8 @@ from sweep_cases import TINY, TRIALS, end_if_fatal, rows_of, work_or_die, write_
 
 import algolearn as al
 from algolearn.experiments.sweeps.store import Job
-from algolearn.experiments.sweeps.workers import Task, open_workers
+from algolearn.experiments.sweeps.tasks import Task
+from algolearn.experiments.sweeps.workers import open_workers
 
 DONE = "status = 'done' AND kind = 'trial'"
 # Stops for good after some jobs, with others in flight, so that the kill cannot come too late.

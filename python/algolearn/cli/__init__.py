@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from algolearn import __version__
 from algolearn.cli.learn import learn
 from algolearn.cli.report import report
 from algolearn.cli.reproduce import reproduce
@@ -16,6 +15,7 @@ from algolearn.cli.show import show
 from algolearn.cli.streams import guarded_stderr, guarded_stdout
 from algolearn.cli.sweep import sweep
 from algolearn.errors import AlgolearnError
+from algolearn.version import __version__
 
 app = typer.Typer(
     add_completion=False,

@@ -56,7 +56,7 @@ def refine(
             [mistake.expected for mistake in mistakes],
             trained[0],
             feature_names=traces.feature_names,
-            flow=traces._flow,
+            flow=traces.known_flow,
         )
         traces = Traces.concatenate([traces, found])
         model = RuleModel.fit(traces, seed, noise_free=True)

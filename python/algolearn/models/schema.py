@@ -1,7 +1,6 @@
 """What a model knows of the traces that it was fitted on."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -120,34 +119,36 @@ class Schema:
 
     def adopt(self, traces: Traces) -> Traces:
         """Other traces, with their features in the model's order and its spelling of labels."""
-        flow, adopted = check_traces(traces).flow, copy(traces)
-        if is_other_compilation(self.flow, flow):
+        if is_other_compilation(self.flow, check_traces(traces).flow):
             return self._renumbered(traces[traces.branching])
         columns = self.columns(traces.feature_names)
+        adopted = traces.replace(feature_names=self.feature_names)
         if columns != sorted(columns):
-            adopted.features = traces.features[:, columns]
-            adopted.real = tuple(traces.real[j] for j in columns)
-        adopted.feature_names = self.feature_names
+            real = tuple(traces.real[j] for j in columns)
+            adopted = adopted.replace(features=traces.features[:, columns], real=real)
         known = self.flow.successors
-        adopted.state = _respelled(traces.state, set(known), "states")
-        adopted.successor = _respelled(traces.successor, set().union(*known.values()), "successors")
-        if adopted.state is not traces.state or adopted.successor is not traces.successor:
-            adopted._flow = None
-        return adopted
+        state = _respelled(traces.state, set(known), "states")
+        successor = _respelled(traces.successor, set().union(*known.values()), "successors")
+        if state is traces.state and successor is traces.successor:
+            return adopted
+        return adopted.replace(state=state, successor=successor, known_flow=None)
 
     def _renumbered(self, decisions: Traces) -> Traces:
         """The decisions of another compilation, under the model's numbers."""
         alignment = self.alignment(decisions.flow, decisions.feature_names)
-        adopted = copy(decisions)
-        adopted.state, adopted.successor = decisions.state.copy(), decisions.successor.copy()
+        states, successors = decisions.state.copy(), decisions.successor.copy()
         for (state, own), to in alignment.successors.items():
             rows = (decisions.state == state) & (decisions.successor == to)
-            adopted.state[rows], adopted.successor[rows] = alignment.own_states[state], own
-        adopted.features = alignment.features(decisions.features)
+            states[rows], successors[rows] = alignment.own_states[state], own
         real = {own: decisions.real[column] for own, column in alignment.columns.items()}
-        adopted.real = tuple(real.get(own, False) for own in range(len(self.feature_names)))
-        adopted.feature_names, adopted._flow = self.feature_names, self.flow
-        return adopted
+        return decisions.replace(
+            state=states,
+            successor=successors,
+            features=alignment.features(decisions.features),
+            real=tuple(real.get(own, False) for own in range(len(self.feature_names))),
+            feature_names=self.feature_names,
+            known_flow=self.flow,
+        )
 
     def unseen(self, domains: Sequence[Label]) -> tuple[Label, ...]:
         """Those of the domains that the model was not fitted on."""

@@ -21,6 +21,7 @@ from algolearn.traces.columns import Indices
 from algolearn.traces.flow import ControlFlow
 from algolearn.traces.seeds import seed_or_fresh
 from algolearn.traces.traces import Traces
+from algolearn.traces.visits import Visits
 
 Progress = Callable[[int, int], object]
 
@@ -160,12 +161,13 @@ def _close_boxes(traces: Traces, graph: Graph) -> Traces:
     if len(graph.visible) == len(graph.nodes):
         return traces
     traces = traces[np.isin(traces.state, list(graph.visible))]
+    successor = traces.successor.copy()
     for state, node in graph.nodes.items():
         if node.box:
-            traces.successor[traces.state == state] = node.box.exit
+            successor[traces.state == state] = node.box.exit
     rows = np.arange(len(traces))
-    traces.order = rows - np.maximum.accumulate(np.where(traces.order == 0, rows, 0))
-    return traces
+    order = rows - np.maximum.accumulate(np.where(traces.order == 0, rows, 0))
+    return traces.replace(successor=successor, order=order)
 
 
 def trace(program: Program, *arguments: object, max_steps: int = MAX_STEPS) -> Traces:
@@ -254,13 +256,17 @@ class Sampler:
     def traces(
         self, columns: list[Indices], streams: list[InputStream], sizes: list[int]
     ) -> Traces:
-        return Traces._of_arrays(
+        visits = Visits(
             features=self.program.machine.feature_values(columns[0]),
-            **dict(zip(("state", "successor", "order", "run"), columns[1:], strict=True)),
+            state=columns[1],
+            successor=columns[2],
+            order=columns[3],
+            run=columns[4],
             run_known=np.ones(sum(sizes), bool),
             real=self.program.graph.real,
-            domains=[stream.name for stream in streams],
+            domain_names=tuple(stream.name for stream in streams),
             domain_index=np.repeat(np.arange(len(streams)), sizes),
             feature_names=self.program.graph.feature_names,
-            _flow=ControlFlow.of_program(self.program),
+            known_flow=ControlFlow.of_program(self.program),
         )
+        return Traces.of(visits)

@@ -10,17 +10,15 @@ that the file's layout singles out are candidates, and they are judged together.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
 from algolearn.rows import number_rows
-from algolearn.traces.columns import Indices, Labels
-
-if TYPE_CHECKING:
-    from algolearn.traces.traces import Traces
+from algolearn.traces.columns import Indices, Labels, comparable
+from algolearn.traces.visits import Visits
 
 Mask = NDArray[np.bool_]
 Weights = NDArray[np.float64]
@@ -40,7 +38,7 @@ _WHOLE = 0.5
 
 
 def separate_runs(
-    traces: "Traces", *, ordered: bool, has_successor: bool, headers: Sequence[int] = ()
+    traces: Visits, *, ordered: bool, has_successor: bool, headers: Sequence[int] = ()
 ) -> Labels:
     """The run of each row. If a number serves several runs, run 7 becomes 7#1, 7#2 and so on.
 
@@ -65,7 +63,7 @@ def separate_runs(
     return links.renamed(cuts)
 
 
-def separate_joined_runs(traces: "Traces", sizes: Sequence[int]) -> Labels:
+def separate_joined_runs(traces: Visits, sizes: Sequence[int]) -> Labels:
     """The run of each row, after parts of these sizes were concatenated.
 
     Among whole runs, one whose order starts again in a later part is a new one.
@@ -82,7 +80,7 @@ def separate_joined_runs(traces: "Traces", sizes: Sequence[int]) -> Labels:
 class _Links:
     """The rows at both ends of each link, and the first and the last row under each number."""
 
-    traces: "Traces"
+    traces: Visits
     number: Indices
     before: Indices
     after: Indices
@@ -90,7 +88,7 @@ class _Links:
     last: Indices
 
     @classmethod
-    def of(cls, traces: "Traces") -> "_Links":
+    def of(cls, traces: Visits) -> "_Links":
         number = traces.run_index
         rows = np.argsort(number, kind="stable")
         starts = np.diff(number[rows], prepend=-1) != 0
@@ -140,7 +138,7 @@ class _Links:
         """The greatest and the least weight of the values with which runs mostly start or end."""
         most, least = np.zeros((2, len(self.before)))
         again, moved = np.ones(len(self.before), bool), np.zeros(len(self.before), bool)
-        for column in self.traces.features.T:
+        for column in comparable(self.traces.features).T:
             for known, linked in ((self.first, self.after), (self.last, self.before)):
                 values, counts = np.unique(column[known], return_counts=True)
                 usual = column == values[counts.argmax()]
@@ -169,7 +167,7 @@ class _Links:
         other = np.roll(before, len(before) // 2)
         rows = np.array([self.after[chosen], before, other, self.own_first[chosen]])
         distances = np.zeros((3, len(before)))
-        for column in self.traces.features.T:
+        for column in comparable(self.traces.features).T:
             values, ranks = np.unique(column[rows].ravel(), return_inverse=True)
             ranks = ranks.reshape(rows.shape)
             distances += np.abs(ranks[1:] - ranks[0]) / len(values)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.rows import number_rows
-from algolearn.traces.columns import Features, Indices, Labels
+from algolearn.traces.columns import Features, Indices, Labels, comparable
 
 BLOCKS = 20
 # However few clear breaks a log has, it is cut in so many places.
@@ -22,13 +22,15 @@ _FEWEST_IDENTIFIERS, _FEWEST_NAMED_IDENTIFIERS = 30, 10
 # The longest period, as in n % 12, that shows a column to be a quantity.
 _LONGEST_PERIOD = 12
 _EXAMINED_ROWS = 8192
+# From here on, a sum of steps could overflow.
+_HUGE = 1e150
 
 
 def stand_in_runs(
     features: Features, names: Sequence[str], state: Labels, successor: Labels
 ) -> Indices:
     """A group's number for each row of one domain, given in the order in which they were logged."""
-    states = number_rows([state])[0]
+    features, states = comparable(features), number_rows([state])[0]
     decisions = number_rows([states, successor])[0]
     examined = np.random.default_rng(0).permutation(len(state))[:_EXAMINED_ROWS]
     for name, column in zip(names, features.T, strict=True):
@@ -50,7 +52,9 @@ def _is_identifier(column: NDArray[Any], states: Indices, decisions: Indices, fe
     All that a model can do with such a column is to learn its values by heart.
     """
     values, places = np.unique(column, return_inverse=True)
-    if not fewest <= len(values) <= 0.75 * len(column) or (values % 1).any():
+    if not fewest <= len(values) <= 0.75 * len(column):
+        return False
+    if not np.isfinite(values.astype(np.float64)).all() or (values % 1).any():
         return False
     rows = np.lexsort((places, states))
     alike = (np.diff(places[rows]) == 0) & (np.diff(states[rows]) == 0)
@@ -89,6 +93,8 @@ def _jumps(features: Features) -> NDArray[np.float64]:
         ranks = np.unique(column, return_inverse=True)[1]
         shuffled = np.random.default_rng(0).permutation(ranks)
         if np.abs(np.diff(ranks)).mean() < 0.6 * np.abs(np.diff(shuffled)).mean():
-            steps = np.abs(np.diff(column.astype(np.float64)))
+            values = column.astype(np.float64)
+            # No step is longer than one to infinity, so there the ranks stand in for the values.
+            steps = np.abs(np.diff(values if np.abs(values).max() < _HUGE else ranks))
             jumps[1:] += steps / (steps.mean() or 1)
     return jumps

@@ -49,12 +49,13 @@ def respellings(labels: Iterable[Label], known: Iterable[Label]) -> dict[Label, 
     }
 
 
-def as_features(values: Any) -> tuple[Features, tuple[bool, ...]]:
+def as_features(values: Any, allow_nan: bool = False) -> tuple[Features, tuple[bool, ...]]:
     """The matrix, and which of its columns are real."""
     if hasattr(values, "columns") and hasattr(values, "iloc"):
         check_table(*values.shape)
         columns = [values.iloc[:, j].to_numpy() for j in range(values.shape[1])]
-        return join_columns([as_column(c, j) for j, c in enumerate(columns)], len(values))
+        checked = [as_column(column, j, allow_nan) for j, column in enumerate(columns)]
+        return join_columns(checked, len(values))
     try:
         matrix = np.asarray(values)
         if matrix.dtype.kind == "f" and isinstance(values, list | tuple):
@@ -67,11 +68,15 @@ def as_features(values: Any) -> tuple[Features, tuple[bool, ...]]:
     check_table(*matrix.shape)
     if matrix.dtype.kind in "bi":
         return matrix.astype(np.int64), (False,) * matrix.shape[1]
-    return join_columns([as_column(column, j) for j, column in enumerate(matrix.T)], len(matrix))
+    checked = [as_column(column, j, allow_nan) for j, column in enumerate(matrix.T)]
+    return join_columns(checked, len(matrix))
 
 
-def as_column(column: NDArray[Any], name: object) -> NDArray[Any]:
-    """The column as int64 or float64. `name` is for messages."""
+def as_column(column: NDArray[Any], name: object, allow_nan: bool = False) -> NDArray[Any]:
+    """The column as int64 or float64. `name` is for messages.
+
+    In a user's table a NaN marks a missing value, so by default it is refused.
+    """
 
     def refuse(bad: Iterable[object], wanted: str) -> None:
         for row in np.flatnonzero(np.asarray(bad))[:1]:
@@ -84,9 +89,12 @@ def as_column(column: NDArray[Any], name: object) -> NDArray[Any]:
         kind = "i" if all(isinstance(value, Integral | np.bool_) for value in column) else "f"
     if kind == "f":
         reals = column.astype(np.float64)
-        refuse(~np.isfinite(reals), "a finite number")
+        missing = np.isnan(reals)
+        if not allow_nan:
+            refuse(missing, "a number")
         if column.dtype == object:
-            refuse(reals.astype(object) != column, "exact in a column of 64-bit reals")
+            rounded = (reals.astype(object) != column) & ~missing
+            refuse(rounded, "exact in a column of 64-bit reals")
         return reals
     if column.dtype.kind in "uO":
         refuse((column >= 2**63) | (column < -(2**63)), "a 64-bit integer")
@@ -96,7 +104,7 @@ def as_column(column: NDArray[Any], name: object) -> NDArray[Any]:
 def stack_column(parts: Sequence[NDArray[Any]], name: object) -> NDArray[Any]:
     """The parts as one column. An integer that it would round is refused."""
     alike = len({part.dtype for part in parts}) == 1
-    return as_column(np.concatenate(parts, dtype=None if alike else object), name)
+    return as_column(np.concatenate(parts, dtype=None if alike else object), name, True)
 
 
 def join_columns(columns: Sequence[NDArray[Any]], rows: int) -> tuple[Features, tuple[bool, ...]]:
@@ -110,6 +118,13 @@ def join_columns(columns: Sequence[NDArray[Any]], rows: int) -> tuple[Features, 
     for j, column in enumerate(columns):
         matrix[:, j] = column
     return matrix, real
+
+
+def comparable(features: Features) -> Features:
+    """The features with infinity for each NaN, for a search that sorts them or tests equality."""
+    if features.dtype == np.int64 or not (missing := features != features).any():
+        return features
+    return np.where(missing, np.inf, features)
 
 
 def as_labels(values: Any, name: str, rows: int) -> Labels:

@@ -1,4 +1,4 @@
-"""Reads traces from CSV."""
+"""Traces as CSV."""
 
 import csv
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,19 +13,25 @@ from numpy.typing import NDArray
 
 from algolearn.errors import FileError, InputError
 from algolearn.limits import check_memory, check_table
-from algolearn.storage import file_errors
-from algolearn.tables import as_written
-from algolearn.traces.cells import parse_number
+from algolearn.storage import PathLike, file_errors
+from algolearn.tables import as_written, write_csv
+from algolearn.traces.cells import number_cells, parse_number
 from algolearn.traces.columns import stack_column
-from algolearn.traces.frames import UNNAMED, Layout, from_columns, heading
-from algolearn.traces.traces import Traces
+from algolearn.traces.frames import UNNAMED, Layout, from_columns, heading, to_columns
+from algolearn.traces.visits import Visits
 
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 100
 _CHUNK_CELLS = 500_000
 
 
-def read_csv(path: Path, layout: Layout) -> Traces:
+def write_rows(path: PathLike, traces: Visits) -> None:
+    columns = to_columns(traces)
+    write_csv(path, list(columns), zip(*map(number_cells, columns.values()), strict=True))
+
+
+def read_csv(path: Path, layout: Layout) -> Visits:
     with file_errors(path, "read"), path.open(encoding="utf-8-sig", newline="") as file:
         check_memory(4 * path.stat().st_size, str(path))
         try:
@@ -36,7 +42,7 @@ def read_csv(path: Path, layout: Layout) -> Traces:
             raise FileError(f"{path}: {error}") from None
 
 
-def _read(file: TextIO, layout: Layout) -> Traces:
+def _read(file: TextIO, layout: Layout) -> Visits:
     header, separator, skipped = _find_header(file, layout)
     roles, features = layout.locate(header)
     unnamed = [j for j in features if UNNAMED.fullmatch(header[j])]

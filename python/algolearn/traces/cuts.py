@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.rows import number_rows
-from algolearn.traces.columns import Features, Indices
+from algolearn.traces.columns import Features, Indices, comparable
+from algolearn.traces.visits import Visits
 
 Mask = NDArray[np.bool_]
 
@@ -18,6 +19,13 @@ _STRAYS = 2
 # A state may have this many times its share of the stops that are scattered over all states.
 _SCATTER = 3
 _MOST_COLUMNS, _MOST_ROWS = 32, 20_000
+
+
+def without_cut_rows(traces: Visits) -> Visits:
+    """The runs, less each last row at which the log stopped and the program did not."""
+    states = np.unique(traces.state, return_inverse=True)[1]
+    cut = cut_off(states, comparable(traces.features), traces.next_rows() < 0, traces.order)
+    return traces[~cut].replace(cut_rows=traces[cut]) if cut.any() else traces
 
 
 def relations(features: Features) -> Mask:

@@ -5,10 +5,10 @@ from typing import Any
 
 from algolearn.errors import FileError, InputError
 from algolearn.storage import PathLike
-from algolearn.traces.csv_files import read_csv
+from algolearn.traces.csv_files import TEXT_SUFFIXES, read_csv
 from algolearn.traces.frames import Layout
 from algolearn.traces.npy_pairs import PAIR_NAME, read_pairs
-from algolearn.traces.traces import TEXT_SUFFIXES, Traces
+from algolearn.traces.traces import Traces
 
 
 def read_traces(path: PathLike, **columns: Any) -> Traces:
@@ -21,7 +21,7 @@ def read_traces(path: PathLike, **columns: Any) -> Traces:
     if not path.exists():
         raise FileError(f"there is no file or folder {path}")
     if path.suffix.lower() in TEXT_SUFFIXES:
-        return read_csv(path, Layout.of(columns))
+        return Traces.of(read_csv(path, Layout.of(columns)))
     if any(columns.values()):
         raise InputError(f"only the columns of a CSV file can be named, and {path} is none")
     if path.is_dir() or PAIR_NAME.fullmatch(path.name):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,13 @@ class ControlFlow:
     source: str | None = field(default=None, compare=False)
     # The calls, such as `min(x, y)`, that choose among values at no branching state.
     choices: tuple[str, ...] = field(default=(), compare=False)
+
+    def __post_init__(self) -> None:
+        for name in ("successors", "descriptions"):
+            object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
+
+    def __reduce__(self) -> Any:
+        return self.from_dict, (self.to_dict(),)
 
     @cached_property
     def branching(self) -> tuple[Label, ...]:

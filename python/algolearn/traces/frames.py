@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from algolearn.errors import InputError, unknown
 from algolearn.traces.appended import separate_runs
 from algolearn.traces.columns import as_column, end_label, folded, join_columns
-from algolearn.traces.runs import next_rows, without_cut_rows
-from algolearn.traces.traces import Traces
+from algolearn.traces.cuts import without_cut_rows
+from algolearn.traces.visits import Visits, checked_visits
 
 # The name that each role's column has unless the user gives another.
 ROLES = {role: role for role in ("state", "successor", "run", "domain")} | {"order": "order_in_run"}
@@ -19,6 +20,9 @@ LAYOUT_KEYS = (*ROLES, "features")
 
 # What pandas and R leave above their column of row numbers.
 UNNAMED = re.compile(r"(unnamed: \d+)?", re.IGNORECASE)
+
+# The entry of a DataFrame's `attrs` that lists the features in which NaN is no missing value.
+_HOLDS_NAN = "nan_features"
 
 # Other names for a run's column, with only their letters. A bare word may also be a variable's.
 _RUN_WORDS = "runs?|trace|episode|trajectory|rollout|execution|session"
@@ -100,26 +104,24 @@ def _run_by_another_name(header: Sequence[str], free: Sequence[int]) -> dict[str
 
 def from_columns(
     roles: Mapping[str, Any],
-    features: Sequence[Any],
+    features: Sequence[NDArray[Any]],
     names: Sequence[str],
     headers: Sequence[int] = (),
-) -> Traces:
+) -> Visits:
     """With no successors, the rows are whole runs in order, and each ends in a made-up state.
 
-    `headers` lists the rows that stand below a repeated header.
+    `features` are int64 or float64. `headers` lists the rows that stand below a repeated header.
     """
-    columns = [as_column(np.asarray(c), repr(n)) for c, n in zip(features, names, strict=True)]
-    matrix, real = join_columns(columns, len(roles["state"]))
-    traces = Traces(matrix, **{"successor": roles["state"], **roles}, feature_names=names)
-    traces.real = real
+    matrix, real = join_columns(features, len(roles["state"]))
+    traces = checked_visits(matrix, real, names, **{"successor": roles["state"], **roles})
     if "run" in roles:
         ordered, has_successor = "order" in roles, "successor" in roles
         runs = separate_runs(traces, ordered=ordered, has_successor=has_successor, headers=headers)
         if runs is not traces.run:
-            traces.run = runs
-            traces.order = traces.order if ordered else traces.ranks()
+            traces = traces.replace(run=runs)
+            traces = traces if ordered else traces.replace(order=traces.ranks())
     if "successor" not in roles:
-        following = next_rows(traces)
+        following = traces.next_rows()
         inner = following >= 0
         if (traces.order[following[inner]] == traces.order[inner]).any():
             raise InputError(
@@ -128,13 +130,12 @@ def from_columns(
             )
         if (end := end_label(traces.state)) in traces.state:
             raise InputError(f"a state may not be called {end}, which marks the end of a run")
-        traces.successor = np.where(inner, traces.state[following], end)
-        traces.order = traces.ranks()
-        return without_cut_rows(traces)
+        successor = np.where(inner, traces.state[following], end)
+        return without_cut_rows(traces.replace(successor=successor, order=traces.ranks()))
     return traces
 
 
-def to_columns(traces: Traces) -> dict[str, Any]:
+def to_columns(traces: Visits) -> dict[str, Any]:
     columns = {ROLES[role]: getattr(traces, role) for role in ("domain", "run", "order", "state")}
     if not traces.run_known.any():
         del columns[ROLES["run"]]
@@ -149,13 +150,27 @@ def to_columns(traces: Traces) -> dict[str, Any]:
     return columns | {"successor": traces.successor}
 
 
-def from_pandas(frame: Any, layout: Layout) -> Traces:
+def to_pandas(traces: Visits) -> Any:
+    import pandas
+
+    columns = to_columns(traces)
+    frame = pandas.DataFrame(columns)
+    if names := [name for name in traces.feature_names if np.isnan(columns[name]).any()]:
+        frame.attrs[_HOLDS_NAN] = names
+    return frame
+
+
+def from_pandas(frame: Any, layout: Layout) -> Visits:
     header = [str(name).strip() for name in frame.columns]
     roles, features = layout.locate(header)
     if layout.features is None and features[:1] == [0] and UNNAMED.fullmatch(header[0]):
         del features[0]
+    holds_nan = frame.attrs.get(_HOLDS_NAN, ())
     return from_columns(
         {role: frame.iloc[:, j].to_numpy() for role, j in roles.items()},
-        [frame.iloc[:, j].to_numpy() for j in features],
+        [
+            as_column(frame.iloc[:, j].to_numpy(), repr(header[j]), header[j] in holds_nan)
+            for j in features
+        ],
         [header[j] for j in features],
     )

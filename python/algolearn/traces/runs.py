@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from algolearn.errors import InputError
 from algolearn.traces.columns import Indices, Label, end_label, positions
-from algolearn.traces.cuts import cut_off
 from algolearn.traces.traces import Traces, check_traces
+from algolearn.traces.visits import Visits
 
 # In whole runs, at most this share of rows names a successor that the next row belies.
 _MOST_BROKEN_LINKS = 0.1
@@ -58,50 +58,25 @@ def listed(names: Sequence[object]) -> str:
     return ", ".join(map(str, names[:_NAMES_SHOWN])) + more
 
 
-class CutTraces(Traces):
-    """Runs of which some were cut off. Their last rows, which decide nothing, are set aside."""
-
-    last_rows: Traces
-
-
-def next_rows(traces: Traces) -> Indices:
-    """For each row, the one that comes next in its run, or -1."""
-    runs = traces.run_index
-    order = np.lexsort((traces.order, runs))
-    following = np.full(len(traces), -1)
-    within = runs[order[1:]] == runs[order[:-1]]
-    following[order[:-1][within]] = order[1:][within]
-    return following
-
-
-def without_cut_rows(traces: Traces) -> Traces:
-    """The runs, less each last row at which the log stopped and the program did not."""
-    last = next_rows(traces) < 0
-    states = np.unique(traces.state, return_inverse=True)[1]
-    cut = cut_off(states, traces.features, last, traces.order)
-    if not cut.any():
-        return traces
-    return CutTraces._of_arrays(**vars(traces[~cut]), last_rows=traces[cut])
-
-
 def last_rows_of(traces: Traces) -> Traces:
     """The rows that were set aside from these runs, and from runs that had no other row."""
-    if not isinstance(traces, CutTraces) or not _same_layout(traces, traces.last_rows):
+    if traces.cut_rows is None or not _same_layout(traces, traces.cut_rows):
         return traces[:0]
-    ends = set(row_names(traces, np.flatnonzero(next_rows(traces) < 0)))
-    names = row_names(traces.last_rows, np.arange(len(traces.last_rows)))
+    aside = Traces.of(traces.cut_rows)
+    ends = set(row_names(traces, np.flatnonzero(traces.next_rows() < 0)))
+    names = row_names(aside, np.arange(len(aside)))
     mine = [name.row == 0 or name._replace(row=name.row - 1) in ends for name in names]
-    return traces.last_rows[np.array(mine)]
+    return aside[np.array(mine)]
 
 
-def _same_layout(a: Traces, b: Traces) -> bool:
+def _same_layout(a: Visits, b: Visits) -> bool:
     """Test traces lose it when they take over a model's columns or its spelling of labels."""
     return a.feature_names == b.feature_names and a.state.dtype.kind == b.state.dtype.kind
 
 
 def are_whole_runs(traces: Traces) -> bool:
     """Whether no run skips a row, and nearly every row is the successor of the one before."""
-    following = next_rows(traces)
+    following = traces.next_rows()
     rows = np.flatnonzero(following >= 0)
     if not len(rows) or not np.array_equal(traces.order[following[rows]], traces.order[rows] + 1):
         return False
@@ -139,7 +114,7 @@ def reconstruct(traces: Traces) -> Reconstruction:
     if not are_whole_runs(check_traces(traces)):
         raise InputError("these traces are not whole runs, with every state of a run in order")
     states, successors = traces.state.tolist(), traces.successor.tolist()
-    end, following = end_label(traces.state), next_rows(traces)
+    end, following = end_label(traces.state), traces.next_rows()
     last = np.flatnonzero(following < 0)
     stopped = stopped_rows(traces)
     aside = last_rows_of(traces)
@@ -160,7 +135,7 @@ def reconstruct(traces: Traces) -> Reconstruction:
 
 def stopped_rows(traces: Traces) -> NDArray[np.bool_]:
     """The last rows that name a successor from which the log should have gone on."""
-    last = next_rows(traces) < 0
+    last = traces.next_rows() < 0
     logged = Counter([*traces.state.tolist(), *last_rows_of(traces).state.tolist()])
     going_on, stopping = (Counter(traces.state[rows].tolist()) for rows in (~last, last))
     # The end of a program has no rows, or else only last ones, whatever successor those name.

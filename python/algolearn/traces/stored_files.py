@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from algolearn.storage import Arrays, PathLike, narrow, store, stored
-from algolearn.traces.columns import Labels, factorize, join_columns
+from algolearn.traces.columns import Labels, as_column, factorize, join_columns
 from algolearn.traces.flow import ControlFlow
-from algolearn.traces.traces import Traces
+from algolearn.traces.visits import Visits, checked_visits
 
 _LABELS = ("state", "successor", "domain", "run")
 
 
-def write_stored(path: PathLike, traces: Traces) -> None:
+def write_stored(path: PathLike, traces: Visits) -> None:
     real = np.array(traces.real, bool)
     arrays: Arrays = {
         "integers": narrow(traces.features[:, ~real].astype(np.int64)),
@@ -26,30 +26,35 @@ def write_stored(path: PathLike, traces: Traces) -> None:
     header = {
         "feature_names": traces.feature_names,
         "real": traces.real,
-        "flow": traces._flow and traces._flow.to_dict(),
+        "flow": traces.known_flow and traces.known_flow.to_dict(),
     }
     store(path, "traces", header, arrays)
 
 
-def read_stored(path: PathLike) -> Traces:
+def read_stored(path: PathLike) -> Visits:
     with stored(path, "traces") as (header, arrays):
         rows = len(arrays["state"])
         by_type = list(arrays["integers"].T), list(arrays["reals"].T)
-        features, real = join_columns([by_type[real].pop(0) for real in header["real"]], rows)
-        traces = Traces(
+        columns = [
+            as_column(by_type[real].pop(0), position, allow_nan=True)
+            for position, real in enumerate(header["real"])
+        ]
+        features, real = join_columns(columns, rows)
+        traces = checked_visits(
             features,
+            real,
+            header["feature_names"],
             **{field: _labels(field, header, arrays) for field in _LABELS},
-            feature_names=header["feature_names"],
             order=arrays["order"],
             flow=header["flow"] and ControlFlow.from_dict(header["flow"]),
         )
-        traces.real = real
         if header["version"] > 1:
-            traces.run_known = np.unpackbits(arrays["run_known"])[np.arange(rows)].astype(bool)
-        elif not header["flow"] and traces.run.dtype == np.int64 and not traces.ranks().any():
+            known = np.unpackbits(arrays["run_known"])[np.arange(rows)].astype(bool)
+            return traces.replace(run_known=known)
+        if not header["flow"] and traces.run.dtype == np.int64 and not traces.ranks().any():
             # Version 1 stored unknown runs as a run for each row.
-            traces.run_known[:] = False
-    return traces
+            return traces.replace(run_known=np.zeros(rows, bool))
+        return traces
 
 
 def _label_tensors(field: str, labels: Labels) -> Arrays:

@@ -16,7 +16,8 @@ from algolearn.experiments.image_networks import LANet, LLNet
 from algolearn.experiments.image_tasks import CHANNELS, ImageTask, cifar10, colored_mnist
 from algolearn.experiments.papers.ggd_report import KIND
 from algolearn.experiments.sweeps.store import writing
-from algolearn.experiments.sweeps.workers import Task, open_workers
+from algolearn.experiments.sweeps.tasks import Task
+from algolearn.experiments.sweeps.workers import open_workers
 from algolearn.limits import check_count
 from algolearn.methods import GGD, as_device, seeded, train
 from algolearn.methods.data import CHUNK

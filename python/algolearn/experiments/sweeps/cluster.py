@@ -7,7 +7,7 @@ from typing import Any
 
 from algolearn.errors import BackendError
 from algolearn.experiments.sweeps.store import Job, Outcome
-from algolearn.experiments.sweeps.workers import Task, Workers, execute
+from algolearn.experiments.sweeps.tasks import Task, Workers, execute
 
 
 @contextmanager

@@ -14,8 +14,9 @@ from algolearn.experiments.sweeps.search import suggest
 from algolearn.experiments.sweeps.spaces import fit_arguments
 from algolearn.experiments.sweeps.store import Job, writing
 from algolearn.experiments.sweeps.study import LEAVE_ONE_OUT, Study, make_study, read_study, within
+from algolearn.experiments.sweeps.tasks import Task
 from algolearn.experiments.sweeps.trial import Context, measure_shift, run_trial
-from algolearn.experiments.sweeps.workers import Task, open_workers
+from algolearn.experiments.sweeps.workers import open_workers
 from algolearn.storage import PathLike
 
 _WORK = {TRIAL: run_trial, SHIFT: measure_shift}

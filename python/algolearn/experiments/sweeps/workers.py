@@ -1,21 +1,22 @@
 """Where jobs run: in local processes, or on a Dask cluster."""
 
 import os
-import platform
 import signal
 import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import loky
 
-from algolearn.errors import AlgolearnError, InputError
+from algolearn.errors import InputError
+from algolearn.experiments.sweeps.cluster import cluster
 from algolearn.experiments.sweeps.store import Job, Outcome
+from algolearn.experiments.sweeps.tasks import Task, Workers, execute
 from algolearn.limits import MAX_THREADS, check_count
 
 _ONE_THREAD = dict.fromkeys(
@@ -23,49 +24,6 @@ _ONE_THREAD = dict.fromkeys(
 )
 # A worker may die through no fault of its job.
 _ATTEMPTS = 2
-# Thread limits hold for a whole process, so the threads of a Dask worker must take turns.
-_TURN = threading.Lock()
-
-
-class Task(NamedTuple):
-    """A job, and the call `function(context, job.plan)` that does it."""
-
-    job: Job
-    function: Callable[[Any, dict[str, Any]], dict[str, Any]]
-    context: Any
-
-
-# Runs the tasks, and gives each outcome as soon as it is there.
-Workers: TypeAlias = Callable[[Sequence[Task]], Iterator[tuple[Job, Outcome]]]
-
-
-def execute(
-    function: Callable[[Any, dict[str, Any]], dict[str, Any]], context: Any, plan: dict[str, Any]
-) -> Outcome:
-    """Do one job on one thread. Whatever goes wrong in it becomes its outcome."""
-    import numpy
-    import torch
-    from threadpoolctl import threadpool_limits
-
-    from algolearn import __version__
-
-    versions = {
-        "algolearn": __version__,
-        "python": platform.python_version(),
-        "numpy": numpy.__version__,
-        "torch": str(torch.__version__),
-        "processor": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
-    }
-    with _TURN, threadpool_limits(1):
-        torch.set_num_threads(1)
-        result, problem, start = None, None, time.process_time()
-        try:
-            result = function(context, plan)
-        except AlgolearnError as error:
-            problem = str(error)
-        except Exception as error:
-            problem = f"{type(error).__name__}: {error}"
-        return Outcome(result, problem, versions, time.process_time() - start)
 
 
 @contextmanager
@@ -74,8 +32,6 @@ def open_workers(count: int | None = None, scheduler: str | None = None) -> Iter
     if scheduler is not None:
         if count is not None:
             raise InputError("give a number of local workers or a scheduler, not both")
-        from algolearn.experiments.sweeps.cluster import cluster
-
         with cluster(scheduler) as workers:
             yield workers
         return

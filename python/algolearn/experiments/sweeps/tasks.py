@@ -1,0 +1,53 @@
+"""A job as a worker gets it, and how the worker does it."""
+
+import platform
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from algolearn.errors import AlgolearnError
+from algolearn.experiments.sweeps.store import Job, Outcome
+from algolearn.version import __version__
+
+# Thread limits hold for a whole process, so the threads of a Dask worker must take turns.
+_TURN = threading.Lock()
+
+
+class Task(NamedTuple):
+    """A job, and the call `function(context, job.plan)` that does it."""
+
+    job: Job
+    function: Callable[[Any, dict[str, Any]], dict[str, Any]]
+    context: Any
+
+
+# Runs the tasks, and gives each outcome as soon as it is there.
+Workers: TypeAlias = Callable[[Sequence[Task]], Iterator[tuple[Job, Outcome]]]
+
+
+def execute(
+    function: Callable[[Any, dict[str, Any]], dict[str, Any]], context: Any, plan: dict[str, Any]
+) -> Outcome:
+    """Do one job on one thread. Whatever goes wrong in it becomes its outcome."""
+    import numpy
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    versions = {
+        "algolearn": __version__,
+        "python": platform.python_version(),
+        "numpy": numpy.__version__,
+        "torch": str(torch.__version__),
+        "processor": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
+    }
+    with _TURN, threadpool_limits(1):
+        torch.set_num_threads(1)
+        result, problem, start = None, None, time.process_time()
+        try:
+            result = function(context, plan)
+        except AlgolearnError as error:
+            problem = str(error)
+        except Exception as error:
+            problem = f"{type(error).__name__}: {error}"
+        return Outcome(result, problem, versions, time.process_time() - start)
