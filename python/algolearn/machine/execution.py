@@ -102,11 +102,20 @@ class Execution:
 
     @property
     def results(self) -> list[Any]:
+        return self._final_values()[len(self._machine.names) :]
+
+    @property
+    def outcome(self) -> tuple[Any, list[Any]]:
+        """What the function returned, and the arguments. They share containers as in Python."""
+        values, count = self._final_values(), len(self._machine.names)
+        return next(iter(values[count:]), None), values[:count]
+
+    def _final_values(self) -> list[Any]:
         run = self._sound()
         if not self.finished:
             raise InputError("the run has not finished")
         with self._machine.faults_as_errors():
-            return run.values(True)[len(self._machine.names) :]
+            return run.values(True)
 
     def resume(self, successor: int | None = None) -> None:
         """Go on to the next branching state, by this successor or else by the graph's own."""
