@@ -12,9 +12,9 @@ import pytest
 
 import algolearn as al
 from algolearn.experiments.sources import open_program
-from algolearn.models.rules.formulas import Atom
-from algolearn.models.rules.rule import Rule
-from algolearn.models.rules.terms import Constant, Feature, Operation
+from algolearn.ir.expressions import Compare, Constant, Operation
+from algolearn.synthesis.evaluation import feature
+from algolearn.synthesis.rule import Rule
 
 AWKWARD = [[], [5], [7] * 12, list(range(33)), list(range(33, 0, -1))]
 INSERTION = al.programs.insertion_sort
@@ -89,7 +89,7 @@ def with_test(model, state, left, relation, right):
     """The model with another test for the first successor of a state."""
     first, second = model.schema.choices[state]
     rules = list(model.rules)
-    rules[state] = Rule(((Atom(left, relation, right), first),), second)
+    rules[state] = Rule(((Compare(left, relation, right), first),), second)
     return replace(model, rules=tuple(rules))
 
 
@@ -100,7 +100,7 @@ def exact():
 
 @pytest.mark.parametrize("wrap", [lambda model: model, Stepped])
 def test_a_run_that_goes_wrong_says_how_and_where(exact, wrap):
-    j = Feature(INSERTION.graph.feature_names.index("j"))
+    j = feature(INSERTION.graph.feature_names.index("j"))
     never, always = (with_test(exact, 1, j, r, Constant(-99)) for r in ("<", ">"))
     (run,) = al.solve(INSERTION, wrap(never), [[1, 3, 2]]).runs
     assert (run.status, run.output, run.expected) == ("wrong output", [1, 3, 2], [1, 2, 3])
@@ -115,7 +115,7 @@ def test_a_run_that_goes_wrong_says_how_and_where(exact, wrap):
 def test_a_model_that_loops_meets_the_step_limit(define, wrap):
     program = define("def f(x):\n    while x > 0:\n        x //= 2")
     model = al.fit(al.trace(program, 9), "rules")
-    endless = wrap(with_test(model, 0, Feature(0), ">=", Constant(0)))
+    endless = wrap(with_test(model, 0, feature(0), ">=", Constant(0)))
     assert al.solve(program, endless, [9]).counts == {"step limit": 1}
     with pytest.raises(al.RunError, match="steps"):
         al.run(program, 9, model=endless)
@@ -127,9 +127,9 @@ def test_any_rule_runs_on_the_machine_as_it_predicts(name):
     model, statuses = al.fit(al.sample(program, rows=300, seed=0), "rules"), Counter()
     for _ in range(60):
         left, right, third = (
-            Feature(j) for j in rng.integers(len(model.schema.feature_names), size=3)
+            feature(j) for j in rng.integers(len(model.schema.feature_names), size=3)
         )
-        left = Operation("%", left, third) if rng.random() < 0.3 else left
+        left = Operation("modulo", (left, third)) if rng.random() < 0.3 else left
         changed = with_test(model, rng.integers(len(model.rules)), left, "<", right)
         inputs = rng.integers(-3, 9, (4, 5)).tolist()
         native, stepped = (

@@ -8,10 +8,11 @@ import pytest
 
 import algolearn as al
 from algolearn.cli import main
-from algolearn.models.rules.formulas import Atom
-from algolearn.models.rules.terms import Constant, Feature, Operation
-from algolearn.recovery.structure import Place
+from algolearn.ir.expressions import Compare, Constant, Operation, holds
+from algolearn.recovery.statements import Assign, Return
+from algolearn.recovery.structure import BasicBlock
 from algolearn.recovery.writing import identifiers, write_function
+from algolearn.synthesis.evaluation import feature
 
 
 def learn(path, out):
@@ -85,32 +86,30 @@ def test_any_names_become_plain_identifiers():
 
 def test_any_graph_is_written_as_code_that_takes_the_same_path(define):
     rng, machines = random.Random(0), 0
+    digits, visited = feature(0), feature(1)
+    digit, rest = (Operation(function, (digits, Constant(3))) for function in ("modulo", "divide"))
     for _ in range(300):
         size = rng.randint(2, 7)
         # Each visit uses up a digit of x, and 0 leads to the end, so every run ends.
-        places = {size: Place(["return x, path"])}
+        blocks = {size: BasicBlock([Return((digits, visited))])}
         for node in range(size):
             targets = rng.sample(range(size + 1), rng.choice([1, 2, 2, 3]))
-            tests = [
-                Atom(Operation("%", Feature(0), Constant(3)), "==", Constant(i)) for i in range(2)
-            ]
-            tests, lines = tests[: len(targets) - 1], [f"path = 8 * path + {node + 1}", "x //= 3"]
-            places[node] = Place(lines, tests, targets)
+            tests = [Compare(digit, "==", i) for i in range(len(targets) - 1)]
+            shifted = Operation("multiply", (Constant(8), visited))
+            longer = Operation("add", (shifted, Constant(node + 1)))
             if min(targets) <= node:
-                places[node] = Place(
-                    lines, [Atom(Feature(0), "==", Constant(0)), *tests], [size, *targets]
-                )
-        source = write_function(places, 0, ["x", "path", "state"], {1: Constant(0)})
+                tests, targets = [Compare(digits, "==", 0), *tests], [size, *targets]
+            statements = [Assign((visited,), (longer,)), Assign((digits,), (rest,))]
+            blocks[node] = BasicBlock(statements, tests, targets)
+        source = write_function(blocks, 0, ["x", "path"], {1: Constant(0)})
         machines += "state" in source
         program = define(source.replace("def recovered", "def f"))
         for start in rng.sample(range(3**8), 10):
             node, x, path = 0, start, 0
             while node != size:
-                place, path, x = places[node], 8 * path + node + 1, x // 3
-                truths = [
-                    (x if t.left == Feature(0) else x % 3) == t.right.value for t in place.tests
-                ]
-                node = place.targets[[*truths, True].index(True)]
+                block, path, x = blocks[node], 8 * path + node + 1, x // 3
+                truths = [holds(test, {digits.name: x}.get) for test in block.tests]
+                node = block.targets[[*truths, True].index(True)]
             assert program(start) == al.run(program, start) == (x, path), source
     # Both forms of output are well tried.
     assert 50 < machines < 250

@@ -37,6 +37,7 @@ UNARY_OPERATORS: dict[type[ast.unaryop], str] = {
     ast.Invert: "invert",
 }
 _BUILT_IN_NAMES = {"length": "len", "absolute": "abs", "minimum": "min", "maximum": "max"}
+_OPPOSITE = {"<": ">=", "<=": ">", "==": "!=", "!=": "==", ">": "<=", ">=": "<"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -236,17 +237,36 @@ def map_comparisons(predicate: Predicate, change: Callable[[Compare], Predicate]
     return change(predicate)
 
 
+def substitute(term: Term, change: Callable[[Variable], Term]) -> Term:
+    """The term with another term in place of each variable."""
+    if isinstance(term, Operation):
+        return replace(term, operands=tuple(substitute(part, change) for part in term.operands))
+    return change(term) if isinstance(term, Variable) else term
+
+
+def map_variables(predicate: Predicate, change: Callable[[Variable], Term]) -> Predicate:
+    def changed(test: Compare) -> Compare:
+        left, right = substitute(test.left, change), substitute(test.right, change)
+        return Compare(left, test.relation, right, test.line)
+
+    return map_comparisons(predicate, changed)
+
+
 def rename(predicate: Predicate, name: Callable[[str], str]) -> Predicate:
     """The same predicate with each variable under its new name."""
+    return map_variables(predicate, lambda variable: replace(variable, name=name(variable.name)))
 
-    def renamed(term: Term) -> Term:
-        if isinstance(term, Operation):
-            return replace(term, operands=tuple(map(renamed, term.operands)))
-        return replace(term, name=name(term.name)) if isinstance(term, Variable) else term
 
-    return map_comparisons(
-        predicate, lambda x: Compare(renamed(x.left), x.relation, renamed(x.right), x.line)
-    )
+def negation(predicate: Predicate) -> Predicate:
+    """`not predicate`, with the comparisons turned round. It is the same unless a side is NaN."""
+    match predicate:
+        case And(parts):
+            return Or(tuple(map(negation, parts)))
+        case Or(parts):
+            return And(tuple(map(negation, parts)))
+        case Not(part):
+            return part
+    return Compare(predicate.left, _OPPOSITE[predicate.relation], predicate.right, predicate.line)
 
 
 def first_match(conditions: Sequence[Predicate]) -> list[Predicate]:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from algolearn.errors import InputError
 from algolearn.limits import check_count
 from algolearn.models.model import Model
-from algolearn.models.rules.learner import counted
 from algolearn.models.rules.model import RULES, RuleModel
 from algolearn.models.schema import Schema
 from algolearn.storage import PathLike, stored
+from algolearn.synthesis.learner import counted
 from algolearn.traces import Traces
 from algolearn.traces.balance import repeat_to_balance
 

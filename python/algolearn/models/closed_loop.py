@@ -1,7 +1,7 @@
 """Closed-loop runs: a model takes every branch, and the outcome is set beside the program's own."""
 
 import reprlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from algolearn.machine.program import Program, as_program
 from algolearn.models.alignment import Alignment
 from algolearn.models.model import Model, check_model
 from algolearn.models.rules.model import RuleModel
-from algolearn.models.rules.native import NativeRules, NotNative
+from algolearn.models.rules.native import NativeRules
 from algolearn.sampling.inputs import as_arguments
 from algolearn.traces import ControlFlow
 from algolearn.traces.columns import Features
@@ -27,6 +27,8 @@ SOLVED, WRONG_OUTPUT, FAULT, STEP_LIMIT = "solved", "wrong output", "fault", "st
 
 # How many runs advance in step.
 _BATCH = 1024
+# The causes of a `raise` and of a failed `assert`. They are the program's answer to such an input.
+BY_DESIGN = ("raised", "assertion")
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,9 @@ class Mistake:
 class Outcome:
     """How one run ended.
 
-    It is solved if it gives the program's output and leaves all arrays as the program does, even
-    after a wrong decision.
+    It is solved if it gives the program's output and leaves all arguments as the program does, in
+    value and in type, even after a wrong decision. Where the program ends in a `raise` or a failed
+    `assert`, that is the `expected_error`, and the run must end there too.
     """
 
     arguments: Sequence[Any]
@@ -63,6 +66,7 @@ class Outcome:
     output: Any = None
     error: RunError | None = None
     mistake: Mistake | None = None
+    expected_error: RunError | None = None
 
     @property
     def solved(self) -> bool:
@@ -72,14 +76,40 @@ class Outcome:
     def explanation(self) -> str:
         """What went wrong in a run that is not solved."""
         right = f"gives {reprlib.repr(self.expected)}"
-        if self.output == self.expected:
+        if self.expected_error:
+            right = f"stops: {self.expected_error}"
+        elif _identical(self.output, self.expected):
             right = f"leaves its arguments as {reprlib.repr(tuple(self.expected_arguments))}"
         problem = self.error or f"wrong output; the program {right}"
         return f"{problem}\nFirst mistake: {self.mistake}" if self.mistake else str(problem)
 
+    def finish(self, output: Any, arguments: Sequence[Any]) -> None:
+        self.output = output
+        alike = _identical((output, arguments), (self.expected, self.expected_arguments))
+        self.status = SOLVED if alike and not self.expected_error else WRONG_OUTPUT
+
     def fail(self, error: RunError) -> None:
-        self.status = STEP_LIMIT if error.cause == "step_limit" else FAULT
         self.error = error.with_traceback(None)
+        if self.expected_error and str(error) == str(self.expected_error):
+            self.status = SOLVED
+        else:
+            self.status = STEP_LIMIT if error.cause == "step_limit" else FAULT
+
+
+def _identical(first: Any, second: Any) -> bool:
+    """Unlike `==`, this tells True from 1 and from 1.0, and takes a NaN for equal to itself."""
+    return repr(first) == repr(second) or _canonical(first) == _canonical(second)
+
+
+def _canonical(value: Any) -> str:
+    """A text that does not depend on the order within dicts and sets."""
+    if isinstance(value, list | tuple | deque):
+        parts = list(map(_canonical, value))
+    elif isinstance(value, dict | set):
+        parts = sorted(map(_canonical, value.items() if isinstance(value, dict) else value))
+    else:
+        return repr(value)
+    return f"{type(value).__name__}({', '.join(parts)})"
 
 
 @dataclass(frozen=True)
@@ -115,12 +145,15 @@ def run(
         return program.output(program.start(*arguments, max_steps=limit).finish())
     if native := _Driver(program, model, max_steps).native:
         # The machine reaches the general step limit within a second, so no own run is needed.
+        # A run that fails is made again, to explain it.
         with suppress(RunError):
             execution = native.driven.start(
                 *program.completed(arguments), max_steps=max_steps or MAX_STEPS
             )
             return program.output(execution.finish())
     outcome = solve(program, model, [arguments], max_steps=max_steps).runs[0]
+    if outcome.error and outcome.solved:
+        raise outcome.error
     if outcome.error:
         raise RunError(outcome.explanation, outcome.error.cause)
     return outcome.output
@@ -160,7 +193,7 @@ def solve(
 def _prepare(
     program: Program, machine: Machine, model: Model
 ) -> tuple[Alignment, NativeRules | None]:
-    """Refuse a model that does not suit the program. Rules go onto the machine if they can."""
+    """Refuse a model that does not suit the program. Rules go onto the machine."""
     flow, schema = ControlFlow.of_program(program), model.schema
     alignment = schema.alignment(flow, machine.graph.feature_names)
     if not schema.flow.fingerprint:
@@ -170,8 +203,7 @@ def _prepare(
     for state in set(flow.branching) - set(alignment.own_states):
         raise InputError(f"the model has not seen state {state} of {program.name} branch")
     if isinstance(model, RuleModel):
-        with suppress(NotNative):
-            return alignment, NativeRules(model, machine, alignment)
+        return alignment, NativeRules(model, machine, alignment)
     return alignment, None
 
 
@@ -192,27 +224,55 @@ class _Driver:
         return [int(successors.get((state, classes[choice]), -1)) for state, choice in pairs]
 
     def run(self, entries: list[Sequence[Any]], report: Callable[[int], None]) -> list[Outcome]:
-        machine = self.native.driven if self.native else self.program.machine
         outcomes: list[Outcome] = []
-        live = []
+        live: list[tuple[Outcome, Execution]] = []
         for arguments in entries:
-            own = self.program.machine.start(
-                *arguments, max_steps=max(self.max_steps or 0, MAX_STEPS)
-            )
-            expected = self.program.output(own.finish())
-            outcomes.append(outcome := Outcome(arguments, expected, own.arguments))
+            outcome, own_steps = self._own_run(arguments)
+            outcomes.append(outcome)
+            limit = self.max_steps or 4 * own_steps + 1000
+            if self.native and self._run_on_machine(outcome, self.native, limit):
+                report(len(outcomes) - len(live))
+                continue
             try:
-                limit = self.max_steps or 4 * own.steps + 1000
-                live.append((outcome, machine.start(*arguments, max_steps=limit)))
-                if self.native:
-                    self._end(outcome, live.pop()[1].finish())
+                live.append((outcome, self.program.machine.start(*arguments, max_steps=limit)))
             except RunError as error:
                 outcome.fail(error)
-            if self.native:
-                self._find_mistake(outcome, self.native)
-                report(len(outcomes))
         self._advance(live, lambda left: report(len(outcomes) - left))
         return outcomes
+
+    def _own_run(self, arguments: Sequence[Any]) -> tuple[Outcome, int]:
+        """An outcome that has only what is expected, and the steps that the program takes."""
+        limit = max(self.max_steps or 0, MAX_STEPS)
+        try:
+            own = self.program.machine.start(*arguments, max_steps=limit).finish()
+        except RunError as error:
+            if error.cause not in BY_DESIGN:
+                raise
+            outcome = Outcome(arguments, None, (), expected_error=error.with_traceback(None))
+            return outcome, self._steps_to_error(arguments, limit)
+        return Outcome(arguments, self.program.output(own), own.arguments), own.steps
+
+    def _steps_to_error(self, arguments: Sequence[Any], limit: int) -> int:
+        steps = 0
+        with suppress(RunError):
+            execution = self.program.machine.start(*arguments, max_steps=limit)
+            while not execution.finished:
+                steps = execution.steps
+                execution.resume()
+        return steps
+
+    def _run_on_machine(self, outcome: Outcome, native: NativeRules, limit: int) -> bool:
+        """False if a term of a rule may have passed 64 bits, which only Python's integers hold."""
+        mistake = None
+        try:
+            mistake = self._first_mistake(outcome.arguments, native)
+            self._end(outcome, native.driven.start(*outcome.arguments, max_steps=limit).finish())
+        except RunError as error:
+            if error.cause == "overflow" and native.computes:
+                return False
+            outcome.fail(error)
+        outcome.mistake = mistake
+        return True
 
     def _advance(
         self, live: list[tuple[Outcome, Execution]], report: Callable[[int], None]
@@ -240,24 +300,25 @@ class _Driver:
                     outcome.fail(RunError(str(error), "no_such_edge"))
 
     def _end(self, outcome: Outcome, execution: Execution) -> None:
-        outcome.output = self.program.output(execution)
-        ours, own = (
-            (outcome.output, execution.arguments),
-            (outcome.expected, outcome.expected_arguments),
-        )
-        # As text, a NaN is equal to itself.
-        outcome.status = SOLVED if ours == own or repr(ours) == repr(own) else WRONG_OUTPUT
+        outcome.finish(self.program.output(execution), execution.arguments)
 
-    def _find_mistake(self, outcome: Outcome, native: NativeRules) -> None:
-        execution = native.checked.start(*outcome.arguments, max_steps=2**62)
-        if not execution.finished:
-            state, features = -1 - execution.state, execution.features
-            (chosen,) = self._choices([state], features[None])
-            outcome.mistake = self._mistake(int(features[-1]), state, execution, chosen)
+    def _first_mistake(self, arguments: Sequence[Any], native: NativeRules) -> Mistake | None:
+        try:
+            execution = native.checked.start(*arguments, max_steps=2**62)
+        except RunError as error:
+            if error.cause in BY_DESIGN:
+                return None
+            raise
+        if execution.finished:
+            return None
+        state, features = -1 - execution.state, execution.features
+        (chosen,) = self._choices([state], features[None])
+        return self._mistake(int(features[-1]), state, execution, chosen)
 
     def _mistake(self, order: int, state: int, execution: Execution, chosen: int) -> Mistake:
         graph = self.program.graph
-        features = dict(zip(graph.feature_names, execution.features.tolist(), strict=False))
+        columns = zip(graph.feature_names, graph.real, execution.features.tolist(), strict=False)
+        features = {name: value if real else int(value) for name, real, value in columns}
         line = graph.nodes[state].line
         return Mistake(
             order, state, line.text if line else "", features, chosen, execution.successor

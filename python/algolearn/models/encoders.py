@@ -1,15 +1,16 @@
 """Encoders: what a network sees of a row's features."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
-from algolearn.models.pairs import informative_pairs, with_constants
 from algolearn.models.splits import Cut, deciding_splits, rows_by_state
-from algolearn.traces.columns import Features, Indices
+from algolearn.synthesis.pairs import informative_pairs, with_constants
+from algolearn.traces.columns import Features, Indices, comparable
 
 # No encoder itself: fitting tries the others on held-out training rows, and keeps one.
 AUTO = "auto"
@@ -17,6 +18,10 @@ DEFAULT_ENCODER = AUTO
 
 MAX_COMPARISONS = 512
 _CHUNK = 4096
+# What stands for the sign of x - y if either is NaN, so that they are in no order.
+_UNORDERED = 2
+# What stands for infinity in a feature that had none in training.
+_FAR = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +33,18 @@ class Comparison:
 
     @classmethod
     def fit(cls, features: Features, states: Indices, classes: Indices) -> "Comparison":
-        return cls(informative_pairs(features, states, classes, MAX_COMPARISONS))
+        # A pair whose sign changes only by a NaN is still informative.
+        return cls(informative_pairs(comparable(features), states, classes, MAX_COMPARISONS))
 
     def __call__(self, features: Features) -> NDArray[Any]:
         signs = np.empty((len(features), len(self.pairs)), np.int8)
         for start in range(0, len(features), _CHUNK):
             values = with_constants(features[start : start + _CHUNK])
-            left, right = values[:, self.pairs[:, 0]], values[:, self.pairs[:, 1]]
-            np.subtract(left > right, left < right, signs[start : start + _CHUNK], dtype=np.int8)
+            ordered, part = comparable(values), signs[start : start + _CHUNK]
+            left, right = ordered[:, self.pairs[:, 0]], ordered[:, self.pairs[:, 1]]
+            np.subtract(left > right, left < right, part, dtype=np.int8)
+            if ordered is not values:
+                part[(values != values)[:, self.pairs].any(axis=2)] = _UNORDERED
         return signs
 
 
@@ -69,7 +78,7 @@ class Threshold:
             comparison.pairs[sorted(compared)],
             np.array([column for column, _ in cuts], np.int64),
             np.array([limit for _, limit in cuts], np.float64),
-            np.array([int(limit) - int(float(limit)) for _, limit in cuts], np.int64),
+            np.array([_remainder(limit) for _, limit in cuts], np.int64),
         )
 
     def __call__(self, features: Features) -> NDArray[Any]:
@@ -77,26 +86,55 @@ class Threshold:
         cuts = zip(self.columns, self.limits.tolist(), self.remainders.tolist(), strict=True)
         for place, (column, limit, remainder) in enumerate(cuts):
             exact = int(limit) + remainder if limit.is_integer() else limit
-            sides[:, place] = np.where(features[:, column] > exact, 1, -1)
+            values = features[:, column]
+            sides[:, place] = np.where(comparable(values) > exact, 1, -1)
+            sides[values != values, place] = _UNORDERED
         return np.concatenate([Comparison(self.pairs)(features), sides], axis=1)
+
+
+def _remainder(limit: float) -> int:
+    return int(limit) - int(float(limit)) if math.isfinite(limit) else 0
+
+
+def _no_columns() -> Indices:
+    return np.zeros(0, np.int64)
+
+
+def _non_finite_columns(features: Features) -> Indices:
+    return np.flatnonzero(~np.isfinite(features.astype(np.float64)).all(axis=0))
+
+
+def _finite_inputs(values: NDArray[np.float64], flagged: Indices) -> NDArray[np.float32]:
+    """In the `flagged` columns inf, -inf and NaN become 0, and each has an input that marks it."""
+    special = values[:, flagged]
+    finite = np.nan_to_num(values, posinf=_FAR, neginf=-_FAR)
+    finite[:, flagged] = np.where(np.isfinite(special), special, 0)
+    marks = np.isposinf(special), np.isneginf(special), np.isnan(special)
+    return np.concatenate([finite, *marks], axis=1, dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Standardized:
-    """Each feature less its mean, over its standard deviation."""
+    """Each feature less its mean, over its standard deviation. Both are of its finite values."""
 
     name: ClassVar[str] = "standardized"
     mean: NDArray[np.float64]
     scale: NDArray[np.float64]
+    flagged: Indices = field(default_factory=_no_columns)
 
     @classmethod
     def fit(cls, features: Features, states: Indices, classes: Indices) -> "Standardized":
         values = features.astype(np.float64)
-        varies = values.min(axis=0) < values.max(axis=0)
-        return cls(values.mean(axis=0), np.where(varies, values.std(axis=0), 1.0))
+        finite = np.isfinite(values)
+        # A column with no finite value counts as one of zeros.
+        values, finite = np.where(finite, values, 0), finite | ~finite.any(axis=0)
+        least = values.min(axis=0, where=finite, initial=np.inf)
+        varies = least < values.max(axis=0, where=finite, initial=-np.inf)
+        scale = np.where(varies, values.std(axis=0, where=finite), 1.0)
+        return cls(values.mean(axis=0, where=finite), scale, _non_finite_columns(features))
 
     def __call__(self, features: Features) -> NDArray[Any]:
-        return ((features.astype(np.float64) - self.mean) / self.scale).astype(np.float32)
+        return _finite_inputs((features.astype(np.float64) - self.mean) / self.scale, self.flagged)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +144,7 @@ class Mixed(Threshold):
     name: ClassVar[str] = "mixed"
     mean: NDArray[np.float64]
     scale: NDArray[np.float64]
+    flagged: Indices = field(default_factory=_no_columns)
 
     @classmethod
     def fit(cls, features: Features, states: Indices, classes: Indices) -> "Mixed":
@@ -114,7 +153,7 @@ class Mixed(Threshold):
         return cls(**vars(signs), **vars(values))
 
     def __call__(self, features: Features) -> NDArray[Any]:
-        values = Standardized(self.mean, self.scale)(features)
+        values = Standardized(self.mean, self.scale, self.flagged)(features)
         return np.concatenate([super().__call__(features), values], axis=1)
 
 
@@ -123,13 +162,14 @@ class Raw:
     """The thesis's set-up: features as they are, the state as a number, and no mask."""
 
     name: ClassVar[str] = "raw"
+    flagged: Indices = field(default_factory=_no_columns)
 
     @classmethod
     def fit(cls, features: Features, states: Indices, classes: Indices) -> "Raw":
-        return cls()
+        return cls(_non_finite_columns(features))
 
     def __call__(self, features: Features) -> NDArray[Any]:
-        return features.astype(np.float32)
+        return _finite_inputs(features.astype(np.float64), self.flagged)
 
 
 Encoder = Comparison | Threshold | Standardized | Mixed | Raw

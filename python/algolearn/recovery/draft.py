@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algolearn.models.rules.learner import counted, learn_rule
-from algolearn.models.rules.rule import Rule
-from algolearn.models.rules.terms import Mask, Term, evaluate
+from algolearn.ir.expressions import Term
 from algolearn.recovery.log import Log
 from algolearn.recovery.updates import Action, ActionFinder, arms_of
+from algolearn.synthesis.evaluation import Mask, evaluate
+from algolearn.synthesis.learner import counted, learn_rule
+from algolearn.synthesis.rule import Rule
 from algolearn.traces.columns import Features, Indices
 
 Edge = tuple[int, int]

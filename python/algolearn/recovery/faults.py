@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from algolearn.models.rules.evidence import LEAST_SUPPORT, Evidence
-from algolearn.models.rules.exact import distinct_rows
-from algolearn.models.rules.learner import explained
-from algolearn.models.rules.terms import Mask
 from algolearn.recovery.draft import Draft, Step, by_edge
 from algolearn.recovery.log import Log
+from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.learner import explained
+from algolearn.synthesis.table import distinct_rows
 
 # The most wrong rows in a row that can be told from a change of course.
 _LONGEST_BURST = 3

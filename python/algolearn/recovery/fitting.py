@@ -9,15 +9,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from algolearn.models.rules.evidence import LEAST_SUPPORT
-from algolearn.models.rules.exact import distinct_rows
-from algolearn.models.rules.learner import explained
-from algolearn.models.rules.rule import Rule
-from algolearn.models.rules.terms import Constant, Mask, Term
+from algolearn.ir.expressions import Constant, Term
 from algolearn.recovery.draft import Draft, by_edge, fit_draft
 from algolearn.recovery.faults import Faults, find_faults
 from algolearn.recovery.log import Log
 from algolearn.recovery.updates import fits, rough_term, unexplained
+from algolearn.synthesis.costs import LEAST_SUPPORT
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.learner import explained
+from algolearn.synthesis.rule import Rule
+from algolearn.synthesis.table import distinct_rows
 
 # With fewer distinct starts than this, what looks like a fixed starting value may be chance.
 _STARTS_FOR_A_CONSTANT, _STARTS_FOR_A_TERM = 4, 10

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from algolearn.models.rules.exact import distinct_rows
-from algolearn.models.rules.terms import Mask
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.table import distinct_rows
 from algolearn.traces import Traces
 from algolearn.traces.columns import (
     Features,

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from algolearn.models.rules.exact import distinct_rows
-from algolearn.models.rules.formulas import Formula, atoms, text
-from algolearn.models.rules.terms import Mask, columns_of
+from algolearn.ir.expressions import sides
 from algolearn.recovery.draft import Draft
 from algolearn.recovery.log import Log
 from algolearn.recovery.source import compiled, results_of, source_of
+from algolearn.synthesis.evaluation import Mask, columns_of, named
+from algolearn.synthesis.table import distinct_rows
 from algolearn.traces.columns import Features, Indices
 from algolearn.traces.cuts import relations
 
@@ -73,7 +73,7 @@ def telling_rivals(log: Log, draft: Draft, variables: Sequence[str]) -> Iterator
         at = decided & (log.state == state)
         for case, rival in rule.rivals:
             own, label = rule.cases[case]
-            if _variables(rival) > _variables(own):
+            if columns_of(*sides(rival)) > columns_of(*sides(own)):
                 continue
             changed = replace(
                 rule, cases=(*rule.cases[:case], (rival, label), *rule.cases[case + 1 :])
@@ -87,14 +87,10 @@ def telling_rivals(log: Log, draft: Draft, variables: Sequence[str]) -> Iterator
             for arguments, results in zip(inputs, expected, strict=True):
                 if results and results_of(other, arguments, rows) not in (None, results):
                     yield (
-                        f"no run tells {text(own, variables)} from {text(rival, variables)} at "
+                        f"no run tells {named(own, variables)} from {named(rival, variables)} at "
                         f"{log.label(state)}, as the input {', '.join(map(str, arguments))} would"
                     )
                     break
-
-
-def _variables(formula: Formula) -> set[int]:
-    return {j for atom in atoms(formula) for j in columns_of(atom.left) | columns_of(atom.right)}
 
 
 def _similar(starts: Features) -> Features:

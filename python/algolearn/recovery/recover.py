@@ -7,10 +7,7 @@ import numpy as np
 
 from algolearn.errors import InputError, LimitError
 from algolearn.machine.program import Program
-from algolearn.models.rules.evidence import LEAST_SUPPORT
-from algolearn.models.rules.exact import MAX_DERIVED_COLUMNS
 from algolearn.models.rules.model import RuleModel
-from algolearn.models.rules.rule import Rule
 from algolearn.recovery.faults import find_faults
 from algolearn.recovery.fitting import fit_program
 from algolearn.recovery.log import Log
@@ -19,6 +16,9 @@ from algolearn.recovery.updates import unexplained
 from algolearn.recovery.verdict import Verdict, inexact_states, judge
 from algolearn.sampling.sampler import Progress
 from algolearn.storage import PathLike, write_atomically
+from algolearn.synthesis.costs import LEAST_SUPPORT
+from algolearn.synthesis.rule import Rule
+from algolearn.synthesis.table import MAX_DERIVED_COLUMNS
 from algolearn.traces import ControlFlow, Traces
 from algolearn.traces.columns import Label, respellings
 from algolearn.traces.runs import Reconstruction, RowName, reconstruct

@@ -8,39 +8,39 @@ from typing import Any
 from algolearn.errors import RunError
 from algolearn.machine.program import Program
 from algolearn.recovery.draft import Draft
-from algolearn.recovery.structure import Place
+from algolearn.recovery.statements import Return
+from algolearn.recovery.structure import BasicBlock
 from algolearn.recovery.updates import Action, Choice
-from algolearn.recovery.writing import FUNCTION, assignments, identifiers, write_function
+from algolearn.recovery.writing import FUNCTION, assignments, write_function
+from algolearn.synthesis.evaluation import feature
 
 
 def source_of(draft: Draft, variables: Sequence[str]) -> str:
-    names = identifiers([*variables, "state"])
-    # States are wrapped, and edges are places too, so that no two keys can be equal.
-    places: dict[Hashable, Place] = {}
+    result = Return(tuple(map(feature, range(len(variables)))))
+    # States are wrapped, and edges are blocks too, so that no two keys can be equal.
+    blocks: dict[Hashable, BasicBlock] = {}
     for state in draft.states:
         if not (rule := draft.rules.get(state)):
-            places[state,] = Place([f"return {', '.join(names[:-1])}"])
+            blocks[state,] = BasicBlock([result])
             continue
-        places[state,] = Place(
+        blocks[state,] = BasicBlock(
             tests=[formula for formula, _ in rule.cases],
             targets=[(state, to) for to in draft.targets(state)],
             remark="No exact rule fits here." if rule.errors or rule.tree else "",
         )
         for to in draft.targets(state):
-            _add_action(places, (state, to), draft.actions.get((state, to), {}), names)
-    return write_function(places, (draft.start,), names, draft.starting)
+            _add_action(blocks, (state, to), draft.actions.get((state, to), {}))
+    return write_function(blocks, (draft.start,), variables, draft.starting)
 
 
-def _add_action(
-    places: dict[Hashable, Place], key: tuple[int, ...], action: Action, names: list[str]
-) -> None:
+def _add_action(blocks: dict[Hashable, BasicBlock], key: tuple[int, ...], action: Action) -> None:
     """The key is the edge, and then the arms taken within it."""
     if isinstance(action, Choice):
-        places[key] = Place(tests=[action.test], targets=[(*key, 0), (*key, 1)])
+        blocks[key] = BasicBlock(tests=[action.test], targets=[(*key, 0), (*key, 1)])
         for number, arm in enumerate(action.arms):
-            _add_action(places, (*key, number), arm, names)
+            _add_action(blocks, (*key, number), arm)
     else:
-        places[key] = Place(assignments(action, names), targets=[(key[1],)])
+        blocks[key] = BasicBlock(assignments(action), targets=[(key[1],)])
 
 
 def compiled(source: str) -> Program:

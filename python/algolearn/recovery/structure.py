@@ -8,39 +8,20 @@ code. A graph that would need a jump out of two loops gets a variable for its st
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from algolearn.models.rules.formulas import Formula, Junction, negation
+from algolearn.ir.expressions import ALWAYS, Predicate, negation
+from algolearn.recovery.statements import Break, Continue, If, Statement, While
 
-TRUE = Junction("and", ())
-CONTINUE, BREAK = "continue", "break"
 _MOST_REPEATS = 4
 
 
 @dataclass(frozen=True)
-class Place:
-    """A node: it runs its lines, then goes to the first target whose test holds, or to the last."""
+class BasicBlock:
+    """It runs its statements, then goes to the first target whose test holds, or to the last."""
 
-    lines: Sequence[str] = ()
-    tests: Sequence[Formula] = ()
+    statements: Sequence[Statement] = ()
+    tests: Sequence[Predicate] = ()
     targets: Sequence[Hashable] = ()
     remark: str = ""
-
-
-@dataclass
-class If:
-    test: Formula
-    body: list["Statement"]
-    otherwise: list["Statement"]
-    remark: str = ""
-
-
-@dataclass
-class While:
-    test: Formula
-    body: list["Statement"]
-    remark: str = ""
-
-
-Statement = str | If | While
 
 
 class Unstructured(Exception):
@@ -54,28 +35,28 @@ class _Loop:
     outer: frozenset[Hashable]
 
 
-def structure(places: Mapping[Hashable, Place], start: Hashable) -> list[Statement]:
-    """A place with no target must end in a line that returns."""
-    return _Writer(places, start).walk(start, None, None)
+def structure(blocks: Mapping[Hashable, BasicBlock], start: Hashable) -> list[Statement]:
+    """A block with no target must end in a `Return`."""
+    return _Writer(blocks, start).walk(start, None, None)
 
 
 @dataclass
 class _Writer:
-    places: Mapping[Hashable, Place]
+    blocks: Mapping[Hashable, BasicBlock]
     start: Hashable
     heads: set[Hashable] = field(default_factory=set)
     # Each node comes after all that lead to it, but for the edges that close loops.
     order: list[Hashable] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._budget = _MOST_REPEATS * len(self.places)
+        self._budget = _MOST_REPEATS * len(self.blocks)
         self._search(self.start, set())
 
     def _search(self, node: Hashable, path: set[Hashable]) -> None:
         if node in path:
             self.heads.add(node)
         elif node not in self.order:
-            for target in reversed(self.places[node].targets):
+            for target in reversed(self.blocks[node].targets):
                 self._search(target, path | {node})
             self.order.insert(0, node)
 
@@ -85,7 +66,7 @@ class _Writer:
         while pending:
             if (node := pending.pop()) not in found:
                 found.add(node)
-                pending += [] if node in stops else self.places[node].targets
+                pending += [] if node in stops else self.blocks[node].targets
         return found
 
     def _meeting(self, arms: Sequence[Hashable], barriers: set[Hashable]) -> Hashable:
@@ -103,7 +84,7 @@ class _Writer:
         while node is not None and (entering or node != stop):
             self._budget -= 1
             if loop and not entering and node in (loop.head, loop.follow):
-                return [*out, CONTINUE if node == loop.head else BREAK]
+                return [*out, Continue() if node == loop.head else Break()]
             if self._budget < 0 or (loop and node in loop.outer):
                 raise Unstructured
             if node in self.heads and not entering:
@@ -111,16 +92,16 @@ class _Writer:
                 out.append(_loop(self.walk(node, None, inner, entering=True)))
                 node = inner.follow
                 continue
-            place, entering = self.places[node], False
-            out += place.lines
-            if len(place.targets) < 2:
-                node = place.targets[0] if place.targets else None
+            block, entering = self.blocks[node], False
+            out += block.statements
+            if len(block.targets) < 2:
+                node = block.targets[0] if block.targets else None
                 continue
             jumps = {loop.head, loop.follow} if loop else set()
-            join = self._meeting(place.targets, {stop, *jumps, *active})
+            join = self._meeting(block.targets, {stop, *jumps, *active})
             join = None if join in jumps else join
-            arms = [self.walk(to, stop if join is None else join, loop) for to in place.targets]
-            out += conditional(place, arms)
+            arms = [self.walk(to, stop if join is None else join, loop) for to in block.targets]
+            out += conditional(block, arms)
             node = join
         return out
 
@@ -129,36 +110,36 @@ class _Writer:
         inside = self._reach([head], active) - active
         body = {node for node in inside if head in self._reach([node], active)}
         exits = [
-            to for n in self.order if n in body for to in self.places[n].targets if to not in body
+            to for n in self.order if n in body for to in self.blocks[n].targets if to not in body
         ]
         meeting = self._meeting(exits, active)
         return exits[0] if meeting is None and exits else meeting
 
 
-def conditional(place: Place, arms: Sequence[list[Statement]]) -> list[Statement]:
+def conditional(block: BasicBlock, arms: Sequence[list[Statement]]) -> list[Statement]:
     # What every arm does last is written once, after them.
     last = arms[0][-1:]
     if len(arms) > 1 and last and all(arm[-1:] == last for arm in arms):
-        return [*conditional(place, [arm[:-1] for arm in arms]), *last]
+        return [*conditional(block, [arm[:-1] for arm in arms]), *last]
     statements = arms[-1]
-    for position in reversed(range(len(place.tests))):
-        remark = "" if position else place.remark
-        statements = [If(place.tests[position], arms[position], statements, remark)]
+    for position in reversed(range(len(block.tests))):
+        remark = "" if position else block.remark
+        statements = [If(block.tests[position], arms[position], statements, remark)]
     return statements
 
 
 def _loop(body: list[Statement]) -> While:
     match body:
-        case [If(test, rest, ["break"], remark), *more]:
+        case [If(test, rest, [Break()], remark), *more]:
             return While(test, _without_last_continue(rest + more), remark)
-        case [If(test, ["break"], rest, remark), *more]:
+        case [If(test, [Break()], rest, remark), *more]:
             return While(negation(test), _without_last_continue(rest + more), remark)
-    return While(TRUE, _without_last_continue(body))
+    return While(ALWAYS, _without_last_continue(body))
 
 
 def _without_last_continue(body: list[Statement]) -> list[Statement]:
     match body:
-        case [*rest, "continue"]:
+        case [*rest, Continue()]:
             return rest
         case [*rest, If(test, then, otherwise, remark)]:
             arms = map(_without_last_continue, (then, otherwise))

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from algolearn.models.rules.exact import distinct_rows
-from algolearn.models.rules.formulas import Formula, atoms, holds
-from algolearn.models.rules.learner import learn_rule
-from algolearn.models.rules.synthesis import CONSTANTS, Bank, find_term
-from algolearn.models.rules.terms import Feature, Mask, Term, Values, evaluate
+from algolearn.ir.expressions import Predicate, Term
+from algolearn.synthesis.enumeration import find_term
+from algolearn.synthesis.evaluation import Mask, Values, evaluate, feature, truth
+from algolearn.synthesis.formulas import atoms
+from algolearn.synthesis.grammar import CONSTANTS, Bank
+from algolearn.synthesis.learner import learn_rule
+from algolearn.synthesis.table import distinct_rows
 from algolearn.traces.columns import Features
 
 # The new value of each variable that changes, from the values before. None where nothing fits.
@@ -25,7 +27,7 @@ _MOST_MISSES, _FEW_ROWS, _DRAWS, _ROUNDS = 0.25, 12, {1: 6, 2: 6, 3: 2}, 3
 class Choice:
     """An edge that hides an `if`, because the log has no row inside its arms."""
 
-    test: Formula
+    test: Predicate
     arms: tuple["Action", "Action"]
 
 
@@ -37,7 +39,7 @@ def arms_of(action: Action, before: Features) -> Iterator[tuple[Updates, Mask]]:
     if not isinstance(action, Choice):
         yield action, np.ones(len(before), bool)
         return
-    yes = holds(action.test, before)
+    yes = truth(action.test, before)
     for arm, rows in zip(action.arms, (yes, ~yes), strict=True):
         yield from ((updates, own & rows) for updates, own in arms_of(arm, before))
 
@@ -67,12 +69,12 @@ class ActionFinder:
             if not self._enough(target[first][groups] == target):
                 continue
             updates[column] = term = self._explain(before, target, column, known)
-            if term == Feature(column):
+            if term == feature(column):
                 del updates[column]
             elif term:
                 known.append(term)
             elif levels and (test := self._hidden_test(before, target, column)):
-                yes = holds(test, before)
+                yes = truth(test, before)
                 then, otherwise = (
                     self.action(before[r], after[r], levels - 1) for r in (yes, ~yes)
                 )
@@ -85,13 +87,13 @@ class ActionFinder:
     def _explain(
         self, before: Features, target: Values, column: int, known: Sequence[Term] = ()
     ) -> Term | None:
-        for term in (Feature(column), *known):
+        for term in (feature(column), *known):
             if self._enough(fits(term, before, target)):
                 return term
         find = rough_term if self.rough else exact_term
         return find(before, _own_first(before, column), target)
 
-    def _hidden_test(self, before: Features, target: Values, column: int) -> Formula | None:
+    def _hidden_test(self, before: Features, target: Values, column: int) -> Predicate | None:
         """A short condition that parts the rows of one simple update from those of another."""
         distinct = distinct_rows(before)[0]
         some = distinct[:: max(len(distinct) // 256, 1)]

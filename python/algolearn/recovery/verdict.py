@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from algolearn.models.rules.evidence import ENOUGH_RUNS, LEAST_SUPPORT, operations, subset_bits
-from algolearn.models.rules.terms import Mask
 from algolearn.recovery.draft import Draft, by_edge, fit_rule
 from algolearn.recovery.faults import Faults
 from algolearn.recovery.log import Log
 from algolearn.recovery.probes import leaves_the_log, telling_rivals
 from algolearn.recovery.updates import arms_of, unexplained
+from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT, operations, subset_bits
+from algolearn.synthesis.evaluation import Mask
 from algolearn.traces.cuts import relations
 from algolearn.traces.runs import RowName, listed
 

@@ -4,21 +4,25 @@ import ast
 import keyword
 import re
 import unicodedata
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from algolearn.models.rules.formulas import Atom, negation, text
-from algolearn.models.rules.terms import Constant, Feature, Operation, Term, columns_of, syntax
-from algolearn.recovery.structure import (
-    TRUE,
-    If,
-    Place,
-    Statement,
-    Unstructured,
-    While,
-    conditional,
-    structure,
+from algolearn.ir.expressions import (
+    ALWAYS,
+    Compare,
+    Constant,
+    Operation,
+    Predicate,
+    Term,
+    Variable,
+    negation,
+    substitute,
+    syntax,
 )
+from algolearn.recovery.statements import Assign, Break, Continue, If, Return, Statement, While
+from algolearn.recovery.structure import BasicBlock, Unstructured, conditional, structure
 from algolearn.recovery.updates import Updates
+from algolearn.synthesis.evaluation import column_of, columns_of, feature, named
 
 FUNCTION = "recovered"
 # No such name is defined, so a program with a gap fails there and gives no wrong answer.
@@ -38,81 +42,108 @@ def identifiers(names: Sequence[str]) -> list[str]:
     return taken
 
 
-def assignments(updates: Updates, names: Sequence[str]) -> list[str]:
-    """Lines that give all variables their new values at once: one by one where an order allows."""
-
-    def value(term: Term | None) -> str:
-        return ast.unparse(syntax(term, names)) if term else UNEXPLAINED
-
-    lines: list[str] = []
+def assignments(updates: Updates) -> list[Assign]:
+    """Give all variables their new values at once: one by one where an order allows."""
+    statements: list[Assign] = []
     left = dict(updates)
     while left:
         read = {j for own, term in left.items() if term for j in columns_of(term) - {own}}
         column = next((j for j in left if j not in read), None)
         if column is None:
-            targets = ", ".join(names[j] for j in left)
-            return [*lines, f"{targets} = {', '.join(map(value, left.values()))}"]
-        match left.pop(column):
-            case Operation(symbol, Feature(own), right) if own == column:
-                lines.append(f"{names[column]} {symbol}= {value(right)}")
-            case term:
-                lines.append(f"{names[column]} = {value(term)}")
-    return lines
+            return [*statements, Assign(tuple(map(feature, left)), tuple(left.values()))]
+        statements.append(Assign((feature(column),), (left.pop(column),)))
+    return statements
 
 
 def write_function(
-    places: Mapping[Hashable, Place],
+    blocks: Mapping[Hashable, BasicBlock],
     start: Hashable,
-    names: Sequence[str],
+    variables: Sequence[str],
     starting: Mapping[int, Term],
 ) -> str:
-    """`names` are the variables and, last, a spare name for the state."""
+    """The variables that have no `starting` value are the parameters."""
     try:
-        body = structure(places, start)
+        body = structure(blocks, start)
     except (Unstructured, RecursionError):
-        body = _state_machine(places, start, names)
+        body = _state_machine(blocks, start, state=feature(len(variables)))
+    names = identifiers([*variables, "state"])
     parameters = [name for j, name in enumerate(names[:-1]) if j not in starting]
-    first = [line for item in starting.items() for line in assignments(dict([item]), names)]
-    lines = [f"def {FUNCTION}({', '.join(parameters)}):", *_lines([*first, *body], names)]
+    first = [Assign((feature(column),), (term,)) for column, term in starting.items()]
+    lines = [f"def {FUNCTION}({', '.join(parameters)}):", *_Printer(names).body([*first, *body])]
     return "\n".join(lines) + "\n"
 
 
 def _state_machine(
-    places: Mapping[Hashable, Place], start: Hashable, names: Sequence[str]
+    blocks: Mapping[Hashable, BasicBlock], start: Hashable, state: Variable
 ) -> list[Statement]:
     """One loop, with a conditional for each node that several edges lead to."""
-    entries = [start, *(target for place in places.values() for target in place.targets)]
-    numbers = {n: i for i, n in enumerate(n for n in places if n == start or entries.count(n) > 1)}
+    entries = [start, *(target for block in blocks.values() for target in block.targets)]
+    numbers = {n: i for i, n in enumerate(n for n in blocks if n == start or entries.count(n) > 1)}
 
     def go(node: Hashable, entering: bool = False) -> list[Statement]:
         if node in numbers and not entering:
-            return [f"{names[-1]} = {numbers[node]}"]
-        place = places[node]
-        return [*place.lines, *conditional(place, [go(to) for to in place.targets] or [[]])]
+            return [Assign((state,), (Constant(numbers[node]),))]
+        block = blocks[node]
+        return [*block.statements, *conditional(block, [go(to) for to in block.targets] or [[]])]
 
-    state = Feature(len(names) - 1)
-    cases = [If(Atom(state, "==", Constant(i)), go(node, True), []) for node, i in numbers.items()]
-    return [*go(start), While(TRUE, [*cases])]
-
-
-def _lines(body: Sequence[Statement], names: Sequence[str]) -> Iterator[str]:
-    lines = [line for statement in body for line in _statement(statement, names)]
-    return (f"    {line}" for line in lines or ["pass"])
+    cases = [If(Compare(state, "==", i), go(node, True), []) for node, i in numbers.items()]
+    return [*go(start), While(ALWAYS, [*cases])]
 
 
-def _statement(statement: Statement, names: Sequence[str], word: str = "if") -> Iterator[str]:
-    if isinstance(statement, str):
-        yield statement
-        return
-    if isinstance(statement, If) and statement.otherwise and not statement.body:
-        statement = If(negation(statement.test), statement.otherwise, [], statement.remark)
-    remark = f"  # {statement.remark}" if statement.remark else ""
-    word = "while" if isinstance(statement, While) else word
-    yield f"{word} {text(statement.test, names)}:{remark}"
-    yield from _lines(statement.body, names)
-    match statement:
-        case If(otherwise=[If() as only]):
-            yield from _statement(only, names, "elif")
-        case If(otherwise=[_, *_] as otherwise):
-            yield "else:"
-            yield from _lines(otherwise, names)
+@dataclass(frozen=True)
+class _Printer:
+    """Gives lines of Python, in which each column has its name."""
+
+    names: Sequence[str]
+
+    def body(self, statements: Sequence[Statement]) -> Iterator[str]:
+        lines = [line for statement in statements for line in self._statement(statement)]
+        return (f"    {line}" for line in lines or ["pass"])
+
+    def _statement(self, statement: Statement) -> Iterator[str]:
+        match statement:
+            case Assign():
+                yield self._assignment(statement)
+            case Return(values):
+                yield f"return {self._terms(values)}"
+            case Break():
+                yield "break"
+            case Continue():
+                yield "continue"
+            case While(test, body, remark):
+                yield self._header("while", test, remark)
+                yield from self.body(body)
+            case If():
+                yield from self._conditional("if", statement)
+
+    def _assignment(self, statement: Assign) -> str:
+        match statement:
+            case Assign((target,), (Operation(_, (left, _)) as value,)) if left == target:
+                whole = syntax(self._named(value))
+                if isinstance(whole, ast.BinOp):
+                    name = ast.Name(self._terms([target]))
+                    return ast.unparse(ast.AugAssign(name, whole.op, whole.right))
+        return f"{self._terms(statement.targets)} = {self._terms(statement.values)}"
+
+    def _conditional(self, word: str, statement: If) -> Iterator[str]:
+        test, body, otherwise = statement.test, statement.body, statement.otherwise
+        if otherwise and not body:
+            test, body, otherwise = negation(test), otherwise, []
+        yield self._header(word, test, statement.remark)
+        yield from self.body(body)
+        match otherwise:
+            case [If() as only]:
+                yield from self._conditional("elif", only)
+            case [_, *_]:
+                yield "else:"
+                yield from self.body(otherwise)
+
+    def _header(self, word: str, test: Predicate, remark: str) -> str:
+        line = f"{word} {True if test == ALWAYS else named(test, self.names)}:"
+        return f"{line}  # {remark}" if remark else line
+
+    def _terms(self, terms: Iterable[Term | None]) -> str:
+        return ", ".join(str(self._named(term)) if term else UNEXPLAINED for term in terms)
+
+    def _named(self, term: Term) -> Term:
+        return substitute(term, lambda variable: Variable(self.names[column_of(variable.name)]))

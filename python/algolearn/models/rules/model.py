@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.ir.expressions import Or, Predicate
 from algolearn.models.model import Model
-from algolearn.models.rules.exact import Table
-from algolearn.models.rules.formulas import Formula, Junction, text
-from algolearn.models.rules.learner import counted, learn_noise_free_rule, learn_rule
-from algolearn.models.rules.rule import Rule
+from algolearn.models.rules.stored import rule_from_data, rule_to_data
 from algolearn.models.schema import Schema
 from algolearn.sampling.sampler import Progress
 from algolearn.storage import Arrays
+from algolearn.synthesis.evaluation import named
+from algolearn.synthesis.learner import counted, learn_noise_free_rule, learn_rule
+from algolearn.synthesis.rule import Rule
+from algolearn.synthesis.table import Table
 from algolearn.traces import Traces
 from algolearn.traces.columns import Features, Indices, Label, end_label, positions, shown
 from algolearn.traces.runs import RowName, listed, row_names
@@ -97,18 +99,18 @@ class RuleModel(Model):
     def conditions(self, state: Label) -> dict[Label, str]:
         """The test of each successor that the rule can choose, in order. The last is "else"."""
         rule, schema = self.rules[self.schema.states.index(state)], self.schema
-        tests = {schema.classes[to]: text(test, schema.feature_names) for test, to in rule.cases}
+        tests = {schema.classes[to]: self._text(test) for test, to in rule.cases}
         return tests | {schema.classes[rule.otherwise]: "else"}
 
     def contents(self) -> tuple[dict[str, Any], Arrays]:
-        header = {"type": RULES, "rules": [rule.to_dict() for rule in self.rules]}
-        named = {"wrong_rows": self.wrong_rows, "cut_rows": self.cut_rows}
+        header = {"type": RULES, "rules": list(map(rule_to_data, self.rules))}
+        rows = {"wrong_rows": self.wrong_rows, "cut_rows": self.cut_rows}
         # Pairs, since JSON would turn integer keys into names.
-        return header | {key: list(rows.items()) for key, rows in named.items() if rows}, {}
+        return header | {key: list(own.items()) for key, own in rows.items() if own}, {}
 
     @classmethod
     def restore(cls, schema: Schema, header: Mapping[str, Any]) -> "RuleModel":
-        rules = tuple(map(Rule.from_dict, header["rules"]))
+        rules = tuple(map(rule_from_data, header["rules"]))
         for rule, choices in zip(rules, schema.choices, strict=True):
             rule.choose(np.zeros((1, len(schema.feature_names)), np.int64))
             if not {rule.otherwise, *(label for _, label in rule.cases)} <= set(choices):
@@ -147,12 +149,15 @@ class RuleModel(Model):
         if unseen := [str(to) for at, to in self.unseen_branches if at == state]:
             yield f"  never seen: the branch to {', '.join(unseen)}"
         for case in dict.fromkeys(case for case, _ in rule.rivals):
-            rivals = [text(f, schema.feature_names) for at, f in rule.rivals if at == case]
+            rivals = [self._text(f) for at, f in rule.rivals if at == case]
             target = f" for {schema.classes[rule.cases[case][1]]}" if len(rule.cases) > 1 else ""
             yield f"  fits as well{target}: {'; '.join(rivals)}"
 
-    def _wrapped(self, formula: Formula) -> str:
-        names = self.schema.feature_names
-        if isinstance(formula, Junction) and len(text(formula, names)) > 80:
-            return f"\n     {formula.word} ".join(text(part, names, True) for part in formula.parts)
-        return text(formula, names)
+    def _text(self, formula: Predicate) -> str:
+        return str(named(formula, self.schema.feature_names))
+
+    def _wrapped(self, formula: Predicate) -> str:
+        """A long `or`, as a tree gives, has a line for each part."""
+        if isinstance(formula, Or) and len(self._text(formula)) > 80:
+            return "\n     or ".join(map(self._text, formula.parts))
+        return self._text(formula)

@@ -1,22 +1,54 @@
-"""Puts rules into a program's graph, so that they run on the C++ machine."""
+"""Puts rules into a program's graph, so that they run on the C++ machine.
 
+There a rule chooses as it does on a table, which `synthesis/evaluation.py` defines. Only where one
+of its terms passes 64 bits does the machine stop instead, with an overflow.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 from algolearn.ir.algebra import Instruction
-from algolearn.ir.expressions import ALWAYS, Compare, Not, Predicate, all_of, any_of, first_match
+from algolearn.ir.expressions import (
+    ALWAYS,
+    And,
+    Compare,
+    Constant,
+    Not,
+    Operation,
+    Or,
+    Predicate,
+    Term,
+    Variable,
+    all_of,
+    any_of,
+    first_match,
+    map_comparisons,
+    map_variables,
+    negation,
+    sides,
+    substitute,
+    subterms,
+    variables,
+)
 from algolearn.ir.graph import Edge, Graph, Node, Property
-from algolearn.ir.types import INTEGER, fits
+from algolearn.ir.types import INTEGER
 from algolearn.machine.execution import Machine
 from algolearn.models.alignment import Alignment
-from algolearn.models.rules.formulas import Atom, Formula
 from algolearn.models.rules.model import RuleModel
-from algolearn.models.rules.terms import Constant, Feature, Term
+from algolearn.synthesis.evaluation import DIVISIONS, column_of
+from algolearn.synthesis.formulas import join
 
 ORDER = "@decisions"
+_COUNT = (
+    Instruction("load", ORDER),
+    Instruction("push", 1),
+    Instruction("add"),
+    Instruction("store", ORDER),
+)
 
-
-class NotNative(Exception):
-    """A rule has a real constant, or a term that could overflow on the machine."""
+# The terms that a side may stand for, each with the predicate under which it does.
+Cases = list[tuple[Predicate, Term]]
 
 
 class NativeRules:
@@ -24,73 +56,99 @@ class NativeRules:
 
     On `driven`, the rules take every branch. `checked` follows the program's own predicates, and
     pauses only where the rules would differ, at the state -1 - s for the program's state s. Its
-    last feature counts the decisions up to there.
+    last feature counts the decisions up to there. `computes` says whether any rule has arithmetic.
     """
 
     def __init__(self, model: RuleModel, machine: Machine, alignment: Alignment) -> None:
         graph, schema = machine.graph, model.schema
-        names = {own: graph.feature_names[column] for own, column in alignment.columns.items()}
-        self._features: dict[int, str | int] = {**names, **alignment.constants}
-        # Rules read features as traces show them: 0 where they fail.
-        self._properties = {
-            name: replace(entry, total=entry.feature) for name, entry in graph.properties.items()
-        }
+        terms = (side for rule in model.rules for test, _ in rule.cases for side in sides(test))
+        self.computes = any(isinstance(term, Operation) for term in terms)
         driven, checked = dict(graph.nodes), dict(graph.nodes)
         for state in graph.branching_states:
-            rule, node = (
-                model.rules[schema.states.index(alignment.own_states[state])],
-                graph.nodes[state],
-            )
+            node = graph.nodes[state]
+            rule = model.rules[schema.states.index(alignment.own_states[state])]
             targets = [
-                int(alignment.successors[state, schema.classes[c]])
-                for c in (*(c for _, c in rule.cases), rule.otherwise)
+                int(alignment.successors[state, schema.classes[label]])
+                for label in (*(label for _, label in rule.cases), rule.otherwise)
             ]
-            tests = first_match([self._predicate(formula) for formula, _ in rule.cases])
+            tests = first_match([_predicate(test, graph, alignment) for test, _ in rule.cases])
             driven[state] = replace(node, edges=tuple(map(Edge, targets, tests)))
-            chosen = dict(zip(targets, tests, strict=True))
-            agree = [
-                all_of([edge.predicate, chosen[edge.target]])
-                for edge in node.edges
-                if edge.target in chosen
-            ]
-            counting = [max(checked) + 1 + i for i in range(len(node.edges))]
-            for number, edge in zip(counting, node.edges, strict=True):
-                checked[number] = Node(_COUNT, (Edge(edge.target),))
-            tests = first_match([Not(any_of(agree)), *node.conditions])
-            edges = tuple(map(Edge, [-1 - state, *counting], tests))
-            checked[state] = replace(node, edges=edges, forced=True)
-            checked[-1 - state] = node
-        self.driven = Machine(
-            replace(graph, nodes=driven, properties=self._properties), machine.names
+            _add_check(checked, state, dict(zip(targets, tests, strict=True)))
+        # Rules read features as traces show them: 0 where they fail.
+        properties = {
+            name: replace(entry, total=entry.feature) for name, entry in graph.properties.items()
+        }
+        self.driven = Machine(replace(graph, nodes=driven, properties=properties), machine.names)
+        counting = replace(
+            graph,
+            nodes=checked,
+            properties=properties | {ORDER: Property((Instruction("load", ORDER),))},
+            registers={**graph.registers, ORDER: INTEGER},
         )
-        self.checked = Machine(self._with_counter(graph, checked), machine.names)
-
-    def _with_counter(self, graph: Graph, nodes: dict[int, Node]) -> Graph:
-        properties = self._properties | {ORDER: Property((Instruction("load", ORDER),))}
-        registers = {**graph.registers, ORDER: INTEGER}
-        return replace(graph, nodes=nodes, properties=properties, registers=registers)
-
-    def _predicate(self, formula: Formula) -> Predicate:
-        if isinstance(formula, Atom):
-            return Compare(
-                self._operand(formula.left), formula.relation, self._operand(formula.right)
-            )
-        if not formula.parts:
-            return ALWAYS if formula.word == "and" else Not(ALWAYS)
-        return (all_of if formula.word == "and" else any_of)([*map(self._predicate, formula.parts)])
-
-    def _operand(self, term: Term) -> str | int:
-        match term:
-            case Feature(column):
-                return self._features[column]
-            case Constant(value) if not value % 1 and fits(int(value)):
-                return int(value)
-        raise NotNative
+        self.checked = Machine(counting, machine.names)
 
 
-_COUNT = (
-    Instruction("load", ORDER),
-    Instruction("push", 1),
-    Instruction("add"),
-    Instruction("store", ORDER),
-)
+def _add_check(nodes: dict[int, Node], state: int, chosen: dict[int, Predicate]) -> None:
+    """Make the state count its decision and go on, unless the rule would choose otherwise."""
+    node = nodes[state]
+    agree = [
+        all_of([edge.predicate, chosen[edge.target]])
+        for edge in node.edges
+        if edge.target in chosen
+    ]
+    counting = [max(nodes) + 1 + i for i in range(len(node.edges))]
+    for number, edge in zip(counting, node.edges, strict=True):
+        nodes[number] = Node(_COUNT, (Edge(edge.target),))
+    tests = first_match([Not(any_of(agree)), *node.conditions])
+    nodes[state] = replace(
+        node, edges=tuple(map(Edge, [-1 - state, *counting], tests)), forced=True
+    )
+    nodes[-1 - state] = node
+
+
+def _predicate(formula: Predicate, graph: Graph, alignment: Alignment) -> Predicate:
+    """The formula over the graph's features."""
+
+    def operand(variable: Variable) -> Term:
+        own = column_of(variable.name)
+        if own in alignment.constants:
+            return Constant(alignment.constants[own])
+        return Variable(graph.feature_names[alignment.columns[own]])
+
+    reals = [name for name, entry in graph.properties.items() if entry.real]
+
+    def guarded(test: Compare) -> Predicate:
+        pairs = product(_cases(test.left, reals), _cases(test.right, reals))
+        options = (
+            join(And, first, second, Compare(left, test.relation, right))
+            for (first, left), (second, right) in pairs
+        )
+        return join(Or, *options)
+
+    return map_comparisons(map_variables(formula, operand), guarded)
+
+
+def _cases(side: Term, reals: Sequence[str]) -> Cases:
+    """A whole real counts as an integer, and a side that divides by zero as 0."""
+    cases: Cases = [(ALWAYS, side)]
+    if not isinstance(side, Operation):
+        return cases
+    for name in dict.fromkeys(variables(side)):
+        if name in reals:
+            cases = [case for own in cases for case in _by_wholeness(*own, Variable(name))]
+    return [case for own in cases for case in _by_divisors(*own)]
+
+
+def _by_wholeness(guard: Predicate, term: Term, real: Variable) -> Cases:
+    whole = Compare(Operation("modulo", (real, Constant(1))), "==", 0)
+    converted = substitute(term, lambda x: Operation("int", (x,)) if x == real else x)
+    return [(join(And, guard, whole), converted), (join(And, guard, negation(whole)), term)]
+
+
+def _by_divisors(guard: Predicate, term: Term) -> Cases:
+    divisions = (x for x in subterms(term) if isinstance(x, Operation) and x.function in DIVISIONS)
+    # An inner divisor comes first, so none of these tests divides by zero itself.
+    defined = join(And, *(Compare(division.operands[1], "!=", 0) for division in divisions))
+    if defined == ALWAYS:
+        return [(guard, term)]
+    return [(join(And, guard, defined), term), (join(And, guard, negation(defined)), Constant(0))]

@@ -13,8 +13,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from algolearn.models.rules.formulas import Atom, Formula, atoms
-from algolearn.models.rules.terms import OPERATIONS, Constant, Mask, Operation, Term
+from algolearn.ir.expressions import (
+    ALWAYS,
+    Constant,
+    Operation,
+    Predicate,
+    Term,
+    comparisons,
+    sides,
+    subterms,
+)
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.formulas import NEVER
+from algolearn.synthesis.grammar import OPERATIONS
 from algolearn.traces.columns import Indices
 
 # What fewer runs than this show is noise until shown otherwise.
@@ -40,20 +51,20 @@ def is_threshold(term: Term) -> bool:
 
 
 def operations(term: Term) -> int:
-    return 1 + operations(term.left) + operations(term.right) if isinstance(term, Operation) else 0
+    return sum(isinstance(part, Operation) for part in subterms(term))
 
 
-def size_of(formula: Formula) -> int:
+def size_of(formula: Predicate) -> int:
     """Its comparisons and operations, and 1 if it has a threshold."""
-    sides = [side for atom in atoms(formula) for side in (atom.left, atom.right)]
-    return len(sides) // 2 + sum(map(operations, sides)) + any(map(is_threshold, sides))
+    terms = sides(formula)
+    return len(terms) // 2 + sum(map(operations, terms)) + any(map(is_threshold, terms))
 
 
 def constant_bits(values: Any) -> NDArray[np.float64]:
     """What a threshold costs beyond a feature. A small whole number is the cheapest."""
     values = np.asarray(values, np.float64)
     bits = np.minimum(np.log2(np.abs(values) + 2), _MOST_CONSTANT_BITS)
-    return np.where(values % 1 == 0, bits, _MOST_CONSTANT_BITS)
+    return np.where(values == np.floor(values), bits, _MOST_CONSTANT_BITS)
 
 
 def plain_bits(width: int) -> float:
@@ -61,16 +72,20 @@ def plain_bits(width: int) -> float:
     return _COMPARISON_BITS + 2 * math.log2(width + 2)
 
 
-def atom_bits(atom: Atom, width: int) -> float:
-    sides = (atom.left, atom.right)
+def pair_bits(left: Term, right: Term, width: int) -> float:
+    """What a comparison of these terms costs."""
     operation = math.log2(len(OPERATIONS) * (width + 2))
-    constants = [side.value for side in sides if isinstance(side, Constant) and is_threshold(side)]
-    thresholds = float(constant_bits(constants).sum()) if constants else 0
-    return plain_bits(width) + operation * sum(map(operations, sides)) + thresholds
+    bits = plain_bits(width) + operation * (operations(left) + operations(right))
+    for side in (left, right):
+        if isinstance(side, Constant) and is_threshold(side):
+            bits += float(constant_bits(side.value))
+    return bits
 
 
-def formula_bits(formulas: Iterable[Formula], width: int) -> float:
-    return sum(atom_bits(atom, width) for formula in formulas for atom in atoms(formula))
+def formula_bits(formulas: Iterable[Predicate], width: int) -> float:
+    """A formula that is always or never true costs nothing."""
+    tests = (test for formula in formulas for test in comparisons(formula))
+    return sum(pair_bits(x.left, x.right, width) for x in tests if x not in (ALWAYS, NEVER))
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,11 @@
 """The rule of one state, with what the traces do and do not show about it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from algolearn.models.rules.formulas import Formula, from_data, holds, to_data
-from algolearn.models.rules.terms import Mask
+from algolearn.ir.expressions import Predicate
+from algolearn.synthesis.evaluation import Mask, truth
 from algolearn.traces.columns import Features, Indices
 
 
@@ -15,7 +13,7 @@ from algolearn.traces.columns import Features, Indices
 class Rule:
     """The first case that holds gives the class, and `otherwise` does if none holds."""
 
-    cases: tuple[tuple[Formula, int], ...]
+    cases: tuple[tuple[Predicate, int], ...]
     otherwise: int
     # Whether the cases are the leaves of a decision tree, because no short formula fits.
     tree: bool = False
@@ -24,14 +22,14 @@ class Rule:
     errors: int = 0
     conflicts: int = 0
     # For a case's position, other formulas of its size that fit the training rows as well.
-    rivals: tuple[tuple[int, Formula], ...] = ()
+    rivals: tuple[tuple[int, Predicate], ...] = ()
     # While it is fitted: the class that stands for the end of a run, if the state has one.
     end: int | None = field(default=None, compare=False)
 
     def choose(self, features: Features) -> Indices:
         chosen = np.full(len(features), self.otherwise)
         for formula, label in reversed(self.cases):
-            chosen[holds(formula, features)] = label
+            chosen[truth(formula, features)] = label
         return chosen
 
     def faults(self, features: Features, classes: Indices) -> tuple[Mask, Mask]:
@@ -42,19 +40,3 @@ class Rule:
         differ = self.choose(features) != classes
         cut = differ & (classes == (None if self.tree else self.end))
         return differ & ~cut, cut
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "cases": [(to_data(formula), label) for formula, label in self.cases],
-            "otherwise": self.otherwise,
-            "tree": self.tree,
-            "errors": self.errors,
-            "conflicts": self.conflicts,
-            "rivals": [(case, to_data(formula)) for case, formula in self.rivals],
-        }
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "Rule":
-        cases = tuple((from_data(formula), label) for formula, label in data["cases"])
-        rivals = tuple((case, from_data(formula)) for case, formula in data["rivals"])
-        return cls(**{**data, "cases": cases, "rivals": rivals})

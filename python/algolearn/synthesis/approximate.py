@@ -13,24 +13,25 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from algolearn.models.rules.evidence import (
+from algolearn.ir.expressions import ALWAYS, And, Compare, Or, Predicate
+from algolearn.synthesis.comparisons import Comparisons, count, pack
+from algolearn.synthesis.costs import (
     LEAST_SUPPORT,
     Evidence,
-    atom_bits,
     constant_bits,
     formula_bits,
+    pair_bits,
     plain_bits,
     subset_bits,
 )
-from algolearn.models.rules.exact import MAX_SIZE, Table
-from algolearn.models.rules.formulas import Atom, Formula, Junction, holds, join, negation, tidy
-from algolearn.models.rules.rule import Rule
-from algolearn.models.rules.search import Comparisons, count, pack
-from algolearn.models.rules.synthesis import misses, separating_atoms
-from algolearn.models.rules.terms import Constant, Feature, Mask
+from algolearn.synthesis.enumeration import misses, separating_atoms
+from algolearn.synthesis.evaluation import Mask, Values, feature, truth
+from algolearn.synthesis.exact import MAX_SIZE
+from algolearn.synthesis.formulas import NEVER, Connective, join, opposite, tidy
+from algolearn.synthesis.rule import Rule
+from algolearn.synthesis.table import Table
 from algolearn.traces.columns import Indices
 
-TRUE, FALSE = Junction("and", ()), Junction("or", ())
 _ROWS_OF_A_CLASS = 2048
 _BEAM = 3
 # The search ends after this many lengths in a row that were no better than a shorter one.
@@ -39,7 +40,7 @@ _PATIENCE = 2
 _SEED_ROWS, _ROUNDS, _PROPOSALS, _DEAD_ENDS, _FULL_SEARCHES = 6, 16, 8, 3, 5
 
 # A formula with a hole in it, as the function that fills the hole.
-Template = Callable[[Formula], Formula]
+Template = Callable[[Predicate], Predicate]
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def approximate_rule(table: Table, runs: Indices, search: Search) -> Rule:
     """Split off one class after another, each time the one that is cheapest to describe."""
     width, left = table.features.shape[1], np.ones(len(runs), bool)
     filler = _Filler(search.table, search.comparisons)
-    cases: list[tuple[Formula, int]] = []
+    cases: list[tuple[Predicate, int]] = []
     while True:
         labels, sizes = np.unique(table.classes[left], return_counts=True)
         evidence, features = Evidence(runs[left]), table.features[left]
@@ -88,13 +89,13 @@ def approximate_rule(table: Table, runs: Indices, search: Search) -> Rule:
         # A formula for one of two classes is a formula for the other.
         if len(supported) <= 2:
             supported = [label for label in supported if label != usual]
-        found: list[tuple[float, int, Formula]] = []
+        found: list[tuple[float, int, Predicate]] = []
         for label in supported:
             wanted = table.classes[left] == label
-            best: Formula = TRUE if wanted.mean() > 0.5 else FALSE
-            wrong, bits = holds(best, features) != wanted, 0.0
+            best: Predicate = ALWAYS if wanted.mean() > 0.5 else NEVER
+            wrong, bits = truth(best, features) != wanted, 0.0
             for formula in filler.formulas(search.table.classes == label, left[search.rows]):
-                errors, length = holds(formula, features) != wanted, formula_bits([formula], width)
+                errors, length = truth(formula, features) != wanted, formula_bits([formula], width)
                 if evidence.favours(errors, wrong, length - bits):
                     best, wrong, bits = formula, errors, length
             if bits:
@@ -104,7 +105,7 @@ def approximate_rule(table: Table, runs: Indices, search: Search) -> Rule:
             return Rule(tuple(cases), usual)
         _, label, formula = min(found, key=lambda entry: entry[0])
         cases.append((tidy(formula), label))
-        rest = left & (table.classes != label) & ~holds(formula, table.features)
+        rest = left & (table.classes != label) & ~truth(formula, table.features)
         if not rest.any():
             return Rule(tuple(cases[:-1]), label)
         left = rest
@@ -125,21 +126,25 @@ class _Filler:
     def __init__(self, table: Table, comparisons: Comparisons) -> None:
         self._table, self._comparisons = table, comparisons
         self._width = table.features.shape[1]
-        self._bits = np.array([atom_bits(atom, self._width) for atom in comparisons.atoms])
-        self._truths: dict[Atom, Mask] = {}
+        bits = np.array([pair_bits(*pair, self._width) for pair in comparisons.pairs])
+        self._bits = bits[comparisons.pair_numbers]
+        self._truths: dict[Predicate, Mask] = {}
         # The values of all columns are numbered in one sequence, column after column.
         columns = table.columns or [0][: self._width]
-        ranked = [np.unique(table.features[:, j], return_inverse=True) for j in columns]
+        ranked = [_ranked(table, j) for j in columns]
         sizes = [len(values) for values, _ in ranked]
         starts = np.cumsum([0, *sizes])[:-1]
         self._levels = [(j, v) for j, (own, _) in zip(columns, ranked, strict=True) for v in own]
         self._ranks = np.array([ranks for _, ranks in ranked], np.int64).T + starts
         self._first = np.repeat(starts, sizes)
-        self._level_bits = plain_bits(self._width) + constant_bits([v for _, v in self._levels])
+        values = np.array([value for _, value in self._levels], np.float64)
+        self._level_bits = plain_bits(self._width) + constant_bits(values)
+        # Nothing is equal to NaN, or below it.
+        self._level_bits[np.isnan(values)] = np.inf
 
-    def formulas(self, wanted: Mask, among: Mask) -> Iterator[Formula]:
+    def formulas(self, wanted: Mask, among: Mask) -> Iterator[Predicate]:
         """The best formula of each length, from one comparison up."""
-        beam: list[Formula] = []
+        beam: list[Predicate] = []
         least, idle = float(subset_bits(among.sum(), (wanted & among).sum())), 0
         for _ in range(MAX_SIZE):
             templates = [t for formula in beam for t in _extensions(formula)] or [_itself]
@@ -157,19 +162,19 @@ class _Filler:
             if idle == _PATIENCE or np.array_equal(self._truth(beam[0])[among], wanted[among]):
                 return
 
-    def _leaps(self, formula: Formula, wanted: Mask, among: Mask) -> Iterator[Formula]:
+    def _leaps(self, formula: Predicate, wanted: Mask, among: Mask) -> Iterator[Predicate]:
         """The formula and the comparison that says most of its errors on one side.
 
         That may make it worse, and still be the first half of a rare clause.
         """
-        truth = self._truth(formula)
-        for word, side in (("or", ~truth), ("and", truth)):
-            yield join(word, formula, self.fill(_itself, wanted, among & side)[1])
+        rows = self._truth(formula)
+        for connective, side in ((Or, ~rows), (And, rows)):
+            yield join(connective, formula, self.fill(_itself, wanted, among & side)[1])
 
-    def fill(self, template: Template, wanted: Mask, among: Mask) -> tuple[float, Formula]:
+    def fill(self, template: Template, wanted: Mask, among: Mask) -> tuple[float, Predicate]:
         """The best formula of this shape, and the bits that it and the classes then take."""
-        sure = self._truth(template(FALSE)) & among
-        open_ = self._truth(template(TRUE)) & among & ~sure
+        sure = self._truth(template(NEVER)) & among
+        open_ = self._truth(template(ALWAYS)) & among & ~sure
         total, positives = among.sum(), (wanted & among).sum()
 
         def cost(rows: Indices, hits: Indices) -> NDArray[np.float64]:
@@ -179,22 +184,23 @@ class _Filler:
             # The formula is to hold where the wanted rows are, and not its negation.
             return np.where(hits * total > rows * positives, bits, np.inf)
 
-        options: list[tuple[float, Formula]] = [(np.inf, FALSE)]
+        options: list[tuple[float, Predicate]] = [(np.inf, NEVER)]
         if len(self._bits):
             known = self._comparisons.bits
             costs = cost(count(known & pack(open_)), count(known & pack(open_ & wanted)))
             best = int((costs + self._bits).argmin())
-            options.append((costs[best] + self._bits[best], self._comparisons.atoms[best]))
+            options.append((costs[best] + self._bits[best], self._comparisons.atom(best)))
         if self._levels:
             rows, hits = (self._by_level(mask) for mask in (open_, open_ & wanted))
             costs = cost(rows, hits) + self._level_bits
             relation, level = np.unravel_index(costs.argmin(), costs.shape)
             column, value = self._levels[level]
-            constant = Constant(float(value) if self._table.real[column] else int(value))
-            atom = Atom(Feature(column), ("<=", "==")[relation % 2], constant)
-            options.append((costs[relation, level], atom if relation < 2 else negation(atom)))
+            constant = self._table.constant(column, value)
+            test = Compare(feature(column), ("<=", "==")[relation % 2], constant)
+            atom = test if relation < 2 else opposite(test, self._table.features)
+            options.append((costs[relation, level], atom))
         bits, filling = min(options, key=_cost)
-        return bits + formula_bits([template(FALSE)], self._width), template(filling)
+        return bits + formula_bits([template(NEVER)], self._width), template(filling)
 
     def _by_level(self, rows: Mask) -> Indices:
         """For each column and value, how many of the rows are <=, ==, > and != that value."""
@@ -204,11 +210,11 @@ class _Filler:
         return np.array([up_to, equal, rows.sum() - up_to, rows.sum() - equal])
 
     def _polished(
-        self, cost: float, formula: Formula, wanted: Mask, among: Mask
-    ) -> tuple[float, Formula]:
+        self, cost: float, formula: Predicate, wanted: Mask, among: Mask
+    ) -> tuple[float, Predicate]:
         """The formula after replacing single comparisons for as long as that helps."""
-        while isinstance(formula, Junction) and formula.parts:
-            holes = [hole for part, hole in _parts(formula) if isinstance(part, Atom)]
+        while isinstance(formula, And | Or):
+            holes = [hole for part, hole in _parts(formula) if not isinstance(part, And | Or)]
             options = [(cost, formula), *(self.fill(hole, wanted, among) for hole in holes)]
             best = min(options, key=_cost)
             if not best[0] < cost - 1e-6:
@@ -216,49 +222,56 @@ class _Filler:
             cost, formula = best
         return cost, formula
 
-    def _truth(self, formula: Formula) -> Mask:
-        if isinstance(formula, Atom):
-            if formula not in self._truths:
-                self._truths[formula] = holds(formula, self._table.features)
-            return self._truths[formula]
-        truths = np.array([self._truth(part) for part in formula.parts], bool)
-        truths = truths.reshape(len(formula.parts), len(self._table.classes))
-        return np.asarray(truths.all(axis=0) if formula.word == "and" else truths.any(axis=0))
+    def _truth(self, formula: Predicate) -> Mask:
+        if isinstance(formula, And | Or):
+            truths = np.array([self._truth(part) for part in formula.parts])
+            return np.asarray(truths.all(0) if isinstance(formula, And) else truths.any(0))
+        if formula not in self._truths:
+            self._truths[formula] = truth(formula, self._table.features)
+        return self._truths[formula]
 
 
-def _cost(entry: tuple[float, Formula]) -> float:
+def _ranked(table: Table, column: int) -> tuple[Values, Indices]:
+    """The column's distinct values, with NaN last, and each row's position among them."""
+    values = table.features[:, column].astype(np.float64 if table.real[column] else np.int64)
+    return np.unique(values, return_inverse=True)
+
+
+def _cost(entry: tuple[float, Predicate]) -> float:
     return entry[0]
 
 
-def _itself(formula: Formula) -> Formula:
+def _itself(formula: Predicate) -> Predicate:
     return formula
 
 
-def _parts(formula: Formula, outer: Template = _itself) -> Iterator[tuple[Formula, Template]]:
+def _parts(formula: Predicate, outer: Template = _itself) -> Iterator[tuple[Predicate, Template]]:
     """Each part of the formula at any depth, and the formula with a hole in its place."""
     yield formula, outer
-    if isinstance(formula, Junction):
+    if isinstance(formula, And | Or):
         for position, part in enumerate(formula.parts):
             others = formula.parts[:position] + formula.parts[position + 1 :]
-            yield from _parts(part, partial(_joined, outer, formula.word, others))
+            yield from _parts(part, partial(_joined, outer, type(formula), others))
 
 
-def _joined(outer: Template, word: str, others: Sequence[Formula], filling: Formula) -> Formula:
-    return outer(join(word, *others, filling))
+def _joined(
+    outer: Template, connective: Connective, others: Sequence[Predicate], filling: Predicate
+) -> Predicate:
+    return outer(join(connective, *others, filling))
 
 
-def _extensions(formula: Formula) -> Iterator[Template]:
+def _extensions(formula: Predicate) -> Iterator[Template]:
     for part, hole in _parts(formula):
-        yield from (partial(_joined, hole, word, [part]) for word in ("and", "or"))
+        yield from (partial(_joined, hole, connective, [part]) for connective in (And, Or))
 
 
-def _near_atoms(table: Table, wanted: Mask, size: int, rng: np.random.Generator) -> list[Atom]:
+def _near_atoms(table: Table, wanted: Mask, size: int, rng: np.random.Generator) -> list[Compare]:
     """The comparisons with this many operations that come closest to the wanted rows.
 
     They are fitted exactly to a few rows, joined by rows that they miss. Every good comparison
     misses a wrong row, so those that the best one gets right are the safe ones to add.
     """
-    missed: dict[Atom, Mask] = {}
+    missed: dict[Compare, Mask] = {}
     doubtful = np.zeros(len(wanted), bool)
 
     def draw(rows: Mask, number: int) -> list[int]:

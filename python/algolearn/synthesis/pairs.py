@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from algolearn.synthesis.evaluation import compare
 from algolearn.traces.columns import Features, Indices
 
 # Pairs times rows that ranking the pairs of a wide table may look at.
@@ -31,7 +32,8 @@ def informative_pairs(features: Features, states: Indices, classes: Indices, lim
 
 
 def _varies(left: Features, right: Features) -> bool:
-    return any(0 < np.count_nonzero(side) < len(left) for side in (left > right, left < right))
+    sides = (compare(left, relation, right) for relation in (">", "<", "=="))
+    return any(0 < np.count_nonzero(side) < len(left) for side in sides)
 
 
 def _ranking(features: Features, states: Indices, classes: Indices) -> Indices:

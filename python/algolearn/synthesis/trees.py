@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.models.rules.formulas import Atom, Formula, comparable, join, negation
-from algolearn.models.rules.terms import Term, evaluate
+from algolearn.ir.expressions import And, Compare, Or, Predicate, Term
+from algolearn.synthesis.evaluation import compare, evaluate
+from algolearn.synthesis.formulas import join, opposite
 from algolearn.traces.columns import Features, Indices
 
 _LEAVES = (2, 4, 8, 16, 32)
@@ -19,7 +20,7 @@ def tree_formulas(
     classes: Indices,
     weights: Indices,
     seed: int,
-) -> dict[int, Formula]:
+) -> dict[int, Predicate]:
     """For each class that the tree gives anywhere, the formula of its leaves."""
     from sklearn.tree import DecisionTreeClassifier
 
@@ -27,8 +28,9 @@ def tree_formulas(
     features, classes, weights = np.asfortranarray(features[rows]), classes[rows], weights[rows]
     signs = np.empty((len(rows), len(pairs)), np.float32, order="F")
     for k, pair in enumerate(pairs):
-        x, y = comparable(*(evaluate(term, features)[0] for term in pair))
-        signs[:, k] = (x > y).astype(np.int8) - (x < y)
+        x, y = (evaluate(term, features)[0] for term in pair)
+        # NaN counts as greater, since neither `<` nor `<=` holds for it.
+        signs[:, k] = 1 - compare(x, "<=", y).astype(np.int8) - compare(x, "<", y)
 
     def grow(leaves: int, part: slice) -> Any:
         tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=seed % 2**32)
@@ -46,16 +48,17 @@ def tree_formulas(
     tree = grow(leaves, slice(None))
     nodes = tree.tree_
 
-    def paths(node: int) -> list[tuple[list[Formula], int]]:
+    def paths(node: int) -> list[tuple[list[Predicate], int]]:
         if nodes.children_left[node] < 0:
             return [([], int(tree.classes_[np.argmax(nodes.value[node])]))]
         left, right = pairs[nodes.feature[node]]
-        atom = Atom(left, "<" if nodes.threshold[node] < 0 else "<=", right)
+        atom = Compare(left, "<" if nodes.threshold[node] < 0 else "<=", right)
         found = [([atom, *rest], label) for rest, label in paths(nodes.children_left[node])]
-        found += [([negation(atom), *rest], c) for rest, c in paths(nodes.children_right[node])]
+        other = opposite(atom, features)
+        found += [([other, *rest], c) for rest, c in paths(nodes.children_right[node])]
         return found if len({label for _, label in found}) > 1 else [([], found[0][1])]
 
-    by_class: dict[int, list[Formula]] = {}
+    by_class: dict[int, list[Predicate]] = {}
     for tests, label in paths(0):
-        by_class.setdefault(label, []).append(join("and", *tests))
-    return {label: join("or", *parts) for label, parts in by_class.items()}
+        by_class.setdefault(label, []).append(join(And, *tests))
+    return {label: join(Or, *parts) for label, parts in by_class.items()}

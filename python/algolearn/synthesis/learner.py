@@ -11,26 +11,22 @@ from functools import cached_property
 
 import numpy as np
 
-from algolearn.models.rules.approximate import Search, approximate_rule, shows_in
-from algolearn.models.rules.evidence import (
+from algolearn.ir.expressions import comparisons
+from algolearn.synthesis.approximate import Search, approximate_rule, shows_in
+from algolearn.synthesis.costs import (
     LEAST_SUPPORT,
     Evidence,
-    atom_bits,
     formula_bits,
+    pair_bits,
     size_of,
     subset_bits,
 )
-from algolearn.models.rules.exact import (
-    MAX_DERIVED_COLUMNS,
-    Reach,
-    Table,
-    distinct_rows,
-    exact_rule,
-)
-from algolearn.models.rules.formulas import atoms
-from algolearn.models.rules.rule import Rule
-from algolearn.models.rules.terms import Mask
-from algolearn.models.rules.trees import tree_formulas
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.exact import Reach, exact_rule
+from algolearn.synthesis.formulas import atoms
+from algolearn.synthesis.rule import Rule
+from algolearn.synthesis.table import MAX_DERIVED_COLUMNS, Table, distinct_rows
+from algolearn.synthesis.trees import tree_formulas
 from algolearn.traces.columns import Features, Indices
 
 # A rule that gets a larger share of the rows wrong is not taken for the truth with noise.
@@ -155,8 +151,8 @@ class _Learner:
         if not rule.tree:
             return formula_bits(formulas, width)
         # The leaves of a tree repeat the comparisons above them.
-        splits = {(atom.left, atom.right): atom for f in formulas for atom in atoms(f)}
-        return sum(atom_bits(atom, width) for atom in splits.values())
+        splits = dict.fromkeys((x.left, x.right) for f in formulas for x in comparisons(f))
+        return sum(pair_bits(*pair, width) for pair in splits)
 
     def _implausible(self, rule: Rule) -> bool:
         return bool((rule.choose(self.given.features) != self.given.classes).mean() > _MOST_NOISE)
