@@ -20,6 +20,7 @@ add_subdirectory(cpp/machine)
 add_subdirectory(cpp/sampling)
 pybind11_add_module(_machine NO_EXTRAS
   cpp/bindings/conversion.cpp
+  cpp/bindings/distributions.cpp
   cpp/bindings/graph.cpp
   cpp/bindings/machine.cpp
   cpp/bindings/machine_module.cpp

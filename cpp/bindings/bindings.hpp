@@ -17,6 +17,7 @@ inline void check_signals() {
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
 
+void register_distributions(py::module_& module);
 void register_graph(py::module_& module);
 void register_machine(py::module_& module);
 void register_sampler(py::module_& module);

@@ -140,7 +140,7 @@ void register_machine(py::module_& module) {
 
   py::class_<Inputs>(module, "Inputs");
   py::class_<NormalInputs, Inputs>(module, "NormalInputs")
-      .def(py::init<std::uint64_t, double, double, double, double>());
+      .def(py::init<std::uint64_t, double, double, double, double, std::vector<Distribution>>());
   py::class_<ListedInputs, Inputs>(module, "ListedInputs");
   py::class_<InputList>(module, "InputList")
       .def(py::init<std::size_t>())

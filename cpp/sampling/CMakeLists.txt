@@ -1,2 +1,2 @@
-add_library(sampling STATIC inputs.cpp sampler.cpp workers.cpp)
+add_library(sampling STATIC distributions.cpp inputs.cpp random_graphs.cpp sampler.cpp workers.cpp)
 target_link_libraries(sampling PUBLIC machine Threads::Threads)

@@ -19,8 +19,12 @@ void check(bool condition, const char* problem) {
 }  // namespace
 
 NormalInputs::NormalInputs(std::uint64_t key, double mean, double std, double length_mean,
-                           double length_std)
-    : key_(key), std_(std), length_mean_(length_mean), length_std_(length_std) {
+                           double length_std, std::vector<Distribution> others)
+    : key_(key),
+      std_(std),
+      length_mean_(length_mean),
+      length_std_(length_std),
+      others_(std::move(others)) {
   // No draw of the ziggurat is as large as 16.
   const auto fits = [](double centre, double spread) {
     return std::abs(centre) + 16 * std::abs(spread) < 0x1p63;
@@ -43,6 +47,15 @@ void NormalInputs::start(Machine& machine, std::int64_t run) const {
       for (Word& cell : cells) cell = machine.heap().integer(cell).bits();
     }
     machine.pass(&list);
+    Draw draw(machine.heap(), key_, static_cast<std::uint64_t>(run));
+    for (const Distribution& other : others_) machine.pass(other(draw));
+  });
+}
+
+void DeclaredInputs::start(Machine& machine, std::int64_t run) const {
+  machine.start([&] {
+    Draw draw(machine.heap(), key_, static_cast<std::uint64_t>(run));
+    for (const Distribution& argument : arguments_) machine.pass(argument(draw));
   });
 }
 

@@ -1,6 +1,7 @@
 // Where runs get their arguments. A run's number fixes them.
 #pragma once
 
+#include "distributions.hpp"
 #include "machine/machine.hpp"
 
 namespace algolearn {
@@ -15,16 +16,32 @@ class Inputs {
 };
 
 // One list, by Definition 5.2.1: ceil(|N(length_mean, length_std)|) values ceil(N(mean, std)).
+// The `others` follow it as further arguments.
 class NormalInputs final : public Inputs {
  public:
-  NormalInputs(std::uint64_t key, double mean, double std, double length_mean, double length_std);
-  std::size_t arity() const override { return 1; }
+  NormalInputs(std::uint64_t key, double mean, double std, double length_mean, double length_std,
+               std::vector<Distribution> others);
+  std::size_t arity() const override { return 1 + others_.size(); }
   void start(Machine& machine, std::int64_t run) const override;
 
  private:
   std::uint64_t key_;
   Word whole_;  // The mean is split so that a large one does not round the noise away.
   double fraction_, std_, length_mean_, length_std_;
+  std::vector<Distribution> others_;
+};
+
+// Each argument from a distribution of its own.
+class DeclaredInputs final : public Inputs {
+ public:
+  DeclaredInputs(std::uint64_t key, std::vector<Distribution> arguments)
+      : key_(key), arguments_(std::move(arguments)) {}
+  std::size_t arity() const override { return arguments_.size(); }
+  void start(Machine& machine, std::int64_t run) const override;
+
+ private:
+  std::uint64_t key_;
+  std::vector<Distribution> arguments_;
 };
 
 // Arguments given outright for the runs from `first` on. Those of run first + i are packed from

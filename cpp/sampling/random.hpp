@@ -1,6 +1,7 @@
 // Random numbers that depend only on a key and a run's number, never on the thread.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 
@@ -16,6 +17,15 @@ class Random {
   // In (0, 1].
   double uniform() {
     return static_cast<double>(static_cast<std::int64_t>(bits() >> 11) + 1) * 0x1p-53;
+  }
+
+  // From 0 to `most`, both included.
+  std::uint64_t up_to(std::uint64_t most) {
+    if (most == 0) return 0;
+    const int spare_bits = std::countl_zero(most);
+    for (;;) {
+      if (const std::uint64_t number = bits() >> spare_bits; number <= most) return number;
+    }
   }
 
   // Standard normal, by the ziggurat method (Marsaglia and Tsang, 2000).

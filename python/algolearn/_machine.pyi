@@ -39,8 +39,73 @@ class Inputs: ...
 
 class NormalInputs(Inputs):
     def __init__(
-        self, key: int, mean: float, std: float, length_mean: float, length_std: float, /
+        self,
+        key: int,
+        mean: float,
+        std: float,
+        length_mean: float,
+        length_std: float,
+        others: Sequence[Distribution],
+        /,
     ) -> None: ...
+
+class ImpossibleDraw(Exception): ...
+
+class Distribution:
+    def draw(self, key: int, count: int, /) -> list[Any]: ...
+    @staticmethod
+    def constant(value: object, /) -> Distribution: ...
+    @staticmethod
+    def shared(stream: int, values: Distribution, /) -> Distribution: ...
+    @staticmethod
+    def choices(options: Sequence[Distribution], /) -> Distribution: ...
+    @staticmethod
+    def integers(low: Distribution, high: Distribution, /) -> Distribution: ...
+    @staticmethod
+    def arithmetic(symbol: str, left: Distribution, right: Distribution, /) -> Distribution: ...
+    @staticmethod
+    def floats(low: float, high: float, /) -> Distribution: ...
+    @staticmethod
+    def quotients(numerators: Distribution, denominator: float, /) -> Distribution: ...
+    @staticmethod
+    def lists(items: Distribution, length: Distribution, /) -> Distribution: ...
+    @staticmethod
+    def distinct_integers(
+        low: Distribution, high: Distribution, length: Distribution, /
+    ) -> Distribution: ...
+    @staticmethod
+    def sorted(lists: Distribution, /) -> Distribution: ...
+    @staticmethod
+    def matrices(
+        cells: Distribution, rows: Distribution, columns: Distribution, /
+    ) -> Distribution: ...
+    @staticmethod
+    def tuples(fields: Sequence[Distribution], /) -> Distribution: ...
+    @staticmethod
+    def strings(length: Distribution, alphabet: Sequence[int], /) -> Distribution: ...
+    @staticmethod
+    def slices(sequences: Distribution, length: Distribution, /) -> Distribution: ...
+    @staticmethod
+    def column(rows: Distribution, index: int, /) -> Distribution: ...
+    @staticmethod
+    def graphs(
+        vertices: Distribution,
+        density: Distribution,
+        weights: Distribution,
+        no_edge: Distribution,
+        form: int,
+        directed: bool,
+        acyclic: bool,
+        connected: bool,
+        loops: bool,
+        weighted: bool,
+        communities: int,
+        crossing: float,
+        /,
+    ) -> Distribution: ...
+
+class DeclaredInputs(Inputs):
+    def __init__(self, key: int, arguments: Sequence[Distribution], /) -> None: ...
 
 class ListedInputs(Inputs): ...
 

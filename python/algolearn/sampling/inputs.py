@@ -1,6 +1,7 @@
-"""Where the arguments of runs come from: a Domain, a function of a generator, or a list."""
+"""Where the arguments of runs come from: a declared domain, a function, or a list of inputs."""
 
 import hashlib
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
@@ -11,18 +12,25 @@ import numpy as np
 
 from algolearn import _machine
 from algolearn.errors import InputError
-from algolearn.ir.types import INT, Signature, Type, join
+from algolearn.ir.types import INT, Signature, join
 from algolearn.machine.arguments import is_list
 from algolearn.machine.program import Program, as_program
+from algolearn.sampling.distributions.base import (
+    Distribution,
+    distribution,
+    impossible_draws_as_errors,
+)
+from algolearn.sampling.distributions.sequences import Arguments, Tuples, list_of
 from algolearn.sampling.domains import PRESETS, Domain
 from algolearn.traces.columns import Indices, Label
 
-Source = Domain | Callable[[np.random.Generator], Any] | Sequence[Any]
+Source = Domain | Distribution | Callable[[np.random.Generator], Any] | Sequence[Any]
 
 # Inputs made in Python go to the machine once there are this many runs or integers.
 _CHUNK_RUNS, _CHUNK_VALUES = 1 << 14, 1 << 22
 # How many inputs of a domain are looked at for their types. A later one may still widen those.
 _EXAMPLES = 16
+_HINT = "One domain of several arguments is written al.domains.Arguments(first, second)"
 
 
 def named_domains(program: Program, domains: Any = None) -> dict[Label, Source]:
@@ -33,29 +41,49 @@ def named_domains(program: Program, domains: Any = None) -> dict[Label, Source]:
         if not _takes_one_list(program):
             raise InputError(
                 f"{program.name} does not take a single list of numbers, so it needs input domains "
-                'of its own, as in @al.algorithm(domains={"small": lambda rng: (...)})'
+                "of its own, as in @al.algorithm(domains=al.domains.Arguments(...))"
             )
         domains = PRESETS["values"].train
-    if isinstance(domains, Domain) or callable(domains):
+    if is_random(domains):
         domains = {getattr(domains, "name", "inputs"): domains}
     if not isinstance(domains, Mapping):
         if not is_list(domains):
             raise InputError(
-                f"domains must be a list of Domains, a dict of names or a list of inputs, "
+                f"domains must be a domain, a list or a dict of domains, or a list of inputs, "
                 f"not {domains!r}"
             )
-        if any(isinstance(entry, Domain) for entry in domains):
-            if not all(isinstance(entry, Domain) for entry in domains):
-                raise InputError("a list holds either Domains or inputs; use a dict to mix them")
-            if len(set(domains)) < len(domains):
-                raise InputError("the list has the same domain twice")
-            domains = {entry.name: entry for entry in domains}
+        if any(map(is_random, domains)):
+            domains = _by_name(program, domains)
         else:
             domains = {"inputs": domains} if len(domains) else {}
     if not domains:
         raise InputError("there is no domain to sample")
     whole = all(type(name) is int for name in domains)
     return {name if whole else str(name): source for name, source in domains.items()}
+
+
+def is_random(source: object) -> bool:
+    """Whether it is a domain that draws fresh inputs, which a list of inputs does not."""
+    return isinstance(source, Domain) or callable(source)
+
+
+def _by_name(program: Program, sources: Sequence[Any]) -> dict[str, Source]:
+    """A function goes by its own name, or by its position if that does not tell it apart."""
+    if not all(map(is_random, sources)):
+        raise InputError(f"a list holds either domains or inputs; use a dict to mix them. {_HINT}")
+    named: dict[str, Source] = {}
+    functions = [getattr(source, "__name__", "") for source in sources]
+    for position, (source, name) in enumerate(zip(sources, functions, strict=True), 1):
+        if isinstance(source, Distribution):
+            _declared_arguments(program, source)
+        if isinstance(source, Domain | Distribution):
+            name = source.name
+        elif not name.isidentifier() or functions.count(name) > 1:
+            name = f"inputs {position}"
+        if name in named:
+            raise InputError("the list has the same domain twice")
+        named[name] = source
+    return named
 
 
 def unseen_domains(program: Program) -> dict[Label, Source]:
@@ -70,23 +98,43 @@ def unseen_domains(program: Program) -> dict[Label, Source]:
 
 def as_arguments(program: Program, entry: Any) -> Sequence[Any]:
     """One input as a sequence of arguments. A program's only needed argument may stand alone."""
+    return program.completed(entry if _holds_arguments(program, entry) else (entry,))
+
+
+def _holds_arguments(program: Program, entry: Any) -> bool:
+    """Whether an input is a sequence of arguments, and not itself the first."""
     if not is_list(entry):
-        return (entry,)
+        return False
     if program.required > 1 or not program.parameters:
-        return program.completed(entry)
-    wrapped = 1 <= len(entry) <= len(program.parameters)
-    if wrapped and isinstance(entry, tuple):
-        wrapped = not (program.signature[0].depth and isinstance(entry[0], Number))
-    elif wrapped:
-        wrapped = _depth(entry[0]) >= program.signature[0].depth
-    return program.completed(entry if wrapped else (entry,))
+        return True
+    if not 1 <= len(entry) <= len(program.parameters):
+        return False
+    # In a tuple, what shows no depth is taken for an argument: ([],) holds an empty matrix.
+    depth, certain = _depth(entry[0])
+    return depth >= program.signature[0].depth or (isinstance(entry, tuple) and not certain)
 
 
-def _depth(value: Any) -> int:
-    """How many containers lie within one another, along their first items."""
-    if isinstance(value, dict | set):
-        return 1
-    return 1 + (_depth(value[0]) if len(value) else 0) if is_list(value) else 0
+def _depth(value: Any) -> tuple[int, bool]:
+    """How many containers lie within one another by their first items, and if a number ends it."""
+    if isinstance(value, dict | set | deque) or (is_list(value) and not len(value)):
+        return 1, False
+    if not is_list(value):
+        return 0, isinstance(value, Number)
+    depth, certain = _depth(value[0])
+    return depth + 1, certain
+
+
+def _declared_arguments(program: Program, source: Distribution) -> list[Distribution]:
+    """A distribution for each parameter."""
+    several = program.required > 1 and isinstance(source, Tuples)
+    given = source.parts() if several or isinstance(source, Arguments) else [source]
+    arguments = program.completed(given)
+    if len(arguments) != len(program.parameters):
+        raise InputError(
+            f"{source} gives {len(given)} argument(s), but {program.name} takes "
+            f"({', '.join(program.parameters)}). {_HINT}"
+        )
+    return list(map(distribution, arguments))
 
 
 def specialize_for(program: Program, domains: Any) -> Program:
@@ -103,11 +151,30 @@ def specialize_for(program: Program, domains: Any) -> Program:
 
 
 def _takes_one_list(program: Program) -> bool:
-    """Whether it has one parameter, and nothing speaks against a list of numbers for it."""
-    if len(program.parameters) != 1:
+    """Whether it needs one argument, and nothing speaks against a list of numbers for it."""
+    if not program.parameters or program.required > 1:
         return False
     own = program.signature[0]
     return ("list" in own.names and own.depth == 1) or program.takes_anything(0)
+
+
+def _normal_inputs(program: Program, domain: Domain, key: int) -> tuple[_machine.Inputs, Signature]:
+    arguments = program.completed([[]])
+    if len(arguments) != len(program.parameters):
+        raise InputError(
+            f"a Domain gives one list, but {program.name} takes "
+            f"({', '.join(program.parameters)}). {_HINT}"
+        )
+    defaults = list(map(distribution, arguments[1:]))
+    inputs = _machine.NormalInputs(
+        key,
+        domain.mean,
+        domain.std,
+        domain.length_mean,
+        domain.length_std,
+        [x.native() for x in defaults],
+    )
+    return inputs, (list_of(INT), *(x.type for x in defaults))
 
 
 def _draw(
@@ -148,27 +215,28 @@ class InputStream:
         self.input_key, self.sampler_key = map(int, seeds.generate_state(2, np.uint64))
         self.listed = 0  # The length of the list, if the source is one.
         rng = np.random.default_rng(seeds.spawn(1)[0])
+        # What the machine draws by itself, and the types of that.
+        self._declared: tuple[_machine.Inputs, Signature] | None = None
         if isinstance(source, Domain):
-            if len(program.parameters) != 1:
-                raise InputError(
-                    f"a Domain gives one list, but {program.name} takes "
-                    f"({', '.join(program.parameters)}); give a function that returns its arguments"
-                )
-            self._normal = _machine.NormalInputs(
-                self.input_key, source.mean, source.std, source.length_mean, source.length_std
-            )
+            self._declared = _normal_inputs(program, source, self.input_key)
+        elif isinstance(source, Distribution):
+            arguments = _declared_arguments(program, source)
+            inputs = _machine.DeclaredInputs(self.input_key, [x.native() for x in arguments])
+            self._declared = inputs, tuple(x.type for x in arguments)
         elif callable(source):
             self._entries: Iterator[tuple[int, Any]] = enumerate(
                 _draw(name, source, rng) for _ in cycle([0])
             )
         elif is_list(source) and len(source):
+            if is_random(source[0]):
+                raise InputError(f"domain {name!r} is a list of domains. {_HINT}")
             self.listed = len(source)
             order = rng.permutation(len(source)).tolist() if shuffle else range(len(source))
             self._entries = ((i, source[i]) for i in cycle(order))
         else:
             raise InputError(
-                f"domain {name!r} must be a Domain, a function of a random generator, "
-                f"or a list of inputs that is not empty, not {source!r}"
+                f"domain {name!r} must be a Domain, a distribution, a function of a random "
+                f"generator, or a list of inputs that is not empty, not {source!r}"
             )
 
     def arguments(self, count: int) -> list[tuple[Any, ...]]:
@@ -177,7 +245,7 @@ class InputStream:
         while len(found) < count:
             chunk = self.take(count - len(found))
             machine = self.program.specialize(chunk.signature).machine
-            with machine.faults_as_errors():
+            with impossible_draws_as_errors(self.name), machine.faults_as_errors():
                 for number in range(chunk.first, self.drawn):
                     run = _machine.Run(machine.executable, chunk.inputs, number, 1)
                     found.append(tuple(run.values(False)))
@@ -186,11 +254,10 @@ class InputStream:
     def take(self, most: int) -> Chunk:
         """At least one more run, and at most this many."""
         first = self.drawn
-        if isinstance(self.source, Domain):
+        if self._declared:
             self.drawn += most
-            return Chunk(
-                self._normal, first, np.arange(first, self.drawn), (Type.of("list", items=INT),)
-            )
+            native, signature = self._declared
+            return Chunk(native, first, np.arange(first, self.drawn), signature)
         inputs, runs = self.program.inputs(), []
         while len(inputs) < min(most, _CHUNK_RUNS) and inputs.size < _CHUNK_VALUES:
             run, entry = next(self._entries)

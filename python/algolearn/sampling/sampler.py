@@ -15,6 +15,7 @@ from algolearn.ir.graph import Graph
 from algolearn.ir.types import Signature
 from algolearn.limits import MAX_STEPS, check_count, check_table, thread_count
 from algolearn.machine.program import Program, as_program
+from algolearn.sampling.distributions.base import impossible_draws_as_errors
 from algolearn.sampling.inputs import Chunk, InputStream, named_domains, specialize_for
 from algolearn.traces.balance import even_rows
 from algolearn.traces.columns import Indices
@@ -46,10 +47,10 @@ def sample(
 ) -> Traces:
     """Monte-Carlo traces: `rows` for each domain, each one uniform over the decisions of one run.
 
-    `domains` is a list of Domains, a list of inputs, or a dict from names to Domains, to lists of
-    inputs or to functions that make an input from a NumPy generator. A run that makes no decision
-    is replaced. With no `seed`, each call draws fresh rows. With one, the rows do not depend on
-    `threads`, nor on which other domains are sampled.
+    `domains` is one domain, a list of them, or a dict of them by name. A domain is a Domain, a
+    distribution from `al.domains`, a function that makes an input from a NumPy generator, or a list
+    of inputs. A run that makes no decision is replaced. With no `seed`, each call draws fresh rows.
+    With one, the rows do not depend on `threads`, nor on which other domains are sampled.
 
     With `balanced`, up to 32 times as many runs are made, and their rows are thinned until the
     branches are as even as they can be.
@@ -234,15 +235,16 @@ class Sampler:
             raise _OtherTypes(chunk.signature)
         machine, count = self.program.machine, len(chunk.runs)
         try:
-            yield _machine.Batch(
-                machine.executable,
-                chunk.inputs,
-                chunk.first,
-                count,
-                self.max_steps,
-                self.threads,
-                report,
-            )
+            with impossible_draws_as_errors(stream.name):
+                yield _machine.Batch(
+                    machine.executable,
+                    chunk.inputs,
+                    chunk.first,
+                    count,
+                    self.max_steps,
+                    self.threads,
+                    report,
+                )
         except _machine.Fault as stopped:
             error, shown = machine.error(stopped), "..."
             # Making the input may be the very thing that failed.

@@ -1,0 +1,1 @@
+"""The maximum subarray, which the CLRS benchmark files under divide and conquer."""

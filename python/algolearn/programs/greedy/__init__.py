@@ -1,0 +1,1 @@
+"""The CLRS benchmark's greedy algorithms."""

@@ -1,0 +1,1 @@
+"""The CLRS benchmark's searches of a list."""

@@ -1,0 +1,1 @@
+"""The CLRS benchmark's sorts. Each sorts one list in place."""

@@ -1,0 +1,1 @@
+"""The CLRS benchmark's string matchers."""
