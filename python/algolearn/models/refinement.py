@@ -1,24 +1,25 @@
 """Refinement: rules are tried on awkward inputs, and fitted again with the rows they get wrong."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from algolearn.errors import RunError
+from algolearn.ir.types import Signature
 from algolearn.limits import check_count
 from algolearn.machine.program import Program
-from algolearn.models.closed_loop import solve
+from algolearn.models.closed_loop import BY_DESIGN, Mistake, solve
 from algolearn.models.rules.model import RuleModel
+from algolearn.models.schema import Schema
+from algolearn.models.variants import Arguments, long_variant, short_variants
 from algolearn.sampling.inputs import InputStream, named_domains, specialize_for
 from algolearn.sampling.sampler import Progress
-from algolearn.traces import Traces
+from algolearn.traces import ControlFlow, Traces
 
-Value = Any
-
-_LONG, _SHORT_STEPS, _LONG_STEPS = 300, 50_000, 2_000_000
 _INPUTS, _LONG_INPUTS = 100, 4
+# The most steps that the program may take on a variant.
+_SHORT_STEPS, _LONG_STEPS = 50_000, 2_000_000
 
 
 def refine(
@@ -32,8 +33,9 @@ def refine(
 ) -> RuleModel:
     """Fit rules to the traces, and mend them until a round of fresh inputs shows no mistake.
 
-    The inputs are those of `domains`, by default the program's, made small, full of ties, sorted,
-    reversed, shifted or long. One on which the program itself fails or does not end is left out.
+    The inputs are those of `domains`, by default the program's, as they are and made small, full
+    of ties, sorted, reversed, shifted or long. One on which the program itself faults or does not
+    end is left out. One that it refuses with a `raise` or an `assert` counts.
     """
     program = specialize_for(program, domains)
     rounds, seed = check_count(rounds, "rounds"), check_count(seed, "seed", 0)
@@ -41,67 +43,60 @@ def refine(
     sources = named_domains(program, domains).items()
     streams = [InputStream(program, f"refining {name}", s, seed, True) for name, s in sources]
     model = RuleModel.fit(traces, seed, noise_free=True)
-    trained, columns = model.schema.domains, model.schema.columns(program.graph.feature_names)
     for done in range(rounds):
         drawn = [x for stream in streams for x in stream.arguments(-(-_INPUTS // len(streams)))]
-        inputs = [tuple(x) for x, limit in _variants(drawn, rng) if _ends(program, x, limit)]
+        # A later input may have a type that the first ones did not show.
+        program = program.specialize(_widened(program, drawn))
+        inputs = _awkward_inputs(program, drawn, rng)
         runs = solve(program, model, inputs).runs if inputs else []
         if progress:
             progress(done + 1, rounds)
         if not (mistakes := [run.mistake for run in runs if run.mistake]):
             break
-        found = Traces(
-            np.array([list(mistake.features.values()) for mistake in mistakes])[:, columns],
-            [mistake.state for mistake in mistakes],
-            [mistake.expected for mistake in mistakes],
-            trained[0],
-            feature_names=traces.feature_names,
-            flow=traces.known_flow,
-        )
-        traces = Traces.concatenate([traces, found])
+        traces = Traces.concatenate([traces, _rows(mistakes, program, model.schema, traces)])
         model = RuleModel.fit(traces, seed, noise_free=True)
     return model
 
 
-def _ends(program: Program, arguments: list[Value], limit: int) -> bool:
-    with suppress(RunError):
-        return program.start(*arguments, max_steps=limit).finish().finished
-    return False
+def _widened(program: Program, inputs: Sequence[Arguments]) -> Signature:
+    pairs = zip(program.signature, program.inputs(inputs).signature, strict=True)
+    return tuple(own | given for own, given in pairs)
 
 
-def _variants(
-    inputs: list[tuple[Value, ...]], rng: np.random.Generator
-) -> Iterator[tuple[list[Value], int]]:
-    """Awkward relatives of the inputs, each with the most steps that it may take."""
-    for number, arguments in enumerate(inputs):
-        length, levels = int(rng.integers(0, 7)), int(rng.integers(1, 5))
-        shift = int(rng.integers(-(10**9), 10**9))
-        small = [x[:length] if isinstance(x, list) else int(rng.integers(-1, 6)) for x in arguments]
-        # Ranks cut into a few levels make ties and keep any order that the program relies on.
-        values = sorted({v for x in arguments for v in (x if isinstance(x, list) else [x])})
-        low = int(rng.integers(-2, 2))
-        level = {value: low + rank * levels // len(values) for rank, value in enumerate(values)}
-        tied = [[level[v] for v in x] if isinstance(x, list) else level[x] for x in arguments]
-        for base in (small, tied):
-            yield base, _SHORT_STEPS
-        yield [x[:length] if isinstance(x, list) else x for x in tied], _SHORT_STEPS
-        for reverse in (False, True):
-            base = (list(arguments), small, tied)[number % 3]
-            yield (
-                [sorted(x, reverse=reverse) if isinstance(x, list) else x for x in base],
-                _SHORT_STEPS,
-            )
-        if all(abs(value) < 2**62 for value in values):
-            shifted = [
-                [v + shift for v in x] if isinstance(x, list) else x + shift for x in arguments
-            ]
-            yield shifted, _SHORT_STEPS
-        if number < _LONG_INPUTS:
-            yield [_lengthened(x, rng) for x in inputs[rng.integers(len(inputs))]], _LONG_STEPS
+def _awkward_inputs(
+    program: Program, drawn: Sequence[Arguments], rng: np.random.Generator
+) -> list[Arguments]:
+    short = [variant for arguments in drawn for variant in short_variants(arguments, rng)]
+    long = [long_variant(drawn[k], rng) for k in rng.integers(len(drawn), size=_LONG_INPUTS)]
+    return [
+        arguments
+        for variants, limit in ((short, _SHORT_STEPS), (long, _LONG_STEPS))
+        for arguments in variants
+        if _answers(program, arguments, limit)
+    ]
 
 
-def _lengthened(value: Value, rng: np.random.Generator) -> Value:
-    if not isinstance(value, list):
-        return value * int(rng.integers(2, 100)) + 1 if abs(value) < 2**50 else value
-    cells: list[int] = rng.choice(value or [0], int(rng.integers(_LONG // 2, _LONG))).tolist()
-    return sorted(cells) if len(value) > 2 and value == sorted(value) else cells
+def _answers(program: Program, arguments: Arguments, limit: int) -> bool:
+    """Whether this very graph takes the arguments, and ends on them as the source means it to."""
+    if _widened(program, [arguments]) != program.signature:
+        return False
+    try:
+        program.start(*arguments, max_steps=limit).finish()
+    except RunError as error:
+        return error.cause in BY_DESIGN
+    return True
+
+
+def _rows(mistakes: Sequence[Mistake], program: Program, schema: Schema, like: Traces) -> Traces:
+    """The program's decisions, with the columns and the labels of the training traces."""
+    alignment = schema.alignment(ControlFlow.of_program(program), program.graph.feature_names)
+    own_successors = {(state, to): own for (state, own), to in alignment.successors.items()}
+    features = np.array([list(mistake.features.values()) for mistake in mistakes], object)
+    return Traces(
+        alignment.features(features),
+        [alignment.own_states[mistake.state] for mistake in mistakes],
+        [own_successors.get((x.state, x.expected), x.expected) for x in mistakes],
+        schema.domains[0],
+        feature_names=like.feature_names,
+        flow=like.known_flow,
+    )
