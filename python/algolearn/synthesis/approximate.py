@@ -7,27 +7,25 @@ cheapest to describe. The evidence of all rows then picks among the best formula
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 
 import numpy as np
-from numpy.typing import NDArray
 
 from algolearn.ir.expressions import ALWAYS, And, Compare, Or, Predicate
-from algolearn.synthesis.comparisons import Comparisons, count, pack
+from algolearn.synthesis.comparisons import Comparisons
 from algolearn.synthesis.costs import (
     LEAST_SUPPORT,
     Evidence,
-    constant_bits,
     formula_bits,
-    pair_bits,
     plain_bits,
     subset_bits,
 )
 from algolearn.synthesis.enumeration import misses, separating_atoms
-from algolearn.synthesis.evaluation import Mask, Values, feature, truth
+from algolearn.synthesis.evaluation import Mask, truth
 from algolearn.synthesis.exact import MAX_SIZE
-from algolearn.synthesis.formulas import NEVER, Connective, join, opposite, tidy
+from algolearn.synthesis.formulas import NEVER, Connective, join, tidy
+from algolearn.synthesis.holes import Fillings, Hole
 from algolearn.synthesis.rule import Rule
 from algolearn.synthesis.table import Table
 from algolearn.traces.columns import Indices
@@ -75,7 +73,7 @@ class Search:
 def approximate_rule(table: Table, runs: Indices, search: Search) -> Rule:
     """Split off one class after another, each time the one that is cheapest to describe."""
     width, left = table.features.shape[1], np.ones(len(runs), bool)
-    filler = _Filler(search.table, search.comparisons)
+    grower = _Grower(search.table, search.comparisons)
     cases: list[tuple[Predicate, int]] = []
     while True:
         labels, sizes = np.unique(table.classes[left], return_counts=True)
@@ -94,7 +92,7 @@ def approximate_rule(table: Table, runs: Indices, search: Search) -> Rule:
             wanted = table.classes[left] == label
             best: Predicate = ALWAYS if wanted.mean() > 0.5 else NEVER
             wrong, bits = truth(best, features) != wanted, 0.0
-            for formula in filler.formulas(search.table.classes == label, left[search.rows]):
+            for formula in grower.formulas(search.table.classes == label, left[search.rows]):
                 errors, length = truth(formula, features) != wanted, formula_bits([formula], width)
                 if evidence.favours(errors, wrong, length - bits):
                     best, wrong, bits = formula, errors, length
@@ -113,34 +111,20 @@ def approximate_rule(table: Table, runs: Indices, search: Search) -> Rule:
 
 def shows_in(search: Search, wanted: Mask, parts: Sequence[Mask]) -> bool:
     """Whether, in some part, one comparison says enough of the wanted rows to pay for itself."""
-    filler, wanted = _Filler(search.table, search.comparisons), wanted[search.rows]
+    grower, wanted = _Grower(search.table, search.comparisons), wanted[search.rows]
     return any(
-        filler.fill(_itself, wanted, among)[0] < subset_bits(among.sum(), (wanted & among).sum())
+        grower.fill(_itself, wanted, among)[0] < subset_bits(among.sum(), (wanted & among).sum())
         for among in (part[search.rows] for part in parts)
     )
 
 
-class _Filler:
-    """Fills holes in formulas, from some comparisons and from every threshold on a feature."""
+class _Grower:
+    """Grows formulas on the rows of a search."""
 
     def __init__(self, table: Table, comparisons: Comparisons) -> None:
-        self._table, self._comparisons = table, comparisons
+        self._table, self._fillings = table, Fillings(table, comparisons)
         self._width = table.features.shape[1]
-        bits = np.array([pair_bits(*pair, self._width) for pair in comparisons.pairs])
-        self._bits = bits[comparisons.pair_numbers]
         self._truths: dict[Predicate, Mask] = {}
-        # The values of all columns are numbered in one sequence, column after column.
-        columns = table.columns or [0][: self._width]
-        ranked = [_ranked(table, j) for j in columns]
-        sizes = [len(values) for values, _ in ranked]
-        starts = np.cumsum([0, *sizes])[:-1]
-        self._levels = [(j, v) for j, (own, _) in zip(columns, ranked, strict=True) for v in own]
-        self._ranks = np.array([ranks for _, ranks in ranked], np.int64).T + starts
-        self._first = np.repeat(starts, sizes)
-        values = np.array([value for _, value in self._levels], np.float64)
-        self._level_bits = plain_bits(self._width) + constant_bits(values)
-        # Nothing is equal to NaN, or below it.
-        self._level_bits[np.isnan(values)] = np.inf
 
     def formulas(self, wanted: Mask, among: Mask) -> Iterator[Predicate]:
         """The best formula of each length, from one comparison up."""
@@ -173,41 +157,11 @@ class _Filler:
 
     def fill(self, template: Template, wanted: Mask, among: Mask) -> tuple[float, Predicate]:
         """The best formula of this shape, and the bits that it and the classes then take."""
-        sure = self._truth(template(NEVER)) & among
+        without = template(NEVER)
+        sure = self._truth(without) & among
         open_ = self._truth(template(ALWAYS)) & among & ~sure
-        total, positives = among.sum(), (wanted & among).sum()
-
-        def cost(rows: Indices, hits: Indices) -> NDArray[np.float64]:
-            """If the hole holds on this many open rows, of which `hits` are wanted."""
-            rows, hits = rows + sure.sum(), hits + (sure & wanted).sum()
-            bits = subset_bits(rows, hits) + subset_bits(total - rows, positives - hits)
-            # The formula is to hold where the wanted rows are, and not its negation.
-            return np.where(hits * total > rows * positives, bits, np.inf)
-
-        options: list[tuple[float, Predicate]] = [(np.inf, NEVER)]
-        if len(self._bits):
-            known = self._comparisons.bits
-            costs = cost(count(known & pack(open_)), count(known & pack(open_ & wanted)))
-            best = int((costs + self._bits).argmin())
-            options.append((costs[best] + self._bits[best], self._comparisons.atom(best)))
-        if self._levels:
-            rows, hits = (self._by_level(mask) for mask in (open_, open_ & wanted))
-            costs = cost(rows, hits) + self._level_bits
-            relation, level = np.unravel_index(costs.argmin(), costs.shape)
-            column, value = self._levels[level]
-            constant = self._table.constant(column, value)
-            test = Compare(feature(column), ("<=", "==")[relation % 2], constant)
-            atom = test if relation < 2 else opposite(test, self._table.features)
-            options.append((costs[relation, level], atom))
-        bits, filling = min(options, key=_cost)
-        return bits + formula_bits([template(NEVER)], self._width), template(filling)
-
-    def _by_level(self, rows: Mask) -> Indices:
-        """For each column and value, how many of the rows are <=, ==, > and != that value."""
-        equal = np.bincount(self._ranks[rows].ravel(), minlength=len(self._levels))
-        so_far = np.cumsum(equal)
-        up_to = so_far - (so_far - equal)[self._first]
-        return np.array([up_to, equal, rows.sum() - up_to, rows.sum() - equal])
+        bits, filling = self._fillings.best(Hole(wanted, among, sure, open_))
+        return bits + formula_bits([without], self._width), template(filling)
 
     def _polished(
         self, cost: float, formula: Predicate, wanted: Mask, among: Mask
@@ -224,17 +178,11 @@ class _Filler:
 
     def _truth(self, formula: Predicate) -> Mask:
         if isinstance(formula, And | Or):
-            truths = np.array([self._truth(part) for part in formula.parts])
-            return np.asarray(truths.all(0) if isinstance(formula, And) else truths.any(0))
+            combine = np.logical_and if isinstance(formula, And) else np.logical_or
+            return reduce(combine, map(self._truth, formula.parts))
         if formula not in self._truths:
             self._truths[formula] = truth(formula, self._table.features)
         return self._truths[formula]
-
-
-def _ranked(table: Table, column: int) -> tuple[Values, Indices]:
-    """The column's distinct values, with NaN last, and each row's position among them."""
-    values = table.features[:, column].astype(np.float64 if table.real[column] else np.int64)
-    return np.unique(values, return_inverse=True)
 
 
 def _cost(entry: tuple[float, Predicate]) -> float:

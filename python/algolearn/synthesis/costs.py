@@ -5,9 +5,9 @@ believed only if it shortens that list by more bits than it adds, and if several
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,12 +37,14 @@ _COMPARISON_BITS = math.log2(6) + 4
 _MOST_CONSTANT_BITS = 10
 
 
-def subset_bits(total: Any, chosen: Any) -> NDArray[np.float64]:
-    """The bits that say which `chosen` of `total` things are meant."""
+def x_log_x(count: Any) -> Any:
+    return count * np.log2(np.maximum(count, 1))
 
-    def x_log_x(count: Any) -> Any:
-        return count * np.log2(np.maximum(count, 1))
 
+def subset_bits(
+    total: Any, chosen: Any, x_log_x: Callable[[Any], Any] = x_log_x
+) -> NDArray[np.float64]:
+    """The bits that say which `chosen` of `total` things are meant. `x_log_x` may be a look-up."""
     return np.asarray(x_log_x(total) - x_log_x(chosen) - x_log_x(total - chosen))
 
 
@@ -72,6 +74,7 @@ def plain_bits(width: int) -> float:
     return _COMPARISON_BITS + 2 * math.log2(width + 2)
 
 
+@lru_cache(maxsize=1 << 12)
 def pair_bits(left: Term, right: Term, width: int) -> float:
     """What a comparison of these terms costs."""
     operation = math.log2(len(OPERATIONS) * (width + 2))

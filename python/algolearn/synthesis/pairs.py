@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from algolearn.synthesis.evaluation import compare
+from algolearn.synthesis.evaluation import Mask, compare
 from algolearn.traces.columns import Features, Indices
 
 # Pairs times rows that ranking the pairs of a wide table may look at.
 _BUDGET = 1_000_000_000
+_CELLS_AT_ONCE = 1 << 16
 
 
 def with_constants(features: Features) -> Features:
@@ -25,15 +26,16 @@ def informative_pairs(features: Features, states: Indices, classes: Indices, lim
     if len(pairs) > limit:
         pairs = pairs[_ranking(features, states, classes)[: 2 * limit]]
     columns = np.ascontiguousarray(with_constants(features).T)
-    varies = np.array([_varies(columns[i], columns[j]) for i, j in pairs])
+    parts = np.array_split(pairs, min(len(pairs) * len(features) // _CELLS_AT_ONCE + 1, len(pairs)))
+    varies = np.concatenate([_varies(columns[part[:, 0]], columns[part[:, 1]]) for part in parts])
     # A network needs some input, even if no feature tells the rows apart.
     chosen: Indices = pairs[varies][:limit] if varies.any() else pairs[:1]
     return chosen
 
 
-def _varies(left: Features, right: Features) -> bool:
+def _varies(left: Features, right: Features) -> Mask:
     sides = (compare(left, relation, right) for relation in (">", "<", "=="))
-    return any(0 < np.count_nonzero(side) < len(left) for side in sides)
+    return np.asarray(np.any([side.any(axis=1) & ~side.all(axis=1) for side in sides], axis=0))
 
 
 def _ranking(features: Features, states: Indices, classes: Indices) -> Indices:

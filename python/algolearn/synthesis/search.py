@@ -66,6 +66,7 @@ def _replacing(old: Predicate, new: Predicate) -> Callable[[Predicate], Predicat
 class _Search:
     def __init__(self, comparisons: Comparisons) -> None:
         self._comparisons, self._bits, self._budget = comparisons, comparisons.bits, _BUDGET
+        self._pure: dict[bytes, Indices] = {}
 
     def formulas(self, wanted: Bits, others: Bits, size: int, flipped: bool) -> Iterator[_Found]:
         """If `flipped`, each formula is given as its negation."""
@@ -93,10 +94,12 @@ class _Search:
 
     def _avoiding(self, avoid: Bits) -> Indices:
         """The comparisons that hold on none of these rows."""
-        # A few well-filled words rule out nearly all.
-        words = np.argsort(np.bitwise_count(avoid))[-4:]
-        likely = np.flatnonzero(~(self._bits[:, words] & avoid[words]).any(axis=1))
-        return likely[~(self._bits[likely] & avoid).any(axis=1)]
+        if (key := avoid.tobytes()) not in self._pure:
+            # The best-filled word rules out nearly all.
+            word = np.bitwise_count(avoid).argmax()
+            likely = np.flatnonzero((self._bits[:, word] & avoid[word]) == 0)
+            self._pure[key] = likely[~(self._bits[likely] & avoid).any(axis=1)]
+        return self._pure[key]
 
     def _parts(self, cover: Bits, avoid: Bits, size: int) -> Iterator[tuple[tuple[int, ...], Bits]]:
         """Conjunctions that hold on many rows of `cover` but not all, and on none of `avoid`."""
