@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from algolearn import graph, programs
+from algolearn import domains, graph, programs
 from algolearn.abstraction.cover import covers
 from algolearn.abstraction.programs import at_level, black_box, levels
 from algolearn.errors import (
@@ -33,6 +33,8 @@ from algolearn.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from algolearn import methods, shift
+    from algolearn.experiments.learning.learn import learn
+    from algolearn.experiments.learning.result import Learned
     from algolearn.experiments.reports.api import report
     from algolearn.experiments.sweeps.driver import sweep
     from algolearn.experiments.sweeps.results import load_results
@@ -51,6 +53,7 @@ __all__ = [
     "GaussianKDE",
     "GraphError",
     "InputError",
+    "Learned",
     "LimitError",
     "Model",
     "Program",
@@ -65,11 +68,13 @@ __all__ = [
     "check_structural",
     "contrastive_loss",
     "covers",
+    "domains",
     "draw",
     "evaluate",
     "fit",
     "graph",
     "js_distance",
+    "learn",
     "levels",
     "load_model",
     "load_results",
@@ -94,8 +99,10 @@ __all__ = [
 _LAZY = {
     "ContrastiveLoss": "kernels",
     "GaussianKDE": "kernels",
+    "Learned": "experiments.learning.result",
     "contrastive_loss": "kernels",
     "js_distance": "shift",
+    "learn": "experiments.learning.learn",
     "load_results": "experiments.sweeps.results",
     "methods": "methods",
     "report": "experiments.reports.api",

@@ -1,4 +1,5 @@
 import json
+import math
 import re
 import subprocess
 import sys
@@ -74,6 +75,44 @@ def test_values_as_people_type_them(command, values):
     assert command("run", "quick_sort", *values) == "[-1, 2, 3]\n"
 
 
+@pytest.mark.parametrize(
+    "literal",
+    [
+        "2.0",
+        "-0.0",
+        "-1e-3",
+        "None",
+        "True",
+        "'a, [b]; 1,000'",
+        '"it\'s"',
+        "[]",
+        "[[1, 2.5], [], [None]]",
+        "[(1, 'x'), (2, 'y')]",
+        "(7,)",
+        "{1: [2], 3: []}",
+        "{4}",
+        "[inf, -math.inf, float('nan'), -float('inf')]",
+    ],
+)
+def test_run_takes_any_literal(command, literal):
+    Path("p.py").write_text("def f(x, y):\n    return [x, y]")
+    expected = eval(literal, {"inf": math.inf, "math": math})
+    assert command("run", "p.py", literal, -3) == f"{[expected, -3]}\n"
+
+
+def test_run_takes_bare_reals_strings_and_defaults(command):
+    Path("p.py").write_text(
+        "import algolearn as al\n"
+        "def scaled(a, factor=2):\n    return [x * factor for x in a]\n"
+        "def joined(a: str, b: str):\n    return a + b\n"
+        "@al.algorithm(domains=[('ab',)])\ndef last(text):\n    return text[-1]\n"
+    )
+    assert command("run", "p.py:scaled", "1.0", "-2.0") == "[2.0, -4.0]\n"
+    assert command("run", "p.py:scaled", "[1.5]", 3) == "[4.5]\n"
+    assert command("run", "p.py:joined", "a b", "007") == "a b007\n"
+    assert command("run", "p.py:last", "xyz") == command("run", "p.py:last", "'z'") == "z\n"
+
+
 def test_run_with_several_arguments_or_none(command, root):
     search = f"{root}/examples/binary_search.py"
     assert command("run", search, "[1,3,5]", 5) == command("run", search, 1, 3, 5, 5) == "2\n"
@@ -91,19 +130,23 @@ def test_run_with_several_arguments_or_none(command, root):
         ("learn quick_sort --test nowhere", "no file or folder nowhere"),
         ("learn quick_sort --rows 9 --out p.py", "cannot make the folder p.py"),
         ("learn p.py:endless", "p.py, line 2: the run took more than"),
-        ("learn p.py:halves", "p.py, line 5: true division"),
+        ("learn p.py:halves", "p.py, line 5: division by zero"),
         ("learn p.py:absent", "it defines endless, halves"),
         ("learn broken.py:f", "broken.py, line 2: NameError"),
         ("sample nowhere.py:f", "no file nowhere.py"),
-        ("run quick_sort 1.5", "'1.5' is not a 64-bit integer"),
+        ("run quick_sort abc", "'abc' is not a Python literal"),
+        ("run quick_sort 1.000", "could mean 1 or 1000"),
+        ("run quick_sort 9223372036854775808", "not a 64-bit integer"),
+        ("run quick_sort {[1]:2}", "not a row of Python literals"),
+        ("run quick_sort --fast", "there is no option --fast"),
         ("run quick_sort 1,000", "separator of thousands"),
         ("run quick_sort 1,234 5", "1,234 could be one number or two"),
-        ("run quick_sort [1 2", "not a 64-bit integer"),
+        ("run quick_sort [1 2", "look at its brackets"),
         ("run quick_sort 1 --model p.py", "not an algolearn model file"),
     ],
 )
 def test_an_error_is_one_message(command, arguments, cause):
-    source = "def endless(a):\n    while len(a) >= 0:\n        pass\ndef halves(a):\n    a[0] /= 2"
+    source = "def endless(a):\n    while len(a) >= 0:\n        pass\ndef halves(a):\n    a[0] /= 0"
     Path("p.py").write_text(source)
     Path("broken.py").write_text("pass\noops")
     error = command(*arguments.split(), fails=True)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -49,7 +48,7 @@ def test_a_second_run_replaces_the_first_and_spares_other_files(command, root):
 
 
 def test_a_file_of_the_user_is_refused_before_training(command, monkeypatch):
-    monkeypatch.setattr(sys.modules["algolearn.cli.learn"], "fit", None)
+    monkeypatch.setattr("algolearn.experiments.learning.training.fit", None)
     Path("scores.json").write_text("mine")
     assert "would overwrite scores.json" in command(*LEARN, "-m", "rules", "-o", ".", fails=True)
     assert contents(".") == {"scores.json": b"mine"}

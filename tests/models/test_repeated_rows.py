@@ -8,7 +8,6 @@ import pytest
 
 import algolearn as al
 from algolearn.cli.learn import learn
-from algolearn.cli.scores import print_scores
 
 
 def table(seed, limits, noise=0.0):
@@ -61,9 +60,9 @@ def test_the_command_prints_and_saves_them(tmp_path, capsys):
     assert "None of these rows also occurs in training" in capsys.readouterr().out
 
 
-def test_without_digests_the_count_is_unknown(capsys):
+def test_without_digests_the_count_is_unknown():
     train = table(0, [9])
     model = al.fit(train, "rules")
     model.schema = replace(model.schema, digests=None)
-    print_scores({"rules": al.evaluate(model, train)}, train.flow)
-    assert "also occur in training is unknown" in capsys.readouterr().out
+    scores = al.evaluate(model, train)
+    assert (scores.repeated_by_domain, scores.new_accuracy, scores.new_by_domain) == (None,) * 3

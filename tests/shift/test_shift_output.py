@@ -12,9 +12,9 @@ from matplotlib.image import imread
 import algolearn as al
 from algolearn.cli import main
 from algolearn.cli.shift import print_matrix
+from algolearn.reporting.spreadsheets import write_csv
 from algolearn.shift import DistanceMatrix
 from algolearn.shift.heat_map import draw_matrix, short_labels
-from algolearn.tables import write_csv
 
 NAMES = ["=1+1", r"[bold]$\nope$", "@a,\x1b[0m"]
 

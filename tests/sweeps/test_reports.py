@@ -17,7 +17,7 @@ from scipy import stats
 from sweep_cases import TINY, TRIALS, write_results
 
 import algolearn as al
-from algolearn.experiments.reports.document import Number
+from algolearn.reporting.table import Number
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/results_v1.sqlite"
 ERM = [(0.9, 0.60), (0.9, 0.62), (0.9, 0.67)]
@@ -216,3 +216,21 @@ def test_results_that_lack_their_scores_are_called_damaged(tmp_path):
 def test_a_missing_file_is_not_made(shell, tmp_path):
     code, printed = shell("report", "none.sqlite")
     assert code and "cannot read none.sqlite" in printed and not list(tmp_path.iterdir())
+
+
+def test_repeated_rows_and_choices_are_shown_where_there_are_any(written, tmp_path):
+    assert not list(written.glob("new_rows*"))
+    path = shutil.copy(written / "r.sqlite", tmp_path)
+    altered(
+        """UPDATE jobs SET result = json_set(
+            result, '$.domains.near.repeated', 240, '$.domains.near.new_accuracy', 0.5,
+            '$.domains.far.repeated', 0, '$.domains.far.new_accuracy', 0.75,
+            '$.choices', json('["min(a, b)"]')) WHERE kind = 'trial'"""
+    )(path)
+    assert "not learned: min(a, b)" in str(al.report(path, tmp_path / "out"))
+    erm, _ = read_csv(tmp_path / "out/new_rows.csv")
+    assert float(erm["also in training"]) == pytest.approx(100 * 240 / 400)
+    assert float(erm["new rows"]) == pytest.approx((60 * 50 + 100 * 75) / 160)
+    near = read_csv(tmp_path / "out/new_rows_by_domain.csv")[0]
+    assert (float(near["also in training"]), float(near["new rows"])) == (80, 50)
+    assert set(al.load_results(path).to_frame().repeated) == {0, 240}

@@ -1,6 +1,5 @@
 """Options that several commands share, and the parsing of their values."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,10 +7,12 @@ import typer
 
 from algolearn.cli.streams import print_to_stderr
 from algolearn.errors import InputError
+from algolearn.experiments.learning.splits import Domains as NamedDomains
+from algolearn.experiments.sources import is_source
 from algolearn.machine.program import Program
 from algolearn.sampling import PRESETS, Domain
-from algolearn.sampling.inputs import named_domains, unseen_domains
 from algolearn.storage import check_writable, is_standard_output
+from algolearn.traces.columns import Label
 from algolearn.traces.frames import LAYOUT_KEYS, ROLES
 
 Source = Annotated[
@@ -43,10 +44,10 @@ Threads = Annotated[int | None, typer.Option(help="Threads to use. Default: one 
 MaxSteps = Annotated[int, typer.Option(help="The most steps that one run may take.")]
 
 
-def parse_domains(program: Program, texts: list[str] | None) -> tuple[Any, Any]:
-    """The domains to train on, and those that only the test sees."""
+def parse_domains(texts: list[str] | None) -> tuple[list[Domain] | None, list[Domain] | None]:
+    """The domains to train on, and those that only the test sees. None means the program's own."""
     if not texts:
-        return named_domains(program), unseen_domains(program)
+        return None, None
     train: list[Domain] = []
     unseen: list[Domain] = []
     for text in texts:
@@ -67,6 +68,11 @@ def parse_domains(program: Program, texts: list[str] | None) -> tuple[Any, Any]:
     return list(dict.fromkeys(train)), [d for d in dict.fromkeys(unseen) if d not in train]
 
 
+def domains_to_sample(program: Program, texts: list[str] | None, unseen: bool) -> dict[Label, Any]:
+    domains = NamedDomains.of(program, *parse_domains(texts))
+    return domains.both if unseen else domains.train
+
+
 def parse_columns(texts: list[str] | None) -> dict[str, Any]:
     """The options of `read_traces`."""
     columns: dict[str, Any] = {}
@@ -82,16 +88,6 @@ def parse_columns(texts: list[str] | None) -> dict[str, Any]:
         else:
             columns[role] = name
     return columns
-
-
-def source_files(source: str) -> list[Path]:
-    """The file that the source names, if any: traces, or the file of `file.py:function`."""
-    return [Path(file) for file in (source, source.rpartition(":")[0]) if os.path.exists(file)]
-
-
-def is_source(path: Path, source: str) -> bool:
-    """Whether the path is the file that the source names."""
-    return os.path.exists(path) and any(map(path.samefile, source_files(source)))
 
 
 def check_outputs(source: str, *paths: Path | None) -> None:

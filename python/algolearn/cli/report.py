@@ -1,12 +1,12 @@
 """`algolearn report`"""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from algolearn.cli.output import print_table
-from algolearn.tables import printable
+from algolearn.reporting.document import write_blocks
 
 if TYPE_CHECKING:
     from algolearn.experiments.reports.document import Report
@@ -32,10 +32,6 @@ def report(
 
 
 def print_report(document: "Report", written_to: Path | None = None) -> None:
-    print(*map(printable, (document.title, *document.notes)), sep="\n")
-    for table in document.tables:
-        print_table(printable(table.title), table.header, *table.sections(), labels=table.labels)
-        if table.note:
-            print(table.note)
+    write_blocks(document.blocks(), sys.stdout)
     if written_to is not None:
         print(f"\nWrote report.html, tables.tex and the CSV files to {written_to}")

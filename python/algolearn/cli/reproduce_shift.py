@@ -7,9 +7,10 @@ import numpy as np
 import typer
 
 from algolearn.cli import options
-from algolearn.cli.output import print_table, progress_bar
+from algolearn.cli.output import print_blocks, progress_bar
 from algolearn.cli.shift import print_matrix
 from algolearn.folders import OutputFolder
+from algolearn.reporting.table import Table
 
 
 def shift(
@@ -34,7 +35,7 @@ def shift(
         for counted, kde in zip(experiment.steps["frequency"], experiment.steps["kde"], strict=True)
     ]
     title = "Figure 5.1: the distance between successive samples of one domain"
-    print_table(title, ["rows", "frequencies", "KDE", "seconds to sample"], lines, labels=0)
+    print_blocks(Table(title, ["rows", "frequencies", "KDE", "seconds to sample"], lines, labels=0))
     kde, frequency = experiment.kde, experiment.frequency
     print_matrix(f"Figure 5.2: {kde.title}, {rows:,} rows", kde)
     print_matrix(f"The check: {frequency.title}, {CHECK_FACTOR * rows:,} rows", frequency)

@@ -18,7 +18,9 @@ def run(
     program: options.ProgramName,
     values: Annotated[
         list[str] | None,
-        typer.Argument(help="Integers, and arrays as [3,1,2]. An only array needs no brackets."),
+        typer.Argument(
+            help="Python literals, such as 2.5 or [3,1,2]. An only list needs no brackets."
+        ),
     ] = None,
     model: Annotated[
         Path | None, typer.Option(help="A saved model, which then takes every branch.")
@@ -27,7 +29,7 @@ def run(
         int | None, typer.Option(help="The most steps that the run may take.")
     ] = None,
 ) -> None:
-    """Run a program, and print what it returns or else its first array."""
+    """Run a program, and print what it returns or else its first list."""
     found = open_program(program)
     arguments = parse_arguments(found, values or [])
     if model is None:

@@ -9,11 +9,11 @@ import typer
 
 from algolearn import sampling
 from algolearn.cli import options
-from algolearn.cli.output import print_table, progress_bar
+from algolearn.cli.output import print_blocks, progress_bar
 from algolearn.errors import InputError
 from algolearn.experiments.sources import open_program
 from algolearn.limits import MAX_STEPS
-from algolearn.sampling.inputs import named_domains
+from algolearn.reporting.table import Table
 from algolearn.traces import Traces
 
 
@@ -41,10 +41,7 @@ def sample(
         raise InputError("--runs keeps whole runs, so it goes with neither --rows nor --balanced")
     options.check_outputs(program, out)
     found = open_program(program)
-    train, others = options.parse_domains(found, domain)
-    domains = named_domains(found, train)
-    if unseen and others:
-        domains |= named_domains(found, others)
+    domains = options.domains_to_sample(found, domain, unseen)
     take: Callable[..., Traces]
     take = partial(sampling.sample, balanced=balanced) if runs is None else sampling.sample_runs
     count = next(value for value in (rows, runs, 8192) if value is not None)
@@ -55,5 +52,5 @@ def sample(
     sizes = [
         (name, f"{(result.domain_index == i).sum():,}") for i, name in enumerate(result.domains)
     ]
-    print_table(f"Traces of {found.name}", ["domain", "rows"], sizes)
+    print_blocks(Table(f"Traces of {found.name}", ["domain", "rows"], sizes))
     print(f"\nFeatures: {', '.join(result.feature_names)}\nWrote {len(result):,} rows to {out}")

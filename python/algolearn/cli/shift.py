@@ -9,12 +9,11 @@ import numpy as np
 import typer
 
 from algolearn.cli import options
-from algolearn.cli.output import print_table, progress_bar
+from algolearn.cli.output import print_blocks, progress_bar
 from algolearn.errors import InputError
 from algolearn.experiments.sources import open_source
-from algolearn.machine.program import Program
+from algolearn.reporting.table import Table
 from algolearn.sampling import sample
-from algolearn.sampling.inputs import named_domains
 from algolearn.traces import ControlFlow, Traces
 from algolearn.traces.columns import Label, shown
 
@@ -78,7 +77,7 @@ def shift(
         traces = found
         _check_pair(len(traces.domains), between)
     else:
-        domains = _domains(found, domain, unseen)
+        domains = options.domains_to_sample(found, domain, unseen)
         _check_pair(len(domains), between)
         with progress_bar(f"sampling {found.name}") as progress:
             if settle is None:
@@ -115,12 +114,6 @@ def shift(
         print(f"\nWrote {' and '.join(str(path) for path in (csv, plot) if path)}")
 
 
-def _domains(program: Program, texts: list[str] | None, unseen: bool) -> dict[Label, Any]:
-    train, others = options.parse_domains(program, texts)
-    extra = named_domains(program, others) if unseen and others else {}
-    return named_domains(program, train) | extra
-
-
 def _check_pair(count: int, between: tuple[int, int] | None) -> None:
     from algolearn.shift.domains import check_domain_count
 
@@ -148,7 +141,7 @@ def print_matrix(title: str, matrix: "DistanceMatrix", rows: Any = None) -> None
             [*own, *(f"{matrix.distance[i, j]:.2f}" for j in part)] for i, own in enumerate(labels)
         ]
         numbers = [str(j + 1) for j in part]
-        print_table("continued" if start else title, header + numbers, lines, labels=2)
+        print_blocks(Table("continued" if start else title, header + numbers, lines, labels=2))
 
 
 def _print_undecided(matrix: "DistanceMatrix") -> None:
@@ -164,7 +157,7 @@ def _print_steps(settling: "Settling") -> None:
         [f"{step.rows:,}", f"{step.error:.3f}", "" if step.change is None else f"{step.change:.3f}"]
         for step in settling.steps
     ]
-    print_table("Doubling the sample", ["rows", "error", "change"], lines, labels=0)
+    print_blocks(Table("Doubling the sample", ["rows", "error", "change"], lines, labels=0))
     if not settling.settled:
         print("The distances have not settled. Raise --rows, or the tolerance.")
 
@@ -175,7 +168,7 @@ def _print_branches(traces: Traces, matrix: "DistanceMatrix") -> None:
     print_matrix(f"Shift in the share of each branch: {matrix.title}", matrix)
     found, flow = branch_shares(traces), traces.flow
     shares = found.shares
-    lines: dict[Label, list[object]] = {}
+    lines: dict[Label, list[Any]] = {}
     for k in np.argsort(np.nanmin(shares, axis=0) - np.nanmax(shares, axis=0), kind="stable"):
         state, successor = found.branches[k]
         ends = np.nanargmin(shares[:, k]), np.nanargmax(shares[:, k])
@@ -227,7 +220,7 @@ def _print_explanation(found: "Explanation", matrix: "DistanceMatrix", flow: Con
 
 def _print_top(title: str, header: list[str], lines: list[Any], labels: int = 1) -> None:
     which = f", {_MOST_LINES} of {len(lines)}" if len(lines) > _MOST_LINES else ""
-    print_table(title + which, header, lines[:_MOST_LINES], labels=labels)
+    print_blocks(Table(title + which, header, lines[:_MOST_LINES], labels=labels))
 
 
 def _figures(estimate: "Estimate | None") -> list[str]:

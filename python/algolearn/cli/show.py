@@ -9,14 +9,15 @@ import typer
 from algolearn.abstraction.fusion import LEVELS
 from algolearn.abstraction.programs import at_level, black_box
 from algolearn.cli import options
-from algolearn.cli.output import print_table
+from algolearn.cli.output import print_blocks
 from algolearn.errors import InputError
 from algolearn.experiments.sources import open_source
 from algolearn.machine.program import Program
 from algolearn.models.api import load_model
 from algolearn.models.drawing import draw
-from algolearn.programs import ALL
+from algolearn.programs import BUILT_IN
 from algolearn.reporting.diagram import FORMATS
+from algolearn.reporting.table import Table
 from algolearn.storage import is_standard_output
 
 
@@ -87,8 +88,8 @@ def _part(text: str) -> str | tuple[int, int]:
 def _list_programs() -> None:
     rows = [
         (name, program.lines, program.graph.cyclomatic_complexity, len(program.graph.feature_names))
-        for name, program in ALL.items()
+        for name, program in BUILT_IN.items()
     ]
-    print_table(
-        "Built-in programs", ["program", "lines", "cyclomatic complexity", "features"], rows
+    print_blocks(
+        Table("Built-in programs", ["program", "lines", "cyclomatic complexity", "features"], rows)
     )

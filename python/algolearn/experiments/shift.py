@@ -5,6 +5,7 @@ from pathlib import Path
 
 from algolearn.limits import check_count
 from algolearn.programs import insertion_sort
+from algolearn.reporting.spreadsheets import write_csv
 from algolearn.sampling import PRESETS, Domain, sample
 from algolearn.sampling.sampler import Progress
 from algolearn.shift import DistanceMatrix
@@ -14,7 +15,6 @@ from algolearn.shift.heat_map import draw_matrix
 from algolearn.shift.matrix import matrix_between
 from algolearn.shift.samples import Rows, Sample
 from algolearn.storage import PathLike, save_png
-from algolearn.tables import write_csv
 from algolearn.traces.columns import Label
 
 # The size of the author's own run. The frequencies that check it get four times as many rows.

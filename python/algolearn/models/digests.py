@@ -13,6 +13,8 @@ from algolearn.traces.columns import positions
 
 Digests = NDArray[np.uint64]
 
+_NAN = np.uint64(0x7FF8000000000000)
+
 
 def row_digests(traces: Traces, flow: ControlFlow) -> Digests:
     """64 bits for each row's state and features, which are all that a model sees of it."""
@@ -26,9 +28,11 @@ def _bits(column: NDArray[Any]) -> Digests:
     """The bits of each value. 3.0 has those of 3, since a file may hold it as either."""
     if column.dtype.kind != "f":
         return column.view(np.uint64)
-    whole = (column % 1 == 0) & (column >= -(2.0**63)) & (column < 2.0**63)
+    whole = (np.floor(column) == column) & (column >= -(2.0**63)) & (column < 2.0**63)
     integers = np.where(whole, column, 0).astype(np.int64)
-    return np.where(whole, integers.view(np.uint64), column.view(np.uint64))
+    # Processors differ in the bits of the NaN that they make.
+    reals = np.where(np.isnan(column), _NAN, column.view(np.uint64))
+    return np.where(whole, integers.view(np.uint64), reals)
 
 
 def _mixed(bits: Digests) -> Digests:

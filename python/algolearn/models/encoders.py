@@ -26,23 +26,31 @@ _FAR = 1e6
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The sign of x - y for pairs of features, 0 and 1 (thesis 7.2), taken on exact values."""
+    """The sign of x - y for pairs of features, 0 and 1 (thesis 7.2), taken on exact values.
+
+    A feature that is not always finite is also paired with itself, which gives the sign of its
+    infinity, or else 0.
+    """
 
     name: ClassVar[str] = "comparison"
     pairs: Indices
 
     @classmethod
     def fit(cls, features: Features, states: Indices, classes: Indices) -> "Comparison":
-        # A pair whose sign changes only by a NaN is still informative.
-        return cls(informative_pairs(comparable(features), states, classes, MAX_COMPARISONS))
+        pairs = informative_pairs(comparable(features), states, classes, MAX_COMPARISONS)
+        special = _non_finite_columns(features)
+        return cls(np.concatenate([pairs, np.column_stack([special, special])]))
 
     def __call__(self, features: Features) -> NDArray[Any]:
         signs = np.empty((len(features), len(self.pairs)), np.int8)
+        alone = self.pairs[:, 0] == self.pairs[:, 1]
         for start in range(0, len(features), _CHUNK):
             values = with_constants(features[start : start + _CHUNK])
             ordered, part = comparable(values), signs[start : start + _CHUNK]
             left, right = ordered[:, self.pairs[:, 0]], ordered[:, self.pairs[:, 1]]
             np.subtract(left > right, left < right, part, dtype=np.int8)
+            reals = left[:, alone].astype(np.float64)
+            part[:, alone] = np.where(np.isinf(reals), np.sign(reals), 0)
             if ordered is not values:
                 part[(values != values)[:, self.pairs].any(axis=2)] = _UNORDERED
         return signs

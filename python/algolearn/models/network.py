@@ -1,7 +1,7 @@
 """The network of a branch predictor, and the model around it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -192,7 +192,8 @@ class NetworkModel(Model):
     @classmethod
     def restore(cls, schema: Schema, header: Mapping[str, Any], arrays: Arrays) -> "NetworkModel":
         kind = ENCODER_TYPES[header["encoder"]]
-        encoder = kind(*(arrays[f"encoder.{field.name}"] for field in fields(kind)))
+        tensors = {name.partition("."): array for name, array in arrays.items()}
+        encoder = kind(**{key: x for (owner, _, key), x in tensors.items() if owner == "encoder"})
         # Building a network draws weights, which must not use up the caller's random numbers.
         with seeded(0):
             network = BranchNetwork(Architecture(**header["architecture"]), schema)

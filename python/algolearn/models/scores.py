@@ -10,6 +10,9 @@ from algolearn.errors import InputError
 from algolearn.models.model import Model, check_model
 from algolearn.traces import Traces
 from algolearn.traces.columns import Indices, Label, factorize, positions
+from algolearn.traces.traces import check_traces
+
+BASELINE_NOTE = "The baseline takes each state's commonest successor in training."
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,9 @@ class Scores:
     # An accuracy is also None where no row is new.
     new_accuracy: float | None
     new_by_domain: dict[Label, float | None] | None
+    # The program's calls, such as `min(x, y)`, that choose among values at no branching state.
+    # The model has no part in those choices, so no figure here says that it has learned them.
+    choices: tuple[str, ...] = ()
 
     @property
     def worst_domain(self) -> float:
@@ -55,6 +61,7 @@ def evaluate(model: Model, traces: Traces) -> Scores:
     A decision at a state that the model has never seen counts as wrong.
     """
     schema, own = check_model(model).schema, model.schema.flow
+    choices = own.choices or check_traces(traces).flow.choices
     traces = schema.adopt(traces)
     other = traces.flow
     if len(traces) and not set(own.successors) & set(other.successors):
@@ -107,7 +114,14 @@ def evaluate(model: Model, traces: Traces) -> Scores:
         repeated_by_domain=repeated_by_domain,
         new_accuracy=new_accuracy,
         new_by_domain=new_by_domain,
+        choices=choices,
     )
+
+
+def choices_note(choices: Sequence[str]) -> str:
+    """The sentence that stands beside any score of a program with such choices."""
+    opening = "The program makes these choices without the model, so they are not learned"
+    return f"{opening}: {'; '.join(choices)}." if choices else ""
 
 
 def _sizes(names: Sequence[Label], index: Indices) -> dict[Label, int]:

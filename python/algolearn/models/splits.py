@@ -1,5 +1,7 @@
 """Finds the comparisons and thresholds that decide the successor, by a pruned tree a state."""
 
+import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,8 @@ def deciding_splits(
     from sklearn.tree import DecisionTreeClassifier
 
     # The tree works in float32, which holds the ranks of any values exactly.
-    values, ranks = zip(*(np.unique(x, return_inverse=True) for x in features.T), strict=True)
+    columns = (np.array(x.tolist()) if x.dtype == object else x for x in features.T)
+    values, ranks = zip(*(np.unique(x, return_inverse=True) for x in columns), strict=True)
     table = np.column_stack([signs, *ranks]).astype(np.float32)
     # A split must save more bits than it takes to name it, or it is fitted to noise.
     bits = np.log2(2 * signs.shape[1] + sum(map(len, values)))
@@ -47,8 +50,13 @@ def rows_by_state(states: Indices) -> list[Indices]:
 
 
 def _between(below: int | float, above: int | float) -> int | float:
-    """The middle of two numbers, which is at least the first and less than the second."""
+    """The middle of two numbers, which is at least the first and less than the second.
+
+    NaN ranks last. A cut beside it or beside an infinity leaves all finite numbers on one side.
+    """
     if isinstance(below, int):
         return (below + above) // 2
+    if not math.isfinite(above):
+        return math.inf if math.isnan(above) else sys.float_info.max
     middle = below / 2 + above / 2
     return middle if middle < above else below

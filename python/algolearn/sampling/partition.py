@@ -1,19 +1,19 @@
 """Training and test traces for a source, with no run on both sides."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.machine.arguments import is_list
 from algolearn.machine.program import Program
 from algolearn.rows import number_rows
-from algolearn.sampling.domains import Domain
 from algolearn.sampling.inputs import Source, named_domains
 from algolearn.sampling.sampler import Progress, sample
-from algolearn.traces.columns import Indices, Label, respellings
+from algolearn.traces.columns import Indices, Label, comparable, respellings
 from algolearn.traces.traces import Traces
 
 HELD_OUT = 0.2
@@ -56,7 +56,8 @@ def _repeats(a: Traces, b: Traces) -> bool:
 
     def numbers(*names: str, features: bool = False) -> list[Indices]:
         columns = [np.concatenate([getattr(a, name), getattr(b, name)]) for name in names]
-        columns += list(np.concatenate([a.features, b.features]).T) if features else []
+        if features:
+            columns += list(comparable(np.concatenate([a.features, b.features])).T)
         return np.split(number_rows(columns)[0], [len(a)])
 
     places, contents = numbers(*fields), numbers(*fields, "state", "successor", features=True)
@@ -80,7 +81,7 @@ def sample_train_and_test(
     """Traces of `domains` to train on, and traces of other runs of those and of `unseen`."""
     known = named_domains(program, domains)
     other = named_domains(program, unseen) if unseen else {}
-    fresh = all(isinstance(source, Domain) or callable(source) for source in known.values())
+    fresh = not any(map(is_list, known.values()))
     tested = known | other if fresh else other
     total = rows * (len(known) + len(tested))
 
@@ -107,9 +108,25 @@ def _inputs(traces: Traces, sources: Mapping[Label, Source]) -> list[object]:
 
     @cache
     def identity(domain: int, run: int) -> object:
-        source = sources[traces.domains[domain]]
-        if isinstance(source, Domain) or callable(source):
-            return traces.domains[domain], run
-        return json.dumps(source[run], default=lambda value: np.asarray(value).tolist())
+        source: Any = sources[traces.domains[domain]]
+        return plain_text(source[run]) if is_list(source) else (traces.domains[domain], run)
 
     return list(map(identity, traces.domain_index.tolist(), traces.run.tolist()))
+
+
+def plain_text(inputs: object) -> str:
+    """The same text for equal inputs in any process, be they held in lists, tuples or arrays."""
+    return json.dumps(_plain(inputs))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {"dict": _plain(list(value.items()))}
+    if isinstance(value, set | frozenset):
+        return {"set": sorted(map(plain_text, value))}
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return list(map(_plain, value))
+    # A value outside the subset is refused when its turn comes to be run.
+    return value if isinstance(value, int | float | str | None) else repr(type(value))

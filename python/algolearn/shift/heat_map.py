@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from algolearn.reporting.text import printable
 from algolearn.shift.matrix import DistanceMatrix
 from algolearn.storage import PathLike, save_png
-from algolearn.tables import printable
 from algolearn.traces.columns import Label
 
 if TYPE_CHECKING:

@@ -10,13 +10,13 @@ import numpy as np
 from algolearn.errors import InputError
 from algolearn.kernels.arrays import Doubles
 from algolearn.limits import thread_count
+from algolearn.reporting.spreadsheets import write_csv
 from algolearn.rows import number_rows
 from algolearn.sampling.sampler import Progress
 from algolearn.shift.domains import GroupedTraces, check_comparable, rows_of
 from algolearn.shift.estimates import Estimate, Ruler
 from algolearn.shift.samples import Sample, check_size
 from algolearn.storage import PathLike
-from algolearn.tables import write_csv
 from algolearn.traces import Traces
 from algolearn.traces.columns import Label
 

@@ -1,5 +1,6 @@
 """Samples in the form that the estimators take: shuffled, and with equal rows stored once."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -101,8 +102,34 @@ def too_few(name: str, count: int, unit: str) -> str:
 
 
 def pooled_columns(samples: Sequence[Rows]) -> list[Column]:
-    """Each column of the distinct rows, of one sample after the other. No value is rounded."""
-    return [_pooled(parts) for parts in zip(*(s.columns for s in samples), strict=True)]
+    """Each column of the distinct rows, of one sample after the other. No value is rounded.
+
+    The columns are finite, as `_with_stand_ins` makes them.
+    """
+    return [
+        _pooled(_with_stand_ins(parts)) for parts in zip(*(s.columns for s in samples), strict=True)
+    ]
+
+
+def _with_stand_ins(parts: Sequence[Column]) -> Sequence[Column]:
+    """The parts of one column, with numbers beyond all of theirs in place of inf, -inf and NaN.
+
+    No distance changes if values are renamed one to one, so each stays a value of its own.
+    """
+    if all(part.dtype.kind != "f" or np.isfinite(part).all() for part in parts):
+        return parts
+    values = np.concatenate(parts, dtype=np.float64)
+    finite = values[np.isfinite(values)]
+    least, most = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
+    gap = max(most - least, abs(most) / 1024) or 1.0
+    if not math.isfinite(max(abs(least), abs(most)) + 2 * gap):
+        # There is no room beyond these values, so their ranks stand in for all.
+        ranks = np.unique(values, return_inverse=True)[1]
+        return np.split(ranks, np.cumsum([len(part) for part in parts[:-1]], dtype=np.int64))
+    return [
+        np.nan_to_num(part, neginf=least - gap, posinf=most + gap, nan=most + 2 * gap)
+        for part in parts
+    ]
 
 
 def _pooled(parts: Sequence[Column]) -> Column:
@@ -116,6 +143,7 @@ def _pooled(parts: Sequence[Column]) -> Column:
 
 def offsets(column: Column) -> Doubles:
     """The column as reals. Integers are measured from the least, so that large ones stay apart."""
+    (column,) = _with_stand_ins([column])
     if column.dtype == np.int64:
         # A difference that overflows is still right as an unsigned number.
         column = (column - column.min()).view(np.uint64)

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from algolearn.errors import FileError, InputError
 from algolearn.limits import check_memory, check_table
+from algolearn.reporting.spreadsheets import as_written, write_csv
 from algolearn.storage import PathLike, file_errors
-from algolearn.tables import as_written, write_csv
 from algolearn.traces.cells import number_cells, parse_number
 from algolearn.traces.columns import stack_column
 from algolearn.traces.frames import UNNAMED, Layout, from_columns, heading, to_columns

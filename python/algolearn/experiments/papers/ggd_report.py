@@ -9,17 +9,15 @@ import numpy as np
 
 from algolearn.experiments.reports.document import (
     TEST_COLUMNS,
-    Entry,
-    Number,
     Picture,
     Report,
-    Table,
     paired_entries,
     percent,
     provenance,
 )
 from algolearn.experiments.sweeps.statistics import mean_of, paired_tests
 from algolearn.experiments.sweeps.store import Job
+from algolearn.reporting.table import Entry, Number, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -104,7 +102,15 @@ def _table_1(runs: _Runs) -> Table:
         for who in product(runs.networks, runs.methods)
     ]
     header = ["data", "network", "method", *(f"{part}, {when}" for when, part in columns)]
-    return Table("table1", "Table 1: accuracy in distribution (%)", header, rows, 3, _ORACLE)
+    return Table(
+        "Table 1: accuracy in distribution (%)",
+        header,
+        rows,
+        3,
+        _ORACLE,
+        grouped=True,
+        name="table1",
+    )
 
 
 def _table_2(runs: _Runs) -> Table:
@@ -117,7 +123,7 @@ def _table_2(runs: _Runs) -> Table:
         rows.append(row)
     header = ["data", "network", "method", "training", "training gain", "test", "test gain"]
     title = "Table 2: average of best (oracle) and final accuracy, and gain over plain (%)"
-    return Table("table2", title, header, rows, 3)
+    return Table(title, header, rows, 3, grouped=True, name="table2")
 
 
 def _shifted_rows(runs: _Runs, columns: Sequence[Collection[str]], gain: bool) -> list[list[Entry]]:
@@ -136,13 +142,14 @@ def _shifted_rows(runs: _Runs, columns: Sequence[Collection[str]], gain: bool) -
 
 def _table_3(runs: _Runs) -> Table:
     return Table(
-        "table3",
         "Table 3: accuracy out of distribution (%)",
         ["network", "accuracy", "method", *runs.shifted],
         _shifted_rows(runs, [[task] for task in runs.shifted], gain=False),
         3,
         "A column gives the colour that training never saw, and how often colour and label agreed "
         f"in training. Chance is 50%. {_ORACLE}",
+        grouped=True,
+        name="table3",
     )
 
 
@@ -151,11 +158,12 @@ def _table_4(runs: _Runs) -> Table:
     for task in runs.shifted:
         colours.setdefault(task.split()[0], []).append(task)
     return Table(
-        "table4",
         "Table 4: averages out of distribution, and gain over plain (%)",
         ["network", "accuracy", "method", *colours, "all", "gain"],
         _shifted_rows(runs, [*colours.values(), runs.shifted], gain=True),
         3,
+        grouped=True,
+        name="table4",
     )
 
 
@@ -169,12 +177,13 @@ def _tests(runs: _Runs) -> Table:
     }
     outcomes = zip(family.items(), paired_tests(list(family.values())), strict=True)
     return Table(
-        "tests",
         "GGD less its controls (points of test accuracy)",
         ["test", "network", "checkpoint", "control", "pairs", *TEST_COLUMNS],
         [[*key, len(gains), *paired_entries(test)] for (key, gains), test in outcomes],
         4,
         f"Paired t-tests, with Holm's correction for these {len(family)} comparisons.",
+        grouped=True,
+        name="tests",
     )
 
 
@@ -192,12 +201,13 @@ def _correlations(runs: _Runs) -> Table:
         if runs.shifted
     ]
     return Table(
-        "correlations",
         "Rank correlation of the generalization ratio with test accuracy",
         ["network", "method", *_SHIFTED_TESTS],
         rows,
         2,
         "Over the checkpoints of each run. If a high ratio marks low accuracy, it is negative.",
+        grouped=True,
+        name="correlations",
     )
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from algolearn.experiments.reports.document import (
     TEST_COLUMNS,
     Report,
-    Table,
     paired_entries,
     percent,
 )
@@ -17,6 +16,7 @@ from algolearn.experiments.reports.sweep_report import sweep_report
 from algolearn.experiments.sweeps.candidates import Cell
 from algolearn.experiments.sweeps.results import Results
 from algolearn.experiments.sweeps.statistics import paired_tests
+from algolearn.reporting.table import Table
 
 SORTS = ("insertion_sort", "quick_sort", "heap_sort", "top_down_merge_sort")
 SHIFTS = ("values", "lengths")
@@ -84,12 +84,13 @@ def _over_all_sorts(results: Results) -> Table:
     tests = dict(zip(family, map(paired_entries, paired_tests([*family.values()])), strict=True))
     untested = [None] * len(TEST_COLUMNS)
     return Table(
-        "sorts",
         "Worst-domain accuracy averaged over the four sorts (%), and difference from erm",
         ["shift", *Cell._fields[1:], "worst domain", *TEST_COLUMNS],
         [[*key, percent(own.tolist()), *tests.get(key, untested)] for key, own in scores.items()],
         4,
         f"Paired t-tests, with Holm's correction for these {len(family)} comparisons.",
+        grouped=True,
+        name="sorts",
     )
 
 

@@ -2,51 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING
 
 from algolearn.experiments.sweeps.statistics import Paired, mean_of
 from algolearn.experiments.sweeps.store import Job
-from algolearn.tables import printable
+from algolearn.reporting.document import Block, Document
+from algolearn.reporting.table import Entry, Number, Table
+from algolearn.reporting.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Number(NamedTuple):
-    """A figure with its 95% margin, if it has one, and the format in which people read it."""
-
-    value: float
-    margin: float | None = None
-    style: str = ".2f"
-
-    def __str__(self) -> str:
-        text = format(self.value, self.style)
-        # So that 100.00 means every one.
-        text = "99.99" if text == "100.00" and self.value < 100 - 1e-9 else text
-        return text if self.margin is None else f"{text} ± {self.margin:.2f}"
-
-
-Entry: TypeAlias = str | int | Number | None
 TEST_COLUMNS = ("difference", "p", "corrected p", "verdict")
-
-
-@dataclass(frozen=True)
-class Table:
-    """`name` is that of its CSV file. The first `labels` columns say what a row is about."""
-
-    name: str
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[Entry]]
-    labels: int
-    note: str = ""
-
-    def sections(self) -> list[list[list[str]]]:
-        """The rows as text, in runs of those that differ only in their last labels."""
-        shared = min(self.labels - 1, 3)
-        text = [[printable(entry) for entry in row] for row in self.rows]
-        return [list(rows) for _, rows in groupby(text, lambda row: row[:shared])]
 
 
 @dataclass(frozen=True)
@@ -59,7 +27,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Document):
     """`details` are tables too long for a terminal or a paper, which go to CSV files only."""
 
     title: str
@@ -67,6 +35,9 @@ class Report:
     tables: list[Table]
     pictures: list[Picture] = field(default_factory=list)
     details: list[Table] = field(default_factory=list)
+
+    def blocks(self) -> list[Block]:
+        return ["\n".join(map(printable, (self.title, *self.notes))), *self.tables]
 
 
 def percent(shares: Sequence[float], style: str = ".2f") -> Number | None:

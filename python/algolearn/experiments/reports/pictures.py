@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from algolearn.experiments.sweeps.candidates import Candidate
 from algolearn.experiments.sweeps.results import by_domain
 from algolearn.experiments.sweeps.statistics import mean_of
-from algolearn.tables import printable
+from algolearn.reporting.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

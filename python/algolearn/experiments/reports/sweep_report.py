@@ -8,24 +8,23 @@ from statistics import fmean
 from algolearn.errors import InputError
 from algolearn.experiments.reports.document import (
     TEST_COLUMNS,
-    Entry,
-    Number,
     Picture,
     Report,
-    Table,
     paired_entries,
     percent,
     provenance,
 )
+from algolearn.experiments.reports.new_rows import new_rows, new_rows_by_domain
 from algolearn.experiments.reports.pictures import draw_methods
 from algolearn.experiments.sweeps.candidates import TRIAL, Candidate, Cell
 from algolearn.experiments.sweeps.results import METRICS, Results, by_domain
 from algolearn.experiments.sweeps.statistics import LEVEL, paired_tests
+from algolearn.models.scores import BASELINE_NOTE, choices_note
+from algolearn.reporting.table import Entry, Number, Table
 
 # A source, an encoder and a number of rows: the methods in one group are rivals.
 Group = tuple[str, str, int]
 
-_BASELINE = "The baseline takes each state's commonest successor in training."
 _SELECTIONS = {
     "validation": "held-out runs of the training domains",
     "leave-one-domain-out": "each training domain in turn, left out of training",
@@ -48,8 +47,10 @@ def sweep_report(results: Results, against: str | None = None, metric: str = "wo
         f"Configurations were chosen by accuracy on {_SELECTIONS[study['selection']]}. "
         f"Figures are means over {study['repeats']} repeat(s), with 95% intervals."
     )
+    notes += [f"{source}: {choices_note(own)}" for source, own in results.choices.items()]
     tables = [
         _accuracy(results, groups),
+        new_rows(results),
         *([_tests(results, against, metric)] if against is not None else []),
         _configurations(results),
         _oracles(results),
@@ -63,6 +64,8 @@ def sweep_report(results: Results, against: str | None = None, metric: str = "wo
         title = f"{source}: {encoder} encoder, {rows:,} rows"
         pictures.append(Picture(title, draw, _domains(results, {group: chosen})))
     details = [_domains(results, groups)]
+    if (by_domains := new_rows_by_domain(results)).rows:
+        details.append(by_domains)
     return Report(study["name"], notes, [t for t in tables if t.rows], pictures, details)
 
 
@@ -84,7 +87,7 @@ def _accuracy(results: Results, groups: dict[Group, dict[str, Candidate]]) -> Ta
                 [*group, name, *(percent(results.scores(candidate, m, of)) for m in metrics)]
             )
     header = [*Cell._fields, *(METRICS[metric] for metric in metrics)]
-    return Table("accuracy", "Test accuracy (%)", header, rows, 4, _BASELINE)
+    return Table("Test accuracy (%)", header, rows, 4, BASELINE_NOTE, grouped=True, name="accuracy")
 
 
 def _tests(results: Results, against: str, metric: str) -> Table:
@@ -95,13 +98,14 @@ def _tests(results: Results, against: str, metric: str) -> Table:
     }
     tests = zip(family, paired_tests(list(family.values())), strict=True)
     return Table(
-        "tests",
         f"Difference from {against} on {METRICS[metric]} (points)",
         [*Cell._fields, *TEST_COLUMNS],
         [[*cell, *paired_entries(test)] for cell, test in tests],
         4,
         f"Paired t-tests over the repeats. The verdict is at {LEVEL:.0%} after Holm's correction "
         f"for these {len(family)} comparison(s); the intervals are not corrected.",
+        grouped=True,
+        name="tests",
     )
 
 
@@ -117,12 +121,11 @@ def _configurations(results: Results) -> Table:
         tried = sum(candidate.complete for candidate in results.candidates[cell])
         rows.append([*cell, searched, tried, percent([chosen.validation])])
     header = [*Cell._fields, "configuration", "candidates", "validation"]
-    return Table("configurations", "Chosen configurations", header, rows, 5)
+    return Table("Chosen configurations", header, rows, 5, grouped=True, name="configurations")
 
 
 def _oracles(results: Results) -> Table:
     return Table(
-        "oracle",
         "Oracle figures, chosen on the test data (%)",
         [*Cell._fields, "oracle A_opt", "oracle A_min", "oracle rank"],
         [
@@ -133,6 +136,8 @@ def _oracles(results: Results) -> Table:
         "The best accuracy on all domains and on the worst one that any configuration reached, and "
         "the place of that A_min among the configurations of all methods. These overstate what a "
         "user would get.",
+        grouped=True,
+        name="oracle",
     )
 
 
@@ -144,7 +149,15 @@ def _failures(results: Results) -> Table:
     )
     rows = [[*key, count] for key, count in counts.items()]
     note = "A configuration with a failed trial is never chosen."
-    return Table("failures", "Failures", ["source", "method", "error", "trials"], rows, 3, note)
+    return Table(
+        "Failures",
+        ["source", "method", "error", "trials"],
+        rows,
+        3,
+        note,
+        grouped=True,
+        name="failures",
+    )
 
 
 def _domains(results: Results, groups: dict[Group, dict[str, Candidate]]) -> Table:
@@ -164,4 +177,6 @@ def _domains(results: Results, groups: dict[Group, dict[str, Candidate]]) -> Tab
                 ]
             )
     header = [*Cell._fields[:3], "domain", "kind", "shift", "(baseline)", *methods]
-    return Table("domains", "Test accuracy by domain (%)", header, rows, 5, _BASELINE)
+    return Table(
+        "Test accuracy by domain (%)", header, rows, 5, BASELINE_NOTE, grouped=True, name="domains"
+    )

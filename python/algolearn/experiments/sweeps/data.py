@@ -15,16 +15,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from algolearn.errors import AlgolearnError, FileError, InputError, advice, unknown
+from algolearn.errors import AlgolearnError, FileError, InputError, advice
+from algolearn.experiments.learning.splits import Domains, split_program, split_traces
 from algolearn.experiments.sources import names_program, open_program
 from algolearn.experiments.sweeps.study import Source
 from algolearn.limits import check_table
+from algolearn.machine.arguments import is_list
 from algolearn.machine.program import Program
 from algolearn.models.schema import Schema
-from algolearn.programs import ALL
+from algolearn.programs import BUILT_IN
 from algolearn.sampling import Domain
-from algolearn.sampling.inputs import named_domains, unseen_domains
-from algolearn.sampling.partition import hold_out, sample_train_and_test, without_training_runs
+from algolearn.sampling.partition import plain_text
 from algolearn.traces import Traces, read_traces
 
 # Rows of each domain in the sample that shows whether a program's inputs have changed.
@@ -39,34 +40,32 @@ class Sampled:
     files: tuple[tuple[str, bytes], ...] = ()
 
     def make(self, rows: int, test_rows: int, seed: int) -> tuple[Traces, Traces]:
-        with self.opened() as (program, domains, unseen):
-            most = max(rows, test_rows)
-            train, test = sample_train_and_test(program, domains, unseen, most, seed, threads=1)
-        return _thinned(train, rows, seed), _thinned(test, test_rows, seed)
+        with self.opened() as (program, domains):
+            split = split_program(program, domains, max(rows, test_rows), seed, threads=1)
+        return _thinned(split.train, rows, seed), _thinned(split.test, test_rows, seed)
 
     @contextmanager
-    def opened(self) -> Iterator[tuple[Program, Any, Any]]:
-        """The program, the domains to train on, and those that only the test sees."""
+    def opened(self) -> Iterator[tuple[Program, Domains]]:
         with TemporaryDirectory() as folder:
             for name, content in self.files:
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, name).write_bytes(content)
             name = str(Path(folder, self.source.source)) if self.files else self.source.source
-            domains, unseen = self.source.domains, self.source.unseen
+            domains, unseen = self.source.domains or None, self.source.unseen or None
             try:
                 with _neighbours(Path(folder)):
                     program = open_program(name)
-                    if domains:
-                        yield program, domains, unseen
-                    else:
-                        yield program, named_domains(program), unseen or unseen_domains(program)
+                    yield program, Domains.of(program, domains, unseen)
             except AlgolearnError as error:
                 raise type(error)(str(error).replace(folder + os.sep, "")) from None
 
 
 @dataclass(frozen=True)
 class Stored:
-    """Traces that were read once. They are known by their digest."""
+    """Traces that were read once. They are known by their digest.
+
+    With test traces, `train` already lacks the `unseen` domains.
+    """
 
     digest: str
     train: Traces = field(compare=False)
@@ -74,14 +73,10 @@ class Stored:
     unseen: tuple[str, ...]
 
     def make(self, rows: int, test_rows: int, seed: int) -> tuple[Traces, Traces]:
-        train, test = self.train, self.test
-        hidden = np.isin(train.domain.astype(str), self.unseen)
-        if test is None:
-            train, held = hold_out(train[~hidden], seed)
-            test = Traces.concatenate([held, self.train[hidden]]) if hidden.any() else held
-        else:
-            train = train[~hidden]
-        return _thinned(train, rows, seed), _thinned(test, test_rows, seed)
+        if self.test is not None:
+            return _thinned(self.train, rows, seed), _thinned(self.test, test_rows, seed)
+        split = split_traces(self.train, seed, unseen=self.unseen)
+        return _thinned(split.train, rows, seed), _thinned(split.test, test_rows, seed)
 
 
 Data: TypeAlias = Sampled | Stored
@@ -95,7 +90,7 @@ def train_and_test(data: Data, rows: int, test_rows: int, seed: int) -> tuple[Tr
 
 def open_data(source: Source, folder: Path, most_rows: int = 1) -> tuple[Data, dict[str, Any]]:
     """The data, once it has proved usable, and a description that changes whenever it does."""
-    name = source.source if source.source in ALL else str(folder / source.source)
+    name = source.source if source.source in BUILT_IN else str(folder / source.source)
     # The rest is whatever could change without a sample showing it.
     data, rest = (_sampled if names_program(name) else _stored)(source, name, folder)
     train, test = data.make(_PROBE_ROWS, _PROBE_ROWS, 0)
@@ -115,7 +110,7 @@ def _sampled(source: Source, name: str, folder: Path) -> tuple[Data, str]:
     if not all(isinstance(domain, Domain) for domain in source.unseen):
         raise InputError("for a program, unseen lists tables, as in { mean = 0, std = 100 }")
     data = Sampled(source)
-    if name not in ALL:
+    if name not in BUILT_IN:
         file, _, function = (name, "", "") if name.endswith(".py") else name.rpartition(":")
         path = Path(file).resolve()
         with _neighbours(path.parent) as imported:
@@ -123,41 +118,30 @@ def _sampled(source: Source, name: str, folder: Path) -> tuple[Data, str]:
         files = sorted(file for file in {path, *imported} if file.is_relative_to(path.parent))
         contents = tuple((f.relative_to(path.parent).as_posix(), f.read_bytes()) for f in files)
         data = Sampled(replace(source, source=f"{path.name}:{function}"), contents)
-    with data.opened() as (program, domains, unseen):
-        for domain in named_domains(program, domains).values():
+    with data.opened() as (_, domains):
+        for domain in domains.train.values():
             if isinstance(domain, Domain) and domain in source.unseen:
                 raise InputError(f"{domain.name} is both a training domain and an unseen one")
         # A sample would miss a change to one input of a long list.
-        lists = [
-            inputs
-            for group in (domains, unseen)
-            for inputs in (named_domains(program, group) if group else {}).values()
-            if not isinstance(inputs, Domain) and not callable(inputs)
-        ]
-    return data, json.dumps(lists, default=lambda value: np.asarray(value).tolist())
+        return data, plain_text(list(filter(is_list, domains.both.values())))
 
 
 def _stored(source: Source, name: str, folder: Path) -> tuple[Data, str]:
     if source.domains or not all(isinstance(domain, str) for domain in source.unseen):
         raise InputError("traces have their own domains; only unseen may name some of them")
     if not Path(name).exists():
-        raise FileError(f"{name} is no file and no built-in program; {advice(source.source, ALL)}")
+        hint = advice(source.source, BUILT_IN)
+        raise FileError(f"{name} is no file and no built-in program; {hint}")
     train = read_traces(name, **dict(source.columns))
-    test = None
-    if source.test:
-        given = read_traces(folder / source.test, **dict(source.columns))
-        seen = train[~np.isin(train.domain.astype(str), list(map(str, source.unseen)))]
-        test = without_training_runs(Schema.of(train).adopt(given), seen)
-    parts = [train] if test is None else [train, test]
-    known = tuple(str(domain) for part in parts for domain in part.domains)
-    for domain in source.unseen:
-        if domain not in known:
-            raise unknown("domain", domain, known)
     unseen = tuple(map(str, source.unseen))
-    if set(map(str, train.domains)) <= set(unseen):
-        raise InputError("unseen leaves no domain to train on")
-    digest = _digest(*parts)
-    return Stored(digest, train, test, unseen), digest
+    if not source.test:
+        digest = _digest(train)
+        return Stored(digest, train, None, unseen), digest
+    split = split_traces(
+        train, 0, read_traces(folder / source.test, **dict(source.columns)), unseen
+    )
+    digest = _digest(train, split.test)
+    return Stored(digest, split.train, split.test, unseen), digest
 
 
 @contextmanager

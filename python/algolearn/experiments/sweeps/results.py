@@ -58,6 +58,12 @@ class Results:
         """For each source, how far each test domain lies at least from the training rows."""
         return {job.plan["source"]: job.result for job in self.jobs if job.kind == SHIFT}
 
+    @cached_property
+    def choices(self) -> dict[str, list[str]]:
+        """For each source that has any, the choices that its program makes without the model."""
+        trials = (job for job in self.jobs if job.kind == TRIAL and "choices" in job.result)
+        return {job.plan["source"]: job.result["choices"] for job in trials}
+
     def scores(self, candidate: Candidate, metric: str, of: str = "accuracy") -> list[float]:
         """A test score for each repeat, `of` "accuracy" or of "baseline"."""
         if metric not in METRICS:
@@ -114,6 +120,8 @@ class Results:
                     "test_rows": own.get("rows"),
                     "accuracy": own.get("accuracy"),
                     "baseline": own.get("baseline"),
+                    "repeated": own.get("repeated"),
+                    "new_accuracy": own.get("new_accuracy"),
                 }
                 rows.append(trial | scores | job.plan["configuration"])
         return pandas.DataFrame(rows)

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.experiments.learning.training import fit_method
 from algolearn.experiments.sweeps.data import Data, train_and_test
 from algolearn.experiments.sweeps.spaces import fit_arguments
-from algolearn.models.api import fit
 from algolearn.models.network import NetworkModel
-from algolearn.models.rules.model import RULES
 from algolearn.models.scores import evaluate
 from algolearn.shift.estimates import Ruler
 from algolearn.shift.matrix import domain_samples
@@ -43,12 +42,10 @@ def run_trial(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
     if not len(held):
         raise InputError("too few runs: none can be held out for validation")
     method, options = fit_arguments(context.methods[plan["method"]], plan["configuration"])
-    if method != RULES:
-        options["encoder"] = plan["encoder"]
     with warnings.catch_warnings():
         # The details of the history say so too, and are stored.
         warnings.filterwarnings("ignore", "dibe's codes")
-        model = fit(kept, method, seed, **options)
+        model = fit_method(kept, method, seed, {"encoder": plan["encoder"]}, **options)
     result: dict[str, Any] = {"validation": evaluate(model, held).accuracy}
     if left_out is not None:
         return result
@@ -63,6 +60,8 @@ def run_trial(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
         }
         for name, accuracy in scores.by_domain.items()
     }
+    if scores.choices:
+        result["choices"] = scores.choices
     if isinstance(model, NetworkModel):
         curves = model.history.to_dict()["curves"]
         result["curves"] = {name: curves[name] for name in _CURVES if name in curves}
@@ -80,7 +79,7 @@ def measure_shift(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
     for index, name in enumerate(test.domains):
         own = test[np.flatnonzero(decisions & (test.domain_index == index))[:_SHIFT_ROWS]]
         sides = [
-            Traces(part.features, part.state, part.successor, side, part.group_index)
+            _as_domain(part, side)
             for side, part in (("the training rows", pooled), (f"test {name}", own))
         ]
         # A domain with too few runs has no distance, and should not cost the others theirs.
@@ -89,3 +88,14 @@ def measure_shift(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
             if len(samples) == 2:
                 distances[str(name)] = Ruler(threads=1).between(*samples.values()).distance
     return distances
+
+
+def _as_domain(traces: Traces, name: str) -> Traces:
+    """The rows as one domain, in which each group of them is a run."""
+    return traces.replace(
+        domain_names=(name,),
+        domain_index=np.zeros(len(traces), np.int64),
+        run=traces.group_index,
+        run_known=np.ones(len(traces), bool),
+        known_flow=None,
+    )

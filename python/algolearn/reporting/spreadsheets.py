@@ -1,4 +1,4 @@
-"""Tables for people to read, in which a name stays text."""
+"""CSV files in which a name stays text, also when a spreadsheet opens them."""
 
 import csv
 import io
@@ -23,12 +23,6 @@ def write_csv(path: PathLike, header: Sequence[object], rows: Iterable[Sequence[
 def as_written(cell: str) -> str:
     """The text of a cell before `write_csv` guarded it."""
     return cell[1:] if cell[:1] == "'" and cell[1:].lstrip().startswith(_FORMULA_STARTS) else cell
-
-
-def printable(cell: object) -> str:
-    """The cell as text, with any control character spelled out. None is an empty cell."""
-    text = "" if cell is None else str(cell)
-    return text if text.isprintable() else repr(text)
 
 
 def _as_text(cell: object) -> object:

@@ -1,0 +1,179 @@
+"""`learn`: from a program or from traces to models, their scores and their closed-loop runs."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from algolearn.errors import InputError
+from algolearn.experiments.learning.recovering import try_recovery
+from algolearn.experiments.learning.result import (
+    KIND,
+    Learned,
+    file_names,
+    write_findings,
+    write_model,
+)
+from algolearn.experiments.learning.score_tables import score_blocks
+from algolearn.experiments.learning.solving import Trial, run_trials, trial_blocks
+from algolearn.experiments.learning.splits import Domains, Split, split_program, split_traces
+from algolearn.experiments.learning.stages import Stages, unwatched
+from algolearn.experiments.learning.training import fit_method, named_methods
+from algolearn.experiments.sources import AnySource, is_source, open_source, source_files
+from algolearn.folders import OutputFolder
+from algolearn.limits import MAX_STEPS, check_count
+from algolearn.machine.program import Program
+from algolearn.models import refinement
+from algolearn.models.encoders import DEFAULT_ENCODER, encoder_type
+from algolearn.models.model import Model
+from algolearn.models.rules.model import RULES
+from algolearn.models.schema import Schema
+from algolearn.models.scores import evaluate
+from algolearn.reporting.document import Block, Listing
+from algolearn.reporting.text import printable
+from algolearn.sampling.partition import HELD_OUT
+from algolearn.storage import PathLike
+from algolearn.traces import Traces, read_traces
+from algolearn.traces.runs import listed
+
+
+def learn(
+    source: AnySource,
+    methods: Any = None,
+    *,
+    test: Traces | PathLike | None = None,
+    domains: Any = None,
+    unseen: Any = None,
+    columns: Mapping[str, Any] | None = None,
+    rows: int = 8192,
+    seed: int = 0,
+    encoder: str = DEFAULT_ENCODER,
+    steps: int | None = None,
+    device: str = "cpu",
+    balanced: bool = False,
+    refine: bool = False,
+    long: bool = False,
+    max_steps: int = MAX_STEPS,
+    out: PathLike | None = None,
+    stages: Stages = unwatched,
+    show: Callable[[Sequence[Block]], object] | None = None,
+) -> Learned:
+    """Fit each method to the branches of the source, and score it on runs that it has not seen.
+
+    The source is a Program, a function, Traces, a built-in name, "file.py:function" or a path to
+    traces. `methods` are names or `Method`s, by default all that apply. `test` gives the traces to
+    score on, and `columns` the options of `read_traces`.
+
+    A program is sampled for `rows` decisions in each of its `domains`, and the test also sees the
+    `unseen` ones. Inputs on which it raises an exception are left out. The models then run it on
+    fresh inputs, networks on long ones only with `long`. With `refine`, rules are mended on awkward
+    inputs. For traces, `unseen` names the domains to keep out of training.
+
+    `encoder`, `steps`, `device` and `balanced` are as for `fit`. With `out`, the folder is checked
+    before any training, and the result is saved there. `stages` gets the progress of each stage,
+    and `show` each part of the printed result as soon as it is known.
+    """
+    encoder_type(encoder)
+    seed = check_count(seed, "seed", 0)
+    files = [file.resolve() for file in (*source_files(source), *source_files(test))]
+    folder = None if out is None else OutputFolder(out, KIND, files)
+    found = open_source(source, **(columns or {}))
+    given = _test_traces(test, columns or {})
+    if isinstance(found, Program):
+        inputs = Domains.of(found, domains, unseen)
+        with stages(f"sampling {found.name}") as progress:
+            sampling = {"progress": progress, "balanced": balanced}
+            split = split_program(found, inputs, rows, seed, given, max_steps=max_steps, **sampling)
+        origin = _origin(split, test, "other runs")
+    elif domains is not None or refine:
+        raise InputError("--domain and --refine need a program as the source, not traces")
+    elif test is source or (isinstance(test, str | Path) and is_source(Path(test), source)):
+        split = Split(found, found)
+        origin = "the training rows themselves, so the scores say nothing of new runs"
+    else:
+        split = split_traces(
+            found, seed, given, [unseen] if isinstance(unseen, str) else unseen or ()
+        )
+        parts = "runs" if found.run_known.all() else "rows, in blocks of neighbours"
+        origin = _origin(split, test, f"a held-out {HELD_OUT:.0%} of the {parts}")
+
+    train, content = split.train, list[Block]()
+    # What can be refused is refused before any training.
+    Schema.of(train)
+    chosen = named_methods(methods, train)
+
+    def tell(blocks: Sequence[Block]) -> None:
+        content.extend(blocks)
+        if show:
+            show(blocks)
+
+    with folder.replacing(file_names(chosen, train)) if folder else nullcontext() as scratch:
+        tell(_opening(split, origin))
+        network = {"encoder": encoder, "steps": steps, "device": device}
+        # A program's rows were balanced as they were sampled.
+        repeat = balanced and isinstance(found, Traces)
+        models: dict[str, Model] = {}
+        for name, method in chosen.items():
+            with stages(f"training {name}") as progress:
+                if name == RULES and refine and isinstance(found, Program):
+                    models[name] = refinement.refine(found, train, inputs.train, seed=seed)
+                else:
+                    models[name] = fit_method(
+                        train, method, seed, network, balanced=repeat, progress=progress
+                    )
+            if scratch:
+                write_model(models[name], scratch)
+        if RULES in models:
+            tell([Listing("Rules", str(models[RULES]))])
+        scores = {name: evaluate(model, split.test) for name, model in models.items()}
+        tell(score_blocks(scores, train.flow))
+
+        trials, recovery = list[Trial](), None
+        if isinstance(found, Program):
+            trials = run_trials(found, models, inputs, seed, long, max_steps, stages)
+            tell(trial_blocks(trials, list(models), train.flow.choices))
+        else:
+            recovery, blocks = try_recovery(split, models.get(RULES), stages)
+            tell(blocks)
+        solved = {
+            name: {trial.label: trial.shares[name] for trial in trials if name in trial.shares}
+            for name in models
+        }
+        result = Learned(models, scores, solved, recovery, train, split.test, content, files)
+        if scratch:
+            write_findings(result, scratch)
+    return result
+
+
+def _test_traces(test: Traces | PathLike | None, columns: Mapping[str, Any]) -> Traces | None:
+    if test is None or isinstance(test, Traces):
+        return test
+    if not isinstance(test, str | os.PathLike):
+        raise InputError(f"test must be Traces or a path to them, not {type(test).__name__}")
+    return read_traces(test, **columns)
+
+
+def _origin(split: Split, test: Traces | PathLike | None, default: str) -> str:
+    """Words for the traces that are scored."""
+    if test is None:
+        return default
+    name = "the test traces" if isinstance(test, Traces) else str(test)
+    if lost := ", ".join(map(printable, split.repeating)):
+        return f"{name}, less the domains that repeat training runs: {lost}"
+    return name
+
+
+def _opening(split: Split, origin: str) -> list[Block]:
+    train = split.train
+    blocks: list[Block] = [
+        f"Training on {len(train):,} rows of {len(train.feature_names)} features in "
+        f"{len(train.domains)} domain(s). Scoring on {origin}."
+    ]
+    if split.rejected is not None:
+        shares = [f"{share:.1%} of {name}" for name, share in split.rejected.items()]
+        blocks.append(
+            f"The program raises an exception on some inputs ({listed(shares) or 'very few'}). "
+            "They are left out, so no model learns when to raise it, and no score counts them."
+        )
+    return blocks

@@ -1,0 +1,43 @@
+"""Which methods to fit, and how each takes the options that all of them share."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from algolearn.errors import InputError
+from algolearn.models.api import check_method, fit
+from algolearn.models.model import Model
+from algolearn.models.rules.model import RULES
+from algolearn.traces import Traces
+
+if TYPE_CHECKING:
+    from algolearn.methods import Method
+
+
+def named_methods(asked: Any, train: Traces) -> dict[str, "str | Method"]:
+    """One method, several, or by default all that apply. Names may be joined by commas."""
+    if asked is None:
+        from algolearn.models.fitting import applicable_methods
+
+        asked = [*applicable_methods(train), RULES]
+    methods: dict[str, str | Method] = {}
+    for entry in [asked] if isinstance(asked, str) or not isinstance(asked, Iterable) else asked:
+        if isinstance(entry, str):
+            names = [name.strip().lower() for name in entry.split(",")]
+            methods |= {name: check_method(name) for name in names}
+            continue
+        from algolearn.methods import as_method
+
+        method = as_method(entry)
+        if method.name in methods:
+            raise InputError(f"two methods have the name {method.name}")
+        methods[method.name] = method
+    if not methods:
+        raise InputError("there is no method to fit")
+    return methods
+
+
+def fit_method(
+    train: Traces, method: "str | Method", seed: int, network: Mapping[str, Any], **options: Any
+) -> Model:
+    """`fit`, where the options in `network` are passed over for rules, which have none of them."""
+    return fit(train, method, seed, **({} if method == RULES else network), **options)
