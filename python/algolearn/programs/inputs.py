@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 from algolearn.domains import (
     Arguments,
+    Choices,
     Column,
     Distribution,
     Floats,
@@ -14,7 +16,6 @@ from algolearn.domains import (
     Lists,
     Shared,
     Slices,
-    Strings,
 )
 from algolearn.machine.program import Program, algorithm
 
@@ -42,9 +43,9 @@ class Setting:
     def vertex(self) -> Integers:
         return Integers(0, self.size() - 1)
 
-    @property
-    def alphabet(self) -> str:
-        return "AC" if self.corners else "ACGT"
+    def texts(self, length: Distribution) -> Lists:
+        """The benchmark numbers its four letters."""
+        return Lists(Integers(0, 1 if self.corners else 3), length)
 
 
 TRAINING = {
@@ -76,7 +77,9 @@ def target_and_sorted_keys(setting: Setting) -> Arguments:
 
 
 def starts_and_finishes(setting: Setting) -> Arguments:
-    times = Shared("times", Lists(Lists(setting.numbers(), 2, sorted=True), setting.size()))
+    whole_spans = Choices(*combinations([0.0, 1.0, 2.0, 3.0, 4.0], 2))
+    spans = whole_spans if setting.corners else Lists(Floats(), 2, sorted=True)
+    times = Shared("times", Lists(spans, setting.size()))
     return Arguments(Column(times, 0), Column(times, 1))
 
 
@@ -90,16 +93,16 @@ def hits_and_misses(setting: Setting) -> Arguments:
     return Arguments(Lists(setting.numbers(), n), Lists(setting.numbers(), n + 1))
 
 
-def two_strings(setting: Setting) -> Arguments:
-    return Arguments(*(Strings(setting.size(name, 1 / 2), setting.alphabet) for name in "mn"))
+def two_texts(setting: Setting) -> Arguments:
+    return Arguments(*(setting.texts(setting.size(name, 1 / 2)) for name in "mn"))
 
 
 def text_and_pattern(setting: Setting) -> Arguments:
     """The pattern is cut from the text, but in corner cases it may be absent, empty or too long."""
     if setting.corners:
         lengths = setting.size("n", 10 / 16), setting.size("m", 6 / 16) - 1
-        return Arguments(*(Strings(length, setting.alphabet) for length in lengths))
-    text = Shared("text", Strings(setting.size("n", 13 / 16), setting.alphabet))
+        return Arguments(*map(setting.texts, lengths))
+    text = Shared("text", setting.texts(setting.size("n", 13 / 16)))
     return Arguments(text, Slices(text, setting.size("m", 3 / 16)))
 
 
@@ -133,18 +136,33 @@ def sparse_weighted_graph(setting: Setting) -> Arguments:
     return Arguments(setting.graphs(0.04, loops=True, weights=setting.numbers()))
 
 
-def weighted_graph(setting: Setting) -> Arguments:
-    return Arguments(setting.graphs(0.25, loops=True, weights=setting.numbers()))
-
-
 def graph_and_source(setting: Setting) -> Arguments:
     return Arguments(setting.graphs(0.25, loops=True), setting.vertex)
 
 
 def weighted_graph_and_source(setting: Setting) -> Arguments:
-    return Arguments(*weighted_graph(setting).values, setting.vertex)
+    return Arguments(_weighted_graphs(setting), setting.vertex)
 
 
-def weighted_acyclic_graph_and_source(setting: Setting) -> Arguments:
-    graphs = setting.graphs(0.5, directed=True, acyclic=True, weights=setting.numbers())
-    return Arguments(graphs, setting.vertex)
+def signed_graph(setting: Setting) -> Arguments:
+    """In corner cases, half the graphs may have negative weights, and have no cycle."""
+    if setting.corners:
+        return Arguments(Choices(_weighted_graphs(setting), _signed_acyclic_graphs(setting)))
+    return Arguments(_weighted_graphs(setting))
+
+
+def signed_graph_and_source(setting: Setting) -> Arguments:
+    return Arguments(*signed_graph(setting).values, setting.vertex)
+
+
+def acyclic_graph_and_source(setting: Setting) -> Arguments:
+    return Arguments(_signed_acyclic_graphs(setting), setting.vertex)
+
+
+def _weighted_graphs(setting: Setting) -> Graphs:
+    return setting.graphs(0.25, loops=True, weights=setting.numbers())
+
+
+def _signed_acyclic_graphs(setting: Setting) -> Graphs:
+    weights = setting.numbers(-1 if setting.corners else 0, 1)
+    return setting.graphs(0.5, directed=True, acyclic=True, weights=weights)

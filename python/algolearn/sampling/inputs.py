@@ -2,9 +2,10 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import chain, cycle, islice
 from numbers import Number
 from typing import Any
 
@@ -45,7 +46,9 @@ def named_domains(program: Program, domains: Any = None) -> dict[Label, Source]:
             )
         domains = PRESETS["values"].train
     if is_random(domains):
-        domains = {getattr(domains, "name", "inputs"): domains}
+        domains = {
+            domains.name if isinstance(domains, Domain | Distribution) else "inputs": domains
+        }
     if not isinstance(domains, Mapping):
         if not is_list(domains):
             raise InputError(
@@ -101,6 +104,20 @@ def as_arguments(program: Program, entry: Any) -> Sequence[Any]:
     return program.completed(entry if _holds_arguments(program, entry) else (entry,))
 
 
+def informed_by(program: Program, entries: Iterable[Any]) -> Program:
+    """The program for the first of these inputs that is too long to be a sequence of arguments.
+
+    The code may not show how deep its argument is. [(1, 2)] then counts as a list of one pair, and
+    not as one argument (1, 2), because another input is a longer list of pairs.
+    """
+    for entry in entries:
+        if program.required <= 1 and is_list(entry) and len(entry) > len(program.parameters):
+            # Whoever runs a bad input says which one it is.
+            with suppress(InputError):
+                return program.specialize_to([(entry,)])
+    return program
+
+
 def _holds_arguments(program: Program, entry: Any) -> bool:
     """Whether an input is a sequence of arguments, and not itself the first."""
     if not is_list(entry):
@@ -144,7 +161,7 @@ def specialize_for(program: Program, domains: Any) -> Program:
     if given is None:
         return program.specialize_to([([0],)]) if _takes_one_list(program) else program
     signatures = [
-        InputStream(program, name, source, seed=0, shuffle=False).take(_EXAMPLES).signature
+        InputStream(program, name, source, seed=0, shuffle=False).examine()
         for name, source in named_domains(program, given).items()
     ]
     return program.specialize(tuple(map(join, zip(*signatures, strict=True))))
@@ -228,8 +245,8 @@ class InputStream:
                 _draw(name, source, rng) for _ in cycle([0])
             )
         elif is_list(source) and len(source):
-            if is_random(source[0]):
-                raise InputError(f"domain {name!r} is a list of domains. {_HINT}")
+            if any(map(is_random, source)):
+                raise InputError(f"domain {name!r} is a list that holds domains. {_HINT}")
             self.listed = len(source)
             order = rng.permutation(len(source)).tolist() if shuffle else range(len(source))
             self._entries = ((i, source[i]) for i in cycle(order))
@@ -238,6 +255,14 @@ class InputStream:
                 f"domain {name!r} must be a Domain, a distribution, a function of a random "
                 f"generator, or a list of inputs that is not empty, not {source!r}"
             )
+
+    def examine(self) -> Signature:
+        """The types of the next few inputs."""
+        if not self._declared:
+            examples = list(islice(self._entries, _EXAMPLES))
+            self.program = informed_by(self.program, (entry for _, entry in examples))
+            self._entries = chain(examples, self._entries)
+        return self.take(_EXAMPLES).signature
 
     def arguments(self, count: int) -> list[tuple[Any, ...]]:
         """The next inputs, as tuples of arguments."""

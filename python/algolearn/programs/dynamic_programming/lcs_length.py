@@ -1,10 +1,12 @@
-from algolearn.programs.inputs import clrs, two_strings
+from collections.abc import Sequence
+
+from algolearn.programs.inputs import clrs, two_texts
 
 DIAGONAL, UP, LEFT = 0, 1, 2
 
 
-@clrs(two_strings)
-def lcs_length(x: str, y: str) -> tuple[list[list[int]], list[list[int]]]:
+@clrs(two_texts)
+def lcs_length(x: Sequence[object], y: Sequence[object]) -> tuple[list[list[int]], list[list[int]]]:
     """The longest common subsequence of x[:i] and y[:j] has length[i][j] letters.
 
     arrow[i][j] points to the cell that this length comes from.

@@ -1,9 +1,9 @@
 from math import inf
 
-from algolearn.programs.inputs import clrs, weighted_graph_and_source
+from algolearn.programs.inputs import clrs, signed_graph_and_source
 
 
-@clrs(weighted_graph_and_source)
+@clrs(signed_graph_and_source)
 def bellman_ford(graph: list[list[float]], source: int) -> tuple[list[float], list[int]]:
     """Distances and the tree of shortest paths: relax every edge until none shortens a path."""
     n = len(graph)

@@ -1,10 +1,10 @@
 from math import inf
 
 from algolearn.programs.graphs.topological_sort import topological_sort
-from algolearn.programs.inputs import clrs, weighted_acyclic_graph_and_source
+from algolearn.programs.inputs import acyclic_graph_and_source, clrs
 
 
-@clrs(weighted_acyclic_graph_and_source)
+@clrs(acyclic_graph_and_source)
 def dag_shortest_paths(graph: list[list[float]], source: int) -> tuple[list[float], list[int]]:
     """Distances and the tree of shortest paths, by relaxing the edges in topological order."""
     n = len(graph)

@@ -1,9 +1,9 @@
 from math import inf
 
-from algolearn.programs.inputs import clrs, weighted_graph
+from algolearn.programs.inputs import clrs, signed_graph
 
 
-@clrs(weighted_graph)
+@clrs(signed_graph)
 def floyd_warshall(graph: list[list[float]]) -> tuple[list[list[float]], list[list[int]]]:
     """The shortest path from i to j has distance[i][j], and reaches j from parent[i][j].
 

@@ -6,7 +6,7 @@ from algolearn.programs.sorting.ordering import sorted_positions
 
 @clrs(starts_and_finishes)
 def activity_selector(start: list[float], finish: list[float]) -> list[int]:
-    """As many activities as can be held one after another: always the next to finish."""
+    """The most activities that do not overlap, if each takes some time: always the next to end."""
     selected = []
     free_from = -inf
     for activity in sorted_positions(finish):

@@ -1,1 +1,1 @@
-"""The CLRS benchmark's string matchers."""
+"""The CLRS benchmark's string matchers. A text is a string, or a list of numbered letters."""

@@ -1,8 +1,10 @@
+from collections.abc import Sequence
+
 from algolearn.programs.inputs import clrs, text_and_pattern
 
 
 @clrs(text_and_pattern)
-def kmp_matcher(text: str, pattern: str) -> int:
+def kmp_matcher(text: Sequence[object], pattern: Sequence[object]) -> int:
     """Where the pattern first occurs, or else the length of the text (Knuth, Morris and Pratt)."""
     if not pattern:
         return 0
@@ -18,7 +20,7 @@ def kmp_matcher(text: str, pattern: str) -> int:
     return len(text)
 
 
-def prefix_function(pattern: str) -> list[int]:
+def prefix_function(pattern: Sequence[object]) -> list[int]:
     """For each q, the length of the longest proper prefix of pattern[: q + 1] that also ends it."""
     border = [0] * len(pattern)
     k = 0

@@ -1,8 +1,10 @@
+from collections.abc import Sequence
+
 from algolearn.programs.inputs import clrs, text_and_pattern
 
 
 @clrs(text_and_pattern)
-def naive_string_matcher(text: str, pattern: str) -> int:
+def naive_string_matcher(text: Sequence[object], pattern: Sequence[object]) -> int:
     """Where the pattern first occurs, or else the length of the text. Every shift is tried."""
     for shift in range(len(text) - len(pattern) + 1):
         matched = 0

@@ -57,7 +57,7 @@ class Floats(Distribution):
 
     def check(self) -> None:
         for bound in self.bounds:
-            if not isinstance(bound, Real) or not abs(bound) < 2**1023:  # type: ignore[operator]
+            if not isinstance(bound, Real) or not abs(bound) < 2**1023:
                 raise InputError(f"a bound of Floats must be a finite number, not {bound!r}")
         if self.low > self.high:
             raise InputError(f"the low bound of {self} lies above its high bound")
