@@ -19,7 +19,7 @@ from algolearn.models.alignment import Alignment
 from algolearn.models.model import Model, check_model
 from algolearn.models.rules.model import RuleModel
 from algolearn.models.rules.native import NativeRules
-from algolearn.sampling.inputs import as_arguments
+from algolearn.sampling.inputs import as_arguments, informed_by
 from algolearn.traces import ControlFlow
 from algolearn.traces.columns import Features
 
@@ -175,7 +175,7 @@ def solve(
         raise InputError(f"expected a list of inputs, not {inputs!r}")
     if not (inputs := list(inputs)):
         raise InputError("there is no input to run")
-    program = as_program(program)
+    program = informed_by(as_program(program), inputs)
     entries = [as_arguments(program, entry) for entry in inputs]
     driver = _Driver(program.specialize_to(entries), model, max_steps)
     outcomes: list[Outcome] = []
