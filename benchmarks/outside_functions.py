@@ -119,9 +119,12 @@ def varied(rng, value):
 
 
 def modules_of(package):
-    root = importlib.import_module(package)
-    names = [found.name for found in pkgutil.walk_packages(root.__path__, f"{package}.")]
-    return [importlib.import_module(name) for name in sorted(names)]
+    """Those that Python itself can import."""
+    root, modules = importlib.import_module(package), []
+    for found in pkgutil.walk_packages(root.__path__, f"{package}."):
+        with suppress(ImportError):
+            modules.append(importlib.import_module(found.name))
+    return modules
 
 
 def select(package="algorithms"):

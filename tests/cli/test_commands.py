@@ -123,14 +123,14 @@ def test_run_with_several_arguments_or_none(command, root):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("learn quicksort", "did you mean quick_sort"),
+        ("learn quik_sort", "did you mean quick_sort"),
         ("learn quick_sort --domain 0,-1", "std must not be negative"),
         ("learn quick_sort --domain wide", "neither two or four numbers"),
         ("learn quick_sort --rows 9 -m magic", "magic"),
         ("learn quick_sort --test nowhere", "no file or folder nowhere"),
         ("learn quick_sort --rows 9 --out p.py", "cannot make the folder p.py"),
         ("learn p.py:endless", "p.py, line 2: the run took more than"),
-        ("learn p.py:halves", "p.py, line 5: division by zero"),
+        ("run p.py:halves 1 2", "p.py, line 5: division by zero"),
         ("learn p.py:absent", "it defines endless, halves"),
         ("learn broken.py:f", "broken.py, line 2: NameError"),
         ("sample nowhere.py:f", "no file nowhere.py"),

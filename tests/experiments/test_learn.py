@@ -84,6 +84,7 @@ def test_every_score_names_the_choices_made_without_the_model(tmp_path):
     assert [title.split()[0] for title in named] == ["Accuracy", "Inputs"]
     model = al.load_model(tmp_path / "rules.model")
     assert al.evaluate(model, result.test).choices == (choice,)
+    assert choice in repr(al.solve(knapsack, model, [([1, 2], [3, 4], 2)]))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import pytest
 from sweep_cases import INPUTS, PROGRAM, STUDY, TINY, rows_of, write_study
 
 import algolearn as al
-from algolearn.experiments.sweeps import driver, trial
+from algolearn.experiments.learning import training
+from algolearn.experiments.sweeps import driver
 from algolearn.experiments.sweeps.data import open_data
 from algolearn.experiments.sweeps.store import reading
 from algolearn.experiments.sweeps.study import Source
@@ -80,7 +81,7 @@ def test_leaving_one_domain_out_chooses_by_the_domains_left_out(tmp_path, monkey
         fitted.append(traces.domains)
         return al.fit(traces, *arguments, **options)
 
-    monkeypatch.setattr(trial, "fit", spy)
+    monkeypatch.setattr(training, "fit", spy)
     domains = [{"mean": mean} for mean in (0, 50, 100)]
     study = TINY | {"sources": {"insertion_sort": {"domains": domains}}, "repeats": 1}
     results = al.sweep(study | {"selection": "leave-one-domain-out"}, tmp_path / "r.sqlite")
@@ -105,7 +106,7 @@ def test_a_trial_that_fails_is_recorded_and_the_rest_go_on(tmp_path):
 def test_only_retry_runs_a_failed_trial_again(tmp_path, monkeypatch):
     out = tmp_path / "r.sqlite"
     with monkeypatch.context() as broken:
-        broken.setattr(trial, "fit", lambda *_, **__: 1 / 0)
+        broken.setattr(training, "fit", lambda *_, **__: 1 / 0)
         al.sweep(TINY, out)
     assert {job.error for job in trials(al.sweep(TINY, out))} == {
         "ZeroDivisionError: division by zero"
@@ -164,7 +165,8 @@ def test_stored_traces_keep_whole_runs_and_unseen_domains_out_of_training(tmp_pa
     domains = {"a": al.Domain(), "b": al.Domain(50), "c": al.Domain(99)}
     al.sample_runs(al.programs.insertion_sort, domains, 20, seed=0).save(tmp_path / "t")
     data, description = open_data(Source("t", unseen=("c",)), tmp_path)
-    train, test = data.make(100, 30, seed=3)
+    split = data.make(100, 30, seed=3)
+    train, test = split.train, split.test
     assert (description["training"], description["unseen"]) == (["a", "b"], ["c"])
     assert not runs(train) & runs(test)
     assert np.bincount(train.domain_index[train.branching]).tolist() == [100, 100]
@@ -207,3 +209,18 @@ def test_the_command_fails_if_nothing_succeeds(shell, tmp_path):
     )
     code, printed = shell("sweep", "s.toml")
     assert code and "at least 2 training domains" in printed
+
+
+def test_a_program_with_infinities_choices_and_rejected_inputs(inline, tmp_path):
+    (tmp_path / "p.py").write_text(
+        "import math, algolearn as al\n"
+        "@al.algorithm(domains={'a': lambda rng: rng.choice([-1, 2.5, 7, math.inf], 2)})\n"
+        "def f(a):\n"
+        "    if a[0] < 0:\n        raise ValueError\n"
+        "    return min(a) if a[0] < a[1] else 0\n"
+    )
+    study = TINY | {"sources": [str(tmp_path / "p.py")], "encoders": "raw", "repeats": 1}
+    frame = al.sweep(study, tmp_path / "r.sqlite").to_frame()
+    assert set(frame.status) == {"done"} and frame.repeated.min() > 0
+    text = str(al.report(tmp_path / "r.sqlite"))
+    assert "not learned: min(a)" in text and "raises an exception on some inputs" in text

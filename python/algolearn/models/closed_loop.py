@@ -117,6 +117,8 @@ class Outcomes:
     """The outcome of each input, in order."""
 
     runs: list[Outcome] = field(repr=False)
+    # The program's calls, such as `min(x, y)`, that chose among values without the model.
+    choices: tuple[str, ...] = ()
 
     @property
     def solved(self) -> float:
@@ -128,7 +130,9 @@ class Outcomes:
         return dict(Counter(run.status for run in self.runs))
 
     def __repr__(self) -> str:
-        return f"<Outcomes: {', '.join(f'{n:,} {status}' for status, n in self.counts.items())}>"
+        counts = ", ".join(f"{n:,} {status}" for status, n in self.counts.items())
+        given = f"; chosen without the model: {'; '.join(self.choices)}" if self.choices else ""
+        return f"<Outcomes: {counts}{given}>"
 
 
 def run(
@@ -186,7 +190,7 @@ def solve(
 
     for start in range(0, len(entries), _BATCH):
         outcomes += driver.run(entries[start : start + _BATCH], report)
-    return Outcomes(outcomes)
+    return Outcomes(outcomes, program.choices)
 
 
 @lru_cache(maxsize=16)

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError
-from algolearn.machine.arguments import is_list
 from algolearn.machine.program import Program
 from algolearn.rows import number_rows
-from algolearn.sampling.inputs import Source, named_domains
+from algolearn.sampling.inputs import Source, is_random, named_domains
 from algolearn.sampling.sampler import Progress, sample
 from algolearn.traces.columns import Indices, Label, comparable, respellings
 from algolearn.traces.traces import Traces
@@ -81,7 +80,7 @@ def sample_train_and_test(
     """Traces of `domains` to train on, and traces of other runs of those and of `unseen`."""
     known = named_domains(program, domains)
     other = named_domains(program, unseen) if unseen else {}
-    fresh = not any(map(is_list, known.values()))
+    fresh = all(map(is_random, known.values()))
     tested = known | other if fresh else other
     total = rows * (len(known) + len(tested))
 
@@ -109,7 +108,7 @@ def _inputs(traces: Traces, sources: Mapping[Label, Source]) -> list[object]:
     @cache
     def identity(domain: int, run: int) -> object:
         source: Any = sources[traces.domains[domain]]
-        return plain_text(source[run]) if is_list(source) else (traces.domains[domain], run)
+        return (traces.domains[domain], run) if is_random(source) else plain_text(source[run])
 
     return list(map(identity, traces.domain_index.tolist(), traces.run.tolist()))
 

@@ -47,7 +47,12 @@ class _Attempt:
 
     @property
     def size(self) -> int:
-        return self.count if self.find is _plain else self.count + 1
+        return self.count if self.find in (_alike, _plain) else self.count + 1
+
+
+def _alike(table: Table, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
+    if table.alike_pairs:
+        yield from fitting_formulas(table.alike, wanted, others, atoms)
 
 
 def _plain(table: Table, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
@@ -95,14 +100,24 @@ _ATTEMPTS = (
 )
 
 
+def _attempts(table: Table) -> list[_Attempt]:
+    """A program's operands are columns, so its conditions need no term and no threshold."""
+    if not table.compiled:
+        return list(_ATTEMPTS)
+    plain = [_Attempt(_plain, atoms) for atoms in range(1, MAX_SIZE + 1)]
+    if len(set(table.real)) < 2:
+        return plain
+    # Programs seldom compare an integer with a real, so that counts as more than one comparison.
+    alike = [_Attempt(_alike, attempt.count) for attempt in plain]
+    return sorted(alike + plain, key=lambda x: x.count + 1.5 * (x.find is _plain))
+
+
 def exact_rule(table: Table, reach: Reach, seed: int) -> Rule | None:
     """The search runs on some rows of each class, joined by any that its result gets wrong."""
     attempts = [
         attempt
-        for attempt in _ATTEMPTS
-        if attempt.size <= reach.size
-        and (reach.deep or attempt != _DEEP)
-        and (attempt.find is _plain or not table.compiled)
+        for attempt in _attempts(table)
+        if attempt.size <= reach.size and (reach.deep or attempt != _DEEP)
     ]
     rng = np.random.default_rng(seed)
     groups = [np.flatnonzero(table.classes == label) for label in np.unique(table.classes)]

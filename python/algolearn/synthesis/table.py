@@ -109,6 +109,15 @@ class Table:
         return Comparisons(self.plain_pairs, self.features)
 
     @cached_property
+    def alike_pairs(self) -> Pairs:
+        """The plain pairs, but for those of an integer feature and a real one."""
+        return [p for p in self.plain_pairs if len({self.real[j] for j in columns_of(*p)}) < 2]
+
+    @cached_property
+    def alike(self) -> Comparisons:
+        return Comparisons(self.alike_pairs, self.features)
+
+    @cached_property
     def bounded(self) -> Comparisons:
         return Comparisons(self.plain_pairs + self.bounds, self.features)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from algolearn.errors import InputError
 from algolearn.experiments.learning.recovering import try_recovery
+from algolearn.experiments.learning.rejection import rejection_note
 from algolearn.experiments.learning.result import (
     KIND,
     Learned,
@@ -35,7 +36,6 @@ from algolearn.reporting.text import printable
 from algolearn.sampling.partition import HELD_OUT
 from algolearn.storage import PathLike
 from algolearn.traces import Traces, read_traces
-from algolearn.traces.runs import listed
 
 
 def learn(
@@ -171,9 +171,5 @@ def _opening(split: Split, origin: str) -> list[Block]:
         f"{len(train.domains)} domain(s). Scoring on {origin}."
     ]
     if split.rejected is not None:
-        shares = [f"{share:.1%} of {name}" for name, share in split.rejected.items()]
-        blocks.append(
-            f"The program raises an exception on some inputs ({listed(shares) or 'very few'}). "
-            "They are left out, so no model learns when to raise it, and no score counts them."
-        )
+        blocks.append(rejection_note(split.rejected))
     return blocks

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError, RunError
-from algolearn.machine.arguments import is_list
 from algolearn.machine.program import Program
-from algolearn.sampling.inputs import InputStream, Source
+from algolearn.reporting.text import printable
+from algolearn.sampling.inputs import InputStream, Source, is_random
 from algolearn.traces.columns import Label
+from algolearn.traces.runs import listed
 
 RAISED = "raised"
 # So many inputs of a domain are tried, and it must have this share that the program accepts.
@@ -32,6 +33,16 @@ def steps_unless_rejected(program: Program, arguments: Arguments, max_steps: int
         return None
 
 
+def rejection_note(shares: Mapping[Label, float] | None = None) -> str:
+    """What stands beside the scores of a program that rejects these shares of its domains."""
+    parts = [f"{share:.1%} of {printable(name)}" for name, share in (shares or {}).items()]
+    which = f" ({listed(parts)})" if parts else ""
+    return (
+        f"The program raises an exception on some inputs{which}. They are left out, so no model "
+        "learns when to raise it, and no score counts them."
+    )
+
+
 def accepted_domains(
     program: Program, domains: Mapping[Label, Source], max_steps: int
 ) -> tuple[dict[Label, Source], dict[Label, float]]:
@@ -42,13 +53,13 @@ def accepted_domains(
         stream = InputStream(program, name, source, seed=0, shuffle=False)
         tried = stream.arguments(stream.listed or _PROBES)
         accepted = [x for x in tried if steps_unless_rejected(program, x, max_steps) is not None]
-        if len(accepted) < (1 if is_list(source) else _LEAST_ACCEPTED * len(tried)):
+        if len(accepted) < (_LEAST_ACCEPTED * len(tried) if is_random(source) else 1):
             raise InputError(
                 f"{program.name} raises an exception on {len(tried) - len(accepted):,} of "
                 f"{len(tried):,} inputs of domain {name!r}, so too few runs end to learn from; "
                 "give it domains of inputs that it accepts"
             )
-        kept[name] = accepted if is_list(source) else _Accepted(program, name, source, max_steps)
+        kept[name] = _Accepted(program, name, source, max_steps) if is_random(source) else accepted
         if len(accepted) < len(tried):
             rejected[name] = 1 - len(accepted) / len(tried)
     return kept, rejected

@@ -7,7 +7,6 @@ from algolearn.errors import RunError
 from algolearn.experiments.learning.rejection import steps_unless_rejected
 from algolearn.experiments.learning.splits import Domains
 from algolearn.experiments.learning.stages import Stages
-from algolearn.machine.arguments import is_list
 from algolearn.machine.program import Program
 from algolearn.models.closed_loop import Outcome, solve
 from algolearn.models.model import Model
@@ -16,7 +15,7 @@ from algolearn.models.scores import choices_note
 from algolearn.reporting.document import Block
 from algolearn.reporting.table import Table, floored_percent
 from algolearn.sampling import Domain
-from algolearn.sampling.inputs import InputStream, Source, specialize_for
+from algolearn.sampling.inputs import InputStream, Source, is_random, specialize_for
 
 # Inputs at each length, and for each domain of a program that has its own.
 _LENGTHS = {20: 200, 64: 100, 1000: 20}
@@ -34,8 +33,10 @@ class Trial:
     shares: dict[str, float] = field(default_factory=dict)
     # For each model, its first run that is not solved.
     failures: dict[str, Outcome] = field(default_factory=dict)
-    # Why no model ran, if the program itself has no output for these inputs.
-    problem: str | None = None
+    # Says so if the program itself has no output for some of the inputs, which then do not count.
+    remark: str | None = None
+    # Whether a network was spared these inputs.
+    too_long: bool = False
 
 
 def run_trials(
@@ -55,11 +56,11 @@ def run_trials(
         try:
             steps = [steps_unless_rejected(program, x, max_steps) for x in drawn]
         except RunError:
-            trials.append(Trial(label, len(drawn), problem="the program itself fails"))
+            trials.append(Trial(label, len(drawn), remark="the program itself fails"))
             continue
         inputs = [x for x, taken in zip(drawn, steps, strict=True) if taken is not None]
         if not inputs:
-            trials.append(Trial(label, len(drawn), problem="the program rejects them"))
+            trials.append(Trial(label, len(drawn), remark="the program rejects them"))
             continue
         short = max(taken or 0 for taken in steps) <= _NETWORK_STEPS
         shares, failures = {}, {}
@@ -70,7 +71,11 @@ def run_trials(
                 shares[name] = outcomes.solved
                 if failed := next((run for run in outcomes.runs if not run.solved), None):
                     failures[name] = failed
-        trials.append(Trial(label, len(inputs), shares, failures))
+        rejected = len(drawn) - len(inputs)
+        remark = f"the program rejects {rejected} more" if rejected else None
+        trials.append(
+            Trial(label, len(inputs), shares, failures, remark, too_long=len(shares) < len(models))
+        )
     return trials
 
 
@@ -84,7 +89,7 @@ def _kinds_of_input(domains: Domains) -> dict[str, tuple[Source, int]]:
     kinds = {}
     for name, source in domains.both.items():
         # A list has no fresh inputs, so the label says that these were seen.
-        seen = name in domains.train and is_list(source)
+        seen = name in domains.train and not is_random(source)
         kinds[f"{name} (trained on)" if seen else str(name)] = source, _OWN_INPUTS
     return kinds
 
@@ -92,7 +97,7 @@ def _kinds_of_input(domains: Domains) -> dict[str, tuple[Source, int]]:
 def trial_blocks(trials: list[Trial], methods: list[str], choices: tuple[str, ...]) -> list[Block]:
     rows = [
         [
-            f"{trial.label}: {trial.problem}" if trial.problem else trial.label,
+            f"{trial.label}: {trial.remark}" if trial.remark else trial.label,
             trial.count,
             *(floored_percent(trial.shares.get(name)) for name in methods),
         ]
@@ -101,7 +106,7 @@ def trial_blocks(trials: list[Trial], methods: list[str], choices: tuple[str, ..
     title = "Inputs solved when the model takes every branch (%)"
     header = ["inputs", "count", *methods]
     blocks: list[Block] = [Table(title, header, rows, note=choices_note(choices))]
-    if any(len(trial.shares) < len(methods) and not trial.problem for trial in trials):
+    if any(trial.too_long for trial in trials):
         blocks.append("Networks run the long inputs only with --long.")
     for name in methods:
         if failed := next((t.failures[name] for t in trials if name in t.failures), None):

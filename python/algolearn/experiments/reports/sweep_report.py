@@ -6,6 +6,7 @@ from functools import partial
 from statistics import fmean
 
 from algolearn.errors import InputError
+from algolearn.experiments.learning.rejection import rejection_note
 from algolearn.experiments.reports.document import (
     TEST_COLUMNS,
     Picture,
@@ -48,6 +49,8 @@ def sweep_report(results: Results, against: str | None = None, metric: str = "wo
         f"Figures are means over {study['repeats']} repeat(s), with 95% intervals."
     )
     notes += [f"{source}: {choices_note(own)}" for source, own in results.choices.items()]
+    rejecting = dict.fromkeys(job.plan["source"] for job in trials if job.result.get("rejects"))
+    notes += [f"{source}: {rejection_note()}" for source in rejecting]
     tables = [
         _accuracy(results, groups),
         new_rows(results),

@@ -16,15 +16,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from algolearn.errors import AlgolearnError, FileError, InputError, advice
-from algolearn.experiments.learning.splits import Domains, split_program, split_traces
+from algolearn.experiments.learning.splits import Domains, Split, split_program, split_traces
 from algolearn.experiments.sources import names_program, open_program
 from algolearn.experiments.sweeps.study import Source
 from algolearn.limits import check_table
-from algolearn.machine.arguments import is_list
 from algolearn.machine.program import Program
 from algolearn.models.schema import Schema
 from algolearn.programs import BUILT_IN
 from algolearn.sampling import Domain
+from algolearn.sampling.inputs import is_random
 from algolearn.sampling.partition import plain_text
 from algolearn.traces import Traces, read_traces
 
@@ -39,10 +39,10 @@ class Sampled:
     source: Source
     files: tuple[tuple[str, bytes], ...] = ()
 
-    def make(self, rows: int, test_rows: int, seed: int) -> tuple[Traces, Traces]:
+    def make(self, rows: int, test_rows: int, seed: int) -> Split:
         with self.opened() as (program, domains):
             split = split_program(program, domains, max(rows, test_rows), seed, threads=1)
-        return _thinned(split.train, rows, seed), _thinned(split.test, test_rows, seed)
+        return _thinned_split(split, rows, test_rows, seed)
 
     @contextmanager
     def opened(self) -> Iterator[tuple[Program, Domains]]:
@@ -72,18 +72,19 @@ class Stored:
     test: Traces | None = field(compare=False)
     unseen: tuple[str, ...]
 
-    def make(self, rows: int, test_rows: int, seed: int) -> tuple[Traces, Traces]:
-        if self.test is not None:
-            return _thinned(self.train, rows, seed), _thinned(self.test, test_rows, seed)
-        split = split_traces(self.train, seed, unseen=self.unseen)
-        return _thinned(split.train, rows, seed), _thinned(split.test, test_rows, seed)
+    def make(self, rows: int, test_rows: int, seed: int) -> Split:
+        if self.test is None:
+            split = split_traces(self.train, seed, unseen=self.unseen)
+        else:
+            split = Split(self.train, self.test)
+        return _thinned_split(split, rows, test_rows, seed)
 
 
 Data: TypeAlias = Sampled | Stored
 
 
 @lru_cache(maxsize=1)
-def train_and_test(data: Data, rows: int, test_rows: int, seed: int) -> tuple[Traces, Traces]:
+def train_and_test(data: Data, rows: int, test_rows: int, seed: int) -> Split:
     """Trials come in an order in which neighbours share their data."""
     return data.make(rows, test_rows, seed)
 
@@ -93,7 +94,8 @@ def open_data(source: Source, folder: Path, most_rows: int = 1) -> tuple[Data, d
     name = source.source if source.source in BUILT_IN else str(folder / source.source)
     # The rest is whatever could change without a sample showing it.
     data, rest = (_sampled if names_program(name) else _stored)(source, name, folder)
-    train, test = data.make(_PROBE_ROWS, _PROBE_ROWS, 0)
+    probe = data.make(_PROBE_ROWS, _PROBE_ROWS, 0)
+    train, test = probe.train, probe.test
     unseen = Schema.of(train).unseen(test.domains)
     if isinstance(data, Sampled):
         check_table(most_rows * len(test.domains), len(test.feature_names))
@@ -123,7 +125,7 @@ def _sampled(source: Source, name: str, folder: Path) -> tuple[Data, str]:
             if isinstance(domain, Domain) and domain in source.unseen:
                 raise InputError(f"{domain.name} is both a training domain and an unseen one")
         # A sample would miss a change to one input of a long list.
-        return data, plain_text(list(filter(is_list, domains.both.values())))
+        return data, plain_text([own for own in domains.both.values() if not is_random(own)])
 
 
 def _stored(source: Source, name: str, folder: Path) -> tuple[Data, str]:
@@ -163,6 +165,11 @@ def _neighbours(folder: Path) -> Iterator[list[Path]]:
     finally:
         files += [Path(module.__file__) for module in take().values() if module.__file__]
         sys.modules.update(hidden)
+
+
+def _thinned_split(split: Split, rows: int, test_rows: int, seed: int) -> Split:
+    train, test = _thinned(split.train, rows, seed), _thinned(split.test, test_rows, seed)
+    return replace(split, train=train, test=test)
 
 
 def _thinned(traces: Traces, most: int, seed: int) -> Traces:

@@ -34,7 +34,8 @@ class Context(NamedTuple):
 def run_trial(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
     """Fit one configuration with one seed. A trial that leaves a domain out never sees the test."""
     seed, left_out = plan["seed"], plan["left_out"]
-    train, test = train_and_test(context.data, plan["rows"], context.test_rows, seed)
+    split = train_and_test(context.data, plan["rows"], context.test_rows, seed)
+    train, test = split.train, split.test
     kept, held = train.split(VALIDATION, seed)
     if left_out is not None:
         kept = kept[kept.domain.astype(str) != left_out]
@@ -62,6 +63,8 @@ def run_trial(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
     }
     if scores.choices:
         result["choices"] = scores.choices
+    if split.rejected is not None:
+        result["rejects"] = True
     if isinstance(model, NetworkModel):
         curves = model.history.to_dict()["curves"]
         result["curves"] = {name: curves[name] for name in _CURVES if name in curves}
@@ -72,7 +75,8 @@ def run_trial(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
 def measure_shift(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
     """The Jensen-Shannon distance of each test domain's decisions from all those of training."""
     seed = plan["seed"]
-    train, test = train_and_test(context.data, plan["rows"], context.test_rows, seed)
+    split = train_and_test(context.data, plan["rows"], context.test_rows, seed)
+    train, test = split.train, split.test
     rng, distances = np.random.default_rng(seed), {}
     pooled = train[rng.permutation(np.flatnonzero(train.branching))[:_SHIFT_ROWS]]
     decisions = np.isin(test.state, train.flow.branching)
