@@ -27,7 +27,9 @@ from algolearn.models.scores import Scores, evaluate
 from algolearn.recovery.recover import recover
 from algolearn.sampling import PRESETS, Domain, sample, sample_runs, trace
 from algolearn.sampling.checks import check_modular, check_structural
+from algolearn.sampling.record import record
 from algolearn.traces import Traces, read_traces
+from algolearn.traces.log import Log
 from algolearn.traces.runs import reconstruct
 from algolearn.version import __version__ as __version__
 
@@ -55,6 +57,7 @@ __all__ = [
     "InputError",
     "Learned",
     "LimitError",
+    "Log",
     "Model",
     "Program",
     "RunError",
@@ -82,6 +85,7 @@ __all__ = [
     "programs",
     "read_traces",
     "reconstruct",
+    "record",
     "recover",
     "refine",
     "report",

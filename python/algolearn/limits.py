@@ -18,6 +18,10 @@ MAX_CLASSES = 8_192
 MAX_BATCH_ROWS = 1 << 20
 MAX_THREADS = 1_024
 MAX_BYTES = 8 << 30
+MAX_LOG_STEPS = 10_000_000
+MAX_LOG_NESTING = 32
+MAX_LOG_BYTES = 1 << 30
+MAX_RECORDED_STEPS = 100_000
 
 
 def check_memory(size: int, what: str) -> None:

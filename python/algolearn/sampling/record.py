@@ -1,0 +1,127 @@
+"""`record`: the log of any Python function, on listed or drawn inputs."""
+
+import copy
+import hashlib
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from algolearn.errors import InputError
+from algolearn.limits import MAX_LOG_STEPS, MAX_RECORDED_STEPS, check_count
+from algolearn.machine.arguments import is_list
+from algolearn.machine.program import Program
+from algolearn.sampling.distributions.base import Distribution
+from algolearn.sampling.distributions.sequences import Arguments
+from algolearn.sampling.domains import PRESETS, Domain
+from algolearn.sampling.inputs import _draw, is_random, named_domains
+from algolearn.sampling.recorder import Recorder
+from algolearn.traces.log import Log
+from algolearn.traces.seeds import seed_or_fresh
+from algolearn.traces.steps import check_log, distinct_names
+
+_DEFAULT_RUNS = 100
+
+
+def record(
+    function: Callable[..., Any],
+    inputs: Any = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    *,
+    max_steps: int = MAX_RECORDED_STEPS,
+) -> Log:
+    """Run the function on copies of its inputs, and log its memory before each statement.
+
+    `inputs` is a list of argument tuples, or domains in any form that `sample` takes. Each domain
+    gives `runs` runs, by default 100, and a list gives at most that many, by default all. A run
+    that raises an exception is logged up to there. One that passes `max_steps` is cut.
+    """
+    if not callable(function):
+        raise InputError(f"expected a function to record, not {function!r}")
+    sources = _sources(function, inputs)
+    runs, seed = None if runs is None else check_count(runs, "runs"), seed_or_fresh(seed)
+    if runs and runs > MAX_LOG_STEPS and any(map(is_random, sources.values())):
+        check_log(runs, 0)
+    plain = function.function if isinstance(function, Program) else function
+    name = getattr(plain, "__name__", repr(plain))
+    try:
+        signature = inspect.signature(plain)
+    except ValueError:
+        raise InputError(f"{name} is not written in Python, so it cannot be recorded") from None
+    package = str(getattr(getattr(plain, "func", plain), "__module__", "")).partition(".")[0]
+    recorder = Recorder(package, check_count(max_steps, "max_steps"))
+    domains: list[str] = []
+    for domain, source in sources.items():
+        for number, entry in enumerate(_entries(domain, source, runs, seed)):
+            try:
+                arguments = copy.deepcopy(_arguments(signature, entry, source))
+            except (TypeError, RecursionError) as error:
+                raise InputError(
+                    f"input {number} of domain {domain!r} does not suit {name}{signature}: {error}"
+                ) from None
+            recorder.run(plain, arguments)
+            domains += [domain] * (len(recorder) - len(domains))
+    if not domains:
+        raise InputError(f"{name} ran no statement of a Python function, so there is no log")
+    return recorder.log(None if list(sources) == ["inputs"] else tuple(domains))
+
+
+def _sources(function: Callable[..., Any], inputs: Any) -> dict[str, Any]:
+    """The domains by name."""
+    if inputs is None and isinstance(function, Program):
+        inputs = named_domains(function)
+    if inputs is None:
+        inputs = PRESETS["values"].train
+    if is_random(inputs):
+        inputs = [inputs]
+    if isinstance(inputs, Iterator):
+        inputs = list(inputs)
+    if not (is_list(inputs) or isinstance(inputs, Mapping)) or not len(inputs):
+        raise InputError(f"expected a list of inputs that is not empty, or domains, not {inputs!r}")
+    if isinstance(inputs, Mapping):
+        return {str(name): source for name, source in inputs.items()}
+    if not all(map(is_random, inputs)):
+        return {"inputs": inputs}
+    names = (x.name if isinstance(x, Domain | Distribution) else "inputs" for x in inputs)
+    return dict(zip(distinct_names(names), inputs, strict=True))
+
+
+def _entries(name: str, source: Any, runs: int | None, seed: int) -> Iterator[Any]:
+    """The inputs of one domain. They depend on the seed and the domain's name alone."""
+    if is_list(source):
+        yield from islice(source, runs)
+        return
+    if not is_random(source):
+        raise InputError(f"domain {name!r} must be a domain or a list of inputs, not {source!r}")
+    rng = np.random.default_rng([seed, int.from_bytes(hashlib.sha256(name.encode()).digest())])
+    for _ in range(runs or _DEFAULT_RUNS):
+        if isinstance(source, Domain):
+            length = int(np.ceil(abs(rng.normal(source.length_mean, source.length_std))))
+            yield np.ceil(rng.normal(source.mean, source.std, length)).astype(np.int64).tolist()
+        else:
+            yield source(rng) if isinstance(source, Distribution) else _draw(name, source, rng)
+
+
+def _arguments(signature: inspect.Signature, entry: Any, source: Any) -> tuple[Any, ...]:
+    """One input as a tuple of arguments. A function's only needed argument may stand alone."""
+    alone = _accepts(signature, (entry,))
+    if isinstance(source, Domain | Distribution):
+        spread = isinstance(source, Arguments) or (isinstance(entry, tuple) and not alone)
+    elif isinstance(entry, tuple):
+        spread = _accepts(signature, entry) or not alone
+    else:
+        spread = is_list(entry) and not alone
+    arguments = tuple(entry) if spread else (entry,)
+    signature.bind(*arguments)
+    return arguments
+
+
+def _accepts(signature: inspect.Signature, arguments: tuple[Any, ...]) -> bool:
+    try:
+        signature.bind(*arguments)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,196 @@
+"""The recorder: follows a Python function with `sys.settrace`, and keeps its memory at each step."""
+
+import inspect
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import chain
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from algolearn.limits import MAX_LOG_STEPS
+from algolearn.sampling.statements import Outline, is_anonymous, outline_of
+from algolearn.traces.log import Log
+from algolearn.traces.snapshots import UNSET, NotPlain, snapshot
+from algolearn.traces.steps import check_log, distinct_names, filled, numbered, objects
+
+Memory = dict[str, Any]
+Tracer = Callable[[FrameType, str, Any], Any]
+
+_LIBRARIES = (
+    "<frozen ",
+    *(os.path.join(sysconfig.get_path(name), "") for name in ("stdlib", "purelib", "platlib")),
+    *(os.path.join(path, "") for path in (*site.getsitepackages(), site.getusersitepackages())),
+)
+_CODE = (FunctionType, ModuleType, type)
+
+
+class _Cut(BaseException):
+    """Ends a run at the step limit. `except Exception` does not catch it."""
+
+
+class Recorder:
+    """Collects runs. `package` is the top-level package whose code is never a library's."""
+
+    def __init__(self, package: str, max_steps: int) -> None:
+        self._package, self._max_steps = package, max_steps
+        # By the id of a code object, which the entry keeps alive.
+        self._outlines: dict[int, tuple[CodeType, Outline | None, int]] = {}
+        self._functions: list[Outline] = []
+        # Each step's label, function, depth and memory.
+        self._steps: list[tuple[str, int, int, Memory]] = []
+        self._returned: dict[int, Any] = {}
+        self._raised: dict[int, str] = {}
+        self._sizes: list[int] = []
+        self._cut: list[bool] = []
+        self._depth = self._stop = 0
+
+    def run(self, function: Callable[..., Any], arguments: Sequence[Any]) -> BaseException | None:
+        """Add one run, unless it makes no step. The result is the exception that ended it."""
+        first = len(self._steps)
+        self._depth, self._stop = 0, min(first + self._max_steps, MAX_LOG_STEPS + 1)
+        hook, failure = sys.gettrace(), None
+        try:
+            sys.settrace(self._enter)
+            result = function(*arguments)
+            if inspect.isgenerator(result):
+                for _ in result:
+                    pass
+        except (Exception, SystemExit, _Cut) as error:
+            failure = error
+        finally:
+            sys.settrace(hook)
+        check_log(len(self._steps), 0)
+        if len(self._steps) > first:
+            self._sizes.append(len(self._steps) - first)
+            # Python stops tracing once the tracer raises, as it also does when the stack is full.
+            self._cut.append(self._depth > 0 or isinstance(failure, _Cut))
+        return failure
+
+    def __len__(self) -> int:
+        """The runs so far."""
+        return len(self._sizes)
+
+    def _outline(self, frame: FrameType) -> tuple[CodeType, Outline | None, int]:
+        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
+        package = module.partition(".")[0]
+        if package == "algolearn":
+            own = module.startswith("algolearn.programs.")
+        else:
+            own = package == self._package or not code.co_filename.startswith(_LIBRARIES)
+        if not own or is_anonymous(code) or not code.co_flags & inspect.CO_OPTIMIZED:
+            return code, None, -1
+        self._functions.append(outline_of(code, frame.f_globals))
+        return code, self._functions[-1], len(self._functions) - 1
+
+    def _enter(self, frame: FrameType, event: str, _: Any) -> Tracer | None:
+        key = id(frame.f_code)
+        if key not in self._outlines:
+            self._outlines[key] = self._outline(frame)
+        _, outline, function = self._outlines[key]
+        if outline is None:
+            return None
+        frame.f_trace = tracer = self._tracer(outline, function, self._depth)
+        if outline.shares_lines:
+            frame.f_trace_opcodes = True
+        self._depth += 1
+        return tracer
+
+    def _tracer(self, outline: Outline, function: int, depth: int) -> Tracer:
+        """The trace function of one frame."""
+        steps, statements, stop = self._steps, outline.statements, self._stop
+        memory: Memory = {}
+        within: frozenset[str] = frozenset()
+        exception = "Exception"
+
+        def trace(frame: FrameType, event: str, argument: Any) -> None:
+            nonlocal memory, within, exception
+            if event == "return":
+                label = outline.exit_label
+            elif event == "exception":
+                exception = argument[0].__name__
+                return
+            else:
+                statement = statements.get(frame.f_lasti)
+                if statement is None or statement.label in within:
+                    return
+                label, within = statement.label, statement.within
+            if len(steps) >= stop:
+                raise _Cut
+            before, memory = memory, {}
+            _remember(frame.f_locals, outline.local_names, before, memory)
+            if outline.global_names:
+                _remember(frame.f_globals, outline.global_names, before, memory)
+            steps.append((label, function, depth, memory))
+            if event == "return":
+                self._leave(argument, None if frame.f_lasti in outline.endings else exception)
+
+        return trace
+
+    def _leave(self, value: Any, exception: str | None) -> None:
+        self._depth -= 1
+        if exception:
+            self._raised[len(self._steps) - 1] = exception
+        else:
+            with suppress(NotPlain):
+                self._returned[len(self._steps) - 1] = snapshot(value)
+
+    def log(self, domains: tuple[str, ...] | None) -> Log:
+        count = len(self._steps)
+        labels, functions, depths, memories = ([x[j] for x in self._steps] for j in range(4))
+        order: list[dict[str, None]] = [{} for _ in self._functions]
+        for function, keys in dict.fromkeys(zip(functions, map(tuple, memories), strict=True)):
+            order[function].update(dict.fromkeys(keys))
+        names = dict.fromkeys(chain(*order))
+        check_log(count, len(names))
+        states, state = numbered(labels)
+        returned, raised = filled(count, UNSET), filled(count, None)
+        returned[list(self._returned)] = objects(self._returned.values())
+        raised[list(self._raised)] = objects(self._raised.values())
+        return Log(
+            run=np.repeat(np.arange(len(self)), self._sizes),
+            run_names=tuple(map(str, range(len(self)))),
+            domains=domains,
+            state=np.argsort(np.argsort(states))[state],
+            state_names=tuple(sorted(states)),
+            function=np.array(functions),
+            function_names=distinct_names(outline.name for outline in self._functions),
+            depth=np.array(depths),
+            variables={name: objects([x.get(name, UNSET) for x in memories]) for name in names},
+            order=tuple(map(tuple, order)),
+            returned=returned,
+            raised=raised,
+            cut=np.array(self._cut),
+            source_row=np.arange(count),
+        )
+
+
+def _remember(scope: Any, names: Sequence[str], before: Memory, memory: Memory) -> None:
+    """Put snapshots of those names in memory that hold plain data, or objects with such fields."""
+    for name in names:
+        value = scope.get(name, UNSET)
+        if value is UNSET:
+            continue
+        old = before.get(name, UNSET)
+        if value is old:
+            memory[name] = old
+        elif not isinstance(value, _CODE):
+            try:
+                memory[name] = snapshot(value, old)
+            except NotPlain:
+                _remember_fields(name, value, before, memory)
+
+
+def _remember_fields(name: str, value: object, before: Memory, memory: Memory) -> None:
+    module = sys.modules.get(type(value).__module__)
+    if callable(value) or (getattr(module, "__file__", None) or "").startswith(_LIBRARIES):
+        return
+    for field, item in getattr(value, "__dict__", {}).items():
+        with suppress(NotPlain):
+            key = f"{name}.{field}"
+            memory[key] = snapshot(item, before.get(key, UNSET))

@@ -1,0 +1,73 @@
+"""Whole-run traces as a log: each feature is a variable of one function."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.errors import InputError
+from algolearn.traces.columns import end_label, join_labels, positions, shown
+from algolearn.traces.runs import are_whole_runs, last_rows_of, row_names, stopped_rows
+from algolearn.traces.snapshots import UNSET
+from algolearn.traces.steps import (
+    MAIN,
+    Objects,
+    Steps,
+    distinct_names,
+    filled,
+    numbered,
+    objects,
+)
+from algolearn.traces.traces import Traces, check_traces
+
+
+def steps_of(traces: Traces) -> Steps:
+    """A step for each row, the last rows that were set aside from cut runs among them."""
+    if not are_whole_runs(check_traces(traces)):
+        raise InputError("these traces are not whole runs, with every state of a run in order")
+    aside = last_rows_of(traces)
+    parts = [traces, aside] if len(aside) else [traces]
+    names = [name for part in parts for name in row_names(part, np.arange(len(part)))]
+    if len(names) != len(traces) + len(aside):
+        raise InputError("these traces hold the same row of a run more than once")
+    runs, run = numbered([(name.domain, name.run) for name in names])
+    rows = np.lexsort((np.array([name.row for name in names]), run))
+    run = run[rows]
+
+    both = join_labels([x for part in parts for x in (part.state, part.successor)])
+    labels = np.unique(both[both != end_label(both)]).tolist()
+    state, successor = (
+        positions(np.concatenate([getattr(part, x) for part in parts]).astype(both.dtype), labels)
+        for x in ("state", "successor")
+    )
+    state, successor = state[rows], successor[rows]
+    stopped = np.append(stopped_rows(traces), np.ones(len(aside), bool))[rows]
+    last = np.diff(run, append=-1) != 0
+    # Some loggers have the final state lead to itself, or to the start of the next run.
+    successor[last & ~stopped & np.isin(successor, state)] = -1
+    return Steps(
+        run=run,
+        run_names=distinct_names("0" if name is None else str(name) for _, name in runs),
+        domains=None if traces.domains == ["all"] else tuple(str(domain) for domain, _ in runs),
+        state=state,
+        state_names=tuple(map(shown, labels)),
+        successor=successor,
+        function=np.zeros(len(rows), np.int64),
+        function_names=(MAIN,),
+        depth=np.zeros(len(rows), np.int64),
+        variables={
+            name: _shared(np.concatenate([part.column(j) for part in parts])[rows])
+            for j, name in enumerate(traces.feature_names)
+        },
+        order=(traces.feature_names,),
+        returned=filled(len(rows), UNSET),
+        raised=filled(len(rows), None),
+        cut=stopped[last],
+        source_row=rows,
+    )
+
+
+def _shared(column: NDArray[Any]) -> Objects:
+    """Python's numbers, with one object for each distinct value."""
+    distinct, inverse = np.unique(column.view(np.int64), return_inverse=True)
+    return objects(distinct.view(column.dtype).tolist())[inverse]
