@@ -28,8 +28,7 @@ from algolearn.recovery.recover import recover
 from algolearn.sampling import PRESETS, Domain, sample, sample_runs, trace
 from algolearn.sampling.checks import check_modular, check_structural
 from algolearn.sampling.record import record
-from algolearn.traces import Traces, read_traces
-from algolearn.traces.log import Log
+from algolearn.traces import UNSET, Log, Traces, read_log, read_traces
 from algolearn.traces.runs import reconstruct
 from algolearn.version import __version__ as __version__
 
@@ -46,6 +45,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "PRESETS",
+    "UNSET",
     "AlgolearnError",
     "BackendError",
     "CompileError",
@@ -83,6 +83,7 @@ __all__ = [
     "load_results",
     "methods",
     "programs",
+    "read_log",
     "read_traces",
     "reconstruct",
     "record",

@@ -22,6 +22,7 @@ MAX_LOG_STEPS = 10_000_000
 MAX_LOG_NESTING = 32
 MAX_LOG_BYTES = 1 << 30
 MAX_RECORDED_STEPS = 100_000
+RECORDED_CELLS_A_STEP = 200
 
 
 def check_memory(size: int, what: str) -> None:

@@ -8,15 +8,16 @@ import typer
 from algolearn.cli.streams import print_to_stderr
 from algolearn.errors import InputError
 from algolearn.experiments.learning.splits import Domains as NamedDomains
-from algolearn.experiments.sources import is_source
+from algolearn.experiments.sources import is_source, open_inputs
 from algolearn.machine.program import Program
 from algolearn.sampling import PRESETS, Domain
 from algolearn.storage import check_writable, is_standard_output
 from algolearn.traces.columns import Label
-from algolearn.traces.frames import LAYOUT_KEYS, ROLES
+from algolearn.traces.log_formats import FORMATS
+from algolearn.traces.log_layout import LOG_KEYS, LOG_ROLES
 
 Source = Annotated[
-    str, typer.Argument(help="A built-in program, file.py:function, or a path to traces.")
+    str, typer.Argument(help="A built-in program, file.py:function, or a path to traces or a log.")
 ]
 ProgramName = Annotated[str, typer.Argument(help="A built-in program, or file.py:function.")]
 Domains = Annotated[
@@ -33,8 +34,29 @@ Columns = Annotated[
     typer.Option(
         "--column",
         metavar="ROLE=NAME",
-        help=f"Names a CSV file's column for {', '.join(ROLES)}, or lists features=A,B. "
+        help=f"Names a file's column for {', '.join(LOG_ROLES)}, or lists features=A,B. "
         "Can be repeated.",
+    ),
+]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME,...", help="Leave these columns of a log out. Can be repeated."),
+]
+LogFormat = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        metavar="FORMAT",
+        help=f"The log's format: {', '.join(FORMATS)}. Default: as its name says.",
+    ),
+]
+Inputs = Annotated[
+    str | None,
+    typer.Option(
+        "--inputs",
+        metavar="FILE.py:NAME",
+        help="A list of argument tuples, or domains, that a Python file defines. "
+        ":NAME alone is looked up in the function's file.",
     ),
 ]
 Rows = Annotated[int, typer.Option(help="Rows to sample for each domain of a program.")]
@@ -74,13 +96,13 @@ def domains_to_sample(program: Program, texts: list[str] | None, unseen: bool) -
 
 
 def parse_columns(texts: list[str] | None) -> dict[str, Any]:
-    """The options of `read_traces`."""
+    """The roles of columns, as `read_traces` and `read_log` take them."""
     columns: dict[str, Any] = {}
     for text in texts or []:
         role, _, name = (part.strip() for part in text.partition("="))
-        if role not in LAYOUT_KEYS or not name:
+        if role not in LOG_KEYS or not name:
             raise InputError(
-                f"--column takes ROLE=NAME, with the role {', '.join(ROLES)} or features, "
+                f"--column takes ROLE=NAME, with the role {', '.join(LOG_ROLES)} or features, "
                 f"not {text!r}"
             )
         if role == "features":
@@ -88,6 +110,24 @@ def parse_columns(texts: list[str] | None) -> dict[str, Any]:
         else:
             columns[role] = name
     return columns
+
+
+def log_options(
+    columns: list[str] | None, ignore: list[str] | None, format: str | None
+) -> dict[str, Any]:
+    """The options of `read_log`, from `Columns`, `Ignore` and `LogFormat`."""
+    names = [name.strip() for text in ignore or [] for name in text.split(",")]
+    return parse_columns(columns) | {"ignore": names, "format": format}
+
+
+def inputs_to_record(program: str, domains: list[str] | None, inputs: str | None) -> Any:
+    """The inputs of `record`, from `Domains` and `Inputs`. None means the function's own."""
+    if inputs is None:
+        return parse_domains(domains)[0]
+    if domains:
+        raise InputError("--inputs and --domain both say what to run; give one of them")
+    file = program if program.endswith(".py") else program.rpartition(":")[0]
+    return open_inputs(file + inputs if inputs.startswith(":") else inputs)
 
 
 def check_outputs(source: str, *paths: Path | None) -> None:

@@ -52,6 +52,11 @@ def names_program(source: str) -> bool:
 
 
 def open_program(source: str) -> Program:
+    return as_program(open_function(source))
+
+
+def open_function(source: str) -> Callable[..., Any]:
+    """The built-in program or the function that `source` names, in the subset or not."""
     if source in BUILT_IN:
         return BUILT_IN[source]
     if (parts := _split(source)) is None:
@@ -62,7 +67,7 @@ def open_program(source: str) -> Program:
     own = {
         key: value
         for key, value in found.items()
-        if isinstance(value, Program) or inspect.isfunction(value)
+        if callable(value) and inspect.isfunction(inspect.unwrap(value))
         if key == name or value.__module__ == found["__name__"]
     }
     marked = [key for key, value in own.items() if isinstance(value, Program)] or list(own)
@@ -71,7 +76,17 @@ def open_program(source: str) -> Program:
     if name not in own:
         problem = f"has no function {name}" if name else "needs a function's name after a colon"
         raise InputError(f"{path} {problem}; it defines {', '.join(own) or 'none'}")
-    return as_program(own[name])
+    return own[name]
+
+
+def open_inputs(source: str) -> object:
+    """The value that `file.py:name` names: a list of inputs, or domains."""
+    if (parts := _split(source)) is None or not parts[1]:
+        raise InputError(f"inputs are named as file.py:name, not as {source}")
+    path, name = parts
+    if name not in (found := _execute(path)):
+        raise InputError(f"{path} does not define {name}")
+    return found[name]
 
 
 def _split(source: str) -> tuple[Path, str] | None:
@@ -97,7 +112,7 @@ def _execute(path: Path) -> dict[str, object]:
 
 
 def _open_traces(source: str, columns: dict[str, Any]) -> Traces:
-    if not Path(source).exists():
+    if source != "-" and not Path(source).exists():
         hint = advice(source, BUILT_IN)
         raise FileError(f"{source} is neither a file nor a built-in program; {hint}")
     return read_traces(source, **columns)

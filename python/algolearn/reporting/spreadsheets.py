@@ -11,13 +11,17 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write_csv(path: PathLike, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    """Write UTF-8. None is an empty cell, and text that reads as a formula gains an apostrophe."""
-    content = io.StringIO()
     separator = "\t" if str(path).lower().endswith(".tsv") else ","
+    write_atomically(path, csv_content(header, rows, separator))
+
+
+def csv_content(header: Sequence[object], rows: Iterable[Sequence[object]], separator: str) -> str:
+    """None is an empty cell, and text that reads as a formula gains an apostrophe."""
+    content = io.StringIO()
     csv.writer(content, delimiter=separator).writerows(
         map(_as_text, row) for row in (header, *rows)
     )
-    write_atomically(path, content.getvalue())
+    return content.getvalue()
 
 
 def as_written(cell: str) -> str:

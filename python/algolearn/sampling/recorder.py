@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.limits import MAX_LOG_STEPS
+from algolearn.errors import LimitError
+from algolearn.limits import MAX_LOG_BYTES, MAX_LOG_STEPS, MAX_RECORDED_STEPS, RECORDED_CELLS_A_STEP
 from algolearn.sampling.statements import Outline, is_anonymous, outline_of
 from algolearn.traces.log import Log
-from algolearn.traces.snapshots import UNSET, NotPlain, snapshot
+from algolearn.traces.snapshots import UNSET, NotPlain, Snapshots
 from algolearn.traces.steps import check_log, distinct_names, filled, numbered, objects
 
 Memory = dict[str, Any]
@@ -48,12 +49,17 @@ class Recorder:
         self._raised: dict[int, str] = {}
         self._sizes: list[int] = []
         self._cut: list[bool] = []
-        self._depth = self._stop = 0
+        self._snapshots = Snapshots()
+        self._depth = self._stop = self._most_cells = 0
 
     def run(self, function: Callable[..., Any], arguments: Sequence[Any]) -> BaseException | None:
         """Add one run, unless it makes no step. The result is the exception that ended it."""
         first = len(self._steps)
         self._depth, self._stop = 0, min(first + self._max_steps, MAX_LOG_STEPS + 1)
+        cells = self._snapshots.cells + RECORDED_CELLS_A_STEP * max(
+            self._max_steps, MAX_RECORDED_STEPS
+        )
+        self._most_cells = min(cells, MAX_LOG_BYTES // 8)
         hook, failure = sys.gettrace(), None
         try:
             sys.settrace(self._enter)
@@ -66,6 +72,10 @@ class Recorder:
         finally:
             sys.settrace(hook)
         check_log(len(self._steps), 0)
+        if 8 * self._snapshots.cells > MAX_LOG_BYTES:
+            raise LimitError(
+                f"the log's values take more than the limit of {MAX_LOG_BYTES:,} bytes"
+            )
         if len(self._steps) > first:
             self._sizes.append(len(self._steps) - first)
             # Python stops tracing once the tracer raises, as it also does when the stack is full.
@@ -104,6 +114,7 @@ class Recorder:
     def _tracer(self, outline: Outline, function: int, depth: int) -> Tracer:
         """The trace function of one frame."""
         steps, statements, stop = self._steps, outline.statements, self._stop
+        snapshots, most_cells = self._snapshots, self._most_cells
         memory: Memory = {}
         within: frozenset[str] = frozenset()
         exception = "Exception"
@@ -120,12 +131,12 @@ class Recorder:
                 if statement is None or statement.label in within:
                     return
                 label, within = statement.label, statement.within
-            if len(steps) >= stop:
+            if len(steps) >= stop or snapshots.cells > most_cells:
                 raise _Cut
             before, memory = memory, {}
-            _remember(frame.f_locals, outline.local_names, before, memory)
+            _remember(snapshots, frame.f_locals, outline.local_names, before, memory)
             if outline.global_names:
-                _remember(frame.f_globals, outline.global_names, before, memory)
+                _remember(snapshots, frame.f_globals, outline.global_names, before, memory)
             steps.append((label, function, depth, memory))
             if event == "return":
                 self._leave(argument, None if frame.f_lasti in outline.endings else exception)
@@ -138,7 +149,7 @@ class Recorder:
             self._raised[len(self._steps) - 1] = exception
         else:
             with suppress(NotPlain):
-                self._returned[len(self._steps) - 1] = snapshot(value)
+                self._returned[len(self._steps) - 1] = self._snapshots.take(value)
 
     def log(self, domains: tuple[str, ...] | None) -> Log:
         count = len(self._steps)
@@ -170,7 +181,9 @@ class Recorder:
         )
 
 
-def _remember(scope: Any, names: Sequence[str], before: Memory, memory: Memory) -> None:
+def _remember(
+    snapshots: Snapshots, scope: Any, names: Sequence[str], before: Memory, memory: Memory
+) -> None:
     """Put snapshots of those names in memory that hold plain data, or objects with such fields."""
     for name in names:
         value = scope.get(name, UNSET)
@@ -181,16 +194,18 @@ def _remember(scope: Any, names: Sequence[str], before: Memory, memory: Memory) 
             memory[name] = old
         elif not isinstance(value, _CODE):
             try:
-                memory[name] = snapshot(value, old)
+                memory[name] = snapshots.take(value, old)
             except NotPlain:
-                _remember_fields(name, value, before, memory)
+                _remember_fields(snapshots, name, value, before, memory)
 
 
-def _remember_fields(name: str, value: object, before: Memory, memory: Memory) -> None:
+def _remember_fields(
+    snapshots: Snapshots, name: str, value: object, before: Memory, memory: Memory
+) -> None:
     module = sys.modules.get(type(value).__module__)
     if callable(value) or (getattr(module, "__file__", None) or "").startswith(_LIBRARIES):
         return
     for field, item in getattr(value, "__dict__", {}).items():
         with suppress(NotPlain):
             key = f"{name}.{field}"
-            memory[key] = snapshot(item, before.get(key, UNSET))
+            memory[key] = snapshots.take(item, before.get(key, UNSET))

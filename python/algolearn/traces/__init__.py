@@ -1,7 +1,8 @@
-"""Traces as data: tables of visits to states, their splits, and their files."""
+"""Traces and logs as data: tables of visits to states, their splits, and their files."""
 
-from algolearn.traces.files import read_traces
+from algolearn.traces.files import read_log, read_traces
 from algolearn.traces.flow import ControlFlow
+from algolearn.traces.log import UNSET, Log
 from algolearn.traces.traces import Traces
 
-__all__ = ["ControlFlow", "Traces", "read_traces"]
+__all__ = ["UNSET", "ControlFlow", "Log", "Traces", "read_log", "read_traces"]

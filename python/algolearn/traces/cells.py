@@ -1,17 +1,27 @@
-"""The numbers in a text table, as people and spreadsheets write them."""
+"""The numbers and labels in a text table, as people and spreadsheets write them."""
 
 import math
 import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
+
+from algolearn.errors import InputError
+from algolearn.reporting.spreadsheets import as_written
+from algolearn.traces.text_tables import TextColumn
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.IGNORECASE)
 _SPACED = re.compile(r"[-+]?\d{1,3}([\s']\d{3})+([.,]\d+)?")
 # 1,234 and 1.234 are a fraction in some countries and a whole number in others.
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_PLAIN_REAL = r"-?[0-9]+(\.[0-9]+(e[-+]?[0-9]{1,3})?|e[-+]?[0-9]{1,3})"
+_TRIED = 16
 _TRUTH = {"true": 1, "false": 0}
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 # Tools write "nan" for a missing value, so a NaN that a program held has a spelling of its own.
@@ -59,3 +69,111 @@ def parse_number(text: str, separator: str) -> int | float:
     if not -(2**63) <= number < 2**63:
         raise ValueError(f"{text} does not fit in a 64-bit integer")
     return int(number)
+
+
+@dataclass(frozen=True)
+class PlainNumbers:
+    """Those texts of a column that are numbers as programs write them, parsed all at once."""
+
+    # Where a text has digits only, and its value there.
+    is_integer: NDArray[np.bool_]
+    integers: NDArray[np.int64]
+    # Where a text has a point or an exponent, and its value there.
+    is_real: NDArray[np.bool_]
+    reals: NDArray[np.float64]
+
+    @property
+    def others(self) -> NDArray[np.intp]:
+        """The positions of the texts that are left for `parse_number`."""
+        return np.flatnonzero(~self.is_integer & ~self.is_real)
+
+    @classmethod
+    def of(cls, texts: Any, separator: str) -> "PlainNumbers":
+        import pyarrow
+        import pyarrow.compute as compute
+
+        def matching(pattern: str, among: Any) -> NDArray[np.bool_]:
+            return np.array(compute.match_substring_regex(among, f"^(?:{pattern})$"), bool)
+
+        integers, reals = np.zeros(len(texts), np.int64), np.zeros(len(texts))
+        is_integer, is_real = np.zeros((2, len(texts)), bool)
+        # Matching takes longer than parsing, so a column of fractions is first tried as it is.
+        if matching(_PLAIN_REAL, texts[:_TRIED]).all():
+            with suppress(pyarrow.ArrowInvalid):
+                reals = np.array(texts.cast(pyarrow.float64()))
+                is_real = np.isfinite(reals) & (reals != np.floor(reals))
+        rest = np.flatnonzero(~is_real)
+        is_integer[rest] = matching(r"-?[0-9]{1,18}", texts.take(rest))
+        integers[is_integer] = texts.filter(is_integer).cast(pyarrow.int64())
+        rest = np.flatnonzero(~is_real & ~is_integer)
+        rest = rest[matching(_PLAIN_REAL, texts.take(rest))]
+        reals[rest] = texts.take(rest).cast(pyarrow.float64())
+        is_real[rest] = np.abs(reals[rest]) < 2**53
+        if separator == ";":
+            is_real &= ~matching(_GROUPED.pattern, texts)
+        return cls(is_integer, integers, is_real, reals)
+
+
+def whole_number(text: str) -> int | None:
+    if text.isascii() and text.isdigit() and len(text) <= 18:
+        return int(text)
+    with suppress(ValueError):
+        number = parse_number(text, ",") if text[-1].isdigit() else None
+        return number if isinstance(number, int) else None
+    return None
+
+
+def label_texts(column: TextColumn, role: str) -> list[str]:
+    """The texts of a column of labels, none of which may be missing."""
+    texts: list[str] = column.texts.to_pylist()
+    if "" in texts:
+        empty = [code for code, text in enumerate(texts) if not text]
+        raise column.fault(empty, "the cell is empty")
+    # One stray word among run numbers would silently cut its run in two.
+    words = [j for j, text in enumerate(texts) if role == "run" and whole_number(text) is None]
+    if words and len(texts) >= 5 * len(words):
+        problem = f"{texts[words[0]]!r} is not a whole number, as the others are"
+        raise column.fault(words[0], problem)
+    return texts
+
+
+def parse_labels(texts: list[str], role: str) -> Mapping[str, int | str | None]:
+    """Integers if all the texts are, and else names."""
+    numbers = {text: whole_number(text) for text in texts}
+    spellings: dict[object, str] = {}
+    if None not in numbers.values():
+        for text in filter(str.isdigit, texts):
+            if (other := spellings.setdefault(numbers[text], text)) != text:
+                raise InputError(
+                    f"the {role}s {other} and {text} are the same number; write them alike if "
+                    "they are one, or else put a letter before each"
+                )
+        return numbers
+    names = {text: normalize("NFC", as_written(text)) for text in texts}
+    for name in names.values() if role != "run" else ():
+        key = normalize("NFKC", name).casefold().removesuffix(".")
+        if (other := spellings.setdefault(key, name)) != name:
+            raise InputError(
+                f"the {role}s {other!r} and {name!r} differ only in letter case or the like; "
+                "write them alike if they are one, or else rename one"
+            )
+    return names
+
+
+def parse_order(column: TextColumn, separator: str) -> NDArray[Any]:
+    """For each text of the column, a number if all are, and else the text, which may be a time."""
+    plain = PlainNumbers.of(column.texts, separator)
+    if plain.is_integer.all():
+        return plain.integers
+    if plain.is_real.all():
+        return plain.reals
+    texts = label_texts(column, "order")
+    numbers = []
+    for code, text in enumerate(texts):
+        try:
+            numbers.append(parse_number(text, separator))
+        except ValueError as error:
+            if numbers or _GROUPED.fullmatch(text):
+                raise column.fault(code, error) from None
+            return np.array(texts, object)
+    return np.array(numbers, object)

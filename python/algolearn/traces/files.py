@@ -1,29 +1,115 @@
-"""`read_traces`: one call for every kind of file."""
+"""`read_traces` and `read_log`: one call each for every kind of file."""
 
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from algolearn.errors import FileError, InputError
-from algolearn.storage import PathLike
-from algolearn.traces.csv_files import TEXT_SUFFIXES, read_csv
+from algolearn.errors import FileError, InputError, LimitError
+from algolearn.limits import MAX_BYTES, MAX_LOG_BYTES
+from algolearn.storage import PathLike, is_stream
+from algolearn.traces.content import is_standard_input, read_content
+from algolearn.traces.csv_files import parse_traces
 from algolearn.traces.frames import Layout
+from algolearn.traces.log import Log
+from algolearn.traces.log_csv import csv_rows
+from algolearn.traces.log_formats import format_of, unknown_format
+from algolearn.traces.log_frames import frame_rows, parquet_rows
+from algolearn.traces.log_json import dict_rows, json_rows
+from algolearn.traces.log_layout import LogLayout
+from algolearn.traces.log_rows import steps_from
 from algolearn.traces.npy_pairs import PAIR_NAME, read_pairs
+from algolearn.traces.text_tables import csv_text
 from algolearn.traces.traces import Traces
 
+# What a log's CSV has near its top, and no table of traces: frames, or a list in a cell.
+_LOG_SIGN = re.compile(rb'\bcall_depth\b|[,;\t|] *"?\[([-\d\[\]]|"")')
+_TOP_BYTES = 1 << 16
 
-def read_traces(path: PathLike, **columns: Any) -> Traces:
-    """Read a file that `Traces.save` wrote, a CSV file, or NAME_pred.npy and NAME_response.npy.
+
+def read_traces(path: PathLike, like: Traces | None = None, **columns: Any) -> Traces:
+    """Read a file that `Traces.save` wrote, a CSV file, NumPy pairs, or the decisions of a log.
 
     For CSV, `state`, `successor`, `run`, `domain` and `order` name the column with that role, and
-    `features` lists the columns to keep as features.
+    `features` lists the columns to keep as features. A log takes the roles of `read_log`, and
+    `like` as `Log.traces` does.
     """
-    path = Path(path)
-    if not path.exists():
+    if not is_standard_input(path) and not os.path.exists(path):
         raise FileError(f"there is no file or folder {path}")
-    if path.suffix.lower() in TEXT_SUFFIXES:
-        return Traces.of(read_csv(path, Layout.of(columns)))
+    if format_of(path) or is_standard_input(path):
+        # A table of traces takes up to four times the size of its text.
+        data = read_content(path, MAX_BYTES // 4)
+        name = format_of(path) or _format_by_content(data)
+        if name == "csv":
+            layout = Layout.of(columns)
+            try:
+                with _faults_of(path):
+                    return Traces.of(parse_traces(csv_text(data), layout))
+            except FileError:
+                if not _LOG_SIGN.search(data, 0, _TOP_BYTES):
+                    raise
+        return _parse_log(path, data, name, LogLayout.of(columns)).traces(like)
     if any(columns.values()):
         raise InputError(f"only the columns of a CSV file can be named, and {path} is none")
+    path = Path(path)
     if path.is_dir() or PAIR_NAME.fullmatch(path.name):
         return read_pairs(path)
     return Traces.load(path)
+
+
+def read_log(
+    source: Any, *, format: str | None = None, ignore: str | Sequence[str] = (), **columns: Any
+) -> Log:
+    """Read a log from a file, from standard input ("-"), a DataFrame or a list of dicts.
+
+    `format` is "jsonl", "csv" or "parquet", by default as the file's name says. `ignore` lists the
+    columns to leave out. `run`, `state`, `successor`, `function`, `depth`, `returned`, `raised`,
+    `cut`, `domain` and `order` name the column with that role, and `features` lists the only
+    variables to keep.
+    """
+    layout = LogLayout.of(columns, ignore)
+    if hasattr(source, "columns") and hasattr(source, "iloc"):
+        return Log.of(steps_from(frame_rows(source, layout)))
+    if not isinstance(source, str | os.PathLike):
+        if not isinstance(source, Iterable) or isinstance(source, Mapping | bytes):
+            raise InputError(
+                f"a log is read from a path, a DataFrame or a list of dicts, "
+                f"not from {type(source).__name__}"
+            )
+        return Log.of(steps_from(dict_rows(source, layout)))
+    name = format_of(source, format)
+    if not is_standard_input(source) and not os.path.exists(source):
+        raise FileError(f"there is no file {source}")
+    if name is None and Path(source).suffix == ".traces":
+        return Log.from_traces(read_traces(source, **columns)).without(*layout.ignore)
+    if name is None and not is_stream(source):
+        raise FileError(f"{unknown_format(source)}. Rename the file, or name its format")
+    data = read_content(source, MAX_LOG_BYTES)
+    return _parse_log(source, data, name or _format_by_content(data), layout)
+
+
+def _format_by_content(data: bytes) -> str:
+    """For a pipe, which has no suffix."""
+    if data.startswith(b"PAR1"):
+        return "parquet"
+    return "jsonl" if re.match(rb"(\xef\xbb\xbf)?\s*[{\[]", data) else "csv"
+
+
+def _parse_log(path: PathLike, data: bytes, name: str, layout: LogLayout) -> Log:
+    with _faults_of(path):
+        if name == "parquet":
+            return Log.of(steps_from(parquet_rows(data, layout, MAX_LOG_BYTES)))
+        return Log.of(steps_from((csv_rows if name == "csv" else json_rows)(data, layout)))
+
+
+@contextmanager
+def _faults_of(path: PathLike) -> Iterator[None]:
+    name = "standard input" if is_standard_input(path) else path
+    try:
+        yield
+    except InputError as error:
+        raise FileError(f"{name}: {error}") from None
+    except LimitError as error:
+        raise LimitError(f"{name}: {error}") from None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from algolearn.errors import InputError, unknown
 from algolearn.traces.appended import separate_runs
 from algolearn.traces.columns import as_column, end_label, folded, join_columns
 from algolearn.traces.cuts import without_cut_rows
+from algolearn.traces.times import is_count, ranks_in_time
 from algolearn.traces.visits import Visits, checked_visits
 
 # The name that each role's column has unless the user gives another.
@@ -62,15 +64,7 @@ class Layout:
     def locate(self, header: Sequence[str]) -> tuple[dict[str, int], list[int]]:
         """The position of each role that the header has, and of each feature."""
 
-        def find(name: str, needed: bool) -> int | None:
-            exact = [j for j, own in enumerate(header) if own == name]
-            found = exact or [j for j, own in enumerate(header) if heading(own) == heading(name)]
-            if len(found) > 1:
-                raise InputError(f"{len(found)} columns have the name {name!r}")
-            if needed and not found:
-                raise InputError(f"there is no column {name!r}, only {', '.join(header)}")
-            return found[0] if found else None
-
+        find = partial(find_column, header)
         named = {role: find(name, True) for role in ROLES if (name := getattr(self, role))}
         listed = [find(name, True) for name in self.features or ()]
         usual = {role: find(ROLES[role], role == "state") for role in ROLES if role not in named}
@@ -79,7 +73,7 @@ class Layout:
         roles = {role: j for role, j in (named | spare).items() if j is not None}
         free = [j for j in range(len(header)) if j not in (*roles.values(), *listed)]
         if "run" not in roles:
-            roles |= _run_by_another_name(header, free)
+            roles |= run_by_another_name(header, free)
         if "state" not in roles or not {"successor", "run"} & set(roles):
             raise InputError(
                 "traces need a state column, and either a successor column or a run column; "
@@ -89,12 +83,24 @@ class Layout:
         return roles, rest if self.features is None else [j for j in listed if j is not None]
 
 
+def find_column(header: Sequence[str], name: str, needed: bool) -> int | None:
+    exact = [j for j, own in enumerate(header) if own == name]
+    found = exact or [j for j, own in enumerate(header) if heading(own) == heading(name)]
+    if len(found) > 1:
+        raise InputError(f"{len(found)} columns have the name {name!r}")
+    if needed and not found:
+        raise InputError(f"there is no column {name!r}, only {', '.join(header)}")
+    return found[0] if found else None
+
+
 def _matches(pattern: re.Pattern[str], name: str) -> bool:
     return bool(pattern.fullmatch(re.sub(r"[\W_]", "", name.casefold())))
 
 
-def _run_by_another_name(header: Sequence[str], free: Sequence[int]) -> dict[str, int]:
-    found = [j for j in free if _matches(_RUN_NAME, header[j])]
+def run_by_another_name(
+    header: Sequence[str], free: Sequence[int], bare_words: bool = True
+) -> dict[str, int]:
+    found = [j for j in free if _matches(_RUN_NAME if bare_words else _RUN_NUMBER, header[j])]
     found = [j for j in found if "run" in header[j].casefold()] or found
     if len(found) > 1:
         names = " and ".join(repr(header[j]) for j in found)
@@ -113,6 +119,10 @@ def from_columns(
     `features` are int64 or float64. `headers` lists the rows that stand below a repeated header.
     """
     matrix, real = join_columns(features, len(roles["state"]))
+    timed = "order" in roles and not is_count(roles["order"])
+    if timed:
+        # Doubled, so that they pass for a clock and not for a count of each run's steps.
+        roles = {**roles, "order": 2 * ranks_in_time(roles["order"])}
     traces = checked_visits(matrix, real, names, **{"successor": roles["state"], **roles})
     if "run" in roles:
         ordered, has_successor = "order" in roles, "successor" in roles
@@ -132,7 +142,7 @@ def from_columns(
             raise InputError(f"a state may not be called {end}, which marks the end of a run")
         successor = np.where(inner, traces.state[following], end)
         return without_cut_rows(traces.replace(successor=successor, order=traces.ranks()))
-    return traces
+    return traces.replace(order=traces.ranks()) if timed else traces
 
 
 def to_columns(traces: Visits) -> dict[str, Any]:

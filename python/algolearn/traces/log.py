@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from algolearn.storage import PathLike
+from algolearn.traces.log_decisions import decisions
+from algolearn.traces.log_formats import write_log
 from algolearn.traces.log_tables import steps_of
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import Steps
@@ -24,3 +27,15 @@ class Log(Steps):
     def from_traces(cls, traces: Traces) -> "Log":
         """The log of traces that are whole runs. Their features are its variables."""
         return cls.of(steps_of(traces))
+
+    def traces(self, like: Traces | None = None) -> Traces:
+        """The decisions at branching states, with features that are derived from the memory.
+
+        With `like`, the result of this method for another log of the program, they have the same
+        features as those, and rows at all their states: so a model of one can score the other.
+        """
+        return decisions(self, like)
+
+    def save(self, path: PathLike) -> None:
+        """Write JSON Lines, CSV or Parquet, as the suffix says. A further .gz compresses it."""
+        write_log(path, self)

@@ -4,10 +4,11 @@ A snapshot is never changed. It is the previous snapshot itself if the value is 
 otherwise holds those parts of it that are. "The same" is exact: 1, 1.0 and True all differ.
 """
 
+import marshal
 from collections import deque
 from enum import Enum
 from itertools import chain, repeat
-from operator import is_
+from operator import eq, is_
 from typing import Any, Final
 
 import numpy as np
@@ -23,9 +24,14 @@ class Unset(Enum):
     def __repr__(self) -> str:
         return "UNSET"
 
+    __str__ = __repr__
+
 
 UNSET: Final = Unset.UNSET
 SCALARS: Final = frozenset({int, float, bool, str, type(None)})
+# In this format of `marshal`, values have the same bytes only if they are exactly the same.
+EXACT_FORMAT: Final = 2
+_REMEMBERED, _LONGEST_RANGE = 512, 10_000
 _SEQUENCES: Final = frozenset({list, tuple, deque})
 _PLAIN_BASES: Final = (int, float, list, tuple, deque, set, frozenset, dict)
 
@@ -38,67 +44,99 @@ class TooDeep(NotPlain):
     """A value is nested past the limit, or holds itself."""
 
 
-def snapshot(value: Any, previous: Any = UNSET, depth: int = 0) -> Any:
-    """A copy of the value, made of the parts of `previous` where those are the same."""
-    kind = type(value)
-    if kind in SCALARS:
-        if kind is not type(previous):
+class Snapshots:
+    """Takes snapshots, and counts the cells of 8 bytes that they hold."""
+
+    def __init__(self) -> None:
+        self.cells = 0
+        # The bytes of recent snapshots by their id, which the entry keeps alive.
+        self._marshalled: dict[int, tuple[Any, bytes]] = {}
+
+    def take(self, value: Any, previous: Any = UNSET, depth: int = 0) -> Any:
+        """A copy of the value, made of the parts of `previous` where those are the same."""
+        kind = type(value)
+        if kind in SCALARS:
+            # By their text, NaN equals itself and 0.0 differs from -0.0.
+            if kind is type(previous) and (
+                value.hex() == previous.hex() if kind is float else value == previous
+            ):
+                return previous
+            self.cells += value.__sizeof__() >> 3
             return value
-        # By their text, NaN equals itself and 0.0 differs from -0.0.
-        same = value.hex() == previous.hex() if kind is float else value == previous
-        return previous if same else value
-    if depth >= MAX_LOG_NESTING:
-        raise TooDeep
-    if kind in _SEQUENCES:
-        if kind is not type(previous):
-            return kind(_items(value, (), depth))
-        if _identical(value, previous):
+        if depth >= MAX_LOG_NESTING:
+            raise TooDeep
+        if kind is type(previous) and self._surely_same(value, previous):
             return previous
-        items = _items(value, previous, depth)
-        return previous if _identical(items, previous) else kind(items)
-    if kind is dict:
-        return _dict(value, previous, depth)
-    if kind is set or kind is frozenset:
-        return _set(value, previous, depth)
-    return snapshot(_plain(value), previous, depth)
+        if kind in _SEQUENCES:
+            old = previous if kind is type(previous) else ()
+            items = self._items(value, old, depth)
+            return (
+                previous if old is previous and _identical(items, old) else self._new(kind, items)
+            )
+        if kind is dict:
+            return self._dict(value, previous, depth)
+        if kind is set or kind is frozenset:
+            return self._set(value, previous, depth)
+        return self.take(_plain(value), previous, depth)
+
+    def _surely_same(self, value: Any, previous: Any) -> bool:
+        """A quick test for the usual case. Equality comes first, as it rules out a cycle."""
+        try:
+            if value != previous:
+                return False
+            if type(value) is deque:
+                return _identical(value, previous)
+            if (known := self._marshalled.get(id(previous))) is None:
+                if len(self._marshalled) >= _REMEMBERED:
+                    self._marshalled.clear()
+                known = previous, marshal.dumps(previous, EXACT_FORMAT)
+                self._marshalled[id(previous)] = known
+            return marshal.dumps(value, EXACT_FORMAT) == known[1]
+        except Exception:
+            # The value may hold anything, with any way to compare.
+            return False
+
+    def _new(self, kind: type, items: list[Any]) -> Any:
+        self.cells += len(items)
+        return kind(items)
+
+    def _items(self, items: Any, previous: Any, depth: int) -> list[Any]:
+        # Scalars that surely changed need no second look.
+        if SCALARS.issuperset(map(type, items)) and (
+            len(items) != len(previous)
+            or (type(items) is type(previous) and items != previous and _no_nan(items))
+        ):
+            return list(items)
+        return [
+            old if item is old else self.take(item, old, depth + 1)
+            for item, old in zip(items, chain(previous, repeat(UNSET)), strict=False)
+        ]
+
+    def _dict(self, value: dict[Any, Any], previous: Any, depth: int) -> Any:
+        old = previous if type(previous) is dict else {}
+        keys = self._items(list(value), list(old), depth)
+        items = self._items(list(value.values()), [old.get(key, UNSET) for key in keys], depth)
+        if old is previous and _identical(keys, old) and _identical(items, old.values()):
+            return previous
+        self.cells += 3 * len(keys)
+        return self._new(dict, list(zip(keys, items, strict=True)))
+
+    def _set(self, value: set[Any] | frozenset[Any], previous: Any, depth: int) -> Any:
+        if type(value) is type(previous) and len(value) == len(previous):
+            equals = {item: item for item in previous}
+            old = [equals.get(item, UNSET) for item in value]
+            if _identical(self._items(list(value), old, depth), old):
+                return previous
+        self.cells += 3 * len(value)
+        return self._new(type(value), self._items(value, (), depth))
 
 
 def _identical(items: Any, others: Any) -> bool:
     return len(items) == len(others) and all(map(is_, items, others))
 
 
-def _items(items: Any, previous: Any, depth: int) -> list[Any]:
-    if SCALARS.issuperset(map(type, items)) and (
-        # Scalars that surely changed need no second look.
-        len(items) != len(previous) or (items != previous and float not in map(type, items))
-    ):
-        return list(items)
-    return [
-        old if item is old else snapshot(item, old, depth + 1)
-        for item, old in zip(items, chain(previous, repeat(UNSET)), strict=False)
-    ]
-
-
-def _dict(value: dict[Any, Any], previous: Any, depth: int) -> Any:
-    old = previous if type(previous) is dict else {}
-    keys = old if _identical(value, old) else _items(value, old, depth)
-    if old is previous and keys is old and _identical(value.values(), old.values()):
-        return previous
-    items = _items(value.values(), [old.get(key, UNSET) for key in keys], depth)
-    if old is previous and _identical(keys, old) and _identical(items, old.values()):
-        return previous
-    return dict(zip(keys, items, strict=True))
-
-
-def _set(value: set[Any] | frozenset[Any], previous: Any, depth: int) -> Any:
-    if type(value) is not type(previous) or len(value) != len(previous):
-        return type(value)(_items(value, (), depth))
-    if _identical(value, previous):
-        return previous
-    equals = {item: item for item in previous}
-    old = [equals.get(item, UNSET) for item in value]
-    items = _items(list(value), old, depth)
-    return previous if _identical(items, old) else type(value)(items)
+def _no_nan(items: Any) -> bool:
+    return all(map(eq, items, items))
 
 
 def _plain(value: Any) -> Any:
@@ -114,6 +152,3 @@ def _plain(value: Any) -> Any:
         if issubclass(kind, base):
             return base(value)
     raise NotPlain
-
-
-_LONGEST_RANGE = 10_000

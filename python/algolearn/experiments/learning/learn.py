@@ -79,7 +79,7 @@ def learn(
     files = [file.resolve() for file in (*source_files(source), *source_files(test))]
     folder = None if out is None else OutputFolder(out, KIND, files)
     found = open_source(source, **(columns or {}))
-    given = _test_traces(test, columns or {})
+    given = _test_traces(test, found, columns or {})
     if isinstance(found, Program):
         inputs = Domains.of(found, domains, unseen)
         with stages(f"sampling {found.name}") as progress:
@@ -146,12 +146,14 @@ def learn(
     return result
 
 
-def _test_traces(test: Traces | PathLike | None, columns: Mapping[str, Any]) -> Traces | None:
+def _test_traces(
+    test: Traces | PathLike | None, source: Program | Traces, columns: Mapping[str, Any]
+) -> Traces | None:
     if test is None or isinstance(test, Traces):
         return test
     if not isinstance(test, str | os.PathLike):
         raise InputError(f"test must be Traces or a path to them, not {type(test).__name__}")
-    return read_traces(test, **columns)
+    return read_traces(test, source if isinstance(source, Traces) else None, **columns)
 
 
 def _origin(split: Split, test: Traces | PathLike | None, default: str) -> str:

@@ -140,7 +140,7 @@ def _stored(source: Source, name: str, folder: Path) -> tuple[Data, str]:
         digest = _digest(train)
         return Stored(digest, train, None, unseen), digest
     split = split_traces(
-        train, 0, read_traces(folder / source.test, **dict(source.columns)), unseen
+        train, 0, read_traces(folder / source.test, train, **dict(source.columns)), unseen
     )
     digest = _digest(train, split.test)
     return Stored(digest, split.train, split.test, unseen), digest

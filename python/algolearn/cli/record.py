@@ -1,0 +1,49 @@
+"""`algolearn record`"""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from algolearn.cli import options
+from algolearn.experiments.sources import open_function
+from algolearn.limits import MAX_RECORDED_STEPS
+from algolearn.sampling.record import record as record_log
+from algolearn.traces.log_formats import format_to_write
+
+
+def record(
+    program: options.ProgramName,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out", "-o", help="The file, or - for standard output. Default: NAME.jsonl."
+        ),
+    ] = None,
+    runs: Annotated[int | None, typer.Option(help="Runs for each domain. Default: 100.")] = None,
+    domain: options.Domains = None,
+    inputs: options.Inputs = None,
+    seed: options.Seed = 0,
+    max_steps: options.MaxSteps = MAX_RECORDED_STEPS,
+) -> None:
+    """Run any Python function and save a log of its memory."""
+    options.check_outputs(program, out)
+    if out:
+        format_to_write(out)
+    # What the function prints is no part of the result.
+    with redirect_stdout(sys.stderr):
+        function = open_function(program)
+        given = options.inputs_to_record(program, domain, inputs)
+        log = record_log(function, given, runs, seed, max_steps=max_steps)
+    out = out or Path(f"{function.__name__}.jsonl")
+    log.save(out)
+    print(f"Variables: {', '.join(log.variables)}")
+    raised = log.raised[np.diff(log.run, append=-1) != 0].tolist()
+    for name in filter(None, dict.fromkeys(raised)):
+        print(f"{raised.count(name):,} run(s) ended with {name}")
+    if log.cut.any():
+        print(f"{log.cut.sum():,} run(s) were cut at a limit; see --max-steps")
+    print(f"Wrote {len(log):,} steps of {len(log.run_names):,} run(s) to {out}")

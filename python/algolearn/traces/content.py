@@ -1,0 +1,67 @@
+"""The bytes of a file of traces or of a log: gzipped or not, and from a pipe too."""
+
+import codecs
+import gzip
+import os
+import sys
+import zlib
+from contextlib import suppress
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from algolearn.errors import InputError, LimitError
+from algolearn.storage import PathLike, file_errors
+
+_GZIP = b"\x1f\x8b"
+_PIECE = 1 << 24
+
+
+def is_standard_input(path: PathLike) -> bool:
+    return os.fspath(path) == "-"
+
+
+def format_suffix(path: PathLike) -> str:
+    """The suffix that names the format: ".csv" of "Log.CSV.gz"."""
+    return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+
+
+def read_content(path: PathLike, limit: int) -> bytes:
+    """At most `limit` bytes. A gzipped file that was cut short gives what it has."""
+    name = "standard input" if is_standard_input(path) else path
+    too_large = LimitError(f"{name} holds more than the limit of {limit:,} bytes")
+    with file_errors(name, "read"):
+        if not is_standard_input(path) and os.stat(path).st_size > limit:
+            raise too_large
+        content = BytesIO()
+        if is_standard_input(path):
+            _copy(sys.stdin.buffer, content, limit)
+        else:
+            with open(path, "rb") as file:
+                _copy(file, content, limit)
+        data = content.getvalue()
+        if data.startswith(_GZIP) and len(data) <= limit:
+            content = BytesIO()
+            try:
+                with suppress(EOFError):
+                    _copy(gzip.GzipFile(fileobj=BytesIO(data)), content, limit)
+            except zlib.error as error:
+                raise OSError(f"its compressed data is damaged ({error})") from None
+            data = content.getvalue()
+    if len(data) > limit:
+        raise too_large
+    return data
+
+
+def _copy(source: Any, target: BytesIO, limit: int) -> None:
+    while target.tell() <= limit and (piece := source.read1(_PIECE)):
+        target.write(piece)
+
+
+def utf8(data: bytes, advice: str) -> bytes:
+    """The text without a byte-order mark, and without a last character that was cut in two."""
+    data = data.removeprefix(codecs.BOM_UTF8)
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in data[:64]:
+            return data if data.isascii() else data[: codecs.utf_8_decode(data)[1]]
+    raise InputError(f"it is not UTF-8 text; {advice}")

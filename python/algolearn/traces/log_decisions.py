@@ -1,0 +1,121 @@
+"""The branch decisions of a log, as traces."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.errors import InputError
+from algolearn.limits import check_table
+from algolearn.rows import number_rows
+from algolearn.traces.columns import END, Indices, comparable, join_columns, shown
+from algolearn.traces.cuts import cut_off
+from algolearn.traces.log_features import memory_features
+from algolearn.traces.steps import Steps, is_set
+from algolearn.traces.traces import Traces, check_traces
+from algolearn.traces.visits import checked_visits
+
+Mask = NDArray[np.bool_]
+
+# A `for` loop keeps its position out of sight, so this feature counts the turns that it has made.
+TURNS = "(turns)"
+
+
+def decisions(log: Steps, like: Traces | None) -> Traces:
+    """A row for each step at a state from which frames went on in several ways."""
+    if log.state is None:
+        raise InputError("the log has no state column, so it shows no branch decisions")
+    names, state = _states(log, log.state)
+    following = np.full(len(log), -1)
+    following[log.previous[log.previous >= 0]] = np.flatnonzero(log.previous >= 0)
+    successor = np.where(following >= 0, state[following], names.index(END))
+    decided = _decided(log, state, following)
+
+    edges = np.unique(state[decided] * len(names) + successor[decided])
+    branching = np.bincount(edges // len(names), minlength=len(names)) > 1
+    if like is not None:
+        branching |= np.isin(names, list(map(shown, check_traces(like).flow.branching)))
+    rows = np.flatnonzero(decided & branching[state])
+    if not len(rows):
+        raise InputError("no state of the log has several successors, so it shows no decision")
+
+    wanted = None if like is None else like.feature_names
+    features = memory_features(log, rows, state, wanted)
+    turns = _turns(log, state, following)[rows]
+    if turns.any() if wanted is None else TURNS in wanted:
+        features[TURNS] = turns
+    check_table(len(rows), len(features))
+    labels, run = np.array(names), log.run[rows]
+    return Traces.of(
+        checked_visits(
+            *join_columns(list(features.values()), len(rows)),
+            list(features),
+            state=labels[state[rows]],
+            successor=labels[successor[rows]],
+            domain=None if log.domains is None else np.array(log.domains)[run],
+            run=np.array(log.run_names)[run],
+        )
+    )
+
+
+def _states(log: Steps, state: Indices) -> tuple[list[str], Indices]:
+    """Labels, with END among them. They get their function's name if two functions share one."""
+    pairs, examples = number_rows([state, log.function])
+    names = [log.state_names[own] for own in state[examples]]
+    if len(set(names)) < len(names):
+        functions = log.function[examples]
+        names = [f"{log.function_names[f]}:{x}" for f, x in zip(functions, names, strict=True)]
+    if END in names:
+        raise InputError(f"a state may not be called {END}, which marks the end of a run")
+    return [*names, END], pairs
+
+
+def _decided(log: Steps, state: Indices, following: Indices) -> Mask:
+    """The steps after which the program chose its way: no exception did, nor the end of the log."""
+    raised = log.raised.astype(bool)
+    ends, last = following < 0, np.diff(log.run, append=-1) != 0
+    # A frame that is under way when the log stops has no end either.
+    level = log.depth + log.run * (log.depth.max() + 1)
+    never_left = np.minimum.accumulate(level[::-1])[::-1] == level
+    open_ = ends & never_left & ~is_set(log.returned)
+    doubtful = log.cut[log.run] | (log.depth[last] > 0)[log.run]
+    decided = ~raised & ~(~ends & raised[following]) & ~(open_ & doubtful)
+    if np.isin(state[open_ & decided & last], state[~ends]).any():
+        features = memory_features(log, np.arange(len(log)), state)
+        matrix = comparable(join_columns(list(features.values()), len(log))[0])
+        position = np.arange(len(log)) - np.searchsorted(log.run, log.run)
+        decided &= ~cut_off(state, matrix, open_ & last, position)
+    return np.asarray(decided)
+
+
+def _turns(log: Steps, state: Indices, following: Indices) -> Indices:
+    """At a loop's header, how often the frame has come round to it since it entered the loop."""
+    size, inner = int(state.max()) + 1, np.flatnonzero(following >= 0)
+    edge = state[inner] * size + state[following[inner]]
+    backward = _back_edges(np.unique(state[log.previous < 0]), np.unique(edge), size)
+    came_round = np.zeros(len(log), bool)
+    came_round[following[inner]] = np.isin(edge, backward)
+    # Steps of one depth and one state are in order of their frames, and of time within each.
+    rows = np.lexsort((state, log.depth))
+    entry = np.maximum.accumulate(np.where(came_round[rows], 0, np.arange(len(log))))
+    turns = np.empty(len(log), np.int64)
+    turns[rows] = np.arange(len(log)) - entry
+    return turns
+
+
+def _back_edges(entries: Indices, edges: Indices, size: int) -> list[int]:
+    """The edges, as source * size + target, that a depth-first search finds to close a loop."""
+    targets: dict[int, list[int]] = {}
+    for edge in edges.tolist():
+        targets.setdefault(edge // size, []).append(edge % size)
+    found, seen = [], set()
+    # The path from a made-up start, with the targets that each state on it has yet to visit.
+    path = {-1: entries.tolist()}
+    while path:
+        source = next(reversed(path))
+        if not path[source]:
+            del path[source]
+        elif (target := path[source].pop()) in path:
+            found.append(source * size + target)
+        elif target not in seen:
+            seen.add(target)
+            path[target] = targets.get(target, [])
+    return found

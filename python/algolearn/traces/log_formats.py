@@ -1,0 +1,132 @@
+"""The formats of a log's file, and how a log is written in each."""
+
+import gzip
+import json
+from typing import Any
+
+import numpy as np
+
+from algolearn.errors import InputError, LimitError
+from algolearn.limits import MAX_LOG_BYTES
+from algolearn.reporting.spreadsheets import csv_content
+from algolearn.storage import PathLike, is_stream, write_atomically
+from algolearn.traces.content import format_suffix
+from algolearn.traces.log_csv import csv_cells
+from algolearn.traces.log_frames import parquet_content
+from algolearn.traces.log_layout import LOG_ROLES, column_name
+from algolearn.traces.log_values import Coded, as_json
+from algolearn.traces.snapshots import UNSET
+from algolearn.traces.steps import MAIN, Steps, is_set, objects
+from algolearn.traces.text_tables import TEXT_SUFFIXES
+
+FORMATS = {"jsonl": (".jsonl", ".ndjson", ".json"), "csv": TEXT_SUFFIXES, "parquet": (".parquet",)}
+
+
+def format_of(path: PathLike, given: str | None = None) -> str | None:
+    """The format that is given, or else the one that the path's suffix names."""
+    if given is None:
+        return next((name for name, own in FORMATS.items() if format_suffix(path) in own), None)
+    if given.lower() not in FORMATS:
+        raise InputError(f"unknown format {given!r}; the formats are {', '.join(FORMATS)}")
+    return given.lower()
+
+
+def unknown_format(path: PathLike) -> InputError:
+    known = ", ".join(f"{name} ({' '.join(own)})" for name, own in FORMATS.items())
+    return InputError(
+        f"the name {path} does not show a format of logs. These are known, each also with .gz: "
+        f"{known}"
+    )
+
+
+def format_to_write(path: PathLike) -> str:
+    """A pipe or a device gets JSON Lines."""
+    if (name := format_of(path)) is None and not is_stream(path):
+        raise unknown_format(path)
+    return name or "jsonl"
+
+
+def write_log(path: PathLike, log: Steps) -> None:
+    name, columns = format_to_write(path), _columns(log)
+    content: bytes | str
+    if name == "parquet":
+        content = parquet_content(columns)
+    elif name == "csv":
+        content = _csv(columns, "\t" if format_suffix(path) == ".tsv" else ",")
+    else:
+        content = _json_lines(log, columns)
+    if str(path).lower().endswith(".gz"):
+        data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        content = gzip.compress(data, 6, mtime=0)
+    write_atomically(path, content)
+
+
+def _columns(log: Steps) -> dict[str, Coded]:
+    """The columns that say something, by the names that they have in a file."""
+
+    def labels(names: tuple[str, ...], codes: Any) -> Coded:
+        numbers = all(x.isdecimal() and len(x) < 19 and str(int(x)) == x for x in names)
+        return Coded(objects([*(map(int, names) if numbers else names), UNSET]), codes)
+
+    roles = {"run": labels(log.run_names, log.run)}
+    if log.domains is not None:
+        roles["domain"] = labels(log.domains, log.run)
+    if log.state is not None:
+        roles["state"] = labels(log.state_names, log.state)
+    if log.successor is not None:
+        roles["successor"] = labels(log.state_names, log.successor)
+    if log.function_names != (MAIN,) or log.depth.any():
+        roles["function"] = labels(log.function_names, log.function)
+        roles["depth"] = Coded(objects(range(log.depth.max(initial=0) + 1)), log.depth)
+    stopped = (np.diff(log.run, append=-1) != 0) & log.cut[log.run]
+    endings = {
+        "returned": log.returned,
+        "raised": np.where(log.raised.astype(bool), log.raised, np.array(UNSET)),
+        "cut": objects([UNSET, True])[stopped.astype(int)],
+    }
+    return (
+        {LOG_ROLES[role]: column for role, column in roles.items()}
+        | {column_name(name): Coded.by_identity(column) for name, column in log.variables.items()}
+        | {LOG_ROLES[role]: Coded.by_identity(x) for role, x in endings.items() if is_set(x).any()}
+    )
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_LOG_BYTES:
+        raise LimitError(f"as text, the log would pass the limit of {MAX_LOG_BYTES:,} bytes")
+
+
+def _size(column: Coded) -> int:
+    return int(np.array([len(str(x or "")) for x in column.values], int)[column.codes].sum())
+
+
+def _csv(columns: dict[str, Coded], separator: str) -> str:
+    labels = [LOG_ROLES[role] for role in ("run", "domain", "state", "successor", "function")]
+    cells = [
+        Coded(objects(None if x is UNSET else x for x in own.values), own.codes)
+        if name in labels
+        else Coded(objects(csv_cells(own.values)), own.codes)
+        for name, own in columns.items()
+    ]
+    _check_size(sum(map(_size, cells)))
+    return csv_content(list(columns), zip(*(x.cells() for x in cells), strict=True), separator)
+
+
+def _json_lines(log: Steps, columns: dict[str, Coded]) -> str:
+    """Each function's variables stand in their own order."""
+    members, size = {}, 0
+    for name, column in columns.items():
+        key = f", {json.dumps(name)}: "
+        texts = objects("" if x is UNSET else key + as_json(x) for x in column.values)
+        members[name] = Coded(texts, column.codes)
+        _check_size(size := size + _size(members[name]))
+    names, variables = list(columns), set(map(column_name, log.variables))
+    endings = [LOG_ROLES[role] for role in ("returned", "raised", "cut")]
+    before = [name for name in names if name not in variables and name not in endings]
+    after = [name for name in names if name in endings]
+    lines = np.empty(len(log), object)
+    for function, own in enumerate(log.order):
+        steps = np.flatnonzero(log.function == function)
+        cells = [members[name].cells(steps) for name in (*before, *map(column_name, own), *after)]
+        lines[steps] = [f"{{{''.join(line)[2:]}}}\n" for line in zip(*cells, strict=True)]
+    return "".join(lines)

@@ -1,0 +1,320 @@
+"""From the rows of a file, in any format, to steps: finds the runs, their order and their frames."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.errors import InputError
+from algolearn.rows import number_rows
+from algolearn.traces.appended import separate_runs
+from algolearn.traces.columns import END, END_NUMBER, Indices
+from algolearn.traces.log_layout import LOG_ROLES, Places
+from algolearn.traces.log_values import Coded, as_json
+from algolearn.traces.snapshots import UNSET
+from algolearn.traces.steps import (
+    MAIN,
+    Objects,
+    Steps,
+    check_log,
+    distinct_names,
+    filled,
+    is_set,
+    numbered,
+)
+from algolearn.traces.times import ranks_in_time
+from algolearn.traces.visits import Visits
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What a reader found. A row's `number` counts lines or rows, as `unit` says."""
+
+    header: Sequence[str]
+    places: Places
+    columns: Mapping[int, Coded]
+    number: Indices
+    unit: str
+    # The positions of each row's columns in the order in which it names them, where that varies.
+    keys: Coded | None = None
+    # The rows that stand below a repeated header.
+    repeats: Sequence[int] = ()
+    # Whether a last line that was cut off has been left out.
+    cut: bool = False
+
+    def __len__(self) -> int:
+        return len(self.number)
+
+    def role(self, name: str) -> Coded | None:
+        return self.columns[self.places.roles[name]] if name in self.places.roles else None
+
+    def where(self, row: Any) -> str:
+        return f"{self.unit} {self.number[row]}"
+
+    def mapped(self, role: str, function: Callable[[Any], Any], kind: type) -> NDArray[Any]:
+        """The function of each cell of a role. Where there is no such column, all are UNSET."""
+        if (column := self.role(role)) is None:
+            return np.full(len(self), function(UNSET), kind)
+        results: NDArray[Any] = np.fromiter(map(function, column.values), kind, len(column.values))
+        return results[column.codes]
+
+    def require(self, role: str, good: Callable[[Any], bool], wanted: str) -> None:
+        column = self.role(role)
+        if column is not None and not (fine := self.mapped(role, good, bool)).all():
+            row, name = fine.argmin(), self.header[self.places.roles[role]]
+            if (value := column.values[column.codes[row]]) is UNSET:
+                raise InputError(f"{self.where(row)} has no {name!r}, as others have")
+            raise InputError(f"{self.where(row)} has {value!r} for {name!r}, not {wanted}")
+
+    def labels(self, role: str, default: str) -> tuple[tuple[str, ...], Indices]:
+        """The names in a role's column in order of first appearance, and each row's position."""
+        if (column := self.role(role)) is None:
+            return (default,), np.zeros(len(self), np.int64)
+        self.require(role, lambda value: value is not UNSET and value is not None, "a label")
+        used = _by_first_row(column.codes)
+        names, positions = numbered([_label(value) for value in column.values[used]])
+        table = np.zeros(len(column.values), np.int64)
+        table[used] = positions
+        return names, table[column.codes]
+
+
+def steps_from(rows: Rows) -> Steps:
+    check_log(len(rows), len(rows.places.variables))
+    state_names, state = rows.labels("state", "")
+    function_names, function = rows.labels("function", MAIN)
+    domain_names, domain = rows.labels("domain", "all")
+    if len(function_names) > 1 and rows.role("depth") is None:
+        raise InputError(
+            f"the log has several functions but no {LOG_ROLES['depth']!r}, so it does not show "
+            "which calls which; add the depth of each step's frame"
+        )
+    rows.require("depth", _is_whole, "a whole number")
+    depth = rows.mapped("depth", lambda value: int(value) if _is_whole(value) else 0, np.int64)
+    raised = rows.mapped("raised", lambda x: _label(x) if x and x is not UNSET else None, object)
+    has_state = rows.role("state") is not None
+    successor = None
+    if has_state and rows.role("successor") is not None:
+        state_names, successor = _successors(rows, state_names)
+
+    names, name = rows.labels("run", "0")
+    run = name if len(domain_names) == 1 else _renumbered(domain * len(names) + name)
+    time = _times(rows)
+    if rows.repeats or (np.diff(run) < 0).any() or (time is not None and _falls(run, time).any()):
+        kind = number_rows([state, function])[0] if successor is None else state
+        run = _renumbered(_separated(rows, run, names, name, kind, successor, time))
+    order = np.argsort(run, kind="stable")
+    if time is not None:
+        order = _in_time(rows, order, run[order], time[order])
+
+    first = np.diff(run[order], prepend=-1) != 0
+    depth = _from_zero(depth[order], first)
+    state, function, raised = state[order], function[order], raised[order]
+    returned = _returned(rows, order, first, depth)
+    ended = is_set(returned) | rows.mapped("raised", lambda x: x and x is not UNSET, bool)[order]
+    first |= _restarts(first, ended & (depth == 0), state, function)
+    run, last = np.cumsum(first) - 1, np.roll(first, -1)
+    cut = rows.mapped("cut", lambda value: value is not UNSET and bool(value), bool)[order][last]
+    if rows.cut:
+        cut |= ((order == len(rows) - 1) & ~(ended & (depth == 0)))[last]
+    if successor is not None:
+        successor = successor[order]
+        cut |= _stopped(state, successor, last)
+        successor[last & ~cut[run] & np.isin(successor, state)] = -1
+    domains = tuple(domain_names[j] for j in domain[order][first])
+    return Steps(
+        run=run,
+        run_names=distinct_names(names[j] for j in name[order][first]),
+        domains=None if domain_names == ("all",) else domains,
+        state=state if has_state else None,
+        state_names=state_names if has_state else (),
+        successor=successor,
+        function=function,
+        function_names=function_names,
+        depth=depth,
+        variables={x: rows.columns[j].cells(order) for x, j in rows.places.variables.items()},
+        order=_variable_order(rows, order, function, len(function_names)),
+        returned=returned,
+        raised=raised,
+        cut=cut,
+        source_row=rows.number[order],
+    )
+
+
+def _label(value: Any) -> str:
+    if type(value) is str:
+        return value
+    return str(int(value)) if _is_whole(value) else as_json(value)
+
+
+def _is_whole(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 2**62 and value == int(value)
+
+
+def _by_first_row(codes: Indices) -> Indices:
+    """The distinct codes in order of first appearance."""
+    first = np.full(codes.max() + 1, len(codes))
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return np.argsort(first)[: np.count_nonzero(first < len(codes))]
+
+
+def _renumbered(labels: NDArray[Any]) -> Indices:
+    """Numbers from 0 in order of first appearance."""
+    codes = number_rows([labels])[0]
+    return np.argsort(_by_first_row(codes))[codes]
+
+
+def _successors(rows: Rows, states: tuple[str, ...]) -> tuple[tuple[str, ...], Indices]:
+    """The states with any that are only named as successors, and each row's successor."""
+    position = {name: j for j, name in enumerate(states)}
+
+    def place(value: Any) -> int:
+        if value is UNSET or value is None or _label(value) in (END, str(END_NUMBER)):
+            return -1
+        return position.setdefault(_label(value), len(position))
+
+    successor = rows.mapped("successor", place, np.int64)
+    return tuple(position), successor
+
+
+def _stopped(state: Indices, successor: Indices, last: Mask) -> Mask:
+    """For each run, whether its last row names a state from which the log should have gone on."""
+    return np.isin(successor[last], state) & np.isin(state[last], state[~last])
+
+
+def _times(rows: Rows) -> Indices | None:
+    if (column := rows.role("order")) is None:
+        return None
+    rows.require("order", lambda value: type(value) in (int, float, str), "a number or a time")
+    used = _by_first_row(column.codes)
+    values, table = column.values[used], np.zeros(len(column.values), np.int64)
+    kinds = set(map(type, values))
+    if kinds == {int} and -(2**62) < values.min() <= values.max() < 2**62:
+        table[used] = values
+    else:
+        # Doubled, so that they pass for a clock and not for a count of each run's steps.
+        table[used] = 2 * ranks_in_time(values.astype(float) if kinds == {float} else values)
+    return table[column.codes]
+
+
+def _falls(run: Indices, time: Indices) -> Mask:
+    return (np.diff(time) < 0) & (np.diff(run) == 0)
+
+
+def _separated(
+    rows: Rows,
+    run: Indices,
+    names: Sequence[str],
+    name: Indices,
+    state: Indices,
+    successor: Indices | None,
+    time: Indices | None,
+) -> NDArray[Any]:
+    """A label for each row's run, which differs where appended logs use a number again."""
+    summaries = [_summary(rows.columns[j]) for j in rows.places.variables.values()]
+    if (returned := rows.role("returned")) is not None:
+        summaries.append(is_set(returned.values)[returned.codes])
+    # Runs of one name in several domains are told apart as domains of their own.
+    owner = np.zeros(run.max() + 1, np.int64)
+    owner[run] = name
+    by_name = np.argsort(owner, kind="stable")
+    owner[by_name] = np.arange(len(owner)) - np.searchsorted(owner[by_name], owner[by_name])
+    visits = Visits(
+        features=np.array(summaries, float).reshape(len(summaries), len(rows)).T,
+        real=(True,) * len(summaries),
+        feature_names=(),
+        state=state.copy(),
+        successor=(state if successor is None else successor).copy(),
+        domain_names=tuple(range(owner.max() + 1)),
+        domain_index=owner[run],
+        run=np.array(names)[name],
+        run_known=np.ones(len(rows), bool),
+        order=np.arange(len(rows)) if time is None else time.copy(),
+    )
+    labels = separate_runs(
+        visits, ordered=time is not None, has_successor=successor is not None, headers=rows.repeats
+    )
+    return run if labels is visits.run else number_rows([run, labels])[0]
+
+
+def _summary(column: Coded) -> NDArray[np.float64]:
+    """A number for each cell that is near for near numbers, and equal for equal values."""
+    numbers = [
+        value if type(value) in (int, float, bool) and abs(value) < 1e300 else code + 0.5
+        for code, value in enumerate(column.values)
+    ]
+    return np.array(numbers, float)[column.codes]
+
+
+def _in_time(rows: Rows, order: Indices, run: Indices, time: Indices) -> Indices:
+    """Sort each run by time. Equal times keep the file's order, if that run's rows are in order."""
+    disordered = run[1:][_falls(run, time)]
+    if not len(disordered):
+        return order
+    by_time = np.lexsort((time, run))
+    order, time = order[by_time], time[by_time]
+    tied = (np.diff(time) == 0) & (np.diff(run) == 0) & np.isin(run[1:], disordered)
+    for j in np.flatnonzero(tied)[:1]:
+        raise InputError(
+            f"{rows.where(order[j])} and {rows.where(order[j + 1])} have the same run and time, "
+            "and that run's rows are not in order, so either could come first; log a finer time "
+            "or a count of the steps"
+        )
+    return order
+
+
+def _from_zero(depth: Indices, first: Mask) -> Indices:
+    """Depths that start at 0 in each run and rise by one with each call."""
+    run = np.cumsum(first) - 1
+    depth = depth - np.minimum.reduceat(depth, np.flatnonzero(first))[run]
+    change = np.diff(depth, prepend=0)
+    if not (change[~first] > 1).any():
+        return depth
+    # Frames that were not logged, such as a library's, count in some depths.
+    moves, levels = np.flatnonzero(first | (change != 0)), []
+    stack: list[int] = []
+    for starts, own in zip(first[moves].tolist(), depth[moves].tolist(), strict=True):
+        if starts:
+            stack = [0]
+        while stack and stack[-1] >= own:
+            stack.pop()
+        stack.append(own)
+        levels.append(len(stack) - 1)
+    return np.repeat(levels, np.diff(moves, append=len(depth)))
+
+
+def _returned(rows: Rows, order: Indices, first: Mask, depth: Indices) -> Objects:
+    if (column := rows.role("returned")) is None:
+        return filled(len(rows), UNSET)
+    returned = column.cells(order)
+    # A logger that writes every key on every step has null where nothing is returned.
+    if is_set(column.values)[column.codes].all():
+        goes_on = ~np.roll(first, -1) & (np.roll(depth, -1) >= depth)
+        returned[goes_on & rows.mapped("returned", lambda x: x is None, bool)[order]] = UNSET
+    return returned
+
+
+def _restarts(first: Mask, ended: Mask, state: Indices, function: Indices) -> Mask:
+    """The steps that start the program anew after its outermost frame has ended."""
+    own = np.flatnonzero(first)[np.cumsum(first) - 1]
+    return np.asarray(np.roll(ended, 1) & (state == state[own]) & (function == function[own]))
+
+
+def _variable_order(
+    rows: Rows, order: Indices, function: Indices, functions: int
+) -> tuple[tuple[str, ...], ...]:
+    """For each function, its variables by the first step that has them, then as that step does."""
+    found: list[list[tuple[int, int, str]]] = [[] for _ in range(functions)]
+    for name, j in rows.places.variables.items():
+        column = rows.columns[j]
+        steps = np.flatnonzero(is_set(column.values)[column.codes][order])[::-1]
+        earliest = np.full(functions, -1)
+        earliest[function[steps]] = steps
+        for own in np.flatnonzero(earliest >= 0):
+            step = earliest[own]
+            place = j if rows.keys is None else rows.keys.cells(order[[step]])[0].index(j)
+            found[own].append((step, place, name))
+    return tuple(tuple(name for _, _, name in sorted(own)) for own in found)

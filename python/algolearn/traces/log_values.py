@@ -1,0 +1,156 @@
+"""The values of a log in a file: JSON, with tags for the containers that JSON lacks."""
+
+import json
+import marshal
+import reprlib
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from algolearn.errors import InputError, LimitError
+from algolearn.limits import MAX_LOG_NESTING
+from algolearn.traces.columns import Indices
+from algolearn.traces.snapshots import EXACT_FORMAT, SCALARS, UNSET, NotPlain, Snapshots, TooDeep
+from algolearn.traces.steps import Objects, objects
+
+_TAGS: dict[str, type] = {
+    f"${kind.__name__}": kind for kind in (tuple, set, frozenset, deque, dict)
+}
+# Stands for UNSET among parsed values, since `marshal` can write it.
+ABSENT = ...
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as its values, and each row's position among them."""
+
+    values: Objects
+    codes: Indices
+
+    @classmethod
+    def by_identity(cls, cells: Objects) -> "Coded":
+        """With each object once."""
+        identities = np.fromiter(map(id, cells), np.int64, len(cells))
+        _, examples, codes = np.unique(identities, return_index=True, return_inverse=True)
+        return cls(cells[examples], codes)
+
+    def cells(self, rows: Any = slice(None)) -> Objects:
+        return self.values[self.codes[rows]]
+
+
+def too_deep() -> LimitError:
+    return LimitError(f"a value is nested more deeply than the limit of {MAX_LOG_NESTING}")
+
+
+def tagged(value: Any) -> Any:
+    """The value with only the containers that JSON has."""
+    kind = type(value)
+    if kind in SCALARS or (kind is list and SCALARS.issuperset(map(type, value))):
+        return value
+    if kind is dict:
+        if all(type(key) is str and key not in _TAGS for key in value):
+            return {key: tagged(item) for key, item in value.items()}
+        return {"$dict": [[tagged(key), tagged(item)] for key, item in value.items()]}
+    # Texts in a set come in another order in each process.
+    unordered = kind in (set, frozenset) and not {int}.issuperset(map(type, value))
+    items = list(map(tagged, sorted(value, key=repr) if unordered else value))
+    return items if kind is list else {f"${kind.__name__}": items}
+
+
+def as_json(value: Any) -> str:
+    try:
+        return json.dumps(tagged(value))
+    except ValueError as error:
+        raise LimitError(f"an integer is too long to write: {error}") from None
+
+
+class Decoder:
+    """Turns parsed values into snapshots. Equal rows of tables become one object."""
+
+    def __init__(self) -> None:
+        self._rows: dict[bytes, Any] = {}
+
+    def __call__(self, value: Any, depth: int = 0) -> Any:
+        kind = type(value)
+        if kind in SCALARS:
+            return value
+        if depth >= MAX_LOG_NESTING:
+            raise too_deep()
+        if kind is dict:
+            return self._object(value, depth + 1)
+        if kind not in (list, tuple, set, frozenset):
+            raise InputError(f"{value!r} is not plain data")
+        if SCALARS.issuperset(map(type, value)):
+            return value
+        return kind([self._part(item, depth + 1) for item in value])
+
+    def _part(self, value: Any, depth: int) -> Any:
+        if type(value) in SCALARS:
+            return value
+        key = marshal.dumps(value, EXACT_FORMAT)
+        if key not in self._rows or depth > 1:
+            return self._rows.setdefault(key, self(value, depth))
+        return self._rows[key]
+
+    def _object(self, value: dict[Any, Any], depth: int) -> Any:
+        if len(value) != 1 or (tag := next(iter(value))) not in _TAGS:
+            return {key: self._part(item, depth) for key, item in value.items()}
+        if type(items := value[tag]) is list:
+            try:
+                if tag == "$dict":
+                    return {self._part(key, depth): self._part(x, depth) for key, x in items}
+                return _TAGS[tag](self._part(item, depth) for item in items)
+            except (TypeError, ValueError):
+                pass
+        raise InputError(f"{json.dumps(items)[:60]} does not make a {tag[1:]}")
+
+
+class Coder(dict[bytes, int]):
+    """Numbers the distinct values of one column. Equal values, of one type, become one object."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decode = decoder
+        self._values: list[Any] = [UNSET]
+        self[marshal.dumps(ABSENT, EXACT_FORMAT)] = 0
+
+    def __missing__(self, key: bytes) -> int:
+        self._values.append(self._decode(marshal.loads(key)))
+        self[key] = code = len(self._values) - 1
+        return code
+
+    def codes(self, values: Iterable[Any]) -> Indices:
+        """The code of each parsed value. That of ABSENT is 0."""
+        try:
+            keys = list(map(marshal.dumps, values, repeat(EXACT_FORMAT)))
+        except ValueError:
+            raise too_deep() from None
+        return np.fromiter(map(self.__getitem__, keys), np.int32, len(keys))
+
+    def coded(self, codes: Indices) -> Coded:
+        return Coded(objects(self._values), codes)
+
+
+def parsed(value: Any, place: str) -> Any:
+    """A Python value as a parser would give it. `place` is for messages."""
+    if type(value) in SCALARS:
+        return value
+    if value is UNSET:
+        return ABSENT
+    if isinstance(value, date | np.datetime64):
+        return str(value)
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    try:
+        return tagged(Snapshots().take(value))
+    except TooDeep:
+        raise LimitError(f"{place}: {too_deep()}") from None
+    except NotPlain:
+        raise InputError(
+            f"{place}: {reprlib.repr(value)} is not plain data; leave it out"
+        ) from None

@@ -1,0 +1,214 @@
+"""CSV text as columns. Each distinct text of a column is kept, and later parsed, just once."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TextIO
+
+import numpy as np
+
+from algolearn.errors import InputError
+from algolearn.reporting.spreadsheets import as_written
+from algolearn.traces.columns import Indices
+from algolearn.traces.content import utf8
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+_SEPARATORS = ",;\t|"
+_TITLE_LINES = 100
+_CHUNK_CELLS = 500_000
+_BLOCK_BYTES = 1 << 22
+# Arrow takes a quotation mark after a space for part of the cell. Within a cell they come in pairs.
+_SPACED_QUOTE = re.compile(rb' "(?!")')
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """`texts` is an Arrow array, and `codes` has each row's position in it. Every text is used."""
+
+    name: str
+    texts: Any
+    codes: Indices
+    lines: Indices
+
+    def line(self, codes: Any) -> int:
+        """The first line that has one of these texts."""
+        return int(self.lines[np.isin(self.codes, codes).argmax()])
+
+    def fault(self, codes: Any, problem: object) -> InputError:
+        return fault_at(self.line(codes), self.name, problem)
+
+
+@dataclass(frozen=True)
+class TextTable:
+    header: list[str]
+    separator: str
+    columns: list[TextColumn]
+    # Each row's line in the file, from 1.
+    lines: Indices
+    # The rows that stand below a repeated header.
+    repeats: list[int]
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    separator: str
+    line: int
+
+
+def fault_at(line: int, column: str, problem: object) -> InputError:
+    return InputError(f"line {line}, column {column!r}: {problem}")
+
+
+def csv_text(data: bytes) -> bytes:
+    return utf8(data, "save it as CSV UTF-8")
+
+
+def possible_headers(text: bytes) -> Iterator[Header]:
+    """The first lines that are not blank, split at each separator."""
+    found = False
+    for number, line in enumerate(islice(_opened(text), _TITLE_LINES), 1):
+        for separator in _SEPARATORS if line.strip() else "":
+            found = True
+            with suppress(csv.Error):
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                yield Header([as_written(cell.strip()) for cell in cells], separator, number)
+    if not found:
+        raise InputError("the file is empty")
+
+
+def read_table(text: bytes, header: Header, check: Callable[[int], object]) -> TextTable:
+    """The rows below the header. `check` is first given their number, or a little more."""
+    import pyarrow.compute as compute
+
+    # NumPy counts several times as fast as `bytes.count`.
+    lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+    count = lines + (not text.endswith(b"\n")) - header.line
+    check(count)
+    if (cells := _regular_cells(text, header, count)) is not None:
+        numbers = np.arange(count) + header.line + 1
+    else:
+        cells, numbers = _irregular_cells(text, header)
+    if not len(numbers):
+        raise InputError("there is no row below the header")
+    encoded = [compute.dictionary_encode(column).combine_chunks() for column in cells]
+    texts = [compute.utf8_trim_whitespace(column.dictionary) for column in encoded]
+    codes = [column.indices.to_numpy() for column in encoded]
+
+    def rows_with(wanted: Sequence[str]) -> Indices:
+        rows: Any = slice(None)
+        for own, positions, cell in zip(texts, codes, wanted, strict=True):
+            same = compute.equal(own, cell).to_numpy(zero_copy_only=False)
+            if not same.any():
+                return np.zeros(0, np.int64)
+            rows = np.arange(len(numbers))[rows][same[positions[rows]]]
+        return np.asarray(rows)
+
+    repeats = rows_with(header.names)
+    dropped = np.union1d(repeats, rows_with([""] * len(header.names)))
+    if len(dropped) == len(numbers):
+        raise InputError("there is no row below the header")
+    if len(dropped):
+        numbers = np.delete(numbers, dropped)
+        for j, own in enumerate(codes):
+            used, codes[j] = np.unique(np.delete(own, dropped), return_inverse=True)
+            texts[j] = texts[j].take(used)
+    columns = [TextColumn(*x, numbers) for x in zip(header.names, texts, codes, strict=True)]
+    below = (repeats - np.searchsorted(dropped, repeats)).tolist()
+    return TextTable(header.names, header.separator, columns, numbers, below)
+
+
+def _opened(text: bytes) -> TextIO:
+    return io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
+
+
+def _regular_cells(text: bytes, header: Header, count: int) -> list[Any] | None:
+    """The columns, if each line is one row with a cell for each name, as programs write them."""
+    import pyarrow
+    import pyarrow.csv
+
+    if b'"' in text and (text.count(b'"') % 2 or _SPACED_QUOTE.search(text)):
+        return None
+    names = list(map(str, range(len(header.names))))
+    try:
+        table = pyarrow.csv.read_csv(
+            pyarrow.BufferReader(text),
+            pyarrow.csv.ReadOptions(
+                use_threads=False,
+                block_size=_BLOCK_BYTES,
+                skip_rows=header.line,
+                column_names=names,
+            ),
+            pyarrow.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pyarrow.large_string())
+            ),
+        )
+    except pyarrow.ArrowInvalid:
+        return None
+    return table.columns if len(table) == count else None
+
+
+def _irregular_cells(text: bytes, header: Header) -> tuple[list[Any], Indices]:
+    """The columns and the line of each row, for rows as people edit them. Faults are named."""
+    import pyarrow
+
+    parts: list[list[Any]] = [[] for _ in header.names]
+    numbers: list[int] = []
+    rows = _rows(text, header)
+    while chunk := list(islice(rows, _CHUNK_CELLS // len(parts))):
+        lines, cells = zip(*chunk, strict=True)
+        numbers += lines
+        for own, column in zip(parts, zip(*cells, strict=True), strict=True):
+            own.append(pyarrow.array(column, pyarrow.large_string()))
+    columns = [pyarrow.chunked_array(own, pyarrow.large_string()) for own in parts]
+    return columns, np.array(numbers, np.int64)
+
+
+def _rows(text: bytes, header: Header) -> Iterator[tuple[int, list[str]]]:
+    reader = _reader(islice(_opened(text), header.line, None), header)
+    line, width = header.line, len(header.names)
+    try:
+        for cells in reader:
+            line = header.line + reader.line_num
+            if len(cells) == width:
+                yield line, cells
+            elif any(map(str.strip, cells)):
+                if any(header.names[len(cells) :]):
+                    name = header.names[len(cells)]
+                    raise fault_at(line, name, f"the row ends after {len(cells)} cell(s)")
+                if any(map(str.strip, cells[width:])):
+                    raise InputError(
+                        f"line {line}, column {width + 1}: the row has {len(cells)} cells, "
+                        f"but the header has {width}"
+                    )
+                yield line, (cells + [""] * width)[:width]
+    except csv.Error as error:
+        raise InputError(f"line {line + 1}: {error}; look for a stray quotation mark") from None
+
+
+def _reader(lines: Iterable[str], header: Header) -> Any:
+    return csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+
+
+def without_cut_line(text: bytes, header: Header) -> bytes:
+    """The text less its last line, if that has no line break and stops short of the last column."""
+    start = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+    with suppress(csv.Error):
+        cells = next(_reader([text[start:].decode()], header))
+        if not any(map(str.strip, cells)) or not any(header.names[len(cells) :]):
+            return text
+    return text[:start]
+
+
+def check_unnamed(table: TextTable, positions: Iterable[int]) -> None:
+    """A column with no name is empty, or is the first and numbers the rows."""
+    for j in positions:
+        texts = table.columns[j].texts.to_pylist()
+        if any(texts) and (j > 0 or not "".join(texts).isdigit()):
+            line = table.columns[j].line([code for code, text in enumerate(texts) if text])
+            raise InputError(f"line {line} has a value in column {j + 1}, which has no name")

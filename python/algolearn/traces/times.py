@@ -1,0 +1,53 @@
+"""Columns that give the order of rows: counts, seconds or timestamps."""
+
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.errors import InputError
+from algolearn.traces.columns import Indices
+
+_ZONE = r"[T ]\d.*(?:Z|[-+]\d\d(?::?\d\d)?)$"
+
+
+def is_count(values: NDArray[Any]) -> bool:
+    """Whether all are whole numbers, of any type."""
+    if values.dtype.kind == "f":
+        return bool((np.isfinite(values) & (values == np.floor(values))).all())
+    if values.dtype.kind == "O":
+        return all(isinstance(value, int | np.integer) for value in values)
+    return values.dtype.kind in "biu"
+
+
+def ranks_in_time(values: NDArray[Any]) -> Indices:
+    """Each value's position among the distinct ones. They are numbers, times or ISO 8601 text."""
+    if values.dtype.kind in "OU" and not all(isinstance(value, Real) for value in values):
+        values = _instants(values)
+    for value in values[values != values][:1].tolist():
+        raise InputError(f"the order of a row is {value}, which is neither a number nor a time")
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _instants(values: NDArray[Any]) -> NDArray[Any]:
+    import pandas
+
+    texts = pandas.Series(values).map(str)
+    with suppress(ValueError, TypeError):
+        return np.asarray(pandas.to_numeric(texts))
+    # ISO 8601 allows a comma before the fraction, and Python's logging writes one.
+    texts = texts.str.replace(",", ".")
+    times = pandas.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+    for value in values[times.isna().to_numpy()][:1]:
+        raise InputError(
+            f"the order {str(value)!r} is no time such as 2021-03-04 10:00:00.25, and not all are "
+            "numbers; write the year first, as ISO 8601 does"
+        )
+    if (zoned := texts.str.contains(_ZONE).to_numpy()).any() and not zoned.all():
+        raise InputError(
+            f"the time {values[zoned][0]} has a zone and {values[~zoned][0]} has none, so their "
+            "order is unknown; give all times a zone"
+        )
+    return np.asarray(times.dt.tz_localize(None))
