@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from algolearn.errors import GraphError
+from algolearn.ir.forms import form
 from algolearn.ir.library import LIBRARY, RELATIONS
 from algolearn.ir.origins import Line
 from algolearn.ir.types import fits
@@ -36,7 +37,6 @@ UNARY_OPERATORS: dict[type[ast.unaryop], str] = {
     ast.UAdd: "positive",
     ast.Invert: "invert",
 }
-_BUILT_IN_NAMES = {"length": "len", "absolute": "abs", "minimum": "min", "maximum": "max"}
 _OPPOSITE = {"<": ">=", "<=": ">", "==": "!=", "!=": "==", ">": "<=", ">=": "<"}
 
 
@@ -169,11 +169,8 @@ def syntax(term: Term) -> ast.expr:
     for unary, function in UNARY_OPERATORS.items():
         if function == term.function:
             return ast.UnaryOp(unary(), operands[0])
-    if term.function == "load_cell":
-        return ast.Subscript(operands[0], operands[1])
-    if term.function.startswith("."):
-        return ast.Call(ast.Attribute(operands[0], term.function[1:]), operands[1:], [])
-    return ast.Call(ast.Name(_BUILT_IN_NAMES.get(term.function, term.function)), operands, [])
+    written: ast.expr = form(term.function, operands)
+    return written
 
 
 def value_of(term: Term, read: Callable[[str], Any]) -> Any:

@@ -1,146 +1,142 @@
-"""Follows a program through a log, and sorts out the steps where the two differ.
+"""Finds the rows of a log that are wrong, and mends those that the rows around them prove wrong.
 
-A wrong row stands alone: the program leads from the row before it to the row after it. A branch or
-an update that the program lacks leaves the run on another course. At the ends of a run the two look
-alike, and there a row is taken for wrong only on further evidence.
+Rows are suspect if a simple account of an edge fits nearly all others. A draft that is fitted
+without them then shows which are really wrong, and which go a rare way.
 """
 
 import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from algolearn.recovery.draft import Draft, Step, by_edge
-from algolearn.recovery.log import Log
-from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
+from algolearn.recovery.evidence import is_thin
+from algolearn.recovery.fitting import Fitting, Site
+from algolearn.recovery.following import LONGEST_BURST, Course, Ending, Follower
+from algolearn.recovery.graphs import Observed
+from algolearn.recovery.replay import unshared
+from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.learner import explained
-from algolearn.synthesis.table import distinct_rows
+from algolearn.synthesis.terms.building import CONTAINERS
+from algolearn.synthesis.terms.effort import ROUGH, Budget
+from algolearn.synthesis.terms.examples import Examples, picked, same, some
+from algolearn.synthesis.terms.solver import Solver
+from algolearn.traces.log import UNSET, Log
 
-# The most wrong rows in a row that can be told from a change of course.
-_LONGEST_BURST = 3
-# A variable that is off after more than this share of an edge's steps has another update.
-_MOST_NOISE = 0.1
+# A rough term may miss this share of the rows. It is fitted to a few rows at a time, in the hope
+# that none of those is wrong.
+_MOST_MISSES, _FEW_ROWS, _DRAWS = 0.25, 10, 5
+# An edge is rare if it takes less than this share of the rows that leave its source.
+_RARE = 0.05
+# Wrong rows are scattered. More than this share at one place are an update that is missing.
+_MOST_ALIKE = 0.6
+
+
+def suspect_steps(fitting: Fitting) -> Mask:
+    """Both steps of each edge that is unlike the others, wherever the fit is not sound."""
+    suspect = np.zeros(len(fitting.frames.log), bool)
+    unsound = {task.site for task in fitting.pending}
+    unsound |= {site for site, found in fitting.findings.items() if any(map(is_thin, found))}
+    for name, graph in fitting.graphs.items():
+        for (source, target), rows in graph.edges.items():
+            odd = np.zeros(len(rows), bool)
+            if _is_stray(graph, source, target, Site(name, source) in unsound):
+                odd[:] = True
+            elif {Site(name, source, target), Site(name, source)} & unsound:
+                examples = graph.examples(source, rows)
+                for change in graph.changes(rows).values():
+                    odd |= _misfits(examples, change.after, change.changed)
+            suspect[graph.rows.step[rows[odd]]] = suspect[graph.rows.step[rows[odd] + 1]] = True
+    return suspect
+
+
+def _is_stray(graph: Observed, source: Any, target: Any, unsound: bool) -> bool:
+    rows = graph.edges[source, target]
+    leaving = sum(len(graph.edges[source, x]) for x in graph.successors[source])
+    if target.is_exit or source.calls or target.calls:
+        return False
+    few = len(rows) < LEAST_SUPPORT and len(graph.rows.step) > 20 * LEAST_SUPPORT
+    return few or (unsound and len(rows) < _RARE * leaving)
+
+
+def _misfits(examples: Examples, wanted: Sequence[Any], changed: Mask) -> Mask:
+    if changed.mean() <= _MOST_MISSES:
+        return changed
+    best = np.ones(len(changed), bool)
+    for draw in range(0 if isinstance(wanted[0], CONTAINERS) or len(wanted) < _FEW_ROWS else _DRAWS):
+        rows = some(np.arange(len(wanted)), _FEW_ROWS + draw, seed=draw)
+        solver = Solver(ROUGH, Budget(math.inf), choices=0)
+        if term := solver.term(examples.take(rows), picked(wanted, rows)):
+            best = min(best, ~examples.hits(term, wanted), key=np.sum)
+            if best.mean() < _MOST_MISSES / 5:
+                break
+    return best & (best.mean() <= _MOST_MISSES)
 
 
 @dataclass(frozen=True)
 class Faults:
-    """Masks over a log's rows. A row stands for the step from it, too."""
+    """`log` is as the program would have written it, where the rows around prove that."""
 
-    # The log as the program would have written it where the rows around prove that.
-    mended: Log
+    log: Log
     wrong: Mask
-    # The steps to and from wrong rows that could not be mended.
-    excused: Mask
-    # The steps that the program does not take, and that nothing shows to be wrong.
-    departures: Mask
-    # Last rows from which the program goes on.
-    cut: Mask
+
+    def mended(self, courses: Sequence[Course]) -> "Faults":
+        log = self.log
+        assert log.state is not None
+        corrections = _credible(log, courses)
+        if not corrections:
+            return self
+        state, wrong = log.state.copy(), self.wrong.copy()
+        variables = {name: column.copy() for name, column in log.variables.items()}
+        for step, (label, values) in corrections.items():
+            state[step], wrong[step] = log.state_names.index(label), True
+            for name in log.order[log.function[step]]:
+                variables[name][step] = unshared(values.get(name, UNSET))
+        return Faults(replace(log, state=state, variables=variables), wrong)
 
 
-def find_faults(log: Log, draft: Draft) -> Faults:
-    step = draft.step(log.state, log.features)
-    agrees = _agreeing(log, step)
-    mended = _mended(log, draft, step, ~agrees & ~log.last)
-    step = draft.step(mended.state, mended.features)
-    agrees = _agreeing(mended, step)
-    mended = replace(mended, successor=np.where(agrees & ~log.last, step.state, mended.successor))
-    wrong = (mended.state != log.state) | (mended.features != log.features).any(axis=1)
-    # Without a column of its own, a successor is wrong only because the next row's state is.
-    wrong |= (mended.successor != log.successor) & (log.successor != np.roll(log.state, -1))
+def _credible(log: Log, courses: Sequence[Course]) -> dict[int, Any]:
+    """A rare update of a variable that is soon overwritten leaves a run on its course, too."""
+    corrections = {step: x for course in courses for step, x in course.mended.items()}
+    alone = {step for step in corrections if not {step - 1, step + 1} & corrections.keys()}
+    # With no sign of wrong rows that stand alone, several in a row are a way of the program's.
+    if len(alone) < LEAST_SUPPORT:
+        corrections = {step: corrections[step] for step in alone}
 
-    goes_on = np.isin(step.state, list(draft.rules))
-    cut = log.last & np.where(log.successor == log.end, step.state != log.end, goes_on & agrees)
-    differs = ~agrees & ~cut
-    head, tail = _at_ends(log, differs, agrees & ~log.last)
-    excused = _excused(mended, head | tail, tail, agrees, cut, wrong)
-    wrong |= excused & head & ~tail
-    # After the first such step at the end of a run, the rows that follow are the wrong ones.
-    wrong |= np.roll(excused & tail & ~log.last, 1) | (excused & log.last)
-    return Faults(mended, wrong, excused, differs & ~excused, cut)
+    def kind(step: int) -> tuple[Any, ...]:
+        label, values = corrections[step]
+        names = (x for x in values if x in log.variables and not same(values[x], log.variables[x][step]))
+        return label, *names
+
+    kinds = {step: kind(step) for step in corrections}
+    counts = Counter(kinds.values())
+    regular = {x for x, n in counts.items() if n >= LEAST_SUPPORT and n > _MOST_ALIKE * len(kinds)}
+    return {step: x for step, x in corrections.items() if kinds[step] not in regular}
 
 
-def _agreeing(log: Log, step: Step) -> Mask:
-    """Whether each row leads to the next one or, if it is the last, to its successor."""
-    following = np.roll(log.state, -1), np.roll(log.features, -1, axis=0)
-    return np.where(log.last, step.state == log.successor, step.reaches(*following))
+def excused(faults: Faults, follower: Follower, courses: Sequence[Course]) -> Iterator[tuple[Course, int]]:
+    """The runs that depart at a first or last row that is to be taken for wrong, with that row.
 
-
-def _mended(log: Log, draft: Draft, step: Step, differs: Mask) -> Log:
-    state, features = log.state.copy(), log.features.copy()
-
-    # A first row is wrong if the run goes on as it would from a proper start.
-    rows = np.flatnonzero(log.first & ~log.last)
-    start, started = np.full(len(rows), draft.start), draft.started(features[rows])
-    proper = draft.step(start, started).reaches(log.state[rows + 1], log.features[rows + 1])
-    proper &= differs[rows] | ((log.state[rows] == draft.start) & ~log.at_head[rows])
-    state[rows[proper]], features[rows[proper]] = draft.start, started[proper]
-    differs = differs.copy()
-    differs[rows[proper]] = False
-
-    rows = np.flatnonzero(differs & ~_systematic(log, step, differs))
-    path = [draft.step(log.state[rows], log.features[rows])]
-    lengths = np.zeros(len(rows), np.int64)
-    sound = ~path[0].failed & path[0].known.all(axis=1)
-    for length in range(2, _LONGEST_BURST + 2):
-        path.append(draft.step(path[-1].state, path[-1].features))
-        goal = np.minimum(rows + length, len(log) - 1)
-        within = (rows + length < len(log)) & (log.run[goal] == log.run[rows])
-        arrives = sound & within & path[-1].reaches(log.state[goal], log.features[goal])
-        lengths[arrives & (lengths == 0)] = length
-        sound &= ~path[-1].failed & path[-1].known.all(axis=1)
-    reached = 0
-    for k, (row, length) in enumerate(zip(rows.tolist(), lengths.tolist(), strict=True)):
-        if length and row >= reached:
-            reached = row + length
-            for between, passed in zip(range(row + 1, reached), path, strict=False):
-                state[between], features[between] = passed.state[k], passed.features[k]
-    return replace(log, state=state, features=features)
-
-
-def _systematic(log: Log, step: Step, differs: Mask) -> Mask:
-    """The steps after which a variable is off too often, or too regularly, for noise.
-
-    A rare update of a variable that is soon overwritten leaves the run on its course, too.
+    A rare branch would look the same there. But a log with wrong rows in the middle of its runs has
+    them at their ends too.
     """
-    systematic = np.zeros(len(log), bool)
-    # A step from a row that may itself be wrong says nothing of the update.
-    trusted = ~np.roll(differs, 1) & ~log.last & (step.state == np.roll(log.state, -1))
-    for _, rows in by_edge(log.state, step.state, np.flatnonzero(trusted)):
-        evidence = Evidence(log.run[rows])
-        for off in ((step.features[rows] != log.features[rows + 1]) & step.known[rows]).T:
-            if evidence.support(off) >= LEAST_SUPPORT:
-                often = off.mean() > _MOST_NOISE
-                systematic[rows] |= (
-                    off if often else explained(log.features[rows], off, log.run[rows])
-                )
-    return systematic
+    at_ends = []
+    for course in (x for x in courses if x.ending is Ending.DEPARTS):
+        steps = follower.steps(course.run)
+        if course.step >= steps.stop - LONGEST_BURST + 1:
+            at_ends.append((course, min(course.step, steps[-1])))
+        elif course.step < steps.start + LONGEST_BURST:
+            at_ends.append((course, steps.start))
+    proven, ends = faults.wrong.sum(), 2 * len(courses)
+    expected = proven / max(len(faults.log) - ends, 1) * ends if proven >= LEAST_SUPPORT else 0
+    if len(at_ends) <= expected + 3 * math.sqrt(expected):
+        yield from at_ends
 
 
-def _at_ends(log: Log, differs: Mask, agrees: Mask) -> tuple[Mask, Mask]:
-    """The differing steps before a run's first agreeing one, and those after its last."""
-    before = np.cumsum(agrees) - np.cumsum(agrees)[log.first][log.run] + agrees[log.first][log.run]
-    remaining = log.position[log.last][log.run] - log.position
-    head = differs & ~log.last & (before == 0) & (log.position < _LONGEST_BURST)
-    tail = differs & (before == before[log.last][log.run]) & (remaining <= _LONGEST_BURST)
-    return head, tail
-
-
-def _excused(log: Log, doubtful: Mask, tail: Mask, agrees: Mask, cut: Mask, wrong: Mask) -> Mask:
-    """Those of the differing steps at the ends of runs that are to be put down to wrong rows."""
-    cases = 2 * log.run + tail
-    count = len(np.unique(cases[doubtful]))
-    # A log with wrong rows in the middle of its runs has them at their ends too.
-    inner = ~log.first & ~log.last
-    proven = np.count_nonzero(wrong & inner)
-    expected = proven / inner.sum() * (~inner).sum() if proven >= LEAST_SUPPORT else 0
-    allowed = expected + 3 * math.sqrt(expected)
-    if count <= allowed:
-        return doubtful
-    if count >= allowed + LEAST_SUPPORT:
+def named_wrongly(log: Log) -> Mask:
+    """The rows that name another successor than the state of the next row."""
+    if log.successor is None or log.state is None:
         return np.zeros(len(log), bool)
-    # Another row just like it went the program's way, or the log broke off right there.
-    alike = distinct_rows(np.column_stack([log.state, log.features]))[1]
-    refuted = np.isin(alike, alike[agrees]) & ~np.roll(doubtful & tail & ~log.last, 1)
-    broken_off = tail & ~log.last & cut[log.last][log.run]
-    return doubtful & np.isin(cases, cases[doubtful & (refuted | broken_off)])
+    return np.asarray((np.diff(log.run, append=-1) == 0) & (log.successor != np.roll(log.state, -1)))

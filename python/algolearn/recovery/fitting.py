@@ -1,93 +1,317 @@
-"""Fits a program to a log in which runs may be cut off and rows may be wrong.
+"""Fits a draft to a log, site by site: each call, edge, branch, loop and result.
 
-A rough program, whose terms may miss some rows, shows which rows are wrong. The final one is fitted
-exactly, to the log with those rows mended.
+All sites are tried with little effort before any gets more, since the terms of an easy site are
+often the parts of a hard one.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from algolearn.ir.expressions import Constant, Term
-from algolearn.recovery.draft import Draft, by_edge, fit_draft
-from algolearn.recovery.faults import Faults, find_faults
-from algolearn.recovery.log import Log
-from algolearn.recovery.updates import fits, rough_term, unexplained
-from algolearn.synthesis.costs import LEAST_SUPPORT
+from algolearn.ir.expressions import Constant, Term, Variable, subterms
+from algolearn.recovery.branches import Branches, find_branches
+from algolearn.recovery.calls import CallSite
+from algolearn.recovery.draft import Call, Draft, Loop, Node, Routine, Way
+from algolearn.recovery.flow import reached
+from algolearn.recovery.frames import END, MOST_CALLS, RETURN, Frames, Point, result_name
+from algolearn.recovery.graphs import Observed
+from algolearn.recovery.loops import find_loop
+from algolearn.recovery.replay import Raised, Runner, Unexplained, unshared
+from algolearn.recovery.statements import Assign, Statement, nested, terms_of
+from algolearn.recovery.updates import Change, find_action
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.learner import explained
-from algolearn.synthesis.rule import Rule
-from algolearn.synthesis.table import distinct_rows
+from algolearn.synthesis.terms.building import NONE, constant_cost, cost, op, operands_of
+from algolearn.synthesis.terms.effort import EFFORTS, QUICK, SECOND, Budget, Effort, OutOfBudget
+from algolearn.synthesis.terms.solver import Finding, Solver
+from algolearn.traces.columns import Indices
+from algolearn.traces.log import UNSET
 
-# With fewer distinct starts than this, what looks like a fixed starting value may be chance.
-_STARTS_FOR_A_CONSTANT, _STARTS_FOR_A_TERM = 4, 10
-
-
-def fit_program(log: Log, given: Mapping[int, Rule], report: Callable[[int, int], object]) -> Draft:
-    """`given` are rules that have been fitted to these rows already."""
-    decisions = ~log.held_out & (~log.set_aside | _true_ends(log))
-    if (decisions & log.set_aside).any():
-        given = {}
-    # Where a successor is not the next row's state, either row may be the wrong one.
-    broken = ~log.last & (log.successor != np.roll(log.state, -1))
-    draft = fit_draft(log, decisions & ~broken & ~np.roll(broken, 1), True, given, report)
-    faults = find_faults(log, draft)
-    if (faults.wrong | faults.departures).any() or any(map(unexplained, draft.actions.values())):
-        broken = ~log.last & (faults.mended.successor != np.roll(faults.mended.state, -1))
-        decisions &= ~broken & ~faults.excused & ~_unsupported(faults)
-        decisions &= ~(faults.wrong & log.last)
-        draft = fit_draft(faults.mended, decisions, False, {}, report)
-        faults = find_faults(log, draft)
-    return replace(draft, starting=_starting_values(faults, draft))
+RESULT = "<result>"
+_WORK = 30 * SECOND
+# A site may take this many times the work of one term.
+_TERMS_IN_A_SITE = 2
+_NUMERIC = ("load_cell", "add", "subtract", "multiply", "divide", "modulo", "true_divide", "absolute")
+_NUMERIC += ("minimum", "maximum", "bit_and", "bit_or", "bit_xor", "shift_left", "make_tuple")
 
 
-def _true_ends(log: Log) -> Mask:
-    """The rows that were set aside as cut off, but for whose end a condition accounts."""
-    ends = np.zeros(len(log), bool)
-    # Runs of one length that stop in several states stop for the logger, whatever counts steps.
-    limited = log.longest & (len(np.unique(log.state[log.longest])) > 1)
-    for state in np.unique(log.state[log.set_aside]):
-        rows = ~log.held_out & (log.state == state) & (~log.last | log.set_aside) & ~limited
-        if rows.any():
-            ends[rows] = explained(log.features[rows], log.set_aside[rows], log.run[rows])
-    return ends
+class Site(NamedTuple):
+    """A place that needs terms: what happens at a point, or on the way from it to `target`."""
+
+    function: str
+    point: Point
+    target: Point | None = None
 
 
-def _unsupported(faults: Faults) -> Mask:
-    """The departures that too few runs share for anything to be learned from them."""
-    log, lone = faults.mended, np.zeros(len(faults.mended), bool)
-    for _, rows in by_edge(log.state, log.successor, np.flatnonzero(faults.departures)):
-        lone[rows] = len(np.unique(log.run[rows])) < LEAST_SUPPORT
-    return lone
+@dataclass
+class Memory:
+    """What the fits of one recovery share: the budget, and the terms found for each site so far."""
+
+    budget: Budget = field(default_factory=lambda: Budget(_WORK))
+    earlier: dict[Site, list[Term]] = field(default_factory=dict)
+    # The sites that a search of some effort failed on, with the number of rows that it had.
+    failures: set[tuple[Site, Effort, int]] = field(default_factory=set)
+    known: dict[str, dict[Term, None]] = field(default_factory=dict)
+    constants: dict[Term, None] = field(default_factory=dict)
+
+    def solver(self, site: Site, effort: Effort) -> Solver:
+        budget = Budget(_TERMS_IN_A_SITE * effort.work, self.budget)
+        known = [*self.constants, *self.known.get(site.function, ())]
+        return Solver(effort, budget, known, self.earlier.get(site, ()))
+
+    def learn(self, site: Site, findings: Sequence[Finding]) -> None:
+        self.earlier[site] = sorted(dict.fromkeys(x.term for x in findings), key=cost)
+        known = self.known.setdefault(site.function, {})
+        for part in (part for term in self.earlier[site] for part in subterms(term)):
+            if isinstance(part, Constant) and constant_cost(part.value) > 2:
+                self.constants[part] = None
+            elif operands_of(part, *_NUMERIC) and cost(part) > 2:
+                known[part] = None
 
 
-def _starting_values(faults: Faults, draft: Draft) -> dict[int, Term]:
-    """The variables whose first value is a constant, or follows from earlier variables.
+@dataclass
+class _Task:
+    """`attempt` gives the terms that it used if it succeeds."""
 
-    The others are the parameters.
-    """
-    log = faults.mended
-    usable = log.first & (log.state == draft.start) & ~log.held_out
-    rows = np.flatnonzero(usable & ~faults.excused & ~faults.departures)
-    rows = rows[distinct_rows(log.features[rows])[0]]
-    starts, steps = log.features[rows], np.flatnonzero(~log.last)
-    changes = (log.features[steps] != log.features[steps + 1]).any(axis=0)
-    # The runs that surely have their first rows, if that is most of them.
-    whole = ~log.at_head[rows] | (2 * log.at_head[rows].sum() > len(rows))
-    values: dict[int, Term] = {}
-    for column, target in enumerate(starts.T if len(rows) >= _STARTS_FOR_A_CONSTANT else ()):
-        free = [j for j in range(column) if j not in values]
-        if (target == target[0]).all():
-            values[column] = Constant(int(target[0]))
-        elif len(rows) >= _STARTS_FOR_A_TERM and (
-            term := rough_term(starts[whole], free, target[whole], most=2)
-        ):
-            others = ~fits(term, starts, target)
-            varied = len(distinct_rows(starts[:, free])[0]) >= _STARTS_FOR_A_TERM
-            # A run that lacks its first rows starts at other values, but only of what changes.
-            odd = np.count_nonzero(others & ~log.at_head[rows])
-            borne_out = not others.any() or (changes[column] and odd < LEAST_SUPPORT)
-            if borne_out and (varied or isinstance(term, Constant)):
-                values[column] = term
-    return values
+    site: Site
+    rows: int
+    attempt: Callable[[Solver], list[Term] | None]
+
+
+class Fitting:
+    """`usable` says which of the log's steps to learn from, and `witness` numbers their runs."""
+
+    def __init__(self, frames: Frames, usable: Mask, witness: Indices, memory: Memory) -> None:
+        self.frames, self.memory = frames, memory
+        graphs = {name: Observed(rows, usable, witness) for name, rows in frames.functions.items()}
+        self.graphs = {name: graph for name, graph in graphs.items() if graph.start}
+        self.findings: dict[Site, list[Finding]] = {}
+        self.out_of_budget: set[Site] = set()
+        self._calls: dict[Site, Call] = {}
+        self._shared: dict[str, set[str]] = {name: set() for name in frames.functions}
+        self._actions: dict[Site, list[Statement]] = {}
+        self._branches: dict[Site, Branches] = {}
+        self._loops: dict[Site, tuple[Loop, list[Point]]] = {}
+        self._results: dict[Site, Term] = {}
+        for name, graph in self.graphs.items():
+            self._fit_calls(name, graph)
+        self.pending = [task for name, graph in self.graphs.items() for task in self._tasks(name, graph)]
+
+    def run(self, efforts: Sequence[Effort] = EFFORTS) -> "Fitting":
+        for effort in efforts:
+            # A second round has the terms of the first.
+            for first in (True, False):
+                count = len(self.pending)
+                self.pending = [task for task in self.pending if not self._solve(task, effort, first)]
+                if len(self.pending) == count or effort is not QUICK:
+                    break
+        for task in self.pending:
+            self.memory.failures.update((task.site, effort, task.rows) for effort in efforts)
+        return self
+
+    def _solve(self, task: _Task, effort: Effort, first: bool = True) -> bool:
+        solver = self.memory.solver(task.site, effort)
+        if (task.site, effort, task.rows) in self.memory.failures:
+            if effort is not QUICK or not first:
+                return False
+        elif effort is QUICK:
+            # The cheapest search is always made, so that an easy site never fails for a hard one.
+            solver = replace(solver, budget=Budget(_TERMS_IN_A_SITE * effort.work + 3000 * task.rows))
+        try:
+            used = task.attempt(solver)
+            self.out_of_budget.discard(task.site)
+        except OutOfBudget:
+            self.out_of_budget.add(task.site)
+            return False
+        if used is not None:
+            parts = {part for term in used for part in subterms(term)}
+            found = [x for x in solver.found if x.term in parts or operands_of(x.term, "load_cell", "list")]
+            self.findings[task.site] = found
+            self.memory.learn(task.site, found)
+        return used is not None
+
+    def _fit_calls(self, name: str, graph: Observed) -> None:
+        """Call by call within a step, since each needs to know what those before it did."""
+        edges = [edge for edge, rows in graph.edges.items() if graph.rows.callee[rows[0]] >= 0]
+        for source, target in sorted(edges, key=lambda edge: len(edge[0].calls)):
+            rows, site = graph.edges[source, target], Site(name, source, target)
+            callee = self.frames.functions[self.frames.name_of(graph.rows.callee[rows[0]])]
+            rows = rows[self.frames.function[graph.rows.callee[rows]] == self.frames.function[graph.rows.callee[rows[0]]]]
+            calls, examples = CallSite(self.frames, graph.rows, rows, callee), graph.examples(source, rows)
+            arguments: dict[str, Term | None] = dict.fromkeys(callee.parameters)
+
+            def attempt(solver: Solver, calls: CallSite = calls, examples: Any = examples, arguments: Any = arguments) -> list[Term] | None:
+                for parameter in arguments:
+                    arguments[parameter] = arguments[parameter] or calls.argument(solver, examples, parameter)
+                return None if None in arguments.values() else list(arguments.values())
+
+            if not self.repeats_calls(name, source.state):
+                any(self._solve(_Task(site, len(rows), attempt), effort) for effort in EFFORTS[:2])
+            self._shared[callee.name] |= calls.shares(arguments)
+            calls.apply(examples, arguments, self._shared[callee.name])
+            self._calls[site] = Call(callee.name, arguments, result_name(source, callee.name))
+        graph.forget_changes()
+
+    def repeats_calls(self, function: str, state: str) -> bool:
+        """Whether the state makes calls in a loop of its own, as a comprehension does."""
+        return any(x.state == state and len(x.calls) > MOST_CALLS for x in self.graphs[function].points)
+
+    def _tasks(self, name: str, graph: Observed) -> Iterator[_Task]:
+        heads = {x: ways for x in graph.points if (ways := graph.loop_ways(x))}
+        heads = {x: ways for x, ways in heads.items() if graph.changes(graph.edges[x, ways[0]])}
+        for (source, target), rows in graph.edges.items():
+            site = Site(name, source, target)
+            if self.repeats_calls(name, source.state) or (source in heads and target == heads[source][0]):
+                continue
+            if site not in self._calls and not target.exception:
+                yield _Task(site, len(rows), partial(self._fit_edge, site))
+        for point in graph.points:
+            site = Site(name, point)
+            count = sum(len(graph.edges[point, x]) for x in graph.successors.get(point, ()))
+            if self.repeats_calls(name, point.state):
+                continue
+            if point in heads:
+                yield _Task(site, count, partial(self._fit_loop, site, *heads[point]))
+            elif point.role == RETURN and point.before is None:
+                yield _Task(site, len(graph.at(point)), partial(self._fit_result, site))
+            elif len(graph.successors.get(point, ())) > 1:
+                yield _Task(site, count, partial(self._fit_branch, site))
+
+    def _fit_edge(self, site: Site, solver: Solver) -> list[Term] | None:
+        graph, target = self.graphs[site.function], site.target
+        assert target is not None
+        rows = graph.edges[site.point, target]
+        examples, changes, results = graph.examples(site.point, rows), graph.changes(rows), []
+        if target.role == RETURN:
+            results = self._fit_result(Site(site.function, target), solver) or []
+            if not results and changes:
+                # As with `return stack.pop()`, the value may be gone by then.
+                returned = self.frames.log.returned[graph.rows.step[rows + 1]].tolist()
+                changes[RESULT] = Change(returned, np.ones(len(rows), bool))
+        action = self._actions[site] = find_action(solver, examples, changes)
+        if any(isinstance(x, Assign) and x.value is None for x in nested(action)):
+            return None
+        if RESULT in changes:
+            self._results[Site(site.function, target)] = Variable(RESULT)
+        elif target.role == RETURN and not results:
+            return None
+        return [*terms_of(action), *results]
+
+    def _fit_result(self, site: Site, solver: Solver) -> list[Term] | None:
+        graph = self.graphs[site.function]
+        rows = graph.at(site.point)
+        wanted = self.frames.log.returned[graph.rows.step[rows]].tolist()
+        examples = graph.examples(site.point, rows)
+        if (result := solver.term(examples, wanted)) is None:
+            return None
+        self._results[site] = result
+        return [result]
+
+    def _fit_loop(self, site: Site, body: Point, exit: Point | None, solver: Solver) -> list[Term] | None:
+        """As a `for` loop, or as a `while` loop whose first statements have no step of their own."""
+        graph, head = self.graphs[site.function], site.point
+        passes = graph.passes(head, body, exit)
+        plain = all(passes.entries.costs.get(name) == 1 for name in passes.items)
+        edge = Site(site.function, head, body)
+
+        def as_while(solver: Solver) -> list[Term] | None:
+            if (terms := self._fit_edge(edge, solver)) is None:
+                return None
+            return None if (tests := self._fit_branch(site, solver)) is None else terms + tests
+
+        if plain and (terms := as_while(replace(solver, choices=0 if body != head else 2))) is not None:
+            return terms
+        if len(passes.entries) and passes.items and (found := find_loop(solver, passes)):
+            again = frozenset(source for source, target in graph.back if target == head)
+            self._loops[site] = Loop(*found, again), [body, *filter(None, [exit])]
+            self._actions[edge] = []
+            return [found[1]]
+        if plain and body == head:
+            return None
+        if not plain and solver.effort is QUICK:
+            names = [Variable(name) for name in passes.items] or [Variable("<item>")]
+            target = op("make_tuple", *names) if len(names) > 1 else names[0]
+            self._loops[site] = Loop(target, None, frozenset()), [body, *filter(None, [exit])]
+            self._actions[edge] = []
+            return None
+        held, self._actions[edge] = self._actions.get(edge, []), []
+        if (terms := as_while(solver)) is not None:
+            self._loops.pop(site, None)
+        elif site in self._loops:
+            self._actions[edge] = held
+        return terms
+
+    def _fit_branch(self, site: Site, solver: Solver) -> list[Term] | None:
+        graph = self.graphs[site.function]
+        ways = {x: graph.edges[site.point, x] for x in graph.successors[site.point]}
+        raising = {x: ways.pop(x) for x in list(ways) if x.exception and len(ways) > 1}
+        branches = self._branches[site] = find_branches(solver, graph, site.point, ways)
+        if None in branches.tests:
+            return None
+        # An exception needs a branch only where the statement does not raise it anyway.
+        raising = {x: own for x, rows in raising.items() if len(own := self._unraised(site, x, rows))}
+        if raising:
+            branches = self._branches[site] = find_branches(solver, graph, site.point, raising | ways)
+        return None if None in branches.tests else list(filter(None, branches.tests))
+
+    def _unraised(self, site: Site, target: Point, rows: Indices) -> Indices:
+        runner, columns = Runner(self.draft()), self.graphs[site.function].rows.columns
+
+        def raises(row: int) -> bool:
+            variables = {x: unshared(own[row]) for x, own in columns.items() if own[row] is not UNSET}
+            try:
+                list(islice(runner.visits(site.function, site.point, variables), 2))
+            except Raised as raised:
+                return raised.args[0] == target.exception
+            except Unexplained:
+                return True
+            return False
+
+        with suppress(KeyError):
+            return rows[[not raises(row) for row in rows.tolist()]]
+        return rows
+
+    def draft(self) -> Draft:
+        routines = {name: self._routine(name, graph) for name, graph in self.graphs.items()}
+        return Draft(routines, self.frames.entry)
+
+    def _routine(self, name: str, graph: Observed) -> Routine:
+        assert graph.start is not None
+        nodes = {point: self._node(Site(name, point), graph) for point in graph.points}
+        edges = [(point, way.target) for point, node in nodes.items() for way in node.ways]
+        nodes = {point: nodes[point] for point in reached(edges, [graph.start])}
+        rows = graph.rows
+        return Routine(name, rows.variables, rows.parameters, graph.start, nodes, frozenset(self._shared[name]))
+
+    def _node(self, site: Site, graph: Observed) -> Node:
+        name, point = site.function, site.point
+        if point.role == END:
+            final = [Variable(x) for x in graph.rows.variables if x in graph.examples(point, graph.at(point)).costs]
+            whole = op("make_tuple", *final) if len(final) > 1 else final[0] if final else NONE
+            return Node(result=whole if name == self.frames.entry else NONE)
+        if point.is_exit:
+            return Node(result=NONE if point.exception else self._results.get(site))
+        if self.repeats_calls(name, point.state):
+            after = dict.fromkeys(y for x, y in graph.edges if x.state == point.state != y.state)
+            return Node([Way(x, [Assign(Variable(RESULT), None)]) for x in after], [None] * (len(after) - 1))
+        targets: Sequence[Point] = graph.successors.get(point, ())
+        tests: Sequence[Term | None] = [None] * max(len(targets) - 1, 0)
+        loop = None
+        if site in self._loops:
+            (loop, targets), tests = self._loops[site], []
+        elif site in self._branches:
+            targets, tests = self._branches[site]
+        return Node([self._way(Site(name, point, x), graph) for x in targets], tests, loop)
+
+    def _way(self, site: Site, graph: Observed) -> Way:
+        assert site.target is not None
+        if site in self._calls or site.target.exception:
+            return Way(site.target, call=self._calls.get(site))
+        if site not in self._actions:
+            names = graph.changes(graph.edges[site.point, site.target])
+            return Way(site.target, [Assign(Variable(name), None) for name in names])
+        return Way(site.target, self._actions[site])

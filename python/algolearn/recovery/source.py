@@ -1,61 +1,166 @@
-"""Turns a fitted state machine into source, and source into a program that runs."""
+"""Writes a draft as a module that defines `recovered`, and loads that module."""
 
+import ast
 import hashlib
 import linecache
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from algolearn.errors import RunError
-from algolearn.machine.program import Program
-from algolearn.recovery.draft import Draft
-from algolearn.recovery.statements import Return
-from algolearn.recovery.structure import BasicBlock
-from algolearn.recovery.updates import Action, Choice
-from algolearn.recovery.writing import FUNCTION, assignments, write_function
-from algolearn.synthesis.evaluation import feature
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
+from algolearn.recovery.blocks import blocks_of, pure_routines
+from algolearn.recovery.draft import Draft, Routine
+from algolearn.recovery.sequencing import written_by
+from algolearn.recovery.statements import Assign, Raise, Return, Statement, nested, terms_of
+from algolearn.recovery.structure import structure
+from algolearn.recovery.tidying import tidy
+from algolearn.recovery.writing import Printer, identifiers
+from algolearn.synthesis.terms.building import free_variables, op
+
+FUNCTION = "recovered"
+_IMPORTS = {"heapq": "import heapq", "math": "import math", "deque": "from collections import deque"}
+# The key of the function that only starts the entry, where that calls itself.
+_WRAPPER = ""
 
 
-def source_of(draft: Draft, variables: Sequence[str]) -> str:
-    result = Return(tuple(map(feature, range(len(variables)))))
-    # States are wrapped, and edges are blocks too, so that no two keys can be equal.
-    blocks: dict[Hashable, BasicBlock] = {}
-    for state in draft.states:
-        if not (rule := draft.rules.get(state)):
-            blocks[state,] = BasicBlock([result])
-            continue
-        blocks[state,] = BasicBlock(
-            tests=[formula for formula, _ in rule.cases],
-            targets=[(state, to) for to in draft.targets(state)],
-            remark="No exact rule fits here." if rule.errors or rule.tree else "",
-        )
-        for to in draft.targets(state):
-            _add_action(blocks, (state, to), draft.actions.get((state, to), {}))
-    return write_function(blocks, (draft.start,), variables, draft.starting)
+@dataclass(frozen=True)
+class Usage:
+    """What the log shows of one function's variables, by which the source is made to read well."""
+
+    # How often each gets a new value.
+    activity: Mapping[str, int]
+    # Those that hold a container or a text.
+    containers: frozenset[str]
 
 
-def _add_action(blocks: dict[Hashable, BasicBlock], key: tuple[int, ...], action: Action) -> None:
-    """The key is the edge, and then the arms taken within it."""
-    if isinstance(action, Choice):
-        blocks[key] = BasicBlock(tests=[action.test], targets=[(*key, 0), (*key, 1)])
-        for number, arm in enumerate(action.arms):
-            _add_action(blocks, (*key, number), arm)
-    else:
-        blocks[key] = BasicBlock(assignments(action), targets=[(key[1],)])
+def source_of(draft: Draft, usage: Mapping[str, Usage], refusal: str = "") -> str:
+    """With a `refusal`, the function raises that at once."""
+    return _Module(draft, usage, refusal).text()
 
 
-def compiled(source: str) -> Program:
+def loaded(source: str) -> Callable[..., Any]:
     # The compiler reads a function's source through linecache.
     file = f"<{FUNCTION} {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
     linecache.cache[file] = (len(source), None, source.splitlines(True), file)
-    scope: dict[str, Any] = {}
+    scope: dict[str, Any] = {"__name__": FUNCTION}
     exec(compile(source, file, "exec"), scope)
-    return Program(scope[FUNCTION])
+    function: Callable[..., Any] = scope[FUNCTION]
+    return function
 
 
-def results_of(program: Program, arguments: Sequence[int], rows: int) -> list[int] | None:
-    """None if the run fails, or takes far more steps than a logged run of this many rows."""
-    try:
-        value = program.returned(program.start(*arguments, max_steps=100 * (rows + 10)).finish())
-        return list(value) if isinstance(value, tuple) else [value]
-    except RunError:
-        return None
+@dataclass
+class _Module:
+    draft: Draft
+    usage: Mapping[str, Usage]
+    refusal: str
+
+    def __post_init__(self) -> None:
+        draft = self.draft
+        self.routines = {draft.entry: draft.routines[draft.entry]}
+        for routine in (pending := [draft.routines[draft.entry]]):
+            for call in routine.calls():
+                if call.function not in self.routines and call.function in draft.routines:
+                    self.routines[call.function] = draft.routines[call.function]
+                    pending.append(draft.routines[call.function])
+        recursive = any(call.function == draft.entry for x in pending for call in x.calls())
+        entry = self.routines[draft.entry]
+        self.main = _WRAPPER if recursive and (draft.starting or draft.copied or entry.shared) else draft.entry
+        self.fixed = {name: self._fixed(routine) for name, routine in self.routines.items()}
+        self.parameters = {
+            name: [x for x in routine.parameters if x not in routine.shared and x not in self.fixed[name]]
+            for name, routine in self.routines.items()
+        }
+        self.parameters[self.main] = list(draft.parameters)
+
+    def _fixed(self, routine: Routine) -> dict[str, Term]:
+        """The last parameters, if every call passes them one constant: those are globals."""
+        calls = [(x, call) for x in self.routines.values() for call in x.calls() if call.function == routine.name]
+        statements = nested(x for node in routine.nodes.values() for way in node.ways for x in way.statements)
+        written, fixed = {name for x in statements for name in written_by(x)}, {}
+        for name in reversed(routine.parameters if routine.name != self.draft.entry else ()):
+            given = {call.arguments.get(name) for x, call in calls if x is not routine or call.arguments.get(name) != Variable(name)}
+            value = given.pop() if len(given) == 1 else None
+            passed_on = any(Variable(name) in call.arguments.values() for call in routine.calls())
+            if value is None or free_variables(value) or name in written or (passed_on and isinstance(value, Operation)):
+                break
+            fixed[name] = value
+        return dict(reversed(fixed.items()))
+
+    @cached_property
+    def bodies(self) -> dict[str, list[Statement]]:
+        draft, pure, bodies = self.draft, pure_routines(self.draft), dict[str, list[Statement]]()
+        for name, routine in self.routines.items():
+            body = structure(blocks_of(routine, self.parameters, pure), "start")
+            bodies[name] = [*_assignments(self.fixed[name]), *tidy(body, self.usage[name].activity)]
+        if self.main == _WRAPPER:
+            arguments = map(Variable, self.parameters[draft.entry])
+            bodies[_WRAPPER] = [Return(op("call", Constant(draft.entry), *arguments))]
+        bodies[self.main][:0] = [*_assignments(draft.starting), *_assignments(draft.copied)]
+        return bodies
+
+    @cached_property
+    def owners(self) -> dict[str, str]:
+        """A function that assigns another's variables is written within that one."""
+        owners = {}
+        for name, routine in self.routines.items():
+            callers = [x for x, own in self.routines.items() if x != name and any(y.function == name for y in own.calls())]
+            if routine.shared:
+                owners[name] = callers[0] if callers and name != self.draft.entry else self.main
+        for name, owner in owners.items():
+            while owner in owners and self.routines[name].shared <= self.routines[owner].shared and owners[owner] != name:
+                owner = owners[name] = owners[owner]
+        return owners
+
+    def text(self) -> str:
+        terms = [term for body in self.bodies.values() for term in terms_of(body)]
+        parts = (x for term in terms for x in subterms(term) if isinstance(x, Operation) and x.function != "call")
+        heads = (syntax(op(x.function, *[Constant(0)] * len(x.operands))) for x in parts)
+        used = {ast.unparse(x.func).partition(".")[0] for x in heads if isinstance(x, ast.Call)}
+        used |= {"math"} if any(isinstance(x, Constant) and repr(x.value) in ("inf", "-inf", "nan") for term in terms for x in subterms(term)) else set()
+        used |= {x.exception for body in self.bodies.values() for x in nested(body) if isinstance(x, Raise)}
+        variables = {x.name for term in terms for x in subterms(term) if isinstance(x, Variable)}
+        variables |= {x for own in self.parameters.values() for x in own}
+        helpers = [name for name in self.bodies if name != self.main]
+        functions = identifiers(helpers, {FUNCTION, "Exception", *used, *variables}) | {self.main: FUNCTION}
+        reserved = {*used, *functions.values()}
+        outer = [name for name in (self.main, *helpers) if name not in self.owners]
+        definitions = ["\n".join(self._definition(x, functions, reserved, {})) for x in outer]
+        imports = "\n".join(line for name, line in _IMPORTS.items() if name in used)
+        return "\n\n\n".join(filter(None, [imports, *definitions])) + "\n"
+
+    def _definition(
+        self, name: str, functions: Mapping[str, str], reserved: set[str], outer: Mapping[str, str]
+    ) -> Iterator[str]:
+        body, inner = self.bodies[name], [x for x, owner in self.owners.items() if owner == name]
+        own = [x.name for term in terms_of(body) for x in subterms(term) if isinstance(x, Variable)]
+        shared = sorted(self.routines[name].shared) if name in self.owners else []
+        bound = _bound_names(terms_of(body))
+        names = identifiers([*self.parameters[name], *shared, *(x for x in own if x not in bound)], reserved)
+        names |= {x: outer[x] for x in shared if x in outer}
+        # The variables of comprehensions are theirs alone, so all may have the same few names.
+        read = {names[x] for term in terms_of(body) if _bound_names([term]) for x in free_variables(term)}
+        names |= identifiers(sorted(bound), {*reserved, *read})
+        printer = Printer(names, functions, self.usage[name or self.draft.entry].containers)
+        yield f"def {functions[name]}({', '.join(names[x] for x in self.parameters[name])}):"
+        if name == self.main and self.refusal:
+            yield f'    raise NotImplementedError("{self.refusal}")'
+        if shared:
+            yield f"    nonlocal {', '.join(names[x] for x in shared)}"
+        for helper in inner:
+            yield from (f"    {x}" if x else x for x in self._definition(helper, functions, reserved, names))
+            yield ""
+        yield from printer.body(body)
+
+
+def _assignments(values: Mapping[str, Term]) -> list[Statement]:
+    return [Assign(Variable(name), value) for name, value in values.items()]
+
+
+def _bound_names(terms: Any) -> set[str]:
+    return {
+        x.name
+        for term in terms
+        for x in subterms(term)
+        if isinstance(x, Variable) and x.name not in free_variables(term)
+    }

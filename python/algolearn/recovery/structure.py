@@ -8,20 +8,37 @@ code. A graph that would need a jump out of two loops gets a variable for its st
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from algolearn.ir.expressions import ALWAYS, Predicate, negation
-from algolearn.recovery.statements import Break, Continue, If, Statement, While
+from algolearn.ir.expressions import Constant, Term, Variable
+from algolearn.recovery.flow import back_edges
+from algolearn.recovery.statements import (
+    Assign,
+    Break,
+    Continue,
+    For,
+    If,
+    Raise,
+    Statement,
+    While,
+)
+from algolearn.synthesis.terms.building import negated, op
 
+TRUE = Constant(True)
 _MOST_REPEATS = 4
 
 
 @dataclass(frozen=True)
 class BasicBlock:
-    """It runs its statements, then goes to the first target whose test holds, or to the last."""
+    """It runs its statements, then goes to the first target whose test holds, or to the last.
+
+    The header of a `for` loop has its target and items as `loop`, and leads to its body and exit.
+    """
 
     statements: Sequence[Statement] = ()
-    tests: Sequence[Predicate] = ()
+    tests: Sequence[Term] = ()
     targets: Sequence[Hashable] = ()
-    remark: str = ""
+    loop: tuple[Term, Term] | None = None
+    # The log's state that its tests are from.
+    state: str = ""
 
 
 class Unstructured(Exception):
@@ -37,7 +54,10 @@ class _Loop:
 
 def structure(blocks: Mapping[Hashable, BasicBlock], start: Hashable) -> list[Statement]:
     """A block with no target must end in a `Return`."""
-    return _Writer(blocks, start).walk(start, None, None)
+    try:
+        return _Writer(blocks, start).walk(start, None, None)
+    except (Unstructured, RecursionError):
+        return _state_machine(blocks, start)
 
 
 @dataclass
@@ -87,9 +107,12 @@ class _Writer:
                 return [*out, Continue() if node == loop.head else Break()]
             if self._budget < 0 or (loop and node in loop.outer):
                 raise Unstructured
-            if node in self.heads and not entering:
+            if (node in self.heads or self.blocks[node].loop) and not entering:
                 inner = _Loop(node, self._follow(node, active), frozenset(active))
-                out.append(_loop(self.walk(node, None, inner, entering=True)))
+                if self.blocks[node].loop:
+                    out += self._for(inner, loop)
+                else:
+                    out.append(_loop(self.walk(node, None, inner, entering=True)))
                 node = inner.follow
                 continue
             block, entering = self.blocks[node], False
@@ -105,15 +128,31 @@ class _Writer:
             node = join
         return out
 
+    def _for(self, own: _Loop, outer: _Loop | None) -> list[Statement]:
+        block = self.blocks[own.head]
+        assert block.loop is not None
+        body = _without_last_continue(self.walk(block.targets[0], None, own))
+        otherwise: list[Statement] = [Raise("NotImplementedError")]
+        if len(block.targets) > 1:
+            otherwise = self.walk(block.targets[1], own.follow, outer)
+        if _breaks(body):
+            return [For(*block.loop, body, otherwise)]
+        return [For(*block.loop, body), *otherwise]
+
     def _follow(self, head: Hashable, active: set[Hashable]) -> Hashable:
-        """Where the ways out of a loop meet, or else the first of them."""
+        """Where the ways out of a loop meet, or else the header's own, or else the longest."""
         inside = self._reach([head], active) - active
         body = {node for node in inside if head in self._reach([node], active)}
         exits = [
             to for n in self.order if n in body for to in self.blocks[n].targets if to not in body
         ]
         meeting = self._meeting(exits, active)
-        return exits[0] if meeting is None and exits else meeting
+        if meeting is not None and (self.blocks[meeting].targets or meeting in exits[:1]):
+            return meeting
+        own = [to for to in self.blocks[head].targets if to not in body]
+        if meeting is not None and len(self.blocks[meeting].statements) > 1:
+            return meeting
+        return max(own or exits, key=lambda to: len(self._reach([to], active)), default=None)
 
 
 def conditional(block: BasicBlock, arms: Sequence[list[Statement]]) -> list[Statement]:
@@ -123,25 +162,68 @@ def conditional(block: BasicBlock, arms: Sequence[list[Statement]]) -> list[Stat
         return [*conditional(block, [arm[:-1] for arm in arms]), *last]
     statements = arms[-1]
     for position in reversed(range(len(block.tests))):
-        remark = "" if position else block.remark
-        statements = [If(block.tests[position], arms[position], statements, remark)]
+        statements = [If(block.tests[position], arms[position], statements)]
     return statements
+
+
+def _breaks(body: Sequence[Statement]) -> bool:
+    return any(
+        isinstance(x, Break)
+        or (isinstance(x, If) and _breaks(x.body))
+        or (isinstance(x, If | For) and _breaks(x.otherwise))
+        for x in body
+    )
 
 
 def _loop(body: list[Statement]) -> While:
     match body:
-        case [If(test, rest, [Break()], remark), *more]:
-            return While(test, _without_last_continue(rest + more), remark)
-        case [If(test, [Break()], rest, remark), *more]:
-            return While(negation(test), _without_last_continue(rest + more), remark)
-    return While(ALWAYS, _without_last_continue(body))
+        case [If(test, rest, [Break()]), *more]:
+            return While(test, _without_last_continue([*rest, *more]))
+        case [If(test, [Break()], rest), *more] if test:
+            return While(negated(test), _without_last_continue([*rest, *more]))
+    return While(TRUE, _without_last_continue(body))
 
 
-def _without_last_continue(body: list[Statement]) -> list[Statement]:
+def _without_last_continue(body: Sequence[Statement]) -> list[Statement]:
     match body:
         case [*rest, Continue()]:
             return rest
-        case [*rest, If(test, then, otherwise, remark)]:
-            arms = map(_without_last_continue, (then, otherwise))
-            return [*rest, If(test, next(arms), next(arms), remark)]
-    return body
+        case [*rest, If(test, then, otherwise)]:
+            return [*rest, If(test, *map(_without_last_continue, (then, otherwise)))]
+        case [*rest, For(target, items, inner, otherwise)]:
+            return [*rest, For(target, items, inner, _without_last_continue(otherwise))]
+    return list(body)
+
+
+def _state_machine(blocks: Mapping[Hashable, BasicBlock], start: Hashable) -> list[Statement]:
+    """One loop, with a conditional for each block that several edges lead to."""
+    entries = [start, *(target for block in blocks.values() for target in block.targets)]
+    shared = (n for n in blocks if n == start or entries.count(n) > 1 or blocks[n].loop)
+    numbers, state = {n: i for i, n in enumerate(shared)}, Variable("<state>")
+    edges = [(n, to) for n, block in blocks.items() for to in block.targets]
+    back = back_edges(edges, start)
+
+    def go(source: Hashable, node: Hashable) -> list[Statement]:
+        if node not in numbers:
+            return run(node)
+        statements: list[Statement] = [Assign(state, Constant(numbers[node]))]
+        if (loop := blocks[node].loop) and (source, node) not in back:
+            statements.append(Assign(_left(numbers[node]), op("deque", loop[1])))
+        return statements
+
+    def run(node: Hashable) -> list[Statement]:
+        block = blocks[node]
+        arms = [go(node, to) for to in block.targets]
+        if block.loop:
+            left = _left(numbers[node])
+            end = arms[1] if len(arms) > 1 else [Raise("NotImplementedError")]
+            return [If(left, [Assign(block.loop[0], op(".popleft", left)), *arms[0]], end)]
+        return [*block.statements, *conditional(block, arms or [[]])]
+
+    cases = [If(op("==", state, Constant(i)), run(node)) for node, i in numbers.items()]
+    return [*go(None, start), While(TRUE, cases)]
+
+
+def _left(number: int) -> Variable:
+    """The items that a `for` loop has yet to take."""
+    return Variable(f"<items {number}>")

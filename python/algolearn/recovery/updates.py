@@ -1,155 +1,129 @@
-"""Infers what an edge does to each variable, from the rows before and after it."""
+"""Infers what an edge does, from the rows before and after it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from algolearn.ir.expressions import Predicate, Term
-from algolearn.synthesis.enumeration import find_term
-from algolearn.synthesis.evaluation import Mask, Values, evaluate, feature, truth
-from algolearn.synthesis.formulas import atoms
-from algolearn.synthesis.grammar import CONSTANTS, Bank
-from algolearn.synthesis.learner import learn_rule
-from algolearn.synthesis.table import distinct_rows
-from algolearn.traces.columns import Features
+from algolearn.ir.expressions import Operation, Term, Variable
+from algolearn.recovery.edits import MUTABLE, changed_keys, find_edit
+from algolearn.recovery.sequencing import in_sequence, removed_item
+from algolearn.recovery.statements import Assign, If, Statement, terms_of
+from algolearn.synthesis.costs import LEAST_SUPPORT
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms.building import cost, operands_of
+from algolearn.synthesis.terms.examples import Examples, picked, same
+from algolearn.synthesis.terms.solver import Solver
+from algolearn.traces.log import UNSET
 
-# The new value of each variable that changes, from the values before. None where nothing fits.
-Updates = dict[int, Term | None]
-
-_HIDDEN_LEVELS, _ROWS_FOR_AN_ARM = 2, 8
-# A rough term may miss this share of the rows. It is fitted to a few rows at a time, in the hope
-# that none of those is wrong: so many times for each number of operations.
-_MOST_MISSES, _FEW_ROWS, _DRAWS, _ROUNDS = 0.25, 12, {1: 6, 2: 6, 3: 2}, 3
+_HIDDEN_LEVELS = 2
 
 
 @dataclass(frozen=True)
-class Choice:
-    """An edge that hides an `if`, because the log has no row inside its arms."""
+class Change:
+    """A variable's value after the edge, and the rows on which that is a new one."""
 
-    test: Predicate
-    arms: tuple["Action", "Action"]
+    after: Sequence[Any]
+    changed: Mask
 
-
-Action = Updates | Choice
-
-
-def arms_of(action: Action, before: Features) -> Iterator[tuple[Updates, Mask]]:
-    """Each set of updates in the action, and the rows that get it."""
-    if not isinstance(action, Choice):
-        yield action, np.ones(len(before), bool)
-        return
-    yes = truth(action.test, before)
-    for arm, rows in zip(action.arms, (yes, ~yes), strict=True):
-        yield from ((updates, own & rows) for updates, own in arms_of(arm, before))
+    def take(self, rows: Mask) -> "Change":
+        return Change(picked(self.after, rows), self.changed[rows])
 
 
-def unexplained(action: Action) -> list[int]:
-    if isinstance(action, Choice):
-        return sorted({column for arm in action.arms for column in unexplained(arm)})
-    return [column for column, term in action.items() if term is None]
+def find_action(
+    solver: Solver, examples: Examples, changes: Mapping[str, Change], levels: int = _HIDDEN_LEVELS
+) -> list[Statement]:
+    """The statements of an edge."""
+    changes = _without_aliases(examples, {x: own for x, own in changes.items() if own.changed.any()})
+    # Containers go first, since an item that is taken from one may explain the rest.
+    pending = sorted(changes, key=lambda name: not isinstance(changes[name].after[0], MUTABLE))
+    updates: list[Statement] = []
+    while pending:
+        for name in pending:
+            found = [*filter(None, map(removed_item, updates)), *terms_of(updates)]
+            own = replace(solver, known=[*(x for x in found if cost(x) > 1), *solver.known])
+            if update := _update(own, examples, name, changes[name]):
+                break
+        else:
+            break
+        test = _hidden_test(update, alone=len(changes) == 1)
+        if test and levels:
+            return _branching(solver, examples, changes, levels, test)
+        updates += update
+        pending.remove(name)
+    for name in pending if levels else ():
+        changed = changes[name].changed
+        if min(examples.support(changed), examples.support(~changed)) >= LEAST_SUPPORT:
+            if isinstance(changes[name].after[0], MUTABLE) and (test := solver.condition(examples, changed)):
+                return _branching(solver, examples, changes, levels, test)
+    return in_sequence([*updates, *(Assign(Variable(name), None) for name in pending)], examples)
 
 
-@dataclass(frozen=True)
-class ActionFinder:
-    """A `rough` finder lets a term miss some rows, since those may be wrong.
-
-    `known` keeps the terms found for each variable, which other edges may share.
-    """
-
-    rough: bool
-    known: dict[int, list[Term]]
-
-    def action(self, before: Features, after: Features, levels: int = _HIDDEN_LEVELS) -> Action:
-        first, groups = distinct_rows(before)
-        updates: Updates = dict.fromkeys(np.flatnonzero((before != after).any(axis=0)).tolist())
-        for column in list(updates):
-            target, known = after[:, column], self.known.setdefault(column, [])
-            # The same values before must give the same value after.
-            if not self._enough(target[first][groups] == target):
-                continue
-            updates[column] = term = self._explain(before, target, column, known)
-            if term == feature(column):
-                del updates[column]
-            elif term:
-                known.append(term)
-            elif levels and (test := self._hidden_test(before, target, column)):
-                yes = truth(test, before)
-                then, otherwise = (
-                    self.action(before[r], after[r], levels - 1) for r in (yes, ~yes)
-                )
-                return Choice(test, (then, otherwise))
-        return updates
-
-    def _enough(self, fitting: Mask) -> bool:
-        return _mostly(fitting) if self.rough else bool(fitting.all())
-
-    def _explain(
-        self, before: Features, target: Values, column: int, known: Sequence[Term] = ()
-    ) -> Term | None:
-        for term in (feature(column), *known):
-            if self._enough(fits(term, before, target)):
-                return term
-        find = rough_term if self.rough else exact_term
-        return find(before, _own_first(before, column), target)
-
-    def _hidden_test(self, before: Features, target: Values, column: int) -> Predicate | None:
-        """A short condition that parts the rows of one simple update from those of another."""
-        distinct = distinct_rows(before)[0]
-        some = distinct[:: max(len(distinct) // 256, 1)]
-        bank = Bank(before[some], _own_first(before, column), CONSTANTS)
-        hits = [(bank.level(size).values == target[some]).sum(axis=1) for size in (0, 1)]
-        size = int(hits[1].max(initial=0) > 2 * hits[0].max())
-        for level in dict.fromkeys([size, 1]):
-            if not len(hits[level]):
-                continue
-            common = fits(bank.level(level).term(hits[level].argmax()), before, target)
-            if min(common[distinct].sum(), (~common[distinct]).sum()) < _ROWS_FOR_AN_ARM:
-                continue
-            if other := self._explain(before[~common], target[~common], column):
-                # A row that just one of the updates fits says something of the condition.
-                telling = np.flatnonzero(common != fits(other, before, target))
-                arms, real = common[telling].astype(np.int64), [False] * before.shape[1]
-                rule = learn_rule(before[telling], arms, real, runs=np.arange(len(telling)))
-                short = rule.cases and not rule.tree and len(list(atoms(rule.cases[0][0]))) <= 2
-                if short and self._enough(rule.choose(before[telling]) == arms):
-                    return rule.cases[0][0]
-        return None
-
-
-def fits(term: Term, before: Features, target: Values) -> Mask:
-    values, valid = evaluate(term, before)
-    return np.where(valid, values == target, False)
-
-
-def exact_term(
-    before: Features, columns: Sequence[int], target: Values, most: int = 3
-) -> Term | None:
-    rows = distinct_rows(np.column_stack([before[:, columns], target]))[0]
-    return find_term(before[rows], columns, target[rows], most)
-
-
-def rough_term(
-    before: Features, columns: Sequence[int], target: Values, most: int = 3
-) -> Term | None:
-    """A term that gives the target on most rows."""
-    rng = np.random.default_rng(0)
-    for operations in range(1, most + 1):
-        for _ in range(_DRAWS[operations] if len(target) > _FEW_ROWS else 1):
-            rows = rng.permutation(len(target))[:_FEW_ROWS]
-            for _ in range(_ROUNDS):
-                term = exact_term(before[rows], columns, target[rows], operations)
-                if term is None:
-                    break
-                if _mostly(fitting := fits(term, before, target)):
-                    return term
-                rows = np.append(rows, rng.permutation(np.flatnonzero(~fitting))[: _FEW_ROWS // 3])
+def _update(solver: Solver, examples: Examples, name: str, change: Change) -> list[Statement] | None:
+    # A variable may go out of scope, which says nothing of its value.
+    if UNSET in change.after:
+        rows = np.array([x is not UNSET for x in change.after])
+        examples, change = examples.take(rows), change.take(rows)
+    variable, before = Variable(name), examples.column(name).tolist()
+    if isinstance(change.after[0], MUTABLE):
+        for other in map(Variable, examples.costs):
+            if examples.fits(other, change.after) and any(x != change.after[0] for x in change.after):
+                return [Assign(variable, other)]
+        # A list that starts empty each time is a new one, and so is a row that takes its turn.
+        if cheap := next((x for x in solver.earlier if examples.offers(x) and examples.fits(x, change.after)), None):
+            return [Assign(variable, solver.term(examples, change.after) or cheap)]
+        if examples.costs.get(name) == 1 and (edit := find_edit(solver, examples, variable, before, change.after)):
+            return edit
+    if (value := solver.term(examples, change.after)) is not None:
+        return [Assign(variable, value)]
+    if examples.costs.get(name, 1) > 1:
+        return find_edit(solver, examples, variable, before, change.after)
     return None
 
 
-def _mostly(fitting: Mask) -> bool:
-    return bool(fitting.mean() >= 1 - _MOST_MISSES)
+def _hidden_test(update: Sequence[Statement], alone: bool) -> Term | None:
+    """The test of an `if` whose arms the log has no rows for, where that reads better."""
+    match update:
+        case [Assign(target, Operation("choose", (test, *arms)))]:
+            nested = any(operands_of(arm, "choose") for arm in arms)
+            return test if not alone or target in arms or nested else None
+    return None
 
 
-def _own_first(before: Features, column: int) -> list[int]:
-    return sorted(range(before.shape[1]), key=lambda j: j != column)
+def _branching(
+    solver: Solver, examples: Examples, changes: Mapping[str, Change], levels: int, test: Term
+) -> list[Statement]:
+    holds = examples.truths(test)[0]
+    arms = (
+        find_action(solver, examples.take(rows), {x: own.take(rows) for x, own in changes.items()}, levels - 1)
+        for rows in (holds, ~holds)
+    )
+    return [If(test, next(arms), next(arms))]
+
+
+def _without_aliases(examples: Examples, changes: dict[str, Change]) -> dict[str, Change]:
+    """Leaves out a container that changes only because it is, holds or lies within another."""
+    names = [x for x in changes if all(isinstance(y, (*MUTABLE, tuple)) for y in picked(examples.column(x), changes[x].changed))]
+    # The one that changes most often is the one that is written to, and of two such the inner one.
+    names.sort(key=lambda x: (changes[x].changed.sum(), -len(repr(changes[x].after[0])), -examples.costs.get(x, 9)))
+    for k, name in enumerate(names):
+        rows = np.flatnonzero(changes[name].changed)
+        own = list(zip(examples.column(name)[rows], picked(changes[name].after, rows), strict=True))
+        for other in names[k + 1 :]:
+            pairs = zip(examples.column(other)[rows], picked(changes[other].after, rows), strict=True)
+            if all(_within(x, y) or _within(y, x) for x, y in zip(own, pairs, strict=True)):
+                del changes[name]
+                break
+    return changes
+
+
+def _within(inner: tuple[Any, Any], outer: tuple[Any, Any]) -> bool:
+    """Whether the change from one value to the next is all that changed in the outer pair."""
+    old, new = outer
+    if same(old, inner[0]) and same(new, inner[1]):
+        return not same(old, new)
+    if type(old) is not type(new) or not isinstance(old, list | tuple | dict) or len(old) != len(new):
+        return False
+    keys = changed_keys(old, new)
+    return bool(keys) and all(_within(inner, (old.get(k) if isinstance(old, dict) else old[k], new[k])) for k in keys)

@@ -1,100 +1,60 @@
-"""Writes a recovered graph as Python in the compiler's subset."""
+"""Writes statements as Python. Whatever the log calls things, its names stay mere names."""
 
 import ast
+import builtins
 import keyword
+import math
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from algolearn.ir.expressions import (
-    ALWAYS,
-    Compare,
-    Constant,
-    Operation,
-    Predicate,
-    Term,
-    Variable,
-    negation,
-    substitute,
-    syntax,
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
+from algolearn.recovery.statements import (
+    Assign,
+    Break,
+    Continue,
+    Effect,
+    For,
+    If,
+    Raise,
+    Return,
+    Statement,
+    While,
 )
-from algolearn.recovery.statements import Assign, Break, Continue, If, Return, Statement, While
-from algolearn.recovery.structure import BasicBlock, Unstructured, conditional, structure
-from algolearn.recovery.updates import Updates
-from algolearn.synthesis.evaluation import column_of, columns_of, feature, named
+from algolearn.synthesis.terms.building import NONE, op, operands_of, rewritten
 
-FUNCTION = "recovered"
 # No such name is defined, so a program with a gap fails there and gives no wrong answer.
 UNEXPLAINED = "UNEXPLAINED"
+_ON_LISTS = ("make_list", "make_tuple", "load_slice", "comprehension", "list", "sorted", "set", "call")
+# What the search's own variables are called, if those names are free.
+_STAND_INS = {"i": "ijkmpq", "j": "jkmpq", "x": "xuw", "y": "yv", "z": "z"}
 
 
-def identifiers(names: Sequence[str]) -> list[str]:
+def identifiers(names: Iterable[str], reserved: Collection[str] = ()) -> dict[str, str]:
     """A distinct Python name for each of these, and the same name where it is one."""
-    taken: list[str] = []
-    for name in names:
-        name = unicodedata.normalize("NFKC", name)
+    found: dict[str, str] = {}
+    for given in sorted(dict.fromkeys(names), key=lambda name: name.startswith("<")):
+        taken = {*found.values(), *reserved, UNEXPLAINED, "__debug__"}
+        name = unicodedata.normalize("NFKC", given)
+        if own := re.fullmatch(r"<(\w+?)'*([xyz])?( .*)?>", name, re.DOTALL):
+            base = own[2] if own[2] and own[1] in _STAND_INS else own[1] + (own[2] or "")
+            name = next((x for x in _STAND_INS.get(base, "") if x not in taken), base)
         if not name.isidentifier():
             name = re.sub(r"^(?=\d|$)", "x", re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_"))
-        while keyword.iskeyword(name) or name in (*taken, UNEXPLAINED, "__debug__"):
+        while keyword.iskeyword(name) or name in taken:
             name += "_"
-        taken.append(name)
-    return taken
-
-
-def assignments(updates: Updates) -> list[Assign]:
-    """Give all variables their new values at once: one by one where an order allows."""
-    statements: list[Assign] = []
-    left = dict(updates)
-    while left:
-        read = {j for own, term in left.items() if term for j in columns_of(term) - {own}}
-        column = next((j for j in left if j not in read), None)
-        if column is None:
-            return [*statements, Assign(tuple(map(feature, left)), tuple(left.values()))]
-        statements.append(Assign((feature(column),), (left.pop(column),)))
-    return statements
-
-
-def write_function(
-    blocks: Mapping[Hashable, BasicBlock],
-    start: Hashable,
-    variables: Sequence[str],
-    starting: Mapping[int, Term],
-) -> str:
-    """The variables that have no `starting` value are the parameters."""
-    try:
-        body = structure(blocks, start)
-    except (Unstructured, RecursionError):
-        body = _state_machine(blocks, start, state=feature(len(variables)))
-    names = identifiers([*variables, "state"])
-    parameters = [name for j, name in enumerate(names[:-1]) if j not in starting]
-    first = [Assign((feature(column),), (term,)) for column, term in starting.items()]
-    lines = [f"def {FUNCTION}({', '.join(parameters)}):", *_Printer(names).body([*first, *body])]
-    return "\n".join(lines) + "\n"
-
-
-def _state_machine(
-    blocks: Mapping[Hashable, BasicBlock], start: Hashable, state: Variable
-) -> list[Statement]:
-    """One loop, with a conditional for each node that several edges lead to."""
-    entries = [start, *(target for block in blocks.values() for target in block.targets)]
-    numbers = {n: i for i, n in enumerate(n for n in blocks if n == start or entries.count(n) > 1)}
-
-    def go(node: Hashable, entering: bool = False) -> list[Statement]:
-        if node in numbers and not entering:
-            return [Assign((state,), (Constant(numbers[node]),))]
-        block = blocks[node]
-        return [*block.statements, *conditional(block, [go(to) for to in block.targets] or [[]])]
-
-    cases = [If(Compare(state, "==", i), go(node, True), []) for node, i in numbers.items()]
-    return [*go(start), While(ALWAYS, [*cases])]
+        found[given] = name
+    return found
 
 
 @dataclass(frozen=True)
-class _Printer:
-    """Gives lines of Python, in which each column has its name."""
+class Printer:
+    """`names` and `functions` give the Python names, and `containers` the variables that hold one."""
 
-    names: Sequence[str]
+    names: Mapping[str, str]
+    functions: Mapping[str, str]
+    containers: Collection[str] = ()
 
     def body(self, statements: Sequence[Statement]) -> Iterator[str]:
         lines = [line for statement in statements for line in self._statement(statement)]
@@ -102,48 +62,85 @@ class _Printer:
 
     def _statement(self, statement: Statement) -> Iterator[str]:
         match statement:
-            case Assign():
-                yield self._assignment(statement)
-            case Return(values):
-                yield f"return {self._terms(values)}"
-            case Break():
-                yield "break"
-            case Continue():
-                yield "continue"
-            case While(test, body, remark):
-                yield self._header("while", test, remark)
+            case Assign(target, value):
+                yield self._assignment(target, value)
+            case Effect(value):
+                yield self.term(value)
+            case Return(value):
+                yield "return" if value == NONE else f"return {self._bare(value)}"
+            case Raise(exception):
+                yield f"raise {_exception(exception)}"
+            case Break() | Continue():
+                yield type(statement).__name__.lower()
+            case While(test, body):
+                yield f"while {self.term(test)}:"
                 yield from self.body(body)
+            case For(target, items, body, otherwise):
+                yield f"for {self._bare(target)} in {self.term(items)}:"
+                yield from self.body(body)
+                yield from ("else:", *self.body(otherwise)) if otherwise else ()
             case If():
                 yield from self._conditional("if", statement)
 
-    def _assignment(self, statement: Assign) -> str:
-        match statement:
-            case Assign((target,), (Operation(_, (left, _)) as value,)) if left == target:
-                whole = syntax(self._named(value))
-                if isinstance(whole, ast.BinOp):
-                    name = ast.Name(self._terms([target]))
-                    return ast.unparse(ast.AugAssign(name, whole.op, whole.right))
-        return f"{self._terms(statement.targets)} = {self._terms(statement.values)}"
+    def _assignment(self, target: Term, value: Term | None) -> str:
+        if isinstance(value, Operation) and len(value.operands) == 2 and not any(map(self._is_container, value.operands)):
+            left, right = value.operands
+            if right == target and value.function in ("multiply", "bit_xor", "bit_or", "bit_and"):
+                left, right = right, left
+            elif right == target and value.function == "add" and self._is_number(left):
+                left, right = right, left
+            if left == target and isinstance(whole := syntax(op(value.function, NONE, NONE)), ast.BinOp):
+                sides = (ast.Name(self.term(side)) for side in (left, right))
+                return ast.unparse(ast.AugAssign(next(sides), whole.op, next(sides)))
+        return f"{self._bare(target)} = {self._bare(value)}"
+
+    def _is_container(self, term: Term) -> bool:
+        if isinstance(term, Variable):
+            return term.name in self.containers
+        return bool(operands_of(term, *_ON_LISTS)) or any(map(self._is_container, operands_of(term, "add", "multiply")))
+
+    def _is_number(self, term: Term) -> bool:
+        return not (isinstance(term, Constant) and isinstance(term.value, str))
 
     def _conditional(self, word: str, statement: If) -> Iterator[str]:
-        test, body, otherwise = statement.test, statement.body, statement.otherwise
-        if otherwise and not body:
-            test, body, otherwise = negation(test), otherwise, []
-        yield self._header(word, test, statement.remark)
-        yield from self.body(body)
-        match otherwise:
+        yield f"{word} {self.term(statement.value)}:"
+        yield from self.body(statement.body)
+        match statement.otherwise:
             case [If() as only]:
                 yield from self._conditional("elif", only)
             case [_, *_]:
                 yield "else:"
-                yield from self.body(otherwise)
+                yield from self.body(statement.otherwise)
 
-    def _header(self, word: str, test: Predicate, remark: str) -> str:
-        line = f"{word} {True if test == ALWAYS else named(test, self.names)}:"
-        return f"{line}  # {remark}" if remark else line
+    def _bare(self, term: Term | None) -> str:
+        parts = operands_of(term, "make_tuple")
+        return ", ".join(map(self.term, parts)) if len(parts) > 1 else self.term(term)
 
-    def _terms(self, terms: Iterable[Term | None]) -> str:
-        return ", ".join(str(self._named(term)) if term else UNEXPLAINED for term in terms)
+    def term(self, term: Term | None) -> str:
+        return UNEXPLAINED if term is None else str(rewritten(term, self._named))
 
     def _named(self, term: Term) -> Term:
-        return substitute(term, lambda variable: Variable(self.names[column_of(variable.name)]))
+        match term:
+            case Variable(name):
+                return Variable(UNEXPLAINED if name == f"<{UNEXPLAINED}>" else self.names.get(name, name))
+            case Constant(float() as value) if not math.isfinite(value):
+                word = Variable("math.nan" if math.isnan(value) else "math.inf")
+                return op("negate", word) if value < 0 else word
+            case Operation("call", (Constant(name), *arguments)):
+                return op("call", Constant(self.functions.get(name, UNEXPLAINED)), *arguments)
+            case Operation(_, (Operation("generator") as items,)):
+                # A generator that is the only argument needs no brackets of its own.
+                return Variable(str(op(term.function)).removesuffix("()") + str(items))
+        return term
+
+
+def _exception(name: str) -> str:
+    """Python's own exception of this name, or a plain one that says it."""
+    kind = vars(builtins).get(name)
+    return name if isinstance(kind, type) and issubclass(kind, Exception) else f"Exception({name!r})"
+
+
+def shown(term: Term) -> str:
+    """For a message."""
+    names = [x.name for x in subterms(term) if isinstance(x, Variable)]
+    return f"`{Printer(identifiers(names), {}).term(term)}`"

@@ -42,6 +42,9 @@ class Comparisons:
     `pair_numbers` have an entry for each.
     """
 
+    # A side that fails counts as 0, so each has a value on every row.
+    undefined: Bits | None = None
+
     def __init__(self, pairs: Pairs, features: Features) -> None:
         self.pairs, self._every = pairs, pack(np.ones(len(features), bool))
         terms = {term: k for k, term in enumerate(dict.fromkeys(t for p in pairs for t in p))}

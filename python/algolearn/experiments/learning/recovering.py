@@ -5,7 +5,8 @@ from algolearn.experiments.learning.splits import Split
 from algolearn.experiments.learning.stages import Stages
 from algolearn.models.model import Model
 from algolearn.models.rules.model import RuleModel
-from algolearn.recovery.recover import Recovery, check_recoverable, recover
+from algolearn.recovery.recover import recover
+from algolearn.recovery.recovery import Recovery
 from algolearn.reporting.document import Block, Listing
 from algolearn.traces import Traces
 from algolearn.traces.runs import are_whole_runs, listed, reconstruct
@@ -22,15 +23,14 @@ def try_recovery(
     if not isinstance(rules, RuleModel):
         return None, _cut_runs(train, checked)
     try:
-        check_recoverable(train)
+        with stages("recovering the program"):
+            recovery = recover(train, test=checked)
     except AlgolearnError as error:
         return None, [*_cut_runs(train, checked), f"No program is recovered: {error}."]
-    with stages("recovering the program") as progress:
-        recovery = recover(train, rules, test=checked, progress=progress)
     blocks: list[Block] = [Listing("Recovered program", f"\n{recovery}")]
     if checked is not None and not recovery.gaps and not recovery.verdict.endless:
         right, runs = recovery.replay(checked)
-        blocks.append(f"It ends with the right values on {right:,} of {runs:,} test runs.")
+        blocks.append(f"It replays {right:,} of {runs:,} test runs.")
     return recovery, blocks
 
 

@@ -9,7 +9,7 @@ from algolearn.folders import OutputFolder
 from algolearn.models.model import Model
 from algolearn.models.rules.model import RULES
 from algolearn.models.scores import Scores
-from algolearn.recovery.recover import Recovery
+from algolearn.recovery.recovery import Recovery
 from algolearn.reporting.document import Block, Document
 from algolearn.reporting.table import Table
 from algolearn.storage import PathLike, write_atomically

@@ -1,0 +1,98 @@
+"""Explains the arguments of calls, and works out what each call did to the caller's variables.
+
+A log shows values, and not which names share one list. So a list that is passed is taken to end up
+as the callee left it, unless the caller's next step shows otherwise.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from algolearn.ir.expressions import Term, Variable
+from algolearn.recovery.edits import MUTABLE
+from algolearn.recovery.frames import Frames, Rows
+from algolearn.recovery.statements import root
+from algolearn.synthesis.terms.building import operands_of
+from algolearn.synthesis.terms.examples import Examples, same
+from algolearn.synthesis.terms.solver import Solver
+from algolearn.traces.columns import Indices
+from algolearn.traces.log import UNSET
+
+
+@dataclass(frozen=True)
+class CallSite:
+    """The rows of a caller from which one edge calls `callee`."""
+
+    frames: Frames
+    caller: Rows
+    rows: Indices
+    callee: Rows
+
+    def _values(self, parameter: str, rows: Indices) -> list[Any]:
+        values: list[Any] = self.callee.columns[parameter][rows[self.caller.callee[self.rows]]].tolist()
+        return values
+
+    def given(self, parameter: str) -> list[Any]:
+        return self._values(parameter, self.frames.first_row)
+
+    def left(self, parameter: str) -> list[Any]:
+        return self._values(parameter, self.frames.last_row)
+
+    def argument(self, solver: Solver, examples: Examples, parameter: str) -> Term | None:
+        wanted = self.given(parameter)
+        names = [name for name in examples.costs if examples.fits(Variable(name), wanted)]
+        if parameter in names or (names and isinstance(wanted[0], MUTABLE)):
+            return Variable(max(names, key=lambda x: (self._seen(x, parameter), x == parameter)))
+        return solver.term(examples, wanted)
+
+    def _seen(self, name: str, parameter: str) -> float:
+        """Of the calls that changed the parameter, the share after which the variable is alike, or -1."""
+        caller, given, left = self.caller, self.given(parameter), self.left(parameter)
+        results = self.frames.returned[caller.callee[self.rows]]
+        # Only the last call of a step is followed by a logged row.
+        outcomes = [
+            same(caller.columns[name][row + 2], new)
+            for row, old, new, result in zip(self.rows.tolist(), given, left, results, strict=True)
+            if old is not new and not caller.last[row + 1] and caller.callee[row + 1] < 0
+            if not same(old, new) and (isinstance(new, MUTABLE) or not same(result, new))
+        ]
+        return float(np.mean(outcomes)) if outcomes else -1.0
+
+    def shares(self, arguments: Mapping[str, Term | None]) -> set[str]:
+        """The parameters other than containers whose new value the caller sees under their name."""
+        return {
+            name
+            for name, argument in arguments.items()
+            if argument == Variable(name) and not all(isinstance(x, MUTABLE) for x in self.given(name))
+            if self._seen(name, name) > 0.8
+        }
+
+    def apply(self, examples: Examples, arguments: Mapping[str, Term | None], shared: set[str]) -> None:
+        """Write the call's effects into the rows that follow it within its step."""
+        caller = self.caller
+        for parameter, argument in arguments.items():
+            indices, place = list[list[Any]](), argument
+            while operands := operands_of(place, "load_cell"):
+                place, indices = operands[0], [examples.values(operands[1]), *indices]
+            if not isinstance(place, Variable) or not (name := root(place)):
+                continue
+            if not indices and 0 <= self._seen(name, parameter) < 0.5:
+                continue
+            column = caller.columns[name]
+            rows = zip(self.rows.tolist(), self.given(parameter), self.left(parameter), *indices, strict=True)
+            for row, old, new, *path in rows:
+                if old is not new and new is not UNSET and (parameter in shared or isinstance(old, MUTABLE)):
+                    value, step = _stored(column[row + 1], path, new), caller.step[row]
+                    while row + 1 < len(column) and caller.step[row + 1] == step:
+                        column[row := row + 1] = value
+
+
+def _stored(container: Any, path: list[Any], value: Any) -> Any:
+    """A copy of the container with this value at the end of the path."""
+    if not path:
+        return value
+    copy = list(container) if isinstance(container, tuple) else container.copy()
+    copy[path[0]] = _stored(container[path[0]], path[1:], value)
+    return type(container)(copy)

@@ -1,0 +1,66 @@
+"""Weighs a term against the rows that it was fitted to. A long term fits a few rows by chance."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from algolearn.ir.expressions import Operation, Term
+from algolearn.synthesis.costs import LEAST_SUPPORT
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms.building import BITS_PER_COST, CONTAINERS, cost, free_variables, joined, variants
+from algolearn.synthesis.terms.examples import picked, some
+from algolearn.synthesis.terms.solver import Finding
+
+_ROWS_LOOKED_AT, _BITS_OF_A_FLOAT = 300, 20
+# What a term may cost with no evidence but that it fits.
+_FREE_COST = 3
+
+
+def fitting_rows(finding: Finding, term: Term) -> Mask:
+    """The rows on which another term does as the finding's does."""
+    if not finding.is_condition:
+        return finding.examples.hits(term, finding.wanted)
+    truths, defined = finding.examples.truths(term)
+    return np.asarray(defined & (truths == np.array(finding.wanted, bool)))
+
+
+def is_thin(finding: Finding) -> bool:
+    """Whether a part of the term rests on too few runs, or the whole says more than the rows do."""
+    for simpler in variants(finding.term, _without_a_part):
+        if 0 < finding.examples.support(~fitting_rows(finding, simpler)) < LEAST_SUPPORT:
+            return True
+    price = cost(finding.term) - _FREE_COST
+    return price > 0 and bool(free_variables(finding.term)) and _bits(finding) < BITS_PER_COST * price
+
+
+def _without_a_part(term: Term) -> Iterator[Term]:
+    match term:
+        case Operation("and" | "or" | "minimum" | "maximum" as function, parts):
+            yield from (joined(function, *parts[:k], *parts[k + 1 :]) for k in range(len(parts)))
+        case Operation("choose", (_, *arms)):
+            yield from arms
+
+
+def _bits(finding: Finding) -> float:
+    """What it would take to send the wanted values without the term, leaving out repeated rows."""
+    rows = some(np.arange(len(finding.wanted)), _ROWS_LOOKED_AT)
+    if len(np.unique(finding.examples.runs)) > _ROWS_LOOKED_AT // 3 and len(finding.wanted) > 4 * _ROWS_LOOKED_AT:
+        return math.inf
+    examples, wanted = finding.examples.take(rows), picked(finding.wanted, rows)
+    keys = zip(*(map(repr, examples.column(name)) for name in examples.costs), strict=True)
+    distinct = list(dict(zip(keys, wanted, strict=False)).values())
+    counts = Counter(map(repr, distinct))
+    choosing = sum(count * math.log2((len(distinct) + 1) / count) for count in counts.values())
+    values = {repr(x): _value_bits(x) for x in distinct}
+    return choosing + sum(values.values()) + math.log2(len(finding.wanted))
+
+
+def _value_bits(value: Any) -> float:
+    if isinstance(value, (*CONTAINERS, str)):
+        return math.log2(len(value) + 2) + (4 * len(value) if isinstance(value, str) else sum(map(_value_bits, value)))
+    if isinstance(value, float) and math.isfinite(value):
+        return math.log2(abs(value) + 2) if value.is_integer() else _BITS_OF_A_FLOAT
+    return math.log2(abs(value) + 2) if isinstance(value, int) else 1

@@ -1,0 +1,162 @@
+"""Explains a log: fits a draft, follows it through the runs, and mends whichever is at fault."""
+
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from algolearn.recovery.aliasing import with_copies
+from algolearn.recovery.draft import Draft
+from algolearn.recovery.faults import Faults, suspect_steps
+from algolearn.recovery.fitting import Fitting, Memory
+from algolearn.recovery.following import LONGEST_BURST, Course, Ending, Follower
+from algolearn.recovery.frames import Frames
+from algolearn.recovery.starts import starting_values
+from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms.effort import EFFORTS, QUICK
+from algolearn.traces.columns import Indices
+from algolearn.traces.log import Log
+from algolearn.traces.steps import is_set, numbered
+
+_HELD_OUT = 0.2
+_MENDING_ROUNDS, _LEARNING_ROUNDS = 4, 5
+# A few long runs count as runs of this many steps, if they are at least this many times as long.
+_STRETCH, _STRETCHES = 10, 10
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A log, and how its steps count as evidence.
+
+    A `witness` is a run, or a stretch of one where there are only a few long runs of a machine.
+    Witnesses of one `kind` are alike throughout, so one says nothing beyond another.
+    """
+
+    log: Log
+    witness: Indices
+    kind: Indices
+    held_out: Mask
+    # The steps that are never to be learned from.
+    tests: Mask
+
+    @classmethod
+    def of(cls, log: Log, test: Log | None = None) -> "Sample":
+        whole = Log.concatenate([log, test]) if test else log
+        tests, witness = np.arange(len(whole)) >= len(log), whole.run
+        returns = is_set(whole.returned[whole.depth == 0]).any()
+        if len(log.run_names) < ENOUGH_RUNS and len(log) >= _STRETCH * _STRETCHES * len(log.run_names) and not returns:
+            witness = np.cumsum((np.diff(whole.run, prepend=-1) > 0) | (np.arange(len(whole)) % _STRETCH == 0)) - 1
+        firsts = np.flatnonzero(np.diff(witness, prepend=-1))
+        lengths = np.diff(firsts, append=len(whole))
+        keys = [repr((n, [x[k] for x in whole.variables.values()], [x[k + n - 1] for x in whole.variables.values()])) for k, n in zip(firsts, lengths, strict=True)]
+        distinct, kind = numbered(keys)
+        chosen = np.zeros(len(distinct), bool)
+        if not test or len(test.run_names) < ENOUGH_RUNS:
+            order = np.argsort([zlib.crc32(key.encode()) for key in distinct])
+            chosen[order[: round(_HELD_OUT * len(distinct)) * (len(distinct) >= ENOUGH_RUNS)]] = True
+        held_out = chosen[kind[witness]]
+        if witness is not whole.run:
+            # Stretches are held out from the end of a run, so that the others keep their order.
+            ends = np.searchsorted(whole.run, whole.run, "right")
+            held_out = ends - np.arange(len(whole)) <= _HELD_OUT * np.bincount(whole.run)[whole.run]
+        return cls(whole, witness, kind, held_out | tests, tests)
+
+    @property
+    def in_stretches(self) -> bool:
+        return len(self.kind) > len(self.log.run_names)
+
+    def kinds(self, steps: Mask) -> Indices:
+        return np.unique(self.kind[self.witness[steps]])
+
+
+@dataclass(frozen=True)
+class Explanation:
+    sample: Sample
+    faults: Faults
+    fitting: Fitting
+    draft: Draft
+    follower: Follower
+    courses: Sequence[Course]
+
+    @cached_property
+    def accounted(self) -> Mask:
+        """The steps that the program was followed through."""
+        log = self.sample.log
+        return np.asarray(np.arange(len(log)) < np.array([x.step for x in self.courses])[log.run])
+
+    @property
+    def departures(self) -> list[Course]:
+        return [x for x in self.courses if x.ending is Ending.DEPARTS]
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """A `trusted` log has no wrong rows. `parameters`, if known, are never started by the program."""
+
+    memory: Memory
+    trusted: bool = False
+    parameters: Sequence[str] = ()
+
+    def explain(self, sample: Sample) -> Explanation:
+        """Held-out runs that the program fails on are learned from, a few at a time."""
+        for _ in range(_LEARNING_ROUNDS):
+            found = self._mending(sample)
+            log, taken, lessons = sample.log, Counter[object](), []
+            for course in found.courses:
+                step = min(course.step, found.follower.steps(course.run)[-1])
+                if course.ending in (Ending.DEPARTS, Ending.UNEXPLAINED) and sample.held_out[step] and not sample.tests[step]:
+                    assert log.state is not None
+                    taken[place := log.state[max(step - 1, 0)]] += 1
+                    lessons += [step] if taken[place] <= LEAST_SUPPORT else []
+            if not lessons or found.fitting.pending:
+                break
+            moved = np.isin(sample.kind[sample.witness], sample.kind[sample.witness[lessons]])
+            sample = replace(sample, held_out=sample.held_out & (~moved | sample.tests))
+        return found
+
+    def _fitting(self, sample: Sample, log: Log, aside: Mask) -> Fitting:
+        return Fitting(Frames(log), ~sample.held_out & ~aside, sample.witness, self.memory)
+
+    def _followed(self, sample: Sample, faults: Faults, fitting: Fitting, aside: Mask, mending: bool) -> Explanation:
+        starting = starting_values(fitting.frames, ~aside)
+        starting = {x: term for x, term in starting.items() if x not in self.parameters}
+        draft, follower = replace(fitting.draft(), starting=starting), Follower(fitting.frames)
+        courses = follower.courses(draft, range(len(sample.log.run_names)), mending)
+        draft, courses = with_copies(draft, fitting, follower, courses, mending)
+        return Explanation(sample, faults, fitting, draft, follower, courses)
+
+    def _mending(self, sample: Sample) -> Explanation:
+        log, nothing = sample.log, np.zeros(len(sample.log), bool)
+        faults, first = Faults(log, nothing), self._fitting(sample, log, nothing).run([QUICK])
+        aside = nothing if self.trusted else suspect_steps(first)
+        for _ in range(_MENDING_ROUNDS if aside.any() else 0):
+            fitting = self._fitting(sample, faults.log, aside)
+            if fitting.frames.entry not in fitting.graphs:
+                aside = nothing
+                break
+            rough = self._followed(sample, faults, fitting.run(EFFORTS[:2]), aside, mending=True)
+            faults, cleared = faults.mended(rough.courses), rough.accounted | _common_ways(rough)
+            stopped = [x for x in rough.courses if x.ending in (Ending.DEPARTS, Ending.UNEXPLAINED)]
+            if not faults.wrong.any() and (not first.pending or not 0 < len(stopped) < LEAST_SUPPORT):
+                aside = nothing
+            if not (aside & cleared).any() or not (aside := aside & ~cleared).any() or not _common_ways(rough).any():
+                break
+        if faults.wrong.any() or aside.any():
+            first = self._fitting(sample, faults.log, aside)
+        return self._followed(sample, faults, first.run(), aside, mending=False)
+
+
+def _common_ways(found: Explanation) -> Mask:
+    """The steps around departures that several runs share, which are ways of the program's."""
+    log = found.faults.log
+    assert log.state is not None
+    steps = [x.step for x in found.departures if x.step > found.follower.steps(x.run).start]
+    places = {step: (log.state[step - 1], log.state[min(step, len(log) - 1)]) for step in steps}
+    counts, common = Counter(places.values()), np.zeros(len(log), bool)
+    for step in (step for step in steps if counts[places[step]] >= LEAST_SUPPORT):
+        common[step - 1 : step + LONGEST_BURST + 1] = True
+    return common

@@ -1,0 +1,155 @@
+"""Follows a draft through a log, run by run, and says where the two part.
+
+A wrong row stands alone: the program leads from the row before it to the row after it. A branch or
+an update that the program lacks leaves the run on another course.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from algolearn.recovery.draft import Draft
+from algolearn.recovery.edits import MUTABLE
+from algolearn.recovery.frames import AS_GIVEN, END, Frames
+from algolearn.recovery.replay import HOLE, Raised, Runner, Unexplained, Variables, Visit, unshared
+from algolearn.synthesis.terms.examples import same
+from algolearn.traces.log import UNSET
+from algolearn.traces.steps import objects
+
+# The most wrong rows in a row that can be told from a change of course.
+LONGEST_BURST = 3
+
+
+class Ending(Enum):
+    WHOLE = "the program ends as the run does"
+    CUT = "the log stops, and the program goes on"
+    DEPARTS = "the log goes another way"
+    UNEXPLAINED = "the program comes to something that nothing explains"
+
+
+@dataclass
+class Course:
+    """How the program fared on a run. The run's steps before `step` are accounted for."""
+
+    run: int
+    ending: Ending
+    step: int
+    # The variables that differ where the run departs.
+    differing: Sequence[str] = ()
+    # For each wrong row, the state and variables that the program has there.
+    mended: dict[int, tuple[str, Variables]] = field(default_factory=dict)
+
+
+class Follower:
+    def __init__(self, frames: Frames) -> None:
+        log = self._log = frames.log
+        self._bounds = np.searchsorted(log.run, np.arange(len(log.run_names) + 1))
+        self._states = objects(log.state_names)[log.state]
+        self._functions = objects(log.function_names)[log.function]
+        self._names = {name: rows.variables for name, rows in frames.functions.items()}
+        self._values = np.empty(len(log), object)
+        for function, names in self._names.items():
+            steps = np.flatnonzero(log.function == log.function_names.index(function))
+            columns = (log.variables[name][steps].tolist() for name in names)
+            self._values[steps] = objects(map(list, zip(*columns, strict=True)) if names else ([] for _ in steps))
+
+    def steps(self, run: int) -> range:
+        return range(self._bounds[run], self._bounds[run + 1])
+
+    def arguments(self, draft: Draft, run: int) -> Variables:
+        """Fresh copies of what the run was given."""
+        columns, first = self._log.variables, self._bounds[run]
+        return {name: unshared(columns[name][first]) for name in draft.parameters}
+
+    def left_to_the_caller(self, run: int) -> Variables:
+        """What the containers that the run was given hold at its end, as far as the log shows.
+
+        A function that returns nothing has its effect through them. One that returns something may
+        have made them anew under the same names, unless the log says otherwise.
+        """
+        log, first, last = self._log, self._bounds[run], self._bounds[run + 1] - 1
+        left = {}
+        for name in self._names[self._functions[last]]:
+            column, given = log.variables[name], log.variables.get(name + AS_GIVEN)
+            if given is not None and given[last] is not UNSET:
+                left[name] = given[last]
+            elif isinstance(column[last], MUTABLE) and type(column[first]) is type(column[last]):
+                if log.returned[last] is None and not log.depth[last]:
+                    left[name] = column[last]
+        return left
+
+    def courses(self, draft: Draft, runs: Iterable[int], mending: bool = False) -> list[Course]:
+        runner = Runner(draft)
+        return [self._course(runner, run, LONGEST_BURST if mending else 0) for run in runs]
+
+    def _course(self, runner: Runner, run: int, burst: int) -> Course:
+        log, steps = self._log, self.steps(run)
+        arguments = self.arguments(runner.draft, run)
+        visits, course = runner.run(arguments), Course(run, Ending.DEPARTS, steps.start)
+        pending: dict[int, tuple[str, Variables]] = {}
+        own = slice(steps.start, steps.stop)
+        columns = (self._functions, self._states, self._values, log.returned, log.raised)
+        try:
+            for step, function, state, values, returned, raised in zip(steps, *(x[own].tolist() for x in columns), strict=True):
+                if raised:
+                    continue
+                visit = next(visits, None)
+                if visit is None or visit.function != function or visit.point.role == END:
+                    return course
+                variables, names = visit.variables, self._names[function]
+                alike = [variables.get(name, UNSET) for name in names] == values
+                differing = [] if alike else _differing(variables, names, values)
+                if returned is not visit.result and visit.result is not HOLE and not same(returned, visit.result):
+                    differing.append("return")
+                if differing or visit.point.state != state:
+                    course.differing = course.differing if pending else differing
+                    pending[step] = visit.point.state, unshared(variables)
+                    if len(pending) > burst:
+                        return course
+                    continue
+                course.step = step + 1
+                if pending:
+                    course.mended |= pending
+                    course.differing, pending = (), {}
+            if not pending:
+                self._finish(course, visits, arguments)
+        except Raised as raised:
+            last = steps[-1]
+            if not pending and raised.args[0] == log.raised[last] and log.raised[course.step : last].astype(bool).all():
+                course.ending, course.step = Ending.WHOLE, steps.stop
+            elif course.step == steps.stop and log.returned[last] is UNSET:
+                course.ending = Ending.CUT
+        except Unexplained:
+            course.ending = Ending.DEPARTS if pending else Ending.UNEXPLAINED
+        return course
+
+    def _finish(self, course: Course, visits: Iterator[Visit], arguments: Variables) -> None:
+        log, last = self._log, self._bounds[course.run + 1] - 1
+        if log.returned[last] is UNSET or log.depth[last]:
+            visit = next(visits, None)
+            if log.raised[last]:
+                return
+            if visit is None or visit.point.role != END:
+                course.ending = Ending.CUT
+                return
+        expected = self.left_to_the_caller(course.run)
+        course.differing = [x for x in arguments if x in expected and not same(arguments[x], expected[x])]
+        if course.differing:
+            course.step = last
+        else:
+            course.ending = Ending.WHOLE
+
+
+def _differing(variables: Variables, names: Sequence[str], values: Sequence[Any]) -> list[str]:
+    """It also fills in from the log what nothing explains."""
+    differing = []
+    for name, value in zip(names, values, strict=True):
+        own = variables.get(name, UNSET)
+        if own is HOLE:
+            variables[name] = unshared(value)
+        elif value is not UNSET and own is not UNSET and not same(own, value):
+            differing.append(name)
+    return differing

@@ -1,0 +1,46 @@
+"""Makes a log fit to recover from, or says why it is not."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from algolearn.errors import InputError, LimitError
+from algolearn.limits import MAX_RECOVERED_STATES, MAX_RECOVERED_VARIABLES
+from algolearn.traces import Traces
+from algolearn.traces.log import Log
+
+
+def as_log(runs: Log | Traces) -> Log:
+    if isinstance(runs, Log):
+        return runs
+    if not isinstance(runs, Traces):
+        raise InputError(f"expected a Log, or Traces that are whole runs, not {runs!r}")
+    if not runs.flow.fingerprint:
+        return Log.from_traces(runs)
+    log = Log.from_traces(runs)
+    if any("[" in name or name.startswith("len(") for name in log.variables) or any(log.variables["call_depth"]):
+        raise InputError(
+            "these traces show only some cells of the program's lists, and only the innermost of its "
+            "calls; recover from the log that `record` makes of it"
+        )
+    # The machine's first state has yet to store the arguments, and its other features are derived.
+    kept = np.diff(log.run, prepend=-1) == 0
+    columns = {x: getattr(log, x)[kept] for x in ("run", "state", "successor", "function", "depth", "returned", "raised", "source_row")}
+    derived = [x for x in log.variables if x == "call_depth" or not re.fullmatch(r"[\w.]+", x)]
+    return replace(log, **columns, variables={x: own[kept] for x, own in log.variables.items()}).without(*derived)
+
+
+def check_recoverable(log: Log) -> None:
+    if not log.variables:
+        raise InputError("this log has no variables")
+    name, own = max(zip(log.function_names, log.order, strict=True), key=lambda x: len(x[1]))
+    if len(own) > MAX_RECOVERED_VARIABLES:
+        raise LimitError(
+            f"recovery takes up to {MAX_RECOVERED_VARIABLES} variables in a function, "
+            f"but {name} has {len(own):,}"
+        )
+    if log.state is None:
+        return
+    if (states := len(np.unique(log.state))) > MAX_RECOVERED_STATES:
+        raise LimitError(f"recovery takes up to {MAX_RECOVERED_STATES} states, but there are {states:,}")

@@ -1,0 +1,146 @@
+"""A recovered program with its verdict, and how one is made of an explanation."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from algolearn.errors import InputError
+from algolearn.machine.program import Program
+from algolearn.recovery.explanation import Explanation
+from algolearn.recovery.following import Ending, Follower
+from algolearn.recovery.frames import Frames
+from algolearn.recovery.draft import Draft
+from algolearn.recovery.judging import Judge
+from algolearn.recovery.logs import as_log
+from algolearn.recovery.outcomes import outcome_of
+from algolearn.recovery.source import Usage, loaded, source_of
+from algolearn.recovery.verdict import Verdict
+from algolearn.storage import PathLike, write_atomically
+from algolearn.synthesis.terms.building import CONTAINERS
+from algolearn.synthesis.terms.examples import same, some
+from algolearn.traces import Traces
+from algolearn.traces.columns import respellings
+from algolearn.traces.log import UNSET, Log
+from algolearn.traces.runs import RowName, listed
+
+_REFUSAL = "the recovered program has gaps, which its verdict lists"
+# The source may take this many lines for each logged step, since comprehensions have no steps.
+_LINES_FOR_A_STEP, _LINES_FOR_A_RUN = 50, 1_000_000
+_RUNS_OF_THE_SOURCE = 200
+
+
+@dataclass(frozen=True, repr=False)
+class Recovery:
+    """A program that explains some runs. `source` defines `recovered`, which takes `parameters`.
+
+    Printing and saving put the `verdict` above it.
+    """
+
+    source: str
+    verdict: Verdict
+    variables: tuple[str, ...]
+    parameters: tuple[str, ...]
+    # The edges and variables for which no term fits.
+    unexplained: tuple[tuple[tuple[str, str], str], ...]
+    draft: Draft = field(compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.verdict}\n{'' if self.source.startswith(('import', 'from')) else chr(10)}{self.source}"
+
+    def __repr__(self) -> str:
+        return f"<Recovery: {'verified' if self.verified else f'{len(self.gaps)} gap(s)'}>"
+
+    @property
+    def verified(self) -> bool:
+        return not self.verdict.gaps
+
+    @property
+    def gaps(self) -> list[str]:
+        """A sentence for each thing that the program does not get right, or that is in doubt."""
+        return list(self.verdict.gaps)
+
+    @property
+    def cut_runs(self) -> list[str]:
+        """The runs whose start or end the log lacks."""
+        return list(self.verdict.cut_runs)
+
+    @property
+    def wrong_rows(self) -> list[RowName]:
+        return list(self.verdict.wrong_rows)
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        """The program as plain Python."""
+        if self.gaps:
+            raise InputError(f"the recovered program cannot run: {self.gaps[0]}")
+        return loaded(self.source)
+
+    @cached_property
+    def program(self) -> Program:
+        """The program on the machine."""
+        return Program(self.function)
+
+    def replay(self, runs: Log | Traces) -> tuple[int, int]:
+        """How many of these runs the program replays step by step, of how many.
+
+        Runs that are cut off are left out.
+        """
+        log = as_log(runs)
+        spelling = respellings(tuple(log.variables), self.variables)
+        log = replace(
+            log,
+            variables={spelling.get(name, name): x for name, x in log.variables.items()},
+            order=tuple(tuple(spelling.get(name, name) for name in own) for own in log.order),
+        )
+        if missing := [name for name in self.variables if name not in log.variables]:
+            raise InputError(f"these runs lack the variables {', '.join(missing)}")
+        courses = Follower(Frames(log)).courses(self.draft, range(len(log.run_names)))
+        endings = [x.ending for x in courses if x.ending is not Ending.CUT]
+        return endings.count(Ending.WHOLE), len(endings)
+
+    def save(self, path: PathLike) -> None:
+        write_atomically(path, str(self))
+
+
+def recovery_of(found: Explanation, amend: Callable[[Verdict], Verdict], with_rivals: bool) -> Recovery:
+    """`amend` adds to the verdict what the caller knows."""
+    judge, draft, usage = Judge(found), found.draft, dict(_usage(found))
+    verdict, source = amend(judge.verdict(with_rivals)), source_of(draft, usage)
+    if not verdict.gaps and (runs := list(map(judge.run_name, _miswritten(found, source)))):
+        verdict = replace(verdict, gaps=(f"the source as written fails on {listed(runs)}",))
+    holes = tuple(((str(x.point), str(x.target)), name) for x, name in judge.unexplained())
+    # An unexplained update fails where it stands. Any other gap has no place in the function.
+    if len(verdict.gaps) > len(holes):
+        source = source_of(draft, usage, _REFUSAL)
+    return Recovery(source, verdict, draft.routines[draft.entry].variables, draft.parameters, holes, draft)
+
+
+def _usage(found: Explanation) -> Iterator[tuple[str, Usage]]:
+    for name, graph in found.fitting.graphs.items():
+        columns, rows = graph.rows.columns, some(np.arange(len(graph.rows.step)), 500)
+        held = {x: [*own[rows], *own[graph.rows.last]] for x, own in columns.items()}
+        containers = frozenset(x for x in held if any(isinstance(y, (*CONTAINERS, str)) for y in held[x]))
+        activity = {x: int(graph.changed(x).sum()) for x in graph.rows.variables if x not in containers}
+        yield name, Usage(activity | dict.fromkeys(graph.rows.results, len(graph.rows.step)), containers)
+
+
+def _miswritten(found: Explanation, source: str) -> Iterator[int]:
+    """The runs that the draft replays, and whose end the source does not come to."""
+    log, follower, draft, function = found.faults.log, found.follower, found.draft, loaded(source)
+    whole = np.array([x.run for x in found.courses if x.ending is Ending.WHOLE], np.int64)
+    for run in some(whole, _RUNS_OF_THE_SOURCE).tolist():
+        steps, arguments = follower.steps(run), follower.arguments(draft, run)
+        own = outcome_of(function, list(arguments.values()), _LINES_FOR_A_STEP * len(steps) + _LINES_FOR_A_RUN)
+        result, exception = log.returned[steps[-1]], log.raised[steps[-1]]
+        if result is UNSET and not exception:
+            final = [x for name in draft.routines[draft.entry].variables if (x := log.variables[name][steps[-1]]) is not UNSET]
+            result = tuple(final) if len(final) > 1 else final[0] if final else None
+        if own is None or bool(own.exception) != bool(exception):
+            yield run
+        elif not exception:
+            left, after = follower.left_to_the_caller(run), dict(zip(arguments, own.arguments, strict=True))
+            if not same(own.result, result) or not all(same(after[x], left[x]) for x in left if x in after):
+                yield run

@@ -1,0 +1,2 @@
+def telling_rivals(found):
+    return []

@@ -1,0 +1,253 @@
+"""Builds terms from the cheapest up, with their values on a few rows.
+
+Of the terms that agree on those rows, only the first is kept and built upon. Once the bank is full,
+a few more levels get cells alone: `d[i - 1][j - 1]` is long, but far likelier than most short terms.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from algolearn.ir.expressions import Constant, Term, Variable
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms.building import cell, cost, op, operands_of, operation_cost
+from algolearn.synthesis.terms.effort import Budget
+from algolearn.synthesis.terms.encoding import Encoding, Floats, is_object, numbers_only
+from algolearn.synthesis.terms.examples import Examples
+from algolearn.synthesis.terms.leaves import leaves
+from algolearn.synthesis.terms.operations import BINARY, MEASURES, RARE, STEPS, UNARY, Binary
+from algolearn.traces.columns import Indices
+
+_MOST_COST, _LEVELS_OF_CELLS = 12, 3
+# In a bank for conditions, a term needs a value on this share of the rows.
+_LEAST_DEFINED = 0.15
+_CELLS_AT_ONCE = 1 << 16
+_UNARY_COSTS = [cost(unary.build(Variable("x"))) - 1 for unary in UNARY]
+_WORK_FOR_A_VALUE, _WORK_FOR_A_PRODUCT = 22, 60_000
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Some of a bank's terms: their numbers, their costs, and their values, a row for each term."""
+
+    ids: Indices
+    costs: Indices
+    values: Floats
+    # Which of them are a constant, and which a variable or a cell.
+    constant: Mask
+    plain: Mask
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, chosen: Any) -> "Terms":
+        return Terms(*(array[chosen] for array in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Terms"]) -> "Terms":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+@dataclass(frozen=True)
+class Level:
+    """The terms of one cost. One that is a number on some rows only is among both kinds."""
+
+    cost: int
+    numbers: Terms
+    objects: Terms
+
+
+@dataclass(frozen=True)
+class _Product:
+    """New terms: their values, and for each the numbers of its operands, which `build` takes."""
+
+    build: Callable[..., Term]
+    values: Floats
+    operands: tuple[Indices, ...]
+    plain: bool = False
+
+
+class Bank:
+    """A `partial` bank, for conditions, keeps terms that have no value on some rows."""
+
+    def __init__(
+        self,
+        examples: Examples,
+        known: Sequence[Term],
+        size: int,
+        budget: Budget,
+        partial: bool = False,
+    ) -> None:
+        self.encoding, self.rows, self.budget = Encoding(), len(examples), budget
+        self._examples, self._leaves = examples, leaves(examples, known, partial)
+        self._size, self._room = size, size
+        self._least = max(_LEAST_DEFINED * self.rows, 1) if partial else self.rows
+        self._levels: list[Level] = []
+        self._last_cost = _MOST_COST
+        self._starts: list[int] = [0]
+        self._sources: list[Callable[[int], Term]] = []
+        self._seen = np.zeros(0, np.uint64)
+        self._weights = np.random.default_rng(0).integers(2**63, size=self.rows, dtype=np.uint64)
+        self._index_terms: dict[int, Terms] = {}
+
+    def term(self, number: Any) -> Term:
+        source = int(np.searchsorted(self._starts, number, "right")) - 1
+        return self._sources[source](int(number) - self._starts[source])
+
+    def levels(self) -> Iterator[Level]:
+        position = 0
+        while position < self._last_cost:
+            if position == len(self._levels):
+                with np.errstate(all="ignore"):
+                    self._levels.append(self._level(position + 1))
+            yield self._levels[position]
+            position += 1
+
+    def numbers(self) -> Terms:
+        return Terms.joined([level.numbers for level in self.levels()])
+
+    def _level(self, level: int) -> Level:
+        full = self._last_cost < _MOST_COST or self._room <= 0
+        if full:
+            self._last_cost = min(self._last_cost, level + _LEVELS_OF_CELLS - 1)
+            self._room = self._size // 2
+        parts = [self._leaves_of(level), *map(partial(self._kept, level), self._cells(level))]
+        products = self._steps_from_cells(level) if full else self._operations(level)
+        terms = Terms.joined([*parts, *map(partial(self._kept, level), products)])
+        terms = terms[self._new(terms.values)]
+        coded = is_object(terms.values)
+        mixed = coded.any(axis=1)
+        if not mixed.any():
+            return Level(level, terms, terms[:0])
+        numeric = terms[(~coded & ~np.isnan(terms.values)).sum(axis=1) >= self._least]
+        numeric.values[:] = numbers_only(numeric.values)
+        return Level(level, numeric, terms[mixed])
+
+    def _new(self, values: Floats) -> Indices:
+        bits = np.where(np.isnan(values), math.nan, values + 0.0).view(np.uint64)
+        hashes = (bits ^ (bits >> np.uint64(31))) @ (self._weights | np.uint64(1))
+        hashes, first = np.unique(hashes, return_index=True)
+        unseen = ~np.isin(hashes, self._seen, assume_unique=True)
+        self._seen = np.concatenate([self._seen, hashes[unseen]])
+        return np.sort(first[unseen])
+
+    def _registered(self, level: int, values: Floats, source: Callable[[int], Term]) -> Terms:
+        ids = np.arange(self._starts[-1], self._starts[-1] + len(values))
+        self._sources.append(source)
+        self._starts.append(self._starts[-1] + len(values))
+        flags = np.zeros((2, len(ids)), bool)
+        return Terms(ids, np.full(len(ids), level), values, *flags)
+
+    def _leaves_of(self, level: int) -> Terms:
+        own = [term for term, price in self._leaves.items() if price == level]
+        self.budget.spend(_WORK_FOR_A_PRODUCT * (len(own) + 8))
+        encoded = [self.encoding.encode(self._examples.values(term)) for term in own]
+        values = np.array(encoded, np.float64).reshape(len(own), self.rows)
+        terms = self._registered(level, values, own.__getitem__)
+        terms.constant[:] = [isinstance(term, Constant) for term in own]
+        terms.plain[:] = [isinstance(x, Variable) or bool(operands_of(x, "load_cell")) for x in own]
+        return terms[self._defined(values)]
+
+    def _defined(self, values: Floats) -> Mask:
+        return np.asarray(self.rows - np.isnan(values).sum(axis=1) >= self._least)
+
+    def _kept(self, level: int, product: _Product) -> Terms:
+        self._room -= len(product.values)
+        self.budget.spend(_WORK_FOR_A_VALUE * product.values.size + _WORK_FOR_A_PRODUCT)
+        kept = np.flatnonzero(self._defined(product.values))
+        build, operands = product.build, [ids[kept] for ids in product.operands]
+        terms = self._registered(
+            level, product.values[kept], lambda k: build(*(self.term(ids[k]) for ids in operands))
+        )
+        terms.plain[:] = product.plain
+        return terms
+
+    def _below(self, level: int) -> Level | None:
+        return self._levels[level - 1] if level >= 1 else None
+
+    def _indices(self, level: int) -> Terms:
+        """The terms of a level that may be positions. A negative one must be so on every row."""
+        if level not in self._index_terms:
+            terms = self._levels[level - 1].numbers
+            values, longest = terms.values, self.encoding.lengths(self._levels[0].objects.values)
+            limit = max(longest.max(initial=0), *map(_length, self.encoding.objects))
+            backward = (values < 0).all(axis=1) & (level <= 3)
+            sound = (values == np.floor(values)) & (values < limit)
+            sound &= (values >= 0) | (backward[:, None] & (values >= -limit))
+            terms = terms[kept := sound.sum(axis=1) >= self._least]
+            terms.values[~sound[kept]] = math.nan
+            self._index_terms[level] = terms
+        return self._index_terms[level]
+
+    def _cells(self, level: int) -> Iterator[_Product]:
+        pairs = []
+        for own in range(1, level):
+            containers, keys = self._levels[own - 1].objects, self._levels[level - own - 1]
+            if not len(containers):
+                continue
+            for k in np.flatnonzero(self.encoding.are_tables(containers.values)):
+                every = Terms.joined([keys.numbers, keys.objects])[: max(self._room, 0)]
+                values = self.encoding.look_up(containers.values[k], every.values, False)
+                operands = np.full(len(every), containers.ids[k]), every.ids
+                yield _Product(cell, values, operands, plain=True)
+            sequences = containers[self.encoding.lengths(containers.values).any(axis=1)]
+            if len(sequences):
+                pairs.append((sequences, self._indices(level - own)))
+        # The smaller sets go first, so that they are whole if the room runs out.
+        for sequences, indices in sorted(pairs, key=lambda pair: len(pair[0]) * len(pair[1])):
+            yield from self._pairs(cell, self.encoding.cells, sequences, indices, plain=True)
+
+    def _pairs(
+        self,
+        build: Callable[..., Term],
+        apply: Callable[[Floats, Floats], Floats],
+        left: Terms,
+        right: Terms,
+        plain: bool = False,
+    ) -> Iterator[_Product]:
+        step = max(_CELLS_AT_ONCE // max(len(right) * self.rows, 1), 1)
+        for start in range(0, len(left) if len(right) else 0, step):
+            if self._room <= 0:
+                return
+            own = slice(start, start + step)
+            values = apply(left.values[own, None], right.values[None]).reshape(-1, self.rows)
+            operands = np.repeat(left.ids[own], len(right)), np.tile(right.ids, len(left.ids[own]))
+            yield _Product(build, values, operands, plain)
+
+    def _steps_from_cells(self, level: int) -> Iterator[_Product]:
+        below = self._levels[level - 2].numbers
+        cells = below[below.plain][: self._size // 4]
+        for step in STEPS:
+            yield _Product(step.build, step.apply(cells.values), (cells.ids,))
+
+    def _operations(self, level: int) -> Iterator[_Product]:
+        for function, measure in MEASURES.items():
+            if (below := self._below(level - operation_cost(function))) and len(below.objects):
+                values = self.encoding.measure(measure, below.objects.values)
+                yield _Product(partial(op, function), values, (below.objects.ids,))
+        for unary, price in zip(UNARY, _UNARY_COSTS, strict=True):
+            if below := self._below(level - price):
+                terms = below.numbers[~below.numbers.constant][: max(self._room, 0)]
+                yield _Product(unary.build, unary.apply(terms.values), (terms.ids,))
+        for binary in BINARY:
+            total = level - operation_cost(binary.function)
+            for own in range(total - 1, (total - 1) // 2 if binary.commutative else 0, -1):
+                yield from self._binary(binary, own, total - own)
+        if level == 5:
+            for binary in RARE:
+                yield from self._binary(binary, 1, 1)
+
+    def _binary(self, binary: Binary, left_level: int, right_level: int) -> Iterator[_Product]:
+        left, right = (self._levels[level - 1].numbers for level in (left_level, right_level))
+        build = partial(op, binary.function)
+        yield from self._pairs(build, binary.apply, left[~left.constant], right)
+        if left.constant.any() and (left_level != right_level or not binary.commutative):
+            yield from self._pairs(build, binary.apply, left[left.constant], right[~right.constant])
+
+
+def _length(value: Any) -> int:
+    return len(value) if hasattr(value, "__len__") else 0

@@ -1,0 +1,148 @@
+"""The rows that a term is fitted to, and what it may give on each of them."""
+
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from algolearn.ir.expressions import Term
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms.building import free_variables
+from algolearn.synthesis.terms.running import Failed, function_of
+from algolearn.traces.columns import Indices
+from algolearn.traces.snapshots import UNSET
+from algolearn.traces.steps import Objects, objects
+
+# A wrong term is usually wrong on one of this many rows, spread over all.
+_FIRST_LOOK = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Between:
+    """Equals any number from `low` to `high`."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, int | float) and self.low <= other <= self.high
+
+    __hash__ = object.__hash__
+
+
+@dataclass(frozen=True, eq=False)
+class Among:
+    """Equals any of these values."""
+
+    values: Sequence[Any]
+
+    def __eq__(self, other: object) -> bool:
+        return other in self.values
+
+    __hash__ = object.__hash__
+
+
+def between(low: float, high: float) -> Any:
+    return low if low == high else Between(low, high)
+
+
+def among(values: Sequence[Any]) -> Any:
+    return values[0] if len(values) == 1 else Among(values)
+
+
+def same(x: Any, y: Any) -> bool:
+    """Equality, by which NaN equals itself, within lists too."""
+    if x is y or x == y:
+        return True
+    if type(x) is list is type(y) or type(x) is tuple is type(y):
+        return len(x) == len(y) and all(map(same, x, y))
+    return type(x) is float is type(y) and math.isnan(x) and math.isnan(y)
+
+
+class Examples:
+    """Some rows of variables. `costs` has those that a term may read, and `runs` each row's run."""
+
+    def __init__(
+        self,
+        costs: Mapping[str, int],
+        runs: Indices,
+        columns: Mapping[str, Objects],
+        parent: "tuple[Examples, Indices] | None" = None,
+    ) -> None:
+        self.costs, self.runs = costs, runs
+        self._columns, self._parent = dict(columns), parent
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def column(self, name: str) -> Objects:
+        if name not in self._columns:
+            if self._parent is None:
+                return np.full(len(self), UNSET, object)
+            self._columns[name] = self._parent[0].column(name)[self._parent[1]]
+        return self._columns[name]
+
+    def take(self, rows: Any, bound: Mapping[str, Sequence[Any]] | None = None) -> "Examples":
+        """These rows, which may repeat, with further variables that have a value for each."""
+        rows = np.asarray(rows)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
+        columns = {name: objects(values) for name, values in (bound or {}).items()}
+        costs = {**dict.fromkeys(columns, 1), **self.costs}
+        return Examples(costs, self.runs[rows], columns, (self, rows))
+
+    def offering(self, costs: Mapping[str, int]) -> "Examples":
+        return Examples(costs, self.runs, self._columns, self._parent)
+
+    def offers(self, term: Term) -> bool:
+        return all(name in self.costs for name in free_variables(term))
+
+    def values(self, term: Term) -> list[Any]:
+        function, names = function_of(term), free_variables(term)
+        if not names:
+            return [function()] * len(self)
+        return list(map(function, *(self.column(name).tolist() for name in names)))
+
+    def hits(self, term: Term, wanted: Sequence[Any]) -> Mask:
+        """The rows on which the term gives what is wanted."""
+        values = self.values(term)
+        hits = np.fromiter(map(operator.eq, wanted, values), bool, len(self))
+        doubtful = np.flatnonzero(~hits)
+        if len(doubtful) and same(wanted[doubtful[0]], values[doubtful[0]]):
+            hits[doubtful] = [same(wanted[row], values[row]) for row in doubtful]
+        return hits
+
+    def misses(self, term: Term, wanted: Sequence[Any]) -> Indices:
+        """Some of the rows on which the term fails, if there are any."""
+        if len(self) > 4 * _FIRST_LOOK:
+            rows = np.arange(0, len(self), len(self) // _FIRST_LOOK)
+            if len(found := self.take(rows).misses(term, picked(wanted, rows))):
+                return rows[found]
+        return np.flatnonzero(~self.hits(term, wanted))
+
+    def fits(self, term: Term, wanted: Sequence[Any]) -> bool:
+        return not len(self.misses(term, wanted))
+
+    def truths(self, test: Term) -> tuple[Mask, Mask]:
+        """The rows where a condition holds, and those where it has a value."""
+        values = self.values(test)
+        defined = np.fromiter((type(x) is not Failed for x in values), bool, len(self))
+        return np.fromiter(map(bool, values), bool, len(self)) & defined, defined
+
+    def support(self, rows: Any) -> int:
+        """How many runs these rows are from."""
+        return len(np.unique(self.runs[rows]))
+
+
+def picked(values: Sequence[Any], rows: Any) -> list[Any]:
+    rows = np.asarray(rows)
+    return [values[row] for row in (np.flatnonzero(rows) if rows.dtype == bool else rows).tolist()]
+
+
+def some(rows: Indices, number: int, seed: int = 0) -> Indices:
+    """Up to this many of the rows, at random but always the same."""
+    if len(rows) <= number:
+        return rows
+    return np.sort(np.random.default_rng(seed).choice(rows, number, replace=False))

@@ -1,0 +1,106 @@
+"""The operations of the grammar on numbers, each worked out on arrays of floats as Python would.
+
+A result is NaN where Python raises an exception. They stand in the order in which they are tried.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from algolearn.ir.expressions import Constant, Term
+from algolearn.synthesis.terms.building import ONE, TWO, op
+from algolearn.synthesis.terms.encoding import Floats
+
+
+class Binary(NamedTuple):
+    function: str
+    apply: Callable[[Floats, Floats], Floats]
+    commutative: bool = False
+
+
+class Unary(NamedTuple):
+    build: Callable[[Term], Term]
+    apply: Callable[[Floats], Floats]
+
+
+def _true_divide(x: Floats, y: Floats) -> Floats:
+    return x / np.where(y == 0, math.nan, y)
+
+
+def _divide(x: Floats, y: Floats) -> Floats:
+    return np.floor(_true_divide(x, y))
+
+
+def _modulo(x: Floats, y: Floats) -> Floats:
+    return x - y * _divide(x, y)
+
+
+def _on_integers(function: Callable[[Any, Any], Any]) -> Callable[[Floats, Floats], Floats]:
+    def apply(x: Floats, y: Floats) -> Floats:
+        left, right = x.astype(np.int64), y.astype(np.int64)
+        return np.where((left == x) & (right == y), function(left, right), math.nan)
+
+    return apply
+
+
+def _two_to(x: Floats) -> Floats:
+    return np.where((x >= 0) & (x < 800) & (x == np.floor(x)), np.exp2(x), math.nan)
+
+
+def _power(x: Floats, y: Floats) -> Floats:
+    return np.where((y >= 0) & (y <= 64) & (y == np.floor(y)), x, math.nan) ** np.maximum(y, 0) + 0 * x
+
+
+ADD, SUBTRACT = Binary("add", np.add, True), Binary("subtract", np.subtract)
+MULTIPLY = Binary("multiply", np.multiply, True)
+BINARY = (
+    ADD,
+    SUBTRACT,
+    MULTIPLY,
+    Binary("maximum", np.maximum, True),
+    Binary("minimum", np.minimum, True),
+    Binary("modulo", _modulo),
+    Binary("divide", _divide),
+    Binary("true_divide", _true_divide),
+    Binary("bit_xor", _on_integers(np.bitwise_xor), True),
+    Binary("bit_and", _on_integers(np.bitwise_and), True),
+    Binary("bit_or", _on_integers(np.bitwise_or), True),
+)
+# These are tried only as the last operation of a term, or on two variables.
+RARE = (
+    Binary("shift_right", lambda x, y: np.floor(x / _two_to(y))),
+    Binary("shift_left", lambda x, y: x * _two_to(y)),
+    Binary("power", _power),
+    Binary("math.gcd", _on_integers(np.gcd), True),
+)
+STEPS = (
+    Unary(lambda x: op("add", x, ONE), lambda x: x + 1),
+    Unary(lambda x: op("subtract", x, ONE), lambda x: x - 1),
+)
+UNARY = (
+    *STEPS,
+    Unary(lambda x: op("multiply", TWO, x), lambda x: 2 * x),
+    Unary(lambda x: op("divide", x, TWO), lambda x: np.floor(x / 2)),
+    Unary(lambda x: op("modulo", x, TWO), lambda x: x - 2 * np.floor(x / 2)),
+    Unary(lambda x: op("negate", x), np.negative),
+    Unary(lambda x: op("absolute", x), np.abs),
+    Unary(lambda x: op("shift_left", ONE, x), _two_to),
+    Unary(lambda x: op("power", x, TWO), np.square),
+    Unary(lambda x: op("math.sqrt", x), np.sqrt),
+    Unary(lambda x: op("int", x), np.trunc),
+    Unary(lambda x: op("int", op("math.sqrt", x)), lambda x: np.trunc(np.sqrt(x))),
+    Unary(lambda x: op("math.ceil", x), np.ceil),
+    Unary(lambda x: op("round", x), np.round),
+)
+# The numbers that are made of a container or a text.
+MEASURES: dict[str, Callable[[Any], Any]] = {
+    "length": len,
+    "ord": ord,
+    "largest": max,
+    "smallest": min,
+    "sum": sum,
+    "int": int,
+}
+CONSTANTS = tuple(map(Constant, (0, 1, 2, -1, 3, 10, 4, 5, -2)))

@@ -1,0 +1,58 @@
+"""Finds the `range` that gives some integers on each row."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from algolearn.ir.expressions import Constant, Term
+from algolearn.synthesis.terms.building import ONE, ZERO, op
+from algolearn.synthesis.terms.effort import Search
+from algolearn.synthesis.terms.examples import Between, Examples, between, picked
+
+
+def evenly_spaced(sequences: Sequence[Sequence[Any]]) -> bool:
+    def even(items: Sequence[Any]) -> bool:
+        if not all(type(x) is int for x in items):
+            return False
+        step = items[1] - items[0] if len(items) > 1 else 1
+        return bool(step) and all(y - x == step for x, y in zip(items, items[1:], strict=False))
+
+    return any(sequences) and all(map(even, sequences))
+
+
+def find_range(
+    search: Search, examples: Examples, sequences: Sequence[Sequence[int]], whole: Sequence[bool]
+) -> Term | None:
+    """A sequence that is not `whole` is the start of its range, and may be all of it."""
+    begun, long = ([k for k, x in enumerate(sequences) if len(x) > n] for n in (0, 1))
+    start = search.term(examples.take(begun), [x[0] for x in picked(sequences, begun)])
+    step: Term | None = ONE
+    if long:
+        step = search.term(examples.take(long), [x[1] - x[0] for x in picked(sequences, long)])
+    if start is None or step is None:
+        return None
+    wanted = []
+    for first, stride, items, ended in zip(
+        examples.values(start), examples.values(step), sequences, whole, strict=True
+    ):
+        if type(first) is not int or type(stride) is not int or not stride:
+            return None
+        sign = 1 if stride > 0 else -1
+        near = items[-1] + sign if items else -sign * math.inf
+        far = first + stride * len(items) if ended else sign * math.inf
+        wanted.append(between(min(near, far), max(near, far)))
+    if (stop := _stop(search, examples, wanted, isinstance(step, Constant))) is None:
+        return None
+    if step != ONE:
+        return op("range", start, stop, step)
+    return op("range", stop) if start == ZERO else op("range", start, stop)
+
+
+def _stop(search: Search, examples: Examples, wanted: list[Any], fixed: bool) -> Term | None:
+    exact = [k for k, x in enumerate(wanted) if not isinstance(x, Between)]
+    if fixed and 2 * len(exact) > len(wanted) > len(exact):
+        # The rows that pin the bound down say more, and more kinds of search can use them.
+        found = search.term(examples.take(exact), picked(wanted, exact))
+        if found is not None and examples.fits(found, wanted):
+            return found
+    return search.term(examples, wanted)

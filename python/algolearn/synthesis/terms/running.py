@@ -1,0 +1,102 @@
+"""Runs terms as Python, with limits that keep a wrong guess from taking all time or memory."""
+
+import ast
+import heapq
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
+from algolearn.synthesis.terms.building import free_variables, op, replaced, rewritten
+
+_MOST_BITS, _MOST_ITEMS = 1 << 14, 1 << 20
+
+
+class Failed:
+    """The value of a term that raised an exception. It equals nothing."""
+
+    def __init__(self, error: Exception) -> None:
+        self.name = type(error).__name__
+
+    def __eq__(self, other: object) -> bool:
+        return False
+
+    __hash__ = object.__hash__
+
+
+class TooLarge(Exception):
+    """A value would be larger than any that a log holds."""
+
+
+def _multiply(x: Any, y: Any) -> Any:
+    if type(x) is int:
+        size = x.bit_length() * 64 if type(y) is int else 0 if type(y) is float else x
+    else:
+        size = 0 if type(x) is float or type(y) is not int else len(x) * y if x is not True else 0
+    if size > _MOST_ITEMS:
+        raise TooLarge
+    return x * y
+
+
+def _power(x: Any, y: Any) -> Any:
+    if type(x) is int and type(y) is int and (x.bit_length() - 1) * y > _MOST_BITS:
+        raise TooLarge
+    return x**y
+
+
+def _shift_left(x: int, y: int) -> int:
+    if y > _MOST_BITS:
+        raise TooLarge
+    return x << y
+
+
+def _range(*bounds: int) -> range:
+    if (items := range(*bounds))[_MOST_ITEMS:]:
+        raise TooLarge
+    return items
+
+
+_GUARDED: dict[str, Callable[..., Any]] = {
+    "multiply": _multiply,
+    "power": _power,
+    "shift_left": _shift_left,
+    "range": _range,
+}
+# What terms can name, beside Python's built-in functions.
+MODULES = {"math": math, "heapq": heapq}
+_SCOPE = {**MODULES, "deque": deque, "Failed": Failed} | {f"_{x}": f for x, f in _GUARDED.items()}
+
+
+def guarded(term: Term, read: Callable[[str], Term]) -> Term:
+    """The term with its limits, `read` in place of each free variable, and plain bound names."""
+
+    def limited(part: Term) -> Term:
+        if isinstance(part, Operation) and part.function in _GUARDED:
+            return op("call", Constant(f"_{part.function}"), *part.operands)
+        return part
+
+    free = free_variables(term)
+    names = dict.fromkeys(x for x in subterms(term) if isinstance(x, Variable))
+    changes: dict[Term, Term] = {
+        x: read(x.name) if x.name in free else Variable(f"b{k}") for k, x in enumerate(names)
+    }
+    return rewritten(replaced(term, changes), limited)
+
+
+def define(parameters: Sequence[str], lines: Sequence[str]) -> Callable[..., Any]:
+    """A function with this body, which must come from guarded terms: they hold no log's names."""
+    scope = dict(_SCOPE)
+    exec("\n    ".join([f"def run({', '.join(parameters)}):", *lines]), scope)
+    function: Callable[..., Any] = scope["run"]
+    return function
+
+
+@lru_cache(maxsize=1 << 12)
+def function_of(term: Term) -> Callable[..., Any]:
+    """A function of the term's free variables. It returns `Failed` where the term raises."""
+    names = {name: f"v{k}" for k, name in enumerate(free_variables(term))}
+    text = ast.unparse(syntax(guarded(term, lambda name: Variable(names[name]))))
+    body = ["try:", f"    return ({text})", "except Exception as error:", "    return Failed(error)"]
+    return define(list(names.values()), body)

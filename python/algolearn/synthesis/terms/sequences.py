@@ -1,0 +1,322 @@
+"""Proposes terms for containers and texts, from the outside in.
+
+Each template looks at the wanted values to see whether it can apply, works out what its parts would
+have to be, and has those found.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice, permutations, product
+from typing import Any
+
+import numpy as np
+
+from algolearn.ir.expressions import Constant, Term, Variable
+from algolearn.synthesis.terms.building import (
+    CONTAINERS,
+    MINUS_ONE,
+    cell,
+    free_variables,
+    fresh,
+    op,
+    operands_of,
+    plus,
+    sliced,
+)
+from algolearn.synthesis.terms.comprehensions import Spread
+from algolearn.synthesis.terms.effort import Search
+from algolearn.synthesis.terms.examples import Between, Examples, among, picked
+from algolearn.synthesis.terms.ranges import evenly_spaced, find_range
+
+_LONGEST_DISPLAY, _MOST_SOURCES, _MOST_ITEMS = 8, 3, 4_000
+_REVERSED = op("keyword", Constant("reverse"), Constant(True))
+Source = tuple[Term, list[list[Any]]]
+
+
+def sequence_proposals(search: Search, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+    """The wanted values are all of one type."""
+    kind = type(wanted[0])
+    if kind is dict:
+        yield from _tables(search, examples, wanted)
+        return
+    for term in _Templates(search, examples, [_items(x) for x in wanted], kind).proposals():
+        yield from _converted(term, kind)
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, set | frozenset):
+        try:
+            return sorted(value)
+        except TypeError:
+            return sorted(value, key=repr)
+    return list(value)
+
+
+def _converted(term: Term, kind: type) -> Iterator[Term]:
+    if items := operands_of(term, "make_list"):
+        if kind in (tuple, set):
+            yield op(f"make_{kind.__name__}", *items)
+    yield term
+    yield op(".join", Constant(""), term) if kind is str else op(kind.__name__, term)
+
+
+def _tables(search: Search, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+    yield from (term for term, _ in search.containers(examples))
+    if (keys := search.term(examples, [list(table) for table in wanted])) is None:
+        return
+    key, owners = fresh("key", examples.costs), np.repeat(np.arange(len(wanted)), list(map(len, wanted)))
+    items = examples.take(owners, {key.name: [x for table in wanted for x in table]})
+    if value := search.term(items, [x for table in wanted for x in table.values()]):
+        yield op("dict_comprehension", key, value, op("for", key, (operands_of(keys, "list") or [keys])[0]))
+
+
+def _begins(items: list[Any], part: list[Any]) -> bool:
+    return items[: len(part)] == part
+
+
+def _ends(items: list[Any], part: list[Any]) -> bool:
+    return len(part) <= len(items) and items[len(items) - len(part) :] == part
+
+
+def _kept(source: list[Any], items: list[Any]) -> list[bool] | None:
+    """Which of the source's items make up these, if some do."""
+    kept, position = [], 0
+    for item in source:
+        kept.append(position < len(items) and items[position] == item)
+        position += kept[-1]
+    return kept if position == len(items) else None
+
+
+class _Templates:
+    def __init__(self, search: Search, examples: Examples, wanted: list[list[Any]], kind: type) -> None:
+        self.search, self.examples, self.wanted, self.kind = search, examples, wanted, kind
+        self.lengths = list(map(len, wanted))
+
+    def proposals(self) -> Iterator[Term]:
+        yield from self._rearranged()
+        yield from self._ranges_and_displays()
+        yield from self._slices()
+        yield from self._joined(self.sources)
+        yield from self._mapped()
+        yield from self._joined(self._pieces())
+        yield from self._filtered()
+        yield from self._digits()
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        sources = []
+        for term, values in self.search.containers(self.examples):
+            sources.append((term, [list(x) for x in values]))
+            if all(isinstance(x, dict) for x in values):
+                sources.append((op(".values", term), [list(x.values()) for x in values]))
+                sources.append((op(".items", term), [list(x.items()) for x in values]))
+        return sources
+
+    @cached_property
+    def integers(self) -> list[tuple[Term, list[int]]]:
+        held = ((name, self.examples.column(name).tolist()) for name in self.examples.costs)
+        return [(Variable(name), x) for name, x in held if set(map(type, x)) == {int}]
+
+    def _all(self, test: Callable[[list[Any], list[Any]], Any], values: list[list[Any]]) -> bool:
+        return all(map(test, self.wanted, values))
+
+    def _rearranged(self) -> Iterator[Term]:
+        unordered = self.kind in (set, frozenset)
+        for term, values in self.sources:
+            if unordered or self.wanted == values:
+                yield term
+        for term, values in self.sources:
+            if self._all(lambda x, y: len(x) == len(y) and all(map(y.__contains__, x)), values):
+                yield sliced(term, step=MINUS_ONE)
+                yield op("reversed", term)
+                yield from (op("sorted", term, *options) for options in sort_options(values))
+            elif self._all(lambda x, y: all(map(y.__contains__, x)) and all(map(x.__contains__, y)), values):
+                yield op("sorted", op("set", term))
+                yield op("dict.fromkeys", term)
+        if self._all(lambda x, _: set(map(repr, x)) == set(map(repr, range(len(x)))), self.wanted):
+            position = fresh("i", self.examples.costs)
+            for term, values in self.sources:
+                if list(map(len, values)) == self.lengths:
+                    key = op("keyword", Constant("key"), op("lambda", position, cell(term, position)))
+                    positions = op("range", op("length", term))
+                    yield from (op("sorted", positions, key, *x) for x in ((), (_REVERSED,)))
+        if unordered:
+            for (x, _), (y, _) in permutations(self.sources[:6], 2):
+                for function in ("bit_and", "bit_or", "subtract"):
+                    yield op(function, op("set", x), op("set", y))
+
+    def _ranges_and_displays(self) -> Iterator[Term]:
+        fixed = len(set(self.lengths)) == 1
+        filled = self._all(lambda x, _: x.count(x[0]) == len(x) if x else True, self.wanted)
+        if max(self.lengths) > 2 and evenly_spaced(self.wanted):
+            if found := find_range(self.search, self.examples, self.wanted, [True] * len(self.wanted)):
+                yield found
+        if fixed and self.lengths[0] > 2 and (filled or self.lengths[0] > 4):
+            yield from self._mapped()
+        if fixed and self.lengths[0] <= _LONGEST_DISPLAY:
+            parts = []
+            for column in zip(*self.wanted, strict=True):
+                if (part := self.search.term(self.examples, column)) is None:
+                    return
+                parts.append(part)
+            yield op("make_list", *parts)
+            if self.kind is str and len(parts) == 1:
+                yield parts[0]
+        elif filled:
+            yield from self._mapped()
+
+    def _slices(self) -> Iterator[Term]:
+        def places(items: list[Any], whole: list[Any]) -> list[int]:
+            count = len(whole) - len(items) + 1
+            return [k for k in range(count) if whole[k : k + len(items)] == items]
+
+        rows = np.flatnonzero(self.lengths)
+        for term, values in islice((x for x in self.sources if self._all(places, x[1])), _MOST_SOURCES):
+            starts = [among(places(self.wanted[row], values[row])) for row in rows]
+            for low in islice(self.search.terms(self.examples.take(rows), starts), 2):
+                yield sliced(term, low)
+                ends: list[Any] = []
+                for start, count, whole in zip(self.examples.values(low), self.lengths, values, strict=True):
+                    if type(start) is not int:
+                        break
+                    end = start + count
+                    ends.append(Between(end) if end >= len(whole) else end if count else Between(0, end))
+                    if end >= len(whole) and not count:
+                        ends[-1] = Between()
+                else:
+                    yield from (sliced(term, low, Constant(k)) for k in (-1, -2))
+                    if high := self.search.term(self.examples, ends):
+                        yield sliced(term, low, high)
+        for (term, values), start in product(self.sources, (0, 1)):
+            if self._all(lambda x, y, start=start: x == y[start::2], values):  # type: ignore[misc]
+                yield sliced(term, Constant(start), step=Constant(2))
+
+    def _pieces(self) -> Iterator[Source]:
+        """The slices of a container up to a variable, or from it."""
+        bounds = [*self.integers, *((Constant(k), [k] * len(self.wanted)) for k in (1, -1, -2))]
+        for (term, values), (bound, own) in product(self.sources[:8], bounds):
+            rows = list(zip(values, own, strict=True))
+            yield sliced(term, high=bound), [x[:k] for x, k in rows]
+            yield sliced(term, bound), [x[k:] for x, k in rows]
+            yield sliced(term, plus(bound, 1)), [x[k + 1 :] for x, k in rows]
+
+    def _joined(self, pieces: Any) -> Iterator[Term]:
+        found = []
+        for term, values in pieces:
+            if self.wanted != values:
+                size = sum(map(len, values))
+                found += [(size, x, term, values) for x in (_begins, _ends) if size and self._all(x, values)]
+        for _, side, term, values in sorted(found, key=lambda x: -x[0])[:_MOST_SOURCES]:
+            rows = zip(self.wanted, map(len, values), strict=True)
+            rest = [x[k:] if side is _begins else x[: len(x) - k] for x, k in rows]
+            shaped = "".join if self.kind is str else tuple if self.kind is tuple else list
+            if other := self.search.term(self.examples, [shaped(x) for x in rest]):
+                for own in (term, op("list", term)):
+                    yield op("add", *((own, other) if side is _begins else (other, own)))
+        if self.kind is str and min(self.lengths):
+            for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+                edge = self.search.lighter().term(self.examples, [x[end] for x in self.wanted])
+                if edge and (other := self.search.term(self.examples, ["".join(x[rest]) for x in self.wanted])):
+                    yield op("add", *((other, edge) if end else (edge, other)))
+
+    def _spread(self, length: Term, lengths: Sequence[int]) -> tuple[Spread, int]:
+        """As many rows as make a bounded number of items."""
+        count = max(int(np.searchsorted(np.cumsum(lengths), _MOST_ITEMS)), min(len(lengths), 12))
+        return Spread.of(self.examples.take(np.arange(count)), length, lengths[:count]), count
+
+    @cached_property
+    def _map(self) -> list[Term]:
+        wanted_lengths = [count or Between(high=0) for count in self.lengths]
+        if not any(self.lengths) or not (length := self.search.term(self.examples, wanted_lengths)):
+            return []
+        spread, count = self._spread(length, self.lengths)
+        items = [x for own in self.wanted[:count] for x in own]
+        if not (item := self.search.term(spread.items, items)):
+            return []
+        # Containers are made one by one, or they would all be the same one.
+        if spread.position.name in free_variables(item) or isinstance(items[0], (list, deque, set, dict)):
+            return [spread.written("comprehension", item)]
+        return [op("multiply", item if self.kind is str else op("make_list", item), length)]
+
+    def _mapped(self) -> Iterator[Term]:
+        return iter(self._map)
+
+    def _filtered(self) -> Iterator[Term]:
+        fitting = (x for x in self.sources if self._all(lambda y, z: _kept(z, y) is not None, x[1]))
+        for term, values in islice(fitting, _MOST_SOURCES):
+            spread, count = self._spread(op("length", term), list(map(len, values)))
+            kept = [x for row in range(count) for x in _kept(values[row], self.wanted[row]) or ()]
+            if test := self.search.condition(spread.items, np.array(kept, bool)):
+                yield spread.written("comprehension", cell(term, spread.position), test)
+        items = [x for own in self.wanted for x in own]
+        kinds = {tuple(map(type, x)) if type(x) is tuple else type(x) for x in items}
+        if kinds == {int}:
+            yield from self._positions([[(x,) for x in own] for own in self.wanted], 1)
+        elif kinds == {(int, int)}:
+            yield from self._positions(self.wanted, 2)
+        yield from self._filtered_and_mapped()
+
+    def _positions(self, wanted: list[list[tuple[int, ...]]], width: int) -> Iterator[Term]:
+        """The integers below some bound, or the pairs of those, for which a condition holds."""
+        if not all(x == sorted(set(x)) and min(map(min, x), default=0) >= 0 for x in wanted):
+            return
+        least = [max(map(max, x), default=-1) + 1 for x in wanted]
+        sizes = [(op("length", term), list(map(len, values))) for term, values in self.sources]
+        sizes += [(plus(term, 1), [x + 1 for x in values]) for term, values in self.integers]
+        fitting = [x for x in (*self.integers, *sizes) if all(map(int.__le__, least, x[1]))]
+        names = [fresh(name, self.examples.costs) for name in "ij"[:width]]
+        for bound, counts in sorted(fitting, key=lambda x: sum(x[1]))[:2]:
+            rows = (
+                (row, x) for row, count in enumerate(counts) for x in product(range(min(count, 999)), repeat=width)
+            )
+            if not (pairs := list(islice(rows, _MOST_ITEMS))):
+                continue
+            bound_names = {name.name: [x[k] for _, x in pairs] for k, name in enumerate(names)}
+            items = self.examples.take([row for row, _ in pairs], bound_names)
+            if test := self.search.condition(items, np.array([x in wanted[row] for row, x in pairs])):
+                *outer, last = (op("for", name, op("range", bound)) for name in names)
+                item = op("make_tuple", *names) if outer else names[0]
+                yield op("comprehension", item, *outer, op("for", *last.operands, test))
+
+    def _filtered_and_mapped(self) -> Iterator[Term]:
+        """The rows that kept every item show what is made of one."""
+        for term, values in islice((x for x in self.sources if self._all(lambda y, z: len(y) <= len(z), x[1])), 2):
+            sizes = list(map(len, values))
+            whole = [row for row, size in enumerate(sizes) if 0 < size == self.lengths[row]]
+            if not 3 <= len(whole) < sum(map(bool, sizes)):
+                continue
+            some = Spread.of(self.examples.take(whole), op("length", term), picked(sizes, whole))
+            if not (item := self.search.term(some.items, [x for row in whole for x in self.wanted[row]])):
+                continue
+            spread, count = self._spread(some.length, sizes)
+            made = iter(spread.items.values(item))
+            kept = [_kept(list(islice(made, sizes[row])), self.wanted[row]) for row in range(count)]
+            if None not in kept:
+                flags = np.array([x for own in kept for x in own or ()], bool)
+                if test := self.search.condition(spread.items, flags):
+                    yield spread.written("comprehension", item, test)
+
+    def _digits(self) -> Iterator[Term]:
+        digit = fresh("digit", self.examples.costs)
+        for term, _ in self.integers:
+            yield op("str", term)
+            yield op("comprehension", op("int", digit), op("for", digit, op("str", term)))
+        for term, _ in self.sources[:6]:
+            yield op("comprehension", op("int", digit), op("for", digit, term))
+
+
+def sort_options(values: Sequence[Sequence[Any]]) -> Iterator[tuple[Term, ...]]:
+    """The arguments that `sort` may have been given for these lists."""
+    item, first = Variable("<item>"), next((x[0] for x in values if x), None)
+    keys: list[Term] = [op("absolute", item)]
+    if isinstance(first, (*CONTAINERS, str)):
+        fields = [cell(item, Constant(k)) for k in range(min(len(first), 3))]
+        signed = [*fields, *(op("negate", field) for field in fields)]
+        keys = [*fields, op("length", item), *(op("make_tuple", *x) for x in permutations(signed, 2))]
+    yield from ((), (_REVERSED,))
+    for key in keys:
+        option = op("keyword", Constant("key"), op("lambda", item, key))
+        yield from ((option,), (option, _REVERSED))
+
+

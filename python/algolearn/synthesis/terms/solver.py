@@ -1,0 +1,293 @@
+"""Finds the cheapest term that gives the wanted value on every row.
+
+Terms are proposed from a few rows and checked, as Python, on all. One that fails adds the rows where
+it does, and the proposals start again.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice, zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from algolearn.ir.expressions import Constant, Term, Variable
+from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms.bank import Bank, Terms
+from algolearn.synthesis.terms.building import (
+    BITS_PER_COST,
+    CONTAINERS,
+    NONE,
+    cost,
+    literal,
+    natural,
+    negated,
+    op,
+    operands_of,
+)
+from algolearn.synthesis.terms.conditions import find_condition
+from algolearn.synthesis.terms.effort import QUICK, Budget, Effort, OutOfBudget
+from algolearn.synthesis.terms.examples import Among, Between, Examples, picked, same, some
+from algolearn.synthesis.terms.numbers import Target, proposals
+from algolearn.synthesis.terms.reductions import reduction_proposals
+from algolearn.synthesis.terms.sequences import sequence_proposals
+from algolearn.synthesis.terms.sums import regroupings
+from algolearn.traces.columns import Indices
+
+_ROWS, _ROWS_FOR_TEMPLATES, _MORE_ROWS, _ROUNDS = 32, 120, 4, 12
+_DEEPEST, _MOST_CONTAINERS, _LONGEST_LITERAL = 5, 30, 12
+_NUMBERS = {int, float, bool}
+_WORK_FOR_A_CHECK, _WORK_FOR_A_ROW = 250_000, 300
+
+Proposer = Callable[[Indices], Iterable[Iterable[Term]]]
+
+
+class Finding(NamedTuple):
+    """A term, with the rows that it was fitted to. Of a condition only the truth counts."""
+
+    term: Term
+    examples: Examples
+    wanted: Sequence[Any]
+    is_condition: bool = False
+
+
+@dataclass(frozen=True)
+class Solver:
+    """`known` are terms that the program uses elsewhere, which cost little here.
+
+    `earlier` are those that were found for this statement from fewer rows, and are tried first.
+    What is found now is added to `found`.
+    """
+
+    effort: Effort
+    budget: Budget
+    known: Sequence[Term] = ()
+    earlier: Sequence[Term] = ()
+    found: list[Finding] = field(default_factory=list)
+    depth: int = 0
+    choices: int = 2
+
+    def lighter(self) -> "Solver":
+        return replace(self, effort=QUICK) if self.effort.thorough else self
+
+    def term(self, examples: Examples, wanted: Sequence[Any]) -> Term | None:
+        return next(self.terms(examples, wanted), None)
+
+    def terms(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        """A few that fit, the likeliest first."""
+        if not len(examples) or self.depth > _DEEPEST:
+            return
+        inner = self._inner()
+        earlier = (x for x in self.earlier if examples.offers(x) and examples.fits(x, wanted))
+        try:
+            for term in chain(earlier, inner._terms(examples, wanted)):
+                term = _retyped(term, examples, wanted)
+                self.found.append(Finding(term, examples, wanted))
+                yield term
+        except OutOfBudget:
+            self.budget.spend(0)
+
+    def condition(self, examples: Examples, wanted: Mask) -> Term | None:
+        """None too if the rows are all of one kind, since they then show no condition."""
+        if wanted.all() or not wanted.any():
+            return None
+        try:
+            test = self._earlier_condition(examples, wanted) or self._inner()._condition(examples, wanted)
+        except OutOfBudget:
+            self.budget.spend(0)
+            return None
+        if test:
+            self.found.append(Finding(test, examples, wanted.tolist(), is_condition=True))
+        return test
+
+    def containers(self, examples: Examples) -> list[tuple[Term, list[Any]]]:
+        """The variables and cells that hold a container or a text on every row, with those."""
+        bank = Bank(examples.take(some(np.arange(len(examples)), 12)), self.known, 600, self.budget)
+        levels = islice(bank.levels(), 4)
+        terms = [bank.term(k) for x in levels for k in x.objects.ids[x.objects.plain]]
+        # Equal containers are one term to a bank, but only one of them may be the right one.
+        own = [Variable(name) for name in sorted(examples.costs, key=examples.costs.__getitem__)]
+        found = []
+        for term in islice(dict.fromkeys([*own, *terms]), len(own) + _MOST_CONTAINERS):
+            self.budget.spend(_WORK_FOR_A_CHECK // 4 + _WORK_FOR_A_ROW * len(examples))
+            values = examples.values(term)
+            if all(isinstance(x, (*CONTAINERS, str)) for x in values):
+                found.append((term, values))
+        return found
+
+    def _inner(self) -> "Solver":
+        budget = Budget(self.effort.work, self.budget)
+        return replace(self, budget=budget, earlier=(), found=[], depth=self.depth + 1)
+
+    def _earlier_condition(self, examples: Examples, wanted: Mask) -> Term | None:
+        for test in filter(examples.offers, self.earlier):
+            truths, defined = examples.truths(test)
+            if defined.all() and (truths == wanted).all():
+                return test
+        return None
+
+    def _condition(self, examples: Examples, wanted: Mask) -> Term | None:
+        test = find_condition(examples, wanted, self.known, self.effort, self.budget)
+        if not self.effort.thorough or (test and cost(test) <= 10):
+            return test
+        reduced = next(self._reductions(examples, wanted.tolist()), None)
+        return min(filter(None, (test, reduced)), key=cost, default=None)
+
+    def _terms(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        kinds, first = set(map(type, wanted)), wanted[0]
+        if not kinds & {Among, Between} and all(same(x, first) for x in wanted):
+            yield from self._constants(examples, wanted)
+        elif kinds == {bool}:
+            if test := self._condition(examples, np.array(wanted, bool)):
+                yield test if examples.fits(test, wanted) else op("bool", test)
+        else:
+            if not any(issubclass(kind, CONTAINERS) for kind in kinds):
+                yield from self._from_a_bank(examples, wanted)
+            if len(kinds) == 1 and isinstance(first, (*CONTAINERS, str)):
+                yield from self._from_templates(examples, wanted)
+            elif any(issubclass(kind, CONTAINERS) for kind in kinds):
+                own = (Variable(name) for name in examples.costs)
+                yield from (term for term in own if examples.fits(term, wanted))
+            if kinds <= _NUMBERS and self.effort.thorough:
+                yield from self._reductions(examples, wanted)
+            if self.choices and not kinds & {Among, Between}:
+                yield from self._choices(examples, wanted)
+
+    def _constants(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        """A value that never varies may still be a size, if the log has inputs of just one size."""
+        value = wanted[0]
+        if type(value) is int and value > 2:
+            yield from islice(self._from_a_bank(examples, wanted), 1)
+        elif isinstance(value, CONTAINERS) and len(value) > 2:
+            yield from (x for x, _ in self.containers(examples) if examples.fits(x, wanted))
+            if len(value) > _LONGEST_LITERAL or not isinstance(value, list) or value.count(value[0]) == len(value):
+                yield from islice(self.lighter()._from_templates(examples, wanted), 1)
+        yield literal(value)
+
+    def _from_a_bank(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        def propose(rows: Indices) -> Iterator[list[Term]]:
+            bank = Bank(examples.take(rows), self.known, self.effort.terms, self.budget)
+            batches = proposals(bank, Target.of(picked(wanted, rows), bank), self.effort)
+            return ([natural(x, list(examples.costs)) for x in batch] for batch in batches)
+
+        rows = _varied(wanted, _ROWS if not self.effort.thorough else _ROWS + _ROWS // 2)
+        return self._refined(examples, wanted, rows, propose)
+
+    def _from_templates(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        def propose(rows: Indices) -> Iterator[list[Term]]:
+            return ([x] for x in sequence_proposals(self, examples.take(rows), picked(wanted, rows)))
+
+        return self._refined(examples, wanted, _varied(wanted, _ROWS_FOR_TEMPLATES), propose)
+
+    def _reductions(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        def propose(rows: Indices) -> Iterator[list[Term]]:
+            return ([x] for x in reduction_proposals(self, examples.take(rows), picked(wanted, rows)))
+
+        return self._refined(examples, wanted, _varied(wanted, _ROWS_FOR_TEMPLATES), propose)
+
+    def _refined(
+        self, examples: Examples, wanted: Sequence[Any], rows: Indices, propose: Proposer
+    ) -> Iterator[Term]:
+        for _ in range(_ROUNDS):
+            few, expected, more = examples.take(rows), picked(wanted, rows), []
+            for batch in propose(rows):
+                for proposal in batch:
+                    if (term := self._exact(proposal, few, expected)) is None:
+                        continue
+                    self.budget.spend(_WORK_FOR_A_ROW * len(examples))
+                    if not len(wrong := examples.misses(term, wanted)):
+                        yield term
+                    else:
+                        more.append(some(wrong, _MORE_ROWS))
+                    if len(more) >= _MORE_ROWS:
+                        break
+                if more:
+                    break
+            else:
+                return
+            # They go first, since a template may look at the first rows only.
+            rows = np.concatenate([np.unique(np.concatenate(more)), rows])
+
+    def _exact(self, term: Term, few: Examples, wanted: Sequence[Any]) -> Term | None:
+        """The term if it fits these rows, or else a form of it that rounds as they do."""
+        self.budget.spend(_WORK_FOR_A_CHECK + _WORK_FOR_A_ROW * len(few))
+        if few.fits(term, wanted):
+            return term
+        values = few.values(term)
+        if {*map(type, values), *map(type, wanted)} <= _NUMBERS and float in map(type, values):
+            if np.allclose(np.array(values, float), np.array(wanted, float), rtol=1e-9, atol=1e-11):
+                for other in regroupings(term):
+                    self.budget.spend(_WORK_FOR_A_CHECK)
+                    if few.fits(other, wanted):
+                        return other
+        return None
+
+    def _choices(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        """`x if c else y`: a cheap term explains many rows, and another the rest."""
+        inner = replace(self, choices=self.choices - 1)
+        for first in self._arms(examples, wanted):
+            common = examples.hits(first, wanted)
+            if min(examples.support(common), examples.support(~common)) < LEAST_SUPPORT:
+                continue
+            if (other := inner.term(examples.take(~common), picked(wanted, ~common))) is None:
+                continue
+            # Only a row that just one of the two explains says something of the condition.
+            telling = common != examples.hits(other, wanted)
+            if (test := inner.condition(examples.take(telling), common[telling])) is None:
+                continue
+            own, none = common[telling], np.zeros(telling.sum(), bool)
+            rarer = own if own.mean() < 0.5 else ~own
+            worth = Evidence(examples.runs[telling]).favours(none, rarer, BITS_PER_COST * cost(test))
+            if worth and examples.fits(term := _chosen(test, first, other), wanted):
+                yield term
+
+    def _arms(self, examples: Examples, wanted: Sequence[Any]) -> list[Term]:
+        rows = some(np.arange(len(wanted)), 2 * _ROWS)
+        few, own = examples.take(rows), picked(wanted, rows)
+        commonest = Counter(map(repr, own)).most_common(1)[0][0]
+        arms = [literal(next(x for x in own if repr(x) == commonest))]
+        if any(isinstance(x, CONTAINERS) for x in own):
+            arms += [NONE, *(term for term, _ in self.containers(few))]
+        else:
+            bank = Bank(few, self.known, self.effort.terms // 10, self.budget, partial=True)
+            terms = Terms.joined([x for level in bank.levels() for x in (level.objects, level.numbers)])
+            gains = Target.of(own, bank).allows(terms.values).sum(axis=1)
+            arms += map(bank.term, terms.ids[np.argsort(-gains / (terms.costs + 1.0), kind="stable")[:3]])
+        worth = {arm: few.hits(arm, own).mean() / (cost(arm) + 1) for arm in arms}
+        return sorted((arm for arm in worth if worth[arm] > 0.03), key=lambda arm: -worth[arm])[:2]
+
+
+def _chosen(test: Term, then: Term, otherwise: Term) -> Term:
+    if operands_of(test, "not", "is_no_member") or (isinstance(then, Constant) and not isinstance(otherwise, Constant) and operands_of(test, "<=", ">=")):
+        test, then, otherwise = negated(test), otherwise, then
+    return op("choose", test, then, otherwise)
+
+
+def _varied(wanted: Sequence[Any], number: int) -> Indices:
+    """Some rows, with as many different values among them as can be."""
+    groups: dict[Any, list[int]] = {}
+    for row in np.random.default_rng(0).permutation(some(np.arange(len(wanted)), 20 * number)).tolist():
+        value = wanted[row]
+        key = len(value) if isinstance(value, CONTAINERS) else type(value) if isinstance(value, Among | Between) else value
+        groups.setdefault(key, []).append(row)
+    rows = (row for layer in zip_longest(*groups.values()) for row in layer if row is not None)
+    return np.fromiter(islice(rows, number), np.int64)
+
+
+def _retyped(term: Term, examples: Examples, wanted: Sequence[Any]) -> Term:
+    """To `==`, 1, 1.0 and True are the same. The term gets the type that the log has."""
+    rows = some(np.arange(len(wanted)), 200)
+    kinds = set(map(type, picked(wanted, rows)))
+    if len(kinds) > 1 or not kinds <= _NUMBERS:
+        return term
+    (kind,) = kinds
+    if isinstance(term, Constant):
+        return Constant(kind(term.value))
+    if kind in map(type, examples.take(rows).values(term)):
+        return term
+    if kind is float and (operands := operands_of(term, "divide")):
+        if examples.fits(exact := op("true_divide", *operands), wanted):
+            return exact
+    return op(kind.__name__, term)
