@@ -194,7 +194,7 @@ def _normal_inputs(program: Program, domain: Domain, key: int) -> tuple[_machine
     return inputs, (list_of(INT), *(x.type for x in defaults))
 
 
-def _draw(
+def draw_input(
     name: Label, source: Callable[[np.random.Generator], Any], rng: np.random.Generator
 ) -> Any:
     try:
@@ -242,7 +242,7 @@ class InputStream:
             self._declared = inputs, tuple(x.type for x in arguments)
         elif callable(source):
             self._entries: Iterator[tuple[int, Any]] = enumerate(
-                _draw(name, source, rng) for _ in cycle([0])
+                draw_input(name, source, rng) for _ in cycle([0])
             )
         elif is_list(source) and len(source):
             if any(map(is_random, source)):

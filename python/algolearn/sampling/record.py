@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError
-from algolearn.limits import MAX_LOG_STEPS, MAX_RECORDED_STEPS, check_count
+from algolearn.limits import MAX_RECORDED_STEPS, check_count
 from algolearn.machine.arguments import is_list
 from algolearn.machine.program import Program
 from algolearn.sampling.distributions.base import Distribution
 from algolearn.sampling.distributions.sequences import Arguments
 from algolearn.sampling.domains import PRESETS, Domain
-from algolearn.sampling.inputs import _draw, is_random, named_domains
+from algolearn.sampling.inputs import draw_input, is_random, named_domains
 from algolearn.sampling.recorder import Recorder
 from algolearn.traces.log import Log
 from algolearn.traces.seeds import seed_or_fresh
@@ -41,16 +41,16 @@ def record(
     """
     if not callable(function):
         raise InputError(f"expected a function to record, not {function!r}")
-    sources = _sources(function, inputs)
     runs, seed = None if runs is None else check_count(runs, "runs"), seed_or_fresh(seed)
-    if runs and runs > MAX_LOG_STEPS and any(map(is_random, sources.values())):
-        check_log(runs, 0)
     plain = function.function if isinstance(function, Program) else function
     name = getattr(plain, "__name__", repr(plain))
     try:
         signature = inspect.signature(plain)
     except ValueError:
         raise InputError(f"{name} is not written in Python, so it cannot be recorded") from None
+    sources = _sources(function, signature, inputs)
+    if runs and any(map(is_random, sources.values())):
+        check_log(runs, 0)
     package = str(getattr(getattr(plain, "func", plain), "__module__", "")).partition(".")[0]
     recorder = Recorder(package, check_count(max_steps, "max_steps"))
     domains: list[str] = []
@@ -69,11 +69,18 @@ def record(
     return recorder.log(None if list(sources) == ["inputs"] else tuple(domains))
 
 
-def _sources(function: Callable[..., Any], inputs: Any) -> dict[str, Any]:
+def _sources(
+    function: Callable[..., Any], signature: inspect.Signature, inputs: Any
+) -> dict[str, Any]:
     """The domains by name."""
     if inputs is None and isinstance(function, Program):
         inputs = named_domains(function)
     if inputs is None:
+        if not _accepts(signature, ([],)):
+            raise InputError(
+                f"the function takes {signature}, so it needs inputs: a list of argument tuples, "
+                "or domains (--inputs FILE.py:NAME)"
+            )
         inputs = PRESETS["values"].train
     if is_random(inputs):
         inputs = [inputs]
@@ -83,8 +90,10 @@ def _sources(function: Callable[..., Any], inputs: Any) -> dict[str, Any]:
         raise InputError(f"expected a list of inputs that is not empty, or domains, not {inputs!r}")
     if isinstance(inputs, Mapping):
         return {str(name): source for name, source in inputs.items()}
-    if not all(map(is_random, inputs)):
+    if not any(map(is_random, inputs)):
         return {"inputs": inputs}
+    if not all(map(is_random, inputs)):
+        raise InputError("a list holds either domains or inputs; use a dict to mix them")
     names = (x.name if isinstance(x, Domain | Distribution) else "inputs" for x in inputs)
     return dict(zip(distinct_names(names), inputs, strict=True))
 
@@ -102,7 +111,7 @@ def _entries(name: str, source: Any, runs: int | None, seed: int) -> Iterator[An
             length = int(np.ceil(abs(rng.normal(source.length_mean, source.length_std))))
             yield np.ceil(rng.normal(source.mean, source.std, length)).astype(np.int64).tolist()
         else:
-            yield source(rng) if isinstance(source, Distribution) else _draw(name, source, rng)
+            yield source(rng) if isinstance(source, Distribution) else draw_input(name, source, rng)
 
 
 def _arguments(signature: inspect.Signature, entry: Any, source: Any) -> tuple[Any, ...]:

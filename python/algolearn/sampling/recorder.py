@@ -1,4 +1,4 @@
-"""The recorder: follows a Python function with `sys.settrace`, and keeps its memory at each step."""
+"""The recorder: follows a Python function with `sys.settrace`, and keeps its memory."""
 
 import inspect
 import os
@@ -44,7 +44,7 @@ class Recorder:
         self._outlines: dict[int, tuple[CodeType, Outline | None, int]] = {}
         self._functions: list[Outline] = []
         # Each step's label, function, depth and memory.
-        self._steps: list[tuple[str, int, int, Memory]] = []
+        self._steps: list[tuple[Any, ...]] = []
         self._returned: dict[int, Any] = {}
         self._raised: dict[int, str] = {}
         self._sizes: list[int] = []

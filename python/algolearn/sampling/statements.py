@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from types import CodeType
 from typing import Any
 from warnings import catch_warnings
@@ -52,7 +53,9 @@ def is_anonymous(code: CodeType) -> bool:
 def outline_of(code: CodeType, namespace: dict[str, Any]) -> Outline:
     definitions, namesakes = _definitions("".join(linecache.getlines(code.co_filename, namespace)))
     tree = definitions.get(_identity(code))
-    place = f"{namespace.get('__name__')} {code.co_qualname} {code.co_firstlineno}"
+    place = (
+        f"{Path(code.co_filename).name} {code.co_qualname} {code.co_firstlineno} {code.co_varnames}"
+    )
     spans = [] if tree is None else list(_spans(tree, place, frozenset()))
     instructions = list(dis.get_instructions(code))
     statements: dict[int, Statement] = {}

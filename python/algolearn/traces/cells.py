@@ -97,11 +97,11 @@ class PlainNumbers:
 
         integers, reals = np.zeros(len(texts), np.int64), np.zeros(len(texts))
         is_integer, is_real = np.zeros((2, len(texts)), bool)
-        # Matching takes longer than parsing, so a column of fractions is first tried as it is.
-        if matching(_PLAIN_REAL, texts[:_TRIED]).all():
-            with suppress(pyarrow.ArrowInvalid):
-                reals = np.array(texts.cast(pyarrow.float64()))
-                is_real = np.isfinite(reals) & (reals != np.floor(reals))
+        # Matching takes longer than parsing, so a column of one kind is first tried as it is.
+        if (whole := as_integers(texts)) is not None:
+            return cls(~is_integer, whole, is_real, reals)
+        if (parsed := _cast(texts, "float64")) is not None:
+            reals, is_real = parsed.copy(), np.isfinite(parsed) & (parsed != np.floor(parsed))
         rest = np.flatnonzero(~is_real)
         is_integer[rest] = matching(r"-?[0-9]{1,18}", texts.take(rest))
         integers[is_integer] = texts.filter(is_integer).cast(pyarrow.int64())
@@ -114,9 +114,35 @@ class PlainNumbers:
         return cls(is_integer, integers, is_real, reals)
 
 
+def as_integers(texts: Any) -> NDArray[np.int64] | None:
+    """The numbers, if all these texts are plain integers."""
+    integers = _cast(texts, "int64")
+    # Arrow also reads hexadecimal, in which it takes the highest bit for a sign.
+    buffers = (chunk.buffers()[2] for chunk in getattr(texts, "chunks", [texts]))
+    if integers is None or any(b"x" in bytes(own or b"").lower() for own in buffers):
+        return None
+    return integers
+
+
+def as_fractions(texts: Any, separator: str) -> NDArray[np.float64] | None:
+    """The numbers, if all these texts are plain ones, and not all of them whole."""
+    reals = None if separator == ";" else _cast(texts, "float64")
+    if reals is None or not (np.abs(reals) < 2**53).all() or (reals == np.floor(reals)).all():
+        return None
+    return reals
+
+
+def _cast(texts: Any, kind: str) -> NDArray[Any] | None:
+    import pyarrow
+
+    with suppress(pyarrow.ArrowInvalid):
+        # Arrow is slow to fail on many cells.
+        texts[:_TRIED].cast(kind)
+        return np.asarray(texts.cast(kind))
+    return None
+
+
 def whole_number(text: str) -> int | None:
-    if text.isascii() and text.isdigit() and len(text) <= 18:
-        return int(text)
     with suppress(ValueError):
         number = parse_number(text, ",") if text[-1].isdigit() else None
         return number if isinstance(number, int) else None
@@ -130,7 +156,8 @@ def label_texts(column: TextColumn, role: str) -> list[str]:
         empty = [code for code, text in enumerate(texts) if not text]
         raise column.fault(empty, "the cell is empty")
     # One stray word among run numbers would silently cut its run in two.
-    words = [j for j, text in enumerate(texts) if role == "run" and whole_number(text) is None]
+    numbers = role != "run" or as_integers(column.texts) is not None
+    words = [] if numbers else [j for j, text in enumerate(texts) if whole_number(text) is None]
     if words and len(texts) >= 5 * len(words):
         problem = f"{texts[words[0]]!r} is not a whole number, as the others are"
         raise column.fault(words[0], problem)
@@ -139,6 +166,11 @@ def label_texts(column: TextColumn, role: str) -> list[str]:
 
 def parse_labels(texts: list[str], role: str) -> Mapping[str, int | str | None]:
     """Integers if all the texts are, and else names."""
+    with suppress(ValueError):
+        # Plain integers have one spelling each.
+        plain = list(map(int, texts))
+        if list(map(str, plain)) == texts and max(map(abs, plain), default=0) < 2**63:
+            return dict(zip(texts, plain, strict=True))
     numbers = {text: whole_number(text) for text in texts}
     spellings: dict[object, str] = {}
     if None not in numbers.values():

@@ -5,6 +5,7 @@ import gzip
 import os
 import sys
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -14,7 +15,7 @@ from algolearn.errors import InputError, LimitError
 from algolearn.storage import PathLike, file_errors
 
 _GZIP = b"\x1f\x8b"
-_PIECE = 1 << 24
+_PIECE = 1 << 20
 
 
 def is_standard_input(path: PathLike) -> bool:
@@ -33,29 +34,27 @@ def read_content(path: PathLike, limit: int) -> bytes:
     with file_errors(name, "read"):
         if not is_standard_input(path) and os.stat(path).st_size > limit:
             raise too_large
-        content = BytesIO()
         if is_standard_input(path):
-            _copy(sys.stdin.buffer, content, limit)
+            data = b"".join(_pieces(sys.stdin.buffer, limit))
         else:
             with open(path, "rb") as file:
-                _copy(file, content, limit)
-        data = content.getvalue()
+                data = file.read() if os.path.isfile(path) else b"".join(_pieces(file, limit))
         if data.startswith(_GZIP) and len(data) <= limit:
-            content = BytesIO()
             try:
-                with suppress(EOFError):
-                    _copy(gzip.GzipFile(fileobj=BytesIO(data)), content, limit)
+                data = b"".join(_pieces(gzip.GzipFile(fileobj=BytesIO(data)), limit))
             except zlib.error as error:
                 raise OSError(f"its compressed data is damaged ({error})") from None
-            data = content.getvalue()
     if len(data) > limit:
         raise too_large
     return data
 
 
-def _copy(source: Any, target: BytesIO, limit: int) -> None:
-    while target.tell() <= limit and (piece := source.read1(_PIECE)):
-        target.write(piece)
+def _pieces(source: Any, limit: int) -> Iterator[bytes]:
+    """The content until it passes the limit."""
+    with suppress(EOFError):
+        while limit >= 0 and (piece := source.read1(_PIECE)):
+            limit -= len(piece)
+            yield piece
 
 
 def utf8(data: bytes, advice: str) -> bytes:

@@ -11,6 +11,8 @@ from algolearn.reporting.spreadsheets import write_csv
 from algolearn.storage import PathLike
 from algolearn.traces.cells import (
     PlainNumbers,
+    as_fractions,
+    as_integers,
     label_texts,
     number_cells,
     parse_labels,
@@ -75,6 +77,10 @@ def _find_header(text: bytes, layout: Layout) -> Header:
 
 def _numbers(column: TextColumn, separator: str) -> NDArray[Any]:
     """The column as int64 if all its numbers are whole, and else as float64."""
+    if (integers := as_integers(column.cells)) is not None:
+        return integers
+    if (fractions := as_fractions(column.cells, separator)) is not None:
+        return fractions
     plain = PlainNumbers.of(column.texts, separator)
     others = []
     for code, text in zip(plain.others, column.texts.take(plain.others).to_pylist(), strict=True):

@@ -77,6 +77,9 @@ def _ordinary(ends: Features, others: Features) -> Mask:
 
 def _repeated(ends: Features, others: Features) -> Mask:
     """The last rows from whose very values runs went on at least as often as they stopped."""
+    # Most rows differ from all last ones in any one column, which is quicker to find out.
+    for j in range(0 if ends.dtype == object else ends.shape[1]):
+        others = others[np.isin(others[:, j], ends[:, j])]
     groups = number_rows(np.concatenate([ends, others]).T)[0]
     stopped, went_on = (
         np.bincount(part, minlength=groups.max() + 1) for part in np.split(groups, [len(ends)])

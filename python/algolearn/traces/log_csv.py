@@ -14,12 +14,14 @@ from algolearn.errors import AlgolearnError, InputError
 from algolearn.reporting.spreadsheets import as_written
 from algolearn.traces.cells import (
     PlainNumbers,
+    as_fractions,
+    as_integers,
     label_texts,
     parse_labels,
     parse_number,
     parse_order,
-    whole_number,
 )
+from algolearn.traces.columns import Indices
 from algolearn.traces.log_layout import LogLayout
 from algolearn.traces.log_rows import Rows
 from algolearn.traces.log_values import Coded, Decoder, as_json, too_deep
@@ -43,6 +45,7 @@ _WORDS |= {
 _INTEGER = re.compile(r"[-+]?[0-9]+")
 _NUMERAL = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d\s'.,]*(e[-+]?\d+)?", re.IGNORECASE)
 _WORD = re.compile(r"[A-Za-z_]\w*( \w+)*")
+_HEAD_ROWS = 4096
 _CALLS = ("set", "frozenset", "deque")
 _OPENINGS = ("[", "(", "{", '"', *(f"{name}(" for name in _CALLS))
 # Stands for a cell that is just text.
@@ -58,18 +61,18 @@ def csv_rows(data: bytes, layout: LogLayout) -> Rows:
     check_unnamed(table, places.unnamed if layout.features is None else ())
     columns, decoder = {}, Decoder()
     for j in places.variables.values():
-        columns[j] = _values(table.columns[j], header.separator, decoder)
+        numbers = _numbers(table.columns[j], header.separator)
+        columns[j] = numbers or _values(table.columns[j], header.separator, decoder)
     for role, j in places.roles.items():
         column = table.columns[j]
         if role == "order":
             columns[j] = Coded(parse_order(column, header.separator).astype(object), column.codes)
         elif role in ("run", "state", "domain", "function"):
             columns[j] = _labels(column, role)
-        elif role == "successor":
-            texts = column.texts.to_pylist()
-            numbers = [whole_number(text) if text else UNSET for text in texts]
-            names = [as_written(text) or UNSET for text in texts]
-            columns[j] = Coded(objects(names if None in numbers else numbers), column.codes)
+        elif role == "successor" and _names_states(column, table.columns, places.roles):
+            columns[j] = Coded(
+                objects(as_written(x) or UNSET for x in column.texts.to_pylist()), column.codes
+            )
         else:
             columns[j] = _values(column, header.separator, decoder)
     cut = len(text) < len(whole)
@@ -90,6 +93,13 @@ def find_header(text: bytes, layout: LogLayout) -> Header:
     return found
 
 
+def _names_states(column: TextColumn, columns: list[TextColumn], roles: dict[str, int]) -> bool:
+    """Whether it holds states as they are written, rather than the values of a variable."""
+    states = set(columns[roles["state"]].texts.to_pylist()) if "state" in roles else set()
+    texts = column.texts.to_pylist()
+    return texts[0] in states
+
+
 def _labels(column: TextColumn, role: str) -> Coded:
     texts = label_texts(column, role)
     if role == "function":
@@ -97,11 +107,31 @@ def _labels(column: TextColumn, role: str) -> Coded:
     return Coded(objects(map(parse_labels(texts, role).__getitem__, texts)), column.codes)
 
 
+def _numbers(column: TextColumn, separator: str) -> Coded | None:
+    """The column, if it has only integers or only fractions, and its first rows seldom agree."""
+    head = column.cells[:_HEAD_ROWS]
+    if 4 * len(head.unique()) < len(head):
+        return None
+    numbers: Any = as_integers(column.cells)
+    if numbers is None:
+        numbers = as_fractions(column.cells, separator)
+        # A whole number among fractions may be an int, which only its text shows.
+        if (
+            numbers is None
+            or not PlainNumbers.of(
+                column.cells.filter(numbers == np.floor(numbers)).combine_chunks(), separator
+            ).is_real.all()
+        ):
+            return None
+    return Coded(numbers, np.arange(len(numbers)))
+
+
 def _values(column: TextColumn, separator: str, decoder: Decoder) -> Coded:
     plain = PlainNumbers.of(column.texts, separator)
     values = plain.integers.astype(object)
     values[plain.is_real] = plain.reals[plain.is_real]
     others = plain.others
+    others = np.setdiff1d(others, _read_flat_lists(column, others, values), assume_unique=True)
     texts = dict(zip(others.tolist(), column.texts.take(others).to_pylist(), strict=True))
     for code, text in texts.items():
         try:
@@ -117,6 +147,18 @@ def _values(column: TextColumn, separator: str, decoder: Decoder) -> Coded:
         if "e" not in written:
             values[plain.is_real] = reals.astype(np.int64)
     return Coded(values, column.codes)
+
+
+def _read_flat_lists(column: TextColumn, codes: Indices, values: Objects) -> Indices:
+    """Parse those of these texts that are lists of numbers in one call, and say which they were."""
+    import pyarrow.compute as compute
+
+    flat = compute.match_substring_regex(column.texts.take(codes), r"^\[[-+0-9.e, ]*\]$")
+    found: Indices = codes[np.array(flat, bool)]
+    with suppress(ValueError):
+        values[found] = objects(json.loads(f"[{','.join(column.texts.take(found).to_pylist())}]"))
+        return found
+    return np.zeros(0, np.int64)
 
 
 def _read_as_text(
@@ -181,8 +223,10 @@ def _printed(node: Any) -> Any:
             return {f"${type(node).__name__.lower()}": list(map(_printed, items))}
         case ast.Dict(keys, items):
             return {"$dict": [list(map(_printed, pair)) for pair in zip(keys, items, strict=True)]}
-        case ast.Call(ast.Name(name), [] | [ast.List() | ast.Set()] as given, []) if name in _CALLS:
-            return {f"${name}": [_printed(item) for own in given for item in own.elts]}
+        case ast.Call(ast.Name(name), [], []) if name in _CALLS:
+            return {f"${name}": []}
+        case ast.Call(ast.Name(name), [ast.List(items) | ast.Set(items)]) if name in _CALLS:
+            return {f"${name}": list(map(_printed, items))}
         case ast.Name() | ast.UnaryOp(ast.USub(), ast.Name()) if ast.unparse(node) in _WORDS:
             return _WORDS[ast.unparse(node)]
     return ast.literal_eval(node)

@@ -43,7 +43,7 @@ class _Pool:
 
     @cached_property
     def is_number(self) -> Mask:
-        return self.of_kind(int, float, bool) | (self.of_kind(str) & (self.lengths == 1))
+        return np.asarray(self.of_kind(int, float, bool) | self.of_kind(str) & (self.lengths == 1))
 
     @cached_property
     def is_none(self) -> Mask:
@@ -137,7 +137,7 @@ class _Index:
 
 
 class _Search:
-    """Enumerates the features, the simplest first. With `wanted`, just those that have its names."""
+    """Enumerates features, the simplest first. With `wanted`, it heads for those names."""
 
     def __init__(
         self, terms: list[_Term], state: Indices, goes_on: Mask, wanted: Sequence[str] | None
@@ -203,8 +203,8 @@ class _Search:
 
     def _categories(self) -> Iterator[Feature]:
         for term in self._terms:
-            texts = np.where(term.pool.of_kind(str), term.pool.values, None)
-            distinct = sorted(set(texts) - {None})
+            texts = term.pool.values
+            distinct = sorted(set(texts[term.pool.of_kind(str)]))
             few = len(distinct) <= _MOST_CATEGORIES and any(len(text) > 1 for text in distinct)
             for text in distinct:
                 name = f"({term.name}=={text!r})"

@@ -74,7 +74,7 @@ def parquet_content(columns: Mapping[str, Coded]) -> bytes:
         cells = [None if x is UNSET else x if native else as_json(x) for x in column.values]
         arrays.append(pyarrow.array(cells, None if native else pyarrow.large_string()))
         fields.append(pyarrow.field(name, arrays[-1].type, metadata=None if native else _JSON))
-        arrays[-1] = arrays[-1].take(column.codes)
+        arrays[-1] = arrays[-1].take(column.codes % len(cells))
     content = pyarrow.BufferOutputStream()
     pyarrow.parquet.write_table(pyarrow.table(arrays, schema=pyarrow.schema(fields)), content)
     return bytes(content.getvalue())

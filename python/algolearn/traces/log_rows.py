@@ -1,7 +1,7 @@
-"""From the rows of a file, in any format, to steps: finds the runs, their order and their frames."""
+"""From a file's rows, in any format, to steps: finds the runs, their order and their frames."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,13 +21,17 @@ from algolearn.traces.steps import (
     check_log,
     distinct_names,
     filled,
-    is_set,
     numbered,
+    previous_steps,
+    shared_numbers,
 )
 from algolearn.traces.times import ranks_in_time
 from algolearn.traces.visits import Visits
 
 Mask = NDArray[np.bool_]
+
+# The rest may name the program's end, which has no row.
+_NAMED_STATES = 0.4
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class Rows:
     def mapped(self, role: str, function: Callable[[Any], Any], kind: type) -> NDArray[Any]:
         """The function of each cell of a role. Where there is no such column, all are UNSET."""
         if (column := self.role(role)) is None:
-            return np.full(len(self), function(UNSET), kind)
+            return np.array([function(UNSET)], kind).repeat(len(self))
         results: NDArray[Any] = np.fromiter(map(function, column.values), kind, len(column.values))
         return results[column.codes]
 
@@ -83,6 +87,7 @@ class Rows:
 
 
 def steps_from(rows: Rows) -> Steps:
+    rows = _with_successor_settled(rows)
     check_log(len(rows), len(rows.places.variables))
     state_names, state = rows.labels("state", "")
     function_names, function = rows.labels("function", MAIN)
@@ -94,7 +99,7 @@ def steps_from(rows: Rows) -> Steps:
         )
     rows.require("depth", _is_whole, "a whole number")
     depth = rows.mapped("depth", lambda value: int(value) if _is_whole(value) else 0, np.int64)
-    raised = rows.mapped("raised", lambda x: _label(x) if x and x is not UNSET else None, object)
+    raised = rows.mapped("raised", lambda x: _label(x) if _is_given(x) else None, object)
     has_state = rows.role("state") is not None
     successor = None
     if has_state and rows.role("successor") is not None:
@@ -113,11 +118,11 @@ def steps_from(rows: Rows) -> Steps:
     first = np.diff(run[order], prepend=-1) != 0
     depth = _from_zero(depth[order], first)
     state, function, raised = state[order], function[order], raised[order]
-    returned = _returned(rows, order, first, depth)
-    ended = is_set(returned) | rows.mapped("raised", lambda x: x and x is not UNSET, bool)[order]
+    returned, returns = _returned(rows, order, first, depth)
+    ended = returns | rows.mapped("raised", _is_given, bool)[order]
     first |= _restarts(first, ended & (depth == 0), state, function)
     run, last = np.cumsum(first) - 1, np.roll(first, -1)
-    cut = rows.mapped("cut", lambda value: value is not UNSET and bool(value), bool)[order][last]
+    cut = rows.mapped("cut", _is_given, bool)[order][last]
     if rows.cut:
         cut |= ((order == len(rows) - 1) & ~(ended & (depth == 0)))[last]
     if successor is not None:
@@ -135,7 +140,7 @@ def steps_from(rows: Rows) -> Steps:
         function=function,
         function_names=function_names,
         depth=depth,
-        variables={x: rows.columns[j].cells(order) for x, j in rows.places.variables.items()},
+        variables=_variables(rows, order, lambda: previous_steps(run, function, depth, ended)),
         order=_variable_order(rows, order, function, len(function_names)),
         returned=returned,
         raised=raised,
@@ -144,10 +149,30 @@ def steps_from(rows: Rows) -> Steps:
     )
 
 
+def _with_successor_settled(rows: Rows) -> Rows:
+    """A column of successors in which most rows name no state is a variable of that name."""
+    if rows.role("successor") is None:
+        return rows
+    states = set(rows.labels("state", "")[0])
+    named = rows.mapped("successor", lambda x: x is not UNSET and _label(x) in states, bool)
+    given = rows.mapped("successor", lambda x: x is not UNSET, bool)
+    # A variable is unset on the first step, unless it is a parameter.
+    if given[0] and named.mean() > _NAMED_STATES:
+        return rows
+    roles = dict(rows.places.roles)
+    j = roles.pop("successor")
+    variables = rows.places.variables | {rows.header[j]: j}
+    return replace(rows, places=replace(rows.places, roles=roles, variables=variables))
+
+
 def _label(value: Any) -> str:
-    if type(value) is str:
-        return value
+    if type(value) is str or type(value) is int:
+        return str(value)
     return str(int(value)) if _is_whole(value) else as_json(value)
+
+
+def _is_given(value: Any) -> bool:
+    return value is not UNSET and bool(value)
 
 
 def _is_whole(value: Any) -> bool:
@@ -201,7 +226,7 @@ def _times(rows: Rows) -> Indices | None:
 
 
 def _falls(run: Indices, time: Indices) -> Mask:
-    return (np.diff(time) < 0) & (np.diff(run) == 0)
+    return np.asarray((np.diff(time) < 0) & (np.diff(run) == 0))
 
 
 def _separated(
@@ -216,7 +241,7 @@ def _separated(
     """A label for each row's run, which differs where appended logs use a number again."""
     summaries = [_summary(rows.columns[j]) for j in rows.places.variables.values()]
     if (returned := rows.role("returned")) is not None:
-        summaries.append(is_set(returned.values)[returned.codes])
+        summaries.append(returned.is_set().astype(float))
     # Runs of one name in several domains are told apart as domains of their own.
     owner = np.zeros(run.max() + 1, np.int64)
     owner[run] = name
@@ -242,6 +267,8 @@ def _separated(
 
 def _summary(column: Coded) -> NDArray[np.float64]:
     """A number for each cell that is near for near numbers, and equal for equal values."""
+    if column.values.dtype != object:
+        return column.cells().astype(float)
     numbers = [
         value if type(value) in (int, float, bool) and abs(value) < 1e300 else code + 0.5
         for code, value in enumerate(column.values)
@@ -272,7 +299,7 @@ def _from_zero(depth: Indices, first: Mask) -> Indices:
     depth = depth - np.minimum.reduceat(depth, np.flatnonzero(first))[run]
     change = np.diff(depth, prepend=0)
     if not (change[~first] > 1).any():
-        return depth
+        return np.asarray(depth)
     # Frames that were not logged, such as a library's, count in some depths.
     moves, levels = np.flatnonzero(first | (change != 0)), []
     stack: list[int] = []
@@ -286,15 +313,17 @@ def _from_zero(depth: Indices, first: Mask) -> Indices:
     return np.repeat(levels, np.diff(moves, append=len(depth)))
 
 
-def _returned(rows: Rows, order: Indices, first: Mask, depth: Indices) -> Objects:
+def _returned(rows: Rows, order: Indices, first: Mask, depth: Indices) -> tuple[Objects, Mask]:
+    """What each step returns, and which steps do."""
     if (column := rows.role("returned")) is None:
-        return filled(len(rows), UNSET)
-    returned = column.cells(order)
+        return filled(len(rows), UNSET), np.zeros(len(rows), bool)
+    returned, returns = column.cells(order), column.is_set(order)
     # A logger that writes every key on every step has null where nothing is returned.
-    if is_set(column.values)[column.codes].all():
+    if returns.all():
         goes_on = ~np.roll(first, -1) & (np.roll(depth, -1) >= depth)
-        returned[goes_on & rows.mapped("returned", lambda x: x is None, bool)[order]] = UNSET
-    return returned
+        returns = ~(goes_on & rows.mapped("returned", lambda x: x is None, bool)[order])
+        returned[~returns] = UNSET
+    return returned, returns
 
 
 def _restarts(first: Mask, ended: Mask, state: Indices, function: Indices) -> Mask:
@@ -303,18 +332,29 @@ def _restarts(first: Mask, ended: Mask, state: Indices, function: Indices) -> Ma
     return np.asarray(np.roll(ended, 1) & (state == state[own]) & (function == function[own]))
 
 
+def _variables(rows: Rows, order: Indices, previous: Callable[[], Indices]) -> dict[str, Objects]:
+    columns = {name: rows.columns[j] for name, j in rows.places.variables.items()}
+    cells = {name: column.cells(order) for name, column in columns.items()}
+    if numeric := [name for name, own in cells.items() if own.dtype != object]:
+        before = previous()
+        cells |= {name: shared_numbers(cells[name], before) for name in numeric}
+    return cells
+
+
 def _variable_order(
     rows: Rows, order: Indices, function: Indices, functions: int
 ) -> tuple[tuple[str, ...], ...]:
     """For each function, its variables by the first step that has them, then as that step does."""
     found: list[list[tuple[int, int, str]]] = [[] for _ in range(functions)]
+    steps = np.argsort(function, kind="stable")
+    own_steps = np.split(steps, np.searchsorted(function[steps], np.arange(1, functions)))
+    own_rows = [order[own] for own in own_steps]
     for name, j in rows.places.variables.items():
-        column = rows.columns[j]
-        steps = np.flatnonzero(is_set(column.values)[column.codes][order])[::-1]
-        earliest = np.full(functions, -1)
-        earliest[function[steps]] = steps
-        for own in np.flatnonzero(earliest >= 0):
-            step = earliest[own]
-            place = j if rows.keys is None else rows.keys.cells(order[[step]])[0].index(j)
-            found[own].append((step, place, name))
+        present = rows.columns[j].is_set()
+        for own, candidates in zip(found, own_rows, strict=True):
+            if (has := present[candidates]).any():
+                row = candidates[step := int(has.argmax())]
+                own.append(
+                    (step, j if rows.keys is None else rows.keys.cells([row])[0].index(j), name)
+                )
     return tuple(tuple(name for _, _, name in sorted(own)) for own in found)

@@ -1,9 +1,6 @@
 """Whole-run traces as a log: each feature is a variable of one function."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from algolearn.errors import InputError
 from algolearn.traces.columns import end_label, join_labels, positions, shown
@@ -11,12 +8,11 @@ from algolearn.traces.runs import are_whole_runs, last_rows_of, row_names, stopp
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import (
     MAIN,
-    Objects,
     Steps,
     distinct_names,
     filled,
     numbered,
-    objects,
+    shared_numbers,
 )
 from algolearn.traces.traces import Traces, check_traces
 
@@ -45,6 +41,7 @@ def steps_of(traces: Traces) -> Steps:
     last = np.diff(run, append=-1) != 0
     # Some loggers have the final state lead to itself, or to the start of the next run.
     successor[last & ~stopped & np.isin(successor, state)] = -1
+    previous = np.where(np.roll(last, 1), -1, np.arange(len(rows)) - 1)
     return Steps(
         run=run,
         run_names=distinct_names("0" if name is None else str(name) for _, name in runs),
@@ -56,7 +53,7 @@ def steps_of(traces: Traces) -> Steps:
         function_names=(MAIN,),
         depth=np.zeros(len(rows), np.int64),
         variables={
-            name: _shared(np.concatenate([part.column(j) for part in parts])[rows])
+            name: shared_numbers(np.concatenate([x.column(j) for x in parts])[rows], previous)
             for j, name in enumerate(traces.feature_names)
         },
         order=(traces.feature_names,),
@@ -65,9 +62,3 @@ def steps_of(traces: Traces) -> Steps:
         cut=stopped[last],
         source_row=rows,
     )
-
-
-def _shared(column: NDArray[Any]) -> Objects:
-    """Python's numbers, with one object for each distinct value."""
-    distinct, inverse = np.unique(column.view(np.int64), return_inverse=True)
-    return objects(distinct.view(column.dtype).tolist())[inverse]

@@ -12,12 +12,13 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from algolearn.errors import InputError, LimitError
 from algolearn.limits import MAX_LOG_NESTING
 from algolearn.traces.columns import Indices
 from algolearn.traces.snapshots import EXACT_FORMAT, SCALARS, UNSET, NotPlain, Snapshots, TooDeep
-from algolearn.traces.steps import Objects, objects
+from algolearn.traces.steps import Objects, is_set, objects
 
 _TAGS: dict[str, type] = {
     f"${kind.__name__}": kind for kind in (tuple, set, frozenset, deque, dict)
@@ -28,9 +29,12 @@ ABSENT = ...
 
 @dataclass(frozen=True)
 class Coded:
-    """A column as its values, and each row's position among them."""
+    """A column as its values, and each row's position among them.
 
-    values: Objects
+    `values` may also be int64 or float64, which is quicker to read where few rows agree.
+    """
+
+    values: NDArray[Any]
     codes: Indices
 
     @classmethod
@@ -41,7 +45,12 @@ class Coded:
         return cls(cells[examples], codes)
 
     def cells(self, rows: Any = slice(None)) -> Objects:
-        return self.values[self.codes[rows]]
+        return np.asarray(self.values.take(self.codes[rows]))
+
+    def is_set(self, rows: Any = slice(None)) -> NDArray[np.bool_]:
+        if self.values.dtype != object:
+            return np.ones(len(self.codes[rows]), bool)
+        return np.asarray(is_set(self.values).take(self.codes[rows]))
 
 
 def too_deep() -> LimitError:
@@ -132,7 +141,7 @@ class Coder(dict[bytes, int]):
             raise too_deep() from None
         return np.fromiter(map(self.__getitem__, keys), np.int32, len(keys))
 
-    def coded(self, codes: Indices) -> Coded:
+    def coded(self, codes: NDArray[Any]) -> Coded:
         return Coded(objects(self._values), codes)
 
 

@@ -7,7 +7,8 @@ they need not know the class that calls them.
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
+from operator import is_not
 from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
@@ -186,12 +187,25 @@ def objects(values: Iterable[Any], count: int = -1) -> Objects:
 
 
 def filled(count: int, value: object) -> Objects:
-    return np.full(count, value, object)
+    return objects([value]).repeat(count)
 
 
 def is_set(column: Objects) -> NDArray[np.bool_]:
     """Which cells are not UNSET."""
-    return np.asarray(column != UNSET, bool)
+    return np.fromiter(map(is_not, column.tolist(), repeat(UNSET)), bool, len(column))
+
+
+def shared_numbers(numbers: NDArray[Any], previous: Indices) -> Objects:
+    """Python's numbers for int64 or float64. One that the previous step had is the same object."""
+    bits = numbers.view(np.int64)
+    kept = np.flatnonzero((previous >= 0) & (bits == bits[previous]))
+    cells, origin = numbers.astype(object), np.arange(len(numbers))
+    origin[kept] = previous[kept]
+    # Each round doubles the distance that a step looks back.
+    while not np.array_equal(earlier := origin[origin[kept]], origin[kept]):
+        origin[kept] = earlier
+    cells[kept] = cells[earlier]
+    return cells
 
 
 def numbered(labels: Sequence[Name]) -> tuple[tuple[Name, ...], Indices]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any, TextIO
 
@@ -27,12 +28,25 @@ _SPACED_QUOTE = re.compile(rb' "(?!")')
 
 @dataclass(frozen=True)
 class TextColumn:
-    """`texts` is an Arrow array, and `codes` has each row's position in it. Every text is used."""
+    """`cells` is an Arrow array with the text of each row."""
 
     name: str
-    texts: Any
-    codes: Indices
+    cells: Any
     lines: Indices
+
+    @cached_property
+    def _encoded(self) -> Any:
+        return self.cells.dictionary_encode().combine_chunks()
+
+    @cached_property
+    def texts(self) -> Any:
+        """The distinct cells in order of first appearance, without the spaces around them."""
+        return _trimmed(self._encoded.dictionary)
+
+    @cached_property
+    def codes(self) -> Indices:
+        """Each row's position in `texts`."""
+        return np.asarray(self._encoded.indices, np.int64)
 
     def line(self, codes: Any) -> int:
         """The first line that has one of these texts."""
@@ -44,8 +58,6 @@ class TextColumn:
 
 @dataclass(frozen=True)
 class TextTable:
-    header: list[str]
-    separator: str
     columns: list[TextColumn]
     # Each row's line in the file, from 1.
     lines: Indices
@@ -83,8 +95,6 @@ def possible_headers(text: bytes) -> Iterator[Header]:
 
 def read_table(text: bytes, header: Header, check: Callable[[int], object]) -> TextTable:
     """The rows below the header. `check` is first given their number, or a little more."""
-    import pyarrow.compute as compute
-
     # NumPy counts several times as fast as `bytes.count`.
     lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
     count = lines + (not text.endswith(b"\n")) - header.line
@@ -93,33 +103,32 @@ def read_table(text: bytes, header: Header, check: Callable[[int], object]) -> T
         numbers = np.arange(count) + header.line + 1
     else:
         cells, numbers = _irregular_cells(text, header)
-    if not len(numbers):
-        raise InputError("there is no row below the header")
-    encoded = [compute.dictionary_encode(column).combine_chunks() for column in cells]
-    texts = [compute.utf8_trim_whitespace(column.dictionary) for column in encoded]
-    codes = [column.indices.to_numpy() for column in encoded]
-
-    def rows_with(wanted: Sequence[str]) -> Indices:
-        rows: Any = slice(None)
-        for own, positions, cell in zip(texts, codes, wanted, strict=True):
-            same = compute.equal(own, cell).to_numpy(zero_copy_only=False)
-            if not same.any():
-                return np.zeros(0, np.int64)
-            rows = np.arange(len(numbers))[rows][same[positions[rows]]]
-        return np.asarray(rows)
-
-    repeats = rows_with(header.names)
-    dropped = np.union1d(repeats, rows_with([""] * len(header.names)))
+    repeats = _rows_with(cells, header.names)
+    dropped = np.union1d(repeats, _rows_with(cells, [""] * len(cells)))
     if len(dropped) == len(numbers):
         raise InputError("there is no row below the header")
     if len(dropped):
-        numbers = np.delete(numbers, dropped)
-        for j, own in enumerate(codes):
-            used, codes[j] = np.unique(np.delete(own, dropped), return_inverse=True)
-            texts[j] = texts[j].take(used)
-    columns = [TextColumn(*x, numbers) for x in zip(header.names, texts, codes, strict=True)]
+        kept = np.delete(np.arange(len(numbers)), dropped)
+        cells, numbers = [column.take(kept) for column in cells], numbers[kept]
+    columns = [TextColumn(name, x, numbers) for name, x in zip(header.names, cells, strict=True)]
     below = (repeats - np.searchsorted(dropped, repeats)).tolist()
-    return TextTable(header.names, header.separator, columns, numbers, below)
+    return TextTable(columns, numbers, below)
+
+
+def _rows_with(columns: Sequence[Any], wanted: Sequence[str]) -> Indices:
+    import pyarrow.compute as compute
+
+    rows = np.flatnonzero(compute.equal(_trimmed(columns[0]), wanted[0]))
+    for column, cell in zip(columns[1:], wanted[1:], strict=True):
+        if len(rows):
+            rows = rows[np.array(compute.equal(_trimmed(column.take(rows)), cell), bool)]
+    return rows
+
+
+def _trimmed(texts: Any) -> Any:
+    import pyarrow.compute as compute
+
+    return compute.utf8_trim_whitespace(texts)
 
 
 def _opened(text: bytes) -> TextIO:

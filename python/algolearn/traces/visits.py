@@ -112,8 +112,7 @@ class Visits:
     @property
     def run_index(self) -> Indices:
         """A number for each row's run, from 0, that no run of another domain shares."""
-        runs = np.unique(self.run, return_inverse=True)[1]
-        return number_rows([self.domain_index, ~self.run_known, runs])[0]
+        return number_rows([self.domain_index, 1 - self.run_known.astype(np.int64), self.run])[0]
 
     @property
     def group_index(self) -> Indices:
@@ -141,15 +140,16 @@ class Visits:
     def ranks(self) -> Indices:
         """Each row's position, from 0, among those rows of its run that are here."""
         runs = self.run_index
-        by_run = np.lexsort((self.order, runs))
+        by_run = _by_run(runs, self.order)
+        sizes = np.bincount(runs)
         ranks = np.empty(len(runs), np.int64)
-        ranks[by_run] = np.arange(len(runs)) - np.searchsorted(runs[by_run], runs[by_run])
+        ranks[by_run] = np.arange(len(runs)) - (np.cumsum(sizes) - sizes).repeat(sizes)
         return ranks
 
     def next_rows(self) -> Indices:
         """For each row, the one that comes next in its run, or -1."""
         runs = self.run_index
-        order = np.lexsort((self.order, runs))
+        order = _by_run(runs, self.order)
         following = np.full(len(self), -1)
         within = runs[order[1:]] == runs[order[:-1]]
         following[order[:-1][within]] = order[1:][within]
@@ -196,6 +196,14 @@ def checked_visits(
         if count > 1:
             raise InputError(f"{count} features have the name {name!r}")
     return visits.replace(order=visits.ranks()) if order is None else visits
+
+
+def _by_run(runs: Indices, order: Indices) -> Indices:
+    """The rows run after run, each run in its order. Most tables are so already."""
+    same = runs[1:] == runs[:-1]
+    if np.where(same, order[1:] >= order[:-1], runs[1:] > runs[:-1]).all():
+        return np.arange(len(runs))
+    return np.lexsort((order, runs))
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:
