@@ -116,6 +116,14 @@ def endless(n):
             a.append(n)
 
 
+def stubborn(n):
+    while True:
+        try:
+            n = root(n)
+        except BaseException:
+            continue
+
+
 def bottomless(n):
     return bottomless(n + 1)
 
@@ -123,6 +131,7 @@ def bottomless(n):
 def test_endless_runs_are_cut():
     log = al.record(endless, [1, 0], max_steps=50)
     assert (log.cut.tolist(), np.bincount(log.run).tolist()) == ([True, False], [50, 3])
+    assert all(al.record(stubborn, [1, 1], max_steps=n).cut.all() for n in range(1, 12))
     assert al.record(bottomless, [0]).cut.all()
     # A list that grows without end fills the room for values first.
     log = al.record(endless, [1])

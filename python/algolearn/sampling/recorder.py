@@ -34,6 +34,14 @@ _CODE = (FunctionType, ModuleType, type)
 class _Cut(BaseException):
     """Ends a run at the step limit. `except Exception` does not catch it."""
 
+    def __init__(self, dropped: Callable[[FrameType], None]) -> None:
+        self._dropped = dropped
+
+    def __del__(self) -> None:
+        # A bare `except` does catch it, and Python stops tracing once a tracer has raised.
+        if frame := sys._getframe().f_back:
+            self._dropped(frame)
+
 
 class Recorder:
     """Collects runs. `package` is the top-level package whose code is never a library's."""
@@ -49,27 +57,29 @@ class Recorder:
         self._raised: dict[int, str] = {}
         self._sizes: list[int] = []
         self._cut: list[bool] = []
-        self._snapshots = Snapshots()
+        self._snapshots, self._ending = Snapshots(), False
         self._depth = self._stop = self._most_cells = 0
 
-    def run(self, function: Callable[..., Any], arguments: Sequence[Any]) -> BaseException | None:
-        """Add one run, unless it makes no step. The result is the exception that ended it."""
+    def run(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
+        """Add one run, unless it makes no step."""
         first = len(self._steps)
         self._depth, self._stop = 0, min(first + self._max_steps, MAX_LOG_STEPS + 1)
         cells = self._snapshots.cells + RECORDED_CELLS_A_STEP * max(
             self._max_steps, MAX_RECORDED_STEPS
         )
         self._most_cells = min(cells, MAX_LOG_BYTES // 8)
-        hook, failure = sys.gettrace(), None
+        hook = sys.gettrace()
         try:
             sys.settrace(self._enter)
             result = function(*arguments)
             if inspect.isgenerator(result):
                 for _ in result:
-                    pass
-        except (Exception, SystemExit, _Cut) as error:
-            failure = error
+                    self._ending = False
+        except (Exception, SystemExit, _Cut):
+            # The log shows how the run ended.
+            self._ending = False
         finally:
+            self._ending = False
             sys.settrace(hook)
         check_log(len(self._steps), 0)
         if 8 * self._snapshots.cells > MAX_LOG_BYTES:
@@ -78,9 +88,8 @@ class Recorder:
             )
         if len(self._steps) > first:
             self._sizes.append(len(self._steps) - first)
-            # Python stops tracing once the tracer raises, as it also does when the stack is full.
-            self._cut.append(self._depth > 0 or isinstance(failure, _Cut))
-        return failure
+            # A limit leaves frames open, and so does a stack that is too full for the tracer.
+            self._cut.append(self._depth > 0)
 
     def __len__(self) -> int:
         """The runs so far."""
@@ -108,6 +117,8 @@ class Recorder:
         frame.f_trace = tracer = self._tracer(outline, function, self._depth)
         if outline.shares_lines:
             frame.f_trace_opcodes = True
+            # Python 3.12 looks at that flag only here.
+            sys.settrace(self._enter)
         self._depth += 1
         return tracer
 
@@ -132,7 +143,7 @@ class Recorder:
                     return
                 label, within = statement.label, statement.within
             if len(steps) >= stop or snapshots.cells > most_cells:
-                raise _Cut
+                self._end_run()
             before, memory = memory, {}
             _remember(snapshots, frame.f_locals, outline.local_names, before, memory)
             if outline.global_names:
@@ -142,6 +153,15 @@ class Recorder:
                 self._leave(argument, None if frame.f_lasti in outline.endings else exception)
 
         return trace
+
+    def _end_run(self, *_: object) -> None:
+        self._ending = True
+        raise _Cut(self._end_run_again)
+
+    def _end_run_again(self, frame: FrameType) -> None:
+        if self._ending:
+            frame.f_trace = self._end_run
+            sys.settrace(self._enter)
 
     def _leave(self, value: Any, exception: str | None) -> None:
         self._depth -= 1

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -149,6 +149,11 @@ def whole_number(text: str) -> int | None:
     return None
 
 
+def is_run_number(text: str) -> bool:
+    """Whether it is a whole number, or one that appended logs used again, as in 7#2."""
+    return whole_number(text.partition("#")[0] or text) is not None
+
+
 def label_texts(column: TextColumn, role: str) -> list[str]:
     """The texts of a column of labels, none of which may be missing."""
     texts: list[str] = column.texts.to_pylist()
@@ -157,7 +162,7 @@ def label_texts(column: TextColumn, role: str) -> list[str]:
         raise column.fault(empty, "the cell is empty")
     # One stray word among run numbers would silently cut its run in two.
     numbers = role != "run" or as_integers(column.texts) is not None
-    words = [] if numbers else [j for j, text in enumerate(texts) if whole_number(text) is None]
+    words = [] if numbers else [j for j, text in enumerate(texts) if not is_run_number(text)]
     if words and len(texts) >= 5 * len(words):
         problem = f"{texts[words[0]]!r} is not a whole number, as the others are"
         raise column.fault(words[0], problem)
@@ -182,14 +187,24 @@ def parse_labels(texts: list[str], role: str) -> Mapping[str, int | str | None]:
                 )
         return numbers
     names = {text: normalize("NFC", as_written(text)) for text in texts}
-    for name in names.values() if role != "run" else ():
-        key = normalize("NFKC", name).casefold().removesuffix(".")
-        if (other := spellings.setdefault(key, name)) != name:
+    if role != "run":
+        check_spellings(names.values(), role)
+    return names
+
+
+def _spelling_key(name: str) -> str:
+    """What is left of a name without letter case, a full stop and the like."""
+    return normalize("NFKC", name).casefold().strip().removesuffix(".")
+
+
+def check_spellings(names: Iterable[str], role: str) -> None:
+    spellings: dict[str, str] = {}
+    for name in names:
+        if (other := spellings.setdefault(_spelling_key(name), name)) != name:
             raise InputError(
                 f"the {role}s {other!r} and {name!r} differ only in letter case or the like; "
                 "write them alike if they are one, or else rename one"
             )
-    return names
 
 
 def parse_order(column: TextColumn, separator: str) -> NDArray[Any]:

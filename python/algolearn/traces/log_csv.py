@@ -210,7 +210,9 @@ def _literal(text: str) -> Any:
         with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
             with catch_warnings(action="ignore"):
                 tree = ast.parse(text, mode="eval")
-            return _printed(tree.body)
+            # To Python, (5) is 5. To a spreadsheet it is -5.
+            if isinstance(tree.body, ast.List | ast.Tuple | ast.Set | ast.Dict | ast.Call):
+                return _printed(tree.body)
     return _TEXT
 
 

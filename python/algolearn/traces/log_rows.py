@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from algolearn.errors import InputError
 from algolearn.rows import number_rows
 from algolearn.traces.appended import separate_runs
+from algolearn.traces.cells import check_spellings, is_run_number
 from algolearn.traces.columns import END, END_NUMBER, Indices
 from algolearn.traces.log_layout import LOG_ROLES, Places
 from algolearn.traces.log_values import Coded, as_json
@@ -78,7 +80,7 @@ class Rows:
         """The names in a role's column in order of first appearance, and each row's position."""
         if (column := self.role(role)) is None:
             return (default,), np.zeros(len(self), np.int64)
-        self.require(role, lambda value: value is not UNSET and value is not None, "a label")
+        self.require(role, lambda value: value not in (UNSET, None, ""), "a label")
         used = _by_first_row(column.codes)
         names, positions = numbered([_label(value) for value in column.values[used]])
         table = np.zeros(len(column.values), np.int64)
@@ -92,6 +94,8 @@ def steps_from(rows: Rows) -> Steps:
     state_names, state = rows.labels("state", "")
     function_names, function = rows.labels("function", MAIN)
     domain_names, domain = rows.labels("domain", "all")
+    check_spellings(state_names, "state")
+    check_spellings(domain_names, "domain")
     if len(function_names) > 1 and rows.role("depth") is None:
         raise InputError(
             f"the log has several functions but no {LOG_ROLES['depth']!r}, so it does not show "
@@ -106,6 +110,7 @@ def steps_from(rows: Rows) -> Steps:
         state_names, successor = _successors(rows, state_names)
 
     names, name = rows.labels("run", "0")
+    _check_run_names(rows, names, name)
     run = name if len(domain_names) == 1 else _renumbered(domain * len(names) + name)
     time = _times(rows)
     if rows.repeats or (np.diff(run) < 0).any() or (time is not None and _falls(run, time).any()):
@@ -122,6 +127,7 @@ def steps_from(rows: Rows) -> Steps:
     ended = returns | rows.mapped("raised", _is_given, bool)[order]
     first |= _restarts(first, ended & (depth == 0), state, function)
     run, last = np.cumsum(first) - 1, np.roll(first, -1)
+    _check_function_names(function_names, function, ~(ended | last)[:-1] & (np.diff(depth) == 0))
     cut = rows.mapped("cut", _is_given, bool)[order][last]
     if rows.cut:
         cut |= ((order == len(rows) - 1) & ~(ended & (depth == 0)))[last]
@@ -166,8 +172,10 @@ def _with_successor_settled(rows: Rows) -> Rows:
 
 
 def _label(value: Any) -> str:
-    if type(value) is str or type(value) is int:
+    if type(value) is int:
         return str(value)
+    if type(value) is str:
+        return normalize("NFC", value.strip())
     return str(int(value)) if _is_whole(value) else as_json(value)
 
 
@@ -177,6 +185,24 @@ def _is_given(value: Any) -> bool:
 
 def _is_whole(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < 2**62 and value == int(value)
+
+
+def _check_run_names(rows: Rows, names: Sequence[str], name: Indices) -> None:
+    """One stray word among run numbers would silently cut its run in two."""
+    sizes = np.bincount(name)
+    if is_run_number(names[sizes.argmax()]) and sizes.max() > 1:
+        for j in (j for j in np.flatnonzero(sizes == 1) if not is_run_number(names[j])):
+            raise InputError(
+                f"{rows.where((name == j).argmax())} alone has the run {names[j]!r}, which is not "
+                "a whole number, as others are"
+            )
+
+
+def _check_function_names(names: Sequence[str], function: Indices, goes_on: Mask) -> None:
+    """A program may have functions f and F, but one frame does not go on under the other name."""
+    changes = np.flatnonzero(goes_on & (np.diff(function) != 0))
+    for pair in set(zip(function[changes].tolist(), function[changes + 1].tolist(), strict=True)):
+        check_spellings([names[j] for j in pair], "function")
 
 
 def _by_first_row(codes: Indices) -> Indices:
