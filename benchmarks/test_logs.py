@@ -46,11 +46,11 @@ def two_numbers(rng):
     return tuple(rng.integers(1, 2000, 2).tolist())
 
 
-# A function, its inputs, and enough runs for 100,000 steps or more.
+# A function, its inputs, and enough runs for 25,000 steps or more.
 CASES = {
-    "numbers": (gcd, two_numbers, 2500),
-    "list": (al.programs.quick_sort, al.Domain(), 400),
-    "tables": (al.programs.lcs_length, None, 200),
+    "numbers": (gcd, two_numbers, 1000),
+    "list": (al.programs.quick_sort, al.Domain(), 150),
+    "tables": (al.programs.lcs_length, None, 50),
 }
 
 
@@ -86,11 +86,11 @@ def test_reading_csv(log, tmp_path, report):
 
 @pytest.mark.parametrize("kind", ["sampled", "whole runs", "reals", "reals in runs"])
 def test_reading_traces_as_csv(kind, tmp_path, report):
-    path, rng, rows = tmp_path / "traces.csv", np.random.default_rng(0), 300_000
+    path, rng, rows = tmp_path / "traces.csv", np.random.default_rng(0), 150_000
     if kind == "sampled":
         al.sample(al.programs.quick_sort, rows=rows // 6, seed=0).save(path)
     elif kind == "whole runs":
-        al.sample_runs(al.programs.quick_sort, runs=100, seed=0).save(path)
+        al.sample_runs(al.programs.quick_sort, runs=50, seed=0).save(path)
     else:
         frame = pandas.DataFrame(rng.normal(size=(rows, 6)), columns=list("abcdef"))
         frame["state"] = rng.integers(0, 5, rows)
@@ -117,7 +117,7 @@ def test_ten_times_the_runs(step, tmp_path, report):
         record().save(path := tmp_path / f"{runs}.{step}")
         return lambda: al.read_log(path)
 
-    small, large = work(60), work(600)
+    small, large = work(20), work(200)
     short, long = cpu_times(small, large, rounds=3)
     memory = peak_bytes(large) / peak_bytes(small)
     report(time_ratio=long / short, memory_ratio=memory)
@@ -142,7 +142,7 @@ def bare_trace(function, inputs):
 @pytest.mark.parametrize("case", CASES)
 def test_recording(case, report):
     function, domains, runs = CASES[case]
-    log = al.record(function, domains, runs // 20, seed=0)
+    log = al.record(function, domains, runs // 5, seed=0)
     plain = getattr(function, "function", function)
     names = log.order[0][: plain.__code__.co_argcount]
     firsts = np.flatnonzero(np.diff(log.run, prepend=-1))

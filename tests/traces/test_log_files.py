@@ -212,6 +212,11 @@ def test_long_columns_of_distinct_numbers_share_what_stays(read):
         ] * 249 + [True]
 
 
+def test_a_cell_may_be_long(read):
+    steps = [{"run": 0, "a": list(range(start, 300_000))} for start in range(3)]
+    assert read(table(steps), "log.csv").variables["a"].tolist() == [x["a"] for x in steps]
+
+
 def test_runs_may_interleave_and_start_again(read, clean):
     turns = sorted(((j, step["run"], step) for run in RUNS for j, step in enumerate(run)))
     assert content(read(lines(step for _, _, step in turns))) == clean

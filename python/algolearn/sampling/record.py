@@ -4,6 +4,7 @@ import copy
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -53,11 +54,14 @@ def record(
         check_log(runs, 0)
     package = str(getattr(getattr(plain, "func", plain), "__module__", "")).partition(".")[0]
     recorder = Recorder(package, check_count(max_steps, "max_steps"))
+    accepts = cache(partial(_accepts, signature))
     domains: list[str] = []
     for domain, source in sources.items():
         for number, entry in enumerate(_entries(domain, source, runs, seed)):
             try:
-                arguments = copy.deepcopy(_arguments(signature, entry, source))
+                arguments = copy.deepcopy(_arguments(accepts, entry, source))
+                if not accepts(len(arguments)):
+                    signature.bind(*arguments)
             except (TypeError, RecursionError) as error:
                 raise InputError(
                     f"input {number} of domain {domain!r} does not suit {name}{signature}: {error}"
@@ -76,7 +80,7 @@ def _sources(
     if inputs is None and isinstance(function, Program):
         inputs = named_domains(function)
     if inputs is None:
-        if not _accepts(signature, ([],)):
+        if not _accepts(signature, 1):
             raise InputError(
                 f"the function takes {signature}, so it needs inputs: a list of argument tuples, "
                 "or domains (--inputs FILE.py:NAME)"
@@ -114,23 +118,21 @@ def _entries(name: str, source: Any, runs: int | None, seed: int) -> Iterator[An
             yield source(rng) if isinstance(source, Distribution) else draw_input(name, source, rng)
 
 
-def _arguments(signature: inspect.Signature, entry: Any, source: Any) -> tuple[Any, ...]:
+def _arguments(accepts: Callable[[int], bool], entry: Any, source: Any) -> tuple[Any, ...]:
     """One input as a tuple of arguments. A function's only needed argument may stand alone."""
-    alone = _accepts(signature, (entry,))
+    alone = accepts(1)
     if isinstance(source, Domain | Distribution):
         spread = isinstance(source, Arguments) or (isinstance(entry, tuple) and not alone)
     elif isinstance(entry, tuple):
-        spread = _accepts(signature, entry) or not alone
+        spread = accepts(len(entry)) or not alone
     else:
         spread = is_list(entry) and not alone
-    arguments = tuple(entry) if spread else (entry,)
-    signature.bind(*arguments)
-    return arguments
+    return tuple(entry) if spread else (entry,)
 
 
-def _accepts(signature: inspect.Signature, arguments: tuple[Any, ...]) -> bool:
+def _accepts(signature: inspect.Signature, count: int) -> bool:
     try:
-        signature.bind(*arguments)
+        signature.bind(*range(count))
     except TypeError:
         return False
     return True

@@ -1,34 +1,23 @@
 """The recorder: follows a Python function with `sys.settrace`, and keeps its memory."""
 
 import inspect
-import os
-import site
 import sys
-import sysconfig
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import chain
-from types import CodeType, FrameType, FunctionType, ModuleType
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
 
 from algolearn.errors import LimitError
 from algolearn.limits import MAX_LOG_BYTES, MAX_LOG_STEPS, MAX_RECORDED_STEPS, RECORDED_CELLS_A_STEP
-from algolearn.sampling.statements import Outline, is_anonymous, outline_of
+from algolearn.sampling.memory import Changes, Memory
+from algolearn.sampling.statements import Outline, is_anonymous, is_library, outline_of
 from algolearn.traces.log import Log
-from algolearn.traces.snapshots import UNSET, NotPlain, Snapshots
+from algolearn.traces.snapshots import UNSET, NotPlain
 from algolearn.traces.steps import check_log, distinct_names, filled, numbered, objects
 
-Memory = dict[str, Any]
 Tracer = Callable[[FrameType, str, Any], Any]
-
-_LIBRARIES = (
-    "<frozen ",
-    *(os.path.join(sysconfig.get_path(name), "") for name in ("stdlib", "purelib", "platlib")),
-    *(os.path.join(path, "") for path in (*site.getsitepackages(), site.getusersitepackages())),
-)
-_CODE = (FunctionType, ModuleType, type)
 
 
 class _Cut(BaseException):
@@ -51,13 +40,17 @@ class Recorder:
         # By the id of a code object, which the entry keeps alive.
         self._outlines: dict[int, tuple[CodeType, Outline | None, int]] = {}
         self._functions: list[Outline] = []
-        # Each step's label, function, depth and memory.
-        self._steps: list[tuple[Any, ...]] = []
+        self._orders: list[dict[str, None]] = []
+        # Each frame's function and depth, and each step's frame and label.
+        self._frames: list[tuple[int, int]] = []
+        self._step_frames: list[int] = []
+        self._steps: list[str] = []
         self._returned: dict[int, Any] = {}
         self._raised: dict[int, str] = {}
         self._sizes: list[int] = []
         self._cut: list[bool] = []
-        self._snapshots, self._ending = Snapshots(), False
+        self._changes, self._ending = Changes(), False
+        self._snapshots = self._changes.snapshots
         self._depth = self._stop = self._most_cells = 0
 
     def run(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
@@ -101,10 +94,11 @@ class Recorder:
         if package == "algolearn":
             own = module.startswith("algolearn.programs.")
         else:
-            own = package == self._package or not code.co_filename.startswith(_LIBRARIES)
+            own = package == self._package or not is_library(code.co_filename)
         if not own or is_anonymous(code) or not code.co_flags & inspect.CO_OPTIMIZED:
             return code, None, -1
         self._functions.append(outline_of(code, frame.f_globals))
+        self._orders.append({})
         return code, self._functions[-1], len(self._functions) - 1
 
     def _enter(self, frame: FrameType, event: str, _: Any) -> Tracer | None:
@@ -124,31 +118,45 @@ class Recorder:
 
     def _tracer(self, outline: Outline, function: int, depth: int) -> Tracer:
         """The trace function of one frame."""
-        steps, statements, stop = self._steps, outline.statements, self._stop
+        steps, step_frames, stop = self._steps, self._step_frames, self._stop
         snapshots, most_cells = self._snapshots, self._most_cells
-        memory: Memory = {}
+        statements, number = outline.statements, len(self._frames)
+        self._frames.append((function, depth))
+        note = Memory(self._changes, self._orders[function]).note
+        # The objects that variables were at the last step, where that rules out a change.
+        seen: dict[str, Any] = {}
+        seen_globals = dict.fromkeys(outline.global_names, UNSET)
         within: frozenset[str] = frozenset()
         exception = "Exception"
 
         def trace(frame: FrameType, event: str, argument: Any) -> None:
-            nonlocal memory, within, exception
-            if event == "return":
+            nonlocal within, exception
+            if event == "line" or event == "opcode":
+                statement = statements.get(frame.f_lasti)
+                if statement is None or (label := statement.label) in within:
+                    return
+                within = statement.within
+            elif event == "return":
                 label = outline.exit_label
-            elif event == "exception":
+            else:
                 exception = argument[0].__name__
                 return
-            else:
-                statement = statements.get(frame.f_lasti)
-                if statement is None or statement.label in within:
-                    return
-                label, within = statement.label, statement.within
-            if len(steps) >= stop or snapshots.cells > most_cells:
+            step, scope = len(steps), frame.f_locals
+            if step >= stop or snapshots.cells > most_cells:
                 self._end_run()
-            before, memory = memory, {}
-            _remember(snapshots, frame.f_locals, outline.local_names, before, memory)
-            if outline.global_names:
-                _remember(snapshots, frame.f_globals, outline.global_names, before, memory)
-            steps.append((label, function, depth, memory))
+            steps.append(label)
+            step_frames.append(number)
+            for name, value in scope.items():
+                if value is not seen.get(name, UNSET):
+                    seen[name] = note(step, name, value)
+            if len(seen) > len(scope):
+                for name in [name for name in seen if name not in scope]:
+                    del seen[name]
+                    note(step, name, UNSET)
+            if seen_globals:
+                for name, last in seen_globals.items():
+                    if (value := frame.f_globals.get(name, UNSET)) is not last:
+                        seen_globals[name] = note(step, name, value)
             if event == "return":
                 self._leave(argument, None if frame.f_lasti in outline.endings else exception)
 
@@ -173,13 +181,10 @@ class Recorder:
 
     def log(self, domains: tuple[str, ...] | None) -> Log:
         count = len(self._steps)
-        labels, functions, depths, memories = ([x[j] for x in self._steps] for j in range(4))
-        order: list[dict[str, None]] = [{} for _ in self._functions]
-        for function, keys in dict.fromkeys(zip(functions, map(tuple, memories), strict=True)):
-            order[function].update(dict.fromkeys(keys))
-        names = dict.fromkeys(chain(*order))
-        check_log(count, len(names))
-        states, state = numbered(labels)
+        check_log(count, len(self._changes.by_name))
+        frame = np.array(self._step_frames)
+        function, depth = np.array(self._frames).T[:, frame]
+        states, state = numbered(self._steps)
         returned, raised = filled(count, UNSET), filled(count, None)
         returned[list(self._returned)] = objects(self._returned.values())
         raised[list(self._raised)] = objects(self._raised.values())
@@ -189,43 +194,13 @@ class Recorder:
             domains=domains,
             state=np.argsort(np.argsort(states))[state],
             state_names=tuple(sorted(states)),
-            function=np.array(functions),
+            function=function,
             function_names=distinct_names(outline.name for outline in self._functions),
-            depth=np.array(depths),
-            variables={name: objects([x.get(name, UNSET) for x in memories]) for name in names},
-            order=tuple(map(tuple, order)),
+            depth=depth,
+            variables=self._changes.columns(frame),
+            order=tuple(map(tuple, self._orders)),
             returned=returned,
             raised=raised,
             cut=np.array(self._cut),
             source_row=np.arange(count),
         )
-
-
-def _remember(
-    snapshots: Snapshots, scope: Any, names: Sequence[str], before: Memory, memory: Memory
-) -> None:
-    """Put snapshots of those names in memory that hold plain data, or objects with such fields."""
-    for name in names:
-        value = scope.get(name, UNSET)
-        if value is UNSET:
-            continue
-        old = before.get(name, UNSET)
-        if value is old:
-            memory[name] = old
-        elif not isinstance(value, _CODE):
-            try:
-                memory[name] = snapshots.take(value, old)
-            except NotPlain:
-                _remember_fields(snapshots, name, value, before, memory)
-
-
-def _remember_fields(
-    snapshots: Snapshots, name: str, value: object, before: Memory, memory: Memory
-) -> None:
-    module = sys.modules.get(type(value).__module__)
-    if callable(value) or (getattr(module, "__file__", None) or "").startswith(_LIBRARIES):
-        return
-    for field, item in getattr(value, "__dict__", {}).items():
-        with suppress(NotPlain):
-            key = f"{name}.{field}"
-            memory[key] = snapshots.take(item, before.get(key, UNSET))

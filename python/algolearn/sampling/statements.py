@@ -8,6 +8,9 @@ import ast
 import dis
 import hashlib
 import linecache
+import os
+import site
+import sysconfig
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,10 +23,15 @@ from warnings import catch_warnings
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 Position = tuple[int, int]
 
+_LIBRARIES = (
+    "<frozen ",
+    *(os.path.join(sysconfig.get_path(name), "") for name in ("stdlib", "purelib", "platlib")),
+    *(os.path.join(path, "") for path in (*site.getsitepackages(), site.getusersitepackages())),
+)
 _ENDINGS = {"RETURN_VALUE", "RETURN_CONST", "YIELD_VALUE", "RESUME"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class Statement:
     label: str
     # Control can come back to these from here without running them again: the statement itself,
@@ -39,10 +47,14 @@ class Outline:
     exit_label: str
     # Whether some line holds more than one statement.
     shares_lines: bool
-    local_names: tuple[str, ...]
     global_names: tuple[str, ...]
     # The offsets at which a frame ends without an exception.
     endings: frozenset[int]
+
+
+def is_library(file: str | None) -> bool:
+    """Whether the file belongs to the standard library or to an installed package."""
+    return (file or "").startswith(_LIBRARIES)
 
 
 def is_anonymous(code: CodeType) -> bool:
@@ -77,7 +89,6 @@ def outline_of(code: CodeType, namespace: dict[str, Any]) -> Outline:
         statements,
         _label(place, "exit"),
         any(len(labels) > 1 for labels in on_line.values()),
-        tuple(dict.fromkeys(code.co_varnames + code.co_cellvars + code.co_freevars)),
         tuple(dict.fromkeys(_global_names(code))),
         frozenset(x.offset for x in instructions if x.opname in _ENDINGS),
     )

@@ -119,7 +119,9 @@ def as_integers(texts: Any) -> NDArray[np.int64] | None:
     integers = _cast(texts, "int64")
     # Arrow also reads hexadecimal, in which it takes the highest bit for a sign.
     buffers = (chunk.buffers()[2] for chunk in getattr(texts, "chunks", [texts]))
-    if integers is None or any(b"x" in bytes(own or b"").lower() for own in buffers):
+    if integers is None or any(
+        np.frombuffer(own or b"", np.uint8).max(initial=0) > ord("9") for own in buffers
+    ):
         return None
     return integers
 

@@ -161,9 +161,13 @@ def join_labels(parts: Sequence[Labels]) -> Labels:
 
 def factorize(labels: Labels) -> tuple[list[Any], Indices]:
     """The distinct labels in order of first appearance, and each row's position among them."""
-    distinct, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    # Domains and runs come in long stretches, which are quicker to find than to sort.
+    starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))[: len(labels)]
+    distinct, first, inverse = np.unique(labels[starts], return_index=True, return_inverse=True)
     order = np.argsort(first)
-    return distinct[order].tolist(), np.argsort(order)[inverse]
+    return distinct[order].tolist(), np.argsort(order)[inverse].repeat(
+        np.diff(starts, append=len(labels))
+    )
 
 
 def positions(labels: Labels, known: Sequence[Label]) -> Indices:

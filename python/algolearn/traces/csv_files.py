@@ -46,13 +46,19 @@ def parse_traces(text: bytes, layout: Layout) -> Visits:
     labels: dict[str, Any] = {}
     for group in (("state", "successor"), ("domain",), ("run",)):
         columns = {role: table.columns[roles[role]] for role in group if role in roles}
+        numbers = {role: _plain_labels(column) for role, column in columns.items()}
+        if all(own is not None for own in numbers.values()):
+            labels |= numbers
+            continue
         texts = {role: label_texts(column, role) for role, column in columns.items()}
         meaning = parse_labels([text for own in texts.values() for text in own], group[0])
         for role, column in columns.items():
             labels[role] = np.array([meaning[text] for text in texts[role]])[column.codes]
     if "order" in roles:
         column = table.columns[roles["order"]]
-        labels["order"] = parse_order(column, header.separator)[column.codes]
+        if (order := as_integers(column.cells)) is None:
+            order = parse_order(column, header.separator)[column.codes]
+        labels["order"] = order
     names = [header.names[j] for j in features]
     lowered = [name.lower() for name in names]
     # A header whose "state" has changed case has had all its names changed.
@@ -73,6 +79,17 @@ def _find_header(text: bytes, layout: Layout) -> Header:
         f"no header names the column {layout.name('state')!r} among others; name the column that "
         f"holds the state with an option. The file starts with {first!r}"
     )
+
+
+def _plain_labels(column: TextColumn) -> NDArray[np.int64] | None:
+    """The labels, if all are integers with no zero in front, and so have one spelling each."""
+    import pyarrow.compute as compute
+
+    if (numbers := as_integers(column.cells)) is None:
+        return None
+    zeros = np.count_nonzero(compute.starts_with(column.cells, "0"))
+    plain = zeros == np.count_nonzero(compute.equal(column.cells, "0"))
+    return numbers if plain else None
 
 
 def _numbers(column: TextColumn, separator: str) -> NDArray[Any]:

@@ -61,16 +61,21 @@ class Rows:
     def where(self, row: Any) -> str:
         return f"{self.unit} {self.number[row]}"
 
-    def mapped(self, role: str, function: Callable[[Any], Any], kind: type) -> NDArray[Any]:
-        """The function of each cell of a role. Where there is no such column, all are UNSET."""
+    def mapped(
+        self, role: str, function: Callable[[Any], Any], kind: type, rows: Indices | None = None
+    ) -> NDArray[Any]:
+        """The function of a role's cell in these rows, or in all. A missing column is all UNSET."""
         if (column := self.role(role)) is None:
-            return np.array([function(UNSET)], kind).repeat(len(self))
+            return np.array([function(UNSET)], kind).repeat(len(self if rows is None else rows))
         results: NDArray[Any] = np.fromiter(map(function, column.values), kind, len(column.values))
-        return results[column.codes]
+        return results.take(column.codes if rows is None else column.codes[rows])
 
     def require(self, role: str, good: Callable[[Any], bool], wanted: str) -> None:
         column = self.role(role)
-        if column is not None and not (fine := self.mapped(role, good, bool)).all():
+        if column is None or all(map(good, column.values)):
+            return
+        # Some values may be those of no row.
+        if not (fine := self.mapped(role, good, bool)).all():
             row, name = fine.argmin(), self.header[self.places.roles[role]]
             if (value := column.values[column.codes[row]]) is UNSET:
                 raise InputError(f"{self.where(row)} has no {name!r}, as others have")
@@ -103,7 +108,6 @@ def steps_from(rows: Rows) -> Steps:
         )
     rows.require("depth", _is_whole, "a whole number")
     depth = rows.mapped("depth", lambda value: int(value) if _is_whole(value) else 0, np.int64)
-    raised = rows.mapped("raised", lambda x: _label(x) if _is_given(x) else None, object)
     has_state = rows.role("state") is not None
     successor = None
     if has_state and rows.role("successor") is not None:
@@ -122,13 +126,14 @@ def steps_from(rows: Rows) -> Steps:
 
     first = np.diff(run[order], prepend=-1) != 0
     depth = _from_zero(depth[order], first)
-    state, function, raised = state[order], function[order], raised[order]
+    state, function = state[order], function[order]
+    raised = rows.mapped("raised", lambda x: _label(x) if _is_given(x) else None, object, order)
     returned, returns = _returned(rows, order, first, depth)
-    ended = returns | rows.mapped("raised", _is_given, bool)[order]
+    ended = returns | rows.mapped("raised", _is_given, bool, order)
     first |= _restarts(first, ended & (depth == 0), state, function)
     run, last = np.cumsum(first) - 1, np.roll(first, -1)
     _check_function_names(function_names, function, ~(ended | last)[:-1] & (np.diff(depth) == 0))
-    cut = rows.mapped("cut", _is_given, bool)[order][last]
+    cut = rows.mapped("cut", _is_given, bool, order[last])
     if rows.cut:
         cut |= ((order == len(rows) - 1) & ~(ended & (depth == 0)))[last]
     if successor is not None:
@@ -321,6 +326,8 @@ def _in_time(rows: Rows, order: Indices, run: Indices, time: Indices) -> Indices
 
 def _from_zero(depth: Indices, first: Mask) -> Indices:
     """Depths that start at 0 in each run and rise by one with each call."""
+    if not depth.any():
+        return depth
     run = np.cumsum(first) - 1
     depth = depth - np.minimum.reduceat(depth, np.flatnonzero(first))[run]
     change = np.diff(depth, prepend=0)
@@ -347,20 +354,24 @@ def _returned(rows: Rows, order: Indices, first: Mask, depth: Indices) -> tuple[
     # A logger that writes every key on every step has null where nothing is returned.
     if returns.all():
         goes_on = ~np.roll(first, -1) & (np.roll(depth, -1) >= depth)
-        returns = ~(goes_on & rows.mapped("returned", lambda x: x is None, bool)[order])
+        returns = ~(goes_on & rows.mapped("returned", lambda x: x is None, bool, order))
         returned[~returns] = UNSET
     return returned, returns
 
 
 def _restarts(first: Mask, ended: Mask, state: Indices, function: Indices) -> Mask:
     """The steps that start the program anew after its outermost frame has ended."""
-    own = np.flatnonzero(first)[np.cumsum(first) - 1]
-    return np.asarray(np.roll(ended, 1) & (state == state[own]) & (function == function[own]))
+    restarts, starts = np.roll(ended, 1), np.flatnonzero(first)
+    after = np.flatnonzero(restarts)
+    own = starts[np.searchsorted(starts, after, "right") - 1]
+    restarts[after] = (state[after] == state[own]) & (function[after] == function[own])
+    return restarts
 
 
 def _variables(rows: Rows, order: Indices, previous: Callable[[], Indices]) -> dict[str, Objects]:
     columns = {name: rows.columns[j] for name, j in rows.places.variables.items()}
-    cells = {name: column.cells(order) for name, column in columns.items()}
+    in_file = slice(None) if (order[1:] > order[:-1]).all() else order
+    cells = {name: column.cells(in_file) for name, column in columns.items()}
     if numeric := [name for name, own in cells.items() if own.dtype != object]:
         before = previous()
         cells |= {name: shared_numbers(cells[name], before) for name in numeric}

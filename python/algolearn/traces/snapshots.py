@@ -32,6 +32,7 @@ SCALARS: Final = frozenset({int, float, bool, str, type(None)})
 # In this format of `marshal`, values have the same bytes only if they are exactly the same.
 EXACT_FORMAT: Final = 2
 _REMEMBERED, _LONGEST_RANGE = 512, 10_000
+_WHOLE: Final = frozenset({int, bool})
 _SEQUENCES: Final = frozenset({list, tuple, deque})
 _PLAIN_BASES: Final = (int, float, list, tuple, deque, set, frozenset, dict)
 
@@ -56,17 +57,29 @@ class Snapshots:
         """A copy of the value, made of the parts of `previous` where those are the same."""
         kind = type(value)
         if kind in SCALARS:
-            # By their text, NaN equals itself and 0.0 differs from -0.0.
-            if kind is type(previous) and (
-                value.hex() == previous.hex() if kind is float else value == previous
-            ):
-                return previous
-            self.cells += value.__sizeof__() >> 3
-            return value
+            return self.scalar(value, previous)
+        if kind is type(previous) and self.surely_same(value, previous):
+            return previous
+        return self.copy(value, previous, depth)
+
+    def scalar(self, value: Any, previous: Any) -> Any:
+        kind = type(value)
+        # By their text, NaN equals itself and 0.0 differs from -0.0.
+        if kind is type(previous) and (
+            value.hex() == previous.hex() if kind is float else value == previous
+        ):
+            return previous
+        self.cells += value.__sizeof__() >> 3
+        return value
+
+    def copy(self, value: Any, previous: Any, depth: int = 0) -> Any:
+        """`take` for a container, by a look at each item."""
         if depth >= MAX_LOG_NESTING:
             raise TooDeep
-        if kind is type(previous) and self._surely_same(value, previous):
-            return previous
+        kind = type(value)
+        if kind is list and _WHOLE.issuperset(map(type, value)) and value != previous:
+            self.cells += len(value)
+            return value.copy()
         if kind in _SEQUENCES:
             old = previous if kind is type(previous) else ()
             items = self._items(value, old, depth)
@@ -79,7 +92,7 @@ class Snapshots:
             return self._set(value, previous, depth)
         return self.take(_plain(value), previous, depth)
 
-    def _surely_same(self, value: Any, previous: Any) -> bool:
+    def surely_same(self, value: Any, previous: Any) -> bool:
         """A quick test for the usual case. Equality comes first, as it rules out a cycle."""
         try:
             if value != previous:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,9 +20,7 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 100
 _CHUNK_CELLS = 500_000
-_BLOCK_BYTES = 1 << 22
-# Arrow takes a quotation mark after a space for part of the cell. Within a cell they come in pairs.
-_SPACED_QUOTE = re.compile(rb' "(?!")')
+_BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -95,16 +92,17 @@ def possible_headers(text: bytes) -> Iterator[Header]:
 
 def read_table(text: bytes, header: Header, check: Callable[[int], object]) -> TextTable:
     """The rows below the header. `check` is first given their number, or a little more."""
-    # NumPy counts several times as fast as `bytes.count`.
-    lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
-    count = lines + (not text.endswith(b"\n")) - header.line
+    is_break = np.frombuffer(text, np.uint8) == ord("\n")
+    count = int(np.count_nonzero(is_break)) + (not text.endswith(b"\n")) - header.line
     check(count)
-    if (cells := _regular_cells(text, header, count)) is not None:
+    longest = int(np.diff(np.flatnonzero(is_break), prepend=0, append=len(text)).max())
+    if (cells := _regular_cells(text, header, count, longest)) is not None:
         numbers = np.arange(count) + header.line + 1
     else:
         cells, numbers = _irregular_cells(text, header)
-    repeats = _rows_with(cells, header.names)
-    dropped = np.union1d(repeats, _rows_with(cells, [""] * len(cells)))
+    first = _trimmed(cells[0])
+    repeats = _rows_with(first, cells, header.names)
+    dropped = np.union1d(repeats, _rows_with(first, cells, [""] * len(cells)))
     if len(dropped) == len(numbers):
         raise InputError("there is no row below the header")
     if len(dropped):
@@ -115,10 +113,10 @@ def read_table(text: bytes, header: Header, check: Callable[[int], object]) -> T
     return TextTable(columns, numbers, below)
 
 
-def _rows_with(columns: Sequence[Any], wanted: Sequence[str]) -> Indices:
+def _rows_with(first: Any, columns: Sequence[Any], wanted: Sequence[str]) -> Indices:
     import pyarrow.compute as compute
 
-    rows = np.flatnonzero(compute.equal(_trimmed(columns[0]), wanted[0]))
+    rows = np.flatnonzero(compute.equal(first, wanted[0]))
     for column, cell in zip(columns[1:], wanted[1:], strict=True):
         if len(rows):
             rows = rows[np.array(compute.equal(_trimmed(column.take(rows)), cell), bool)]
@@ -135,12 +133,12 @@ def _opened(text: bytes) -> TextIO:
     return io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
 
 
-def _regular_cells(text: bytes, header: Header, count: int) -> list[Any] | None:
+def _regular_cells(text: bytes, header: Header, count: int, longest: int) -> list[Any] | None:
     """The columns, if each line is one row with a cell for each name, as programs write them."""
     import pyarrow
     import pyarrow.csv
 
-    if b'"' in text and (text.count(b'"') % 2 or _SPACED_QUOTE.search(text)):
+    if b'"' in text and not _has_plain_quotes(text):
         return None
     names = list(map(str, range(len(header.names))))
     try:
@@ -148,18 +146,25 @@ def _regular_cells(text: bytes, header: Header, count: int) -> list[Any] | None:
             pyarrow.BufferReader(text),
             pyarrow.csv.ReadOptions(
                 use_threads=False,
-                block_size=_BLOCK_BYTES,
+                block_size=max(_BLOCK_BYTES, min(longest + 2, 1 << 30)),
                 skip_rows=header.line,
                 column_names=names,
             ),
             pyarrow.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pyarrow.large_string())
+                check_utf8=False, column_types=dict.fromkeys(names, pyarrow.string())
             ),
         )
     except pyarrow.ArrowInvalid:
         return None
     return table.columns if len(table) == count else None
+
+
+def _has_plain_quotes(text: bytes) -> bool:
+    """Whether all are closed, and no cell opens one after a space, which Arrow would keep."""
+    letters = np.frombuffer(text, np.uint8)
+    quotes = np.flatnonzero(letters == ord('"'))
+    return len(quotes) % 2 == 0 and not (letters[quotes[::2] - 1] == ord(" ")).any()
 
 
 def _irregular_cells(text: bytes, header: Header) -> tuple[list[Any], Indices]:
@@ -173,8 +178,8 @@ def _irregular_cells(text: bytes, header: Header) -> tuple[list[Any], Indices]:
         lines, cells = zip(*chunk, strict=True)
         numbers += lines
         for own, column in zip(parts, zip(*cells, strict=True), strict=True):
-            own.append(pyarrow.array(column, pyarrow.large_string()))
-    columns = [pyarrow.chunked_array(own, pyarrow.large_string()) for own in parts]
+            own.append(pyarrow.array(column, pyarrow.string()))
+    columns = [pyarrow.chunked_array(own, pyarrow.string()) for own in parts]
     return columns, np.array(numbers, np.int64)
 
 
