@@ -147,6 +147,7 @@ def f(a):
             assert x >= 0
         finally:
             y = 0
+        del y
     return len(a)
 """,
 }

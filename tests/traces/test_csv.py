@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pandas
 import pytest
@@ -149,3 +151,16 @@ def test_row_numbers_in_a_data_frame_are_no_feature(tmp_path):
     assert al.read_traces(tmp_path / "a.csv", features="x").feature_names == ("x",)
     with pytest.raises(al.InputError, match="unknown role of a column 'label'"):
         al.read_traces(tmp_path / "a.csv", label="x")
+
+
+def test_gzipped_files_and_our_own_under_any_name(read, tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    read(CLEAN).save(tmp_path / "a.json")
+    for name in ("a.csv.gz", "a.json"):
+        assert everything(al.read_traces(tmp_path / name)) == everything(read(CLEAN))
+
+
+@pytest.mark.parametrize("times", [("1.002", "1.001"), ("2021-03-04 10:00", "2021-03-04 09:59")])
+def test_a_time_gives_the_order(read, times):
+    traces = read("run,state,x,at\n1,close,0,{}\n1,open,0,{}\n".format(*times), order="at")
+    assert al.reconstruct(traces).edges == {("open", "close"): 1}

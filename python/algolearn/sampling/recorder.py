@@ -41,9 +41,11 @@ class Recorder:
         self._outlines: dict[int, tuple[CodeType, Outline | None, int]] = {}
         self._functions: list[Outline] = []
         self._orders: list[dict[str, None]] = []
-        # Each frame's function and depth, and each step's frame and label.
+        # Each frame's function and depth, and each step from which on another frame acts.
         self._frames: list[tuple[int, int]] = []
-        self._step_frames: list[int] = []
+        self._switches: list[tuple[int, int]] = []
+        self._stack: list[int] = []
+        # Each step's label.
         self._steps: list[str] = []
         self._returned: dict[int, Any] = {}
         self._raised: dict[int, str] = {}
@@ -51,12 +53,12 @@ class Recorder:
         self._cut: list[bool] = []
         self._changes, self._ending = Changes(), False
         self._snapshots = self._changes.snapshots
-        self._depth = self._stop = self._most_cells = 0
+        self._stop = self._most_cells = 0
 
     def run(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
         """Add one run, unless it makes no step."""
         first = len(self._steps)
-        self._depth, self._stop = 0, min(first + self._max_steps, MAX_LOG_STEPS + 1)
+        self._stack, self._stop = [], min(first + self._max_steps, MAX_LOG_STEPS + 1)
         cells = self._snapshots.cells + RECORDED_CELLS_A_STEP * max(
             self._max_steps, MAX_RECORDED_STEPS
         )
@@ -82,7 +84,7 @@ class Recorder:
         if len(self._steps) > first:
             self._sizes.append(len(self._steps) - first)
             # A limit leaves frames open, and so does a stack that is too full for the tracer.
-            self._cut.append(self._depth > 0)
+            self._cut.append(bool(self._stack))
 
     def __len__(self) -> int:
         """The runs so far."""
@@ -108,20 +110,21 @@ class Recorder:
         _, outline, function = self._outlines[key]
         if outline is None:
             return None
-        frame.f_trace = tracer = self._tracer(outline, function, self._depth)
+        frame.f_trace = tracer = self._tracer(outline, function)
         if outline.shares_lines:
             frame.f_trace_opcodes = True
             # Python 3.12 looks at that flag only here.
             sys.settrace(self._enter)
-        self._depth += 1
+        self._switches.append((len(self._steps), len(self._frames)))
+        self._frames.append((function, len(self._stack)))
+        self._stack.append(len(self._frames) - 1)
         return tracer
 
-    def _tracer(self, outline: Outline, function: int, depth: int) -> Tracer:
+    def _tracer(self, outline: Outline, function: int) -> Tracer:
         """The trace function of one frame."""
-        steps, step_frames, stop = self._steps, self._step_frames, self._stop
+        steps, stop = self._steps, self._stop
         snapshots, most_cells = self._snapshots, self._most_cells
-        statements, number = outline.statements, len(self._frames)
-        self._frames.append((function, depth))
+        statements, unbinds = outline.statements, outline.unbinds
         note = Memory(self._changes, self._orders[function]).note
         # The objects that variables were at the last step, where that rules out a change.
         seen: dict[str, Any] = {}
@@ -145,11 +148,10 @@ class Recorder:
             if step >= stop or snapshots.cells > most_cells:
                 self._end_run()
             steps.append(label)
-            step_frames.append(number)
             for name, value in scope.items():
                 if value is not seen.get(name, UNSET):
                     seen[name] = note(step, name, value)
-            if len(seen) > len(scope):
+            if unbinds and len(seen) > len(scope):
                 for name in [name for name in seen if name not in scope]:
                     del seen[name]
                     note(step, name, UNSET)
@@ -172,7 +174,9 @@ class Recorder:
             sys.settrace(self._enter)
 
     def _leave(self, value: Any, exception: str | None) -> None:
-        self._depth -= 1
+        self._stack.pop()
+        if self._stack:
+            self._switches.append((len(self._steps), self._stack[-1]))
         if exception:
             self._raised[len(self._steps) - 1] = exception
         else:
@@ -182,7 +186,8 @@ class Recorder:
     def log(self, domains: tuple[str, ...] | None) -> Log:
         count = len(self._steps)
         check_log(count, len(self._changes.by_name))
-        frame = np.array(self._step_frames)
+        starts, acting = np.array(self._switches).T
+        frame = acting.repeat(np.diff(starts, append=count))
         function, depth = np.array(self._frames).T[:, frame]
         states, state = numbered(self._steps)
         returned, raised = filled(count, UNSET), filled(count, None)

@@ -28,6 +28,7 @@ _LIBRARIES = (
     *(os.path.join(sysconfig.get_path(name), "") for name in ("stdlib", "purelib", "platlib")),
     *(os.path.join(path, "") for path in (*site.getsitepackages(), site.getusersitepackages())),
 )
+_UNBINDINGS = {"DELETE_FAST", "LOAD_FAST_AND_CLEAR"}
 _ENDINGS = {"RETURN_VALUE", "RETURN_CONST", "YIELD_VALUE", "RESUME"}
 
 
@@ -47,6 +48,8 @@ class Outline:
     exit_label: str
     # Whether some line holds more than one statement.
     shares_lines: bool
+    # Whether a variable can lose its value.
+    unbinds: bool
     global_names: tuple[str, ...]
     # The offsets at which a frame ends without an exception.
     endings: frozenset[int]
@@ -89,6 +92,8 @@ def outline_of(code: CodeType, namespace: dict[str, Any]) -> Outline:
         statements,
         _label(place, "exit"),
         any(len(labels) > 1 for labels in on_line.values()),
+        bool(code.co_cellvars or code.co_freevars)
+        or any(x.opname in _UNBINDINGS for x in instructions),
         tuple(dict.fromkeys(_global_names(code))),
         frozenset(x.offset for x in instructions if x.opname in _ENDINGS),
     )

@@ -46,7 +46,7 @@ def parse_traces(text: bytes, layout: Layout) -> Visits:
     labels: dict[str, Any] = {}
     for group in (("state", "successor"), ("domain",), ("run",)):
         columns = {role: table.columns[roles[role]] for role in group if role in roles}
-        numbers = {role: _plain_labels(column) for role, column in columns.items()}
+        numbers: dict[str, Any] = {role: _plain_labels(column) for role, column in columns.items()}
         if all(own is not None for own in numbers.values()):
             labels |= numbers
             continue

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from algolearn.errors import FileError, InputError, LimitError
-from algolearn.limits import MAX_BYTES, MAX_LOG_BYTES
+from algolearn.limits import MAX_BYTES, MAX_LOG_BYTES, check_memory
 from algolearn.storage import PathLike, is_stream
 from algolearn.traces.content import is_standard_input, read_content
 from algolearn.traces.csv_files import parse_traces
@@ -38,9 +38,13 @@ def read_traces(path: PathLike, like: Traces | None = None, **columns: Any) -> T
     """
     if not is_standard_input(path) and not os.path.exists(path):
         raise FileError(f"there is no file or folder {path}")
-    if format_of(path) or is_standard_input(path):
+    if (format_of(path) and not os.path.isdir(path)) or is_standard_input(path):
         # A table of traces takes up to four times the size of its text.
-        data = read_content(path, MAX_BYTES // 4)
+        check_memory(4 * os.path.getsize(path) if os.path.isfile(path) else 0, str(path))
+        data = read_content(path, MAX_BYTES // 4 if format_of(path) == "csv" else MAX_LOG_BYTES)
+        # `Traces.save` writes our own format under any name but that of a plain CSV file.
+        if data.startswith(b'{"__metadata__"', 8) and os.path.isfile(path):
+            return Traces.load(path)
         name = format_of(path) or _format_by_content(data)
         if name == "csv":
             layout = Layout.of(columns)

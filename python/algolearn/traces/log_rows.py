@@ -195,8 +195,8 @@ def _is_whole(value: Any) -> bool:
 def _check_run_names(rows: Rows, names: Sequence[str], name: Indices) -> None:
     """One stray word among run numbers would silently cut its run in two."""
     sizes = np.bincount(name)
-    if is_run_number(names[sizes.argmax()]) and sizes.max() > 1:
-        for j in (j for j in np.flatnonzero(sizes == 1) if not is_run_number(names[j])):
+    if is_run_number(names[int(sizes.argmax())]) and sizes.max() > 1:
+        for j in (j for j in np.flatnonzero(sizes == 1).tolist() if not is_run_number(names[j])):
             raise InputError(
                 f"{rows.where((name == j).argmax())} alone has the run {names[j]!r}, which is not "
                 "a whole number, as others are"
