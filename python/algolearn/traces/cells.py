@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -151,9 +151,17 @@ def whole_number(text: str) -> int | None:
     return None
 
 
-def is_run_number(text: str) -> bool:
-    """Whether it is a whole number, or one that appended logs used again, as in 7#2."""
-    return whole_number(text.partition("#")[0] or text) is not None
+def stray_run(names: Sequence[str], sizes: NDArray[Any]) -> int | None:
+    """The position of a word among run numbers, which would silently cut its run in two.
+
+    A word is stray if words are rare, or if it has one row while the longest run has a number.
+    """
+    # Appended logs use a number again, as in 7#2.
+    words = [j for j, x in enumerate(names) if whole_number(x.partition("#")[0] or x) is None]
+    if len(names) < 5 * len(words):
+        numbered = sizes.max() > 1 and sizes.argmax() not in words
+        words = [j for j in words if numbered and sizes[j] == 1]
+    return words[0] if words else None
 
 
 def label_texts(column: TextColumn, role: str) -> list[str]:
@@ -162,12 +170,10 @@ def label_texts(column: TextColumn, role: str) -> list[str]:
     if "" in texts:
         empty = [code for code, text in enumerate(texts) if not text]
         raise column.fault(empty, "the cell is empty")
-    # One stray word among run numbers would silently cut its run in two.
-    numbers = role != "run" or as_integers(column.texts) is not None
-    words = [] if numbers else [j for j, text in enumerate(texts) if not is_run_number(text)]
-    if words and len(texts) >= 5 * len(words):
-        problem = f"{texts[words[0]]!r} is not a whole number, as the others are"
-        raise column.fault(words[0], problem)
+    if role != "run" or as_integers(column.texts) is not None:
+        return texts
+    if (stray := stray_run(texts, np.bincount(column.codes))) is not None:
+        raise column.fault(stray, f"{texts[stray]!r} is not a whole number, as the others are")
     return texts
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from algolearn.errors import InputError
 from algolearn.rows import number_rows
 from algolearn.traces.appended import separate_runs
-from algolearn.traces.cells import check_spellings, is_run_number
+from algolearn.traces.cells import check_spellings, stray_run
 from algolearn.traces.columns import END, END_NUMBER, Indices
 from algolearn.traces.log_layout import LOG_ROLES, Places
 from algolearn.traces.log_values import Coded, as_json
@@ -193,14 +193,13 @@ def _is_whole(value: Any) -> bool:
 
 
 def _check_run_names(rows: Rows, names: Sequence[str], name: Indices) -> None:
-    """One stray word among run numbers would silently cut its run in two."""
     sizes = np.bincount(name)
-    if is_run_number(names[int(sizes.argmax())]) and sizes.max() > 1:
-        for j in (j for j in np.flatnonzero(sizes == 1).tolist() if not is_run_number(names[j])):
-            raise InputError(
-                f"{rows.where((name == j).argmax())} alone has the run {names[j]!r}, which is not "
-                "a whole number, as others are"
-            )
+    # A log may name some runs and number others, so only single rows are in doubt.
+    if (sizes == 1).any() and (j := stray_run(names, sizes)) is not None and sizes[j] == 1:
+        raise InputError(
+            f"{rows.where((name == j).argmax())} alone has the run {names[j]!r}, which is not a "
+            "whole number, as others are"
+        )
 
 
 def _check_function_names(names: Sequence[str], function: Indices, goes_on: Mask) -> None:
