@@ -7,6 +7,7 @@ import typer
 
 from algolearn.cli.learn import learn
 from algolearn.cli.record import record
+from algolearn.cli.recover import recover
 from algolearn.cli.report import report
 from algolearn.cli.reproduce import reproduce
 from algolearn.cli.run import run
@@ -28,6 +29,7 @@ app = typer.Typer(
 app.command()(learn)
 app.command()(sample)
 app.command()(record)
+app.command()(recover)
 app.command()(shift)
 app.command()(show)
 # So that -3 is a value, not an option.

@@ -1,8 +1,8 @@
 """How the operations that have a syntax of their own, other than operators, are written in Python.
 
 The operands of `comprehension` and `generator` are the item and then a `for` for each clause, whose
-own operands are the target, what it runs over, and any filters. `call`, `keyword` and `lambda` take
-a name first. A bound of a slice that is left out is None.
+own operands are the target, what it runs over, and any filters. `call`, `keyword`, `type_name` and
+`lambda` take a name first. A bound of a slice that is left out is None.
 """
 
 import ast
@@ -64,6 +64,8 @@ def form(function: str, operands: list[Any]) -> Any:
             return ast.DictComp(key, item, clauses)
         case "lambda", [parameter, body]:
             return ast.Lambda(ast.arguments([], [ast.arg(parameter.id)], None, [], [], None, []), body)
+        case "type_name", [name]:
+            return ast.Name(name.value)
         case "keyword", [name, value]:
             return ast.keyword(name.value, value)
         case "call", [name, *arguments]:

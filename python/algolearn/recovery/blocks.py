@@ -20,7 +20,15 @@ from algolearn.recovery.statements import (
     terms_of,
 )
 from algolearn.recovery.structure import BasicBlock
-from algolearn.synthesis.terms.building import NONE, free_variables, joined, negated, op, operands_of, replaced
+from algolearn.synthesis.terms.building import (
+    NONE,
+    free_variables,
+    joined,
+    negated,
+    op,
+    operands_of,
+    replaced,
+)
 
 Blocks = dict[Hashable, BasicBlock]
 # It stands for a term that nothing explains. No program defines it, so one that has it fails there.

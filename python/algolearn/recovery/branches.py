@@ -1,20 +1,21 @@
 """Finds the conditions under which a point takes each of its ways."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from algolearn.ir.expressions import Term
-from algolearn.recovery.evidence import is_thin
 from algolearn.recovery.frames import END, Point
 from algolearn.recovery.graphs import Observed
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import cost
 from algolearn.synthesis.terms.conditions import widest_condition
+from algolearn.synthesis.terms.evidence import Finding, is_thin
 from algolearn.synthesis.terms.examples import Examples
-from algolearn.synthesis.terms.solver import Finding, Solver
+from algolearn.synthesis.terms.solver import Solver
 from algolearn.traces.columns import Indices
 
 
@@ -40,7 +41,10 @@ def find_branches(solver: Solver, graph: Observed, point: Point, ways: Mapping[P
     while len(ways) > 1:
         # Of two ways, either one's condition is the opposite of the other's.
         options = list(ways)[: 1 if len(ways) == 2 else None]
-        found = {x: test for x in options if (test := solver.condition(*split(x)))}
+        # The rarest way often has the plainest reason: it leaves a loop.
+        options.sort(key=lambda x: len(ways[x]))
+        tried = ((x, test) for x in options if (test := solver.condition(*split(x))))
+        found = dict(islice(tried, 1 if solver.effort.thorough else None))
         target = min(found, key=lambda x: cost(found[x]), default=options[0])
         targets.append(target)
         tests.append(found.get(target))

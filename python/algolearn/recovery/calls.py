@@ -14,7 +14,7 @@ from algolearn.ir.expressions import Term, Variable
 from algolearn.recovery.edits import MUTABLE
 from algolearn.recovery.frames import Frames, Rows
 from algolearn.recovery.statements import root
-from algolearn.synthesis.terms.building import operands_of
+from algolearn.synthesis.terms.building import literal, operands_of
 from algolearn.synthesis.terms.examples import Examples, same
 from algolearn.synthesis.terms.solver import Solver
 from algolearn.traces.columns import Indices
@@ -42,10 +42,18 @@ class CallSite:
 
     def argument(self, solver: Solver, examples: Examples, parameter: str) -> Term | None:
         wanted = self.given(parameter)
+        if self._is_global(parameter, wanted[0]):
+            return literal(wanted[0])
         names = [name for name in examples.costs if examples.fits(Variable(name), wanted)]
         if parameter in names or (names and isinstance(wanted[0], MUTABLE)):
             return Variable(max(names, key=lambda x: (self._seen(x, parameter), x == parameter)))
         return solver.term(examples, wanted)
+
+    def _is_global(self, name: str, value: Any) -> bool:
+        """Whether both functions have it from the start, and it is never anything but this constant."""
+        if name not in self.caller.parameters or (type(value) is int and value > 2) or isinstance(value, MUTABLE):
+            return False
+        return all(same(x, value) for x in self.caller.columns[name])
 
     def _seen(self, name: str, parameter: str) -> float:
         """Of the calls that changed the parameter, the share after which the variable is alike, or -1."""

@@ -78,6 +78,11 @@ class Draft:
     entry: str
     starting: Mapping[str, Term] = field(default_factory=dict)
     copied: Mapping[str, Term] = field(default_factory=dict)
+    # Of a machine: the variables that it reads from outside, and its name for the state.
+    inputs: tuple[str, ...] = ()
+    state_variable: str = "state"
+    # Whether its runs may begin in any state.
+    resumable: bool = False
 
     @property
     def parameters(self) -> tuple[str, ...]:

@@ -15,8 +15,27 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.recovery.statements import Assign, Effect, Statement
-from algolearn.synthesis.terms.building import MINUS_ONE, NONE, ZERO, cell, cost, op, plus, sliced
-from algolearn.synthesis.terms.examples import Among, Between, Examples, among, between, picked, same
+from algolearn.synthesis.terms.building import (
+    MINUS_ONE,
+    NONE,
+    ZERO,
+    cell,
+    cost,
+    op,
+    operands_of,
+    plus,
+    sliced,
+)
+from algolearn.synthesis.terms.evidence import Finding
+from algolearn.synthesis.terms.examples import (
+    Among,
+    Between,
+    Examples,
+    among,
+    between,
+    picked,
+    same,
+)
 from algolearn.synthesis.terms.sequences import sort_options
 from algolearn.synthesis.terms.solver import Solver
 
@@ -243,6 +262,9 @@ class _Editor:
             else:
                 for places in islice(self._places(paths, depth), _POSITIONS_TRIED):
                     yield from self._values(places)
+                # A whole row that is replaced may differ in one cell only, but not every time.
+                if len(self.pairs) > 20:
+                    return
 
     def _places(self, paths: list[list[Path]], depth: int) -> Iterator[list[tuple[Term, ...]]]:
         """Indices for stores that cover all the changed cells."""
@@ -251,8 +273,10 @@ class _Editor:
             yield []
             return
         rows = [row for row, own in enumerate(paths) if len(own) == most]
+        tried = []
         for indices in islice(self._indices(rows, picked(paths, rows), (), depth), _POSITIONS_TRIED):
-            if (covered := self._paths(indices)) is not None:
+            if (covered := self._paths(indices)) is not None and covered not in tried:
+                tried.append(covered)
                 rest = [[x for x in own if x != path] for own, path in zip(paths, covered, strict=True)]
                 yield from ([indices, *others] for others in islice(self._places(rest, depth), 2))
 
@@ -276,6 +300,14 @@ class _Editor:
         self, examples: Examples, rows: list[int], paths: list[list[Path]], keys: list[list[Any]], level: int
     ) -> Iterator[Term]:
         holders = [_at(self.after[row], own[0][:level]) for row, own in zip(rows, paths, strict=True)]
+        either_way = [
+            among(own if isinstance(x, dict) else [*own, *(k - len(x) for k in own)]) for x, own in zip(holders, keys, strict=True)
+        ]
+        # A position that the rows never show to move is still likelier a variable than a constant.
+        for name in (x for x, price in examples.costs.items() if price == 1):
+            if examples.fits(Variable(name), either_way):
+                self.solver.found.append(Finding(Variable(name), examples, either_way))
+                yield Variable(name)
         if not isinstance(holders[0], dict) and len(set(map(len, holders))) > 1:
             for back in (-1, -2):
                 if all(len(x) + back in own for x, own in zip(holders, keys, strict=True)):
@@ -284,7 +316,14 @@ class _Editor:
             # Where one position is always the lower, each is pinned down.
             if (low := self.solver.lighter().term(examples, list(map(min, keys)))) and cost(low) <= 2:
                 yield low
-        yield from self.solver.terms(examples, list(map(among, keys)))
+        wanted = list(map(among, keys))
+        if first := self.solver.term(examples, wanted):
+            if operands_of(first, "modulo", "choose", "absolute", "maximum"):
+                first = min(first, self.solver.lighter().term(examples, either_way) or first, key=cost)
+            yield first
+            # Another index matters only if it differs where nothing changed.
+            if len(rows) < len(self.pairs):
+                yield from islice(self.solver.lighter().terms(examples, wanted), 1, None)
 
     def _paths(self, indices: tuple[Term, ...]) -> list[Path] | None:
         """On each row, the cell that these indices name, if there is one on all."""

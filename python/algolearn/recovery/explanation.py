@@ -17,7 +17,7 @@ from algolearn.recovery.frames import Frames
 from algolearn.recovery.starts import starting_values
 from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.effort import EFFORTS, QUICK
+from algolearn.synthesis.terms.effort import EFFORTS, QUICK, Effort
 from algolearn.traces.columns import Indices
 from algolearn.traces.log import Log
 from algolearn.traces.steps import is_set, numbered
@@ -42,6 +42,12 @@ class Sample:
     held_out: Mask
     # The steps that are never to be learned from.
     tests: Mask
+    # Whether the states were inferred. A `for` loop is then not told from a `while` loop.
+    inferred: bool = False
+    # A machine's runs begin anywhere, and its `inputs` come from outside.
+    is_machine: bool = False
+    inputs: tuple[str, ...] = ()
+    state_variable: str = "state"
 
     @classmethod
     def of(cls, log: Log, test: Log | None = None) -> "Sample":
@@ -100,6 +106,7 @@ class Explainer:
     memory: Memory
     trusted: bool = False
     parameters: Sequence[str] = ()
+    efforts: Sequence[Effort] = EFFORTS
 
     def explain(self, sample: Sample) -> Explanation:
         """Held-out runs that the program fails on are learned from, a few at a time."""
@@ -119,12 +126,20 @@ class Explainer:
         return found
 
     def _fitting(self, sample: Sample, log: Log, aside: Mask) -> Fitting:
-        return Fitting(Frames(log), ~sample.held_out & ~aside, sample.witness, self.memory)
+        usable, for_loops = ~sample.held_out & ~aside, not (sample.inferred or sample.is_machine)
+        return Fitting(Frames(log, sample.inputs), usable, sample.witness, self.memory, for_loops)
 
     def _followed(self, sample: Sample, faults: Faults, fitting: Fitting, aside: Mask, mending: bool) -> Explanation:
-        starting = starting_values(fitting.frames, ~aside)
+        starting = {} if sample.is_machine else starting_values(fitting.frames, ~aside)
         starting = {x: term for x, term in starting.items() if x not in self.parameters}
-        draft, follower = replace(fitting.draft(), starting=starting), Follower(fitting.frames)
+        draft = replace(
+            fitting.draft(),
+            starting=starting,
+            inputs=sample.inputs,
+            state_variable=sample.state_variable,
+            resumable=sample.is_machine,
+        )
+        follower = Follower(fitting.frames)
         courses = follower.courses(draft, range(len(sample.log.run_names)), mending)
         draft, courses = with_copies(draft, fitting, follower, courses, mending)
         return Explanation(sample, faults, fitting, draft, follower, courses)
@@ -147,7 +162,7 @@ class Explainer:
                 break
         if faults.wrong.any() or aside.any():
             first = self._fitting(sample, faults.log, aside)
-        return self._followed(sample, faults, first.run(), aside, mending=False)
+        return self._followed(sample, faults, first.run(self.efforts), aside, mending=False)
 
 
 def _common_ways(found: Explanation) -> Mask:

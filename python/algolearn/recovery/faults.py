@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.recovery.evidence import is_thin
 from algolearn.recovery.fitting import Fitting, Site
 from algolearn.recovery.following import LONGEST_BURST, Course, Ending, Follower
 from algolearn.recovery.graphs import Observed
@@ -21,6 +20,7 @@ from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import CONTAINERS
 from algolearn.synthesis.terms.effort import ROUGH, Budget
+from algolearn.synthesis.terms.evidence import is_thin
 from algolearn.synthesis.terms.examples import Examples, picked, same, some
 from algolearn.synthesis.terms.solver import Solver
 from algolearn.traces.log import UNSET, Log

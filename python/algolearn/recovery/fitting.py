@@ -27,12 +27,13 @@ from algolearn.recovery.updates import Change, find_action
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import NONE, constant_cost, cost, op, operands_of
 from algolearn.synthesis.terms.effort import EFFORTS, QUICK, SECOND, Budget, Effort, OutOfBudget
-from algolearn.synthesis.terms.solver import Finding, Solver
+from algolearn.synthesis.terms.evidence import Finding
+from algolearn.synthesis.terms.solver import Solver
 from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET
 
 RESULT = "<result>"
-_WORK = 30 * SECOND
+_QUICK_WORK, _THOROUGH_WORK, _WORK_FOR_A_ROW = 10 * SECOND, 22 * SECOND, 4_000
 # A site may take this many times the work of one term.
 _TERMS_IN_A_SITE = 2
 _NUMERIC = ("load_cell", "add", "subtract", "multiply", "divide", "modulo", "true_divide", "absolute")
@@ -51,15 +52,20 @@ class Site(NamedTuple):
 class Memory:
     """What the fits of one recovery share: the budget, and the terms found for each site so far."""
 
-    budget: Budget = field(default_factory=lambda: Budget(_WORK))
+    # Quick searches have their own, so that an easy site never fails for the sake of a hard one.
+    budgets: tuple[Budget, Budget] = field(default_factory=lambda: (Budget(_QUICK_WORK), Budget(_THOROUGH_WORK)))
     earlier: dict[Site, list[Term]] = field(default_factory=dict)
-    # The sites that a search of some effort failed on, with the number of rows that it had.
-    failures: set[tuple[Site, Effort, int]] = field(default_factory=set)
+    # The sites that a search of some effort failed on, with the rows and known terms that it had.
+    failures: set[tuple[Site, Effort, int, int]] = field(default_factory=set)
     known: dict[str, dict[Term, None]] = field(default_factory=dict)
     constants: dict[Term, None] = field(default_factory=dict)
 
-    def solver(self, site: Site, effort: Effort) -> Solver:
-        budget = Budget(_TERMS_IN_A_SITE * effort.work, self.budget)
+    def solver(self, site: Site, effort: Effort, rows: int) -> Solver:
+        # Checking terms on all rows comes on top, or a long log would fail where a short one does not.
+        whole, checking = self.budgets[effort.thorough], _WORK_FOR_A_ROW * rows
+        whole.left += checking if whole.left > 0 else 0
+        effort = replace(effort, work=effort.work + checking / 2)
+        budget = Budget(_TERMS_IN_A_SITE * effort.work, whole)
         known = [*self.constants, *self.known.get(site.function, ())]
         return Solver(effort, budget, known, self.earlier.get(site, ()))
 
@@ -85,8 +91,8 @@ class _Task:
 class Fitting:
     """`usable` says which of the log's steps to learn from, and `witness` numbers their runs."""
 
-    def __init__(self, frames: Frames, usable: Mask, witness: Indices, memory: Memory) -> None:
-        self.frames, self.memory = frames, memory
+    def __init__(self, frames: Frames, usable: Mask, witness: Indices, memory: Memory, for_loops: bool) -> None:
+        self.frames, self.memory, self._for_loops = frames, memory, for_loops
         graphs = {name: Observed(rows, usable, witness) for name, rows in frames.functions.items()}
         self.graphs = {name: graph for name, graph in graphs.items() if graph.start}
         self.findings: dict[Site, list[Finding]] = {}
@@ -103,24 +109,17 @@ class Fitting:
 
     def run(self, efforts: Sequence[Effort] = EFFORTS) -> "Fitting":
         for effort in efforts:
-            # A second round has the terms of the first.
-            for first in (True, False):
-                count = len(self.pending)
-                self.pending = [task for task in self.pending if not self._solve(task, effort, first)]
-                if len(self.pending) == count or effort is not QUICK:
-                    break
-        for task in self.pending:
-            self.memory.failures.update((task.site, effort, task.rows) for effort in efforts)
+            # A hard site's terms may be what another lacked.
+            for own in dict.fromkeys((effort, QUICK)) if effort.thorough else (effort, effort):
+                self.pending = [task for task in self.pending if not self._solve(task, own)]
         return self
 
-    def _solve(self, task: _Task, effort: Effort, first: bool = True) -> bool:
-        solver = self.memory.solver(task.site, effort)
-        if (task.site, effort, task.rows) in self.memory.failures:
-            if effort is not QUICK or not first:
-                return False
-        elif effort is QUICK:
-            # The cheapest search is always made, so that an easy site never fails for a hard one.
-            solver = replace(solver, budget=Budget(_TERMS_IN_A_SITE * effort.work + 3000 * task.rows))
+    def _solve(self, task: _Task, effort: Effort) -> bool:
+        solver = self.memory.solver(task.site, effort, task.rows)
+        attempt = (task.site, effort, task.rows, 0 if effort.thorough else len(solver.known))
+        if attempt in self.memory.failures:
+            return False
+        self.memory.failures.add(attempt)
         try:
             used = task.attempt(solver)
             self.out_of_budget.discard(task.site)
@@ -128,6 +127,7 @@ class Fitting:
             self.out_of_budget.add(task.site)
             return False
         if used is not None:
+            self.memory.failures.discard(attempt)
             parts = {part for term in used for part in subterms(term)}
             found = [x for x in solver.found if x.term in parts or operands_of(x.term, "load_cell", "list")]
             self.findings[task.site] = found
@@ -161,7 +161,7 @@ class Fitting:
         return any(x.state == state and len(x.calls) > MOST_CALLS for x in self.graphs[function].points)
 
     def _tasks(self, name: str, graph: Observed) -> Iterator[_Task]:
-        heads = {x: ways for x in graph.points if (ways := graph.loop_ways(x))}
+        heads = {x: ways for x in graph.points if self._for_loops and (ways := graph.loop_ways(x))}
         heads = {x: ways for x, ways in heads.items() if graph.changes(graph.edges[x, ways[0]])}
         for (source, target), rows in graph.edges.items():
             site = Site(name, source, target)
@@ -232,7 +232,7 @@ class Fitting:
             return [found[1]]
         if plain and body == head:
             return None
-        if not plain and solver.effort is QUICK:
+        if not plain and not solver.effort.thorough:
             names = [Variable(name) for name in passes.items] or [Variable("<item>")]
             target = op("make_tuple", *names) if len(names) > 1 else names[0]
             self._loops[site] = Loop(target, None, frozenset()), [body, *filter(None, [exit])]
@@ -248,6 +248,7 @@ class Fitting:
     def _fit_branch(self, site: Site, solver: Solver) -> list[Term] | None:
         graph = self.graphs[site.function]
         ways = {x: graph.edges[site.point, x] for x in graph.successors[site.point]}
+        solver.budget.left *= max(len(ways) / 2, 1)
         raising = {x: ways.pop(x) for x in list(ways) if x.exception and len(ways) > 1}
         branches = self._branches[site] = find_branches(solver, graph, site.point, ways)
         if None in branches.tests:

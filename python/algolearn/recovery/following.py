@@ -13,10 +13,11 @@ import numpy as np
 
 from algolearn.recovery.draft import Draft
 from algolearn.recovery.edits import MUTABLE
-from algolearn.recovery.frames import AS_GIVEN, END, Frames
+from algolearn.recovery.frames import END, Frames, Point
 from algolearn.recovery.replay import HOLE, Raised, Runner, Unexplained, Variables, Visit, unshared
 from algolearn.synthesis.terms.examples import same
 from algolearn.traces.log import UNSET
+from algolearn.traces.snapshots import AS_GIVEN
 from algolearn.traces.steps import objects
 
 # The most wrong rows in a row that can be told from a change of course.
@@ -46,6 +47,7 @@ class Course:
 class Follower:
     def __init__(self, frames: Frames) -> None:
         log = self._log = frames.log
+        self._inputs = frames.inputs
         self._bounds = np.searchsorted(log.run, np.arange(len(log.run_names) + 1))
         self._states = objects(log.state_names)[log.state]
         self._functions = objects(log.function_names)[log.function]
@@ -88,7 +90,10 @@ class Follower:
     def _course(self, runner: Runner, run: int, burst: int) -> Course:
         log, steps = self._log, self.steps(run)
         arguments = self.arguments(runner.draft, run)
-        visits, course = runner.run(arguments), Course(run, Ending.DEPARTS, steps.start)
+        course, start = Course(run, Ending.DEPARTS, steps.start), Point(self._states[steps.start])
+        visits = runner.run(arguments)
+        if runner.draft.resumable and start in runner.draft.routines[runner.draft.entry].nodes:
+            visits = runner.visits(runner.draft.entry, start, dict(arguments))
         pending: dict[int, tuple[str, Variables]] = {}
         own = slice(steps.start, steps.stop)
         columns = (self._functions, self._states, self._values, log.returned, log.raised)
@@ -100,6 +105,8 @@ class Follower:
                 if visit is None or visit.function != function or visit.point.role == END:
                     return course
                 variables, names = visit.variables, self._names[function]
+                for name in self._inputs:
+                    variables[name] = log.variables[name][step]
                 alike = [variables.get(name, UNSET) for name in names] == values
                 differing = [] if alike else _differing(variables, names, values)
                 if returned is not visit.result and visit.result is not HOLE and not same(returned, visit.result):

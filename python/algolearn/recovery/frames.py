@@ -15,6 +15,7 @@ from algolearn.recovery.flow import back_edges
 from algolearn.synthesis.evaluation import Mask
 from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET, Log
+from algolearn.traces.snapshots import AS_GIVEN
 from algolearn.traces.steps import Objects, is_set
 
 # The roles of points. A `for` loop makes the calls of its header on ENTERING it. A frame that was
@@ -22,7 +23,6 @@ from algolearn.traces.steps import Objects, is_set
 PLAIN, ENTERING, RETURN, RAISE, END = "", "entering", "return", "raise", "end"
 # A statement that makes more calls than this makes them in a loop of its own.
 MOST_CALLS = 8
-AS_GIVEN = " as given"
 
 
 class Point(NamedTuple):
@@ -56,6 +56,7 @@ class Rows:
     # The frame that the edge from a row calls, or -1.
     callee: Indices
     columns: dict[str, Objects]
+    inputs: tuple[str, ...]
     results: list[str] = field(default_factory=list)
 
     @cached_property
@@ -80,9 +81,10 @@ def result_name(caller: Point, callee: str) -> str:
 class Frames:
     """The frames of a log, in the order in which they start, and the rows of each function."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, inputs: tuple[str, ...] = ()) -> None:
+        """`inputs` are the variables that come from outside, and that no edge changes."""
         assert log.state is not None
-        self.log, self._state = log, log.state
+        self.log, self._state, self.inputs = log, log.state, inputs
         self._previous = _previous_steps(log)
         starts = self._previous < 0
         self.first_step = np.flatnonzero(starts)
@@ -144,6 +146,7 @@ class Frames:
             self.of_step[step],
             np.full(len(step), -1),
             {name: log.variables[name][step] for name in names},
+            self.inputs,
         )
         self.first_row[frames], self.last_row[frames] = map(np.flatnonzero, (rows.first, rows.last))
         numbers = {point: k for k, point in enumerate(rows.points)}

@@ -17,7 +17,8 @@ from algolearn.traces.steps import Objects, is_set
 
 Edge = tuple[Point, Point]
 # A variable that some path leaves unassigned may fit a log, and then fail on an empty input.
-_STALE_COST = 4
+_STALE_COST = 6
+_LOOKED_AT = 200
 
 
 class Observed:
@@ -53,7 +54,9 @@ class Observed:
     def changed(self, name: str) -> Mask:
         """The rows after which the variable has another value."""
         if name not in self._changed:
-            self._changed[name] = _changes(self.rows.columns[name], self.rows.last)
+            column = self.rows.columns[name]
+            changed = changes_between(column, np.roll(column, -1), among=~self.rows.last)
+            self._changed[name] = changed & (name not in self.rows.inputs)
         return self._changed[name]
 
     def forget_changes(self) -> None:
@@ -62,7 +65,8 @@ class Observed:
 
     def changes(self, rows: Indices) -> dict[str, Change]:
         own = ((name, self.changed(name)[rows]) for name in self.rows.variables)
-        return {x: Change(self.rows.columns[x][rows + 1].tolist(), y) for x, y in own if y.any()}
+        columns, stride = self.rows.columns, len(self.rows.step) // _LOOKED_AT + 1
+        return {x: Change(columns[x][rows + 1].tolist(), y, columns[x][::stride].tolist()) for x, y in own if y.any()}
 
     @cached_property
     def _assigned(self) -> dict[Point, frozenset[str]]:
@@ -116,11 +120,10 @@ class Observed:
         return Passes(self.examples(head, entries), whole, items, self.examples(head, visits[rounds]))
 
 
-def _changes(column: Objects, last: Mask) -> Mask:
-    values = column.tolist()
-    changed = np.zeros(len(values), bool)
-    changed[:-1] = np.fromiter(map(operator.is_not, values, values[1:]), bool, len(values) - 1)
-    rows = np.flatnonzero(changed & ~last).tolist()
-    changed[:] = False
-    changed[rows] = [values[k + 1] is not UNSET and not same(values[k], values[k + 1]) for k in rows]
+def changes_between(before: Objects, after: Objects, among: Mask | bool = True) -> Mask:
+    """Going out of scope is no change."""
+    old, new = before.tolist(), after.tolist()
+    changed = np.fromiter(map(operator.is_not, old, new), bool, len(old)) & among
+    rows = np.flatnonzero(changed).tolist()
+    changed[rows] = [new[k] is not UNSET and not same(old[k], new[k]) for k in rows]
     return changed

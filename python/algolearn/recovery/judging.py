@@ -3,17 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from algolearn.recovery.draft import Draft
 from algolearn.recovery.ends import doubtful_ends
-from algolearn.recovery.evidence import is_thin
 from algolearn.recovery.explanation import Explanation
 from algolearn.recovery.faults import excused, named_wrongly
 from algolearn.recovery.fitting import RESULT, Site
 from algolearn.recovery.following import Course, Ending
 from algolearn.recovery.frames import PLAIN, RETURN, Point
+from algolearn.recovery.inputs import has_ties
 from algolearn.recovery.rivals import telling_rivals
 from algolearn.recovery.sequencing import written_by
 from algolearn.recovery.starts import at_head
@@ -22,14 +24,17 @@ from algolearn.recovery.verdict import Verdict
 from algolearn.recovery.writing import shown
 from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT
 from algolearn.synthesis.terms.building import CONTAINERS
+from algolearn.synthesis.terms.evidence import is_thin
 from algolearn.traces.runs import RowName, listed
 
-_LEAST_HELD_OUT = 2
+_LEAST_HELD_OUT, _MOST_RIVALS = 2, 3
 
 
 @dataclass
 class Judge:
     found: Explanation
+    # The draft as it is written, if that is a smaller one. Its evidence is weighed by whoever made it.
+    smaller: Draft | None = None
 
     def __post_init__(self) -> None:
         self.log, self.draft, self.fitting = self.found.faults.log, self.found.draft, self.found.fitting
@@ -38,9 +43,13 @@ class Judge:
         found, log = self.found, self.log
         gaps = [*self._holes(), *self._departures(), *self._thin_evidence()]
         # The finer doubts are of no use beside plain gaps, and need a program that runs.
-        gaps = gaps or list(doubtful_ends(found, self.run_name))
+        gaps = gaps or list(() if found.sample.is_machine else doubtful_ends(found, self.run_name))
         if with_rivals and not gaps:
-            gaps = [f"no run tells {x} from {y} {self.place(site)}, as {z} would" for site, x, y, z in telling_rivals(found)]
+            gaps = [
+                f"no run tells {shown(x.finding.term)} from {shown(x.term)} {self.place(x.site)}, "
+                f"as the input {', '.join(map(repr, arguments))} would"
+                for x, arguments in islice((x for x in telling_rivals(found) if self._is_written(x[0].site)), _MOST_RIVALS)
+            ]
         wrong = found.faults.wrong | named_wrongly(log)
         wrong[[step for _, step in self._excused]] = True
         cut = [x.run for x in found.courses if x.ending is Ending.CUT or x in self._late_starts]
@@ -53,6 +62,7 @@ class Judge:
             cut_runs=tuple(map(self.run_name, cut)),
             wrong_rows=tuple(map(self.row_name, np.flatnonzero(wrong))),
             endless=self.draft.endless,
+            outside=tuple(dict.fromkeys(name for _, name in self.unexplained())),
         )
 
     def row_name(self, step: Any) -> RowName:
@@ -63,7 +73,7 @@ class Judge:
         return self.row_name(self.found.follower.steps(run).start).run_name
 
     def place(self, site: Site) -> str:
-        within = f" in {site.function}" if len(self.draft.routines) > 1 else ""
+        within = f" in {site.function}" if len(self.draft.routines) > 1 and not self.found.sample.inferred else ""
         if site.target is None or site.target.state == site.point.state and site.target.calls:
             return f"at {site.point}{within}"
         return f"on the way from {site.point} to {site.target}{within}"
@@ -93,8 +103,6 @@ class Judge:
                     yield nothing("the result", Site(name, point.before or point))
                 elif node.loop and node.loop.items is None:
                     yield nothing("what the loop runs over", site)
-                elif node.loop and len(node.ways) < 2:
-                    yield f"no run shows the end of the loop {self.place(site)}"
                 elif None in node.tests:
                     yield nothing("the branch", site)
                 elif not node.ways and not point.is_exit:
@@ -143,7 +151,7 @@ class Judge:
             runs = len(np.unique(sample.log.run[~sample.tests])) if sample.in_stretches else kinds
             yield f"it rests on {runs} different run(s), and needs at least {ENOUGH_RUNS}"
             return
-        for name, routine in self.draft.routines.items():
+        for name, routine in () if self.smaller else self.draft.routines.items():
             graph = self.fitting.graphs[name]
             for edge in routine.edges:
                 taken = self._taking(name, edge)
@@ -152,11 +160,15 @@ class Judge:
                     rows = listed([self.row_name(step) for step in taken])
                     yield f"too few runs go {self.place(Site(name, *edge))[3:]}: {count} did, at {rows}"
         for site, findings in self.fitting.findings.items():
-            if site.point in self.draft.routines[site.function].nodes:
+            if self._is_written(site):
                 yield from (f"too few runs bear out {shown(x.term)} {self.place(site)}" for x in findings if is_thin(x))
         fresh = np.setdiff1d(sample.kinds(sample.held_out), sample.kinds(~sample.held_out))
         if len(fresh) < _LEAST_HELD_OUT and not sample.tests.any():
             yield "it had to learn from nearly every run, so too few are left to check it"
+
+    def _is_written(self, site: Site) -> bool:
+        nodes = (self.smaller or self.draft).routines[site.function].nodes
+        return site.point in nodes or any(x.state.startswith(f"{site.point.state}, ") for x in nodes)
 
     def _taking(self, function: str, edge: tuple[Point, Point]) -> Any:
         """The steps, held-out ones too, from which the log takes this edge."""
@@ -167,15 +179,18 @@ class Judge:
     def _one_sided(self) -> Iterator[str]:
         for name, routine in self.draft.routines.items():
             for point, node in routine.nodes.items():
-                if point.role == PLAIN and not point.calls and len(node.ways) == 1 and not node.loop:
-                    if not (way := node.ways[0]).statements and not way.call and not way.target.is_exit:
+                if point.role == PLAIN and not point.calls and len(node.ways) == 1:
+                    way = node.ways[0]
+                    if node.loop or not (way.statements or way.call or way.target.is_exit):
                         yield self.place(Site(name, point)).removeprefix("at ")
 
     def _sizes(self) -> Iterator[str]:
         firsts = [self.found.follower.steps(run).start for run in range(len(self.log.run_names))]
         for name in self.draft.parameters:
-            if size := _extent(self.log.variables[name][firsts].tolist()):
-                yield f"{name} {size}"
+            values = self.log.variables[name][firsts].tolist()
+            if size := _extent(values):
+                apart = " items, each from" in size and not any(map(has_ties, values))
+                yield f"{name} {size}{', with no ties' if apart else ''}"
 
 
 def _extent(values: Sequence[Any]) -> str:

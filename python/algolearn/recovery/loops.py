@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
-from algolearn.synthesis.terms.building import MINUS_ONE, NONE, op, operands_of
+from algolearn.synthesis.terms.building import MINUS_ONE, NONE, op, operands_of, sliced
+from algolearn.synthesis.terms.evidence import Finding
 from algolearn.synthesis.terms.examples import Examples, picked
 from algolearn.synthesis.terms.ranges import evenly_spaced, find_range
-from algolearn.synthesis.terms.solver import Finding, Solver
+from algolearn.synthesis.terms.solver import Solver
 
 _MOST_UNPACKED = 4
 
@@ -109,22 +110,26 @@ def _sequence(solver: Solver, passes: Passes, sequences: list[list[Any]]) -> Ter
     entries = passes.entries
     if evenly_spaced(sequences) and (found := find_range(solver, entries, sequences, passes.whole)):
         return found
-    if found := _whole_container(solver, passes, sequences) or _growing(passes, sequences):
+    if found := _whole_container(solver, passes, sequences) or _growing(solver, passes, sequences):
         return found
+    for term, _ in solver.containers(entries):
+        pairs = op("list", op("enumerate", term))
+        if found := next((x for x in (pairs, sliced(pairs, step=MINUS_ONE)) if entries.fits(x, passes.wanted(sequences))), None):
+            return _plain(found)
     whole = np.flatnonzero(passes.whole)
     for term in solver.terms(entries.take(whole), picked(sequences, whole)):
         return _plain(term) if entries.fits(term, passes.wanted(sequences)) else None
     return None
 
 
-def _growing(passes: Passes, sequences: list[list[Any]]) -> Term | None:
+def _growing(solver: Solver, passes: Passes, sequences: list[list[Any]]) -> Term | None:
     """A list that changes while the loop runs over it."""
     positions = [k for own in sequences for k in range(len(own))]
     rounds = passes.rounds.take(np.arange(len(positions)), {"<round>": positions})
     items = [x for own in sequences for x in own]
-    for name in passes.entries.costs:
-        if rounds.fits(op("load_cell", Variable(name), Variable("<round>")), items):
-            return Variable(name)
+    for term, _ in solver.containers(passes.entries):
+        if rounds.fits(op("load_cell", term, Variable("<round>")), items):
+            return term
     return None
 
 

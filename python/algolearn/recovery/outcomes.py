@@ -15,6 +15,7 @@ class Outcome(NamedTuple):
     result: Any
     exception: str | None
     arguments: list[Any]
+    lines: int = 0
 
     def agrees(self, other: "Outcome") -> bool:
         if self.exception or other.exception:
@@ -28,7 +29,7 @@ class _TooLong(BaseException):
 
 def outcome_of(function: Callable[..., Any], arguments: Sequence[Any], lines: int) -> Outcome | None:
     """None if it takes more lines than that, or more stack or memory than there is."""
-    own, hook = unshared(list(arguments)), sys.gettrace()
+    own, hook, most = unshared(list(arguments)), sys.gettrace(), lines
 
     def count(frame: FrameType, event: str, _: Any) -> Any:
         nonlocal lines
@@ -42,7 +43,7 @@ def outcome_of(function: Callable[..., Any], arguments: Sequence[Any], lines: in
     except (_TooLong, RecursionError, MemoryError):
         return None
     except Exception as error:
-        return Outcome(None, type(error).__name__, own)
+        return Outcome(None, type(error).__name__, own, most - lines)
     finally:
         sys.settrace(hook)
-    return Outcome(result, None, own)
+    return Outcome(result, None, own, most - lines)

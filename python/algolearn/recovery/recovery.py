@@ -9,15 +9,19 @@ import numpy as np
 
 from algolearn.errors import InputError
 from algolearn.machine.program import Program
+from algolearn.recovery.draft import Draft
 from algolearn.recovery.explanation import Explanation
 from algolearn.recovery.following import Ending, Follower
 from algolearn.recovery.frames import Frames
-from algolearn.recovery.draft import Draft
 from algolearn.recovery.judging import Judge
+from algolearn.recovery.labels.changes import Changes
 from algolearn.recovery.logs import as_log
+from algolearn.recovery.machines import diagram_of, is_machine, step_function
 from algolearn.recovery.outcomes import outcome_of
-from algolearn.recovery.source import Usage, loaded, source_of
+from algolearn.recovery.replay import Runner
+from algolearn.recovery.source import STEP, Usage, loaded, source_of
 from algolearn.recovery.verdict import Verdict
+from algolearn.reporting.diagram import Diagram
 from algolearn.storage import PathLike, write_atomically
 from algolearn.synthesis.terms.building import CONTAINERS
 from algolearn.synthesis.terms.examples import same, some
@@ -83,6 +87,17 @@ class Recovery:
         """The program on the machine."""
         return Program(self.function)
 
+    @cached_property
+    def step(self) -> Callable[..., Any]:
+        """One step of a machine: from its state, variables and inputs to the next of those."""
+        if not is_machine(self.draft):
+            raise InputError("only a machine has a step function: a program that never ends, or that has inputs")
+        return self.function if self.draft.resumable else loaded(self.function and self.source, STEP)
+
+    @cached_property
+    def diagram(self) -> Diagram:
+        return diagram_of(self.draft)
+
     def replay(self, runs: Log | Traces) -> tuple[int, int]:
         """How many of these runs the program replays step by step, of how many.
 
@@ -97,7 +112,10 @@ class Recovery:
         )
         if missing := [name for name in self.variables if name not in log.variables]:
             raise InputError(f"these runs lack the variables {', '.join(missing)}")
-        courses = Follower(Frames(log)).courses(self.draft, range(len(log.run_names)))
+        if log.state is None:
+            runs_ended = np.flatnonzero(~log.cut).tolist()
+            return len(runs_ended) - len(Changes(log).failing(Runner(self.draft), runs_ended)), len(runs_ended)
+        courses = Follower(Frames(log, self.draft.inputs)).courses(self.draft, range(len(log.run_names)))
         endings = [x.ending for x in courses if x.ending is not Ending.CUT]
         return endings.count(Ending.WHOLE), len(endings)
 
@@ -105,9 +123,9 @@ class Recovery:
         write_atomically(path, str(self))
 
 
-def recovery_of(found: Explanation, amend: Callable[[Verdict], Verdict], with_rivals: bool) -> Recovery:
-    """`amend` adds to the verdict what the caller knows."""
-    judge, draft, usage = Judge(found), found.draft, dict(_usage(found))
+def recovery_of(found: Explanation, amend: Callable[[Verdict], Verdict], with_rivals: bool, written: Draft | None = None) -> Recovery:
+    """`amend` adds to the verdict what the caller knows. `written` is a smaller form of the draft."""
+    judge, draft, usage = Judge(found, written), written or found.draft, dict(_usage(found))
     verdict, source = amend(judge.verdict(with_rivals)), source_of(draft, usage)
     if not verdict.gaps and (runs := list(map(judge.run_name, _miswritten(found, source)))):
         verdict = replace(verdict, gaps=(f"the source as written fails on {listed(runs)}",))
@@ -115,7 +133,8 @@ def recovery_of(found: Explanation, amend: Callable[[Verdict], Verdict], with_ri
     # An unexplained update fails where it stands. Any other gap has no place in the function.
     if len(verdict.gaps) > len(holes):
         source = source_of(draft, usage, _REFUSAL)
-    return Recovery(source, verdict, draft.routines[draft.entry].variables, draft.parameters, holes, draft)
+    parameters = tuple(step_function(draft)[0]) if draft.resumable else draft.parameters
+    return Recovery(source, verdict, draft.routines[draft.entry].variables, parameters, holes, draft)
 
 
 def _usage(found: Explanation) -> Iterator[tuple[str, Usage]]:
@@ -130,7 +149,7 @@ def _usage(found: Explanation) -> Iterator[tuple[str, Usage]]:
 def _miswritten(found: Explanation, source: str) -> Iterator[int]:
     """The runs that the draft replays, and whose end the source does not come to."""
     log, follower, draft, function = found.faults.log, found.follower, found.draft, loaded(source)
-    whole = np.array([x.run for x in found.courses if x.ending is Ending.WHOLE], np.int64)
+    whole = np.array([x.run for x in found.courses if x.ending is Ending.WHOLE and not draft.resumable], np.int64)
     for run in some(whole, _RUNS_OF_THE_SOURCE).tolist():
         steps, arguments = follower.steps(run), follower.arguments(draft, run)
         own = outcome_of(function, list(arguments.values()), _LINES_FOR_A_STEP * len(steps) + _LINES_FOR_A_RUN)

@@ -52,6 +52,7 @@ class Visit(NamedTuple):
     result: Any = UNSET
 
 
+@lru_cache(maxsize=1 << 12)
 def _text(term: Term | None) -> str:
     if term is None:
         return "hole"
@@ -82,6 +83,10 @@ def _compiled(*lines: str) -> Callable[..., Any]:
 
 def evaluated(term: Term | None) -> Callable[[Variables], Any]:
     return _compiled(f"return ({_text(term)})")
+
+
+def action_of(statements: Sequence[Statement]) -> Callable[[Variables], None]:
+    return _compiled(*_lines(statements))
 
 
 class _Step:

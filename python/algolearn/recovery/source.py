@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import linecache
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import Any
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
 from algolearn.recovery.blocks import blocks_of, pure_routines
 from algolearn.recovery.draft import Draft, Routine
+from algolearn.recovery.machines import is_machine, step_function
 from algolearn.recovery.sequencing import written_by
 from algolearn.recovery.statements import Assign, Raise, Return, Statement, nested, terms_of
 from algolearn.recovery.structure import structure
@@ -22,6 +24,8 @@ FUNCTION = "recovered"
 _IMPORTS = {"heapq": "import heapq", "math": "import math", "deque": "from collections import deque"}
 # The key of the function that only starts the entry, where that calls itself.
 _WRAPPER = ""
+STEP = "step"
+_STEP = f"<{STEP}>"
 
 
 @dataclass(frozen=True)
@@ -39,13 +43,13 @@ def source_of(draft: Draft, usage: Mapping[str, Usage], refusal: str = "") -> st
     return _Module(draft, usage, refusal).text()
 
 
-def loaded(source: str) -> Callable[..., Any]:
+def loaded(source: str, name: str = FUNCTION) -> Callable[..., Any]:
     # The compiler reads a function's source through linecache.
     file = f"<{FUNCTION} {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
     linecache.cache[file] = (len(source), None, source.splitlines(True), file)
     scope: dict[str, Any] = {"__name__": FUNCTION}
     exec(compile(source, file, "exec"), scope)
-    function: Callable[..., Any] = scope[FUNCTION]
+    function: Callable[..., Any] = scope[name]
     return function
 
 
@@ -72,6 +76,9 @@ class _Module:
             for name, routine in self.routines.items()
         }
         self.parameters[self.main] = list(draft.parameters)
+        if is_machine(draft):
+            self.parameters[_STEP] = step_function(draft)[0]
+            self.main = _STEP if draft.resumable else self.main
 
     def _fixed(self, routine: Routine) -> dict[str, Term]:
         """The last parameters, if every call passes them one constant: those are globals."""
@@ -90,6 +97,10 @@ class _Module:
     @cached_property
     def bodies(self) -> dict[str, list[Statement]]:
         draft, pure, bodies = self.draft, pure_routines(self.draft), dict[str, list[Statement]]()
+        if is_machine(draft):
+            bodies[_STEP] = tidy(step_function(draft)[1], self.usage[draft.entry].activity)
+            if draft.resumable:
+                return bodies
         for name, routine in self.routines.items():
             body = structure(blocks_of(routine, self.parameters, pure), "start")
             bodies[name] = [*_assignments(self.fixed[name]), *tidy(body, self.usage[name].activity)]
@@ -97,7 +108,7 @@ class _Module:
             arguments = map(Variable, self.parameters[draft.entry])
             bodies[_WRAPPER] = [Return(op("call", Constant(draft.entry), *arguments))]
         bodies[self.main][:0] = [*_assignments(draft.starting), *_assignments(draft.copied)]
-        return bodies
+        return {name: _without_unread(body) for name, body in bodies.items()}
 
     @cached_property
     def owners(self) -> dict[str, str]:
@@ -114,16 +125,18 @@ class _Module:
 
     def text(self) -> str:
         terms = [term for body in self.bodies.values() for term in terms_of(body)]
-        parts = (x for term in terms for x in subterms(term) if isinstance(x, Operation) and x.function != "call")
-        heads = (syntax(op(x.function, *[Constant(0)] * len(x.operands))) for x in parts)
-        used = {ast.unparse(x.func).partition(".")[0] for x in heads if isinstance(x, ast.Call)}
+        parts = [x for term in terms for x in subterms(term) if isinstance(x, Operation) and x.function != "call"]
+        heads = (x.func for x in map(syntax, parts) if isinstance(x, ast.Call) and not isinstance(x.func, ast.Attribute))
+        used = {ast.unparse(x).partition(".")[0] for x in heads} | {str(x) for x in parts if x.function == "type_name"}
         used |= {"math"} if any(isinstance(x, Constant) and repr(x.value) in ("inf", "-inf", "nan") for term in terms for x in subterms(term)) else set()
         used |= {x.exception for body in self.bodies.values() for x in nested(body) if isinstance(x, Raise)}
         variables = {x.name for term in terms for x in subterms(term) if isinstance(x, Variable)}
         variables |= {x for own in self.parameters.values() for x in own}
         helpers = [name for name in self.bodies if name != self.main]
-        functions = identifiers(helpers, {FUNCTION, "Exception", *used, *variables}) | {self.main: FUNCTION}
-        reserved = {*used, *functions.values()}
+        functions = identifiers(helpers, {FUNCTION, "Exception", *used, *variables})
+        functions |= {_STEP: STEP} if _STEP in helpers else {}
+        functions[self.main] = FUNCTION
+        reserved = {*used, *(x for name, x in functions.items() if name != _STEP)}
         outer = [name for name in (self.main, *helpers) if name not in self.owners]
         definitions = ["\n".join(self._definition(x, functions, reserved, {})) for x in outer]
         imports = "\n".join(line for name, line in _IMPORTS.items() if name in used)
@@ -141,9 +154,9 @@ class _Module:
         # The variables of comprehensions are theirs alone, so all may have the same few names.
         read = {names[x] for term in terms_of(body) if _bound_names([term]) for x in free_variables(term)}
         names |= identifiers(sorted(bound), {*reserved, *read})
-        printer = Printer(names, functions, self.usage[name or self.draft.entry].containers)
+        printer = Printer(names, functions, self.usage.get(name, self.usage[self.draft.entry]).containers)
         yield f"def {functions[name]}({', '.join(names[x] for x in self.parameters[name])}):"
-        if name == self.main and self.refusal:
+        if name in (self.main, _STEP) and self.refusal:
             yield f'    raise NotImplementedError("{self.refusal}")'
         if shared:
             yield f"    nonlocal {', '.join(names[x] for x in shared)}"
@@ -155,6 +168,17 @@ class _Module:
 
 def _assignments(values: Mapping[str, Term]) -> list[Statement]:
     return [Assign(Variable(name), value) for name, value in values.items()]
+
+
+def _without_unread(body: list[Statement]) -> list[Statement]:
+    """Without the constants at its start that nothing reads, such as the log's `inf`."""
+    counts = Counter(x for term in terms_of(body) for x in subterms(term))
+    for k, statement in enumerate(body):
+        if not isinstance(statement, Assign) or not isinstance(statement.value, Constant):
+            break
+        if isinstance(statement.target, Variable) and counts[statement.target] == 1 and type(statement.value.value) is not int:
+            return _without_unread(body[:k] + body[k + 1 :])
+    return body
 
 
 def _bound_names(terms: Any) -> set[str]:

@@ -4,8 +4,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
-from algolearn.recovery.statements import JUMPS, Assign, For, If, Return, Statement, While, mapped, nested
-from algolearn.synthesis.terms.building import NONE, cost, free_variables, negated, op, operands_of, rewritten
+from algolearn.recovery.statements import (
+    JUMPS,
+    Assign,
+    For,
+    If,
+    Return,
+    Statement,
+    While,
+    mapped,
+    nested,
+)
+from algolearn.synthesis.terms.building import (
+    NONE,
+    cost,
+    free_variables,
+    negated,
+    op,
+    operands_of,
+    rewritten,
+)
 
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 

@@ -12,8 +12,9 @@ from algolearn.recovery.sequencing import in_sequence, removed_item
 from algolearn.recovery.statements import Assign, If, Statement, terms_of
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.building import cost, operands_of
+from algolearn.synthesis.terms.building import cost, operands_of, plus
 from algolearn.synthesis.terms.examples import Examples, picked, same
+from algolearn.synthesis.terms.sequences import is_blank
 from algolearn.synthesis.terms.solver import Solver
 from algolearn.traces.log import UNSET
 
@@ -26,9 +27,11 @@ class Change:
 
     after: Sequence[Any]
     changed: Mask
+    # Its values at some rows from all over the function.
+    elsewhere: Sequence[Any] = ()
 
     def take(self, rows: Mask) -> "Change":
-        return Change(picked(self.after, rows), self.changed[rows])
+        return replace(self, after=picked(self.after, rows), changed=self.changed[rows])
 
 
 def find_action(
@@ -68,14 +71,15 @@ def _update(solver: Solver, examples: Examples, name: str, change: Change) -> li
     variable, before = Variable(name), examples.column(name).tolist()
     if isinstance(change.after[0], MUTABLE):
         for other in map(Variable, examples.costs):
-            if examples.fits(other, change.after) and any(x != change.after[0] for x in change.after):
+            if examples.fits(other, change.after) and not is_blank(change.after):
                 return [Assign(variable, other)]
-        # A list that starts empty each time is a new one, and so is a row that takes its turn.
-        if cheap := next((x for x in solver.earlier if examples.offers(x) and examples.fits(x, change.after)), None):
-            return [Assign(variable, solver.term(examples, change.after) or cheap)]
+        if any(examples.offers(x) and examples.fits(x, change.after) for x in solver.earlier):
+            return [Assign(variable, solver.term(examples, change.after))]
         if examples.costs.get(name) == 1 and (edit := find_edit(solver, examples, variable, before, change.after)):
             return edit
-    if (value := solver.term(examples, change.after)) is not None:
+    # A counter may well keep in step with something else, such as the length of a list.
+    counting = [plus(variable, step) for step in (1, -1) if examples.costs.get(name) == 1]
+    if (value := replace(solver, earlier=[*counting, *solver.earlier]).term(examples, change.after)) is not None:
         return [Assign(variable, value)]
     if examples.costs.get(name, 1) > 1:
         return find_edit(solver, examples, variable, before, change.after)
@@ -111,6 +115,10 @@ def _without_aliases(examples: Examples, changes: dict[str, Change]) -> dict[str
         rows = np.flatnonzero(changes[name].changed)
         own = list(zip(examples.column(name)[rows], picked(changes[name].after, rows), strict=True))
         for other in names[k + 1 :]:
+            both = [x for x in zip(changes[name].elsewhere, changes[other].elsewhere, strict=False) if UNSET not in x]
+            # Two tables that start alike and get the same stores for a while are still two.
+            if changes[name].after == changes[other].after and np.mean([x == y for x, y in both] or 1) < 0.7:
+                continue
             pairs = zip(examples.column(other)[rows], picked(changes[other].after, rows), strict=True)
             if all(_within(x, y) or _within(y, x) for x, y in zip(own, pairs, strict=True)):
                 del changes[name]

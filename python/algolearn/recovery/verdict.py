@@ -25,16 +25,21 @@ class Verdict:
     cut_runs: tuple[str, ...] = ()
     wrong_rows: tuple[RowName, ...] = ()
     endless: bool = False
+    # Of a machine, whose runs may be few and long: the logged steps.
+    steps: int = 0
+    # The variables that nothing explains, and that may be read from outside.
+    outside: tuple[str, ...] = ()
     # Anything else that was found out, a sentence each.
     notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         """As comments in Python."""
+        held_out = f"{self.held_out:,} {'stretches of them' if self.steps else 'of them'} held out"
+        size = f"{self.runs:,} logged run(s){f' of {self.steps:,} steps' if self.steps else ''}"
         lines = [
             f"INCOMPLETE: {self.runs:,} logged run(s) leave this program with gaps."
             if self.gaps
-            else f"Verified: this program replays {self.runs:,} logged run(s) step by step, "
-            f"{self.held_out:,} of them held out.",
+            else f"Verified: this program replays {size} step by step, {held_out}.",
             *(f"Gap: {gap}." for gap in self.gaps),
             *(f"{note}." for note in self.notes),
         ]

@@ -21,6 +21,7 @@ from algolearn.recovery.statements import (
     Return,
     Statement,
     While,
+    terms_of,
 )
 from algolearn.synthesis.terms.building import NONE, op, operands_of, rewritten
 
@@ -117,6 +118,9 @@ class Printer:
         return ", ".join(map(self.term, parts)) if len(parts) > 1 else self.term(term)
 
     def term(self, term: Term | None) -> str:
+        if isinstance(term, Operation) and term.function in ("and", "or"):
+            parts = ((self.term(x), operands_of(x, "and", "or", "choose")) for x in term.operands)
+            return f" {term.function} ".join(f"({x})" if loose else x for x, loose in parts)
         return UNEXPLAINED if term is None else str(rewritten(term, self._named))
 
     def _named(self, term: Term) -> Term:
@@ -140,7 +144,16 @@ def _exception(name: str) -> str:
     return name if isinstance(kind, type) and issubclass(kind, Exception) else f"Exception({name!r})"
 
 
-def shown(term: Term) -> str:
-    """For a message."""
-    names = [x.name for x in subterms(term) if isinstance(x, Variable)]
-    return f"`{Printer(identifiers(names), {}).term(term)}`"
+def _printer(terms: Iterable[Term]) -> Printer:
+    parts = (x for term in terms for x in subterms(term))
+    return Printer(identifiers(x.name for x in parts if isinstance(x, Variable)), {})
+
+
+def shown(term: Term | None, quote: str = "`") -> str:
+    """For a message or a drawing."""
+    return quote + _printer([term] if term else []).term(term) + quote
+
+
+def shown_statements(statements: Sequence[Statement], quote: str = "`") -> str:
+    lines = _printer(terms_of(statements)).body(statements)
+    return quote + "; ".join(x.strip() for x in lines).replace(":;", ":") + quote if statements else ""

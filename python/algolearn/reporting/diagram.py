@@ -34,6 +34,13 @@ _MERMAID_SHAPES = {
 }
 
 
+def format_of(path: PathLike) -> str:
+    suffixes = {suffix: name for name, own in FORMATS.items() for suffix in own}
+    if not (format := suffixes.get(Path(path).suffix.lower())):
+        raise InputError(f"the suffix of {path} names no format; use {', '.join(suffixes)}")
+    return format
+
+
 @dataclass(frozen=True)
 class Shape:
     """A state. Shapes with the same `frame` are drawn together under that title."""
@@ -142,10 +149,7 @@ class Diagram:
 
     def save(self, path: PathLike, format: str | None = None) -> None:
         """Write a file, by default in the format that its suffix names."""
-        suffixes = {suffix: name for name, own in FORMATS.items() for suffix in own}
-        if not (format := format or suffixes.get(Path(path).suffix.lower())):
-            raise InputError(f"the suffix of {path} names no format; use {', '.join(suffixes)}")
-        write_atomically(path, self.text(format))
+        write_atomically(path, self.text(format or format_of(path)))
 
     def __repr__(self) -> str:
         return f"<Diagram of {self.title}: {len(self.shapes)} nodes, {len(self.arrows)} edges>"

@@ -2,8 +2,9 @@
 
 import inspect
 import sys
+from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from functools import partial
 from types import CodeType, FrameType
 from typing import Any
 
@@ -14,10 +15,12 @@ from algolearn.limits import MAX_LOG_BYTES, MAX_LOG_STEPS, MAX_RECORDED_STEPS, R
 from algolearn.sampling.memory import Changes, Memory
 from algolearn.sampling.statements import Outline, is_anonymous, is_library, outline_of
 from algolearn.traces.log import Log
-from algolearn.traces.snapshots import UNSET, NotPlain
+from algolearn.traces.snapshots import AS_GIVEN, NOT_PLAIN, UNSET, NotPlain
 from algolearn.traces.steps import check_log, distinct_names, filled, numbered, objects
 
 Tracer = Callable[[FrameType, str, Any], Any]
+
+_CONTAINERS = (list, dict, set, deque)
 
 
 class _Cut(BaseException):
@@ -130,7 +133,7 @@ class Recorder:
         seen: dict[str, Any] = {}
         seen_globals = dict.fromkeys(outline.global_names, UNSET)
         within: frozenset[str] = frozenset()
-        exception = "Exception"
+        exception, outermost, given = "Exception", not self._stack, dict[str, Any]()
 
         def trace(frame: FrameType, event: str, argument: Any) -> None:
             nonlocal within, exception
@@ -159,6 +162,8 @@ class Recorder:
                 for name, last in seen_globals.items():
                     if (value := frame.f_globals.get(name, UNSET)) is not last:
                         seen_globals[name] = note(step, name, value)
+            if outermost and (not given or event == "return"):
+                _watch_arguments(given, frame, event, argument, partial(note, step))
             if event == "return":
                 self._leave(argument, None if frame.f_lasti in outline.endings else exception)
 
@@ -180,8 +185,10 @@ class Recorder:
         if exception:
             self._raised[len(self._steps) - 1] = exception
         else:
-            with suppress(NotPlain):
+            try:
                 self._returned[len(self._steps) - 1] = self._snapshots.take(value)
+            except NotPlain:
+                self._returned[len(self._steps) - 1] = NOT_PLAIN
 
     def log(self, domains: tuple[str, ...] | None) -> Log:
         count = len(self._steps)
@@ -209,3 +216,21 @@ class Recorder:
             cut=np.array(self._cut),
             source_row=np.arange(count),
         )
+
+
+def _watch_arguments(
+    given: dict[str, Any], frame: FrameType, event: str, result: Any, note: Callable[[str, Any], Any]
+) -> None:
+    """Keeps the containers that a run was given, and at its end notes what the caller is left with.
+
+    That goes without saying if the function returns nothing and the name still has that container,
+    or if no change to it could be mistaken for the function's making a new one.
+    """
+    scope = frame.f_locals
+    if not given:
+        names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
+        given.update({x: (scope[x], repr(scope[x])) for x in names if type(scope.get(x)) in _CONTAINERS})
+        given[""] = None
+    for name, (value, first) in ((x, own) for x, own in given.items() if own and event == "return"):
+        if repr(scope.get(name)) != repr(value) or (result is not None and repr(value) != first):
+            note(name + AS_GIVEN, value)

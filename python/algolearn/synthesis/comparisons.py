@@ -44,6 +44,7 @@ class Comparisons:
 
     # A side that fails counts as 0, so each has a value on every row.
     undefined: Bits | None = None
+    costs: Values | None = None
 
     def __init__(self, pairs: Pairs, features: Features) -> None:
         self.pairs, self._every = pairs, pack(np.ones(len(features), bool))

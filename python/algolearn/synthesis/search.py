@@ -37,6 +37,8 @@ class Atoms(Protocol):
     bits: Bits
     undefined: Bits | None
     doubts: Values
+    # Where atoms differ in length, a short one is worth trying before a longer that covers more.
+    costs: Values | None
 
     def complement(self, number: int) -> int: ...
 
@@ -125,6 +127,9 @@ class _Search:
         numbers = tuple(map(self._atoms.complement, numbers)) if flipped else numbers
         return Joined(not flipped, *numbers) if len(numbers) > 1 else numbers[0]
 
+    def _costs(self, numbers: Indices) -> Values:
+        return np.ones(len(numbers)) if self._atoms.costs is None else self._atoms.costs[numbers]
+
     def _defined(self, numbers: Indices, rows: Bits) -> Mask:
         """Which of these atoms have a value on all those rows."""
         if self._atoms.undefined is None:
@@ -146,7 +151,7 @@ class _Search:
         bits, beam, total = self._bits, _BEAM.get(size, _NARROW_BEAM), count(cover)
         pure = self._avoiding(avoid)
         pure = pure[self._defined(pure, cover)]
-        for number in pure[_widest(bits[pure] & cover, total, beam)].tolist():
+        for number in pure[_widest(bits[pure] & cover, total, beam, self._costs(pure))].tolist():
             yield (number,), bits[number]
         if size < 4:
             return
@@ -154,23 +159,27 @@ class _Search:
         usable = np.setdiff1d(np.flatnonzero(gains * (size // 2) >= total), pure)
         usable = usable[self._defined(usable, cover | avoid)]
         purity = gains[usable] / total - count(bits[usable] & avoid) / count(avoid)
+        purity -= self._costs(usable) / 10
         usable = np.sort(usable[np.argsort(-purity, kind="stable")[:_PAIRED]])
         first, second = (usable[i] for i in np.triu_indices(len(usable), 1))
         for word in np.flatnonzero(avoid):
             clear = (bits[first, word] & bits[second, word] & avoid[word]) == 0
             first, second = first[clear], second[clear]
         both = bits[first] & bits[second]
-        for k in _widest(both & cover, total, beam):
+        for k in _widest(both & cover, total, beam, self._costs(first) + self._costs(second)):
             yield (int(first[k]), int(second[k])), both[k]
 
 
-def _widest(covered: Bits, total: Indices, beam: int) -> list[int]:
-    """The positions of the largest sets, leaving out one that lies within another."""
+def _widest(covered: Bits, total: Indices, beam: int, costs: Values) -> list[int]:
+    """The positions of the sets that are largest for their cost.
+
+    One that lies within another is left out, unless it costs less.
+    """
     sizes = count(covered)
-    left = np.argsort(-sizes, kind="stable")
-    left = left[(sizes[left] > 0) & (sizes[left] < total)]
+    left = np.flatnonzero((sizes > 0) & (sizes < total))
+    left = left[np.argsort(-sizes[left] / costs[left] ** 2, kind="stable")]
     chosen: list[int] = []
     while len(left) and len(chosen) < beam:
-        chosen.append(left[0])
-        left = left[(covered[left] & ~covered[left[0]]).any(axis=1)]
+        chosen.append(best := left[0])
+        left = left[(covered[left] & ~covered[best]).any(axis=1) | (costs[left] < costs[best])]
     return chosen

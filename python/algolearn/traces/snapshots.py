@@ -5,6 +5,7 @@ otherwise holds those parts of it that are. "The same" is exact: 1, 1.0 and True
 """
 
 import marshal
+import queue
 from collections import deque
 from enum import Enum
 from itertools import chain, repeat
@@ -35,6 +36,13 @@ _REMEMBERED, _LONGEST_RANGE = 512, 10_000
 _WHOLE: Final = frozenset({int, bool})
 _SEQUENCES: Final = frozenset({list, tuple, deque})
 _PLAIN_BASES: Final = (int, float, list, tuple, deque, set, frozenset, dict)
+
+
+# A run's last step holds what became of an argument under its name with this after it, where the
+# variable does not show that.
+AS_GIVEN: Final = " as given"
+# What a log has for a result that is not plain data.
+NOT_PLAIN: Final = "<an object that no log holds>"
 
 
 class NotPlain(Exception):
@@ -153,12 +161,14 @@ def _no_nan(items: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """The plain data that a NumPy value or an instance of a subclass stands for."""
+    """The plain data that a NumPy value, a queue or an instance of a subclass stands for."""
     kind = type(value)
     if issubclass(kind, np.ndarray | np.generic) and value.dtype.kind in "biufUO":
         return (value.astype(float) if value.dtype.kind == "f" else value).tolist()
     if kind is range and not value[_LONGEST_RANGE:]:
         return list(value)
+    if issubclass(kind, queue.Queue):
+        return value.queue
     if issubclass(kind, str):
         return str.__str__(value)
     for base in _PLAIN_BASES:

@@ -5,7 +5,7 @@ a few more levels get cells alone: `d[i - 1][j - 1]` is long, but far likelier t
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -37,9 +37,12 @@ class Terms:
     ids: Indices
     costs: Indices
     values: Floats
-    # Which of them are a constant, and which a variable or a cell.
+    # What each would cost beyond that, if no part of it were known already.
+    discounts: Indices
+    # Which of them are a constant, which a variable or a cell, and which a truth value.
     constant: Mask
     plain: Mask
+    truth: Mask
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -54,11 +57,12 @@ class Terms:
 
 @dataclass(frozen=True)
 class Level:
-    """The terms of one cost. One that is a number on some rows only is among both kinds."""
+    """The terms of one cost. One that is a number on some rows only is among two kinds."""
 
     cost: int
     numbers: Terms
     objects: Terms
+    truths: Terms
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ class _Product:
     values: Floats
     operands: tuple[Indices, ...]
     plain: bool = False
+    truth: Mask | bool = False
 
 
 class Bank:
@@ -92,6 +97,7 @@ class Bank:
         self._sources: list[Callable[[int], Term]] = []
         self._seen = np.zeros(0, np.uint64)
         self._weights = np.random.default_rng(0).integers(2**63, size=self.rows, dtype=np.uint64)
+        self._discounts = np.zeros(size, np.int64)
         self._index_terms: dict[int, Terms] = {}
 
     def term(self, number: Any) -> Term:
@@ -119,13 +125,14 @@ class Bank:
         products = self._steps_from_cells(level) if full else self._operations(level)
         terms = Terms.joined([*parts, *map(partial(self._kept, level), products)])
         terms = terms[self._new(terms.values)]
+        terms, truths = terms[~terms.truth], terms[terms.truth]
         coded = is_object(terms.values)
         mixed = coded.any(axis=1)
         if not mixed.any():
-            return Level(level, terms, terms[:0])
+            return Level(level, terms, terms[:0], truths)
         numeric = terms[(~coded & ~np.isnan(terms.values)).sum(axis=1) >= self._least]
         numeric.values[:] = numbers_only(numeric.values)
-        return Level(level, numeric, terms[mixed])
+        return Level(level, numeric, terms[mixed], truths)
 
     def _new(self, values: Floats) -> Indices:
         bits = np.where(np.isnan(values), math.nan, values + 0.0).view(np.uint64)
@@ -135,19 +142,23 @@ class Bank:
         self._seen = np.concatenate([self._seen, hashes[unseen]])
         return np.sort(first[unseen])
 
-    def _registered(self, level: int, values: Floats, source: Callable[[int], Term]) -> Terms:
+    def _registered(self, level: int, values: Floats, discounts: Any, source: Callable[[int], Term]) -> Terms:
         ids = np.arange(self._starts[-1], self._starts[-1] + len(values))
         self._sources.append(source)
         self._starts.append(self._starts[-1] + len(values))
-        flags = np.zeros((2, len(ids)), bool)
-        return Terms(ids, np.full(len(ids), level), values, *flags)
+        if self._starts[-1] > len(self._discounts):
+            self._discounts = np.resize(self._discounts, 2 * self._starts[-1])
+        self._discounts[ids] = discounts
+        flags = np.zeros((3, len(ids)), bool)
+        return Terms(ids, np.full(len(ids), level), values, self._discounts[ids], *flags)
 
     def _leaves_of(self, level: int) -> Terms:
         own = [term for term, price in self._leaves.items() if price == level]
         self.budget.spend(_WORK_FOR_A_PRODUCT * (len(own) + 8))
-        encoded = [self.encoding.encode(self._examples.values(term)) for term in own]
-        values = np.array(encoded, np.float64).reshape(len(own), self.rows)
-        terms = self._registered(level, values, own.__getitem__)
+        held = list(map(self._examples.values, own))
+        values = np.array(list(map(self.encoding.encode, held)), np.float64).reshape(len(own), self.rows)
+        terms = self._registered(level, values, [max(cost(x) - level, 0) for x in own], own.__getitem__)
+        terms.truth[:] = list(map(_holds_truths, held))
         terms.constant[:] = [isinstance(term, Constant) for term in own]
         terms.plain[:] = [isinstance(x, Variable) or bool(operands_of(x, "load_cell")) for x in own]
         return terms[self._defined(values)]
@@ -160,22 +171,25 @@ class Bank:
         self.budget.spend(_WORK_FOR_A_VALUE * product.values.size + _WORK_FOR_A_PRODUCT)
         kept = np.flatnonzero(self._defined(product.values))
         build, operands = product.build, [ids[kept] for ids in product.operands]
+        discounts = sum(self._discounts[ids] for ids in operands)
         terms = self._registered(
-            level, product.values[kept], lambda k: build(*(self.term(ids[k]) for ids in operands))
+            level, product.values[kept], discounts, lambda k: build(*(self.term(ids[k]) for ids in operands))
         )
         terms.plain[:] = product.plain
+        terms.truth[:] = np.broadcast_to(product.truth, len(product.values))[kept]
         return terms
 
     def _below(self, level: int) -> Level | None:
         return self._levels[level - 1] if level >= 1 else None
 
     def _indices(self, level: int) -> Terms:
-        """The terms of a level that may be positions. A negative one must be so on every row."""
+        """The terms of a level that may be positions. Only a short one may count from the end."""
         if level not in self._index_terms:
             terms = self._levels[level - 1].numbers
             values, longest = terms.values, self.encoding.lengths(self._levels[0].objects.values)
             limit = max(longest.max(initial=0), *map(_length, self.encoding.objects))
-            backward = (values < 0).all(axis=1) & (level <= 3)
+            backward = (values < 0).all(axis=1) | terms.plain | (level <= 2 and self._least == self.rows)
+            backward &= level <= 3
             sound = (values == np.floor(values)) & (values < limit)
             sound &= (values >= 0) | (backward[:, None] & (values >= -limit))
             terms = terms[kept := sound.sum(axis=1) >= self._least]
@@ -216,7 +230,8 @@ class Bank:
             own = slice(start, start + step)
             values = apply(left.values[own, None], right.values[None]).reshape(-1, self.rows)
             operands = np.repeat(left.ids[own], len(right)), np.tile(right.ids, len(left.ids[own]))
-            yield _Product(build, values, operands, plain)
+            truth = plain and (self.encoding.measure(_holds_truths, left.values[own]) == 1).any(axis=1)
+            yield _Product(build, values, operands, plain, np.repeat(truth, len(right)) if plain else False)
 
     def _steps_from_cells(self, level: int) -> Iterator[_Product]:
         below = self._levels[level - 2].numbers
@@ -247,6 +262,12 @@ class Bank:
         yield from self._pairs(build, binary.apply, left[~left.constant], right)
         if left.constant.any() and (left_level != right_level or not binary.commutative):
             yield from self._pairs(build, binary.apply, left[left.constant], right[~right.constant])
+
+
+def _holds_truths(items: Iterable[Any]) -> bool:
+    """Python would add and order truth values as numbers, but programs seldom do."""
+    kinds = set(map(type, items))
+    return bool in kinds and not kinds & {int, float}
 
 
 def _length(value: Any) -> int:

@@ -16,6 +16,7 @@ OPPOSITES |= {opposite: own for own, opposite in OPPOSITES.items()}
 
 # What an operation adds to the cost of its operands, if not 2. A variable costs 1.
 _COSTS = {"load_cell": 0, "make_tuple": 0, "make_list": 0, "not": 0, "for": 0, "keyword": 0}
+_COSTS |= {"type_name": 0, "isinstance": 0}
 _COSTS |= dict.fromkeys(("add", "subtract", "length", "and", "or", "range", "ord"), 1)
 _COSTS |= dict.fromkeys(OPPOSITES, 0)
 # These are so common that the constant comes free.

@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.ir.expressions import Term, Variable, subterms
-from algolearn.synthesis.terms.building import cell, free_variables, fresh, op, operands_of, replaced
+from algolearn.synthesis.terms.building import (
+    cell,
+    free_variables,
+    fresh,
+    op,
+    operands_of,
+    replaced,
+)
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.traces.columns import Indices
 

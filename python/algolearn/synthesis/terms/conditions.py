@@ -33,11 +33,13 @@ from algolearn.synthesis.terms.examples import Examples, some
 from algolearn.synthesis.terms.numbers import splits
 from algolearn.traces.columns import Indices
 
-_ROWS, _MORE_ROWS, _ROUNDS = 48, 12, 20
+_ROWS, _MORE_ROWS, _ROUNDS = 64, 32, 16
 _CELLS_AT_ONCE = 1 << 18
 # Of atoms that cost the same, an order is likelier than an equality, and `<` than `<=`.
 _RELATION_DOUBTS = {"<": 0.0, ">": 0.0, "==": 0.1}
 _THRESHOLD_COST = 4
+# A formula that costs more than this may be beaten by a chain of many short atoms.
+_LONG, _LONGEST_CHAIN = 11, 8
 
 
 class Table:
@@ -51,7 +53,10 @@ class Table:
         numbers = Terms.joined([level.numbers for level in levels])
         objects = Terms.joined([level.objects for level in levels])
         numbers = numbers[np.argsort(_ranks(numbers), kind="stable")]
-        self._tests(numbers[: pairs // 4], objects[: pairs // 50])
+        truths = Terms.joined([level.truths for level in levels])[: pairs // 10]
+        self._tests(Terms.joined([truths, numbers[: pairs // 4]]), objects[: pairs // 50])
+        if len(truths):
+            self._compare(truths[:40], truths[:40], ["=="])
         self._comparisons(numbers, pairs)
         self._on_objects(numbers[: pairs // 20], objects[: pairs // 50])
         self._thresholds(numbers[: pairs // 50], wanted)
@@ -69,6 +74,7 @@ class Table:
         self.bits: Bits = np.stack([holds[self._kept], fails[self._kept]], 1).reshape(-1, len(self._every))
         self.undefined: Bits | None = np.repeat(self._every & ~defined[self._kept], 2, axis=0)
         self.doubts: Values = np.repeat(doubts[self._kept], 2)
+        self.costs: Values | None = self.doubts
 
     def complement(self, number: int) -> int:
         return number ^ 1
@@ -90,10 +96,10 @@ class Table:
         """A truth value stands alone, and so does a container, for whether it has items."""
         term, values = self._bank.term, numbers.values
         flags = numbers[numbers.plain & ((values == 0) | (values == 1) | np.isnan(values)).all(axis=1)]
-        self._add(pack(flags.values == 1), _defined(flags.values), flags.costs + 0.5, lambda k: term(flags.ids[k]))
-        self._add(pack(values != 0), _defined(values), numbers.costs + 1.1, lambda k: op("!=", term(numbers.ids[k]), ZERO))
+        self._add(pack(flags.values == 1), _defined(flags.values), _prices(flags) + 0.5, lambda k: term(flags.ids[k]))
+        self._add(pack(values != 0), _defined(values), _prices(numbers) + 1.1, lambda k: op("!=", term(numbers.ids[k]), ZERO))
         sizes = self._bank.encoding.measure(len, objects.values)
-        self._add(pack(sizes > 0), _defined(sizes), objects.costs + 0.9, lambda k: term(objects.ids[k]))
+        self._add(pack(sizes > 0), _defined(sizes), _prices(objects) + 0.9, lambda k: term(objects.ids[k]))
 
     def _comparisons(self, numbers: Terms, pairs: int) -> None:
         ranks = _ranks(numbers)
@@ -109,7 +115,8 @@ class Table:
         self._bank.budget.spend(len(left) * len(right) * (self._bank.rows * 3 + 60) + 100_000)
         width, step = len(self._every), max(_CELLS_AT_ONCE // right.values.size, 1)
         defined = (_defined(left.values)[:, None] & _defined(right.values)).reshape(-1, width)
-        costs = np.add.outer(left.costs, right.costs).ravel()
+        # `i >= 0` reads better than `i > -1`.
+        costs = np.add.outer(*(_prices(x) + 0.05 * x.constant * (x.values[:, 0] != 0) for x in (left, right))).ravel()
         for relation in relations:
             test = {"<": np.less, ">": np.greater, "==": np.equal}[relation]
             chunks = (left.values[start : start + step, None] for start in range(0, len(left), step))
@@ -139,7 +146,7 @@ class Table:
             def member(k: int, container: int = number) -> Term:
                 return op("is_member", term(items.ids[k]), term(container))
 
-            self._add(pack(inside == 1), _defined(inside), items.costs + price + 1, member)
+            self._add(pack(inside == 1), _defined(inside), _prices(items) + price + 1, member)
             own, others = encoding.decode(codes), cheap[:k]
             equal = [[x == y for x, y in zip(own, encoding.decode(row), strict=True)] for row in others.values]
 
@@ -154,7 +161,7 @@ class Table:
         """Comparisons with a constant beyond which, or at which, only one kind of row lies."""
         numbers = numbers[~numbers.constant]
         self._bank.budget.spend(60 * numbers.values.size)
-        for side in (wanted, ~wanted):
+        for side in filter(np.any, (wanted, ~wanted)):
             for sign, relation in ((1, ">"), (-1, "<")):
                 values = sign * numbers.values
                 limit = np.fmax.reduce(values[:, side], axis=1, initial=-math.inf)
@@ -167,7 +174,7 @@ class Table:
                     return op(own, self._bank.term(numbers.ids[k]), Constant(sign * value))
 
                 defined = _defined(values) * (np.isfinite(limit) & np.isfinite(nearest))[:, None]
-                self._add(pack(beyond), defined, numbers.costs + _THRESHOLD_COST, build)
+                self._add(pack(beyond), defined, _prices(numbers) + _THRESHOLD_COST, build)
             middle = np.sort(numbers.values[:, side], axis=1)[:, side.sum() // 2]
             whole = np.isfinite(middle) & (middle == np.floor(middle))
 
@@ -175,11 +182,16 @@ class Table:
                 return op("==", self._bank.term(numbers.ids[k]), Constant(int(middle[k])))
 
             defined = _defined(numbers.values) * whole[:, None]
-            self._add(pack(numbers.values == middle[:, None]), defined, numbers.costs + _THRESHOLD_COST - 0.5, equals)
+            self._add(pack(numbers.values == middle[:, None]), defined, _prices(numbers) + _THRESHOLD_COST - 0.5, equals)
 
 
 def _is_label(value: object) -> bool:
     return value is None or isinstance(value, str | tuple)
+
+
+def _prices(terms: Terms) -> Values:
+    """A term that the program uses elsewhere is likelier, but not as likely as a short one."""
+    return terms.costs + terms.discounts / 2
 
 
 def _ranks(terms: Terms) -> Indices:
@@ -233,6 +245,31 @@ def _cheapened(table: Table, shape: Shape, wanted: Mask) -> Shape:
     return shape
 
 
+def _chain(table: Table, wanted: Mask, conjunction: bool) -> Shape | None:
+    """Any number of atoms, all joined one way, as for a place within a grid: by greedy cover."""
+    assert table.undefined is not None
+    left, others = (pack(x) for x in ((~wanted, wanted) if conjunction else (wanted, ~wanted)))
+    pure = np.flatnonzero(~((table.bits | table.undefined) & others).any(axis=1))
+    chosen: list[int] = []
+    while left.any():
+        usable = pure[~(table.undefined[pure] & left).any(axis=1)]
+        gains = count(table.bits[usable] & left)
+        if len(chosen) == _LONGEST_CHAIN or not gains.any():
+            return None
+        chosen.append(int(usable[np.argmax(gains / (table.doubts[usable] + 1) ** 2)]))
+        left = left & ~table.bits[chosen[-1]]
+
+    def shape_of(numbers: list[int]) -> Shape:
+        first = numbers[0] ^ conjunction
+        return Joined(conjunction, first, shape_of(numbers[1:])) if numbers[1:] else first
+
+    for number in sorted(chosen, key=lambda x: -table.doubts[x]):
+        if rest := [x for x in chosen if x != number]:
+            true, false = _outcome(table, shape_of(rest), -1, np.zeros(0, np.int64))
+            chosen = rest if (true == pack(wanted)).all() and (false == pack(~wanted)).all() else chosen
+    return _cheapened(table, shape_of(chosen), wanted) if len(chosen) > 2 else None
+
+
 def _cheapest(examples: Examples, wanted: Mask, known: Sequence[Term], effort: Effort, budget: Budget) -> Term | None:
     """On these few rows. A larger table, or a longer formula, is tried while it may be cheaper."""
     best, least = None, math.inf
@@ -246,10 +283,15 @@ def _cheapest(examples: Examples, wanted: Mask, known: Sequence[Term], effort: E
             bank = Bank(examples, known, max(pairs // 8, 300), budget, partial=True)
             tables[pairs] = Table(bank, pairs, wanted)
         table = tables[pairs]
-        budget.spend((len(table.bits) * 15 + 20_000) * min(size**3, 120))
+        budget.spend((len(table.bits) * 15 + 20_000) * min(size**3, 120) // 2)
         for shape in fitting_shapes(table, wanted, ~wanted, size)[: 3 if size > 1 else 1]:
             shape = _cheapened(table, shape, wanted)
             if (price := table.doubts[list(numbers_of(shape))].sum() + size - 1) < least:
+                best, least = table.written(shape), price
+    for table in tables.values() if least > _LONG else ():
+        budget.spend(300 * len(table.bits))
+        for shape in filter(None, (_chain(table, wanted, x) for x in (True, False))):
+            if (price := table.doubts[list(own := numbers_of(shape))].sum() + len(own) - 1) < least:
                 best, least = table.written(shape), price
     if effort.thorough and least > 8:
         bank = Bank(examples, known, effort.terms // 2, budget)
@@ -309,15 +351,15 @@ def _guards_first(test: Term, examples: Examples, wanted: Mask) -> Term:
     def ordered(part: Term) -> Term:
         if parts := operands_of(part, "and", "or"):
             assert isinstance(part, Operation)
-            return op(part.function, *sorted(parts, key=_reads_cells))
+            return op(part.function, *sorted(parts, key=_cells_read))
         return part
 
     truths, defined = examples.truths(other := rewritten(test, ordered))
     return other if defined.all() and (truths == wanted).all() else test
 
 
-def _reads_cells(term: Term) -> bool:
-    return any(operands_of(part, "load_cell") for part in subterms(term))
+def _cells_read(term: Term) -> int:
+    return sum(bool(operands_of(part, "load_cell")) for part in subterms(term))
 
 
 def widest_condition(

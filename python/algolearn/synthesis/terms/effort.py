@@ -44,7 +44,7 @@ class Effort:
     thorough: bool = False
 
 
-QUICK = Effort(4_000, 100_000, ((1_500, 4), (25_000, 2)), 0.6 * SECOND)
+QUICK = Effort(4_000, 100_000, ((1_500, 4), (25_000, 3)), 0.6 * SECOND)
 NORMAL = Effort(50_000, 2_000_000, ((3_000, 6), (30_000, 5), (200_000, 2)), 4 * SECOND, True)
 DEEP = Effort(400_000, 20_000_000, ((10_000, 7), (120_000, 5), (600_000, 3)), 8 * SECOND, True)
 # For a first look at a few rows.

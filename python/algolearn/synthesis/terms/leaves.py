@@ -9,6 +9,7 @@ from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.synthesis.terms.building import CONTAINERS, ZERO, cost, op
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.operations import CONSTANTS
+from algolearn.traces.snapshots import UNSET
 
 # What a term costs once the program is known to use it.
 KNOWN_COST = 2
@@ -48,7 +49,7 @@ def _is_label(value: Any) -> bool:
 
 
 def _searches(held: dict[Variable, list[Any]]) -> Iterator[Term]:
-    """Methods that look for a value, and the pairs that a table has as keys."""
+    """Methods that look for a value, tests of a type, and the pairs that a table has as keys."""
     kinds = {variable: set(map(type, values)) for variable, values in held.items()}
     items: list[Term] = [x for x, own in kinds.items() if own <= {int, float, str, tuple}]
     integers = [x for x, own in kinds.items() if own == {int}]
@@ -62,6 +63,9 @@ def _searches(held: dict[Variable, list[Any]]) -> Iterator[Term]:
                 yield from (op(method, variable, item) for method in (".index", ".count"))
         if own & {dict, set}:
             has_pairs |= any(type(x) is tuple for value in held[variable] for x in _items(value))
+    for variable, own in kinds.items():
+        if len(own := own - {type(None), type(UNSET)}) > 1 and not own <= {int, float}:
+            yield from (op("isinstance", variable, op("type_name", Constant(x.__name__))) for x in (list, tuple, str, bool) if x in own)
     yield from (op("length", op("str", x)) for x in integers)
     if has_pairs:
         yield from (op("make_tuple", *x) for x in islice(permutations(integers, 2), _MOST_KEYS))

@@ -98,7 +98,7 @@ def proposals(bank: Bank, target: Target, effort: Effort) -> Iterator[list[Term]
     if not effort.thorough:
         return
     with np.errstate(all="ignore"):
-        found = [*_within_one_operation(bank, terms, target, effort), *sums.wide(effort is DEEP)]
+        found = [*_within_one_operation(bank, terms, target, effort), *sums.wide(effort.terms >= DEEP.terms)]
         found += linear_combination(bank, terms, target.values, target.exact)
     yield sorted(dict.fromkeys(found), key=cost)[: 2 * _TRIES]
 
@@ -247,7 +247,7 @@ def _within_one_operation(bank: Bank, terms: Terms, target: Target, effort: Effo
                 yield op(function, inner, bank.term(number))
     yield from (op("math.sqrt", x) for x in Sums(bank, terms, wanted**2, target.exact).pairs())
     # A sum that is rounded down or reduced is found among all sums of two cheap terms.
-    cheap = terms[: 300 if effort is DEEP else 120]
+    cheap = terms[: 300 if effort.terms >= DEEP.terms else 120]
     divisors = terms[(terms.costs <= 2) & (terms.values > 0).all(axis=1)][: _MOST_PEELED // 4]
     for binary in (x for x in BINARY if x.function in ("divide", "modulo")):
         for number, values in zip(divisors.ids, divisors.values, strict=True):

@@ -9,6 +9,8 @@ from algolearn.synthesis.terms.building import ONE, ZERO, op
 from algolearn.synthesis.terms.effort import Search
 from algolearn.synthesis.terms.examples import Between, Examples, between, picked
 
+_FURTHEST = 2**63
+
 
 def evenly_spaced(sequences: Sequence[Sequence[Any]]) -> bool:
     def even(items: Sequence[Any]) -> bool:
@@ -39,9 +41,12 @@ def find_range(
             return None
         sign = 1 if stride > 0 else -1
         near = items[-1] + sign if items else -sign * math.inf
-        far = first + stride * len(items) if ended else sign * math.inf
+        far = first + stride * len(items) if ended else sign * _FURTHEST
         wanted.append(between(min(near, far), max(near, far)))
-    if (stop := _stop(search, examples, wanted, isinstance(step, Constant))) is None:
+    # Where no pass ran to its end, a length is a better guess than a constant.
+    sizes = [] if any(whole) else [op("length", x) for x, _ in search.containers(examples)]
+    stop = next((x for x in sizes if examples.fits(x, wanted)), None)
+    if (stop := stop or _stop(search, examples, wanted, isinstance(step, Constant))) is None:
         return None
     if step != ONE:
         return op("range", start, stop, step)

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
-from algolearn.synthesis.terms.building import free_variables, op, replaced, rewritten
+from algolearn.synthesis.terms.building import free_variables, op, operands_of, replaced, rewritten
 
 _MOST_BITS, _MOST_ITEMS = 1 << 14, 1 << 20
 
@@ -64,6 +64,9 @@ _GUARDED: dict[str, Callable[..., Any]] = {
     "shift_left": _shift_left,
     "range": _range,
 }
+_CHANGING = (".pop", ".popleft", ".append", ".appendleft", ".extend", ".insert", ".remove", ".add")
+_CHANGING += (".discard", ".reverse", ".rotate", ".sort", ".update", ".difference_update")
+_CHANGING += (".intersection_update", *(f"heapq.heap{x}" for x in ("push", "pop", "ify", "replace")))
 # What terms can name, beside Python's built-in functions.
 MODULES = {"math": math, "heapq": heapq}
 _SCOPE = {**MODULES, "deque": deque, "Failed": Failed} | {f"_{x}": f for x, f in _GUARDED.items()}
@@ -95,7 +98,12 @@ def define(parameters: Sequence[str], lines: Sequence[str]) -> Callable[..., Any
 
 @lru_cache(maxsize=1 << 12)
 def function_of(term: Term) -> Callable[..., Any]:
-    """A function of the term's free variables. It returns `Failed` where the term raises."""
+    """A function of the term's free variables. It returns `Failed` where the term raises.
+
+    It is run on a log's own values, so a term that would change one has no value.
+    """
+    if any(operands_of(part, *_CHANGING) for part in subterms(term)):
+        return lambda *_: Failed(TypeError())
     names = {name: f"v{k}" for k, name in enumerate(free_variables(term))}
     text = ast.unparse(syntax(guarded(term, lambda name: Variable(names[name]))))
     body = ["try:", f"    return ({text})", "except Exception as error:", "    return Failed(error)"]

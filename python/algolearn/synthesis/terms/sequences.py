@@ -44,6 +44,14 @@ def sequence_proposals(search: Search, examples: Examples, wanted: Sequence[Any]
         yield from _converted(term, kind)
 
 
+def is_blank(containers: Sequence[Any]) -> bool:
+    """Whether they hold one value throughout. Such a one is made anew, not taken from another."""
+    items = list(containers)
+    while items and all(isinstance(x, CONTAINERS) for x in items):
+        items = [y for x in items[:_MOST_ITEMS] for y in x]
+    return not items or items.count(items[0]) == len(items)
+
+
 def _items(value: Any) -> list[Any]:
     if isinstance(value, set | frozenset):
         try:
@@ -94,6 +102,8 @@ class _Templates:
         self.lengths = list(map(len, wanted))
 
     def proposals(self) -> Iterator[Term]:
+        if is_blank(self.wanted):
+            yield from self._mapped()
         yield from self._rearranged()
         yield from self._ranges_and_displays()
         yield from self._slices()

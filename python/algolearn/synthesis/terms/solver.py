@@ -6,9 +6,10 @@ it does, and the proposals start again.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -28,29 +29,23 @@ from algolearn.synthesis.terms.building import (
     operands_of,
 )
 from algolearn.synthesis.terms.conditions import find_condition
-from algolearn.synthesis.terms.effort import QUICK, Budget, Effort, OutOfBudget
+from algolearn.synthesis.terms.effort import NORMAL, QUICK, Budget, Effort, OutOfBudget
+from algolearn.synthesis.terms.evidence import Finding, is_thin, is_weak
 from algolearn.synthesis.terms.examples import Among, Between, Examples, picked, same, some
 from algolearn.synthesis.terms.numbers import Target, proposals
 from algolearn.synthesis.terms.reductions import reduction_proposals
 from algolearn.synthesis.terms.sequences import sequence_proposals
 from algolearn.synthesis.terms.sums import regroupings
 from algolearn.traces.columns import Indices
+from algolearn.traces.snapshots import NOT_PLAIN, UNSET
 
 _ROWS, _ROWS_FOR_TEMPLATES, _MORE_ROWS, _ROUNDS = 32, 120, 4, 12
 _DEEPEST, _MOST_CONTAINERS, _LONGEST_LITERAL = 5, 30, 12
+_SHORT = 6
 _NUMBERS = {int, float, bool}
 _WORK_FOR_A_CHECK, _WORK_FOR_A_ROW = 250_000, 300
 
 Proposer = Callable[[Indices], Iterable[Iterable[Term]]]
-
-
-class Finding(NamedTuple):
-    """A term, with the rows that it was fitted to. Of a condition only the truth counts."""
-
-    term: Term
-    examples: Examples
-    wanted: Sequence[Any]
-    is_condition: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,7 +72,7 @@ class Solver:
 
     def terms(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         """A few that fit, the likeliest first."""
-        if not len(examples) or self.depth > _DEEPEST:
+        if not len(examples) or self.depth > _DEEPEST or any(x is UNSET or (type(x) is str and x == NOT_PLAIN) for x in wanted):
             return
         inner = self._inner()
         earlier = (x for x in self.earlier if examples.offers(x) and examples.fits(x, wanted))
@@ -130,6 +125,9 @@ class Solver:
 
     def _condition(self, examples: Examples, wanted: Mask) -> Term | None:
         test = find_condition(examples, wanted, self.known, self.effort, self.budget)
+        # A quick search that patches a formula for one or two runs leaves it to a thorough one.
+        if test and not self.effort.thorough and is_thin(Finding(test, examples, wanted.tolist(), True)):
+            return None
         if not self.effort.thorough or (test and cost(test) <= 10):
             return test
         reduced = next(self._reductions(examples, wanted.tolist()), None)
@@ -144,7 +142,7 @@ class Solver:
                 yield test if examples.fits(test, wanted) else op("bool", test)
         else:
             if not any(issubclass(kind, CONTAINERS) for kind in kinds):
-                yield from self._from_a_bank(examples, wanted)
+                yield from self._likeliest(examples, wanted)
             if len(kinds) == 1 and isinstance(first, (*CONTAINERS, str)):
                 yield from self._from_templates(examples, wanted)
             elif any(issubclass(kind, CONTAINERS) for kind in kinds):
@@ -165,6 +163,15 @@ class Solver:
             if len(value) > _LONGEST_LITERAL or not isinstance(value, list) or value.count(value[0]) == len(value):
                 yield from islice(self.lighter()._from_templates(examples, wanted), 1)
         yield literal(value)
+
+    def _likeliest(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        """A long term that few rows bear out may only be what a small bank had to make do with."""
+        for term in self._from_a_bank(examples, wanted):
+            if self.effort.terms == QUICK.terms and cost(term) > _SHORT and is_weak(Finding(term, examples, wanted)):
+                wider = replace(self, effort=NORMAL, budget=Budget(NORMAL.work))
+                with suppress(OutOfBudget):
+                    term = min(term, next(wider._from_a_bank(examples, wanted), term), key=cost)
+            yield term
 
     def _from_a_bank(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         def propose(rows: Indices) -> Iterator[list[Term]]:

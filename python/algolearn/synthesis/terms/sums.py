@@ -135,11 +135,16 @@ class Sums:
     def _checked(
         self, parts: _Parts, found: list[tuple[int, int, int, int, int]]
     ) -> Iterator[tuple[Term, Floats]]:
+        seen = set()
         for _, first, second, i, j in found[: 10 * _MATCHES]:
             (x, left), (y, right) = parts.get(i), parts.get(j)
             values = first * left + second * right
-            if np.allclose(values[self._rows], self._wanted, rtol=1e-9, atol=1e-11):
-                yield op("add" if second > 0 else "subtract", x if first > 0 else _negative(x), y), values
+            term = op("add" if second > 0 else "subtract", x if first > 0 else _negative(x), y)
+            # One order of the same parts is enough, since `regroupings` has the others.
+            if (key := frozenset(_chain(term, _FAMILIES[0], 0))) not in seen:
+                seen.add(key)
+                if np.allclose(values[self._rows], self._wanted, rtol=1e-9, atol=1e-11):
+                    yield term, values
 
 
 @dataclass(frozen=True)

@@ -2,21 +2,36 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from algolearn.ir.expressions import Operation, Term
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.building import BITS_PER_COST, CONTAINERS, cost, free_variables, joined, variants
-from algolearn.synthesis.terms.examples import picked, some
-from algolearn.synthesis.terms.solver import Finding
+from algolearn.synthesis.terms.building import (
+    BITS_PER_COST,
+    CONTAINERS,
+    cost,
+    free_variables,
+    joined,
+    variants,
+)
+from algolearn.synthesis.terms.examples import Examples, picked, some
 
 _ROWS_LOOKED_AT, _BITS_OF_A_FLOAT = 300, 20
 # What a term may cost with no evidence but that it fits.
-_FREE_COST = 3
+_FREE_COST, _WIDE_MARGIN = 3, 3
+
+
+class Finding(NamedTuple):
+    """A term, with the rows that it was fitted to. Of a condition only the truth counts."""
+
+    term: Term
+    examples: Examples
+    wanted: Sequence[Any]
+    is_condition: bool = False
 
 
 def fitting_rows(finding: Finding, term: Term) -> Mask:
@@ -32,7 +47,15 @@ def is_thin(finding: Finding) -> bool:
     for simpler in variants(finding.term, _without_a_part):
         if 0 < finding.examples.support(~fitting_rows(finding, simpler)) < LEAST_SUPPORT:
             return True
-    price = cost(finding.term) - _FREE_COST
+    return _outweighs(finding, cost(finding.term) - _FREE_COST)
+
+
+def is_weak(finding: Finding) -> bool:
+    """Whether the rows say so little that another term may well fit them too."""
+    return _outweighs(finding, _WIDE_MARGIN * cost(finding.term))
+
+
+def _outweighs(finding: Finding, price: int) -> bool:
     return price > 0 and bool(free_variables(finding.term)) and _bits(finding) < BITS_PER_COST * price
 
 
@@ -47,7 +70,7 @@ def _without_a_part(term: Term) -> Iterator[Term]:
 def _bits(finding: Finding) -> float:
     """What it would take to send the wanted values without the term, leaving out repeated rows."""
     rows = some(np.arange(len(finding.wanted)), _ROWS_LOOKED_AT)
-    if len(np.unique(finding.examples.runs)) > _ROWS_LOOKED_AT // 3 and len(finding.wanted) > 4 * _ROWS_LOOKED_AT:
+    if len(finding.wanted) > 4 * _ROWS_LOOKED_AT and len(np.unique(finding.examples.runs)) > _ROWS_LOOKED_AT // 3:
         return math.inf
     examples, wanted = finding.examples.take(rows), picked(finding.wanted, rows)
     keys = zip(*(map(repr, examples.column(name)) for name in examples.costs), strict=True)

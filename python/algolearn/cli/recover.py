@@ -1,0 +1,64 @@
+"""`algolearn recover`"""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from algolearn.cli import options
+from algolearn.errors import FileError, InputError, advice
+from algolearn.experiments.sources import names_program, open_function
+from algolearn.programs import BUILT_IN
+from algolearn.recovery.recover import recover as recover_program
+from algolearn.reporting.diagram import format_of
+from algolearn.storage import is_standard_output
+from algolearn.traces.files import read_log
+
+# The exit status of a program with gaps. An error gives 1, and a wrong option 2.
+INCOMPLETE = 3
+
+
+def recover(
+    source: Annotated[str, typer.Argument(help="A log, - for standard input, a built-in program, or file.py:function.")],
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write the program here too.")] = None,
+    input: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A variable of the log that is read from outside. Can be repeated."),
+    ] = None,
+    draw: Annotated[Path | None, typer.Option(help="Draw the program's states: .svg, .dot or .mmd.")] = None,
+    column: options.Columns = None,
+    ignore: options.Ignore = None,
+    format: options.LogFormat = None,
+    runs: Annotated[int | None, typer.Option(help="Runs of a function to record, for each domain.")] = None,
+    domain: options.Domains = None,
+    inputs: options.Inputs = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Write the program that made a log. Exits with 0 only if the program is verified."""
+    options.check_outputs(source, out, draw)
+    if draw:
+        format_of(draw)
+    if names_program(source):
+        if input or column or ignore or format:
+            raise InputError("--input, --column, --ignore and --format go with a log, not a function")
+        # What the function prints is no part of the result.
+        with redirect_stdout(sys.stderr):
+            given = options.inputs_to_record(source, domain, inputs)
+            recovery = recover_program(open_function(source), given, runs=runs, seed=seed)
+    elif source != "-" and not Path(source).exists():
+        raise FileError(f"{source} is neither a file nor a built-in program; {advice(source, BUILT_IN)}")
+    elif runs or domain or inputs:
+        raise InputError("--runs, --domain and --inputs go with a function; a log's variable is an --input")
+    else:
+        recovery = recover_program(read_log(source, **options.log_options(column, ignore, format)), input)
+    if out:
+        recovery.save(out)
+    if draw:
+        recovery.diagram.save(draw)
+    if not (out and is_standard_output(out)):
+        print(recovery, end="")
+    if not recovery.verified:
+        print(f"error: the program has {len(recovery.gaps)} gap(s); the first: {recovery.gaps[0]}", file=sys.stderr)
+        raise typer.Exit(INCOMPLETE)

@@ -1,0 +1,63 @@
+"""Finds the columns of a log that the logger added and the program never had: clocks and messages."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from algolearn.synthesis.costs import LEAST_SUPPORT
+from algolearn.synthesis.terms.effort import QUICK, Budget
+from algolearn.synthesis.terms.examples import Examples, some
+from algolearn.synthesis.terms.solver import Solver
+from algolearn.traces.columns import Indices
+from algolearn.traces.log import UNSET, Log
+from algolearn.traces.steps import is_set
+
+# A statement changes one variable or two. What changes at this share of all steps may be no variable.
+_RESTLESS = 0.6
+_ROWS = 300
+
+
+def asides(log: Log) -> list[str]:
+    later = np.flatnonzero(log.previous >= 0)
+    return [name for name in log.variables if len(later) and _is_aside(log, name, later)]
+
+
+def _is_aside(log: Log, name: str, later: Indices) -> bool:
+    column = log.variables[name]
+    if column[0] is UNSET and not isinstance(next((x for x in column[:50] if x is not UNSET), 0), str):
+        return False
+    kinds = set(map(type, column)) - {type(UNSET), type(None)}
+    if not (kinds == {str} or kinds <= {int, float}) or not kinds:
+        return False
+    changed = np.asarray(column[later] != column[log.previous[later]], bool)
+    if not changed.any():
+        # Such as a level of "INFO", which would be among the results of a log with no `return`.
+        return kinds == {str} and (column == column[0]).all() and not is_set(log.returned).any()
+    whole = is_set(column).all() and None not in column.tolist()
+    if whole and len(log.run_names) >= LEAST_SUPPORT and _never_falls(column[np.argsort(log.source_row, kind="stable")]):
+        return True
+    if kinds == {str} and log.state is not None and len(set(zip(log.state.tolist(), column, strict=True))) == len(set(log.state.tolist())):
+        return bool(changed.mean() > _RESTLESS)
+    rising = whole and bool((column[later] >= column[log.previous[later]]).all())
+    return bool((kinds == {str} or rising) and changed.mean() > _RESTLESS and not _is_explained(log, name, later))
+
+
+def _never_falls(values: Any) -> bool:
+    return bool((values[1:] >= values[:-1]).all())
+
+
+def _is_explained(log: Log, name: str, later: Indices) -> bool:
+    """Whether a term gives the column's next value on the busiest edge at which that varies."""
+    column = log.variables[name]
+    state = log.state if log.state is not None else np.zeros(len(log), np.int64)
+    edges = state[log.previous[later]] * len(log.state_names) + state[later]
+    distinct, counts = np.unique(edges, return_counts=True)
+    for edge in distinct[np.argsort(-counts)]:
+        rows = some(later[edges == edge], _ROWS)
+        if len(set(column[rows].tolist())) > 1:
+            names = log.order[log.function[rows[0]]]
+            costs = {x: 1 for x in names if is_set(log.variables[x][log.previous[rows]]).all()}
+            examples = Examples(costs, log.run, log.variables).take(log.previous[rows])
+            return Solver(QUICK, Budget(math.inf)).term(examples, column[rows].tolist()) is not None
+    return False

@@ -1,0 +1,202 @@
+"""Makes up inputs from those that a log has: like them, with more ties, or larger.
+
+What all the logged inputs have in common is kept, since the program may rely on it: a list that is
+sorted, a matrix that is symmetric, a number that is a position in a list.
+"""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import permutations
+from typing import Any
+
+Arguments = tuple[Any, ...]
+# Where a value stands: the argument, then for each level the position, or None for any.
+Slot = tuple[int | None, ...]
+_SEQUENCES = (list, tuple, str)
+_ATTEMPTS, _LONGEST_RECORD = 12, 4
+
+
+def _is_matrix(x: Any) -> bool:
+    return type(x) is list and all(type(row) is list and len(row) == len(x) for row in x)
+
+
+def _is_flat(x: Any) -> bool:
+    return type(x) is list and all(type(item) in (int, float) for item in x)
+
+
+def _mirrored(x: Any) -> Any:
+    return [[x[min(i, j)][max(i, j)] for j in range(len(x))] for i in range(len(x))]
+
+
+def _hollow(x: Any) -> Any:
+    return [[item * (i != j) for j, item in enumerate(row)] for i, row in enumerate(x)]
+
+
+def _numbers(x: Any) -> list[Any]:
+    if isinstance(x, list | tuple):
+        return [number for item in x for number in _numbers(item)]
+    return [x] if type(x) in (int, float) else []
+
+
+# Each makes a value so, and leaves one that is so already as it is.
+_FORMS: tuple[tuple[Callable[[Any], bool], Callable[[Any], Any]], ...] = (
+    (_is_flat, sorted),
+    (_is_flat, lambda x: sorted(x, reverse=True)),
+    (lambda x: _is_matrix(x) and all(map(_is_flat, x)), _mirrored),
+    (lambda x: _is_matrix(x) and all(map(_is_flat, x)), _hollow),
+)
+
+
+def has_ties(value: Any) -> bool:
+    numbers = [x for x in _numbers(value) if x]
+    return len(set(numbers)) < len(numbers)
+
+
+class Inputs:
+    """`hints` are numbers worth trying, such as the constants of a program."""
+
+    def __init__(self, logged: Sequence[Arguments], seed: int = 0, hints: Sequence[Any] = ()) -> None:
+        self._logged, self._rng, self._hints = logged, random.Random(seed), hints
+        self._lengths: dict[Slot, set[int]] = defaultdict(set)
+        self._values: dict[Slot, list[Any]] = defaultdict(list)
+        self._count = min(map(len, logged))
+        for k in range(self._count):
+            self._survey([arguments[k] for arguments in logged], (k,))
+        self._forms = [
+            (k, make)
+            for k in range(self._count)
+            for applies, make in _FORMS
+            if all(applies(x[k]) and make(x[k]) == x[k] for x in logged)
+        ]
+        self._facts = set.intersection(*map(self._facts_of, logged))
+
+    def _survey(self, values: list[Any], slot: Slot) -> None:
+        sequences = [x for x in values if isinstance(x, _SEQUENCES)]
+        self._values[slot] += [x for x in values if not isinstance(x, _SEQUENCES) or (slot[1:] and len(x) == 1 and type(x) is str)]
+        sequences = [x for x in sequences if not (slot[1:] and type(x) is str and len(x) == 1)]
+        self._lengths[slot] |= set(map(len, sequences))
+        for position in dict.fromkeys(self._inner(slot, k) for k in range(max(map(len, sequences), default=0))):
+            own = position[-1]
+            self._survey([y for x in sequences for y in (x if own is None else x[own : own + 1])], position)
+
+    def _inner(self, slot: Slot, position: int) -> Slot:
+        """The items of a short sequence of fixed length are fields, each of its own kind."""
+        lengths = self._lengths[slot]
+        return (*slot, position if len(lengths) == 1 and max(lengths) <= _LONGEST_RECORD else None)
+
+    def _facts_of(self, arguments: Arguments) -> set[tuple[Any, ...]]:
+        """How its numbers, lengths and extremes compare, and which lists lack ties."""
+        sizes: dict[Any, tuple[Any, Any]] = {}
+        facts: set[tuple[Any, ...]] = set()
+        for k, value in enumerate(arguments[: self._count]):
+            numbers = _numbers(value)
+            sizes[k, "value"] = min(numbers, default=float("inf")), max(numbers, default=-float("inf"))
+            if isinstance(value, _SEQUENCES):
+                sizes[k, "length"] = len(value), len(value)
+                facts |= set() if has_ties(value) else {(k, "distinct")}
+                facts |= {(k, "holds", j) for j, x in enumerate(arguments) if type(value) is list and x in value}
+        for x, y in permutations(sizes, 2):
+            gap = sizes[y][0] - sizes[x][1]
+            facts |= {(x, y, least) for least in (-1, 0, 1) if gap >= least}
+        return facts
+
+    def like(self, start: Arguments | None = None) -> Arguments:
+        """An input that might have been logged, near `start` or near any."""
+        for _ in range(_ATTEMPTS):
+            base = start or self._rng.choice(self._logged)
+            share = self._rng.choice((0.15, 0.3, 0.6, 1))
+            made = self._formed([self._redrawn(x, (k,), share, base) for k, x in enumerate(base)])
+            if self._facts <= self._facts_of(made):
+                return made
+        return base
+
+    def odd(self, start: Arguments | None = None) -> Arguments:
+        """An input with ties, few items or none, or numbers at the edges. It may be invalid."""
+        rng, base = self._rng, self.like(start)
+        if rng.random() < 0.4:
+            size = rng.choice((0, 1, 1, 2, 2, 3, 4))
+            base = self._resized(base, lambda length: size if rng.random() < 0.9 else length)
+        elif rng.random() < 0.3:
+            base = self._resized(base, lambda length: max(length + rng.randint(-2, 2), 1), together=False)
+        few = [rng.choice([-1, 0, 0, 1, 1, 2, *self._hints]) + rng.choice((0, 0, 1, -1)) for _ in range(3)]
+        share, only = rng.choice((0.1, 0.5, 1)), rng.randrange(2 * len(base) or 1)
+        changed = (
+            _mapped(x, lambda y: type(y)(rng.choice(few)) if rng.random() < share else y) if only in (k, len(base)) else x
+            for k, x in enumerate(base)
+        )
+        return self._formed(list(changed)) if rng.random() < 0.8 else base
+
+    def larger(self, factor: float) -> Arguments:
+        """An input whose lists are that many times as long, and whose numbers may be as large."""
+        rng, base = self._rng, max((self.like() for _ in range(3)), key=lambda x: len(repr(x)))
+        grown = self._resized(base, lambda length: round(length * factor))
+        made = []
+        for k, value in enumerate(grown):
+            lengths = [len(x) for j, x in enumerate(grown) if ((k, "value"), (j, "length"), 1) in self._facts]
+            value = self._redrawn(value, (k,), 0.7, grown) if isinstance(value, _SEQUENCES) else value
+            if lengths and min(lengths):
+                own = min(lengths)
+                value = _mapped(value, lambda y, own=own: rng.randrange(own) if type(y) is int and y > 1 else y)  # type: ignore[misc]
+            elif value == base[k] or rng.random() < 0.5:
+                value = _mapped(value, lambda y: y if abs(y) <= 1 else type(y)(y * rng.uniform(1, factor) + rng.random()))
+            made.append(value)
+        return self._formed(made)
+
+    def _formed(self, values: list[Any]) -> Arguments:
+        for k, make in self._forms:
+            if any(applies(values[k]) for applies, own in _FORMS if own is make):
+                values[k] = make(values[k])
+        return tuple(values)
+
+    def _redrawn(self, value: Any, slot: Slot, share: float, whole: Arguments) -> Any:
+        rng, pool = self._rng, self._values.get(slot)
+        if isinstance(value, _SEQUENCES) and not (pool and type(value) is str and len(value) == 1):
+            items = [self._redrawn(x, self._inner(slot, k), share, whole) for k, x in enumerate(value)]
+            if len(items) > 1 and self._inner(slot, 0)[-1] is None and rng.random() < 0.3:
+                i, j = rng.sample(range(len(items)), 2)
+                items[i], items[j] = (items[j], items[i]) if not isinstance(items[i], list) else (items[i], items[j])
+            return _sequence(value, items)
+        if not pool or rng.random() > share:
+            return value
+        x, y = rng.choice(pool), rng.choice(pool)
+        # Values from between two logged ones, where those are too many to be labels.
+        if type(x) is type(y) and type(x) in (int, float) and abs(x - y) > 3 and rng.random() < 0.5:
+            between = rng.uniform(x, y)
+            return between if x % 1 or abs(between) == float("inf") or between != between else type(x)(round(between))
+        return rng.uniform(x, y) if type(x) is float is type(y) and x % 1 and y % 1 and abs(x - y) < 9 else x
+
+    def _resized(self, arguments: Arguments, size: Callable[[int], int], together: bool = True) -> Arguments:
+        """If `together`, lengths that were equal stay so, and so does a number that always was one of them."""
+        picks: dict[Any, list[int]] = {}
+
+        def resize(value: Any, slot: Slot) -> Any:
+            if not isinstance(value, _SEQUENCES) or not self._lengths[slot] or not value:
+                return value
+            if self._inner(slot, 0)[-1] is not None:
+                return _sequence(value, [resize(x, (*slot, k)) for k, x in enumerate(value)])
+            if (key := (len(value), together or slot)) not in picks:
+                picks[key] = self._rng.choices(range(len(value)), k=size(len(value)))
+            return _sequence(value, [resize(value[k], (*slot, None)) for k in picks[key]])
+
+        made = [resize(x, (k,)) for k, x in enumerate(arguments)]
+        for k, j in permutations(range(self._count), 2):
+            own, length = (k, "value"), (j, "length")
+            if type(made[k]) is int and {(own, length, -1), (length, own, -1)} <= self._facts:
+                made[k] += len(made[j]) - len(arguments[j])
+        return tuple(made)
+
+
+def _sequence(like: Any, items: list[Any]) -> Any:
+    return "".join(map(str, items)) if type(like) is str else type(like)(items)
+
+
+def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+    """The value with each finite number in it changed."""
+    if isinstance(value, list | tuple):
+        return type(value)(_mapped(item, change) for item in value)
+    return change(value) if type(value) in (int, float) and abs(value) < 1e18 else value
+
+
+def distinct(inputs: Iterator[Arguments] | Sequence[Arguments]) -> list[Arguments]:
+    return list({repr(x): x for x in inputs}.values())

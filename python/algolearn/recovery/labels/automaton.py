@@ -1,0 +1,142 @@
+"""Finds the smallest graph of updates that accounts for one function's events.
+
+It starts with a node for each update. A node is split where what follows it depends on what came
+before, as for an `i += 1` that stands in three loops. An edge or a node is dropped, and so merged
+into others, wherever every frame still has a path without it.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from algolearn.recovery.labels.alignment import EXIT, START, Aligner, Path, Weights
+from algolearn.recovery.labels.columns import entropy
+from algolearn.recovery.labels.events import Events, Symbol
+from algolearn.traces.columns import Indices
+
+_ROUNDS, _MOST_SPLITS, _MOST_NODES = 3, 12, 90
+# A pair of neighbours counts if it has this share of the visits of the rarer one, and so many.
+_LEAST_SHARE, _LEAST_VISITS = 0.03, 5
+# What an edge that no path took still weighs, for a round.
+_FAINT = 1e-3
+_FIRST_LOOK = 4
+# The bits that a further node must save, which is about what its edges and conditions cost.
+_NODE_BITS = 30
+
+
+class Automaton:
+    def __init__(self, events: Events, symbols: Sequence[Symbol]) -> None:
+        self.events, self._aligner = events, Aligner(events, symbols)
+        self._frames = np.arange(len(self._aligner.starts))
+        self.kinds = symbols
+        # The symbol of each node, counting START and EXIT.
+        self.symbols = np.arange(len(symbols) + 2)
+        shares = self._aligner.matches / self._aligner.matches.sum(axis=1, keepdims=True)
+        earlier = np.roll(shares, 1, axis=0)
+        earlier[self._aligner.starts] = np.eye(len(self.symbols))[START]
+        self.paths: list[Path] = []
+        self._align(earlier.T @ shares)
+        for _ in range(2):
+            for _ in range(_MOST_SPLITS):
+                if not any(map(self._split_apart, range(EXIT + 1, len(self.symbols)))):
+                    break
+            self._prune()
+
+    def _counts(self, paths: Sequence[Path]) -> Weights:
+        counts = np.zeros((len(self.symbols),) * 2)
+        for path in paths:
+            np.add.at(counts, (np.append(START, path.nodes[:-1]), path.nodes), 1)
+        return counts
+
+    def _align(self, weights: Weights) -> None:
+        for _ in range(_ROUNDS):
+            paths = self._aligner.paths(self.symbols, weights, self._frames)
+            assert paths is not None
+            self.paths, weights = paths, self._counts(paths) + _FAINT * (weights > 0)
+
+    def _prune(self) -> None:
+        counts = self._counts(self.paths)
+        edges = sorted(zip(*np.nonzero(counts), strict=True), key=lambda edge: counts[edge])
+        for source, target in edges:
+            if not counts[source, target]:
+                continue
+            using = (((np.append(START, x.nodes[:-1]) == source) & (x.nodes == target)).any() for x in self.paths)
+            frames, without = np.flatnonzero(list(using)), counts.copy()
+            without[source, target] = 0
+            if self._aligner.paths(self.symbols, without, frames[:_FIRST_LOOK]) is not None:
+                for frame, path in zip(frames, self._aligner.paths(self.symbols, without, frames) or (), strict=False):
+                    self.paths[frame] = path
+                counts = self._counts(self.paths)
+        self._align(counts)
+
+    def _chain(self, node: int) -> list[int]:
+        """The node, and those that always follow it."""
+        counts, chain = self._counts(self.paths), [node]
+        while len(following := np.flatnonzero(counts[chain[-1]])) == 1 and following[0] not in (*chain, EXIT):
+            chain.append(int(following[0]))
+        return chain
+
+    def _visits(self, chain: list[int]) -> Iterator[tuple[int, int, int, int]]:
+        """The frame and position of each, and the nodes that were seen before and after it."""
+        for frame, path in enumerate(self.paths):
+            seen = np.flatnonzero(~path.silent)
+            for position in np.flatnonzero(path.nodes == chain[0]).tolist():
+                before, after = np.searchsorted(seen, [position, position + len(chain)])
+                yield frame, position, int(path.nodes[seen[before - 1]]) if before else START, int(path.nodes[seen[after]])
+
+    def _split_apart(self, node: int) -> bool:
+        """Splits a node whose visits fall into groups that share no predecessor and no successor."""
+        visits = list(self._visits(chain := self._chain(node)))
+        # Where the node itself is the neighbour, a silent one may lie between.
+        pairs = Counter((x, y) for _, _, x, y in visits if x not in chain and y not in chain)
+        count = len(self.symbols)
+        table = np.zeros((2 * count, 2 * count))
+        for (before, after), own in pairs.items():
+            table[before, count + after] = own
+        totals = table.sum(axis=1), table.sum(axis=0)
+        links = table >= np.maximum(_LEAST_SHARE * np.minimum.outer(*totals), 1)
+        groups = connected_components(links, directed=False)[1][:count]
+        sizes = np.bincount(groups, totals[0][:count])
+        if (sizes >= _LEAST_VISITS).sum() < 2:
+            return False
+        moved = groups == np.argsort(-sizes, kind="stable")[1]
+        told = [(moved[x], y) for _, _, x, y in visits if x not in chain and y not in chain]
+        return _saving(told) > _NODE_BITS * len(chain) and self._split(chain, visits, moved)
+
+    def split_by_history(self, node: int) -> bool:
+        """For a node whose branch no condition explains: the split that saves the most bits."""
+        visits = list(self._visits([node]))
+        savings = {x: _saving([(before == x, y) for _, _, before, y in visits]) for x in {x[2] for x in visits}}
+        best = max(savings, key=savings.__getitem__, default=None)
+        if best is None or savings[best] < _NODE_BITS:
+            return False
+        done = self._split([node], visits, np.arange(len(self.symbols)) == best)
+        self._prune()
+        return done
+
+    def _split(self, chain: list[int], visits: list[tuple[int, int, int, int]], moved: Indices) -> bool:
+        """The visits after the `moved` nodes go to a copy of the chain."""
+        count = len(self.symbols)
+        if count + len(chain) > _MOST_NODES:
+            return False
+        origin = np.append(np.arange(count), chain)
+        possible = self._counts(self.paths)[np.ix_(origin, origin)] > 0
+        self.symbols = self.symbols[origin]
+        for frame, position, before, _ in visits:
+            if moved[before]:
+                self.paths[frame].nodes[position : position + len(chain)] = np.arange(count, len(origin))
+        # What is known for sure leads, and the visits that showed nothing follow.
+        sure = np.zeros(possible.shape)
+        for path in self.paths:
+            seen = ~path.silent & ~np.append(False, path.silent[:-1])
+            np.add.at(sure, (np.append(START, path.nodes[:-1])[seen], path.nodes[seen]), 1)
+        self._align(sure + _FAINT * possible)
+        return True
+
+
+def _saving(visits: list[tuple[bool, int]]) -> float:
+    """The bits saved on saying what follows, if each visit's side is known."""
+    sides, following = np.array(visits, np.int64).reshape(-1, 2).T
+    return entropy(following) - sum(entropy(following[sides == side]) for side in (0, 1))
