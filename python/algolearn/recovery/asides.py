@@ -20,7 +20,16 @@ _ROWS = 300
 
 def asides(log: Log) -> list[str]:
     later = np.flatnonzero(log.previous >= 0)
-    return [name for name in log.variables if len(later) and _is_aside(log, name, later)]
+    logged = [name for name in log.variables if len(later) and _is_aside(log, name, later)]
+    return list(dict.fromkeys([*logged, *error_messages(log)]))
+
+
+def error_messages(log: Log) -> list[str]:
+    """The texts that are made just before an exception is raised, and at no other time."""
+    raising = log.raised.astype(bool)
+    near = raising | np.roll(raising, -1)
+    held = ((name, is_set(column)) for name, column in log.variables.items()) if raising.any() else ()
+    return [x for x, rows in held if near[rows].all() and set(map(type, log.variables[x][rows])) == {str}]
 
 
 def _is_aside(log: Log, name: str, later: Indices) -> bool:

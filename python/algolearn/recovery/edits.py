@@ -21,6 +21,7 @@ from algolearn.synthesis.terms.building import (
     ZERO,
     cell,
     cost,
+    literal,
     op,
     operands_of,
     plus,
@@ -173,9 +174,10 @@ class _Editor:
 
     def _one_fewer(self, kind: type) -> Iterator[Edit]:
         gaps = [_gaps(old, new) for old, new in self.pairs]
-        if all(len(new) in own for new, own in zip(self.after, gaps, strict=True)):
+        first = all(0 in own for own in gaps)
+        if all(len(new) in own for new, own in zip(self.after, gaps, strict=True)) and not (first and kind is deque):
             yield [Effect(op(".pop", self.place))]
-        elif all(0 in own for own in gaps):
+        elif first:
             yield [Effect(op(".popleft", self.place) if kind is deque else op(".pop", self.place, ZERO))]
         elif kind is list and self._does(heapq.heappop):
             yield [Effect(op("heapq.heappop", self.place))]
@@ -249,7 +251,25 @@ class _Editor:
             if self._does(dict.pop, keys):
                 yield from self._method(".pop", keys)
         elif min(self.growth) >= 0:
+            yield from self._with_defaults()
             yield from self._stores()
+
+    def _with_defaults(self) -> Iterator[Edit]:
+        """A `defaultdict` gets an empty list or a 0 under any key that is merely read."""
+        added = [new[key] for old, new in self.pairs for key in new.keys() - old.keys()]
+        if not added or self.growth != {0, 1} or not isinstance(added[0], (*MUTABLE, int)):
+            return
+        default, changed = type(added[0])(), [changed_keys(old, new) for old, new in self.pairs]
+        rows = np.flatnonzero(list(map(len, changed)))
+        if not (key := self.solver.term(self.examples.take(rows), [changed[row][0] for row in rows])):
+            return
+        place, keys = op(".setdefault", self.place, key, literal(default)), self.examples.values(key)
+        if self._does(dict.setdefault, keys, [default] * len(keys)):
+            yield [Effect(place)]
+        elif isinstance(default, MUTABLE) and all(map(dict.__contains__, self.after, keys)):
+            old, new = ([x.get(k, default) for x, k in zip(own, keys, strict=True)] for own in (self.before, self.after))
+            edit = find_edit(self.solver, self.examples, place, old, new)
+            yield from [edit] if edit and isinstance(edit[0], Effect) else []
 
     def _stores(self) -> Iterator[Edit]:
         """Cells as deep down as the change lies, or else an edit of the one cell that changed."""

@@ -17,10 +17,11 @@ from algolearn.errors import InputError
 from algolearn.ir.expressions import Constant, subterms
 from algolearn.limits import check_count
 from algolearn.machine.program import Program
+from algolearn.recovery.asides import error_messages
 from algolearn.recovery.explanation import Explainer, Explanation, Sample
 from algolearn.recovery.fitting import Memory
 from algolearn.recovery.following import Ending, Follower
-from algolearn.recovery.frames import Frames
+from algolearn.recovery.frames import ACCIDENTS, Frames
 from algolearn.recovery.guessing import guessed_inputs
 from algolearn.recovery.inputs import Arguments, Inputs, distinct
 from algolearn.recovery.logs import check_recoverable
@@ -79,7 +80,7 @@ class Experiments:
             if not self._explore():
                 break
         for _ in range(_ROUNDS):
-            found = explainer.explain(Sample.of(self._log))
+            found = explainer.explain(Sample.of(self._log.without(*error_messages(self._log))))
             recovery = recovery_of(found, lambda verdict: verdict, with_rivals=False)
             if found.fitting.pending:
                 return recovery
@@ -96,7 +97,7 @@ class Experiments:
             f"It also agrees with the function on {self._tested:,} made-up inputs: fresh, tied, empty, "
             f"and up to {self._largest} times as large"
         )
-        return replace(recovery, verdict=replace(recovery.verdict, notes=(note,))) if recovery.verified else recovery
+        return replace(recovery, verdict=replace(recovery.verdict, notes=(*recovery.verdict.notes, note))) if recovery.verified else recovery
 
     def _with_gap(self, found: Explanation, gap: str) -> Recovery:
         return recovery_of(found, lambda verdict: replace(verdict, gaps=(*verdict.gaps, gap)), with_rivals=False)
@@ -193,11 +194,7 @@ def _deliberate(log: Log) -> list[int]:
     A made-up input may be invalid, and how the function then happens to fail is not worth learning.
     """
     raised = log.raised[np.diff(log.run, append=-1) != 0].tolist()
-    return [run for run, name in enumerate(raised) if name not in _ACCIDENTS]
-
-
-_ACCIDENTS = ("IndexError", "KeyError", "TypeError", "AttributeError", "UnboundLocalError", "RecursionError")
-_ACCIDENTS += ("OverflowError", "MemoryError", "StopIteration", "ZeroDivisionError")
+    return [run for run, name in enumerate(raised) if name not in ACCIDENTS]
 
 
 def _constants(found: Explanation) -> Iterator[int]:

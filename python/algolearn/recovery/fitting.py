@@ -18,7 +18,7 @@ from algolearn.recovery.branches import Branches, find_branches
 from algolearn.recovery.calls import CallSite
 from algolearn.recovery.draft import Call, Draft, Loop, Node, Routine, Way
 from algolearn.recovery.flow import reached
-from algolearn.recovery.frames import END, MOST_CALLS, RETURN, Frames, Point, result_name
+from algolearn.recovery.frames import ACCIDENTS, END, MOST_CALLS, RETURN, Frames, Point, result_name
 from algolearn.recovery.graphs import Observed
 from algolearn.recovery.loops import find_loop
 from algolearn.recovery.replay import Raised, Runner, Unexplained, unshared
@@ -254,7 +254,7 @@ class Fitting:
         if None in branches.tests:
             return None
         # An exception needs a branch only where the statement does not raise it anyway.
-        raising = {x: own for x, rows in raising.items() if len(own := self._unraised(site, x, rows))}
+        raising = {x: own for x, rows in raising.items() if x.exception not in ACCIDENTS and len(own := self._unraised(site, x, rows))}
         if raising:
             branches = self._branches[site] = find_branches(solver, graph, site.point, raising | ways)
         return None if None in branches.tests else list(filter(None, branches.tests))

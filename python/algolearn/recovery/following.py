@@ -13,7 +13,7 @@ import numpy as np
 
 from algolearn.recovery.draft import Draft
 from algolearn.recovery.edits import MUTABLE
-from algolearn.recovery.frames import END, Frames, Point
+from algolearn.recovery.frames import ACCIDENTS, END, Frames, Point
 from algolearn.recovery.replay import HOLE, Raised, Runner, Unexplained, Variables, Visit, unshared
 from algolearn.synthesis.terms.examples import same
 from algolearn.traces.log import UNSET
@@ -27,6 +27,7 @@ LONGEST_BURST = 3
 class Ending(Enum):
     WHOLE = "the program ends as the run does"
     CUT = "the log stops, and the program goes on"
+    FAILED = "the run fails on an invalid input, where the program goes on or fails otherwise"
     DEPARTS = "the log goes another way"
     UNEXPLAINED = "the program comes to something that nothing explains"
 
@@ -127,10 +128,13 @@ class Follower:
             last = steps[-1]
             if not pending and raised.args[0] == log.raised[last] and log.raised[course.step : last].astype(bool).all():
                 course.ending, course.step = Ending.WHOLE, steps.stop
+            elif not pending and log.raised[last] in ACCIDENTS and log.raised[course.step : last].astype(bool).all():
+                course.ending = Ending.FAILED
             elif course.step == steps.stop and log.returned[last] is UNSET:
                 course.ending = Ending.CUT
         except Unexplained:
-            course.ending = Ending.DEPARTS if pending else Ending.UNEXPLAINED
+            failed = log.raised[steps[-1]] in ACCIDENTS and log.raised[course.step : steps.stop].astype(bool).all()
+            course.ending = Ending.DEPARTS if pending else Ending.FAILED if failed else Ending.UNEXPLAINED
         return course
 
     def _finish(self, course: Course, visits: Iterator[Visit], arguments: Variables) -> None:
@@ -138,6 +142,7 @@ class Follower:
         if log.returned[last] is UNSET or log.depth[last]:
             visit = next(visits, None)
             if log.raised[last]:
+                course.ending = Ending.FAILED if log.raised[last] in ACCIDENTS else Ending.DEPARTS
                 return
             if visit is None or visit.point.role != END:
                 course.ending = Ending.CUT

@@ -21,6 +21,9 @@ from algolearn.traces.steps import Objects, is_set
 # The roles of points. A `for` loop makes the calls of its header on ENTERING it. A frame that was
 # logged with no `return` reaches the END after its last step.
 PLAIN, ENTERING, RETURN, RAISE, END = "", "entering", "return", "raise", "end"
+# What a program raises when its input is invalid, though it has no `raise` for it.
+ACCIDENTS = ("IndexError", "KeyError", "TypeError", "AttributeError", "UnboundLocalError")
+ACCIDENTS += ("RecursionError", "OverflowError", "MemoryError", "StopIteration", "ZeroDivisionError")
 # A statement that makes more calls than this makes them in a loop of its own.
 MOST_CALLS = 8
 

@@ -62,8 +62,13 @@ class Judge:
             cut_runs=tuple(map(self.run_name, cut)),
             wrong_rows=tuple(map(self.row_name, np.flatnonzero(wrong))),
             endless=self.draft.endless,
+            notes=tuple(self._failures()),
             outside=tuple(dict.fromkeys(name for _, name in self.unexplained())),
         )
+
+    def _failures(self) -> Iterator[str]:
+        if runs := [self.run_name(x.run) for x in self.found.courses if x.ending is Ending.FAILED]:
+            yield f"On invalid input it does not fail as {listed(runs)} did"
 
     def row_name(self, step: Any) -> RowName:
         log, run = self.log, self.log.run[step]

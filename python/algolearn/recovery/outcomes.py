@@ -33,7 +33,7 @@ def outcome_of(function: Callable[..., Any], arguments: Sequence[Any], lines: in
 
     def count(frame: FrameType, event: str, _: Any) -> Any:
         nonlocal lines
-        if (lines := lines - 1) < 0:
+        if (lines := lines - 1) < 0 and event == "line":
             raise _TooLong
         return count
 

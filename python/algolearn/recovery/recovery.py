@@ -116,7 +116,7 @@ class Recovery:
             runs_ended = np.flatnonzero(~log.cut).tolist()
             return len(runs_ended) - len(Changes(log).failing(Runner(self.draft), runs_ended)), len(runs_ended)
         courses = Follower(Frames(log, self.draft.inputs)).courses(self.draft, range(len(log.run_names)))
-        endings = [x.ending for x in courses if x.ending is not Ending.CUT]
+        endings = [x.ending for x in courses if x.ending not in (Ending.CUT, Ending.FAILED)]
         return endings.count(Ending.WHOLE), len(endings)
 
     def save(self, path: PathLike) -> None:

@@ -93,7 +93,7 @@ class _Writer:
         """The first node that the most arms lead to, if two do."""
         reached = [self._reach([arm], barriers) for arm in arms]
         counts = {node: sum(node in own for own in reached) for node in self.order}
-        best = max(counts, key=counts.__getitem__)
+        best = max(counts, key=lambda node: (counts[node], node not in barriers))
         return best if counts[best] > 1 else None
 
     def walk(

@@ -69,6 +69,8 @@ def _update(solver: Solver, examples: Examples, name: str, change: Change) -> li
         rows = np.array([x is not UNSET for x in change.after])
         examples, change = examples.take(rows), change.take(rows)
     variable, before = Variable(name), examples.column(name).tolist()
+    # Of two variables that are equal here, its own old value is the likelier operand.
+    examples = examples.offering(dict(sorted(examples.costs.items(), key=lambda x: x[0] != name)))
     if isinstance(change.after[0], MUTABLE):
         for other in map(Variable, examples.costs):
             if examples.fits(other, change.after) and not is_blank(change.after):

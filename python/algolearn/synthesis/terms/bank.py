@@ -6,7 +6,7 @@ a few more levels get cells alone: `d[i - 1][j - 1]` is long, but far likelier t
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -37,8 +37,8 @@ class Terms:
     ids: Indices
     costs: Indices
     values: Floats
-    # What each would cost beyond that, if no part of it were known already.
-    discounts: Indices
+    # What makes each less likely than that in a condition: known parts, and unusual operations.
+    surcharges: Indices
     # Which of them are a constant, which a variable or a cell, and which a truth value.
     constant: Mask
     plain: Mask
@@ -74,6 +74,7 @@ class _Product:
     operands: tuple[Indices, ...]
     plain: bool = False
     truth: Mask | bool = False
+    surcharge: int = 0
 
 
 class Bank:
@@ -97,7 +98,7 @@ class Bank:
         self._sources: list[Callable[[int], Term]] = []
         self._seen = np.zeros(0, np.uint64)
         self._weights = np.random.default_rng(0).integers(2**63, size=self.rows, dtype=np.uint64)
-        self._discounts = np.zeros(size, np.int64)
+        self._surcharges = np.zeros(size, np.int64)
         self._index_terms: dict[int, Terms] = {}
 
     def term(self, number: Any) -> Term:
@@ -142,15 +143,15 @@ class Bank:
         self._seen = np.concatenate([self._seen, hashes[unseen]])
         return np.sort(first[unseen])
 
-    def _registered(self, level: int, values: Floats, discounts: Any, source: Callable[[int], Term]) -> Terms:
+    def _registered(self, level: int, values: Floats, surcharges: Any, source: Callable[[int], Term]) -> Terms:
         ids = np.arange(self._starts[-1], self._starts[-1] + len(values))
         self._sources.append(source)
         self._starts.append(self._starts[-1] + len(values))
-        if self._starts[-1] > len(self._discounts):
-            self._discounts = np.resize(self._discounts, 2 * self._starts[-1])
-        self._discounts[ids] = discounts
+        if self._starts[-1] > len(self._surcharges):
+            self._surcharges = np.resize(self._surcharges, 2 * self._starts[-1])
+        self._surcharges[ids] = surcharges
         flags = np.zeros((3, len(ids)), bool)
-        return Terms(ids, np.full(len(ids), level), values, self._discounts[ids], *flags)
+        return Terms(ids, np.full(len(ids), level), values, self._surcharges[ids], *flags)
 
     def _leaves_of(self, level: int) -> Terms:
         own = [term for term, price in self._leaves.items() if price == level]
@@ -171,9 +172,10 @@ class Bank:
         self.budget.spend(_WORK_FOR_A_VALUE * product.values.size + _WORK_FOR_A_PRODUCT)
         kept = np.flatnonzero(self._defined(product.values))
         build, operands = product.build, [ids[kept] for ids in product.operands]
-        discounts = sum(self._discounts[ids] for ids in operands)
+        surcharges = sum(self._surcharges[ids] for ids in operands) + product.surcharge
+        values = product.values[kept] if product.plain else numbers_only(product.values[kept])
         terms = self._registered(
-            level, product.values[kept], discounts, lambda k: build(*(self.term(ids[k]) for ids in operands))
+            level, values, surcharges, lambda k: build(*(self.term(ids[k]) for ids in operands))
         )
         terms.plain[:] = product.plain
         terms.truth[:] = np.broadcast_to(product.truth, len(product.values))[kept]
@@ -247,7 +249,7 @@ class Bank:
         for unary, price in zip(UNARY, _UNARY_COSTS, strict=True):
             if below := self._below(level - price):
                 terms = below.numbers[~below.numbers.constant][: max(self._room, 0)]
-                yield _Product(unary.build, unary.apply(terms.values), (terms.ids,))
+                yield _Product(unary.build, unary.apply(terms.values), (terms.ids,), surcharge=unary.surcharge)
         for binary in BINARY:
             total = level - operation_cost(binary.function)
             for own in range(total - 1, (total - 1) // 2 if binary.commutative else 0, -1):
@@ -259,9 +261,11 @@ class Bank:
     def _binary(self, binary: Binary, left_level: int, right_level: int) -> Iterator[_Product]:
         left, right = (self._levels[level - 1].numbers for level in (left_level, right_level))
         build = partial(op, binary.function)
-        yield from self._pairs(build, binary.apply, left[~left.constant], right)
+        sides = [(left[~left.constant], right)]
         if left.constant.any() and (left_level != right_level or not binary.commutative):
-            yield from self._pairs(build, binary.apply, left[left.constant], right[~right.constant])
+            sides.append((left[left.constant], right[~right.constant]))
+        for x, y in sides:
+            yield from (replace(own, surcharge=binary.surcharge) for own in self._pairs(build, binary.apply, x, y))
 
 
 def _holds_truths(items: Iterable[Any]) -> bool:

@@ -44,8 +44,12 @@ class Spread:
         lists = [
             own
             for own in dict.fromkeys(x[0] for x in cells if x and x[1] == self.position)
-            if self.rows.offers(own) and self.rows.fits(op("length", own), lengths)
+            if self.rows.offers(own)
         ]
+        # A zip ends with the shortest of its lists.
+        sizes = [op("length", own) for own in lists]
+        if not 1 < len(lists) <= 3 or not self.rows.fits(op("minimum", *sizes), lengths):
+            lists = [own for own, size in zip(lists, sizes, strict=True) if self.rows.fits(size, lengths)]
         names = [Variable(f"{self.position.name[:-1]}{'xyz'[k]}>") for k in range(min(len(lists), 3))]
         changes: dict[Term, Term] = {cell(x, self.position): y for x, y in zip(lists, names, strict=False)}
         plain = [replaced(term, changes) for term in (item, *filters)]

@@ -18,6 +18,7 @@ from algolearn.synthesis.terms.bank import Bank, Terms
 from algolearn.synthesis.terms.building import (
     BITS_PER_COST,
     NONE,
+    OPPOSITES,
     ZERO,
     cost,
     joined,
@@ -191,7 +192,7 @@ def _is_label(value: object) -> bool:
 
 def _prices(terms: Terms) -> Values:
     """A term that the program uses elsewhere is likelier, but not as likely as a short one."""
-    return terms.costs + terms.discounts / 2
+    return terms.costs + terms.surcharges / 2
 
 
 def _ranks(terms: Terms) -> Indices:
@@ -270,6 +271,21 @@ def _chain(table: Table, wanted: Mask, conjunction: bool) -> Shape | None:
     return _cheapened(table, shape_of(chosen), wanted) if len(chosen) > 2 else None
 
 
+def _exclusive(table: Table, wanted: Mask) -> tuple[int, int] | None:
+    """Two atoms of which just one holds on the wanted rows, and both or neither on the others."""
+    assert table.undefined is not None
+    whole = np.flatnonzero(~table.undefined.any(axis=1))
+    weights = np.arange(1, 2 * table.bits.shape[1], 2, dtype=np.uint64) * np.uint64(0xD1342543DE82EF95)
+    own, needed = (_hashed(x, weights) for x in (table.bits[whole], table.bits[whole] ^ pack(wanted)))
+    _, i, j = np.intersect1d(own, needed, return_indices=True)
+    best = np.argsort(table.doubts[whole[i]] + table.doubts[whole[j]], kind="stable")[:1]
+    return next(zip(whole[i[best]].tolist(), whole[j[best]].tolist(), strict=True), None)
+
+
+def _as_truth(test: Term) -> Term:
+    return test if operands_of(test, "not", *OPPOSITES) else op("bool", test)
+
+
 def _cheapest(examples: Examples, wanted: Mask, known: Sequence[Term], effort: Effort, budget: Budget) -> Term | None:
     """On these few rows. A larger table, or a longer formula, is tried while it may be cheaper."""
     best, least = None, math.inf
@@ -293,6 +309,8 @@ def _cheapest(examples: Examples, wanted: Mask, known: Sequence[Term], effort: E
         for shape in filter(None, (_chain(table, wanted, x) for x in (True, False))):
             if (price := table.doubts[list(own := numbers_of(shape))].sum() + len(own) - 1) < least:
                 best, least = table.written(shape), price
+        if effort.thorough and (pair := _exclusive(table, wanted)) and (price := table.doubts[list(pair)].sum() + 3) < least:
+            best, least = op("!=", *(_as_truth(table.written(x)) for x in pair)), price
     if effort.thorough and least > 8:
         bank = Bank(examples, known, effort.terms // 2, budget)
         for atom in _single_atoms(bank, wanted, effort.pairs):
@@ -338,20 +356,26 @@ def find_condition(
         budget.spend(500 * len(examples))
         truths, defined = examples.truths(test)
         if not len(wrong := np.flatnonzero(~defined | (truths != wanted))):
-            return _guards_first(test, examples, wanted)
+            return _idiomatic(test, examples, wanted)
         if not len(wrong := np.setdiff1d(wrong, rows)):
             return None
         rows = np.concatenate([rows, some(wrong, _MORE_ROWS)])
     return None
 
 
-def _guards_first(test: Term, examples: Examples, wanted: Mask) -> Term:
-    """`j > 0 and a[j - 1] > x` fits the other way round too, since `a[-1]` is a cell."""
+def _idiomatic(test: Term, examples: Examples, wanted: Mask) -> Term:
+    """`j > 0 and a[j - 1] > x` fits the other way round too, since `a[-1]` is a cell.
+
+    And a remainder is tested for being 0, not for being no more than that.
+    """
 
     def ordered(part: Term) -> Term:
         if parts := operands_of(part, "and", "or"):
             assert isinstance(part, Operation)
             return op(part.function, *sorted(parts, key=_cells_read))
+        match part:
+            case Operation(">" | "<=" as relation, (Operation("modulo") as rest, Constant(0))):
+                return op("!=" if relation == ">" else "==", rest, ZERO)
         return part
 
     truths, defined = examples.truths(other := rewritten(test, ordered))

@@ -22,7 +22,7 @@ from algolearn.synthesis.terms.examples import Examples, picked, some
 
 _ROWS_LOOKED_AT, _BITS_OF_A_FLOAT = 300, 20
 # What a term may cost with no evidence but that it fits.
-_FREE_COST, _WIDE_MARGIN = 3, 3
+_FREE_COST, _WIDE_MARGIN, _LONGEST_SPECIAL_CASE = 4, 3, 6
 
 
 class Finding(NamedTuple):
@@ -45,8 +45,13 @@ def fitting_rows(finding: Finding, term: Term) -> Mask:
 def is_thin(finding: Finding) -> bool:
     """Whether a part of the term rests on too few runs, or the whole says more than the rows do."""
     for simpler in variants(finding.term, _without_a_part):
-        if 0 < finding.examples.support(~fitting_rows(finding, simpler)) < LEAST_SUPPORT:
+        needing = np.flatnonzero(~fitting_rows(finding, simpler))
+        if 0 < finding.examples.support(needing) < LEAST_SUPPORT:
             return True
+        # The same input again bears out `n == 2`, but nothing longer.
+        if cost(finding.term) - cost(simpler) > _LONGEST_SPECIAL_CASE:
+            if 0 < len(set(_keys(finding.examples.take(some(needing, _ROWS_LOOKED_AT))))) < LEAST_SUPPORT:
+                return True
     return _outweighs(finding, cost(finding.term) - _FREE_COST)
 
 
@@ -73,12 +78,15 @@ def _bits(finding: Finding) -> float:
     if len(finding.wanted) > 4 * _ROWS_LOOKED_AT and len(np.unique(finding.examples.runs)) > _ROWS_LOOKED_AT // 3:
         return math.inf
     examples, wanted = finding.examples.take(rows), picked(finding.wanted, rows)
-    keys = zip(*(map(repr, examples.column(name)) for name in examples.costs), strict=True)
-    distinct = list(dict(zip(keys, wanted, strict=False)).values())
+    distinct = list(dict(zip(_keys(examples), wanted, strict=False)).values())
     counts = Counter(map(repr, distinct))
     choosing = sum(count * math.log2((len(distinct) + 1) / count) for count in counts.values())
     values = {repr(x): _value_bits(x) for x in distinct}
-    return choosing + sum(values.values()) + math.log2(len(finding.wanted))
+    return choosing + sum(values.values())
+
+
+def _keys(examples: Examples) -> Iterator[tuple[str, ...]]:
+    return zip(*(map(repr, examples.column(name)) for name in examples.costs), strict=True)
 
 
 def _value_bits(value: Any) -> float:

@@ -13,7 +13,7 @@ from algolearn.traces.snapshots import UNSET
 
 # What a term costs once the program is known to use it.
 KNOWN_COST = 2
-_MOST_KNOWN, _MOST_LABELS, _MOST_KEYS = 40, 24, 60
+_MOST_KNOWN, _MOST_LABELS, _MOST_KEYS, _MOST_FOR_POWERS = 40, 24, 60, 4
 
 
 def leaves(examples: Examples, known: Sequence[Term], for_conditions: bool) -> dict[Term, int]:
@@ -67,5 +67,7 @@ def _searches(held: dict[Variable, list[Any]]) -> Iterator[Term]:
         if len(own := own - {type(None), type(UNSET)}) > 1 and not own <= {int, float}:
             yield from (op("isinstance", variable, op("type_name", Constant(x.__name__))) for x in (list, tuple, str, bool) if x in own)
     yield from (op("length", op("str", x)) for x in integers)
+    if len(integers) <= _MOST_FOR_POWERS:
+        yield from (op("pow", *x) for x in permutations(integers, 3))
     if has_pairs:
         yield from (op("make_tuple", *x) for x in islice(permutations(integers, 2), _MOST_KEYS))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from algolearn.ir.expressions import Constant, Term
+from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.synthesis.terms.building import ONE, TWO, op
 from algolearn.synthesis.terms.encoding import Floats
 
@@ -18,11 +18,14 @@ class Binary(NamedTuple):
     function: str
     apply: Callable[[Floats, Floats], Floats]
     commutative: bool = False
+    # A program would sooner say `x < 1 or y < 1` than `x * y < 1`, though that is shorter.
+    surcharge: int = 0
 
 
 class Unary(NamedTuple):
     build: Callable[[Term], Term]
     apply: Callable[[Floats], Floats]
+    surcharge: int = 0
 
 
 def _true_divide(x: Floats, y: Floats) -> Floats:
@@ -54,19 +57,19 @@ def _power(x: Floats, y: Floats) -> Floats:
 
 
 ADD, SUBTRACT = Binary("add", np.add, True), Binary("subtract", np.subtract)
-MULTIPLY = Binary("multiply", np.multiply, True)
+MULTIPLY = Binary("multiply", np.multiply, True, 2)
 BINARY = (
     ADD,
     SUBTRACT,
     MULTIPLY,
-    Binary("maximum", np.maximum, True),
-    Binary("minimum", np.minimum, True),
+    Binary("maximum", np.maximum, True, 4),
+    Binary("minimum", np.minimum, True, 4),
     Binary("modulo", _modulo),
-    Binary("divide", _divide),
-    Binary("true_divide", _true_divide),
-    Binary("bit_xor", _on_integers(np.bitwise_xor), True),
-    Binary("bit_and", _on_integers(np.bitwise_and), True),
-    Binary("bit_or", _on_integers(np.bitwise_or), True),
+    Binary("divide", _divide, False, 3),
+    Binary("true_divide", _true_divide, False, 4),
+    Binary("bit_xor", _on_integers(np.bitwise_xor), True, 5),
+    Binary("bit_and", _on_integers(np.bitwise_and), True, 2),
+    Binary("bit_or", _on_integers(np.bitwise_or), True, 5),
 )
 # These are tried only as the last operation of a term, or on two variables.
 RARE = (
@@ -84,11 +87,11 @@ UNARY = (
     Unary(lambda x: op("multiply", TWO, x), lambda x: 2 * x),
     Unary(lambda x: op("divide", x, TWO), lambda x: np.floor(x / 2)),
     Unary(lambda x: op("modulo", x, TWO), lambda x: x - 2 * np.floor(x / 2)),
-    Unary(lambda x: op("negate", x), np.negative),
-    Unary(lambda x: op("absolute", x), np.abs),
+    Unary(lambda x: op("negate", x), np.negative, 2),
+    Unary(lambda x: op("absolute", x), np.abs, 3),
     Unary(lambda x: op("shift_left", ONE, x), _two_to),
-    Unary(lambda x: op("power", x, TWO), np.square),
-    Unary(lambda x: op("math.sqrt", x), np.sqrt),
+    Unary(lambda x: op("multiply", x, x) if isinstance(x, Variable) else op("power", x, TWO), np.square),
+    Unary(lambda x: op("math.sqrt", x), np.sqrt, 6),
     Unary(lambda x: op("int", x), np.trunc),
     Unary(lambda x: op("int", op("math.sqrt", x)), lambda x: np.trunc(np.sqrt(x))),
     Unary(lambda x: op("math.ceil", x), np.ceil),

@@ -4,20 +4,20 @@ A bank is built on the items of a few rows, and the values of each term are then
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
 
 from algolearn.ir.expressions import Term, Variable
 from algolearn.synthesis.terms.bank import Bank
-from algolearn.synthesis.terms.building import NONE, ONE, op, plus, sliced
+from algolearn.synthesis.terms.building import NONE, ONE, TWO, op, operands_of, plus, sliced
 from algolearn.synthesis.terms.comprehensions import Spread
 from algolearn.synthesis.terms.conditions import Table
 from algolearn.synthesis.terms.effort import Search
 from algolearn.synthesis.terms.examples import Examples, picked
 
-_MOST_ITEMS, _MOST_LENGTHS, _TRIES = 400, 4, 3
+_MOST_ITEMS, _MOST_LENGTHS, _TRIES = 400, 5, 3
 _REDUCTIONS = {"sum": np.add, "largest": np.maximum, "smallest": np.minimum}
 
 
@@ -46,6 +46,8 @@ def _lengths(search: Search, examples: Examples) -> list[tuple[Term, list[int]]]
         if all(isinstance(x, list | tuple | str) for x in values):
             for less in (0, 1):
                 found.setdefault(tuple(len(x) - less for x in values), plus(op("length", term), -less))
+    for (x, first), (y, second) in combinations([(x, own) for x, own in found.items() if operands_of(own, "length")][:3], 2):
+        found.setdefault(tuple(map(min, x, y)), op("minimum", first, second))
     return [(term, list(lengths)) for lengths, term in found.items()][:_MOST_LENGTHS]
 
 
@@ -78,14 +80,15 @@ def _of_numbers(spread: Spread, bank: Bank, starts: Any, target: Any) -> Iterato
     for name, values in (("absolute", np.abs(terms.values)), ("power", terms.values**2)):
         reduced = np.add.reduceat(values, starts, axis=1)
         for k in np.flatnonzero(np.isclose(reduced, target, rtol=1e-12, atol=0).all(axis=1))[:1]:
-            item = op(name, bank.term(terms.ids[k]), *[plus(ONE, 1)][: name == "power"])
+            item = bank.term(terms.ids[k])
+            item = op(name, item, TWO) if name == "power" else op(name, item)
             yield op("sum", spread.written("generator", item))
 
 
 def _of_tests(
     search: Search, spread: Spread, bank: Bank, starts: Any, target: Any, truths: bool
 ) -> Iterator[Term]:
-    table = Table(bank, search.effort.tables[1][0] // 3, (target > 0)[spread.owners])
+    table = Table(bank, min(search.effort.tables[-1][0], 30_000), (target > 0)[spread.owners])
     search.budget.spend(4 * len(table.bits) * bank.rows)
     holds = np.unpackbits(table.bits.view(np.uint8), axis=1, count=bank.rows)
     counts = np.add.reduceat(holds, starts, axis=1, dtype=np.int16)

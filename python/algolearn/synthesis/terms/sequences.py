@@ -106,6 +106,7 @@ class _Templates:
             yield from self._mapped()
         yield from self._rearranged()
         yield from self._ranges_and_displays()
+        yield from (term for term, values in self._pieces() if values == self.wanted)
         yield from self._slices()
         yield from self._joined(self.sources)
         yield from self._mapped()
@@ -205,11 +206,12 @@ class _Templates:
     def _pieces(self) -> Iterator[Source]:
         """The slices of a container up to a variable, or from it."""
         bounds = [*self.integers, *((Constant(k), [k] * len(self.wanted)) for k in (1, -1, -2))]
-        for (term, values), (bound, own) in product(self.sources[:8], bounds):
+        for (term, values), (bound, own) in product(self.sources[:12], bounds):
             rows = list(zip(values, own, strict=True))
             yield sliced(term, high=bound), [x[:k] for x, k in rows]
             yield sliced(term, bound), [x[k:] for x, k in rows]
             yield sliced(term, plus(bound, 1)), [x[k + 1 :] for x, k in rows]
+            yield sliced(term, high=plus(bound, 1)), [x[: k + 1] for x, k in rows]
 
     def _joined(self, pieces: Any) -> Iterator[Term]:
         found = []

@@ -41,7 +41,7 @@ from algolearn.traces.snapshots import NOT_PLAIN, UNSET
 
 _ROWS, _ROWS_FOR_TEMPLATES, _MORE_ROWS, _ROUNDS = 32, 120, 4, 12
 _DEEPEST, _MOST_CONTAINERS, _LONGEST_LITERAL = 5, 30, 12
-_SHORT = 6
+_SHORT, _LONG = 6, 12
 _NUMBERS = {int, float, bool}
 _WORK_FOR_A_CHECK, _WORK_FOR_A_ROW = 250_000, 300
 
@@ -104,6 +104,9 @@ class Solver:
         terms = [bank.term(k) for x in levels for k in x.objects.ids[x.objects.plain]]
         # Equal containers are one term to a bank, but only one of them may be the right one.
         own = [Variable(name) for name in sorted(examples.costs, key=examples.costs.__getitem__)]
+        first = {x: examples.column(x.name)[0] for x in own}
+        keys = [x for x in own if type(first[x]) in (int, str)]
+        terms += [op(".get", x, key, op("make_list")) for x in own if type(first[x]) is dict for key in keys]
         found = []
         for term in islice(dict.fromkeys([*own, *terms]), len(own) + _MOST_CONTAINERS):
             self.budget.spend(_WORK_FOR_A_CHECK // 4 + _WORK_FOR_A_ROW * len(examples))
@@ -128,7 +131,7 @@ class Solver:
         # A quick search that patches a formula for one or two runs leaves it to a thorough one.
         if test and not self.effort.thorough and is_thin(Finding(test, examples, wanted.tolist(), True)):
             return None
-        if not self.effort.thorough or (test and cost(test) <= 10):
+        if (test and cost(test) <= _LONG) or not (test or self.effort.thorough):
             return test
         reduced = next(self._reductions(examples, wanted.tolist()), None)
         return min(filter(None, (test, reduced)), key=cost, default=None)
