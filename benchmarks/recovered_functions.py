@@ -28,7 +28,7 @@ import algolearn as al
 from algolearn.recovery.outcomes import outcome_of
 
 RUNS, FRESH, LARGER = 200, 400, 100
-LOGGED_LINES, LINES = 3_000, 300_000
+LOGGED_LINES, LINES, LINES_OF_ALL = 3_000, 100_000, 1_500_000
 # At most this share of the logged runs end in an exception.
 RAISING = 0.15
 
@@ -52,12 +52,13 @@ def larger(case, rng):
 
 
 def with_outcomes(case, draw, count, lines, raising=0.0):
-    kept, raised = [], 0
+    kept, raised, spent = [], 0, 0
     for _ in range(8 * count):
         outcome = outcome_of(case.function, arguments := draw(), lines)
+        spent += outcome.lines if outcome else lines
         if outcome and (not outcome.exception or (raised := raised + 1) <= raising * count):
             kept.append((arguments, outcome))
-        if len(kept) == count:
+        if len(kept) == count or spent > LINES_OF_ALL:
             break
     return kept
 

@@ -25,6 +25,7 @@ from algolearn.models.model import Model
 from algolearn.models.refinement import refine
 from algolearn.models.scores import Scores, evaluate
 from algolearn.recovery.recover import recover
+from algolearn.recovery.recovery import Recovery
 from algolearn.sampling import PRESETS, Domain, sample, sample_runs, trace
 from algolearn.sampling.checks import check_modular, check_structural
 from algolearn.sampling.record import record
@@ -60,6 +61,7 @@ __all__ = [
     "Log",
     "Model",
     "Program",
+    "Recovery",
     "RunError",
     "Scores",
     "Traces",

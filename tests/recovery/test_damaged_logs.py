@@ -44,7 +44,7 @@ def saved_function(recovery, folder):
 
 
 @pytest.mark.parametrize("harm", DAMAGE)
-def test_a_damaged_log_gives_the_right_program_or_a_named_gap(harm, tmp_path):
+def test_a_damaged_log_gives_the_right_program_or_a_named_gap(harm, tmp_path, short_search):
     outcomes = Counter()
     for function in PROGRAMS:
         for seed in range(3 if DAMAGE[harm] > 0.5 else 2):
@@ -104,7 +104,8 @@ def test_a_machine_that_never_ends(runs, length):
     assert (graph.ends, len(graph.cut), len(recovery.cut_runs)) == ({}, runs, runs)
     assert recovery.gaps == []
     assert "while True" in recovery.source
-    assert "return" not in recovery.source
+    assert "return" not in recovery.source.partition("def step")[0]
+    assert recovery.step("green", 0, 7) == ("amber", 2, 8)
 
 
 def countdown(rare):

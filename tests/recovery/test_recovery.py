@@ -8,11 +8,13 @@ import pytest
 
 import algolearn as al
 from algolearn.cli import main
-from algolearn.ir.expressions import Compare, Constant, Operation, holds
+from algolearn.ir.expressions import Constant, Variable
+from algolearn.recovery.source import loaded
 from algolearn.recovery.statements import Assign, Return
-from algolearn.recovery.structure import BasicBlock
-from algolearn.recovery.writing import identifiers, write_function
-from algolearn.synthesis.evaluation import feature
+from algolearn.recovery.structure import BasicBlock, structure
+from algolearn.recovery.tidying import tidy
+from algolearn.recovery.writing import Printer, identifiers
+from algolearn.synthesis.terms.building import op
 
 
 def learn(path, out):
@@ -52,7 +54,7 @@ def test_a_logged_program_is_recovered(function, tmp_path):
         assert recovered(*arguments) == al.run(compiled, *arguments) == expected
 
 
-def test_an_update_that_nothing_explains_is_named_and_never_guessed(tmp_path):
+def test_an_update_that_nothing_explains_is_named_and_never_guessed(tmp_path, short_search):
     def noisy(log, n):
         noise = 0
         while log("loop", n=n, noise=noise) or n > 0:
@@ -81,36 +83,37 @@ def test_a_recovery_is_checked_against_other_runs(tmp_path):
 
 def test_any_names_become_plain_identifiers():
     names = ["n", "a[j]", "a j", "for", "2x", "", "é", "x): import os #", "\n"]
-    assert identifiers(names) == ["n", "a_j", "a_j_", "for_", "x2x", "x", "é", "x_import_os", "x_"]
+    expected = ["n", "a_j", "a_j_", "for_", "x2x", "x", "é", "x_import_os", "x_"]
+    assert identifiers(names) == dict(zip(names, expected, strict=True))
 
 
-def test_any_graph_is_written_as_code_that_takes_the_same_path(define):
+def test_any_graph_is_written_as_code_that_takes_the_same_path():
     rng, machines = random.Random(0), 0
-    digits, visited = feature(0), feature(1)
-    digit, rest = (Operation(function, (digits, Constant(3))) for function in ("modulo", "divide"))
+    digits, visited = Variable("x"), Variable("path")
+    digit, rest = (op(function, digits, Constant(3)) for function in ("modulo", "divide"))
+    printer = Printer(identifiers(["x", "path", "<state>"]), {})
     for _ in range(300):
         size = rng.randint(2, 7)
         # Each visit uses up a digit of x, and 0 leads to the end, so every run ends.
-        blocks = {size: BasicBlock([Return((digits, visited))])}
+        blocks = {size: BasicBlock([Return(op("make_tuple", digits, visited))])}
         for node in range(size):
             targets = rng.sample(range(size + 1), rng.choice([1, 2, 2, 3]))
-            tests = [Compare(digit, "==", i) for i in range(len(targets) - 1)]
-            shifted = Operation("multiply", (Constant(8), visited))
-            longer = Operation("add", (shifted, Constant(node + 1)))
+            tests = [op("==", digit, Constant(i)) for i in range(len(targets) - 1)]
+            longer = op("add", op("multiply", Constant(8), visited), Constant(node + 1))
             if min(targets) <= node:
-                tests, targets = [Compare(digits, "==", 0), *tests], [size, *targets]
-            statements = [Assign((visited,), (longer,)), Assign((digits,), (rest,))]
+                tests, targets = [op("==", digits, Constant(0)), *tests], [size, *targets]
+            statements = [Assign(visited, longer), Assign(digits, rest)]
             blocks[node] = BasicBlock(statements, tests, targets)
-        source = write_function(blocks, 0, ["x", "path"], {1: Constant(0)})
+        body = printer.body(tidy(structure(blocks, 0), {}))
+        source = "\n".join(["def recovered(x, path=0):", *body])
         machines += "state" in source
-        program = define(source.replace("def recovered", "def f"))
         for start in rng.sample(range(3**8), 10):
             node, x, path = 0, start, 0
             while node != size:
                 block, path, x = blocks[node], 8 * path + node + 1, x // 3
-                truths = [holds(test, {digits.name: x}.get) for test in block.tests]
+                truths = [eval(str(test), {"x": x}) for test in block.tests]
                 node = block.targets[[*truths, True].index(True)]
-            assert program(start) == al.run(program, start) == (x, path), source
+            assert loaded(source)(start) == (x, path), source
     # Both forms of output are well tried.
     assert 50 < machines < 250
 
@@ -136,7 +139,23 @@ def test_whole_runs_give_back_the_graph(name, tmp_path):
 def test_what_cannot_be_recovered_says_why():
     with pytest.raises(al.InputError, match="not whole runs"):
         al.recover(al.sample(al.programs.quick_sort, rows=9, seed=0))
-    with pytest.raises(al.InputError, match="integer variables, unlike x0"):
-        al.recover(al.Traces([[0.5], [1]], [1, 2], [2, 3], run=[0, 0]))
-    with pytest.raises(al.InputError, match="start in 1, 2"):
-        al.recover(al.Traces([[0], [1], [1]], [1, 2, 2], [2, 3, 3], run=[0, 0, 1]))
+    with pytest.raises(al.InputError, match="only some cells"):
+        al.recover(al.sample_runs(al.programs.quick_sort, runs=2, seed=0))
+    with pytest.raises(al.InputError, match="expected a Log"):
+        al.recover("log.jsonl")
+    with pytest.raises(al.LimitError, match="up to 64 variables"):
+        al.recover(al.read_log([{"run": 0, "state": 0} | {f"x{k}": k for k in range(65)}]))
+
+
+def test_our_own_whole_runs_are_recovered(define):
+    gcd = define("""
+        def f(a, b):
+            while a != b:
+                if a > b:
+                    a -= b
+                else:
+                    b -= a
+            return a
+    """)
+    runs = al.sample_runs(gcd, [lambda rng: tuple(rng.integers(1, 50, 2).tolist())], 60, seed=0)
+    assert al.recover(runs).function(1071, 462) == (21, 21)

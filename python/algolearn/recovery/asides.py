@@ -49,6 +49,8 @@ def _is_aside(log: Log, name: str, later: Indices) -> bool:
     if kinds == {str} and log.state is not None and len(set(zip(log.state.tolist(), column, strict=True))) == len(set(log.state.tolist())):
         return bool(changed.mean() > _RESTLESS)
     rising = whole and bool((column[later] >= column[log.previous[later]]).all())
+    # In a log with a single step to a pass of its loop, a sum of integers rises all the time too.
+    rising &= float in kinds or (log.state is not None and len(np.unique(log.state[later])) > 2 and changed.mean() > 0.95)
     return bool((kinds == {str} or rising) and changed.mean() > _RESTLESS and not _is_explained(log, name, later))
 
 

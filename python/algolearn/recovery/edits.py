@@ -41,7 +41,7 @@ from algolearn.synthesis.terms.sequences import sort_options
 from algolearn.synthesis.terms.solver import Solver
 
 MUTABLE = (list, deque, set, dict)
-_MOST_STORES, _POSITIONS_TRIED = 4, 3
+_MOST_STORES, _POSITIONS_TRIED, _ROWS_OF_A_STORE = 4, 3, 20
 _ABSENT = object()
 Edit = list[Statement]
 Path = tuple[Any, ...]
@@ -62,6 +62,14 @@ def changed_keys(old: Any, new: Any) -> list[Any]:
     if isinstance(old, dict):
         return [key for key, x in new.items() if not same(old.get(key, _ABSENT), x)]
     return [k for k, (x, y) in enumerate(zip(old, new, strict=True)) if x is not y and not same(x, y)]
+
+
+def is_store(before: Sequence[Any], after: Sequence[Any]) -> bool:
+    """Whether so many rows change just one of several cells that nothing but a store can be meant."""
+    pairs = list(zip(before, after, strict=True))
+    if not all(type(old) is list and _alike(old, new) and len(changed_keys(old, new)) <= 1 for old, new in pairs):
+        return False
+    return sum(len(old) > 2 and old != new for old, new in pairs) >= _ROWS_OF_A_STORE
 
 
 def _alike(old: Any, new: Any) -> bool:
@@ -146,6 +154,8 @@ class _Editor:
             yield from self._one_fewer(kind)
         elif self.growth == {0}:
             yield from self._stores()
+            if is_store(self.before, self.after):
+                return
             yield from self._rearranged(kind)
         if all(not new for new in self.after):
             return
@@ -283,7 +293,7 @@ class _Editor:
                 for places in islice(self._places(paths, depth), _POSITIONS_TRIED):
                     yield from self._values(places)
                 # A whole row that is replaced may differ in one cell only, but not every time.
-                if len(self.pairs) > 20:
+                if len(self.pairs) > _ROWS_OF_A_STORE:
                     return
 
     def _places(self, paths: list[list[Path]], depth: int) -> Iterator[list[tuple[Term, ...]]]:
@@ -320,6 +330,10 @@ class _Editor:
         self, examples: Examples, rows: list[int], paths: list[list[Path]], keys: list[list[Any]], level: int
     ) -> Iterator[Term]:
         holders = [_at(self.after[row], own[0][:level]) for row, own in zip(rows, paths, strict=True)]
+        if max(map(len, keys)) > 1 and isinstance(holders[0], list):
+            # Where one position is always the lower, each is pinned down.
+            if (low := self.solver.lighter().term(examples, list(map(min, keys)))) and cost(low) <= 2:
+                yield low
         either_way = [
             among(own if isinstance(x, dict) else [*own, *(k - len(x) for k in own)]) for x, own in zip(holders, keys, strict=True)
         ]
@@ -332,10 +346,6 @@ class _Editor:
             for back in (-1, -2):
                 if all(len(x) + back in own for x, own in zip(holders, keys, strict=True)):
                     yield Constant(back)
-        if max(map(len, keys)) > 1 and isinstance(holders[0], list):
-            # Where one position is always the lower, each is pinned down.
-            if (low := self.solver.lighter().term(examples, list(map(min, keys)))) and cost(low) <= 2:
-                yield low
         wanted = list(map(among, keys))
         if first := self.solver.term(examples, wanted):
             if operands_of(first, "modulo", "choose", "absolute", "maximum"):

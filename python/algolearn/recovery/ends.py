@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.ir.expressions import Constant, subterms
 from algolearn.recovery.explanation import Explanation
 from algolearn.recovery.following import Ending
 from algolearn.recovery.frames import END
@@ -50,11 +51,13 @@ def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterato
     longest = last & (lengths == lengths.max())
     # A logger that keeps so many rows of a run looks like a test on a counter of steps.
     limited = ends & longest & np.isin(log.state, log.state[going])
-    if limited.sum() >= LEAST_SUPPORT and _ends_by_length(found, limited, ends & ~longest, features):
+    if LEAST_SUPPORT <= limited.sum() < len(log.run_names) and _ends_at_a_threshold(found):
         yield (
             f"{limited.sum():,} runs stop after exactly {lengths.max():,} rows, "
             "which may be the logger's limit and not the program's"
         )
+    if (count := np.count_nonzero(longest & (endings == Ending.CUT))) > max(len(log.run_names) / 4, LEAST_SUPPORT):
+        yield f"{count:,} runs are cut off after {lengths.max():,} rows, so none shows what comes later"
     # Among many runs that were cut off, some may have something in common by chance.
     for state in np.intersect1d(log.state[ends], log.state[going]).tolist():
         if (count := np.count_nonzero(ends & (log.state == state))) < stops.sum():
@@ -70,13 +73,11 @@ def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterato
             )
 
 
-def _ends_by_length(found: Explanation, limited: Mask, others: Mask, features: Features) -> bool:
-    """Whether the longest runs end for a reason of their own, with a counter of steps to give it."""
-    log = found.faults.log
-    own = features[limited]
-    counts = (own == own[0]).all(axis=0) & (features[~limited] != own[0]).all(axis=0)
-    assert log.state is not None
-    return bool(counts.any() and (others.any() or len(np.unique(log.state[limited])) > 1 or limited.sum() < len(log.run_names)))
+def _ends_at_a_threshold(found: Explanation) -> bool:
+    nodes = found.draft.routines[found.draft.entry].nodes.values()
+    ways = (x for node in nodes for x in zip(node.tests, node.ways, strict=False))
+    parts = (part for test, way in ways if test and way.target.role == END for part in subterms(test))
+    return any(isinstance(x, Constant) and x.value not in (0, 1, 2) for x in parts)
 
 
 def _number(value: Any) -> float:

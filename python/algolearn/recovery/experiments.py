@@ -86,12 +86,14 @@ class Experiments:
                 return recovery
             self._hints = list(_constants(found))
             self._tested = self._largest = 0
-            if not (self._learn_from_departures(found) or (not recovery.verified and self._explore())):
+            if not (self._learn_from_departures(found) or (not recovery.verified and self._gather())):
                 if not recovery.verified or not (difference := self._on_larger_inputs(recovery)):
                     break
                 if not self._add(*self._recorded(difference, 40 * self._most_steps)):
                     return self._with_gap(found, f"it differs from the function on {_shown(difference[0])}")
         else:
+            if not recovery.verified:
+                return recovery
             return self._with_gap(found, "new inputs kept showing it to differ from the function")
         note = (
             f"It also agrees with the function on {self._tested:,} made-up inputs: fresh, tied, empty, "
@@ -133,6 +135,15 @@ class Experiments:
                 chosen.append(run)
                 counts.update(own)
         return self._add(log.select(chosen), [inputs[run] for run in chosen])
+
+    def _gather(self) -> bool:
+        """Adds runs of any kind, somewhat larger ones too, for a verdict that lacks evidence."""
+        inputs, known = Inputs(self._given, self._rng.getrandbits(32)), set(map(repr, self._inputs))
+        made_up = self._made_up(())
+        made_up = [*made_up, *(inputs.larger(self._rng.uniform(1, 4)) for _ in made_up[::4])]
+        log, own = self._recorded([x for x in distinct(made_up) if repr(x) not in known] or made_up[:1], self._most_steps)
+        runs = _deliberate(log)
+        return self._explore() | self._add(log.select(runs), [own[run] for run in runs])
 
     def _learn_from_departures(self, found: Explanation) -> bool:
         made_up = self._made_up(self._inputs[-_LESSONS:]) + self._made_up(())

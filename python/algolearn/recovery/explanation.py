@@ -10,7 +10,7 @@ import numpy as np
 
 from algolearn.recovery.aliasing import with_copies
 from algolearn.recovery.draft import Draft
-from algolearn.recovery.faults import Faults, suspect_steps
+from algolearn.recovery.faults import Faults, excused, looks_damaged, suspect_steps
 from algolearn.recovery.fitting import Fitting, Memory
 from algolearn.recovery.following import LONGEST_BURST, Course, Ending, Follower
 from algolearn.recovery.frames import Frames
@@ -110,10 +110,13 @@ class Explainer:
 
     def explain(self, sample: Sample) -> Explanation:
         """Held-out runs that the program fails on are learned from, a few at a time."""
+        faults = Faults(sample.log, np.zeros(len(sample.log), bool))
         for _ in range(_LEARNING_ROUNDS):
-            found = self._mending(sample)
+            found = self._mending(sample, faults)
+            faults = found.faults
+            pardoned = [x for x, _ in excused(faults, found.follower, found.courses)]
             log, taken, lessons = sample.log, Counter[object](), []
-            for course in found.courses:
+            for course in (x for x in found.courses if x not in pardoned):
                 step = min(course.step, found.follower.steps(course.run)[-1])
                 if course.ending in (Ending.DEPARTS, Ending.UNEXPLAINED) and sample.held_out[step] and not sample.tests[step]:
                     assert log.state is not None
@@ -144,9 +147,11 @@ class Explainer:
         draft, courses = with_copies(draft, fitting, follower, courses, mending)
         return Explanation(sample, faults, fitting, draft, follower, courses)
 
-    def _mending(self, sample: Sample) -> Explanation:
-        log, nothing = sample.log, np.zeros(len(sample.log), bool)
-        faults, first = Faults(log, nothing), self._fitting(sample, log, nothing).run([QUICK])
+    def _mending(self, sample: Sample, faults: Faults) -> Explanation:
+        nothing = np.zeros(len(sample.log), bool)
+        first = self._fitting(sample, faults.log, nothing)
+        if self.trusted or not looks_damaged(first):
+            first.run([QUICK])
         aside = nothing if self.trusted else suspect_steps(first)
         for _ in range(_MENDING_ROUNDS if aside.any() else 0):
             fitting = self._fitting(sample, faults.log, aside)
@@ -156,7 +161,7 @@ class Explainer:
             rough = self._followed(sample, faults, fitting.run(EFFORTS[:2]), aside, mending=True)
             faults, cleared = faults.mended(rough.courses), rough.accounted | _common_ways(rough)
             stopped = [x for x in rough.courses if x.ending in (Ending.DEPARTS, Ending.UNEXPLAINED)]
-            if not faults.wrong.any() and (not first.pending or not 0 < len(stopped) < LEAST_SUPPORT):
+            if not faults.wrong.any() and (not 0 < len(stopped) < LEAST_SUPPORT or not first.run([QUICK]).pending):
                 aside = nothing
             if not (aside & cleared).any() or not (aside := aside & ~cleared).any() or not _common_ways(rough).any():
                 break

@@ -34,6 +34,18 @@ _RARE = 0.05
 _MOST_ALIKE = 0.6
 
 
+def looks_damaged(fitting: Fitting) -> bool:
+    """Whether numbers change, now and then, on several edges that otherwise leave them alone."""
+    shares = [
+        graph.changed(name)[rows].mean()
+        for graph in fitting.graphs.values()
+        for name in graph.rows.variables
+        for rows in graph.edges.values()
+        if not isinstance(graph.rows.columns[name][rows[0]], CONTAINERS)
+    ]
+    return sum(0 < share < _RARE for share in shares) >= 2
+
+
 def suspect_steps(fitting: Fitting) -> Mask:
     """Both steps of each edge that is unlike the others, wherever the fit is not sound."""
     suspect = np.zeros(len(fitting.frames.log), bool)

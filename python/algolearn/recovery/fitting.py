@@ -33,7 +33,7 @@ from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET
 
 RESULT = "<result>"
-_QUICK_WORK, _THOROUGH_WORK, _WORK_FOR_A_ROW = 10 * SECOND, 22 * SECOND, 4_000
+_QUICK_WORK, _THOROUGH_WORK, _WORK_FOR_A_ROW = 8 * SECOND, 20 * SECOND, 4_000
 # A site may take this many times the work of one term.
 _TERMS_IN_A_SITE = 2
 _NUMERIC = ("load_cell", "add", "subtract", "multiply", "divide", "modulo", "true_divide", "absolute")

@@ -121,6 +121,12 @@ class Frames:
         if log.successor is not None:
             # A table's last row that names no successor was only guessed to be cut off.
             cut &= log.successor[last] >= 0
+        # Runs of one length that stop in several states stop for the logger, whatever counts steps.
+        lengths = np.bincount(log.run)[run]
+        longest = (lengths == lengths.max()) & (log.depth[last] == 0)
+        longest &= np.isin(self._state[last], self._state[self._previous[self._previous >= 0]])
+        if longest.mean() > 0.5 and len(np.unique(self._state[last[longest]])) > 1:
+            cut |= longest
         return np.asarray(~cut & ~self.raised[frames].astype(bool))
 
     def _rows(self, function: int) -> Rows:

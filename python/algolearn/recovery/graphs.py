@@ -79,12 +79,16 @@ class Observed:
     def _set(self) -> dict[str, Mask]:
         return {name: is_set(column) for name, column in self.rows.columns.items()}
 
+    @cached_property
+    def _labels(self) -> list[str]:
+        return [x for x in self.rows.inputs if x in self.rows.columns and str in map(type, self.rows.columns[x])]
+
     def examples(self, point: Point, rows: Indices) -> Examples:
         costs = {name: 1 for name in self.rows.results if self._set[name][rows].all()}
         for name in self.rows.variables:
             if self._set[name][rows].any():
                 costs[name] = 1 if name in self._assigned[point] else _STALE_COST
-        return Examples({}, self._witness, self.rows.columns).take(rows).offering(costs)
+        return Examples({}, self._witness, self.rows.columns, labels=self._labels).take(rows).offering(costs)
 
     def loop_ways(self, head: Point) -> tuple[Point, Point | None] | None:
         """The ways into the body and out, if this may be the header of a `for` loop."""

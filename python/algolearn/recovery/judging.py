@@ -151,7 +151,9 @@ class Judge:
 
     def _thin_evidence(self) -> Iterator[str]:
         sample = self.found.sample
-        kinds = len(sample.kinds(~sample.tests))
+        # A machine that goes round in a short circle shows all that it does, however alike the rounds.
+        circling = sample.in_stretches or sample.is_machine
+        kinds = len(np.unique(sample.witness[~sample.tests]) if circling else sample.kinds(~sample.tests))
         if kinds < ENOUGH_RUNS or (sample.in_stretches and not self.draft.endless):
             runs = len(np.unique(sample.log.run[~sample.tests])) if sample.in_stretches else kinds
             yield f"it rests on {runs} different run(s), and needs at least {ENOUGH_RUNS}"
@@ -168,7 +170,7 @@ class Judge:
             if self._is_written(site):
                 yield from (f"too few runs bear out {shown(x.term)} {self.place(site)}" for x in findings if is_thin(x))
         fresh = np.setdiff1d(sample.kinds(sample.held_out), sample.kinds(~sample.held_out))
-        if len(fresh) < _LEAST_HELD_OUT and not sample.tests.any():
+        if len(fresh) < _LEAST_HELD_OUT and not sample.tests.any() and not circling:
             yield "it had to learn from nearly every run, so too few are left to check it"
 
     def _is_written(self, site: Site) -> bool:

@@ -87,7 +87,7 @@ class _Remarks:
     def amend(self, verdict: Verdict) -> Verdict:
         notes = [f"The column {self.column} acts as the program counter, and was taken for the state"] if self.column else []
         gaps = list(verdict.gaps)
-        outside = dict.fromkeys([*verdict.outside, *(self.ignored if gaps else ())])
+        outside = dict.fromkeys(self.ignored or verdict.outside)
         if outside and gaps and not self.returns:
             name = next(iter(outside))
             gaps[0] += f"; if {' or '.join(outside)} is read from outside, declare it an input (--input {name})"

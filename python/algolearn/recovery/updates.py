@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Operation, Term, Variable
-from algolearn.recovery.edits import MUTABLE, changed_keys, find_edit
+from algolearn.recovery.edits import MUTABLE, changed_keys, find_edit, is_store
 from algolearn.recovery.sequencing import in_sequence, removed_item
 from algolearn.recovery.statements import Assign, If, Statement, terms_of
 from algolearn.synthesis.costs import LEAST_SUPPORT
@@ -79,6 +79,8 @@ def _update(solver: Solver, examples: Examples, name: str, change: Change) -> li
             return [Assign(variable, solver.term(examples, change.after))]
         if examples.costs.get(name) == 1 and (edit := find_edit(solver, examples, variable, before, change.after)):
             return edit
+        if examples.costs.get(name) == 1 and is_store(before, change.after):
+            return None
     # A counter may well keep in step with something else, such as the length of a list.
     counting = [plus(variable, step) for step in (1, -1) if examples.costs.get(name) == 1]
     if (value := replace(solver, earlier=[*counting, *solver.earlier]).term(examples, change.after)) is not None:
@@ -105,7 +107,15 @@ def _branching(
         find_action(solver, examples.take(rows), {x: own.take(rows) for x, own in changes.items()}, levels - 1)
         for rows in (holds, ~holds)
     )
-    return [If(test, next(arms), next(arms))]
+    then, otherwise = arms
+    return then if not otherwise and _changes_nothing(then, examples.take(~holds)) else [If(test, then, otherwise)]
+
+
+def _changes_nothing(statements: Sequence[Statement], examples: Examples) -> bool:
+    """A store needs no `if` for the rows where it writes the value that is there."""
+    if not all(isinstance(x, Assign) and x.value for x in statements):
+        return False
+    return all(examples.fits(x.value, examples.values(x.target)) for x in statements)  # type: ignore[union-attr,arg-type]
 
 
 def _without_aliases(examples: Examples, changes: dict[str, Change]) -> dict[str, Change]:

@@ -36,7 +36,7 @@ def state_column(log: Log, inputs: Collection[str]) -> str | None:
         told = _share_told(codes[earlier], np.unique(others, axis=1, return_inverse=True)[1].ravel())
         successors = len(np.unique(codes[earlier] * len(labels) + codes[later])) / len(labels)
         if changed[name].mean() >= _LEAST_MOVING and successors <= _MOST_SUCCESSORS and told >= _LEAST_TOLD:
-            scores[name] = 2 + told
+            scores[name] = 2 + told if kinds == {str} or not machine or len(log.run_names) > 1 else told / 9
         elif machine and kinds == {str} and len(labels) <= _MOST_MODES:
             # What comes from outside follows its own last value less than a state does.
             scores[name] = _share_told(codes[earlier], codes[later])

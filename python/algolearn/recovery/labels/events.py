@@ -16,10 +16,10 @@ from algolearn.recovery.frames import Frames
 from algolearn.recovery.graphs import changes_between
 from algolearn.recovery.replay import action_of, unshared
 from algolearn.recovery.sequencing import written_by
-from algolearn.recovery.statements import Assign, Return, Statement, nested, terms_of
+from algolearn.recovery.statements import Assign, Return, Statement, mapped, nested, terms_of
 from algolearn.recovery.updates import Change, find_action
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.building import cost
+from algolearn.synthesis.terms.building import cost, operands_of
 from algolearn.synthesis.terms.effort import NORMAL, QUICK, ROUGH, Budget, Effort, OutOfBudget
 from algolearn.synthesis.terms.examples import Examples, picked, same, some
 from algolearn.synthesis.terms.solver import Solver
@@ -89,7 +89,8 @@ class Events:
         kinds, kind = numbered(self.calls)
         symbols += [Symbol((), calls, kind == k, nothing) for k, calls in enumerate(kinds) if calls]
         covered = self.ends | self.results | np.array(list(map(bool, self.calls)), bool)
-        signature = np.unique(np.vstack([self.changed, covered]), axis=1, return_inverse=True)[1].ravel()
+        new = (own & ~is_set(self.log.variables[x][self.before]) for x, own in zip(self.names, self.changed, strict=True))
+        signature = np.unique(np.vstack([self.changed, covered, *new]), axis=1, return_inverse=True)[1].ravel()
         context = np.unique([np.roll(signature, 1), signature, np.roll(signature, -1)], axis=1, return_inverse=True)[1].ravel()
         width = self.changed.sum(axis=0)
         while not covered.all():
@@ -137,6 +138,10 @@ class Events:
                 break
             if statements := self._fitted(rows, effort, choices):
                 matches = self._matches(statements)
+                # `i = (i + 1) % n` more likely stands for `i += 1` and `i = 0` than for itself.
+                plain = mapped(statements, lambda x: (operands_of(x, "modulo") or [x])[0])
+                if plain != statements and (own := self._matches(plain))[group].mean() > 0.5:
+                    statements, matches = plain, own
                 worth = (matches & ~covered).sum() - sum(map(cost, terms_of(statements))) / 100
                 # What fits a few rows that were drawn must fit many more.
                 if worth > gain and (len(rows) > _FEW_ROWS or matches[group].mean() > _LEAST_SHARE):

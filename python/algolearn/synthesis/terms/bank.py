@@ -39,7 +39,7 @@ class Terms:
     values: Floats
     # What makes each less likely than that in a condition: known parts, and unusual operations.
     surcharges: Indices
-    # Which of them are a constant, which a variable or a cell, and which a truth value.
+    # Which of them are a constant or a label, which a variable or a cell, and which a truth value.
     constant: Mask
     plain: Mask
     truth: Mask
@@ -63,6 +63,10 @@ class Level:
     numbers: Terms
     objects: Terms
     truths: Terms
+
+    @property
+    def containers(self) -> Terms:
+        return self.objects[~self.objects.constant]
 
 
 @dataclass(frozen=True)
@@ -160,7 +164,7 @@ class Bank:
         values = np.array(list(map(self.encoding.encode, held)), np.float64).reshape(len(own), self.rows)
         terms = self._registered(level, values, [max(cost(x) - level, 0) for x in own], own.__getitem__)
         terms.truth[:] = list(map(_holds_truths, held))
-        terms.constant[:] = [isinstance(term, Constant) for term in own]
+        terms.constant[:] = [isinstance(x, Constant) or str(x) in self._examples.labels for x in own]
         terms.plain[:] = [isinstance(x, Variable) or bool(operands_of(x, "load_cell")) for x in own]
         return terms[self._defined(values)]
 
@@ -202,7 +206,7 @@ class Bank:
     def _cells(self, level: int) -> Iterator[_Product]:
         pairs = []
         for own in range(1, level):
-            containers, keys = self._levels[own - 1].objects, self._levels[level - own - 1]
+            containers, keys = self._levels[own - 1].containers, self._levels[level - own - 1]
             if not len(containers):
                 continue
             for k in np.flatnonzero(self.encoding.are_tables(containers.values)):
@@ -243,9 +247,8 @@ class Bank:
 
     def _operations(self, level: int) -> Iterator[_Product]:
         for function, measure in MEASURES.items():
-            if (below := self._below(level - operation_cost(function))) and len(below.objects):
-                values = self.encoding.measure(measure, below.objects.values)
-                yield _Product(partial(op, function), values, (below.objects.ids,))
+            if (below := self._below(level - operation_cost(function))) and len(own := below.containers):
+                yield _Product(partial(op, function), self.encoding.measure(measure, own.values), (own.ids,))
         for unary, price in zip(UNARY, _UNARY_COSTS, strict=True):
             if below := self._below(level - price):
                 terms = below.numbers[~below.numbers.constant][: max(self._room, 0)]

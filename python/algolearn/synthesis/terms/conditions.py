@@ -6,6 +6,8 @@ this is done on a few rows; a formula that then fails on others adds them, and i
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,7 +30,8 @@ from algolearn.synthesis.terms.building import (
     operands_of,
     rewritten,
 )
-from algolearn.synthesis.terms.effort import QUICK, Budget, Effort
+from algolearn.synthesis.terms.effort import QUICK, Budget, Effort, OutOfBudget
+from algolearn.synthesis.terms.evidence import Finding, is_weak
 from algolearn.synthesis.terms.encoding import Floats
 from algolearn.synthesis.terms.examples import Examples, some
 from algolearn.synthesis.terms.numbers import splits
@@ -41,6 +44,7 @@ _RELATION_DOUBTS = {"<": 0.0, ">": 0.0, "==": 0.1}
 _THRESHOLD_COST = 4
 # A formula that costs more than this may be beaten by a chain of many short atoms.
 _LONG, _LONGEST_CHAIN = 11, 8
+_LONGEST_COVER = 14
 
 
 class Table:
@@ -55,7 +59,7 @@ class Table:
         objects = Terms.joined([level.objects for level in levels])
         numbers = numbers[np.argsort(_ranks(numbers), kind="stable")]
         truths = Terms.joined([level.truths for level in levels])[: pairs // 10]
-        self._tests(Terms.joined([truths, numbers[: pairs // 4]]), objects[: pairs // 50])
+        self._tests(Terms.joined([truths, numbers[: pairs // 4]]), objects[~objects.constant][: pairs // 50])
         if len(truths):
             self._compare(truths[:40], truths[:40], ["=="])
         self._comparisons(numbers, pairs)
@@ -246,7 +250,7 @@ def _cheapened(table: Table, shape: Shape, wanted: Mask) -> Shape:
     return shape
 
 
-def _chain(table: Table, wanted: Mask, conjunction: bool) -> Shape | None:
+def _chain(table: Table, wanted: Mask, conjunction: bool, thrift: int) -> Shape | None:
     """Any number of atoms, all joined one way, as for a place within a grid: by greedy cover."""
     assert table.undefined is not None
     left, others = (pack(x) for x in ((~wanted, wanted) if conjunction else (wanted, ~wanted)))
@@ -255,9 +259,9 @@ def _chain(table: Table, wanted: Mask, conjunction: bool) -> Shape | None:
     while left.any():
         usable = pure[~(table.undefined[pure] & left).any(axis=1)]
         gains = count(table.bits[usable] & left)
-        if len(chosen) == _LONGEST_CHAIN or not gains.any():
+        if len(chosen) == _LONGEST_COVER or not gains.any():
             return None
-        chosen.append(int(usable[np.argmax(gains / (table.doubts[usable] + 1) ** 2)]))
+        chosen.append(int(usable[np.argmax(gains / (table.doubts[usable] + 1) ** thrift)]))
         left = left & ~table.bits[chosen[-1]]
 
     def shape_of(numbers: list[int]) -> Shape:
@@ -268,7 +272,7 @@ def _chain(table: Table, wanted: Mask, conjunction: bool) -> Shape | None:
         if rest := [x for x in chosen if x != number]:
             true, false = _outcome(table, shape_of(rest), -1, np.zeros(0, np.int64))
             chosen = rest if (true == pack(wanted)).all() and (false == pack(~wanted)).all() else chosen
-    return _cheapened(table, shape_of(chosen), wanted) if len(chosen) > 2 else None
+    return _cheapened(table, shape_of(chosen), wanted) if 2 < len(chosen) <= _LONGEST_CHAIN else None
 
 
 def _exclusive(table: Table, wanted: Mask) -> tuple[int, int] | None:
@@ -288,7 +292,7 @@ def _as_truth(test: Term) -> Term:
 
 def _cheapest(examples: Examples, wanted: Mask, known: Sequence[Term], effort: Effort, budget: Budget) -> Term | None:
     """On these few rows. A larger table, or a longer formula, is tried while it may be cheaper."""
-    best, least = None, math.inf
+    best, least, chained = None, math.inf, False
     tables: dict[int, Table] = {}
     floor = {effort.tables[0][0]: 1.5}
     attempts = [(size, pairs) for pairs, most in effort.tables for size in range(1, most + 1)]
@@ -299,16 +303,19 @@ def _cheapest(examples: Examples, wanted: Mask, known: Sequence[Term], effort: E
             bank = Bank(examples, known, max(pairs // 8, 300), budget, partial=True)
             tables[pairs] = Table(bank, pairs, wanted)
         table = tables[pairs]
+        if size == 3 and least > _LONG:
+            budget.spend(600 * len(table.bits))
+            for shape in filter(None, (_chain(table, wanted, x, y) for x in (True, False) for y in (2, 4))):
+                if (price := table.doubts[list(own := numbers_of(shape))].sum() + len(own) - 1) < least:
+                    best, least, chained = table.written(shape), price, True
+        if chained and size > 3:
+            continue
         budget.spend((len(table.bits) * 15 + 20_000) * min(size**3, 120) // 2)
         for shape in fitting_shapes(table, wanted, ~wanted, size)[: 3 if size > 1 else 1]:
             shape = _cheapened(table, shape, wanted)
             if (price := table.doubts[list(numbers_of(shape))].sum() + size - 1) < least:
                 best, least = table.written(shape), price
     for table in tables.values() if least > _LONG else ():
-        budget.spend(300 * len(table.bits))
-        for shape in filter(None, (_chain(table, wanted, x) for x in (True, False))):
-            if (price := table.doubts[list(own := numbers_of(shape))].sum() + len(own) - 1) < least:
-                best, least = table.written(shape), price
         if effort.thorough and (pair := _exclusive(table, wanted)) and (price := table.doubts[list(pair)].sum() + 3) < least:
             best, least = op("!=", *(_as_truth(table.written(x)) for x in pair)), price
     if effort.thorough and least > 8:
@@ -349,18 +356,28 @@ def find_condition(
     examples: Examples, wanted: Mask, known: Sequence[Term], effort: Effort, budget: Budget
 ) -> Term | None:
     rows = _first_rows(wanted)
-    for _ in range(_ROUNDS):
-        if (test := _cheapest(examples.take(rows), wanted[rows], known, effort, budget)) is None:
-            return None
-        test = natural(test, list(examples.costs))
-        budget.spend(500 * len(examples))
-        truths, defined = examples.truths(test)
-        if not len(wrong := np.flatnonzero(~defined | (truths != wanted))):
-            return _idiomatic(test, examples, wanted)
-        if not len(wrong := np.setdiff1d(wrong, rows)):
-            return None
-        rows = np.concatenate([rows, some(wrong, _MORE_ROWS)])
-    return None
+
+    def refined(own: Effort) -> Term | None:
+        nonlocal rows
+        for _ in range(_ROUNDS):
+            if (test := _cheapest(examples.take(rows), wanted[rows], known, own, budget)) is None:
+                return None
+            test = natural(test, list(examples.costs))
+            budget.spend(500 * len(examples))
+            truths, defined = examples.truths(test)
+            if not len(wrong := np.flatnonzero(~defined | (truths != wanted))):
+                return _idiomatic(test, examples, wanted)
+            if not len(wrong := np.setdiff1d(wrong, rows)):
+                return None
+            rows = np.concatenate([rows, some(wrong, _MORE_ROWS)])
+        return None
+
+    # The smaller tables find the telling rows at less cost, and often the formula.
+    first = refined(replace(effort, tables=effort.tables[:2], thorough=False))
+    if effort.thorough and (first is None or is_weak(Finding(first, examples, wanted.tolist(), True))):
+        with suppress(OutOfBudget):
+            return min(filter(None, (first, refined(effort))), key=cost, default=None)
+    return first
 
 
 def _idiomatic(test: Term, examples: Examples, wanted: Mask) -> Term:

@@ -18,7 +18,7 @@ from algolearn.synthesis.terms.building import (
     joined,
     variants,
 )
-from algolearn.synthesis.terms.examples import Examples, picked, some
+from algolearn.synthesis.terms.examples import Among, Between, Examples, picked, same, some
 
 _ROWS_LOOKED_AT, _BITS_OF_A_FLOAT = 300, 20
 # What a term may cost with no evidence but that it fits.
@@ -58,6 +58,14 @@ def is_thin(finding: Finding) -> bool:
 def is_weak(finding: Finding) -> bool:
     """Whether the rows say so little that another term may well fit them too."""
     return _outweighs(finding, _WIDE_MARGIN * cost(finding.term))
+
+
+def contradicts_itself(examples: Examples, wanted: Sequence[Any]) -> bool:
+    """Whether the same variables lead to different values, so that no search need be made."""
+    rows = some(np.arange(len(wanted)), 10 * _ROWS_LOOKED_AT)
+    first: dict[tuple[str, ...], Any] = {}
+    pairs = zip(_keys(examples.take(rows)), picked(wanted, rows), strict=False)
+    return any(not same(first.setdefault(key, x), x) for key, x in pairs if not isinstance(x, Among | Between))
 
 
 def _outweighs(finding: Finding, price: int) -> bool:

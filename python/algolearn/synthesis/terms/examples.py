@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,8 +71,10 @@ class Examples:
         runs: Indices,
         columns: Mapping[str, Objects],
         parent: "tuple[Examples, Indices] | None" = None,
+        labels: Collection[str] = (),
     ) -> None:
-        self.costs, self.runs = costs, runs
+        """The texts of the variables in `labels` are mere categories, with no letters or length."""
+        self.costs, self.runs, self.labels = costs, runs, labels
         self._columns, self._parent = dict(columns), parent
 
     def __len__(self) -> int:
@@ -91,10 +93,10 @@ class Examples:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
         columns = {name: objects(values) for name, values in (bound or {}).items()}
         costs = {**dict.fromkeys(columns, 1), **self.costs}
-        return Examples(costs, self.runs[rows], columns, (self, rows))
+        return Examples(costs, self.runs[rows], columns, (self, rows), self.labels)
 
     def offering(self, costs: Mapping[str, int]) -> "Examples":
-        return Examples(costs, self.runs, self._columns, self._parent)
+        return Examples(costs, self.runs, self._columns, self._parent, self.labels)
 
     def offers(self, term: Term) -> bool:
         return all(name in self.costs for name in free_variables(term))

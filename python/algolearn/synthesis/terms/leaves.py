@@ -23,7 +23,7 @@ def leaves(examples: Examples, known: Sequence[Term], for_conditions: bool) -> d
     for term in islice(filter(examples.offers, known), _MOST_KNOWN):
         found.setdefault(term, min(cost(term), KNOWN_COST))
     held = {Variable(name): examples.column(name).tolist() for name in examples.costs}
-    for term in (*_labels(held, for_conditions), *_searches(held)):
+    for term in (*_labels(held, for_conditions), *_searches({x: own for x, own in held.items() if x.name not in examples.labels})):
         found.setdefault(term, cost(term))
     return found
 

@@ -109,9 +109,11 @@ class _Templates:
         yield from (term for term, values in self._pieces() if values == self.wanted)
         yield from self._slices()
         yield from self._joined(self.sources)
+        yield from self._filtered(self.search.lighter())
         yield from self._mapped()
         yield from self._joined(self._pieces())
-        yield from self._filtered()
+        yield from self._filtered(self.search) if self.search.effort.thorough else ()
+        yield from self._other_filters()
         yield from self._digits()
 
     @cached_property
@@ -185,7 +187,7 @@ class _Templates:
         rows = np.flatnonzero(self.lengths)
         for term, values in islice((x for x in self.sources if self._all(places, x[1])), _MOST_SOURCES):
             starts = [among(places(self.wanted[row], values[row])) for row in rows]
-            for low in islice(self.search.terms(self.examples.take(rows), starts), 2):
+            for low in islice(self.search.lighter().terms(self.examples.take(rows), starts), 2):
                 yield sliced(term, low)
                 ends: list[Any] = []
                 for start, count, whole in zip(self.examples.values(low), self.lengths, values, strict=True):
@@ -240,7 +242,7 @@ class _Templates:
     @cached_property
     def _map(self) -> list[Term]:
         wanted_lengths = [count or Between(high=0) for count in self.lengths]
-        if not any(self.lengths) or not (length := self.search.term(self.examples, wanted_lengths)):
+        if not any(self.lengths) or not (length := self.search.lighter().term(self.examples, wanted_lengths)):
             return []
         spread, count = self._spread(length, self.lengths)
         items = [x for own in self.wanted[:count] for x in own]
@@ -254,15 +256,21 @@ class _Templates:
     def _mapped(self) -> Iterator[Term]:
         return iter(self._map)
 
-    def _filtered(self) -> Iterator[Term]:
+    def _filtered(self, search: Search) -> Iterator[Term]:
         fitting = (x for x in self.sources if self._all(lambda y, z: _kept(z, y) is not None, x[1]))
-        for term, values in islice(fitting, _MOST_SOURCES):
+        for term, values in sorted(fitting, key=lambda x: sum(map(len, x[1])))[:_MOST_SOURCES]:
             spread, count = self._spread(op("length", term), list(map(len, values)))
             kept = [x for row in range(count) for x in _kept(values[row], self.wanted[row]) or ()]
-            if test := self.search.condition(spread.items, np.array(kept, bool)):
-                yield spread.written("comprehension", cell(term, spread.position), test)
-        items = [x for own in self.wanted for x in own]
-        kinds = {tuple(map(type, x)) if type(x) is tuple else type(x) for x in items}
+            item = fresh("x", self.examples.costs)
+            items = spread.items.take(np.arange(len(kept)), {item.name: [x for own in values[:count] for x in own]})
+            if test := search.condition(items, np.array(kept, bool)):
+                if spread.position.name in free_variables(test):
+                    yield op("comprehension", item, op("for", op("make_tuple", spread.position, item), op("enumerate", term), test))
+                else:
+                    yield op("comprehension", item, op("for", item, term, test))
+
+    def _other_filters(self) -> Iterator[Term]:
+        kinds = {tuple(map(type, x)) if type(x) is tuple else type(x) for own in self.wanted for x in own}
         if kinds == {int}:
             yield from self._positions([[(x,) for x in own] for own in self.wanted], 1)
         elif kinds == {(int, int)}:

@@ -30,7 +30,7 @@ from algolearn.synthesis.terms.building import (
 )
 from algolearn.synthesis.terms.conditions import find_condition
 from algolearn.synthesis.terms.effort import NORMAL, QUICK, Budget, Effort, OutOfBudget
-from algolearn.synthesis.terms.evidence import Finding, is_thin, is_weak
+from algolearn.synthesis.terms.evidence import Finding, contradicts_itself, is_thin, is_weak
 from algolearn.synthesis.terms.examples import Among, Between, Examples, picked, same, some
 from algolearn.synthesis.terms.numbers import Target, proposals
 from algolearn.synthesis.terms.reductions import reduction_proposals
@@ -74,6 +74,8 @@ class Solver:
         """A few that fit, the likeliest first."""
         if not len(examples) or self.depth > _DEEPEST or any(x is UNSET or (type(x) is str and x == NOT_PLAIN) for x in wanted):
             return
+        if self.effort.thorough and contradicts_itself(examples, wanted):
+            return
         inner = self._inner()
         earlier = (x for x in self.earlier if examples.offers(x) and examples.fits(x, wanted))
         try:
@@ -86,7 +88,7 @@ class Solver:
 
     def condition(self, examples: Examples, wanted: Mask) -> Term | None:
         """None too if the rows are all of one kind, since they then show no condition."""
-        if wanted.all() or not wanted.any():
+        if wanted.all() or not wanted.any() or (self.effort.thorough and contradicts_itself(examples, wanted.tolist())):
             return None
         try:
             test = self._earlier_condition(examples, wanted) or self._inner()._condition(examples, wanted)
@@ -101,9 +103,9 @@ class Solver:
         """The variables and cells that hold a container or a text on every row, with those."""
         bank = Bank(examples.take(some(np.arange(len(examples)), 12)), self.known, 600, self.budget)
         levels = islice(bank.levels(), 4)
-        terms = [bank.term(k) for x in levels for k in x.objects.ids[x.objects.plain]]
+        terms = [bank.term(k) for x in levels for k in x.containers.ids[x.containers.plain]]
         # Equal containers are one term to a bank, but only one of them may be the right one.
-        own = [Variable(name) for name in sorted(examples.costs, key=examples.costs.__getitem__)]
+        own = [Variable(name) for name in sorted(examples.costs, key=examples.costs.__getitem__) if name not in examples.labels]
         first = {x: examples.column(x.name)[0] for x in own}
         keys = [x for x in own if type(first[x]) in (int, str)]
         terms += [op(".get", x, key, op("make_list")) for x in own if type(first[x]) is dict for key in keys]
@@ -171,7 +173,7 @@ class Solver:
         """A long term that few rows bear out may only be what a small bank had to make do with."""
         for term in self._from_a_bank(examples, wanted):
             if self.effort.terms == QUICK.terms and cost(term) > _SHORT and is_weak(Finding(term, examples, wanted)):
-                wider = replace(self, effort=NORMAL, budget=Budget(NORMAL.work))
+                wider = replace(self, effort=NORMAL, budget=Budget(NORMAL.work / 3))
                 with suppress(OutOfBudget):
                     term = min(term, next(wider._from_a_bank(examples, wanted), term), key=cost)
             yield term
@@ -270,7 +272,7 @@ class Solver:
 
 
 def _chosen(test: Term, then: Term, otherwise: Term) -> Term:
-    if operands_of(test, "not", "is_no_member") or (isinstance(then, Constant) and not isinstance(otherwise, Constant) and operands_of(test, "<=", ">=")):
+    if operands_of(test, "not", "is_no_member", "!=") or (isinstance(then, Constant) and not isinstance(otherwise, Constant) and operands_of(test, "<=", ">=")):
         test, then, otherwise = negated(test), otherwise, then
     return op("choose", test, then, otherwise)
 

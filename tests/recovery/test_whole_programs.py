@@ -1,0 +1,212 @@
+"""Programs with lists, loops and calls come back from their logs, or end in a named gap."""
+
+import copy
+import json
+import marshal
+import random
+import runpy
+import shutil
+import subprocess
+import types
+from dataclasses import replace
+
+import pytest
+import textbook
+
+import algolearn as al
+from algolearn.cli import main
+
+
+def lists(count=120, seed=0):
+    rng = random.Random(seed)
+    return [(textbook.numbers(rng, rng.randint(0, 10), -2),) for _ in range(count)]
+
+
+def outcome(function, arguments):
+    own = copy.deepcopy(arguments)
+    return function(*own), own
+
+
+def steps_of(log, folder):
+    log.save(folder / "steps.jsonl")
+    return [json.loads(line) for line in (folder / "steps.jsonl").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("name", al.programs.ALL)
+def test_each_sort_comes_back(name):
+    found = al.recover(al.record(al.programs.ALL[name], lists()))
+    values = random.Random(1).choices(range(10**9), k=300)
+    assert found.verified, found
+    assert al.run(found.program, values) == sorted(values)
+
+
+@pytest.mark.parametrize("function", textbook.PROGRAMS, ids=lambda x: x.__name__)
+def test_a_textbook_program_comes_back(function):
+    rng = random.Random(0)
+    found = al.recover(al.record(function, textbook.inputs(function, rng, 150, (0, 8))))
+    assert found.verified, found
+    for arguments in textbook.inputs(function, rng, 20, (9, 25)):
+        assert outcome(found.function, arguments) == outcome(function, arguments), found
+    run = found.program.start(*arguments).finish()
+    assert run.outcome[0] == outcome(function, arguments)[0]
+
+
+def test_the_source_reads_like_the_original():
+    assert al.recover(al.record(al.programs.quick_sort, lists())).source == (
+        "def recovered(a):\n"
+        "    sort_range(a, 0, len(a) - 1)\n"
+        "\n\n"
+        "def sort_range(a, low, high):\n"
+        "    if low < high:\n"
+        "        pivot = a[high]\n"
+        "        i = low\n"
+        "        for j in range(low, high):\n"
+        "            if a[j] < pivot:\n"
+        "                a[i], a[j] = a[j], a[i]\n"
+        "                i += 1\n"
+        "        a[i], a[high] = a[high], a[i]\n"
+        "        sort_range(a, low, i - 1)\n"
+        "        sort_range(a, i + 1, high)\n"
+    )
+
+
+def test_recovery_needs_no_source_and_no_order_among_labels(tmp_path):
+    code = al.programs.shell_sort.function.__code__.replace(co_filename="<nowhere>")
+    function = types.FunctionType(marshal.loads(marshal.dumps(code)), {"__name__": "nowhere"})
+    steps = steps_of(al.record(function, lists()), tmp_path)
+    labels = sorted({step["state"] for step in steps})
+    numbers = dict(zip(labels, random.Random(0).sample(range(999), len(labels)), strict=True))
+    text = "".join(json.dumps(step | {"state": numbers[step["state"]]}) + "\n" for step in steps)
+    (tmp_path / "log.jsonl").write_text(text)
+    with pytest.raises(SystemExit, match="0"):
+        main(["recover", str(tmp_path / "log.jsonl"), "--out", str(tmp_path / "found.py")])
+    values = random.Random(1).choices(range(10**9), k=200)
+    recovered = runpy.run_path(str(tmp_path / "found.py"))["recovered"]
+    assert outcome(recovered, [values]) == (None, [sorted(values)])
+    assert (tmp_path / "found.py").read_text().startswith("# Verified: this program replays 120")
+
+
+def test_a_clock_and_a_message_are_left_out(tmp_path):
+    rng, now = random.Random(0), 0.0
+    steps = steps_of(clean := al.record(al.programs.insertion_sort, lists()), tmp_path)
+    for step in steps:
+        now += rng.random()
+        step |= {"elapsed": now, "message": f"at {step['state']}: {rng.random()}"}
+    found = al.recover(al.read_log(steps))
+    assert (found.source, found.verified) == (al.recover(clean).source, True)
+    assert found.verdict.ignored == ("elapsed", "message")
+
+
+def test_names_from_the_log_stay_names():
+    log = al.record(textbook.clear_rows, textbook.inputs(textbook.clear_rows, random.Random(0), 60, (0, 5)))
+    names = {"table": "len", "row": "x); import os #", "k": "range"}
+    variables = {names.get(name, name): column for name, column in log.variables.items()}
+    found = al.recover(replace(log, variables=variables, order=(tuple(variables),)))
+    assert outcome(found.function, [[[1, 2, 3]]]) == (None, [[[1, 3, 6]]])
+
+
+def test_the_verdict_gives_sizes_and_one_sided_branches():
+    def total(a):
+        if len(a) > 16:
+            return -1
+        result = 0
+        for x in a:
+            result += x
+        return result
+
+    verdict = al.recover(al.record(total, lists())).verdict
+    assert (verdict.runs, verdict.gaps, len(verdict.one_sided)) == (120, (), 1)
+    assert verdict.held_out >= 20
+    assert verdict.sizes == ("a of 0 to 10 items, each from -2 to 100",)
+    # With the function at hand, larger inputs show the branch.
+    found = al.recover(total, lists())
+    assert [found.function([1] * n) for n in (16, 17)] == [16, -1]
+
+
+def test_a_function_is_tried_on_ties_that_its_inputs_lack():
+    def first_largest(a):
+        best = 0
+        for i in range(len(a)):
+            if a[i] >= a[best]:
+                best = i
+        return best
+
+    rng = random.Random(0)
+    inputs = [(rng.sample(range(1, 1000), rng.randint(1, 9)),) for _ in range(60)]
+    assert "with no ties" in al.recover(al.record(first_largest, inputs)).verdict.sizes[0]
+    assert al.recover(first_largest, inputs).function([5, 7, 7, 1]) == 2
+
+
+def test_a_function_needs_no_inputs(folder):
+    (folder / "f.py").write_text("def gcd(a, b):\n    while b:\n        a, b = b, a % b\n    return a\n")
+    with pytest.raises(SystemExit, match="0"):
+        main(["recover", "f.py:gcd", "--out", "found.py", "--draw", "found.dot"])
+    assert runpy.run_path("found.py")["recovered"](1071, 462) == 21
+    assert "a % b" in (folder / "found.dot").read_text()
+
+
+def hashed(a):
+    total = 0
+    for x in a:
+        total = hash((total, x)) % 1000
+    return total
+
+
+def by_chance(a):
+    count = 0
+    for _ in a:
+        if random.random() < 0.5:
+            count += 1
+    return count
+
+
+def as_bytes(a):
+    return bytes(len(a))
+
+
+@pytest.mark.parametrize(
+    ("function", "gap"),
+    [(hashed, "nothing explains total"), (by_chance, "the branch"), (as_bytes, "the result")],
+)
+def test_what_cannot_be_explained_is_a_gap(function, gap, folder, short_search, capsys):
+    al.record(function, lists(60)).save("log.jsonl")
+    with pytest.raises(SystemExit, match="3"):
+        main(["recover", "log.jsonl", "--out", "found.py"])
+    assert gap in capsys.readouterr().err
+    assert (folder / "found.py").read_text().startswith("# INCOMPLETE")
+    with pytest.raises((NotImplementedError, NameError)):
+        runpy.run_path("found.py")["recovered"]([1, 2])
+
+
+def test_a_missing_variable_is_a_gap(short_search):
+    found = al.recover(al.record(al.programs.insertion_sort, lists()).without("j"))
+    assert not found.verified
+    with pytest.raises(al.InputError, match="cannot run"):
+        found.program  # noqa: B018
+
+
+def test_a_choice_that_the_log_leaves_open_is_a_gap():
+    def halvings(gap, floor):
+        count = 0
+        while gap > floor:
+            gap //= 2
+            count += 1
+        return count
+
+    rng = random.Random(0)
+    # The two never start equal or meet, so `>` and `>=` look the same.
+    inputs = [(2 ** rng.randint(3, 9), rng.choice([3, 5, 6, 7, 9, 11, 13])) for _ in range(80)]
+    assert "no run tells" in al.recover(al.record(halvings, inputs)).gaps[0]
+
+
+@pytest.mark.skipif(not (shutil.which("gcc") and shutil.which("gdb")), reason="needs gcc and gdb")
+def test_the_c_example_comes_back_as_python(root, folder):
+    source, script = (root / "examples" / "c" / x for x in ("insertion_sort.c", "log_memory.py"))
+    subprocess.run(["gcc", "-g", "-O0", source, "-o", "sort"], check=True)
+    debug = ["gdb", "-q", "-batch", "-x", script, "-ex", "log-memory insertion_sort log.jsonl"]
+    subprocess.run([*debug, "--args", "./sort", "60"], capture_output=True, check=False)
+    if not (folder / "log.jsonl").exists():
+        pytest.skip("this gdb may not trace programs, or has no Python")
+    found, values = al.recover(al.read_log("log.jsonl")), random.Random(0).choices(range(999), k=99)
+    assert found.verified, found
+    assert outcome(found.function, [values, 99])[1][0] == sorted(values)

@@ -1,0 +1,147 @@
+"""Logs with no states, with the state among the columns, and of machines that take input."""
+
+import csv
+import random
+import runpy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import textbook
+
+import algolearn as al
+from algolearn.cli import main
+
+
+def lists(count=120):
+    rng = random.Random(0)
+    return [(textbook.numbers(rng, rng.randint(0, 10), -2),) for _ in range(count)]
+
+
+def unlabelled(log):
+    return replace(log, state=None, state_names=())
+
+
+def without_idle_steps(log):
+    """Only the steps that follow a change, and each frame's first and last."""
+    rows = [{x: own[k] for x, own in log.variables.items() if own[k] is not al.UNSET} for k in range(len(log))]
+    return al.read_log(
+        [
+            {"run": int(log.run[k]), **row} | ({} if log.returned[k] is al.UNSET else {"return": log.returned[k]})
+            for k, row in enumerate(rows)
+            if log.previous[k] < 0 or row != rows[k - 1] or log.returned[k] is not al.UNSET
+        ]
+    )
+
+
+@pytest.mark.parametrize("strip", [unlabelled, without_idle_steps])
+@pytest.mark.parametrize("name", ["insertion_sort", "straight_selection_sort"])
+def test_a_sort_comes_back_with_no_states(name, strip):
+    log = strip(al.record(al.programs.ALL[name], lists()))
+    found, values = al.recover(log), random.Random(1).choices(range(10**9), k=300)
+    assert found.verified, found
+    assert al.run(found.program, values) == sorted(values)
+    assert found.replay(log) == (120, 120)
+
+
+def three_loops(a):
+    total = 0
+    for i in range(len(a)):
+        total += a[i]
+    b = [0] * len(a)
+    for i in range(len(a)):
+        b[i] = total - a[i]
+    for i in range(len(a)):
+        a[i] = b[i] + 1
+    return total
+
+
+def test_one_update_that_stands_in_three_loops():
+    found = al.recover(unlabelled(al.record(three_loops, lists())))
+    for size in (0, 1, 2, 40):
+        own, theirs = ([random.Random(size).choices(range(5), k=size)] for _ in range(2))
+        assert (found.function(*own), own) == (three_loops(*theirs), theirs)
+
+
+def test_few_runs_with_no_states_are_a_gap():
+    found = al.recover(unlabelled(al.record(al.programs.insertion_sort, lists(25))))
+    assert any("at least 40 different runs" in gap for gap in found.gaps)
+
+
+def test_a_program_counter_among_the_columns_gives_the_labelled_result():
+    log = al.record(al.programs.shell_sort, lists())
+    lines = np.array((3 * log.state + 10).tolist(), object)
+    hidden = replace(unlabelled(log), variables={**log.variables, "q": lines}, order=((*log.order[0], "q"),))
+    found = al.recover(hidden)
+    assert (found.source, found.verified) == (al.recover(log).source, True)
+    assert "The column q acts as the program counter" in str(found)
+
+
+def traffic_light(light, timer):
+    if timer > 0:
+        return light, timer - 1
+    return {"red": ("green", 7), "green": ("amber", 2), "amber": ("red", 5)}[light]
+
+
+def connection(phase, retries, event):
+    if event == "reset":
+        return "closed", 0
+    if phase == "closed" and event == "open":
+        return "syn_sent", 0
+    if phase == "syn_sent" and event == "syn_ack":
+        return "established", 0
+    if phase == "syn_sent" and event == "timeout":
+        return ("closed", 0) if retries >= 3 else ("syn_sent", retries + 1)
+    if phase == "established" and event == "close":
+        return "fin_wait", retries
+    if phase == "fin_wait" and event in ("ack", "timeout"):
+        return "closed", retries
+    return phase, retries
+
+
+def events(count, seed):
+    names = ["open", "syn_ack", "timeout", "ack", "close", "data", "reset"]
+    return random.Random(seed).choices(names, [4, 2, 8, 2, 2, 2, 1], k=count)
+
+
+def write(path, header, rows):
+    with open(path, "w", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+    return str(path)
+
+
+def connection_log(path, after=False):
+    memory, rows = ("closed", 0), []
+    for event in events(4000, seed=0):
+        following = connection(*memory, event)
+        rows.append([*(following if after else memory), event])
+        memory = following
+    return write(path, ["phase", "retries", "event"], rows)
+
+
+def test_a_traffic_light_comes_back_from_a_log_that_simply_stops(tmp_path):
+    rows = [("red", 5)]
+    for _ in range(400):
+        rows.append(traffic_light(*rows[-1]))
+    found = al.recover(al.read_log(write(tmp_path / "log.csv", ["light", "timer"], rows)))
+    memory = rows[0]
+    for _ in range(10_000):
+        assert found.step(*memory) == (memory := traffic_light(*memory))
+
+
+@pytest.mark.parametrize("after", [False, True])
+def test_a_connection_comes_back_as_a_step_function(after, tmp_path):
+    log, out, drawing = connection_log(tmp_path / "log.csv", after), tmp_path / "f.py", tmp_path / "f.mmd"
+    with pytest.raises(SystemExit, match="0"):
+        main(["recover", log, "--input", "event", "--out", str(out), "--draw", str(drawing)])
+    step, memory = runpy.run_path(str(out))["recovered"], ("closed", 0)
+    for event in events(10_000, seed=1):
+        assert step(*memory, event) == (memory := connection(*memory, event))
+    assert all(word in drawing.read_text() for word in ("syn_sent", "timeout", "retries"))
+
+
+def test_an_input_that_is_not_declared_is_suggested(tmp_path, short_search):
+    log = al.read_log(connection_log(tmp_path / "log.csv"))
+    assert "--input event" in al.recover(log).gaps[0]
+    with pytest.raises(al.InputError, match="event"):
+        al.recover(log, inputs=["evnt"])
