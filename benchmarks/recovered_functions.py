@@ -22,10 +22,9 @@ import time
 from collections import defaultdict
 from contextlib import redirect_stdout
 
-from outside_functions import MEMORY_BYTES, select, varied
-
 import algolearn as al
 from algolearn.recovery.outcomes import outcome_of
+from outside_functions import MEMORY_BYTES, select, varied
 
 RUNS, FRESH, LARGER = 200, 400, 100
 LOGGED_LINES, LINES, LINES_OF_ALL = 3_000, 100_000, 1_500_000
@@ -41,7 +40,9 @@ def drawn(case, rng, sizes):
     if case.examples and rng.random() < 0.5:
         return varied(rng, rng.choice(case.examples))
     size = rng.randint(*sizes)
-    return tuple(draw(rng, size if rng.random() < 0.7 else rng.randint(*sizes)) for draw in case.drawers)
+    return tuple(
+        draw(rng, size if rng.random() < 0.7 else rng.randint(*sizes)) for draw in case.drawers
+    )
 
 
 def larger(case, rng):
@@ -65,10 +66,16 @@ def with_outcomes(case, draw, count, lines, raising=0.0):
 
 def first_difference(case, found, inputs):
     code = case.function.__code__
-    kept = [k for k, name in enumerate(code.co_varnames[: len(case.drawers)]) if name in found.parameters]
+    kept = [
+        k
+        for k, name in enumerate(code.co_varnames[: len(case.drawers)])
+        if name in found.parameters
+    ]
     for arguments, expected in inputs:
         outcome = outcome_of(found.function, [arguments[k] for k in kept], 20 * LINES)
-        if not outcome or not outcome.agrees(expected._replace(arguments=[expected.arguments[k] for k in kept])):
+        if not outcome or not outcome.agrees(
+            expected._replace(arguments=[expected.arguments[k] for k in kept])
+        ):
             return f"{arguments} gives {outcome}, not {expected}"[:300]
     return None
 
@@ -90,7 +97,9 @@ def trial(case, with_function):
     fresh = with_outcomes(case, lambda: drawn(case, rng, (0, 10)), FRESH, LOGGED_LINES)
     if difference := first_difference(case, found, fresh):
         return "WRONG", seconds, found, difference
-    if difference := first_difference(case, found, with_outcomes(case, lambda: larger(case, rng), LARGER, LINES)):
+    if difference := first_difference(
+        case, found, with_outcomes(case, lambda: larger(case, rng), LARGER, LINES)
+    ):
         return "wrong beyond", seconds, found, difference
     try:
         found.program.graph  # noqa: B018
@@ -113,12 +122,17 @@ def main():
         with redirect_stdout(io.StringIO()):
             outcome, seconds, found, remark = trial(case, options.function)
         times[outcome].append(seconds)
-        print(f"{outcome:>12} {seconds:5.1f} s  {case.name.removeprefix('algorithms.')}  {remark}", flush=True)
+        print(
+            f"{outcome:>12} {seconds:5.1f} s  {case.name.removeprefix('algorithms.')}  {remark}",
+            flush=True,
+        )
         if options.show and found and (outcome != "right" or options.names):
             print(found, flush=True)
     for outcome, own in sorted(times.items(), key=lambda x: -len(x[1])):
         share, median = len(own) / len(cases), statistics.median(own)
-        print(f"{outcome:>12} {len(own):4} {share:6.1%}  median {median:.1f} s, most {max(own):.1f} s")
+        print(
+            f"{outcome:>12} {len(own):4} {share:6.1%}  median {median:.1f} s, most {max(own):.1f} s"
+        )
 
 
 if __name__ == "__main__":

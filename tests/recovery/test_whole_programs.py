@@ -98,7 +98,9 @@ def test_a_clock_and_a_message_are_left_out(tmp_path):
 
 
 def test_names_from_the_log_stay_names():
-    log = al.record(textbook.clear_rows, textbook.inputs(textbook.clear_rows, random.Random(0), 60, (0, 5)))
+    log = al.record(
+        textbook.clear_rows, textbook.inputs(textbook.clear_rows, random.Random(0), 60, (0, 5))
+    )
     names = {"table": "len", "row": "x); import os #", "k": "range"}
     variables = {names.get(name, name): column for name, column in log.variables.items()}
     found = al.recover(replace(log, variables=variables, order=(tuple(variables),)))
@@ -138,7 +140,9 @@ def test_a_function_is_tried_on_ties_that_its_inputs_lack():
 
 
 def test_a_function_needs_no_inputs(folder):
-    (folder / "f.py").write_text("def gcd(a, b):\n    while b:\n        a, b = b, a % b\n    return a\n")
+    (folder / "f.py").write_text(
+        "def gcd(a, b):\n    while b:\n        a, b = b, a % b\n    return a\n"
+    )
     with pytest.raises(SystemExit, match="0"):
         main(["recover", "f.py:gcd", "--out", "found.py", "--draw", "found.dot"])
     assert runpy.run_path("found.py")["recovered"](1071, 462) == 21

@@ -24,10 +24,14 @@ def unlabelled(log):
 
 def without_idle_steps(log):
     """Only the steps that follow a change, and each frame's first and last."""
-    rows = [{x: own[k] for x, own in log.variables.items() if own[k] is not al.UNSET} for k in range(len(log))]
+    rows = [
+        {x: own[k] for x, own in log.variables.items() if own[k] is not al.UNSET}
+        for k in range(len(log))
+    ]
     return al.read_log(
         [
-            {"run": int(log.run[k]), **row} | ({} if log.returned[k] is al.UNSET else {"return": log.returned[k]})
+            {"run": int(log.run[k]), **row}
+            | ({} if log.returned[k] is al.UNSET else {"return": log.returned[k]})
             for k, row in enumerate(rows)
             if log.previous[k] < 0 or row != rows[k - 1] or log.returned[k] is not al.UNSET
         ]
@@ -71,7 +75,9 @@ def test_few_runs_with_no_states_are_a_gap():
 def test_a_program_counter_among_the_columns_gives_the_labelled_result():
     log = al.record(al.programs.shell_sort, lists())
     lines = np.array((3 * log.state + 10).tolist(), object)
-    hidden = replace(unlabelled(log), variables={**log.variables, "q": lines}, order=((*log.order[0], "q"),))
+    hidden = replace(
+        unlabelled(log), variables={**log.variables, "q": lines}, order=((*log.order[0], "q"),)
+    )
     found = al.recover(hidden)
     assert (found.source, found.verified) == (al.recover(log).source, True)
     assert "The column q acts as the program counter" in str(found)
@@ -131,7 +137,11 @@ def test_a_traffic_light_comes_back_from_a_log_that_simply_stops(tmp_path):
 
 @pytest.mark.parametrize("after", [False, True])
 def test_a_connection_comes_back_as_a_step_function(after, tmp_path):
-    log, out, drawing = connection_log(tmp_path / "log.csv", after), tmp_path / "f.py", tmp_path / "f.mmd"
+    log, out, drawing = (
+        connection_log(tmp_path / "log.csv", after),
+        tmp_path / "f.py",
+        tmp_path / "f.mmd",
+    )
     with pytest.raises(SystemExit, match="0"):
         main(["recover", log, "--input", "event", "--out", str(out), "--draw", str(drawing)])
     step, memory = runpy.run_path(str(out))["recovered"], ("closed", 0)

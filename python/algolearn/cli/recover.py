@@ -21,17 +21,30 @@ INCOMPLETE = 3
 
 
 def recover(
-    source: Annotated[str, typer.Argument(help="A log, - for standard input, a built-in program, or file.py:function.")],
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write the program here too.")] = None,
+    source: Annotated[
+        str,
+        typer.Argument(
+            help="A log, - for standard input, a built-in program, or file.py:function."
+        ),
+    ],
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="Write the program here too.")
+    ] = None,
     input: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A variable of the log that is read from outside. Can be repeated."),
+        typer.Option(
+            metavar="NAME", help="A variable of the log that is read from outside. Can be repeated."
+        ),
     ] = None,
-    draw: Annotated[Path | None, typer.Option(help="Draw the program's states: .svg, .dot or .mmd.")] = None,
+    draw: Annotated[
+        Path | None, typer.Option(help="Draw the program's states: .svg, .dot or .mmd.")
+    ] = None,
     column: options.Columns = None,
     ignore: options.Ignore = None,
     format: options.LogFormat = None,
-    runs: Annotated[int | None, typer.Option(help="Runs of a function to record, for each domain.")] = None,
+    runs: Annotated[
+        int | None, typer.Option(help="Runs of a function to record, for each domain.")
+    ] = None,
     domain: options.Domains = None,
     inputs: options.Inputs = None,
     seed: options.Seed = 0,
@@ -42,17 +55,25 @@ def recover(
         format_of(draw)
     if names_program(source):
         if input or column or ignore or format:
-            raise InputError("--input, --column, --ignore and --format go with a log, not a function")
+            raise InputError(
+                "--input, --column, --ignore and --format go with a log, not a function"
+            )
         # What the function prints is no part of the result.
         with redirect_stdout(sys.stderr):
             given = options.inputs_to_record(source, domain, inputs)
             recovery = recover_program(open_function(source), given, runs=runs, seed=seed)
     elif source != "-" and not Path(source).exists():
-        raise FileError(f"{source} is neither a file nor a built-in program; {advice(source, BUILT_IN)}")
+        raise FileError(
+            f"{source} is neither a file nor a built-in program; {advice(source, BUILT_IN)}"
+        )
     elif runs or domain or inputs:
-        raise InputError("--runs, --domain and --inputs go with a function; a log's variable is an --input")
+        raise InputError(
+            "--runs, --domain and --inputs go with a function; a log's variable is an --input"
+        )
     else:
-        recovery = recover_program(read_log(source, **options.log_options(column, ignore, format)), input)
+        recovery = recover_program(
+            read_log(source, **options.log_options(column, ignore, format)), input
+        )
     if out:
         recovery.save(out)
     if draw:
@@ -60,5 +81,8 @@ def recover(
     if not (out and is_standard_output(out)):
         print(recovery, end="")
     if not recovery.verified:
-        print(f"error: the program has {len(recovery.gaps)} gap(s); the first: {recovery.gaps[0]}", file=sys.stderr)
+        print(
+            f"error: the program has {len(recovery.gaps)} gap(s); the first: {recovery.gaps[0]}",
+            file=sys.stderr,
+        )
         raise typer.Exit(INCOMPLETE)

@@ -63,7 +63,9 @@ def form(function: str, operands: list[Any]) -> Any:
         case "dict_comprehension", [key, item, *clauses]:
             return ast.DictComp(key, item, clauses)
         case "lambda", [parameter, body]:
-            return ast.Lambda(ast.arguments([], [ast.arg(parameter.id)], None, [], [], None, []), body)
+            return ast.Lambda(
+                ast.arguments([], [ast.arg(parameter.id)], None, [], [], None, []), body
+            )
         case "type_name", [name]:
             return ast.Name(name.value)
         case "keyword", [name, value]:

@@ -28,7 +28,12 @@ def with_copies(
 ) -> tuple[Draft, list[Course]]:
     """The draft with the copies that it needs, and its courses on the same runs."""
     rows = fitting.frames.functions.values()
-    containers = {x for own in rows for x in own.variables if any(isinstance(y, (*MUTABLE, tuple)) for y in own.columns[x][own.last])}
+    containers = {
+        x
+        for own in rows
+        for x in own.variables
+        if any(isinstance(y, (*MUTABLE, tuple)) for y in own.columns[x][own.last])
+    }
     for _ in range(_ROUNDS):
         parted = [x for x in courses if x.ending is Ending.DEPARTS and containers & {*x.differing}]
         if not parted:
@@ -82,13 +87,19 @@ def _nodes(node: Node, sample: Sample) -> Iterator[Node]:
         ways = [replace(way, statements=x) for x in _blocks(way.statements, sample)]
         for name, argument in way.call.arguments.items() if way.call else ():
             for copy in _within(argument, sample) if argument and way.call else ():
-                ways.append(replace(way, call=replace(way.call, arguments={**way.call.arguments, name: copy})))  # type: ignore[type-var,union-attr]
+                ways.append(
+                    replace(
+                        way, call=replace(way.call, arguments={**way.call.arguments, name: copy})
+                    )
+                )  # type: ignore[type-var,union-attr]
         yield from (replace(node, ways=[*node.ways[:k], x, *node.ways[k + 1 :]]) for x in ways)
 
 
 def _blocks(statements: Sequence[Statement], sample: Sample) -> Iterator[list[Statement]]:
     for k, statement in enumerate(statements):
-        yield from ([*statements[:k], *x, *statements[k + 1 :]] for x in _statements(statement, sample))
+        yield from (
+            [*statements[:k], *x, *statements[k + 1 :]] for x in _statements(statement, sample)
+        )
 
 
 def _statements(statement: Statement, sample: Sample) -> Iterator[list[Statement]]:
@@ -106,7 +117,11 @@ def _statements(statement: Statement, sample: Sample) -> Iterator[list[Statement
             for k, argument in enumerate(arguments):
                 for copy in _within(argument, sample):
                     yield [Effect(op(function, place, *arguments[:k], copy, *arguments[k + 1 :]))]
-            yield from ([Assign(place, x)] for x in _anew(function, place, arguments) if type(sample(place)) is list)
+            yield from (
+                [Assign(place, x)]
+                for x in _anew(function, place, arguments)
+                if type(sample(place)) is list
+            )
             yield from ([Assign(place, x), statement] for x in _copies(place, sample))
 
 
@@ -122,9 +137,16 @@ def _anew(method: str, place: Term, arguments: Sequence[Term]) -> Iterator[Term]
 
 def _within(value: Term, sample: Sample) -> Iterator[Term]:
     yield from _copies(value, sample)
-    if isinstance(value, Operation) and value.function in ("make_list", "make_tuple", "choose", "add"):
+    if isinstance(value, Operation) and value.function in (
+        "make_list",
+        "make_tuple",
+        "choose",
+        "add",
+    ):
         for k, part in enumerate(parts := value.operands):
-            yield from (op(value.function, *parts[:k], x, *parts[k + 1 :]) for x in _within(part, sample))
+            yield from (
+                op(value.function, *parts[:k], x, *parts[k + 1 :]) for x in _within(part, sample)
+            )
 
 
 def _copies(term: Term, sample: Sample) -> Iterator[Term]:

@@ -28,13 +28,21 @@ def error_messages(log: Log) -> list[str]:
     """The texts that are made just before an exception is raised, and at no other time."""
     raising = log.raised.astype(bool)
     near = raising | np.roll(raising, -1)
-    held = ((name, is_set(column)) for name, column in log.variables.items()) if raising.any() else ()
-    return [x for x, rows in held if near[rows].all() and set(map(type, log.variables[x][rows])) == {str}]
+    held = (
+        ((name, is_set(column)) for name, column in log.variables.items()) if raising.any() else ()
+    )
+    return [
+        x
+        for x, rows in held
+        if near[rows].all() and set(map(type, log.variables[x][rows])) == {str}
+    ]
 
 
 def _is_aside(log: Log, name: str, later: Indices) -> bool:
     column = log.variables[name]
-    if column[0] is UNSET and not isinstance(next((x for x in column[:50] if x is not UNSET), 0), str):
+    if column[0] is UNSET and not isinstance(
+        next((x for x in column[:50] if x is not UNSET), 0), str
+    ):
         return False
     kinds = set(map(type, column)) - {type(UNSET), type(None)}
     if not (kinds == {str} or kinds <= {int, float}) or not kinds:
@@ -44,14 +52,28 @@ def _is_aside(log: Log, name: str, later: Indices) -> bool:
         # Such as a level of "INFO", which would be among the results of a log with no `return`.
         return kinds == {str} and (column == column[0]).all() and not is_set(log.returned).any()
     whole = is_set(column).all() and None not in column.tolist()
-    if whole and len(log.run_names) >= LEAST_SUPPORT and _never_falls(column[np.argsort(log.source_row, kind="stable")]):
+    if (
+        whole
+        and len(log.run_names) >= LEAST_SUPPORT
+        and _never_falls(column[np.argsort(log.source_row, kind="stable")])
+    ):
         return True
-    if kinds == {str} and log.state is not None and len(set(zip(log.state.tolist(), column, strict=True))) == len(set(log.state.tolist())):
+    if (
+        kinds == {str}
+        and log.state is not None
+        and len(set(zip(log.state.tolist(), column, strict=True))) == len(set(log.state.tolist()))
+    ):
         return bool(changed.mean() > _RESTLESS)
     rising = whole and bool((column[later] >= column[log.previous[later]]).all())
     # In a log with a single step to a pass of its loop, a sum of integers rises all the time too.
-    rising &= float in kinds or (log.state is not None and len(np.unique(log.state[later])) > 2 and changed.mean() > 0.95)
-    return bool((kinds == {str} or rising) and changed.mean() > _RESTLESS and not _is_explained(log, name, later))
+    rising &= float in kinds or (
+        log.state is not None and len(np.unique(log.state[later])) > 2 and changed.mean() > 0.95
+    )
+    return bool(
+        (kinds == {str} or rising)
+        and changed.mean() > _RESTLESS
+        and not _is_explained(log, name, later)
+    )
 
 
 def _never_falls(values: Any) -> bool:

@@ -40,15 +40,25 @@ def pure_routines(draft: Draft) -> set[str]:
     """Those that change nothing that their caller has."""
 
     def changes(routine: Routine) -> bool:
-        statements = nested(x for node in routine.nodes.values() for way in node.ways for x in way.statements)
+        statements = nested(
+            x for node in routine.nodes.values() for way in node.ways for x in way.statements
+        )
         made = set(routine.variables) - set(routine.parameters)
-        aliases = {root(x.target) for x in statements if isinstance(x, Assign) and x.value and root(x.value)}
-        statements = nested(x for node in routine.nodes.values() for way in node.ways for x in way.statements)
+        aliases = {
+            root(x.target)
+            for x in statements
+            if isinstance(x, Assign) and x.value and root(x.value)
+        }
+        statements = nested(
+            x for node in routine.nodes.values() for way in node.ways for x in way.statements
+        )
         edited = {name for x in statements for name in written_by(x, rebinding=False)}
         return bool(routine.shared or edited - (made - aliases))
 
     pure = {name for name, routine in draft.routines.items() if not changes(routine)}
-    while impure := {x for x in pure if any(y.function not in pure for y in draft.routines[x].calls())}:
+    while impure := {
+        x for x in pure if any(y.function not in pure for y in draft.routines[x].calls())
+    }:
         pure -= impure
     return pure
 
@@ -62,13 +72,17 @@ def blocks_of(routine: Routine, parameters: Mapping[str, Sequence[str]], pure: s
         elif point.is_exit:
             plain = node.result == NONE
             blocks["return"] = BasicBlock([Return(NONE)])
-            blocks[point] = BasicBlock(targets=["return"]) if plain else BasicBlock([Return(node.result)])
+            blocks[point] = (
+                BasicBlock(targets=["return"]) if plain else BasicBlock([Return(node.result)])
+            )
         elif not node.ways:
             blocks[point] = BasicBlock([Return(None)])
         else:
             loop = node.loop and (node.loop.target, node.loop.items or UNEXPLAINED)
             tests = [test or UNEXPLAINED for test in node.tests]
-            blocks[point] = BasicBlock((), tests, [(point, k) for k in range(len(node.ways))], loop, point.state)
+            blocks[point] = BasicBlock(
+                (), tests, [(point, k) for k in range(len(node.ways))], loop, point.state
+            )
         for k, way in enumerate(node.ways):
             statements = [_calling(way.call, parameters)] if way.call else way.statements
             blocks[point, k] = BasicBlock(statements, targets=[way.target], state=point.state)
@@ -137,13 +151,17 @@ def _inline(blocks: Blocks, key: Hashable, uses: Counter[Term], pure: set[str]) 
             continue
         elif k + 1 < len(statements):
             if _may_move(held, value, getattr(statements[k + 1], "value", None), pure):
-                statements[k : k + 2] = mapped([statements[k + 1]], lambda x, own=changes: replaced(x, own))  # type: ignore[misc]
+                statements[k : k + 2] = mapped(
+                    [statements[k + 1]], lambda x, own=changes: replaced(x, own)
+                )  # type: ignore[misc]
         elif block.tests and _may_move(held, value, block.tests[0], pure):
             block = replace(block, tests=[replaced(block.tests[0], changes), *block.tests[1:]])
             del statements[k]
         elif len(block.targets) == 1 and (loop := blocks[block.targets[0]].loop):
             if _may_move(held, value, loop[1], pure):
-                blocks[block.targets[0]] = replace(blocks[block.targets[0]], loop=(loop[0], replaced(loop[1], changes)))
+                blocks[block.targets[0]] = replace(
+                    blocks[block.targets[0]], loop=(loop[0], replaced(loop[1], changes))
+                )
                 del statements[k]
     blocks[key] = replace(block, statements=statements)
 
@@ -152,7 +170,9 @@ def _may_move(held: Variable, value: Term, host: Term | None, pure: set[str]) ->
     if host is None or held not in (parts := list(subterms(host))):
         return False
     for part in parts:
-        if any(held in subterms(x) for x in operands_of(part, *_LAZY)[0 if _repeats(part) else 1 :]):
+        if any(
+            held in subterms(x) for x in operands_of(part, *_LAZY)[0 if _repeats(part) else 1 :]
+        ):
             if _repeats(part) or not _is_pure(value, pure):
                 return False
     earlier = parts[: parts.index(held)]
@@ -160,7 +180,9 @@ def _may_move(held: Variable, value: Term, host: Term | None, pure: set[str]) ->
         return False
     touched = set(free_variables(value))
     reads = (x for x in earlier if isinstance(x, Operation) and touched & {*free_variables(x)})
-    return _is_pure(value, pure) or not any(operands_of(x, "load_cell", "length", "load_slice") for x in reads)
+    return _is_pure(value, pure) or not any(
+        operands_of(x, "load_cell", "length", "load_slice") for x in reads
+    )
 
 
 def _repeats(term: Term) -> bool:
@@ -170,7 +192,9 @@ def _repeats(term: Term) -> bool:
 def _is_pure(term: Term, pure: set[str]) -> bool:
     calls = (operands_of(part, "call") for part in subterms(term))
     changing = written_by(Return(term), rebinding=False)
-    return not changing and all(isinstance(x[0], Constant) and x[0].value in pure for x in calls if x)
+    return not changing and all(
+        isinstance(x[0], Constant) and x[0].value in pure for x in calls if x
+    )
 
 
 def _short_circuits(blocks: Blocks) -> Blocks:
@@ -180,16 +204,21 @@ def _short_circuits(blocks: Blocks) -> Blocks:
         while (block := blocks.get(key)) and len(block.tests) == 1:
             for side, target in enumerate(block.targets):
                 inner, other = blocks[target], block.targets[1 - side]
-                plain = len(inner.tests) == 1 and not inner.statements and inner.state == block.state
+                plain = (
+                    len(inner.tests) == 1 and not inner.statements and inner.state == block.state
+                )
                 if plain and entries[target] == 1 and other in inner.targets and target != key:
                     onward = 1 - inner.targets.index(other)
-                    tests = (negated(x.tests[0]) if k else x.tests[0] for x, k in ((block, side), (inner, onward)))
-                    blocks[key] = replace(block, tests=[joined("and", *tests)], targets=[inner.targets[onward], other])
+                    tests = (
+                        negated(x.tests[0]) if k else x.tests[0]
+                        for x, k in ((block, side), (inner, onward))
+                    )
+                    blocks[key] = replace(
+                        block, tests=[joined("and", *tests)], targets=[inner.targets[onward], other]
+                    )
                     entries[other] -= 1
                     del blocks[target]
                     break
             else:
                 break
     return blocks
-
-

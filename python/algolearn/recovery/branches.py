@@ -26,7 +26,9 @@ class Branches(NamedTuple):
     tests: Sequence[Term | None]
 
 
-def find_branches(solver: Solver, graph: Observed, point: Point, ways: Mapping[Point, Indices]) -> Branches:
+def find_branches(
+    solver: Solver, graph: Observed, point: Point, ways: Mapping[Point, Indices]
+) -> Branches:
     ways, targets, tests = dict(ways), [], list[Term | None]()
 
     def split(target: Point) -> tuple[Examples, Mask]:

@@ -31,7 +31,9 @@ class CallSite:
     callee: Rows
 
     def _values(self, parameter: str, rows: Indices) -> list[Any]:
-        values: list[Any] = self.callee.columns[parameter][rows[self.caller.callee[self.rows]]].tolist()
+        values: list[Any] = self.callee.columns[parameter][
+            rows[self.caller.callee[self.rows]]
+        ].tolist()
         return values
 
     def given(self, parameter: str) -> list[Any]:
@@ -51,7 +53,11 @@ class CallSite:
 
     def _is_global(self, name: str, value: Any) -> bool:
         """Whether both functions have it from the start, and it is never anything but this constant."""
-        if name not in self.caller.parameters or (type(value) is int and value > 2) or isinstance(value, MUTABLE):
+        if (
+            name not in self.caller.parameters
+            or (type(value) is int and value > 2)
+            or isinstance(value, MUTABLE)
+        ):
             return False
         return all(same(x, value) for x in self.caller.columns[name])
 
@@ -73,11 +79,14 @@ class CallSite:
         return {
             name
             for name, argument in arguments.items()
-            if argument == Variable(name) and not all(isinstance(x, MUTABLE) for x in self.given(name))
+            if argument == Variable(name)
+            and not all(isinstance(x, MUTABLE) for x in self.given(name))
             if self._seen(name, name) > 0.8
         }
 
-    def apply(self, examples: Examples, arguments: Mapping[str, Term | None], shared: set[str]) -> None:
+    def apply(
+        self, examples: Examples, arguments: Mapping[str, Term | None], shared: set[str]
+    ) -> None:
         """Write the call's effects into the rows that follow it within its step."""
         caller = self.caller
         for parameter, argument in arguments.items():
@@ -89,9 +98,19 @@ class CallSite:
             if not indices and 0 <= self._seen(name, parameter) < 0.5:
                 continue
             column = caller.columns[name]
-            rows = zip(self.rows.tolist(), self.given(parameter), self.left(parameter), *indices, strict=True)
+            rows = zip(
+                self.rows.tolist(),
+                self.given(parameter),
+                self.left(parameter),
+                *indices,
+                strict=True,
+            )
             for row, old, new, *path in rows:
-                if old is not new and new is not UNSET and (parameter in shared or isinstance(old, MUTABLE)):
+                if (
+                    old is not new
+                    and new is not UNSET
+                    and (parameter in shared or isinstance(old, MUTABLE))
+                ):
                     value, step = _stored(column[row + 1], path, new), caller.step[row]
                     while row + 1 < len(column) and caller.step[row + 1] == step:
                         column[row := row + 1] = value

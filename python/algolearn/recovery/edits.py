@@ -47,13 +47,21 @@ Edit = list[Statement]
 Path = tuple[Any, ...]
 
 
-def find_edit(solver: Solver, examples: Examples, place: Term, before: Sequence[Any], after: Sequence[Any]) -> Edit | None:
+def find_edit(
+    solver: Solver, examples: Examples, place: Term, before: Sequence[Any], after: Sequence[Any]
+) -> Edit | None:
     """Statements that turn `before` into `after`. Their terms read the variables as they were."""
     kinds = {*map(type, before), *map(type, after)}
     if len(kinds) != 1 or not issubclass(kind := kinds.pop(), MUTABLE):
         return None
     editor = _Editor(solver, examples, place, before, after)
-    edits = editor.of_a_set() if kind is set else editor.of_a_table() if kind is dict else editor.of_a_list(kind)
+    edits = (
+        editor.of_a_set()
+        if kind is set
+        else editor.of_a_table()
+        if kind is dict
+        else editor.of_a_list(kind)
+    )
     return next(edits, None)
 
 
@@ -61,13 +69,18 @@ def changed_keys(old: Any, new: Any) -> list[Any]:
     """Of two tables, or two sequences of one length."""
     if isinstance(old, dict):
         return [key for key, x in new.items() if not same(old.get(key, _ABSENT), x)]
-    return [k for k, (x, y) in enumerate(zip(old, new, strict=True)) if x is not y and not same(x, y)]
+    return [
+        k for k, (x, y) in enumerate(zip(old, new, strict=True)) if x is not y and not same(x, y)
+    ]
 
 
 def is_store(before: Sequence[Any], after: Sequence[Any]) -> bool:
     """Whether so many rows change just one of several cells that nothing but a store can be meant."""
     pairs = list(zip(before, after, strict=True))
-    if not all(type(old) is list and _alike(old, new) and len(changed_keys(old, new)) <= 1 for old, new in pairs):
+    if not all(
+        type(old) is list and _alike(old, new) and len(changed_keys(old, new)) <= 1
+        for old, new in pairs
+    ):
         return False
     return sum(len(old) > 2 and old != new for old, new in pairs) >= _ROWS_OF_A_STORE
 
@@ -159,7 +172,9 @@ class _Editor:
             yield from self._rearranged(kind)
         if all(not new for new in self.after):
             return
-        if min(self.growth) >= 0 and all(list(new)[: len(old)] == list(old) for old, new in self.pairs):
+        if min(self.growth) >= 0 and all(
+            list(new)[: len(old)] == list(old) for old, new in self.pairs
+        ):
             yield from self._method(".extend", [list(new)[len(old) :] for old, new in self.pairs])
         if kind is list and self.growth == {0}:
             yield from self._slice_store()
@@ -179,16 +194,24 @@ class _Editor:
                     for old, own in zip(self.before, gaps, strict=True)
                 ]
                 yield from self._method(".insert", positions, items)
-        if kind is list and self._does(heapq.heappush, items := [_odd_one(y, x) for x, y in self.pairs]):
+        if kind is list and self._does(
+            heapq.heappush, items := [_odd_one(y, x) for x, y in self.pairs]
+        ):
             yield from self._method("heapq.heappush", items)
 
     def _one_fewer(self, kind: type) -> Iterator[Edit]:
         gaps = [_gaps(old, new) for old, new in self.pairs]
         first = all(0 in own for own in gaps)
-        if all(len(new) in own for new, own in zip(self.after, gaps, strict=True)) and not (first and kind is deque):
+        if all(len(new) in own for new, own in zip(self.after, gaps, strict=True)) and not (
+            first and kind is deque
+        ):
             yield [Effect(op(".pop", self.place))]
         elif first:
-            yield [Effect(op(".popleft", self.place) if kind is deque else op(".pop", self.place, ZERO))]
+            yield [
+                Effect(
+                    op(".popleft", self.place) if kind is deque else op(".pop", self.place, ZERO)
+                )
+            ]
         elif kind is list and self._does(heapq.heappop):
             yield [Effect(op("heapq.heappop", self.place))]
         elif all(gaps):
@@ -201,7 +224,11 @@ class _Editor:
         if self._does(kind.reverse):  # type: ignore[attr-defined]
             yield [Effect(op(".reverse", self.place))]
         if kind is deque:
-            yield from ([Effect(op(".rotate", self.place, Constant(k)))] for k in (1, -1) if self._does(deque.rotate, [k] * len(self.pairs)))
+            yield from (
+                [Effect(op(".rotate", self.place, Constant(k)))]
+                for k in (1, -1)
+                if self._does(deque.rotate, [k] * len(self.pairs))
+            )
             return
         if all(all(map(new.__contains__, old)) for old, new in self.pairs):
             for options in sort_options(self.before):
@@ -217,20 +244,33 @@ class _Editor:
         """The bounds lie outside the changed cells, and right at them on most rows."""
         keys = [changed_keys(old, new) for old, new in self.pairs]
         rows = [row for row, own in enumerate(keys) if own]
-        names = [name for name in self.examples.costs if set(map(type, self.examples.column(name))) == {int}]
+        names = [
+            name
+            for name in self.examples.costs
+            if set(map(type, self.examples.column(name))) == {int}
+        ]
         bounds = [plus(Variable(x), k) for x in names for k in (0, 1)]
 
         def tight(ends: list[int], sign: int) -> list[Term]:
-            values = {x: sign * (np.array(picked(self.examples.values(x), rows)) - ends) for x in bounds}
-            outside = [x for x, own in values.items() if (own >= 0).all() and (own == 0).mean() > 0.3]
+            values = {
+                x: sign * (np.array(picked(self.examples.values(x), rows)) - ends) for x in bounds
+            }
+            outside = [
+                x for x, own in values.items() if (own >= 0).all() and (own == 0).mean() > 0.3
+            ]
             return [*sorted(outside, key=lambda x: values[x].sum())[:2], NONE]
 
-        lows, highs = tight([keys[row][0] for row in rows], -1), tight([keys[row][-1] + 1 for row in rows], 1)
+        lows, highs = (
+            tight([keys[row][0] for row in rows], -1),
+            tight([keys[row][-1] + 1 for row in rows], 1),
+        )
         for low, high in islice(product(lows, highs), 4):
             if low == high == NONE:
                 continue
             part = sliced(self.place, low, high)
-            ends = zip(self.after, self.examples.values(low), self.examples.values(high), strict=True)
+            ends = zip(
+                self.after, self.examples.values(low), self.examples.values(high), strict=True
+            )
             wanted = [new[x:y] for new, x, y in ends]
             for value in (sliced(part, step=MINUS_ONE), op("sorted", part), None):
                 value = value or self.solver.lighter().term(self.examples, wanted)
@@ -238,9 +278,15 @@ class _Editor:
                     yield [Assign(part, value)]
 
     def of_a_set(self) -> Iterator[Edit]:
-        added, removed = [new - old for old, new in self.pairs], [old - new for old, new in self.pairs]
+        added, removed = (
+            [new - old for old, new in self.pairs],
+            [old - new for old, new in self.pairs],
+        )
         if not any(removed) and max(map(len, added)) == 1:
-            items = [next(iter(x)) if x else Among(old) for x, old in zip(added, self.before, strict=True)]
+            items = [
+                next(iter(x)) if x else Among(old)
+                for x, old in zip(added, self.before, strict=True)
+            ]
             yield from self._member(".add", items, added)
         elif not any(added) and max(map(len, removed)) == 1:
             yield from self._member(".discard", [next(iter(x), None) for x in removed], removed)
@@ -251,7 +297,9 @@ class _Editor:
 
     def _member(self, method: str, items: Sequence[Any], shown: Sequence[Any]) -> Iterator[Edit]:
         rows = np.flatnonzero(list(map(bool, shown)))
-        for item in islice(self.solver.terms(self.examples.take(rows), picked(items, rows)), _POSITIONS_TRIED):
+        for item in islice(
+            self.solver.terms(self.examples.take(rows), picked(items, rows)), _POSITIONS_TRIED
+        ):
             if self._does(getattr(set, method[1:]), self.examples.values(item)):
                 yield [Effect(op(method, self.place, item))]
 
@@ -271,13 +319,21 @@ class _Editor:
             return
         default, changed = type(added[0])(), [changed_keys(old, new) for old, new in self.pairs]
         rows = np.flatnonzero(list(map(len, changed)))
-        if not (key := self.solver.term(self.examples.take(rows), [changed[row][0] for row in rows])):
+        if not (
+            key := self.solver.term(self.examples.take(rows), [changed[row][0] for row in rows])
+        ):
             return
-        place, keys = op(".setdefault", self.place, key, literal(default)), self.examples.values(key)
+        place, keys = (
+            op(".setdefault", self.place, key, literal(default)),
+            self.examples.values(key),
+        )
         if self._does(dict.setdefault, keys, [default] * len(keys)):
             yield [Effect(place)]
         elif isinstance(default, MUTABLE) and all(map(dict.__contains__, self.after, keys)):
-            old, new = ([x.get(k, default) for x, k in zip(own, keys, strict=True)] for own in (self.before, self.after))
+            old, new = (
+                [x.get(k, default) for x, k in zip(own, keys, strict=True)]
+                for own in (self.before, self.after)
+            )
             edit = find_edit(self.solver, self.examples, place, old, new)
             yield from [edit] if edit and isinstance(edit[0], Effect) else []
 
@@ -304,10 +360,14 @@ class _Editor:
             return
         rows = [row for row, own in enumerate(paths) if len(own) == most]
         tried = []
-        for indices in islice(self._indices(rows, picked(paths, rows), (), depth), _POSITIONS_TRIED):
+        for indices in islice(
+            self._indices(rows, picked(paths, rows), (), depth), _POSITIONS_TRIED
+        ):
             if (covered := self._paths(indices)) is not None and covered not in tried:
                 tried.append(covered)
-                rest = [[x for x in own if x != path] for own, path in zip(paths, covered, strict=True)]
+                rest = [
+                    [x for x in own if x != path] for own, path in zip(paths, covered, strict=True)
+                ]
                 yield from ([indices, *others] for others in islice(self._places(rest, depth), 2))
 
     def _indices(
@@ -327,15 +387,25 @@ class _Editor:
             yield from self._indices(rows, own, (*outer, index), depth)
 
     def _keys(
-        self, examples: Examples, rows: list[int], paths: list[list[Path]], keys: list[list[Any]], level: int
+        self,
+        examples: Examples,
+        rows: list[int],
+        paths: list[list[Path]],
+        keys: list[list[Any]],
+        level: int,
     ) -> Iterator[Term]:
-        holders = [_at(self.after[row], own[0][:level]) for row, own in zip(rows, paths, strict=True)]
+        holders = [
+            _at(self.after[row], own[0][:level]) for row, own in zip(rows, paths, strict=True)
+        ]
         if max(map(len, keys)) > 1 and isinstance(holders[0], list):
             # Where one position is always the lower, each is pinned down.
-            if (low := self.solver.lighter().term(examples, list(map(min, keys)))) and cost(low) <= 2:
+            if (low := self.solver.lighter().term(examples, list(map(min, keys)))) and cost(
+                low
+            ) <= 2:
                 yield low
         either_way = [
-            among(own if isinstance(x, dict) else [*own, *(k - len(x) for k in own)]) for x, own in zip(holders, keys, strict=True)
+            among(own if isinstance(x, dict) else [*own, *(k - len(x) for k in own)])
+            for x, own in zip(holders, keys, strict=True)
         ]
         # A position that the rows never show to move is still likelier a variable than a constant.
         for name in (x for x, price in examples.costs.items() if price == 1):
@@ -349,7 +419,9 @@ class _Editor:
         wanted = list(map(among, keys))
         if first := self.solver.term(examples, wanted):
             if operands_of(first, "modulo", "choose", "absolute", "maximum"):
-                first = min(first, self.solver.lighter().term(examples, either_way) or first, key=cost)
+                first = min(
+                    first, self.solver.lighter().term(examples, either_way) or first, key=cost
+                )
             yield first
             # Another index matters only if it differs where nothing changed.
             if len(rows) < len(self.pairs):
@@ -375,19 +447,29 @@ class _Editor:
             yield [Assign(op("make_tuple", *targets), op("make_tuple", *targets[::-1]))]
         if len(places) == 1:
             old = list(map(_at, self.before, paths[0]))
-            yield from filter(None, [find_edit(self.solver, self.examples, targets[0], old, wanted[0])])
+            yield from filter(
+                None, [find_edit(self.solver, self.examples, targets[0], old, wanted[0])]
+            )
         stores: Edit = []
         for k, target in enumerate(targets):
             # Where two stores meet, the later one shows.
-            rows = [row for row, path in enumerate(paths[k]) if all(x[row] != path for x in paths[k + 1 :])]
-            if (value := self.solver.term(self.examples.take(rows), picked(wanted[k], rows))) is None:
+            rows = [
+                row
+                for row, path in enumerate(paths[k])
+                if all(x[row] != path for x in paths[k + 1 :])
+            ]
+            if (
+                value := self.solver.term(self.examples.take(rows), picked(wanted[k], rows))
+            ) is None:
                 return
             stores.append(Assign(target, value))
         yield stores
 
 
 def _key(holder: Any, key: Any) -> Any:
-    return key + len(holder) if type(key) is int and key < 0 and not isinstance(holder, dict) else key
+    return (
+        key + len(holder) if type(key) is int and key < 0 and not isinstance(holder, dict) else key
+    )
 
 
 def _place(container: Term, indices: Sequence[Term]) -> Term:

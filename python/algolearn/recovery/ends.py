@@ -36,7 +36,9 @@ def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterato
     if is_set(log.returned[outer]).any():
         return
     names = draft.routines[draft.entry].variables
-    features = np.array([list(map(_number, log.variables[x])) for x in names]).reshape(-1, len(log)).T
+    features = (
+        np.array([list(map(_number, log.variables[x])) for x in names]).reshape(-1, len(log)).T
+    )
     last = np.diff(log.run, append=-1) != 0
     endings = np.array([x.ending for x in found.courses])[log.run]
     stops, ends = (last & outer & (endings == x) for x in (Ending.CUT, Ending.WHOLE))
@@ -56,7 +58,9 @@ def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterato
             f"{limited.sum():,} runs stop after exactly {lengths.max():,} rows, "
             "which may be the logger's limit and not the program's"
         )
-    if (count := np.count_nonzero(longest & (endings == Ending.CUT))) > max(len(log.run_names) / 4, LEAST_SUPPORT):
+    if (count := np.count_nonzero(longest & (endings == Ending.CUT))) > max(
+        len(log.run_names) / 4, LEAST_SUPPORT
+    ):
         yield f"{count:,} runs are cut off after {lengths.max():,} rows, so none shows what comes later"
     # Among many runs that were cut off, some may have something in common by chance.
     for state in np.intersect1d(log.state[ends], log.state[going]).tolist():
@@ -65,7 +69,9 @@ def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterato
     unlimited = stops & ~(longest & (longest.sum() > 1))
     for state in np.unique(log.state[stops]).tolist():
         at = log.state == state
-        odd = unlimited & at if _crowded(unlimited, at) else _unlike(features, stops & at, going & at)
+        odd = (
+            unlimited & at if _crowded(unlimited, at) else _unlike(features, stops & at, going & at)
+        )
         if odd.any():
             yield (
                 f"{listed(list(map(run_name, log.run[odd])))} stopped at {log.state_names[state]}: "
@@ -76,7 +82,9 @@ def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterato
 def _ends_at_a_threshold(found: Explanation) -> bool:
     nodes = found.draft.routines[found.draft.entry].nodes.values()
     ways = (x for node in nodes for x in zip(node.tests, node.ways, strict=False))
-    parts = (part for test, way in ways if test and way.target.role == END for part in subterms(test))
+    parts = (
+        part for test, way in ways if test and way.target.role == END for part in subterms(test)
+    )
     return any(isinstance(x, Constant) and x.value not in (0, 1, 2) for x in parts)
 
 
@@ -118,9 +126,15 @@ def _leaves_the_log(found: Explanation, features: Features, seen: Mask) -> bool:
     for course in found.courses[:_RUNS]:
         arguments, tail = found.follower.arguments(draft, course.run), []
         with suppress(Raised, Unexplained):
-            visits = islice(runner.run(unshared(arguments)), len(found.follower.steps(course.run)) + _STEPS)
+            visits = islice(
+                runner.run(unshared(arguments)), len(found.follower.steps(course.run)) + _STEPS
+            )
             tail = [
-                [course.run, log.state_names.index(x.point.state), *(_number(x.variables.get(y, UNSET)) for y in names)]
+                [
+                    course.run,
+                    log.state_names.index(x.point.state),
+                    *(_number(x.variables.get(y, UNSET)) for y in names),
+                ]
                 for x in visits
                 if x.function == draft.entry and x.point.role != END
             ]
@@ -135,7 +149,9 @@ def _leaves_the_log(found: Explanation, features: Features, seen: Mask) -> bool:
     if relations(table[:, 2:])[:, unseen].any(axis=1).mean() > _MOST_UNSEEN:
         return True
     circling = _circling(table[:, 0], table[:, 1], table[:, 2:][:, ~counters])
-    return circling > _MOST_UNSEEN and not _circling(log.run[seen], log.state[seen], features[seen][:, ~counters])
+    return circling > _MOST_UNSEEN and not _circling(
+        log.run[seen], log.state[seen], features[seen][:, ~counters]
+    )
 
 
 def _circling(runs: Indices, states: Indices, features: Features) -> float:

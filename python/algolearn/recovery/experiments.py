@@ -34,18 +34,20 @@ from algolearn.traces.log import Log
 from algolearn.traces.steps import is_set
 
 _RUNS, _ROUNDS, _EXPLORATIONS = 200, 6, 4
-_NEW_INPUTS, _STEPS_OF_A_BATCH, _LESSONS = 400, 150_000, 12
+_NEW_INPUTS, _STEPS_OF_A_BATCH, _LESSONS = 400, 80_000, 12
 # An edge of the graph is worth more runs until it has this many.
 _WELL_SEEN = 8
 _GROWTH, _LARGEST_FACTOR, _LARGER_INPUTS = 1.6, 120, 6
-_LINES, _LINES_OF_ALL = 300_000, 3_000_000
+_LINES, _LINES_OF_ALL, _LONGEST_INPUT = 200_000, 1_200_000, 8_000
 # A function whose time leaps like this may next take all memory in one line, as with `1 << n`.
 _LEAP, _NOTICEABLE_SECONDS = 12, 0.002
 
 
 class Experiments:
     @classmethod
-    def of(cls, function: Callable[..., Any], inputs: Any, runs: int | None, seed: int) -> "Experiments":
+    def of(
+        cls, function: Callable[..., Any], inputs: Any, runs: int | None, seed: int
+    ) -> "Experiments":
         plain = function.function if isinstance(function, Program) else function
         if inputs is None and not (isinstance(function, Program) and function.domains):
             inputs = guessed_inputs(plain, check_count(runs or _RUNS, "runs"), seed)
@@ -60,13 +62,28 @@ class Experiments:
                 raise InputError(f"the argument {name} is not plain data, so no log holds it")
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
                 columns[name] = log.variables[name][firsts].tolist(), parameter.default
-        while columns and all(same(x, [*columns.values()][-1][1]) for x in [*columns.values()][-1][0]):
+        while columns and all(
+            same(x, [*columns.values()][-1][1]) for x in [*columns.values()][-1][0]
+        ):
             columns.popitem()
         if not columns:
             raise InputError("the function takes no arguments that vary, so its runs show nothing")
-        return cls(plain, log, list(columns), list(zip(*(x for x, _ in columns.values()), strict=True)), seed)
+        return cls(
+            plain,
+            log,
+            list(columns),
+            list(zip(*(x for x, _ in columns.values()), strict=True)),
+            seed,
+        )
 
-    def __init__(self, function: Callable[..., Any], log: Log, names: list[str], inputs: list[Arguments], seed: int) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        log: Log,
+        names: list[str],
+        inputs: list[Arguments],
+        seed: int,
+    ) -> None:
         """`inputs` has the arguments of each of the log's runs, for the parameters `names`."""
         self._function, self._names = function, names
         self._log, self._inputs, self._given = log, inputs, distinct(inputs)
@@ -86,11 +103,15 @@ class Experiments:
                 return recovery
             self._hints = list(_constants(found))
             self._tested = self._largest = 0
-            if not (self._learn_from_departures(found) or (not recovery.verified and self._gather())):
+            if not (
+                self._learn_from_departures(found) or (not recovery.verified and self._gather())
+            ):
                 if not recovery.verified or not (difference := self._on_larger_inputs(recovery)):
                     break
                 if not self._add(*self._recorded(difference, 40 * self._most_steps)):
-                    return self._with_gap(found, f"it differs from the function on {_shown(difference[0])}")
+                    return self._with_gap(
+                        found, f"it differs from the function on {_shown(difference[0])}"
+                    )
         else:
             if not recovery.verified:
                 return recovery
@@ -99,10 +120,18 @@ class Experiments:
             f"It also agrees with the function on {self._tested:,} made-up inputs: fresh, tied, empty, "
             f"and up to {self._largest} times as large"
         )
-        return replace(recovery, verdict=replace(recovery.verdict, notes=(*recovery.verdict.notes, note))) if recovery.verified else recovery
+        return (
+            replace(
+                recovery, verdict=replace(recovery.verdict, notes=(*recovery.verdict.notes, note))
+            )
+            if recovery.verified
+            else recovery
+        )
 
     def _with_gap(self, found: Explanation, gap: str) -> Recovery:
-        return recovery_of(found, lambda verdict: replace(verdict, gaps=(*verdict.gaps, gap)), with_rivals=False)
+        return recovery_of(
+            found, lambda verdict: replace(verdict, gaps=(*verdict.gaps, gap)), with_rivals=False
+        )
 
     def _made_up(self, near: Sequence[Arguments]) -> list[Arguments]:
         """Half of them are near those inputs, if there are any."""
@@ -111,15 +140,21 @@ class Experiments:
         starts = (rng.choice(near) if near and rng.random() < 0.5 else None for _ in range(count))
         return [rng.choice((inputs.like, inputs.odd))(start) for start in starts]
 
-    def _recorded(self, inputs: Sequence[Arguments], most_steps: int) -> tuple[Log, list[Arguments]]:
+    def _recorded(
+        self, inputs: Sequence[Arguments], most_steps: int
+    ) -> tuple[Log, list[Arguments]]:
         """The runs that came to an end, with their inputs."""
-        log = record(self._function, [tuple(unshared(list(x))) for x in inputs], max_steps=most_steps)
+        log = record(
+            self._function, [tuple(unshared(list(x))) for x in inputs], max_steps=most_steps
+        )
         ended = np.flatnonzero(~log.cut)
         return log.select(ended), [inputs[run] for run in ended]
 
     def _add(self, log: Log, inputs: list[Arguments]) -> bool:
         if inputs:
-            self._log = Log.concatenate([self._log, replace(log, domains=log.domains or (("made up",) * len(inputs)))])
+            self._log = Log.concatenate(
+                [self._log, replace(log, domains=log.domains or (("made up",) * len(inputs)))]
+            )
             self._inputs += inputs
         return bool(inputs)
 
@@ -127,7 +162,11 @@ class Experiments:
         """Adds runs that take edges which few runs have taken. Failed runs need a state of their own."""
         taken = _edges(self._log)
         counts = Counter(edge for own in taken for edge in own)
-        rare = [x for x, own in zip(self._inputs, taken, strict=True) if any(counts[e] < _WELL_SEEN for e in own)]
+        rare = [
+            x
+            for x, own in zip(self._inputs, taken, strict=True)
+            if any(counts[e] < _WELL_SEEN for e in own)
+        ]
         log, inputs = self._recorded(self._made_up(rare), self._most_steps)
         chosen, deliberate = [], set(_deliberate(log))
         for run, own in enumerate(_edges(log)):
@@ -141,7 +180,9 @@ class Experiments:
         inputs, known = Inputs(self._given, self._rng.getrandbits(32)), set(map(repr, self._inputs))
         made_up = self._made_up(())
         made_up = [*made_up, *(inputs.larger(self._rng.uniform(1, 4)) for _ in made_up[::4])]
-        log, own = self._recorded([x for x in distinct(made_up) if repr(x) not in known] or made_up[:1], self._most_steps)
+        log, own = self._recorded(
+            [x for x in distinct(made_up) if repr(x) not in known] or made_up[:1], self._most_steps
+        )
         runs = _deliberate(log)
         return self._explore() | self._add(log.select(runs), [own[run] for run in runs])
 
@@ -155,8 +196,12 @@ class Experiments:
         failed = [x.run for x in courses if x.ending is not Ending.WHOLE]
         if failed and len(failed) < _LESSONS:
             # One run is too little to learn from, and its neighbours are likely to fail too.
-            more, others = self._recorded(self._made_up([inputs[run] for run in failed]), self._most_steps)
-            courses = Follower(Frames(more)).courses(found.draft, _deliberate(more)) if others else []
+            more, others = self._recorded(
+                self._made_up([inputs[run] for run in failed]), self._most_steps
+            )
+            courses = (
+                Follower(Frames(more)).courses(found.draft, _deliberate(more)) if others else []
+            )
             again = [x.run for x in courses if x.ending is not Ending.WHOLE][:_LESSONS]
             self._add(more.select(again), [others[run] for run in again])
         failed = failed[: 3 * _LESSONS]
@@ -168,7 +213,9 @@ class Experiments:
         slowest, spent = _NOTICEABLE_SECONDS, 0
         while factor <= _LARGEST_FACTOR and spent < _LINES_OF_ALL:
             different, seconds, ended = [], 0.0, 0
-            for arguments in (inputs.larger(factor) for _ in range(_LARGER_INPUTS * (3 if factor < 5 else 1))):
+            for arguments in (
+                inputs.larger(factor) for _ in range(_LARGER_INPUTS * (3 if factor < 5 else 1))
+            ):
                 start = time.thread_time()
                 expected = outcome_of(self._function, arguments, _LINES)
                 seconds = max(seconds, time.thread_time() - start)
@@ -181,8 +228,11 @@ class Experiments:
                     break
             if different:
                 return sorted(different, key=lambda x: len(repr(x)))
-            self._tested, self._largest = self._tested + ended, round(factor) if ended else self._largest
-            if seconds > _LEAP * slowest:
+            self._tested, self._largest = (
+                self._tested + ended,
+                round(factor) if ended else self._largest,
+            )
+            if seconds > _LEAP * slowest or len(repr(arguments)) > _LONGEST_INPUT:
                 break
             factor, slowest = factor * _GROWTH, max(seconds, slowest)
         return []
@@ -192,10 +242,15 @@ def _edges(log: Log) -> list[set[tuple[str, str]]]:
     """Those that each run takes."""
     assert log.state is not None
     steps, names = np.flatnonzero(log.previous >= 0), log.state_names
-    codes = np.unique((log.run[steps] * len(names) + log.state[log.previous[steps]]) * len(names) + log.state[steps])
+    codes = np.unique(
+        (log.run[steps] * len(names) + log.state[log.previous[steps]]) * len(names)
+        + log.state[steps]
+    )
     taken: list[set[tuple[str, str]]] = [set() for _ in log.run_names]
     for code in codes.tolist():
-        taken[code // len(names) ** 2].add((names[code // len(names) % len(names)], names[code % len(names)]))
+        taken[code // len(names) ** 2].add(
+            (names[code // len(names) % len(names)], names[code % len(names)])
+        )
     return taken
 
 

@@ -54,16 +54,36 @@ class Sample:
         whole = Log.concatenate([log, test]) if test else log
         tests, witness = np.arange(len(whole)) >= len(log), whole.run
         returns = is_set(whole.returned[whole.depth == 0]).any()
-        if len(log.run_names) < ENOUGH_RUNS and len(log) >= _STRETCH * _STRETCHES * len(log.run_names) and not returns:
-            witness = np.cumsum((np.diff(whole.run, prepend=-1) > 0) | (np.arange(len(whole)) % _STRETCH == 0)) - 1
+        if (
+            len(log.run_names) < ENOUGH_RUNS
+            and len(log) >= _STRETCH * _STRETCHES * len(log.run_names)
+            and not returns
+        ):
+            witness = (
+                np.cumsum(
+                    (np.diff(whole.run, prepend=-1) > 0) | (np.arange(len(whole)) % _STRETCH == 0)
+                )
+                - 1
+            )
         firsts = np.flatnonzero(np.diff(witness, prepend=-1))
         lengths = np.diff(firsts, append=len(whole))
-        keys = [repr((n, [x[k] for x in whole.variables.values()], [x[k + n - 1] for x in whole.variables.values()])) for k, n in zip(firsts, lengths, strict=True)]
+        keys = [
+            repr(
+                (
+                    n,
+                    [x[k] for x in whole.variables.values()],
+                    [x[k + n - 1] for x in whole.variables.values()],
+                )
+            )
+            for k, n in zip(firsts, lengths, strict=True)
+        ]
         distinct, kind = numbered(keys)
         chosen = np.zeros(len(distinct), bool)
         if not test or len(test.run_names) < ENOUGH_RUNS:
             order = np.argsort([zlib.crc32(key.encode()) for key in distinct])
-            chosen[order[: round(_HELD_OUT * len(distinct)) * (len(distinct) >= ENOUGH_RUNS)]] = True
+            chosen[order[: round(_HELD_OUT * len(distinct)) * (len(distinct) >= ENOUGH_RUNS)]] = (
+                True
+            )
         held_out = chosen[kind[witness]]
         if witness is not whole.run:
             # Stretches are held out from the end of a run, so that the others keep their order.
@@ -118,7 +138,11 @@ class Explainer:
             log, taken, lessons = sample.log, Counter[object](), []
             for course in (x for x in found.courses if x not in pardoned):
                 step = min(course.step, found.follower.steps(course.run)[-1])
-                if course.ending in (Ending.DEPARTS, Ending.UNEXPLAINED) and sample.held_out[step] and not sample.tests[step]:
+                if (
+                    course.ending in (Ending.DEPARTS, Ending.UNEXPLAINED)
+                    and sample.held_out[step]
+                    and not sample.tests[step]
+                ):
                     assert log.state is not None
                     taken[place := log.state[max(step - 1, 0)]] += 1
                     lessons += [step] if taken[place] <= LEAST_SUPPORT else []
@@ -132,7 +156,9 @@ class Explainer:
         usable, for_loops = ~sample.held_out & ~aside, not (sample.inferred or sample.is_machine)
         return Fitting(Frames(log, sample.inputs), usable, sample.witness, self.memory, for_loops)
 
-    def _followed(self, sample: Sample, faults: Faults, fitting: Fitting, aside: Mask, mending: bool) -> Explanation:
+    def _followed(
+        self, sample: Sample, faults: Faults, fitting: Fitting, aside: Mask, mending: bool
+    ) -> Explanation:
         starting = {} if sample.is_machine else starting_values(fitting.frames, ~aside)
         starting = {x: term for x, term in starting.items() if x not in self.parameters}
         draft = replace(
@@ -161,9 +187,15 @@ class Explainer:
             rough = self._followed(sample, faults, fitting.run(EFFORTS[:2]), aside, mending=True)
             faults, cleared = faults.mended(rough.courses), rough.accounted | _common_ways(rough)
             stopped = [x for x in rough.courses if x.ending in (Ending.DEPARTS, Ending.UNEXPLAINED)]
-            if not faults.wrong.any() and (not 0 < len(stopped) < LEAST_SUPPORT or not first.run([QUICK]).pending):
+            if not faults.wrong.any() and (
+                not 0 < len(stopped) < LEAST_SUPPORT or not first.run([QUICK]).pending
+            ):
                 aside = nothing
-            if not (aside & cleared).any() or not (aside := aside & ~cleared).any() or not _common_ways(rough).any():
+            if (
+                not (aside & cleared).any()
+                or not (aside := aside & ~cleared).any()
+                or not _common_ways(rough).any()
+            ):
                 break
         if faults.wrong.any() or aside.any():
             first = self._fitting(sample, faults.log, aside)

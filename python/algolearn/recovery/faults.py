@@ -77,7 +77,9 @@ def _misfits(examples: Examples, wanted: Sequence[Any], changed: Mask) -> Mask:
     if changed.mean() <= _MOST_MISSES:
         return changed
     best = np.ones(len(changed), bool)
-    for draw in range(0 if isinstance(wanted[0], CONTAINERS) or len(wanted) < _FEW_ROWS else _DRAWS):
+    for draw in range(
+        0 if isinstance(wanted[0], CONTAINERS) or len(wanted) < _FEW_ROWS else _DRAWS
+    ):
         rows = some(np.arange(len(wanted)), _FEW_ROWS + draw, seed=draw)
         solver = Solver(ROUGH, Budget(math.inf), choices=0)
         if term := solver.term(examples.take(rows), picked(wanted, rows)):
@@ -119,7 +121,9 @@ def _credible(log: Log, courses: Sequence[Course]) -> dict[int, Any]:
 
     def kind(step: int) -> tuple[Any, ...]:
         label, values = corrections[step]
-        names = (x for x in values if x in log.variables and not same(values[x], log.variables[x][step]))
+        names = (
+            x for x in values if x in log.variables and not same(values[x], log.variables[x][step])
+        )
         return label, *names
 
     kinds = {step: kind(step) for step in corrections}
@@ -128,7 +132,9 @@ def _credible(log: Log, courses: Sequence[Course]) -> dict[int, Any]:
     return {step: x for step, x in corrections.items() if kinds[step] not in regular}
 
 
-def excused(faults: Faults, follower: Follower, courses: Sequence[Course]) -> Iterator[tuple[Course, int]]:
+def excused(
+    faults: Faults, follower: Follower, courses: Sequence[Course]
+) -> Iterator[tuple[Course, int]]:
     """The runs that depart at a first or last row that is to be taken for wrong, with that row.
 
     A rare branch would look the same there. But a log with wrong rows in the middle of its runs has
@@ -151,4 +157,6 @@ def named_wrongly(log: Log) -> Mask:
     """The rows that name another successor than the state of the next row."""
     if log.successor is None or log.state is None:
         return np.zeros(len(log), bool)
-    return np.asarray((np.diff(log.run, append=-1) == 0) & (log.successor != np.roll(log.state, -1)))
+    return np.asarray(
+        (np.diff(log.run, append=-1) == 0) & (log.successor != np.roll(log.state, -1))
+    )

@@ -36,7 +36,16 @@ RESULT = "<result>"
 _QUICK_WORK, _THOROUGH_WORK, _WORK_FOR_A_ROW = 8 * SECOND, 20 * SECOND, 4_000
 # A site may take this many times the work of one term.
 _TERMS_IN_A_SITE = 2
-_NUMERIC = ("load_cell", "add", "subtract", "multiply", "divide", "modulo", "true_divide", "absolute")
+_NUMERIC = (
+    "load_cell",
+    "add",
+    "subtract",
+    "multiply",
+    "divide",
+    "modulo",
+    "true_divide",
+    "absolute",
+)
 _NUMERIC += ("minimum", "maximum", "bit_and", "bit_or", "bit_xor", "shift_left", "make_tuple")
 
 
@@ -53,7 +62,9 @@ class Memory:
     """What the fits of one recovery share: the budget, and the terms found for each site so far."""
 
     # Quick searches have their own, so that an easy site never fails for the sake of a hard one.
-    budgets: tuple[Budget, Budget] = field(default_factory=lambda: (Budget(_QUICK_WORK), Budget(_THOROUGH_WORK)))
+    budgets: tuple[Budget, Budget] = field(
+        default_factory=lambda: (Budget(_QUICK_WORK), Budget(_THOROUGH_WORK))
+    )
     earlier: dict[Site, list[Term]] = field(default_factory=dict)
     # The sites that a search of some effort failed on, with the rows and known terms that it had.
     failures: set[tuple[Site, Effort, int, int]] = field(default_factory=set)
@@ -91,7 +102,9 @@ class _Task:
 class Fitting:
     """`usable` says which of the log's steps to learn from, and `witness` numbers their runs."""
 
-    def __init__(self, frames: Frames, usable: Mask, witness: Indices, memory: Memory, for_loops: bool) -> None:
+    def __init__(
+        self, frames: Frames, usable: Mask, witness: Indices, memory: Memory, for_loops: bool
+    ) -> None:
         self.frames, self.memory, self._for_loops = frames, memory, for_loops
         graphs = {name: Observed(rows, usable, witness) for name, rows in frames.functions.items()}
         self.graphs = {name: graph for name, graph in graphs.items() if graph.start}
@@ -105,7 +118,9 @@ class Fitting:
         self._results: dict[Site, Term] = {}
         for name, graph in self.graphs.items():
             self._fit_calls(name, graph)
-        self.pending = [task for name, graph in self.graphs.items() for task in self._tasks(name, graph)]
+        self.pending = [
+            task for name, graph in self.graphs.items() for task in self._tasks(name, graph)
+        ]
 
     def run(self, efforts: Sequence[Effort] = EFFORTS) -> "Fitting":
         for effort in efforts:
@@ -129,7 +144,11 @@ class Fitting:
         if used is not None:
             self.memory.failures.discard(attempt)
             parts = {part for term in used for part in subterms(term)}
-            found = [x for x in solver.found if x.term in parts or operands_of(x.term, "load_cell", "list")]
+            found = [
+                x
+                for x in solver.found
+                if x.term in parts or operands_of(x.term, "load_cell", "list")
+            ]
             self.findings[task.site] = found
             self.memory.learn(task.site, found)
         return used is not None
@@ -140,13 +159,26 @@ class Fitting:
         for source, target in sorted(edges, key=lambda edge: len(edge[0].calls)):
             rows, site = graph.edges[source, target], Site(name, source, target)
             callee = self.frames.functions[self.frames.name_of(graph.rows.callee[rows[0]])]
-            rows = rows[self.frames.function[graph.rows.callee[rows]] == self.frames.function[graph.rows.callee[rows[0]]]]
-            calls, examples = CallSite(self.frames, graph.rows, rows, callee), graph.examples(source, rows)
+            rows = rows[
+                self.frames.function[graph.rows.callee[rows]]
+                == self.frames.function[graph.rows.callee[rows[0]]]
+            ]
+            calls, examples = (
+                CallSite(self.frames, graph.rows, rows, callee),
+                graph.examples(source, rows),
+            )
             arguments: dict[str, Term | None] = dict.fromkeys(callee.parameters)
 
-            def attempt(solver: Solver, calls: CallSite = calls, examples: Any = examples, arguments: Any = arguments) -> list[Term] | None:
+            def attempt(
+                solver: Solver,
+                calls: CallSite = calls,
+                examples: Any = examples,
+                arguments: Any = arguments,
+            ) -> list[Term] | None:
                 for parameter in arguments:
-                    arguments[parameter] = arguments[parameter] or calls.argument(solver, examples, parameter)
+                    arguments[parameter] = arguments[parameter] or calls.argument(
+                        solver, examples, parameter
+                    )
                 return None if None in arguments.values() else list(arguments.values())
 
             if not self.repeats_calls(name, source.state):
@@ -158,14 +190,18 @@ class Fitting:
 
     def repeats_calls(self, function: str, state: str) -> bool:
         """Whether the state makes calls in a loop of its own, as a comprehension does."""
-        return any(x.state == state and len(x.calls) > MOST_CALLS for x in self.graphs[function].points)
+        return any(
+            x.state == state and len(x.calls) > MOST_CALLS for x in self.graphs[function].points
+        )
 
     def _tasks(self, name: str, graph: Observed) -> Iterator[_Task]:
         heads = {x: ways for x in graph.points if self._for_loops and (ways := graph.loop_ways(x))}
         heads = {x: ways for x, ways in heads.items() if graph.changes(graph.edges[x, ways[0]])}
         for (source, target), rows in graph.edges.items():
             site = Site(name, source, target)
-            if self.repeats_calls(name, source.state) or (source in heads and target == heads[source][0]):
+            if self.repeats_calls(name, source.state) or (
+                source in heads and target == heads[source][0]
+            ):
                 continue
             if site not in self._calls and not target.exception:
                 yield _Task(site, len(rows), partial(self._fit_edge, site))
@@ -211,7 +247,9 @@ class Fitting:
         self._results[site] = result
         return [result]
 
-    def _fit_loop(self, site: Site, body: Point, exit: Point | None, solver: Solver) -> list[Term] | None:
+    def _fit_loop(
+        self, site: Site, body: Point, exit: Point | None, solver: Solver
+    ) -> list[Term] | None:
         """As a `for` loop, or as a `while` loop whose first statements have no step of their own."""
         graph, head = self.graphs[site.function], site.point
         passes = graph.passes(head, body, exit)
@@ -223,7 +261,10 @@ class Fitting:
                 return None
             return None if (tests := self._fit_branch(site, solver)) is None else terms + tests
 
-        if plain and (terms := as_while(replace(solver, choices=0 if body != head else 2))) is not None:
+        if (
+            plain
+            and (terms := as_while(replace(solver, choices=0 if body != head else 2))) is not None
+        ):
             return terms
         if len(passes.entries) and passes.items and (found := find_loop(solver, passes)):
             again = frozenset(source for source, target in graph.back if target == head)
@@ -254,16 +295,24 @@ class Fitting:
         if None in branches.tests:
             return None
         # An exception needs a branch only where the statement does not raise it anyway.
-        raising = {x: own for x, rows in raising.items() if x.exception not in ACCIDENTS and len(own := self._unraised(site, x, rows))}
+        raising = {
+            x: own
+            for x, rows in raising.items()
+            if x.exception not in ACCIDENTS and len(own := self._unraised(site, x, rows))
+        }
         if raising:
-            branches = self._branches[site] = find_branches(solver, graph, site.point, raising | ways)
+            branches = self._branches[site] = find_branches(
+                solver, graph, site.point, raising | ways
+            )
         return None if None in branches.tests else list(filter(None, branches.tests))
 
     def _unraised(self, site: Site, target: Point, rows: Indices) -> Indices:
         runner, columns = Runner(self.draft()), self.graphs[site.function].rows.columns
 
         def raises(row: int) -> bool:
-            variables = {x: unshared(own[row]) for x, own in columns.items() if own[row] is not UNSET}
+            variables = {
+                x: unshared(own[row]) for x, own in columns.items() if own[row] is not UNSET
+            }
             try:
                 list(islice(runner.visits(site.function, site.point, variables), 2))
             except Raised as raised:
@@ -286,19 +335,27 @@ class Fitting:
         edges = [(point, way.target) for point, node in nodes.items() for way in node.ways]
         nodes = {point: nodes[point] for point in reached(edges, [graph.start])}
         rows = graph.rows
-        return Routine(name, rows.variables, rows.parameters, graph.start, nodes, frozenset(self._shared[name]))
+        return Routine(
+            name, rows.variables, rows.parameters, graph.start, nodes, frozenset(self._shared[name])
+        )
 
     def _node(self, site: Site, graph: Observed) -> Node:
         name, point = site.function, site.point
         if point.role == END:
-            final = [Variable(x) for x in graph.rows.variables if x in graph.examples(point, graph.at(point)).costs]
+            final = [
+                Variable(x)
+                for x in graph.rows.variables
+                if x in graph.examples(point, graph.at(point)).costs
+            ]
             whole = op("make_tuple", *final) if len(final) > 1 else final[0] if final else NONE
             return Node(result=whole if name == self.frames.entry else NONE)
         if point.is_exit:
             return Node(result=NONE if point.exception else self._results.get(site))
         if self.repeats_calls(name, point.state):
             after = dict.fromkeys(y for x, y in graph.edges if x.state == point.state != y.state)
-            return Node([Way(x, [Assign(Variable(RESULT), None)]) for x in after], [None] * (len(after) - 1))
+            return Node(
+                [Way(x, [Assign(Variable(RESULT), None)]) for x in after], [None] * (len(after) - 1)
+            )
         targets: Sequence[Point] = graph.successors.get(point, ())
         tests: Sequence[Term | None] = [None] * max(len(targets) - 1, 0)
         loop = None

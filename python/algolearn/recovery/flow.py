@@ -31,7 +31,9 @@ def back_edges(edges: Iterable[tuple[Node, Node]], start: Node) -> set[tuple[Nod
     return found
 
 
-def reached(edges: Iterable[tuple[Node, Node]], starts: Iterable[Node], barriers: Collection[Node] = ()) -> list[Node]:
+def reached(
+    edges: Iterable[tuple[Node, Node]], starts: Iterable[Node], barriers: Collection[Node] = ()
+) -> list[Node]:
     """The nodes that paths from the starts meet, nearest first. They do not pass a barrier."""
     leading, found = successors(edges), list(dict.fromkeys(starts))
     seen = set(found)
@@ -43,7 +45,9 @@ def reached(edges: Iterable[tuple[Node, Node]], starts: Iterable[Node], barriers
     return found
 
 
-def loop_body(edges: Collection[tuple[Node, Node]], back: Collection[tuple[Node, Node]], head: Node) -> set[Node]:
+def loop_body(
+    edges: Collection[tuple[Node, Node]], back: Collection[tuple[Node, Node]], head: Node
+) -> set[Node]:
     """The nodes from which the loop can go round again."""
     ends = [source for source, target in back if target == head]
     return {head, *reached(((y, x) for x, y in edges), ends, {head})}

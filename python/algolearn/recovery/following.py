@@ -57,7 +57,9 @@ class Follower:
         for function, names in self._names.items():
             steps = np.flatnonzero(log.function == log.function_names.index(function))
             columns = (log.variables[name][steps].tolist() for name in names)
-            self._values[steps] = objects(map(list, zip(*columns, strict=True)) if names else ([] for _ in steps))
+            self._values[steps] = objects(
+                map(list, zip(*columns, strict=True)) if names else ([] for _ in steps)
+            )
 
     def steps(self, run: int) -> range:
         return range(self._bounds[run], self._bounds[run + 1])
@@ -99,7 +101,9 @@ class Follower:
         own = slice(steps.start, steps.stop)
         columns = (self._functions, self._states, self._values, log.returned, log.raised)
         try:
-            for step, function, state, values, returned, raised in zip(steps, *(x[own].tolist() for x in columns), strict=True):
+            for step, function, state, values, returned, raised in zip(
+                steps, *(x[own].tolist() for x in columns), strict=True
+            ):
                 if raised:
                     continue
                 visit = next(visits, None)
@@ -110,7 +114,11 @@ class Follower:
                     variables[name] = log.variables[name][step]
                 alike = [variables.get(name, UNSET) for name in names] == values
                 differing = [] if alike else _differing(variables, names, values)
-                if returned is not visit.result and visit.result is not HOLE and not same(returned, visit.result):
+                if (
+                    returned is not visit.result
+                    and visit.result is not HOLE
+                    and not same(returned, visit.result)
+                ):
                     differing.append("return")
                 if differing or visit.point.state != state:
                     course.differing = course.differing if pending else differing
@@ -126,15 +134,28 @@ class Follower:
                 self._finish(course, visits, arguments)
         except Raised as raised:
             last = steps[-1]
-            if not pending and raised.args[0] == log.raised[last] and log.raised[course.step : last].astype(bool).all():
+            if (
+                not pending
+                and raised.args[0] == log.raised[last]
+                and log.raised[course.step : last].astype(bool).all()
+            ):
                 course.ending, course.step = Ending.WHOLE, steps.stop
-            elif not pending and log.raised[last] in ACCIDENTS and log.raised[course.step : last].astype(bool).all():
+            elif (
+                not pending
+                and log.raised[last] in ACCIDENTS
+                and log.raised[course.step : last].astype(bool).all()
+            ):
                 course.ending = Ending.FAILED
             elif course.step == steps.stop and log.returned[last] is UNSET:
                 course.ending = Ending.CUT
         except Unexplained:
-            failed = log.raised[steps[-1]] in ACCIDENTS and log.raised[course.step : steps.stop].astype(bool).all()
-            course.ending = Ending.DEPARTS if pending else Ending.FAILED if failed else Ending.UNEXPLAINED
+            failed = (
+                log.raised[steps[-1]] in ACCIDENTS
+                and log.raised[course.step : steps.stop].astype(bool).all()
+            )
+            course.ending = (
+                Ending.DEPARTS if pending else Ending.FAILED if failed else Ending.UNEXPLAINED
+            )
         return course
 
     def _finish(self, course: Course, visits: Iterator[Visit], arguments: Variables) -> None:
@@ -148,7 +169,9 @@ class Follower:
                 course.ending = Ending.CUT
                 return
         expected = self.left_to_the_caller(course.run)
-        course.differing = [x for x in arguments if x in expected and not same(arguments[x], expected[x])]
+        course.differing = [
+            x for x in arguments if x in expected and not same(arguments[x], expected[x])
+        ]
         if course.differing:
             course.step = last
         else:

@@ -23,7 +23,13 @@ from algolearn.traces.steps import Objects, is_set
 PLAIN, ENTERING, RETURN, RAISE, END = "", "entering", "return", "raise", "end"
 # What a program raises when its input is invalid, though it has no `raise` for it.
 ACCIDENTS = ("IndexError", "KeyError", "TypeError", "AttributeError", "UnboundLocalError")
-ACCIDENTS += ("RecursionError", "OverflowError", "MemoryError", "StopIteration", "ZeroDivisionError")
+ACCIDENTS += (
+    "RecursionError",
+    "OverflowError",
+    "MemoryError",
+    "StopIteration",
+    "ZeroDivisionError",
+)
 # A statement that makes more calls than this makes them in a loop of its own.
 MOST_CALLS = 8
 
@@ -179,14 +185,21 @@ class Frames:
         return found
 
     def _add_calls(
-        self, rows: Rows, numbers: dict[Point, int], called: Indices, row_of: Indices, entering: set[int]
+        self,
+        rows: Rows,
+        numbers: dict[Point, int],
+        called: Indices,
+        row_of: Indices,
+        entering: set[int],
     ) -> None:
         calls_of: dict[int, list[int]] = {}
         for frame, step in zip(called.tolist(), self.caller_step[called].tolist(), strict=True):
             calls_of.setdefault(step, []).append(frame)
         for step, frames in calls_of.items():
             row, state = int(row_of[step]), int(self._state[step])
-            point = Point(self.log.state_names[state], role=ENTERING if state in entering else PLAIN)
+            point = Point(
+                self.log.state_names[state], role=ENTERING if state in entering else PLAIN
+            )
             # The results are still there for the step that returns.
             end = row + len(frames) + 1
             end += end < len(rows.step) and not rows.first[end] and rows.last[end]
@@ -203,7 +216,9 @@ class Frames:
             point = Point(point.state) if state in entering else point
             rows.point[row + len(frames)] = numbers.setdefault(point, len(numbers))
 
-    def _add_exits(self, rows: Rows, numbers: dict[Point, int], frames: Indices, ends: Indices) -> None:
+    def _add_exits(
+        self, rows: Rows, numbers: dict[Point, int], frames: Indices, ends: Indices
+    ) -> None:
         points, ending = list(numbers), set(ends.tolist())
         for frame, row in zip(frames.tolist(), self.last_row[frames].tolist(), strict=True):
             point = points[rows.point[row]]

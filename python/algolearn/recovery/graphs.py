@@ -37,7 +37,9 @@ class Observed:
         distinct, firsts = np.unique(codes[order], return_index=True)
         edges = {
             (rows.points[code // len(rows.points)], rows.points[code % len(rows.points)]): own
-            for code, own in zip(distinct.tolist(), np.split(sources[order], firsts[1:]), strict=False)
+            for code, own in zip(
+                distinct.tolist(), np.split(sources[order], firsts[1:]), strict=False
+            )
         }
         # The busiest go first: their terms are the surest, and a rare edge may share them.
         self.edges: dict[Edge, Indices] = dict(sorted(edges.items(), key=lambda x: -len(x[1])))
@@ -66,13 +68,20 @@ class Observed:
     def changes(self, rows: Indices) -> dict[str, Change]:
         own = ((name, self.changed(name)[rows]) for name in self.rows.variables)
         columns, stride = self.rows.columns, len(self.rows.step) // _LOOKED_AT + 1
-        return {x: Change(columns[x][rows + 1].tolist(), y, columns[x][::stride].tolist()) for x, y in own if y.any()}
+        return {
+            x: Change(columns[x][rows + 1].tolist(), y, columns[x][::stride].tolist())
+            for x, y in own
+            if y.any()
+        }
 
     @cached_property
     def _assigned(self) -> dict[Point, frozenset[str]]:
         assert self.start is not None
         names = self.rows.variables
-        own = {edge: [x for x in names if self.changed(x)[rows].any()] for edge, rows in self.edges.items()}
+        own = {
+            edge: [x for x in names if self.changed(x)[rows].any()]
+            for edge, rows in self.edges.items()
+        }
         return surely_assigned(own, self.start, self.rows.parameters)
 
     @cached_property
@@ -81,14 +90,22 @@ class Observed:
 
     @cached_property
     def _labels(self) -> list[str]:
-        return [x for x in self.rows.inputs if x in self.rows.columns and str in map(type, self.rows.columns[x])]
+        return [
+            x
+            for x in self.rows.inputs
+            if x in self.rows.columns and str in map(type, self.rows.columns[x])
+        ]
 
     def examples(self, point: Point, rows: Indices) -> Examples:
         costs = {name: 1 for name in self.rows.results if self._set[name][rows].all()}
         for name in self.rows.variables:
             if self._set[name][rows].any():
                 costs[name] = 1 if name in self._assigned[point] else _STALE_COST
-        return Examples({}, self._witness, self.rows.columns, labels=self._labels).take(rows).offering(costs)
+        return (
+            Examples({}, self._witness, self.rows.columns, labels=self._labels)
+            .take(rows)
+            .offering(costs)
+        )
 
     def loop_ways(self, head: Point) -> tuple[Point, Point | None] | None:
         """The ways into the body and out, if this may be the header of a `for` loop."""
@@ -121,7 +138,9 @@ class Observed:
             if self.changed(name)[visits[rounds]].any()
         }
         whole = (np.bincount(own, ends) > 0)[kept].tolist()
-        return Passes(self.examples(head, entries), whole, items, self.examples(head, visits[rounds]))
+        return Passes(
+            self.examples(head, entries), whole, items, self.examples(head, visits[rounds])
+        )
 
 
 def changes_between(before: Objects, after: Objects, among: Mask | bool = True) -> Mask:

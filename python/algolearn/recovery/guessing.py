@@ -21,24 +21,35 @@ def _integers(rng: random.Random, size: int) -> list[int]:
 
 def _matrix(rng: random.Random, size: int) -> list[list[int]]:
     density = rng.random()
-    return [[rng.randint(1, 9) * (rng.random() < density) for _ in range(size)] for _ in range(size)]
+    return [
+        [rng.randint(1, 9) * (rng.random() < density) for _ in range(size)] for _ in range(size)
+    ]
 
 
 _KINDS: dict[str, Draw] = {
     "list": _integers,
     "int": lambda rng, size: rng.randint(*rng.choice(((0, max(size - 1, 0)), (1, 12), (1, 100)))),
     "list[list": _matrix,
-    "str": lambda rng, size: "".join(rng.choices("abc"[: rng.randint(2, 3)], k=rng.randint(0, _LONGEST))),
+    "str": lambda rng, size: "".join(
+        rng.choices("abc"[: rng.randint(2, 3)], k=rng.randint(0, _LONGEST))
+    ),
     "float": lambda rng, size: rng.uniform(0, 10),
 }
 
 
 def guessed_inputs(function: Callable[..., Any], count: int, seed: int) -> list[tuple[Any, ...]]:
     """Of the kinds of argument, the first on which it most often returns is taken."""
-    parameters = [x for x in inspect.signature(function).parameters.values() if x.default is x.empty]
+    parameters = [
+        x for x in inspect.signature(function).parameters.values() if x.default is x.empty
+    ]
     options = []
     for parameter in parameters:
-        text = inspect.formatannotation(parameter.annotation).strip("'").lower().replace("sequence", "list")
+        text = (
+            inspect.formatannotation(parameter.annotation)
+            .strip("'")
+            .lower()
+            .replace("sequence", "list")
+        )
         named = [kind for kind in _KINDS if text.rpartition("abc.")[2].startswith(kind)]
         options.append(named[-1:] or list(_KINDS))
 
@@ -54,6 +65,8 @@ def guessed_inputs(function: Callable[..., Any], count: int, seed: int) -> list[
     scores = {kinds: returns(kinds) for kinds in islice(product(*options), _MOST_COMBINATIONS)}
     best = max(scores.values())
     if 2 * best < _TRIALS:
-        raise InputError("the function fails on the small inputs that were tried, so it needs inputs of its own")
+        raise InputError(
+            "the function fails on the small inputs that were tried, so it needs inputs of its own"
+        )
     kinds = next(x for x in scores if scores[x] >= 0.7 * best)
     return [x for x in drawn(kinds, count) if outcome_of(function, x, _LINES)]

@@ -56,7 +56,9 @@ def has_ties(value: Any) -> bool:
 class Inputs:
     """`hints` are numbers worth trying, such as the constants of a program."""
 
-    def __init__(self, logged: Sequence[Arguments], seed: int = 0, hints: Sequence[Any] = ()) -> None:
+    def __init__(
+        self, logged: Sequence[Arguments], seed: int = 0, hints: Sequence[Any] = ()
+    ) -> None:
         self._logged, self._rng, self._hints = logged, random.Random(seed), hints
         self._lengths: dict[Slot, set[int]] = defaultdict(set)
         self._values: dict[Slot, list[Any]] = defaultdict(list)
@@ -73,12 +75,20 @@ class Inputs:
 
     def _survey(self, values: list[Any], slot: Slot) -> None:
         sequences = [x for x in values if isinstance(x, _SEQUENCES)]
-        self._values[slot] += [x for x in values if not isinstance(x, _SEQUENCES) or (slot[1:] and len(x) == 1 and type(x) is str)]
+        self._values[slot] += [
+            x
+            for x in values
+            if not isinstance(x, _SEQUENCES) or (slot[1:] and len(x) == 1 and type(x) is str)
+        ]
         sequences = [x for x in sequences if not (slot[1:] and type(x) is str and len(x) == 1)]
         self._lengths[slot] |= set(map(len, sequences))
-        for position in dict.fromkeys(self._inner(slot, k) for k in range(max(map(len, sequences), default=0))):
+        for position in dict.fromkeys(
+            self._inner(slot, k) for k in range(max(map(len, sequences), default=0))
+        ):
             own = position[-1]
-            self._survey([y for x in sequences for y in (x if own is None else x[own : own + 1])], position)
+            self._survey(
+                [y for x in sequences for y in (x if own is None else x[own : own + 1])], position
+            )
 
     def _inner(self, slot: Slot, position: int) -> Slot:
         """The items of a short sequence of fixed length are fields, each of its own kind."""
@@ -91,11 +101,18 @@ class Inputs:
         facts: set[tuple[Any, ...]] = set()
         for k, value in enumerate(arguments[: self._count]):
             numbers = _numbers(value)
-            sizes[k, "value"] = min(numbers, default=float("inf")), max(numbers, default=-float("inf"))
+            sizes[k, "value"] = (
+                min(numbers, default=float("inf")),
+                max(numbers, default=-float("inf")),
+            )
             if isinstance(value, _SEQUENCES):
                 sizes[k, "length"] = len(value), len(value)
                 facts |= set() if has_ties(value) else {(k, "distinct")}
-                facts |= {(k, "holds", j) for j, x in enumerate(arguments) if type(value) is list and x in value}
+                facts |= {
+                    (k, "holds", j)
+                    for j, x in enumerate(arguments)
+                    if type(value) is list and x in value
+                }
         for x, y in permutations(sizes, 2):
             gap = sizes[y][0] - sizes[x][1]
             facts |= {(x, y, least) for least in (-1, 0, 1) if gap >= least}
@@ -118,11 +135,18 @@ class Inputs:
             size = rng.choice((0, 1, 1, 2, 2, 3, 4))
             base = self._resized(base, lambda length: size if rng.random() < 0.9 else length)
         elif rng.random() < 0.3:
-            base = self._resized(base, lambda length: max(length + rng.randint(-2, 2), 1), together=False)
-        few = [rng.choice([-1, 0, 0, 1, 1, 2, *self._hints]) + rng.choice((0, 0, 1, -1)) for _ in range(3)]
+            base = self._resized(
+                base, lambda length: max(length + rng.randint(-2, 2), 1), together=False
+            )
+        few = [
+            rng.choice([-1, 0, 0, 1, 1, 2, *self._hints]) + rng.choice((0, 0, 1, -1))
+            for _ in range(3)
+        ]
         share, only = rng.choice((0.1, 0.5, 1)), rng.randrange(2 * len(base) or 1)
         changed = (
-            _mapped(x, lambda y: type(y)(rng.choice(few)) if rng.random() < share else y) if only in (k, len(base)) else x
+            _mapped(x, lambda y: type(y)(rng.choice(few)) if rng.random() < share else y)
+            if only in (k, len(base))
+            else x
             for k, x in enumerate(base)
         )
         return self._formed(list(changed)) if rng.random() < 0.8 else base
@@ -133,13 +157,26 @@ class Inputs:
         grown = self._resized(base, lambda length: round(length * factor))
         made = []
         for k, value in enumerate(grown):
-            lengths = [len(x) for j, x in enumerate(grown) if ((k, "value"), (j, "length"), 1) in self._facts]
-            value = self._redrawn(value, (k,), 0.7, grown) if isinstance(value, _SEQUENCES) else value
+            lengths = [
+                len(x)
+                for j, x in enumerate(grown)
+                if ((k, "value"), (j, "length"), 1) in self._facts
+            ]
+            value = (
+                self._redrawn(value, (k,), 0.7, grown) if isinstance(value, _SEQUENCES) else value
+            )
             if lengths and min(lengths):
                 own = min(lengths)
-                value = _mapped(value, lambda y, own=own: rng.randrange(own) if type(y) is int and y > 1 else y)  # type: ignore[misc]
+                value = _mapped(
+                    value, lambda y, own=own: rng.randrange(own) if type(y) is int and y > 1 else y
+                )  # type: ignore[misc]
             elif value == base[k] or rng.random() < 0.5:
-                value = _mapped(value, lambda y: y if abs(y) <= 1 else type(y)(y * rng.uniform(1, factor) + rng.random()))
+                value = _mapped(
+                    value,
+                    lambda y: (
+                        y if abs(y) <= 1 else type(y)(y * rng.uniform(1, factor) + rng.random())
+                    ),
+                )
             made.append(value)
         return self._formed(made)
 
@@ -152,10 +189,14 @@ class Inputs:
     def _redrawn(self, value: Any, slot: Slot, share: float, whole: Arguments) -> Any:
         rng, pool = self._rng, self._values.get(slot)
         if isinstance(value, _SEQUENCES) and not (pool and type(value) is str and len(value) == 1):
-            items = [self._redrawn(x, self._inner(slot, k), share, whole) for k, x in enumerate(value)]
+            items = [
+                self._redrawn(x, self._inner(slot, k), share, whole) for k, x in enumerate(value)
+            ]
             if len(items) > 1 and self._inner(slot, 0)[-1] is None and rng.random() < 0.3:
                 i, j = rng.sample(range(len(items)), 2)
-                items[i], items[j] = (items[j], items[i]) if not isinstance(items[i], list) else (items[i], items[j])
+                items[i], items[j] = (
+                    (items[j], items[i]) if not isinstance(items[i], list) else (items[i], items[j])
+                )
             return _sequence(value, items)
         if not pool or rng.random() > share:
             return value
@@ -163,10 +204,20 @@ class Inputs:
         # Values from between two logged ones, where those are too many to be labels.
         if type(x) is type(y) and type(x) in (int, float) and abs(x - y) > 3 and rng.random() < 0.5:
             between = rng.uniform(x, y)
-            return between if x % 1 or abs(between) == float("inf") or between != between else type(x)(round(between))
-        return rng.uniform(x, y) if type(x) is float is type(y) and x % 1 and y % 1 and abs(x - y) < 9 else x
+            return (
+                between
+                if x % 1 or abs(between) == float("inf") or between != between
+                else type(x)(round(between))
+            )
+        return (
+            rng.uniform(x, y)
+            if type(x) is float is type(y) and x % 1 and y % 1 and abs(x - y) < 9
+            else x
+        )
 
-    def _resized(self, arguments: Arguments, size: Callable[[int], int], together: bool = True) -> Arguments:
+    def _resized(
+        self, arguments: Arguments, size: Callable[[int], int], together: bool = True
+    ) -> Arguments:
         """If `together`, lengths that were equal stay so, and so does a number that always was one of them."""
         picks: dict[Any, list[int]] = {}
 

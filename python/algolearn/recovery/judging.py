@@ -37,7 +37,11 @@ class Judge:
     smaller: Draft | None = None
 
     def __post_init__(self) -> None:
-        self.log, self.draft, self.fitting = self.found.faults.log, self.found.draft, self.found.fitting
+        self.log, self.draft, self.fitting = (
+            self.found.faults.log,
+            self.found.draft,
+            self.found.fitting,
+        )
 
     def verdict(self, with_rivals: bool) -> Verdict:
         found, log = self.found, self.log
@@ -48,7 +52,9 @@ class Judge:
             gaps = [
                 f"no run tells {shown(x.finding.term)} from {shown(x.term)} {self.place(x.site)}, "
                 f"as the input {', '.join(map(repr, arguments))} would"
-                for x, arguments in islice((x for x in telling_rivals(found) if self._is_written(x[0].site)), _MOST_RIVALS)
+                for x, arguments in islice(
+                    (x for x in telling_rivals(found) if self._is_written(x[0].site)), _MOST_RIVALS
+                )
             ]
         wrong = found.faults.wrong | named_wrongly(log)
         wrong[[step for _, step in self._excused]] = True
@@ -72,13 +78,21 @@ class Judge:
 
     def row_name(self, step: Any) -> RowName:
         log, run = self.log, self.log.run[step]
-        return RowName(log.domains and log.domains[run], log.run_names[run], int(step) - self.found.follower.steps(run).start)
+        return RowName(
+            log.domains and log.domains[run],
+            log.run_names[run],
+            int(step) - self.found.follower.steps(run).start,
+        )
 
     def run_name(self, run: int) -> str:
         return self.row_name(self.found.follower.steps(run).start).run_name
 
     def place(self, site: Site) -> str:
-        within = f" in {site.function}" if len(self.draft.routines) > 1 and not self.found.sample.inferred else ""
+        within = (
+            f" in {site.function}"
+            if len(self.draft.routines) > 1 and not self.found.sample.inferred
+            else ""
+        )
         if site.target is None or site.target.state == site.point.state and site.target.calls:
             return f"at {site.point}{within}"
         return f"on the way from {site.point} to {site.target}{within}"
@@ -88,14 +102,20 @@ class Judge:
         for name, routine in self.draft.routines.items():
             for point, node in routine.nodes.items():
                 for way in node.ways:
-                    holes = (x for x in nested(way.statements) if isinstance(x, Assign) and x.value is None)
+                    holes = (
+                        x
+                        for x in nested(way.statements)
+                        if isinstance(x, Assign) and x.value is None
+                    )
                     names = dict.fromkeys(name for x in holes for name in written_by(x))
                     yield from ((Site(name, point, way.target), x) for x in names if x != RESULT)
 
     def _holes(self) -> Iterator[str]:
         def nothing(what: str, site: Site) -> str:
             sites = {site, site._replace(target=None)}
-            stopped = ", and the search ran out of budget" if sites & self.fitting.out_of_budget else ""
+            stopped = (
+                ", and the search ran out of budget" if sites & self.fitting.out_of_budget else ""
+            )
             return f"nothing explains {what} {self.place(site)}{stopped}"
 
         yield from (nothing(variable, site) for site, variable in self.unexplained())
@@ -113,18 +133,26 @@ class Judge:
                 elif not node.ways and not point.is_exit:
                     yield f"no run shows what happens after {point}"
                 for call in (way.call for way in node.ways if way.call):
-                    yield from (nothing(f"the argument {x} of {call.function}", site) for x, y in call.arguments.items() if y is None)
+                    yield from (
+                        nothing(f"the argument {x} of {call.function}", site)
+                        for x, y in call.arguments.items()
+                        if y is None
+                    )
 
     @cached_property
     def _late_starts(self) -> list[Course]:
         """The runs that were under way when the log began."""
         head, steps = at_head(self.log), self.found.follower.steps
         assert self.log.state is not None
-        states = {point.state for routine in self.draft.routines.values() for point in routine.nodes}
+        states = {
+            point.state for routine in self.draft.routines.values() for point in routine.nodes
+        }
         return [
             x
             for x in self.found.departures
-            if x.step == steps(x.run).start and head[x.run] and self.log.state_names[self.log.state[x.step]] in states
+            if x.step == steps(x.run).start
+            and head[x.run]
+            and self.log.state_names[self.log.state[x.step]] in states
         ]
 
     @cached_property
@@ -153,7 +181,9 @@ class Judge:
         sample = self.found.sample
         # A machine that goes round in a short circle shows all that it does, however alike the rounds.
         circling = sample.in_stretches or sample.is_machine
-        kinds = len(np.unique(sample.witness[~sample.tests]) if circling else sample.kinds(~sample.tests))
+        kinds = len(
+            np.unique(sample.witness[~sample.tests]) if circling else sample.kinds(~sample.tests)
+        )
         if kinds < ENOUGH_RUNS or (sample.in_stretches and not self.draft.endless):
             runs = len(np.unique(sample.log.run[~sample.tests])) if sample.in_stretches else kinds
             yield f"it rests on {runs} different run(s), and needs at least {ENOUGH_RUNS}"
@@ -168,14 +198,20 @@ class Judge:
                     yield f"too few runs go {self.place(Site(name, *edge))[3:]}: {count} did, at {rows}"
         for site, findings in self.fitting.findings.items():
             if self._is_written(site):
-                yield from (f"too few runs bear out {shown(x.term)} {self.place(site)}" for x in findings if is_thin(x))
+                yield from (
+                    f"too few runs bear out {shown(x.term)} {self.place(site)}"
+                    for x in findings
+                    if is_thin(x)
+                )
         fresh = np.setdiff1d(sample.kinds(sample.held_out), sample.kinds(~sample.held_out))
         if len(fresh) < _LEAST_HELD_OUT and not sample.tests.any() and not circling:
             yield "it had to learn from nearly every run, so too few are left to check it"
 
     def _is_written(self, site: Site) -> bool:
         nodes = (self.smaller or self.draft).routines[site.function].nodes
-        return site.point in nodes or any(x.state.startswith(f"{site.point.state}, ") for x in nodes)
+        return site.point in nodes or any(
+            x.state.startswith(f"{site.point.state}, ") for x in nodes
+        )
 
     def _taking(self, function: str, edge: tuple[Point, Point]) -> Any:
         """The steps, held-out ones too, from which the log takes this edge."""
@@ -206,7 +242,11 @@ def _extent(values: Sequence[Any]) -> str:
         items = _extent([y for x in values if isinstance(x, CONTAINERS) for y in x])
         return f"of {_span(lengths)} items{', each ' if items else ''}{items}"
     numbers = [x for x in values if type(x) in (int, float)]
-    return f"from {min(numbers):.10g} to {max(numbers):.10g}" if numbers and max(map(abs, numbers)) < 1e300 else ""
+    return (
+        f"from {min(numbers):.10g} to {max(numbers):.10g}"
+        if numbers and max(map(abs, numbers)) < 1e300
+        else ""
+    )
 
 
 def _span(counts: Sequence[int]) -> str:

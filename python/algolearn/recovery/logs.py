@@ -19,16 +19,32 @@ def as_log(runs: Log | Traces) -> Log:
     if not runs.flow.fingerprint:
         return Log.from_traces(runs)
     log = Log.from_traces(runs)
-    if any("[" in name or name.startswith("len(") for name in log.variables) or any(log.variables["call_depth"]):
+    if any("[" in name or name.startswith("len(") for name in log.variables) or any(
+        log.variables["call_depth"]
+    ):
         raise InputError(
             "these traces show only some cells of the program's lists, and only the innermost of its "
             "calls; recover from the log that `record` makes of it"
         )
     # The machine's first state has yet to store the arguments, and its other features are derived.
     kept = np.diff(log.run, prepend=-1) == 0
-    columns = {x: getattr(log, x)[kept] for x in ("run", "state", "successor", "function", "depth", "returned", "raised", "source_row")}
+    columns = {
+        x: getattr(log, x)[kept]
+        for x in (
+            "run",
+            "state",
+            "successor",
+            "function",
+            "depth",
+            "returned",
+            "raised",
+            "source_row",
+        )
+    }
     derived = [x for x in log.variables if x == "call_depth" or not re.fullmatch(r"[\w.]+", x)]
-    return replace(log, **columns, variables={x: own[kept] for x, own in log.variables.items()}).without(*derived)
+    return replace(
+        log, **columns, variables={x: own[kept] for x, own in log.variables.items()}
+    ).without(*derived)
 
 
 def check_recoverable(log: Log) -> None:
@@ -43,4 +59,6 @@ def check_recoverable(log: Log) -> None:
     if log.state is None:
         return
     if (states := len(np.unique(log.state))) > MAX_RECOVERED_STATES:
-        raise LimitError(f"recovery takes up to {MAX_RECOVERED_STATES} states, but there are {states:,}")
+        raise LimitError(
+            f"recovery takes up to {MAX_RECOVERED_STATES} states, but there are {states:,}"
+        )

@@ -63,12 +63,16 @@ def _tuple(names: Sequence[str | Term]) -> Term:
 def _several(solver: Solver, passes: Passes, names: list[str]) -> Iterator[tuple[Term, Term]]:
     entries = passes.entries
     sources = [term for term, _ in solver.containers(entries)]
-    sources += [op(".items", x) for x in sources if isinstance(entries.take([0]).values(x)[0], dict)]
+    sources += [
+        op(".items", x) for x in sources if isinstance(entries.take([0]).values(x)[0], dict)
+    ]
     for order in permutations(names) if len(names) <= _MOST_UNPACKED else [tuple(names)]:
         rows = zip(*(passes.items[name] for name in order), strict=True)
         records = [list(zip(*own, strict=True)) for own in rows]
         for shaped in (records, [list(map(list, own)) for own in records]):
-            for source in (x for own in sources for x in (own, op("reversed", own), op("sorted", own))):
+            for source in (
+                x for own in sources for x in (own, op("reversed", own), op("sorted", own))
+            ):
                 if entries.fits(op("list", source), passes.wanted(shaped)):
                     yield _tuple(order), source
     for name in names:
@@ -83,14 +87,20 @@ def _several(solver: Solver, passes: Passes, names: list[str]) -> Iterator[tuple
     parts = []
     for name in names:
         begun = Passes(entries, [False] * len(entries), {}, passes.rounds)
-        parts.append(_whole_container(solver, begun, passes.items[name]) or _sequence(solver, passes, passes.items[name]))
+        parts.append(
+            _whole_container(solver, begun, passes.items[name])
+            or _sequence(solver, passes, passes.items[name])
+        )
         if parts[-1] is None:
             break
     else:
         records = [list(zip(*own, strict=True)) for own in zip(*passes.items.values(), strict=True)]
         if displays := [own for x in parts if (own := operands_of(x, "make_list"))]:
             if len(displays) == len(parts):
-                yield _tuple(names), op("make_list", *(op("make_tuple", *x) for x in zip(*displays, strict=False)))
+                yield (
+                    _tuple(names),
+                    op("make_list", *(op("make_tuple", *x) for x in zip(*displays, strict=False))),
+                )
         zipped = op("zip", *filter(None, parts))
         if entries.fits(op("list", zipped), passes.wanted(records)):
             yield _tuple(names), zipped
@@ -114,7 +124,14 @@ def _sequence(solver: Solver, passes: Passes, sequences: list[list[Any]]) -> Ter
         return found
     for term, _ in solver.containers(entries):
         pairs = op("list", op("enumerate", term))
-        if found := next((x for x in (pairs, sliced(pairs, step=MINUS_ONE)) if entries.fits(x, passes.wanted(sequences))), None):
+        if found := next(
+            (
+                x
+                for x in (pairs, sliced(pairs, step=MINUS_ONE))
+                if entries.fits(x, passes.wanted(sequences))
+            ),
+            None,
+        ):
             return _plain(found)
     whole = np.flatnonzero(passes.whole)
     for term in solver.terms(entries.take(whole), picked(sequences, whole)):
@@ -138,6 +155,10 @@ def _plain(term: Term) -> Term:
     match term:
         case Operation("list", (Operation() as items,)):
             return items
-        case Operation("load_slice", (items, low, high, step)) if (low, high, step) == (NONE, NONE, MINUS_ONE):
+        case Operation("load_slice", (items, low, high, step)) if (low, high, step) == (
+            NONE,
+            NONE,
+            MINUS_ONE,
+        ):
             return op("reversed", items)
     return term

@@ -41,11 +41,16 @@ def in_stretches(log: Log) -> Log:
     return replace(
         log,
         run=np.repeat(np.arange(len(stretches)), [len(own) for _, _, own in stretches]),
-        run_names=distinct_names(f"{log.run_names[run]} from its row {start}" for run, start, _ in stretches),
+        run_names=distinct_names(
+            f"{log.run_names[run]} from its row {start}" for run, start, _ in stretches
+        ),
         domains=None,
         cut=np.isin(log.state[[own[-1] for _, _, own in stretches]], going_on),
         successor=None,
-        **{x: getattr(log, x)[rows] for x in ("state", "function", "depth", "returned", "raised", "source_row")},
+        **{
+            x: getattr(log, x)[rows]
+            for x in ("state", "function", "depth", "returned", "raised", "source_row")
+        },
         variables={name: column[rows] for name, column in log.variables.items()},
     )
 
@@ -54,12 +59,18 @@ def shifted(log: Log, inputs: Sequence[str]) -> Log:
     """For a logger that writes each input beside the memory that it led to."""
     last = np.diff(log.run, append=-1) != 0
     rows = np.where(last, np.arange(len(log)), np.arange(len(log)) + 1)
-    return replace(log, variables={x: own[rows] if x in inputs else own for x, own in log.variables.items()})
+    return replace(
+        log, variables={x: own[rows] if x in inputs else own for x, own in log.variables.items()}
+    )
 
 
 def is_machine(draft: Draft) -> bool:
     nodes = draft.routines[draft.entry].nodes.values()
-    return (draft.endless or bool(draft.inputs)) and len(draft.routines) == 1 and not any(x.loop for x in nodes)
+    return (
+        (draft.endless or bool(draft.inputs))
+        and len(draft.routines) == 1
+        and not any(x.loop for x in nodes)
+    )
 
 
 def step_function(draft: Draft) -> tuple[list[str], list[Statement]]:
@@ -81,7 +92,11 @@ def step_function(draft: Draft) -> tuple[list[str], list[Statement]]:
     body: list[Statement] = [Raise("ValueError")]
     for point in reversed(points):
         own = acting(point, routine.nodes[point])
-        body = [If(op("==", state, labels[point]), own or [Assign(state, labels[point])], body)] if len(points) > 1 else own
+        body = (
+            [If(op("==", state, labels[point]), own or [Assign(state, labels[point])], body)]
+            if len(points) > 1
+            else own
+        )
     result = op("make_tuple", *map(Variable, memory)) if len(memory) > 1 else Variable(memory[0])
     return [*memory, *draft.inputs], [*body, Return(result)]
 
@@ -103,7 +118,12 @@ def unseen_inputs(log: Log, inputs: Sequence[str]) -> Iterator[tuple[str, str, l
                 own = list(map(repr, column[acting & (log.state == state)]))
                 if (missing := ~np.isin(labels, own)).any():
                     expected = counts[missing].min() / len(log) * len(own)
-                    yield log.state_names[state], name, labels[missing].tolist(), expected < _SURELY_SEEN
+                    yield (
+                        log.state_names[state],
+                        name,
+                        labels[missing].tolist(),
+                        expected < _SURELY_SEEN,
+                    )
 
 
 # A label that would be read this often in a state, by chance alone, and never is, does not come there.
@@ -115,7 +135,11 @@ def diagram_of(draft: Draft) -> Diagram:
     keys = [(routine, point) for routine in draft.routines.values() for point in routine.nodes]
     numbers = {(routine.name, point): k for k, (routine, point) in enumerate(keys)}
     arrows = [
-        Arrow(numbers[routine.name, point], numbers[routine.name, way.target], _caption(routine.nodes[point], k))
+        Arrow(
+            numbers[routine.name, point],
+            numbers[routine.name, way.target],
+            _caption(routine.nodes[point], k),
+        )
         for routine, point in keys
         for k, way in enumerate(routine.nodes[point].ways)
     ]
@@ -132,8 +156,18 @@ def _shape(draft: Draft, routine: Routine, point: Point) -> Shape:
 def _caption(node: Node, position: int) -> str:
     way = node.ways[position]
     if node.loop:
-        guard = "done" if position else f"next {shown(node.loop.target, '')} of {shown(node.loop.items, '')}"
+        guard = (
+            "done"
+            if position
+            else f"next {shown(node.loop.target, '')} of {shown(node.loop.items, '')}"
+        )
     else:
-        guard = shown(node.tests[position], "") if position < len(node.tests) else "else" if position else ""
+        guard = (
+            shown(node.tests[position], "")
+            if position < len(node.tests)
+            else "else"
+            if position
+            else ""
+        )
     action = f"call {way.call.function}" if way.call else shown_statements(way.statements, "")
     return ": ".join(filter(None, [guard, action]))

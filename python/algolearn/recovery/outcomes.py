@@ -27,7 +27,9 @@ class _TooLong(BaseException):
     pass
 
 
-def outcome_of(function: Callable[..., Any], arguments: Sequence[Any], lines: int) -> Outcome | None:
+def outcome_of(
+    function: Callable[..., Any], arguments: Sequence[Any], lines: int
+) -> Outcome | None:
     """None if it takes more lines than that, or more stack or memory than there is."""
     own, hook, most = unshared(list(arguments)), sys.gettrace(), lines
 

@@ -85,13 +85,21 @@ class _Remarks:
         return self.column or (_STATE if _STATE not in log.variables else f"<{_STATE}>")
 
     def amend(self, verdict: Verdict) -> Verdict:
-        notes = [f"The column {self.column} acts as the program counter, and was taken for the state"] if self.column else []
+        notes = (
+            [f"The column {self.column} acts as the program counter, and was taken for the state"]
+            if self.column
+            else []
+        )
         gaps = list(verdict.gaps)
         outside = dict.fromkeys(self.ignored or verdict.outside)
         if outside and gaps and not self.returns:
             name = next(iter(outside))
-            gaps[0] += f"; if {' or '.join(outside)} is read from outside, declare it an input (--input {name})"
-        return replace(verdict, gaps=tuple(gaps), ignored=tuple(self.ignored), notes=(*notes, *verdict.notes))
+            gaps[0] += (
+                f"; if {' or '.join(outside)} is read from outside, declare it an input (--input {name})"
+            )
+        return replace(
+            verdict, gaps=tuple(gaps), ignored=tuple(self.ignored), notes=(*notes, *verdict.notes)
+        )
 
 
 def _machine(log: Log, remarks: _Remarks) -> Recovery:
@@ -103,25 +111,49 @@ def _machine(log: Log, remarks: _Remarks) -> Recovery:
 
     def attempt(own: Log, note: str) -> Recovery:
         def amend(verdict: Verdict) -> Verdict:
-            unseen = [(f"{name} = {', '.join(labels)} at {state}", doubtful) for state, name, labels, doubtful in unseen_inputs(own, remarks.inputs)]
+            unseen = [
+                (f"{name} = {', '.join(labels)} at {state}", doubtful)
+                for state, name, labels, doubtful in unseen_inputs(own, remarks.inputs)
+            ]
             verdict = replace(
                 verdict,
                 runs=len(log.run_names),
                 steps=len(log),
-                gaps=verdict.gaps or tuple(f"no run shows {text}" for text, doubtful in unseen if doubtful),
+                gaps=verdict.gaps
+                or tuple(f"no run shows {text}" for text, doubtful in unseen if doubtful),
                 one_sided=(),
                 cut_runs=(),
                 endless=False,
-                notes=tuple(filter(None, [note, *(f"Never seen, and so a guess: {text}" for text, doubtful in unseen if not doubtful)])),
+                notes=tuple(
+                    filter(
+                        None,
+                        [
+                            note,
+                            *(
+                                f"Never seen, and so a guess: {text}"
+                                for text, doubtful in unseen
+                                if not doubtful
+                            ),
+                        ],
+                    )
+                ),
             )
             return remarks.amend(verdict)
 
-        sample = replace(Sample.of(in_stretches(own)), inputs=tuple(remarks.inputs), is_machine=True, state_variable=remarks.state_variable(log))
+        sample = replace(
+            Sample.of(in_stretches(own)),
+            inputs=tuple(remarks.inputs),
+            is_machine=True,
+            state_variable=remarks.state_variable(log),
+        )
         memory.earlier.clear()
         memory.failures.clear()
         return recovery_of(Explainer(memory).explain(sample), amend, with_rivals=True)
 
-    orders = [(log, ""), (shifted(log, remarks.inputs), "Each row was taken to hold the input that led to it")]
+    orders = [
+        (log, ""),
+        (shifted(log, remarks.inputs), "Each row was taken to hold the input that led to it"),
+    ]
     # The order in which the inputs say more of what happens next is the likelier one.
     return attempt(*min(orders, key=lambda x: _doubt(x[0], remarks.inputs)))
 
@@ -131,6 +163,18 @@ def _doubt(log: Log, inputs: Sequence[str]) -> float:
     assert log.state is not None
     rows = np.flatnonzero(np.diff(log.run) == 0)
     held = [x for name, x in log.variables.items() if name not in inputs]
-    effects = zip(log.state[rows + 1].tolist(), *((x[rows] != x[rows + 1]).tolist() for x in held), strict=True)
-    causes = list(zip(log.state[rows].tolist(), *(map(repr, log.variables[x][rows]) for x in inputs), strict=True))
-    return entropy(numbered(list(zip(causes, effects, strict=True)))[1]) - entropy(numbered(causes)[1])
+    effects = zip(
+        log.state[rows + 1].tolist(),
+        *((x[rows] != x[rows + 1]).tolist() for x in held),
+        strict=True,
+    )
+    causes = list(
+        zip(
+            log.state[rows].tolist(),
+            *(map(repr, log.variables[x][rows]) for x in inputs),
+            strict=True,
+        )
+    )
+    return entropy(numbered(list(zip(causes, effects, strict=True)))[1]) - entropy(
+        numbered(causes)[1]
+    )

@@ -91,8 +91,12 @@ class Recovery:
     def step(self) -> Callable[..., Any]:
         """One step of a machine: from its state, variables and inputs to the next of those."""
         if not is_machine(self.draft):
-            raise InputError("only a machine has a step function: a program that never ends, or that has inputs")
-        return self.function if self.draft.resumable else loaded(self.function and self.source, STEP)
+            raise InputError(
+                "only a machine has a step function: a program that never ends, or that has inputs"
+            )
+        return (
+            self.function if self.draft.resumable else loaded(self.function and self.source, STEP)
+        )
 
     @cached_property
     def diagram(self) -> Diagram:
@@ -114,8 +118,12 @@ class Recovery:
             raise InputError(f"these runs lack the variables {', '.join(missing)}")
         if log.state is None:
             runs_ended = np.flatnonzero(~log.cut).tolist()
-            return len(runs_ended) - len(Changes(log).failing(Runner(self.draft), runs_ended)), len(runs_ended)
-        courses = Follower(Frames(log, self.draft.inputs)).courses(self.draft, range(len(log.run_names)))
+            return len(runs_ended) - len(Changes(log).failing(Runner(self.draft), runs_ended)), len(
+                runs_ended
+            )
+        courses = Follower(Frames(log, self.draft.inputs)).courses(
+            self.draft, range(len(log.run_names))
+        )
         endings = [x.ending for x in courses if x.ending not in (Ending.CUT, Ending.FAILED)]
         return endings.count(Ending.WHOLE), len(endings)
 
@@ -123,7 +131,12 @@ class Recovery:
         write_atomically(path, str(self))
 
 
-def recovery_of(found: Explanation, amend: Callable[[Verdict], Verdict], with_rivals: bool, written: Draft | None = None) -> Recovery:
+def recovery_of(
+    found: Explanation,
+    amend: Callable[[Verdict], Verdict],
+    with_rivals: bool,
+    written: Draft | None = None,
+) -> Recovery:
     """`amend` adds to the verdict what the caller knows. `written` is a smaller form of the draft."""
     judge, draft, usage = Judge(found, written), written or found.draft, dict(_usage(found))
     verdict, source = amend(judge.verdict(with_rivals)), source_of(draft, usage)
@@ -134,32 +147,54 @@ def recovery_of(found: Explanation, amend: Callable[[Verdict], Verdict], with_ri
     if len(verdict.gaps) > len(holes):
         source = source_of(draft, usage, _REFUSAL)
     parameters = tuple(step_function(draft)[0]) if draft.resumable else draft.parameters
-    return Recovery(source, verdict, draft.routines[draft.entry].variables, parameters, holes, draft)
+    return Recovery(
+        source, verdict, draft.routines[draft.entry].variables, parameters, holes, draft
+    )
 
 
 def _usage(found: Explanation) -> Iterator[tuple[str, Usage]]:
     for name, graph in found.fitting.graphs.items():
         columns, rows = graph.rows.columns, some(np.arange(len(graph.rows.step)), 500)
         held = {x: [*own[rows], *own[graph.rows.last]] for x, own in columns.items()}
-        containers = frozenset(x for x in held if any(isinstance(y, (*CONTAINERS, str)) for y in held[x]))
-        activity = {x: int(graph.changed(x).sum()) for x in graph.rows.variables if x not in containers}
-        yield name, Usage(activity | dict.fromkeys(graph.rows.results, len(graph.rows.step)), containers)
+        containers = frozenset(
+            x for x in held if any(isinstance(y, (*CONTAINERS, str)) for y in held[x])
+        )
+        activity = {
+            x: int(graph.changed(x).sum()) for x in graph.rows.variables if x not in containers
+        }
+        yield (
+            name,
+            Usage(activity | dict.fromkeys(graph.rows.results, len(graph.rows.step)), containers),
+        )
 
 
 def _miswritten(found: Explanation, source: str) -> Iterator[int]:
     """The runs that the draft replays, and whose end the source does not come to."""
     log, follower, draft, function = found.faults.log, found.follower, found.draft, loaded(source)
-    whole = np.array([x.run for x in found.courses if x.ending is Ending.WHOLE and not draft.resumable], np.int64)
+    whole = np.array(
+        [x.run for x in found.courses if x.ending is Ending.WHOLE and not draft.resumable], np.int64
+    )
     for run in some(whole, _RUNS_OF_THE_SOURCE).tolist():
         steps, arguments = follower.steps(run), follower.arguments(draft, run)
-        own = outcome_of(function, list(arguments.values()), _LINES_FOR_A_STEP * len(steps) + _LINES_FOR_A_RUN)
+        own = outcome_of(
+            function, list(arguments.values()), _LINES_FOR_A_STEP * len(steps) + _LINES_FOR_A_RUN
+        )
         result, exception = log.returned[steps[-1]], log.raised[steps[-1]]
         if result is UNSET and not exception:
-            final = [x for name in draft.routines[draft.entry].variables if (x := log.variables[name][steps[-1]]) is not UNSET]
+            final = [
+                x
+                for name in draft.routines[draft.entry].variables
+                if (x := log.variables[name][steps[-1]]) is not UNSET
+            ]
             result = tuple(final) if len(final) > 1 else final[0] if final else None
         if own is None or bool(own.exception) != bool(exception):
             yield run
         elif not exception:
-            left, after = follower.left_to_the_caller(run), dict(zip(arguments, own.arguments, strict=True))
-            if not same(own.result, result) or not all(same(after[x], left[x]) for x in left if x in after):
+            left, after = (
+                follower.left_to_the_caller(run),
+                dict(zip(arguments, own.arguments, strict=True)),
+            )
+            if not same(own.result, result) or not all(
+                same(after[x], left[x]) for x in left if x in after
+            ):
                 yield run

@@ -97,7 +97,8 @@ class _Step:
         self.targets: list[_Step] = []
         self.result = evaluated(node.result) if self.is_exit else None
         self.arguments = [
-            way.call and {name: evaluated(x) for name, x in way.call.arguments.items()} for way in node.ways
+            way.call and {name: evaluated(x) for name, x in way.call.arguments.items()}
+            for way in node.ways
         ]
         tests = [*map(_text, node.tests), "True"]
         lines = []
@@ -106,7 +107,11 @@ class _Step:
             tests = ["item", "True"]
             lines = ["if item:", f"    {_text(node.loop.target)} = item[0]"]
         for k, (test, way) in enumerate(zip(tests, node.ways, strict=False)):
-            lines += [f"if {test}:", *(f"    {x}" for x in _lines(way.statements)), f"    return {k}"]
+            lines += [
+                f"if {test}:",
+                *(f"    {x}" for x in _lines(way.statements)),
+                f"    return {k}",
+            ]
         self.choose = _compiled(*lines, "bool(hole)")
 
 
@@ -166,16 +171,23 @@ class Runner:
                 if loop := step.node.loop:
                     if previous not in loop.again or step not in frame.iterators:
                         frame.iterators[step] = iter(_known(step.items(variables)))
-                    item = None if (value := next(frame.iterators[step], _DONE)) is _DONE else (value,)
+                    item = (
+                        None if (value := next(frame.iterators[step], _DONE)) is _DONE else (value,)
+                    )
                 way = step.choose(variables, item)
                 frame.step, logged, previous = step.targets[way], True, step.point
-                if (arguments := step.arguments[way]) is not None and (call := step.node.ways[way].call):
+                if (arguments := step.arguments[way]) is not None and (
+                    call := step.node.ways[way].call
+                ):
                     if len(stack) >= MAX_CALL_DEPTH or call.function not in self.draft.routines:
                         raise Unexplained
                     frame.result, routine = call.result, self.draft.routines[call.function]
                     stack.append(frame)
                     given = {name: value(variables) for name, value in arguments.items()}
-                    frame, previous = _Frame(routine, self._steps[routine.name][routine.start], given), None
+                    frame, previous = (
+                        _Frame(routine, self._steps[routine.name][routine.start], given),
+                        None,
+                    )
             except (Raised, Unexplained):
                 raise
             except Exception as error:

@@ -52,7 +52,14 @@ _MACHINE_RUNS = 20
 _FIRST_LOOK, _MOST_RIVALS, _MOST_TRIALS = 24, 8, 12
 # On so many inputs a rival must give another result, if it is no dearer than the term, and if it is.
 _DIFFERENCES = (1, 3)
-_NEIGHBOURS = {"<": ("<=", "!="), "<=": ("<",), ">": (">=", "!="), ">=": (">",), "==": ("<=", ">="), "!=": ("<", ">")}
+_NEIGHBOURS = {
+    "<": ("<=", "!="),
+    "<=": ("<",),
+    ">": (">=", "!="),
+    ">=": (">",),
+    "==": ("<=", ">="),
+    "!=": ("<", ">"),
+}
 
 
 @dataclass
@@ -97,15 +104,29 @@ def telling_rivals(found: Explanation) -> Iterator[tuple[Rival, Arguments]]:
     known, steps = set(map(repr, logged)), 0
     # Where few runs came, more are needed: so every other input is near one that came there.
     rare = [x.finding.examples.runs for own in rivals.values() for x in own]
-    rare = [own for own in map(np.unique, rare) if len(own) < _FEW_RUNS and not found.sample.in_stretches]
+    rare = [
+        own
+        for own in map(np.unique, rare)
+        if len(own) < _FEW_RUNS and not found.sample.in_stretches
+    ]
     rng = np.random.default_rng(0)
-    near = (int(rng.choice(rare[k // 2 % len(rare)])) if rare and k % 2 else None for k in range(_INPUTS))
-    made_up = (inputs.like(None if run is None else tuple(follower.arguments(draft, run).values())) for run in near)
+    near = (
+        int(rng.choice(rare[k // 2 % len(rare)])) if rare and k % 2 else None
+        for k in range(_INPUTS)
+    )
+    made_up = (
+        inputs.like(None if run is None else tuple(follower.arguments(draft, run).values()))
+        for run in near
+    )
     for arguments in (x for x in made_up if repr(x) not in known and not known.add(repr(x))):  # type: ignore[func-returns-value]
         for visit in _visits(runner, arguments, longest):
             steps += 1
             for rival in rivals.get((visit.function, visit.point), ()):
-                if arguments not in rival.inputs[-1:] and len(rival.inputs) < _MOST_TRIALS and rival.differs(visit.variables):
+                if (
+                    arguments not in rival.inputs[-1:]
+                    and len(rival.inputs) < _MOST_TRIALS
+                    and rival.differs(visit.variables)
+                ):
                     rival.inputs.append(arguments)
         if steps > _STEPS:
             break
@@ -113,7 +134,9 @@ def telling_rivals(found: Explanation) -> Iterator[tuple[Rival, Arguments]]:
         needed = _DIFFERENCES[cost(rival.term) > cost(rival.finding.term) + 1]
         if len(rival.inputs) >= needed:
             other = Runner(_with(draft, rival))
-            outcomes = ((x, _outcome(runner, x, longest), _outcome(other, x, longest)) for x in rival.inputs)
+            outcomes = (
+                (x, _outcome(runner, x, longest), _outcome(other, x, longest)) for x in rival.inputs
+            )
             telling = [x for x, own, theirs in outcomes if own and theirs and not same(own, theirs)]
             if len(telling) >= needed and _replays(found, other.draft):
                 yield rival, min(telling, key=lambda x: len(repr(x)))
@@ -138,7 +161,9 @@ def _of_a_machine(found: Explanation) -> Iterator[tuple[Rival, Arguments]]:
         if (point := Point(log.state_names[log.state[start]])) not in nodes:
             continue
         with suppress(Raised, Unexplained):
-            for visit in islice(runner.visits(draft.entry, point, variables), _STEPS // _MACHINE_RUNS // 2):
+            for visit in islice(
+                runner.visits(draft.entry, point, variables), _STEPS // _MACHINE_RUNS // 2
+            ):
                 row = rng.choice(rows.get(visit.point.state, [start]))
                 variables.update({name: log.variables[name][row] for name in draft.inputs})
                 for rival in rivals.get((draft.entry, visit.point), ()):
@@ -146,16 +171,22 @@ def _of_a_machine(found: Explanation) -> Iterator[tuple[Rival, Arguments]]:
                         other = Runner(_with(draft, rival))
                         if _next_step(runner, visit) != _next_step(other, visit):
                             rival.inputs.append(tuple(map(variables.get, names)))
-                            yield from [(rival, rival.inputs[0])] if _replays(found, other.draft) else []
+                            yield from (
+                                [(rival, rival.inputs[0])] if _replays(found, other.draft) else []
+                            )
 
 
 def _next_step(runner: Runner, visit: Visit) -> list[Visit]:
     with suppress(Raised, Unexplained):
-        return list(islice(runner.visits(visit.function, visit.point, unshared(visit.variables)), 1, 2))
+        return list(
+            islice(runner.visits(visit.function, visit.point, unshared(visit.variables)), 1, 2)
+        )
     return []
 
 
-def _visits(runner: Runner, arguments: Arguments, most: int, kept: list[Any] | None = None) -> Iterator[Visit]:
+def _visits(
+    runner: Runner, arguments: Arguments, most: int, kept: list[Any] | None = None
+) -> Iterator[Visit]:
     own = unshared(list(arguments)) if kept is None else kept
     with suppress(Raised, Unexplained):
         yield from islice(runner.run(dict(zip(runner.draft.parameters, own, strict=True))), most)
@@ -165,7 +196,12 @@ def _outcome(runner: Runner, arguments: Arguments, most: int) -> list[Any] | Non
     """The result and the arguments afterwards, unless the run fails or goes on too long."""
     own = unshared(list(arguments))
     visits = list(_visits(runner, arguments, most, own))
-    ended = visits and len(visits) < most and visits[-1].point.is_exit and visits[-1].function == runner.draft.entry
+    ended = (
+        visits
+        and len(visits) < most
+        and visits[-1].point.is_exit
+        and visits[-1].function == runner.draft.entry
+    )
     return [visits[-1].result, own] if ended else None
 
 
@@ -181,7 +217,9 @@ def _with(draft: Draft, rival: Rival) -> Draft:
     ways = []
     for way in node.ways:
         if rival.site.target in (None, way.target):
-            call = way.call and replace(way.call, arguments={x: change(y) for x, y in way.call.arguments.items()})
+            call = way.call and replace(
+                way.call, arguments={x: change(y) for x, y in way.call.arguments.items()}
+            )
             way = replace(way, statements=mapped(way.statements, change), call=call)
             nodes[way.target] = replace(nodes[way.target], result=change(nodes[way.target].result))
         ways.append(way)
@@ -194,15 +232,25 @@ def _with(draft: Draft, rival: Rival) -> Draft:
 
 def _fitting(finding: Finding) -> Iterator[Term]:
     rows = some(np.arange(len(finding.wanted)), _FIRST_LOOK)
-    few = finding._replace(examples=finding.examples.take(rows), wanted=picked(finding.wanted, rows))
+    few = finding._replace(
+        examples=finding.examples.take(rows), wanted=picked(finding.wanted, rows)
+    )
     for term in dict.fromkeys(_candidates(few, finding)):
-        if term != finding.term and fitting_rows(few, term).all() and fitting_rows(finding, term).all():
+        if (
+            term != finding.term
+            and fitting_rows(few, term).all()
+            and fitting_rows(finding, term).all()
+        ):
             yield term
 
 
 def _candidates(finding: Finding, whole: Finding) -> Iterator[Term]:
     examples, weak = finding.examples, is_weak(whole)
-    kinds = {Variable(x): type(examples.column(x)[0]) for x, price in examples.costs.items() if price == 1}
+    kinds = {
+        Variable(x): type(examples.column(x)[0])
+        for x, price in examples.costs.items()
+        if price == 1
+    }
     yield from variants(finding.term, _small_changes(kinds))
     if weak and cost(finding.term) > 2:
         yield from _without_each_variable(whole)
@@ -211,13 +259,19 @@ def _candidates(finding: Finding, whole: Finding) -> Iterator[Term]:
         integers, lists = ([x for x in kinds if kinds[x] is own] for own in (int, list))
         near = [*integers, *(plus(x, -1) for x in integers)]
         if len(set(finding.wanted)) <= 2:
-            yield from (*near, *(op("divide", x, TWO) for x in integers), *(cell(x, y) for x in lists for y in near))
+            yield from (
+                *near,
+                *(op("divide", x, TWO) for x in integers),
+                *(cell(x, y) for x in lists for y in near),
+            )
 
 
 def _without_each_variable(finding: Finding) -> Iterator[Term]:
     """What the search finds if it may not read one of the term's variables."""
     for name in free_variables(finding.term):
-        examples = finding.examples.offering({x: y for x, y in finding.examples.costs.items() if x != name})
+        examples = finding.examples.offering(
+            {x: y for x, y in finding.examples.costs.items() if x != name}
+        )
         solver = Solver(ROUGH, Budget(math.inf), choices=0)
         if finding.is_condition:
             term = solver.condition(examples, np.array(finding.wanted, bool))
@@ -234,11 +288,15 @@ def _small_changes(kinds: dict[Variable, type]) -> Callable[[Term], Iterator[Ter
                 yield from (x for x, kind in kinds.items() if kind is kinds[term])
             case Constant(value) if type(value) in (int, float) and 2 < abs(value) < 1e300:
                 steps = (1, *(type(value)(value * share) for share in (0.01, 0.03, 0.1, 0.3)))
-                yield from (Constant(value + sign * step) for step in reversed(steps) for sign in (1, -1))
+                yield from (
+                    Constant(value + sign * step) for step in reversed(steps) for sign in (1, -1)
+                )
             case Operation(relation, operands) if relation in _NEIGHBOURS:
                 yield from (op(x, *operands) for x in _NEIGHBOURS[relation])
                 for side, other in (operands, operands[::-1]):
                     if isinstance(other, Constant) and type(other.value) is int:
-                        yield from (op(x, side, plus(other, k)) for x in ("==", "!=") for k in (1, -1))
+                        yield from (
+                            op(x, side, plus(other, k)) for x in ("==", "!=") for k in (1, -1)
+                        )
 
     return changes

@@ -33,11 +33,17 @@ def in_sequence(updates: Sequence[Statement], examples: Examples) -> list[Statem
     """Each update is an `Assign` or an `Effect`, whose terms read the variables as they were."""
     left, done = _with_pops(_unpacking(list(updates), examples)), list[Statement]()
     order = [*examples.costs]
-    left.sort(key=lambda x: min((order.index(name) if name in order else len(order)) for name in written_by(x)))
+    left.sort(
+        key=lambda x: min(
+            (order.index(name) if name in order else len(order)) for name in written_by(x)
+        )
+    )
     while left:
         for k, update in enumerate(left):
             others = _reusing(update, left[:k] + left[k + 1 :])
-            if others is not None and (others != left[:k] + left[k + 1 :] or k == _first_free(left)):
+            if others is not None and (
+                others != left[:k] + left[k + 1 :] or k == _first_free(left)
+            ):
                 done.append(update)
                 left = others
                 break
@@ -78,9 +84,16 @@ def _reads(update: Statement) -> set[str]:
 def _reusing(update: Statement, others: list[Statement]) -> list[Statement] | None:
     """The others as they are written after this update, or None if they need what it overwrites."""
     written, new = written_by(update), Variable("<new>")
-    if isinstance(update, Assign) and isinstance(update.target, Variable) and update.value and cost(update.value) > 1:
+    if (
+        isinstance(update, Assign)
+        and isinstance(update.target, Variable)
+        and update.value
+        and cost(update.value) > 1
+    ):
         value, target = update.value, update.target
-        if not operands_of(value, "make_list", "comprehension", "multiply") or any(written & _reads(x) for x in others):
+        if not operands_of(value, "make_list", "comprehension", "multiply") or any(
+            written & _reads(x) for x in others
+        ):
             shorter = mapped(others, lambda term: replaced(term, {value: new}))
             if not any(written & _reads(x) or new in _targets(x) for x in shorter):
                 return mapped(shorter, lambda term: replaced(term, {new: target}))
@@ -98,7 +111,9 @@ def _at_once(updates: list[Statement]) -> list[Statement]:
     rest = [x for x in updates if x not in assignments]
     if not pairs:
         return rest
-    target, value = (op("make_tuple", *x) if len(pairs) > 1 else x[0] for x in zip(*pairs, strict=True))
+    target, value = (
+        op("make_tuple", *x) if len(pairs) > 1 else x[0] for x in zip(*pairs, strict=True)
+    )
     if not any(isinstance(x, Effect) for x in rest):
         return [Assign(target, value), *rest]
     return [Assign(Variable("<new>"), value), *rest, Assign(target, Variable("<new>"))]

@@ -21,7 +21,11 @@ from algolearn.recovery.writing import Printer, identifiers
 from algolearn.synthesis.terms.building import free_variables, op
 
 FUNCTION = "recovered"
-_IMPORTS = {"heapq": "import heapq", "math": "import math", "deque": "from collections import deque"}
+_IMPORTS = {
+    "heapq": "import heapq",
+    "math": "import math",
+    "deque": "from collections import deque",
+}
 # The key of the function that only starts the entry, where that calls itself.
 _WRAPPER = ""
 STEP = "step"
@@ -69,10 +73,18 @@ class _Module:
                     pending.append(draft.routines[call.function])
         recursive = any(call.function == draft.entry for x in pending for call in x.calls())
         entry = self.routines[draft.entry]
-        self.main = _WRAPPER if recursive and (draft.starting or draft.copied or entry.shared) else draft.entry
+        self.main = (
+            _WRAPPER
+            if recursive and (draft.starting or draft.copied or entry.shared)
+            else draft.entry
+        )
         self.fixed = {name: self._fixed(routine) for name, routine in self.routines.items()}
         self.parameters = {
-            name: [x for x in routine.parameters if x not in routine.shared and x not in self.fixed[name]]
+            name: [
+                x
+                for x in routine.parameters
+                if x not in routine.shared and x not in self.fixed[name]
+            ]
             for name, routine in self.routines.items()
         }
         self.parameters[self.main] = list(draft.parameters)
@@ -82,14 +94,30 @@ class _Module:
 
     def _fixed(self, routine: Routine) -> dict[str, Term]:
         """The last parameters, if every call passes them one constant: those are globals."""
-        calls = [(x, call) for x in self.routines.values() for call in x.calls() if call.function == routine.name]
-        statements = nested(x for node in routine.nodes.values() for way in node.ways for x in way.statements)
+        calls = [
+            (x, call)
+            for x in self.routines.values()
+            for call in x.calls()
+            if call.function == routine.name
+        ]
+        statements = nested(
+            x for node in routine.nodes.values() for way in node.ways for x in way.statements
+        )
         written, fixed = {name for x in statements for name in written_by(x)}, {}
         for name in reversed(routine.parameters if routine.name != self.draft.entry else ()):
-            given = {call.arguments.get(name) for x, call in calls if x is not routine or call.arguments.get(name) != Variable(name)}
+            given = {
+                call.arguments.get(name)
+                for x, call in calls
+                if x is not routine or call.arguments.get(name) != Variable(name)
+            }
             value = given.pop() if len(given) == 1 else None
             passed_on = any(Variable(name) in call.arguments.values() for call in routine.calls())
-            if value is None or free_variables(value) or name in written or (passed_on and isinstance(value, Operation)):
+            if (
+                value is None
+                or free_variables(value)
+                or name in written
+                or (passed_on and isinstance(value, Operation))
+            ):
                 break
             fixed[name] = value
         return dict(reversed(fixed.items()))
@@ -115,21 +143,53 @@ class _Module:
         """A function that assigns another's variables is written within that one."""
         owners = {}
         for name, routine in self.routines.items():
-            callers = [x for x, own in self.routines.items() if x != name and any(y.function == name for y in own.calls())]
+            callers = [
+                x
+                for x, own in self.routines.items()
+                if x != name and any(y.function == name for y in own.calls())
+            ]
             if routine.shared:
                 owners[name] = callers[0] if callers and name != self.draft.entry else self.main
         for name, owner in owners.items():
-            while owner in owners and self.routines[name].shared <= self.routines[owner].shared and owners[owner] != name:
+            while (
+                owner in owners
+                and self.routines[name].shared <= self.routines[owner].shared
+                and owners[owner] != name
+            ):
                 owner = owners[name] = owners[owner]
         return owners
 
     def text(self) -> str:
         terms = [term for body in self.bodies.values() for term in terms_of(body)]
-        parts = [x for term in terms for x in subterms(term) if isinstance(x, Operation) and x.function != "call"]
-        heads = (x.func for x in map(syntax, parts) if isinstance(x, ast.Call) and not isinstance(x.func, ast.Attribute))
-        used = {ast.unparse(x).partition(".")[0] for x in heads} | {str(x) for x in parts if x.function == "type_name"}
-        used |= {"math"} if any(isinstance(x, Constant) and repr(x.value) in ("inf", "-inf", "nan") for term in terms for x in subterms(term)) else set()
-        used |= {x.exception for body in self.bodies.values() for x in nested(body) if isinstance(x, Raise)}
+        parts = [
+            x
+            for term in terms
+            for x in subterms(term)
+            if isinstance(x, Operation) and x.function != "call"
+        ]
+        heads = (
+            x.func
+            for x in map(syntax, parts)
+            if isinstance(x, ast.Call) and not isinstance(x.func, ast.Attribute)
+        )
+        used = {ast.unparse(x).partition(".")[0] for x in heads} | {
+            str(x) for x in parts if x.function == "type_name"
+        }
+        used |= (
+            {"math"}
+            if any(
+                isinstance(x, Constant) and repr(x.value) in ("inf", "-inf", "nan")
+                for term in terms
+                for x in subterms(term)
+            )
+            else set()
+        )
+        used |= {
+            x.exception
+            for body in self.bodies.values()
+            for x in nested(body)
+            if isinstance(x, Raise)
+        }
         variables = {x.name for term in terms for x in subterms(term) if isinstance(x, Variable)}
         variables |= {x for own in self.parameters.values() for x in own}
         helpers = [name for name in self.bodies if name != self.main]
@@ -149,19 +209,30 @@ class _Module:
         own = [x.name for term in terms_of(body) for x in subterms(term) if isinstance(x, Variable)]
         shared = sorted(self.routines[name].shared) if name in self.owners else []
         bound = _bound_names(terms_of(body))
-        names = identifiers([*self.parameters[name], *shared, *(x for x in own if x not in bound)], reserved)
+        names = identifiers(
+            [*self.parameters[name], *shared, *(x for x in own if x not in bound)], reserved
+        )
         names |= {x: outer[x] for x in shared if x in outer}
         # The variables of comprehensions are theirs alone, so all may have the same few names.
-        read = {names[x] for term in terms_of(body) if _bound_names([term]) for x in free_variables(term)}
+        read = {
+            names[x]
+            for term in terms_of(body)
+            if _bound_names([term])
+            for x in free_variables(term)
+        }
         names |= identifiers(sorted(bound), {*reserved, *read})
-        printer = Printer(names, functions, self.usage.get(name, self.usage[self.draft.entry]).containers)
+        printer = Printer(
+            names, functions, self.usage.get(name, self.usage[self.draft.entry]).containers
+        )
         yield f"def {functions[name]}({', '.join(names[x] for x in self.parameters[name])}):"
         if name in (self.main, _STEP) and self.refusal:
             yield f'    raise NotImplementedError("{self.refusal}")'
         if shared:
             yield f"    nonlocal {', '.join(names[x] for x in shared)}"
         for helper in inner:
-            yield from (f"    {x}" if x else x for x in self._definition(helper, functions, reserved, names))
+            yield from (
+                f"    {x}" if x else x for x in self._definition(helper, functions, reserved, names)
+            )
             yield ""
         yield from printer.body(body)
 
@@ -176,7 +247,11 @@ def _without_unread(body: list[Statement]) -> list[Statement]:
     for k, statement in enumerate(body):
         if not isinstance(statement, Assign) or not isinstance(statement.value, Constant):
             break
-        if isinstance(statement.target, Variable) and counts[statement.target] == 1 and type(statement.value.value) is not int:
+        if (
+            isinstance(statement.target, Variable)
+            and counts[statement.target] == 1
+            and type(statement.value.value) is not int
+        ):
             return _without_unread(body[:k] + body[k + 1 :])
     return body
 

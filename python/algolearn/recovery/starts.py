@@ -49,7 +49,9 @@ def starting_values(frames: Frames, usable: Mask) -> dict[str, Term]:
         own = firsts[~late] if changes and 2 * late.sum() < len(late) else firsts
         wanted = rows.columns[name][own].tolist()
         alike = all(same(wanted[0], x) for x in wanted)
-        free = [x for x in (varied if alike else list(held)[:position]) if x not in values and x != name]
+        free = [
+            x for x in (varied if alike else list(held)[:position]) if x not in values and x != name
+        ]
         examples = Examples(dict.fromkeys(free, 1), rows.run, rows.columns).take(own)
         distinct = len({*zip(*(map(repr, examples.column(x)) for x in free), strict=True)})
         if alike or (table and distinct >= _STARTS_FOR_A_TERM):

@@ -34,7 +34,9 @@ def tidy(body: Sequence[Statement], activity: Mapping[str, int]) -> list[Stateme
 
     def motion(side: Term) -> tuple[float, int]:
         # The items of a comprehension move faster than any variable.
-        rates = (activity.get(x, math.inf if x.startswith("<") else 0) for x in free_variables(side))
+        rates = (
+            activity.get(x, math.inf if x.startswith("<") else 0) for x in free_variables(side)
+        )
         return max(rates, default=-1), cost(side)
 
     def plain(term: Term) -> Term:
@@ -43,13 +45,20 @@ def tidy(body: Sequence[Statement], activity: Mapping[str, int]) -> list[Stateme
             case Operation(relation, (left, right)) if relation in _MIRRORED:
                 letters = [operands_of(x, "ord") for x in (left, right)]
                 left, right = (x[0] for x in letters) if all(letters) else (left, right)
-                cells = all(operands_of(x, "load_cell") for x in (left, right)) and relation in ("==", "!=")
+                cells = all(operands_of(x, "load_cell") for x in (left, right)) and relation in (
+                    "==",
+                    "!=",
+                )
                 if str(right) < str(left) if cells else motion(left) < motion(right):
                     return op(_MIRRORED[relation], right, left)
                 return op(relation, left, right)
             case Operation("minimum" | "maximum" as function, parts):
                 sums = [operands_of(x, "add") for x in parts]
-                if all(sums) and len({x[1] for x in sums}) == 1 and isinstance(sums[0][1], Constant):
+                if (
+                    all(sums)
+                    and len({x[1] for x in sums}) == 1
+                    and isinstance(sums[0][1], Constant)
+                ):
                     return op("add", sums[0][1], op(function, *(x[0] for x in sums)))
         return term
 
@@ -101,6 +110,11 @@ def _conditional(test: Term, then: list[Statement], otherwise: list[Statement]) 
 def _awkward(test: Term, then: list[Statement], otherwise: list[Statement]) -> tuple[int, ...]:
     """The arm that leaves, or the shorter of two that do, goes first, and a further `if` last."""
     leaving = len(list(nested(then))) if _jumps(then) else 10**6
-    chained = len(then) == 1 and isinstance(then[0], If) and bool(otherwise) and not operands_of(test, "==")
+    chained = (
+        len(then) == 1
+        and isinstance(then[0], If)
+        and bool(otherwise)
+        and not operands_of(test, "==")
+    )
     negative = operands_of(test, "not", "!=", "or", "is_no_member", ">=", "<=")
     return not then, leaving, chained, bool(negative)

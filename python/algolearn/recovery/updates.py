@@ -38,7 +38,9 @@ def find_action(
     solver: Solver, examples: Examples, changes: Mapping[str, Change], levels: int = _HIDDEN_LEVELS
 ) -> list[Statement]:
     """The statements of an edge."""
-    changes = _without_aliases(examples, {x: own for x, own in changes.items() if own.changed.any()})
+    changes = _without_aliases(
+        examples, {x: own for x, own in changes.items() if own.changed.any()}
+    )
     # Containers go first, since an item that is taken from one may explain the rest.
     pending = sorted(changes, key=lambda name: not isinstance(changes[name].after[0], MUTABLE))
     updates: list[Statement] = []
@@ -58,12 +60,16 @@ def find_action(
     for name in pending if levels else ():
         changed = changes[name].changed
         if min(examples.support(changed), examples.support(~changed)) >= LEAST_SUPPORT:
-            if isinstance(changes[name].after[0], MUTABLE) and (test := solver.condition(examples, changed)):
+            if isinstance(changes[name].after[0], MUTABLE) and (
+                test := solver.condition(examples, changed)
+            ):
                 return _branching(solver, examples, changes, levels, test)
     return in_sequence([*updates, *(Assign(Variable(name), None) for name in pending)], examples)
 
 
-def _update(solver: Solver, examples: Examples, name: str, change: Change) -> list[Statement] | None:
+def _update(
+    solver: Solver, examples: Examples, name: str, change: Change
+) -> list[Statement] | None:
     # A variable may go out of scope, which says nothing of its value.
     if UNSET in change.after:
         rows = np.array([x is not UNSET for x in change.after])
@@ -77,13 +83,17 @@ def _update(solver: Solver, examples: Examples, name: str, change: Change) -> li
                 return [Assign(variable, other)]
         if any(examples.offers(x) and examples.fits(x, change.after) for x in solver.earlier):
             return [Assign(variable, solver.term(examples, change.after))]
-        if examples.costs.get(name) == 1 and (edit := find_edit(solver, examples, variable, before, change.after)):
+        if examples.costs.get(name) == 1 and (
+            edit := find_edit(solver, examples, variable, before, change.after)
+        ):
             return edit
         if examples.costs.get(name) == 1 and is_store(before, change.after):
             return None
     # A counter may well keep in step with something else, such as the length of a list.
     counting = [plus(variable, step) for step in (1, -1) if examples.costs.get(name) == 1]
-    if (value := replace(solver, earlier=[*counting, *solver.earlier]).term(examples, change.after)) is not None:
+    if (
+        value := replace(solver, earlier=[*counting, *solver.earlier]).term(examples, change.after)
+    ) is not None:
         return [Assign(variable, value)]
     if examples.costs.get(name, 1) > 1:
         return find_edit(solver, examples, variable, before, change.after)
@@ -104,11 +114,20 @@ def _branching(
 ) -> list[Statement]:
     holds = examples.truths(test)[0]
     arms = (
-        find_action(solver, examples.take(rows), {x: own.take(rows) for x, own in changes.items()}, levels - 1)
+        find_action(
+            solver,
+            examples.take(rows),
+            {x: own.take(rows) for x, own in changes.items()},
+            levels - 1,
+        )
         for rows in (holds, ~holds)
     )
     then, otherwise = arms
-    return then if not otherwise and _changes_nothing(then, examples.take(~holds)) else [If(test, then, otherwise)]
+    return (
+        then
+        if not otherwise and _changes_nothing(then, examples.take(~holds))
+        else [If(test, then, otherwise)]
+    )
 
 
 def _changes_nothing(statements: Sequence[Statement], examples: Examples) -> bool:
@@ -120,18 +139,39 @@ def _changes_nothing(statements: Sequence[Statement], examples: Examples) -> boo
 
 def _without_aliases(examples: Examples, changes: dict[str, Change]) -> dict[str, Change]:
     """Leaves out a container that changes only because it is, holds or lies within another."""
-    names = [x for x in changes if all(isinstance(y, (*MUTABLE, tuple)) for y in picked(examples.column(x), changes[x].changed))]
+    names = [
+        x
+        for x in changes
+        if all(
+            isinstance(y, (*MUTABLE, tuple)) for y in picked(examples.column(x), changes[x].changed)
+        )
+    ]
     # The one that changes most often is the one that is written to, and of two such the inner one.
-    names.sort(key=lambda x: (changes[x].changed.sum(), -len(repr(changes[x].after[0])), -examples.costs.get(x, 9)))
+    names.sort(
+        key=lambda x: (
+            changes[x].changed.sum(),
+            -len(repr(changes[x].after[0])),
+            -examples.costs.get(x, 9),
+        )
+    )
     for k, name in enumerate(names):
         rows = np.flatnonzero(changes[name].changed)
         own = list(zip(examples.column(name)[rows], picked(changes[name].after, rows), strict=True))
         for other in names[k + 1 :]:
-            both = [x for x in zip(changes[name].elsewhere, changes[other].elsewhere, strict=False) if UNSET not in x]
+            both = [
+                x
+                for x in zip(changes[name].elsewhere, changes[other].elsewhere, strict=False)
+                if UNSET not in x
+            ]
             # Two tables that start alike and get the same stores for a while are still two.
-            if changes[name].after == changes[other].after and np.mean([x == y for x, y in both] or 1) < 0.7:
+            if (
+                changes[name].after == changes[other].after
+                and np.mean([x == y for x, y in both] or 1) < 0.7
+            ):
                 continue
-            pairs = zip(examples.column(other)[rows], picked(changes[other].after, rows), strict=True)
+            pairs = zip(
+                examples.column(other)[rows], picked(changes[other].after, rows), strict=True
+            )
             if all(_within(x, y) or _within(y, x) for x, y in zip(own, pairs, strict=True)):
                 del changes[name]
                 break
@@ -143,7 +183,13 @@ def _within(inner: tuple[Any, Any], outer: tuple[Any, Any]) -> bool:
     old, new = outer
     if same(old, inner[0]) and same(new, inner[1]):
         return not same(old, new)
-    if type(old) is not type(new) or not isinstance(old, list | tuple | dict) or len(old) != len(new):
+    if (
+        type(old) is not type(new)
+        or not isinstance(old, list | tuple | dict)
+        or len(old) != len(new)
+    ):
         return False
     keys = changed_keys(old, new)
-    return bool(keys) and all(_within(inner, (old.get(k) if isinstance(old, dict) else old[k], new[k])) for k in keys)
+    return bool(keys) and all(
+        _within(inner, (old.get(k) if isinstance(old, dict) else old[k], new[k])) for k in keys
+    )

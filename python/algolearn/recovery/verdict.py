@@ -46,7 +46,9 @@ class Verdict:
         if self.sizes:
             lines.append(f"Sizes seen: {'; '.join(self.sizes)}.")
         if self.one_sided:
-            lines.append(f"Seen one way only, and so may hide a branch: {', '.join(self.one_sided)}.")
+            lines.append(
+                f"Seen one way only, and so may hide a branch: {', '.join(self.one_sided)}."
+            )
         if self.ignored:
             lines.append(f"Left out as no part of the program: {', '.join(self.ignored)}.")
         if self.endless:

@@ -27,7 +27,16 @@ from algolearn.synthesis.terms.building import NONE, op, operands_of, rewritten
 
 # No such name is defined, so a program with a gap fails there and gives no wrong answer.
 UNEXPLAINED = "UNEXPLAINED"
-_ON_LISTS = ("make_list", "make_tuple", "load_slice", "comprehension", "list", "sorted", "set", "call")
+_ON_LISTS = (
+    "make_list",
+    "make_tuple",
+    "load_slice",
+    "comprehension",
+    "list",
+    "sorted",
+    "set",
+    "call",
+)
 # What the search's own variables are called, if those names are free.
 _STAND_INS = {"i": "ijkmpq", "j": "jkmpq", "x": "xuw", "y": "yv", "z": "z"}
 
@@ -84,13 +93,19 @@ class Printer:
                 yield from self._conditional("if", statement)
 
     def _assignment(self, target: Term, value: Term | None) -> str:
-        if isinstance(value, Operation) and len(value.operands) == 2 and not any(map(self._is_container, value.operands)):
+        if (
+            isinstance(value, Operation)
+            and len(value.operands) == 2
+            and not any(map(self._is_container, value.operands))
+        ):
             left, right = value.operands
             if right == target and value.function in ("multiply", "bit_xor", "bit_or", "bit_and"):
                 left, right = right, left
             elif right == target and value.function == "add" and self._is_number(left):
                 left, right = right, left
-            if left == target and isinstance(whole := syntax(op(value.function, NONE, NONE)), ast.BinOp):
+            if left == target and isinstance(
+                whole := syntax(op(value.function, NONE, NONE)), ast.BinOp
+            ):
                 sides = (ast.Name(self.term(side)) for side in (left, right))
                 return ast.unparse(ast.AugAssign(next(sides), whole.op, next(sides)))
         return f"{self._bare(target)} = {self._bare(value)}"
@@ -98,7 +113,9 @@ class Printer:
     def _is_container(self, term: Term) -> bool:
         if isinstance(term, Variable):
             return term.name in self.containers
-        return bool(operands_of(term, *_ON_LISTS)) or any(map(self._is_container, operands_of(term, "add", "multiply")))
+        return bool(operands_of(term, *_ON_LISTS)) or any(
+            map(self._is_container, operands_of(term, "add", "multiply"))
+        )
 
     def _is_number(self, term: Term) -> bool:
         return not (isinstance(term, Constant) and isinstance(term.value, str))
@@ -126,7 +143,9 @@ class Printer:
     def _named(self, term: Term) -> Term:
         match term:
             case Variable(name):
-                return Variable(UNEXPLAINED if name == f"<{UNEXPLAINED}>" else self.names.get(name, name))
+                return Variable(
+                    UNEXPLAINED if name == f"<{UNEXPLAINED}>" else self.names.get(name, name)
+                )
             case Constant(float() as value) if not math.isfinite(value):
                 word = Variable("math.nan" if math.isnan(value) else "math.inf")
                 return op("negate", word) if value < 0 else word
@@ -141,7 +160,9 @@ class Printer:
 def _exception(name: str) -> str:
     """Python's own exception of this name, or a plain one that says it."""
     kind = vars(builtins).get(name)
-    return name if isinstance(kind, type) and issubclass(kind, Exception) else f"Exception({name!r})"
+    return (
+        name if isinstance(kind, type) and issubclass(kind, Exception) else f"Exception({name!r})"
+    )
 
 
 def _printer(terms: Iterable[Term]) -> Printer:
@@ -156,4 +177,6 @@ def shown(term: Term | None, quote: str = "`") -> str:
 
 def shown_statements(statements: Sequence[Statement], quote: str = "`") -> str:
     lines = _printer(terms_of(statements)).body(statements)
-    return quote + "; ".join(x.strip() for x in lines).replace(":;", ":") + quote if statements else ""
+    return (
+        quote + "; ".join(x.strip() for x in lines).replace(":;", ":") + quote if statements else ""
+    )

@@ -219,7 +219,11 @@ class Recorder:
 
 
 def _watch_arguments(
-    given: dict[str, Any], frame: FrameType, event: str, result: Any, note: Callable[[str, Any], Any]
+    given: dict[str, Any],
+    frame: FrameType,
+    event: str,
+    result: Any,
+    note: Callable[[str, Any], Any],
 ) -> None:
     """Keeps the containers that a run was given, and at its end notes what the caller is left with.
 
@@ -229,7 +233,9 @@ def _watch_arguments(
     scope = frame.f_locals
     if not given:
         names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
-        given.update({x: (scope[x], repr(scope[x])) for x in names if type(scope.get(x)) in _CONTAINERS})
+        given.update(
+            {x: (scope[x], repr(scope[x])) for x in names if type(scope.get(x)) in _CONTAINERS}
+        )
         given[""] = None
     for name, (value, first) in ((x, own) for x, own in given.items() if own and event == "return"):
         if repr(scope.get(name)) != repr(value) or (result is not None and repr(value) != first):

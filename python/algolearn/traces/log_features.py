@@ -242,7 +242,11 @@ def memory_features(
     log: Steps, rows: Indices, state: Indices, wanted: Sequence[str] | None = None
 ) -> dict[str, NDArray[Any]]:
     """Columns of int64 or float64 by name. A feature is 0 on a row where it has no value."""
-    terms = [_Term.of(name, cells[rows]) for name, cells in log.variables.items() if not name.endswith(AS_GIVEN)]
+    terms = [
+        _Term.of(name, cells[rows])
+        for name, cells in log.variables.items()
+        if not name.endswith(AS_GIVEN)
+    ]
     found = dict(feature for term in terms for feature in chain(term.value(), term.length()))
     derived = _Search(terms, state[rows], np.diff(log.run[rows]) == 0, wanted).derived()
     if wanted is not None:

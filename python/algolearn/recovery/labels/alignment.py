@@ -42,7 +42,9 @@ class Aligner:
     def paths(self, symbols: Indices, weights: Weights, frames: Indices) -> list[Path] | None:
         """`symbols` has each node's, and `weights` each edge's. None if some frame has no path."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            bits = np.nan_to_num(-np.log2(weights / weights.sum(axis=1, keepdims=True)), nan=np.inf, posinf=np.inf)
+            bits = np.nan_to_num(
+                -np.log2(weights / weights.sum(axis=1, keepdims=True)), nan=np.inf, posinf=np.inf
+            )
         starts, lengths = self.starts[frames], self.lengths[frames]
         events = np.concatenate([np.arange(x, x + n) for x, n in zip(starts, lengths, strict=True)])
         used = np.unique(self._pattern[events])
@@ -60,10 +62,15 @@ class Aligner:
             scores[active] = np.where(self.matches[own][:, symbols], total.min(axis=1), np.inf)
             if np.isinf(scores[active].min(axis=1)).any():
                 return None
-        return [_traced(sources, k, int(x), int(n), pattern, hops) for k, (x, n) in enumerate(zip(starts, lengths, strict=True))]
+        return [
+            _traced(sources, k, int(x), int(n), pattern, hops)
+            for k, (x, n) in enumerate(zip(starts, lengths, strict=True))
+        ]
 
 
-def _closure(bits: NDArray[np.float32], silent: NDArray[np.bool_]) -> tuple[NDArray[np.float32], NDArray[np.int16]]:
+def _closure(
+    bits: NDArray[np.float32], silent: NDArray[np.bool_]
+) -> tuple[NDArray[np.float32], NDArray[np.int16]]:
     """For each set of silent nodes: the cheapest way between two nodes through it, and its first hop."""
     count = len(bits)
     costs = np.repeat(bits[None], len(silent), axis=0)
@@ -77,13 +84,22 @@ def _closure(bits: NDArray[np.float32], silent: NDArray[np.bool_]) -> tuple[NDAr
     return costs, hops
 
 
-def _traced(sources: list[NDArray[np.int16]], frame: int, start: int, length: int, pattern: Indices, hops: NDArray[np.int16]) -> Path:
+def _traced(
+    sources: list[NDArray[np.int16]],
+    frame: int,
+    start: int,
+    length: int,
+    pattern: Indices,
+    hops: NDArray[np.int16],
+) -> Path:
     visible = [EXIT]
     for time in reversed(range(length)):
         visible.append(int(sources[time][frame, visible[-1]]))
     visible.reverse()
     steps = []
-    for event, node, target in zip(range(start, start + length), visible, visible[1:], strict=False):
+    for event, node, target in zip(
+        range(start, start + length), visible, visible[1:], strict=False
+    ):
         own = hops[pattern[event]]
         while (node := int(own[node, target])) != target:
             steps.append((node, event, True))

@@ -62,11 +62,16 @@ class Automaton:
         for source, target in edges:
             if not counts[source, target]:
                 continue
-            using = (((np.append(START, x.nodes[:-1]) == source) & (x.nodes == target)).any() for x in self.paths)
+            using = (
+                ((np.append(START, x.nodes[:-1]) == source) & (x.nodes == target)).any()
+                for x in self.paths
+            )
             frames, without = np.flatnonzero(list(using)), counts.copy()
             without[source, target] = 0
             if self._aligner.paths(self.symbols, without, frames[:_FIRST_LOOK]) is not None:
-                for frame, path in zip(frames, self._aligner.paths(self.symbols, without, frames) or (), strict=False):
+                for frame, path in zip(
+                    frames, self._aligner.paths(self.symbols, without, frames) or (), strict=False
+                ):
                     self.paths[frame] = path
                 counts = self._counts(self.paths)
         self._align(counts)
@@ -74,7 +79,10 @@ class Automaton:
     def _chain(self, node: int) -> list[int]:
         """The node, and those that always follow it."""
         counts, chain = self._counts(self.paths), [node]
-        while len(following := np.flatnonzero(counts[chain[-1]])) == 1 and following[0] not in (*chain, EXIT):
+        while len(following := np.flatnonzero(counts[chain[-1]])) == 1 and following[0] not in (
+            *chain,
+            EXIT,
+        ):
             chain.append(int(following[0]))
         return chain
 
@@ -84,7 +92,12 @@ class Automaton:
             seen = np.flatnonzero(~path.silent)
             for position in np.flatnonzero(path.nodes == chain[0]).tolist():
                 before, after = np.searchsorted(seen, [position, position + len(chain)])
-                yield frame, position, int(path.nodes[seen[before - 1]]) if before else START, int(path.nodes[seen[after]])
+                yield (
+                    frame,
+                    position,
+                    int(path.nodes[seen[before - 1]]) if before else START,
+                    int(path.nodes[seen[after]]),
+                )
 
     def _split_apart(self, node: int) -> bool:
         """Splits a node whose visits fall into groups that share no predecessor and no successor."""
@@ -108,7 +121,10 @@ class Automaton:
     def split_by_history(self, node: int) -> bool:
         """For a node whose branch no condition explains: the split that saves the most bits."""
         visits = list(self._visits([node]))
-        savings = {x: _saving([(before == x, y) for _, _, before, y in visits]) for x in {x[2] for x in visits}}
+        savings = {
+            x: _saving([(before == x, y) for _, _, before, y in visits])
+            for x in {x[2] for x in visits}
+        }
         best = max(savings, key=savings.__getitem__, default=None)
         if best is None or savings[best] < _NODE_BITS:
             return False
@@ -116,7 +132,9 @@ class Automaton:
         self._prune()
         return done
 
-    def _split(self, chain: list[int], visits: list[tuple[int, int, int, int]], moved: Indices) -> bool:
+    def _split(
+        self, chain: list[int], visits: list[tuple[int, int, int, int]], moved: Indices
+    ) -> bool:
         """The visits after the `moved` nodes go to a copy of the chain."""
         count = len(self.symbols)
         if count + len(chain) > _MOST_NODES:
@@ -126,7 +144,9 @@ class Automaton:
         self.symbols = self.symbols[origin]
         for frame, position, before, _ in visits:
             if moved[before]:
-                self.paths[frame].nodes[position : position + len(chain)] = np.arange(count, len(origin))
+                self.paths[frame].nodes[position : position + len(chain)] = np.arange(
+                    count, len(origin)
+                )
         # What is known for sure leads, and the visits that showed nothing follow.
         sure = np.zeros(possible.shape)
         for path in self.paths:

@@ -39,14 +39,21 @@ class Changes:
     def visited(self, runner: Runner, run: int) -> set[tuple[str, Point]] | None:
         """The points that the program passes, if it makes the run's changes and ends as it does."""
         log, (steps, memories) = self._log, self._logged(run)
-        arguments = {name: unshared(log.variables[name][steps[0]]) for name in runner.draft.parameters}
+        arguments = {
+            name: unshared(log.variables[name][steps[0]]) for name in runner.draft.parameters
+        }
         reached, points = dict.fromkeys(memories, 0), set()
         result, exception, ended = UNSET, None, False
         try:
             with suppress(Unexplained):
                 for visit in islice(runner.run(arguments), _STEPS_FOR_A_STEP * (len(steps) + 10)):
-                    own, count = memories.get(function := visit.function, []), reached.get(function, 0)
-                    memory = [visit.variables.get(name, UNSET) for name in self._names.get(function, ())]
+                    own, count = (
+                        memories.get(function := visit.function, []),
+                        reached.get(function, 0),
+                    )
+                    memory = [
+                        visit.variables.get(name, UNSET) for name in self._names.get(function, ())
+                    ]
                     if not count or (memory != own[count - 1] and not same(memory, own[count - 1])):
                         if count == len(own) or not same(memory, own[count]):
                             break
@@ -58,12 +65,16 @@ class Changes:
         except Raised as raised:
             result, exception, ended = UNSET, raised.args[0], True
         whole = all(reached[name] == len(own) for name, own in memories.items())
-        alike = ended and same(result, log.returned[steps[-1]]) and exception == log.raised[steps[-1]]
+        alike = (
+            ended and same(result, log.returned[steps[-1]]) and exception == log.raised[steps[-1]]
+        )
         return points if whole and (alike or log.cut[run]) else None
 
     def rarely_reached(self, runner: Runner, runs: Iterable[int], least: int) -> list[Point]:
         counts = Counter(key for run in runs for key in self.visited(runner, run) or ())
-        return [point for (_, point), count in counts.items() if count < least and not point.is_exit]
+        return [
+            point for (_, point), count in counts.items() if count < least and not point.is_exit
+        ]
 
     def failing(self, runner: Runner, runs: Iterable[int]) -> list[int]:
         return [run for run in runs if self.visited(runner, run) is None]

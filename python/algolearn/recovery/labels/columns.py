@@ -32,11 +32,21 @@ def state_column(log: Log, inputs: Collection[str]) -> str | None:
         labels, codes = numbered(column.tolist())
         if not 1 < len(labels) <= min(MAX_RECOVERED_STATES, len(log) / _LEAST_VISITS):
             continue
-        others = np.array([own for x, own in changed.items() if x != name and x not in inputs] or [changed[name]])
-        told = _share_told(codes[earlier], np.unique(others, axis=1, return_inverse=True)[1].ravel())
+        others = np.array(
+            [own for x, own in changed.items() if x != name and x not in inputs] or [changed[name]]
+        )
+        told = _share_told(
+            codes[earlier], np.unique(others, axis=1, return_inverse=True)[1].ravel()
+        )
         successors = len(np.unique(codes[earlier] * len(labels) + codes[later])) / len(labels)
-        if changed[name].mean() >= _LEAST_MOVING and successors <= _MOST_SUCCESSORS and told >= _LEAST_TOLD:
-            scores[name] = 2 + told if kinds == {str} or not machine or len(log.run_names) > 1 else told / 9
+        if (
+            changed[name].mean() >= _LEAST_MOVING
+            and successors <= _MOST_SUCCESSORS
+            and told >= _LEAST_TOLD
+        ):
+            scores[name] = (
+                2 + told if kinds == {str} or not machine or len(log.run_names) > 1 else told / 9
+            )
         elif machine and kinds == {str} and len(labels) <= _MOST_MODES:
             # What comes from outside follows its own last value less than a state does.
             scores[name] = _share_told(codes[earlier], codes[later])

@@ -61,7 +61,9 @@ class Events:
         own = (log.function == number) & chosen[log.run]
         after = np.flatnonzero(own & (log.previous >= 0))
         before = log.previous[after]
-        changed = np.array([changes_between(log.variables[x][before], log.variables[x][after]) for x in self.names])
+        changed = np.array(
+            [changes_between(log.variables[x][before], log.variables[x][after]) for x in self.names]
+        )
         changed = changed.reshape(len(self.names), len(after))
         kept = changed.any(axis=0) | np.isin(before, list(calls))
         lasts = frames.last_step[own[frames.last_step]]
@@ -71,8 +73,13 @@ class Events:
         order = np.lexsort((kinds, after, frames.of_step[after]))
         self.before, self.after = before[order], after[order]
         self.results, self.ends = kinds[order] == 1, kinds[order] == 2
-        self.changed = np.hstack([changed[:, kept], np.zeros((len(self.names), np.count_nonzero(kinds)), bool)])[:, order]
-        self.calls = [() if kind else calls.get(step, ()) for step, kind in zip(self.before.tolist(), kinds[order], strict=True)]
+        self.changed = np.hstack(
+            [changed[:, kept], np.zeros((len(self.names), np.count_nonzero(kinds)), bool)]
+        )[:, order]
+        self.calls = [
+            () if kind else calls.get(step, ())
+            for step, kind in zip(self.before.tolist(), kinds[order], strict=True)
+        ]
         self.frame = frames.of_step[self.after]
 
     def __len__(self) -> int:
@@ -81,7 +88,10 @@ class Events:
     @cached_property
     def _variables(self) -> list[dict[str, object]]:
         columns = (self.log.variables[name][self.before].tolist() for name in self.names)
-        return [{x: y for x, y in zip(self.names, row, strict=True) if y is not UNSET} for row in zip(*columns, strict=True)]
+        return [
+            {x: y for x, y in zip(self.names, row, strict=True) if y is not UNSET}
+            for row in zip(*columns, strict=True)
+        ]
 
     def symbols(self) -> list[Symbol]:
         """Enough of them to match every event but the ends."""
@@ -89,9 +99,16 @@ class Events:
         kinds, kind = numbered(self.calls)
         symbols += [Symbol((), calls, kind == k, nothing) for k, calls in enumerate(kinds) if calls]
         covered = self.ends | self.results | np.array(list(map(bool, self.calls)), bool)
-        new = (own & ~is_set(self.log.variables[x][self.before]) for x, own in zip(self.names, self.changed, strict=True))
-        signature = np.unique(np.vstack([self.changed, covered, *new]), axis=1, return_inverse=True)[1].ravel()
-        context = np.unique([np.roll(signature, 1), signature, np.roll(signature, -1)], axis=1, return_inverse=True)[1].ravel()
+        new = (
+            own & ~is_set(self.log.variables[x][self.before])
+            for x, own in zip(self.names, self.changed, strict=True)
+        )
+        signature = np.unique(
+            np.vstack([self.changed, covered, *new]), axis=1, return_inverse=True
+        )[1].ravel()
+        context = np.unique(
+            [np.roll(signature, 1), signature, np.roll(signature, -1)], axis=1, return_inverse=True
+        )[1].ravel()
         width = self.changed.sum(axis=0)
         while not covered.all():
             # An update of several variables goes first, since it may show in only some of them.
@@ -101,14 +118,18 @@ class Events:
             symbol = self._update(group, covered) if len(symbols) < _MOST_UPDATES else None
             symbols.append(symbol or Symbol((), (), alike, nothing))
             covered = covered | symbols[-1].matches
-        symbols = [replace(x, silent=self._silent(x.statements)) if x.statements else x for x in symbols]
+        symbols = [
+            replace(x, silent=self._silent(x.statements)) if x.statements else x for x in symbols
+        ]
         return [*symbols, *self._results(np.roll(signature, 1))]
 
     def _results(self, context: Indices) -> Iterator[Symbol]:
         """A function may return different things from different places."""
         log, left, nothing = self.log, self.results.copy(), np.zeros(len(self), bool)
         rows = np.flatnonzero(self.results)
-        costs = {name: 1 for name in self.names if is_set(log.variables[name][self.after[rows]]).any()}
+        costs = {
+            name: 1 for name in self.names if is_set(log.variables[name][self.after[rows]]).any()
+        }
         examples = Examples(costs, log.run, log.variables).take(self.after[rows])
         wanted = log.returned[self.after[rows]].tolist()
         for _ in range(_MOST_RESULTS):
@@ -116,7 +137,11 @@ class Events:
                 return
             own = np.flatnonzero(left[rows])
             group = own[context[rows][own] == np.bincount(context[rows][own]).argmax()]
-            draws = (own, group, *(some(group, _FEW_ROWS - k % 4, seed=k) for k in range(_DRAWS // 2)))
+            draws = (
+                own,
+                group,
+                *(some(group, _FEW_ROWS - k % 4, seed=k) for k in range(_DRAWS // 2)),
+            )
             solver = Solver(ROUGH, Budget(math.inf), choices=0)
             terms = {solver.term(examples.take(x), picked(wanted, x)): None for x in draws}
             hits = {term: examples.hits(term, wanted) for term in terms if term}
@@ -134,7 +159,10 @@ class Events:
         """One that explains much of the group, which has the same changes before and after it."""
         best, gain = None, 0
         for rows, effort, choices in self._attempts(group):
-            if best and (effort is not ROUGH or best.matches[group].mean() > (0.9 if len(rows) > _FEWEST_ROWS else 0)):
+            if best and (
+                effort is not ROUGH
+                or best.matches[group].mean() > (0.9 if len(rows) > _FEWEST_ROWS else 0)
+            ):
                 break
             if statements := self._fitted(rows, effort, choices):
                 matches = self._matches(statements)
@@ -165,10 +193,16 @@ class Events:
         }
         budget = Budget(2 * effort.work, self._memory.budgets[effort.thorough])
         try:
-            statements = find_action(Solver(effort, budget, choices=choices), examples, changes, levels=0)
+            statements = find_action(
+                Solver(effort, budget, choices=choices), examples, changes, levels=0
+            )
         except OutOfBudget:
             return None
-        return None if any(isinstance(x, Assign) and x.value is None for x in nested(statements)) else statements
+        return (
+            None
+            if any(isinstance(x, Assign) and x.value is None for x in nested(statements))
+            else statements
+        )
 
     def _outcomes(self, statements: Sequence[Statement], rows: Indices, steps: Indices) -> Mask:
         """On which of these events the update leads to the memory of that step."""
@@ -176,7 +210,9 @@ class Events:
         written = list({name for x in statements for name in written_by(x)} & {*self.names})
         edited = {name for x in statements for name in written_by(x, rebinding=False)}
         outcomes = np.zeros(len(self), bool)
-        for row, *wanted in zip(rows.tolist(), *(log.variables[x][steps[rows]].tolist() for x in written), strict=True):
+        for row, *wanted in zip(
+            rows.tolist(), *(log.variables[x][steps[rows]].tolist() for x in written), strict=True
+        ):
             variables = self._variables[row].copy()
             try:
                 variables.update({name: unshared(variables[name]) for name in edited})
@@ -190,9 +226,9 @@ class Events:
         written = {name for x in statements for name in written_by(x)}
         others = self.changed[[name not in written for name in self.names]].any(axis=0)
         calling = np.array(list(map(bool, self.calls)), bool)
-        return self._outcomes(statements, np.flatnonzero(~others & ~self.ends & ~self.results & ~calling), self.after)
+        return self._outcomes(
+            statements, np.flatnonzero(~others & ~self.ends & ~self.results & ~calling), self.after
+        )
 
     def _silent(self, statements: Sequence[Statement]) -> Mask:
         return self._outcomes(statements, np.arange(len(self)), self.before)
-
-

@@ -40,7 +40,11 @@ def recover_unlabelled(log: Log, amend: Callable[[Verdict], Verdict]) -> Recover
     for _ in range(_LEARNING_ROUNDS):
         found = _explained(frames, ~checking, memory)
         sound = not found.fitting.pending and not found.departures
-        draft = merged(found.draft, changes, np.flatnonzero(~checking).tolist()) if sound else found.draft
+        draft = (
+            merged(found.draft, changes, np.flatnonzero(~checking).tolist())
+            if sound
+            else found.draft
+        )
         failing = changes.failing(Runner(draft), np.flatnonzero(checking).tolist())
         if not failing or found.fitting.pending:
             break
@@ -51,15 +55,31 @@ def recover_unlabelled(log: Log, amend: Callable[[Verdict], Verdict]) -> Recover
 
     def amended(verdict: Verdict) -> Verdict:
         gaps = list(verdict.gaps)
-        if len(sample.kinds(~sample.tests)) < ENOUGH_RUNS or len(np.unique(sample.kind[: len(checking)][checking])) < LEAST_CHECKED:
-            gaps.append(f"a log with no states needs at least {ENOUGH_RUNS} different runs, and some left over to check")
-        if not gaps and (rare := changes.rarely_reached(Runner(draft), range(len(firsts)), LEAST_REACHING)):
+        if (
+            len(sample.kinds(~sample.tests)) < ENOUGH_RUNS
+            or len(np.unique(sample.kind[: len(checking)][checking])) < LEAST_CHECKED
+        ):
+            gaps.append(
+                f"a log with no states needs at least {ENOUGH_RUNS} different runs, and some left over to check"
+            )
+        if not gaps and (
+            rare := changes.rarely_reached(Runner(draft), range(len(firsts)), LEAST_REACHING)
+        ):
             gaps.append(f"fewer than {LEAST_REACHING} runs come to {rare[0]}")
         if failing and not gaps:
-            gaps.append(f"the program changes memory otherwise than {listed([f'run {log.run_names[x]}' for x in failing])}")
+            gaps.append(
+                f"the program changes memory otherwise than {listed([f'run {log.run_names[x]}' for x in failing])}"
+            )
         note = "The log names no states, so they were inferred from its changes"
         held_out = int(checking.sum()) - len(failing)
-        own = replace(verdict, runs=len(firsts), held_out=held_out, gaps=tuple(gaps), one_sided=(), notes=(note,))
+        own = replace(
+            verdict,
+            runs=len(firsts),
+            held_out=held_out,
+            gaps=tuple(gaps),
+            one_sided=(),
+            notes=(note,),
+        )
         return amend(own)
 
     return recovery_of(found, amended, with_rivals=True, written=draft if sound else None)
@@ -75,7 +95,11 @@ def _explained(frames: Frames, runs: Mask, memory: Memory) -> Explanation:
         memory.earlier.clear()
         explainer = Explainer(memory, trusted=True, efforts=EFFORTS if last else EFFORTS[:2])
         found = explainer.explain(replace(Sample.of(labelled.log()), inferred=True))
-        stuck = [labelled.nodes.get(task.site.point.state) for task in found.fitting.pending if task.site.target is None]
+        stuck = [
+            labelled.nodes.get(task.site.point.state)
+            for task in found.fitting.pending
+            if task.site.target is None
+        ]
         if not found.fitting.pending or last:
             break
         if not [x for x in filter(None, stuck) if automata[x[0]].split_by_history(x[1])]:
@@ -99,7 +123,9 @@ class _Labelled:
                     name = ("the start", "the end")[node] + within
                 else:
                     kind = automaton.kinds[symbol - 2]
-                    name = shown_statements(kind.statements) or (f"the call of {', '.join(kind.calls)}" if kind.calls else "a change")
+                    name = shown_statements(kind.statements) or (
+                        f"the call of {', '.join(kind.calls)}" if kind.calls else "a change"
+                    )
                 while name in self._names.values():
                     name += "'"
                 self._names[function, node] = name
@@ -113,11 +139,18 @@ class _Labelled:
             for path in automaton.paths:
                 first = self.frames.first_step[events.frame[path.events[0]]]
                 yield first, -1, f"after {self._names[function, START]}", False
-                for k, (node, event, silent) in enumerate(zip(path.nodes.tolist(), path.events, path.silent, strict=True)):
+                for k, (node, event, silent) in enumerate(
+                    zip(path.nodes.tolist(), path.events, path.silent, strict=True)
+                ):
                     name, before = self._names[function, node], events.before[event]
                     yield before, 2 * k, name, node == EXIT
                     if node != EXIT:
-                        yield before if silent else events.after[event], 2 * k + 1, f"after {name}", False
+                        yield (
+                            before if silent else events.after[event],
+                            2 * k + 1,
+                            f"after {name}",
+                            False,
+                        )
 
     def log(self) -> Log:
         log = self.frames.log

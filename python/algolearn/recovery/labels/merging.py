@@ -30,7 +30,9 @@ def merged(draft: Draft, changes: Changes, runs: Sequence[int]) -> Draft:
         others = sorted(_stand_ins(routine, point), key=lambda x: -len(visitors[name, x]))
         for other in others[: max(_MOST_TRIALS - trials, 0)]:
             trials += 1
-            smaller = replace(draft, routines={**draft.routines, name: _without(routine, point, other)})
+            smaller = replace(
+                draft, routines={**draft.routines, name: _without(routine, point, other)}
+            )
             runner, seen = Runner(smaller), {}
             for run in sorted(visitors[name, point]):
                 if (points := changes.visited(runner, run)) is None:
@@ -78,7 +80,11 @@ def _stand_ins(routine: Routine, point: Point) -> Iterator[Point]:
         if other == point or other.calls or len(node.ways) != len(own.ways):
             continue
         if _only_tests(own) and len(own.ways) == 2:
-            if _only_tests(node) and point not in ahead(other) and ahead(point) & ahead(other) & acting:
+            if (
+                _only_tests(node)
+                and point not in ahead(other)
+                and ahead(point) & ahead(other) & acting
+            ):
                 yield other
         elif written(own) and written(own) == written(node):
             yield other
@@ -86,8 +92,13 @@ def _stand_ins(routine: Routine, point: Point) -> Iterator[Point]:
 
 def _without(routine: Routine, point: Point, other: Point) -> Routine:
     nodes = {
-        x: replace(node, ways=[replace(way, target=other) if way.target == point else way for way in node.ways])
+        x: replace(
+            node,
+            ways=[replace(way, target=other) if way.target == point else way for way in node.ways],
+        )
         for x, node in routine.nodes.items()
     }
-    smaller = replace(routine, nodes=nodes, start=other if routine.start == point else routine.start)
+    smaller = replace(
+        routine, nodes=nodes, start=other if routine.start == point else routine.start
+    )
     return replace(smaller, nodes={x: nodes[x] for x in reached(smaller.edges, [smaller.start])})

@@ -147,7 +147,9 @@ class Bank:
         self._seen = np.concatenate([self._seen, hashes[unseen]])
         return np.sort(first[unseen])
 
-    def _registered(self, level: int, values: Floats, surcharges: Any, source: Callable[[int], Term]) -> Terms:
+    def _registered(
+        self, level: int, values: Floats, surcharges: Any, source: Callable[[int], Term]
+    ) -> Terms:
         ids = np.arange(self._starts[-1], self._starts[-1] + len(values))
         self._sources.append(source)
         self._starts.append(self._starts[-1] + len(values))
@@ -161,10 +163,16 @@ class Bank:
         own = [term for term, price in self._leaves.items() if price == level]
         self.budget.spend(_WORK_FOR_A_PRODUCT * (len(own) + 8))
         held = list(map(self._examples.values, own))
-        values = np.array(list(map(self.encoding.encode, held)), np.float64).reshape(len(own), self.rows)
-        terms = self._registered(level, values, [max(cost(x) - level, 0) for x in own], own.__getitem__)
+        values = np.array(list(map(self.encoding.encode, held)), np.float64).reshape(
+            len(own), self.rows
+        )
+        terms = self._registered(
+            level, values, [max(cost(x) - level, 0) for x in own], own.__getitem__
+        )
         terms.truth[:] = list(map(_holds_truths, held))
-        terms.constant[:] = [isinstance(x, Constant) or str(x) in self._examples.labels for x in own]
+        terms.constant[:] = [
+            isinstance(x, Constant) or str(x) in self._examples.labels for x in own
+        ]
         terms.plain[:] = [isinstance(x, Variable) or bool(operands_of(x, "load_cell")) for x in own]
         return terms[self._defined(values)]
 
@@ -194,7 +202,9 @@ class Bank:
             terms = self._levels[level - 1].numbers
             values, longest = terms.values, self.encoding.lengths(self._levels[0].objects.values)
             limit = max(longest.max(initial=0), *map(_length, self.encoding.objects))
-            backward = (values < 0).all(axis=1) | terms.plain | (level <= 2 and self._least == self.rows)
+            backward = (
+                (values < 0).all(axis=1) | terms.plain | (level <= 2 and self._least == self.rows)
+            )
             backward &= level <= 3
             sound = (values == np.floor(values)) & (values < limit)
             sound &= (values >= 0) | (backward[:, None] & (values >= -limit))
@@ -236,8 +246,12 @@ class Bank:
             own = slice(start, start + step)
             values = apply(left.values[own, None], right.values[None]).reshape(-1, self.rows)
             operands = np.repeat(left.ids[own], len(right)), np.tile(right.ids, len(left.ids[own]))
-            truth = plain and (self.encoding.measure(_holds_truths, left.values[own]) == 1).any(axis=1)
-            yield _Product(build, values, operands, plain, np.repeat(truth, len(right)) if plain else False)
+            truth = plain and (self.encoding.measure(_holds_truths, left.values[own]) == 1).any(
+                axis=1
+            )
+            yield _Product(
+                build, values, operands, plain, np.repeat(truth, len(right)) if plain else False
+            )
 
     def _steps_from_cells(self, level: int) -> Iterator[_Product]:
         below = self._levels[level - 2].numbers
@@ -247,12 +261,18 @@ class Bank:
 
     def _operations(self, level: int) -> Iterator[_Product]:
         for function, measure in MEASURES.items():
-            if (below := self._below(level - operation_cost(function))) and len(own := below.containers):
-                yield _Product(partial(op, function), self.encoding.measure(measure, own.values), (own.ids,))
+            if (below := self._below(level - operation_cost(function))) and len(
+                own := below.containers
+            ):
+                yield _Product(
+                    partial(op, function), self.encoding.measure(measure, own.values), (own.ids,)
+                )
         for unary, price in zip(UNARY, _UNARY_COSTS, strict=True):
             if below := self._below(level - price):
                 terms = below.numbers[~below.numbers.constant][: max(self._room, 0)]
-                yield _Product(unary.build, unary.apply(terms.values), (terms.ids,), surcharge=unary.surcharge)
+                yield _Product(
+                    unary.build, unary.apply(terms.values), (terms.ids,), surcharge=unary.surcharge
+                )
         for binary in BINARY:
             total = level - operation_cost(binary.function)
             for own in range(total - 1, (total - 1) // 2 if binary.commutative else 0, -1):
@@ -268,7 +288,10 @@ class Bank:
         if left.constant.any() and (left_level != right_level or not binary.commutative):
             sides.append((left[left.constant], right[~right.constant]))
         for x, y in sides:
-            yield from (replace(own, surcharge=binary.surcharge) for own in self._pairs(build, binary.apply, x, y))
+            yield from (
+                replace(own, surcharge=binary.surcharge)
+                for own in self._pairs(build, binary.apply, x, y)
+            )
 
 
 def _holds_truths(items: Iterable[Any]) -> bool:

@@ -71,7 +71,9 @@ def negated(test: Term) -> Term:
         case Operation("and" | "or" as function, parts):
             return joined("or" if function == "and" else "and", *map(negated, parts))
         case Operation("any" | "all" as function, (Operation("generator", (item, *clauses)),)):
-            return op("all" if function == "any" else "any", op("generator", negated(item), *clauses))
+            return op(
+                "all" if function == "any" else "any", op("generator", negated(item), *clauses)
+            )
         case Operation(function, operands) if function in OPPOSITES:
             return op(OPPOSITES[function], *operands)
     return op("not", test)
@@ -102,7 +104,9 @@ def cost(term: Term) -> int:
     """How much it takes to write the term down. Of two that fit, the cheaper one is believed."""
     if isinstance(term, Operation):
         function, operands = term.function, term.operands
-        free = any(isinstance(x, Constant) and (function, x.value) in FREE_CONSTANTS for x in operands)
+        free = any(
+            isinstance(x, Constant) and (function, x.value) in FREE_CONSTANTS for x in operands
+        )
         return max(operation_cost(function) + sum(map(cost, operands)) - free, 1)
     return constant_cost(term.value) if isinstance(term, Constant) else 1
 

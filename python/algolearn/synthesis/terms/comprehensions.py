@@ -49,9 +49,15 @@ class Spread:
         # A zip ends with the shortest of its lists.
         sizes = [op("length", own) for own in lists]
         if not 1 < len(lists) <= 3 or not self.rows.fits(op("minimum", *sizes), lengths):
-            lists = [own for own, size in zip(lists, sizes, strict=True) if self.rows.fits(size, lengths)]
-        names = [Variable(f"{self.position.name[:-1]}{'xyz'[k]}>") for k in range(min(len(lists), 3))]
-        changes: dict[Term, Term] = {cell(x, self.position): y for x, y in zip(lists, names, strict=False)}
+            lists = [
+                own for own, size in zip(lists, sizes, strict=True) if self.rows.fits(size, lengths)
+            ]
+        names = [
+            Variable(f"{self.position.name[:-1]}{'xyz'[k]}>") for k in range(min(len(lists), 3))
+        ]
+        changes: dict[Term, Term] = {
+            cell(x, self.position): y for x, y in zip(lists, names, strict=False)
+        }
         plain = [replaced(term, changes) for term in (item, *filters)]
         if not lists or any(self.position.name in free_variables(term) for term in plain):
             return op(function, item, op("for", self.position, op("range", self.length), *filters))

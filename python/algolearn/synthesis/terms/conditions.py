@@ -31,8 +31,8 @@ from algolearn.synthesis.terms.building import (
     rewritten,
 )
 from algolearn.synthesis.terms.effort import QUICK, Budget, Effort, OutOfBudget
-from algolearn.synthesis.terms.evidence import Finding, is_weak
 from algolearn.synthesis.terms.encoding import Floats
+from algolearn.synthesis.terms.evidence import Finding, is_weak
 from algolearn.synthesis.terms.examples import Examples, some
 from algolearn.synthesis.terms.numbers import splits
 from algolearn.traces.columns import Indices
@@ -59,7 +59,9 @@ class Table:
         objects = Terms.joined([level.objects for level in levels])
         numbers = numbers[np.argsort(_ranks(numbers), kind="stable")]
         truths = Terms.joined([level.truths for level in levels])[: pairs // 10]
-        self._tests(Terms.joined([truths, numbers[: pairs // 4]]), objects[~objects.constant][: pairs // 50])
+        self._tests(
+            Terms.joined([truths, numbers[: pairs // 4]]), objects[~objects.constant][: pairs // 50]
+        )
         if len(truths):
             self._compare(truths[:40], truths[:40], ["=="])
         self._comparisons(numbers, pairs)
@@ -71,12 +73,19 @@ class Table:
         holds &= defined
         fails = defined & ~holds
         bank.budget.spend(len(holds) * (200 + 20 * len(self._every)))
-        weights = np.random.default_rng(0).integers(2**63, size=(2, len(self._every)), dtype=np.uint64)
-        hashes = [_hashed(x, weights[0]) + _hashed(y, weights[1]) for x, y in ((holds, fails), (fails, holds))]
+        weights = np.random.default_rng(0).integers(
+            2**63, size=(2, len(self._every)), dtype=np.uint64
+        )
+        hashes = [
+            _hashed(x, weights[0]) + _hashed(y, weights[1])
+            for x, y in ((holds, fails), (fails, holds))
+        ]
         order = np.argsort(doubts, kind="stable")
         order = order[holds[order].any(axis=1) & fails[order].any(axis=1)]
         self._kept = order[np.sort(np.unique(np.minimum(*hashes)[order], return_index=True)[1])]
-        self.bits: Bits = np.stack([holds[self._kept], fails[self._kept]], 1).reshape(-1, len(self._every))
+        self.bits: Bits = np.stack([holds[self._kept], fails[self._kept]], 1).reshape(
+            -1, len(self._every)
+        )
         self.undefined: Bits | None = np.repeat(self._every & ~defined[self._kept], 2, axis=0)
         self.doubts: Values = np.repeat(doubts[self._kept], 2)
         self.costs: Values | None = self.doubts
@@ -93,18 +102,34 @@ class Table:
         atom = self._builders[part](position - self._starts[part])
         return negated(atom) if shape % 2 else atom
 
-    def _add(self, holds: Bits, defined: Bits, doubts: Values, build: Callable[[int], Term]) -> None:
+    def _add(
+        self, holds: Bits, defined: Bits, doubts: Values, build: Callable[[int], Term]
+    ) -> None:
         self._parts.append((holds, defined, doubts.astype(np.float64)))
         self._builders.append(build)
 
     def _tests(self, numbers: Terms, objects: Terms) -> None:
         """A truth value stands alone, and so does a container, for whether it has items."""
         term, values = self._bank.term, numbers.values
-        flags = numbers[numbers.plain & ((values == 0) | (values == 1) | np.isnan(values)).all(axis=1)]
-        self._add(pack(flags.values == 1), _defined(flags.values), _prices(flags) + 0.5, lambda k: term(flags.ids[k]))
-        self._add(pack(values != 0), _defined(values), _prices(numbers) + 1.1, lambda k: op("!=", term(numbers.ids[k]), ZERO))
+        flags = numbers[
+            numbers.plain & ((values == 0) | (values == 1) | np.isnan(values)).all(axis=1)
+        ]
+        self._add(
+            pack(flags.values == 1),
+            _defined(flags.values),
+            _prices(flags) + 0.5,
+            lambda k: term(flags.ids[k]),
+        )
+        self._add(
+            pack(values != 0),
+            _defined(values),
+            _prices(numbers) + 1.1,
+            lambda k: op("!=", term(numbers.ids[k]), ZERO),
+        )
         sizes = self._bank.encoding.measure(len, objects.values)
-        self._add(pack(sizes > 0), _defined(sizes), _prices(objects) + 0.9, lambda k: term(objects.ids[k]))
+        self._add(
+            pack(sizes > 0), _defined(sizes), _prices(objects) + 0.9, lambda k: term(objects.ids[k])
+        )
 
     def _comparisons(self, numbers: Terms, pairs: int) -> None:
         ranks = _ranks(numbers)
@@ -121,14 +146,21 @@ class Table:
         width, step = len(self._every), max(_CELLS_AT_ONCE // right.values.size, 1)
         defined = (_defined(left.values)[:, None] & _defined(right.values)).reshape(-1, width)
         # `i >= 0` reads better than `i > -1`.
-        costs = np.add.outer(*(_prices(x) + 0.05 * x.constant * (x.values[:, 0] != 0) for x in (left, right))).ravel()
+        costs = np.add.outer(
+            *(_prices(x) + 0.05 * x.constant * (x.values[:, 0] != 0) for x in (left, right))
+        ).ravel()
         for relation in relations:
             test = {"<": np.less, ">": np.greater, "==": np.equal}[relation]
-            chunks = (left.values[start : start + step, None] for start in range(0, len(left), step))
+            chunks = (
+                left.values[start : start + step, None] for start in range(0, len(left), step)
+            )
             holds = np.concatenate([pack(test(x, right.values)) for x in chunks]).reshape(-1, width)
 
             def build(k: int, relation: str = relation) -> Term:
-                x, y = self._bank.term(left.ids[k // len(right)]), self._bank.term(right.ids[k % len(right)])
+                x, y = (
+                    self._bank.term(left.ids[k // len(right)]),
+                    self._bank.term(right.ids[k % len(right)]),
+                )
                 if NONE in (x, y):
                     return op("identical", x if y == NONE else y, NONE)
                 return op(relation, x, y)
@@ -144,7 +176,9 @@ class Table:
             self._compare(labels, labels[:60], ["=="])
         items = Terms.joined([numbers, labels])
         cheap = objects[(objects.costs <= 2) & ~objects.constant][:12]
-        for k, (number, price, codes) in enumerate(zip(cheap.ids, cheap.costs, cheap.values, strict=True)):
+        for k, (number, price, codes) in enumerate(
+            zip(cheap.ids, cheap.costs, cheap.values, strict=True)
+        ):
             self._bank.budget.spend(30 * items.values.size + 15_000 * self._bank.rows)
             inside = encoding.look_up(codes, items.values, membership=True)
 
@@ -153,7 +187,10 @@ class Table:
 
             self._add(pack(inside == 1), _defined(inside), _prices(items) + price + 1, member)
             own, others = encoding.decode(codes), cheap[:k]
-            equal = [[x == y for x, y in zip(own, encoding.decode(row), strict=True)] for row in others.values]
+            equal = [
+                [x == y for x, y in zip(own, encoding.decode(row), strict=True)]
+                for row in others.values
+            ]
 
             def alike(k: int, container: int = number, others: Terms = others) -> Term:
                 return op("==", term(others.ids[k]), term(container))
@@ -173,7 +210,13 @@ class Table:
                 beyond = values > limit[:, None]
                 nearest = np.where(beyond, values, math.inf).min(axis=1)
 
-                def build(k: int, low: Floats = limit, high: Floats = nearest, sign: int = sign, relation: str = relation) -> Term:
+                def build(
+                    k: int,
+                    low: Floats = limit,
+                    high: Floats = nearest,
+                    sign: int = sign,
+                    relation: str = relation,
+                ) -> Term:
                     value = _roundest(low[k], high[k])
                     own = relation + "=" if value == high[k] else relation
                     return op(own, self._bank.term(numbers.ids[k]), Constant(sign * value))
@@ -187,7 +230,12 @@ class Table:
                 return op("==", self._bank.term(numbers.ids[k]), Constant(int(middle[k])))
 
             defined = _defined(numbers.values) * whole[:, None]
-            self._add(pack(numbers.values == middle[:, None]), defined, _prices(numbers) + _THRESHOLD_COST - 0.5, equals)
+            self._add(
+                pack(numbers.values == middle[:, None]),
+                defined,
+                _prices(numbers) + _THRESHOLD_COST - 0.5,
+                equals,
+            )
 
 
 def _is_label(value: object) -> bool:
@@ -243,10 +291,14 @@ def _with_atom(shape: Shape, position: int, number: int) -> Shape:
 def _cheapened(table: Table, shape: Shape, wanted: Mask) -> Shape:
     """The search takes atoms that decide many rows. Each may give way to a cheaper one."""
     yes, no = pack(wanted), pack(~wanted)
-    for position in reversed(range(len(numbers := numbers_of(shape))) if isinstance(shape, Joined) else []):
+    for position in reversed(
+        range(len(numbers := numbers_of(shape))) if isinstance(shape, Joined) else []
+    ):
         others = np.arange(numbers[position] + 1)
         true, false = _outcome(table, shape, position, others)
-        shape = _with_atom(shape, position, int(((true == yes) & (false == no)).all(axis=1).argmax()))
+        shape = _with_atom(
+            shape, position, int(((true == yes) & (false == no)).all(axis=1).argmax())
+        )
     return shape
 
 
@@ -271,16 +323,24 @@ def _chain(table: Table, wanted: Mask, conjunction: bool, thrift: int) -> Shape 
     for number in sorted(chosen, key=lambda x: -table.doubts[x]):
         if rest := [x for x in chosen if x != number]:
             true, false = _outcome(table, shape_of(rest), -1, np.zeros(0, np.int64))
-            chosen = rest if (true == pack(wanted)).all() and (false == pack(~wanted)).all() else chosen
-    return _cheapened(table, shape_of(chosen), wanted) if 2 < len(chosen) <= _LONGEST_CHAIN else None
+            chosen = (
+                rest if (true == pack(wanted)).all() and (false == pack(~wanted)).all() else chosen
+            )
+    return (
+        _cheapened(table, shape_of(chosen), wanted) if 2 < len(chosen) <= _LONGEST_CHAIN else None
+    )
 
 
 def _exclusive(table: Table, wanted: Mask) -> tuple[int, int] | None:
     """Two atoms of which just one holds on the wanted rows, and both or neither on the others."""
     assert table.undefined is not None
     whole = np.flatnonzero(~table.undefined.any(axis=1))
-    weights = np.arange(1, 2 * table.bits.shape[1], 2, dtype=np.uint64) * np.uint64(0xD1342543DE82EF95)
-    own, needed = (_hashed(x, weights) for x in (table.bits[whole], table.bits[whole] ^ pack(wanted)))
+    weights = np.arange(1, 2 * table.bits.shape[1], 2, dtype=np.uint64) * np.uint64(
+        0xD1342543DE82EF95
+    )
+    own, needed = (
+        _hashed(x, weights) for x in (table.bits[whole], table.bits[whole] ^ pack(wanted))
+    )
     _, i, j = np.intersect1d(own, needed, return_indices=True)
     best = np.argsort(table.doubts[whole[i]] + table.doubts[whole[j]], kind="stable")[:1]
     return next(zip(whole[i[best]].tolist(), whole[j[best]].tolist(), strict=True), None)
@@ -290,7 +350,9 @@ def _as_truth(test: Term) -> Term:
     return test if operands_of(test, "not", *OPPOSITES) else op("bool", test)
 
 
-def _cheapest(examples: Examples, wanted: Mask, known: Sequence[Term], effort: Effort, budget: Budget) -> Term | None:
+def _cheapest(
+    examples: Examples, wanted: Mask, known: Sequence[Term], effort: Effort, budget: Budget
+) -> Term | None:
     """On these few rows. A larger table, or a longer formula, is tried while it may be cheaper."""
     best, least, chained = None, math.inf, False
     tables: dict[int, Table] = {}
@@ -305,8 +367,12 @@ def _cheapest(examples: Examples, wanted: Mask, known: Sequence[Term], effort: E
         table = tables[pairs]
         if size == 3 and least > _LONG:
             budget.spend(600 * len(table.bits))
-            for shape in filter(None, (_chain(table, wanted, x, y) for x in (True, False) for y in (2, 4))):
-                if (price := table.doubts[list(own := numbers_of(shape))].sum() + len(own) - 1) < least:
+            for shape in filter(
+                None, (_chain(table, wanted, x, y) for x in (True, False) for y in (2, 4))
+            ):
+                if (
+                    price := table.doubts[list(own := numbers_of(shape))].sum() + len(own) - 1
+                ) < least:
                     best, least, chained = table.written(shape), price, True
         if chained and size > 3:
             continue
@@ -316,7 +382,11 @@ def _cheapest(examples: Examples, wanted: Mask, known: Sequence[Term], effort: E
             if (price := table.doubts[list(numbers_of(shape))].sum() + size - 1) < least:
                 best, least = table.written(shape), price
     for table in tables.values() if least > _LONG else ():
-        if effort.thorough and (pair := _exclusive(table, wanted)) and (price := table.doubts[list(pair)].sum() + 3) < least:
+        if (
+            effort.thorough
+            and (pair := _exclusive(table, wanted))
+            and (price := table.doubts[list(pair)].sum() + 3) < least
+        ):
             best, least = op("!=", *(_as_truth(table.written(x)) for x in pair)), price
     if effort.thorough and least > 8:
         bank = Bank(examples, known, effort.terms // 2, budget)
@@ -374,7 +444,9 @@ def find_condition(
 
     # The smaller tables find the telling rows at less cost, and often the formula.
     first = refined(replace(effort, tables=effort.tables[:2], thorough=False))
-    if effort.thorough and (first is None or is_weak(Finding(first, examples, wanted.tolist(), True))):
+    if effort.thorough and (
+        first is None or is_weak(Finding(first, examples, wanted.tolist(), True))
+    ):
         with suppress(OutOfBudget):
             return min(filter(None, (first, refined(effort))), key=cost, default=None)
     return first
@@ -414,7 +486,9 @@ def widest_condition(
         pure = np.flatnonzero(~(table.bits & pack(~wanted[rows])).any(axis=1))
         if not len(pure):
             return None
-        test = table.written(int(pure[np.argmax(count(table.bits[pure]) - 1.5 * table.doubts[pure])]))
+        test = table.written(
+            int(pure[np.argmax(count(table.bits[pure]) - 1.5 * table.doubts[pure])])
+        )
         truths, defined = examples.truths(test)
         if not len(wrong := np.flatnonzero(~defined | (truths & ~wanted))):
             worth = evidence.favours(wanted & ~truths, wanted, BITS_PER_COST * (cost(test) + 2))

@@ -50,7 +50,11 @@ def is_thin(finding: Finding) -> bool:
             return True
         # The same input again bears out `n == 2`, but nothing longer.
         if cost(finding.term) - cost(simpler) > _LONGEST_SPECIAL_CASE:
-            if 0 < len(set(_keys(finding.examples.take(some(needing, _ROWS_LOOKED_AT))))) < LEAST_SUPPORT:
+            if (
+                0
+                < len(set(_keys(finding.examples.take(some(needing, _ROWS_LOOKED_AT)))))
+                < LEAST_SUPPORT
+            ):
                 return True
     return _outweighs(finding, cost(finding.term) - _FREE_COST)
 
@@ -65,11 +69,17 @@ def contradicts_itself(examples: Examples, wanted: Sequence[Any]) -> bool:
     rows = some(np.arange(len(wanted)), 10 * _ROWS_LOOKED_AT)
     first: dict[tuple[str, ...], Any] = {}
     pairs = zip(_keys(examples.take(rows)), picked(wanted, rows), strict=False)
-    return any(not same(first.setdefault(key, x), x) for key, x in pairs if not isinstance(x, Among | Between))
+    return any(
+        not same(first.setdefault(key, x), x)
+        for key, x in pairs
+        if not isinstance(x, Among | Between)
+    )
 
 
 def _outweighs(finding: Finding, price: int) -> bool:
-    return price > 0 and bool(free_variables(finding.term)) and _bits(finding) < BITS_PER_COST * price
+    return (
+        price > 0 and bool(free_variables(finding.term)) and _bits(finding) < BITS_PER_COST * price
+    )
 
 
 def _without_a_part(term: Term) -> Iterator[Term]:
@@ -83,7 +93,10 @@ def _without_a_part(term: Term) -> Iterator[Term]:
 def _bits(finding: Finding) -> float:
     """What it would take to send the wanted values without the term, leaving out repeated rows."""
     rows = some(np.arange(len(finding.wanted)), _ROWS_LOOKED_AT)
-    if len(finding.wanted) > 4 * _ROWS_LOOKED_AT and len(np.unique(finding.examples.runs)) > _ROWS_LOOKED_AT // 3:
+    if (
+        len(finding.wanted) > 4 * _ROWS_LOOKED_AT
+        and len(np.unique(finding.examples.runs)) > _ROWS_LOOKED_AT // 3
+    ):
         return math.inf
     examples, wanted = finding.examples.take(rows), picked(finding.wanted, rows)
     distinct = list(dict(zip(_keys(examples), wanted, strict=False)).values())
@@ -99,7 +112,9 @@ def _keys(examples: Examples) -> Iterator[tuple[str, ...]]:
 
 def _value_bits(value: Any) -> float:
     if isinstance(value, (*CONTAINERS, str)):
-        return math.log2(len(value) + 2) + (4 * len(value) if isinstance(value, str) else sum(map(_value_bits, value)))
+        return math.log2(len(value) + 2) + (
+            4 * len(value) if isinstance(value, str) else sum(map(_value_bits, value))
+        )
     if isinstance(value, float) and math.isfinite(value):
         return math.log2(abs(value) + 2) if value.is_integer() else _BITS_OF_A_FLOAT
     return math.log2(abs(value) + 2) if isinstance(value, int) else 1

@@ -23,7 +23,10 @@ def leaves(examples: Examples, known: Sequence[Term], for_conditions: bool) -> d
     for term in islice(filter(examples.offers, known), _MOST_KNOWN):
         found.setdefault(term, min(cost(term), KNOWN_COST))
     held = {Variable(name): examples.column(name).tolist() for name in examples.costs}
-    for term in (*_labels(held, for_conditions), *_searches({x: own for x, own in held.items() if x.name not in examples.labels})):
+    for term in (
+        *_labels(held, for_conditions),
+        *_searches({x: own for x, own in held.items() if x.name not in examples.labels}),
+    ):
         found.setdefault(term, cost(term))
     return found
 
@@ -65,7 +68,11 @@ def _searches(held: dict[Variable, list[Any]]) -> Iterator[Term]:
             has_pairs |= any(type(x) is tuple for value in held[variable] for x in _items(value))
     for variable, own in kinds.items():
         if len(own := own - {type(None), type(UNSET)}) > 1 and not own <= {int, float}:
-            yield from (op("isinstance", variable, op("type_name", Constant(x.__name__))) for x in (list, tuple, str, bool) if x in own)
+            yield from (
+                op("isinstance", variable, op("type_name", Constant(x.__name__)))
+                for x in (list, tuple, str, bool)
+                if x in own
+            )
     yield from (op("length", op("str", x)) for x in integers)
     if len(integers) <= _MOST_FOR_POWERS:
         yield from (op("pow", *x) for x in permutations(integers, 3))

@@ -58,7 +58,10 @@ class Target:
         return np.asarray(self.low[0])
 
     def allows(self, values: Floats, rows: Any = slice(None)) -> Mask:
-        hits = [(values >= x[rows]) & (values <= y[rows]) for x, y in zip(self.low, self.high, strict=True)]
+        hits = [
+            (values >= x[rows]) & (values <= y[rows])
+            for x, y in zip(self.low, self.high, strict=True)
+        ]
         return hits[0] if len(hits) == 1 else np.any(hits, axis=0)
 
     @cached_property
@@ -98,7 +101,10 @@ def proposals(bank: Bank, target: Target, effort: Effort) -> Iterator[list[Term]
     if not effort.thorough:
         return
     with np.errstate(all="ignore"):
-        found = [*_within_one_operation(bank, terms, target, effort), *sums.wide(effort.terms >= DEEP.terms)]
+        found = [
+            *_within_one_operation(bank, terms, target, effort),
+            *sums.wide(effort.terms >= DEEP.terms),
+        ]
         found += linear_combination(bank, terms, target.values, target.exact)
     yield sorted(dict.fromkeys(found), key=cost)[: 2 * _TRIES]
 
@@ -121,7 +127,9 @@ def _with_free_constant(bank: Bank, terms: Terms, target: Target) -> Iterator[Te
     bank.budget.spend(20 * terms.values.size)
     terms = terms[~terms.constant]
     wanted, values = target.values, terms.values
-    big, low, high = (rows[f(wanted[rows])] for f in (lambda x: np.abs(x).argmax(), np.argmin, np.argmax))
+    big, low, high = (
+        rows[f(wanted[rows])] for f in (lambda x: np.abs(x).argmax(), np.argmin, np.argmax)
+    )
     gaps = np.nan_to_num(values[:, rows] - wanted[rows], nan=1, posinf=1, neginf=1)
     ratio = values[:, big] / wanted[big]
     solved = {
@@ -161,7 +169,9 @@ def splits(terms: Terms, pairs: int) -> Iterator[tuple[Terms, Terms]]:
             yield terms[start:end], terms[start:partners]
 
 
-def _with_one_more_operation(bank: Bank, terms: Terms, target: Target, pairs: int) -> Iterator[Term]:
+def _with_one_more_operation(
+    bank: Bank, terms: Terms, target: Target, pairs: int
+) -> Iterator[Term]:
     bank.budget.spend(len(terms) * 150)
     first = target.telling[0]
     for unary in UNARY:
@@ -178,7 +188,9 @@ def _with_one_more_operation(bank: Bank, terms: Terms, target: Target, pairs: in
                 yield from _applied(bank, binary, left, right, target)
 
 
-def _applied(bank: Bank, binary: Binary, left: Terms, right: Terms, target: Target) -> Iterator[Term]:
+def _applied(
+    bank: Bank, binary: Binary, left: Terms, right: Terms, target: Target
+) -> Iterator[Term]:
     """The pairs are tried on one row, and those that fit on the next."""
     bank.budget.spend(8 * len(left) * len(right) + 30_000)
     first, *rest = target.telling
@@ -223,13 +235,17 @@ def _covers(tight: Mask, costs: Any, rows: Mask, arms: int) -> Iterator[tuple[li
         if not gains[k]:
             return
         rest = rows & ~tight[k]
-        if not rest.any() or (rest.sum() >= _VALUES_FOR_A_CONSTANT and (arms == _MOST_ARMS or not rank)):
+        if not rest.any() or (
+            rest.sum() >= _VALUES_FOR_A_CONSTANT and (arms == _MOST_ARMS or not rank)
+        ):
             yield [k], rest
         if rest.any() and arms > 1:
             yield from (([k, *more], left) for more, left in _covers(tight, costs, rest, arms - 1))
 
 
-def _within_one_operation(bank: Bank, terms: Terms, target: Target, effort: Effort) -> Iterator[Term]:
+def _within_one_operation(
+    bank: Bank, terms: Terms, target: Target, effort: Effort
+) -> Iterator[Term]:
     """u + min(...), (x + y) / u, u * (x + y) and the like, for a variable or a cell u."""
     if not target.exact.all():
         return
@@ -251,7 +267,9 @@ def _within_one_operation(bank: Bank, terms: Terms, target: Target, effort: Effo
     divisors = terms[(terms.costs <= 2) & (terms.values > 0).all(axis=1)][: _MOST_PEELED // 4]
     for binary in (x for x in BINARY if x.function in ("divide", "modulo")):
         for number, values in zip(divisors.ids, divisors.values, strict=True):
-            yield from _reduced(bank, terms[: effort.terms // 40], cheap, target, binary, number, values)
+            yield from _reduced(
+                bank, terms[: effort.terms // 40], cheap, target, binary, number, values
+            )
 
 
 def _reduced(

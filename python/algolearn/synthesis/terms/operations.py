@@ -53,7 +53,9 @@ def _two_to(x: Floats) -> Floats:
 
 
 def _power(x: Floats, y: Floats) -> Floats:
-    return np.where((y >= 0) & (y <= 64) & (y == np.floor(y)), x, math.nan) ** np.maximum(y, 0) + 0 * x
+    return (
+        np.where((y >= 0) & (y <= 64) & (y == np.floor(y)), x, math.nan) ** np.maximum(y, 0) + 0 * x
+    )
 
 
 ADD, SUBTRACT = Binary("add", np.add, True), Binary("subtract", np.subtract)
@@ -90,7 +92,10 @@ UNARY = (
     Unary(lambda x: op("negate", x), np.negative, 2),
     Unary(lambda x: op("absolute", x), np.abs, 3),
     Unary(lambda x: op("shift_left", ONE, x), _two_to),
-    Unary(lambda x: op("multiply", x, x) if isinstance(x, Variable) else op("power", x, TWO), np.square),
+    Unary(
+        lambda x: op("multiply", x, x) if isinstance(x, Variable) else op("power", x, TWO),
+        np.square,
+    ),
     Unary(lambda x: op("math.sqrt", x), np.sqrt, 6),
     Unary(lambda x: op("int", x), np.trunc),
     Unary(lambda x: op("int", op("math.sqrt", x)), lambda x: np.trunc(np.sqrt(x))),

@@ -21,7 +21,9 @@ _MOST_ITEMS, _MOST_LENGTHS, _TRIES = 400, 5, 3
 _REDUCTIONS = {"sum": np.add, "largest": np.maximum, "smallest": np.minimum}
 
 
-def reduction_proposals(search: Search, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+def reduction_proposals(
+    search: Search, examples: Examples, wanted: Sequence[Any]
+) -> Iterator[Term]:
     """The wanted values are all numbers, or all truth values."""
     truths = set(map(type, wanted)) == {bool}
     if not truths:
@@ -45,8 +47,12 @@ def _lengths(search: Search, examples: Examples) -> list[tuple[Term, list[int]]]
     for term, values in search.containers(examples):
         if all(isinstance(x, list | tuple | str) for x in values):
             for less in (0, 1):
-                found.setdefault(tuple(len(x) - less for x in values), plus(op("length", term), -less))
-    for (x, first), (y, second) in combinations([(x, own) for x, own in found.items() if operands_of(own, "length")][:3], 2):
+                found.setdefault(
+                    tuple(len(x) - less for x in values), plus(op("length", term), -less)
+                )
+    for (x, first), (y, second) in combinations(
+        [(x, own) for x, own in found.items() if operands_of(own, "length")][:3], 2
+    ):
         found.setdefault(tuple(map(min, x, y)), op("minimum", first, second))
     return [(term, list(lengths)) for lengths, term in found.items()][:_MOST_LENGTHS]
 
@@ -57,7 +63,10 @@ def _over_slices(search: Search, examples: Examples, wanted: Sequence[Any]) -> I
     integers = [(term, x) for term, x in held if set(map(type, x)) == {int}]
     bounds: list[tuple[Term, list[Any]]] = [(NONE, [None] * len(few)), *integers]
     bounds += [(plus(term, 1), [x + 1 for x in values]) for term, values in integers]
-    bounds += [(op("add", x, y), np.add(a, b, dtype=object).tolist()) for (x, a), (y, b) in permutations(integers[:4], 2)]
+    bounds += [
+        (op("add", x, y), np.add(a, b, dtype=object).tolist())
+        for (x, a), (y, b) in permutations(integers[:4], 2)
+    ]
     for term, values in search.containers(few)[:4]:
         if not all(type(x) is list and set(map(type, x)) <= {int, float} for x in values):
             continue
@@ -74,7 +83,9 @@ def _of_numbers(spread: Spread, bank: Bank, starts: Any, target: Any) -> Iterato
     bank.budget.spend(15 * terms.values.size)
     for name, function in _REDUCTIONS.items():
         reduced = function.reduceat(terms.values, starts, axis=1)
-        for k in np.flatnonzero(np.isclose(reduced, target, rtol=1e-12, atol=0).all(axis=1))[:_TRIES]:
+        for k in np.flatnonzero(np.isclose(reduced, target, rtol=1e-12, atol=0).all(axis=1))[
+            :_TRIES
+        ]:
             yield op(name, spread.written("generator", bank.term(terms.ids[k])))
     # The last operation on the items may also be one that is not in the bank.
     for name, values in (("absolute", np.abs(terms.values)), ("power", terms.values**2)):

@@ -65,8 +65,19 @@ _GUARDED: dict[str, Callable[..., Any]] = {
     "range": _range,
 }
 _CHANGING = (".pop", ".popleft", ".append", ".appendleft", ".extend", ".insert", ".remove", ".add")
-_CHANGING += (".discard", ".reverse", ".rotate", ".setdefault", ".sort", ".update", ".difference_update")
-_CHANGING += (".intersection_update", *(f"heapq.heap{x}" for x in ("push", "pop", "ify", "replace")))
+_CHANGING += (
+    ".discard",
+    ".reverse",
+    ".rotate",
+    ".setdefault",
+    ".sort",
+    ".update",
+    ".difference_update",
+)
+_CHANGING += (
+    ".intersection_update",
+    *(f"heapq.heap{x}" for x in ("push", "pop", "ify", "replace")),
+)
 # What terms can name, beside Python's built-in functions.
 MODULES = {"math": math, "heapq": heapq}
 _SCOPE = {**MODULES, "deque": deque, "Failed": Failed} | {f"_{x}": f for x, f in _GUARDED.items()}
@@ -102,9 +113,16 @@ def function_of(term: Term) -> Callable[..., Any]:
 
     It is run on a log's own values, so a term that would change one has no value.
     """
-    if operands_of(term, "keyword") or any(operands_of(part, *_CHANGING) for part in subterms(term)):
+    if operands_of(term, "keyword") or any(
+        operands_of(part, *_CHANGING) for part in subterms(term)
+    ):
         return lambda *_: Failed(TypeError())
     names = {name: f"v{k}" for k, name in enumerate(free_variables(term))}
     text = ast.unparse(syntax(guarded(term, lambda name: Variable(names[name]))))
-    body = ["try:", f"    return ({text})", "except Exception as error:", "    return Failed(error)"]
+    body = [
+        "try:",
+        f"    return ({text})",
+        "except Exception as error:",
+        "    return Failed(error)",
+    ]
     return define(list(names.values()), body)

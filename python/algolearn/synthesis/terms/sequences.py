@@ -73,10 +73,18 @@ def _tables(search: Search, examples: Examples, wanted: Sequence[Any]) -> Iterat
     yield from (term for term, _ in search.containers(examples))
     if (keys := search.term(examples, [list(table) for table in wanted])) is None:
         return
-    key, owners = fresh("key", examples.costs), np.repeat(np.arange(len(wanted)), list(map(len, wanted)))
+    key, owners = (
+        fresh("key", examples.costs),
+        np.repeat(np.arange(len(wanted)), list(map(len, wanted))),
+    )
     items = examples.take(owners, {key.name: [x for table in wanted for x in table]})
     if value := search.term(items, [x for table in wanted for x in table.values()]):
-        yield op("dict_comprehension", key, value, op("for", key, (operands_of(keys, "list") or [keys])[0]))
+        yield op(
+            "dict_comprehension",
+            key,
+            value,
+            op("for", key, (operands_of(keys, "list") or [keys])[0]),
+        )
 
 
 def _begins(items: list[Any], part: list[Any]) -> bool:
@@ -97,7 +105,9 @@ def _kept(source: list[Any], items: list[Any]) -> list[bool] | None:
 
 
 class _Templates:
-    def __init__(self, search: Search, examples: Examples, wanted: list[list[Any]], kind: type) -> None:
+    def __init__(
+        self, search: Search, examples: Examples, wanted: list[list[Any]], kind: type
+    ) -> None:
         self.search, self.examples, self.wanted, self.kind = search, examples, wanted, kind
         self.lengths = list(map(len, wanted))
 
@@ -144,14 +154,18 @@ class _Templates:
                 yield sliced(term, step=MINUS_ONE)
                 yield op("reversed", term)
                 yield from (op("sorted", term, *options) for options in sort_options(values))
-            elif self._all(lambda x, y: all(map(y.__contains__, x)) and all(map(x.__contains__, y)), values):
+            elif self._all(
+                lambda x, y: all(map(y.__contains__, x)) and all(map(x.__contains__, y)), values
+            ):
                 yield op("sorted", op("set", term))
                 yield op("dict.fromkeys", term)
         if self._all(lambda x, _: set(map(repr, x)) == set(map(repr, range(len(x)))), self.wanted):
             position = fresh("i", self.examples.costs)
             for term, values in self.sources:
                 if list(map(len, values)) == self.lengths:
-                    key = op("keyword", Constant("key"), op("lambda", position, cell(term, position)))
+                    key = op(
+                        "keyword", Constant("key"), op("lambda", position, cell(term, position))
+                    )
                     positions = op("range", op("length", term))
                     yield from (op("sorted", positions, key, *x) for x in ((), (_REVERSED,)))
         if unordered:
@@ -163,7 +177,9 @@ class _Templates:
         fixed = len(set(self.lengths)) == 1
         filled = self._all(lambda x, _: x.count(x[0]) == len(x) if x else True, self.wanted)
         if max(self.lengths) > 2 and evenly_spaced(self.wanted):
-            if found := find_range(self.search, self.examples, self.wanted, [True] * len(self.wanted)):
+            if found := find_range(
+                self.search, self.examples, self.wanted, [True] * len(self.wanted)
+            ):
                 yield found
         if fixed and self.lengths[0] > 2 and (filled or self.lengths[0] > 4):
             yield from self._mapped()
@@ -185,16 +201,22 @@ class _Templates:
             return [k for k in range(count) if whole[k : k + len(items)] == items]
 
         rows = np.flatnonzero(self.lengths)
-        for term, values in islice((x for x in self.sources if self._all(places, x[1])), _MOST_SOURCES):
+        for term, values in islice(
+            (x for x in self.sources if self._all(places, x[1])), _MOST_SOURCES
+        ):
             starts = [among(places(self.wanted[row], values[row])) for row in rows]
             for low in islice(self.search.lighter().terms(self.examples.take(rows), starts), 2):
                 yield sliced(term, low)
                 ends: list[Any] = []
-                for start, count, whole in zip(self.examples.values(low), self.lengths, values, strict=True):
+                for start, count, whole in zip(
+                    self.examples.values(low), self.lengths, values, strict=True
+                ):
                     if type(start) is not int:
                         break
                     end = start + count
-                    ends.append(Between(end) if end >= len(whole) else end if count else Between(0, end))
+                    ends.append(
+                        Between(end) if end >= len(whole) else end if count else Between(0, end)
+                    )
                     if end >= len(whole) and not count:
                         ends[-1] = Between()
                 else:
@@ -220,7 +242,11 @@ class _Templates:
         for term, values in pieces:
             if self.wanted != values:
                 size = sum(map(len, values))
-                found += [(size, x, term, values) for x in (_begins, _ends) if size and self._all(x, values)]
+                found += [
+                    (size, x, term, values)
+                    for x in (_begins, _ends)
+                    if size and self._all(x, values)
+                ]
         for _, side, term, values in sorted(found, key=lambda x: -x[0])[:_MOST_SOURCES]:
             rows = zip(self.wanted, map(len, values), strict=True)
             rest = [x[k:] if side is _begins else x[: len(x) - k] for x, k in rows]
@@ -231,7 +257,11 @@ class _Templates:
         if self.kind is str and min(self.lengths):
             for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
                 edge = self.search.lighter().term(self.examples, [x[end] for x in self.wanted])
-                if edge and (other := self.search.term(self.examples, ["".join(x[rest]) for x in self.wanted])):
+                if edge and (
+                    other := self.search.term(
+                        self.examples, ["".join(x[rest]) for x in self.wanted]
+                    )
+                ):
                     yield op("add", *((other, edge) if end else (edge, other)))
 
     def _spread(self, length: Term, lengths: Sequence[int]) -> tuple[Spread, int]:
@@ -242,14 +272,18 @@ class _Templates:
     @cached_property
     def _map(self) -> list[Term]:
         wanted_lengths = [count or Between(high=0) for count in self.lengths]
-        if not any(self.lengths) or not (length := self.search.lighter().term(self.examples, wanted_lengths)):
+        if not any(self.lengths) or not (
+            length := self.search.lighter().term(self.examples, wanted_lengths)
+        ):
             return []
         spread, count = self._spread(length, self.lengths)
         items = [x for own in self.wanted[:count] for x in own]
         if not (item := self.search.term(spread.items, items)):
             return []
         # Containers are made one by one, or they would all be the same one.
-        if spread.position.name in free_variables(item) or isinstance(items[0], (list, deque, set, dict)):
+        if spread.position.name in free_variables(item) or isinstance(
+            items[0], (list, deque, set, dict)
+        ):
             return [spread.written("comprehension", item)]
         return [op("multiply", item if self.kind is str else op("make_list", item), length)]
 
@@ -262,15 +296,28 @@ class _Templates:
             spread, count = self._spread(op("length", term), list(map(len, values)))
             kept = [x for row in range(count) for x in _kept(values[row], self.wanted[row]) or ()]
             item = fresh("x", self.examples.costs)
-            items = spread.items.take(np.arange(len(kept)), {item.name: [x for own in values[:count] for x in own]})
+            items = spread.items.take(
+                np.arange(len(kept)), {item.name: [x for own in values[:count] for x in own]}
+            )
             if test := search.condition(items, np.array(kept, bool)):
                 if spread.position.name in free_variables(test):
-                    yield op("comprehension", item, op("for", op("make_tuple", spread.position, item), op("enumerate", term), test))
+                    yield op(
+                        "comprehension",
+                        item,
+                        op(
+                            "for",
+                            op("make_tuple", spread.position, item),
+                            op("enumerate", term),
+                            test,
+                        ),
+                    )
                 else:
                     yield op("comprehension", item, op("for", item, term, test))
 
     def _other_filters(self) -> Iterator[Term]:
-        kinds = {tuple(map(type, x)) if type(x) is tuple else type(x) for own in self.wanted for x in own}
+        kinds = {
+            tuple(map(type, x)) if type(x) is tuple else type(x) for own in self.wanted for x in own
+        }
         if kinds == {int}:
             yield from self._positions([[(x,) for x in own] for own in self.wanted], 1)
         elif kinds == {(int, int)}:
@@ -288,26 +335,34 @@ class _Templates:
         names = [fresh(name, self.examples.costs) for name in "ij"[:width]]
         for bound, counts in sorted(fitting, key=lambda x: sum(x[1]))[:2]:
             rows = (
-                (row, x) for row, count in enumerate(counts) for x in product(range(min(count, 999)), repeat=width)
+                (row, x)
+                for row, count in enumerate(counts)
+                for x in product(range(min(count, 999)), repeat=width)
             )
             if not (pairs := list(islice(rows, _MOST_ITEMS))):
                 continue
             bound_names = {name.name: [x[k] for _, x in pairs] for k, name in enumerate(names)}
             items = self.examples.take([row for row, _ in pairs], bound_names)
-            if test := self.search.condition(items, np.array([x in wanted[row] for row, x in pairs])):
+            if test := self.search.condition(
+                items, np.array([x in wanted[row] for row, x in pairs])
+            ):
                 *outer, last = (op("for", name, op("range", bound)) for name in names)
                 item = op("make_tuple", *names) if outer else names[0]
                 yield op("comprehension", item, *outer, op("for", *last.operands, test))
 
     def _filtered_and_mapped(self) -> Iterator[Term]:
         """The rows that kept every item show what is made of one."""
-        for term, values in islice((x for x in self.sources if self._all(lambda y, z: len(y) <= len(z), x[1])), 2):
+        for term, values in islice(
+            (x for x in self.sources if self._all(lambda y, z: len(y) <= len(z), x[1])), 2
+        ):
             sizes = list(map(len, values))
             whole = [row for row, size in enumerate(sizes) if 0 < size == self.lengths[row]]
             if not 3 <= len(whole) < sum(map(bool, sizes)):
                 continue
             some = Spread.of(self.examples.take(whole), op("length", term), picked(sizes, whole))
-            if not (item := self.search.term(some.items, [x for row in whole for x in self.wanted[row]])):
+            if not (
+                item := self.search.term(some.items, [x for row in whole for x in self.wanted[row]])
+            ):
                 continue
             spread, count = self._spread(some.length, sizes)
             made = iter(spread.items.values(item))
@@ -333,10 +388,12 @@ def sort_options(values: Sequence[Sequence[Any]]) -> Iterator[tuple[Term, ...]]:
     if isinstance(first, (*CONTAINERS, str)):
         fields = [cell(item, Constant(k)) for k in range(min(len(first), 3))]
         signed = [*fields, *(op("negate", field) for field in fields)]
-        keys = [*fields, op("length", item), *(op("make_tuple", *x) for x in permutations(signed, 2))]
+        keys = [
+            *fields,
+            op("length", item),
+            *(op("make_tuple", *x) for x in permutations(signed, 2)),
+        ]
     yield from ((), (_REVERSED,))
     for key in keys:
         option = op("keyword", Constant("key"), op("lambda", item, key))
         yield from ((option,), (option, _REVERSED))
-
-

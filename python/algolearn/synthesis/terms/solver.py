@@ -72,7 +72,11 @@ class Solver:
 
     def terms(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         """A few that fit, the likeliest first."""
-        if not len(examples) or self.depth > _DEEPEST or any(x is UNSET or (type(x) is str and x == NOT_PLAIN) for x in wanted):
+        if (
+            not len(examples)
+            or self.depth > _DEEPEST
+            or any(x is UNSET or (type(x) is str and x == NOT_PLAIN) for x in wanted)
+        ):
             return
         if self.effort.thorough and contradicts_itself(examples, wanted):
             return
@@ -88,10 +92,16 @@ class Solver:
 
     def condition(self, examples: Examples, wanted: Mask) -> Term | None:
         """None too if the rows are all of one kind, since they then show no condition."""
-        if wanted.all() or not wanted.any() or (self.effort.thorough and contradicts_itself(examples, wanted.tolist())):
+        if (
+            wanted.all()
+            or not wanted.any()
+            or (self.effort.thorough and contradicts_itself(examples, wanted.tolist()))
+        ):
             return None
         try:
-            test = self._earlier_condition(examples, wanted) or self._inner()._condition(examples, wanted)
+            test = self._earlier_condition(examples, wanted) or self._inner()._condition(
+                examples, wanted
+            )
         except OutOfBudget:
             self.budget.spend(0)
             return None
@@ -105,10 +115,19 @@ class Solver:
         levels = islice(bank.levels(), 4)
         terms = [bank.term(k) for x in levels for k in x.containers.ids[x.containers.plain]]
         # Equal containers are one term to a bank, but only one of them may be the right one.
-        own = [Variable(name) for name in sorted(examples.costs, key=examples.costs.__getitem__) if name not in examples.labels]
+        own = [
+            Variable(name)
+            for name in sorted(examples.costs, key=examples.costs.__getitem__)
+            if name not in examples.labels
+        ]
         first = {x: examples.column(x.name)[0] for x in own}
         keys = [x for x in own if type(first[x]) in (int, str)]
-        terms += [op(".get", x, key, op("make_list")) for x in own if type(first[x]) is dict for key in keys]
+        terms += [
+            op(".get", x, key, op("make_list"))
+            for x in own
+            if type(first[x]) is dict
+            for key in keys
+        ]
         found = []
         for term in islice(dict.fromkeys([*own, *terms]), len(own) + _MOST_CONTAINERS):
             self.budget.spend(_WORK_FOR_A_CHECK // 4 + _WORK_FOR_A_ROW * len(examples))
@@ -130,13 +149,15 @@ class Solver:
 
     def _condition(self, examples: Examples, wanted: Mask) -> Term | None:
         test = find_condition(examples, wanted, self.known, self.effort, self.budget)
+        finding = test and Finding(test, examples, wanted.tolist(), is_condition=True)
         # A quick search that patches a formula for one or two runs leaves it to a thorough one.
-        if test and not self.effort.thorough and is_thin(Finding(test, examples, wanted.tolist(), True)):
+        if finding and not self.effort.thorough and is_thin(finding):
             return None
-        if (test and cost(test) <= _LONG) or not (test or self.effort.thorough):
-            return test
-        reduced = next(self._reductions(examples, wanted.tolist()), None)
-        return min(filter(None, (test, reduced)), key=cost, default=None)
+        if (cost(finding.term) > _LONG and is_weak(finding)) if finding else self.effort.thorough:
+            with suppress(OutOfBudget):
+                reduced = next(self._reductions(examples, wanted.tolist()), None)
+                return min(filter(None, (test, reduced)), key=cost, default=None)
+        return test
 
     def _terms(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         kinds, first = set(map(type, wanted)), wanted[0]
@@ -165,14 +186,22 @@ class Solver:
             yield from islice(self._from_a_bank(examples, wanted), 1)
         elif isinstance(value, CONTAINERS) and len(value) > 2:
             yield from (x for x, _ in self.containers(examples) if examples.fits(x, wanted))
-            if len(value) > _LONGEST_LITERAL or not isinstance(value, list) or value.count(value[0]) == len(value):
+            if (
+                len(value) > _LONGEST_LITERAL
+                or not isinstance(value, list)
+                or value.count(value[0]) == len(value)
+            ):
                 yield from islice(self.lighter()._from_templates(examples, wanted), 1)
         yield literal(value)
 
     def _likeliest(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         """A long term that few rows bear out may only be what a small bank had to make do with."""
         for term in self._from_a_bank(examples, wanted):
-            if self.effort.terms == QUICK.terms and cost(term) > _SHORT and is_weak(Finding(term, examples, wanted)):
+            if (
+                self.effort.terms == QUICK.terms
+                and cost(term) > _SHORT
+                and is_weak(Finding(term, examples, wanted))
+            ):
                 wider = replace(self, effort=NORMAL, budget=Budget(NORMAL.work / 3))
                 with suppress(OutOfBudget):
                     term = min(term, next(wider._from_a_bank(examples, wanted), term), key=cost)
@@ -189,13 +218,17 @@ class Solver:
 
     def _from_templates(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         def propose(rows: Indices) -> Iterator[list[Term]]:
-            return ([x] for x in sequence_proposals(self, examples.take(rows), picked(wanted, rows)))
+            return (
+                [x] for x in sequence_proposals(self, examples.take(rows), picked(wanted, rows))
+            )
 
         return self._refined(examples, wanted, _varied(wanted, _ROWS_FOR_TEMPLATES), propose)
 
     def _reductions(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         def propose(rows: Indices) -> Iterator[list[Term]]:
-            return ([x] for x in reduction_proposals(self, examples.take(rows), picked(wanted, rows)))
+            return (
+                [x] for x in reduction_proposals(self, examples.take(rows), picked(wanted, rows))
+            )
 
         return self._refined(examples, wanted, _varied(wanted, _ROWS_FOR_TEMPLATES), propose)
 
@@ -251,7 +284,9 @@ class Solver:
                 continue
             own, none = common[telling], np.zeros(telling.sum(), bool)
             rarer = own if own.mean() < 0.5 else ~own
-            worth = Evidence(examples.runs[telling]).favours(none, rarer, BITS_PER_COST * cost(test))
+            worth = Evidence(examples.runs[telling]).favours(
+                none, rarer, BITS_PER_COST * cost(test)
+            )
             if worth and examples.fits(term := _chosen(test, first, other), wanted):
                 yield term
 
@@ -264,15 +299,23 @@ class Solver:
             arms += [NONE, *(term for term, _ in self.containers(few))]
         else:
             bank = Bank(few, self.known, self.effort.terms // 10, self.budget, partial=True)
-            terms = Terms.joined([x for level in bank.levels() for x in (level.objects, level.numbers)])
+            terms = Terms.joined(
+                [x for level in bank.levels() for x in (level.objects, level.numbers)]
+            )
             gains = Target.of(own, bank).allows(terms.values).sum(axis=1)
-            arms += map(bank.term, terms.ids[np.argsort(-gains / (terms.costs + 1.0), kind="stable")[:3]])
+            arms += map(
+                bank.term, terms.ids[np.argsort(-gains / (terms.costs + 1.0), kind="stable")[:3]]
+            )
         worth = {arm: few.hits(arm, own).mean() / (cost(arm) + 1) for arm in arms}
         return sorted((arm for arm in worth if worth[arm] > 0.03), key=lambda arm: -worth[arm])[:2]
 
 
 def _chosen(test: Term, then: Term, otherwise: Term) -> Term:
-    if operands_of(test, "not", "is_no_member", "!=") or (isinstance(then, Constant) and not isinstance(otherwise, Constant) and operands_of(test, "<=", ">=")):
+    if operands_of(test, "not", "is_no_member", "!=") or (
+        isinstance(then, Constant)
+        and not isinstance(otherwise, Constant)
+        and operands_of(test, "<=", ">=")
+    ):
         test, then, otherwise = negated(test), otherwise, then
     return op("choose", test, then, otherwise)
 
@@ -280,9 +323,17 @@ def _chosen(test: Term, then: Term, otherwise: Term) -> Term:
 def _varied(wanted: Sequence[Any], number: int) -> Indices:
     """Some rows, with as many different values among them as can be."""
     groups: dict[Any, list[int]] = {}
-    for row in np.random.default_rng(0).permutation(some(np.arange(len(wanted)), 20 * number)).tolist():
+    for row in (
+        np.random.default_rng(0).permutation(some(np.arange(len(wanted)), 20 * number)).tolist()
+    ):
         value = wanted[row]
-        key = len(value) if isinstance(value, CONTAINERS) else type(value) if isinstance(value, Among | Between) else value
+        key = (
+            len(value)
+            if isinstance(value, CONTAINERS)
+            else type(value)
+            if isinstance(value, Among | Between)
+            else value
+        )
         groups.setdefault(key, []).append(row)
     rows = (row for layer in zip_longest(*groups.values()) for row in layer if row is not None)
     return np.fromiter(islice(rows, number), np.int64)

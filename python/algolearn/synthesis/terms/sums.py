@@ -40,7 +40,9 @@ def _joined(parts: list[_Parts]) -> _Parts:
         own = int(np.searchsorted(starts, k, "right")) - 1
         return parts[own].get(k - starts[own])
 
-    hashes, costs = (np.concatenate([getattr(x, name) for x in parts]) for name in ("hashes", "costs"))
+    hashes, costs = (
+        np.concatenate([getattr(x, name) for x in parts]) for name in ("hashes", "costs")
+    )
     return _Parts(hashes, costs, get)
 
 
@@ -62,7 +64,9 @@ class Sums:
 
     def wide(self, deep: bool) -> Iterator[Term]:
         """With further parts: sums and products of variables and cells."""
-        plain = self._terms[self._terms.plain & np.isfinite(self._terms.values[:, self._rows]).all(axis=1)]
+        plain = self._terms[
+            self._terms.plain & np.isfinite(self._terms.values[:, self._rows]).all(axis=1)
+        ]
         terms, factors = plain[: 500 if deep else 250], self._shallow_first(plain)
         few, fewer = factors[: 90 if deep else 45], factors[: 40 if deep else 24]
         differences = self._combined("subtract", fewer, fewer)
@@ -88,7 +92,9 @@ class Sums:
     def _single(self, terms: Terms) -> _Parts:
         self._bank.budget.spend(3 * terms.values.size)
         hashes = terms.values[:, self._rows] @ self._weights
-        return _Parts(hashes, terms.costs, lambda k: (self._bank.term(terms.ids[k]), terms.values[k]))
+        return _Parts(
+            hashes, terms.costs, lambda k: (self._bank.term(terms.ids[k]), terms.values[k])
+        )
 
     def _as_factors(self, terms: Terms) -> "_Factors":
         return _Factors(terms.values, terms.costs, lambda k: self._bank.term(terms.ids[k]))
@@ -168,7 +174,9 @@ def _pairwise(function: str, sign: int, parts: _Parts, i: Indices, j: Indices) -
         (x, left), (y, right) = parts.get(i[k]), parts.get(j[k])
         return op(function, x, y), left + sign * right
 
-    return _Parts(parts.hashes[i] + sign * parts.hashes[j], parts.costs[i] + parts.costs[j] + 1, get)
+    return _Parts(
+        parts.hashes[i] + sign * parts.hashes[j], parts.costs[i] + parts.costs[j] + 1, get
+    )
 
 
 def linear_combination(bank: Bank, terms: Terms, wanted: Floats, rows: Mask) -> list[Term]:
