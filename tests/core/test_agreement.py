@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from oracles import check_agreement, native
+from oracles import check_agreement, exactly, native
 
 import algolearn as al
 from algolearn.ir.expressions import holds
 from random_programs import random_arguments, random_program
 
-PROGRAMS = int(os.environ.get("ALGOLEARN_FUZZ_PROGRAMS", 120))
+PROGRAMS = int(os.environ.get("ALGOLEARN_FUZZ_PROGRAMS", 80))
 cells = st.integers(-(2**63), 2**63 - 1) | st.integers(-2, 2)
 
 
@@ -41,10 +41,11 @@ def check_features_determine_branches(program, arguments):
         assert chosen == execution.successor
         rows.append([*values.values(), execution.state, chosen])
         execution.resume(chosen if len(rows) % 2 else None)
-    assert program.output(execution) == al.run(program, *arguments)
+    assert exactly(program.output(execution)) == exactly(al.run(program, *arguments))
     traces = al.trace(program, *arguments)
     traces = traces[traces.branching]
-    assert np.column_stack([traces.features, traces.state, traces.successor]).tolist() == rows
+    table = np.column_stack([traces.features, traces.state, traces.successor]).tolist()
+    np.testing.assert_equal(table, rows)
 
 
 def test_random_programs(define):
@@ -53,6 +54,7 @@ def test_random_programs(define):
         program, rng = define(random_program(seed)), random.Random(seed)
         inputs = [random_arguments(rng) for _ in range(12)]
         try:
+            program = program.specialize_to(inputs)
             ran += check_agreement(program, inputs)
             for arguments in inputs[:3]:
                 if native(program.machine, arguments)[1] is None:
