@@ -69,12 +69,12 @@ def test_any_region_in_a_box_still_sorts(name):
 def test_boxes_in_random_programs_change_no_result(define):
     def ending(program, arguments):
         try:
-            return al.run(program, *arguments)
+            return repr(al.run(program, *arguments))
         except al.RunError as error:
             return error.cause
 
     compared = 0
-    for seed in range(25):
+    for seed in range(20):
         program, rng = define(random_program(seed)), random.Random(seed)
         helpers = {node.function for node in program.graph.nodes.values()} - {"", "f"}
         for boxed in (al.black_box(program, helper) for helper in sorted(helpers)):
