@@ -74,7 +74,7 @@ def test_boxes_in_random_programs_change_no_result(define):
             return error.cause
 
     compared = 0
-    for seed in range(20):
+    for seed in range(30):
         program, rng = define(random_program(seed)), random.Random(seed)
         helpers = {node.function for node in program.graph.nodes.values()} - {"", "f"}
         for boxed in (al.black_box(program, helper) for helper in sorted(helpers)):
