@@ -135,3 +135,18 @@ def test_independent_traces_need_no_runs(small_traces):
     unknown = al.Traces(known.features, known.state, known.successor, known.domain)
     with_runs, without = (al.shift.distance_matrix(own).distance for own in (known, unknown))
     assert np.triu(abs(with_runs - without), 1).max() < 0.04
+
+
+@pytest.mark.parametrize("order", [np.arange, np.random.default_rng(0).permutation])
+def test_a_feature_that_numbers_the_runs_is_no_shift(rng, order):
+    """100 runs of a coin toss in each domain, numbered throughout. Only domain c has moved."""
+    game = np.arange(300).repeat(8)
+    values = normal(rng, 300)[game] + normal(rng, 2400) / 100
+    values[1600:] += 3 * MOVE
+    rows, toss = order(2400), rng.integers(2, size=300)[game]
+    table = np.column_stack([values, game]), 0 * game, toss, np.repeat([*"abc"], 800)
+    traces = al.Traces(*(column[rows] for column in table))
+    matrix = al.shift.distance_matrix(traces)
+    a, b, c = map(traces.domains.index, "abc")
+    assert matrix.distance[a, b] < 0.15
+    assert matrix.distance[a, c] > 0.85

@@ -9,6 +9,7 @@ from algolearn.rows import number_rows
 from algolearn.shift.samples import Rows, Sample
 from algolearn.shift.unknown_runs import infer_runs
 from algolearn.traces import Traces
+from algolearn.traces.blocks import find_identifier
 from algolearn.traces.columns import Indices, Label
 from algolearn.traces.traces import check_traces
 
@@ -31,10 +32,16 @@ class GroupedTraces:
         stretches: list[tuple[float, ...]] = [()] * len(traces.domains)
         members = [rows_of(traces, name) for name in traces.domains]
         unknown = [i for i, rows in enumerate(members) if not traces.run_known[rows].any()]
+        for i in unknown:
+            logged = np.argsort(traces.run[members[i]].astype(np.int64), kind="stable")
+            members[i] = members[i][logged]
+        identifiers = {_identifier(traces[members[i]]) for i in unknown}
+        if len(identifiers) == 1 and (identifier := identifiers.pop()) is not None:
+            # The groups are then the runs. Their numbers differ between domains, which is no shift.
+            blanked = traces.features.copy()
+            blanked[:, identifier] = 0
+            return cls(traces.replace(features=blanked), run, stretches)
         if unknown:
-            for i in unknown:
-                logged = np.argsort(traces.run[members[i]].astype(np.int64), kind="stable")
-                members[i] = members[i][logged]
             state, features = number_rows([traces.state])[0], range(len(traces.feature_names))
             groupings = infer_runs([_fold(traces, rows, features, state) for rows in members])
             for i in unknown:
@@ -51,6 +58,10 @@ class GroupedTraces:
         return Sample.shuffled(
             folded, seed, self.run[rows], stretches[features.start : features.stop]
         )
+
+
+def _identifier(domain: Traces) -> int | None:
+    return find_identifier(domain.features, domain.feature_names, domain.state, domain.successor)
 
 
 def rows_of(traces: Traces, domain: Label) -> Indices:

@@ -30,13 +30,11 @@ def stand_in_runs(
     features: Features, names: Sequence[str], state: Labels, successor: Labels
 ) -> Indices:
     """A group's number for each row of one domain, given in the order in which they were logged."""
-    features, states = comparable(features), number_rows([state])[0]
-    decisions = number_rows([states, successor])[0]
-    examined = np.random.default_rng(0).permutation(len(state))[:_EXAMINED_ROWS]
-    for name, column in zip(names, features.T, strict=True):
-        fewest = _FEWEST_NAMED_IDENTIFIERS if name.lower().endswith("id") else _FEWEST_IDENTIFIERS
-        if _is_identifier(column[examined], states[examined], decisions[examined], fewest):
-            return number_rows([column])[0]
+    identifier = find_identifier(features, names, state, successor)
+    features = comparable(features)
+    if identifier is not None:
+        return number_rows([features[:, identifier]])[0]
+    states, decisions = _states_and_decisions(state, successor)
     # In a table sorted by state or by decision, a plain block would take away all rows of one.
     starts = next(
         np.flatnonzero(np.diff(key)) + 1
@@ -44,6 +42,25 @@ def stand_in_runs(
         if np.count_nonzero(np.diff(key)) == key.max()
     )
     return np.concatenate([_blocks(section) for section in np.split(features, starts)])
+
+
+def find_identifier(
+    features: Features, names: Sequence[str], state: Labels, successor: Labels
+) -> int | None:
+    """The position of the first feature that numbers the runs of one domain, if any does."""
+    examined = np.random.default_rng(0).permutation(len(state))[:_EXAMINED_ROWS]
+    states, decisions = _states_and_decisions(state[examined], successor[examined])
+    for position, column in enumerate(comparable(features)[examined].T):
+        named = names[position].lower().endswith("id")
+        fewest = _FEWEST_NAMED_IDENTIFIERS if named else _FEWEST_IDENTIFIERS
+        if _is_identifier(column, states, decisions, fewest):
+            return position
+    return None
+
+
+def _states_and_decisions(state: Labels, successor: Labels) -> tuple[Indices, Indices]:
+    states = number_rows([state])[0]
+    return states, number_rows([states, successor])[0]
 
 
 def _is_identifier(column: NDArray[Any], states: Indices, decisions: Indices, fewest: int) -> bool:
