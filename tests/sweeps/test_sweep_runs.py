@@ -6,7 +6,7 @@ from sweep_cases import INPUTS, PROGRAM, STUDY, TINY, rows_of, write_study
 
 import algolearn as al
 from algolearn.experiments.learning import training
-from algolearn.experiments.sweeps import driver
+from algolearn.experiments.sweeps import driver, trial
 from algolearn.experiments.sweeps.data import open_data
 from algolearn.experiments.sweeps.store import reading
 from algolearn.experiments.sweeps.study import Source
