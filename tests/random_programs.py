@@ -11,7 +11,7 @@ import random
 import re
 
 HEADER = """\
-import bisect, copy, heapq, math
+import bisect, copy, functools, heapq, itertools, math, operator
 from collections import Counter, defaultdict, deque
 from math import inf, nan
 K = 7
@@ -34,6 +34,8 @@ OPTIONAL = {
         "    nonlocal w",
         "    w += by",
         "    return w + inner(k - 1) if 0 < k < 3 else b[0] - k",
+        "@functools.cache",
+        "def remembered(k): return inner(k) + y",
     ],
 }
 
@@ -68,9 +70,11 @@ TEMPLATES = {
         <dict>.get(<int>, <int>) ; <dict_name>.setdefault(<int> % 5, <int>) ; len(<set>)
         <dict_name>.pop(<int>, 0) ; sum(<set>) ; <deque>[<index>] ; <nested> ; <nested>
         (<$deque>.popleft() if len(<$deque>) > 3 else 1)
+        max(<items>, key=lambda e: <key>, default=0) ; functools.reduce(operator.xor, <items>, 1)
+        functools.reduce(lambda k, e: k - e + <int>, [*<items>, 1])
     """,
     "nested.": "inner(<name>)",
-    "nested": "inner(<int>) ; inner(<int>, <int>) ; inner(by=<int>, k=<int>)",
+    "nested": "inner(<int>) ; inner(<int>, <int>) ; inner(by=<int>, k=<int>) ; remembered(<int>)",
     "real_name": "u ; v ; r[<index>]",
     "finite": "max(-1e9, min(1e9, <real>)) ; (<int> / 2) ; (<int> % 99 / 8)",
     "real.": "<real_name> ; <real_name> ; <real_name> ; 0.0 ; (-0.0) ; 0.1 ; 2.5 ; inf ; nan",
@@ -98,7 +102,8 @@ TEMPLATES = {
         <text> <relation> <text> ; <letter> <relation> <letter> ; <letter> in <text> ; not <text>
         <text>.startswith(<text>) ; <int> in <dict> ; <dict> == <dict> ; <int> in <set>
         <set> <relation> <set> ; <int> in <deque> ; <any> is None ; <any> == <any> ; not <any>
-        isinstance(<any>, (int, str)) ; isinstance(<real>, float)
+        isinstance(<any>, (int, str)) ; isinstance(<real>, float) ; type(<any>) in (int, list)
+        any(map(lambda e: <filter>, <items>)) ; type(<int>) is not bool ; <set>.isdisjoint(<list>)
     """,
     "key": "-e ; e % 3 ; (e % 2, <int>) ; abs(e - <int>) ; e > <int>",
     "filter": "e <relation> <int> ; e % 2 ; e and (<test>)",
@@ -110,6 +115,7 @@ TEMPLATES = {
         sorted(<items>, key=abs, reverse=<int> > 0) ; [e + <int> for e in <items> if <filter>]
         [e * k for e in <items> for k in range(e % 3)] ; <list>.copy() ; (<list> or <list>) ; <row>
         (<list> if <test> else <list>) ; sorted(<set>) ; [x for x in <items>]
+        heapq.nlargest(2, <items>, key=lambda e: <key>) ; heapq.nsmallest(<int>, <list>)
     """,
     "items.": "<list_name>",
     "items": """
@@ -117,10 +123,14 @@ TEMPLATES = {
         (e - <int> for e in <items> if <filter>) ; map(abs, <items>) ; filter(None, <items>)
         map(lambda e: e + <int>, <items>) ; <pair> ; <dict> ; <dict>.values() ; <deque>
         (i - e for i, e in <couples>) ; reversed(range(<int> % 4)) ; map(ord, <text>)
+        itertools.accumulate(<items>) ; map(lambda e, k: e * k - <int>, <list>, <list>)
     """,
     "couples": """
         enumerate(<items>) ; enumerate(<list>, 1) ; zip(<list>, <list>) ; <pairs> ; <dict>.items()
-        zip(range(<int> % 5), reversed(<list>)) ; STEPS
+        zip(range(<int> % 5), reversed(<list>)) ; STEPS ; itertools.pairwise(<items>)
+        zip(itertools.count(<int> + 0), <list>) ; zip(<$list_name>, <$list_name>, strict=True)
+        itertools.combinations(<list>[:3], 2) ; itertools.product(<list>[:2], range(2))
+        Counter(<items>).most_common(2)
     """,
     "rows_name": "m",
     "row": "<rows_name>[<index>]",
@@ -144,12 +154,13 @@ TEMPLATES = {
         <text>[<slice>] ; (<text> + <text>) ; <letter> * (<int> % 3) ; str(<int>) ; str(<real>)
         <text>.upper() ; <text>.join(map(str, <items>)) ; f'{<name>}-{s}' ; bin(<int>)
         <text>.replace(<letter>, <text>) ; ''.join(sorted(<text>)) ; max(<text>, <text>)
+        f'{<real_name>:.2f}' ; format(<int>, '03b') ; str(<list>) ; '{}:{:>3}'.format(<int>, s)
     """,
     "dict_name": "d",
     "dict.": "d",
     "dict": """
         {<int>: <int>, <int>: <int>} ; {e % 4: <int> for e in <items>} ; dict(<couples>)
-        <dict>.copy() ; {**<dict>, 1: <int>} ; dict(Counter(<items>))
+        <dict>.copy() ; {**<dict>, 1: <int>} ; dict(Counter(<items>)) ; dict.fromkeys(<items>, 1)
     """,
     "set_name": "t",
     "set.": "t",
@@ -180,6 +191,7 @@ TEMPLATES = {
         <target>, <target> = <int>, <int> ; <$cell>, <$target> = <$target>, <$cell> ; x, y = y, x
         x, y, z = y + 1, z - 1, x ; a, b = b, a ; b = a ; b = [<int>] * len(a) ; <call> ; pass
         <target>, <target> = <two> ; late = <int> ; if x > -2: x = late ; <nothing>
+        print(<int>, <int>) ; try: <target> = <int>¶except IndexError: raise ValueError
         assert <int> != 5, 'five' ; if <int> == 6: raise ValueError(f'{x} is bad')
         <real_name> = <real> ; <real_name> = <real> ; <real_name> += <real> ; <real_name> *= <int>
         <real_name> /= <real> or 2 ; <real_name>, <real_name> = <real>, <int>

@@ -3,6 +3,8 @@ add_library(machine STATIC
   heap.cpp
   interpreter.cpp
   library.cpp
+  library/combinatorics.cpp
+  library/formatting.cpp
   library/math.cpp
   library/methods.cpp
   library/operators.cpp

@@ -9,7 +9,7 @@
   X(none) X(overflow) X(zero_division) X(index) X(key) X(type) X(value)            \
   X(empty_array) X(unbound) X(zero_step) X(raised) X(assertion) X(changed)         \
   X(constant) X(nan) X(set_order) X(unsupported) X(unsaved_file) X(step_limit)     \
-  X(depth_limit) X(length_limit) X(memory_limit) X(nesting_limit)
+  X(depth_limit) X(length_limit) X(memory_limit) X(nesting_limit) X(cache_full)
 // clang-format on
 
 namespace algolearn {

@@ -8,7 +8,7 @@ from algolearn.graph import Configuration, Machine, computation
 
 FAILED = "failed"
 # The faults with which the machine declines a run that Python can finish.
-DECLINED = ("overflow", "nan", "set_order", "unsupported", "constant", "changed")
+DECLINED = ("overflow", "nan", "set_order", "unsupported", "constant", "changed", "cache_full")
 
 
 def exactly(value, seen=None):

@@ -141,7 +141,10 @@ def test_the_fingerprint_follows_behaviour_not_layout(define):
         ("x = range(3)", "wrap it in list"),
         ("x = g", "can only be called"),
         ("import os", "import"),
-        ("print(x)", r"print\(\) is not supported"),
+        ("input(x)", r"input\(\) is not supported"),
+        ("print(x, file=a)", "keyword file"),
+        ("x = type(x)", r"type\(\) is not supported"),
+        ("try: x = a[x]\n    except IndexError: pass", "each except ends in raise"),
         ("x = missing", "missing is not defined"),
         ("x = missing(x)", "missing is not defined"),
         ("x = TABLE[0]", "TABLE cannot be a constant"),
@@ -163,7 +166,7 @@ def test_a_refusal_lists_every_unsupported_line(define):
         def g(x):
             return open(x)
         def f(a):
-            print(a)
+            help(a)
             try:
                 a.shape[0] += g(a)
             except ValueError:

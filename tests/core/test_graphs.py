@@ -213,6 +213,6 @@ def test_the_native_module_checks_raw_numbers_itself():
         with suppress(_machine.InvalidGraph, _machine.Fault):
             executable = _machine.Executable([*nodes, (2, [], [], False, 0)], number(), 2, *parts)
             built += 1
-            inputs = _machine.NormalInputs(0, 0, 1, 2, 1)
+            inputs = _machine.NormalInputs(0, 0, 1, 2, 1, [])
             _machine.Batch(executable, inputs, 0, 1, 50, 1, int).count_states()
     assert built > GRAPHS / 20

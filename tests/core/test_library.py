@@ -19,6 +19,9 @@ INTEGERS = [2**47 - 1, 2**47, -(2**47) - 1, 2**53 + 1, 2**62, 2**63 - 1, -(2**63
 FLOATS = [0.0, -0.0, 0.5, 1.5, 2.5, -2.5, 1.0, 2.0, 0.1, 2.675, 1e16, 1e-5, 1e22, 1e308, 5e-324]
 FLOATS += [2.0**53, 2.0**63, -(2.0**63), math.inf, -math.inf]
 STRINGS = ["", "a", "b", "ab", "aba", "B c", " a ", "12", "-3", "1.5", "10", "é", "a,b", "aaa"]
+# A result of millions of cells takes long to compare, and shows no more than a short one.
+COUNTS = dict.fromkeys(["multiply", "allocate", "list_range", ".ljust", ".rjust", ".zfill"], 999)
+COUNTS |= dict.fromkeys(["product", "combinations_with_replacement"], 2)
 
 
 def number(rng):
@@ -57,6 +60,12 @@ def text(rng):
     return rng.choice(STRINGS)
 
 
+def layout(rng):
+    parts = [["<", ">", "^", "=", "*>", "0^"], "+- ", "0#", ["1", "7", "12"], ",", [".0", ".3"]]
+    chosen = [rng.choice(part) for part in parts if rng.random() < 0.3]
+    return "".join(chosen) + rng.choice(["", "", *"sdboxXefg%"])
+
+
 def value(rng):
     return rng.choice([number, number, number, text, key, lambda rng: container(rng, 1)])(rng)
 
@@ -70,6 +79,10 @@ def operands(rng, function, count):
         found[:2] = found[1::-1]
     if function.name == "total":
         found[2] = sys.version_info.minor
+    if function.name == "format" and count == 2:
+        found[:] = rng.choice([number, number, text, value])(rng), layout(rng)
+    if most := COUNTS.get(function.name):
+        found = [x % most if type(x) is int and most < abs(x) < 2**25 else x for x in found]
     if function.name == "default_dict":
         found[0] = rng.randint(2, 7)
     return found
@@ -92,7 +105,7 @@ def in_python(function, arguments):
 
 
 # These only serve the compiler's loops, which the tests of programs cover.
-HELPERS = {"version", "check_version", "shortest", "column", "has_type", "in_place"}
+HELPERS = {"version", "check_version", "shortest", "column", "has_type", "in_place", "counted"}
 
 
 @pytest.mark.parametrize("name", sorted(LIBRARY.keys() - HELPERS))

@@ -9,7 +9,7 @@ from oracles import check_agreement
 import algolearn as al
 
 HEADER = """\
-import bisect, copy, heapq, math, sys
+import bisect, copy, functools, heapq, itertools, math, operator, sys
 from collections import Counter, defaultdict, deque
 from math import inf
 STEPS = [(0, 1), (1, 0)]
@@ -223,6 +223,25 @@ t |= {1}
 return sorted(s - {0, 7}), len(s & set(a)), t
 
 return list(set([v * 37 % 101 - 50 for v in range(x * x * 5)] + a)), {v for v in a}
+
+b = [0]
+return any(map(lambda v: bump(b, v) > 2, a)), b, max((bump(b) for _ in a), key=lambda v: b[0] % 3)
+
+return type(x) is int, type(x > 0) in (int, float), type(a) != list, type(x / 2) == float
+
+return f'{x:+04d}|{x / 3:8.3f}|{a}|{"a"!r:^6}|{x * 999:,}|{x:{len(a)}b}', '{1}{0!r}'.format(a, x)
+
+return list(zip(a, a[:4], strict=True)), list(map(pow, a, itertools.count(1, 2)))
+
+return list(itertools.product(*[a[:2]] * 2)), [*itertools.combinations_with_replacement(a, 2)]
+
+return heapq.nsmallest(x, a), Counter(a).most_common(), set(a).isdisjoint([x]), repr((x,))
+
+@functools.lru_cache
+def g(v, w=1):
+    return bump(a, w), v
+a.append(0)
+return g(1), g(1.0), g(True), g(1), g(1, 1), g(1.0, 1), g(x)
 """
 BODIES = [*TEXT.split("\n\n"), f"return [{'1, ' * 300}x]"]
 
@@ -256,6 +275,8 @@ def test_agrees_with_python(define, body):
         ("for i in range(x / 1):\n    pass", "type"),
         ("raise ValueError('never')", "raised"),
         ("assert x < 0", "assertion"),
+        ("return list(zip(a, [1, 2], strict=True))", "value"),
+        ("@functools.lru_cache(2)\ndef g(n):\n    return n and g(n - 1)\ng(x)", "cache_full"),
     ],
 )
 def test_what_the_machine_cannot_answer_is_an_error(define, body, cause):

@@ -174,6 +174,12 @@ std::vector<Function> math_functions() {
        [](Heap& heap, Operands x) {
          return falling_product(heap, natural(x[0]), natural(x[1]), true);
        }},
+      {".is_integer", 1, 1, 'b', pure,
+       [](Heap&, Operands x) {
+         // An integer has this method only from Python 3.12 on.
+         require(x[0].is_real(), x[0].is_whole() ? Cause::unsupported : Cause::type);
+         return Value::boolean(std::fmod(x[0].real(), 1) == 0);
+       }},
       {".bit_length", 1, 1, 'i', pure,
        [](Heap&, Operands x) { return Value::small(std::bit_width(magnitude(x[0]))); }},
       {".bit_count", 1, 1, 'i', pure,

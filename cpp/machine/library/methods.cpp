@@ -176,6 +176,22 @@ Value nested(Heap& heap, Operands x) {
   return Value::boolean(found == wanted || found == Order::equal);
 }
 
+Value is_disjoint(Heap& heap, Operands x) {
+  return Value::boolean(!is_true(combined<SetOperation::both>(heap, x)));
+}
+
+// A Counter's pairs of a key and its count, in the order of insertion.
+Value counted(Heap& heap, Operands x) {
+  const Object& counter = readable(x[0], Type::dict);
+  require(counter.missing == Missing::counter, Cause::type);
+  std::vector<Value> pairs = keys_of(heap, counter);
+  for (Value& key : pairs) {
+    const Value pair[] = {key, Value(*find_entry(heap, counter, key))};
+    key = &heap.make(Type::tuple, pair);
+  }
+  return &heap.make(Type::list, pairs);
+}
+
 }  // namespace
 
 std::vector<Function> method_functions() {
@@ -214,6 +230,8 @@ std::vector<Function> method_functions() {
       {"as_dict", 1, 1, 'v', pure,
        [](Heap&, Operands x) { return Value(&readable(x[0], Type::dict)); }},
 
+      {"counted", 1, 1, 'v', allocates, counted},
+
       {".add", 2, 2, 'n', mutates,
        [](Heap& heap, Operands x) {
          put_entry(heap, writable(x[0], Type::set), x[1]);
@@ -230,6 +248,7 @@ std::vector<Function> method_functions() {
       {".symmetric_difference", 2, 2, 'v', allocates, combined<one_only>},
       {".issubset", 2, 2, 'b', allocates, nested<Order::less>},
       {".issuperset", 2, 2, 'b', allocates, nested<Order::greater>},
+      {".isdisjoint", 2, 2, 'b', allocates, is_disjoint},
   };
 }
 

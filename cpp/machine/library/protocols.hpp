@@ -16,6 +16,8 @@ std::vector<Function> sequence_functions();
 std::vector<Function> method_functions();
 std::vector<Function> ordering_functions();
 std::vector<Function> string_functions();
+std::vector<Function> formatting_functions();
+std::vector<Function> combinatoric_functions();
 
 inline void require(bool condition, Cause cause) {
   if (!condition) fail(cause);

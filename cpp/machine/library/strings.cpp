@@ -1,4 +1,4 @@
-// Strings, and conversions between them and numbers. What would need Unicode's tables works on
+// Strings, and reading numbers from them. What would need Unicode's tables works on
 // ASCII only.
 #include <charconv>
 #include <cmath>
@@ -21,10 +21,6 @@ Codes ascii_of(Heap& heap, Value value) {
   heap.spend(std::ssize(codes));
   require(std::ranges::all_of(codes, [](Word code) { return code < 128; }), Cause::unsupported);
   return codes;
-}
-
-Value from_text(Heap& heap, std::string_view text) {
-  return make_string(heap, std::vector<Word>(text.begin(), text.end()));
 }
 
 void append(std::vector<Word>& text, Codes more) {
@@ -138,40 +134,27 @@ Value zero_fill(Heap& heap, Operands x) {
   return &result;
 }
 
-Value digits_of(Heap& heap, Word number, int base, std::string_view prefix) {
-  char digits[70];
-  std::string text(digits, std::to_chars(digits, std::end(digits), number, base).ptr);
-  return from_text(heap, text.insert(number < 0, prefix));
+template <bool right>
+Value justify(Heap& heap, Operands x) {
+  const Codes codes = codes_of(x[0]);
+  require(x.size() == 2 || codes_of(x[2]).size() == 1, Cause::type);
+  Object& result = heap.make(Type::string, std::max<Word>(as_whole(x[1]), codes.size()), true);
+  std::fill_n(result.cells, result.length, x.size() == 2 ? ' ' : codes_of(x[2])[0]);
+  std::ranges::copy(codes, result.cells + (right ? result.length - codes.size() : 0));
+  return &result;
 }
 
-// The shortest digits that read back as the float, laid out as Python does.
-std::string real_text(double number) {
-  if (std::isnan(number)) return "nan";
-  const double size = std::abs(number);
-  const bool plain = size == 0 || (size >= 1e-4 && size < 1e16);
-  const auto format = plain ? std::chars_format::fixed : std::chars_format::scientific;
-  char digits[40];
-  const std::string text(digits, std::to_chars(digits, std::end(digits), number, format).ptr);
-  return plain && text.find('.') == std::string::npos ? text + ".0" : text;
-}
-
-Value to_string(Heap& heap, Operands x) {
-  if (x[0].is(Type::string)) return x[0];
-  if (x[0].is(Type::none)) return from_text(heap, "None");
-  if (x[0].is_boolean()) return from_text(heap, is_true(x[0]) ? "True" : "False");
-  if (x[0].is_real()) return from_text(heap, real_text(x[0].real()));
-  require(x[0].is_whole(), Cause::unsupported);
-  return digits_of(heap, x[0].whole(), 10, "");
-}
-
-// Reads a sign and digits. Any other form that Python may accept is a fault.
+// Reads digits after a sign or the base's prefix. Any other form that Python may accept is a fault.
 Value to_integer(Heap& heap, Operands x) {
   if (x.size() == 1 && x[0].is_real()) return whole_from(heap, x[0].real());
   if (x.size() == 1 && x[0].is_whole()) return heap.integer(x[0].whole());
   const Word base = x.size() > 1 ? as_whole(x[1]) : 10;
   require(base >= 2 && base <= 36, Cause::value);
   const Codes codes = ascii_of(heap, x[0]);
-  const std::string text(codes.begin(), codes.end());
+  std::string text(codes.begin(), codes.end());
+  const char* const prefix = base == 2 ? "0b" : base == 8 ? "0o" : "0x";
+  const bool prefixed = (base == 2 || base == 8 || base == 16) && text.starts_with(prefix);
+  if (prefixed && text[2] != '-') text.erase(0, 2);
   const char* const end = text.data() + text.size();
   Word number = 0;
   const auto [rest, error] = std::from_chars(text.data(), end, number, static_cast<int>(base));
@@ -220,13 +203,6 @@ std::vector<Function> string_functions() {
   return {
       {"int", 1, 2, 'i', pure, to_integer},
       {"float", 1, 1, 'f', pure, to_real},
-      {"str", 1, 1, 's', pure, to_string},
-      {"bin", 1, 1, 's', pure,
-       [](Heap& heap, Operands x) { return digits_of(heap, as_whole(x[0]), 2, "0b"); }},
-      {"oct", 1, 1, 's', pure,
-       [](Heap& heap, Operands x) { return digits_of(heap, as_whole(x[0]), 8, "0o"); }},
-      {"hex", 1, 1, 's', pure,
-       [](Heap& heap, Operands x) { return digits_of(heap, as_whole(x[0]), 16, "0x"); }},
       {"ord", 1, 1, 'i', pure, code_of},
       {"chr", 1, 1, 'v', pure,
        [](Heap& heap, Operands x) {
@@ -252,6 +228,8 @@ std::vector<Function> string_functions() {
       {".endswith", 2, 2, 'b', pure, has_end<false>},
       {".find", 2, 3, 'i', pure, find},
       {".zfill", 2, 2, 's', allocates, zero_fill},
+      {".ljust", 2, 3, 's', allocates, justify<false>},
+      {".rjust", 2, 3, 's', allocates, justify<true>},
   };
 }
 

@@ -18,7 +18,7 @@ class Abstraction(Program):
     """A program at one of the three levels, with any of its parts in black boxes."""
 
     def __init__(self, original: Program, level: str, boxes: tuple[str | Region, ...]) -> None:
-        super().__init__(original.function, original.domains, original.test_domains)
+        super().__init__(original.callable, original.domains, original.test_domains)
         self.original, self.level, self.boxes = original, check_level(level), boxes
         notes = [level] * (level != CHAINS) + [
             f"box {part}" if isinstance(part, str) else f"box {part.entry} to {part.exit}"

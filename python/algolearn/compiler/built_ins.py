@@ -3,14 +3,20 @@
 import ast
 import builtins
 import collections
+import functools
+import heapq
 import math
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from algolearn import _machine
-from algolearn.compiler.conditions import branch, decide
+from algolearn.compiler.adapters import folded, new_flag
+from algolearn.compiler.conditions import branch, branch_on, decide
+from algolearn.compiler.formats import print_call
 from algolearn.compiler.frame import Frame, Refusal
+from algolearn.compiler.functions import apply_to
 from algolearn.compiler.library_calls import (
     keywords_of,
     library_call,
@@ -19,8 +25,8 @@ from algolearn.compiler.library_calls import (
     wrong_count,
 )
 from algolearn.compiler.loops import (
+    COMPUTING,
     Header,
-    apply_to,
     comprehension,
     lazy_name,
     loop,
@@ -28,8 +34,10 @@ from algolearn.compiler.loops import (
 )
 from algolearn.compiler.source import text_of
 from algolearn.compiler.statements import Assign, Jump, Label, Raise, Require
-from algolearn.ir.expressions import Compare, Constant, Term, Variable
-from algolearn.ir.library import PYTHON_TYPES
+from algolearn.compiler.type_tests import is_instance
+from algolearn.ir.expressions import Compare, Constant, Operation, Term, Variable
+
+_ITERATORS = (*COMPUTING, "zip", "reversed")
 
 
 def _key_of(keywords: dict[str, ast.expr]) -> ast.expr | None:
@@ -74,8 +82,7 @@ def sort_in_place(frame: Frame, node: ast.Call, receiver: ast.expr) -> Term:
     note_choice(frame, node)
     reverse = keywords.get("reverse") or partial(frame.constant, False)
     target, descending = map(frame.keep, frame.operands([receiver, reverse]))
-    only_lists = frame.constant(1 << PYTHON_TYPES.index(list))
-    frame.emit(Require(frame.operation("has_type", target, only_lists), "type"))
+    frame.emit(Require(frame.has_type(target, list), "type"))
     items, keys = frame.store("items", frame.operation("list", target)), []
     # Python's list is empty while it is sorted, and a key may look at it.
     frame.operation(".clear", target)
@@ -91,33 +98,111 @@ def _extreme(of_two: str, of_items: str, frame: Frame, node: ast.Call) -> Term:
     if not given or (len(given) > 1 and "default" in keywords):
         raise wrong_count(node)
     note_choice(frame, node)
-    key = _key_of(keywords)
+    key, keys = _key_of(keywords), None
+    extra = [keywords["default"]] if "default" in keywords else []
     if len(given) > 1:
         best, *others = terms = frame.operands(given)
         if key is None:
             for other in others:
                 best = frame.operation(of_two, best, other, node=node)
             return best
-        items, default = frame.operation("make_list", *terms), []
+        default: list[Term] = []
+        items = frame.store("items", frame.operation("make_list", *terms))
+        keys = _keys(frame, items, key)
+    elif key:
+        default = [frame.store("default", term_ahead_of(frame, x, given[0])) for x in extra]
+        items, keys = _with_keys(frame, given[0], key)
     else:
-        extra = [keywords["default"]] if "default" in keywords else []
-        items, *default = frame.operands([partial(frame.collected, given[0]), *extra])
-    if key is None and not default:
-        return frame.operation(of_items, items, node=node)
+        source, *default = frame.operands([partial(frame.collected, given[0]), *extra])
+        if not default:
+            return frame.operation(of_items, source, node=node)
+        items = frame.store("items", source)
 
     result, some, end = frame.temporary("best"), Label(), Label()
-    items = frame.store("items", items if key is None else frame.operation("list", items))
     if default:
         frame.emit(Assign([result], default))
-        count = frame.operation("length", items)
+        count = replace(frame.operation("length", items), text=f"len({text_of(given[0])})")
         decide(frame, Compare(count, ">", 0, frame.line), some, end, forced=True)
         frame.emit(some)
-    if key is None:
-        best = frame.operation(of_items, items, node=node)
+    if keys:
+        best = frame.operation(f"{of_items}_by", items, keys, node=node)
     else:
-        best = frame.operation(f"{of_items}_by", items, _keys(frame, items, key), node=node)
+        best = frame.operation(of_items, items, node=node)
     frame.emit(Assign([result], [best]), end)
     return result
+
+
+def _with_keys(frame: Frame, source: ast.expr, key: ast.expr) -> tuple[Variable, Variable]:
+    """The items and their keys. As in `max`, each key is computed before the next item is."""
+    items, keys = (frame.store(role, frame.operation("make_list")) for role in ("items", "keys"))
+
+    def add(item: Term) -> None:
+        item = frame.store("item", item)
+        frame.operation(".append", items, item)
+        frame.operation(".append", keys, apply_to(frame, key, item))
+
+    loop(frame, source, Header(forced=True), add)
+    return items, keys
+
+
+def _first_of(frame: Frame, ordered: Term, count: Term) -> Term:
+    stop = frame.operation("maximum", frame.operation("operator.index", count), frame.constant(0))
+    return frame.operation("load_slice", ordered, frame.constant(0), stop, frame.constant(1))
+
+
+def _several_extremes(descending: bool, frame: Frame, node: ast.Call) -> Term:
+    key = _key_of(keywords_of(node, "key"))
+    if len(positional_of(node)) != 2:
+        raise wrong_count(node)
+    note_choice(frame, node)
+    count, source = frame.store("count", frame.term(node.args[0])), node.args[1]
+    if key or lazy_name(frame, source):
+        # For no items at all, Python may or may not run the program's code.
+        frame.emit(Require(frame.operation(">", count, frame.constant(0)), "unsupported"))
+    items, *keys = _with_keys(frame, source, key) if key else [frame.collected(source)]
+    ordered = frame.operation("sort", items, frame.constant(descending), *keys, node=node)
+    return _first_of(frame, ordered, count)
+
+
+def most_common(frame: Frame, node: ast.Call, receiver: ast.expr) -> Term:
+    keywords_of(node)
+    if len(positional_of(node)) > 1:
+        raise wrong_count(node)
+    note_choice(frame, node)
+    counter, *count = map(frame.keep, frame.operands([receiver, *node.args]))
+    pairs = frame.store("items", frame.operation("counted", counter, node=node))
+    counts = frame.operation("column", pairs, frame.constant(1))
+    ordered = frame.operation("sort", pairs, frame.constant(True), counts, node=node)
+    return _first_of(frame, ordered, *count) if count else ordered
+
+
+def from_keys(frame: Frame, node: ast.Call, receiver: ast.expr) -> Term:
+    keywords_of(node)
+    if frame.meaning(receiver) is not dict or not 1 <= len(positional_of(node)) <= 2:
+        raise Refusal(node, "only dict.fromkeys(keys) and dict.fromkeys(keys, value) are supported")
+    source, *given = node.args
+    value = term_ahead_of(frame, given[0], source) if given else frame.constant(None)
+    value, table = frame.store("value", value), frame.store("table", frame.operation("dict"))
+
+    def put(key: Term) -> None:
+        frame.emit(Assign([Operation("load_cell", (table, key), line=frame.line)], [value]))
+
+    loop(frame, source, Header(forced=True), put)
+    return table
+
+
+def _reduce(frame: Frame, node: ast.Call) -> Term:
+    keywords_of(node)
+    if not 2 <= len(positional_of(node)) <= 3:
+        raise wrong_count(node)
+    function, source, *initial = node.args
+    total, started = frame.temporary("total"), None if initial else new_flag(frame)
+    if initial:
+        frame.emit(Assign([total], [term_ahead_of(frame, initial[0], source)]))
+    loop(frame, source, Header(), folded(frame, function, total, started, lambda _: None))
+    if started:
+        frame.emit(Require(started, "empty_array"))
+    return total
 
 
 def _sum(frame: Frame, node: ast.Call) -> Term:
@@ -131,20 +216,27 @@ def _sum(frame: Frame, node: ast.Call) -> Term:
 
 def _quantifier(name: str, frame: Frame, node: ast.Call) -> Term:
     """`any` and `all` stop at the first item that settles them, and each test is a decision."""
-    match node:
-        case ast.Call(_, [ast.GeneratorExp() as generator], []):
-            pass
-        case _:
-            return library_call(frame, node, name, node.args)
+    if node.keywords or len(node.args) != 1 or not lazy_name(frame, source := node.args[0]):
+        return library_call(frame, node, name, node.args)
     settling = name == "any"
     result, settled, end = frame.store(name, frame.constant(not settling)), Label(), Label()
 
-    def test() -> None:
-        go_on = Label()
-        branch(frame, generator.elt, *((settled, go_on) if settling else (go_on, settled)))
+    go_on = Label()
+    arms = (settled, go_on) if settling else (go_on, settled)
+
+    def test_item(item: Term) -> None:
+        branch_on(frame, replace(frame.store("item", item), text="item"), *arms)
         frame.emit(go_on)
 
-    comprehension(frame, generator, test)
+    if isinstance(source, ast.GeneratorExp):
+
+        def test() -> None:
+            branch(frame, source.elt, *arms)
+            frame.emit(go_on)
+
+        comprehension(frame, source, test)
+    else:
+        loop(frame, source, Header(), test_item)
     frame.emit(Jump(end), settled, Assign([result], [frame.constant(settling)]), end)
     return result
 
@@ -171,30 +263,11 @@ def _next(frame: Frame, node: ast.Call) -> Term:
     return result
 
 
-_ITERATORS = ("generator", "enumerate", "zip", "reversed", "map", "filter")
-
-
 def _is_instance(frame: Frame, node: ast.Call) -> Term:
     keywords_of(node)
     if len(positional_of(node)) != 2:
         raise wrong_count(node)
-
-    def classes(given: ast.expr) -> list[type]:
-        match given:
-            case ast.Tuple(parts):
-                return [own for part in parts for own in classes(part)]
-            case ast.BinOp(left, ast.BitOr(), right):
-                return classes(left) + classes(right)
-        found = frame.meaning(given)
-        # The machine does not tell a plain dict from the two kinds of its own.
-        if not isinstance(found, type) or (issubclass(found, dict) and found is not dict):
-            raise Refusal(given, f"isinstance() cannot test for {text_of(given)}")
-        return [found]
-
-    frame.unit.tests_types = True
-    wanted = tuple(classes(node.args[1]))
-    mask = sum(1 << bit for bit, own in enumerate(PYTHON_TYPES) if issubclass(own, wanted))
-    return frame.operation("has_type", frame.term(node.args[0]), frame.constant(mask), node=node)
+    return is_instance(frame, *node.args)
 
 
 def _default_dict(frame: Frame, node: ast.Call) -> Term:
@@ -229,6 +302,10 @@ SPECIAL: dict[int, Callable[[Frame, ast.Call], Term]] = {
     id(any): partial(_quantifier, "any"),
     id(all): partial(_quantifier, "all"),
     id(next): _next,
+    id(print): print_call,
+    id(functools.reduce): _reduce,
+    id(heapq.nsmallest): partial(_several_extremes, False),
+    id(heapq.nlargest): partial(_several_extremes, True),
     id(isinstance): _is_instance,
     id(collections.defaultdict): _default_dict,
     id(math.isclose): _is_close,

@@ -3,9 +3,13 @@
 import ast
 import inspect
 import sys
+from collections.abc import Sequence
+from functools import partial
 
-from algolearn.compiler.built_ins import SPECIAL, sort_in_place
-from algolearn.compiler.frame import Frame, Refusal
+from algolearn.compiler.built_ins import SPECIAL, from_keys, most_common, sort_in_place
+from algolearn.compiler.caches import Cache, nested_cache, outer_cache, through_cache
+from algolearn.compiler.formats import format_method
+from algolearn.compiler.frame import Frame, Operand, Refusal
 from algolearn.compiler.library_calls import (
     keywords_of,
     library_call,
@@ -18,11 +22,18 @@ from algolearn.compiler.loops import (
     loop,
 )
 from algolearn.compiler.source import UNDEFINED, text_of
-from algolearn.compiler.statements import Effect, Invoke
-from algolearn.compiler.unit import Compilable, Routine
+from algolearn.compiler.statements import Assign, Effect, Invoke
+from algolearn.compiler.unit import Compilable, Routine, uncached
 from algolearn.errors import CompileError
 from algolearn.ir.expressions import Term, Variable
 from algolearn.ir.library import LIBRARY
+
+_SPECIAL_METHODS = {
+    ".sort": sort_in_place,
+    ".most_common": most_common,
+    ".fromkeys": from_keys,
+    ".format": format_method,
+}
 
 
 def call(frame: Frame, node: ast.Call) -> Term:
@@ -37,18 +48,21 @@ def call(frame: Frame, node: ast.Call) -> Term:
         # It fails if the definition has not run yet.
         assert called.parent
         frame.emit(Effect(Variable(called.parent.register(called.tree.name), line=frame.line)))
-        return _invoke(frame, node, called)
+        return _invoke(frame, node, called, nested_cache(frame, called))
     if special := SPECIAL.get(id(called)):
         return special(frame, node)
     if name := library_names().get(id(called)):
         return library_call(frame, node, name, node.args)
-    plain = called.function if isinstance(called, Compilable) else called
+    wrapper = called.callable if isinstance(called, Compilable) else called
+    plain = uncached(wrapper)
     if not inspect.isfunction(plain) or _is_standard(plain.__module__):
         raise Refusal(node, f"{text_of(node.func)}() is not supported")
     try:
-        return _invoke(frame, node, frame.unit.routine(plain))
+        callee = frame.unit.routine(plain)
     except CompileError as error:
         raise Refusal(node, f"{text_of(node.func)}() cannot be compiled: {error}") from None
+    cache = None if plain is wrapper else outer_cache(frame, node, callee, wrapper)
+    return _invoke(frame, node, callee, cache)
 
 
 def _is_standard(module: str | None) -> bool:
@@ -64,8 +78,8 @@ def _method(frame: Frame, node: ast.Call, method: ast.Attribute) -> Term:
     name = f".{method.attr}"
     if lazy_name(frame, node):
         raise Refusal(node, f"{name}() can only be looped over or passed on; wrap it in list()")
-    if name == ".sort":
-        return sort_in_place(frame, node, method.value)
+    if special := _SPECIAL_METHODS.get(name):
+        return special(frame, node, method.value)
     if name not in LIBRARY:
         raise Refusal(node, f"the method {name}() is not supported")
     match node:
@@ -81,10 +95,10 @@ def _method(frame: Frame, node: ast.Call, method: ast.Attribute) -> Term:
     return library_call(frame, node, name, [method.value, *node.args])
 
 
-def _invoke(frame: Frame, node: ast.Call, callee: Routine) -> Term:
-    given = positional_of(node)
+def _invoke(frame: Frame, node: ast.Call, callee: Routine, cache: Cache | None) -> Term:
     keywords = keywords_of(node, *callee.parameters[len(callee.tree.args.posonlyargs) :])
     most = len(callee.parameters) - len(callee.tree.args.kwonlyargs)
+    given = _positional(frame, node, callee, most)
     names = [*callee.parameters[: len(given)], *keywords]
     defaults = {name: None for name in callee.parameters if name not in names}
     if (
@@ -94,12 +108,39 @@ def _invoke(frame: Frame, node: ast.Call, callee: Routine) -> Term:
     ):
         problem = f"takes {len(callee.parameters)} argument(s) ({', '.join(callee.parameters)})"
         raise Refusal(node, f"{text_of(node.func)}() {problem}, which this call does not give")
-    terms = dict(zip(names, frame.operands([*given, *keywords.values()]), strict=True))
+    operands = frame.operands([*given, *keywords.values()])
+    if cache:
+        operands = list(map(frame.keep, operands))
+    terms = dict(zip(names, operands, strict=True))
     terms |= {name: _default(frame, node, callee, name) for name in defaults}
-    result = frame.temporary("result") if callee.returns_value else None
-    arguments = [terms[name] for name in callee.parameters]
-    frame.emit(Invoke(callee.name, arguments, result, frame.source.quote(node)))
-    return result or frame.constant(None)
+
+    def invoke() -> Term:
+        result = frame.temporary("result") if callee.returns_value else None
+        arguments = [terms[name] for name in callee.parameters]
+        frame.emit(Invoke(callee.name, arguments, result, frame.source.quote(node)))
+        return result or frame.constant(None)
+
+    return through_cache(frame, node, cache, operands, invoke) if cache else invoke()
+
+
+def _positional(frame: Frame, node: ast.Call, callee: Routine, most: int) -> Sequence[Operand]:
+    """One starred argument can give the rest, if no default leaves their number open."""
+    starred = [i for i, argument in enumerate(node.args) if isinstance(argument, ast.Starred)]
+    if len(starred) != 1 or node.keywords or callee.tree.args.defaults or len(node.args) > most:
+        return positional_of(node)
+    star, count = node.args[starred[0]], most - len(node.args) + 1
+    assert isinstance(star, ast.Starred)
+    items = frame.temporary("items")
+
+    def item(position: int) -> Term:
+        if position == 0:
+            counts = frame.constant(count), frame.constant(count)
+            unpacked = frame.operation("unpack", frame.collected(star.value), *counts)
+            frame.emit(Assign([items], [frame.operation("tuple", unpacked)]))
+        return frame.operation("load_cell", items, frame.constant(position))
+
+    cells = [partial(item, position) for position in range(count)]
+    return [*node.args[: starred[0]], *cells, *node.args[starred[0] + 1 :]]
 
 
 def _defaults(routine: Routine) -> dict[str, ast.expr]:

@@ -23,11 +23,14 @@ from algolearn.compiler.statements import (
     registers_written,
     tested,
 )
+from algolearn.compiler.type_tests import compares_a_type
 from algolearn.ir.expressions import (
+    And,
     Compare,
     Constant,
     Not,
     Operation,
+    Or,
     Predicate,
     Term,
     all_of,
@@ -61,6 +64,12 @@ def branch(frame: Frame, node: ast.expr, yes: Label, no: Label) -> None:
     frame.line = line
 
 
+def branch_on(frame: Frame, term: Term, yes: Label, no: Label) -> None:
+    """Go to one label if the value is true, and else to the other."""
+    truth = Operation("bool", (term,), line=frame.line)
+    decide(frame, Compare(truth, "!=", 0, frame.line), yes, no)
+
+
 def decide(frame: Frame, predicate: Predicate, yes: Label, no: Label, forced: bool = False) -> None:
     known = _known_outcome(predicate)
     if known is None:
@@ -71,12 +80,22 @@ def decide(frame: Frame, predicate: Predicate, yes: Label, no: Label, forced: bo
 
 def condition_value(frame: Frame, node: ast.expr) -> Term:
     predicate = _Condition(frame, node).predicate()
-    known = _known_outcome(predicate)
-    if known is not None and not isinstance(node, ast.BoolOp):
-        return frame.constant(known)
+    if _known_outcome(predicate) is not None:
+        return frame.store("truth", _known_value(frame, predicate))
     target = frame.temporary("truth")
     frame.emit(Choose(target, predicate, frame.source.quote(node)))
     return target
+
+
+def _known_value(frame: Frame, predicate: Predicate) -> Term:
+    """Of a condition on constants alone. `and` and `or` give the operand computed last."""
+    match predicate:
+        case And(parts) | Or(parts):
+            settling = (part for part in parts if holds(part, str) == isinstance(predicate, Or))
+            return _known_value(frame, next(settling, parts[-1]))
+        case Compare() if is_truth_test(predicate):
+            return tested(predicate)
+    return frame.constant(holds(predicate, str))
 
 
 def _known_outcome(predicate: Predicate) -> bool | None:
@@ -114,7 +133,7 @@ class _Condition:
             case ast.BoolOp(_, parts):
                 for part in parts:
                     self._lower_operands(part)
-            case ast.Compare(left, relations, others):
+            case ast.Compare(left, relations, others) if not compares_a_type(self._frame, node):
                 self._lower(left, self._frame.term)
                 for relation, other in zip(relations, others, strict=True):
                     searched = isinstance(relation, ast.In | ast.NotIn)
@@ -149,7 +168,7 @@ class _Condition:
                 return Not(self._test(operand, later))
             case ast.BoolOp():
                 return self._junction(node, later)
-            case ast.Compare():
+            case ast.Compare() if node not in self._operands:
                 return self._chain(node, later)
         line = self._frame.source.line(node)
         truth = Operation("bool", (self._operand(node, later),), line=line)

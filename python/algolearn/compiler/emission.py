@@ -74,6 +74,8 @@ class Emitter:
         self._begin(main, f"def {main.name}({', '.join(main.parameters)})")
         parameters = [coder.use(main.register(name)) for name in main.parameters]
         builder.emit(*(Instruction("store", name, line) for name in reversed(parameters)))
+        for _, statement in self._unit.setup.values():
+            self._statement(main, statement)
         builder.jump(self._ends[main.name].entry)
         self._ends[main.name].returns.append(builder.terminal)
         for routine in self._called:
@@ -89,14 +91,17 @@ class Emitter:
         properties = features.properties()
         names = list(properties)
         nodes = builder.nodes(lambda position: names[int(position)])
-        files = [coder.files[routine.name] for routine in self._called]
+        files = {routine.name: coder.files[routine.name] for routine in self._called}
+        lasting = {register.name for register, _ in self._unit.setup.values()}
         return Graph(
             nodes,
             start=0,
             terminal=len(nodes) - 1,
             properties=properties,
-            registers={name: kind for file in files for name, kind in file.items()},
-            files={routine.name: tuple(coder.files[routine.name]) for routine in self._called},
+            registers={name: kind for file in files.values() for name, kind in file.items()},
+            files={
+                name: tuple(x for x in file if x not in lasting) for name, file in files.items()
+            },
             parameters="".join(map(self._types.kind, parameters)),
             results=self._types.result_kind(main) if main.returns_value else "",
         )

@@ -8,12 +8,14 @@ from itertools import groupby
 
 from algolearn.compiler.calls import call
 from algolearn.compiler.conditions import branch, condition_value
+from algolearn.compiler.formats import f_string
 from algolearn.compiler.frame import Frame, Refusal
-from algolearn.compiler.loops import collect, comprehension, lazy_name
+from algolearn.compiler.loops import COMPUTING, collect, comprehension, lazy_name
 from algolearn.compiler.source import UNDEFINED, text_of
 from algolearn.compiler.statements import Assign, Jump, Label
 from algolearn.compiler.subset import refusal
 from algolearn.compiler.targets import load, subscript, variable
+from algolearn.compiler.type_tests import compares_a_type, type_comparison
 from algolearn.compiler.unit import Routine
 from algolearn.ir.expressions import (
     BINARY_OPERATORS,
@@ -59,9 +61,9 @@ class ExpressionFrame(Frame):
                 return self.operation("as_dict", self.term(table), node=node)
             case None, ast.List(parts):
                 return self._display(node, parts, as_tuple=True)
-            case "generator" | "map" | "filter", _:
+            case name, _ if name in COMPUTING:
                 # Python would stop at the first match, and make no further item.
-                problem = "`in` is not supported on a generator; use any()"
+                problem = f"`in` is not supported on this {name}; use any()"
                 self.unit.refuse(self.source.line(node), problem)
         return self.collected(node)
 
@@ -80,6 +82,8 @@ class ExpressionFrame(Frame):
             case ast.BinOp(left, operator, right):
                 operands = self.operands([left, right])
                 return self.operation(BINARY_OPERATORS[type(operator)], *operands, node=node)
+            case ast.Compare() if compares_a_type(self, node):
+                return type_comparison(self, node)
             case ast.Compare() | ast.BoolOp() | ast.UnaryOp(ast.Not()):
                 return condition_value(self, node)
             case ast.UnaryOp(sign, operand):
@@ -101,12 +105,14 @@ class ExpressionFrame(Frame):
                 return self._dict(node)
             case ast.ListComp() | ast.SetComp() | ast.DictComp():
                 return self._comprehension(node)
-            case ast.JoinedStr(parts):
-                return self._formatted(parts)
+            case ast.JoinedStr():
+                return f_string(self, node)
+            case ast.Starred():
+                raise Refusal(node, "unpacking with * is not supported here")
             case ast.GeneratorExp():
                 raise Refusal(node, "a generator can only be looped over or passed on; use [...]")
             case ast.Lambda():
-                raise Refusal(node, "a lambda is only supported as a key; use def")
+                raise Refusal(node, "a lambda can only be named, or passed to a built-in function")
         raise Refusal(node, f"{text_of(node)} is not supported")
 
     def _named(self, node: ast.Name | ast.Attribute) -> Term:
@@ -176,18 +182,6 @@ class ExpressionFrame(Frame):
 
         comprehension(self, node, add)
         return result
-
-    def _formatted(self, parts: Sequence[ast.expr]) -> Term:
-        def text(part: ast.expr) -> Term:
-            match part:
-                case ast.FormattedValue(value, -1, None):
-                    return self.operation("str", self.term(value))
-                case ast.FormattedValue():
-                    raise Refusal(part, "a format or a conversion in an f-string is not supported")
-            return self.term(part)
-
-        pieces = self.operands([partial(text, part) for part in parts])
-        return self.operation(".join", self.constant(""), self.operation("make_tuple", *pieces))
 
 
 def _is_starred(node: ast.expr) -> bool:

@@ -83,6 +83,10 @@ class Features:
             return Compare(self._operand(left), test.relation, self._operand(test.right), test.line)
         code, name = answer
         if id(test) in self.settled:
+            if code[-1].op == "length":
+                # The plain name stands for the present length, wherever it occurs.
+                self.add(code, name)
+                name = f"earlier({name})"
             code = self._coder.load(self.settled[id(test)], test.line)
         negated = _is_answered(test) and test.relation == "=="
         return Compare(self.add(code, name), "==" if negated else "!=", 0, test.line)

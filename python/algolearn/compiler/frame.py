@@ -29,7 +29,7 @@ from algolearn.ir.expressions import (
     Variable,
     subterms,
 )
-from algolearn.ir.library import LIBRARY, MUTATES, PURE
+from algolearn.ir.library import LIBRARY, MUTATES, PURE, PYTHON_TYPES
 from algolearn.ir.origins import Origin
 from algolearn.ir.types import type_of
 
@@ -154,6 +154,10 @@ class Frame(ABC):
             self.emit(Effect(term))
             return self.constant(None)
         return self.store("result", term) if entry.effect == MUTATES else term
+
+    def has_type(self, term: Term, *types: type) -> Term:
+        mask = sum(1 << PYTHON_TYPES.index(own) for own in types)
+        return self.operation("has_type", term, self.constant(mask))
 
     @contextmanager
     def within(self, scopes: Scopes) -> Iterator[None]:

@@ -48,6 +48,8 @@ class Types:
         self._constants: dict[int, Values] = {}
         self.arguments = [values_of(given) for given in signature]
         self._bind(unit.main, self.arguments)
+        for _, statement in unit.setup.values():
+            self._run(unit.main, statement)
         self._rules.grew = True
         while self._rules.grew:
             self._rules.grew = False

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from algolearn.compiler.frame import Frame, Operand, Refusal
-from algolearn.compiler.loops import (
-    lazy_name,
-)
+from algolearn.compiler.loops import COMPUTING, lazy_name
 from algolearn.compiler.source import text_of
 from algolearn.ir.expressions import Term
 from algolearn.ir.library import LIBRARY
@@ -16,6 +14,7 @@ from algolearn.ir.library import LIBRARY
 # Built-in functions that are one function of the library, under its name there.
 _BUILT_IN = {
     **{name: name for name in ("divmod", "pow", "round", "bool", "int", "float", "str")},
+    **{name: name for name in ("repr", "format")},
     **{name: name for name in ("bin", "oct", "hex", "ord", "chr", "list", "tuple", "set", "dict")},
     "len": "length",
     "abs": "absolute",
@@ -25,8 +24,12 @@ _TAKES_ITEMS = {
     **dict.fromkeys(["list", "tuple", "set", "dict", "any", "all", "math.prod"], 0),
     **dict.fromkeys(["collections.deque", "collections.Counter"], 0),
     **dict.fromkeys([".join", ".union", ".intersection", ".difference"], 1),
-    **dict.fromkeys([".symmetric_difference", ".issubset", ".issuperset"], 1),
+    **dict.fromkeys([".symmetric_difference", ".issubset", ".issuperset", ".isdisjoint"], 1),
 }
+# The keyword by which a function's operand may be given, and that operand's position.
+_KEYWORDS = {"round": ("ndigits", 1), "int": ("base", 1), "pow": ("mod", 2)}
+_OPERATORS = ["add", "subtract", "multiply", "true_divide", "divide", "modulo", "power", "negate"]
+_OPERATORS += ["bit_and", "bit_or", "bit_xor", "shift_left", "shift_right"]
 _EMPTY = {"int": 0, "float": 0.0, "bool": False, "str": ""}
 
 
@@ -35,7 +38,7 @@ def library_names() -> dict[int, str]:
     """The library's name for each Python function that it has, by that function's identity."""
     names = {id(getattr(builtins, name)): own for name, own in _BUILT_IN.items()}
     in_modules = [name for name in LIBRARY if "." in name[1:] and name != "operator.index"]
-    return names | {id(LIBRARY[name].definition): name for name in in_modules}
+    return names | {id(LIBRARY[name].definition): name for name in in_modules + _OPERATORS}
 
 
 def positional_of(node: ast.Call) -> list[ast.expr]:
@@ -62,7 +65,8 @@ def note_choice(frame: Frame, node: ast.Call) -> None:
 
 def library_call(frame: Frame, node: ast.Call, name: str, given: Sequence[ast.expr]) -> Term:
     positional_of(node)
-    keywords_of(node)
+    keyword, place = _KEYWORDS.get(name, ("", -1))
+    given = [*given, *keywords_of(node, *([keyword] if len(given) == place else [])).values()]
     if not given and name in _EMPTY:
         return frame.constant(_EMPTY[name])
     if not LIBRARY[name].least <= len(given) <= LIBRARY[name].most:
@@ -72,6 +76,8 @@ def library_call(frame: Frame, node: ast.Call, name: str, given: Sequence[ast.ex
         operands[position] = partial(frame.collected, given[position])
     elif name == "length" and lazy_name(frame, given[0]) in ("range", "keys", "values", "items"):
         operands[0] = partial(frame.collected, given[0])
+    if name == ".isdisjoint" and lazy_name(frame, given[1]) in COMPUTING:
+        raise Refusal(node, ".isdisjoint() is not supported on a generator; use any()")
     if name.startswith(("heapq.", "bisect.")):
         note_choice(frame, node)
     return frame.operation(name, *frame.operands(operands), node=node)

@@ -5,16 +5,19 @@ loop that reads them, and calls back for its body, so they are exactly as lazy a
 """
 
 import ast
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from algolearn.compiler.adapters import Body, filtered, folded, mapped, new_flag, numbered, paired
 from algolearn.compiler.conditions import branch, decide
-from algolearn.compiler.frame import Frame, Refusal
+from algolearn.compiler.frame import Frame, Operand, Refusal
 from algolearn.compiler.source import stored, text_of
-from algolearn.compiler.statements import Assign, Jump, Label, Require
+from algolearn.compiler.statements import Assign, Jump, Label, Raise, Require
 from algolearn.compiler.targets import assign, variable
 from algolearn.ir.expressions import (
+    ALWAYS,
     And,
     Compare,
     Constant,
@@ -24,13 +27,20 @@ from algolearn.ir.expressions import (
     Term,
     Variable,
     all_of,
+    any_of,
 )
 
-# Lays down the body for one item. It must compute the item before anything else.
-Body = Callable[[Term], None]
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
+# These read all their items first, so a list of their tuples can stand for them.
+_ARRANGEMENTS = ("combinations", "combinations_with_replacement", "permutations", "product")
+# These may run the program's own code for each item, or never end.
+COMPUTING = ("generator", "map", "filter", "accumulate", "pairwise", "count", "enumerate")
+_FROM_ITERTOOLS = (*_ARRANGEMENTS, "accumulate", "pairwise", "count")
 _LAZY = (range, enumerate, zip, reversed, map, filter)
+_LAZY_NAMES = {id(x): x.__name__ for x in _LAZY} | {
+    id(getattr(itertools, name)): name for name in _FROM_ITERTOOLS
+}
 _VIEWS = ("keys", "values", "items")
 
 
@@ -42,8 +52,7 @@ def lazy_name(frame: Frame, node: ast.expr) -> str | None:
         case ast.Call(ast.Attribute(_, name), [], []) if name in _VIEWS:
             return name
         case ast.Call(called):
-            meaning = frame.meaning(called)
-            return next((function.__name__ for function in _LAZY if meaning is function), None)
+            return _LAZY_NAMES.get(id(frame.meaning(called)))
     return None
 
 
@@ -71,6 +80,7 @@ class _Cursor:
 
 
 def loop(frame: Frame, source: ast.expr, header: Header, body: Body) -> None:
+    inner = replace(header, counter=None)
     match lazy_name(frame, source), source:
         case "generator", ast.GeneratorExp() as generator:
             outer = frame.scopes
@@ -81,13 +91,31 @@ def loop(frame: Frame, source: ast.expr, header: Header, body: Body) -> None:
                     body(item)
 
             comprehension(frame, generator, pass_on)
-        case "enumerate", ast.Call() as call:
-            _enumerate(frame, call, replace(header, counter=None), body)
-        case "map" | "filter" as name, ast.Call(_, [function, items], []):
-            consume = _mapped if name == "map" else _filtered
-            loop(
-                frame, items, replace(header, counter=None), partial(consume, frame, function, body)
-            )
+        case "enumerate", ast.Call(_, [items], []):
+            loop(frame, items, inner, numbered(frame, frame.constant(0), body))
+        case "enumerate", (
+            ast.Call(_, [items, start], []) | ast.Call(_, [items], [ast.keyword("start", start)])
+        ):
+            loop(frame, items, inner, numbered(frame, term_ahead_of(frame, start, items), body))
+        case "map", ast.Call(_, [function, items], []):
+            loop(frame, items, inner, mapped(frame, function, body, zipped=False))
+        case "map", ast.Call(_, [function, _, _, *_] as parts, []):
+            cursor = _zipped(frame, parts[1:], header)
+            _run(frame, cursor, header, mapped(frame, function, body, zipped=True))
+        case "filter", ast.Call(_, [function, items], []):
+            loop(frame, items, inner, filtered(frame, function, body))
+        case "pairwise", ast.Call(_, [items], []):
+            loop(frame, items, inner, paired(frame, body))
+        case "accumulate", ast.Call(_, [items, *given], []) if len(given) < 2:
+            total, started = frame.temporary("total"), new_flag(frame)
+            loop(frame, items, inner, folded(frame, next(iter(given), None), total, started, body))
+        case "zip", ast.Call(_, [_, _, *_] as parts, [ast.keyword("strict", ast.Constant(True))]):
+            cursor = _zipped(frame, parts, header)
+            _run(frame, cursor, header, body)
+            assert isinstance(cursor.test, And)
+            uneven, even = Label(), Label()
+            decide(frame, any_of(cursor.test.parts), uneven, even, forced=True)
+            frame.emit(uneven, Raise("value"), even)
         case _:
             _run(frame, _cursor(frame, source, header), header, body)
 
@@ -152,80 +180,40 @@ def collect(frame: Frame, source: ast.expr) -> Term:
             return frame.term(source)
         case "range", ast.Call() as call:
             return frame.operation("list_range", *_range_bounds(frame, call), node=call)
+        case str(name), ast.Call() as call if name in _ARRANGEMENTS:
+            return _arrangements(frame, name, call)
     items = frame.store("items", frame.operation("make_list"))
-    add_each(frame, source, items, ".append")
+
+    def add(item: Term) -> None:
+        frame.operation(".append", items, item)
+
+    loop(frame, source, Header(forced=True), add)
     return items
 
 
-def add_each(frame: Frame, source: ast.expr, container: Term, method: str) -> None:
-    def add(item: Term) -> None:
-        frame.operation(method, container, item)
+def _arrangements(frame: Frame, name: str, call: ast.Call) -> Term:
+    def pools() -> Term:
+        match call.args:
+            case [ast.Starred(rows)]:
+                return frame.collected(rows)
+        given = frame.operands([partial(frame.collected, pool) for pool in call.args])
+        return frame.operation("make_tuple", *given)
 
-    loop(frame, source, Header(forced=True), add)
-
-
-def applied(
-    frame: Frame, function: ast.expr, item: Term, lower: Callable[[ast.expr], None]
-) -> None:
-    """Lower a lambda's body, or a call of a named function, with the item as its argument."""
-    match function:
-        case ast.Lambda(ast.arguments([], [parameter], None, [], _, None, []), body):
-            name = parameter.arg
-        case ast.Lambda():
-            raise Refusal(function, "this lambda must take exactly one argument")
-        case ast.Name() | ast.Attribute():
-            name = "item"
-            # The new name must not hide one that the function's own expression needs.
-            while any(getattr(part, "id", None) == name for part in ast.walk(function)):
-                name += "_"
-            call = ast.Call(function, [ast.Name(name, ast.Load())], [])
-            body = ast.fix_missing_locations(ast.copy_location(call, function))
+    operands: list[Operand]
+    match name, call.args, call.keywords:
+        case "product", _, []:
+            operands = [pools, partial(frame.constant, 1)]
+        case "product", _, [ast.keyword("repeat", repeat)]:
+            operands = [pools, repeat]
+        case "permutations", [items], []:
+            operands = [partial(frame.collected, items)]
+        case (_, [items, length], []) | (_, [items], [ast.keyword("r", length)]) if (
+            name != "product"
+        ):
+            operands = [partial(frame.collected, items), length]
         case _:
-            raise Refusal(function, f"{text_of(function)} must be a lambda or a function's name")
-    scopes = frame.new_scope([name])
-    frame.emit(Assign([scopes[-1][name]], [item]))
-    with frame.within(scopes):
-        lower(body)
-
-
-def apply_to(frame: Frame, function: ast.expr, item: Term) -> Term:
-    results: list[Term] = []
-    applied(frame, function, item, lambda node: results.append(frame.term(node)))
-    return results[0]
-
-
-def _mapped(frame: Frame, function: ast.expr, body: Body, item: Term) -> None:
-    body(apply_to(frame, function, item))
-
-
-def _filtered(frame: Frame, function: ast.expr, body: Body, item: Term) -> None:
-    passed, skip, item = Label(), Label(), frame.store("item", item)
-    if isinstance(function, ast.Constant) and function.value is None:
-        truth = Operation("bool", (replace(item, text="item"),), line=frame.line)
-        decide(frame, Compare(truth, "!=", 0, frame.line), passed, skip)
-    else:
-        applied(frame, function, item, lambda test: branch(frame, test, passed, skip))
-    frame.emit(passed)
-    body(item)
-    frame.emit(skip)
-
-
-def _enumerate(frame: Frame, call: ast.Call, header: Header, body: Body) -> None:
-    match call:
-        case ast.Call(_, [items], []):
-            start: Term = frame.constant(0)
-        case ast.Call(_, [items, first], []) | ast.Call(_, [items], [ast.keyword("start", first)]):
-            start = term_ahead_of(frame, first, items)
-        case _:
-            raise Refusal(call, "enumerate() takes the items and a start")
-    whole = frame.operation("operator.index", start)
-    count = frame.store("count", frame.operation("subtract", whole, frame.constant(1)))
-
-    def numbered(item: Term) -> None:
-        frame.emit(Assign([count], [frame.operation("add", count, frame.constant(1))]))
-        body(Operation("make_tuple", (count, item), line=frame.line))
-
-    loop(frame, items, header, numbered)
+            raise Refusal(call, f"{name}() cannot take these arguments")
+    return frame.operation(name, *frame.operands(operands), node=call)
 
 
 def term_ahead_of(frame: Frame, node: ast.expr, earlier: ast.expr) -> Term:
@@ -239,7 +227,6 @@ def term_ahead_of(frame: Frame, node: ast.expr, earlier: ast.expr) -> Term:
 
 def _cursor(frame: Frame, source: ast.expr, header: Header) -> _Cursor:
     name = lazy_name(frame, source)
-    inner = replace(header, counter=None)
     match name, source:
         case None, _:
             return _over_container(frame, frame.term(source), "keys", header, backwards=False)
@@ -249,17 +236,33 @@ def _cursor(frame: Frame, source: ast.expr, header: Header) -> _Cursor:
             return _over_range(frame, _range_bounds(frame, call), header)
         case "reversed", ast.Call(_, [items], []):
             return _reversed(frame, items, header)
-        case "zip", ast.Call(_, [ast.Starred(rows)], []):
-            return _over_columns(frame, rows, header)
-        case "zip", ast.Call(_, [_, *_] as parts, []):
-            cursors = [_cursor(frame, part, inner) for part in parts]
-            return _Cursor(
-                all_of([cursor.test for cursor in cursors]),
-                Operation("make_tuple", tuple(cursor.item for cursor in cursors), line=frame.line),
-                [move for cursor in cursors for move in cursor.moves],
-                [check for cursor in cursors for check in cursor.checks],
-            )
+        case "zip", ast.Call(
+            _, [_, *_] as parts, [] | [ast.keyword("strict", ast.Constant(False))]
+        ):
+            match parts:
+                case [ast.Starred(rows)]:
+                    return _over_columns(frame, rows, header)
+            return _zipped(frame, parts, header)
+        case "count", ast.Call(_, [] | [_] | [_, _] as given, []):
+            defaults: list[Term] = [frame.constant(0), frame.constant(1)]
+            start, step = frame.operands(given) + defaults[len(given) :]
+            counter, step = frame.store("next", start), frame.store("step", step)
+            for number in (counter, step):
+                frame.emit(Require(frame.has_type(number, int, float), "unsupported"))
+            return _Cursor(ALWAYS, counter, [(counter, step, f"{header.name}.next += step")])
+        case str(), _ if name in _ARRANGEMENTS:
+            return _over_container(frame, collect(frame, source), "keys", header, backwards=False)
     raise Refusal(source, f"this use of {name} is not supported; make a list of its items first")
+
+
+def _zipped(frame: Frame, parts: Sequence[ast.expr], header: Header) -> _Cursor:
+    cursors = [_cursor(frame, part, replace(header, counter=None)) for part in parts]
+    return _Cursor(
+        all_of([cursor.test for cursor in cursors]),
+        Operation("make_tuple", tuple(cursor.item for cursor in cursors), line=frame.line),
+        [move for cursor in cursors for move in cursor.moves],
+        [check for cursor in cursors for check in cursor.checks],
+    )
 
 
 def _range_bounds(frame: Frame, call: ast.Call) -> list[Term]:

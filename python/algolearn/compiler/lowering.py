@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import partial
 from types import FunctionType
 
+from algolearn.compiler.caches import nested_cache
 from algolearn.compiler.conditions import branch
 from algolearn.compiler.expressions import ExpressionFrame
 from algolearn.compiler.frame import Refusal
-from algolearn.compiler.loops import Header, bind, lazy_name, loop, loop_name
+from algolearn.compiler.loops import COMPUTING, Header, bind, lazy_name, loop, loop_name
 from algolearn.compiler.source import own_nodes, stored
 from algolearn.compiler.statements import (
     Assign,
@@ -27,7 +28,8 @@ from algolearn.compiler.unit import Routine, Unit, returned
 from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term, Variable
 
 # Importing these within a function has no effect but to bind a name.
-_IMPORTABLE = ("bisect", "collections", "copy", "heapq", "math", "sys")
+_IMPORTABLE = {"bisect", "collections", "copy", "functools", "heapq", "itertools", "math"}
+_IMPORTABLE |= {"operator", "sys"}
 # Besides +=, these change a list or a set in place.
 _IN_PLACE = ("subtract", "multiply", "bit_and", "bit_or", "bit_xor")
 
@@ -106,6 +108,8 @@ class _StatementFrame(ExpressionFrame):
                 self._while(node)
             case ast.For():
                 self._for(node)
+            case ast.Try(body, _, otherwise):
+                self._block(body + otherwise)
             case ast.Continue():
                 self.emit(Jump(self._loops[-1][0]))
             case ast.Break():
@@ -215,7 +219,7 @@ class _StatementFrame(ExpressionFrame):
             place = subscript(self, node.target)
         else:
             raise Refusal(node, "assigning to an attribute is not supported")
-        if lazy_name(self, node.value) in ("generator", "map", "filter"):
+        if lazy_name(self, node.value) in COMPUTING:
             raise Refusal(node, "+= is not supported on a generator; use extend()")
         lower_right = self.collected if function == "add" else self.term
         statements, right = self.apart(partial(lower_right, node.value))
@@ -243,10 +247,8 @@ class _StatementFrame(ExpressionFrame):
         self.operation(place.function.replace("load", "delete"), *place.operands, node=target)
 
     def _define(self, node: ast.FunctionDef) -> None:
-        if node.decorator_list:
-            raise Refusal(
-                node.decorator_list[0], "a decorator on a nested function is not supported"
-            )
+        if cache := nested_cache(self, self.routine.nested[node.name]):
+            self.emit(Assign([cache.table], [self.operation("dict")]))
         defined = Variable(self.routine.register(node.name), line=self.line)
         self.emit(Assign([defined], [Constant(True)]), Define(self.routine.nested[node.name].name))
 

@@ -82,7 +82,25 @@ def _parse(text: str) -> tuple[ast.AST, set[object]]:
         module = compile(text, "<source>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
     except SyntaxError:
         return ast.Module([], []), set()
-    return ast.parse(text), {_behaviour(code) for code in _nested(module)}
+    return _NamedLambdas().visit(ast.parse(text)), {_behaviour(code) for code in _nested(module)}
+
+
+class _NamedLambdas(ast.NodeTransformer):
+    """Turns each `name = lambda ...` into the `def` that means the same."""
+
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Lambda(parameters, value)):
+                (definition,) = ast.parse(f"def {name}(): pass").body
+                assert isinstance(definition, ast.FunctionDef)
+                definition.args = parameters
+                definition.body = [ast.copy_location(ast.Return(value), value)]
+                return ast.copy_location(definition, node)
+        return node
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        # No statement stands within an expression, which may be nested very deeply.
+        return node if isinstance(node, ast.expr) else super().generic_visit(node)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 # What to call a construct, and what to write in its place.
 _REFUSED: dict[type, str] = {
-    ast.Try: "try is not supported; test the condition with if",
+    ast.Try: "try is only supported if each except ends in raise; test the condition with if",
     ast.TryStar: "try is not supported; test the condition with if",
     ast.With: "with is not supported",
     ast.AsyncWith: "async is not supported",
@@ -33,4 +33,12 @@ def refusal(node: ast.AST) -> str | None:
             return "*args and **kwargs are not supported"
         case ast.BinOp(op=ast.MatMult()) | ast.AugAssign(op=ast.MatMult()):
             return "the operator @ is not supported"
+        case ast.Try(_, handlers, _, []) if all(map(_only_raises, handlers)):
+            # A run that fails within it would fail in Python too.
+            return None
     return _REFUSED.get(type(node))
+
+
+def _only_raises(handler: ast.ExceptHandler) -> bool:
+    leaves = (isinstance(x, ast.Return | ast.Break | ast.Continue) for x in ast.walk(handler))
+    return isinstance(handler.body[-1], ast.Raise) and not any(leaves)

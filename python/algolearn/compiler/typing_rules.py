@@ -37,6 +37,7 @@ _NUMERIC |= {"absolute", "minimum", "maximum"}
 _RECEIVERS = {
     **dict.fromkeys([".get", ".setdefault", "as_dict"], "dict"),
     **dict.fromkeys([".add", ".discard", ".issubset", ".issuperset", *_SET_METHODS], "set"),
+    ".isdisjoint": "set",
     **dict.fromkeys([".popleft", ".appendleft", ".rotate"], "deque"),
     **dict.fromkeys([".lower", ".upper", ".strip", ".split", ".replace", ".find", "ord"], "str"),
     **dict.fromkeys([".isdigit", ".isalpha", ".isalnum", ".startswith", ".endswith"], "str"),
@@ -249,6 +250,17 @@ class Rules:
                 return self._made(term, "list", {"str"})
             case "divmod":
                 return self._made(term, "tuple", _arithmetic(x[0], x[1]))
+            case "counted":
+                pair = self._site(term, "tuple")
+                pair.fields = pair.fields or [set(), set()]
+                self.flow(self._iterated(first), pair.fields[0])
+                self.flow(self._indexed(first), pair.fields[1])
+                return self._made(term, "list", {pair})
+            case "combinations" | "combinations_with_replacement" | "permutations":
+                return self._made(term, "list", self._made(term, "tuple", self._iterated(first)))
+            case "product":
+                items = self._iterated(self._iterated(first))
+                return self._made(term, "list", self._made(term, "tuple", items))
             case "column":
                 return self._made(term, "tuple", self._iterated(self._iterated(first)))
             case "load_slice":

@@ -5,21 +5,31 @@ import copy
 import hashlib
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from types import FunctionType
 from typing import Any
 
 from algolearn.compiler.source import Source, own_nodes, source_of, stored
 from algolearn.compiler.statements import Statement
 from algolearn.errors import CompileError
+from algolearn.ir.expressions import Variable
 from algolearn.ir.origins import Line
 
 
 class Compilable:
     """A callable that compiles as the plain function that it wraps."""
 
-    def __init__(self, function: FunctionType) -> None:
-        self.function = function
+    def __init__(self, given: Callable[..., Any]) -> None:
+        self.callable = given  # The function, with any cache that it has.
+        self.function: FunctionType = uncached(given)
+
+
+_CacheWrapper = type(cache(len))
+
+
+def uncached(function: Any) -> Any:
+    """The function within a `functools.cache` or `lru_cache`, and anything else as it is."""
+    return function.__wrapped__ if type(function) is _CacheWrapper else function
 
 
 def unused(name: str, taken: Container[str]) -> str:
@@ -113,8 +123,10 @@ class Unit:
         # Whether `d[key]` may change d, as it does if d is a defaultdict.
         self.lookups_may_add = lookups_may_add
         self.has_default_dict = False
-        self.tests_types = False  # Whether it calls isinstance().
+        self.tests_types = False  # Whether it calls isinstance() or type().
         self.routines: dict[str, Routine] = {}
+        # The registers that last for a whole run, each with the statement that sets it first.
+        self.setup: dict[object, tuple[Variable, Statement]] = {}
         self.bindings: dict[object, Binding] = {}
         # The source text of each constant from outside, and of each choice that the library makes.
         self.constants: list[str] = []

@@ -22,6 +22,7 @@ MESSAGES = {
     "nan": "Python's answer would depend on which NaN this is, or on where it stands",
     "set_order": "Python's answer would depend on the order of a set; loop over sorted(...)",
     "unsupported": "the machine does not do this operation on these values",
+    "cache_full": "an lru_cache is full, and the machine drops no entry; use maxsize=None",
     "unsaved_file": "the register file to restore is not the one saved last",
     "step_limit": "the run took more than {value:,} steps, so the loop is endless or max_steps "
     "is too low",

@@ -6,6 +6,7 @@ The native module lists them. Most are Python's own under their own names: `.pop
 
 import builtins
 import collections
+import itertools
 import math
 import operator
 from collections.abc import Callable
@@ -96,6 +97,10 @@ def _best_by(choose: Callable[..., Any]) -> Callable[[Any, Any], Any]:
     return lambda items, keys: choose(zip(keys, items, strict=True), key=operator.itemgetter(0))[1]
 
 
+def _listed(function: Callable[..., Any]) -> Callable[..., list[Any]]:
+    return lambda *operands: list(function(*operands))
+
+
 def _sort(items: Any, reverse: bool, keys: Any = None) -> list[Any]:
     pairs = zip(items if keys is None else keys, items, strict=True)
     return [item for _, item in sorted(pairs, key=operator.itemgetter(0), reverse=reverse)]
@@ -152,6 +157,11 @@ _DEFINITIONS: dict[str, Callable[..., Any]] = {
     "column": lambda rows, position: tuple(row[position] for row in rows),
     "total": lambda items, start, _: sum(items, start),
     "as_dict": _as_dict,
+    "counted": lambda counter: list(counter.items()),
+    "combinations": _listed(itertools.combinations),
+    "combinations_with_replacement": _listed(itertools.combinations_with_replacement),
+    "permutations": _listed(itertools.permutations),
+    "product": lambda pools, repeat: list(itertools.product(*pools, repeat=repeat)),
     "minimum": min,
     "maximum": max,
     "smallest": min,

@@ -8,7 +8,7 @@ from typing import Any, overload
 from algolearn.compiler.compile import Compiled, check_syntax, compile_program, read_program
 from algolearn.compiler.signatures import declared_signature
 from algolearn.compiler.source import source_of
-from algolearn.compiler.unit import Compilable, Unit, parameters_of
+from algolearn.compiler.unit import Compilable, Unit, parameters_of, uncached
 from algolearn.errors import CompileError, InputError
 from algolearn.ir.graph import Graph
 from algolearn.ir.quotient import quotient
@@ -31,11 +31,12 @@ class Program(Compilable):
         self, function: Callable[..., Any], domains: Any = None, test_domains: Any = None
     ) -> None:
         if isinstance(function, Program):
-            function = function.function
-        if not inspect.isfunction(function):
+            function = function.callable
+        if not inspect.isfunction(uncached(function)):
             raise CompileError(f"{function!r} is not a plain Python function")
-        functools.update_wrapper(self, function)
+        functools.update_wrapper(self, uncached(function))
         super().__init__(function)
+        function = self.function
         check_syntax(function)
         self.name: str = function.__name__
         self.parameters = tuple(p.arg for p in parameters_of(source_of(function).tree))
@@ -45,7 +46,7 @@ class Program(Compilable):
         self._variants: dict[Signature, Program] = {}
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return self.function(*arguments, **keywords)
+        return self.callable(*arguments, **keywords)
 
     def __repr__(self) -> str:
         return f"<Program {self.name}({', '.join(self.parameters)})>"
@@ -174,7 +175,7 @@ class _Variant(Program):
     """A program compiled for other types than its own."""
 
     def __init__(self, original: Program, signature: Signature) -> None:
-        super().__init__(original.function, original.domains, original.test_domains)
+        super().__init__(original.callable, original.domains, original.test_domains)
         self._original, self._given = original, signature
 
     def __reduce__(self) -> Any:
@@ -215,6 +216,6 @@ def algorithm(
 def as_program(program: object) -> Program:
     if isinstance(program, Program):
         return program
-    if not inspect.isfunction(program):
+    if not callable(program) or not inspect.isfunction(uncached(program)):
         raise InputError(f"expected a program, such as al.programs.quick_sort, not {program!r}")
     return Program(program)

@@ -1,0 +1,58 @@
+"""Lowers `isinstance(x, int)` and `type(x) is int`. A class never becomes a value."""
+
+import ast
+
+from algolearn.compiler.frame import Frame, Refusal
+from algolearn.compiler.source import text_of
+from algolearn.ir.expressions import Term
+from algolearn.ir.library import PYTHON_TYPES
+
+
+def is_instance(frame: Frame, value: ast.expr, wanted: ast.expr) -> Term:
+    def classes(given: ast.expr) -> list[type]:
+        match given:
+            case ast.Tuple(parts):
+                return [own for part in parts for own in classes(part)]
+            case ast.BinOp(left, ast.BitOr(), right):
+                return classes(left) + classes(right)
+        return [_class(frame, given)]
+
+    bases = tuple(classes(wanted))
+    return _has_type(frame, value, [own for own in PYTHON_TYPES if issubclass(own, bases)])
+
+
+def compares_a_type(frame: Frame, node: ast.AST) -> bool:
+    match node:
+        case ast.Compare(ast.Call(called, [_], []), [_], [_]):
+            return frame.meaning(called) is type
+    return False
+
+
+def type_comparison(frame: Frame, node: ast.Compare) -> Term:
+    """For a node that passes `compares_a_type`."""
+    match node.ops[0], node.comparators[0]:
+        case ast.Is() | ast.IsNot() | ast.Eq() | ast.NotEq(), one:
+            listed = [_class(frame, one)]
+        case ast.In() | ast.NotIn(), ast.Tuple(parts) | ast.List(parts) | ast.Set(parts):
+            listed = [_class(frame, part) for part in parts]
+        case _:
+            raise Refusal(node, "type() can only be compared with the names of classes")
+    if dict in listed:
+        raise Refusal(node, "type() cannot be compared with dict; use isinstance()")
+    negated = isinstance(node.ops[0], ast.IsNot | ast.NotEq | ast.NotIn)
+    assert isinstance(node.left, ast.Call)
+    passing = [own for own in PYTHON_TYPES if (own in listed) != negated]
+    return _has_type(frame, node.left.args[0], passing)
+
+
+def _class(frame: Frame, node: ast.expr) -> type:
+    found = frame.meaning(node)
+    # The machine does not tell a plain dict from the two kinds of its own.
+    if not isinstance(found, type) or (issubclass(found, dict) and found is not dict):
+        raise Refusal(node, f"a test for the class {text_of(node)} is not supported")
+    return found
+
+
+def _has_type(frame: Frame, value: ast.expr, passing: list[type]) -> Term:
+    frame.unit.tests_types = True
+    return frame.has_type(frame.term(value), *passing)
