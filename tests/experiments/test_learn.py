@@ -9,6 +9,7 @@ import pytest
 
 import algolearn as al
 from algolearn.cli import main
+from algolearn.models.encoders import Standardized
 from algolearn.sampling.partition import plain_text, sample_train_and_test
 
 
@@ -65,6 +66,15 @@ def test_traces_and_their_path_give_one_result(tmp_path):
     assert (result.train.domains, result.scores["rules"].unseen) == (["<b>"], ("far",))
     assert result.solved == {"rules": {}} and "<b>" not in result._repr_html_()
     assert "the training rows themselves" in str(al.learn(traces, "rules", test=traces))
+
+
+def test_the_encoder_is_chosen_once_for_all_methods(monkeypatch):
+    answers = iter([Standardized])
+    monkeypatch.setattr("algolearn.models.fitting.choose_encoder", lambda *_: next(answers))
+    x = np.arange(200)
+    traces = al.Traces(x[:, None], 0 * x, x > 50, x % 2, run=x)
+    models = al.learn(traces, ["erm", "rules", "fish"], steps=2).models
+    assert models["erm"].encoder.name == models["fish"].encoder.name == "standardized"
 
 
 def test_whole_runs_give_their_program(tmp_path):

@@ -59,7 +59,7 @@ def test_only_branching_rows_are_scored():
 
 def test_branches_that_training_missed_count_against_the_model():
     train = al.Traces([[0], [1], [0]], list("aab"), list("bcc"))
-    model = al.fit(train, steps=1, validation=0)
+    model = al.fit(train, encoder="comparison", steps=1, validation=0)
     test = al.Traces([[0]] * 5, list("bbzzy"), list("caabb"))
     assert al.evaluate(model, test).by_state == {"b": 0.5, "z": 0.0}
     with pytest.raises(al.InputError, match="never seen the state 'z'"):
@@ -79,7 +79,7 @@ def test_a_wide_table_keeps_the_pair_that_matters():
     traces = ordered(np.random.default_rng(0).integers(-99, 99, (2500, 500)))
     order = np.random.default_rng(1).permutation(500)
     traces = al.Traces(traces.features[:, order], traces.state, traces.successor)
-    model = al.fit(traces[:2000], steps=300)
+    model = al.fit(traces[:2000], encoder="comparison", steps=300)
     assert len(model.encoder.pairs) <= MAX_COMPARISONS
     assert al.evaluate(model, traces[2000:]).accuracy > 0.97
 
@@ -105,7 +105,7 @@ def test_named_features_may_come_in_another_order():
     values = np.random.default_rng(0).integers(0, 9, (300, 2))
     traces = ordered(values, feature_names=["x", "y"])
     swapped = al.Traces(values[:, ::-1], traces.state, traces.successor, feature_names=["y", "x"])
-    model = al.fit(traces, steps=100)
+    model = al.fit(traces, encoder="comparison", steps=100)
     assert al.evaluate(model, swapped).accuracy == 1
     with pytest.raises(al.InputError, match="needs the features y"):
         model.predict(ordered(values, feature_names=["x", "z"]))
@@ -135,6 +135,21 @@ def test_bad_options_are_refused(traces, options, cause):
         al.fit(traces, **options)
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"lr": -1}, "lr must be"),
+        ({"steps": 0}, "steps"),
+        ({"hidden": [10**5, 10**5]}, "limit is 8 GiB"),
+        ({"method": "fish"}, "at least 2 training domains"),
+    ],
+)
+def test_bad_options_are_refused_before_the_search_for_an_encoder(options, cause, monkeypatch):
+    monkeypatch.delattr("algolearn.models.fitting.choose_encoder")
+    with pytest.raises(al.AlgolearnError, match=cause):
+        al.fit(ordered([[1, 2], [2, 1]] * 9), **options)
+
+
 def test_traces_without_a_branch_cannot_be_fitted():
     with pytest.raises(al.TrainingError, match="nothing to learn"):
         al.fit(al.Traces([[1], [2]], [1, 2], [2, 3]))
@@ -153,7 +168,8 @@ def test_the_reference_traces(shared, name, least, baseline):
     train, test = (
         al.read_traces(shared / "reference-traces" / name / p) for p in ("train", "test")
     )
-    scores = al.evaluate(al.fit(train), test)
+    # benchmarks/test_method_comparison.py has the default encoder and the full training.
+    scores = al.evaluate(al.fit(train, encoder="comparison", steps=600, lr=0.01), test)
     assert scores.worst_domain >= least
     assert scores.baseline_worst_domain == pytest.approx(baseline, abs=1e-3)
     assert (len(scores.by_domain), len(scores.unseen)) == (13, 7)

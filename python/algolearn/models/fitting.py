@@ -75,15 +75,21 @@ def fit_network(
     rows = traces[traces.branching]
     kept, held = rows.split(validation, seed) if validation else (rows, rows[:0])
     options.setdefault("tolerance", _TOLERANCE)
-    kind = kind or _best_encoder(rows, schema, seed, device)
+    # A compiled program's features are the operands of its conditions, constants included.
+    if kind is None and schema.flow.fingerprint is not None:
+        kind = Comparison
+    if kind is None:
+        # The search takes seconds, so what can be refused is refused first, by one step on one row.
+        method.check_domains(list(map(str, kept.domains)), len(held) > 0)
+        if options.get("steps") is not None:
+            check_count(options["steps"], "steps")
+        one_step = options | {"steps": 1, "progress": None, "device": device}
+        _fit(kept[:1], held[:0], schema, Comparison, widths, ERM(), seed, **one_step)
+        kind = _best_encoder(rows, schema, seed, device)
     return _fit(kept, held, schema, kind, widths, method, seed, device=device, **options)
 
 
 def _best_encoder(rows: Traces, schema: Schema, seed: int, device: torch.device) -> type[Encoder]:
-    # A compiled program's features are the operands of its conditions, constants included.
-    if schema.flow.fingerprint is not None:
-        return Comparison
-
     def trial(kind: type[Encoder], kept: Traces, held: Traces) -> Mistakes:
         states, classes = schema.indices(held)
         # Values beyond the range of a float only rule out the encoders that pass them on.

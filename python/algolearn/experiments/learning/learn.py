@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from algolearn.errors import InputError
 from algolearn.experiments.learning.recovering import try_recovery
@@ -36,6 +36,9 @@ from algolearn.reporting.text import printable
 from algolearn.sampling.partition import HELD_OUT
 from algolearn.storage import PathLike
 from algolearn.traces import Traces, read_traces
+
+if TYPE_CHECKING:
+    from algolearn.models.network import NetworkModel
 
 
 def learn(
@@ -122,6 +125,9 @@ def learn(
                     models[name] = fit_method(
                         train, method, seed, network, balanced=repeat, progress=progress
                     )
+            if name != RULES:
+                # For each further method, "auto" would repeat its search and choose the same.
+                network["encoder"] = cast("NetworkModel", models[name]).encoder.name
             if scratch:
                 write_model(models[name], scratch)
         if RULES in models:
