@@ -55,7 +55,11 @@ def contrastive_loss(
     with_gradient = z.requires_grad and torch.is_grad_enabled()
     # The copy leaves the caller free to change z in place before the backward pass.
     z = z.clone(memory_format=torch.contiguous_format)
-    loss: Tensor = _FusedLoss.apply(z, codes, margin, eps, with_gradient)[0]
+    loss: Tensor
+    if torch._C._are_functorch_transforms_active() or has_tangent(z):
+        loss = _FusedLoss.apply(z, codes, margin, eps, with_gradient)[0]
+    else:
+        loss = _ReverseOnlyLoss.apply(z, codes, margin, eps, with_gradient)
     return loss
 
 
@@ -92,7 +96,7 @@ class _FusedLoss(torch.autograd.Function):
         ctx.save_for_forward(z, codes, output[1])
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, upstream: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
         z, gradient = _point_and_gradient(ctx)
         # The guard takes as long as a small batch, and a plain backward pass has no need of it.
         if torch.is_grad_enabled() or has_tangent(z):
@@ -115,6 +119,22 @@ class _FusedLoss(torch.autograd.Function):
         )
         results = [_FusedLoss.apply(*member, *options) for member in zip(*members, strict=True)]
         return tuple(torch.stack(own) for own in zip(*results, strict=True)), (0, 0)
+
+
+class _ReverseOnlyLoss(torch.autograd.Function):
+    """The loss for plain training. The form that torch.func needs costs half as much again on a
+    small batch."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, z: Tensor, codes: Tensor, margin: float, eps: float, with_gradient: bool
+    ) -> Tensor:
+        loss, gradient = _FusedLoss.forward(z, codes, margin, eps, with_gradient)
+        ctx.with_gradient = with_gradient
+        ctx.save_for_backward(z, codes, gradient)
+        return loss
+
+    backward = staticmethod(_FusedLoss.backward)
 
 
 def _point_and_gradient(ctx: Any) -> tuple[Tensor, Tensor]:
