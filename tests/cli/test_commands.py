@@ -56,7 +56,7 @@ def test_inputs_from_a_list_are_never_scored_after_training_on_them():
 def test_names_are_printed_as_they_are(command):
     names = ["[bold]x[/red]", ":smile:"] * 20
     al.Traces(np.arange(40)[:, None], [1] * 40, [2, 2, 3, 3] * 10, names).save("t")
-    output = command("learn", "t", "-m", "erm", "--steps", 2)
+    output = command("learn", "t", "-m", "erm", "--encoder", "raw", "--steps", 2)
     assert all(name in output for name in names)
 
 

@@ -46,8 +46,10 @@ def correlated(rows, width, dtype, seed=0):
     return (rng.normal(size=(rows, width)) @ mixing + rng.normal(size=width)).astype(dtype)
 
 
-def test_every_width_up_to_70(logpdf, dtype):
-    for width in range(1, 71):
+def test_widths_up_to_70(logpdf, dtype, request):
+    # The shim starts a thread for each of CUDA's, so it takes only the widths around a tile's edge.
+    edges = [1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 64, 65, 70]
+    for width in edges if "shim" in request.fixturenames else range(1, 71):
         data = correlated(2 * width + 40, width, dtype, seed=width)
         points, queries = data[:-13], data[-19:]
         assert_close(logpdf(points, queries), scipy_logpdf(points, queries), dtype)

@@ -24,7 +24,7 @@ TRAINING, SHIFTED = decisions(3000, [3, 6, 12]), decisions(600, [1000], seed=1)
 
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_fits_traces_and_its_model_is_stored_whole(method, tmp_path):
-    model = al.fit(TRAINING, method, steps=200, batch_size=64)
+    model = al.fit(TRAINING, method, encoder="comparison", steps=200, batch_size=64)
     assert al.evaluate(model, SHIFTED).worst_domain > 0.99
     model.save(tmp_path / "model")
     loaded = al.load_model(tmp_path / "model")
@@ -50,7 +50,7 @@ def test_on_real_traces_the_contrastive_loss_ends_far_below_its_ablation(shared)
     traces = al.read_traces(shared / "reference-traces/heap_sort/train")
     ends = []
     for method in (DIBE(), DIBE(contrastive=False)):
-        history = al.fit(traces, method, steps=400).history
+        history = al.fit(traces, method, encoder="comparison", steps=400).history
         shares = np.array(history.details["cluster_sizes"]) / len(method.clusters)
         floor = method.eps * (shares**2).sum()
         ends.append(history.curves["contrastive_loss"].values[-1] - floor)
@@ -59,15 +59,15 @@ def test_on_real_traces_the_contrastive_loss_ends_far_below_its_ablation(shared)
 
 
 def test_any_method_can_have_a_bottleneck():
-    assert al.fit(TRAINING, steps=1, bottleneck=3).codes(SHIFTED).shape == (600, 3)
+    assert al.fit(TRAINING, encoder="raw", steps=1, bottleneck=3).codes(SHIFTED).shape == (600, 3)
     with pytest.raises(al.InputError, match="no codes"):
-        al.fit(TRAINING, steps=1).codes(SHIFTED)
+        al.fit(TRAINING, encoder="raw", steps=1).codes(SHIFTED)
     with pytest.raises(al.InputError, match="width of the bottleneck"):
         al.fit(TRAINING, "dibe", bottleneck=0)
 
 
 def test_ggd_holds_out_the_domain_that_is_named():
-    history = al.fit(TRAINING, GGD(held_out=6), steps=20).history
+    history = al.fit(TRAINING, GGD(held_out=6), encoder="comparison", steps=20).history
     assert history.details["held_out"] == "6"
     assert torch.tensor(history.curves["variation"].values).min() > 0
 

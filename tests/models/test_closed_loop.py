@@ -170,7 +170,7 @@ def test_balanced_sampling_evens_out_the_branches_and_keeps_the_baseline():
 def test_balanced_fitting_favours_a_rare_branch():
     x = np.repeat([[0], [1], [1]], [900, 70, 30], axis=0)
     traces = al.Traces(x, [0] * 1000, [1] * 970 + [2] * 30)
-    for method, options in [("rules", {}), ("erm", {"steps": 200})]:
+    for method, options in [("rules", {}), ("erm", {"encoder": "comparison", "steps": 200})]:
         plain, even = (al.fit(traces, method, balanced=b, **options) for b in (False, True))
         assert [al.evaluate(m, traces).by_branch[0][2] for m in (plain, even)] == [0, 1]
         assert al.evaluate(even, traces).baseline == 0.97
