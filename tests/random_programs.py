@@ -123,6 +123,9 @@ TEMPLATES = {
         (e - <int> for e in <items> if <filter>) ; map(abs, <items>) ; filter(None, <items>)
         map(lambda e: e + <int>, <items>) ; <pair> ; <dict> ; <dict>.values() ; <deque>
         (i - e for i, e in <couples>) ; reversed(range(<int> % 4)) ; map(ord, <text>)
+        itertools.islice(<items>, 2) ; itertools.takewhile(lambda e: <filter>, <items>)
+        itertools.chain(<list>, <list>) ; range(<int> % 5)[<slice>] ; iter(<items>)
+        itertools.chain.from_iterable(<rows>)
         itertools.accumulate(<items>) ; map(lambda e, k: e * k - <int>, <list>, <list>)
     """,
     "couples": """
@@ -155,6 +158,7 @@ TEMPLATES = {
         <text>.upper() ; <text>.join(map(str, <items>)) ; f'{<name>}-{s}' ; bin(<int>)
         <text>.replace(<letter>, <text>) ; ''.join(sorted(<text>)) ; max(<text>, <text>)
         f'{<real_name>:.2f}' ; format(<int>, '03b') ; str(<list>) ; '{}:{:>3}'.format(<int>, s)
+        ('%3d%s' % (<int>, <text>)) ; ('%08.1f' % <real>)
     """,
     "dict_name": "d",
     "dict.": "d",

@@ -126,6 +126,18 @@ def test_a_model_of_format_1_refuses_a_program_with_another_condition(tmp_path):
         al.run(open_program(f"{tmp_path}/edited.py:spread"), [1, 2], model=model)
 
 
+def test_a_program_shows_stored_models_the_features_that_format_1_did():
+    program = open_program(f"{FIXTURES}/bounds_v1.py:bounds")
+    model = al.load_model(FIXTURES / "bounds_rules_v1.model")
+    stored = al.read_traces(FIXTURES / "bounds_v1.traces")
+    stored, fresh = stored[stored.branching], al.trace(program, [3, -4, 9, 0, -7, 15])
+    adopted = model.schema.adopt(fresh)
+    assert adopted.features.tolist() == stored.features.tolist()
+    assert adopted.successor.tolist() == stored.successor.tolist()
+    for a in ([], [5], [-2, -9, 4, 30], [1, 1, -1, 7, -8]):
+        assert al.run(program, a, model=model) == program(a)
+
+
 def test_a_model_of_integers_runs_its_program_on_floats():
     model = al.load_model(FIXTURES / "rules_v1.model")
     assert al.run(insertion_sort, [0.5, -1, 0.25], model=model) == [-1, 0.25, 0.5]

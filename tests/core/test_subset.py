@@ -242,6 +242,28 @@ def g(v, w=1):
     return bump(a, w), v
 a.append(0)
 return g(1), g(1.0), g(True), g(1), g(1, 1), g(1.0, 1), g(x)
+
+return '%d%% %5s|%-4d|%04d|%7.2f|%r' % (x / 2, a, x, -x, x / 3, 'a'), '%s' % a, '%03g' % (x * inf)
+
+places = range(len(a))
+return [a[i] for i in places if i + 1 in places], sum(places), [*range(x)[::-2]], next(iter(a), 0)
+
+b = [0]
+n = abs(x) + 1
+first = list(itertools.islice((bump(b) for _ in itertools.count()), n))
+return first, b, list(itertools.takewhile(lambda v: v < x, itertools.chain(a, b, 'ab'[2:])))
+
+b = a + a + a
+return sum((b.pop() for i in range(len(a))), len(b)), min((b.pop() for v in a), default=b[:])
+
+a[x:] = (v + 1 for v in a)
+return sorted((a.pop() for v in a[1:]), reverse=len(a) % 2)
+
+for v in itertools.chain.from_iterable([v] * v for v in a):
+    if v == x:
+        break
+    x -= 1
+return x
 """
 BODIES = [*TEXT.split("\n\n"), f"return [{'1, ' * 300}x]"]
 

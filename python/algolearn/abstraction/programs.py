@@ -7,7 +7,7 @@ from typing import Any
 from algolearn.abstraction.boxes import Region, with_boxes
 from algolearn.abstraction.fusion import CHAINS, INSTRUCTIONS, LEVELS, check_level, fuse
 from algolearn.compiler.compile import Compiled
-from algolearn.compiler.unit import Compilable, Unit
+from algolearn.compiler.unit import Compilable, Unit, uncached
 from algolearn.errors import InputError
 from algolearn.ir.graph import Graph
 from algolearn.ir.types import Signature
@@ -117,6 +117,6 @@ def _part(program: Program, part: object) -> str | Region:
             if region.entry in (region.exit, program.graph.terminal):
                 raise InputError(f"there is nothing from state {first} up to state {second}")
             return region
-    if code := getattr(part, "__code__", None):
+    if code := getattr(uncached(part), "__code__", None):
         return str(code.co_name)
     raise InputError(f"a black box holds a function or a pair of states, not {part!r}")

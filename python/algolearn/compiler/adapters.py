@@ -10,7 +10,7 @@ from dataclasses import replace
 from algolearn.compiler.conditions import branch, branch_on, decide
 from algolearn.compiler.frame import Frame
 from algolearn.compiler.functions import applied, apply_to
-from algolearn.compiler.statements import Assign, Jump, Label
+from algolearn.compiler.statements import Assign, Jump, Label, Require
 from algolearn.ir.expressions import Compare, Operation, Term, Variable
 
 # Lays down the body for one item. It must compute the item before anything else.
@@ -27,17 +27,34 @@ def mapped(frame: Frame, function: ast.expr, body: Body, zipped: bool) -> Body:
     return each
 
 
-def filtered(frame: Frame, function: ast.expr, body: Body) -> Body:
+def filtered(frame: Frame, function: ast.expr, body: Body, end: Label | None = None) -> Body:
+    """With an `end`, the first item that fails the test goes there."""
+
     def each(item: Term) -> None:
         passed, skip, item = Label(), Label(), frame.store("item", item)
-        if isinstance(function, ast.Constant) and function.value is None:
+        if isinstance(function, ast.Constant) and function.value is None and not end:
             branch_on(frame, replace(item, text="item"), passed, skip)
         else:
-            applied(frame, function, [item], lambda test: branch(frame, test, passed, skip))
+            applied(frame, function, [item], lambda test: branch(frame, test, passed, end or skip))
         frame.emit(passed)
         body(item)
         frame.emit(skip)
 
+    return each
+
+
+def limited(frame: Frame, count: Term, body: Body, end: Label) -> Body:
+    """Goes to the end after so many items, before the source is asked for another."""
+    left = replace(frame.store("left", frame.operation("operator.index", count)), text="item.left")
+
+    def each(item: Term) -> None:
+        body(item)
+        frame.emit(Assign([left], [frame.operation("subtract", left, frame.constant(1))]))
+        decide(frame, Compare(left, ">", 0, frame.line), more := Label(), end, forced=True)
+        frame.emit(more)
+
+    # Python would make the source even for no item, and that may run the program's code.
+    frame.emit(Require(frame.operation(">", left, frame.constant(0)), "unsupported"))
     return each
 
 

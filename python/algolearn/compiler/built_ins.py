@@ -14,9 +14,11 @@ from functools import partial
 from algolearn import _machine
 from algolearn.compiler.adapters import folded, new_flag
 from algolearn.compiler.conditions import branch, branch_on, decide
+from algolearn.compiler.cursors import Header
 from algolearn.compiler.formats import print_call
 from algolearn.compiler.frame import Frame, Refusal
 from algolearn.compiler.functions import apply_to
+from algolearn.compiler.iterators import COMPUTING, collected_with, lazy_name, term_ahead_of
 from algolearn.compiler.library_calls import (
     keywords_of,
     library_call,
@@ -24,14 +26,7 @@ from algolearn.compiler.library_calls import (
     positional_of,
     wrong_count,
 )
-from algolearn.compiler.loops import (
-    COMPUTING,
-    Header,
-    comprehension,
-    lazy_name,
-    loop,
-    term_ahead_of,
-)
+from algolearn.compiler.loops import comprehension, loop
 from algolearn.compiler.source import text_of
 from algolearn.compiler.statements import Assign, Jump, Label, Raise, Require
 from algolearn.compiler.type_tests import is_instance
@@ -67,8 +62,8 @@ def _sorted(frame: Frame, node: ast.Call) -> Term:
     if len(positional_of(node)) != 1:
         raise wrong_count(node)
     note_choice(frame, node)
-    reverse = keywords.get("reverse") or partial(frame.constant, False)
-    items, descending = frame.operands([partial(frame.collected, node.args[0]), reverse])
+    reverse = keywords.get("reverse", ast.Constant(False))
+    items, descending = collected_with(frame, node.args[0], [reverse])
     if (key := _key_of(keywords)) is None:
         return frame.operation("sort", items, descending, node=node)
     descending, items = frame.keep(descending), frame.store("items", frame.operation("list", items))
@@ -113,7 +108,7 @@ def _extreme(of_two: str, of_items: str, frame: Frame, node: ast.Call) -> Term:
         default = [frame.store("default", term_ahead_of(frame, x, given[0])) for x in extra]
         items, keys = _with_keys(frame, given[0], key)
     else:
-        source, *default = frame.operands([partial(frame.collected, given[0]), *extra])
+        source, *default = collected_with(frame, given[0], extra)
         if not default:
             return frame.operation(of_items, source, node=node)
         items = frame.store("items", source)
@@ -209,8 +204,7 @@ def _sum(frame: Frame, node: ast.Call) -> Term:
     given = [*positional_of(node), *keywords_of(node, "start").values()]
     if not 1 <= len(given) <= 2 or not node.args:
         raise wrong_count(node)
-    start = given[1] if len(given) == 2 else partial(frame.constant, 0)
-    operands = frame.operands([partial(frame.collected, given[0]), start])
+    operands = collected_with(frame, given[0], given[1:] or [ast.Constant(0)])
     return frame.operation("total", *operands, frame.constant(sys.version_info.minor), node=node)
 
 

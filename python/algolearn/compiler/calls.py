@@ -8,19 +8,17 @@ from functools import partial
 
 from algolearn.compiler.built_ins import SPECIAL, from_keys, most_common, sort_in_place
 from algolearn.compiler.caches import Cache, nested_cache, outer_cache, through_cache
+from algolearn.compiler.cursors import Header
 from algolearn.compiler.formats import format_method
 from algolearn.compiler.frame import Frame, Operand, Refusal
+from algolearn.compiler.iterators import lazy_name
 from algolearn.compiler.library_calls import (
     keywords_of,
     library_call,
     library_names,
     positional_of,
 )
-from algolearn.compiler.loops import (
-    Header,
-    lazy_name,
-    loop,
-)
+from algolearn.compiler.loops import loop
 from algolearn.compiler.source import UNDEFINED, text_of
 from algolearn.compiler.statements import Assign, Effect, Invoke
 from algolearn.compiler.unit import Compilable, Routine, uncached

@@ -8,9 +8,10 @@ from itertools import groupby
 
 from algolearn.compiler.calls import call
 from algolearn.compiler.conditions import branch, condition_value
-from algolearn.compiler.formats import f_string
+from algolearn.compiler.formats import f_string, percent_format
 from algolearn.compiler.frame import Frame, Refusal
-from algolearn.compiler.loops import COMPUTING, collect, comprehension, lazy_name
+from algolearn.compiler.iterators import COMPUTING, lazy_name
+from algolearn.compiler.loops import collect, comprehension
 from algolearn.compiler.source import UNDEFINED, text_of
 from algolearn.compiler.statements import Assign, Jump, Label
 from algolearn.compiler.subset import refusal
@@ -75,6 +76,8 @@ class ExpressionFrame(Frame):
                 return Constant(value, line=self.source.line(node))
             case ast.Name() | ast.Attribute():
                 return self._named(node)
+            case ast.BinOp(ast.Constant(str(template)), ast.Mod(), values):
+                return percent_format(self, template, values)
             case ast.BinOp(ast.List([fill]), ast.Mult(), length) if not _is_starred(fill):
                 return self.operation("allocate", *self.operands([fill, length]), node=node)
             case ast.BinOp(length, ast.Mult(), ast.List([fill])) if not _is_starred(fill):

@@ -1,16 +1,19 @@
-"""Lowers f-strings, `str.format` and `print`."""
+"""Lowers f-strings, `str.format`, `%` on a literal string, and `print`."""
 
 import ast
+import re
 import string
 from functools import partial
 from itertools import count
 
 from algolearn.compiler.frame import Frame, Refusal
 from algolearn.compiler.library_calls import keywords_of, positional_of
-from algolearn.compiler.statements import Effect
+from algolearn.compiler.statements import Effect, Require
 from algolearn.ir.expressions import Constant, Term
+from algolearn.ir.library import PYTHON_TYPES
 
 _CONVERSIONS = {"s": "str", "r": "repr"}
+_PERCENT_FIELD = re.compile(r"(%%|%[-0]?(?:[1-9]\d*)?(?:[dsr]|(?:\.\d+)?[efg]))")
 
 
 def f_string(frame: Frame, node: ast.JoinedStr) -> Term:
@@ -49,6 +52,31 @@ def format_method(frame: Frame, node: ast.Call, template: ast.expr) -> Term:
         converted = _converted(frame, node, value, conversion)
         pieces.append(frame.operation("format", converted, frame.constant(layout)))
     return _joined(frame, pieces)
+
+
+def percent_format(frame: Frame, template: str, values: ast.expr) -> Term:
+    parts = _PERCENT_FIELD.split(template)
+    given = values.elts if isinstance(values, ast.Tuple) else [values]
+    if any("%" in text for text in parts[::2]) or len(given) != len(parts) // 2 - parts.count("%%"):
+        raise Refusal(values, "this format is not supported with %; use an f-string")
+    terms = list(map(frame.keep, frame.operands(given)))
+    if not isinstance(values, ast.Tuple):
+        # A tuple would stand for its items.
+        others = (own for own in PYTHON_TYPES if own is not tuple)
+        frame.emit(Require(frame.has_type(terms[0], *others), "unsupported"))
+
+    def field(text: str) -> Term:
+        if text == "%%":
+            return frame.constant("%")
+        term, layout, kind = terms.pop(0), text[1:-1], text[-1]
+        if kind in _CONVERSIONS:
+            term, layout, kind = _converted(frame, values, term, kind), layout.lstrip("0"), "s"
+        elif kind == "d":
+            term = frame.operation("math.trunc", term)
+        align = "<" if layout.startswith("-") else "" if layout.startswith("0") else ">"
+        return frame.operation("format", term, frame.constant(align + layout.lstrip("-") + kind))
+
+    return _joined(frame, [field(x) if i % 2 else frame.constant(x) for i, x in enumerate(parts)])
 
 
 def print_call(frame: Frame, node: ast.Call) -> Term:

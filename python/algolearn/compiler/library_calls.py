@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from algolearn.compiler.frame import Frame, Operand, Refusal
-from algolearn.compiler.loops import COMPUTING, lazy_name
+from algolearn.compiler.iterators import COMPUTING, lazy_name
 from algolearn.compiler.source import text_of
 from algolearn.ir.expressions import Term
 from algolearn.ir.library import LIBRARY

@@ -8,9 +8,11 @@ from types import FunctionType
 
 from algolearn.compiler.caches import nested_cache
 from algolearn.compiler.conditions import branch
+from algolearn.compiler.cursors import Header
 from algolearn.compiler.expressions import ExpressionFrame
 from algolearn.compiler.frame import Refusal
-from algolearn.compiler.loops import COMPUTING, Header, bind, lazy_name, loop, loop_name
+from algolearn.compiler.iterators import COMPUTING, lazy_name
+from algolearn.compiler.loops import bind, loop, loop_name
 from algolearn.compiler.source import own_nodes, stored
 from algolearn.compiler.statements import (
     Assign,
@@ -30,6 +32,7 @@ from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term
 # Importing these within a function has no effect but to bind a name.
 _IMPORTABLE = {"bisect", "collections", "copy", "functools", "heapq", "itertools", "math"}
 _IMPORTABLE |= {"operator", "sys"}
+_READERS = set(map(id, [len, sum, min, max, list, tuple, set, sorted, reversed, enumerate]))
 # Besides +=, these change a list or a set in place.
 _IN_PLACE = ("subtract", "multiply", "bit_and", "bit_or", "bit_xor")
 
@@ -194,11 +197,41 @@ class _StatementFrame(ExpressionFrame):
         uses = (node for node in ast.walk(routine.tree) if getattr(node, "id", None) == name)
         return all(node in allowed for node in uses)
 
+    def _check_slice(self, target: ast.expr, source: ast.expr) -> None:
+        """Python finds a slice before the generator that fills it runs, the machine after."""
+        if isinstance(target, ast.Subscript) and lazy_name(self, source) in COMPUTING:
+            statements, place = self.apart(partial(subscript, self, target))
+            if statements or not all(map(self.is_fixed, place.operands)):
+                raise Refusal(target, "this slice cannot take a generator; wrap that in list()")
+
+    def _only_read(self, name: str) -> bool:
+        """Whether no use of the variable could tell a range from the list of its items."""
+        nodes, reading = list(ast.walk(self.routine.tree)), set()
+        for node in nodes:
+            match node:
+                case ast.For(_, source) | ast.comprehension(_, source):
+                    reading.add(source)
+                case ast.Compare(_, [ast.In() | ast.NotIn()], [source]):
+                    reading.add(source)
+                case ast.Subscript(source, index, ast.Load()) if not isinstance(index, ast.Slice):
+                    reading.add(source)
+                case ast.Call(called, [source]) if id(self.meaning(called)) in _READERS:
+                    reading.add(source)
+        uses = (node for node in nodes if isinstance(node, ast.Name) and node.id == name)
+        targets = {node.target for node in nodes if isinstance(node, ast.AugAssign)}
+        return name in self.routine.variables and all(
+            use in reading or (isinstance(use.ctx, ast.Store) and use not in targets)
+            for use in uses
+        )
+
     def _assign(self, targets: list[ast.expr], value: ast.expr) -> None:
         match targets:
             case [ast.Tuple() | ast.List() | ast.Subscript(_, ast.Slice())] if lazy_name(
                 self, value
             ):
+                self._check_slice(targets[0], value)
+                term = self.collected(value)
+            case [ast.Name(name)] if lazy_name(self, value) == "range" and self._only_read(name):
                 term = self.collected(value)
             case [ast.Tuple(parts)] if _is_plain_tuple(value, len(parts)):
                 assert isinstance(value, ast.Tuple)

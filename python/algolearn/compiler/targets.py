@@ -18,9 +18,15 @@ def subscript(frame: Frame, node: ast.Subscript) -> Operation:
     if not isinstance(node.slice, ast.Slice):
         operands = frame.operands([node.value, node.slice])
         return Operation("load_cell", tuple(operands), line=line, text=text_of(node))
+    return sliced(frame, node, node.value)
+
+
+def sliced(frame: Frame, node: ast.Subscript, container: Operand) -> Operation:
+    assert isinstance(node.slice, ast.Slice)
+    line = frame.source.line(node)
     bounds = (node.slice.lower, node.slice.upper, node.slice.step)
     parts: list[Operand] = [bound or partial(frame.constant, None) for bound in bounds]
-    return Operation("load_slice", tuple(frame.operands([node.value, *parts])), line=line)
+    return Operation("load_slice", tuple(frame.operands([container, *parts])), line=line)
 
 
 def load(frame: Frame, place: Operation) -> Term:
