@@ -72,6 +72,7 @@ TEMPLATES = {
         (<$deque>.popleft() if len(<$deque>) > 3 else 1)
         max(<items>, key=lambda e: <key>, default=0) ; functools.reduce(operator.xor, <items>, 1)
         functools.reduce(lambda k, e: k - e + <int>, [*<items>, 1])
+        sum((e + <int> for e in <list_name>), <list_name>[0])
     """,
     "nested.": "inner(<name>)",
     "nested": "inner(<int>) ; inner(<int>, <int>) ; inner(by=<int>, k=<int>) ; remembered(<int>)",
@@ -112,7 +113,7 @@ TEMPLATES = {
     "list": """
         [<int>, <int>] ; [] ; <list>[<slice>] ; (<list> + <list>) ; (<list> * (<int> % 3))
         [*<items>, <int>] ; list(<items>) ; sorted(<items>) ; sorted(<items>, key=lambda e: <key>)
-        sorted(<items>, key=abs, reverse=<int> > 0) ; [e + <int> for e in <items> if <filter>]
+        sorted(<list>, key=abs, reverse=<int> > 0) ; [e + <int> for e in <items> if <filter>]
         [e * k for e in <items> for k in range(e % 3)] ; <list>.copy() ; (<list> or <list>) ; <row>
         (<list> if <test> else <list>) ; sorted(<set>) ; [x for x in <items>]
         heapq.nlargest(2, <items>, key=lambda e: <key>) ; heapq.nsmallest(<int>, <list>)

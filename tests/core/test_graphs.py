@@ -34,6 +34,7 @@ from algolearn.ir.algebra import OPERATIONS
 from algolearn.ir.expressions import holds
 from algolearn.ir.library import LIBRARY, RELATIONS
 from algolearn.ir.partition import counterexample
+from random_programs import random_arguments, random_program
 
 GRAPHS = int(os.environ.get("ALGOLEARN_FUZZ_GRAPHS", 1500))
 
@@ -162,22 +163,27 @@ def mutated(graph, rng):
     return replace(graph, nodes=graph.nodes | {state: node})
 
 
-def test_a_mutated_graph_is_refused_or_runs_as_defined():
+def test_a_mutated_graph_is_refused_or_runs_as_defined(define):
     rng, compared = random.Random(0), 0
-    for _ in range(GRAPHS):
-        graph = rng.choice(list(al.programs.ALL.values())).graph
-        a = [rng.randint(-3, 6) for _ in range(rng.randint(0, 4))]
+    for number in range(GRAPHS):
+        if number % 200 == 0:
+            mixed = define(random_program(number)).specialize_to([random_arguments(rng)])
+        if number % 4:
+            graph = rng.choice(list(al.programs.ALL.values())).graph
+            arguments = [[rng.randint(-3, 6) for _ in range(rng.randint(0, 4))]]
+        else:
+            graph, arguments = mixed.graph, random_arguments(rng)
         with suppress(al.GraphError, al.RunError):
             for _ in range(rng.randint(1, 2)):
                 graph = mutated(graph, rng)
             machine = Machine(graph)
-            machine.start(a, max_steps=300).finish()
+            machine.start(*arguments, max_steps=300).finish()
             compared += 1
             try:
-                defined = by_definition(graph, [a])
+                defined = by_definition(graph, arguments)
             except al.RunError as error:
                 pytest.fail(f"the machine missed the fault {error}\n{graph}")
-            assert native(machine, [a])[0] == defined, str(graph)
+            assert native(machine, arguments)[0] == defined, str(graph)
     assert compared > GRAPHS / 10
 
 
