@@ -259,6 +259,11 @@ return sum((b.pop() for i in range(len(a))), len(b)), min((b.pop() for v in a), 
 a[x:] = (v + 1 for v in a)
 return sorted((a.pop() for v in a[1:]), reverse=len(a) % 2)
 
+for v in reversed(a):
+    del a[:x]
+    x += v
+return x
+
 for v in itertools.chain.from_iterable([v] * v for v in a):
     if v == x:
         break

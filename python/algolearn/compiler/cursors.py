@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from algolearn.compiler.conditions import decide
 from algolearn.compiler.frame import Frame, Refusal
 from algolearn.compiler.iterators import (
     ARRANGEMENTS,
     VIEWS,
     lazy_name,
 )
-from algolearn.compiler.statements import Assign, Require
+from algolearn.compiler.statements import Assign, Label, Require
 from algolearn.ir.expressions import (
     ALWAYS,
     And,
@@ -188,7 +189,17 @@ def over_container(frame: Frame, term: Term, view: str, header: Header, backward
         frame.constant(-1 if backwards else 1),
         f"{name}.next {'-' if backwards else '+'}= 1",
     )
-    return Cursor(test, item, [move], [partial(operation, "check_version", container, version)])
+    checks: list[Callable[[], object]] = [partial(operation, "check_version", container, version)]
+    if backwards:
+        checks.append(partial(_end_if_gone, frame, position, length))
+    return Cursor(test, item, [move], checks)
+
+
+def _end_if_gone(frame: Frame, position: Variable, length: Term) -> None:
+    """A loop from the back ends if its list has shrunk past its position."""
+    gone, there = Label(), Label()
+    decide(frame, Compare(position, ">=", length, frame.line), gone, there, forced=True)
+    frame.emit(gone, Assign([position], [frame.constant(-1)]), there)
 
 
 def _over_columns(frame: Frame, source: ast.expr, header: Header) -> Cursor:

@@ -100,6 +100,8 @@ class Configuration:
     stack: tuple[Any, ...] = ()
     registers: Mapping[str, Any] = field(default_factory=dict)
     saved: tuple[tuple[str, Mapping[str, Any]], ...] = ()
+    # What every register for a list holds until it is set. It must stay empty.
+    unset: list[int] = field(default_factory=list, repr=False)
 
 
 def apply(
@@ -128,7 +130,7 @@ def apply(
             case "pop":
                 pop(1)
             case "load":
-                unset = {ARRAY: [], BOOLEAN: False}.get(kinds[argument], 0)
+                unset = {ARRAY: memory.unset, BOOLEAN: False}.get(kinds[argument], 0)
                 stack.append(registers.get(argument, unset))
             case "store":
                 (registers[argument],) = pop(1)
@@ -147,7 +149,8 @@ def apply(
                 registers |= saved.pop()[1]
             case _:
                 stack += _call(step, pop(step.operands))
-    return Configuration(tuple(stack), registers, tuple(saved))
+                check(not memory.unset, "constant")
+    return Configuration(tuple(stack), registers, tuple(saved), memory.unset)
 
 
 def _call(step: Instruction, operands: list[Any]) -> list[Any]:
