@@ -24,4 +24,4 @@ def pair_doubts(pairs: Sequence[tuple[Term, Term]], left: Values, right: Values)
         for x, c in ((left, np.zeros_like(constant)), (right, constant))
     )
     one = np.array([side == Constant(1) for _, side in pairs])
-    return 4.0 * stand_in + 1.5 * one
+    return np.asarray(4.0 * stand_in + 1.5 * one)
