@@ -72,7 +72,7 @@ TEMPLATES = {
         (<$deque>.popleft() if len(<$deque>) > 3 else 1)
         max(<items>, key=lambda e: <key>, default=0) ; functools.reduce(operator.xor, <items>, 1)
         functools.reduce(lambda k, e: k - e + <int>, [*<items>, 1])
-        sum((e + <int> for e in <list_name>), <list_name>[0])
+        sum((e + <int> for e in <list_name>), len(<list_name>))
     """,
     "nested.": "inner(<name>)",
     "nested": "inner(<int>) ; inner(<int>, <int>) ; inner(by=<int>, k=<int>) ; remembered(<int>)",
