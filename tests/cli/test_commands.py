@@ -113,6 +113,14 @@ def test_run_takes_bare_reals_strings_and_defaults(command):
     assert command("run", "p.py:last", "xyz") == command("run", "p.py:last", "'z'") == "z\n"
 
 
+def test_run_finds_a_cached_function(command):
+    Path("p.py").write_text(
+        "import functools\n"
+        "@functools.cache\ndef fib(n):\n    return n if n < 2 else fib(n - 1) + fib(n - 2)\n"
+    )
+    assert command("run", "p.py:fib", 50) == command("run", "p.py", 50) == "12586269025\n"
+
+
 def test_run_with_several_arguments_or_none(command, root):
     search = f"{root}/examples/binary_search.py"
     assert command("run", search, "[1,3,5]", 5) == command("run", search, 1, 3, 5, 5) == "2\n"

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from algolearn.compiler.unit import uncached
 from algolearn.errors import AlgolearnError, FileError, InputError, advice
 from algolearn.machine.program import Program, as_program
 from algolearn.programs import BUILT_IN
@@ -62,7 +63,7 @@ def open_program(source: str) -> Program:
     own = {
         key: value
         for key, value in found.items()
-        if isinstance(value, Program) or inspect.isfunction(value)
+        if isinstance(value, Program) or inspect.isfunction(uncached(value))
         if key == name or value.__module__ == found["__name__"]
     }
     marked = [key for key, value in own.items() if isinstance(value, Program)] or list(own)
