@@ -135,7 +135,7 @@ def test_draws_are_fresh_without_a_seed():
     assert not np.isin(kde.resample(5), kde.resample(5)).any()
 
 
-@pytest.mark.parametrize("shape", [(1, 20), (2, 50), (3, 500), (25, 2000)])
+@pytest.mark.parametrize("shape", [(1, 10), (1, 15), (5, 25), (5, 40), (20, 300), (25, 2000)])
 def test_the_layout_of_scipy_is_refused(shape):
     points = np.random.default_rng(3).normal(size=shape)
     with pytest.raises(InputError, match=r"pass points\.T.*pass points\[None\]"):
@@ -144,7 +144,7 @@ def test_the_layout_of_scipy_is_refused(shape):
     assert GaussianKDE(points[None, :, :50]).rank == shape[0] - 1
 
 
-@pytest.mark.parametrize("shape", [(1, 9), (3, 12), (10, 64), (30, 400)])
+@pytest.mark.parametrize("shape", [(1, 9), (3, 12), (5, 24), (30, 100)])
 def test_few_points_in_many_dimensions_are_not(shape):
     assert GaussianKDE(np.random.default_rng(3).normal(size=shape)).rank == shape[0] - 1
 

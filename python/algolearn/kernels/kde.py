@@ -32,7 +32,7 @@ _SINGLE_RANGE = 1024
 # At most this many float64 copies of the points or the queries exist at once.
 _COPIES = 6
 # A table is taken for SciPy's layout only if it has this many columns, and so many for each row.
-_TRANSPOSED_COLUMNS, _TRANSPOSED_RATIO = 20, 10
+_TRANSPOSED_COLUMNS, _TRANSPOSED_RATIO = 10, 5
 
 
 @dataclass(frozen=True)
@@ -258,8 +258,8 @@ class GaussianKDE:
 
 
 def _check_layout(rows: int, width: int) -> None:
-    """The more rows, the less likely that they are dimensions, so the more columns it takes."""
-    if width >= max(_TRANSPOSED_COLUMNS, _TRANSPOSED_RATIO * rows, rows * rows):
+    """So few points span a small part of the space, and the density is zero on all the rest."""
+    if width >= max(_TRANSPOSED_COLUMNS, _TRANSPOSED_RATIO * rows):
         raise InputError(
             f"the points have shape ({rows}, {width}), which looks like SciPy's (d, n). Here a "
             f"point is a row, so pass points.T. If you do mean {rows} point(s) in {width} "
