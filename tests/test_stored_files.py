@@ -138,6 +138,32 @@ def test_a_program_shows_stored_models_the_features_that_format_1_did():
         assert al.run(program, a, model=model) == program(a)
 
 
+def test_features_of_format_1_keep_their_values_under_other_names():
+    program = open_program(f"{FIXTURES}/spellings_v1.py:spelled")
+    model = al.load_model(FIXTURES / "spelled_rules_v1.model")
+    stored = al.read_traces(FIXTURES / "spelled_v1.traces")
+    adopted = model.schema.adopt(al.trace(program, [9, -4, 3, 0, -7, 15]))
+    assert adopted.features.tolist() == stored[stored.branching].features.tolist()
+    for a in ([7], [6, 1], [-2, -9, 4, 30], [1, 1, -1, 7, -8]):
+        assert al.run(program, a, model=model) == program(list(a))
+
+
+def test_a_missing_feature_is_refused_unless_no_rule_reads_it():
+    program = open_program(f"{FIXTURES}/spellings_v1.py:kept")
+    with pytest.raises(al.InputError, match=r"needs the feature LIMIT\+0,"):
+        al.run(program, 20, model=al.load_model(FIXTURES / "kept_rules_v1.model"))
+    # These rules saw only negative numbers, and test nothing.
+    assert al.run(program, -5, model=al.load_model(FIXTURES / "kept_small_rules_v1.model")) == 0
+
+
+def test_traces_of_format_1_that_lack_a_feature_score_no_network_of_today(tmp_path):
+    program = open_program(f"{FIXTURES}/spellings_v1.py:spelled")
+    al.fit(al.trace(program, [9, -4, 3, 0, -7, 15]), "erm", steps=1).save(tmp_path / "model")
+    stored = al.read_traces(FIXTURES / "spelled_v1.traces")
+    with pytest.raises(al.InputError, match=r"needs the feature a\[half\(i\)\],"):
+        al.evaluate(al.load_model(tmp_path / "model"), stored)
+
+
 def test_a_model_of_integers_runs_its_program_on_floats():
     model = al.load_model(FIXTURES / "rules_v1.model")
     assert al.run(insertion_sort, [0.5, -1, 0.25], model=model) == [-1, 0.25, 0.5]

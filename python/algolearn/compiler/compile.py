@@ -26,6 +26,7 @@ from algolearn.compiler.unbound import possibly_unbound
 from algolearn.compiler.unit import Unit
 from algolearn.errors import CompileError
 from algolearn.ir.graph import Graph
+from algolearn.ir.origins import Spelling
 from algolearn.ir.types import Signature
 
 
@@ -38,6 +39,7 @@ class Compiled:
     written: tuple[bool, ...]
     # For each parameter, whether neither an annotation nor any use shows its type.
     open: tuple[bool, ...]
+    spellings: tuple[Spelling, ...]
 
 
 @contextmanager
@@ -66,11 +68,12 @@ def read_program(plain: FunctionType) -> Unit:
 def compile_program(unit: Unit, signature: Signature) -> Compiled:
     with _shallow_enough(unit.main.plain):
         signature, types = infer(unit, signature)
-        graph = Emitter(unit, Coder(unit, types, possibly_unbound(unit))).graph()
+        emitter = Emitter(unit, Coder(unit, types, possibly_unbound(unit)))
+        graph = emitter.graph()
     unit.check()
     written = tuple(any(site.written for site in sites(values)) for values in types.arguments)
     unknown = tuple(
         any(isinstance(value, Hole) and not value.is_number for value in values)
         for values in types.arguments
     )
-    return Compiled(graph, signature, written, unknown)
+    return Compiled(graph, signature, written, unknown, emitter.spellings())

@@ -154,6 +154,9 @@ class _Condition:
     def _operand(self, node: ast.expr, later: bool) -> Term:
         self._frame.statements += self._operands[node].statements
         term = self._operands[node].term
+        if later and isinstance(term, Constant) and isinstance(node, ast.BinOp | ast.UnaryOp):
+            # Format 1 may have kept it in a register, so it must not pass for that feature.
+            term = term if term.text == str(term.value) else replace(term, text=f"({term.text})")
         return self._frame.keep(term) if later else term
 
     def _settled(self, comparison: Compare, later: bool) -> Compare:

@@ -21,6 +21,7 @@ from algolearn.compiler.statements import (
     Settle,
     Statement,
     is_truth_test,
+    registers_written,
     terms_read,
     tested,
 )
@@ -38,11 +39,12 @@ from algolearn.ir.expressions import (
     Variable,
     all_of,
     any_of,
+    subterms,
 )
 from algolearn.ir.graph import Graph
 from algolearn.ir.library import LIBRARY
-from algolearn.ir.origins import Call, Line, Origin
-from algolearn.ir.types import BOOLEAN, CONTAINERS, INTEGER, NUMBERS
+from algolearn.ir.origins import Call, Line, Origin, Spelling
+from algolearn.ir.types import BOOLEAN, CONTAINERS, INTEGER, NUMBERS, VALUE
 
 # The values that a condition may have, each with the predicate under which it does.
 Cases = list[tuple[Predicate, Term]]
@@ -64,8 +66,8 @@ class Emitter:
         self._builder, self._features = Builder(), Features(coder)
         self._labels: dict[Label, PendingNode] = defaultdict(PendingNode)
         self._ends: dict[str, _Ends] = defaultdict(_Ends)
-        # The functions that are called, in the order in which that turns out.
-        self._called = [unit.main]
+        # The functions that are called, in the order of their first calls.
+        self._called = self._reached()
 
     def graph(self) -> Graph:
         main, builder, coder, features = self._unit.main, self._builder, self._coder, self._features
@@ -76,6 +78,8 @@ class Emitter:
         builder.emit(*(Instruction("store", name, line) for name in reversed(parameters)))
         for _, statement in self._unit.setup.values():
             self._statement(main, statement)
+        for routine in self._called:
+            self._start_empty(routine, line, with_parameters=routine is not main)
         builder.jump(self._ends[main.name].entry)
         self._ends[main.name].returns.append(builder.terminal)
         for routine in self._called:
@@ -106,6 +110,49 @@ class Emitter:
             results=self._types.result_kind(main) if main.returns_value else "",
         )
 
+    def spellings(self) -> tuple[Spelling, ...]:
+        """Of the features of `graph`."""
+        return self._features.spellings()
+
+    def _reached(self) -> list[Routine]:
+        reached = [self._unit.main]
+        for routine in reached:
+            for call in (x for x in routine.statements if isinstance(x, Invoke)):
+                if (callee := self._unit.routines[call.callee]) not in reached:
+                    reached.append(callee)
+        return reached
+
+    def _start_empty(self, routine: Routine, line: Line, with_parameters: bool) -> None:
+        """Let a list with truth values start empty, as one of integers does by its kind.
+
+        Only a feature that computes with its length, such as `len(b)-1`, can tell.
+        """
+        parameters = [] if with_parameters else list(map(routine.register, routine.parameters))
+        for register in self._measured(routine):
+            if self._types.kind(register) == VALUE and register not in parameters:
+                self._empty(register, line)
+
+    def _measured(self, routine: Routine) -> list[str]:
+        """The function's own lists of whole numbers whose length is an operand of an operation."""
+        terms = (term for statement in routine.statements for term in terms_read(statement))
+        operations = (x for term in terms for x in subterms(term) if isinstance(x, Operation))
+        registers = []
+        for operand in (operand for x in operations for operand in x.operands):
+            match operand:
+                case Operation("length", (Variable(name),)) if self._is_whole_list(name):
+                    registers.append(name)
+        return [name for name in dict.fromkeys(registers) if self._unit.owner(name) is routine]
+
+    def _is_whole_list(self, register: str) -> bool:
+        names, held = self._types.names, Variable(register)
+        cell = Operation("load_cell", (held, Constant(0)))
+        # A helper that does not always return a value adds None to a type.
+        return names(held) - {"none"} == {"list"} and names(cell) <= {"int", "bool", "none"}
+
+    def _empty(self, register: str, line: Line) -> None:
+        store = Instruction("store", self._coder.use(register), line)
+        self._builder.emit(*self._coder.push(Operation("make_list", (), line=line)), store)
+
     def _begin(self, routine: Routine, text: str) -> None:
         self._features.function = routine.name
         tree = routine.tree
@@ -123,6 +170,8 @@ class Emitter:
                 for term in terms_read(statement):
                     self._features.offer_cells(term)
             self._statement(routine, statement)
+            for register in registers_written(statement):
+                self._features.note_store(register)
 
     def _statement(self, routine: Routine, statement: Statement) -> None:
         builder, push, line = self._builder, self._coder.push, statement.line
@@ -194,6 +243,8 @@ class Emitter:
             if kind and self._types.names(Variable(register)) & NUMBERS:
                 zero = Instruction("push", False if kind == BOOLEAN else 0, line)
                 self._builder.emit(zero, Instruction("store", register, line))
+            elif kind and self._is_whole_list(register):
+                self._empty(register, line)
 
     def _choose(self, statement: Choose) -> None:
         """Each true value gets an arm of the branching state. The false ones share the last."""
@@ -253,14 +304,13 @@ class Emitter:
     def _invoke(self, statement: Invoke) -> None:
         builder, coder, line = self._builder, self._coder, statement.line
         callee = self._unit.routines[statement.callee]
-        if callee not in self._called:
-            self._called.append(callee)
         ends, call = self._ends[callee.name], Call(callee.name, statement.text)
         parameters = [coder.use(callee.register(name)) for name in callee.parameters]
         with builder.step(f"call {call.text}", call):
             builder.emit(*(step for term in statement.arguments for step in coder.push(term)))
             builder.emit(Instruction("save", callee.name, line))
             builder.emit(*(Instruction("store", name, line) for name in reversed(parameters)))
+            self._start_empty(callee, line, with_parameters=False)
             # `save` has zeroed the file, which is the number of the first place to return to.
             if ends.returns:
                 builder.emit(Instruction("push", len(ends.returns), line))

@@ -22,9 +22,11 @@ from algolearn.ir.expressions import (
     Variable,
     map_comparisons,
     subterms,
+    variables,
 )
 from algolearn.ir.graph import Property
 from algolearn.ir.library import LIBRARY, PURE
+from algolearn.ir.origins import Spelling
 from algolearn.ir.types import CONTAINERS, NUMBERS
 
 
@@ -46,31 +48,54 @@ class Features:
         # Where the answers of comparisons are kept, by the identity of the comparison.
         self.settled: dict[int, str] = {}
         self.function = ""
+        # Each function and text that stands for some code, with its number if that is constant.
+        self._spellings: dict[tuple[str, str, Code], int | None] = {}
+        # The order in which the program first computes them.
+        self._order: dict[Code, int] = {}
 
     def add(
-        self, code: Code, name: str, *, own: bool = True, feature: bool = True, real: bool = False
+        self,
+        code: Code,
+        name: str,
+        *,
+        own: bool = True,
+        feature: bool = True,
+        real: bool = False,
+        spelled: bool = True,
     ) -> Variable:
         entry = _Entry(len(self._entries), self.function if own else None, name, feature, real)
+        if feature and spelled:
+            self._spell(entry.owner or "", name, code)
         return Variable(str(self._entries.setdefault(code, entry).position))
 
-    def offer(self, term: Term, name: str) -> None:
+    def _spell(self, function: str, text: str, code: Code, number: int | None = None) -> None:
+        self._spellings[function, text, code] = number
+        self._order.setdefault(code, len(self._order))
+
+    def note_store(self, register: str) -> None:
+        """An operand that waits in a temporary is computed here, ahead of its condition."""
+        self._order.setdefault((Instruction("load", register),), len(self._order))
+
+    def offer(self, term: Term, name: str, spelled: bool = True) -> None:
         """Make the term a feature if it may be a number, or is a character."""
         names = self._names(term)
         if names == {CHARACTER} or not names or names & NUMBERS:
-            self._feature(term, name)
+            self._feature(term, name, spelled)
 
     def offer_cells(self, term: Term) -> None:
         for part in subterms(term):
             if isinstance(part, Operation) and part.function == "load_cell" and part.text:
                 inner = (x for x in subterms(part) if isinstance(x, Operation))
                 if all(LIBRARY[x.function].effect == PURE for x in inner):
-                    self.offer(part, part.text)
+                    # Format 1 has no feature for a cell whose index needs a call or a condition.
+                    staged = any("@" in x and ".value@" not in x for x in variables(part))
+                    self.offer(part, part.text, spelled=not staged)
 
-    def _feature(self, term: Term, name: str) -> Variable:
+    def _feature(self, term: Term, name: str, spelled: bool = True) -> Variable:
         code, names = self._coder.push(term), self._names(term)
         if names == {CHARACTER}:
             code += (Instruction("ord", None, term.line),)
-        return self.add(code, name, real="float" in names)
+        return self.add(code, name, real="float" in names, spelled=spelled)
 
     def predicate(self, condition: Predicate) -> Predicate:
         """The condition over features."""
@@ -132,6 +157,9 @@ class Features:
                 if number not in (0, 1):
                     code = self._coder.push(Constant(number, line=term.line))
                     self.add(code, repr(value), own=False, real=isinstance(number, float))
+                # A text such as `i.stop` names a loop's bound, and is no expression of the source.
+                if isinstance(number, int) and term.text and "." not in term.text:
+                    self._spell(self.function, term.text, (), number)
                 return Constant(number)
         self.offer_cells(term)
         return self._feature(term, term.text)
@@ -145,6 +173,21 @@ class Features:
             name = f"{entry.owner}.{entry.name}" if shared else entry.name
             named[unused(name, named)] = Property(code, entry.feature, real=entry.real)
         return named
+
+    def spellings(self) -> tuple[Spelling, ...]:
+        names = list(self.properties())
+        first_texts: dict[tuple[tuple[str, object], ...], str] = {}
+        found = []
+        for key in sorted(self._spellings, key=lambda key: self._order[key[2]]):
+            function, text, code = key
+            if (number := self._spellings[key]) is not None:
+                found.append(Spelling(function, text, number, True))
+                continue
+            # Unlike instructions, these compare True and 1 as equal.
+            steps = tuple((x.op, +x.argument if x.argument in (0, 1) else str(x)) for x in code)
+            first = first_texts.setdefault(steps, text) == text
+            found.append(Spelling(function, text, names[self._entries[code].position], first))
+        return tuple(found)
 
 
 def _is_answered(test: Compare) -> bool:

@@ -27,7 +27,7 @@ from algolearn.compiler.statements import (
 from algolearn.compiler.subset import refusal, refusals
 from algolearn.compiler.targets import assign, load, subscript, variable
 from algolearn.compiler.unit import Routine, Unit, returned
-from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term, Variable
+from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term, Variable, subterms
 
 # Importing these within a function has no effect but to bind a name.
 _IMPORTABLE = {"bisect", "collections", "copy", "functools", "heapq", "itertools", "math"}
@@ -260,7 +260,10 @@ class _StatementFrame(ExpressionFrame):
         before: Term = place
         if isinstance(place, Operation):
             # The container and the index are computed once, though they are used twice.
-            hold = self.keep if statements or self.unit.lookups_may_add else self.repeatable
+            # Models of format 1 know the cell by its kept index also where a list is made.
+            made = (x.function for x in subterms(right) if isinstance(x, Operation))
+            staged = statements or self.unit.lookups_may_add or "allocate" in made
+            hold = self.keep if staged else self.repeatable
             place = replace(place, operands=tuple(map(hold, place.operands)))
             before = self.repeatable(load(self, place))
         if statements:

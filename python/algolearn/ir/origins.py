@@ -1,6 +1,7 @@
 """Where in the source a piece of a graph comes from."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -33,3 +34,14 @@ class Origin:
     statement: tuple[str, int, int]  # The function, the line and the column.
     text: str
     call: Call | None = None
+
+
+class Spelling(NamedTuple):
+    """An expression of the source that a feature shows. A feature has one name, but many may."""
+
+    function: str
+    text: str
+    # The feature's name, or the number if the expression is a constant.
+    value: str | int
+    # Whether the source has no earlier spelling of the same computation.
+    first: bool

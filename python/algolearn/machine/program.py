@@ -11,6 +11,7 @@ from algolearn.compiler.source import source_of
 from algolearn.compiler.unit import Compilable, Unit, parameters_of, uncached
 from algolearn.errors import CompileError, InputError
 from algolearn.ir.graph import Graph
+from algolearn.ir.origins import Spelling
 from algolearn.ir.quotient import quotient
 from algolearn.ir.types import CONTAINERS, NUMBERS, Signature
 from algolearn.limits import MAX_STEPS
@@ -88,6 +89,11 @@ class Program(Compilable):
     def choices(self) -> tuple[str, ...]:
         """The calls, such as `min(x, y)`, that choose among values at no branching state."""
         return tuple(self._read().choices)
+
+    @property
+    def spellings(self) -> tuple[Spelling, ...]:
+        """The expressions of the source that the features show."""
+        return self._build()[1].spellings
 
     @property
     def required(self) -> int:

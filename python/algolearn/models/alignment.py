@@ -5,14 +5,15 @@ them otherwise. A branch is known instead by its place among the program's branc
 the structure of the source, and a successor by its place among the branch's arms.
 """
 
-import ast
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import re
+from collections import defaultdict
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.ir.origins import Spelling
 from algolearn.traces import ControlFlow
 from algolearn.traces.columns import Features, Label
 
@@ -76,9 +77,13 @@ def _code(line: str) -> str:
 
 
 def align(
-    own: ControlFlow, own_names: Sequence[str], flow: ControlFlow, names: Sequence[str]
+    own: ControlFlow,
+    own_names: Sequence[str],
+    flow: ControlFlow,
+    names: Sequence[str],
+    unread: Container[int],
 ) -> Alignment:
-    """For two flows that pass `is_other_compilation`."""
+    """For two flows that pass `is_other_compilation`. Only `unread` features may be missing."""
     own_states = dict(zip(flow.branching, own.branching, strict=True))
     successors = {
         (state, chosen): to
@@ -87,30 +92,80 @@ def align(
     }
     columns, constants = {}, {}
     places = {name: column for column, name in enumerate(names)}
+    matches = _matches(own, own_names, flow, names)
     for position, name in enumerate(own_names):
-        if (column := _find(name, places)) is not None:
-            columns[position] = column
-        elif None in (own.source, flow.source):
-            constants[position] = _constant(name)
-        else:
-            raise InputError(
-                f"the model needs the feature {name}, which {flow.program} does not have for "
-                "arguments of these types"
-            )
+        match matches[name]:
+            case str(found) if found in places:
+                columns[position] = places[found]
+            case int(number):
+                constants[position] = number
+            case _ if position in unread:
+                constants[position] = 0
+            case _ if None in (own.source, flow.source):
+                raise InputError(
+                    f"the model needs the feature {name}, which 0.1.0 and this release do not "
+                    f"compute alike for {flow.program}; sample and fit again"
+                )
+            case _:
+                raise InputError(
+                    f"the model needs the feature {name}, which {flow.program} does not have for "
+                    "arguments of these types"
+                )
     return Alignment(own_states, successors, columns, constants)
 
 
-def _find(name: str, places: Mapping[str, int]) -> int | None:
+def _find(name: str, names: Sequence[str]) -> str | None:
     """A name gains its function, or a number, only while another feature has the same one."""
     plain = name.partition("#")[0]
     function, _, rest = plain.partition(".")
-    qualified = [other for other in places if other.partition(".")[2] == plain]
+    qualified = [other for other in names if other.partition(".")[2] == plain]
     spellings = [name, plain, *([rest] if function.isidentifier() else []), *qualified]
-    return next((places[spelling] for spelling in spellings if spelling in places), None)
+    return next((spelling for spelling in spellings if spelling in names), None)
 
 
-def _constant(name: str) -> int:
-    """A feature that only one compiler made is a constant, or belongs to code that never runs."""
-    with suppress(SyntaxError, ValueError, TypeError):
-        return int(ast.literal_eval(name))
-    return 0
+def _matches(
+    own: ControlFlow, own_names: Sequence[str], flow: ControlFlow, names: Sequence[str]
+) -> Mapping[str, str | int | None]:
+    """For each own feature, the name of its feature, or a constant, or None if it has none."""
+    if own.source is None and flow.source is not None:
+        return _of_format_1(own_names, flow.spellings)
+    if flow.source is None and own.source is not None:
+        stored = {to: name for name, to in _of_format_1(names, own.spellings).items()}
+        return {name: stored.get(name, _literal(name)) for name in own_names}
+    return {name: _find(name, names) for name in own_names}
+
+
+def _of_format_1(
+    names: Sequence[str], spellings: Sequence[Spelling]
+) -> dict[str, str | int | None]:
+    """What these features of format 1 are today.
+
+    Such a name is an expression's text. It has its function in front if another function has the
+    same text, and a number behind from the second value with that text on.
+    """
+    by_text: dict[str, list[Spelling]] = defaultdict(list)
+    for spelling in spellings:
+        by_text[spelling.text].append(spelling)
+    qualified = {f"{x.function}.{x.text}": (x.function, x.text) for x in spellings}
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name in names:
+        plain = re.sub(r"#\d+$", "", name)
+        groups[qualified.get(plain, ("", plain))].append(name)
+
+    matches: dict[str, str | int | None] = {}
+    for (function, text), group in groups.items():
+        found = [x for x in by_text[text] if x.function == function]
+        if not function and not found:
+            found = by_text[text]
+        if len({x.value for x in found}) > len(group):
+            found = [x for x in found if x.first]
+        values = list(dict.fromkeys(x.value for x in found))
+        if len(values) == len(group) and len({x.function for x in found}) == 1:
+            matches |= zip(group, values, strict=True)
+        else:
+            matches |= dict.fromkeys(group, _literal(text))
+    return matches
+
+
+def _literal(text: str) -> int | None:
+    return int(text) if re.fullmatch(r"-?\d+", text) else None

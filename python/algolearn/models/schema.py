@@ -39,6 +39,8 @@ class Schema:
     counts: tuple[tuple[int, ...], ...]
     # Of the distinct training rows. Files of format 1 have none.
     digests: Digests | None = field(default=None, compare=False, repr=False)
+    # The positions of features on which no choice of the model can depend.
+    unread: frozenset[int] = field(default=frozenset(), compare=False, repr=False)
 
     @classmethod
     def of(cls, traces: Traces) -> "Schema":
@@ -99,7 +101,7 @@ class Schema:
     def alignment(self, flow: ControlFlow, names: Sequence[str]) -> Alignment:
         """How the model reads a graph with this flow and these features."""
         if is_other_compilation(self.flow, flow):
-            return align(self.flow, self.feature_names, flow, names)
+            return align(self.flow, self.feature_names, flow, names, self.unread)
         return Alignment.direct(self.flow, self.columns(names))
 
     def columns(self, names: Sequence[str]) -> list[int]:

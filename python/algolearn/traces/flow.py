@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.ir.origins import Spelling
 from algolearn.machine.program import Program
 from algolearn.traces.columns import Label, Labels
 
@@ -26,6 +27,8 @@ class ControlFlow:
     source: str | None = field(default=None, compare=False)
     # The calls, such as `min(x, y)`, that choose among values at no branching state.
     choices: tuple[str, ...] = field(default=(), compare=False)
+    # By these, the features of a file of format 1 are matched to the program's.
+    spellings: tuple[Spelling, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("successors", "descriptions"):
@@ -59,6 +62,7 @@ class ControlFlow:
             graph.fingerprint,
             program.digest,
             program.choices,
+            program.spellings,
         )
 
     @classmethod
@@ -81,6 +85,7 @@ class ControlFlow:
             "fingerprint": self.fingerprint,
             "source": self.source,
             "choices": self.choices,
+            "spellings": self.spellings,
         }
 
     @classmethod
@@ -93,4 +98,5 @@ class ControlFlow:
             data["fingerprint"],
             data.get("source"),
             tuple(data.get("choices", ())),
+            tuple(Spelling(*spelling) for spelling in data.get("spellings", ())),
         )

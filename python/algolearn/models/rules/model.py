@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.ir.expressions import Or, Predicate
+from algolearn.ir.expressions import Or, Predicate, sides, variables
 from algolearn.models.model import Model
 from algolearn.models.rules.stored import rule_from_data, rule_to_data
 from algolearn.models.schema import Schema
 from algolearn.sampling.sampler import Progress
 from algolearn.storage import Arrays
-from algolearn.synthesis.evaluation import named
+from algolearn.synthesis.evaluation import column_of, named
 from algolearn.synthesis.learner import counted, learn_noise_free_rule, learn_rule
 from algolearn.synthesis.rule import Rule
 from algolearn.synthesis.table import Table
@@ -71,6 +71,7 @@ class RuleModel(Model):
                         names[state] = row_names(traces, rows[mask])
             if progress:
                 progress(position + 1, len(schema.states))
+        model.schema = _with_unread(schema, model.rules)
         return model
 
     @property
@@ -119,7 +120,7 @@ class RuleModel(Model):
             {state: [RowName(*row) for row in rows] for state, rows in header.get(key, ())}
             for key in ("wrong_rows", "cut_rows")
         )
-        return cls(schema, rules, RULES, wrong, cut)
+        return cls(_with_unread(schema, rules), rules, RULES, wrong, cut)
 
     def __repr__(self) -> str:
         return f"<Model: rules for {len(self.rules)} branching states, {len(self.inexact)} inexact>"
@@ -161,3 +162,9 @@ class RuleModel(Model):
         if isinstance(formula, Or) and len(self._text(formula)) > 80:
             return "\n     or ".join(map(self._text, formula.parts))
         return self._text(formula)
+
+
+def _with_unread(schema: Schema, rules: tuple[Rule, ...]) -> Schema:
+    terms = (side for rule in rules for test, _ in rule.cases for side in sides(test))
+    read = set(map(column_of, variables(*terms)))
+    return replace(schema, unread=frozenset(range(len(schema.feature_names))) - read)
