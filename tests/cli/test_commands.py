@@ -56,7 +56,7 @@ def test_inputs_from_a_list_are_never_scored_after_training_on_them():
 def test_names_are_printed_as_they_are(command):
     names = ["[bold]x[/red]", ":smile:"] * 20
     al.Traces(np.arange(40)[:, None], [1] * 40, [2, 2, 3, 3] * 10, names).save("t")
-    output = command("learn", "t", "-m", "erm", "--steps", 2)
+    output = command("learn", "t", "-m", "erm", "--encoder", "raw", "--steps", 2)
     assert all(name in output for name in names)
 
 
@@ -111,6 +111,14 @@ def test_run_takes_bare_reals_strings_and_defaults(command):
     assert command("run", "p.py:scaled", "[1.5]", 3) == "[4.5]\n"
     assert command("run", "p.py:joined", "a b", "007") == "a b007\n"
     assert command("run", "p.py:last", "xyz") == command("run", "p.py:last", "'z'") == "z\n"
+
+
+def test_run_finds_a_cached_function(command):
+    Path("p.py").write_text(
+        "import functools\n"
+        "@functools.cache\ndef fib(n):\n    return n if n < 2 else fib(n - 1) + fib(n - 2)\n"
+    )
+    assert command("run", "p.py:fib", 50) == command("run", "p.py", 50) == "12586269025\n"
 
 
 def test_run_with_several_arguments_or_none(command, root):
