@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from algolearn.ir.expressions import Operation, Term, Variable
-from algolearn.recovery.draft import Draft, Node
+from algolearn.recovery.draft import Call, Draft, Node
 from algolearn.recovery.edits import MUTABLE
 from algolearn.recovery.fitting import Fitting
 from algolearn.recovery.following import Course, Ending, Follower
@@ -85,14 +85,16 @@ def _nodes(node: Node, sample: Sample) -> Iterator[Node]:
             yield replace(node, loop=replace(node.loop, items=items))
     for k, way in enumerate(node.ways):
         ways = [replace(way, statements=x) for x in _blocks(way.statements, sample)]
-        for name, argument in way.call.arguments.items() if way.call else ():
-            for copy in _within(argument, sample) if argument and way.call else ():
-                ways.append(
-                    replace(
-                        way, call=replace(way.call, arguments={**way.call.arguments, name: copy})
-                    )
-                )  # type: ignore[type-var,union-attr]
+        if way.call:
+            ways += [replace(way, call=x) for x in _calls(way.call, sample)]
         yield from (replace(node, ways=[*node.ways[:k], x, *node.ways[k + 1 :]]) for x in ways)
+
+
+def _calls(call: Call, sample: Sample) -> Iterator[Call]:
+    for name, argument in call.arguments.items():
+        if argument:
+            for copy in _within(argument, sample):
+                yield replace(call, arguments={**call.arguments, name: copy})
 
 
 def _blocks(statements: Sequence[Statement], sample: Sample) -> Iterator[list[Statement]]:
@@ -102,7 +104,7 @@ def _blocks(statements: Sequence[Statement], sample: Sample) -> Iterator[list[St
         )
 
 
-def _statements(statement: Statement, sample: Sample) -> Iterator[list[Statement]]:
+def _statements(statement: Statement, sample: Sample) -> Iterator[Sequence[Statement]]:
     match statement:
         case If(_, body, otherwise):
             yield from ([replace(statement, body=x)] for x in _blocks(body, sample))
@@ -122,7 +124,8 @@ def _statements(statement: Statement, sample: Sample) -> Iterator[list[Statement
                 for x in _anew(function, place, arguments)
                 if type(sample(place)) is list
             )
-            yield from ([Assign(place, x), statement] for x in _copies(place, sample))
+            for copy in _copies(place, sample):
+                yield [Assign(place, copy), statement]
 
 
 def _anew(method: str, place: Term, arguments: Sequence[Term]) -> Iterator[Term]:

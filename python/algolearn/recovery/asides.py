@@ -1,4 +1,4 @@
-"""Finds the columns of a log that the logger added and the program never had: clocks and messages."""
+"""Finds the columns that the logger added and the program never had: clocks and messages."""
 
 import math
 from typing import Any
@@ -13,7 +13,7 @@ from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET, Log
 from algolearn.traces.steps import is_set
 
-# A statement changes one variable or two. What changes at this share of all steps may be no variable.
+# A statement changes one variable or two. What changes at this share of steps may be no variable.
 _RESTLESS = 0.6
 _ROWS = 300
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
 from algolearn.recovery.draft import Call, Draft, Routine
@@ -78,7 +79,7 @@ def blocks_of(routine: Routine, parameters: Mapping[str, Sequence[str]], pure: s
         elif not node.ways:
             blocks[point] = BasicBlock([Return(None)])
         else:
-            loop = node.loop and (node.loop.target, node.loop.items or UNEXPLAINED)
+            loop = (node.loop.target, node.loop.items or UNEXPLAINED) if node.loop else None
             tests = [test or UNEXPLAINED for test in node.tests]
             blocks[point] = BasicBlock(
                 (), tests, [(point, k) for k in range(len(node.ways))], loop, point.state
@@ -135,7 +136,7 @@ def _joined_up(blocks: Blocks) -> Blocks:
 
 
 def _inline(blocks: Blocks, key: Hashable, uses: Counter[Term], pure: set[str]) -> None:
-    """A value that only the search named, and that is used once right away, goes where it is used."""
+    """Moves a value that only the search named to its one use, if that comes right after."""
     block = blocks[key]
     statements = list(block.statements)
     for k in reversed(range(len(statements))):
@@ -144,24 +145,22 @@ def _inline(blocks: Blocks, key: Hashable, uses: Counter[Term], pure: set[str]) 
                 pass
             case _:
                 continue
-        changes = {held: value}
+        inlined = partial(replaced, changes={held: value})
         if uses[held] == 1:
             statements[k] = Effect(value)
         elif uses[held] > 2:
             continue
         elif k + 1 < len(statements):
             if _may_move(held, value, getattr(statements[k + 1], "value", None), pure):
-                statements[k : k + 2] = mapped(
-                    [statements[k + 1]], lambda x, own=changes: replaced(x, own)
-                )  # type: ignore[misc]
+                statements[k : k + 2] = mapped([statements[k + 1]], inlined)
         elif block.tests and _may_move(held, value, block.tests[0], pure):
-            block = replace(block, tests=[replaced(block.tests[0], changes), *block.tests[1:]])
+            block = replace(block, tests=[inlined(block.tests[0]), *block.tests[1:]])
             del statements[k]
-        elif len(block.targets) == 1 and (loop := blocks[block.targets[0]].loop):
-            if _may_move(held, value, loop[1], pure):
-                blocks[block.targets[0]] = replace(
-                    blocks[block.targets[0]], loop=(loop[0], replaced(loop[1], changes))
-                )
+        elif len(block.targets) == 1:
+            after = block.targets[0]
+            loop = blocks[after].loop
+            if loop and _may_move(held, value, loop[1], pure):
+                blocks[after] = replace(blocks[after], loop=(loop[0], inlined(loop[1])))
                 del statements[k]
     blocks[key] = replace(block, statements=statements)
 
@@ -170,11 +169,10 @@ def _may_move(held: Variable, value: Term, host: Term | None, pure: set[str]) ->
     if host is None or held not in (parts := list(subterms(host))):
         return False
     for part in parts:
-        if any(
-            held in subterms(x) for x in operands_of(part, *_LAZY)[0 if _repeats(part) else 1 :]
-        ):
-            if _repeats(part) or not _is_pure(value, pure):
-                return False
+        repeats = _repeats(part)
+        deferred = operands_of(part, *_LAZY)[0 if repeats else 1 :]
+        if any(held in subterms(x) for x in deferred) and (repeats or not _is_pure(value, pure)):
+            return False
     earlier = parts[: parts.index(held)]
     if not all(_is_pure(x, pure) for x in earlier):
         return False

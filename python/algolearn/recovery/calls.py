@@ -52,7 +52,7 @@ class CallSite:
         return solver.term(examples, wanted)
 
     def _is_global(self, name: str, value: Any) -> bool:
-        """Whether both functions have it from the start, and it is never anything but this constant."""
+        """Whether both functions have it from the start, and it is always this constant."""
         if (
             name not in self.caller.parameters
             or (type(value) is int and value > 2)
@@ -62,7 +62,7 @@ class CallSite:
         return all(same(x, value) for x in self.caller.columns[name])
 
     def _seen(self, name: str, parameter: str) -> float:
-        """Of the calls that changed the parameter, the share after which the variable is alike, or -1."""
+        """The share of the calls that changed the parameter and left the variable alike, or -1."""
         caller, given, left = self.caller, self.given(parameter), self.left(parameter)
         results = self.frames.returned[caller.callee[self.rows]]
         # Only the last call of a step is followed by a logged row.

@@ -75,7 +75,7 @@ def changed_keys(old: Any, new: Any) -> list[Any]:
 
 
 def is_store(before: Sequence[Any], after: Sequence[Any]) -> bool:
-    """Whether so many rows change just one of several cells that nothing but a store can be meant."""
+    """Whether so many rows change just one of several cells that it must be a store."""
     pairs = list(zip(before, after, strict=True))
     if not all(
         type(old) is list and _alike(old, new) and len(changed_keys(old, new)) <= 1
@@ -216,19 +216,17 @@ class _Editor:
             yield [Effect(op("heapq.heappop", self.place))]
         elif all(gaps):
             items = [old[own[0]] for old, own in zip(self.before, gaps, strict=True)]
-            if self._does(kind.remove, items):  # type: ignore[attr-defined]
+            if self._does(lambda held, item: held.remove(item), items):
                 yield from self._method(".remove", items)
             yield from self._method(".pop", [between(own[0], own[-1]) for own in gaps])
 
     def _rearranged(self, kind: type) -> Iterator[Edit]:
-        if self._does(kind.reverse):  # type: ignore[attr-defined]
+        if self._does(lambda held: held.reverse()):
             yield [Effect(op(".reverse", self.place))]
         if kind is deque:
-            yield from (
-                [Effect(op(".rotate", self.place, Constant(k)))]
-                for k in (1, -1)
-                if self._does(deque.rotate, [k] * len(self.pairs))
-            )
+            for k in (1, -1):
+                if self._does(deque.rotate, [k] * len(self.pairs)):
+                    yield [Effect(op(".rotate", self.place, Constant(k)))]
             return
         if all(all(map(new.__contains__, old)) for old, new in self.pairs):
             for options in sort_options(self.before):
@@ -272,8 +270,8 @@ class _Editor:
                 self.after, self.examples.values(low), self.examples.values(high), strict=True
             )
             wanted = [new[x:y] for new, x, y in ends]
-            for value in (sliced(part, step=MINUS_ONE), op("sorted", part), None):
-                value = value or self.solver.lighter().term(self.examples, wanted)
+            for guess in (sliced(part, step=MINUS_ONE), op("sorted", part), None):
+                value = guess or self.solver.lighter().term(self.examples, wanted)
                 if value and self.examples.fits(value, wanted):
                     yield [Assign(part, value)]
 
@@ -399,9 +397,8 @@ class _Editor:
         ]
         if max(map(len, keys)) > 1 and isinstance(holders[0], list):
             # Where one position is always the lower, each is pinned down.
-            if (low := self.solver.lighter().term(examples, list(map(min, keys)))) and cost(
-                low
-            ) <= 2:
+            low = self.solver.lighter().term(examples, list(map(min, keys)))
+            if low and cost(low) <= 2:
                 yield low
         either_way = [
             among(own if isinstance(x, dict) else [*own, *(k - len(x) for k in own)])

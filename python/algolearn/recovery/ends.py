@@ -1,4 +1,4 @@
-"""Doubts about a log with no `return`: what looks like a cut may be an end, or the other way round."""
+"""Doubts about a log with no `return`: a seeming cut may be an end, and a seeming end a cut."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -61,7 +61,10 @@ def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterato
     if (count := np.count_nonzero(longest & (endings == Ending.CUT))) > max(
         len(log.run_names) / 4, LEAST_SUPPORT
     ):
-        yield f"{count:,} runs are cut off after {lengths.max():,} rows, so none shows what comes later"
+        yield (
+            f"{count:,} runs are cut off after {lengths.max():,} rows, "
+            "so none shows what comes later"
+        )
     # Among many runs that were cut off, some may have something in common by chance.
     for state in np.intersect1d(log.state[ends], log.state[going]).tolist():
         if (count := np.count_nonzero(ends & (log.state == state))) < stops.sum():

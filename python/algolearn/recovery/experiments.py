@@ -117,8 +117,8 @@ class Experiments:
                 return recovery
             return self._with_gap(found, "new inputs kept showing it to differ from the function")
         note = (
-            f"It also agrees with the function on {self._tested:,} made-up inputs: fresh, tied, empty, "
-            f"and up to {self._largest} times as large"
+            f"It also agrees with the function on {self._tested:,} made-up inputs: "
+            f"fresh, tied, empty, and up to {self._largest} times as large"
         )
         return (
             replace(
@@ -148,7 +148,7 @@ class Experiments:
             self._function, [tuple(unshared(list(x))) for x in inputs], max_steps=most_steps
         )
         ended = np.flatnonzero(~log.cut)
-        return log.select(ended), [inputs[run] for run in ended]
+        return log.select(ended), [inputs[run] for run in ended.tolist()]
 
     def _add(self, log: Log, inputs: list[Arguments]) -> bool:
         if inputs:
@@ -159,7 +159,7 @@ class Experiments:
         return bool(inputs)
 
     def _explore(self) -> bool:
-        """Adds runs that take edges which few runs have taken. Failed runs need a state of their own."""
+        """Adds runs that take rarely taken edges. Failed runs need a state of their own."""
         taken = _edges(self._log)
         counts = Counter(edge for own in taken for edge in own)
         rare = [

@@ -121,7 +121,7 @@ class Explanation:
 
 @dataclass(frozen=True)
 class Explainer:
-    """A `trusted` log has no wrong rows. `parameters`, if known, are never started by the program."""
+    """A `trusted` log has no wrong rows. The program never initializes known `parameters`."""
 
     memory: Memory
     trusted: bool = False

@@ -86,7 +86,7 @@ def _misfits(examples: Examples, wanted: Sequence[Any], changed: Mask) -> Mask:
             best = min(best, ~examples.hits(term, wanted), key=np.sum)
             if best.mean() < _MOST_MISSES / 5:
                 break
-    return best & (best.mean() <= _MOST_MISSES)
+    return best if best.mean() <= _MOST_MISSES else np.zeros_like(best)
 
 
 @dataclass(frozen=True)

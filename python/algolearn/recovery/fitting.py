@@ -45,8 +45,14 @@ _NUMERIC = (
     "modulo",
     "true_divide",
     "absolute",
+    "minimum",
+    "maximum",
+    "bit_and",
+    "bit_or",
+    "bit_xor",
+    "shift_left",
+    "make_tuple",
 )
-_NUMERIC += ("minimum", "maximum", "bit_and", "bit_or", "bit_xor", "shift_left", "make_tuple")
 
 
 class Site(NamedTuple):
@@ -72,7 +78,7 @@ class Memory:
     constants: dict[Term, None] = field(default_factory=dict)
 
     def solver(self, site: Site, effort: Effort, rows: int) -> Solver:
-        # Checking terms on all rows comes on top, or a long log would fail where a short one does not.
+        # Checking on all rows comes on top, or a long log would fail where a short one does not.
         whole, checking = self.budgets[effort.thorough], _WORK_FOR_A_ROW * rows
         whole.left += checking if whole.left > 0 else 0
         effort = replace(effort, work=effort.work + checking / 2)
@@ -250,7 +256,7 @@ class Fitting:
     def _fit_loop(
         self, site: Site, body: Point, exit: Point | None, solver: Solver
     ) -> list[Term] | None:
-        """As a `for` loop, or as a `while` loop whose first statements have no step of their own."""
+        """As a `for` loop, or as a `while` loop whose first statements have no step."""
         graph, head = self.graphs[site.function], site.point
         passes = graph.passes(head, body, exit)
         plain = all(passes.entries.costs.get(name) == 1 for name in passes.items)
@@ -316,7 +322,7 @@ class Fitting:
             try:
                 list(islice(runner.visits(site.function, site.point, variables), 2))
             except Raised as raised:
-                return raised.args[0] == target.exception
+                return bool(raised.args[0] == target.exception)
             except Unexplained:
                 return True
             return False

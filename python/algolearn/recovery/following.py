@@ -76,14 +76,18 @@ class Follower:
         have made them anew under the same names, unless the log says otherwise.
         """
         log, first, last = self._log, self._bounds[run], self._bounds[run + 1] - 1
+        returns_nothing = log.returned[last] is None and not log.depth[last]
         left = {}
         for name in self._names[self._functions[last]]:
             column, given = log.variables[name], log.variables.get(name + AS_GIVEN)
             if given is not None and given[last] is not UNSET:
                 left[name] = given[last]
-            elif isinstance(column[last], MUTABLE) and type(column[first]) is type(column[last]):
-                if log.returned[last] is None and not log.depth[last]:
-                    left[name] = column[last]
+            elif (
+                returns_nothing
+                and isinstance(column[last], MUTABLE)
+                and type(column[first]) is type(column[last])
+            ):
+                left[name] = column[last]
         return left
 
     def courses(self, draft: Draft, runs: Iterable[int], mending: bool = False) -> list[Course]:

@@ -22,8 +22,12 @@ from algolearn.traces.steps import Objects, is_set
 # logged with no `return` reaches the END after its last step.
 PLAIN, ENTERING, RETURN, RAISE, END = "", "entering", "return", "raise", "end"
 # What a program raises when its input is invalid, though it has no `raise` for it.
-ACCIDENTS = ("IndexError", "KeyError", "TypeError", "AttributeError", "UnboundLocalError")
-ACCIDENTS += (
+ACCIDENTS = (
+    "IndexError",
+    "KeyError",
+    "TypeError",
+    "AttributeError",
+    "UnboundLocalError",
     "RecursionError",
     "OverflowError",
     "MemoryError",
@@ -70,7 +74,7 @@ class Rows:
 
     @cached_property
     def first(self) -> Mask:
-        return np.diff(self.frame, prepend=-1) != 0
+        return np.asarray(np.diff(self.frame, prepend=-1) != 0)
 
     @cached_property
     def last(self) -> Mask:

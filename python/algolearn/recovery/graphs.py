@@ -146,7 +146,7 @@ class Observed:
 def changes_between(before: Objects, after: Objects, among: Mask | bool = True) -> Mask:
     """Going out of scope is no change."""
     old, new = before.tolist(), after.tolist()
-    changed = np.fromiter(map(operator.is_not, old, new), bool, len(old)) & among
+    changed: Mask = np.fromiter(map(operator.is_not, old, new), bool, len(old)) & among
     rows = np.flatnonzero(changed).tolist()
     changed[rows] = [new[k] is not UNSET and not same(old[k], new[k]) for k in rows]
     return changed

@@ -7,6 +7,7 @@ sorted, a matrix that is symmetric, a number that is a position in a list.
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import permutations
 from typing import Any
 
@@ -162,23 +163,23 @@ class Inputs:
                 for j, x in enumerate(grown)
                 if ((k, "value"), (j, "length"), 1) in self._facts
             ]
-            value = (
-                self._redrawn(value, (k,), 0.7, grown) if isinstance(value, _SEQUENCES) else value
-            )
-            if lengths and min(lengths):
-                own = min(lengths)
-                value = _mapped(
-                    value, lambda y, own=own: rng.randrange(own) if type(y) is int and y > 1 else y
-                )  # type: ignore[misc]
+            if isinstance(value, _SEQUENCES):
+                value = self._redrawn(value, (k,), 0.7, grown)
+            shortest = min(lengths, default=0)
+            if shortest:
+                value = _mapped(value, partial(self._position, shortest))
             elif value == base[k] or rng.random() < 0.5:
-                value = _mapped(
-                    value,
-                    lambda y: (
-                        y if abs(y) <= 1 else type(y)(y * rng.uniform(1, factor) + rng.random())
-                    ),
-                )
+                value = _mapped(value, partial(self._scaled, factor))
             made.append(value)
         return self._formed(made)
+
+    def _position(self, length: int, number: float) -> float:
+        return self._rng.randrange(length) if type(number) is int and number > 1 else number
+
+    def _scaled(self, factor: float, number: float) -> float:
+        if abs(number) <= 1:
+            return number
+        return type(number)(number * self._rng.uniform(1, factor) + self._rng.random())
 
     def _formed(self, values: list[Any]) -> Arguments:
         for k, make in self._forms:
@@ -218,7 +219,7 @@ class Inputs:
     def _resized(
         self, arguments: Arguments, size: Callable[[int], int], together: bool = True
     ) -> Arguments:
-        """If `together`, lengths that were equal stay so, and so does a number that always was one of them."""
+        """If `together`, equal lengths stay equal. A number that always was a length follows it."""
         picks: dict[Any, list[int]] = {}
 
         def resize(value: Any, slot: Slot) -> Any:

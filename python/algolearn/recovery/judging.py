@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.recovery.draft import Draft
+from algolearn.recovery.draft import Draft, Node
 from algolearn.recovery.ends import doubtful_ends
 from algolearn.recovery.explanation import Explanation
 from algolearn.recovery.faults import excused, named_wrongly
@@ -33,7 +33,7 @@ _LEAST_HELD_OUT, _MOST_RIVALS = 2, 3
 @dataclass
 class Judge:
     found: Explanation
-    # The draft as it is written, if that is a smaller one. Its evidence is weighed by whoever made it.
+    # The draft as it is written, if that is a smaller one. Whoever made it weighs its evidence.
     smaller: Draft | None = None
 
     def __post_init__(self) -> None:
@@ -79,7 +79,7 @@ class Judge:
     def row_name(self, step: Any) -> RowName:
         log, run = self.log, self.log.run[step]
         return RowName(
-            log.domains and log.domains[run],
+            log.domains[run] if log.domains else None,
             log.run_names[run],
             int(step) - self.found.follower.steps(run).start,
         )
@@ -93,7 +93,7 @@ class Judge:
             if len(self.draft.routines) > 1 and not self.found.sample.inferred
             else ""
         )
-        if site.target is None or site.target.state == site.point.state and site.target.calls:
+        if site.target is None or (site.target.state == site.point.state and site.target.calls):
             return f"at {site.point}{within}"
         return f"on the way from {site.point} to {site.target}{within}"
 
@@ -111,33 +111,37 @@ class Judge:
                     yield from ((Site(name, point, way.target), x) for x in names if x != RESULT)
 
     def _holes(self) -> Iterator[str]:
-        def nothing(what: str, site: Site) -> str:
-            sites = {site, site._replace(target=None)}
-            stopped = (
-                ", and the search ran out of budget" if sites & self.fitting.out_of_budget else ""
-            )
-            return f"nothing explains {what} {self.place(site)}{stopped}"
-
-        yield from (nothing(variable, site) for site, variable in self.unexplained())
+        for site, variable in self.unexplained():
+            yield self._nothing_explains(variable, site)
         for name, routine in self.draft.routines.items():
             for point, node in routine.nodes.items():
-                site = Site(name, point)
-                if self.fitting.repeats_calls(name, point.state):
-                    yield f"nothing explains the calls that one statement repeats {self.place(site)}"
-                elif point.role == RETURN and node.result is None:
-                    yield nothing("the result", Site(name, point.before or point))
-                elif node.loop and node.loop.items is None:
-                    yield nothing("what the loop runs over", site)
-                elif None in node.tests:
-                    yield nothing("the branch", site)
-                elif not node.ways and not point.is_exit:
-                    yield f"no run shows what happens after {point}"
-                for call in (way.call for way in node.ways if way.call):
-                    yield from (
-                        nothing(f"the argument {x} of {call.function}", site)
-                        for x, y in call.arguments.items()
-                        if y is None
-                    )
+                yield from self._holes_in_flow(Site(name, point), node)
+                yield from self._holes_in_calls(Site(name, point), node)
+
+    def _holes_in_flow(self, site: Site, node: Node) -> Iterator[str]:
+        name, point = site.function, site.point
+        if self.fitting.repeats_calls(name, point.state):
+            yield f"nothing explains the calls that one statement repeats {self.place(site)}"
+        elif point.role == RETURN and node.result is None:
+            yield self._nothing_explains("the result", Site(name, point.before or point))
+        elif node.loop and node.loop.items is None:
+            yield self._nothing_explains("what the loop runs over", site)
+        elif None in node.tests:
+            yield self._nothing_explains("the branch", site)
+        elif not node.ways and not point.is_exit:
+            yield f"no run shows what happens after {point}"
+
+    def _holes_in_calls(self, site: Site, node: Node) -> Iterator[str]:
+        for call in (way.call for way in node.ways if way.call):
+            for name, argument in call.arguments.items():
+                if argument is None:
+                    yield self._nothing_explains(f"the argument {name} of {call.function}", site)
+
+    def _nothing_explains(self, what: str, site: Site) -> str:
+        gap = f"nothing explains {what} {self.place(site)}"
+        if {site, site._replace(target=None)} & self.fitting.out_of_budget:
+            return f"{gap}, and the search ran out of budget"
+        return gap
 
     @cached_property
     def _late_starts(self) -> list[Course]:
@@ -165,7 +169,8 @@ class Judge:
         departures = [x for x in found.departures if x not in pardoned]
         starts = [x for x in departures if x.step == found.follower.steps(x.run).start]
         if starts:
-            yield f"the program does not start as {listed([self.run_name(x.run) for x in starts])} did"
+            runs = listed([self.run_name(x.run) for x in starts])
+            yield f"the program does not start as {runs} did"
         if rows := [self.row_name(x.step - 1) for x in departures if x not in starts]:
             names = dict.fromkeys(name for x in departures for name in x.differing)
             yield (
@@ -175,11 +180,12 @@ class Judge:
             )
         stuck = [x for x in found.courses if x.ending is Ending.UNEXPLAINED]
         if stuck and not any(self._holes()):
-            yield f"the program cannot go on after {listed([self.row_name(max(x.step - 1, 0)) for x in stuck])}"
+            rows = [self.row_name(max(x.step - 1, 0)) for x in stuck]
+            yield f"the program cannot go on after {listed(rows)}"
 
     def _thin_evidence(self) -> Iterator[str]:
         sample = self.found.sample
-        # A machine that goes round in a short circle shows all that it does, however alike the rounds.
+        # A machine that goes round a short circle shows all that it does, however alike the rounds.
         circling = sample.in_stretches or sample.is_machine
         kinds = len(
             np.unique(sample.witness[~sample.tests]) if circling else sample.kinds(~sample.tests)
@@ -188,14 +194,8 @@ class Judge:
             runs = len(np.unique(sample.log.run[~sample.tests])) if sample.in_stretches else kinds
             yield f"it rests on {runs} different run(s), and needs at least {ENOUGH_RUNS}"
             return
-        for name, routine in () if self.smaller else self.draft.routines.items():
-            graph = self.fitting.graphs[name]
-            for edge in routine.edges:
-                taken = self._taking(name, edge)
-                count = len(np.unique(sample.witness[taken]))
-                if count < LEAST_SUPPORT and len(graph.successors[edge[0]]) > 1 and len(taken):
-                    rows = listed([self.row_name(step) for step in taken])
-                    yield f"too few runs go {self.place(Site(name, *edge))[3:]}: {count} did, at {rows}"
+        if not self.smaller:
+            yield from self._rare_edges()
         for site, findings in self.fitting.findings.items():
             if self._is_written(site):
                 yield from (
@@ -206,6 +206,17 @@ class Judge:
         fresh = np.setdiff1d(sample.kinds(sample.held_out), sample.kinds(~sample.held_out))
         if len(fresh) < _LEAST_HELD_OUT and not sample.tests.any() and not circling:
             yield "it had to learn from nearly every run, so too few are left to check it"
+
+    def _rare_edges(self) -> Iterator[str]:
+        for name, routine in self.draft.routines.items():
+            graph = self.fitting.graphs[name]
+            for edge in routine.edges:
+                taken = self._taking(name, edge)
+                count = len(np.unique(self.found.sample.witness[taken]))
+                if count < LEAST_SUPPORT and len(graph.successors[edge[0]]) > 1 and len(taken):
+                    way = self.place(Site(name, *edge))[len("on ") :]
+                    rows = listed([self.row_name(step) for step in taken])
+                    yield f"too few runs go {way}: {count} did, at {rows}"
 
     def _is_written(self, site: Site) -> bool:
         nodes = (self.smaller or self.draft).routines[site.function].nodes

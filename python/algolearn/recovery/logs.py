@@ -23,8 +23,8 @@ def as_log(runs: Log | Traces) -> Log:
         log.variables["call_depth"]
     ):
         raise InputError(
-            "these traces show only some cells of the program's lists, and only the innermost of its "
-            "calls; recover from the log that `record` makes of it"
+            "these traces show only some cells of the program's lists, and only the innermost of "
+            "its calls; recover from the log that `record` makes of it"
         )
     # The machine's first state has yet to store the arguments, and its other features are derived.
     kept = np.diff(log.run, prepend=-1) == 0

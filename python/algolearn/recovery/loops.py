@@ -95,12 +95,10 @@ def _several(solver: Solver, passes: Passes, names: list[str]) -> Iterator[tuple
             break
     else:
         records = [list(zip(*own, strict=True)) for own in zip(*passes.items.values(), strict=True)]
-        if displays := [own for x in parts if (own := operands_of(x, "make_list"))]:
-            if len(displays) == len(parts):
-                yield (
-                    _tuple(names),
-                    op("make_list", *(op("make_tuple", *x) for x in zip(*displays, strict=False))),
-                )
+        displays = [items for x in parts if (items := operands_of(x, "make_list"))]
+        if displays and len(displays) == len(parts):
+            tuples = [op("make_tuple", *x) for x in zip(*displays, strict=False)]
+            yield _tuple(names), op("make_list", *tuples)
         zipped = op("zip", *filter(None, parts))
         if entries.fits(op("list", zipped), passes.wanted(records)):
             yield _tuple(names), zipped

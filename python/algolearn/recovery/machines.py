@@ -126,7 +126,7 @@ def unseen_inputs(log: Log, inputs: Sequence[str]) -> Iterator[tuple[str, str, l
                     )
 
 
-# A label that would be read this often in a state, by chance alone, and never is, does not come there.
+# A label that chance alone would bring this often to a state, and never does, cannot come there.
 _SURELY_SEEN = 5
 
 

@@ -56,7 +56,7 @@ def recover(
     ignored = [name for name in asides(log) if name not in names]
     log = log.without(*ignored)
     tests = tests and tests.without(*(name for name in ignored if name in tests.variables))
-    remarks = _Remarks(column, ignored, names, is_set(log.returned).any())
+    remarks = _Remarks(column, ignored, names, bool(is_set(log.returned).any()))
     if names or (log.state is None and not remarks.returns and len(log.run_names) == 1):
         return _machine(Log.concatenate([log, tests]) if tests else log, remarks)
     if log.state is None:
@@ -95,7 +95,8 @@ class _Remarks:
         if outside and gaps and not self.returns:
             name = next(iter(outside))
             gaps[0] += (
-                f"; if {' or '.join(outside)} is read from outside, declare it an input (--input {name})"
+                f"; if {' or '.join(outside)} is read from outside, "
+                f"declare it an input (--input {name})"
             )
         return replace(
             verdict, gaps=tuple(gaps), ignored=tuple(self.ignored), notes=(*notes, *verdict.notes)

@@ -52,7 +52,8 @@ class Recovery:
     draft: Draft = field(compare=False)
 
     def __str__(self) -> str:
-        return f"{self.verdict}\n{'' if self.source.startswith(('import', 'from')) else chr(10)}{self.source}"
+        gap = "" if self.source.startswith(("import", "from")) else "\n"
+        return f"{self.verdict}\n{gap}{self.source}"
 
     def __repr__(self) -> str:
         return f"<Recovery: {'verified' if self.verified else f'{len(self.gaps)} gap(s)'}>"
@@ -94,9 +95,8 @@ class Recovery:
             raise InputError(
                 "only a machine has a step function: a program that never ends, or that has inputs"
             )
-        return (
-            self.function if self.draft.resumable else loaded(self.function and self.source, STEP)
-        )
+        function = self.function  # This refuses a program that cannot be run.
+        return function if self.draft.resumable else loaded(self.source, STEP)
 
     @cached_property
     def diagram(self) -> Diagram:
@@ -108,7 +108,8 @@ class Recovery:
         Runs that are cut off are left out.
         """
         log = as_log(runs)
-        spelling = respellings(tuple(log.variables), self.variables)
+        respelled = respellings(tuple(log.variables), self.variables)
+        spelling = {str(name): str(own) for name, own in respelled.items()}
         log = replace(
             log,
             variables={spelling.get(name, name): x for name, x in log.variables.items()},
@@ -137,7 +138,7 @@ def recovery_of(
     with_rivals: bool,
     written: Draft | None = None,
 ) -> Recovery:
-    """`amend` adds to the verdict what the caller knows. `written` is a smaller form of the draft."""
+    """`amend` adds what the caller knows to the verdict. `written` is the draft, made smaller."""
     judge, draft, usage = Judge(found, written), written or found.draft, dict(_usage(found))
     verdict, source = amend(judge.verdict(with_rivals)), source_of(draft, usage)
     if not verdict.gaps and (runs := list(map(judge.run_name, _miswritten(found, source)))):

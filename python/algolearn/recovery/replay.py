@@ -44,7 +44,7 @@ class Raised(Exception):
 
 
 class Visit(NamedTuple):
-    """A point that a log would have a step for. `result` is UNSET unless the frame returns there."""
+    """A point that a log has a step for. `result` is UNSET unless the frame returns there."""
 
     function: str
     point: Point

@@ -50,7 +50,7 @@ from algolearn.synthesis.terms.solver import Solver
 _INPUTS, _STEPS, _FEW_RUNS = 600, 40_000, 30
 _MACHINE_RUNS = 20
 _FIRST_LOOK, _MOST_RIVALS, _MOST_TRIALS = 24, 8, 12
-# On so many inputs a rival must give another result, if it is no dearer than the term, and if it is.
+# A rival must give another result on so many inputs: if no dearer than the term, and if dearer.
 _DIFFERENCES = (1, 3)
 _NEIGHBOURS = {
     "<": ("<=", "!="),
@@ -118,7 +118,10 @@ def telling_rivals(found: Explanation) -> Iterator[tuple[Rival, Arguments]]:
         inputs.like(None if run is None else tuple(follower.arguments(draft, run).values()))
         for run in near
     )
-    for arguments in (x for x in made_up if repr(x) not in known and not known.add(repr(x))):  # type: ignore[func-returns-value]
+    for arguments in made_up:
+        if repr(arguments) in known:
+            continue
+        known.add(repr(arguments))
         for visit in _visits(runner, arguments, longest):
             steps += 1
             for rival in rivals.get((visit.function, visit.point), ()):
@@ -150,7 +153,7 @@ def _replays(found: Explanation, draft: Draft) -> bool:
 
 
 def _of_a_machine(found: Explanation) -> Iterator[tuple[Rival, Arguments]]:
-    """It is run on from logged rows, with inputs drawn from those that each state was seen to read."""
+    """It is run on from logged rows, with inputs that each state was seen to read."""
     draft, log, rivals = found.draft, found.faults.log, rivals_of(found)
     assert log.state is not None
     names, nodes = draft.routines[draft.entry].variables, draft.routines[draft.entry].nodes
@@ -255,7 +258,7 @@ def _candidates(finding: Finding, whole: Finding) -> Iterator[Term]:
     if weak and cost(finding.term) > 2:
         yield from _without_each_variable(whole)
     if cost(finding.term) <= 2 and not finding.is_condition and type(finding.wanted[0]) is int:
-        # With few or small inputs, `k = 0` stands in for `k = table[k - 1]`, and `n - 1` for `n // 2`.
+        # On few or small inputs, `k = 0` passes for `k = table[k - 1]`, and `n - 1` for `n // 2`.
         integers, lists = ([x for x in kinds if kinds[x] is own] for own in (int, list))
         near = [*integers, *(plus(x, -1) for x in integers)]
         if len(set(finding.wanted)) <= 2:

@@ -1,6 +1,7 @@
 """Turns updates that all happen at once into statements that run one after another."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
 from algolearn.recovery.statements import Assign, Effect, Statement, mapped, root, terms_of
@@ -106,7 +107,7 @@ def _at_once(updates: list[Statement]) -> list[Statement]:
     for x in assignments:
         both = operands_of(x.target, "make_tuple"), operands_of(x.value, "make_tuple")
         pairs += zip(*both, strict=True) if all(both) else [(x.target, x.value or ZERO)]
-    # A target's index is worked out when its turn comes, so those with the most to work out go first.
+    # A target's index is worked out in its turn, so those with the most to work out go first.
     pairs.sort(key=lambda pair: (isinstance(pair[0], Variable), -cost(pair[0]) // 3))
     rest = [x for x in updates if x not in assignments]
     if not pairs:
@@ -127,10 +128,11 @@ def _unpacking(updates: list[Statement], examples: Examples) -> list[Statement]:
             case Assign(Variable(), Operation("load_cell", (whole, Constant(int() as k)))):
                 fields.setdefault(whole, {})[k] = update
     for whole, own in fields.items():
-        if len(own) > 1 and sorted(own) == [*range(len(own))]:
-            if examples.fits(op("length", whole), [len(own)] * len(examples)):
-                target = op("make_tuple", *(own[k].target for k in sorted(own)))
-                updates = [Assign(target, whole), *(x for x in updates if x not in own.values())]
+        if len(own) < 2 or sorted(own) != list(range(len(own))):
+            continue
+        if examples.fits(op("length", whole), [len(own)] * len(examples)):
+            target = op("make_tuple", *(own[k].target for k in sorted(own)))
+            updates = [Assign(target, whole), *(x for x in updates if x not in own.values())]
     return updates
 
 
@@ -142,6 +144,5 @@ def _with_pops(updates: list[Statement]) -> list[Statement]:
         others = [x for x in updates if x is not pop]
         parts = [part for term in terms_of(others) for part in subterms(term)]
         if parts.count(item) == 1 == parts.count(Variable(root(item) or "")):
-            changes = {item: pop.value}
-            updates = mapped(others, lambda term, changes=changes: replaced(term, changes))  # type: ignore[misc]
+            updates = mapped(others, partial(replaced, changes={item: pop.value}))
     return updates

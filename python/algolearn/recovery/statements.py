@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from algolearn.ir.expressions import Operation, Term, Variable
 
@@ -84,9 +85,9 @@ def mapped(statements: Iterable[Statement], change: Callable[[Term], Term]) -> l
     changed = []
     for statement in statements:
         own = vars(statement)
-        terms = {name: change(own[name]) for name in ("target", "value") if own.get(name)}
-        blocks = {name: mapped(own[name], change) for name in ("body", "otherwise") if name in own}
-        changed.append(replace(statement, **terms, **blocks))  # type: ignore[arg-type]
+        fields: dict[str, Any] = {x: change(own[x]) for x in ("target", "value") if own.get(x)}
+        fields |= {x: mapped(own[x], change) for x in ("body", "otherwise") if x in own}
+        changed.append(replace(statement, **fields))
     return changed
 
 

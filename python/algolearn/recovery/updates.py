@@ -57,12 +57,13 @@ def find_action(
             return _branching(solver, examples, changes, levels, test)
         updates += update
         pending.remove(name)
-    for name in pending if levels else ():
-        changed = changes[name].changed
-        if min(examples.support(changed), examples.support(~changed)) >= LEAST_SUPPORT:
-            if isinstance(changes[name].after[0], MUTABLE) and (
-                test := solver.condition(examples, changed)
-            ):
+    if levels:
+        for name in pending:
+            changed = changes[name].changed
+            if min(examples.support(changed), examples.support(~changed)) < LEAST_SUPPORT:
+                continue
+            is_container = isinstance(changes[name].after[0], MUTABLE)
+            if is_container and (test := solver.condition(examples, changed)):
                 return _branching(solver, examples, changes, levels, test)
     return in_sequence([*updates, *(Assign(Variable(name), None) for name in pending)], examples)
 
@@ -132,9 +133,10 @@ def _branching(
 
 def _changes_nothing(statements: Sequence[Statement], examples: Examples) -> bool:
     """A store needs no `if` for the rows where it writes the value that is there."""
-    if not all(isinstance(x, Assign) and x.value for x in statements):
+    stores = [(x.target, x.value) for x in statements if isinstance(x, Assign) and x.value]
+    if len(stores) < len(statements):
         return False
-    return all(examples.fits(x.value, examples.values(x.target)) for x in statements)  # type: ignore[union-attr,arg-type]
+    return all(examples.fits(value, examples.values(target)) for target, value in stores)
 
 
 def _without_aliases(examples: Examples, changes: dict[str, Change]) -> dict[str, Change]:
@@ -142,9 +144,7 @@ def _without_aliases(examples: Examples, changes: dict[str, Change]) -> dict[str
     names = [
         x
         for x in changes
-        if all(
-            isinstance(y, (*MUTABLE, tuple)) for y in picked(examples.column(x), changes[x].changed)
-        )
+        if all(isinstance(y, (*MUTABLE, tuple)) for y in examples.column(x)[changes[x].changed])
     ]
     # The one that changes most often is the one that is written to, and of two such the inner one.
     names.sort(

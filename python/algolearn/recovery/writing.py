@@ -60,7 +60,7 @@ def identifiers(names: Iterable[str], reserved: Collection[str] = ()) -> dict[st
 
 @dataclass(frozen=True)
 class Printer:
-    """`names` and `functions` give the Python names, and `containers` the variables that hold one."""
+    """`names` and `functions` give Python names. `containers` are the variables that hold one."""
 
     names: Mapping[str, str]
     functions: Mapping[str, str]
@@ -99,9 +99,10 @@ class Printer:
             and not any(map(self._is_container, value.operands))
         ):
             left, right = value.operands
-            if right == target and value.function in ("multiply", "bit_xor", "bit_or", "bit_and"):
-                left, right = right, left
-            elif right == target and value.function == "add" and self._is_number(left):
+            commutes = value.function in ("multiply", "bit_xor", "bit_or", "bit_and")
+            if right == target and (
+                commutes or (value.function == "add" and self._is_number(left))
+            ):
                 left, right = right, left
             if left == target and isinstance(
                 whole := syntax(op(value.function, NONE, NONE)), ast.BinOp

@@ -71,7 +71,7 @@ class Aligner:
 def _closure(
     bits: NDArray[np.float32], silent: NDArray[np.bool_]
 ) -> tuple[NDArray[np.float32], NDArray[np.int16]]:
-    """For each set of silent nodes: the cheapest way between two nodes through it, and its first hop."""
+    """For each set of silent nodes: the cheapest way from node to node, and its first hop."""
     count = len(bits)
     costs = np.repeat(bits[None], len(silent), axis=0)
     hops = np.broadcast_to(np.arange(count, dtype=np.int16), costs.shape).copy()

@@ -100,7 +100,7 @@ class Automaton:
                 )
 
     def _split_apart(self, node: int) -> bool:
-        """Splits a node whose visits fall into groups that share no predecessor and no successor."""
+        """Splits a node whose visits fall into groups with no common predecessor or successor."""
         visits = list(self._visits(chain := self._chain(node)))
         # Where the node itself is the neighbour, a silent one may lie between.
         pairs = Counter((x, y) for _, _, x, y in visits if x not in chain and y not in chain)

@@ -1,4 +1,4 @@
-"""What one function's frames show with no states: a sequence of changes, and the updates behind them.
+"""What one function's frames show with no states: changes in order, and the updates behind them.
 
 A step that changes nothing fits any statement, so those are left out, whether the log has them or
 not. An assignment of the value that a variable has already is then silent, and is put back later.
@@ -34,7 +34,7 @@ _MOST_UPDATES, _MOST_RESULTS, _LEAST_SHARE = 80, 8, 0.35
 
 @dataclass(frozen=True)
 class Symbol:
-    """A kind of event: an update, some calls, or the changes to some variables that nothing explains.
+    """A kind of event: an update, some calls, or unexplained changes to some variables.
 
     `matches` has the events that it may be, and `silent` those before which it changes nothing.
     """
@@ -46,7 +46,7 @@ class Symbol:
 
 
 class Events:
-    """Each leads from the step `before` to the step `after`. A frame's last are its result and its end."""
+    """Each leads from step `before` to step `after`. A frame's last are its result and end."""
 
     def __init__(self, frames: Frames, function: str, chosen: Mask, memory: Memory) -> None:
         """`chosen` says which runs to learn from."""

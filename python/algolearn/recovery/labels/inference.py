@@ -1,4 +1,4 @@
-"""Recovers from a log with no states: infers them, explains the labelled log, and checks the result.
+"""Recovers from a log with no states: infers them, explains the labelled log, checks the result.
 
 The runs that check it have no part in the inference.
 """
@@ -60,16 +60,16 @@ def recover_unlabelled(log: Log, amend: Callable[[Verdict], Verdict]) -> Recover
             or len(np.unique(sample.kind[: len(checking)][checking])) < LEAST_CHECKED
         ):
             gaps.append(
-                f"a log with no states needs at least {ENOUGH_RUNS} different runs, and some left over to check"
+                f"a log with no states needs at least {ENOUGH_RUNS} different runs, "
+                "and some left over to check"
             )
         if not gaps and (
             rare := changes.rarely_reached(Runner(draft), range(len(firsts)), LEAST_REACHING)
         ):
             gaps.append(f"fewer than {LEAST_REACHING} runs come to {rare[0]}")
         if failing and not gaps:
-            gaps.append(
-                f"the program changes memory otherwise than {listed([f'run {log.run_names[x]}' for x in failing])}"
-            )
+            runs = listed([f"run {log.run_names[x]}" for x in failing])
+            gaps.append(f"the program changes memory otherwise than {runs}")
         note = "The log names no states, so they were inferred from its changes"
         held_out = int(checking.sum()) - len(failing)
         own = replace(
@@ -170,5 +170,5 @@ class _Labelled:
             **{x: getattr(log, x)[rows] for x in ("function", "depth", "source_row")},
             variables={name: column[rows] for name, column in log.variables.items()},
             returned=np.where(ends, log.returned[rows], filled(len(rows), UNSET)),
-            raised=np.where(ends, log.raised[rows], None),
+            raised=np.where(ends, log.raised[rows], filled(len(rows), None)),
         )

@@ -1,7 +1,7 @@
 """Makes a draft smaller: one point takes the place of another wherever the runs come out the same.
 
 With no states, each update has a branch of its own after it, so a test that the program has once is
-found once for each way of coming to it. Here they become one again, and the best attested one stays.
+found once for each way of coming to it. Here they become one again: the best attested one stays.
 """
 
 from collections import defaultdict

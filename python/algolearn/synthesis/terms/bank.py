@@ -1,7 +1,7 @@
 """Builds terms from the cheapest up, with their values on a few rows.
 
 Of the terms that agree on those rows, only the first is kept and built upon. Once the bank is full,
-a few more levels get cells alone: `d[i - 1][j - 1]` is long, but far likelier than most short terms.
+a few more levels get cells alone: `d[i - 1][j - 1]` is long, but likelier than most short terms.
 """
 
 import math
@@ -275,8 +275,8 @@ class Bank:
                 )
         for binary in BINARY:
             total = level - operation_cost(binary.function)
-            for own in range(total - 1, (total - 1) // 2 if binary.commutative else 0, -1):
-                yield from self._binary(binary, own, total - own)
+            for left in range(total - 1, (total - 1) // 2 if binary.commutative else 0, -1):
+                yield from self._binary(binary, left, total - left)
         if level == 5:
             for binary in RARE:
                 yield from self._binary(binary, 1, 1)

@@ -55,9 +55,14 @@ EFFORTS = (QUICK, NORMAL, DEEP)
 class Search(Protocol):
     """What a template for a larger term needs, to have its parts found."""
 
-    effort: Effort
-    budget: Budget
-    known: Sequence[Term]
+    @property
+    def effort(self) -> Effort: ...
+
+    @property
+    def budget(self) -> Budget: ...
+
+    @property
+    def known(self) -> Sequence[Term]: ...
 
     def term(self, examples: Examples, wanted: Sequence[Any]) -> Term | None: ...
 

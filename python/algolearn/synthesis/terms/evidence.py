@@ -50,11 +50,8 @@ def is_thin(finding: Finding) -> bool:
             return True
         # The same input again bears out `n == 2`, but nothing longer.
         if cost(finding.term) - cost(simpler) > _LONGEST_SPECIAL_CASE:
-            if (
-                0
-                < len(set(_keys(finding.examples.take(some(needing, _ROWS_LOOKED_AT)))))
-                < LEAST_SUPPORT
-            ):
+            inputs = set(_keys(finding.examples.take(some(needing, _ROWS_LOOKED_AT))))
+            if 0 < len(inputs) < LEAST_SUPPORT:
                 return True
     return _outweighs(finding, cost(finding.term) - _FREE_COST)
 

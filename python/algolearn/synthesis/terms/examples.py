@@ -113,7 +113,7 @@ class Examples:
         hits = np.fromiter(map(operator.eq, wanted, values), bool, len(self))
         doubtful = np.flatnonzero(~hits)
         if len(doubtful) and same(wanted[doubtful[0]], values[doubtful[0]]):
-            hits[doubtful] = [same(wanted[row], values[row]) for row in doubtful]
+            hits[doubtful] = [same(wanted[row], values[row]) for row in doubtful.tolist()]
         return hits
 
     def misses(self, term: Term, wanted: Sequence[Any]) -> Indices:

@@ -4,7 +4,6 @@ Beyond the bank's own terms, it finds those with one more operation, a free cons
 parts (by meeting in the middle), and a minimum or maximum (from the terms that bound the target).
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -62,7 +61,7 @@ class Target:
             (values >= x[rows]) & (values <= y[rows])
             for x, y in zip(self.low, self.high, strict=True)
         ]
-        return hits[0] if len(hits) == 1 else np.any(hits, axis=0)
+        return np.asarray(hits[0] if len(hits) == 1 else np.any(hits, axis=0))
 
     @cached_property
     def telling(self) -> list[int]:
@@ -110,7 +109,8 @@ def proposals(bank: Bank, target: Target, effort: Effort) -> Iterator[list[Term]
 
 
 def _constants(target: Target) -> Iterator[Term]:
-    if target.exact.any() and math.isfinite(value := target.values[target.exact][0]):
+    if target.exact.any():
+        value = target.values[target.exact][0]
         if value.is_integer() and target.allows(np.full(len(target.exact), value)).all():
             yield Constant(int(value))
 
@@ -162,7 +162,7 @@ def _with_free_constant(bank: Bank, terms: Terms, target: Target) -> Iterator[Te
 
 
 def splits(terms: Terms, pairs: int) -> Iterator[tuple[Terms, Terms]]:
-    """Sets of left and right operands that make about this many pairs, with the cheapest in them."""
+    """Sets of left and right operands that make about this many pairs, the cheapest included."""
     ends = np.flatnonzero(np.diff(terms.costs, append=-1)) + 1
     for start, end in zip([0, *ends], ends, strict=False):
         if (partners := 2 * pairs // (len(ends) * (end - start))) > start:

@@ -53,9 +53,9 @@ def _two_to(x: Floats) -> Floats:
 
 
 def _power(x: Floats, y: Floats) -> Floats:
-    return (
-        np.where((y >= 0) & (y <= 64) & (y == np.floor(y)), x, math.nan) ** np.maximum(y, 0) + 0 * x
-    )
+    base = np.where((y >= 0) & (y <= 64) & (y == np.floor(y)), x, math.nan)
+    # NaN to the power 0 is 1, so `0 * x` keeps a missing value missing.
+    return np.asarray(base ** np.maximum(y, 0) + 0 * x)
 
 
 ADD, SUBTRACT = Binary("add", np.add, True), Binary("subtract", np.subtract)

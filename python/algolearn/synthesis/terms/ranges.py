@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from algolearn.ir.expressions import Constant, Term
@@ -17,7 +18,7 @@ def evenly_spaced(sequences: Sequence[Sequence[Any]]) -> bool:
         if not all(type(x) is int for x in items):
             return False
         step = items[1] - items[0] if len(items) > 1 else 1
-        return bool(step) and all(y - x == step for x, y in zip(items, items[1:], strict=False))
+        return bool(step) and all(y - x == step for x, y in pairwise(items))
 
     return any(sequences) and all(map(even, sequences))
 
@@ -26,7 +27,8 @@ def find_range(
     search: Search, examples: Examples, sequences: Sequence[Sequence[int]], whole: Sequence[bool]
 ) -> Term | None:
     """A sequence that is not `whole` is the start of its range, and may be all of it."""
-    begun, long = ([k for k, x in enumerate(sequences) if len(x) > n] for n in (0, 1))
+    begun = [k for k, x in enumerate(sequences) if len(x) > 0]
+    long = [k for k, x in enumerate(sequences) if len(x) > 1]
     start = search.term(examples.take(begun), [x[0] for x in picked(sequences, begun)])
     step: Term | None = ONE
     if long:
@@ -45,7 +47,7 @@ def find_range(
         wanted.append(between(min(near, far), max(near, far)))
     # Where no pass ran to its end, a length is a better guess than a constant.
     sizes = [] if any(whole) else [op("length", x) for x, _ in search.containers(examples)]
-    stop = next((x for x in sizes if examples.fits(x, wanted)), None)
+    stop: Term | None = next((x for x in sizes if examples.fits(x, wanted)), None)
     if (stop := stop or _stop(search, examples, wanted, isinstance(step, Constant))) is None:
         return None
     if step != ONE:

@@ -39,7 +39,8 @@ def reduction_proposals(
         bank = Bank(spread.items, search.known, search.effort.terms // 4, search.budget)
         with np.errstate(all="ignore"):
             yield from list(_of_tests(search, spread, bank, starts, target, truths))
-            yield from [] if truths else list(_of_numbers(spread, bank, starts, target))
+            if not truths:
+                yield from list(_of_numbers(spread, bank, starts, target))
 
 
 def _lengths(search: Search, examples: Examples) -> list[tuple[Term, list[int]]]:
@@ -74,7 +75,7 @@ def _over_slices(search: Search, examples: Examples, wanted: Sequence[Any]) -> I
         for (low, lows), (high, highs) in permutations(bounds, 2):
             parts = [x[a:b] for x, a, b in zip(values, lows, highs, strict=True)]
             for name, function in (("sum", sum), ("largest", max), ("smallest", min)):
-                if all(function(x or [0]) == y for x, y in zip(parts, wanted, strict=False)):  # type: ignore[operator]
+                if all(function(x or [0]) == y for x, y in zip(parts, wanted, strict=False)):
                     yield op(name, sliced(term, low, high))
 
 

@@ -64,8 +64,15 @@ _GUARDED: dict[str, Callable[..., Any]] = {
     "shift_left": _shift_left,
     "range": _range,
 }
-_CHANGING = (".pop", ".popleft", ".append", ".appendleft", ".extend", ".insert", ".remove", ".add")
-_CHANGING += (
+_CHANGING = (
+    ".pop",
+    ".popleft",
+    ".append",
+    ".appendleft",
+    ".extend",
+    ".insert",
+    ".remove",
+    ".add",
     ".discard",
     ".reverse",
     ".rotate",
@@ -73,8 +80,6 @@ _CHANGING += (
     ".sort",
     ".update",
     ".difference_update",
-)
-_CHANGING += (
     ".intersection_update",
     *(f"heapq.heap{x}" for x in ("push", "pop", "ify", "replace")),
 )
@@ -101,7 +106,7 @@ def guarded(term: Term, read: Callable[[str], Term]) -> Term:
 
 def define(parameters: Sequence[str], lines: Sequence[str]) -> Callable[..., Any]:
     """A function with this body, which must come from guarded terms: they hold no log's names."""
-    scope = dict(_SCOPE)
+    scope: dict[str, Any] = dict(_SCOPE)
     exec("\n    ".join([f"def run({', '.join(parameters)}):", *lines]), scope)
     function: Callable[..., Any] = scope["run"]
     return function

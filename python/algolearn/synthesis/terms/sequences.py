@@ -62,9 +62,8 @@ def _items(value: Any) -> list[Any]:
 
 
 def _converted(term: Term, kind: type) -> Iterator[Term]:
-    if items := operands_of(term, "make_list"):
-        if kind in (tuple, set):
-            yield op(f"make_{kind.__name__}", *items)
+    if kind in (tuple, set) and (items := operands_of(term, "make_list")):
+        yield op(f"make_{kind.__name__}", *items)
     yield term
     yield op(".join", Constant(""), term) if kind is str else op(kind.__name__, term)
 
@@ -177,9 +176,8 @@ class _Templates:
         fixed = len(set(self.lengths)) == 1
         filled = self._all(lambda x, _: x.count(x[0]) == len(x) if x else True, self.wanted)
         if max(self.lengths) > 2 and evenly_spaced(self.wanted):
-            if found := find_range(
-                self.search, self.examples, self.wanted, [True] * len(self.wanted)
-            ):
+            found = find_range(self.search, self.examples, self.wanted, [True] * len(self.wanted))
+            if found:
                 yield found
         if fixed and self.lengths[0] > 2 and (filled or self.lengths[0] > 4):
             yield from self._mapped()
@@ -255,13 +253,10 @@ class _Templates:
                 for own in (term, op("list", term)):
                     yield op("add", *((own, other) if side is _begins else (other, own)))
         if self.kind is str and min(self.lengths):
-            for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+            for end, others in ((0, slice(1, None)), (-1, slice(-1))):
                 edge = self.search.lighter().term(self.examples, [x[end] for x in self.wanted])
-                if edge and (
-                    other := self.search.term(
-                        self.examples, ["".join(x[rest]) for x in self.wanted]
-                    )
-                ):
+                texts = ["".join(x[others]) for x in self.wanted]
+                if edge and (other := self.search.term(self.examples, texts)):
                     yield op("add", *((other, edge) if end else (edge, other)))
 
     def _spread(self, length: Term, lengths: Sequence[int]) -> tuple[Spread, int]:
@@ -329,7 +324,9 @@ class _Templates:
         if not all(x == sorted(set(x)) and min(map(min, x), default=0) >= 0 for x in wanted):
             return
         least = [max(map(max, x), default=-1) + 1 for x in wanted]
-        sizes = [(op("length", term), list(map(len, values))) for term, values in self.sources]
+        sizes: list[tuple[Term, list[int]]] = [
+            (op("length", term), list(map(len, values))) for term, values in self.sources
+        ]
         sizes += [(plus(term, 1), [x + 1 for x in values]) for term, values in self.integers]
         fitting = [x for x in (*self.integers, *sizes) if all(map(int.__le__, least, x[1]))]
         names = [fresh(name, self.examples.costs) for name in "ij"[:width]]

@@ -1,7 +1,7 @@
 """Finds the cheapest term that gives the wanted value on every row.
 
-Terms are proposed from a few rows and checked, as Python, on all. One that fails adds the rows where
-it does, and the proposals start again.
+Terms are proposed from a few rows and checked, as Python, on all. One that fails adds the rows
+where it does, and the proposals start again.
 """
 
 from collections import Counter
@@ -261,12 +261,15 @@ class Solver:
         if few.fits(term, wanted):
             return term
         values = few.values(term)
-        if {*map(type, values), *map(type, wanted)} <= _NUMBERS and float in map(type, values):
-            if np.allclose(np.array(values, float), np.array(wanted, float), rtol=1e-9, atol=1e-11):
-                for other in regroupings(term):
-                    self.budget.spend(_WORK_FOR_A_CHECK)
-                    if few.fits(other, wanted):
-                        return other
+        if not {*map(type, values), *map(type, wanted)} <= _NUMBERS:
+            return None
+        if float in map(type, values) and np.allclose(
+            np.array(values, float), np.array(wanted, float), rtol=1e-9, atol=1e-11
+        ):
+            for other in regroupings(term):
+                self.budget.spend(_WORK_FOR_A_CHECK)
+                if few.fits(other, wanted):
+                    return other
         return None
 
     def _choices(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
@@ -351,6 +354,7 @@ def _retyped(term: Term, examples: Examples, wanted: Sequence[Any]) -> Term:
     if kind in map(type, examples.take(rows).values(term)):
         return term
     if kind is float and (operands := operands_of(term, "divide")):
-        if examples.fits(exact := op("true_divide", *operands), wanted):
+        exact = op("true_divide", *operands)
+        if examples.fits(exact, wanted):
             return exact
     return op(kind.__name__, term)

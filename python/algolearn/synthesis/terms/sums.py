@@ -198,10 +198,11 @@ def linear_combination(bank: Bank, terms: Terms, wanted: Floats, rows: Mask) -> 
             return []
         unit = others[k] / norms[k]
         rest, others = rest - unit * (unit @ rest), others - np.outer(others @ unit, unit)
-    weights = np.round(np.linalg.lstsq(columns[chosen].T, wanted[rows] / scale)[0], 6)
+    solution = np.linalg.lstsq(columns[chosen].T, wanted[rows] / scale)[0]
+    weights: list[float] = np.round(solution, 6).ravel().tolist()
     total: Term | None = None
     offset = 0.0
-    for k, weight in sorted(zip(chosen, weights.tolist(), strict=True), key=lambda x: x[1] < 0):
+    for k, weight in sorted(zip(chosen, weights, strict=True), key=lambda x: x[1] < 0):
         weight = int(weight) if weight.is_integer() else weight
         if not k or not weight:
             offset = offset if k else weight
