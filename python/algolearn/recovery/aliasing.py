@@ -113,7 +113,8 @@ def _statements(statement: Statement, sample: Sample) -> Iterator[Sequence[State
             yield from ([Assign(target, x)] for x in _within(value, sample))
             if type(sample(target)) is list and not operands_of(target, "load_slice"):
                 yield [Assign(sliced(target), value)]
-            for place in operands_of(target, "load_cell", "load_slice")[:1]:
+            if operands := operands_of(target, "load_cell", "load_slice"):
+                place = operands[0]
                 yield from ([Assign(place, x), statement] for x in _copies(place, sample))
         case Effect(Operation(function, (place, *arguments))):
             for k, argument in enumerate(arguments):

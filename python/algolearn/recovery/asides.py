@@ -27,10 +27,10 @@ def asides(log: Log) -> list[str]:
 def error_messages(log: Log) -> list[str]:
     """The texts that are made just before an exception is raised, and at no other time."""
     raising = log.raised.astype(bool)
+    if not raising.any():
+        return []
     near = raising | np.roll(raising, -1)
-    held = (
-        ((name, is_set(column)) for name, column in log.variables.items()) if raising.any() else ()
-    )
+    held = ((name, is_set(column)) for name, column in log.variables.items())
     return [
         x
         for x, rows in held

@@ -55,14 +55,11 @@ def find_edit(
     if len(kinds) != 1 or not issubclass(kind := kinds.pop(), MUTABLE):
         return None
     editor = _Editor(solver, examples, place, before, after)
-    edits = (
-        editor.of_a_set()
-        if kind is set
-        else editor.of_a_table()
-        if kind is dict
-        else editor.of_a_list(kind)
-    )
-    return next(edits, None)
+    if kind is set:
+        return next(editor.of_a_set(), None)
+    if kind is dict:
+        return next(editor.of_a_table(), None)
+    return next(editor.of_a_list(kind), None)
 
 
 def changed_keys(old: Any, new: Any) -> list[Any]:
@@ -194,24 +191,21 @@ class _Editor:
                     for old, own in zip(self.before, gaps, strict=True)
                 ]
                 yield from self._method(".insert", positions, items)
-        if kind is list and self._does(
-            heapq.heappush, items := [_odd_one(y, x) for x, y in self.pairs]
-        ):
-            yield from self._method("heapq.heappush", items)
+        if kind is list:
+            items = [_odd_one(new, old) for old, new in self.pairs]
+            if self._does(heapq.heappush, items):
+                yield from self._method("heapq.heappush", items)
 
     def _one_fewer(self, kind: type) -> Iterator[Edit]:
         gaps = [_gaps(old, new) for old, new in self.pairs]
         first = all(0 in own for own in gaps)
-        if all(len(new) in own for new, own in zip(self.after, gaps, strict=True)) and not (
-            first and kind is deque
-        ):
+        last = all(len(new) in own for new, own in zip(self.after, gaps, strict=True))
+        if first and kind is deque:
+            yield [Effect(op(".popleft", self.place))]
+        elif last:
             yield [Effect(op(".pop", self.place))]
         elif first:
-            yield [
-                Effect(
-                    op(".popleft", self.place) if kind is deque else op(".pop", self.place, ZERO)
-                )
-            ]
+            yield [Effect(op(".pop", self.place, ZERO))]
         elif kind is list and self._does(heapq.heappop):
             yield [Effect(op("heapq.heappop", self.place))]
         elif all(gaps):
@@ -258,10 +252,8 @@ class _Editor:
             ]
             return [*sorted(outside, key=lambda x: values[x].sum())[:2], NONE]
 
-        lows, highs = (
-            tight([keys[row][0] for row in rows], -1),
-            tight([keys[row][-1] + 1 for row in rows], 1),
-        )
+        lows = tight([keys[row][0] for row in rows], -1)
+        highs = tight([keys[row][-1] + 1 for row in rows], 1)
         for low, high in islice(product(lows, highs), 4):
             if low == high == NONE:
                 continue
@@ -276,10 +268,8 @@ class _Editor:
                     yield [Assign(part, value)]
 
     def of_a_set(self) -> Iterator[Edit]:
-        added, removed = (
-            [new - old for old, new in self.pairs],
-            [old - new for old, new in self.pairs],
-        )
+        added = [new - old for old, new in self.pairs]
+        removed = [old - new for old, new in self.pairs]
         if not any(removed) and max(map(len, added)) == 1:
             items = [
                 next(iter(x)) if x else Among(old)
@@ -317,14 +307,11 @@ class _Editor:
             return
         default, changed = type(added[0])(), [changed_keys(old, new) for old, new in self.pairs]
         rows = np.flatnonzero(list(map(len, changed)))
-        if not (
-            key := self.solver.term(self.examples.take(rows), [changed[row][0] for row in rows])
-        ):
+        key = self.solver.term(self.examples.take(rows), [changed[row][0] for row in rows])
+        if key is None:
             return
-        place, keys = (
-            op(".setdefault", self.place, key, literal(default)),
-            self.examples.values(key),
-        )
+        place = op(".setdefault", self.place, key, literal(default))
+        keys = self.examples.values(key)
         if self._does(dict.setdefault, keys, [default] * len(keys)):
             yield [Effect(place)]
         elif isinstance(default, MUTABLE) and all(map(dict.__contains__, self.after, keys)):
@@ -333,7 +320,8 @@ class _Editor:
                 for own in (self.before, self.after)
             )
             edit = find_edit(self.solver, self.examples, place, old, new)
-            yield from [edit] if edit and isinstance(edit[0], Effect) else []
+            if edit and isinstance(edit[0], Effect):
+                yield edit
 
     def _stores(self) -> Iterator[Edit]:
         """Cells as deep down as the change lies, or else an edit of the one cell that changed."""
@@ -444,9 +432,8 @@ class _Editor:
             yield [Assign(op("make_tuple", *targets), op("make_tuple", *targets[::-1]))]
         if len(places) == 1:
             old = list(map(_at, self.before, paths[0]))
-            yield from filter(
-                None, [find_edit(self.solver, self.examples, targets[0], old, wanted[0])]
-            )
+            if edit := find_edit(self.solver, self.examples, targets[0], old, wanted[0]):
+                yield edit
         stores: Edit = []
         for k, target in enumerate(targets):
             # Where two stores meet, the later one shows.
@@ -455,18 +442,17 @@ class _Editor:
                 for row, path in enumerate(paths[k])
                 if all(x[row] != path for x in paths[k + 1 :])
             ]
-            if (
-                value := self.solver.term(self.examples.take(rows), picked(wanted[k], rows))
-            ) is None:
+            value = self.solver.term(self.examples.take(rows), picked(wanted[k], rows))
+            if value is None:
                 return
             stores.append(Assign(target, value))
         yield stores
 
 
 def _key(holder: Any, key: Any) -> Any:
-    return (
-        key + len(holder) if type(key) is int and key < 0 and not isinstance(holder, dict) else key
-    )
+    if type(key) is int and key < 0 and not isinstance(holder, dict):
+        return key + len(holder)
+    return key
 
 
 def _place(container: Term, indices: Sequence[Term]) -> Term:

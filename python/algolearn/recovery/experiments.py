@@ -62,10 +62,11 @@ class Experiments:
                 raise InputError(f"the argument {name} is not plain data, so no log holds it")
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
                 columns[name] = log.variables[name][firsts].tolist(), parameter.default
-        while columns and all(
-            same(x, [*columns.values()][-1][1]) for x in [*columns.values()][-1][0]
-        ):
-            columns.popitem()
+        # The last parameters are left out while they always have their defaults.
+        for name, (values, default) in reversed(list(columns.items())):
+            if not all(same(value, default) for value in values):
+                break
+            del columns[name]
         if not columns:
             raise InputError("the function takes no arguments that vary, so its runs show nothing")
         return cls(
@@ -223,15 +224,15 @@ class Experiments:
                 if expected and not expected.exception:
                     ended += 1
                     outcome = outcome_of(recovery.function, arguments, 20 * _LINES)
-                    different += [] if outcome and outcome.agrees(expected) else [arguments]
+                    if not (outcome and outcome.agrees(expected)):
+                        different.append(arguments)
                 if spent > _LINES_OF_ALL:
                     break
             if different:
                 return sorted(different, key=lambda x: len(repr(x)))
-            self._tested, self._largest = (
-                self._tested + ended,
-                round(factor) if ended else self._largest,
-            )
+            self._tested += ended
+            if ended:
+                self._largest = round(factor)
             if seconds > _LEAP * slowest or len(repr(arguments)) > _LONGEST_INPUT:
                 break
             factor, slowest = factor * _GROWTH, max(seconds, slowest)

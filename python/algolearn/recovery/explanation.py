@@ -144,8 +144,10 @@ class Explainer:
                     and not sample.tests[step]
                 ):
                     assert log.state is not None
-                    taken[place := log.state[max(step - 1, 0)]] += 1
-                    lessons += [step] if taken[place] <= LEAST_SUPPORT else []
+                    state = log.state[max(step - 1, 0)]
+                    taken[state] += 1
+                    if taken[state] <= LEAST_SUPPORT:
+                        lessons.append(step)
             if not lessons or found.fitting.pending:
                 break
             moved = np.isin(sample.kind[sample.witness], sample.kind[sample.witness[lessons]])

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import NONE, constant_cost, cost, op, operands_of
 from algolearn.synthesis.terms.effort import EFFORTS, QUICK, SECOND, Budget, Effort, OutOfBudget
 from algolearn.synthesis.terms.evidence import Finding
+from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.solver import Solver
 from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET
@@ -80,7 +81,8 @@ class Memory:
     def solver(self, site: Site, effort: Effort, rows: int) -> Solver:
         # Checking on all rows comes on top, or a long log would fail where a short one does not.
         whole, checking = self.budgets[effort.thorough], _WORK_FOR_A_ROW * rows
-        whole.left += checking if whole.left > 0 else 0
+        if whole.left > 0:
+            whole.left += checking
         effort = replace(effort, work=effort.work + checking / 2)
         budget = Budget(_TERMS_IN_A_SITE * effort.work, whole)
         known = [*self.constants, *self.known.get(site.function, ())]
@@ -103,6 +105,23 @@ class _Task:
     site: Site
     rows: int
     attempt: Callable[[Solver], list[Term] | None]
+
+
+def _fit_arguments(
+    calls: CallSite, examples: Examples, arguments: dict[str, Term | None], solver: Solver
+) -> list[Term] | None:
+    """Fills in those of the `arguments` that have no term yet."""
+    for parameter, term in arguments.items():
+        if term is None:
+            arguments[parameter] = calls.argument(solver, examples, parameter)
+    terms = [term for term in arguments.values() if term is not None]
+    return terms if len(terms) == len(arguments) else None
+
+
+def _loop_over_unknown(names: Sequence[str]) -> Loop:
+    variables = [Variable(name) for name in names or ["<item>"]]
+    target = op("make_tuple", *variables) if len(variables) > 1 else variables[0]
+    return Loop(target, None, frozenset())
 
 
 class Fitting:
@@ -130,10 +149,17 @@ class Fitting:
 
     def run(self, efforts: Sequence[Effort] = EFFORTS) -> "Fitting":
         for effort in efforts:
-            # A hard site's terms may be what another lacked.
-            for own in dict.fromkeys((effort, QUICK)) if effort.thorough else (effort, effort):
-                self.pending = [task for task in self.pending if not self._solve(task, own)]
+            # A second pass, since the terms found for one site may be what another lacked.
+            for own in (effort, QUICK if effort.thorough else effort):
+                self._solve_pending(own)
         return self
+
+    def _solve_pending(self, effort: Effort) -> None:
+        unsolved = []
+        for task in self.pending:
+            if not self._solve(task, effort):
+                unsolved.append(task)
+        self.pending = unsolved
 
     def _solve(self, task: _Task, effort: Effort) -> bool:
         solver = self.memory.solver(task.site, effort, task.rows)
@@ -164,31 +190,17 @@ class Fitting:
         edges = [edge for edge, rows in graph.edges.items() if graph.rows.callee[rows[0]] >= 0]
         for source, target in sorted(edges, key=lambda edge: len(edge[0].calls)):
             rows, site = graph.edges[source, target], Site(name, source, target)
-            callee = self.frames.functions[self.frames.name_of(graph.rows.callee[rows[0]])]
-            rows = rows[
-                self.frames.function[graph.rows.callee[rows]]
-                == self.frames.function[graph.rows.callee[rows[0]]]
-            ]
-            calls, examples = (
-                CallSite(self.frames, graph.rows, rows, callee),
-                graph.examples(source, rows),
-            )
+            callees = graph.rows.callee[rows]
+            callee = self.frames.functions[self.frames.name_of(callees[0])]
+            rows = rows[self.frames.function[callees] == self.frames.function[callees[0]]]
+            calls = CallSite(self.frames, graph.rows, rows, callee)
+            examples = graph.examples(source, rows)
             arguments: dict[str, Term | None] = dict.fromkeys(callee.parameters)
-
-            def attempt(
-                solver: Solver,
-                calls: CallSite = calls,
-                examples: Any = examples,
-                arguments: Any = arguments,
-            ) -> list[Term] | None:
-                for parameter in arguments:
-                    arguments[parameter] = arguments[parameter] or calls.argument(
-                        solver, examples, parameter
-                    )
-                return None if None in arguments.values() else list(arguments.values())
-
             if not self.repeats_calls(name, source.state):
-                any(self._solve(_Task(site, len(rows), attempt), effort) for effort in EFFORTS[:2])
+                task = _Task(site, len(rows), partial(_fit_arguments, calls, examples, arguments))
+                for effort in EFFORTS[:2]:
+                    if self._solve(task, effort):
+                        break
             self._shared[callee.name] |= calls.shares(arguments)
             calls.apply(examples, arguments, self._shared[callee.name])
             self._calls[site] = Call(callee.name, arguments, result_name(source, callee.name))
@@ -261,32 +273,37 @@ class Fitting:
         passes = graph.passes(head, body, exit)
         plain = all(passes.entries.costs.get(name) == 1 for name in passes.items)
         edge = Site(site.function, head, body)
-
-        def as_while(solver: Solver) -> list[Term] | None:
-            if (terms := self._fit_edge(edge, solver)) is None:
-                return None
-            return None if (tests := self._fit_branch(site, solver)) is None else terms + tests
-
-        if (
-            plain
-            and (terms := as_while(replace(solver, choices=0 if body != head else 2))) is not None
-        ):
-            return terms
+        if plain:
+            choices = 2 if body == head else 0
+            if (terms := self._fit_while(site, edge, replace(solver, choices=choices))) is not None:
+                return terms
+        targets = [body, exit] if exit else [body]
         if len(passes.entries) and passes.items and (found := find_loop(solver, passes)):
             again = frozenset(source for source, target in graph.back if target == head)
-            self._loops[site] = Loop(*found, again), [body, *filter(None, [exit])]
+            self._loops[site] = Loop(*found, again), targets
             self._actions[edge] = []
             return [found[1]]
         if plain and body == head:
             return None
         if not plain and not solver.effort.thorough:
-            names = [Variable(name) for name in passes.items] or [Variable("<item>")]
-            target = op("make_tuple", *names) if len(names) > 1 else names[0]
-            self._loops[site] = Loop(target, None, frozenset()), [body, *filter(None, [exit])]
+            self._loops[site] = _loop_over_unknown(list(passes.items)), targets
             self._actions[edge] = []
             return None
-        held, self._actions[edge] = self._actions.get(edge, []), []
-        if (terms := as_while(solver)) is not None:
+        return self._refit_as_while(site, edge, solver)
+
+    def _fit_while(self, site: Site, edge: Site, solver: Solver) -> list[Term] | None:
+        """The statements on the `edge` into the body, and the test at the head."""
+        if (terms := self._fit_edge(edge, solver)) is None:
+            return None
+        if (tests := self._fit_branch(site, solver)) is None:
+            return None
+        return terms + tests
+
+    def _refit_as_while(self, site: Site, edge: Site, solver: Solver) -> list[Term] | None:
+        """An unexplained `for` loop gives way only to a `while` loop that is explained."""
+        held = self._actions.get(edge, [])
+        self._actions[edge] = []
+        if (terms := self._fit_while(site, edge, solver)) is not None:
             self._loops.pop(site, None)
         elif site in self._loops:
             self._actions[edge] = held
@@ -296,7 +313,10 @@ class Fitting:
         graph = self.graphs[site.function]
         ways = {x: graph.edges[site.point, x] for x in graph.successors[site.point]}
         solver.budget.left *= max(len(ways) / 2, 1)
-        raising = {x: ways.pop(x) for x in list(ways) if x.exception and len(ways) > 1}
+        raising = {}
+        for target in list(ways):
+            if target.exception and len(ways) > 1:
+                raising[target] = ways.pop(target)
         branches = self._branches[site] = find_branches(solver, graph, site.point, ways)
         if None in branches.tests:
             return None
@@ -348,13 +368,11 @@ class Fitting:
     def _node(self, site: Site, graph: Observed) -> Node:
         name, point = site.function, site.point
         if point.role == END:
-            final = [
-                Variable(x)
-                for x in graph.rows.variables
-                if x in graph.examples(point, graph.at(point)).costs
-            ]
-            whole = op("make_tuple", *final) if len(final) > 1 else final[0] if final else NONE
-            return Node(result=whole if name == self.frames.entry else NONE)
+            held = graph.examples(point, graph.at(point)).costs
+            final = [Variable(x) for x in graph.rows.variables if x in held]
+            if name != self.frames.entry or not final:
+                return Node(result=NONE)
+            return Node(result=op("make_tuple", *final) if len(final) > 1 else final[0])
         if point.is_exit:
             return Node(result=NONE if point.exception else self._results.get(site))
         if self.repeats_calls(name, point.state):

@@ -38,7 +38,9 @@ def reached(
     leading, found = successors(edges), list(dict.fromkeys(starts))
     seen = set(found)
     for node in found:
-        for target in () if node in barriers else leading.get(node, ()):
+        if node in barriers:
+            continue
+        for target in leading.get(node, ()):
             if target not in seen:
                 seen.add(target)
                 found.append(target)

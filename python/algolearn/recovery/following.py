@@ -22,6 +22,8 @@ from algolearn.traces.steps import objects
 
 # The most wrong rows in a row that can be told from a change of course.
 LONGEST_BURST = 3
+# For some rows, the state and variables that the program has there.
+Corrections = dict[int, tuple[str, Variables]]
 
 
 class Ending(Enum):
@@ -41,8 +43,8 @@ class Course:
     step: int
     # The variables that differ where the run departs.
     differing: Sequence[str] = ()
-    # For each wrong row, the state and variables that the program has there.
-    mended: dict[int, tuple[str, Variables]] = field(default_factory=dict)
+    # The wrong rows.
+    mended: Corrections = field(default_factory=dict)
 
 
 class Follower:
@@ -57,9 +59,10 @@ class Follower:
         for function, names in self._names.items():
             steps = np.flatnonzero(log.function == log.function_names.index(function))
             columns = (log.variables[name][steps].tolist() for name in names)
-            self._values[steps] = objects(
-                map(list, zip(*columns, strict=True)) if names else ([] for _ in steps)
-            )
+            if names:
+                self._values[steps] = objects(map(list, zip(*columns, strict=True)))
+            else:
+                self._values[steps] = objects([] for _ in steps)
 
     def steps(self, run: int) -> range:
         return range(self._bounds[run], self._bounds[run + 1])
@@ -95,72 +98,80 @@ class Follower:
         return [self._course(runner, run, LONGEST_BURST if mending else 0) for run in runs]
 
     def _course(self, runner: Runner, run: int, burst: int) -> Course:
-        log, steps = self._log, self.steps(run)
-        arguments = self.arguments(runner.draft, run)
-        course, start = Course(run, Ending.DEPARTS, steps.start), Point(self._states[steps.start])
-        visits = runner.run(arguments)
-        if runner.draft.resumable and start in runner.draft.routines[runner.draft.entry].nodes:
-            visits = runner.visits(runner.draft.entry, start, dict(arguments))
-        pending: dict[int, tuple[str, Variables]] = {}
-        own = slice(steps.start, steps.stop)
-        columns = (self._functions, self._states, self._values, log.returned, log.raised)
+        draft, first = runner.draft, self.steps(run).start
+        arguments, start = self.arguments(draft, run), Point(self._states[first])
+        if draft.resumable and start in draft.routines[draft.entry].nodes:
+            visits = runner.visits(draft.entry, start, dict(arguments))
+        else:
+            visits = runner.run(arguments)
+        course = Course(run, Ending.DEPARTS, first)
+        suspects: Corrections = {}
         try:
-            for step, function, state, values, returned, raised in zip(
-                steps, *(x[own].tolist() for x in columns), strict=True
-            ):
-                if raised:
-                    continue
-                visit = next(visits, None)
-                if visit is None or visit.function != function or visit.point.role == END:
-                    return course
-                variables, names = visit.variables, self._names[function]
-                for name in self._inputs:
-                    variables[name] = log.variables[name][step]
-                alike = [variables.get(name, UNSET) for name in names] == values
-                differing = [] if alike else _differing(variables, names, values)
-                if (
-                    returned is not visit.result
-                    and visit.result is not HOLE
-                    and not same(returned, visit.result)
-                ):
-                    differing.append("return")
-                if differing or visit.point.state != state:
-                    course.differing = course.differing if pending else differing
-                    pending[step] = visit.point.state, unshared(variables)
-                    if len(pending) > burst:
-                        return course
-                    continue
-                course.step = step + 1
-                if pending:
-                    course.mended |= pending
-                    course.differing, pending = (), {}
-            if not pending:
+            if self._follow(course, visits, suspects, burst):
                 self._finish(course, visits, arguments)
         except Raised as raised:
-            last = steps[-1]
-            if (
-                not pending
-                and raised.args[0] == log.raised[last]
-                and log.raised[course.step : last].astype(bool).all()
-            ):
-                course.ending, course.step = Ending.WHOLE, steps.stop
-            elif (
-                not pending
-                and log.raised[last] in ACCIDENTS
-                and log.raised[course.step : last].astype(bool).all()
-            ):
-                course.ending = Ending.FAILED
-            elif course.step == steps.stop and log.returned[last] is UNSET:
-                course.ending = Ending.CUT
+            if not suspects:
+                self._end_by_raising(course, raised.args[0])
         except Unexplained:
-            failed = (
-                log.raised[steps[-1]] in ACCIDENTS
-                and log.raised[course.step : steps.stop].astype(bool).all()
-            )
-            course.ending = (
-                Ending.DEPARTS if pending else Ending.FAILED if failed else Ending.UNEXPLAINED
-            )
+            if not suspects:
+                self._end_unexplained(course)
         return course
+
+    def _follow(
+        self, course: Course, visits: Iterator[Visit], suspects: Corrections, burst: int
+    ) -> bool:
+        """Advances the course, and says whether it got to the run's last step.
+
+        `suspects` gets the latest rows that differ. Up to `burst` of them are taken for wrong rows
+        once a later row agrees.
+        """
+        log, steps = self._log, self.steps(course.run)
+        columns = (self._functions, self._states, self._values, log.returned, log.raised)
+        rows = zip(steps, *(x[steps.start : steps.stop].tolist() for x in columns), strict=True)
+        for step, function, state, values, returned, raised in rows:
+            if raised:
+                continue
+            visit = next(visits, None)
+            if visit is None or visit.function != function or visit.point.role == END:
+                return False
+            variables, names, result = visit.variables, self._names[function], visit.result
+            for name in self._inputs:
+                variables[name] = log.variables[name][step]
+            alike = [variables.get(name, UNSET) for name in names] == values
+            differing = [] if alike else _differing(variables, names, values)
+            if returned is not result and result is not HOLE and not same(returned, result):
+                differing.append("return")
+            if differing or visit.point.state != state:
+                if not suspects:
+                    course.differing = differing
+                suspects[step] = visit.point.state, unshared(variables)
+                if len(suspects) > burst:
+                    return False
+                continue
+            course.step = step + 1
+            if suspects:
+                course.mended |= suspects
+                course.differing = ()
+                suspects.clear()
+        return not suspects
+
+    def _end_by_raising(self, course: Course, exception: str) -> None:
+        log, steps = self._log, self.steps(course.run)
+        last = steps[-1]
+        unwinds = log.raised[course.step : last].astype(bool).all()
+        if unwinds and exception == log.raised[last]:
+            course.ending, course.step = Ending.WHOLE, steps.stop
+        elif unwinds and log.raised[last] in ACCIDENTS:
+            course.ending = Ending.FAILED
+        elif course.step == steps.stop and log.returned[last] is UNSET:
+            course.ending = Ending.CUT
+
+    def _end_unexplained(self, course: Course) -> None:
+        raised, steps = self._log.raised, self.steps(course.run)
+        if raised[steps[-1]] in ACCIDENTS and raised[course.step : steps.stop].astype(bool).all():
+            course.ending = Ending.FAILED
+        else:
+            course.ending = Ending.UNEXPLAINED
 
     def _finish(self, course: Course, visits: Iterator[Visit], arguments: Variables) -> None:
         log, last = self._log, self._bounds[course.run + 1] - 1

@@ -4,6 +4,7 @@ What all the logged inputs have in common is kept, since the program may rely on
 sorted, a matrix that is symmetric, a number that is a position in a list.
 """
 
+import math
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -75,21 +76,21 @@ class Inputs:
         self._facts = set.intersection(*map(self._facts_of, logged))
 
     def _survey(self, values: list[Any], slot: Slot) -> None:
-        sequences = [x for x in values if isinstance(x, _SEQUENCES)]
-        self._values[slot] += [
-            x
-            for x in values
-            if not isinstance(x, _SEQUENCES) or (slot[1:] and len(x) == 1 and type(x) is str)
-        ]
-        sequences = [x for x in sequences if not (slot[1:] and type(x) is str and len(x) == 1)]
+        """Notes the plain values and the lengths that are seen in this slot, and within it."""
+        sequences = []
+        for value in values:
+            is_character = len(slot) > 1 and type(value) is str and len(value) == 1
+            if isinstance(value, _SEQUENCES) and not is_character:
+                sequences.append(value)
+            else:
+                self._values[slot].append(value)
         self._lengths[slot] |= set(map(len, sequences))
-        for position in dict.fromkeys(
-            self._inner(slot, k) for k in range(max(map(len, sequences), default=0))
-        ):
-            own = position[-1]
-            self._survey(
-                [y for x in sequences for y in (x if own is None else x[own : own + 1])], position
-            )
+        longest = max(map(len, sequences), default=0)
+        for inner in dict.fromkeys(self._inner(slot, k) for k in range(longest)):
+            if (position := inner[-1]) is None:
+                self._survey([item for x in sequences for item in x], inner)
+            else:
+                self._survey([x[position] for x in sequences], inner)
 
     def _inner(self, slot: Slot, position: int) -> Slot:
         """The items of a short sequence of fixed length are fields, each of its own kind."""
@@ -108,12 +109,10 @@ class Inputs:
             )
             if isinstance(value, _SEQUENCES):
                 sizes[k, "length"] = len(value), len(value)
-                facts |= set() if has_ties(value) else {(k, "distinct")}
-                facts |= {
-                    (k, "holds", j)
-                    for j, x in enumerate(arguments)
-                    if type(value) is list and x in value
-                }
+                if not has_ties(value):
+                    facts.add((k, "distinct"))
+            if type(value) is list:
+                facts |= {(k, "holds", j) for j, x in enumerate(arguments) if x in value}
         for x, y in permutations(sizes, 2):
             gap = sizes[y][0] - sizes[x][1]
             facts |= {(x, y, least) for least in (-1, 0, 1) if gap >= least}
@@ -124,7 +123,7 @@ class Inputs:
         for _ in range(_ATTEMPTS):
             base = start or self._rng.choice(self._logged)
             share = self._rng.choice((0.15, 0.3, 0.6, 1))
-            made = self._formed([self._redrawn(x, (k,), share, base) for k, x in enumerate(base)])
+            made = self._formed([self._redrawn(x, (k,), share) for k, x in enumerate(base)])
             if self._facts <= self._facts_of(made):
                 return made
         return base
@@ -143,14 +142,18 @@ class Inputs:
             rng.choice([-1, 0, 0, 1, 1, 2, *self._hints]) + rng.choice((0, 0, 1, -1))
             for _ in range(3)
         ]
-        share, only = rng.choice((0.1, 0.5, 1)), rng.randrange(2 * len(base) or 1)
-        changed = (
-            _mapped(x, lambda y: type(y)(rng.choice(few)) if rng.random() < share else y)
-            if only in (k, len(base))
-            else x
-            for k, x in enumerate(base)
+        share = rng.choice((0.1, 0.5, 1))
+        # The one argument to change. One past the last means all, and any later means none.
+        only = rng.randrange(2 * len(base) or 1)
+
+        def to_an_edge(number: float) -> float:
+            return type(number)(rng.choice(few)) if rng.random() < share else number
+
+        if rng.random() >= 0.8:
+            return base
+        return self._formed(
+            [_mapped(x, to_an_edge) if only in (k, len(base)) else x for k, x in enumerate(base)]
         )
-        return self._formed(list(changed)) if rng.random() < 0.8 else base
 
     def larger(self, factor: float) -> Arguments:
         """An input whose lists are that many times as long, and whose numbers may be as large."""
@@ -164,7 +167,7 @@ class Inputs:
                 if ((k, "value"), (j, "length"), 1) in self._facts
             ]
             if isinstance(value, _SEQUENCES):
-                value = self._redrawn(value, (k,), 0.7, grown)
+                value = self._redrawn(value, (k,), 0.7)
             shortest = min(lengths, default=0)
             if shortest:
                 value = _mapped(value, partial(self._position, shortest))
@@ -187,34 +190,35 @@ class Inputs:
                 values[k] = make(values[k])
         return tuple(values)
 
-    def _redrawn(self, value: Any, slot: Slot, share: float, whole: Arguments) -> Any:
+    def _redrawn(self, value: Any, slot: Slot, share: float) -> Any:
+        """The value with about this share of its plain parts drawn anew."""
         rng, pool = self._rng, self._values.get(slot)
-        if isinstance(value, _SEQUENCES) and not (pool and type(value) is str and len(value) == 1):
-            items = [
-                self._redrawn(x, self._inner(slot, k), share, whole) for k, x in enumerate(value)
-            ]
+        is_character = pool and type(value) is str and len(value) == 1
+        if isinstance(value, _SEQUENCES) and not is_character:
+            items = [self._redrawn(x, self._inner(slot, k), share) for k, x in enumerate(value)]
             if len(items) > 1 and self._inner(slot, 0)[-1] is None and rng.random() < 0.3:
                 i, j = rng.sample(range(len(items)), 2)
-                items[i], items[j] = (
-                    (items[j], items[i]) if not isinstance(items[i], list) else (items[i], items[j])
-                )
+                if not isinstance(items[i], list):
+                    items[i], items[j] = items[j], items[i]
             return _sequence(value, items)
         if not pool or rng.random() > share:
             return value
+        return self._drawn(pool)
+
+    def _drawn(self, pool: Sequence[Any]) -> Any:
+        """A logged value, or one between two logged numbers that are too far apart for labels."""
+        rng = self._rng
         x, y = rng.choice(pool), rng.choice(pool)
-        # Values from between two logged ones, where those are too many to be labels.
-        if type(x) is type(y) and type(x) in (int, float) and abs(x - y) > 3 and rng.random() < 0.5:
+        if type(x) is not type(y) or type(x) not in (int, float):
+            return x
+        if abs(x - y) > 3 and rng.random() < 0.5:
             between = rng.uniform(x, y)
-            return (
-                between
-                if x % 1 or abs(between) == float("inf") or between != between
-                else type(x)(round(between))
-            )
-        return (
-            rng.uniform(x, y)
-            if type(x) is float is type(y) and x % 1 and y % 1 and abs(x - y) < 9
-            else x
-        )
+            if x % 1 or not math.isfinite(between):
+                return between
+            return type(x)(round(between))
+        if x % 1 and y % 1 and abs(x - y) < 9:
+            return rng.uniform(x, y)
+        return x
 
     def _resized(
         self, arguments: Arguments, size: Callable[[int], int], together: bool = True
@@ -227,7 +231,8 @@ class Inputs:
                 return value
             if self._inner(slot, 0)[-1] is not None:
                 return _sequence(value, [resize(x, (*slot, k)) for k, x in enumerate(value)])
-            if (key := (len(value), together or slot)) not in picks:
+            key = len(value) if together else (len(value), slot)
+            if key not in picks:
                 picks[key] = self._rng.choices(range(len(value)), k=size(len(value)))
             return _sequence(value, [resize(value[k], (*slot, None)) for k in picks[key]])
 

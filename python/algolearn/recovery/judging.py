@@ -37,25 +37,17 @@ class Judge:
     smaller: Draft | None = None
 
     def __post_init__(self) -> None:
-        self.log, self.draft, self.fitting = (
-            self.found.faults.log,
-            self.found.draft,
-            self.found.fitting,
-        )
+        self.log = self.found.faults.log
+        self.draft, self.fitting = self.found.draft, self.found.fitting
 
     def verdict(self, with_rivals: bool) -> Verdict:
         found, log = self.found, self.log
         gaps = [*self._holes(), *self._departures(), *self._thin_evidence()]
         # The finer doubts are of no use beside plain gaps, and need a program that runs.
-        gaps = gaps or list(() if found.sample.is_machine else doubtful_ends(found, self.run_name))
-        if with_rivals and not gaps:
-            gaps = [
-                f"no run tells {shown(x.finding.term)} from {shown(x.term)} {self.place(x.site)}, "
-                f"as the input {', '.join(map(repr, arguments))} would"
-                for x, arguments in islice(
-                    (x for x in telling_rivals(found) if self._is_written(x[0].site)), _MOST_RIVALS
-                )
-            ]
+        if not gaps and not found.sample.is_machine:
+            gaps = list(doubtful_ends(found, self.run_name))
+        if not gaps and with_rivals:
+            gaps = list(islice(self._rivals(), _MOST_RIVALS))
         wrong = found.faults.wrong | named_wrongly(log)
         wrong[[step for _, step in self._excused]] = True
         cut = [x.run for x in found.courses if x.ending is Ending.CUT or x in self._late_starts]
@@ -71,6 +63,15 @@ class Judge:
             notes=tuple(self._failures()),
             outside=tuple(dict.fromkeys(name for _, name in self.unexplained())),
         )
+
+    def _rivals(self) -> Iterator[str]:
+        for rival, arguments in telling_rivals(self.found):
+            if self._is_written(rival.site):
+                yield (
+                    f"no run tells {shown(rival.finding.term)} from {shown(rival.term)} "
+                    f"{self.place(rival.site)}, "
+                    f"as the input {', '.join(map(repr, arguments))} would"
+                )
 
     def _failures(self) -> Iterator[str]:
         if runs := [self.run_name(x.run) for x in self.found.courses if x.ending is Ending.FAILED]:
@@ -88,11 +89,9 @@ class Judge:
         return self.row_name(self.found.follower.steps(run).start).run_name
 
     def place(self, site: Site) -> str:
-        within = (
-            f" in {site.function}"
-            if len(self.draft.routines) > 1 and not self.found.sample.inferred
-            else ""
-        )
+        within = ""
+        if len(self.draft.routines) > 1 and not self.found.sample.inferred:
+            within = f" in {site.function}"
         if site.target is None or (site.target.state == site.point.state and site.target.calls):
             return f"at {site.point}{within}"
         return f"on the way from {site.point} to {site.target}{within}"
@@ -173,9 +172,9 @@ class Judge:
             yield f"the program does not start as {runs} did"
         if rows := [self.row_name(x.step - 1) for x in departures if x not in starts]:
             names = dict.fromkeys(name for x in departures for name in x.differing)
+            where = f", in {listed(list(names))}" if names else ""
             yield (
-                f"the log goes another way than the program after {listed(rows)}"
-                f"{f', in {listed(list(names))}' if names else ''}: "
+                f"the log goes another way than the program after {listed(rows)}{where}: "
                 "a row there is wrong, or the program lacks a rare branch"
             )
         stuck = [x for x in found.courses if x.ending is Ending.UNEXPLAINED]
@@ -253,11 +252,9 @@ def _extent(values: Sequence[Any]) -> str:
         items = _extent([y for x in values if isinstance(x, CONTAINERS) for y in x])
         return f"of {_span(lengths)} items{', each ' if items else ''}{items}"
     numbers = [x for x in values if type(x) in (int, float)]
-    return (
-        f"from {min(numbers):.10g} to {max(numbers):.10g}"
-        if numbers and max(map(abs, numbers)) < 1e300
-        else ""
-    )
+    if numbers and max(map(abs, numbers)) < 1e300:
+        return f"from {min(numbers):.10g} to {max(numbers):.10g}"
+    return ""
 
 
 def _span(counts: Sequence[int]) -> str:

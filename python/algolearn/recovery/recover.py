@@ -66,7 +66,9 @@ def recover(
 
 
 def _input_names(inputs: Any) -> tuple[str, ...]:
-    names = (inputs,) if isinstance(inputs, str) else () if inputs is None else inputs
+    if inputs is None:
+        return ()
+    names = (inputs,) if isinstance(inputs, str) else inputs
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         raise InputError(f"the inputs of a log are the names of its variables, not {inputs!r}")
     return tuple(dict.fromkeys(names))
@@ -85,11 +87,11 @@ class _Remarks:
         return self.column or (_STATE if _STATE not in log.variables else f"<{_STATE}>")
 
     def amend(self, verdict: Verdict) -> Verdict:
-        notes = (
-            [f"The column {self.column} acts as the program counter, and was taken for the state"]
-            if self.column
-            else []
-        )
+        notes = []
+        if self.column:
+            notes.append(
+                f"The column {self.column} acts as the program counter, and was taken for the state"
+            )
         gaps = list(verdict.gaps)
         outside = dict.fromkeys(self.ignored or verdict.outside)
         if outside and gaps and not self.returns:
@@ -108,55 +110,40 @@ def _machine(log: Log, remarks: _Remarks) -> Recovery:
         raise InputError("inputs can be declared only in a log with no calls")
     if log.state is None:
         log = replace(log, state=np.zeros(len(log), np.int64), state_names=("the only state",))
-    memory = Memory()
-
-    def attempt(own: Log, note: str) -> Recovery:
-        def amend(verdict: Verdict) -> Verdict:
-            unseen = [
-                (f"{name} = {', '.join(labels)} at {state}", doubtful)
-                for state, name, labels, doubtful in unseen_inputs(own, remarks.inputs)
-            ]
-            verdict = replace(
-                verdict,
-                runs=len(log.run_names),
-                steps=len(log),
-                gaps=verdict.gaps
-                or tuple(f"no run shows {text}" for text, doubtful in unseen if doubtful),
-                one_sided=(),
-                cut_runs=(),
-                endless=False,
-                notes=tuple(
-                    filter(
-                        None,
-                        [
-                            note,
-                            *(
-                                f"Never seen, and so a guess: {text}"
-                                for text, doubtful in unseen
-                                if not doubtful
-                            ),
-                        ],
-                    )
-                ),
-            )
-            return remarks.amend(verdict)
-
-        sample = replace(
-            Sample.of(in_stretches(own)),
-            inputs=tuple(remarks.inputs),
-            is_machine=True,
-            state_variable=remarks.state_variable(log),
-        )
-        memory.earlier.clear()
-        memory.failures.clear()
-        return recovery_of(Explainer(memory).explain(sample), amend, with_rivals=True)
-
     orders = [
         (log, ""),
         (shifted(log, remarks.inputs), "Each row was taken to hold the input that led to it"),
     ]
     # The order in which the inputs say more of what happens next is the likelier one.
-    return attempt(*min(orders, key=lambda x: _doubt(x[0], remarks.inputs)))
+    ordered, note = min(orders, key=lambda x: _doubt(x[0], remarks.inputs))
+
+    def amend(verdict: Verdict) -> Verdict:
+        gaps, notes = [], [note] if note else []
+        for state, name, labels, doubtful in unseen_inputs(ordered, remarks.inputs):
+            case = f"{name} = {', '.join(labels)} at {state}"
+            if doubtful:
+                gaps.append(f"no run shows {case}")
+            else:
+                notes.append(f"Never seen, and so a guess: {case}")
+        verdict = replace(
+            verdict,
+            runs=len(log.run_names),
+            steps=len(log),
+            gaps=verdict.gaps or tuple(gaps),
+            one_sided=(),
+            cut_runs=(),
+            endless=False,
+            notes=tuple(notes),
+        )
+        return remarks.amend(verdict)
+
+    sample = replace(
+        Sample.of(in_stretches(ordered)),
+        inputs=tuple(remarks.inputs),
+        is_machine=True,
+        state_variable=remarks.state_variable(log),
+    )
+    return recovery_of(Explainer(Memory()).explain(sample), amend, with_rivals=True)
 
 
 def _doubt(log: Log, inputs: Sequence[str]) -> float:
@@ -176,6 +163,5 @@ def _doubt(log: Log, inputs: Sequence[str]) -> float:
             strict=True,
         )
     )
-    return entropy(numbered(list(zip(causes, effects, strict=True)))[1]) - entropy(
-        numbered(causes)[1]
-    )
+    _, both = numbered(list(zip(causes, effects, strict=True)))
+    return entropy(both) - entropy(numbered(causes)[1])

@@ -171,23 +171,19 @@ class Runner:
                 if loop := step.node.loop:
                     if previous not in loop.again or step not in frame.iterators:
                         frame.iterators[step] = iter(_known(step.items(variables)))
-                    item = (
-                        None if (value := next(frame.iterators[step], _DONE)) is _DONE else (value,)
-                    )
+                    if (value := next(frame.iterators[step], _DONE)) is not _DONE:
+                        item = (value,)
                 way = step.choose(variables, item)
                 frame.step, logged, previous = step.targets[way], True, step.point
-                if (arguments := step.arguments[way]) is not None and (
-                    call := step.node.ways[way].call
-                ):
+                arguments = step.arguments[way]
+                if arguments is not None and (call := step.node.ways[way].call):
                     if len(stack) >= MAX_CALL_DEPTH or call.function not in self.draft.routines:
                         raise Unexplained
                     frame.result, routine = call.result, self.draft.routines[call.function]
                     stack.append(frame)
                     given = {name: value(variables) for name, value in arguments.items()}
-                    frame, previous = (
-                        _Frame(routine, self._steps[routine.name][routine.start], given),
-                        None,
-                    )
+                    frame = _Frame(routine, self._steps[routine.name][routine.start], given)
+                    previous = None
             except (Raised, Unexplained):
                 raise
             except Exception as error:

@@ -174,9 +174,8 @@ def _of_a_machine(found: Explanation) -> Iterator[tuple[Rival, Arguments]]:
                         other = Runner(_with(draft, rival))
                         if _next_step(runner, visit) != _next_step(other, visit):
                             rival.inputs.append(tuple(map(variables.get, names)))
-                            yield from (
-                                [(rival, rival.inputs[0])] if _replays(found, other.draft) else []
-                            )
+                            if _replays(found, other.draft):
+                                yield rival, rival.inputs[0]
 
 
 def _next_step(runner: Runner, visit: Visit) -> list[Visit]:

@@ -66,7 +66,8 @@ class _Module:
     def __post_init__(self) -> None:
         draft = self.draft
         self.routines = {draft.entry: draft.routines[draft.entry]}
-        for routine in (pending := [draft.routines[draft.entry]]):
+        pending = [draft.routines[draft.entry]]
+        for routine in pending:
             for call in routine.calls():
                 if call.function not in self.routines and call.function in draft.routines:
                     self.routines[call.function] = draft.routines[call.function]
@@ -90,10 +91,13 @@ class _Module:
         self.parameters[self.main] = list(draft.parameters)
         if is_machine(draft):
             self.parameters[_STEP] = step_function(draft)[0]
-            self.main = _STEP if draft.resumable else self.main
+            if draft.resumable:
+                self.main = _STEP
 
     def _fixed(self, routine: Routine) -> dict[str, Term]:
         """The last parameters, if every call passes them one constant: those are globals."""
+        if routine.name == self.draft.entry:
+            return {}
         calls = [
             (x, call)
             for x in self.routines.values()
@@ -104,7 +108,7 @@ class _Module:
             x for node in routine.nodes.values() for way in node.ways for x in way.statements
         )
         written, fixed = {name for x in statements for name in written_by(x)}, {}
-        for name in reversed(routine.parameters if routine.name != self.draft.entry else ()):
+        for name in reversed(routine.parameters):
             given = {
                 call.arguments.get(name)
                 for x, call in calls
@@ -161,46 +165,35 @@ class _Module:
 
     def text(self) -> str:
         terms = [term for body in self.bodies.values() for term in terms_of(body)]
-        parts = [
-            x
-            for term in terms
-            for x in subterms(term)
-            if isinstance(x, Operation) and x.function != "call"
-        ]
-        heads = (
-            x.func
-            for x in map(syntax, parts)
-            if isinstance(x, ast.Call) and not isinstance(x.func, ast.Attribute)
-        )
-        used = {ast.unparse(x).partition(".")[0] for x in heads} | {
-            str(x) for x in parts if x.function == "type_name"
-        }
-        used |= (
-            {"math"}
-            if any(
-                isinstance(x, Constant) and repr(x.value) in ("inf", "-inf", "nan")
-                for term in terms
-                for x in subterms(term)
-            )
-            else set()
-        )
-        used |= {
-            x.exception
-            for body in self.bodies.values()
-            for x in nested(body)
-            if isinstance(x, Raise)
-        }
+        used = self._global_names(terms)
         variables = {x.name for term in terms for x in subterms(term) if isinstance(x, Variable)}
         variables |= {x for own in self.parameters.values() for x in own}
         helpers = [name for name in self.bodies if name != self.main]
         functions = identifiers(helpers, {FUNCTION, "Exception", *used, *variables})
-        functions |= {_STEP: STEP} if _STEP in helpers else {}
+        if _STEP in helpers:
+            functions[_STEP] = STEP
         functions[self.main] = FUNCTION
         reserved = {*used, *(x for name, x in functions.items() if name != _STEP)}
         outer = [name for name in (self.main, *helpers) if name not in self.owners]
         definitions = ["\n".join(self._definition(x, functions, reserved, {})) for x in outer]
         imports = "\n".join(line for name, line in _IMPORTS.items() if name in used)
         return "\n\n\n".join(filter(None, [imports, *definitions])) + "\n"
+
+    def _global_names(self, terms: list[Term]) -> set[str]:
+        """The modules, built-in functions, types and exceptions that the source names."""
+        used = set()
+        for part in (x for term in terms for x in subterms(term)):
+            if isinstance(part, Constant) and repr(part.value) in ("inf", "-inf", "nan"):
+                used.add("math")
+            elif isinstance(part, Operation) and part.function != "call":
+                node = syntax(part)
+                if isinstance(node, ast.Call) and not isinstance(node.func, ast.Attribute):
+                    used.add(ast.unparse(node.func).partition(".")[0])
+                if part.function == "type_name":
+                    used.add(str(part))
+        for body in self.bodies.values():
+            used |= {x.exception for x in nested(body) if isinstance(x, Raise)}
+        return used
 
     def _definition(
         self, name: str, functions: Mapping[str, str], reserved: set[str], outer: Mapping[str, str]

@@ -86,7 +86,8 @@ class _Writer:
         while pending:
             if (node := pending.pop()) not in found:
                 found.add(node)
-                pending += [] if node in stops else self.blocks[node].targets
+                if node not in stops:
+                    pending += self.blocks[node].targets
         return found
 
     def _meeting(self, arms: Sequence[Hashable], barriers: set[Hashable]) -> Hashable:

@@ -88,7 +88,9 @@ class Printer:
             case For(target, items, body, otherwise):
                 yield f"for {self._bare(target)} in {self.term(items)}:"
                 yield from self.body(body)
-                yield from ("else:", *self.body(otherwise)) if otherwise else ()
+                if otherwise:
+                    yield "else:"
+                    yield from self.body(otherwise)
             case If():
                 yield from self._conditional("if", statement)
 
@@ -177,7 +179,7 @@ def shown(term: Term | None, quote: str = "`") -> str:
 
 
 def shown_statements(statements: Sequence[Statement], quote: str = "`") -> str:
+    if not statements:
+        return ""
     lines = _printer(terms_of(statements)).body(statements)
-    return (
-        quote + "; ".join(x.strip() for x in lines).replace(":;", ":") + quote if statements else ""
-    )
+    return quote + "; ".join(x.strip() for x in lines).replace(":;", ":") + quote

@@ -237,6 +237,11 @@ def _watch_arguments(
             {x: (scope[x], repr(scope[x])) for x in names if type(scope.get(x)) in _CONTAINERS}
         )
         given[""] = None
-    for name, (value, first) in ((x, own) for x, own in given.items() if own and event == "return"):
+    if event != "return":
+        return
+    for name, own in given.items():
+        if not own:
+            continue
+        value, first = own
         if repr(scope.get(name)) != repr(value) or (result is not None and repr(value) != first):
             note(name + AS_GIVEN, value)

@@ -1,4 +1,4 @@
-"""Enumerates terms from the simplest up, to explain a column of values or a branch.
+"""Enumerates terms from the simplest up, to explain a branch.
 
 Terms are tried on a few rows. A term that then fails on the whole table adds the rows where it
 does, and the search starts again.
@@ -10,15 +10,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from algolearn.ir.expressions import Compare, Constant, Operation, Term
+from algolearn.ir.expressions import Compare
 from algolearn.ir.library import RELATIONS
-from algolearn.synthesis.evaluation import Mask, Values, evaluate, operate, truth
+from algolearn.synthesis.evaluation import Mask, evaluate, truth
 from algolearn.synthesis.grammar import CONSTANTS, MOST_TERMS, Bank, Batch
 from algolearn.traces.columns import Features, Indices
 
 _ROWS, _ROUNDS, _TRIES = 12, 24, 12
-# A free constant can fit any one row, so it needs several.
-_ROWS_FOR_A_CONSTANT = 3
 
 Found = TypeVar("Found")
 
@@ -42,74 +40,6 @@ def _refine(
 
 def _some(rows: Indices, number: int) -> Indices:
     return np.random.default_rng(0).permutation(rows)[:number]
-
-
-def find_term(
-    features: Features, columns: Sequence[int], target: Values, most: int = 3
-) -> Term | None:
-    """The simplest term of up to `most` operations that equals `target` on these distinct rows.
-
-    Its last operation may take any constant, and so may both of a * x + b.
-    """
-    free = len(target) >= _ROWS_FOR_A_CONSTANT
-
-    def propose(rows: Indices) -> Iterator[Term]:
-        bank, wanted = Bank(features[rows], columns, CONSTANTS), target[rows]
-        for size in range(most + 1):
-            for batch in bank.batches(size):
-                yield from map(batch.term, np.flatnonzero((batch.values == wanted).all(axis=1)))
-            if size == 0 and (wanted == wanted[0]).all():
-                yield Constant(int(wanted[0]))
-            if size > 0 and free:
-                yield from _with_free_constant(bank.level(size - 1), wanted)
-            if size == 2 and len(target) > _ROWS_FOR_A_CONSTANT:
-                yield from _affine(bank.level(0), wanted)
-
-    def wrong(term: Term) -> Mask:
-        values, valid = evaluate(term, features)
-        return np.where(valid, values != target, True)
-
-    return _refine(_some(np.arange(len(target)), _ROWS), propose, wrong)
-
-
-def _with_free_constant(batch: Batch, wanted: Values) -> Iterator[Term]:
-    """t + c, t * c, t // c, t % c and c - t, with c solved from the rows."""
-    values, row = batch.values, np.argmax(np.abs(wanted))
-    with np.errstate(all="ignore"):
-        solved = {
-            "add": wanted[row] - values[:, row],
-            "multiply": wanted[row] // values[:, row],
-            "divide": values[:, row] // wanted[row],
-            "modulo": np.gcd.reduce(values - wanted, axis=1),
-            "subtract": wanted[row] + values[:, row],
-        }
-    for function, constants in solved.items():
-        sides = (values, constants[:, None])
-        result, valid = operate(function, *(sides[::-1] if function == "subtract" else sides))
-        for k in np.flatnonzero((valid & (result == wanted)).all(axis=1)):
-            term, constant = batch.term(k), int(constants[k])
-            if function == "add":
-                yield _plus(term, constant)
-            elif function in ("multiply", "subtract"):
-                yield Operation(function, (Constant(constant), term))
-            else:
-                yield Operation(function, (term, Constant(constant)))
-
-
-def _affine(batch: Batch, wanted: Values) -> Iterator[Term]:
-    """a * t + b, with both solved from the rows."""
-    for k, values in enumerate(batch.values):
-        low, high = np.argmin(values), np.argmax(values)
-        if values[low] < values[high]:
-            slope = (int(wanted[high]) - int(wanted[low])) // (int(values[high]) - int(values[low]))
-            offset = int(wanted[low]) - slope * int(values[low])
-            fits = np.array_equal(slope * values.astype(object) + offset, wanted)
-            if fits and max(abs(slope), abs(offset)) < 2**63:
-                yield _plus(Operation("multiply", (Constant(slope), batch.term(k))), offset)
-
-
-def _plus(term: Term, constant: int) -> Term:
-    return Operation("subtract" if constant < 0 else "add", (term, Constant(abs(constant))))
 
 
 def find_atom(

@@ -66,16 +66,6 @@ def learn_rule(
     return _Learner(table, table[once], runs[once], seed).rule()
 
 
-def explained(features: Features, flagged: Mask, runs: Indices) -> Mask:
-    """The flagged rows for which a short condition on these integer features accounts."""
-    table = Table(features, flagged.astype(np.int64), [False] * features.shape[1], compiled=False)
-    learner = _Learner(table, table, runs, seed=0)
-    if learner.evidence.support(flagged) < LEAST_SUPPORT:
-        return np.zeros(len(flagged), bool)
-    chosen = learner.approximate(flagged, operations=1).choose(features)
-    return np.asarray(flagged & (chosen == 1))
-
-
 def counted(rule: Rule, features: Features, classes: Indices) -> Rule:
     """The rule with its errors and conflicts on these rows."""
     wrong, cut = rule.faults(features, classes)

@@ -102,7 +102,11 @@ def _explained(frames: Frames, runs: Mask, memory: Memory) -> Explanation:
         ]
         if not found.fitting.pending or last:
             break
-        if not [x for x in filter(None, stuck) if automata[x[0]].split_by_history(x[1])]:
+        any_split = False
+        for function, node in filter(None, stuck):
+            if automata[function].split_by_history(node):
+                any_split = True
+        if not any_split:
             return replace(explainer, efforts=EFFORTS).explain(found.sample)
     return found
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Term, Variable
+from algolearn.synthesis.terms.atoms import AtomTable
 from algolearn.synthesis.terms.bank import Bank
 from algolearn.synthesis.terms.building import NONE, ONE, TWO, op, operands_of, plus, sliced
 from algolearn.synthesis.terms.comprehensions import Spread
-from algolearn.synthesis.terms.conditions import Table
 from algolearn.synthesis.terms.effort import Search
 from algolearn.synthesis.terms.examples import Examples, picked
 
@@ -84,23 +84,26 @@ def _of_numbers(spread: Spread, bank: Bank, starts: Any, target: Any) -> Iterato
     bank.budget.spend(15 * terms.values.size)
     for name, function in _REDUCTIONS.items():
         reduced = function.reduceat(terms.values, starts, axis=1)
-        for k in np.flatnonzero(np.isclose(reduced, target, rtol=1e-12, atol=0).all(axis=1))[
-            :_TRIES
-        ]:
+        for k in _matching(reduced, target)[:_TRIES]:
             yield op(name, spread.written("generator", bank.term(terms.ids[k])))
     # The last operation on the items may also be one that is not in the bank.
     for name, values in (("absolute", np.abs(terms.values)), ("power", terms.values**2)):
         reduced = np.add.reduceat(values, starts, axis=1)
-        for k in np.flatnonzero(np.isclose(reduced, target, rtol=1e-12, atol=0).all(axis=1))[:1]:
-            item = bank.term(terms.ids[k])
+        if matches := _matching(reduced, target):
+            item = bank.term(terms.ids[matches[0]])
             item = op(name, item, TWO) if name == "power" else op(name, item)
             yield op("sum", spread.written("generator", item))
+
+
+def _matching(reduced: Any, target: Any) -> list[int]:
+    close = np.isclose(reduced, target, rtol=1e-12, atol=0).all(axis=1)
+    return list(np.flatnonzero(close).tolist())
 
 
 def _of_tests(
     search: Search, spread: Spread, bank: Bank, starts: Any, target: Any, truths: bool
 ) -> Iterator[Term]:
-    table = Table(bank, min(search.effort.tables[-1][0], 30_000), (target > 0)[spread.owners])
+    table = AtomTable(bank, min(search.effort.tables[-1][0], 30_000), (target > 0)[spread.owners])
     search.budget.spend(4 * len(table.bits) * bank.rows)
     holds = np.unpackbits(table.bits.view(np.uint8), axis=1, count=bank.rows)
     counts = np.add.reduceat(holds, starts, axis=1, dtype=np.int16)

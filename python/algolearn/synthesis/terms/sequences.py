@@ -121,7 +121,8 @@ class _Templates:
         yield from self._filtered(self.search.lighter())
         yield from self._mapped()
         yield from self._joined(self._pieces())
-        yield from self._filtered(self.search) if self.search.effort.thorough else ()
+        if self.search.effort.thorough:
+            yield from self._filtered(self.search)
         yield from self._other_filters()
         yield from self._digits()
 
