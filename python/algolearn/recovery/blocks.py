@@ -41,18 +41,14 @@ def pure_routines(draft: Draft) -> set[str]:
     """Those that change nothing that their caller has."""
 
     def changes(routine: Routine) -> bool:
-        statements = nested(
-            x for node in routine.nodes.values() for way in node.ways for x in way.statements
-        )
+        ways = [way for node in routine.nodes.values() for way in node.ways]
+        statements = list(nested(x for way in ways for x in way.statements))
         made = set(routine.variables) - set(routine.parameters)
         aliases = {
             root(x.target)
             for x in statements
             if isinstance(x, Assign) and x.value and root(x.value)
         }
-        statements = nested(
-            x for node in routine.nodes.values() for way in node.ways for x in way.statements
-        )
         edited = {name for x in statements for name in written_by(x, rebinding=False)}
         return bool(routine.shared or edited - (made - aliases))
 

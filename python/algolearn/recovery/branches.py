@@ -1,7 +1,6 @@
 """Finds the conditions under which a point takes each of its ways."""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -42,11 +41,15 @@ def find_branches(
         del ways[end]
     while len(ways) > 1:
         # Of two ways, either one's condition is the opposite of the other's.
-        options = list(ways)[: 1 if len(ways) == 2 else None]
+        options = [next(iter(ways))] if len(ways) == 2 else list(ways)
         # The rarest way often has the plainest reason: it leaves a loop.
         options.sort(key=lambda x: len(ways[x]))
-        tried = ((x, test) for x in options if (test := solver.condition(*split(x))))
-        found = dict(islice(tried, 1 if solver.effort.thorough else None))
+        found: dict[Point, Term] = {}
+        for option in options:
+            if test := solver.condition(*split(option)):
+                found[option] = test
+                if solver.effort.thorough:
+                    break
         target = min(found, key=lambda x: cost(found[x]), default=options[0])
         targets.append(target)
         tests.append(found.get(target))

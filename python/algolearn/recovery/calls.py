@@ -113,7 +113,8 @@ class CallSite:
                 ):
                     value, step = _stored(column[row + 1], path, new), caller.step[row]
                     while row + 1 < len(column) and caller.step[row + 1] == step:
-                        column[row := row + 1] = value
+                        row += 1
+                        column[row] = value
 
 
 def _stored(container: Any, path: list[Any], value: Any) -> Any:

@@ -58,9 +58,8 @@ def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterato
             f"{limited.sum():,} runs stop after exactly {lengths.max():,} rows, "
             "which may be the logger's limit and not the program's"
         )
-    if (count := np.count_nonzero(longest & (endings == Ending.CUT))) > max(
-        len(log.run_names) / 4, LEAST_SUPPORT
-    ):
+    count = np.count_nonzero(longest & (endings == Ending.CUT))
+    if count > max(len(log.run_names) / 4, LEAST_SUPPORT):
         yield (
             f"{count:,} runs are cut off after {lengths.max():,} rows, "
             "so none shows what comes later"
@@ -72,9 +71,10 @@ def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterato
     unlimited = stops & ~(longest & (longest.sum() > 1))
     for state in np.unique(log.state[stops]).tolist():
         at = log.state == state
-        odd = (
-            unlimited & at if _crowded(unlimited, at) else _unlike(features, stops & at, going & at)
-        )
+        if _crowded(unlimited, at):
+            odd = unlimited & at
+        else:
+            odd = _unlike(features, stops & at, going & at)
         if odd.any():
             yield (
                 f"{listed(list(map(run_name, log.run[odd])))} stopped at {log.state_names[state]}: "

@@ -59,31 +59,18 @@ class Sample:
             and len(log) >= _STRETCH * _STRETCHES * len(log.run_names)
             and not returns
         ):
-            witness = (
-                np.cumsum(
-                    (np.diff(whole.run, prepend=-1) > 0) | (np.arange(len(whole)) % _STRETCH == 0)
-                )
-                - 1
-            )
+            begins = np.diff(whole.run, prepend=-1) > 0
+            begins |= np.arange(len(whole)) % _STRETCH == 0
+            witness = np.cumsum(begins) - 1
         firsts = np.flatnonzero(np.diff(witness, prepend=-1))
         lengths = np.diff(firsts, append=len(whole))
-        keys = [
-            repr(
-                (
-                    n,
-                    [x[k] for x in whole.variables.values()],
-                    [x[k + n - 1] for x in whole.variables.values()],
-                )
-            )
-            for k, n in zip(firsts, lengths, strict=True)
-        ]
+        keys = [_key(whole, first, length) for first, length in zip(firsts, lengths, strict=True)]
         distinct, kind = numbered(keys)
         chosen = np.zeros(len(distinct), bool)
-        if not test or len(test.run_names) < ENOUGH_RUNS:
+        enough_tests = test and len(test.run_names) >= ENOUGH_RUNS
+        if not enough_tests and len(distinct) >= ENOUGH_RUNS:
             order = np.argsort([zlib.crc32(key.encode()) for key in distinct])
-            chosen[order[: round(_HELD_OUT * len(distinct)) * (len(distinct) >= ENOUGH_RUNS)]] = (
-                True
-            )
+            chosen[order[: round(_HELD_OUT * len(distinct))]] = True
         held_out = chosen[kind[witness]]
         if witness is not whole.run:
             # Stretches are held out from the end of a run, so that the others keep their order.
@@ -97,6 +84,13 @@ class Sample:
 
     def kinds(self, steps: Mask) -> Indices:
         return np.unique(self.kind[self.witness[steps]])
+
+
+def _key(log: Log, first: np.integer, length: np.integer) -> str:
+    """Witnesses are of one kind if they have the same length, first row and last row."""
+    start = [column[first] for column in log.variables.values()]
+    end = [column[first + length - 1] for column in log.variables.values()]
+    return repr((length, start, end))
 
 
 @dataclass(frozen=True)
@@ -134,20 +128,7 @@ class Explainer:
         for _ in range(_LEARNING_ROUNDS):
             found = self._mending(sample, faults)
             faults = found.faults
-            pardoned = [x for x, _ in excused(faults, found.follower, found.courses)]
-            log, taken, lessons = sample.log, Counter[object](), []
-            for course in (x for x in found.courses if x not in pardoned):
-                step = min(course.step, found.follower.steps(course.run)[-1])
-                if (
-                    course.ending in (Ending.DEPARTS, Ending.UNEXPLAINED)
-                    and sample.held_out[step]
-                    and not sample.tests[step]
-                ):
-                    assert log.state is not None
-                    state = log.state[max(step - 1, 0)]
-                    taken[state] += 1
-                    if taken[state] <= LEAST_SUPPORT:
-                        lessons.append(step)
+            lessons = _lessons(found)
             if not lessons or found.fitting.pending:
                 break
             moved = np.isin(sample.kind[sample.witness], sample.kind[sample.witness[lessons]])
@@ -181,7 +162,9 @@ class Explainer:
         if self.trusted or not looks_damaged(first):
             first.run([QUICK])
         aside = nothing if self.trusted else suspect_steps(first)
-        for _ in range(_MENDING_ROUNDS if aside.any() else 0):
+        for _ in range(_MENDING_ROUNDS):
+            if not aside.any():
+                break
             fitting = self._fitting(sample, faults.log, aside)
             if fitting.frames.entry not in fitting.graphs:
                 aside = nothing
@@ -193,15 +176,32 @@ class Explainer:
                 not 0 < len(stopped) < LEAST_SUPPORT or not first.run([QUICK]).pending
             ):
                 aside = nothing
-            if (
-                not (aside & cleared).any()
-                or not (aside := aside & ~cleared).any()
-                or not _common_ways(rough).any()
-            ):
+            if not (aside & cleared).any():
+                break
+            aside = aside & ~cleared
+            if not _common_ways(rough).any():
                 break
         if faults.wrong.any() or aside.any():
             first = self._fitting(sample, faults.log, aside)
         return self._followed(sample, faults, first.run(self.efforts), aside, mending=False)
+
+
+def _lessons(found: Explanation) -> list[int]:
+    """Held-out steps at which the program fails: a few for each state that they come after."""
+    sample, log = found.sample, found.sample.log
+    assert log.state is not None
+    pardoned = [x for x, _ in excused(found.faults, found.follower, found.courses)]
+    taken, lessons = Counter[object](), []
+    for course in found.courses:
+        if course.ending not in (Ending.DEPARTS, Ending.UNEXPLAINED) or course in pardoned:
+            continue
+        step = min(course.step, found.follower.steps(course.run)[-1])
+        if sample.held_out[step] and not sample.tests[step]:
+            state = log.state[max(step - 1, 0)]
+            taken[state] += 1
+            if taken[state] <= LEAST_SUPPORT:
+                lessons.append(step)
+    return lessons
 
 
 def _common_ways(found: Explanation) -> Mask:

@@ -76,10 +76,10 @@ def _is_stray(graph: Observed, source: Any, target: Any, unsound: bool) -> bool:
 def _misfits(examples: Examples, wanted: Sequence[Any], changed: Mask) -> Mask:
     if changed.mean() <= _MOST_MISSES:
         return changed
+    if isinstance(wanted[0], CONTAINERS) or len(wanted) < _FEW_ROWS:
+        return np.zeros(len(changed), bool)
     best = np.ones(len(changed), bool)
-    for draw in range(
-        0 if isinstance(wanted[0], CONTAINERS) or len(wanted) < _FEW_ROWS else _DRAWS
-    ):
+    for draw in range(_DRAWS):
         rows = some(np.arange(len(wanted)), _FEW_ROWS + draw, seed=draw)
         solver = Solver(ROUGH, Budget(math.inf), choices=0)
         if term := solver.term(examples.take(rows), picked(wanted, rows)):

@@ -103,9 +103,9 @@ class Frames:
         self.first_step = np.flatnonzero(starts)
         by_depth = np.argsort(log.depth, kind="stable")
         self.of_step = np.empty(len(log), np.int64)
-        self.of_step[by_depth] = (np.cumsum(starts) - 1)[by_depth][starts[by_depth]][
-            np.cumsum(starts[by_depth]) - 1
-        ]
+        # In order of depth, a step belongs to the latest frame that started.
+        started = (np.cumsum(starts) - 1)[by_depth][starts[by_depth]]
+        self.of_step[by_depth] = started[np.cumsum(starts[by_depth]) - 1]
         self.last_step = np.zeros(len(self.first_step), np.int64)
         self.last_step[self.of_step] = np.arange(len(log))
         self.function = log.function[self.first_step]
@@ -206,7 +206,8 @@ class Frames:
             )
             # The results are still there for the step that returns.
             end = row + len(frames) + 1
-            end += end < len(rows.step) and not rows.first[end] and rows.last[end]
+            if end < len(rows.step) and not rows.first[end] and rows.last[end]:
+                end += 1
             for k, frame in enumerate(frames):
                 rows.point[row + k] = numbers.setdefault(point, len(numbers))
                 rows.callee[row + k], callee = frame, self.name_of(frame)
@@ -217,7 +218,8 @@ class Frames:
                     for later in range(row + k + 1, end):
                         rows.columns[name][later] = self.returned[frame]
                 point = point._replace(calls=(*point.calls, callee)[: MOST_CALLS + 1])
-            point = Point(point.state) if state in entering else point
+            if state in entering:
+                point = Point(point.state)
             rows.point[row + len(frames)] = numbers.setdefault(point, len(numbers))
 
     def _add_exits(

@@ -1,8 +1,8 @@
 """Explains a `for` loop, whose iterator no log shows, by what each whole pass of it runs over."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import permutations
+from dataclasses import dataclass, replace
+from itertools import chain, permutations
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,8 @@ def find_loop(solver: Solver, passes: Passes) -> tuple[Term, Term] | None:
     if len(names) == 1:
         found = _sequence(solver, passes, passes.items[names[0]])
         return (Variable(names[0]), found) if found else None
-    return next(_several(solver, passes, names), None)
+    forms = (form(solver, passes, names) for form in (_unpacked, _enumerated, _zipped))
+    return next(chain.from_iterable(forms), None)
 
 
 def _tuple(names: Sequence[str | Term]) -> Term:
@@ -60,7 +61,7 @@ def _tuple(names: Sequence[str | Term]) -> Term:
     return op("make_tuple", *terms) if len(terms) > 1 else terms[0]
 
 
-def _several(solver: Solver, passes: Passes, names: list[str]) -> Iterator[tuple[Term, Term]]:
+def _unpacked(solver: Solver, passes: Passes, names: list[str]) -> Iterator[tuple[Term, Term]]:
     entries = passes.entries
     sources = [term for term, _ in solver.containers(entries)]
     sources += [
@@ -75,33 +76,38 @@ def _several(solver: Solver, passes: Passes, names: list[str]) -> Iterator[tuple
             ):
                 if entries.fits(op("list", source), passes.wanted(shaped)):
                     yield _tuple(order), source
+
+
+def _enumerated(solver: Solver, passes: Passes, names: list[str]) -> Iterator[tuple[Term, Term]]:
     for name in names:
         own = passes.items[name]
         starts = {x[0] for x in own if x and type(x[0]) is int}
         if len(starts) == 1 and all(x == [*range(min(starts), min(starts) + len(x))] for x in own):
             rest = {x: items for x, items in passes.items.items() if x != name}
-            if inner := find_loop(solver, Passes(entries, passes.whole, rest, passes.rounds)):
+            if inner := find_loop(solver, replace(passes, items=rest)):
                 start = [] if starts == {0} else [Constant(min(starts))]
                 yield _tuple([name, inner[0]]), op("enumerate", inner[1], *start)
+
+
+def _zipped(solver: Solver, passes: Passes, names: list[str]) -> Iterator[tuple[Term, Term]]:
+    entries = passes.entries
     # The shortest of them ends a zip, so each may go on.
+    begun = Passes(entries, [False] * len(entries), {}, passes.rounds)
     parts = []
     for name in names:
-        begun = Passes(entries, [False] * len(entries), {}, passes.rounds)
-        parts.append(
-            _whole_container(solver, begun, passes.items[name])
-            or _sequence(solver, passes, passes.items[name])
-        )
-        if parts[-1] is None:
-            break
-    else:
-        records = [list(zip(*own, strict=True)) for own in zip(*passes.items.values(), strict=True)]
-        displays = [items for x in parts if (items := operands_of(x, "make_list"))]
-        if displays and len(displays) == len(parts):
-            tuples = [op("make_tuple", *x) for x in zip(*displays, strict=False)]
-            yield _tuple(names), op("make_list", *tuples)
-        zipped = op("zip", *filter(None, parts))
-        if entries.fits(op("list", zipped), passes.wanted(records)):
-            yield _tuple(names), zipped
+        own = passes.items[name]
+        part = _whole_container(solver, begun, own) or _sequence(solver, passes, own)
+        if part is None:
+            return
+        parts.append(part)
+    displays = [operands_of(x, "make_list") for x in parts]
+    if displays and all(displays):
+        tuples = [op("make_tuple", *x) for x in zip(*displays, strict=False)]
+        yield _tuple(names), op("make_list", *tuples)
+    records = [list(zip(*x, strict=True)) for x in zip(*passes.items.values(), strict=True)]
+    zipped = op("zip", *parts)
+    if entries.fits(op("list", zipped), passes.wanted(records)):
+        yield _tuple(names), zipped
 
 
 def _whole_container(solver: Solver, passes: Passes, sequences: list[list[Any]]) -> Term | None:
@@ -122,19 +128,12 @@ def _sequence(solver: Solver, passes: Passes, sequences: list[list[Any]]) -> Ter
         return found
     for term, _ in solver.containers(entries):
         pairs = op("list", op("enumerate", term))
-        if found := next(
-            (
-                x
-                for x in (pairs, sliced(pairs, step=MINUS_ONE))
-                if entries.fits(x, passes.wanted(sequences))
-            ),
-            None,
-        ):
-            return _plain(found)
+        for source in (pairs, sliced(pairs, step=MINUS_ONE)):
+            if entries.fits(source, passes.wanted(sequences)):
+                return _plain(source)
     whole = np.flatnonzero(passes.whole)
-    for term in solver.terms(entries.take(whole), picked(sequences, whole)):
-        return _plain(term) if entries.fits(term, passes.wanted(sequences)) else None
-    return None
+    found = solver.term(entries.take(whole), picked(sequences, whole))
+    return _plain(found) if found and entries.fits(found, passes.wanted(sequences)) else None
 
 
 def _growing(solver: Solver, passes: Passes, sequences: list[list[Any]]) -> Term | None:

@@ -25,6 +25,8 @@ from algolearn.traces.steps import distinct_names
 
 # A machine's log is cut into stretches of this many steps, each of which counts as a run.
 _STRETCH = 10
+# A label that chance alone would bring this often to a state, and never does, cannot come there.
+_SURELY_SEEN = 5
 
 
 def in_stretches(log: Log) -> Log:
@@ -79,11 +81,13 @@ def step_function(draft: Draft) -> tuple[list[str], list[Statement]]:
     points = [x for x in routine.nodes if not x.is_exit]
     labels = _labels(points)
     memory = [x for x in routine.variables if x not in draft.inputs]
-    memory = [state.name, *memory] if len(points) > 1 else memory
+    if len(points) > 1:
+        memory = [state.name, *memory]
 
     def arm(point: Point, way: Way) -> list[Statement]:
-        moves = way.target != point and not way.target.is_exit
-        return [*way.statements, *([Assign(state, labels[way.target])] if moves else [])]
+        if way.target == point or way.target.is_exit:
+            return list(way.statements)
+        return [*way.statements, Assign(state, labels[way.target])]
 
     def acting(point: Point, node: Node) -> list[Statement]:
         block = BasicBlock(tests=[test or UNEXPLAINED for test in node.tests])
@@ -92,12 +96,11 @@ def step_function(draft: Draft) -> tuple[list[str], list[Statement]]:
     body: list[Statement] = [Raise("ValueError")]
     for point in reversed(points):
         own = acting(point, routine.nodes[point])
-        body = (
-            [If(op("==", state, labels[point]), own or [Assign(state, labels[point])], body)]
-            if len(points) > 1
-            else own
-        )
-    result = op("make_tuple", *map(Variable, memory)) if len(memory) > 1 else Variable(memory[0])
+        if len(points) > 1:
+            body = [If(op("==", state, labels[point]), own or [Assign(state, labels[point])], body)]
+        else:
+            body = own
+    result = Variable(memory[0]) if len(memory) == 1 else op("make_tuple", *map(Variable, memory))
     return [*memory, *draft.inputs], [*body, Return(result)]
 
 
@@ -126,10 +129,6 @@ def unseen_inputs(log: Log, inputs: Sequence[str]) -> Iterator[tuple[str, str, l
                     )
 
 
-# A label that chance alone would bring this often to a state, and never does, cannot come there.
-_SURELY_SEEN = 5
-
-
 def diagram_of(draft: Draft) -> Diagram:
     """A shape for each state, and an arrow for each way from it, with its condition and updates."""
     keys = [(routine, point) for routine in draft.routines.values() for point in routine.nodes]
@@ -155,19 +154,13 @@ def _shape(draft: Draft, routine: Routine, point: Point) -> Shape:
 
 def _caption(node: Node, position: int) -> str:
     way = node.ways[position]
-    if node.loop:
-        guard = (
-            "done"
-            if position
-            else f"next {shown(node.loop.target, '')} of {shown(node.loop.items, '')}"
-        )
+    if node.loop and position == 0:
+        guard = f"next {shown(node.loop.target, '')} of {shown(node.loop.items, '')}"
+    elif node.loop:
+        guard = "done"
+    elif position < len(node.tests):
+        guard = shown(node.tests[position], "")
     else:
-        guard = (
-            shown(node.tests[position], "")
-            if position < len(node.tests)
-            else "else"
-            if position
-            else ""
-        )
+        guard = "else" if position else ""
     action = f"call {way.call.function}" if way.call else shown_statements(way.statements, "")
     return ": ".join(filter(None, [guard, action]))

@@ -50,8 +50,8 @@ from algolearn.synthesis.terms.solver import Solver
 _INPUTS, _STEPS, _FEW_RUNS = 600, 40_000, 30
 _MACHINE_RUNS = 20
 _FIRST_LOOK, _MOST_RIVALS, _MOST_TRIALS = 24, 8, 12
-# A rival must give another result on so many inputs: if no dearer than the term, and if dearer.
-_DIFFERENCES = (1, 3)
+# A rival that is dearer than the term must give another result on so many inputs.
+_DIFFERENCES_IF_DEARER = 3
 _NEIGHBOURS = {
     "<": ("<=", "!="),
     "<=": ("<",),
@@ -98,30 +98,11 @@ def telling_rivals(found: Explanation) -> Iterator[tuple[Rival, Arguments]]:
         yield from _of_a_machine(found)
     if draft.endless or draft.resumable or not draft.parameters:
         return
-    logged = distinct([tuple(follower.arguments(draft, x.run).values()) for x in found.courses])
-    inputs, rivals, runner = Inputs(logged), rivals_of(found), Runner(draft)
+    rivals, runner = rivals_of(found), Runner(draft)
+    every = [x for own in rivals.values() for x in own]
     longest = 3 * max(len(follower.steps(x.run)) for x in found.courses)
-    known, steps = set(map(repr, logged)), 0
-    # Where few runs came, more are needed: so every other input is near one that came there.
-    rare = [x.finding.examples.runs for own in rivals.values() for x in own]
-    rare = [
-        own
-        for own in map(np.unique, rare)
-        if len(own) < _FEW_RUNS and not found.sample.in_stretches
-    ]
-    rng = np.random.default_rng(0)
-    near = (
-        int(rng.choice(rare[k // 2 % len(rare)])) if rare and k % 2 else None
-        for k in range(_INPUTS)
-    )
-    made_up = (
-        inputs.like(None if run is None else tuple(follower.arguments(draft, run).values()))
-        for run in near
-    )
-    for arguments in made_up:
-        if repr(arguments) in known:
-            continue
-        known.add(repr(arguments))
+    steps = 0
+    for arguments in _new_inputs(found, every):
         for visit in _visits(runner, arguments, longest):
             steps += 1
             for rival in rivals.get((visit.function, visit.point), ()):
@@ -133,8 +114,9 @@ def telling_rivals(found: Explanation) -> Iterator[tuple[Rival, Arguments]]:
                     rival.inputs.append(arguments)
         if steps > _STEPS:
             break
-    for rival in (x for own in rivals.values() for x in own):
-        needed = _DIFFERENCES[cost(rival.term) > cost(rival.finding.term) + 1]
+    for rival in every:
+        is_dearer = cost(rival.term) > cost(rival.finding.term) + 1
+        needed = _DIFFERENCES_IF_DEARER if is_dearer else 1
         if len(rival.inputs) >= needed:
             other = Runner(_with(draft, rival))
             outcomes = (
@@ -143,6 +125,26 @@ def telling_rivals(found: Explanation) -> Iterator[tuple[Rival, Arguments]]:
             telling = [x for x, own, theirs in outcomes if own and theirs and not same(own, theirs)]
             if len(telling) >= needed and _replays(found, other.draft):
                 yield rival, min(telling, key=lambda x: len(repr(x)))
+
+
+def _new_inputs(found: Explanation, rivals: list[Rival]) -> Iterator[Arguments]:
+    """Where few runs came, more are needed: so every other input is near one that came there."""
+
+    def given(run: int) -> Arguments:
+        return tuple(found.follower.arguments(found.draft, run).values())
+
+    logged = distinct([given(x.run) for x in found.courses])
+    inputs, known, rng = Inputs(logged), set(map(repr, logged)), np.random.default_rng(0)
+    visitors = (np.unique(x.finding.examples.runs) for x in rivals)
+    rare = [runs for runs in visitors if len(runs) < _FEW_RUNS and not found.sample.in_stretches]
+    for k in range(_INPUTS):
+        near = None
+        if rare and k % 2:
+            near = given(int(rng.choice(rare[k // 2 % len(rare)])))
+        arguments = inputs.like(near)
+        if repr(arguments) not in known:
+            known.add(repr(arguments))
+            yield arguments
 
 
 def _replays(found: Explanation, draft: Draft) -> bool:

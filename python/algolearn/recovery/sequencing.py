@@ -41,10 +41,9 @@ def in_sequence(updates: Sequence[Statement], examples: Examples) -> list[Statem
     )
     while left:
         for k, update in enumerate(left):
-            others = _reusing(update, left[:k] + left[k + 1 :])
-            if others is not None and (
-                others != left[:k] + left[k + 1 :] or k == _first_free(left)
-            ):
+            rest = left[:k] + left[k + 1 :]
+            others = _reusing(update, rest)
+            if others is not None and (others != rest or k == _first_free(left)):
                 done.append(update)
                 left = others
                 break
@@ -71,7 +70,9 @@ def written_by(update: Statement, rebinding: bool = True) -> set[str]:
     """The variables whose containers a statement changes, and with `rebinding` those it assigns."""
     changing = (x for term in terms_of([update]) for x in subterms(term) if removed_item(Effect(x)))
     targets = (x for x in _targets(update) if rebinding or not isinstance(x, Variable))
-    places = (*targets, *changing, *([update.value] if isinstance(update, Effect) else []))
+    places = [*targets, *changing]
+    if isinstance(update, Effect):
+        places.append(update.value)
     return {name for place in places if (name := root(place))}
 
 

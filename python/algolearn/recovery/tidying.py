@@ -44,12 +44,14 @@ def tidy(body: Sequence[Statement], activity: Mapping[str, int]) -> list[Stateme
             # What moves stands on the left: `i < n`, not `n > i`.
             case Operation(relation, (left, right)) if relation in _MIRRORED:
                 letters = [operands_of(x, "ord") for x in (left, right)]
-                left, right = (x[0] for x in letters) if all(letters) else (left, right)
-                cells = all(operands_of(x, "load_cell") for x in (left, right)) and relation in (
-                    "==",
-                    "!=",
-                )
-                if str(right) < str(left) if cells else motion(left) < motion(right):
+                if all(letters):
+                    left, right = letters[0][0], letters[1][0]
+                cells = all(operands_of(x, "load_cell") for x in (left, right))
+                if cells and relation in ("==", "!="):
+                    mirror = str(right) < str(left)
+                else:
+                    mirror = motion(left) < motion(right)
+                if mirror:
                     return op(_MIRRORED[relation], right, left)
                 return op(relation, left, right)
             case Operation("minimum" | "maximum" as function, parts):

@@ -40,9 +40,13 @@ class Automaton:
         self._align(earlier.T @ shares)
         for _ in range(2):
             for _ in range(_MOST_SPLITS):
-                if not any(map(self._split_apart, range(EXIT + 1, len(self.symbols)))):
+                if not self._split_one():
                     break
             self._prune()
+
+    def _split_one(self) -> bool:
+        """Splits the first node that falls apart, and says whether there was one."""
+        return any(self._split_apart(node) for node in range(EXIT + 1, len(self.symbols)))
 
     def _counts(self, paths: Sequence[Path]) -> Weights:
         counts = np.zeros((len(self.symbols),) * 2)
@@ -69,9 +73,8 @@ class Automaton:
             frames, without = np.flatnonzero(list(using)), counts.copy()
             without[source, target] = 0
             if self._aligner.paths(self.symbols, without, frames[:_FIRST_LOOK]) is not None:
-                for frame, path in zip(
-                    frames, self._aligner.paths(self.symbols, without, frames) or (), strict=False
-                ):
+                detours = self._aligner.paths(self.symbols, without, frames) or []
+                for frame, path in zip(frames, detours, strict=False):
                     self.paths[frame] = path
                 counts = self._counts(self.paths)
         self._align(counts)
@@ -101,7 +104,8 @@ class Automaton:
 
     def _split_apart(self, node: int) -> bool:
         """Splits a node whose visits fall into groups with no common predecessor or successor."""
-        visits = list(self._visits(chain := self._chain(node)))
+        chain = self._chain(node)
+        visits = list(self._visits(chain))
         # Where the node itself is the neighbour, a silent one may lie between.
         pairs = Counter((x, y) for _, _, x, y in visits if x not in chain and y not in chain)
         count = len(self.symbols)

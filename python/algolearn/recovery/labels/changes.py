@@ -30,7 +30,8 @@ class Changes:
         log, memories = self._log, {name: list[Any]() for name in self._names}
         steps = range(*np.searchsorted(log.run, [run, run + 1]).tolist())
         for step in steps:
-            own = memories[function := log.function_names[log.function[step]]]
+            function = log.function_names[log.function[step]]
+            own = memories[function]
             memory = [log.variables[name][step] for name in self._names[function]]
             if not own or not same(own[-1], memory):
                 own.append(memory)
@@ -47,10 +48,8 @@ class Changes:
         try:
             with suppress(Unexplained):
                 for visit in islice(runner.run(arguments), _STEPS_FOR_A_STEP * (len(steps) + 10)):
-                    own, count = (
-                        memories.get(function := visit.function, []),
-                        reached.get(function, 0),
-                    )
+                    function = visit.function
+                    own, count = memories.get(function, []), reached.get(function, 0)
                     memory = [
                         visit.variables.get(name, UNSET) for name in self._names.get(function, ())
                     ]

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algolearn.limits import MAX_RECOVERED_STATES
 from algolearn.synthesis.costs import x_log_x
@@ -35,18 +36,16 @@ def state_column(log: Log, inputs: Collection[str]) -> str | None:
         others = np.array(
             [own for x, own in changed.items() if x != name and x not in inputs] or [changed[name]]
         )
-        told = _share_told(
-            codes[earlier], np.unique(others, axis=1, return_inverse=True)[1].ravel()
-        )
+        told = _share_told(codes[earlier], column_codes(others))
         successors = len(np.unique(codes[earlier] * len(labels) + codes[later])) / len(labels)
         if (
             changed[name].mean() >= _LEAST_MOVING
             and successors <= _MOST_SUCCESSORS
             and told >= _LEAST_TOLD
         ):
-            scores[name] = (
-                2 + told if kinds == {str} or not machine or len(log.run_names) > 1 else told / 9
-            )
+            # In the one run of a machine, such a number may be a mere variable.
+            may_be_a_variable = machine and kinds != {str} and len(log.run_names) <= 1
+            scores[name] = told / 9 if may_be_a_variable else 2 + told
         elif machine and kinds == {str} and len(labels) <= _MOST_MODES:
             # What comes from outside follows its own last value less than a state does.
             scores[name] = _share_told(codes[earlier], codes[later])
@@ -63,6 +62,11 @@ def _share_told(causes: Indices, effects: Indices) -> float:
     whole = entropy(effects)
     left = entropy(causes * (effects.max() + 1) + effects) - entropy(causes)
     return 1 - left / whole if whole else 0.0
+
+
+def column_codes(table: ArrayLike) -> Indices:
+    """A number for each column of the table, which equal columns share."""
+    return np.asarray(np.unique(table, axis=1, return_inverse=True)[1].ravel())
 
 
 def entropy(codes: Indices) -> float:

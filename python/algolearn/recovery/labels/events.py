@@ -14,6 +14,7 @@ import numpy as np
 from algolearn.recovery.fitting import Memory
 from algolearn.recovery.frames import Frames
 from algolearn.recovery.graphs import changes_between
+from algolearn.recovery.labels.columns import column_codes
 from algolearn.recovery.replay import action_of, unshared
 from algolearn.recovery.sequencing import written_by
 from algolearn.recovery.statements import Assign, Return, Statement, mapped, nested, terms_of
@@ -103,12 +104,8 @@ class Events:
             own & ~is_set(self.log.variables[x][self.before])
             for x, own in zip(self.names, self.changed, strict=True)
         )
-        signature = np.unique(
-            np.vstack([self.changed, covered, *new]), axis=1, return_inverse=True
-        )[1].ravel()
-        context = np.unique(
-            [np.roll(signature, 1), signature, np.roll(signature, -1)], axis=1, return_inverse=True
-        )[1].ravel()
+        signature = column_codes(np.vstack([self.changed, covered, *new]))
+        context = column_codes([np.roll(signature, 1), signature, np.roll(signature, -1)])
         width = self.changed.sum(axis=0)
         while not covered.all():
             # An update of several variables goes first, since it may show in only some of them.
@@ -178,8 +175,9 @@ class Events:
 
     def _attempts(self, group: Indices) -> Iterator[tuple[Indices, Effort, int]]:
         yield some(group, _ROWS), QUICK, 0
-        for draw in range(_DRAWS if len(group) > _FEW_ROWS else 0):
-            yield some(group, max(_FEW_ROWS - draw // 2, _FEWEST_ROWS), seed=draw), ROUGH, 0
+        if len(group) > _FEW_ROWS:
+            for draw in range(_DRAWS):
+                yield some(group, max(_FEW_ROWS - draw // 2, _FEWEST_ROWS), seed=draw), ROUGH, 0
         yield some(group, _ROWS), QUICK, 2
         yield some(group, _ROWS), NORMAL, 2
 
@@ -198,11 +196,9 @@ class Events:
             )
         except OutOfBudget:
             return None
-        return (
-            None
-            if any(isinstance(x, Assign) and x.value is None for x in nested(statements))
-            else statements
-        )
+        if any(isinstance(x, Assign) and x.value is None for x in nested(statements)):
+            return None
+        return statements
 
     def _outcomes(self, statements: Sequence[Statement], rows: Indices, steps: Indices) -> Mask:
         """On which of these events the update leads to the memory of that step."""

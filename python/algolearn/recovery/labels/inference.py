@@ -40,11 +40,9 @@ def recover_unlabelled(log: Log, amend: Callable[[Verdict], Verdict]) -> Recover
     for _ in range(_LEARNING_ROUNDS):
         found = _explained(frames, ~checking, memory)
         sound = not found.fitting.pending and not found.departures
-        draft = (
-            merged(found.draft, changes, np.flatnonzero(~checking).tolist())
-            if sound
-            else found.draft
-        )
+        draft = found.draft
+        if sound:
+            draft = merged(draft, changes, np.flatnonzero(~checking).tolist())
         failing = changes.failing(Runner(draft), np.flatnonzero(checking).tolist())
         if not failing or found.fitting.pending:
             break
@@ -90,7 +88,8 @@ def _explained(frames: Frames, runs: Mask, memory: Memory) -> Explanation:
     for name in frames.functions:
         if len(events := Events(frames, name, runs, memory)):
             automata[name] = Automaton(events, events.symbols())
-    for last in (False,) * _SPLITTING_ROUNDS + (True,):
+    for splits in range(_SPLITTING_ROUNDS + 1):
+        last = splits == _SPLITTING_ROUNDS
         labelled = _Labelled(frames, automata)
         memory.earlier.clear()
         explainer = Explainer(memory, trusted=True, efforts=EFFORTS if last else EFFORTS[:2])
@@ -124,7 +123,7 @@ class _Labelled:
             within = f" of {function}" if len(self.automata) > 1 else ""
             for node, symbol in enumerate(automaton.symbols.tolist()):
                 if node <= EXIT:
-                    name = ("the start", "the end")[node] + within
+                    name = ("the end" if node == EXIT else "the start") + within
                 else:
                     kind = automaton.kinds[symbol - 2]
                     name = shown_statements(kind.statements) or (
@@ -149,12 +148,8 @@ class _Labelled:
                     name, before = self._names[function, node], events.before[event]
                     yield before, 2 * k, name, node == EXIT
                     if node != EXIT:
-                        yield (
-                            before if silent else events.after[event],
-                            2 * k + 1,
-                            f"after {name}",
-                            False,
-                        )
+                        after = before if silent else events.after[event]
+                        yield after, 2 * k + 1, f"after {name}", False
 
     def log(self) -> Log:
         log = self.frames.log

@@ -208,7 +208,8 @@ class Bank:
             backward &= level <= 3
             sound = (values == np.floor(values)) & (values < limit)
             sound &= (values >= 0) | (backward[:, None] & (values >= -limit))
-            terms = terms[kept := sound.sum(axis=1) >= self._least]
+            kept = sound.sum(axis=1) >= self._least
+            terms = terms[kept]
             terms.values[~sound[kept]] = math.nan
             self._index_terms[level] = terms
         return self._index_terms[level]
@@ -239,19 +240,20 @@ class Bank:
         right: Terms,
         plain: bool = False,
     ) -> Iterator[_Product]:
+        if not len(right):
+            return
         step = max(_CELLS_AT_ONCE // max(len(right) * self.rows, 1), 1)
-        for start in range(0, len(left) if len(right) else 0, step):
+        for start in range(0, len(left), step):
             if self._room <= 0:
                 return
             own = slice(start, start + step)
             values = apply(left.values[own, None], right.values[None]).reshape(-1, self.rows)
             operands = np.repeat(left.ids[own], len(right)), np.tile(right.ids, len(left.ids[own]))
-            truth = plain and (self.encoding.measure(_holds_truths, left.values[own]) == 1).any(
-                axis=1
-            )
-            yield _Product(
-                build, values, operands, plain, np.repeat(truth, len(right)) if plain else False
-            )
+            truth: Mask | bool = False
+            if plain:
+                of_truths = self.encoding.measure(_holds_truths, left.values[own]) == 1
+                truth = np.repeat(of_truths.any(axis=1), len(right))
+            yield _Product(build, values, operands, plain, truth)
 
     def _steps_from_cells(self, level: int) -> Iterator[_Product]:
         below = self._levels[level - 2].numbers
@@ -261,12 +263,10 @@ class Bank:
 
     def _operations(self, level: int) -> Iterator[_Product]:
         for function, measure in MEASURES.items():
-            if (below := self._below(level - operation_cost(function))) and len(
-                own := below.containers
-            ):
-                yield _Product(
-                    partial(op, function), self.encoding.measure(measure, own.values), (own.ids,)
-                )
+            below = self._below(level - operation_cost(function))
+            if below and len(containers := below.containers):
+                values = self.encoding.measure(measure, containers.values)
+                yield _Product(partial(op, function), values, (containers.ids,))
         for unary, price in zip(UNARY, _UNARY_COSTS, strict=True):
             if below := self._below(level - price):
                 terms = below.numbers[~below.numbers.constant][: max(self._room, 0)]

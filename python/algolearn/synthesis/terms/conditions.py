@@ -209,7 +209,8 @@ def _single_atoms(bank: Bank, wanted: Mask, pairs: int) -> Iterator[Term]:
             for row in rows[8:]:
                 kept = (test(left[row, i], right[row, j]) ^ wanted[row]) == first[i, j]
                 i, j = i[kept], j[kept]
-            for k in np.argsort(dear.costs[i] + cheap.costs[j], kind="stable")[:1]:
+            if len(i):
+                k = np.argmin(dear.costs[i] + cheap.costs[j])
                 atom = op(relation, bank.term(dear.ids[i[k]]), bank.term(cheap.ids[j[k]]))
                 yield negated(atom) if first[i[k], j[k]] else atom
 

@@ -67,7 +67,8 @@ def _searches(held: dict[Variable, list[Any]]) -> Iterator[Term]:
         if own & {dict, set}:
             has_pairs |= any(type(x) is tuple for value in held[variable] for x in _items(value))
     for variable, own in kinds.items():
-        if len(own := own - {type(None), type(UNSET)}) > 1 and not own <= {int, float}:
+        own = own - {type(None), type(UNSET)}
+        if len(own) > 1 and not own <= {int, float}:
             yield from (
                 op("isinstance", variable, op("type_name", Constant(x.__name__)))
                 for x in (list, tuple, str, bool)

@@ -127,9 +127,8 @@ def _with_free_constant(bank: Bank, terms: Terms, target: Target) -> Iterator[Te
     bank.budget.spend(20 * terms.values.size)
     terms = terms[~terms.constant]
     wanted, values = target.values, terms.values
-    big, low, high = (
-        rows[f(wanted[rows])] for f in (lambda x: np.abs(x).argmax(), np.argmin, np.argmax)
-    )
+    big = rows[np.abs(wanted[rows]).argmax()]
+    low, high = rows[wanted[rows].argmin()], rows[wanted[rows].argmax()]
     gaps = np.nan_to_num(values[:, rows] - wanted[rows], nan=1, posinf=1, neginf=1)
     ratio = values[:, big] / wanted[big]
     solved = {
@@ -184,8 +183,9 @@ def _with_one_more_operation(
                 target.exact.all() and binary.function in ("add", "subtract")
             ):
                 continue
-            for left, right in [(dear, cheap), (cheap, dear)][: 2 - binary.commutative]:
-                yield from _applied(bank, binary, left, right, target)
+            yield from _applied(bank, binary, dear, cheap, target)
+            if not binary.commutative:
+                yield from _applied(bank, binary, cheap, dear, target)
 
 
 def _applied(
@@ -284,6 +284,7 @@ def _reduced(
             values = inner.apply(left.values[i, row], right.values[j, row])
             kept = target.allows(outer.apply(values, by[row]), row)
             i, j = i[kept], j[kept]
-        for k in np.argsort(left.costs[i] + right.costs[j], kind="stable")[:1]:
+        if len(i):
+            k = np.argmin(left.costs[i] + right.costs[j])
             term = op(inner.function, bank.term(left.ids[i[k]]), bank.term(right.ids[j[k]]))
             yield op(outer.function, term, bank.term(number))

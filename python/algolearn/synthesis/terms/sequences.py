@@ -72,18 +72,13 @@ def _tables(search: Search, examples: Examples, wanted: Sequence[Any]) -> Iterat
     yield from (term for term, _ in search.containers(examples))
     if (keys := search.term(examples, [list(table) for table in wanted])) is None:
         return
-    key, owners = (
-        fresh("key", examples.costs),
-        np.repeat(np.arange(len(wanted)), list(map(len, wanted))),
-    )
+    key = fresh("key", examples.costs)
+    owners = np.repeat(np.arange(len(wanted)), list(map(len, wanted)))
     items = examples.take(owners, {key.name: [x for table in wanted for x in table]})
     if value := search.term(items, [x for table in wanted for x in table.values()]):
-        yield op(
-            "dict_comprehension",
-            key,
-            value,
-            op("for", key, (operands_of(keys, "list") or [keys])[0]),
-        )
+        if operands := operands_of(keys, "list"):
+            keys = operands[0]
+        yield op("dict_comprehension", key, value, op("for", key, keys))
 
 
 def _begins(items: list[Any], part: list[Any]) -> bool:
@@ -213,17 +208,16 @@ class _Templates:
                     if type(start) is not int:
                         break
                     end = start + count
-                    ends.append(
-                        Between(end) if end >= len(whole) else end if count else Between(0, end)
-                    )
-                    if end >= len(whole) and not count:
-                        ends[-1] = Between()
+                    if end >= len(whole):
+                        ends.append(Between(end) if count else Between())
+                    else:
+                        ends.append(end if count else Between(0, end))
                 else:
                     yield from (sliced(term, low, Constant(k)) for k in (-1, -2))
                     if high := self.search.term(self.examples, ends):
                         yield sliced(term, low, high)
         for (term, values), start in product(self.sources, (0, 1)):
-            if self._all(lambda x, y, start=start: x == y[start::2], values):  # type: ignore[misc]
+            if self.wanted == [x[start::2] for x in values]:
                 yield sliced(term, Constant(start), step=Constant(2))
 
     def _pieces(self) -> Iterator[Source]:
@@ -268,9 +262,9 @@ class _Templates:
     @cached_property
     def _map(self) -> list[Term]:
         wanted_lengths = [count or Between(high=0) for count in self.lengths]
-        if not any(self.lengths) or not (
-            length := self.search.lighter().term(self.examples, wanted_lengths)
-        ):
+        if not any(self.lengths):
+            return []
+        if (length := self.search.lighter().term(self.examples, wanted_lengths)) is None:
             return []
         spread, count = self._spread(length, self.lengths)
         items = [x for own in self.wanted[:count] for x in own]
@@ -297,16 +291,8 @@ class _Templates:
             )
             if test := search.condition(items, np.array(kept, bool)):
                 if spread.position.name in free_variables(test):
-                    yield op(
-                        "comprehension",
-                        item,
-                        op(
-                            "for",
-                            op("make_tuple", spread.position, item),
-                            op("enumerate", term),
-                            test,
-                        ),
-                    )
+                    pair = op("make_tuple", spread.position, item)
+                    yield op("comprehension", item, op("for", pair, op("enumerate", term), test))
                 else:
                     yield op("comprehension", item, op("for", item, term, test))
 

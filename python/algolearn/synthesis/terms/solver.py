@@ -88,6 +88,7 @@ class Solver:
                 self.found.append(Finding(term, examples, wanted))
                 yield term
         except OutOfBudget:
+            # This raises again if more than this one term's budget is used up.
             self.budget.spend(0)
 
     def condition(self, examples: Examples, wanted: Mask) -> Term | None:
@@ -153,7 +154,11 @@ class Solver:
         # A quick search that patches a formula for one or two runs leaves it to a thorough one.
         if finding and not self.effort.thorough and is_thin(finding):
             return None
-        if (cost(finding.term) > _LONG and is_weak(finding)) if finding else self.effort.thorough:
+        if finding:
+            may_be_a_reduction = cost(finding.term) > _LONG and is_weak(finding)
+        else:
+            may_be_a_reduction = self.effort.thorough
+        if may_be_a_reduction:
             with suppress(OutOfBudget):
                 reduced = next(self._reductions(examples, wanted.tolist()), None)
                 return min(filter(None, (test, reduced)), key=cost, default=None)

@@ -20,6 +20,7 @@ from algolearn.traces.columns import Indices
 
 _TOLERANCE, _LARGEST_HASH = 1e-12, 1e5
 _MATCHES, _LEAST_ROWS, _MOST_GROUPINGS = 6, 3, 600
+_FAMILIES = (("add", "subtract"), ("multiply", "true_divide"))
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,8 @@ def _joined(parts: list[_Parts]) -> _Parts:
         own = int(np.searchsorted(starts, k, "right")) - 1
         return parts[own].get(k - starts[own])
 
-    hashes, costs = (
-        np.concatenate([getattr(x, name) for x in parts]) for name in ("hashes", "costs")
-    )
+    hashes = np.concatenate([x.hashes for x in parts])
+    costs = np.concatenate([x.costs for x in parts])
     return _Parts(hashes, costs, get)
 
 
@@ -193,7 +193,8 @@ def linear_combination(bank: Bank, terms: Terms, wanted: Floats, rows: Mask) -> 
             return []
         norms = np.linalg.norm(others, axis=1)
         gains = np.abs(others @ rest) / np.where(norms > 1e-9, norms, np.inf)
-        chosen.append(k := int(np.argmax(gains >= gains.max() * (1 - 1e-9))))
+        k = int(np.argmax(gains >= gains.max() * (1 - 1e-9)))
+        chosen.append(k)
         if not gains[k]:
             return []
         unit = others[k] / norms[k]
@@ -205,7 +206,8 @@ def linear_combination(bank: Bank, terms: Terms, wanted: Floats, rows: Mask) -> 
     for k, weight in sorted(zip(chosen, weights, strict=True), key=lambda x: x[1] < 0):
         weight = int(weight) if weight.is_integer() else weight
         if not k or not weight:
-            offset = offset if k else weight
+            if not k:
+                offset = weight
             continue
         factor = weight if total is None else abs(weight)
         term = bank.term(plain.ids[k - 1])
@@ -238,9 +240,6 @@ def _regrouped(term: Term) -> Iterator[Term]:
                 total = op(family[signs[k]], total, own[k])
             yield total
     yield term
-
-
-_FAMILIES = (("add", "subtract"), ("multiply", "true_divide"))
 
 
 def _chain(term: Term, family: tuple[str, str], inverse: int) -> list[tuple[int, Term]]:
