@@ -104,30 +104,28 @@ class Experiments:
                 return recovery
             self._hints = list(_constants(found))
             self._tested = self._largest = 0
-            if not (
-                self._learn_from_departures(found) or (not recovery.verified and self._gather())
-            ):
-                if not recovery.verified or not (difference := self._on_larger_inputs(recovery)):
-                    break
-                if not self._add(*self._recorded(difference, 40 * self._most_steps)):
-                    return self._with_gap(
-                        found, f"it differs from the function on {_shown(difference[0])}"
-                    )
-        else:
+            if self._learn_from_departures(found):
+                continue
             if not recovery.verified:
+                if self._gather():
+                    continue
                 return recovery
-            return self._with_gap(found, "new inputs kept showing it to differ from the function")
+            if not (difference := self._on_larger_inputs(recovery)):
+                return self._with_note(recovery)
+            if not self._add(*self._recorded(difference, 40 * self._most_steps)):
+                gap = f"it differs from the function on {_shown(difference[0])}"
+                return self._with_gap(found, gap)
+        if not recovery.verified:
+            return recovery
+        return self._with_gap(found, "new inputs kept showing it to differ from the function")
+
+    def _with_note(self, recovery: Recovery) -> Recovery:
         note = (
             f"It also agrees with the function on {self._tested:,} made-up inputs: "
             f"fresh, tied, empty, and up to {self._largest} times as large"
         )
-        return (
-            replace(
-                recovery, verdict=replace(recovery.verdict, notes=(*recovery.verdict.notes, note))
-            )
-            if recovery.verified
-            else recovery
-        )
+        verdict = replace(recovery.verdict, notes=(*recovery.verdict.notes, note))
+        return replace(recovery, verdict=verdict)
 
     def _with_gap(self, found: Explanation, gap: str) -> Recovery:
         return recovery_of(

@@ -16,9 +16,9 @@ def as_log(runs: Log | Traces) -> Log:
         return runs
     if not isinstance(runs, Traces):
         raise InputError(f"expected a Log, or Traces that are whole runs, not {runs!r}")
-    if not runs.flow.fingerprint:
-        return Log.from_traces(runs)
     log = Log.from_traces(runs)
+    if not runs.flow.fingerprint:
+        return log
     if any("[" in name or name.startswith("len(") for name in log.variables) or any(
         log.variables["call_depth"]
     ):

@@ -92,9 +92,8 @@ def _update(
             return None
     # A counter may well keep in step with something else, such as the length of a list.
     counting = [plus(variable, step) for step in (1, -1) if examples.costs.get(name) == 1]
-    if (
-        value := replace(solver, earlier=[*counting, *solver.earlier]).term(examples, change.after)
-    ) is not None:
+    value = replace(solver, earlier=[*counting, *solver.earlier]).term(examples, change.after)
+    if value is not None:
         return [Assign(variable, value)]
     if examples.costs.get(name, 1) > 1:
         return find_edit(solver, examples, variable, before, change.after)
@@ -114,21 +113,15 @@ def _branching(
     solver: Solver, examples: Examples, changes: Mapping[str, Change], levels: int, test: Term
 ) -> list[Statement]:
     holds = examples.truths(test)[0]
-    arms = (
-        find_action(
-            solver,
-            examples.take(rows),
-            {x: own.take(rows) for x, own in changes.items()},
-            levels - 1,
-        )
-        for rows in (holds, ~holds)
-    )
-    then, otherwise = arms
-    return (
-        then
-        if not otherwise and _changes_nothing(then, examples.take(~holds))
-        else [If(test, then, otherwise)]
-    )
+
+    def arm(rows: Mask) -> list[Statement]:
+        within = {name: change.take(rows) for name, change in changes.items()}
+        return find_action(solver, examples.take(rows), within, levels - 1)
+
+    then, otherwise = arm(holds), arm(~holds)
+    if not otherwise and _changes_nothing(then, examples.take(~holds)):
+        return then
+    return [If(test, then, otherwise)]
 
 
 def _changes_nothing(statements: Sequence[Statement], examples: Examples) -> bool:

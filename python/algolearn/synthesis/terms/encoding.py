@@ -55,11 +55,12 @@ class Encoding:
         if value is UNSET or type(value) is Failed:
             return math.nan
         table: dict[Any, float] = self._by_value
+        key = value
         try:
-            code = table.get(key := value)
+            code = table.get(key)
         except TypeError:
-            table = self._by_identity
-            code = table.get(key := id(value))
+            table, key = self._by_identity, id(value)
+            code = table.get(key)
         if code is None:
             position = len(self.objects)
             code = table[key] = position * _CODE

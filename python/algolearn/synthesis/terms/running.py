@@ -31,10 +31,13 @@ class TooLarge(Exception):
 
 
 def _multiply(x: Any, y: Any) -> Any:
-    if type(x) is int:
-        size = x.bit_length() * 64 if type(y) is int else 0 if type(y) is float else x
-    else:
-        size = 0 if type(x) is float or type(y) is not int else len(x) * y if x is not True else 0
+    size = 0
+    if type(x) is int and type(y) is int:
+        size = x.bit_length() * 64
+    elif type(x) is int and type(y) is not float:
+        size = x
+    elif type(y) is int and not isinstance(x, int | float):
+        size = len(x) * y
     if size > _MOST_ITEMS:
         raise TooLarge
     return x * y
