@@ -35,6 +35,7 @@ from algolearn.traces.steps import is_set
 
 _RUNS, _ROUNDS, _EXPLORATIONS = 200, 6, 4
 _NEW_INPUTS, _STEPS_OF_A_BATCH, _LESSONS = 400, 80_000, 12
+_GATHERINGS, _STEPS_OF_ALL_ROUNDS = 2, 1_500_000
 # An edge of the graph is worth more runs until it has this many.
 _WELL_SEEN = 8
 _GROWTH, _LARGEST_FACTOR, _LARGER_INPUTS = 1.6, 120, 6
@@ -97,7 +98,11 @@ class Experiments:
         for _ in range(_EXPLORATIONS):
             if not self._explore():
                 break
+        gatherings = replayed = 0
         for _ in range(_ROUNDS):
+            if replayed and replayed + len(self._log) > _STEPS_OF_ALL_ROUNDS:
+                break
+            replayed += len(self._log)
             found = explainer.explain(Sample.of(self._log.without(*error_messages(self._log))))
             recovery = recovery_of(found, lambda verdict: verdict, with_rivals=False)
             if found.fitting.pending:
@@ -107,7 +112,7 @@ class Experiments:
             if self._learn_from_departures(found):
                 continue
             if not recovery.verified:
-                if self._gather():
+                if (gatherings := gatherings + 1) <= _GATHERINGS and self._gather():
                     continue
                 return recovery
             if not (difference := self._on_larger_inputs(recovery)):
@@ -120,10 +125,9 @@ class Experiments:
         return self._with_gap(found, "new inputs kept showing it to differ from the function")
 
     def _with_note(self, recovery: Recovery) -> Recovery:
-        note = (
-            f"It also agrees with the function on {self._tested:,} made-up inputs: "
-            f"fresh, tied, empty, and up to {self._largest} times as large"
-        )
+        note = f"It also agrees with the function on {self._tested:,} made-up inputs"
+        if self._largest:
+            note += f", up to {self._largest} times as large as the given ones"
         verdict = replace(recovery.verdict, notes=(*recovery.verdict.notes, note))
         return replace(recovery, verdict=verdict)
 

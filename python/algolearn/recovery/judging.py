@@ -240,7 +240,10 @@ class Judge:
     def _sizes(self) -> Iterator[str]:
         firsts = [self.found.follower.steps(run).start for run in range(len(self.log.run_names))]
         for name in self.draft.parameters:
-            values = self.log.variables[name][firsts].tolist()
+            column = self.log.variables[name]
+            values = (column if self.draft.resumable else column[firsts]).tolist()
+            if name in self.draft.inputs and isinstance(values[0], str):
+                continue
             if size := _extent(values):
                 apart = " items, each from" in size and not any(map(has_ties, values))
                 yield f"{name} {size}{', with no ties' if apart else ''}"

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.ir.expressions import Constant, Term, Variable
+from algolearn.ir.expressions import Constant, Variable
 from algolearn.recovery.blocks import UNEXPLAINED
 from algolearn.recovery.draft import Draft, Node, Routine, Way
 from algolearn.recovery.frames import Point
@@ -104,7 +104,13 @@ def step_function(draft: Draft) -> tuple[list[str], list[Statement]]:
     return [*memory, *draft.inputs], [*body, Return(result)]
 
 
-def _labels(points: Sequence[Point]) -> dict[Point, Term]:
+def state_values(draft: Draft) -> dict[str, Any]:
+    """What the step function has for each of the log's states."""
+    points = [x for x in draft.routines[draft.entry].nodes if not x.is_exit]
+    return {point.state: label.value for point, label in _labels(points).items()}
+
+
+def _labels(points: Sequence[Point]) -> dict[Point, Constant]:
     numbers = all(re.fullmatch(r"-?[1-9]\d{0,17}|0", x.state, re.ASCII) for x in points)
     return {x: Constant(int(x.state) if numbers else x.state) for x in points}
 

@@ -16,7 +16,7 @@ from algolearn.recovery.frames import Frames
 from algolearn.recovery.judging import Judge
 from algolearn.recovery.labels.changes import Changes
 from algolearn.recovery.logs import as_log
-from algolearn.recovery.machines import diagram_of, is_machine, step_function
+from algolearn.recovery.machines import diagram_of, is_machine, state_values, step_function
 from algolearn.recovery.outcomes import outcome_of
 from algolearn.recovery.replay import Runner
 from algolearn.recovery.source import STEP, Usage, loaded, source_of
@@ -33,7 +33,7 @@ from algolearn.traces.runs import RowName, listed
 _REFUSAL = "the recovered program has gaps, which its verdict lists"
 # The source may take this many lines for each logged step, since comprehensions have no steps.
 _LINES_FOR_A_STEP, _LINES_FOR_A_RUN = 50, 1_000_000
-_RUNS_OF_THE_SOURCE = 200
+_RUNS_OF_THE_SOURCE, _ROWS_OF_A_MACHINE = 200, 5_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -172,6 +172,8 @@ def _usage(found: Explanation) -> Iterator[tuple[str, Usage]]:
 def _miswritten(found: Explanation, source: str) -> Iterator[int]:
     """The runs that the draft replays, and whose end the source does not come to."""
     log, follower, draft, function = found.faults.log, found.follower, found.draft, loaded(source)
+    if is_machine(draft):
+        yield from _missteps(found, function if draft.resumable else loaded(source, STEP))
     whole = np.array(
         [x.run for x in found.courses if x.ending is Ending.WHOLE and not draft.resumable], np.int64
     )
@@ -199,3 +201,21 @@ def _miswritten(found: Explanation, source: str) -> Iterator[int]:
                 same(after[x], left[x]) for x in left if x in after
             ):
                 yield run
+
+
+def _missteps(found: Explanation, step: Callable[..., Any]) -> Iterator[int]:
+    """The runs of a machine in which the step function does not lead from a row to the next."""
+    log, draft = found.faults.log, found.draft
+    parameters, labels = step_function(draft)[0], state_values(draft)
+
+    def given(row: int) -> list[Any]:
+        assert log.state is not None
+        state = labels.get(log.state_names[log.state[row]])
+        return [log.variables[x][row] if x in log.variables else state for x in parameters]
+
+    linked = np.flatnonzero((np.diff(log.run) == 0) & found.accounted[1:])
+    for row in some(linked, _ROWS_OF_A_MACHINE).tolist():
+        expected = given(row + 1)[: len(parameters) - len(draft.inputs)]
+        own = outcome_of(step, given(row), _LINES_FOR_A_RUN)
+        if not own or not same(own.result, expected[0] if len(expected) == 1 else tuple(expected)):
+            yield int(log.run[row])

@@ -9,7 +9,7 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ from algolearn.synthesis.terms.examples import picked, same, some
 from algolearn.synthesis.terms.solver import Solver
 
 _INPUTS, _STEPS, _FEW_RUNS = 600, 40_000, 30
-_MACHINE_RUNS = 20
+_MACHINE_RUNS, _FAR_LONGER = 20, 10
 _FIRST_LOOK, _MOST_RIVALS, _MOST_TRIALS = 24, 8, 12
 # A rival that is dearer than the term must give another result on so many inputs.
 _DIFFERENCES_IF_DEARER = 3
@@ -304,3 +304,18 @@ def _small_changes(kinds: dict[Variable, type]) -> Callable[[Term], Iterator[Ter
                         )
 
     return changes
+
+
+def failing_input(found: Explanation, draft: Draft) -> Arguments | None:
+    """An input like the logged ones on which a draft fails or goes on and on, as no run did."""
+    log, follower = found.faults.log, found.follower
+    if draft.endless or not draft.parameters or log.raised.astype(bool).any():
+        return None
+    logged = distinct([tuple(follower.arguments(draft, x.run).values()) for x in found.courses])
+    inputs, runner = Inputs(logged), Runner(draft)
+    longest = _FAR_LONGER * max(len(follower.steps(x.run)) for x in found.courses)
+    # Short inputs are the likeliest to meet a coincidence, and the quickest to run.
+    short = sorted(logged, key=lambda x: len(repr(x)))[: len(logged) // 2]
+    starts = islice(cycle([*short, *short, *logged]), _INPUTS * 2)
+    made_up = distinct([inputs.like(start) for start in starts])
+    return next((x for x in made_up if _outcome(runner, x, longest) is None), None)

@@ -10,6 +10,7 @@ from algolearn.recovery.statements import (
     Assign,
     For,
     If,
+    Raise,
     Return,
     Statement,
     While,
@@ -102,7 +103,9 @@ def _conditional(test: Term, then: list[Statement], otherwise: list[Statement]) 
         return [*_conditional(test, then[:-1], otherwise[:-1]), then[-1]]
     if not then and not otherwise and not any(operands_of(x, "call") for x in subterms(test)):
         return []
-    if _awkward(test, then, otherwise) > _awkward(negated(test), otherwise, then):
+    # The last case of a step function's states stays a case like the others.
+    last_case = operands_of(test, "==") and otherwise == [Raise("ValueError")]
+    if not last_case and _awkward(test, then, otherwise) > _awkward(negated(test), otherwise, then):
         test, then, otherwise = negated(test), otherwise, then
     if _jumps(then):
         return [If(test, then), *otherwise]

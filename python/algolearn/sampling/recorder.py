@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from types import CodeType, FrameType
 from typing import Any
@@ -163,7 +164,9 @@ class Recorder:
                     if (value := frame.f_globals.get(name, UNSET)) is not last:
                         seen_globals[name] = note(step, name, value)
             if outermost and (not given or event == "return"):
-                _watch_arguments(given, frame, event, argument, partial(note, step))
+                # Not every value has a text, by which a change is told here.
+                with suppress(Exception):
+                    _watch_arguments(given, frame, event, argument, partial(note, step))
             if event == "return":
                 self._leave(argument, None if frame.f_lasti in outline.endings else exception)
 

@@ -33,8 +33,8 @@ class Aligner:
         nothing = np.zeros(len(events), bool)
         # The symbols of START and EXIT come first.
         self.matches = np.array([nothing, events.ends, *(x.matches for x in symbols)]).T
-        silent = np.array([nothing, nothing, *(x.silent for x in symbols)]).T
-        self._patterns, pattern = np.unique(silent, axis=0, return_inverse=True)
+        self.silent = np.array([nothing, nothing, *(x.silent for x in symbols)]).T
+        self._patterns, pattern = np.unique(self.silent, axis=0, return_inverse=True)
         self._pattern = pattern.ravel()
         self.starts = np.flatnonzero(np.diff(events.frame, prepend=-1))
         self.lengths = np.diff(self.starts, append=len(events))

@@ -37,6 +37,7 @@ class Automaton:
         earlier = np.roll(shares, 1, axis=0)
         earlier[self._aligner.starts] = np.eye(len(self.symbols))[START]
         self.paths: list[Path] = []
+        self._tried: set[tuple[int, tuple[int, ...]]] = set()
         self._align(earlier.T @ shares)
         for _ in range(2):
             for _ in range(_MOST_SPLITS):
@@ -106,21 +107,58 @@ class Automaton:
         """Splits a node whose visits fall into groups with no common predecessor or successor."""
         chain = self._chain(node)
         visits = list(self._visits(chain))
-        # Where the node itself is the neighbour, a silent one may lie between.
-        pairs = Counter((x, y) for _, _, x, y in visits if x not in chain and y not in chain)
+        # A silent neighbour can make two groups look like one, and leaving out every visit that
+        # may have one can leave a group empty. So both ways of counting are tried.
+        seen = [(x, y) for _, _, x, y in visits if x not in chain and y not in chain]
+        ways = (seen, self._clear(chain, visits))
+        return any(self._split_groups(chain, visits, neighbours) for neighbours in ways)
+
+    def _split_groups(
+        self,
+        chain: list[int],
+        visits: list[tuple[int, int, int, int]],
+        neighbours: list[tuple[int, int]],
+    ) -> bool:
+        pairs = Counter(neighbours)
         count = len(self.symbols)
         table = np.zeros((2 * count, 2 * count))
         for (before, after), own in pairs.items():
             table[before, count + after] = own
         totals = table.sum(axis=1), table.sum(axis=0)
         links = table >= np.maximum(_LEAST_SHARE * np.minimum.outer(*totals), 1)
-        groups = connected_components(links, directed=False)[1][:count]
-        sizes = np.bincount(groups, totals[0][:count])
+        groups = connected_components(links, directed=False)[1]
+        sizes = np.bincount(groups[:count], totals[0][:count])
         if (sizes >= _LEAST_VISITS).sum() < 2:
             return False
-        moved = groups == np.argsort(-sizes, kind="stable")[1]
-        told = [(moved[x], y) for _, _, x, y in visits if x not in chain and y not in chain]
-        return _saving(told) > _NODE_BITS * len(chain) and self._split(chain, visits, moved)
+        moved, onward = np.split(groups == np.argsort(-sizes, kind="stable")[1], 2)
+        # A split that the alignment undid once would be undone again.
+        attempt = (chain[0], tuple(np.flatnonzero(moved)))
+        saving = _saving([(moved[x], y) for x, y in neighbours])
+        if attempt in self._tried or saving <= _NODE_BITS * len(chain):
+            return False
+        self._tried.add(attempt)
+        return self._split(chain, visits, moved, onward)
+
+    def _clear(
+        self, chain: list[int], visits: list[tuple[int, int, int, int]]
+    ) -> list[tuple[int, int]]:
+        """The neighbours at those visits where no silent one can lie between."""
+        sides = [Counter(visit[k] for visit in visits) for k in (2, 3)]
+        earlier, later = (
+            self.symbols[[x for x in own if own[x] >= _LEAST_VISITS]] for own in sides
+        )
+        earlier, later = (np.setdiff1d(own, self.symbols[chain]) for own in (earlier, later))
+        clear, silent = [], self._aligner.silent
+        for frame, position, before, after in visits:
+            event = self.paths[frame].events[position]
+            following = min(
+                self.paths[frame].events[position + len(chain) - 1] + 1, len(silent) - 1
+            )
+            hidden = silent[event, earlier[earlier != self.symbols[before]]].any()
+            hidden |= silent[following, later].any()
+            if not hidden and before not in chain and after not in chain:
+                clear.append((before, after))
+        return clear
 
     def split_by_history(self, node: int) -> bool:
         """For a node whose branch no condition explains: the split that saves the most bits."""
@@ -137,9 +175,13 @@ class Automaton:
         return done
 
     def _split(
-        self, chain: list[int], visits: list[tuple[int, int, int, int]], moved: Indices
+        self,
+        chain: list[int],
+        visits: list[tuple[int, int, int, int]],
+        moved: Indices,
+        onward: Indices | None = None,
     ) -> bool:
-        """The visits after the `moved` nodes go to a copy of the chain."""
+        """The visits after the `moved` nodes go to a copy of the chain, which leads `onward`."""
         count = len(self.symbols)
         if count + len(chain) > _MOST_NODES:
             return False
@@ -156,6 +198,8 @@ class Automaton:
         for path in self.paths:
             seen = ~path.silent & ~np.append(False, path.silent[:-1])
             np.add.at(sure, (np.append(START, path.nodes[:-1])[seen], path.nodes[seen]), 1)
+        if onward is not None:
+            sure[chain[-1], np.flatnonzero(onward)] = 0
         self._align(sure + _FAINT * possible)
         return True
 

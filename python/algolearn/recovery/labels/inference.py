@@ -18,6 +18,7 @@ from algolearn.recovery.labels.events import Events
 from algolearn.recovery.labels.merging import merged
 from algolearn.recovery.recovery import Recovery, recovery_of
 from algolearn.recovery.replay import Runner
+from algolearn.recovery.rivals import failing_input
 from algolearn.recovery.verdict import Verdict
 from algolearn.recovery.writing import shown_statements
 from algolearn.synthesis.evaluation import Mask
@@ -65,6 +66,8 @@ def recover_unlabelled(log: Log, amend: Callable[[Verdict], Verdict]) -> Recover
             rare := changes.rarely_reached(Runner(draft), range(len(firsts)), LEAST_REACHING)
         ):
             gaps.append(f"fewer than {LEAST_REACHING} runs come to {rare[0]}")
+        if not gaps and (arguments := failing_input(found, draft)):
+            gaps.append(f"the program fails on {', '.join(map(repr, arguments))}, as no run did")
         if failing and not gaps:
             runs = listed([f"run {log.run_names[x]}" for x in failing])
             gaps.append(f"the program changes memory otherwise than {runs}")
