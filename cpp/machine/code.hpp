@@ -55,6 +55,16 @@ constexpr OpKind comparison(Relation relation, int cells, bool counts) {
                              static_cast<int>(relation) * 6 + cells * 2 + counts);
 }
 
+struct Comparison {
+  static constexpr Comparison of(OpKind kind) {
+    const int number = static_cast<int>(kind) - static_cast<int>(OpKind::first_comparison);
+    return {static_cast<Relation>(number / 6), number % 6 / 2, number % 2 == 1};
+  }
+  Relation relation;
+  int cells;
+  bool counts;
+};
+
 // The op that does a function's work on plain operands of these kinds, if there is one.
 std::optional<OpKind> plain_op(const Function& function, std::string_view kinds);
 

@@ -14,7 +14,22 @@ struct Context {
   Memory& memory;
   Cursor& cursor;
   Value* operands;
+  Word outside = 0;  // Stands in for a cell that is out of range. It is never written.
 };
+
+// The cell for an index that is negative or out of range, or null after a fault.
+[[gnu::noinline, gnu::cold]] Word* find_slowly(Context& context, const ThreadedOp* op,
+                                               const Address& address) {
+  const std::vector<Word>& slots = context.memory.slots;
+  const Object& list = Value(slots[address.array]).object();
+  Word index;
+  const Cause cause = integers::add(slots[address.slot], address.offset, index);
+  if (cause == Cause::none && resolve_index(index, list.length)) return list.cells + index;
+  const int site = context.code.source(op).site;
+  if (site == kForgivingSite) return &context.outside;
+  context.cursor.fault = {cause == Cause::none ? Cause::index : cause, index, list.length, site};
+  return nullptr;
+}
 
 [[gnu::noinline]] Cause call(Context& context, const Function& function, std::size_t count,
                              Word& result) {
@@ -49,8 +64,8 @@ const Function kItem{"item", 2, 2, 'v', Effect::pure, [](Heap& heap, Operands x)
 #define NEXT() \
   ++op;        \
   DISPATCH()
-#define JUMP()                                                                            \
-  op = reinterpret_cast<const ThreadedOp*>(reinterpret_cast<const char*>(op) + op->jump); \
+#define JUMP()     \
+  op = op->target; \
   DISPATCH()
 #define LEFT slots[op->left.slot]
 #define RIGHT slots[op->right.slot]
@@ -84,27 +99,20 @@ const Function kItem{"item", 2, 2, 'v', Effect::pure, [](Heap& heap, Operands x)
     slots[move.to] = value;                                                              \
   }
 
-// Points `cell` at the cell with this address. An offset is too small to wrap a sum back into
-// range.
-#define FIND(cell, address)                                                              \
+// Points `cell` at the list's cell with this address. An offset is too small to wrap a sum back
+// into range.
+#define FIND_IN(list, cell, address)                                                     \
   Word* cell;                                                                            \
   {                                                                                      \
-    const Object& list = Value(slots[address.array]).object();                           \
-    const auto length = static_cast<std::uint64_t>(list.length);                         \
     const auto index = static_cast<std::uint64_t>(slots[address.slot]) + address.offset; \
-    if (!UNLIKELY(index >= length)) {                                                    \
-      cell = list.cells + index;                                                         \
-    } else if (index + length < length) {                                                \
-      cell = list.cells + (index + length);                                              \
-    } else if (SOURCE.site == kForgivingSite) {                                          \
-      cell = &outside;                                                                   \
-    } else {                                                                             \
-      Fault& fault = context->cursor.fault;                                              \
-      fault.length = list.length;                                                        \
-      CHECK(integers::add(slots[address.slot], address.offset, fault.value))             \
-      FAIL_AT(Cause::index, SOURCE.site)                                                 \
+    cell = list.cells + index;                                                           \
+    if (UNLIKELY(index >= static_cast<std::uint64_t>(list.length))) {                    \
+      cell = find_slowly(*context, op, address);                                         \
+      if (cell == nullptr) goto fault;                                                   \
     }                                                                                    \
   }
+#define LIST(address) Value(slots[address.array]).object()
+#define FIND(cell, address) FIND_IN(LIST(address), cell, address)
 
 #define CALL(function, count)                               \
   CHECK(call(*context, function, count, slots[op->result])) \
@@ -126,6 +134,36 @@ static_assert(kMovesPerOp == 2);
 #define OPERANDS_slot_slot const Word *left = &LEFT, *right = &RIGHT;
 #define OPERANDS_cell_slot FIND(left, op->left) const Word* right = &RIGHT;
 #define OPERANDS_cell_cell FIND(left, op->left) FIND(right, op->right)
+#define OPERANDS_in_one_list           \
+  const Object& list = LIST(op->left); \
+  FIND_IN(list, left, op->left) FIND_IN(list, right, op->right)
+
+// Handlers for common cases of an op, which have less to load.
+// clang-format off
+#define SPECIAL_COMPARISONS(X, name, relation) \
+  X(name, relation, in_one_list, 0) X(name, relation, in_one_list, 1)
+// clang-format on
+enum Special {
+  copy_in_one_list = static_cast<int>(comparison(Relation::ge, 2, true)) + 1,
+  swap_in_one_list,
+  first_special_comparison
+};
+constexpr int kSpecialsPerRelation = 3;  // The two above, and a loop's step with its test.
+
+int handler_for(const Op& op) {
+  const bool one_list = op.left.array == op.right.array;
+  if (op.kind == OpKind::copy_cell && one_list) return copy_in_one_list;
+  if (op.kind == OpKind::swap_cells && one_list) return swap_in_one_list;
+  if (op.kind >= OpKind::first_comparison) {
+    const auto [relation, cells, counts] = Comparison::of(op.kind);
+    const int first = first_special_comparison + static_cast<int>(relation) * kSpecialsPerRelation;
+    if (cells == 2 && one_list) return first + counts;
+    const bool steps = !op.moves.empty() && op.moves.back().to == op.left.slot &&
+                       op.moves.back().from == op.left.slot;
+    if (cells == 0 && counts && steps) return first + 2;
+  }
+  return static_cast<int>(op.kind);
+}
 
 // Without a context, it only tells where its handlers are. That table is valid for this one copy of
 // the function.
@@ -134,6 +172,10 @@ static_assert(kMovesPerOp == 2);
 #define Y(name, relation, operands, counts) ENTRIES(name##_##operands##_##counts)
 #define X(name, relation, ...) ALGOLEARN_COMPARISONS(Y, name, relation)
       ALGOLEARN_OPS(ENTRIES) ALGOLEARN_RELATIONS(X)
+#undef X
+#define X(name, relation, ...) \
+  SPECIAL_COMPARISONS(Y, name, relation) nullptr, &&name##_step_1, &&name##_step_2,
+          ENTRIES(copy_in_one_list) ENTRIES(swap_in_one_list) ALGOLEARN_RELATIONS(X)
 #undef X
 #undef Y
   };
@@ -147,7 +189,6 @@ static_assert(kMovesPerOp == 2);
   Word* const slots = memory.slots.data();
   const ThreadedOp* op = context->cursor.op;
   std::int64_t countdown = context->cursor.countdown;
-  Word outside = 0;  // Stands in for a cell that is out of range. It is never written.
   Status status;
 
   DISPATCH();
@@ -171,6 +212,17 @@ static_assert(kMovesPerOp == 2);
   }
   HANDLE(swap_cells) {
     OPERANDS_cell_cell std::swap(*left, *right);
+    NEXT();
+  }
+  HANDLE(copy_in_one_list) {
+    const Object& list = LIST(op->left);
+    FIND_IN(list, from, op->right)
+    FIND_IN(list, to, op->left)
+    *to = *from;
+    NEXT();
+  }
+  HANDLE(swap_in_one_list) {
+    OPERANDS_in_one_list std::swap(*left, *right);
     NEXT();
   }
   HANDLE(length) {
@@ -303,10 +355,28 @@ static_assert(kMovesPerOp == 2);
     OPERANDS_##operands if (*left relation * right) { JUMP(); } \
     NEXT();                                                     \
   }
-#define X(name, relation, ...) ALGOLEARN_COMPARISONS(Y, name, relation)
+#define X(name, relation, ...) \
+  ALGOLEARN_COMPARISONS(Y, name, relation) SPECIAL_COMPARISONS(Y, name, relation)
   ALGOLEARN_RELATIONS(X)
 #undef X
 #undef Y
+
+// A loop's step and its test: the last move adds to the slot that is then compared.
+#define X(name, relation, ...)                                                       \
+  name##_step_2 : MOVE(0) name##_step_1 : {                                          \
+    Word value;                                                                      \
+    if (UNLIKELY(__builtin_add_overflow(LEFT, Word{op->moves[1].offset}, &value))) { \
+      FAIL_AT(Cause::overflow, SOURCE.move_sites.back())                             \
+    }                                                                                \
+    LEFT = value;                                                                    \
+    COUNT();                                                                         \
+    if (value relation RIGHT) {                                                      \
+      JUMP();                                                                        \
+    }                                                                                \
+    NEXT();                                                                          \
+  }
+  ALGOLEARN_RELATIONS(X)
+#undef X
 
   HANDLE(halt) {
     status = Status::halted;
@@ -340,16 +410,19 @@ ThreadedCode::ThreadedCode(Code source) : code_(std::move(source)) {
   }
   const void* const* handlers = nullptr;
   run(nullptr, &handlers);
-  for (const Op* op : sources_) {
-    const std::int64_t distance = op->target < 0 ? 0 : starts_[op->target] - ops_.size();
-    ThreadedOp threaded{handlers[static_cast<int>(op->kind) * (kMovesPerOp + 1) + op->moves.size()],
-                        static_cast<std::int32_t>(distance * std::int64_t{sizeof(ThreadedOp)}),
-                        op->result,
-                        op->left,
-                        op->right,
-                        {}};
-    std::ranges::copy(op->moves, std::end(threaded.moves) - op->moves.size());
-    ops_.push_back(threaded);
+  ops_.resize(sources_.size());
+  for (std::size_t i = 0; i < ops_.size(); ++i) {
+    const Op& op = *sources_[i];
+    ThreadedOp& threaded = ops_[i];
+    threaded.handler = handlers[handler_for(op) * (kMovesPerOp + 1) + op.moves.size()];
+    if (op.target >= 0) {
+      threaded.target = start_of(op.target);
+    } else {
+      threaded.result = op.result;
+    }
+    threaded.left = op.left;
+    threaded.right = op.right;
+    std::ranges::copy(op.moves, std::end(threaded.moves) - op.moves.size());
   }
 }
 

@@ -8,8 +8,10 @@ namespace algolearn {
 // An op as the interpreter reads it, in one line of the cache.
 struct alignas(64) ThreadedOp {
   const void* handler = nullptr;
-  std::int32_t jump = 0;  // In bytes, from this op.
-  Slot result = 0;
+  union {
+    const ThreadedOp* target = nullptr;
+    Slot result;
+  };
   Address left, right;
   Move moves[kMovesPerOp];  // Those in use stand last.
 };
@@ -21,7 +23,7 @@ class ThreadedCode {
   ThreadedCode(const ThreadedCode&) = delete;
 
   const Code& code() const { return code_; }
-  const ThreadedOp* start_of(int block) const { return &ops_[starts_[block]]; }
+  const ThreadedOp* start_of(int block) const { return ops_.data() + starts_[block]; }
   const Op& source(const ThreadedOp* op) const { return *sources_[op - ops_.data()]; }
 
  private:
