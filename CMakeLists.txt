@@ -24,6 +24,7 @@ pybind11_add_module(_machine NO_EXTRAS
   cpp/bindings/graph.cpp
   cpp/bindings/machine.cpp
   cpp/bindings/machine_module.cpp
+  cpp/bindings/native.cpp
   cpp/bindings/sampler.cpp)
 target_link_libraries(_machine PRIVATE sampling)
 install(TARGETS _machine DESTINATION algolearn)

@@ -20,6 +20,7 @@ inline void check_signals() {
 void register_distributions(py::module_& module);
 void register_graph(py::module_& module);
 void register_machine(py::module_& module);
+void register_native(py::module_& module);
 void register_sampler(py::module_& module);
 
 }  // namespace algolearn

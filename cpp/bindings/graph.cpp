@@ -2,7 +2,7 @@
 #include <map>
 
 #include "conversion.hpp"
-#include "machine/machine.hpp"
+#include "native.hpp"
 
 namespace algolearn {
 namespace {
@@ -61,7 +61,7 @@ std::unique_ptr<Executable> make_executable(
     const std::vector<std::tuple<CodeTuples, bool, bool, bool>>& properties,
     const std::vector<std::pair<int, int>>& files, const std::string& registers,
     const std::string& parameters, const std::string& results,
-    const std::vector<py::object>& constants) {
+    const std::vector<py::object>& constants, const py::object& compiler) {
   Graph graph{{}, start, terminal, {}, {}, registers, parameters, results, {}, {}};
   for (const auto& [label, code, edges, decision, site] : nodes) {
     graph.nodes.push_back({label, to_code(code), {}, decision, site});
@@ -74,7 +74,7 @@ std::unique_ptr<Executable> make_executable(
   }
   for (const auto& [first, count] : files) graph.files.push_back({first, count});
   add_constants(graph, constants);
-  return std::make_unique<Executable>(std::move(graph));
+  return std::make_unique<Executable>(std::move(graph), to_compiler(compiler));
 }
 
 template <class Names>
@@ -116,7 +116,10 @@ void register_graph(py::module_& module) {
   py::class_<Executable>(module, "Executable")
       .def(py::init(&make_executable), py::arg("nodes"), py::arg("start"), py::arg("terminal"),
            py::arg("properties"), py::arg("files"), py::arg("registers"), py::arg("parameters"),
-           py::arg("results"), py::arg("constants"));
+           py::arg("results"), py::arg("constants"), py::arg("compiler") = py::none())
+      .def_property_readonly("native_runs", [](const Executable& executable) {
+        return executable.by_decision.native_runs + executable.by_state.native_runs;
+      });
 }
 
 }  // namespace algolearn

@@ -1,5 +1,6 @@
 // One run at a time: inputs, the machine, and its faults.
 #include "conversion.hpp"
+#include "native.hpp"
 #include "sampling/sampler.hpp"
 
 namespace algolearn {
@@ -9,10 +10,15 @@ namespace {
 class Run {
  public:
   Run(const Executable& executable, const Inputs& inputs, std::int64_t run, std::int64_t max_steps)
-      : executable_(executable), machine_(executable, Counting::decisions, max_steps, [] {
-          const py::gil_scoped_acquire gil;
-          check_signals();
-        }) {
+      : executable_(executable),
+        inputs_(inputs),
+        run_(run),
+        runner_(executable, inputs, Counting::decisions, max_steps, chosen_back_end(), 1,
+                [] {
+                  const py::gil_scoped_acquire gil;
+                  check_signals();
+                }),
+        machine_(runner_.machine()) {
     check_inputs(executable, inputs);
     inputs.start(machine_, run);
   }
@@ -24,13 +30,20 @@ class Run {
     bool paused;
     {
       const py::gil_scoped_release released;
-      paused = machine_.advance(count);
+      paused = go_on(count);
     }
     busy_ = false;
     return paused;
   }
 
-  void take(std::size_t edge) { paused().take(edge); }
+  void take(std::size_t edge) {
+    paused();
+    busy_ = true;
+    leave_native_code();
+    busy_ = false;
+    machine_.take(edge);
+  }
+
   std::int64_t state() { return paused().node().label; }
   std::int64_t successor() { return paused().successor().label; }
   std::int64_t steps() { return idle().steps(); }
@@ -58,6 +71,31 @@ class Run {
   }
 
  private:
+  // Native code starts anew, so it serves only the way to the first pause or to the end.
+  bool go_on(std::int64_t count) {
+    if (machine_.finished()) return false;
+    const bool to_the_end = count == Machine::kToTheEnd;
+    if (machine_.passed() > 0 || (!to_the_end && (count > 0 || machine_.paused()))) {
+      leave_native_code();
+      return machine_.advance(count);
+    }
+    const Runner::Job anew = [&](std::int64_t) {
+      inputs_.start(machine_, run_);
+      machine_.advance(count);
+    };
+    runner_.continue_or_perform([&](std::int64_t) { machine_.advance(count); }, anew, run_,
+                                to_the_end);
+    runner_.settle();
+    return !machine_.finished();
+  }
+
+  void leave_native_code() {
+    if (!machine_.is_native()) return;
+    runner_.use_interpreter();
+    inputs_.start(machine_, run_);
+    machine_.advance(0);
+  }
+
   static void require(bool condition, const char* problem) {
     if (!condition) throw std::logic_error(problem);
   }
@@ -79,7 +117,10 @@ class Run {
   };
 
   const Executable& executable_;
-  Machine machine_;
+  const Inputs& inputs_;
+  const std::int64_t run_;
+  Runner runner_;
+  Machine& machine_;
   // Guarded by the GIL.
   bool busy_ = false;
   int readers_ = 0;
@@ -152,7 +193,7 @@ void register_machine(py::module_& module) {
 
   py::class_<Run>(module, "Run")
       .def(py::init<const Executable&, const Inputs&, std::int64_t, std::int64_t>(),
-           py::keep_alive<1, 2>())
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def("advance", &Run::advance)
       .def("take", &Run::take)
       .def("state", &Run::state)

@@ -5,5 +5,6 @@ PYBIND11_MODULE(_machine, module) {
   algolearn::register_graph(module);
   algolearn::register_machine(module);
   algolearn::register_distributions(module);
+  algolearn::register_native(module);
   algolearn::register_sampler(module);
 }

@@ -1,7 +1,7 @@
 // Batches of runs. The sampler writes into arrays that Python owns, with the GIL released.
 #include "sampling/sampler.hpp"
 
-#include "bindings.hpp"
+#include "native.hpp"
 
 namespace algolearn {
 namespace {
@@ -20,13 +20,22 @@ Rows to_rows(const Batch& batch, Columns& columns, std::int64_t count) {
 }
 
 Batch make_batch(const Executable& executable, const Inputs& inputs, std::int64_t first,
-                 std::int64_t count, std::int64_t max_steps, int threads, py::handle progress) {
-  if (first < 0 || count < 0) throw std::invalid_argument("runs are numbered from 0");
-  return {executable, inputs, first, count, max_steps, threads, [progress](std::int64_t done) {
+                 std::int64_t count, std::int64_t max_steps, int threads, py::handle progress,
+                 std::int64_t later) {
+  if (first < 0 || count < 0 || later < 0) throw std::invalid_argument("runs are numbered from 0");
+  return {executable,
+          inputs,
+          first,
+          count,
+          max_steps,
+          threads,
+          [progress](std::int64_t done) {
             const py::gil_scoped_acquire gil;
             check_signals();
             progress(done);
-          }};
+          },
+          later,
+          chosen_back_end()};
 }
 
 void sample(const Batch& batch, std::uint64_t key, Columns columns) {
@@ -59,7 +68,9 @@ void record(const Batch& batch, const std::vector<std::int64_t>& starts, Columns
 void register_sampler(py::module_& module) {
   py::class_<Batch>(module, "Batch")
       .def(py::init(&make_batch), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
-           py::keep_alive<1, 8>())
+           py::keep_alive<1, 8>(), py::arg("executable"), py::arg("inputs"), py::arg("first"),
+           py::arg("count"), py::arg("max_steps"), py::arg("threads"), py::arg("progress"),
+           py::arg("later") = 0)
       .def("sample_decisions", &sample)
       .def("count_states", &count)
       .def("record_states", &record);

@@ -1,5 +1,7 @@
 add_library(machine STATIC
   assembler.cpp
+  calls.cpp
+  executable.cpp
   heap.cpp
   interpreter.cpp
   library.cpp
@@ -14,7 +16,9 @@ add_library(machine STATIC
   lower.cpp
   machine.cpp
   memory.cpp
+  native.cpp
   packing.cpp
+  profile.cpp
   translator.cpp
   verify.cpp)
 target_include_directories(machine PUBLIC ..)

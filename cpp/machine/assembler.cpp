@@ -20,6 +20,7 @@ Assembler::Assembler(const Graph& graph) : labels_(graph.nodes.size(), -1) {
   for (const Property& property : graph.properties) {
     if (property.feature) new_slot('i');
   }
+  code_.width = static_cast<Slot>(code_.slots.size()) - code_.features;
 }
 
 Slot Assembler::new_slot(char kind) {
@@ -159,6 +160,7 @@ Code Assembler::finish(const Graph& graph, const StackKinds& kinds,
     code_.choosers.push_back(choosers[node] < 0 ? -1 : labels_[choosers[node]]);
   }
   code_.observer = labels_[observer];
+  code_.parameter_kinds = kinds[graph.start];
   for (std::size_t i = 0; i < graph.parameters.size(); ++i) {
     code_.parameters.push_back(stack_slot(i, kinds[graph.start][i]));
   }

@@ -20,6 +20,8 @@ class Assembler {
   // A slot that is written once and read once, until `release_temporaries`.
   Slot temporary(char kind);
   void release_temporaries() { plain_.used = values_.used = 0; }
+  // Later temporaries get new slots.
+  void retire_temporaries() { plain_ = values_ = {}; }
 
   Label label();
   void bind(Label label);

@@ -112,6 +112,10 @@ using Block = std::vector<Op>;
 // Which states a run counts, and so can pause at.
 enum class Counting { decisions, states };
 
+// The interpreter gains from code that is repeated in place of a jump. A compiler needs to see
+// where paths join.
+enum class Target { interpreter, compiler };
+
 struct Code {
   std::vector<Block> blocks;
   // For each node, the block at which a run starts or resumes there, and for a branching state, the
@@ -123,10 +127,11 @@ struct Code {
   std::vector<Slot> references;  // The slots that hold Values, and so keep objects alive.
   std::vector<Slot> operands;    // Of all calls, one after another.
   std::vector<Slot> parameters, results;
-  Slot features = 0;  // The first of theirs. A real one is held as a Value.
+  std::string parameter_kinds;
+  Slot features = 0, width = 0;  // The first of so many. A real one is held as a Value.
 };
 
 // The graph must have passed `verify`, which gave the kinds.
-Code lower(const Graph& graph, const StackKinds& kinds, Counting counting);
+Code lower(const Graph& graph, const StackKinds& kinds, Counting counting, Target target);
 
 }  // namespace algolearn

@@ -35,6 +35,8 @@ const Characters kAscii;
 
 void fail(Cause cause, Word value, Word length) { throw Fault{cause, value, length}; }
 
+std::span<const Object> ascii_strings() { return kAscii.strings; }
+
 void Heap::clear() {
   if (held_ > std::int64_t{kKeptCells}) {
     for (std::size_t i = 0; i < used_; ++i) {
@@ -63,6 +65,7 @@ Object& Heap::make(Type type, std::int64_t length, bool raw) {
   object.buckets.clear();
   ++used_;
   object.cells = object.storage.data();
+  object.end_of_room = object.cells + length;
   object.length = length;
   object.type = type;
   object.raw = raw;
@@ -116,6 +119,7 @@ void Heap::splice(Object& sequence, std::int64_t position, std::int64_t removed,
     move_cells(cells, sequence.storage.data() + room_before, sequence.length);
     move_cells(cells + position + added, cells + position + removed, tail);
     sequence.cells = cells;
+    sequence.end_of_room = sequence.storage.data() + sequence.storage.size();
   }
   sequence.length = length;
   ++sequence.version;

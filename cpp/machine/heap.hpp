@@ -15,6 +15,9 @@ namespace algolearn {
 
 [[noreturn, gnu::cold]] void fail(Cause cause, Word value = 0, Word length = 0);
 
+// The strings of one ASCII character, by its code. They are constants.
+std::span<const Object> ascii_strings();
+
 // A member that cannot go on throws a Fault. `invoke` turns that into a status.
 class Heap {
  public:

@@ -2,11 +2,10 @@
 
 #include <iterator>
 
+#include "calls.hpp"
+
 namespace algolearn {
 namespace {
-
-// Filling or scanning this many cells counts as a step.
-constexpr std::int64_t kCellsPerStep = 16;
 
 struct Context {
   const Graph& graph;
@@ -15,6 +14,7 @@ struct Context {
   Cursor& cursor;
   Value* operands;
   Word outside = 0;  // Stands in for a cell that is out of range. It is never written.
+  const ThreadedOp* watched = nullptr;
 };
 
 // The cell for an index that is negative or out of range, or null after a fault.
@@ -31,33 +31,17 @@ struct Context {
   return nullptr;
 }
 
-[[gnu::noinline]] Cause call(Context& context, const Function& function, std::size_t count,
-                             Word& result) {
-  Memory& memory = context.memory;
-  Value value;
-  memory.heap.work = 0;
-  const Cause cause =
-      invoke(function, memory.heap, {context.operands, count}, value, context.cursor.fault);
-  if (cause != Cause::none) return cause;
-  result = value.bits();
-  context.cursor.fuel -= memory.heap.work / kCellsPerStep;
-  if (!memory.heap.needs_collection()) return Cause::none;
-  return memory.collect(context.graph, context.code.code());
+// `op` stands in front of the one to watch, and has done its moves. It also sees how the last
+// ended.
+[[gnu::noinline]] void watch(Context& context, const ThreadedOp* op) {
+  const ThreadedCode& code = context.code;
+  const Word* const slots = context.memory.slots.data();
+  if (const ThreadedOp* const last = context.watched) {
+    code.profile(last).after(code.source(last), op != last + 1, slots);
+  }
+  code.profile(op).before(code.source(op), code.code(), slots);
+  context.watched = op + 1;
 }
-
-// Making an object can fail, so these go the way of library functions. The last operand of each is
-// a plain integer.
-const Function kBox{"box",
-                    1,
-                    1,
-                    'v',
-                    Effect::pure,
-                    [](Heap& heap, Operands x) { return heap.integer(x[0].bits()); }};
-const Function kItem{"item", 2, 2, 'v', Effect::pure, [](Heap& heap, Operands x) {
-                       static const Function& load_cell = library()[function_number("load_cell")];
-                       const Value operands[] = {x[0], heap.integer(x[1].bits())};
-                       return load_cell.run(heap, {operands, 2});
-                     }};
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define DISPATCH() goto * op->handler
@@ -114,8 +98,9 @@ const Function kItem{"item", 2, 2, 'v', Effect::pure, [](Heap& heap, Operands x)
 #define LIST(address) Value(slots[address.array]).object()
 #define FIND(cell, address) FIND_IN(LIST(address), cell, address)
 
-#define CALL(function, count)                               \
-  CHECK(call(*context, function, count, slots[op->result])) \
+#define CALL(function, count)                                                                  \
+  CHECK(call(function, count, slots[op->result], context->graph, context->code.code(), memory, \
+             context->cursor))                                                                 \
   if (UNLIKELY(context->cursor.fuel < 0)) goto refuel
 
 // An op is entered at one of three labels, by how many moves it has.
@@ -146,11 +131,12 @@ static_assert(kMovesPerOp == 2);
 enum Special {
   copy_in_one_list = static_cast<int>(comparison(Relation::ge, 2, true)) + 1,
   swap_in_one_list,
+  watch_next,
   first_special_comparison
 };
 constexpr int kSpecialsPerRelation = 3;  // The two above, and a loop's step with its test.
 
-int handler_for(const Op& op) {
+int handler_for(const Op& op, std::span<const Move> moves) {
   const bool one_list = op.left.array == op.right.array;
   if (op.kind == OpKind::copy_cell && one_list) return copy_in_one_list;
   if (op.kind == OpKind::swap_cells && one_list) return swap_in_one_list;
@@ -158,8 +144,8 @@ int handler_for(const Op& op) {
     const auto [relation, cells, counts] = Comparison::of(op.kind);
     const int first = first_special_comparison + static_cast<int>(relation) * kSpecialsPerRelation;
     if (cells == 2 && one_list) return first + counts;
-    const bool steps = !op.moves.empty() && op.moves.back().to == op.left.slot &&
-                       op.moves.back().from == op.left.slot;
+    const bool steps =
+        !moves.empty() && moves.back().to == op.left.slot && moves.back().from == op.left.slot;
     if (cells == 0 && counts && steps) return first + 2;
   }
   return static_cast<int>(op.kind);
@@ -175,7 +161,8 @@ int handler_for(const Op& op) {
 #undef X
 #define X(name, relation, ...) \
   SPECIAL_COMPARISONS(Y, name, relation) nullptr, &&name##_step_1, &&name##_step_2,
-          ENTRIES(copy_in_one_list) ENTRIES(swap_in_one_list) ALGOLEARN_RELATIONS(X)
+          ENTRIES(copy_in_one_list) ENTRIES(swap_in_one_list) ENTRIES(watch_next)
+              ALGOLEARN_RELATIONS(X)
 #undef X
 #undef Y
   };
@@ -194,6 +181,10 @@ int handler_for(const Op& op) {
   DISPATCH();
 
   HANDLE(next) { NEXT(); }
+  HANDLE(watch_next) {
+    watch(*context, op);
+    NEXT();
+  }
   HANDLE(load_cell) {
     FIND(cell, op->left)
     slots[op->result] = *cell;
@@ -383,6 +374,7 @@ int handler_for(const Op& op) {
     goto leave;
   }
 fault:
+  context->watched = nullptr;
   if (const std::optional<Recovery>& recovery = SOURCE.recovery) {
     slots[recovery->slot] = recovery->value;
     op = context->code.start_of(recovery->block);
@@ -403,18 +395,22 @@ leave:
 
 }  // namespace
 
-ThreadedCode::ThreadedCode(Code source) : code_(std::move(source)) {
+ThreadedCode::ThreadedCode(Code source, Profile* profile)
+    : code_(std::move(source)), profile_(profile) {
   for (const Block& block : code_.blocks) {
     starts_.push_back(sources_.size());
-    for (const Op& op : block) sources_.push_back(&op);
+    for (const Op& op : block) sources_.insert(sources_.end(), profile ? 2 : 1, &op);
   }
   const void* const* handlers = nullptr;
   run(nullptr, &handlers);
   ops_.resize(sources_.size());
   for (std::size_t i = 0; i < ops_.size(); ++i) {
     const Op& op = *sources_[i];
+    const bool watches = profile && i % 2 == 0;
+    const std::span moves(op.moves.data(), profile && !watches ? 0 : op.moves.size());
+    const int handler = watches ? watch_next : handler_for(op, moves);
     ThreadedOp& threaded = ops_[i];
-    threaded.handler = handlers[handler_for(op) * (kMovesPerOp + 1) + op.moves.size()];
+    threaded.handler = handlers[handler * (kMovesPerOp + 1) + moves.size()];
     if (op.target >= 0) {
       threaded.target = start_of(op.target);
     } else {
@@ -422,7 +418,7 @@ ThreadedCode::ThreadedCode(Code source) : code_(std::move(source)) {
     }
     threaded.left = op.left;
     threaded.right = op.right;
-    std::ranges::copy(op.moves, std::end(threaded.moves) - op.moves.size());
+    std::ranges::copy(moves, std::end(threaded.moves) - moves.size());
   }
 }
 

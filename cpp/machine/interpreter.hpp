@@ -2,6 +2,7 @@
 #pragma once
 
 #include "memory.hpp"
+#include "profile.hpp"
 
 namespace algolearn {
 
@@ -19,28 +20,22 @@ struct alignas(64) ThreadedOp {
 // Register code with its blocks laid end to end.
 class ThreadedCode {
  public:
-  explicit ThreadedCode(Code source);
+  // Given a profile, each op is watched, and adds to its entry there.
+  explicit ThreadedCode(Code source, Profile* profile = nullptr);
   ThreadedCode(const ThreadedCode&) = delete;
 
   const Code& code() const { return code_; }
+  std::size_t size() const { return ops_.size(); }
   const ThreadedOp* start_of(int block) const { return ops_.data() + starts_[block]; }
   const Op& source(const ThreadedOp* op) const { return *sources_[op - ops_.data()]; }
+  OpProfile& profile(const ThreadedOp* op) const { return (*profile_)[(op - ops_.data()) / 2]; }
 
  private:
   Code code_;
+  Profile* profile_;
   std::vector<ThreadedOp> ops_;
   std::vector<const Op*> sources_;
   std::vector<std::size_t> starts_;
-};
-
-enum class Status { halted, paused, out_of_fuel, faulted };
-
-// Where a run stands. The interpreter goes on from `op`, and leaves it at the op that stopped it.
-struct Cursor {
-  const ThreadedOp* op;
-  std::int64_t countdown;  // It pauses when it has counted more states than this.
-  std::int64_t fuel;       // The steps that it may take without counting a state.
-  Fault fault = {};
 };
 
 Status interpret(const Graph& graph, const ThreadedCode& code, Memory& memory, Cursor& cursor);

@@ -41,10 +41,12 @@ std::vector<bool> find_ticks(const Graph& graph) {
 
 class Layout {
  public:
-  Layout(const Graph& graph, const StackKinds& kinds, Counting counting)
+  Layout(const Graph& graph, const StackKinds& kinds, Counting counting, Target target)
       : graph_(graph),
         kinds_(kinds),
         every_state_(counting == Counting::states),
+        target_(target),
+        repeat_budget_(every_state_ || target == Target::compiler ? 0 : kRepeatBudget),
         ticks_(find_ticks(graph)),
         predecessors_(graph.nodes.size()),
         out_(graph),
@@ -62,6 +64,8 @@ class Layout {
       pending_.pop_back();
       if (!out_.bound(node)) emit_path(node);
     }
+    // Native code pauses in the middle of a node, with its temporaries in use.
+    if (target_ == Target::compiler) out_.retire_temporaries();
     std::vector<Label> choosers;
     for (const Node& node : graph_.nodes)
       choosers.push_back(node.decision ? emit_chooser(node) : -1);
@@ -97,7 +101,7 @@ class Layout {
   // Emits the node and whatever can follow it, up to a jump or the end.
   void emit_path(int node) {
     place(node);
-    std::int64_t budget = every_state_ ? 0 : kRepeatBudget;
+    std::int64_t budget = repeat_budget_;
     while (node != graph_.terminal) {
       node = emit_node(node);
       const Node& next = graph_.nodes[node];
@@ -110,7 +114,7 @@ class Layout {
       translator_.settle(kinds_[node], next.site);
       if (out_.bound(node)) return out_.emit_jump(OpKind::jump, next.site, node);
       place(node);
-      if (!every_state_) budget = kRepeatBudget;
+      budget = repeat_budget_;
     }
     out_.enter(node);
     translator_.settle(graph_.results, graph_.nodes[node].site);
@@ -197,6 +201,8 @@ class Layout {
   const Graph& graph_;
   const StackKinds& kinds_;
   const bool every_state_;
+  const Target target_;
+  const std::int64_t repeat_budget_;
   const std::vector<bool> ticks_;
   std::vector<int> predecessors_;
   std::vector<std::int64_t> sizes_;
@@ -208,8 +214,8 @@ class Layout {
 
 }  // namespace
 
-Code lower(const Graph& graph, const StackKinds& kinds, Counting counting) {
-  return Layout(graph, kinds, counting).run();
+Code lower(const Graph& graph, const StackKinds& kinds, Counting counting, Target target) {
+  return Layout(graph, kinds, counting, target).run();
 }
 
 }  // namespace algolearn

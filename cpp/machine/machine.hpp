@@ -4,30 +4,32 @@
 #include <functional>
 #include <limits>
 
-#include "interpreter.hpp"
+#include "executable.hpp"
 
 namespace algolearn {
 
-// A verified graph with all that is derived from it. Any number of machines can share one.
-struct Executable {
-  explicit Executable(Graph source);
-
-  Graph graph;
-  StackKinds kinds;
-  ThreadedCode by_decision, by_state;
-  std::int64_t width = 0;  // The number of features.
-  std::vector<std::int64_t> real_columns;
-};
-
 // Called every few thousand steps. It stops the run by throwing.
 using Poll = std::function<void()>;
+
+// Native code has given up the run, which the interpreter must make again.
+struct Miss {};
 
 // A member throws a Fault if the run cannot go on.
 class Machine {
  public:
   static constexpr std::int64_t kToTheEnd = std::numeric_limits<std::int64_t>::max();
 
-  Machine(const Executable& executable, Counting counting, std::int64_t max_steps, Poll poll);
+  // Called at a pause. It gives the number of states to pass before the next, this one included.
+  using Visit = std::function<std::int64_t()>;
+
+  Machine(const Executable& executable, const ThreadedCode& code, std::int64_t max_steps,
+          Poll poll);
+  Machine(const Machine&) = delete;
+
+  // Later runs take this code, and the native code compiled from it if there is any. Native code
+  // makes a run in one call of `advance`: it cannot go on once that has returned.
+  void use(const ThreadedCode& code, const NativeCode* native);
+  bool is_native() const { return native_ != nullptr; }
 
   // Starts a new run. `give` makes each argument in the heap, and passes it.
   template <class Give>
@@ -47,7 +49,8 @@ class Machine {
   void pass(Value argument);
 
   // Goes past `count` counted states and pauses at the next. False if the run ended first.
-  bool advance(std::int64_t count);
+  // With a visit, it goes on after each pause.
+  bool advance(std::int64_t count, const Visit& visit = {});
   // Leaves the paused state by one of its edges, whatever its predicates say.
   void take(std::size_t edge);
 
@@ -67,27 +70,32 @@ class Machine {
   Value result(std::size_t position);
 
  private:
-  // The most steps between two polls, by decisions and again by ticks.
-  static constexpr std::int64_t kSlice = 1 << 14;
-
   const Graph& graph() const { return executable_.graph; }
   void reset();
-  void go_to(int node) { cursor_.op = code_.start_of(code_.code().entries[node]); }
+  void go_to(int node) { cursor_.op = code_->start_of(code_->code().entries[node]); }
+  void begin_slice();
+  // Accounts for the steps since, and begins the next slice. False if the run stops here.
+  bool end_slice(Status status, int node);
   // Runs a block beside the paused run, whose steps it does not add to. Returns its answer.
   Slot run_aside(int block);
   void check_steps(int site) const;
   void poll_after(std::int64_t work);
 
   const Executable& executable_;
-  const ThreadedCode& code_;
+  const ThreadedCode* code_ = nullptr;
+  const NativeCode* native_ = nullptr;
   const std::int64_t max_steps_;
   const Poll poll_;
+  const Interruption interruption_;
 
   Memory memory_;
   Cursor cursor_{};
   int node_ = -1;
   bool finished_ = false;
   std::int64_t passed_ = 0, ticks_ = 0;
+  const Visit* visit_ = nullptr;
+  std::int64_t wanted_ = 0;                  // The states to pass before the next pause.
+  std::int64_t slice_ = 0, slice_fuel_ = 0;  // The countdown and the fuel when the slice began.
   std::int64_t unpolled_ = 0;  // Work since the last poll, over however many runs and pauses.
 };
 

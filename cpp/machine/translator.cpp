@@ -1,5 +1,7 @@
 #include "translator.hpp"
 
+#include <utility>
+
 namespace algolearn {
 namespace {
 
@@ -181,7 +183,14 @@ void Translator::store_cell(Entry value, Entry list, Entry index, int site) {
   }
 }
 
+// A paused run resumes at the start of its node, and a call must not take its steps twice. So the
+// state is counted ahead of any call.
+void Translator::count_state(int site) {
+  if (std::exchange(uncounted_, false)) out_.emit(OpKind::visit, site);
+}
+
 void Translator::call_library(std::size_t function, std::span<const Entry> operands, int site) {
+  count_state(site);
   std::vector<Slot> slots;
   for (const Entry& operand : operands) slots.push_back(evaluate(convert(operand, 'v', site)).slot);
   if (library()[function].effect == Effect::mutates) protect_cells();
@@ -266,6 +275,7 @@ Translator::Entry Translator::observed(const Property& property) {
     }
     return pop();
   }
+  count_state(0);
   const char kind = property.real ? 'v' : 'i';
   const Slot slot = out_.temporary(kind);
   observe(property, slot);
@@ -285,6 +295,7 @@ void Translator::observe(const Property& property, Slot slot) {
 
 void Translator::compare(const Predicate& predicate, bool outcome, Assembler::Label target,
                          bool counts) {
+  uncounted_ = counts;
   for (const Instruction& instruction : predicate.left) translate(instruction);
   for (const Instruction& instruction : predicate.right) translate(instruction);
   Relation relation = predicate.relation;
@@ -303,6 +314,7 @@ void Translator::compare(const Predicate& predicate, bool outcome, Assembler::La
   }
   const Address first = left.cell ? left.address : evaluate(left);
   const Address second = right.cell ? right.address : evaluate(right);
+  counts = std::exchange(uncounted_, false);
   out_.emit_jump(comparison(relation, left.cell + right.cell, counts), left.site, target, first,
                  second);
 }

@@ -45,6 +45,7 @@ class Translator {
 
   void call(std::size_t function, int count, int site);
   void call(std::string_view function, int count, int site);
+  void count_state(int site);
   void call_library(std::size_t function, std::span<const Entry> operands, int site);
   Entry binary(OpKind op, char kind, Entry left, Entry right, int site);
   void store_cell(Entry value, Entry list, Entry index, int site);
@@ -53,6 +54,7 @@ class Translator {
   const Graph& graph_;
   Assembler& out_;
   std::vector<Entry> stack_;
+  bool uncounted_ = false;  // Whether the comparison under way has yet to count its state.
 };
 
 }  // namespace algolearn

@@ -47,6 +47,7 @@ struct Object {
   bool only_added = true;
   // Counts the changes that Python refuses during a loop over a dict, a set or a deque.
   std::int64_t version = 0;
+  Word* end_of_room = nullptr;  // Of a list or a deque: how far its cells can grow in place.
 
   // A dict or a set keeps its entries here in order of insertion, and finds them through `buckets`.
   std::vector<Word> storage = {};

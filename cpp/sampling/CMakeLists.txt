@@ -1,2 +1,3 @@
-add_library(sampling STATIC distributions.cpp inputs.cpp random_graphs.cpp sampler.cpp workers.cpp)
+add_library(sampling STATIC
+  distributions.cpp inputs.cpp random_graphs.cpp runner.cpp sampler.cpp workers.cpp)
 target_link_libraries(sampling PUBLIC machine Threads::Threads)

@@ -11,6 +11,8 @@ class Inputs {
   virtual ~Inputs() = default;
   // How many arguments each run gets.
   virtual std::size_t arity() const = 0;
+  // The first number past those of its runs.
+  virtual std::int64_t end() const { return std::numeric_limits<std::int64_t>::max(); }
   // Starts a run on the machine, with its arguments.
   virtual void start(Machine& machine, std::int64_t run) const = 0;
 };
@@ -52,6 +54,7 @@ class ListedInputs final : public Inputs {
                std::int64_t first)
       : arity_(arity), words_(std::move(words)), starts_(std::move(starts)), first_(first) {}
   std::size_t arity() const override { return arity_; }
+  std::int64_t end() const override { return first_ + std::ssize(starts_); }
   void start(Machine& machine, std::int64_t run) const override;
 
  private:

@@ -1,7 +1,7 @@
 // Monte-Carlo and sequential sampling (thesis 4.2), on several threads.
 #pragma once
 
-#include "inputs.hpp"
+#include "runner.hpp"
 
 namespace algolearn {
 
@@ -15,6 +15,8 @@ struct Batch {
   // Called on the calling thread, many times a second, with the number of runs done. It stops the
   // batch by throwing.
   std::function<void(std::int64_t)> progress;
+  std::int64_t later;  // How many runs of other batches will follow.
+  BackEndChoice back_end;
 };
 
 // Columns for the sampler to fill. `features` has the executable's width.

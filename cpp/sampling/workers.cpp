@@ -19,16 +19,18 @@ struct Abandoned {};
 class ThreadPool {
  public:
   ThreadPool(const Batch& batch, Counting counting, const std::function<Job(Machine&)>& make_job)
-      : batch_(batch), counting_(counting), make_job_(make_job), end_(batch.count) {}
+      : batch_(batch),
+        counting_(counting),
+        make_job_(make_job),
+        threads_(std::max<std::int64_t>(1, std::min<std::int64_t>(batch.threads, batch.count))),
+        end_(batch.count) {}
 
   void run() {
-    const std::int64_t threads =
-        std::max<std::int64_t>(1, std::min<std::int64_t>(batch_.threads, batch_.count));
-    chunk_ = std::clamp<std::int64_t>(batch_.count / (threads * 64), 1, 256);
+    chunk_ = std::clamp<std::int64_t>(batch_.count / (threads_ * 64), 1, 256);
     std::vector<std::thread> helpers;
-    helpers.reserve(threads);
+    helpers.reserve(threads_);
     try {
-      while (std::ssize(helpers) + 1 < threads) helpers.emplace_back([this] { help(); });
+      while (std::ssize(helpers) + 1 < threads_) helpers.emplace_back([this] { help(); });
     } catch (const std::system_error&) {
       // The system gives no more threads. Fewer produce the same rows.
     }
@@ -64,15 +66,16 @@ class ThreadPool {
       if (index >= end_.load(std::memory_order_relaxed)) throw Abandoned{};
     };
     try {
-      Machine machine(batch_.executable, counting_, batch_.max_steps, poll);
-      const Job job = make_job_(machine);
+      Runner runner(batch_.executable, batch_.inputs, counting_, batch_.max_steps, batch_.back_end,
+                    static_cast<int>(threads_), poll);
+      const Job job = make_job_(runner.machine());
       for (;;) {
         const std::int64_t begin = next_.fetch_add(chunk_, std::memory_order_relaxed);
         if (begin >= batch_.count) return;
         const std::int64_t end = std::min(begin + chunk_, batch_.count);
         for (index = begin; index < end; ++index) {
           if (index == begin) poll();
-          job(index);
+          runner.perform(job, batch_.first + index, batch_.count - index + batch_.later);
         }
         done_.fetch_add(end - begin, std::memory_order_relaxed);
       }
@@ -103,6 +106,7 @@ class ThreadPool {
   const Batch& batch_;
   const Counting counting_;
   const std::function<Job(Machine&)>& make_job_;
+  const std::int64_t threads_;
   std::int64_t chunk_ = 1;
   Clock::time_point next_report_ = Clock::now() + kReportInterval;
   std::atomic<std::int64_t> next_ = 0, done_ = 0;

@@ -5,8 +5,7 @@
 
 namespace algolearn {
 
-// Handles the batch's i-th run.
-using Job = std::function<void(std::int64_t)>;
+using Job = Runner::Job;
 
 // Each thread gets a machine, makes its job from it, and takes runs until none are left. The
 // calling thread is one of them. Throws RunFault, or whatever a job or `progress` threw.

@@ -17,6 +17,9 @@ MAX_CALL_DEPTH: int
 MAX_ARRAY_LENGTH: int
 MAX_CELLS: int
 MAX_NESTING: int
+FRAME_FIELDS: dict[str, int]
+OBJECT_FIELDS: dict[str, int]
+RUNTIME: dict[str, int]
 
 class InvalidGraph(Exception): ...
 class Fault(Exception): ...
@@ -33,7 +36,10 @@ class Executable:
         parameters: str,
         results: str,
         constants: Sequence[object],
+        compiler: Callable[[dict[str, Any], bool], tuple[int, int] | None] | None = None,
     ) -> None: ...
+    @property
+    def native_runs(self) -> int: ...
 
 class Inputs: ...
 
@@ -139,7 +145,7 @@ class Batch:
         max_steps: int,
         threads: int,
         progress: Callable[[int], object],
-        /,
+        later: int = 0,
     ) -> None: ...
     def sample_decisions(self, key: int, columns: Sequence[_Integers], /) -> None: ...
     def count_states(self) -> _Integers: ...

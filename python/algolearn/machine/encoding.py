@@ -19,6 +19,7 @@ from algolearn.ir.expressions import (
 from algolearn.ir.graph import Graph, Node
 from algolearn.ir.library import LIBRARY
 from algolearn.ir.origins import Line
+from algolearn.machine.native.compiler import Compiler
 
 # An instruction's opcode, argument, number of operands and site.
 Encoded = tuple[int, int, int, int]
@@ -29,11 +30,11 @@ _FUNCTIONS = {name: number for number, name in enumerate(LIBRARY)}
 _CAUSES = {name: number for number, name in enumerate(_machine.CAUSES)}
 
 
-def encode_graph(graph: Graph) -> tuple[_machine.Executable, list[Line | None]]:
+def encode_graph(graph: Graph, compiler: Compiler) -> tuple[_machine.Executable, list[Line | None]]:
     """The verified executable, and the source line of each site that its faults may name."""
     encoder = _Encoder(graph)
     try:
-        return encoder.executable(), list(encoder.sites)
+        return encoder.executable(compiler), list(encoder.sites)
     except _machine.InvalidGraph as error:
         raise GraphError(str(error)) from None
     except _machine.Fault:
@@ -55,7 +56,7 @@ class _Encoder:
         self._files, self._properties = _numbered(graph.files), _numbered(graph.properties)
         self._positions = _numbered(graph.nodes)
 
-    def executable(self) -> _machine.Executable:
+    def executable(self, compiler: Compiler) -> _machine.Executable:
         graph, registers = self._graph, self._registers
         return _machine.Executable(
             [
@@ -76,6 +77,7 @@ class _Encoder:
             graph.parameters,
             graph.results,
             self._constants,
+            compiler,
         )
 
     def _site(self, line: Line | None) -> int:

@@ -14,6 +14,7 @@ from algolearn.ir.graph import Graph
 from algolearn.limits import MAX_STEPS, check_count
 from algolearn.machine.arguments import InputList
 from algolearn.machine.encoding import encode_graph
+from algolearn.machine.native.compiler import Compiler
 
 
 class Machine:
@@ -22,7 +23,8 @@ class Machine:
     def __init__(self, graph: Graph, names: Sequence[str] = ()) -> None:
         self.graph = graph
         self.names = tuple(names) or tuple(str(i + 1) for i in range(len(graph.parameters)))
-        self.executable, self._lines = encode_graph(graph)
+        self.compiler = Compiler()
+        self.executable, self._lines = encode_graph(graph, self.compiler)
 
     def inputs(self, *runs: Sequence[object]) -> InputList:
         inputs = InputList(self.names)

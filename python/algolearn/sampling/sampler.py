@@ -244,6 +244,7 @@ class Sampler:
                     self.max_steps,
                     self.threads,
                     report,
+                    later=total - done - count,
                 )
         except _machine.Fault as stopped:
             error, shown = machine.error(stopped), "..."

@@ -1,0 +1,89 @@
+"""Writes LLVM's assembly, as text."""
+
+from collections.abc import Iterator
+
+from algolearn import _machine
+
+# The parts of memory, each with the one that it lies in. Two that are apart never alias. A store to
+# a "scalar cell" neither overwrites nor writes a container, and so it changes no "container cell".
+_AREAS = {
+    "slot": "memory",
+    "frame": "memory",
+    "saved": "memory",
+    "header": "memory",
+    "extent": "memory",
+    "cell": "memory",
+    "plain cell": "cell",
+    "value cell": "cell",
+    "scalar cell": "value cell",
+    "container cell": "value cell",
+}
+_NODES = {area: 2 * i for i, area in enumerate(["memory", *_AREAS])}
+_ALIASING = {area: f"!tbaa !{_NODES[area] + 1}" for area in _AREAS}
+METADATA = [
+    '!0 = !{!"memory"}',
+    *(f'!{_NODES[x]} = !{{!"{x}", !{_NODES[outer]}, i64 0}}' for x, outer in _AREAS.items()),
+    *(f"!{_NODES[x] + 1} = !{{!{_NODES[x]}, !{_NODES[x]}, i64 0}}" for x in _AREAS),
+]
+
+# The weights of a branch that is hardly ever taken.
+RARELY = 1, 1 << 20
+NEARLY_ALWAYS = 1 << 20, 1
+
+
+class Assembly:
+    """Some lines of a function. `numbers` gives the names, and all its lines must share it."""
+
+    def __init__(self, numbers: Iterator[int]) -> None:
+        self.lines: list[str] = []
+        self._numbers = numbers
+        self.current = ""  # The label that was placed last.
+
+    def emit(self, instruction: str) -> None:
+        self.lines.append(instruction)
+
+    def compute(self, instruction: str) -> str:
+        name = f"%v{next(self._numbers)}"
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def label(self) -> str:
+        return f"b{next(self._numbers)}"
+
+    def place(self, label: str) -> None:
+        self.lines.append(f"{label}:")
+        self.current = label
+
+    def jump(self, label: str) -> None:
+        self.emit(f"br label %{label}")
+
+    def branch(self, condition: str, yes: str, no: str, weights: tuple[int, int]) -> None:
+        profile = f'!prof !{{!"branch_weights", i32 {weights[0]}, i32 {weights[1]}}}'
+        self.emit(f"br i1 {condition}, label %{yes}, label %{no}, {profile}")
+
+    def require(self, condition: str, otherwise: str) -> None:
+        onward = self.label()
+        self.branch(condition, onward, otherwise, NEARLY_ALWAYS)
+        self.place(onward)
+
+    def compare(self, relation: str, left: str, right: str | int, type: str = "i64") -> str:
+        return self.compute(f"icmp {relation} {type} {left}, {right}")
+
+    def select(self, condition: str, yes: str, no: str, type: str = "i64") -> str:
+        choice = f"select i1 {condition}, {type} {yes}, {type} {no}"
+        return self.compute(f"{choice}, !unpredictable !{{}}")
+
+    def element(self, base: str, index: str | int) -> str:
+        return self.compute(f"getelementptr i64, ptr {base}, i64 {index}")
+
+    def field(self, base: str, offset: int) -> str:
+        return self.compute(f"getelementptr inbounds i8, ptr {base}, i64 {offset}")
+
+    def frame(self, name: str) -> str:
+        return self.field("%frame", _machine.FRAME_FIELDS[name])
+
+    def load(self, pointer: str, area: str, type: str = "i64", facts: str = "") -> str:
+        return self.compute(f"load {type}, ptr {pointer}, {_ALIASING[area]}{facts}")
+
+    def store(self, value: str | int, pointer: str, area: str, type: str = "i64") -> None:
+        self.emit(f"store {type} {value}, ptr {pointer}, {_ALIASING[area]}")

@@ -1,0 +1,231 @@
+"""Translates blocks to a function.
+
+What is known of a slot where a block begins depends on the blocks before it. So a block is
+translated again whenever a new path to it shows more shapes, and the edges are written last.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import count
+from operator import or_
+
+from algolearn.machine.native.assembly import RARELY
+from algolearn.machine.native.calls import NeedsBranch
+from algolearn.machine.native.flow import Liveness, ordered
+from algolearn.machine.native.listing import Block, Listing, Op, SlotSet, slot_set
+from algolearn.machine.native.operations import Operations
+from algolearn.machine.native.regions import Region, find_regions
+from algolearn.machine.native.shapes import Shapes, members
+from algolearn.machine.native.slots import Knowledge, Slots, Storage
+from algolearn.machine.native.values import Emitter
+
+
+@dataclass
+class _Edge:
+    label: str
+    target: Block
+    known: Knowledge
+    live: SlotSet  # The slots that variables hold where it starts.
+
+
+@dataclass
+class _Translation:
+    lines: list[str]
+    edges: list[_Edge] = field(default_factory=list)
+
+
+class Function:
+    """The blocks that can be reached from the entries, of which its argument picks one.
+
+    The slots in `given` come from the caller, who reads the `outputs` at the end. Those in
+    `observed` are read at a pause.
+    """
+
+    def __init__(
+        self,
+        listing: Listing,
+        entries: dict[int, Block],
+        given: dict[int, Shapes],
+        outputs: SlotSet,
+        observed: SlotSet,
+        cautious: bool,
+    ) -> None:
+        self._entries, self._observed, self._cautious = entries, observed, cautious
+        self._blocks = ordered(list(entries.values()))
+        self._labels = {block: f"block{i}" for i, block in enumerate(self._blocks)}
+        written = reduce(or_, (op.writes for block in self._blocks for op in block.ops), 0)
+        self._storage = Storage(listing, written, given)
+        # A live slot is in its variables. One that is not, but still needed, is in memory.
+        self._live = Liveness(self._blocks, lambda op: op.reads)
+        self._needed = Liveness(self._blocks, _reads_memory(observed, outputs))
+        self._regions = find_regions(self._blocks, self._live, listing.references)
+        self._numbers = count()
+
+    @property
+    def inputs(self) -> SlotSet:
+        """The slots that it may read before it writes them."""
+        return reduce(or_, map(self._live.entering, self._entries.values()))
+
+    def text(self, name: str) -> str:
+        known: dict[Block, Knowledge] = {}
+        translations = [self._entry()]
+        by_block: dict[Block, _Translation] = {}
+        pending = self._spread(translations[0], known)
+        while pending:
+            block = next(block for block in self._blocks if block in pending)
+            by_block[block] = self._translate(block, known[block])
+            pending = pending - {block} | self._spread(by_block[block], known)
+        translations += [by_block[block] for block in self._blocks if block in by_block]
+        body = []
+        for translation in translations:
+            body += translation.lines
+            for edge in translation.edges:
+                body += self._edge(edge, known[edge.target])
+        variables = self._storage.variables.items()
+        return "\n".join(
+            [
+                f"define i32 @{name}(ptr %frame, i32 %entry) nounwind {{",
+                "%countdown = alloca i64",
+                "%answer = alloca i32",
+                *(f"{variable} = alloca {type}" for variable, type in variables),
+                *(f"store {type} zeroinitializer, ptr {variable}" for variable, type in variables),
+                *body,
+                "leave:",
+                "ret i32 -1",
+                "}",
+            ]
+        )
+
+    def _spread(self, translation: _Translation, known: dict[Block, Knowledge]) -> set[Block]:
+        """Add what the edges know to their targets. Gives the targets for which that is news."""
+        changed = set()
+        for edge in translation.edges:
+            before = known.get(edge.target)
+            live = self._live.entering(edge.target)
+            known[edge.target] = {
+                slot: shapes | (before or {}).get(slot, 0)
+                for slot, shapes in edge.known.items()
+                if live >> slot & 1
+            }
+            if known[edge.target] != before:
+                changed.add(edge.target)
+        return changed
+
+    def _begin(self, known: Knowledge) -> tuple[Emitter, Slots]:
+        out = Emitter(self._numbers)
+        return out, Slots(self._storage, out, known)
+
+    def _entry(self) -> _Translation:
+        out, slots = self._begin({})
+        out.emit(f"%slots = getelementptr i8, ptr {out.load(out.frame('slots'), 'frame', 'ptr')}")
+        out.emit(f"store i64 {out.load(out.frame('countdown'), 'frame')}, ptr %countdown")
+        for slot in members(self.inputs & self._storage.written):
+            slots.assign(slot, slots.at_entry(slot))
+        slots.commit(self.inputs)
+        edges = [_Edge(out.label(), block, slots.known, 0) for block in self._entries.values()]
+        cases = [f"i32 {n}, label %{x.label}" for n, x in zip(self._entries, edges, strict=True)]
+        out.emit(f"switch i32 %entry, label %{edges[0].label} [{' '.join(cases[1:])}]")
+        return _Translation(out.lines, edges)
+
+    def _edge(self, edge: _Edge, known: Knowledge) -> list[str]:
+        out, slots = self._begin(edge.known)
+        out.place(edge.label)
+        slots.spill(self._dying(edge.live, edge.target))
+        slots.widen(known)
+        out.jump(self._labels[edge.target])
+        return out.lines
+
+    def _dying(self, live: SlotSet, target: Block) -> SlotSet:
+        return live & ~self._live.entering(target) & self._needed.entering(target)
+
+    def _translate(self, block: Block, known: Knowledge) -> _Translation:
+        out, slots = self._begin(known)
+        translation = _Translation(out.lines)
+        out.place(self._labels[block])
+        if block.handler:
+            out.failure = out.label()
+            translation.edges.append(
+                _Edge(out.failure, block.handler, known, self._live.entering(block))
+            )
+        condition = self._ops(block, slots)
+        live = self._live.leaving(block)
+        slots.commit(live)
+        targets = block.successors
+        if region := self._regions.get(block):
+            try:
+                self._select(block, condition, region, slots)
+            except NeedsBranch:
+                del self._regions[block]
+                return self._translate(block, known)
+            targets, live = [region.join], 0
+        edges = [_Edge(out.label(), target, slots.known, live) for target in targets]
+        translation.edges += edges
+        if len(edges) == 2:
+            seen = block.ops[-1].seen
+            weights = seen.jumps + 1, seen.runs - seen.jumps + 1
+            out.branch(condition, edges[0].label, edges[1].label, weights)
+        elif edges:
+            out.jump(edges[0].label)
+        else:
+            out.store(out.compute("load i64, ptr %countdown"), out.frame("countdown"), "frame")
+            out.emit(f"ret i32 {out.compute('load i32, ptr %answer')}")
+        return translation
+
+    def _ops(self, block: Block, slots: Slots, kept: SlotSet = 0, skip: str = "") -> str:
+        """Gives the condition of a comparison at the end. The `kept` slots outlast each op."""
+        operations = Operations(slots, self._observed, self._cautious, block.handler is not None)
+        live, needed = self._live.points[block], self._needed.points[block]
+        for i, op in enumerate(block.ops):
+            operations.translate(op, live[i + 1] | kept, skip)
+            slots.spill((live[i] | op.writes) & ~live[i + 1] & needed[i + 1])
+        return operations.condition
+
+    def _select(self, head: Block, condition: str, region: Region, slots: Slots) -> None:
+        """Run the region's blocks one after another, each under the predicate that it is reached."""
+        out, valid = slots.out, self._live.leaving(head)
+        reached = dict.fromkeys([*region.blocks, region.join], "false")
+        slots.known = {slot: shapes for slot, shapes in slots.known.items() if valid >> slot & 1}
+
+        def follow(block: Block, predicate: str, condition: str) -> None:
+            for target, negated in zip(block.successors, ("false", "true"), strict=False):
+                taken = out.compute(f"xor i1 {condition}, {negated}")
+                out.predicate = out.compute(f"and i1 {predicate}, {taken}")
+                slots.spill(self._dying(self._live.leaving(block), target))
+                reached[target] = out.compute(f"or i1 {reached[target]}, {out.predicate}")
+
+        follow(head, "true", condition)
+        for block in region.blocks:
+            committed, condition = self._in_vain(block, reached[block], valid, slots)
+            valid |= committed
+            follow(block, reached[block], condition)
+
+    def _in_vain(
+        self, block: Block, predicate: str, valid: SlotSet, slots: Slots
+    ) -> tuple[SlotSet, str]:
+        """A block that may run in vain. If it does, a guard that fails only skips its rest."""
+        out = slots.out
+        trouble, skip, done = out.label(), out.label(), out.label()
+        out.predicate, out.escape, out.failure = predicate, trouble, trouble
+        before = dict(slots.known)
+        condition = self._ops(block, slots, valid, skip) or "true"
+        committed = slots.assigned & (self._live.leaving(block) | valid)
+        slots.commit_if(predicate, committed, valid)
+        end = out.current
+        out.jump(done)
+        out.place(trouble)
+        out.branch(predicate, "leave", skip, RARELY)
+        out.place(skip)
+        Slots(self._storage, out, before).widen(slots.known)
+        out.jump(done)
+        out.place(done)
+        return committed, out.compute(f"phi i1 [{condition}, %{end}], [false, %{skip}]")
+
+
+def _reads_memory(observed: SlotSet, outputs: SlotSet) -> Callable[[Op], SlotSet]:
+    def uses(op: Op) -> SlotSet:
+        if op.kind == "save":
+            return slot_set(op.file)
+        return {"visit": observed, "halt": outputs}.get(op.kind, 0)
+
+    return uses
