@@ -9,7 +9,7 @@ from oracles import check_agreement
 import algolearn as al
 
 HEADER = """\
-import bisect, copy, heapq, math, sys
+import bisect, copy, functools, heapq, itertools, math, operator, sys
 from collections import Counter, defaultdict, deque
 from math import inf
 STEPS = [(0, 1), (1, 0)]
@@ -223,6 +223,52 @@ t |= {1}
 return sorted(s - {0, 7}), len(s & set(a)), t
 
 return list(set([v * 37 % 101 - 50 for v in range(x * x * 5)] + a)), {v for v in a}
+
+b = [0]
+return any(map(lambda v: bump(b, v) > 2, a)), b, max((bump(b) for _ in a), key=lambda v: b[0] % 3)
+
+return type(x) is int, type(x > 0) in (int, float), type(a) != list, type(x / 2) == float
+
+return f'{x:+04d}|{x / 3:8.3f}|{a}|{"a"!r:^6}|{x * 999:,}|{x:{len(a)}b}', '{1}{0!r}'.format(a, x)
+
+return list(zip(a, a[:4], strict=True)), list(map(pow, a, itertools.count(1, 2)))
+
+return list(itertools.product(*[a[:2]] * 2)), [*itertools.combinations_with_replacement(a, 2)]
+
+return heapq.nsmallest(x, a), Counter(a).most_common(), set(a).isdisjoint([x]), repr((x,))
+
+@functools.lru_cache
+def g(v, w=1):
+    return bump(a, w), v
+a.append(0)
+return g(1), g(1.0), g(True), g(1), g(1, 1), g(1.0, 1), g(x)
+
+return '%d%% %5s|%-4d|%04d|%7.2f|%r' % (x / 2, a, x, -x, x / 3, 'a'), '%s' % a, '%03g' % (x * inf)
+
+places = range(len(a))
+return [a[i] for i in places if i + 1 in places], sum(places), [*range(x)[::-2]], next(iter(a), 0)
+
+b = [0]
+n = abs(x) + 1
+first = list(itertools.islice((bump(b) for _ in itertools.count()), n))
+return first, b, list(itertools.takewhile(lambda v: v < x, itertools.chain(a, b, 'ab'[2:])))
+
+b = a + a + a
+return sum((b.pop() for i in range(len(a))), len(b)), min((b.pop() for v in a), default=b[:])
+
+a[x:] = (v + 1 for v in a)
+return sorted((a.pop() for v in a[1:]), reverse=len(a) % 2)
+
+for v in reversed(a):
+    del a[:x]
+    x += v
+return x
+
+for v in itertools.chain.from_iterable([v] * v for v in a):
+    if v == x:
+        break
+    x -= 1
+return x
 """
 BODIES = [*TEXT.split("\n\n"), f"return [{'1, ' * 300}x]"]
 
@@ -256,6 +302,8 @@ def test_agrees_with_python(define, body):
         ("for i in range(x / 1):\n    pass", "type"),
         ("raise ValueError('never')", "raised"),
         ("assert x < 0", "assertion"),
+        ("return list(zip(a, [1, 2], strict=True))", "value"),
+        ("@functools.lru_cache(2)\ndef g(n):\n    return n and g(n - 1)\ng(x)", "cache_full"),
     ],
 )
 def test_what_the_machine_cannot_answer_is_an_error(define, body, cause):

@@ -6,10 +6,13 @@ from dataclasses import replace
 from functools import partial
 from types import FunctionType
 
+from algolearn.compiler.caches import nested_cache
 from algolearn.compiler.conditions import branch
+from algolearn.compiler.cursors import Header
 from algolearn.compiler.expressions import ExpressionFrame
 from algolearn.compiler.frame import Refusal
-from algolearn.compiler.loops import Header, bind, lazy_name, loop, loop_name
+from algolearn.compiler.iterators import COMPUTING, lazy_name
+from algolearn.compiler.loops import bind, loop, loop_name
 from algolearn.compiler.source import own_nodes, stored
 from algolearn.compiler.statements import (
     Assign,
@@ -27,7 +30,9 @@ from algolearn.compiler.unit import Routine, Unit, returned
 from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term, Variable
 
 # Importing these within a function has no effect but to bind a name.
-_IMPORTABLE = ("bisect", "collections", "copy", "heapq", "math", "sys")
+_IMPORTABLE = {"bisect", "collections", "copy", "functools", "heapq", "itertools", "math"}
+_IMPORTABLE |= {"operator", "sys"}
+_READERS = set(map(id, [len, sum, min, max, list, tuple, set, sorted, reversed, enumerate]))
 # Besides +=, these change a list or a set in place.
 _IN_PLACE = ("subtract", "multiply", "bit_and", "bit_or", "bit_xor")
 
@@ -106,6 +111,8 @@ class _StatementFrame(ExpressionFrame):
                 self._while(node)
             case ast.For():
                 self._for(node)
+            case ast.Try(body, _, otherwise):
+                self._block(body + otherwise)
             case ast.Continue():
                 self.emit(Jump(self._loops[-1][0]))
             case ast.Break():
@@ -190,11 +197,41 @@ class _StatementFrame(ExpressionFrame):
         uses = (node for node in ast.walk(routine.tree) if getattr(node, "id", None) == name)
         return all(node in allowed for node in uses)
 
+    def _check_slice(self, target: ast.expr, source: ast.expr) -> None:
+        """Python finds a slice before the generator that fills it runs, the machine after."""
+        if isinstance(target, ast.Subscript) and lazy_name(self, source) in COMPUTING:
+            statements, place = self.apart(partial(subscript, self, target))
+            if statements or not all(map(self.is_fixed, place.operands)):
+                raise Refusal(target, "this slice cannot take a generator; wrap that in list()")
+
+    def _only_read(self, name: str) -> bool:
+        """Whether no use of the variable could tell a range from the list of its items."""
+        nodes, reading = list(ast.walk(self.routine.tree)), set()
+        for node in nodes:
+            match node:
+                case ast.For(_, source) | ast.comprehension(_, source):
+                    reading.add(source)
+                case ast.Compare(_, [ast.In() | ast.NotIn()], [source]):
+                    reading.add(source)
+                case ast.Subscript(source, index, ast.Load()) if not isinstance(index, ast.Slice):
+                    reading.add(source)
+                case ast.Call(called, [source]) if id(self.meaning(called)) in _READERS:
+                    reading.add(source)
+        uses = (node for node in nodes if isinstance(node, ast.Name) and node.id == name)
+        targets = {node.target for node in nodes if isinstance(node, ast.AugAssign)}
+        return name in self.routine.variables and all(
+            use in reading or (isinstance(use.ctx, ast.Store) and use not in targets)
+            for use in uses
+        )
+
     def _assign(self, targets: list[ast.expr], value: ast.expr) -> None:
         match targets:
             case [ast.Tuple() | ast.List() | ast.Subscript(_, ast.Slice())] if lazy_name(
                 self, value
             ):
+                self._check_slice(targets[0], value)
+                term = self.collected(value)
+            case [ast.Name(name)] if lazy_name(self, value) == "range" and self._only_read(name):
                 term = self.collected(value)
             case [ast.Tuple(parts)] if _is_plain_tuple(value, len(parts)):
                 assert isinstance(value, ast.Tuple)
@@ -215,7 +252,7 @@ class _StatementFrame(ExpressionFrame):
             place = subscript(self, node.target)
         else:
             raise Refusal(node, "assigning to an attribute is not supported")
-        if lazy_name(self, node.value) in ("generator", "map", "filter"):
+        if lazy_name(self, node.value) in COMPUTING:
             raise Refusal(node, "+= is not supported on a generator; use extend()")
         lower_right = self.collected if function == "add" else self.term
         statements, right = self.apart(partial(lower_right, node.value))
@@ -243,10 +280,8 @@ class _StatementFrame(ExpressionFrame):
         self.operation(place.function.replace("load", "delete"), *place.operands, node=target)
 
     def _define(self, node: ast.FunctionDef) -> None:
-        if node.decorator_list:
-            raise Refusal(
-                node.decorator_list[0], "a decorator on a nested function is not supported"
-            )
+        if cache := nested_cache(self, self.routine.nested[node.name]):
+            self.emit(Assign([cache.table], [self.operation("dict")]))
         defined = Variable(self.routine.register(node.name), line=self.line)
         self.emit(Assign([defined], [Constant(True)]), Define(self.routine.nested[node.name].name))
 
