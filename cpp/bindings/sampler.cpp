@@ -63,9 +63,31 @@ void record(const Batch& batch, const std::vector<std::int64_t>& starts, Columns
   record_states(batch, starts.data(), rows);
 }
 
+// In rows of features, turns the integers into the bits of floats, beside the `real` columns. It
+// changes nothing, and is false, if a float cannot hold one of them.
+bool make_real(Integers rows, const std::vector<std::uint8_t>& real) {
+  const std::span words(rows.mutable_data(), rows.size());
+  if (real.empty() || words.size() % real.size() != 0) throw std::invalid_argument("wrong width");
+  std::vector<std::size_t> columns;
+  for (std::size_t column = 0; column < real.size(); ++column) {
+    if (!real[column]) columns.push_back(column);
+  }
+  const auto for_each_integer = [&](const auto& visit) {
+    for (std::size_t row = 0; row < words.size(); row += real.size()) {
+      for (const std::size_t column : columns) visit(words[row + column]);
+    }
+  };
+  constexpr std::uint64_t kExact = std::uint64_t{1} << 53;
+  bool exact = true;
+  for_each_integer([&](Word word) { exact &= word + kExact <= 2 * kExact; });
+  if (exact) for_each_integer([](Word& word) { word = std::bit_cast<Word>(double(word)); });
+  return exact;
+}
+
 }  // namespace
 
 void register_sampler(py::module_& module) {
+  module.def("make_real", &make_real, py::arg("rows").noconvert(), py::arg("real"));
   py::class_<Batch>(module, "Batch")
       .def(py::init(&make_batch), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
            py::keep_alive<1, 8>(), py::arg("executable"), py::arg("inputs"), py::arg("first"),

@@ -9,14 +9,16 @@ namespace {
 
 // A dead object keeps storage up to this size for its next life.
 constexpr std::size_t kKeptCells = 1024;
+// So many objects keep that even if they begin their next life small, since they may grow again.
+constexpr std::size_t kRoomyObjects = 256;
 
 void release(Object& object) {
-  object.storage = std::vector<Word>();
+  object.storage = Storage();
   object.buckets = std::vector<std::int32_t>();
 }
 
 void move_cells(Word* to, const Word* from, std::int64_t count) {
-  if (count > 0) std::memmove(to, from, count * sizeof(Word));
+  if (count > 0 && to != from) std::memmove(to, from, count * sizeof(Word));
 }
 
 struct Characters {
@@ -59,7 +61,8 @@ Object& Heap::make(Type type, std::int64_t length, bool raw) {
   spend(length);
   if (used_ == objects_.size()) objects_.push_back(std::make_unique<Object>());
   Object& object = *objects_[used_];
-  if (std::int64_t(object.storage.capacity()) > 4 * length + 64) release(object);
+  const std::int64_t allowance = used_ < kRoomyObjects ? kKeptCells : 64;
+  if (std::int64_t(object.storage.capacity()) > 4 * length + allowance) release(object);
   // The size of the storage must not depend on earlier runs, or neither would the limits.
   object.storage.resize(length);
   object.buckets.clear();
@@ -110,7 +113,7 @@ void Heap::splice(Object& sequence, std::int64_t position, std::int64_t removed,
   } else if (!at_front && growth <= room_after) {
     move_cells(sequence.cells + position + added, sequence.cells + position + removed, tail);
   } else {
-    const std::int64_t spare = length / 2 + 8;
+    const std::int64_t spare = length / 2 + 16;
     const std::int64_t before = at_front ? spare : std::min(room_before, spare);
     const std::int64_t size = before + length + (at_front ? std::min(room_after, spare) : spare);
     charge(std::max<std::int64_t>(size - std::ssize(sequence.storage), 0));
@@ -130,9 +133,16 @@ bool Heap::make_raw(Value list) {
   Object& object = list.object();
   if (object.raw) return true;
   const std::span cells(object.cells, object.length);
-  const auto is_integer = [](Word cell) { return Value(cell).is(Type::integer); };
-  if (object.constant || !std::ranges::all_of(cells, is_integer)) return false;
-  for (Word& cell : cells) cell = Value(cell).whole();
+  if (object.constant) return false;
+  Word common_bits = -1;
+  for (const Word cell : cells) common_bits &= cell;
+  if (Value(common_bits).is_small()) {
+    for (Word& cell : cells) cell = Value(cell).small_whole();
+  } else {
+    const auto is_integer = [](Word cell) { return Value(cell).is(Type::integer); };
+    if (!std::ranges::all_of(cells, is_integer)) return false;
+    for (Word& cell : cells) cell = Value(cell).whole();
+  }
   return object.raw = true;
 }
 

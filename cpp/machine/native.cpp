@@ -92,7 +92,8 @@ bool reserve(NativeFrame* frame, std::int64_t count) noexcept {
 Status run_natively(const NativeCode& native, const Graph& graph, const Code& code, Memory& memory,
                     Cursor& cursor, const Interruption& interruption) {
   NativeRun run(graph, code, memory, cursor, &interruption);
-  if (native.run(&run, 0) >= 0) {
+  native.run(&run, 0);
+  if (run.answer >= 0) {
     run.publish();
     return Status::halted;
   }
@@ -103,7 +104,8 @@ Status run_natively(const NativeCode& native, const Graph& graph, const Code& co
 int run_aside_natively(const NativeCode& native, int block, const Graph& graph, const Code& code,
                        Memory& memory, Cursor& cursor) {
   NativeRun run(graph, code, memory, cursor, nullptr);
-  return native.aside(&run, block);
+  native.aside(&run, block);
+  return static_cast<int>(run.answer);
 }
 
 }  // namespace algolearn

@@ -16,13 +16,13 @@ struct NativeFrame {
   Word *saved_top, *saved_end;
   Word* slots;
   Value* operands;
+  std::int64_t answer = -1;  // Of the `halt` that was reached, if any.
 };
 
-// Each takes the number of a block, and gives the answer of the `halt` that it reaches, or a
-// negative number if it leaves early.
+// Each takes the number of a block to start at.
 struct NativeCode {
-  int (*run)(NativeFrame*, int block);    // A whole run. It has only one block to start at.
-  int (*aside)(NativeFrame*, int block);  // The observer or a chooser.
+  void (*run)(NativeFrame*, int block);    // A whole run. It has only one start.
+  void (*aside)(NativeFrame*, int block);  // The observer or a chooser.
 };
 
 // The functions that native code calls. None of them throws.

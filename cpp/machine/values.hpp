@@ -32,6 +32,18 @@ enum class Missing : std::uint8_t { fault, counter, zero, real_zero, truth, list
 inline constexpr const char* kFactoryNames[] = {"",     "",     "int", "float",
                                                 "bool", "list", "set", "dict"};
 
+// A vector with this allocator leaves new elements unset.
+template <class T>
+struct UnsetAllocator : std::allocator<T> {
+  template <class Other>
+  struct rebind {
+    using other = UnsetAllocator<Other>;
+  };
+  void construct(T*) {}
+  void construct(T* place, const T& value) { *place = value; }
+};
+using Storage = std::vector<Word, UnsetAllocator<Word>>;
+
 struct Object {
   // The cells of a sequence, or the one cell of a large integer. They lie within `storage`, which
   // may have room on both sides.
@@ -50,7 +62,7 @@ struct Object {
   Word* end_of_room = nullptr;  // Of a list or a deque: how far its cells can grow in place.
 
   // A dict or a set keeps its entries here in order of insertion, and finds them through `buckets`.
-  std::vector<Word> storage = {};
+  Storage storage = {};
   std::vector<std::int32_t> buckets = {};
 };
 
@@ -94,8 +106,9 @@ class Value {
 
   // Each of these needs a value of its type.
   Object& object() const { return *std::bit_cast<Object*>(bits_); }
+  constexpr Word small_whole() const { return bits_ << 16 >> 16; }
   Word whole() const {
-    if (is_small()) return bits_ << 16 >> 16;
+    if (is_small()) return small_whole();
     return is_boolean() ? bits_ - kFalse : object().cells[0];
   }
   constexpr double real() const {

@@ -25,10 +25,27 @@ Range draw_range(const Distribution& lows, const Distribution& highs, Draw& draw
   return {first, static_cast<std::uint64_t>(high) - first};
 }
 
-Value make_list(const Distribution& items, Word length, Draw& draw) {
-  Object& list = draw.heap.make(Type::list, length);
-  for (Word& cell : std::span(list.cells, length)) cell = items(draw).bits();
+Value make_list(const Distribution& items, Word length, Draw& draw, bool raw = false) {
+  Object& list = draw.heap.make(Type::list, length, raw);
+  const std::span cells(list.cells, length);
+  if (items.fill) {
+    items.fill(draw.random, cells, raw);
+  } else {
+    for (Word& cell : cells) cell = items(draw).bits();
+  }
   return &list;
+}
+
+Distribution small_integers(Word low, Word high) {
+  const auto last = static_cast<std::uint64_t>(high - low);
+  return {.make = [=](Draw& draw) { return Value::small(low + draw.random.up_to(last)); },
+          .fill =
+              [=](Random& random, std::span<Word> cells, bool raw) {
+                random.fill_up_to(cells, low, last);
+                if (raw) return;
+                for (Word& cell : cells) cell = Value::small(cell).bits();
+              },
+          .fills_integers = true};
 }
 
 Cause operate(char symbol, Word a, Word b, Word& result) {
@@ -49,7 +66,7 @@ Distribution constant(std::vector<Word> words) {
   // Most constants are bounds and lengths, which are drawn for every cell.
   Heap heap;
   if (const Value value = Unpacker(heap, words.data()).read(); !value.is_object()) {
-    return {[value](Draw&) { return value; }};
+    return {[value](Draw&) { return value; }, value};
   }
   return {[=](Draw& draw) { return Unpacker(draw.heap, words.data()).read(); }};
 }
@@ -67,6 +84,10 @@ Distribution choices(std::vector<Distribution> options) {
 }
 
 Distribution integers(Distribution low, Distribution high) {
+  const Value lowest = low.constant.value_or(Value()), highest = high.constant.value_or(Value());
+  if (lowest.is_small() && highest.is_small() && lowest.whole() <= highest.whole()) {
+    return small_integers(lowest.whole(), highest.whole());
+  }
   return {[=](Draw& draw) {
     const Range range = draw_range(low, high, draw);
     return draw.heap.integer(range.at(draw.random.up_to(range.last)));
@@ -83,7 +104,16 @@ Distribution arithmetic(char symbol, Distribution left, Distribution right) {
 }
 
 Distribution floats(double low, double high) {
-  return {[=](Draw& draw) { return Value::real(std::lerp(low, high, draw.random.uniform())); }};
+  const auto one = [=](Random& random) {
+    return Value::real(std::lerp(low, high, random.uniform()));
+  };
+  return {.make = [=](Draw& draw) { return one(draw.random); },
+          .fill =
+              [=](Random& random, std::span<Word> cells, bool) {
+                Random own = random;
+                for (Word& cell : cells) cell = one(own).bits();
+                random = own;
+              }};
 }
 
 Distribution quotients(Distribution numerators, double denominator) {
@@ -91,7 +121,12 @@ Distribution quotients(Distribution numerators, double denominator) {
 }
 
 Distribution lists(Distribution items, Distribution length) {
-  return {[=](Draw& draw) { return make_list(items, draw_length(length, draw), draw); }};
+  const auto maker = [&](bool raw) {
+    return [=](Draw& draw) { return make_list(items, draw_length(length, draw), draw, raw); };
+  };
+  Distribution lists{maker(false)};
+  if (items.fills_integers) lists.make_raw = maker(true);
+  return lists;
 }
 
 // The first steps of a Fisher-Yates shuffle of the range, of which only the moved part is stored.

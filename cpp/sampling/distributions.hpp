@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <stdexcept>
 
 #include "machine/heap.hpp"
@@ -24,6 +25,13 @@ struct Draw {
 struct Distribution {
   Value operator()(Draw& draw) const { return make(draw); }
   std::function<Value(Draw&)> make;
+
+  // Where they are set, these draw as `make` does, but faster.
+  std::optional<Value> constant = {};
+  // Fills the cells with values. For integers, `raw` makes them plain.
+  std::function<void(Random&, std::span<Word> cells, bool raw)> fill = {};
+  bool fills_integers = false;
+  std::function<Value(Draw&)> make_raw = {};  // A list of plain integers.
 };
 
 // What was drawn first leaves nothing to choose from, as for an integer from 0 to n - 1 if n is 0.

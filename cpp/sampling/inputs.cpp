@@ -6,12 +6,6 @@
 namespace algolearn {
 namespace {
 
-// std::ceil is a library call on the x86-64 baseline.
-Word ceiling(double x) {
-  const auto truncated = static_cast<Word>(x);
-  return truncated + (static_cast<double>(truncated) < x);
-}
-
 void check(bool condition, const char* problem) {
   if (!condition) throw std::invalid_argument(problem);
 }
@@ -21,7 +15,6 @@ void check(bool condition, const char* problem) {
 NormalInputs::NormalInputs(std::uint64_t key, double mean, double std, double length_mean,
                            double length_std, std::vector<Distribution> others)
     : key_(key),
-      std_(std),
       length_mean_(length_mean),
       length_std_(length_std),
       others_(std::move(others)) {
@@ -30,8 +23,8 @@ NormalInputs::NormalInputs(std::uint64_t key, double mean, double std, double le
     return std::abs(centre) + 16 * std::abs(spread) < 0x1p63;
   };
   check(fits(mean, std) && fits(length_mean, length_std), "the domain exceeds 64-bit integers");
-  whole_ = static_cast<Word>(mean);
-  fraction_ = mean - static_cast<double>(whole_);
+  const auto whole = static_cast<Word>(mean);
+  values_ = {whole, mean - static_cast<double>(whole), std};
 }
 
 void NormalInputs::start(Machine& machine, std::int64_t run) const {
@@ -41,8 +34,7 @@ void NormalInputs::start(Machine& machine, std::int64_t run) const {
     const bool raw = machine.takes_raw_list();
     Object& list = machine.heap().make(Type::list, length, raw);
     const std::span cells(list.cells, length);
-    const Word whole = whole_;
-    for (Word& cell : cells) cell = whole + ceiling(fraction_ + std_ * random.normal());
+    values_.fill(random, cells);
     if (!raw) {
       for (Word& cell : cells) cell = machine.heap().integer(cell).bits();
     }
@@ -55,7 +47,10 @@ void NormalInputs::start(Machine& machine, std::int64_t run) const {
 void DeclaredInputs::start(Machine& machine, std::int64_t run) const {
   machine.start([&] {
     Draw draw(machine.heap(), key_, static_cast<std::uint64_t>(run));
-    for (const Distribution& argument : arguments_) machine.pass(argument(draw));
+    for (const Distribution& argument : arguments_) {
+ const bool raw = argument.make_raw && machine.takes_raw_list();
+ machine.pass(raw ? argument.make_raw(draw) : argument(draw));
+}
   });
 }
 

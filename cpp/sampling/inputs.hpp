@@ -2,6 +2,7 @@
 #pragma once
 
 #include "distributions.hpp"
+#include "lanes.hpp"
 #include "machine/machine.hpp"
 
 namespace algolearn {
@@ -28,8 +29,8 @@ class NormalInputs final : public Inputs {
 
  private:
   std::uint64_t key_;
-  Word whole_;  // The mean is split so that a large one does not round the noise away.
-  double fraction_, std_, length_mean_, length_std_;
+  RoundedNormal values_{};
+  double length_mean_, length_std_;
   std::vector<Distribution> others_;
 };
 

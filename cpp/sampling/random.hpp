@@ -1,9 +1,11 @@
 // Random numbers that depend only on a key and a run's number, never on the thread.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <span>
 
 namespace algolearn {
 
@@ -28,6 +30,19 @@ class Random {
     }
   }
 
+  // Fills the cells with `base` plus what `up_to` gives, with no branch that depends on a draw.
+  void fill_up_to(std::span<std::int64_t> cells, std::int64_t base, std::uint64_t most) {
+    if (most == 0) return std::fill(cells.begin(), cells.end(), base);
+    const int spare_bits = std::countl_zero(most);
+    std::uint64_t state = state_;
+    for (std::size_t done = 0; done < cells.size();) {
+      const std::uint64_t number = mix(state += kIncrement) >> spare_bits;
+      cells[done] = static_cast<std::int64_t>(base + number);
+      done += number <= most;
+    }
+    state_ = state;
+  }
+
   // Standard normal, by the ziggurat method (Marsaglia and Tsang, 2000).
   double normal() {
     for (;;) {
@@ -44,6 +59,8 @@ class Random {
   }
 
  private:
+  friend struct RandomLanes;
+
   static constexpr std::uint64_t kIncrement = 0x9e3779b97f4a7c15;
   static constexpr std::size_t kLayers = 256;
   // Where the tail begins, and the area of each layer.
@@ -62,10 +79,16 @@ class Random {
   };
   static inline const Ziggurat kZiggurat;
 
-  static std::uint64_t mix(std::uint64_t z) {
+  // For one word, or for a vector of them.
+  template <class Bits>
+  [[gnu::always_inline]] static void scramble(Bits& z) {
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
     z = (z ^ z >> 27) * 0x94d049bb133111eb;
-    return z ^ z >> 31;
+    z ^= z >> 31;
+  }
+  static std::uint64_t mix(std::uint64_t z) {
+    scramble(z);
+    return z;
   }
 
   double tail() {

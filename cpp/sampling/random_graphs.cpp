@@ -30,7 +30,7 @@ std::vector<WeightedEdge> draw_edges(Word count, double density, const Distribut
   std::vector<Word> parent(count, -1), community(count);
   for (Word rank = 0; rank < count; ++rank) {
     if (options.connected && rank > 0) parent[rank] = draw.random.up_to(rank - 1);
-    community[rank] = rank * std::min(options.communities, count) / count;
+    if (options.communities > 1) community[rank] = rank * std::min(options.communities, count) / count;
   }
   const auto chance = [&](Word from, Word to) {
     if (from == to) return options.loops ? density : 0.0;
@@ -39,12 +39,30 @@ std::vector<WeightedEdge> draw_edges(Word count, double density, const Distribut
     if (community[from] != community[to]) return from < to ? options.crossing : 0.0;
     return options.acyclic && to < from ? 0.0 : density;
   };
+  const bool alike = !options.connected && !options.acyclic && options.communities == 1;
+  const auto is_drawn = [&](Word u, Word v, Random& random) {
+    return random.uniform() <= (alike && u != v ? density : chance(ranks[u], ranks[v]));
+  };
   std::vector<WeightedEdge> edges;
+  edges.reserve(static_cast<std::size_t>(std::clamp(density, 0.0, 1.0) * count * count) + count);
+  std::vector<Word> ends(count);
   for (Word u = 0; u < count; ++u) {
-    for (Word v = options.directed ? 0 : u; v < count; ++v) {
-      if (draw.random.uniform() <= chance(ranks[u], ranks[v]))
-        edges.push_back({u, v, weights(draw)});
+    const Word first = options.directed ? 0 : u;
+    if (!weights.constant) {
+      for (Word v = first; v < count; ++v) {
+        if (is_drawn(u, v, draw.random)) edges.push_back({u, v, weights(draw)});
+      }
+      continue;
     }
+    // No weight is drawn in between, so no branch need depend on a draw.
+    Random random = draw.random;
+    Word found = 0;
+    for (Word v = first; v < count; ++v) {
+      ends[found] = v;
+      found += is_drawn(u, v, random);
+    }
+    draw.random = random;
+    for (const Word v : std::span(ends.data(), found)) edges.push_back({u, v, *weights.constant});
   }
   return edges;
 }
@@ -67,13 +85,22 @@ Value as_matrix(Word count, std::span<const WeightedEdge> edges, Value no_edge,
 Value as_lists(Word count, std::span<const WeightedEdge> edges, const GraphOptions& options,
                Heap& heap) {
   Object& graph = heap.make(Type::list, count);
-  for (Word& cell : std::span(graph.cells, count)) cell = Value(&heap.make(Type::list)).bits();
+  std::vector<Word> degrees(count);
+  for (const auto& [from, to, weight] : edges) {
+    ++degrees[from];
+    degrees[to] += !options.directed && from != to;
+  }
+  // Each list has room for its neighbours, and grows as they are added.
+  for (Word u = 0; u < count; ++u) {
+    Object& neighbours = heap.make(Type::list, degrees[u]);
+    neighbours.length = 0;
+    graph.cells[u] = Value(&neighbours).bits();
+  }
   const auto add = [&](Word from, Word to, Value weight) {
     const Value pair[] = {Value::small(to), weight};
     const Value entry = options.weighted ? &heap.make(Type::tuple, pair) : pair[0];
     Object& neighbours = Value(graph.cells[from]).object();
-    heap.splice(neighbours, neighbours.length, 0, 1);
-    neighbours.cells[neighbours.length - 1] = entry.bits();
+    neighbours.cells[neighbours.length++] = entry.bits();
   };
   for (const auto& [from, to, weight] : edges) {
     add(from, to, weight);

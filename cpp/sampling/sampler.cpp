@@ -1,19 +1,10 @@
 #include "sampler.hpp"
 
-#include <utility>
-
-#include "random.hpp"
+#include "lanes.hpp"
 #include "workers.hpp"
 
 namespace algolearn {
 namespace {
-
-// A reservoir of size one holds decision c (from 1) past decision n with probability c / n, so the
-// next decision that it keeps can be drawn directly.
-std::int64_t next_kept(std::int64_t kept, Random& random) {
-  const double next = static_cast<double>(kept) / random.uniform();
-  return static_cast<std::int64_t>(std::min(next, 0x1p62)) + 1;
-}
 
 // Keeps one decision of each run that a machine makes.
 class Reservoir {
@@ -22,26 +13,27 @@ class Reservoir {
       : batch_(batch), machine_(machine), key_(key), rows_(rows) {}
 
   void operator()(std::int64_t run) {
-    if (!sample(run, guess_)) sample(run, machine_.passed());
+    if (run < first_ahead_ || run >= first_ahead_ + std::ssize(ahead_)) {
+      first_ahead_ = run;
+      Intake::fill(ahead_, key_, run, guess_);
+    }
+    if (!sample(run, ahead_[run - first_ahead_])) {
+      sample(run, Intake::from(Random(key_, static_cast<std::uint64_t>(run)), machine_.passed()));
+    }
     const std::int64_t gap = machine_.passed() - guess_;
     guess_ += gap < 0 ? gap / 2 : gap / 32;
   }
 
  private:
-  // Which decisions the reservoir takes in does not depend on the run, and all but the last are
-  // overwritten. So this starts at the last one up to `guess` decisions, and is false if the run
-  // ended before that one.
-  bool sample(std::int64_t run, std::int64_t guess) {
+  // All that the reservoir takes in is overwritten, but for the last. So a run starts with a late
+  // decision, and this is false if it ended before that one.
+  bool sample(std::int64_t run, const Intake& intake) {
     row_ = run - batch_.first;
-    random_ = Random(key_, static_cast<std::uint64_t>(run));
-    std::int64_t first = 1;
-    for (next_ = next_kept(first, random_); next_ <= guess; next_ = next_kept(first, random_)) {
-      first = next_;
-    }
+    intake_ = intake;
     rows_.order[row_] = -1;
     batch_.inputs.start(machine_, run);
-    machine_.advance(first - 1, [this] { return keep(); });
-    return first == 1 || rows_.order[row_] >= 0;
+    machine_.advance(intake.current - 1, [this] { return keep(); });
+    return intake.current == 1 || rows_.order[row_] >= 0;
   }
 
   std::int64_t keep() {
@@ -49,17 +41,20 @@ class Reservoir {
     rows_.state[row_] = machine_.node().label;
     rows_.successor[row_] = machine_.successor().label;
     rows_.order[row_] = machine_.passed();
-    return std::exchange(next_, next_kept(next_, random_)) - 1 - machine_.passed();
+    intake_.advance();
+    return intake_.current - 1 - machine_.passed();
   }
 
   const Batch& batch_;
   Machine& machine_;
   const std::uint64_t key_;
   const Rows rows_;
-  // It follows the shorter of the recent runs. It changes the time taken, never a row.
+  // Of a run's length. It follows the shorter of the recent runs, and changes no row.
   std::int64_t guess_ = 0;
-  std::int64_t row_ = 0, next_ = 0;
-  Random random_{0, 0};
+  std::array<Intake, 16> ahead_;
+  std::int64_t first_ahead_ = -std::ssize(ahead_);
+  std::int64_t row_ = 0;
+  Intake intake_;
 };
 
 }  // namespace

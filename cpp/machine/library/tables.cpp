@@ -45,7 +45,7 @@ std::size_t bucket_of(Heap& heap, const Object& table, Value key) {
 }
 
 void rebuild(Heap& heap, Object& table) {
-  std::vector<Word>& entries = table.storage;
+  Storage& entries = table.storage;
   std::size_t kept = 0;
   for (std::size_t i = 0; i < entries.size(); i += 2) {
     if (Value(entries[i]) == Value::absent()) continue;

@@ -194,7 +194,7 @@ class Unit:
         """The lines of code of the function and its helpers."""
         return sum(x.source.code_lines for x in self.routines.values() if x.parent is None)
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """A digest of the source's structure and constants, whatever a compiler makes of them."""
         outermost = [routine for routine in self.routines.values() if routine.parent is None]

@@ -44,16 +44,16 @@ class Machine:
             raise self.error(stopped) from None
 
     def feature_values(self, words: NDArray[np.int64]) -> NDArray[Any]:
-        """The features that the machine has written, a row or a matrix of them.
+        """The features that the machine has written, a row or a matrix, whose memory they take.
 
         They are int64 if all are integers, float64 if that holds each exactly, and else objects.
         """
         real = np.array(self.graph.real, bool)
         if not real.any():
             return words
-        integers = words[..., ~real]
-        exact = integers.min(initial=0) >= -(2**53) and integers.max(initial=0) <= 2**53
-        values = words.astype(np.float64 if exact else object)
+        if _machine.make_real(words, self.graph.real):
+            return words.view(np.float64)
+        values = words.astype(object)
         values[..., real] = words.view(np.float64)[..., real]
         return values
 

@@ -11,7 +11,10 @@ _AREAS = {
     "frame": "memory",
     "saved": "memory",
     "header": "memory",
-    "extent": "memory",
+    "start": "memory",
+    "length": "memory",
+    "version": "memory",
+    "room": "memory",
     "cell": "memory",
     "plain cell": "cell",
     "value cell": "cell",
@@ -29,6 +32,14 @@ METADATA = [
 # The weights of a branch that is hardly ever taken.
 RARELY = 1, 1 << 20
 NEARLY_ALWAYS = 1 << 20, 1
+
+
+def may_alias(first: str, second: str) -> bool:
+    return _lies_in(first, second) or _lies_in(second, first)
+
+
+def _lies_in(area: str, outer: str) -> bool:
+    return area == outer or (area in _AREAS and _lies_in(_AREAS[area], outer))
 
 
 class Assembly:

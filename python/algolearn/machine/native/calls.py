@@ -43,13 +43,11 @@ class Call:
         self._live, self._recovers = live & ~op.writes, recovers
         self._cautious = cautious or not op.seen.runs
 
-    def translate(self, skip: str) -> None:
-        """Code that has a predicate goes to `skip` to leave its block."""
+    def translate(self) -> None:
         op, out = self._op, self._out
-        # A large integer has to be made.
-        falls_back = self._cautious or bool(op.seen.result & LARGE)
         try:
-            value = self._attempt(falls_back, skip)
+            # A large integer has to be made.
+            value = self._attempt(falls_back=self._cautious or bool(op.seen.result & LARGE))
         except NoFastPath:
             if out.predicate:
                 raise NeedsBranch from None
@@ -60,12 +58,15 @@ class Call:
             value = out.narrowed(value, seen)
         self._slots.assign_value(op.result, value)
 
-    def _attempt(self, falls_back: bool, skip: str) -> Value:
+    def _attempt(self, falls_back: bool) -> Value:
         op, slots, out = self._op, self._slots, self._out
         if op.function not in _PATHS:
             raise NoFastPath
         wraps = self._cautious or self._recovers or op.seen.negative
         site = CallSite(op, slots, self._live, wraps, self._recovers)
+        if out.predicate:
+            # The ordinary blocks of the region are the way to fall back.
+            return _PATHS[op.function](site)
         start, before = (len(out.lines), out.current), (dict(slots.values), slots.assigned)
         escape, slow = out.escape, out.label()
         if falls_back:
@@ -73,32 +74,26 @@ class Call:
         try:
             value = _PATHS[op.function](site)
             if falls_back:
-                return self._with_fallback(out.checked(value), before, escape, slow, skip)
+                bits = out.bits(value)
+                slots.values, slots.assigned = before
+                out.escape = escape
+                return self._fall_back(bits, slow)
             if not site.may_escape:
                 return value
         except NoFastPath:
             falls_back = True
-        finally:
-            out.escape = escape
         del out.lines[start[0] :]
-        out.current, (slots.values, slots.assigned) = start[1], before
+        out.current, out.escape, (slots.values, slots.assigned) = start[1], escape, before
         if falls_back:
             raise NoFastPath
-        return self._attempt(True, skip)
+        return self._attempt(falls_back=True)
 
-    def _with_fallback(
-        self, fast: Value, before: tuple[dict[int, Value], int], escape: str, slow: str, skip: str
-    ) -> Value:
-        slots, out = self._slots, self._out
-        done, fast_bits, fast_end = out.label(), out.bits(fast), out.current
+    def _fall_back(self, fast_bits: str, slow: str) -> Value:
+        out = self._out
+        done, fast_end = out.label(), out.current
         out.jump(done)
-        slots.values, slots.assigned = before
         out.place(slow)
-        predicate, out.predicate, out.escape = out.predicate, "", escape
-        if predicate:
-            out.require(predicate, skip)
-        value = self._call_library()
-        out.predicate, slow_end = predicate, out.current
+        value, slow_end = self._call_library(), out.current
         out.jump(done)
         out.place(done)
         bits = out.compute(f"phi i64 [{fast_bits}, %{fast_end}], [{value.bits}, %{slow_end}]")

@@ -10,12 +10,12 @@ from functools import reduce
 from itertools import count
 from operator import or_
 
-from algolearn.machine.native.assembly import RARELY
 from algolearn.machine.native.calls import NeedsBranch
 from algolearn.machine.native.flow import Liveness, ordered
 from algolearn.machine.native.listing import Block, Listing, Op, SlotSet, slot_set
 from algolearn.machine.native.operations import Operations
 from algolearn.machine.native.regions import Region, find_regions
+from algolearn.machine.native.selects import Selection
 from algolearn.machine.native.shapes import Shapes, members
 from algolearn.machine.native.slots import Knowledge, Slots, Storage
 from algolearn.machine.native.values import Emitter
@@ -59,7 +59,7 @@ class Function:
         # A live slot is in its variables. One that is not, but still needed, is in memory.
         self._live = Liveness(self._blocks, lambda op: op.reads)
         self._needed = Liveness(self._blocks, _reads_memory(observed, outputs))
-        self._regions = find_regions(self._blocks, self._live, listing.references)
+        self._regions = find_regions(self._blocks)
         self._numbers = count()
 
     @property
@@ -85,14 +85,13 @@ class Function:
         variables = self._storage.variables.items()
         return "\n".join(
             [
-                f"define i32 @{name}(ptr %frame, i32 %entry) nounwind {{",
+                f"define void @{name}(ptr %frame, i32 %entry) nounwind {{",
                 "%countdown = alloca i64",
-                "%answer = alloca i32",
                 *(f"{variable} = alloca {type}" for variable, type in variables),
                 *(f"store {type} zeroinitializer, ptr {variable}" for variable, type in variables),
                 *body,
                 "leave:",
-                "ret i32 -1",
+                "ret void",
                 "}",
             ]
         )
@@ -151,15 +150,14 @@ class Function:
         condition = self._ops(block, slots)
         live = self._live.leaving(block)
         slots.commit(live)
-        targets = block.successors
+        known_after = dict(slots.known)
         if region := self._regions.get(block):
             try:
-                self._select(block, condition, region, slots)
+                translation.edges.append(self._select(block, condition, region, slots))
             except NeedsBranch:
                 del self._regions[block]
                 return self._translate(block, known)
-            targets, live = [region.join], 0
-        edges = [_Edge(out.label(), target, slots.known, live) for target in targets]
+        edges = [_Edge(out.label(), target, known_after, live) for target in block.successors]
         translation.edges += edges
         if len(edges) == 2:
             seen = block.ops[-1].seen
@@ -169,57 +167,35 @@ class Function:
             out.jump(edges[0].label)
         else:
             out.store(out.compute("load i64, ptr %countdown"), out.frame("countdown"), "frame")
-            out.emit(f"ret i32 {out.compute('load i32, ptr %answer')}")
+            out.jump("leave")
         return translation
 
-    def _ops(self, block: Block, slots: Slots, kept: SlotSet = 0, skip: str = "") -> str:
-        """Gives the condition of a comparison at the end. The `kept` slots outlast each op."""
+    def _ops(self, block: Block, slots: Slots) -> str:
+        """Gives the condition of a comparison at the end."""
         operations = Operations(slots, self._observed, self._cautious, block.handler is not None)
         live, needed = self._live.points[block], self._needed.points[block]
         for i, op in enumerate(block.ops):
-            operations.translate(op, live[i + 1] | kept, skip)
-            slots.spill((live[i] | op.writes) & ~live[i + 1] & needed[i + 1])
+            operations.translate(op, live[i + 1])
+            if not slots.out.predicate:
+                slots.spill((live[i] | op.writes) & ~live[i + 1] & needed[i + 1])
         return operations.condition
 
-    def _select(self, head: Block, condition: str, region: Region, slots: Slots) -> None:
-        """Run the region's blocks one after another, each under the predicate that it is reached."""
-        out, valid = slots.out, self._live.leaving(head)
-        reached = dict.fromkeys([*region.blocks, region.join], "false")
-        slots.known = {slot: shapes for slot, shapes in slots.known.items() if valid >> slot & 1}
-
-        def follow(block: Block, predicate: str, condition: str) -> None:
-            for target, negated in zip(block.successors, ("false", "true"), strict=False):
-                taken = out.compute(f"xor i1 {condition}, {negated}")
-                out.predicate = out.compute(f"and i1 {predicate}, {taken}")
-                slots.spill(self._dying(self._live.leaving(block), target))
-                reached[target] = out.compute(f"or i1 {reached[target]}, {out.predicate}")
-
-        follow(head, "true", condition)
-        for block in region.blocks:
-            committed, condition = self._in_vain(block, reached[block], valid, slots)
-            valid |= committed
-            follow(block, reached[block], condition)
-
-    def _in_vain(
-        self, block: Block, predicate: str, valid: SlotSet, slots: Slots
-    ) -> tuple[SlotSet, str]:
-        """A block that may run in vain. If it does, a guard that fails only skips its rest."""
-        out = slots.out
-        trouble, skip, done = out.label(), out.label(), out.label()
-        out.predicate, out.escape, out.failure = predicate, trouble, trouble
-        before = dict(slots.known)
-        condition = self._ops(block, slots, valid, skip) or "true"
-        committed = slots.assigned & (self._live.leaving(block) | valid)
-        slots.commit_if(predicate, committed, valid)
-        end = out.current
-        out.jump(done)
-        out.place(trouble)
-        out.branch(predicate, "leave", skip, RARELY)
-        out.place(skip)
-        Slots(self._storage, out, before).widen(slots.known)
-        out.jump(done)
-        out.place(done)
-        return committed, out.compute(f"phi i1 [{condition}, %{end}], [false, %{skip}]")
+    def _select(self, head: Block, condition: str, region: Region, slots: Slots) -> _Edge:
+        """Gives the edge to the join. What is written next runs only after a guard has failed."""
+        out, held = slots.out, self._live.leaving(head)
+        out.escape = out.failure = out.label()
+        Selection(
+            slots,
+            held,
+            lambda block: self._ops(block, slots),
+            lambda block: self._live.entering(block) | self._needed.entering(block),
+        ).run(head, condition, region)
+        slots.spill(self._dying(held | slots.assigned, region.join))
+        slots.commit(self._live.entering(region.join))
+        edge = _Edge(out.label(), region.join, slots.known, 0)
+        out.jump(edge.label)
+        out.place(out.escape)
+        return edge
 
 
 def _reads_memory(observed: SlotSet, outputs: SlotSet) -> Callable[[Op], SlotSet]:

@@ -80,7 +80,7 @@ def _character(site: CallSite, position: int) -> str:
     out, string = site.out, site.take(position, STRING)
     site.may_escape = True
     out.guard(out.compare("eq", out.length(string), 1))
-    return out.load(out.cells(string), "plain cell")
+    return out.read(out.cells(string), "plain cell")
 
 
 def _same_bits(relation: str, site: CallSite) -> Value:

@@ -19,11 +19,11 @@ class Operations:
         self._observed, self._cautious, self._recovers = observed, cautious, recovers
         self.condition = ""  # Of the comparison that ends the block.
 
-    def translate(self, op: Op, live: SlotSet, skip: str) -> None:
-        """`live` has the slots that outlast the op. Code with a predicate leaves by `skip`."""
+    def translate(self, op: Op, live: SlotSet) -> None:
+        """`live` has the slots that outlast the op."""
         slots, out = self._slots, self._out
         if op.function:
-            return Call(op, slots, live, self._cautious, self._recovers).translate(skip)
+            return Call(op, slots, live, self._cautious, self._recovers).translate()
         match op.kind:
             case "move":
                 self._move(op)
@@ -48,7 +48,7 @@ class Operations:
             case "tick":
                 self._tick(op)
             case "halt":
-                out.emit(f"store i32 {op.left.slot}, ptr %answer")
+                out.store(op.left.slot, out.frame("answer"), "frame")
             case _:
                 slots.assign(op.result, integer(self._integer(op)))
 
@@ -110,19 +110,18 @@ class Operations:
     def _load(self, op: Op, address: Address) -> str:
         out = self._out
         if not op.forgiving:
-            return out.load(self._cell(op, address), "plain cell")
+            return out.read(self._cell(op, address), "plain cell")
         sequence = self._list(address.array)
         position, in_range = position_of(out, sequence, self._index(address), wraps=True)
         cell = out.select(in_range, out.element(out.cells(sequence), position), "@zero", "ptr")
-        return out.load(cell, "plain cell")
+        return out.read(cell, "plain cell")
 
     def _swap(self, op: Op) -> None:
         out = self._out
         cells = self._cell(op, op.left), self._cell(op, op.right)
-        old = [out.load(cell, "plain cell") for cell in cells]
-        for cell, own, other in zip(cells, old, reversed(old), strict=True):
-            new = out.select(out.predicate, other, own) if out.predicate else other
-            out.store(new, cell, "plain cell")
+        values = [out.read(cell, "plain cell") for cell in cells]
+        for cell, value in zip(cells, reversed(values), strict=True):
+            out.write(value, cell, "plain cell")
 
     def _save(self, op: Op) -> None:
         slots, out, size = self._slots, self._out, len(op.file) + 1

@@ -1,17 +1,12 @@
-"""Finds the branches that a processor guesses wrong so often that both arms are better run.
-
-Each block of such a region then runs whether or not the program goes there. Selects keep its
-effects only if it does.
-"""
+"""Finds the branches that a processor guesses wrong so often that all their arms are better run."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from algolearn.machine.native.flow import Liveness
-from algolearn.machine.native.listing import Block, Op, SlotSet
+from algolearn.machine.native.listing import Block, Op
 
-# In cycles.
-_MISPREDICTION, _SELECTING = 18, 2
+# In cycles: a wrong guess, and a condition that later ops must wait for.
+_MISPREDICTION, _CONDITION = 18, 2
 _COSTS = {"move": 0.5, "box": 0.5, "divide": 10, "modulo": 10, "item": 2, "call": 2}
 _MOST_OPS = 48
 _UNSELECTABLE = {"visit", "tick", "save", "restore", "halt", "to_list"}
@@ -24,20 +19,19 @@ class Region(NamedTuple):
     join: Block
 
 
-def find_regions(
-    blocks: Sequence[Block], live: Liveness, references: SlotSet
-) -> dict[Block, Region]:
+def find_regions(blocks: Sequence[Block]) -> dict[Block, Region]:
     """The regions that pay, by the block that branches. The blocks are in reverse postorder."""
     position = {block: i for i, block in enumerate(blocks)}
-    regions = {}
-    for head in blocks:
+    regions: dict[Block, Region] = {}
+    gains: dict[Block, float] = {}
+    for head in reversed(blocks):
         region = _region(head, position) if len(head.successors) == 2 else None
-        if region is None or _gain(head, region) <= 0:
+        if region is None:
             continue
-        # A block that runs in vain must not meet a handle that nothing has set.
-        unset = references & ~live.leaving(head)
-        if not any(live.entering(block) & unset for block in region.blocks):
-            regions[head] = region
+        gains[head] = _gain(head, region)
+        inner = [block for block in region.blocks if block in regions]
+        if gains[head] > sum(gains[block] for block in inner):
+            regions = {x: own for x, own in regions.items() if x not in inner} | {head: region}
     return regions
 
 
@@ -62,7 +56,7 @@ def _gain(head: Block, region: Region) -> float:
     branches = [block.ops[-1] for block in [head, *region.blocks] if len(block.successors) == 2]
     saved = _MISPREDICTION * sum(op.seen.mispredictions for op in branches)
     in_vain = sum(max(head.runs - x.runs, 0) * sum(map(_cost, x.ops)) for x in region.blocks)
-    return saved - in_vain - _SELECTING * head.runs
+    return saved - in_vain - _CONDITION * len(branches) * head.runs
 
 
 def _cost(op: Op) -> float:

@@ -55,8 +55,8 @@ def _area(sequence: Value) -> str:
 def _value_at(site: CallSite, sequence: Value, cell: str) -> Value:
     out, seen = site.out, site.op.seen.result
     if seen and within(seen, CONTAINERS) and not sequence.shapes & (RAW_LIST | STRING):
-        return out.narrowed(Value(ANY, out.load(cell, "container cell")), seen)
-    word = out.load(cell, _area(sequence))
+        return out.narrowed(Value(ANY, out.read(cell, "container cell")), seen)
+    word = out.read(cell, _area(sequence))
     if sequence.shapes == STRING:
         site.may_escape = True
         out.guard(out.compare("ult", word, _machine.RUNTIME["characters"]))
@@ -108,7 +108,7 @@ def _store(site: CallSite) -> Value:
     if area == "value cell" and not site.value(0).shapes & CONTAINERS:
         # Then the rows of a table stay put while its numbers change.
         area = "scalar cell"
-        old = out.load(cell, "value cell")
+        old = out.read(cell, "value cell")
         out.guard(out.compute(f"call i1 @is_scalar(i64 {old})"))
     out.write(word, cell, area)
     return _NOTHING
@@ -117,10 +117,10 @@ def _store(site: CallSite) -> Value:
 def _resize(site: CallSite, sequence: Value, growth: int) -> None:
     out = site.out
     length = out.compute(f"add i64 {out.length(sequence)}, {growth}")
-    out.write(length, out.member(sequence, "length"), "extent")
+    out.write(length, out.member(sequence, "length"), "length")
     if sequence.shapes & DEQUE:
         version = out.member(sequence, "version")
-        out.write(out.compute(f"add i64 {out.load(version, 'extent')}, 1"), version, "extent")
+        out.write(out.compute(f"add i64 {out.read(version, 'version')}, 1"), version, "version")
     site.slots.forget_extents(site.live, sequence.shapes)
 
 
@@ -130,10 +130,10 @@ def _append(site: CallSite) -> Value:
     end = out.element(out.cells(sequence), length)
     # A constant has no room.
     site.may_escape = True
-    room = out.load(out.member(sequence, "end_of_room"), "extent", "ptr")
+    room = out.read(out.member(sequence, "end_of_room"), "room", "ptr")
     out.guard(out.compare("ult", end, room, "ptr"))
     out.guard(out.compare("ult", length, _machine.MAX_ARRAY_LENGTH))
-    out.store(word, end, _area(sequence))
+    out.write(word, end, _area(sequence))
     _resize(site, sequence, 1)
     return _NOTHING
 
@@ -158,7 +158,7 @@ def _pop_left(site: CallSite) -> Value:
     value = _take_end(site, sequence, "0")
     step = out.truth(out.compare("ugt", out.length(sequence), 1)).whole
     out.write(
-        out.element(out.cells(sequence), step), out.member(sequence, "cells"), "extent", "ptr"
+        out.element(out.cells(sequence), step), out.member(sequence, "cells"), "start", "ptr"
     )
     _resize(site, sequence, -1)
     return value
@@ -173,7 +173,7 @@ def _version(site: CallSite) -> Value:
     if not site.expected(0) & _VERSIONED:
         site.take(0, CONTAINERS)
         return Value(SMALL, whole="0")
-    return integer(out.load(out.member(site.take(0, _VERSIONED), "version"), "extent"))
+    return integer(out.read(out.member(site.take(0, _VERSIONED), "version"), "version"))
 
 
 def _check_version(site: CallSite) -> Value:

@@ -27,15 +27,18 @@ Knowledge = dict[int, Shapes]
 _UNBOXED = ANY + 1
 
 
-def forms_of(known: Shapes) -> list[str]:
-    """The variables that hold a value of which this is known."""
-    shapes = known & ANY
+def forms_of(shapes: Shapes, boxed: bool) -> list[str]:
+    """The forms in which a value is kept. If it is `boxed`, its bits are among them in any case."""
     if shapes in (SMALL, BOOLEAN, REAL):
         form = "real" if shapes == REAL else "whole"
-        return [form] if known & _UNBOXED else ["bits", form]
+        return ["bits", form] if boxed else [form]
     if shapes == NUMBERS:
         return ["bits", "real"]
     return ["bits", "cells", "length"] if within(shapes, SEQUENCES) else ["bits"]
+
+
+def _held_forms(known: Shapes) -> list[str]:
+    return forms_of(known & ANY, boxed=not known & _UNBOXED)
 
 
 class Storage:
@@ -107,7 +110,7 @@ class Slots:
         """What the slot's variables hold."""
         if self.storage.is_plain(slot):
             return integer(self._fetch(slot, "whole"))
-        forms = {form: self._fetch(slot, form) for form in forms_of(self.known[slot])}
+        forms = {form: self._fetch(slot, form) for form in _held_forms(self.known[slot])}
         return Value(self.known[slot] & ANY, unchecked=False, **forms)
 
     def assign(self, slot: int, value: Value) -> None:
@@ -140,7 +143,7 @@ class Slots:
 
     def spill(self, slots: SlotSet) -> None:
         for slot in members(slots & self.storage.written):
-            self.out.write(self.word(slot), self.out.element("%slots", slot), "slot")
+            self.out.store(self.word(slot), self.out.element("%slots", slot), "slot")
 
     def roots(self, live: SlotSet) -> SlotSet:
         """The slots that the collector must find in memory."""
@@ -154,30 +157,19 @@ class Slots:
                 self.hold(slot, self.values[slot], self._knowledge(slot))
         self.values, self.assigned = {}, 0
 
-    def commit_if(self, predicate: str, live: SlotSet, valid: SlotSet) -> None:
-        """The same, but the variables of the `valid` slots change only if the predicate holds."""
-        out = self.out
-        for slot in members(live & self.assigned):
-            new, known = self.values[slot], self._knowledge(slot)
-            if valid >> slot & 1:
-                old, known = self.held(slot), known | self.known.get(slot, 0)
-                forms = {
-                    x: out.select(predicate, out.form(new, x), out.form(old, x), FORM_TYPES[x])
-                    for x in self._forms(slot, known)
-                }
-                new = Value(known & ANY, unchecked=False, **forms)
-            self.hold(slot, new, known)
-        self.values, self.assigned = {}, 0
+    def check_all(self) -> None:
+        """Do the guards that `commit` and `spill` would need."""
+        for slot in members(self.assigned & self.storage.listing.references):
+            self.values[slot] = self.out.checked(self.values[slot])
 
     def widen(self, known: Knowledge) -> None:
         """Fill the variables that code which knows only this much will read."""
         for slot, wider in known.items():
-            if slot in self.known and set(forms_of(wider)) - set(forms_of(self.known[slot])):
+            if slot in self.known and set(_held_forms(wider)) - set(_held_forms(self.known[slot])):
                 self.hold(slot, self.held(slot), wider)
 
     def hold(self, slot: int, value: Value, known: Shapes) -> None:
         if not self.storage.is_plain(slot):
-            value = self.out.checked(value)
             self.known[slot] = known
         for form in self._forms(slot, known):
             variable = self.storage.variable(slot, form)
@@ -200,7 +192,7 @@ class Slots:
         return [slot for slot in references if slot in self.values or slot in self.known]
 
     def _forms(self, slot: int, known: Shapes) -> list[str]:
-        return ["whole"] if self.storage.is_plain(slot) else forms_of(known)
+        return ["whole"] if self.storage.is_plain(slot) else _held_forms(known)
 
     def _fetch(self, slot: int, form: str) -> str:
         return self.out.compute(f"load {FORM_TYPES[form]}, ptr {self.storage.variable(slot, form)}")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from algolearn import _machine
-from algolearn.machine.native.assembly import Assembly
+from algolearn.machine.native.assembly import Assembly, may_alias
 from algolearn.machine.native.shapes import (
     BOOLEAN,
     CONTAINERS,
@@ -49,17 +49,29 @@ def real(number: str) -> Value:
     return Value(REAL, real=number)
 
 
+class Write(NamedTuple):
+    """A store that waits for the end of a region, and happens if its predicate holds."""
+
+    predicate: str
+    value: str
+    pointer: str
+    area: str
+    type: str
+
+
 class Emitter(Assembly):
     """Assembly that can give up.
 
     It jumps to `escape` in a case that it does not handle, and to `failure` at a fault. With a
-    `predicate`, the code runs in any case, and may change memory only if that holds.
+    `predicate`, the code may run in vain, and its writes wait for `finish_writes`.
     """
 
     def __init__(self, numbers: Iterator[int]) -> None:
         super().__init__(numbers)
         self.escape = self.failure = "leave"
         self.predicate = ""
+        self.writes: list[Write] = []  # Those on the way to this point.
+        self._waiting: list[Write] = []
 
     def guard(self, condition: str) -> None:
         self.require(condition, self.escape)
@@ -67,10 +79,27 @@ class Emitter(Assembly):
     def check(self, condition: str) -> None:
         self.require(condition, self.failure)
 
+    def read(self, pointer: str, area: str, type: str = "i64", facts: str = "") -> str:
+        """A load from an object, which sees the writes that wait."""
+        value = self.load(pointer, area, type, facts)
+        for write in self.writes:
+            if write.type == type and may_alias(write.area, area):
+                same = self.compare("eq", write.pointer, pointer, "ptr")
+                hit = self.compute(f"and i1 {same}, {write.predicate}")
+                value = self.select(hit, write.value, value, type)
+        return value
+
     def write(self, value: str, pointer: str, area: str, type: str = "i64") -> None:
-        if self.predicate:
-            value = self.select(self.predicate, value, self.load(pointer, area, type), type)
-        self.store(value, pointer, area, type)
+        if not self.predicate:
+            return self.store(value, pointer, area, type)
+        self._waiting.append(Write(self.predicate, value, pointer, area, type))
+        self.writes = [*self.writes, self._waiting[-1]]
+
+    def finish_writes(self) -> None:
+        for predicate, value, pointer, area, type in self._waiting:
+            kept = self.select(predicate, value, self.load(pointer, area, type), type)
+            self.store(kept, pointer, area, type)
+        self.predicate, self.writes, self._waiting = "", [], []
 
     def truth(self, condition: str) -> Value:
         return Value(BOOLEAN, whole=self.compute(f"zext i1 {condition} to i64"))
@@ -115,10 +144,10 @@ class Emitter(Assembly):
         return self.select(self.is_small(value), converted, number, "double")
 
     def cells(self, value: Value) -> str:
-        return value.cells or self.load(self.member(value, "cells"), "extent", "ptr")
+        return value.cells or self.read(self.member(value, "cells"), "start", "ptr")
 
     def length(self, value: Value) -> str:
-        return value.length or self.load(self.member(value, "length"), "extent", facts=_LENGTHS)
+        return value.length or self.read(self.member(value, "length"), "length", facts=_LENGTHS)
 
     def form(self, value: Value, name: str) -> str:
         ways = {"bits": self.bits, "whole": self.whole, "real": self.real, "cells": self.cells}

@@ -1,0 +1,106 @@
+"""Translates a region without a branch: every arm runs, and selects pick among their effects.
+
+Nothing changes before the region's last guard. So a guard that fails, perhaps in an arm that ran in
+vain, can hand over to the region's ordinary blocks.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+from algolearn.machine.native.listing import Block, SlotSet
+from algolearn.machine.native.regions import Region
+from algolearn.machine.native.shapes import ANY, members
+from algolearn.machine.native.slots import Slots, forms_of
+from algolearn.machine.native.values import FORM_TYPES, Value, Write, integer
+
+
+class _Path(NamedTuple):
+    """One way into a block."""
+
+    predicate: str
+    values: dict[int, Value]
+    assigned: SlotSet
+    writes: list[Write]
+
+
+class Selection:
+    """The `held` slots are in their variables where the region begins, and the rest in memory.
+
+    `translate` takes a block and gives its condition. `wanted` gives the slots that matter to one.
+    """
+
+    def __init__(
+        self,
+        slots: Slots,
+        held: SlotSet,
+        translate: Callable[[Block], str],
+        wanted: Callable[[Block], SlotSet],
+    ) -> None:
+        self._slots, self._out, self._held = slots, slots.out, held
+        self._translate, self._wanted = translate, wanted
+        self._paths: dict[Block, list[_Path]] = defaultdict(list)
+
+    def run(self, head: Block, condition: str, region: Region) -> None:
+        """Leaves the slots with the values that they have at the join."""
+        out = self._out
+        out.predicate = "true"
+        self._leave(head, condition)
+        for block in region.blocks:
+            self._enter(block)
+            self._leave(block, self._translate(block))
+        self._enter(region.join)
+        self._slots.check_all()
+        out.finish_writes()
+
+    def _leave(self, block: Block, condition: str) -> None:
+        slots, out = self._slots, self._out
+        predicates = [out.predicate]
+        if condition:
+            tests = condition, out.compute(f"xor i1 {condition}, true")
+            predicates = [out.compute(f"and i1 {out.predicate}, {test}") for test in tests]
+        for target, predicate in zip(block.successors, predicates, strict=True):
+            self._paths[target].append(_Path(predicate, slots.values, slots.assigned, out.writes))
+
+    def _enter(self, block: Block) -> None:
+        slots, out, paths = self._slots, self._out, self._paths[block]
+        out.predicate, assigned = "false", 0
+        for path in paths:
+            out.predicate = out.compute(f"or i1 {out.predicate}, {path.predicate}")
+            assigned |= path.assigned
+        out.writes = list(dict.fromkeys(write for path in paths for write in path.writes))
+        # Guards hold on all paths, whichever of them they stand in.
+        values = {
+            slot: value
+            for path in paths
+            for slot, value in path.values.items()
+            if not assigned >> slot & 1
+        }
+        slots.assigned = assigned & self._wanted(block)
+        for slot in members(slots.assigned):
+            values[slot] = self._merged(slot, paths)
+        slots.values = values
+
+    def _merged(self, slot: int, paths: list[_Path]) -> Value:
+        slots = self._slots
+        options = [path.values.get(slot) for path in paths]
+        if None in options:
+            held = self._held >> slot & 1
+            old = slots.held(slot) if held else slots.from_word(slot, slots.in_memory(slot), ANY)
+        merged = options[0] or old
+        for path, option in zip(paths[1:], options[1:], strict=True):
+            merged = self._either(slot, path.predicate, option or old, merged)
+        return merged
+
+    def _either(self, slot: int, condition: str, yes: Value, no: Value) -> Value:
+        out = self._out
+        if yes == no:
+            return yes
+        if self._slots.storage.is_plain(slot):
+            return integer(out.select(condition, yes.whole, no.whole))
+        yes, no, shapes = out.checked(yes), out.checked(no), yes.shapes | no.shapes
+        forms = {
+            form: out.select(condition, out.form(yes, form), out.form(no, form), FORM_TYPES[form])
+            for form in forms_of(shapes, boxed=False)
+        }
+        return Value(shapes, unchecked=False, **forms)
