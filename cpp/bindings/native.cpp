@@ -121,7 +121,7 @@ void register_native(py::module_& module) {
   module.attr("FRAME_FIELDS") =
       py::dict(FIELD(NativeFrame, countdown), FIELD(NativeFrame, fuel), FIELD(NativeFrame, depth),
                FIELD(NativeFrame, saved_top), FIELD(NativeFrame, saved_end),
-               FIELD(NativeFrame, slots), FIELD(NativeFrame, operands), FIELD(NativeFrame, answer));
+               FIELD(NativeFrame, slots), FIELD(NativeFrame, operands), FIELD(NativeFrame, row), FIELD(NativeFrame, answer));
   module.attr("OBJECT_FIELDS") =
       py::dict(FIELD(Object, cells), FIELD(Object, length), FIELD(Object, type), FIELD(Object, raw),
                FIELD(Object, constant), FIELD(Object, version), FIELD(Object, end_of_room));

@@ -9,8 +9,9 @@ namespace {
 
 // A dead object keeps storage up to this size for its next life.
 constexpr std::size_t kKeptCells = 1024;
-// So many objects keep that even if they begin their next life small, since they may grow again.
-constexpr std::size_t kRoomyObjects = 256;
+// The first few objects of a run start with room to grow.
+constexpr std::size_t kRoomyObjects = 64;
+constexpr std::int64_t kFirstRoom = 128;
 
 void release(Object& object) {
   object.storage = Storage();
@@ -61,14 +62,16 @@ Object& Heap::make(Type type, std::int64_t length, bool raw) {
   spend(length);
   if (used_ == objects_.size()) objects_.push_back(std::make_unique<Object>());
   Object& object = *objects_[used_];
+  const bool roomy = used_ < kRoomyObjects && (type == Type::list || type == Type::deque);
+  const std::int64_t size = roomy ? length + kFirstRoom : length;
   const std::int64_t allowance = used_ < kRoomyObjects ? kKeptCells : 64;
-  if (std::int64_t(object.storage.capacity()) > 4 * length + allowance) release(object);
+  if (std::int64_t(object.storage.capacity()) > 4 * size + allowance) release(object);
   // The size of the storage must not depend on earlier runs, or neither would the limits.
-  object.storage.resize(length);
+  object.storage.resize(size);
   object.buckets.clear();
   ++used_;
   object.cells = object.storage.data();
-  object.end_of_room = object.cells + length;
+  object.end_of_room = object.cells + std::min(size, kMaxArrayLength);
   object.length = length;
   object.type = type;
   object.raw = raw;
@@ -122,8 +125,9 @@ void Heap::splice(Object& sequence, std::int64_t position, std::int64_t removed,
     move_cells(cells, sequence.storage.data() + room_before, sequence.length);
     move_cells(cells + position + added, cells + position + removed, tail);
     sequence.cells = cells;
-    sequence.end_of_room = sequence.storage.data() + sequence.storage.size();
   }
+  const std::int64_t room = sequence.storage.data() + sequence.storage.size() - sequence.cells;
+  sequence.end_of_room = sequence.cells + std::min(room, kMaxArrayLength);
   sequence.length = length;
   ++sequence.version;
 }
@@ -187,7 +191,10 @@ void Heap::abandon_collection() {
 }
 
 void Heap::freeze() {
-  for (std::size_t i = 0; i < used_; ++i) objects_[i]->constant = true;
+  for (std::size_t i = 0; i < used_; ++i) {
+ objects_[i]->constant = true;
+ objects_[i]->end_of_room = nullptr;
+}
 }
 
 }  // namespace algolearn

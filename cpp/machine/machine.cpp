@@ -7,20 +7,22 @@ Machine::Machine(const Executable& executable, const ThreadedCode& code, std::in
     : executable_(executable),
       max_steps_(max_steps),
       poll_(std::move(poll)),
-      interruption_([this](Status status, int node) { return end_slice(status, node); }) {
+      native_run_(graph(), memory_, cursor_, [this](Status status, int node) { return end_slice(status, node); }),
+ native_aside_(graph(), memory_, aside_) {
   use(code, nullptr);
 }
 
 void Machine::use(const ThreadedCode& code, const NativeCode* native) {
-  if (code_ != &code) memory_.slots = code.code().slots;
-  code_ = &code;
   native_ = native;
+  if (code_ == &code) return;
+  code_ = &code;
+  memory_.slots = code.code().slots;
+  native_run_.bind(code.code());
+  native_aside_.bind(code.code());
 }
 
 void Machine::reset() {
-  const Code& code = code_->code();
-  std::copy_n(code.slots.begin(), graph().registers.size(), memory_.slots.begin());
-  for (const Slot slot : code.references) memory_.slots[slot] = code.slots[slot];
+  std::ranges::copy(code_->code().slots, memory_.slots.begin());
   memory_.saved_size = memory_.depth = 0;
   memory_.heap.clear();
   memory_.arguments.clear();
@@ -92,8 +94,7 @@ bool Machine::advance(std::int64_t count, const Visit& visit) {
   visit_ = &visit;
   begin_slice();
   if (native_) {
-    const Status status =
-        run_natively(*native_, graph(), code_->code(), memory_, cursor_, interruption_);
+    const Status status = native_run_.run(*native_);
     if (status == Status::faulted) throw Miss{};
     if (status == Status::halted) end_slice(status, graph().terminal);
     return !finished_;
@@ -121,25 +122,34 @@ void Machine::take(std::size_t edge) {
 }
 
 Slot Machine::run_aside(int block) {
-  Cursor aside{code_->start_of(block), kToTheEnd, kToTheEnd};
-  int answer = -1;
-  if (native_) answer = run_aside_natively(*native_, block, graph(), code_->code(), memory_, aside);
-  // The block changes nothing that the run reads, so after a miss it can simply be run again.
-  if (answer < 0) {
-    if (interpret(graph(), *code_, memory_, aside) == Status::faulted) throw aside.fault;
-    answer = static_cast<int>(aside.op->left.slot);
-  }
-  unpolled_ += kToTheEnd - aside.fuel;
-  return answer;
+  aside_ = {code_->start_of(block), kToTheEnd, kToTheEnd};
+  if (interpret(graph(), *code_, memory_, aside_) == Status::faulted) throw aside_.fault;
+  unpolled_ += kToTheEnd - aside_.fuel;
+  return aside_.op->left.slot;
+}
+
+// The block changes nothing that the run reads, so after a miss the interpreter can simply run it.
+bool Machine::run_aside_natively(int block) {
+  if (!native_) return false;
+  aside_.fuel = kToTheEnd;
+  native_aside_.enter(native_->aside, block);
+  unpolled_ += kToTheEnd - aside_.fuel;
+  return native_aside_.answer >= 0;
 }
 
 const Node& Machine::successor() {
-  return graph().nodes[node().edges[run_aside(code_->code().choosers[node_])].target];
+  const int chooser = code_->code().choosers[node_];
+  const auto edge = run_aside_natively(chooser) ? native_aside_.answer : run_aside(chooser);
+  return graph().nodes[node().edges[edge].target];
 }
 
 void Machine::observe(Word* row) {
-  run_aside(code_->code().observer);
-  std::copy_n(memory_.slots.data() + code_->code().features, executable_.width, row);
+  const Code& code = code_->code();
+  native_aside_.row = row;
+  if (!run_aside_natively(code.observer)) {
+    run_aside(code.observer);
+    std::copy_n(memory_.slots.data() + code.features, code.width, row);
+  }
   for (const std::int64_t column : executable_.real_columns) {
     row[column] = std::bit_cast<Word>(Value(row[column]).real());
   }

@@ -78,6 +78,8 @@ class Machine {
   bool end_slice(Status status, int node);
   // Runs a block beside the paused run, whose steps it does not add to. Returns its answer.
   Slot run_aside(int block);
+  // The same in native code. False if there is none, or after a miss.
+  bool run_aside_natively(int block);
   void check_steps(int site) const;
   void poll_after(std::int64_t work);
 
@@ -86,10 +88,10 @@ class Machine {
   const NativeCode* native_ = nullptr;
   const std::int64_t max_steps_;
   const Poll poll_;
-  const Interruption interruption_;
 
   Memory memory_;
-  Cursor cursor_{};
+  Cursor cursor_{}, aside_{};
+  NativeRun native_run_, native_aside_;
   int node_ = -1;
   bool finished_ = false;
   std::int64_t passed_ = 0, ticks_ = 0;

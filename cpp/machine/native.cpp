@@ -1,55 +1,19 @@
 #include "native.hpp"
 
-#include <exception>
-
 #include "calls.hpp"
 
 namespace algolearn {
 namespace {
 
-struct NativeRun : NativeFrame {
-  NativeRun(const Graph& graph, const Code& code, Memory& memory, Cursor& cursor,
-            const Interruption* interruption)
-      : graph(graph), code(code), memory(memory), cursor(cursor), interruption(interruption) {
-    slots = memory.slots.data();
-    operands = memory.operands.data();
-    fetch();
+bool goes_on(NativeRun& run, Status status, int node) noexcept {
+  try {
+    run.stopped = !run.interruption(status, node);
+  } catch (...) {
+    run.error = std::current_exception();
+    run.stopped = true;
   }
-
-  // The frame has copies of the machine's counters.
-  void fetch() {
-    countdown = cursor.countdown;
-    fuel = cursor.fuel;
-    depth = memory.depth;
-    saved_top = memory.saved.data() + memory.saved_size;
-    saved_end = memory.saved.data() + memory.saved.size();
-  }
-  void publish() {
-    cursor.countdown = countdown;
-    cursor.fuel = fuel;
-    memory.depth = depth;
-    memory.saved_size = saved_top - memory.saved.data();
-  }
-
-  // No exception can pass through native code, so it waits here until that has left.
-  bool interrupt(Status status, int node) noexcept {
-    try {
-      stopped = !(*interruption)(status, node);
-    } catch (...) {
-      error = std::current_exception();
-      stopped = true;
-    }
-    return !stopped;
-  }
-
-  const Graph& graph;
-  const Code& code;
-  Memory& memory;
-  Cursor& cursor;
-  const Interruption* interruption;
-  bool stopped = false;
-  std::exception_ptr error;
-};
+  return !run.stopped;
+}
 
 }  // namespace
 
@@ -60,7 +24,7 @@ std::int64_t interrupt(NativeFrame* frame, std::int64_t countdown, Status status
   auto& run = static_cast<NativeRun&>(*frame);
   run.countdown = countdown;
   run.publish();
-  if (!run.interrupt(status, node)) return -1;
+  if (!goes_on(run, status, node)) return -1;
   // A paused run goes on past its state, which it counts.
   return run.cursor.countdown - (status == Status::paused);
 }
@@ -69,11 +33,11 @@ Outcome call(NativeFrame* frame, const Function* function, int count, Slot resul
              int node) noexcept {
   auto& run = static_cast<NativeRun&>(*frame);
   run.publish();
-  if (algolearn::call(*function, count, run.slots[result], run.graph, run.code, run.memory,
+  if (algolearn::call(*function, count, run.slots[result], run.graph, *run.code, run.memory,
                       run.cursor) != Cause::none) {
     return faulted;
   }
-  if (run.cursor.fuel < 0 && !run.interrupt(Status::out_of_fuel, node)) return stopped;
+  if (run.cursor.fuel < 0 && !goes_on(run, Status::out_of_fuel, node)) return stopped;
   run.countdown = run.cursor.countdown;
   run.fuel = run.cursor.fuel;
   return returned;
@@ -88,24 +52,4 @@ bool reserve(NativeFrame* frame, std::int64_t count) noexcept {
 }
 
 }  // namespace runtime
-
-Status run_natively(const NativeCode& native, const Graph& graph, const Code& code, Memory& memory,
-                    Cursor& cursor, const Interruption& interruption) {
-  NativeRun run(graph, code, memory, cursor, &interruption);
-  native.run(&run, 0);
-  if (run.answer >= 0) {
-    run.publish();
-    return Status::halted;
-  }
-  if (run.error) std::rethrow_exception(run.error);
-  return run.stopped ? Status::paused : Status::faulted;
-}
-
-int run_aside_natively(const NativeCode& native, int block, const Graph& graph, const Code& code,
-                       Memory& memory, Cursor& cursor) {
-  NativeRun run(graph, code, memory, cursor, nullptr);
-  native.aside(&run, block);
-  return static_cast<int>(run.answer);
-}
-
 }  // namespace algolearn

@@ -4,7 +4,9 @@
 // it leaves with a miss and keeps nothing. The interpreter then makes the run again from its start.
 #pragma once
 
+#include <exception>
 #include <functional>
+#include <utility>
 
 #include "memory.hpp"
 
@@ -16,7 +18,8 @@ struct NativeFrame {
   Word *saved_top, *saved_end;
   Word* slots;
   Value* operands;
-  std::int64_t answer = -1;  // Of the `halt` that was reached, if any.
+  Word* row;  // The observer writes the features here.
+  std::int64_t answer;  // Of the `halt` that was reached, if any.
 };
 
 // Each takes the number of a block to start at.
@@ -45,12 +48,56 @@ bool reserve(NativeFrame* frame, std::int64_t count) noexcept;
 // Takes a status other than a fault, and the node. It renews the cursor, or is false to stop.
 using Interruption = std::function<bool(Status, int)>;
 
-// Gives halted, paused if the run was stopped, or faulted for any miss.
-Status run_natively(const NativeCode& native, const Graph& graph, const Code& code, Memory& memory,
-                    Cursor& cursor, const Interruption& interruption);
+// A frame with all that the runtime needs behind it.
+struct NativeRun : NativeFrame {
+  NativeRun(const Graph& graph, Memory& memory, Cursor& cursor, Interruption interruption = {})
+      : NativeFrame{}, graph(graph), memory(memory), cursor(cursor), interruption(std::move(interruption)) {}
 
-// Gives the block's answer, or a negative number for a miss.
-int run_aside_natively(const NativeCode& native, int block, const Graph& graph, const Code& code,
-                       Memory& memory, Cursor& cursor);
+  // The memory must have this code's slots.
+  void bind(const Code& bound) {
+    code = &bound;
+    slots = memory.slots.data();
+    operands = memory.operands.data();
+  }
+
+  // Gives halted, paused if the run was stopped, or faulted for any miss.
+  Status run(const NativeCode& native) {
+    stopped = false;
+    enter(native.run, 0);
+    if (error) std::rethrow_exception(std::exchange(error, nullptr));
+    if (answer < 0) return stopped ? Status::paused : Status::faulted;
+    publish();
+    return Status::halted;
+  }
+  void enter(void (*function)(NativeFrame*, int), int block) {
+    fetch();
+    answer = -1;
+    function(this, block);
+  }
+
+  // The frame has copies of the machine's counters.
+  void fetch() {
+    countdown = cursor.countdown;
+    fuel = cursor.fuel;
+    depth = memory.depth;
+    saved_top = memory.saved.data() + memory.saved_size;
+    saved_end = memory.saved.data() + memory.saved.size();
+  }
+  void publish() {
+    cursor.countdown = countdown;
+    cursor.fuel = fuel;
+    memory.depth = depth;
+    memory.saved_size = saved_top - memory.saved.data();
+  }
+
+  const Graph& graph;
+  const Code* code = nullptr;
+  Memory& memory;
+  Cursor& cursor;
+  const Interruption interruption;
+  bool stopped = false;
+  // No exception can pass through native code, so it waits here until that has left.
+  std::exception_ptr error;
+};
 
 }  // namespace algolearn

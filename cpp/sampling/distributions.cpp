@@ -3,6 +3,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "lanes.hpp"
 #include "machine/library/protocols.hpp"
 #include "machine/packing.hpp"
 
@@ -41,7 +42,7 @@ Distribution small_integers(Word low, Word high) {
   return {.make = [=](Draw& draw) { return Value::small(low + draw.random.up_to(last)); },
           .fill =
               [=](Random& random, std::span<Word> cells, bool raw) {
-                random.fill_up_to(cells, low, last);
+                fill_uniform(random, cells, low, last);
                 if (raw) return;
                 for (Word& cell : cells) cell = Value::small(cell).bits();
               },

@@ -1,6 +1,8 @@
 #include "lanes.hpp"
 
+#include <array>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 
 #ifdef __x86_64__
@@ -10,7 +12,7 @@
 namespace algolearn {
 
 #ifdef __x86_64__
-#define AVX512 [[gnu::target("avx512f,avx512dq")]]
+#define AVX512 [[gnu::target("avx512f,avx512dq,bmi2,popcnt")]]
 
 // Eight generators side by side.
 struct RandomLanes {
@@ -24,30 +26,45 @@ struct RandomLanes {
     return z;
   }
   AVX512 static __m512d to_real(Words words) { return __builtin_convertvector(words, __m512d); }
-  AVX512 static __m512d look_up(const double* table, Bits positions) {
-    return _mm512_mask_i64gather_pd(__m512d{}, 0xff, __m512i(positions), table, sizeof(double));
-  }
+
+  // A look-up across lanes is slow, so one word holds both things that a layer needs. Below is its
+  // width, less the bits of kLeastWidth. On top is the share of it that the next layer covers, in
+  // 512ths and rounded down.
+  static constexpr int kShareShift = 55;
+  static constexpr auto kLeastWidth = std::bit_cast<std::uint64_t>(0.125);
+  static inline const auto kPackedLayers = [] {
+    const Random::Ziggurat ziggurat;
+    std::array<std::uint64_t, Random::kLayers> packed;
+    for (std::size_t i = 0; i < packed.size(); ++i) {
+      const double share = ziggurat.width[i + 1] / ziggurat.width[i] * (1 - 0x1p-30);
+      packed[i] = static_cast<std::uint64_t>(share * 512) << kShareShift |
+                  (std::bit_cast<std::uint64_t>(ziggurat.width[i]) - kLeastWidth);
+    }
+    return packed;
+  }();
 
   // Nearly every draw of the ziggurat takes one number, so lane i guesses that it has number i.
   AVX512 static void fill(const RoundedNormal normal, Random& random, std::span<Word> cells) {
-    const double* const width = Random::kZiggurat.width;
     std::uint64_t state = random.state_;
     for (std::size_t done = 0; done < cells.size();) {
       const Bits word = mix(state + Random::kIncrement + steps());
-      const Bits layer = word % Random::kLayers;
-      const __m512d x = to_real(Words(word) >> 11) * 0x1p-52 * look_up(width, layer);
+      const auto layer = Bits(_mm512_mask_i64gather_epi64(
+          __m512i{}, 0xff, __m512i(word % Random::kLayers), kPackedLayers.data(), sizeof(Word)));
+      const auto width = __m512d(layer % (std::uint64_t{1} << kShareShift) + kLeastWidth);
+      const __m512d x = to_real(Words(word) >> 11) * 0x1p-52 * width;
       const __m512i rounded = _mm512_cvt_roundpd_epi64(normal.fraction + normal.std * x,
                                                        _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC);
       const std::size_t count = std::min(cells.size() - done, kCount);
       const auto wanted = static_cast<__mmask8>((1 << count) - 1);
       _mm512_mask_storeu_epi64(&cells[done], wanted, rounded + normal.whole);
-      const unsigned rejected =
-          _mm512_mask_cmp_pd_mask(wanted, _mm512_abs_pd(x), look_up(width + 1, layer), _CMP_GE_OQ);
-      if (rejected == 0) [[likely]] {
+      const Bits share = Bits(Words(word) < 0 ? ~word : word) >> (kShareShift - 1);
+      const unsigned doubtful =
+          _mm512_mask_cmpge_epu64_mask(wanted, __m512i(share), __m512i(layer >> kShareShift));
+      if (doubtful == 0) [[likely]] {
         state += count * Random::kIncrement;
         done += count;
       } else {
-        const int accepted = std::countr_zero(rejected);
+        const int accepted = std::countr_zero(doubtful);
         random.state_ = state + accepted * Random::kIncrement;
         done += accepted;
         cells[done++] = normal(random);
@@ -57,33 +74,59 @@ struct RandomLanes {
     random.state_ = state;
   }
 
-  // Two sets of lanes take turns, since each round waits long for its division.
-  AVX512 static void fill(std::span<Intake, 2 * kCount> intakes, std::uint64_t key,
-                          std::uint64_t run, std::int64_t limit) {
-    Bits state[2];
-    Words current[2] = {}, next[2];
-    __mmask8 active[2] = {0xff, 0xff};
-    for (int i = 0; i < 2; ++i) {
-      state[i] = mix(key + (run + i * kCount) * Random::kIncrement + steps());
-      next[i] = Words{} + 1;
-    }
-    while (active[0] | active[1]) {
-      for (int i = 0; i < 2; ++i) {
-        const Bits advanced = state[i] + Random::kIncrement;
-        const __m512d uniform = to_real(Words(mix(advanced) >> 11) + 1) * 0x1p-53;
-        const __m512d far = to_real(next[i]) / uniform;
-        const Words drawn = __builtin_convertvector(far < 0x1p62 ? far : 0x1p62, Words) + 1;
-        state[i] = Bits(_mm512_mask_mov_epi64(__m512i(state[i]), active[i], __m512i(advanced)));
-        current[i] = Words(_mm512_mask_mov_epi64(__m512i(current[i]), active[i], __m512i(next[i])));
-        next[i] = Words(_mm512_mask_mov_epi64(__m512i(next[i]), active[i], __m512i(drawn)));
-        active[i] = _mm512_cmple_epi64_mask(__m512i(next[i]), _mm512_set1_epi64(limit));
+  AVX512 static void fill(Random& random, std::span<Word> cells, Word base, std::uint64_t most) {
+    const int spare_bits = std::countl_zero(most);
+    std::uint64_t state = random.state_;
+    for (std::size_t done = 0; done < cells.size();) {
+      const Bits numbers = mix(state + Random::kIncrement + steps()) >> spare_bits;
+      unsigned taken = _mm512_cmple_epu64_mask(__m512i(numbers), _mm512_set1_epi64(most));
+      std::size_t used = kCount;
+      if (const std::size_t left = cells.size() - done; left <= std::size_t(std::popcount(taken))) {
+        taken = _pdep_u32((1 << left) - 1, taken);
+        used = std::bit_width(taken);
       }
+      const int count = std::popcount(taken);
+      _mm512_mask_storeu_epi64(&cells[done], (1 << count) - 1,
+                               _mm512_maskz_compress_epi64(taken, __m512i(numbers + base)));
+      done += count;
+      state += used * Random::kIncrement;
     }
-    for (std::size_t i = 0; i < intakes.size(); ++i) {
-      intakes[i].random.state_ = state[i / kCount][i % kCount];
-      intakes[i].current = current[i / kCount][i % kCount];
-      intakes[i].next = next[i / kCount][i % kCount];
+    random.state_ = state;
+  }
+
+  // Draws rounds until each run's decision is past the limit. Two sets of lanes take turns, since
+  // each waits long for its division.
+  AVX512 static void draw_ahead(Intakes& intakes, std::int64_t limit) {
+    constexpr int kSets = Intakes::kRuns / kCount;
+    Bits state[kSets];
+    Words decision[kSets];
+    for (int i = 0; i < kSets; ++i) {
+      state[i] = mix(intakes.key_ + (intakes.first_ + i * kCount) * Random::kIncrement + steps());
+      decision[i] = Words{} + 1;
     }
+    std::memcpy(intakes.states_, state, sizeof state);
+    std::memcpy(intakes.decisions_[0], decision, sizeof decision);
+    int round = 0;
+    for (unsigned within = 1; within != 0 && round < Intakes::kMostRounds;) {
+      within = 0;
+      for (int i = 0; i < kSets; ++i) {
+        state[i] += Random::kIncrement;
+        const __m512d uniform = to_real(Words(mix(state[i]) >> 11) + 1) * 0x1p-53;
+        const __m512d far = to_real(decision[i]) / uniform;
+        decision[i] = __builtin_convertvector(far < 0x1p62 ? far : 0x1p62, Words) + 1;
+        within |= _mm512_cmple_epi64_mask(__m512i(decision[i]), _mm512_set1_epi64(limit));
+      }
+      std::memcpy(intakes.decisions_[++round], decision, sizeof decision);
+    }
+    intakes.rounds_ = round;
+  }
+
+  static Intake look_up(const Intakes& intakes, std::int64_t lane, std::int64_t limit) {
+    int round = 1;
+    for (int i = 1; i < intakes.rounds_; ++i) round += intakes.decisions_[i][lane] <= limit;
+    Intake intake{{0, 0}, intakes.decisions_[round - 1][lane], intakes.decisions_[round][lane]};
+    intake.random.state_ = intakes.states_[lane] + round * Random::kIncrement;
+    return intake;
   }
 };
 
@@ -116,20 +159,28 @@ void RoundedNormal::fill(Random& random, std::span<Word> cells) const {
   random = own;
 }
 
-Intake Intake::from(Random random, std::int64_t limit) {
-  Intake intake{random};
-  do {
-    intake.advance();
-  } while (intake.next <= limit);
-  return intake;
+void fill_uniform(Random& random, std::span<Word> cells, Word base, std::uint64_t most) {
+#ifdef __x86_64__
+  if (kHasLanes && most > 0) return RandomLanes::fill(random, cells, base, most);
+#endif
+  Random own = random;
+  for (Word& cell : cells) cell = static_cast<Word>(base + own.up_to(most));
+  random = own;
 }
 
-void Intake::fill(std::span<Intake, 16> intakes, std::uint64_t key, std::int64_t run,
-                  std::int64_t limit) {
+Intake Intakes::of(std::int64_t run, std::int64_t limit) {
+  Intake intake{Random(key_, static_cast<std::uint64_t>(run))};
 #ifdef __x86_64__
-  if (kHasLanes) return RandomLanes::fill(intakes, key, run, limit);
+  if (kHasLanes) {
+    if (run < first_ || run >= first_ + kRuns) {
+      first_ = run;
+      RandomLanes::draw_ahead(*this, limit);
+    }
+    intake = RandomLanes::look_up(*this, run - first_, limit);
+  }
 #endif
-  for (Intake& intake : intakes) intake = from(Random(key, run++), limit);
+  intake.skip_to(std::max<std::int64_t>(limit, 1));
+  return intake;
 }
 
 }  // namespace algolearn

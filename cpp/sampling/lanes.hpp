@@ -19,24 +19,44 @@ struct RoundedNormal {
   double fraction, std;
 };
 
+// Fills the cells with `base` plus what `random.up_to(most)` gives.
+void fill_uniform(Random& random, std::span<Word> cells, Word base, std::uint64_t most);
+
 // The decisions, from 1, that a reservoir of size one takes in. They do not depend on the run.
 struct Intake {
-  // Begins with the last up to `limit`.
-  static Intake from(Random random, std::int64_t limit);
-  // The same for one run after another, from this one on.
-  static void fill(std::span<Intake, 16> intakes, std::uint64_t key, std::int64_t run,
-                   std::int64_t limit);
-
   // The reservoir holds decision c past decision n with probability c / n, so the next decision
   // that it takes can be drawn directly.
   void advance() {
     current = next;
-    next = static_cast<std::int64_t>(std::min(static_cast<double>(next) / random.uniform(), 0x1p62));
-    ++next;
+    const double far = static_cast<double>(next) / random.uniform();
+    next = static_cast<std::int64_t>(std::min(far, 0x1p62)) + 1;
+  }
+  // Goes on to the last decision up to the limit.
+  void skip_to(std::int64_t limit) {
+    while (next <= limit) advance();
   }
 
   Random random{0, 0};
   std::int64_t current = 0, next = 1;
+};
+
+// The intakes of runs that mostly follow one another, drawn ahead for several at once.
+class Intakes {
+ public:
+  explicit Intakes(std::uint64_t key) : key_(key) {}
+  // It stands at the last decision up to the limit, or at the first.
+  Intake of(std::int64_t run, std::int64_t limit);
+
+ private:
+  friend struct RandomLanes;
+  static constexpr std::int64_t kRuns = 16;
+  static constexpr int kMostRounds = 32;
+
+  const std::uint64_t key_;
+  std::int64_t first_ = -kRuns;
+  int rounds_ = 0;
+  alignas(64) std::uint64_t states_[kRuns];
+  alignas(64) std::int64_t decisions_[kMostRounds + 1][kRuns];
 };
 
 // std::ceil is a library call on the x86-64 baseline.

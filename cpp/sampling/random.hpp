@@ -1,11 +1,9 @@
 // Random numbers that depend only on a key and a run's number, never on the thread.
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
-#include <span>
 
 namespace algolearn {
 
@@ -28,19 +26,6 @@ class Random {
     for (;;) {
       if (const std::uint64_t number = bits() >> spare_bits; number <= most) return number;
     }
-  }
-
-  // Fills the cells with `base` plus what `up_to` gives, with no branch that depends on a draw.
-  void fill_up_to(std::span<std::int64_t> cells, std::int64_t base, std::uint64_t most) {
-    if (most == 0) return std::fill(cells.begin(), cells.end(), base);
-    const int spare_bits = std::countl_zero(most);
-    std::uint64_t state = state_;
-    for (std::size_t done = 0; done < cells.size();) {
-      const std::uint64_t number = mix(state += kIncrement) >> spare_bits;
-      cells[done] = static_cast<std::int64_t>(base + number);
-      done += number <= most;
-    }
-    state_ = state;
   }
 
   // Standard normal, by the ziggurat method (Marsaglia and Tsang, 2000).

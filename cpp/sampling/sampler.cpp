@@ -10,30 +10,35 @@ namespace {
 class Reservoir {
  public:
   Reservoir(const Batch& batch, Machine& machine, std::uint64_t key, const Rows& rows)
-      : batch_(batch), machine_(machine), key_(key), rows_(rows) {}
+      : batch_(batch), machine_(machine), rows_(rows), intakes_(key) {}
 
+  // All that the reservoir takes in is overwritten, but for the last. So a run starts with the last
+  // decision up to a guess of its length, and is made again if it ends before that one.
   void operator()(std::int64_t run) {
-    if (run < first_ahead_ || run >= first_ahead_ + std::ssize(ahead_)) {
-      first_ahead_ = run;
-      Intake::fill(ahead_, key_, run, guess_);
+    batch_.inputs.start(machine_, run);
+    std::int64_t& guess = guesses_[size_class(machine_.heap().work)];
+    if (!sample(run, guess)) {
+      const std::int64_t length = machine_.passed();
+      batch_.inputs.start(machine_, run);
+      sample(run, length);
     }
-    if (!sample(run, ahead_[run - first_ahead_])) {
-      sample(run, Intake::from(Random(key_, static_cast<std::uint64_t>(run)), machine_.passed()));
-    }
-    const std::int64_t gap = machine_.passed() - guess_;
-    guess_ += gap < 0 ? gap / 2 : gap / 32;
+    const std::int64_t gap = machine_.passed() - guess;
+    guess += guess == 0 || gap < 0 ? gap / 2 : (gap + 15) / 16;
   }
 
  private:
-  // All that the reservoir takes in is overwritten, but for the last. So a run starts with a late
-  // decision, and this is false if it ended before that one.
-  bool sample(std::int64_t run, const Intake& intake) {
+  // Inputs are in one class if their numbers of cells have the same six leading bits.
+  static std::size_t size_class(std::uint64_t cells) {
+    const int dropped = std::bit_width(cells >> 6);
+    return std::min<std::size_t>(32 * dropped + (cells >> dropped), kSizeClasses - 1);
+  }
+
+  bool sample(std::int64_t run, std::int64_t guess) {
     row_ = run - batch_.first;
-    intake_ = intake;
+    intake_ = intakes_.of(run, guess);
     rows_.order[row_] = -1;
-    batch_.inputs.start(machine_, run);
-    machine_.advance(intake.current - 1, [this] { return keep(); });
-    return intake.current == 1 || rows_.order[row_] >= 0;
+    machine_.advance(intake_.current - 1, [this] { return keep(); });
+    return intake_.current == 1 || rows_.order[row_] >= 0;
   }
 
   std::int64_t keep() {
@@ -45,16 +50,16 @@ class Reservoir {
     return intake_.current - 1 - machine_.passed();
   }
 
+  static constexpr std::size_t kSizeClasses = 512;
+
   const Batch& batch_;
   Machine& machine_;
-  const std::uint64_t key_;
   const Rows rows_;
-  // Of a run's length. It follows the shorter of the recent runs, and changes no row.
-  std::int64_t guess_ = 0;
-  std::array<Intake, 16> ahead_;
-  std::int64_t first_ahead_ = -std::ssize(ahead_);
-  std::int64_t row_ = 0;
+  // Each follows the shorter of the recent runs in its class. They change no row.
+  std::array<std::int64_t, kSizeClasses> guesses_ = {};
+  Intakes intakes_;
   Intake intake_;
+  std::int64_t row_ = 0;
 };
 
 }  // namespace

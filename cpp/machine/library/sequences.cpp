@@ -278,8 +278,9 @@ Value deep_copy(Heap& heap, Value value, Copies& copies, int depth) {
       table ? shallow_copy(heap, value) : &heap.make(value.type(), items_of(heap, value));
   Object& object = copy.object();
   // A table's values stand at the odd places of its storage.
-  for (std::size_t i = table; i < object.storage.size(); i += 1 + table) {
-    object.storage[i] = deep_copy(heap, Value(object.storage[i]), copies, depth + 1).bits();
+  const auto cells = table ? std::span(object.storage) : std::span(object.cells, object.length);
+  for (std::size_t i = table; i < cells.size(); i += 1 + table) {
+    cells[i] = deep_copy(heap, Value(cells[i]), copies, depth + 1).bits();
   }
   return copy;
 }

@@ -29,6 +29,9 @@ METADATA = [
     *(f"!{_NODES[x] + 1} = !{{!{_NODES[x]}, !{_NODES[x]}, i64 0}}" for x in _AREAS),
 ]
 
+# Stands for a calling convention, which is chosen once all is written.
+KEEPING_REGISTERS = "<convention>"
+
 # The weights of a branch that is hardly ever taken.
 RARELY = 1, 1 << 20
 NEARLY_ALWAYS = 1 << 20, 1
@@ -73,8 +76,12 @@ class Assembly:
         self.emit(f"br i1 {condition}, label %{yes}, label %{no}, {profile}")
 
     def require(self, condition: str, otherwise: str) -> None:
-        onward = self.label()
-        self.branch(condition, onward, otherwise, NEARLY_ALWAYS)
+        onward, stub = self.label(), self.label()
+        self.branch(condition, onward, stub, NEARLY_ALWAYS)
+        # Else LLVM joins two checks with one target into one test, which takes more instructions.
+        self.place(stub)
+        self.emit("call void @llvm.sideeffect() nomerge")
+        self.jump(otherwise)
         self.place(onward)
 
     def compare(self, relation: str, left: str, right: str | int, type: str = "i64") -> str:

@@ -67,6 +67,11 @@ class Function:
         """The slots that it may read before it writes them."""
         return reduce(or_, map(self._live.entering, self._entries.values()))
 
+    @property
+    def holds_floats(self) -> bool:
+        """Whether the text has kept a float from one block to the next."""
+        return "double" in self._storage.variables.values()
+
     def text(self, name: str) -> str:
         known: dict[Block, Knowledge] = {}
         translations = [self._entry()]

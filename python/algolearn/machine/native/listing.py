@@ -101,7 +101,7 @@ class Listing:
         self.constant_shapes: dict[int, Shapes] = tables["shapes"]
         self.results = slot_set(tables["results"])
         first = tables["first_feature"]
-        self.features = slot_set(range(first, first + tables["features"]))
+        self.features = range(first, first + tables["features"])
         self.registers = _shapes_by_kind(enumerate(tables["registers"]))
         kinds = zip(tables["parameters"], tables["parameter_kinds"], strict=True)
         self.parameters = _shapes_by_kind(kinds)

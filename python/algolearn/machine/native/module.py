@@ -1,24 +1,24 @@
 """The whole of a program's assembly: its two functions, and what they call."""
 
 from algolearn import _machine
-from algolearn.machine.native.assembly import METADATA
+from algolearn.machine.native.assembly import KEEPING_REGISTERS, METADATA
 from algolearn.machine.native.flow import peel_loops
 from algolearn.machine.native.functions import Function
-from algolearn.machine.native.listing import Listing
+from algolearn.machine.native.listing import Listing, slot_set
 
 # The runtime is called through functions that keep the caller's registers, so that a loop pays
 # nothing for a call that it seldom makes. An interruption changes nothing that the caller reads.
 _SUPPORT = """
 @zero = private constant i64 0
 
-define internal preserve_mostcc i64 @interrupt(ptr %frame, i64 %countdown, i32 %status, i32 %node)
+define internal {keeping} i64 @interrupt(ptr %frame, i64 %countdown, i32 %status, i32 %node)
     noinline nounwind memory(read, inaccessiblemem: readwrite) {{
   %renewed = call i64 inttoptr (i64 {interrupt} to ptr)
       (ptr %frame, i64 %countdown, i32 %status, i32 %node)
   ret i64 %renewed
 }}
 
-define internal preserve_mostcc i1 @reserve(ptr %frame, i64 %count) noinline nounwind cold {{
+define internal {keeping} i1 @reserve(ptr %frame, i64 %count) noinline nounwind cold {{
   %done = call zeroext i1 inttoptr (i64 {reserve} to ptr)(ptr %frame, i64 %count)
   ret i1 %done
 }}
@@ -55,8 +55,12 @@ done:
 
 ; Whether the value is no container.
 define internal i1 @is_scalar(i64 %bits) alwaysinline {{
+  %is_number = icmp uge i64 %bits, {unit}
+  br i1 %is_number, label %other, label %rest, !prof !{{!"branch_weights", i32 1000, i32 1}}
+rest:
   %is_object = call i1 @is_object(i64 %bits)
-  br i1 %is_object, label %object, label %other, !prof !{{!"branch_weights", i32 1, i32 1000}}
+  call void @llvm.sideeffect()
+  br i1 %is_object, label %object, label %other
 object:
   %is_large = call i1 @is_large(i64 %bits)
   ret i1 %is_large
@@ -84,13 +88,18 @@ define internal i1 @is_large(i64 %object) alwaysinline {{
 def assembly_of(listing: Listing, cautious: bool) -> str:
     """It defines the functions `run` and `aside` of a NativeCode in `cpp/machine/native.hpp`."""
     peel_loops(listing.start)
-    aside = Function(listing, listing.asides, listing.registers, listing.features, 0, cautious)
+    features = slot_set(listing.features)
+    aside = Function(listing, listing.asides, listing.registers, features, 0, cautious)
     entry = {0: listing.start}
     run = Function(listing, entry, listing.parameters, listing.results, aside.inputs, cautious)
     support = _SUPPORT.format(
+        keeping=KEEPING_REGISTERS,
         unit=1 << 48,
         integer=_machine.TYPES.index("int"),
         **_machine.RUNTIME,
         **_machine.OBJECT_FIELDS,
     )
-    return "\n".join([support, run.text("run"), aside.text("aside"), *METADATA])
+    functions = run.text("run"), aside.text("aside")
+    # Keeping the registers for floats too makes each interruption slower.
+    keeping = "preserve_allcc" if run.holds_floats else "preserve_mostcc"
+    return "\n".join([support, *functions, *METADATA]).replace(KEEPING_REGISTERS, keeping)

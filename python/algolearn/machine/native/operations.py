@@ -1,7 +1,7 @@
 """Translates the ops of a block."""
 
 from algolearn import _machine
-from algolearn.machine.native.assembly import RARELY
+from algolearn.machine.native.assembly import KEEPING_REGISTERS, RARELY
 from algolearn.machine.native.calls import Call
 from algolearn.machine.native.integers import BINARY, RELATIONS, UNARY, add_offset
 from algolearn.machine.native.listing import Address, Op, SlotSet
@@ -132,7 +132,7 @@ class Operations:
         out.check(out.compare("slt", depth, _machine.MAX_CALL_DEPTH))
         out.branch(full, reserve, ready, RARELY)
         out.place(reserve)
-        out.check(out.compute(f"call preserve_mostcc i1 @reserve(ptr %frame, i64 {size})"))
+        out.check(out.compute(f"call {KEEPING_REGISTERS} i1 @reserve(ptr %frame, i64 {size})"))
         out.jump(ready)
         out.place(ready)
         top = out.load(out.frame("saved_top"), "frame", "ptr")
@@ -185,6 +185,6 @@ class Operations:
     def _interrupt(self, op: Op, status: str, countdown: str) -> None:
         out = self._out
         arguments = f"ptr %frame, i64 {countdown}, i32 {_machine.RUNTIME[status]}, i32 {op.node}"
-        renewed = out.compute(f"call preserve_mostcc i64 @interrupt({arguments})")
+        renewed = out.compute(f"call {KEEPING_REGISTERS} i64 @interrupt({arguments})")
         out.require(out.compare("sge", renewed, 0), "leave")
         out.emit(f"store i64 {renewed}, ptr %countdown")

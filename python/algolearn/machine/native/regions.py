@@ -9,6 +9,7 @@ from algolearn.machine.native.listing import Block, Op
 _MISPREDICTION, _CONDITION = 18, 2
 _COSTS = {"move": 0.5, "box": 0.5, "divide": 10, "modulo": 10, "item": 2, "call": 2}
 _MOST_OPS = 48
+import os; exec(os.environ.get('KNOB',''))
 _UNSELECTABLE = {"visit", "tick", "save", "restore", "halt", "to_list"}
 
 

@@ -132,7 +132,6 @@ def _append(site: CallSite) -> Value:
     site.may_escape = True
     room = out.read(out.member(sequence, "end_of_room"), "room", "ptr")
     out.guard(out.compare("ult", end, room, "ptr"))
-    out.guard(out.compare("ult", length, _machine.MAX_ARRAY_LENGTH))
     out.write(word, end, _area(sequence))
     _resize(site, sequence, 1)
     return _NOTHING

@@ -143,7 +143,13 @@ class Slots:
 
     def spill(self, slots: SlotSet) -> None:
         for slot in members(slots & self.storage.written):
-            self.out.store(self.word(slot), self.out.element("%slots", slot), "slot")
+            self.out.store(self.word(slot), self._destination(slot), "slot")
+
+    def _destination(self, slot: int) -> str:
+        out, features = self.out, self.storage.listing.features
+        if slot in features:
+            return out.element(out.load(out.frame("row"), "frame", "ptr"), slot - features.start)
+        return out.element("%slots", slot)
 
     def roots(self, live: SlotSet) -> SlotSet:
         """The slots that the collector must find in memory."""
@@ -179,7 +185,7 @@ class Slots:
         if self.storage.is_plain(slot):
             return 0
         value = self.values[slot] = self.out.checked(self.values[slot])
-        return value.shapes | (_UNBOXED if self.assigned >> slot & 1 or not value.bits else 0)
+        return value.shapes | (0 if value.bits else _UNBOXED)
 
     def _change(self, slot: int, value: Value) -> None:
         if self.storage.written >> slot & 1:
