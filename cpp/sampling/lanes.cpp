@@ -26,6 +26,7 @@ struct RandomLanes {
     return z;
   }
   AVX512 static __m512d to_real(Words words) { return __builtin_convertvector(words, __m512d); }
+  AVX512 static __m512d uniform(Bits state) { return to_real(Words(mix(state) >> 11) + 1) * 0x1p-53; }
 
   // A look-up across lanes is slow, so one word holds both things that a layer needs. Below is its
   // width, less the bits of kLeastWidth. On top is the share of it that the next layer covers, in
@@ -94,6 +95,16 @@ struct RandomLanes {
     random.state_ = state;
   }
 
+  AVX512 static void fill(Random& random, std::span<double> numbers) {
+    const std::uint64_t state = random.state_;
+    for (std::size_t done = 0; done < numbers.size(); done += kCount) {
+      const std::size_t count = std::min(numbers.size() - done, kCount);
+      _mm512_mask_storeu_pd(&numbers[done], (1 << count) - 1,
+                            uniform(state + (done + 1) * Random::kIncrement + steps()));
+    }
+    random.state_ = state + numbers.size() * Random::kIncrement;
+  }
+
   // Draws rounds until each run's decision is past the limit. Two sets of lanes take turns, since
   // each waits long for its division.
   AVX512 static void draw_ahead(Intakes& intakes, std::int64_t limit) {
@@ -111,8 +122,7 @@ struct RandomLanes {
       within = 0;
       for (int i = 0; i < kSets; ++i) {
         state[i] += Random::kIncrement;
-        const __m512d uniform = to_real(Words(mix(state[i]) >> 11) + 1) * 0x1p-53;
-        const __m512d far = to_real(decision[i]) / uniform;
+        const __m512d far = to_real(decision[i]) / uniform(state[i]);
         decision[i] = __builtin_convertvector(far < 0x1p62 ? far : 0x1p62, Words) + 1;
         within |= _mm512_cmple_epi64_mask(__m512i(decision[i]), _mm512_set1_epi64(limit));
       }
@@ -166,6 +176,13 @@ void fill_uniform(Random& random, std::span<Word> cells, Word base, std::uint64_
   Random own = random;
   for (Word& cell : cells) cell = static_cast<Word>(base + own.up_to(most));
   random = own;
+}
+
+void fill_uniform(Random& random, std::span<double> numbers) {
+#ifdef __x86_64__
+  if (kHasLanes) return RandomLanes::fill(random, numbers);
+#endif
+  for (double& number : numbers) number = random.uniform();
 }
 
 Intake Intakes::of(std::int64_t run, std::int64_t limit) {

@@ -22,6 +22,9 @@ struct RoundedNormal {
 // Fills the cells with `base` plus what `random.up_to(most)` gives.
 void fill_uniform(Random& random, std::span<Word> cells, Word base, std::uint64_t most);
 
+// Fills the numbers with what `random.uniform()` gives.
+void fill_uniform(Random& random, std::span<double> numbers);
+
 // The decisions, from 1, that a reservoir of size one takes in. They do not depend on the run.
 struct Intake {
   // The reservoir holds decision c past decision n with probability c / n, so the next decision

@@ -2,9 +2,11 @@
 //
 // The vertices get ranks at random, so that their numbers give nothing away. The edges of an
 // acyclic graph lead up in rank, and a community is a stretch of ranks.
+#include <limits>
 #include <numeric>
 
 #include "distributions.hpp"
+#include "lanes.hpp"
 #include "machine/library/protocols.hpp"
 
 namespace algolearn::distributions {
@@ -20,6 +22,27 @@ std::vector<Word> shuffled_ranks(Word count, Random& random) {
   std::iota(ranks.begin(), ranks.end(), 0);
   for (Word i = count - 1; i > 0; --i) std::swap(ranks[i], ranks[random.up_to(i)]);
   return ranks;
+}
+
+// What `draw_edges` gives if all edges have one chance and one weight. No branch depends on a draw.
+std::vector<WeightedEdge> draw_alike(Word count, double density, Value weight,
+                                     const GraphOptions& options, Draw& draw) {
+  std::vector<WeightedEdge> edges;
+  std::vector<double> numbers(count);
+  std::size_t found = 0;
+  for (Word u = 0; u < count; ++u) {
+    const Word first = options.directed ? 0 : u;
+    fill_uniform(draw.random, std::span(numbers).subspan(first));
+    if (!options.loops) numbers[u] = std::numeric_limits<double>::infinity();
+    if (found + count > edges.size()) edges.resize(2 * found + 8 * count, {0, 0, weight});
+    for (Word v = first; v < count; ++v) {
+      edges[found].from = u;
+      edges[found].to = v;
+      found += numbers[v] <= density;
+    }
+  }
+  edges.resize(found);
+  return edges;
 }
 
 // In order of both ends. An undirected edge stands once, from its smaller end.
@@ -39,30 +62,13 @@ std::vector<WeightedEdge> draw_edges(Word count, double density, const Distribut
     if (community[from] != community[to]) return from < to ? options.crossing : 0.0;
     return options.acyclic && to < from ? 0.0 : density;
   };
-  const bool alike = !options.connected && !options.acyclic && options.communities == 1;
-  const auto is_drawn = [&](Word u, Word v, Random& random) {
-    return random.uniform() <= (alike && u != v ? density : chance(ranks[u], ranks[v]));
-  };
   std::vector<WeightedEdge> edges;
-  edges.reserve(static_cast<std::size_t>(std::clamp(density, 0.0, 1.0) * count * count) + count);
-  std::vector<Word> ends(count);
+  const bool alike = !options.connected && !options.acyclic && options.communities == 1;
+  if (alike && weights.constant) return draw_alike(count, density, *weights.constant, options, draw);
   for (Word u = 0; u < count; ++u) {
-    const Word first = options.directed ? 0 : u;
-    if (!weights.constant) {
-      for (Word v = first; v < count; ++v) {
-        if (is_drawn(u, v, draw.random)) edges.push_back({u, v, weights(draw)});
-      }
-      continue;
+    for (Word v = options.directed ? 0 : u; v < count; ++v) {
+      if (draw.random.uniform() <= chance(ranks[u], ranks[v])) edges.push_back({u, v, weights(draw)});
     }
-    // No weight is drawn in between, so no branch need depend on a draw.
-    Random random = draw.random;
-    Word found = 0;
-    for (Word v = first; v < count; ++v) {
-      ends[found] = v;
-      found += is_drawn(u, v, random);
-    }
-    draw.random = random;
-    for (const Word v : std::span(ends.data(), found)) edges.push_back({u, v, *weights.constant});
   }
   return edges;
 }
