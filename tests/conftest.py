@@ -48,3 +48,18 @@ def define(tmp_path_factory):
         return al.algorithm(runpy.run_path(str(path))["f"])
 
     return define
+
+
+@pytest.fixture
+def on_both(monkeypatch):
+    """Call a function once for each back end, and give both results: the interpreter's first."""
+
+    def on_both(function):
+        results = []
+        for name in "interpreter", "native":
+            with monkeypatch.context() as patch:
+                patch.setenv("ALGOLEARN_BACK_END", name)
+                results.append(function())
+        return results
+
+    return on_both

@@ -8,13 +8,15 @@ namespace {
 
 // Times in nanoseconds, as fitted to the built-in programs. Only their ratios matter, and those
 // change little from one processor to the next.
-constexpr double kLoadingCompiler = 40e6, kCompiling = 25e6, kCompilingAnOp = 0.5e6;
-constexpr double kSavedByOp = 1.5, kSavedByCall = 10;
+constexpr double kLoadingCompiler = 60e6, kCompilingAnOp = 0.95e6, kCompilingACall = 0.5e6;
+constexpr double kSavedByOp = 1.35, kSavedByCall = 11;
+// With so many ops, each takes twice as long to compile.
+constexpr double kDoublingOps = 1'500;
 
 // No program repays compiling in fewer steps.
 constexpr std::int64_t kLeastSteps = 200'000;
 // Compiling cannot be interrupted, and for more ops it would take seconds.
-constexpr std::int64_t kMostOps = 3'000;
+constexpr std::int64_t kMostOps = 2'000;
 constexpr std::int64_t kNever = std::numeric_limits<std::int64_t>::max();
 
 // A profile covers at least so many steps, and else this share of the steps to come.
@@ -31,14 +33,33 @@ std::atomic<bool> compiler_is_loaded = false;
 // Unwinds an interpreted run, to make it again in native code.
 struct Switch {};
 
+double time_to_compile(const Code& code) {
+  double time = 0, ops = 0;
+  for (const Block& block : code.blocks) {
+    for (const Op& op : block) {
+      const bool calls = op.kind == OpKind::call || op.kind == OpKind::item;
+      time += kCompilingAnOp + (calls ? kCompilingACall : 0);
+      ++ops;
+    }
+  }
+  return time * (1 + ops / kDoublingOps) + (compiler_is_loaded ? 0 : kLoadingCompiler);
+}
+
+// Native code too leaves new containers, dicts and sets to the library.
+double time_saved(const Op& op, const OpProfile& seen) {
+  if (op.kind != OpKind::call) return kSavedByOp * seen.runs;
+  constexpr Shapes kTables = 1 << static_cast<int>(Type::dict) | 1 << static_cast<int>(Type::set);
+  const bool stays = library()[op.left.slot].effect == Effect::allocates ||
+                     ((seen.operands[0] | seen.operands[1]) & kTables) != 0;
+  return stays ? 0 : kSavedByCall * seen.runs;
+}
+
 // The time that native code would have saved in the runs of the profile.
-double saving(const Code& code, const Profile& profile) {
+double time_saved(const Code& code, const Profile& profile) {
   double time = 0;
   auto seen = profile.begin();
   for (const Block& block : code.blocks) {
-    for (const Op& op : block) {
-      time += (op.kind == OpKind::call ? kSavedByCall : kSavedByOp) * seen++->runs;
-    }
+    for (const Op& op : block) time += time_saved(op, *seen++);
   }
   return time;
 }
@@ -157,13 +178,11 @@ void Runner::consider(double steps) {
   }
 
   shared.profile.resize(ops);
-  const double before = saving(code, shared.profile);
+  const double before = time_saved(code, shared.profile);
   const std::int64_t watched = watch(kWatchedSteps);
   if (choice_ != BackEndChoice::native) {
-    const double cost =
-        (compiler_is_loaded ? 0 : kLoadingCompiler) + kCompiling + kCompilingAnOp * ops;
-    const double saved = std::max(saving(code, shared.profile) - before, 1.0);
-    shared.threshold = static_cast<std::int64_t>(cost / saved * (watched + 1));
+    const double saved = std::max(time_saved(code, shared.profile) - before, 1.0);
+    shared.threshold = static_cast<std::int64_t>(time_to_compile(code) / saved * (watched + 1));
     if (steps < shared.threshold) return;
     if (steps * kWatchedShare > 2 * kWatchedSteps && watched >= kWatchedSteps) {
       watch(static_cast<std::int64_t>(std::min<double>(steps * kWatchedShare, kMostWatchedSteps)));

@@ -1,21 +1,41 @@
 """What the machine calls when native code would repay compiling it."""
 
+import os
+import threading
+import weakref
+from contextlib import ExitStack
 from typing import Any
+
+# LLVM is used under this lock alone. A fork waits for it, since the child would find LLVM's own lock
+# taken for good.
+_LOCK = threading.RLock()
+os.register_at_fork(
+    before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
+)
 
 
 class Compiler:
     """Compiles the code of one executable, and keeps it alive."""
 
     def __init__(self) -> None:
-        self.libraries: list[object] = []
+        self.compilations = 0
 
     def __call__(self, tables: dict[str, Any], cautious: bool) -> tuple[int, int] | None:
         """The addresses of `run` and `aside`, or None where executable memory is denied."""
-        # Most processes never get here, and LLVM takes long to load.
-        from algolearn.machine.native import jit, listing, module
+        with _LOCK:
+            # Most processes never get here, and LLVM takes long to load.
+            from algolearn.machine.native import jit, listing, module
 
-        if not jit.can_execute():
-            return None
-        library = jit.Library(module.assembly_of(listing.Listing(tables), cautious))
-        self.libraries.append(library)
-        return library.addresses["run"], library.addresses["aside"]
+            if not jit.can_execute():
+                return None
+            resources = ExitStack()
+            # A daemon thread may still be in the code when the process ends.
+            weakref.finalize(self, _close, resources).atexit = False
+            addresses = jit.load(module.assembly_of(listing.Listing(tables), cautious), resources)
+        self.compilations += 1
+        return addresses
+
+
+def _close(resources: ExitStack) -> None:
+    with _LOCK:
+        resources.close()
