@@ -1,65 +1,131 @@
-"""The sampler beside Numba, on two threads beside one, and its memory."""
+"""The sampler beside Numba, on two threads beside one, its choice of back end, and its memory."""
 
+import functools
 import os
+import runpy
 import subprocess
 import sys
+import time
+from pathlib import Path
+from statistics import geometric_mean
+from unittest import mock
 
+import numba
 import numpy as np
 import pytest
 
 import algolearn as al
+import numba_others
 import numba_sampler
-from algolearn.sampling.inputs import InputStream
+import other_programs
+from algolearn.sampling.inputs import InputStream, specialize_for
 from timing import best_times
 
 SORTS = ["insertion_sort", "quick_sort", "heap_sort", "top_down_merge_sort"]
-DOMAIN = al.Domain(mean=0, std=100, length_mean=20, length_std=5)
 ROWS = 100_000
+cpu_times = functools.partial(best_times, rounds=7, clock=time.process_time)
 
 
-@pytest.mark.benchmark(group="sampling 100,000 rows on one thread")
-@pytest.mark.parametrize("name", SORTS)
-def test_one_thread_beside_numba(benchmark, report, name):
-    program, compiled = al.programs.ALL[name], numba_sampler.sampler(name)
-    stream = InputStream(program, DOMAIN.name, DOMAIN, seed=0, shuffle=False)
+def keys_of(program, domain):
+    stream = InputStream(program, domain.name, domain, seed=0, shuffle=False)
+    return stream.input_key, stream.sampler_key
 
-    def ours():
-        return al.sample(program, [DOMAIN], ROWS, threads=1, seed=0)
 
-    def peer():
-        return compiled(program, DOMAIN, (stream.input_key, stream.sampler_key), ROWS)
+def sampling(program, domain, rows, back_end="", threads=1):
+    """The job. It is made until native code has taken over, which is not timed here."""
 
-    traces, rows = benchmark.pedantic(ours, rounds=3), peer()
+    def job():
+        with mock.patch.dict(os.environ, ALGOLEARN_BACK_END=back_end):
+            return al.sample(program, [domain], rows, threads=threads, seed=0)
+
+    while back_end != "interpreter" and not program.machine.executable.native_runs:
+        job()
+    return job
+
+
+@functools.cache
+def peers(name):
+    """The sort's sampler in Numba, as it is written and with a check of every index."""
+    program = al.programs.ALL[name]
+    with mock.patch.object(numba.config, "BOUNDSCHECK", True):
+        checked = runpy.run_path(numba_sampler.__file__)["sampler"](name)
+        checked(program, al.Domain(0.0, 1.0, 5.0, 1.0), (0, 0), 1)
+    return numba_sampler.sampler(name), checked
+
+
+def assert_same_decisions(traces, program, rows):
     states = np.array(program.graph.branching_states)
     successors = np.array([program.graph.nodes[state].successors for state in states])
-    assert np.array_equal(traces.features, rows[:, :-5])
     assert np.array_equal(traces.state, states[rows[:, -5]])
     assert np.array_equal(traces.successor, successors[rows[:, -5], rows[:, -4]])
     assert np.array_equal(traces.order, rows[:, -3])
 
-    our_time, peer_time = best_times(ours, peer)
-    report(runs_per_second=ROWS / our_time, numba=ROWS / peer_time, time_ratio=our_time / peer_time)
-    assert our_time <= 4 * peer_time
+
+@pytest.mark.parametrize(("length", "rows"), [(20, ROWS), (200, 4_000)])
+def test_sorts_beside_numba(report, length, rows):
+    domain, speed_ups = al.Domain(0, 100, length, length / 4), []
+    for name in SORTS:
+        program = al.algorithm(al.programs.ALL[name])
+        arguments = program, domain, keys_of(program, domain), rows
+        ours = sampling(program, domain, rows)
+        peer, checked = (functools.partial(compiled, *arguments) for compiled in peers(name))
+        assert np.array_equal(ours().features, peer()[:, :-5])
+        assert_same_decisions(ours(), program, peer())
+        times = cpu_times(ours, peer, checked, sampling(program, domain, rows, "interpreter"))
+        speed_ups.append(times[1] / times[0])
+        figures = zip(["numba", "checked_numba", "interpreter"], times[1:], strict=True)
+        report(
+            **{f"{name} runs_per_second": rows / times[0]},
+            **{f"over_{other}": seconds / times[0] for other, seconds in figures},
+        )
+    report(geometric_mean=geometric_mean(speed_ups))
+    assert min(speed_ups) >= 0.9
+
+
+@pytest.mark.parametrize("name", other_programs.ALL)
+def test_other_programs_beside_numba(report, name):
+    program = specialize_for(other_programs.ALL[name], None)
+    ours = sampling(program, program.domains, 50_000)
+    peer = functools.partial(numba_others.sampler(name), keys_of(program, program.domains), 50_000)
+    assert_same_decisions(ours(), program, peer())
+    our_time, peer_time = cpu_times(ours, peer)
+    report(runs_per_second=50_000 / our_time, time_over_numba=our_time / peer_time)
+    assert our_time <= 1.5 * peer_time
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="this machine has one core")
 @pytest.mark.parametrize("name", SORTS)
 def test_two_threads_beside_one(report, name):
-    def sampling(threads):
-        return lambda: al.sample(al.programs.ALL[name], [DOMAIN], 2 * ROWS, threads=threads, seed=0)
-
-    one, two = best_times(sampling(1), sampling(2))
+    program, domain = al.programs.ALL[name], al.Domain(0, 100, 20, 5)
+    one, two = best_times(*(sampling(program, domain, 2 * ROWS, threads=n) for n in (1, 2)))
     report(speed_up=one / two)
     assert one >= 1.7 * two
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="each job runs in a fork")
+@pytest.mark.parametrize(
+    ("name", "length", "sizes"),
+    [
+        ("insertion_sort", 20, [1, 10**4, 3 * 10**4, 10**5, 3 * 10**5, 10**6, 10**7]),
+        ("heap_sort", 200, [1, 1_000, 2_000, 4_000, 8_000, 30_000]),
+    ],
+)
+def test_the_choice_of_back_end(report, name, length, sizes):
+    script = Path(__file__).with_name("back_end_jobs.py")
+    printed = subprocess.check_output([sys.executable, script, name, *map(str, [length, *sizes])])
+    chosen, best = np.array(printed.split(), float).reshape(-1, 2).T
+    report(**{f"rows_{rows}": ratio for rows, ratio in zip(sizes, chosen / best, strict=True)})
+    assert (chosen <= 1.2 * best + 0.02).all()
 
 
 def peak_growth(name, rows, length):
     """How far sampling raises the peak memory of a new process, and the size of the rows."""
     script = f"""
-import algolearn as al, pathlib, re
+import algolearn as al, os, pathlib, re
 def peak():
     status = pathlib.Path("/proc/self/status").read_text()
     return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", status)[1])
+os.environ["ALGOLEARN_BACK_END"] = "native"
 al.sample(al.programs.{name}, [al.Domain()], 8)
 before = peak()
 traces = al.sample(al.programs.{name}, [al.Domain(length_mean={length})], {rows})

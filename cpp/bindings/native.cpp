@@ -111,8 +111,9 @@ BackEndChoice chosen_back_end() {
   if (name.empty()) return BackEndChoice::automatic;
   if (name == "interpreter") return BackEndChoice::interpreter;
   if (name == "native") return BackEndChoice::native;
-  throw std::invalid_argument("ALGOLEARN_BACK_END must be interpreter, native or unset, not " +
-                              name);
+  py::set_error(py::module_::import("algolearn.errors").attr("BackendError"),
+                "ALGOLEARN_BACK_END must be interpreter, native or unset");
+  throw py::error_already_set();
 }
 
 void register_native(py::module_& module) {

@@ -11,7 +11,7 @@ import algolearn as al
 from algolearn.sampling.inputs import InputStream, named_domains, specialize_for
 from random_programs import random_arguments, random_program
 
-PROGRAMS = range(*map(int, os.environ.get("ALGOLEARN_FUZZ_NATIVE", "12").split(",")))
+PROGRAMS = int(os.environ.get("ALGOLEARN_FUZZ_NATIVE", 12))
 BUILT_IN = {**al.programs.ALL, **{f"CLRS {name}": x for name, x in al.programs.CLRS.items()}}
 
 
@@ -57,7 +57,7 @@ def test_built_in_programs(on_both, name):
     assert program.machine.executable.native_runs >= 200
 
 
-@pytest.mark.parametrize("seed", PROGRAMS)
+@pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_random_programs(define, on_both, seed):
     rng = random.Random(seed)
     inputs = [random_arguments(rng) for _ in range(40)]
@@ -79,8 +79,9 @@ def test_random_programs(define, on_both, seed):
 
 NUMBERS = [0, 1, -1, 7, -7, 63, 64, 2**47 - 1, -(2**47), 2**47, 2**53 + 1, 2**63 - 1, -(2**63)]
 REALS = [0.0, -0.0, 0.5, -2.5, 7.0, 2.0**53, 1e300, float("inf"), float("nan")]
+OPERATORS = ["+", "-", "*", "/", "//", "%", "<<", ">>", "&", "|", "^", "<", "<=", "==", "!="]
 OPERATIONS = [
-    *(f"x {operator} y" for operator in "+ - * / // % << >> & | ^ < <= == !=".split()),
+    *(f"x {operator} y" for operator in OPERATORS),
     *("min(x, y)", "max(x, y)", "-x", "abs(x)", "int(x)", "float(x)", "not x"),
     *("math.floor(x)", "math.ceil(x)", "math.sqrt(x)", "math.fabs(x)"),
 ]
@@ -243,8 +244,6 @@ def test_runs_driven_by_rules(on_both):
     # Six rows are too few, so those rules go wrong.
     for rows, solves in (2000, True), (6, False):
         model = al.fit(al.sample(program, al.Domain(), rows, seed=0), "rules", seed=0)
-        interpreted, native = on_both(
-            lambda model=model: al.solve(program, model, inputs).runs
-        )
+        interpreted, native = on_both(lambda model=model: al.solve(program, model, inputs).runs)
         assert repr(interpreted) == repr(native)
         assert all(run.solved for run in native) == solves

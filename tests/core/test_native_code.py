@@ -80,7 +80,7 @@ def test_native_code_takes_over_a_long_run(program):
 
 def test_an_unknown_back_end_is_refused(program, monkeypatch):
     monkeypatch.setenv("ALGOLEARN_BACK_END", "fast")
-    with pytest.raises(ValueError, match="must be interpreter, native or unset, not fast"):
+    with pytest.raises(al.BackendError, match="must be interpreter, native or unset"):
         al.sample(program, al.Domain(), 8)
 
 

@@ -132,6 +132,6 @@ class Call:
         op = self._op
         if op.kind == "to_list":
             self._slots.forget_boxing(self._live)
-        elif op.kind == "call" and op.function not in _KEEP_EXTENTS:
-            if LIBRARY[op.function].effect == MUTATES:
-                self._slots.forget_extents(self._live, GROWABLE)
+        mutates = op.kind == "call" and LIBRARY[op.function].effect == MUTATES
+        if mutates and op.function not in _KEEP_EXTENTS:
+            self._slots.forget_extents(self._live, GROWABLE)

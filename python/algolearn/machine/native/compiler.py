@@ -6,8 +6,8 @@ import weakref
 from contextlib import ExitStack
 from typing import Any
 
-# LLVM is used under this lock alone. A fork waits for it, since the child would find LLVM's own lock
-# taken for good.
+# LLVM is used under this lock alone. A fork waits for it, since the child would find LLVM's own
+# lock taken for good.
 _LOCK = threading.RLock()
 os.register_at_fork(
     before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release

@@ -15,7 +15,7 @@ def ordered(entries: Sequence[Block]) -> list[Block]:
     met = set(entries)
     path = [(entry, list(entry.exits)) for entry in entries]
     while path:
-        block, waiting = path[-1]
+        waiting = path[-1][1]
         if not waiting:
             finished.append(path.pop()[0])
         elif (following := waiting.pop()) not in met:

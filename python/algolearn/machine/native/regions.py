@@ -9,7 +9,9 @@ from algolearn.machine.native.listing import Block, Op
 _MISPREDICTION, _CONDITION = 40, 1
 _COSTS = {"move": 0.3, "box": 0, "to_integer": 0, "divide": 10, "modulo": 10}
 _MOST_OPS = 48
-import os; exec(os.environ.get('KNOB',''))
+import os
+
+exec(os.environ.get("KNOB", ""))
 _UNSELECTABLE = {"visit", "tick", "save", "restore", "halt", "to_list"}
 
 

@@ -156,9 +156,7 @@ def _pop_left(site: CallSite) -> Value:
     out, sequence = site.out, site.take(0, DEQUE)
     value = _take_end(site, sequence, "0")
     step = out.truth(out.compare("ugt", out.length(sequence), 1)).whole
-    out.write(
-        out.element(out.cells(sequence), step), out.member(sequence, "cells"), "start", "ptr"
-    )
+    out.write(out.element(out.cells(sequence), step), out.member(sequence, "cells"), "start", "ptr")
     _resize(site, sequence, -1)
     return value
 

@@ -39,6 +39,6 @@ def members(bits: int) -> list[int]:
 
 
 def headers(shapes: Shapes) -> list[int]:
-    """What the fields `type` and `raw`, read as one number, may be in a container of these shapes."""
+    """The fields `type` and `raw`, read as one number, of each of these shapes of container."""
     raw = {RAW_LIST: _machine.TYPES.index("list"), STRING: _machine.TYPES.index("str")}
     return [raw[1 << bit] | 256 if 1 << bit in raw else bit for bit in members(shapes)]

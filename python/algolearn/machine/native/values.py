@@ -176,7 +176,7 @@ class Emitter(Assembly):
         return self.flag(sequence, "raw")
 
     def narrowed(self, value: Value, shapes: Shapes) -> Value:
-        """The value, once a guard has found it to be of these shapes, for which `can_test` holds."""
+        """The value, guarded to be of these shapes, for which `can_test` must hold."""
         if within(value.shapes, shapes):
             return value
         bits = self.bits(value)
