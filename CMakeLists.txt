@@ -28,6 +28,11 @@ pybind11_add_module(_machine NO_EXTRAS
   cpp/bindings/sampler.cpp)
 target_link_libraries(_machine PRIVATE sampling)
 install(TARGETS _machine DESTINATION algolearn)
+# A short run passes through many small functions in several files.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT links_optimized LANGUAGES CXX)
+set_target_properties(machine sampling _machine PROPERTIES
+  INTERPROCEDURAL_OPTIMIZATION_RELEASE ${links_optimized})
 
 add_subdirectory(cpp/kernels)
 pybind11_add_module(_kernels NO_EXTRAS cpp/bindings/kernels_module.cpp)

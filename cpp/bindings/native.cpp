@@ -119,10 +119,10 @@ BackEndChoice chosen_back_end() {
 void register_native(py::module_& module) {
   static_assert(offsetof(Object, raw) == offsetof(Object, type) + 1);
 #define FIELD(type, name) py::arg(#name) = offsetof(type, name)
-  module.attr("FRAME_FIELDS") =
-      py::dict(FIELD(NativeFrame, countdown), FIELD(NativeFrame, fuel), FIELD(NativeFrame, depth),
-               FIELD(NativeFrame, saved_top), FIELD(NativeFrame, saved_end),
-               FIELD(NativeFrame, slots), FIELD(NativeFrame, operands), FIELD(NativeFrame, row), FIELD(NativeFrame, answer));
+  module.attr("FRAME_FIELDS") = py::dict(
+      FIELD(NativeFrame, countdown), FIELD(NativeFrame, fuel), FIELD(NativeFrame, depth),
+      FIELD(NativeFrame, saved_top), FIELD(NativeFrame, saved_end), FIELD(NativeFrame, slots),
+      FIELD(NativeFrame, operands), FIELD(NativeFrame, row), FIELD(NativeFrame, answer));
   module.attr("OBJECT_FIELDS") =
       py::dict(FIELD(Object, cells), FIELD(Object, length), FIELD(Object, type), FIELD(Object, raw),
                FIELD(Object, constant), FIELD(Object, version), FIELD(Object, end_of_room));
@@ -132,7 +132,9 @@ void register_native(py::module_& module) {
       "reserve"_a = address(&runtime::reserve), "paused"_a = static_cast<int>(Status::paused),
       "out_of_fuel"_a = static_cast<int>(Status::out_of_fuel),
       "faulted"_a = static_cast<int>(runtime::faulted), "slice"_a = kSlice,
-      "large_integer"_a = kLargeInteger, "raw_list"_a = kRawList, "first_character"_a = address(ascii_strings().data()), "characters"_a = ascii_strings().size(), "object_size"_a = sizeof(Object));
+      "large_integer"_a = kLargeInteger, "raw_list"_a = kRawList,
+      "first_character"_a = address(ascii_strings().data()),
+      "characters"_a = ascii_strings().size(), "object_size"_a = sizeof(Object));
 }
 
 }  // namespace algolearn

@@ -31,5 +31,5 @@ target_compile_options(machine PUBLIC -ffp-contract=off)
 # scalar: a vector load of slots that were just stored one by one stalls.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_source_files_properties(interpreter.cpp PROPERTIES COMPILE_OPTIONS
-    "-fno-gcse;-fno-crossjumping;-fno-ipa-cp-clone;-fno-tree-vectorize;-fno-tree-loop-distribute-patterns")
+    "-fno-lto;-fno-gcse;-fno-crossjumping;-fno-ipa-cp-clone;-fno-tree-vectorize;-fno-tree-loop-distribute-patterns")
 endif()

@@ -192,9 +192,9 @@ void Heap::abandon_collection() {
 
 void Heap::freeze() {
   for (std::size_t i = 0; i < used_; ++i) {
- objects_[i]->constant = true;
- objects_[i]->end_of_room = nullptr;
-}
+    objects_[i]->constant = true;
+    objects_[i]->end_of_room = nullptr;
+  }
 }
 
 }  // namespace algolearn

@@ -7,8 +7,9 @@ Machine::Machine(const Executable& executable, const ThreadedCode& code, std::in
     : executable_(executable),
       max_steps_(max_steps),
       poll_(std::move(poll)),
-      native_run_(graph(), memory_, cursor_, [this](Status status, int node) { return end_slice(status, node); }),
- native_aside_(graph(), memory_, aside_) {
+      native_run_(graph(), memory_, cursor_,
+                  [this](Status status, int node) { return end_slice(status, node); }),
+      native_aside_(graph(), memory_, aside_) {
   use(code, nullptr);
 }
 

@@ -18,7 +18,7 @@ struct NativeFrame {
   Word *saved_top, *saved_end;
   Word* slots;
   Value* operands;
-  Word* row;  // The observer writes the features here.
+  Word* row;            // The observer writes the features here.
   std::int64_t answer;  // Of the `halt` that was reached, if any.
 };
 
@@ -51,7 +51,11 @@ using Interruption = std::function<bool(Status, int)>;
 // A frame with all that the runtime needs behind it.
 struct NativeRun : NativeFrame {
   NativeRun(const Graph& graph, Memory& memory, Cursor& cursor, Interruption interruption = {})
-      : NativeFrame{}, graph(graph), memory(memory), cursor(cursor), interruption(std::move(interruption)) {}
+      : NativeFrame{},
+        graph(graph),
+        memory(memory),
+        cursor(cursor),
+        interruption(std::move(interruption)) {}
 
   // The memory must have this code's slots.
   void bind(const Code& bound) {

@@ -14,10 +14,7 @@ void check(bool condition, const char* problem) {
 
 NormalInputs::NormalInputs(std::uint64_t key, double mean, double std, double length_mean,
                            double length_std, std::vector<Distribution> others)
-    : key_(key),
-      length_mean_(length_mean),
-      length_std_(length_std),
-      others_(std::move(others)) {
+    : key_(key), length_mean_(length_mean), length_std_(length_std), others_(std::move(others)) {
   // No draw of the ziggurat is as large as 16.
   const auto fits = [](double centre, double spread) {
     return std::abs(centre) + 16 * std::abs(spread) < 0x1p63;
@@ -48,9 +45,9 @@ void DeclaredInputs::start(Machine& machine, std::int64_t run) const {
   machine.start([&] {
     Draw draw(machine.heap(), key_, static_cast<std::uint64_t>(run));
     for (const Distribution& argument : arguments_) {
- const bool raw = argument.make_raw && machine.takes_raw_list();
- machine.pass(raw ? argument.make_raw(draw) : argument(draw));
-}
+      const bool raw = argument.make_raw && machine.takes_raw_list();
+      machine.pass(raw ? argument.make_raw(draw) : argument(draw));
+    }
   });
 }
 

@@ -26,7 +26,9 @@ struct RandomLanes {
     return z;
   }
   AVX512 static __m512d to_real(Words words) { return __builtin_convertvector(words, __m512d); }
-  AVX512 static __m512d uniform(Bits state) { return to_real(Words(mix(state) >> 11) + 1) * 0x1p-53; }
+  AVX512 static __m512d uniform(Bits state) {
+    return to_real(Words(mix(state) >> 11) + 1) * 0x1p-53;
+  }
 
   // A look-up across lanes is slow, so one word holds both things that a layer needs. Below is its
   // width, less the bits of kLeastWidth. On top is the share of it that the next layer covers, in

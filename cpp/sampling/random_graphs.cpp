@@ -53,7 +53,8 @@ std::vector<WeightedEdge> draw_edges(Word count, double density, const Distribut
   std::vector<Word> parent(count, -1), community(count);
   for (Word rank = 0; rank < count; ++rank) {
     if (options.connected && rank > 0) parent[rank] = draw.random.up_to(rank - 1);
-    if (options.communities > 1) community[rank] = rank * std::min(options.communities, count) / count;
+    if (options.communities > 1)
+      community[rank] = rank * std::min(options.communities, count) / count;
   }
   const auto chance = [&](Word from, Word to) {
     if (from == to) return options.loops ? density : 0.0;
@@ -64,10 +65,12 @@ std::vector<WeightedEdge> draw_edges(Word count, double density, const Distribut
   };
   std::vector<WeightedEdge> edges;
   const bool alike = !options.connected && !options.acyclic && options.communities == 1;
-  if (alike && weights.constant) return draw_alike(count, density, *weights.constant, options, draw);
+  if (alike && weights.constant)
+    return draw_alike(count, density, *weights.constant, options, draw);
   for (Word u = 0; u < count; ++u) {
     for (Word v = options.directed ? 0 : u; v < count; ++v) {
-      if (draw.random.uniform() <= chance(ranks[u], ranks[v])) edges.push_back({u, v, weights(draw)});
+      if (draw.random.uniform() <= chance(ranks[u], ranks[v]))
+        edges.push_back({u, v, weights(draw)});
     }
   }
   return edges;

@@ -5,13 +5,10 @@ from typing import NamedTuple
 
 from algolearn.machine.native.listing import Block, Op
 
-# In cycles: a wrong guess, and a condition that later ops must wait for.
+# In simple ops: a wrong guess, and a condition that later ops must wait for.
 _MISPREDICTION, _CONDITION = 40, 1
 _COSTS = {"move": 0.3, "box": 0, "to_integer": 0, "divide": 10, "modulo": 10}
 _MOST_OPS = 48
-import os
-
-exec(os.environ.get("KNOB", ""))
 _UNSELECTABLE = {"visit", "tick", "save", "restore", "halt", "to_list"}
 
 
