@@ -23,7 +23,7 @@ from timing import best_times
 
 SORTS = ["insertion_sort", "quick_sort", "heap_sort", "top_down_merge_sort"]
 ROWS = 100_000
-cpu_times = functools.partial(best_times, rounds=7, clock=time.process_time)
+cpu_times = functools.partial(best_times, rounds=5, clock=time.process_time)
 
 
 def keys_of(program, domain):
