@@ -160,7 +160,8 @@ class Operations:
 
     def _visit(self, op: Op, live: SlotSet) -> None:
         slots, out = self._slots, self._out
-        countdown = out.compute(f"add nsw i64 {out.compute('load i64, ptr %countdown')}, -1")
+        # As a sum that may wrap, it sets the very flag that is tested.
+        countdown = out.compute(f"add i64 {out.compute('load i64, ptr %countdown')}, -1")
         out.emit(f"store i64 {countdown}, ptr %countdown")
         pause, onward = out.label(), out.label()
         out.branch(out.compare("slt", countdown, 0), pause, onward, RARELY)

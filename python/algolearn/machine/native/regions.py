@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from algolearn.machine.native.listing import Block, Op
 
-# In simple ops: a wrong guess, and a condition that later ops must wait for.
-_MISPREDICTION, _CONDITION = 40, 1
+# In simple ops: a wrong guess, and each further condition, which later ops must wait for.
+_MISPREDICTION, _CONDITION = 40, 6
 _COSTS = {"move": 0.3, "box": 0, "to_integer": 0, "divide": 10, "modulo": 10}
 _MOST_OPS = 48
 _UNSELECTABLE = {"visit", "tick", "save", "restore", "halt", "to_list"}
@@ -56,7 +56,7 @@ def _gain(head: Block, region: Region) -> float:
     branches = [block.ops[-1] for block in [head, *region.blocks] if len(block.successors) == 2]
     saved = _MISPREDICTION * sum(op.seen.mispredictions for op in branches)
     in_vain = sum(max(head.runs - x.runs, 0) * sum(map(_cost, x.ops)) for x in region.blocks)
-    return saved - in_vain - _CONDITION * len(branches) * head.runs
+    return saved - in_vain - (1 + _CONDITION * (len(branches) - 1)) * head.runs
 
 
 def _cost(op: Op) -> float:

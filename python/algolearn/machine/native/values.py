@@ -4,6 +4,8 @@
 """
 
 from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from algolearn import _machine
@@ -96,9 +98,11 @@ class Emitter(Assembly):
         self.writes = [*self.writes, self._waiting[-1]]
 
     def finish_writes(self) -> None:
-        for predicate, value, pointer, area, type in self._waiting:
-            kept = self.select(predicate, value, self.load(pointer, area, type), type)
-            self.store(kept, pointer, area, type)
+        # Writes with one predicate all happen or all do not, so none need wait for another.
+        for predicate, group in groupby(self._waiting, attrgetter("predicate")):
+            writes = [(write, self.load(write.pointer, write.area, write.type)) for write in group]
+            for (_, value, pointer, area, type), old in writes:
+                self.store(self.select(predicate, value, old, type), pointer, area, type)
         self.predicate, self.writes, self._waiting = "", [], []
 
     def truth(self, condition: str) -> Value:
