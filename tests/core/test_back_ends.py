@@ -2,6 +2,7 @@
 
 import os
 import random
+from itertools import count, islice
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from algolearn.sampling.inputs import InputStream, named_domains, specialize_for
 from random_programs import random_arguments, random_program
 
 PROGRAMS = int(os.environ.get("ALGOLEARN_FUZZ_NATIVE", 12))
+# The longest programs take seconds to compile.
+SEEDS = list(islice((x for x in count() if len(random_program(x)) < 4000), PROGRAMS))
 BUILT_IN = {**al.programs.ALL, **{f"CLRS {name}": x for name, x in al.programs.CLRS.items()}}
 
 
@@ -57,7 +60,7 @@ def test_built_in_programs(on_both, name):
     assert program.machine.executable.native_runs >= 200
 
 
-@pytest.mark.parametrize("seed", range(PROGRAMS))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_random_programs(define, on_both, seed):
     rng = random.Random(seed)
     inputs = [random_arguments(rng) for _ in range(40)]
