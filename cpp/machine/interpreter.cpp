@@ -89,8 +89,9 @@ struct Context {
   Word* cell;                                                                            \
   {                                                                                      \
     const auto index = static_cast<std::uint64_t>(slots[address.slot]) + address.offset; \
-    cell = list.cells + index;                                                           \
-    if (UNLIKELY(index >= static_cast<std::uint64_t>(list.length))) {                    \
+    if (!UNLIKELY(index >= static_cast<std::uint64_t>(list.length))) {                   \
+      cell = list.cells + index;                                                         \
+    } else {                                                                             \
       cell = find_slowly(*context, op, address);                                         \
       if (cell == nullptr) goto fault;                                                   \
     }                                                                                    \
