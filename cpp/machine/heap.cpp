@@ -9,14 +9,17 @@ namespace {
 
 // A dead object keeps storage up to this size for its next life.
 constexpr std::size_t kKeptCells = 1024;
+// The first few objects of a run start with room to grow.
+constexpr std::size_t kRoomyObjects = 64;
+constexpr std::int64_t kFirstRoom = 128;
 
 void release(Object& object) {
-  object.storage = std::vector<Word>();
+  object.storage = Storage();
   object.buckets = std::vector<std::int32_t>();
 }
 
 void move_cells(Word* to, const Word* from, std::int64_t count) {
-  if (count > 0) std::memmove(to, from, count * sizeof(Word));
+  if (count > 0 && to != from) std::memmove(to, from, count * sizeof(Word));
 }
 
 struct Characters {
@@ -34,6 +37,8 @@ const Characters kAscii;
 }  // namespace
 
 void fail(Cause cause, Word value, Word length) { throw Fault{cause, value, length}; }
+
+std::span<const Object> ascii_strings() { return kAscii.strings; }
 
 void Heap::clear() {
   if (held_ > std::int64_t{kKeptCells}) {
@@ -57,12 +62,16 @@ Object& Heap::make(Type type, std::int64_t length, bool raw) {
   spend(length);
   if (used_ == objects_.size()) objects_.push_back(std::make_unique<Object>());
   Object& object = *objects_[used_];
-  if (std::int64_t(object.storage.capacity()) > 4 * length + 64) release(object);
+  const bool roomy = used_ < kRoomyObjects && (type == Type::list || type == Type::deque);
+  const std::int64_t size = roomy ? length + kFirstRoom : length;
+  const std::int64_t allowance = used_ < kRoomyObjects ? kKeptCells : 64;
+  if (std::int64_t(object.storage.capacity()) > 4 * size + allowance) release(object);
   // The size of the storage must not depend on earlier runs, or neither would the limits.
-  object.storage.resize(length);
+  object.storage.resize(size);
   object.buckets.clear();
   ++used_;
   object.cells = object.storage.data();
+  object.end_of_room = object.cells + std::min(size, kMaxArrayLength);
   object.length = length;
   object.type = type;
   object.raw = raw;
@@ -107,7 +116,7 @@ void Heap::splice(Object& sequence, std::int64_t position, std::int64_t removed,
   } else if (!at_front && growth <= room_after) {
     move_cells(sequence.cells + position + added, sequence.cells + position + removed, tail);
   } else {
-    const std::int64_t spare = length / 2 + 8;
+    const std::int64_t spare = length / 2 + 16;
     const std::int64_t before = at_front ? spare : std::min(room_before, spare);
     const std::int64_t size = before + length + (at_front ? std::min(room_after, spare) : spare);
     charge(std::max<std::int64_t>(size - std::ssize(sequence.storage), 0));
@@ -117,6 +126,8 @@ void Heap::splice(Object& sequence, std::int64_t position, std::int64_t removed,
     move_cells(cells + position + added, cells + position + removed, tail);
     sequence.cells = cells;
   }
+  const std::int64_t room = sequence.storage.data() + sequence.storage.size() - sequence.cells;
+  sequence.end_of_room = sequence.cells + std::min(room, kMaxArrayLength);
   sequence.length = length;
   ++sequence.version;
 }
@@ -126,9 +137,16 @@ bool Heap::make_raw(Value list) {
   Object& object = list.object();
   if (object.raw) return true;
   const std::span cells(object.cells, object.length);
-  const auto is_integer = [](Word cell) { return Value(cell).is(Type::integer); };
-  if (object.constant || !std::ranges::all_of(cells, is_integer)) return false;
-  for (Word& cell : cells) cell = Value(cell).whole();
+  if (object.constant) return false;
+  Word common_bits = -1;
+  for (const Word cell : cells) common_bits &= cell;
+  if (Value(common_bits).is_small()) {
+    for (Word& cell : cells) cell = Value(cell).small_whole();
+  } else {
+    const auto is_integer = [](Word cell) { return Value(cell).is(Type::integer); };
+    if (!std::ranges::all_of(cells, is_integer)) return false;
+    for (Word& cell : cells) cell = Value(cell).whole();
+  }
   return object.raw = true;
 }
 
@@ -173,7 +191,10 @@ void Heap::abandon_collection() {
 }
 
 void Heap::freeze() {
-  for (std::size_t i = 0; i < used_; ++i) objects_[i]->constant = true;
+  for (std::size_t i = 0; i < used_; ++i) {
+    objects_[i]->constant = true;
+    objects_[i]->end_of_room = nullptr;
+  }
 }
 
 }  // namespace algolearn

@@ -44,6 +44,8 @@ class Random {
   }
 
  private:
+  friend struct RandomLanes;
+
   static constexpr std::uint64_t kIncrement = 0x9e3779b97f4a7c15;
   static constexpr std::size_t kLayers = 256;
   // Where the tail begins, and the area of each layer.
@@ -62,10 +64,16 @@ class Random {
   };
   static inline const Ziggurat kZiggurat;
 
-  static std::uint64_t mix(std::uint64_t z) {
+  // For one word, or for a vector of them.
+  template <class Bits>
+  [[gnu::always_inline]] static void scramble(Bits& z) {
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
     z = (z ^ z >> 27) * 0x94d049bb133111eb;
-    return z ^ z >> 31;
+    z ^= z >> 31;
+  }
+  static std::uint64_t mix(std::uint64_t z) {
+    scramble(z);
+    return z;
   }
 
   double tail() {

@@ -2,9 +2,11 @@
 //
 // The vertices get ranks at random, so that their numbers give nothing away. The edges of an
 // acyclic graph lead up in rank, and a community is a stretch of ranks.
+#include <limits>
 #include <numeric>
 
 #include "distributions.hpp"
+#include "lanes.hpp"
 #include "machine/library/protocols.hpp"
 
 namespace algolearn::distributions {
@@ -22,6 +24,27 @@ std::vector<Word> shuffled_ranks(Word count, Random& random) {
   return ranks;
 }
 
+// What `draw_edges` gives if all edges have one chance and one weight. No branch depends on a draw.
+std::vector<WeightedEdge> draw_alike(Word count, double density, Value weight,
+                                     const GraphOptions& options, Draw& draw) {
+  std::vector<WeightedEdge> edges;
+  std::vector<double> numbers(count);
+  std::size_t found = 0;
+  for (Word u = 0; u < count; ++u) {
+    const Word first = options.directed ? 0 : u;
+    fill_uniform(draw.random, std::span(numbers).subspan(first));
+    if (!options.loops) numbers[u] = std::numeric_limits<double>::infinity();
+    if (found + count > edges.size()) edges.resize(2 * found + 8 * count, {0, 0, weight});
+    for (Word v = first; v < count; ++v) {
+      edges[found].from = u;
+      edges[found].to = v;
+      found += numbers[v] <= density;
+    }
+  }
+  edges.resize(found);
+  return edges;
+}
+
 // In order of both ends. An undirected edge stands once, from its smaller end.
 std::vector<WeightedEdge> draw_edges(Word count, double density, const Distribution& weights,
                                      const GraphOptions& options, Draw& draw) {
@@ -30,7 +53,8 @@ std::vector<WeightedEdge> draw_edges(Word count, double density, const Distribut
   std::vector<Word> parent(count, -1), community(count);
   for (Word rank = 0; rank < count; ++rank) {
     if (options.connected && rank > 0) parent[rank] = draw.random.up_to(rank - 1);
-    community[rank] = rank * std::min(options.communities, count) / count;
+    if (options.communities > 1)
+      community[rank] = rank * std::min(options.communities, count) / count;
   }
   const auto chance = [&](Word from, Word to) {
     if (from == to) return options.loops ? density : 0.0;
@@ -40,6 +64,9 @@ std::vector<WeightedEdge> draw_edges(Word count, double density, const Distribut
     return options.acyclic && to < from ? 0.0 : density;
   };
   std::vector<WeightedEdge> edges;
+  const bool alike = !options.connected && !options.acyclic && options.communities == 1;
+  if (alike && weights.constant)
+    return draw_alike(count, density, *weights.constant, options, draw);
   for (Word u = 0; u < count; ++u) {
     for (Word v = options.directed ? 0 : u; v < count; ++v) {
       if (draw.random.uniform() <= chance(ranks[u], ranks[v]))
@@ -67,13 +94,22 @@ Value as_matrix(Word count, std::span<const WeightedEdge> edges, Value no_edge,
 Value as_lists(Word count, std::span<const WeightedEdge> edges, const GraphOptions& options,
                Heap& heap) {
   Object& graph = heap.make(Type::list, count);
-  for (Word& cell : std::span(graph.cells, count)) cell = Value(&heap.make(Type::list)).bits();
+  std::vector<Word> degrees(count);
+  for (const auto& [from, to, weight] : edges) {
+    ++degrees[from];
+    degrees[to] += !options.directed && from != to;
+  }
+  // Each list has room for its neighbours, and grows as they are added.
+  for (Word u = 0; u < count; ++u) {
+    Object& neighbours = heap.make(Type::list, degrees[u]);
+    neighbours.length = 0;
+    graph.cells[u] = Value(&neighbours).bits();
+  }
   const auto add = [&](Word from, Word to, Value weight) {
     const Value pair[] = {Value::small(to), weight};
     const Value entry = options.weighted ? &heap.make(Type::tuple, pair) : pair[0];
     Object& neighbours = Value(graph.cells[from]).object();
-    heap.splice(neighbours, neighbours.length, 0, 1);
-    neighbours.cells[neighbours.length - 1] = entry.bits();
+    neighbours.cells[neighbours.length++] = entry.bits();
   };
   for (const auto& [from, to, weight] : edges) {
     add(from, to, weight);

@@ -14,6 +14,7 @@ from algolearn.ir.graph import Graph
 from algolearn.limits import MAX_STEPS, check_count
 from algolearn.machine.arguments import InputList
 from algolearn.machine.encoding import encode_graph
+from algolearn.machine.native.compiler import Compiler
 
 
 class Machine:
@@ -22,7 +23,8 @@ class Machine:
     def __init__(self, graph: Graph, names: Sequence[str] = ()) -> None:
         self.graph = graph
         self.names = tuple(names) or tuple(str(i + 1) for i in range(len(graph.parameters)))
-        self.executable, self._lines = encode_graph(graph)
+        self.compiler = Compiler()
+        self.executable, self._lines = encode_graph(graph, self.compiler)
 
     def inputs(self, *runs: Sequence[object]) -> InputList:
         inputs = InputList(self.names)
@@ -42,16 +44,16 @@ class Machine:
             raise self.error(stopped) from None
 
     def feature_values(self, words: NDArray[np.int64]) -> NDArray[Any]:
-        """The features that the machine has written, a row or a matrix of them.
+        """The features that the machine has written, a row or a matrix, whose memory they take.
 
         They are int64 if all are integers, float64 if that holds each exactly, and else objects.
         """
         real = np.array(self.graph.real, bool)
         if not real.any():
             return words
-        integers = words[..., ~real]
-        exact = integers.min(initial=0) >= -(2**53) and integers.max(initial=0) <= 2**53
-        values = words.astype(np.float64 if exact else object)
+        if _machine.make_real(words, self.graph.real):
+            return words.view(np.float64)
+        values = words.astype(object)
         values[..., real] = words.view(np.float64)[..., real]
         return values
 
