@@ -10,8 +10,8 @@ import subprocess
 import types
 from dataclasses import replace
 
+import listed_programs as listed
 import pytest
-import textbook
 
 import algolearn as al
 from algolearn.cli import main
@@ -19,7 +19,7 @@ from algolearn.cli import main
 
 def lists(count=120, seed=0):
     rng = random.Random(seed)
-    return [(textbook.numbers(rng, rng.randint(0, 10), -2),) for _ in range(count)]
+    return [(listed.numbers(rng, rng.randint(0, 10), -2),) for _ in range(count)]
 
 
 def outcome(function, arguments):
@@ -40,12 +40,12 @@ def test_each_sort_comes_back(name):
     assert al.run(found.program, values) == sorted(values)
 
 
-@pytest.mark.parametrize("function", textbook.PROGRAMS, ids=lambda x: x.__name__)
+@pytest.mark.parametrize("function", listed.PROGRAMS, ids=lambda x: x.__name__)
 def test_a_textbook_program_comes_back(function):
     rng = random.Random(0)
-    found = al.recover(al.record(function, textbook.inputs(function, rng, 150, (0, 8))))
+    found = al.recover(al.record(function, listed.inputs(function, rng, 150, (0, 8))))
     assert found.verified, found
-    for arguments in textbook.inputs(function, rng, 20, (9, 25)):
+    for arguments in listed.inputs(function, rng, 20, (9, 25)):
         assert outcome(found.function, arguments) == outcome(function, arguments), found
     run = found.program.start(*arguments).finish()
     assert run.outcome[0] == outcome(function, arguments)[0]
@@ -99,7 +99,7 @@ def test_a_clock_and_a_message_are_left_out(tmp_path):
 
 def test_names_from_the_log_stay_names():
     log = al.record(
-        textbook.clear_rows, textbook.inputs(textbook.clear_rows, random.Random(0), 60, (0, 5))
+        listed.clear_rows, listed.inputs(listed.clear_rows, random.Random(0), 60, (0, 5))
     )
     names = {"table": "len", "row": "x); import os #", "k": "range"}
     variables = {names.get(name, name): column for name, column in log.variables.items()}

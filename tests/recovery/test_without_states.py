@@ -5,9 +5,9 @@ import random
 import runpy
 from dataclasses import replace
 
+import listed_programs as listed
 import numpy as np
 import pytest
-import textbook
 
 import algolearn as al
 from algolearn.cli import main
@@ -15,7 +15,7 @@ from algolearn.cli import main
 
 def lists(count=120):
     rng = random.Random(0)
-    return [(textbook.numbers(rng, rng.randint(0, 10), -2),) for _ in range(count)]
+    return [(listed.numbers(rng, rng.randint(0, 10), -2),) for _ in range(count)]
 
 
 def unlabelled(log):
