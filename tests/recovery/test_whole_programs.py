@@ -214,3 +214,17 @@ def test_the_c_example_comes_back_as_python(root, folder):
     found, values = al.recover(al.read_log("log.jsonl")), random.Random(0).choices(range(999), k=99)
     assert found.verified, found
     assert outcome(found.function, [values, 99])[1][0] == sorted(values)
+
+
+def test_a_made_up_input_on_which_the_function_never_ends_is_passed_over():
+    def power(base, exponent):
+        result = 1
+        while exponent:
+            if exponent % 2:
+                result *= base
+            base *= base
+            exponent //= 2
+        return result
+
+    inputs = [(base, exponent) for base in range(2, 9) for exponent in range(9)]
+    assert al.recover(power, inputs).function(3, 21) == 3**21

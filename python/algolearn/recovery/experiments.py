@@ -36,6 +36,7 @@ from algolearn.traces.steps import is_set
 _RUNS, _ROUNDS, _EXPLORATIONS = 200, 6, 4
 _NEW_INPUTS, _STEPS_OF_A_BATCH, _LESSONS = 400, 80_000, 12
 _GATHERINGS, _STEPS_OF_ALL_ROUNDS = 2, 1_500_000
+_LINES_FOR_A_STEP = 10
 # An edge of the graph is worth more runs until it has this many.
 _WELL_SEEN = 8
 _GROWTH, _LARGEST_FACTOR, _LARGER_INPUTS = 1.6, 120, 6
@@ -147,6 +148,13 @@ class Experiments:
         self, inputs: Sequence[Arguments], most_steps: int
     ) -> tuple[Log, list[Arguments]]:
         """The runs that came to an end, with their inputs."""
+        # A made-up input may be one on which the function never ends.
+        ending = [
+            x for x in inputs if outcome_of(self._function, x, _LINES_FOR_A_STEP * most_steps)
+        ]
+        if not ending:
+            return self._log.select([]), []
+        inputs = ending
         log = record(
             self._function, [tuple(unshared(list(x))) for x in inputs], max_steps=most_steps
         )

@@ -1,12 +1,16 @@
 """Runs a function as plain Python for a bounded number of lines, and keeps all that it did."""
 
 import sys
+import time
 from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
 from algolearn.recovery.replay import unshared
 from algolearn.synthesis.terms.examples import same
+
+# A loop that squares a number takes forever in few lines, so there is a limit on time too.
+_SECONDS, _SECONDS_FOR_A_LINE = 0.05, 5e-6
 
 
 class Outcome(NamedTuple):
@@ -30,12 +34,17 @@ class _TooLong(BaseException):
 def outcome_of(
     function: Callable[..., Any], arguments: Sequence[Any], lines: int
 ) -> Outcome | None:
-    """None if it takes more lines than that, or more stack or memory than there is."""
+    """None if it takes more lines than that, far longer than those should, or too much memory."""
     own, hook, most = unshared(list(arguments)), sys.gettrace(), lines
+    seconds = _SECONDS + _SECONDS_FOR_A_LINE * lines
+    late, deadline = time.perf_counter() + seconds, time.thread_time() + seconds
 
     def count(frame: FrameType, event: str, _: Any) -> Any:
         nonlocal lines
-        if (lines := lines - 1) < 0 and event == "line":
+        lines -= 1
+        # The clock is quicker to read than the time that this thread has had.
+        slow = time.perf_counter() > late and time.thread_time() > deadline
+        if (lines < 0 or slow) and event == "line":
             raise _TooLong
         return count
 
