@@ -17,7 +17,7 @@ INPUTS = [([],), ([1],), ([3, 0, 2, 1, 4, 2],), ([4, 4, 1, 2, 9, 0, 3],)]
 
 
 def memory(log, step):
-    own = log.order[log.function[step]]
+    own = [name for name in log.order[log.function[step]] if not name.endswith(" as given")]
     return {name: x for name in own if (x := log.variables[name][step]) is not al.UNSET}
 
 
@@ -186,7 +186,7 @@ def test_only_plain_data_is_logged():
         }
     )
     assert log.function_names == ("mixed", "__init__", "push")
-    assert log.returned[-1] is al.UNSET
+    assert log.returned[-1] == "<an object that no log holds>"
 
 
 @functools.cache

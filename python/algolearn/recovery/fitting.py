@@ -293,6 +293,9 @@ class Fitting:
 
     def _fit_while(self, site: Site, edge: Site, solver: Solver) -> list[Term] | None:
         """The statements on the `edge` into the body, and the test at the head."""
+        # A loop with one state is seldom a `for`, so its test is wanted whatever its body does.
+        if edge.target == site.point and site not in self._branches:
+            self._fit_branch(site, solver)
         if (terms := self._fit_edge(edge, solver)) is None:
             return None
         if (tests := self._fit_branch(site, solver)) is None:

@@ -185,7 +185,7 @@ class Judge:
     def _thin_evidence(self) -> Iterator[str]:
         sample = self.found.sample
         # A machine that goes round a short circle shows all that it does, however alike the rounds.
-        circling = sample.in_stretches or sample.is_machine
+        circling = sample.in_stretches or sample.is_machine or self.draft.endless
         kinds = len(
             np.unique(sample.witness[~sample.tests]) if circling else sample.kinds(~sample.tests)
         )

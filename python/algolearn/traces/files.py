@@ -25,7 +25,10 @@ from algolearn.traces.text_tables import csv_text
 from algolearn.traces.traces import Traces
 
 # What a log's CSV has near its top, and no table of traces: frames, or a list in a cell.
-_LOG_SIGN = re.compile(rb'\bcall_depth\b|[,;\t|] *"?\[([-\d\[\]]|"")')
+# Sampled traces have a feature `call_depth` too, but name no function.
+_LOG_SIGN = re.compile(
+    rb'\bfunction\b.*\bcall_depth\b|\bcall_depth\b.*\bfunction\b|[,;\t|] *"?\[([-\d\[\]]|"")'
+)
 _TOP_BYTES = 1 << 16
 
 

@@ -20,7 +20,7 @@ from algolearn.synthesis.terms.building import (
 )
 from algolearn.synthesis.terms.examples import Among, Between, Examples, picked, same, some
 
-_ROWS_LOOKED_AT, _BITS_OF_A_FLOAT = 300, 20
+_ROWS_LOOKED_AT, _BITS_OF_A_FLOAT, _MOST_NOVELTY = 300, 20, 0.02
 # What a term may cost with no evidence but that it fits.
 _FREE_COST, _WIDE_MARGIN, _LONGEST_SPECIAL_CASE = 4, 3, 6
 
@@ -44,16 +44,25 @@ def fitting_rows(finding: Finding, term: Term) -> Mask:
 
 def is_thin(finding: Finding) -> bool:
     """Whether a part of the term rests on too few runs, or the whole says more than the rows do."""
+    exhaustive = _is_exhaustive(finding.examples)
     for simpler in variants(finding.term, _without_a_part):
         needing = np.flatnonzero(~fitting_rows(finding, simpler))
         if 0 < finding.examples.support(needing) < LEAST_SUPPORT:
             return True
         # The same input again bears out `n == 2`, but nothing longer.
-        if cost(finding.term) - cost(simpler) > _LONGEST_SPECIAL_CASE:
+        if not exhaustive and cost(finding.term) - cost(simpler) > _LONGEST_SPECIAL_CASE:
             inputs = set(_keys(finding.examples.take(some(needing, _ROWS_LOOKED_AT))))
             if 0 < len(inputs) < LEAST_SUPPORT:
                 return True
-    return _outweighs(finding, cost(finding.term) - _FREE_COST)
+    return not exhaustive and _outweighs(finding, cost(finding.term) - _FREE_COST)
+
+
+def _is_exhaustive(examples: Examples) -> bool:
+    """Whether a machine's rows have been all that they can be: hardly any is seen just once."""
+    if not examples.labels:
+        return False
+    counts = Counter(_keys(examples.take(some(np.arange(len(examples)), 10 * _ROWS_LOOKED_AT))))
+    return list(counts.values()).count(1) <= _MOST_NOVELTY * counts.total()
 
 
 def is_weak(finding: Finding) -> bool:
