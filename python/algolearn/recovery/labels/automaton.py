@@ -132,7 +132,7 @@ class Automaton:
             return False
         moved, onward = np.split(groups == np.argsort(-sizes, kind="stable")[1], 2)
         # A split that the alignment undid once would be undone again.
-        attempt = (chain[0], tuple(np.flatnonzero(moved)))
+        attempt = (chain[0], tuple(np.flatnonzero(moved).tolist()))
         saving = _saving([(moved[x], y) for x, y in neighbours])
         if attempt in self._tried or saving <= _NODE_BITS * len(chain):
             return False
