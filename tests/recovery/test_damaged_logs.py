@@ -78,6 +78,13 @@ def test_the_sample_cut_at_any_row_gives_the_same_program_and_names_the_run(shar
         assert (model.inexact, al.evaluate(model, traces).accuracy) == ([], 1)
 
 
+def test_a_log_that_stops_at_an_unusual_row_is_still_just_cut(shared):
+    frame = pandas.read_csv(shared / "samples" / "gcd_runs.csv")
+    recovery = al.recover(al.Traces.from_pandas(frame[:1864]))
+    assert (recovery.gaps, recovery.cut_runs) == ([], ["run 23 in large"])
+    assert recovery.function(1071, 462) == (21, 21)
+
+
 @pytest.mark.parametrize("key", ["state", "successor", "a"])
 def test_a_wrong_row_is_named(key):
     rows = damage.with_successors(log_of(logged.gcd))

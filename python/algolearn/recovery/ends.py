@@ -68,6 +68,9 @@ def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterato
     for state in np.intersect1d(log.state[ends], log.state[going]).tolist():
         if (count := np.count_nonzero(ends & (log.state == state))) < stops.sum():
             yield f"the {count} runs that end at {log.state_names[state]} may be cut off too"
+    # If just one run stops short, at the very end of the log, it is the log that stopped.
+    if stops[-1] and stops.sum() == 1:
+        return
     unlimited = stops & ~(longest & (longest.sum() > 1))
     for state in np.unique(log.state[stops]).tolist():
         at = log.state == state
