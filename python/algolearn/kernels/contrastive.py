@@ -219,7 +219,11 @@ def _non_negative(name: str, value: float) -> float:
 
 def _label_codes(labels: Tensor | ArrayLike, rows: int) -> Tensor:
     """Integers that are equal just where the labels are."""
-    if isinstance(labels, Tensor) and (labels.is_floating_point() or labels.is_complex()):
+    if isinstance(labels, Tensor) and labels.is_floating_point():
+        if labels.isnan().any():
+            raise InputError("the labels contain NaN")
+        labels = torch.unique(labels.detach().double(), return_inverse=True)[1]
+    if isinstance(labels, Tensor) and labels.is_complex():
         labels = labels.tolist()
     if not isinstance(labels, Tensor):
         try:
