@@ -5,7 +5,6 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
 from algolearn.cli import options
@@ -41,7 +40,7 @@ def record(
     out = out or Path(f"{function.__name__}.jsonl")
     log.save(out)
     print(f"Variables: {', '.join(log.variables)}")
-    raised = log.raised[np.diff(log.run, append=-1) != 0].tolist()
+    raised = log.raised[log.last].tolist()
     for name in filter(None, dict.fromkeys(raised)):
         print(f"{raised.count(name):,} run(s) ended with {name}")
     if log.cut.any():

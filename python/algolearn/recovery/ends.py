@@ -39,7 +39,7 @@ def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterato
     features = (
         np.array([list(map(_number, log.variables[x])) for x in names]).reshape(-1, len(log)).T
     )
-    last = np.diff(log.run, append=-1) != 0
+    last = log.last
     endings = np.array([x.ending for x in found.courses])[log.run]
     stops, ends = (last & outer & (endings == x) for x in (Ending.CUT, Ending.WHOLE))
     if log.successor is not None:

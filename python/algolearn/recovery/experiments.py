@@ -270,7 +270,7 @@ def _deliberate(log: Log) -> list[int]:
 
     A made-up input may be invalid, and how the function then happens to fail is not worth learning.
     """
-    raised = log.raised[np.diff(log.run, append=-1) != 0].tolist()
+    raised = log.raised[log.last].tolist()
     return [run for run, name in enumerate(raised) if name not in ACCIDENTS]
 
 

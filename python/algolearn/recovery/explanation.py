@@ -170,7 +170,8 @@ class Explainer:
                 aside = nothing
                 break
             rough = self._followed(sample, faults, fitting.run(EFFORTS[:2]), aside, mending=True)
-            faults, cleared = faults.mended(rough.courses), rough.accounted | _common_ways(rough)
+            common = _common_ways(rough)
+            faults, cleared = faults.mended(rough.courses), rough.accounted | common
             stopped = [x for x in rough.courses if x.ending in (Ending.DEPARTS, Ending.UNEXPLAINED)]
             if not faults.wrong.any() and (
                 not 0 < len(stopped) < LEAST_SUPPORT or not first.run([QUICK]).pending
@@ -179,7 +180,7 @@ class Explainer:
             if not (aside & cleared).any():
                 break
             aside = aside & ~cleared
-            if not _common_ways(rough).any():
+            if not common.any():
                 break
         if faults.wrong.any() or aside.any():
             first = self._fitting(sample, faults.log, aside)

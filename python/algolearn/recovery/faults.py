@@ -157,6 +157,4 @@ def named_wrongly(log: Log) -> Mask:
     """The rows that name another successor than the state of the next row."""
     if log.successor is None or log.state is None:
         return np.zeros(len(log), bool)
-    return np.asarray(
-        (np.diff(log.run, append=-1) == 0) & (log.successor != np.roll(log.state, -1))
-    )
+    return np.asarray(~log.last & (log.successor != np.roll(log.state, -1)))

@@ -15,7 +15,6 @@ from algolearn.recovery.flow import back_edges
 from algolearn.synthesis.evaluation import Mask
 from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET, Log
-from algolearn.traces.snapshots import AS_GIVEN
 from algolearn.traces.steps import Objects, is_set
 
 # The roles of points. A `for` loop makes the calls of its header on ENTERING it. A frame that was
@@ -154,7 +153,7 @@ class Frames:
         step, starts = np.repeat(steps, counts), np.cumsum(counts) - counts
         row_of = np.zeros(len(log), np.int64)
         row_of[steps] = starts
-        names = tuple(name for name in log.order[function] if not name.endswith(AS_GIVEN))
+        names = log.variables_of(function)
         rows = Rows(
             log.function_names[function],
             names,

@@ -59,7 +59,7 @@ def in_stretches(log: Log) -> Log:
 
 def shifted(log: Log, inputs: Sequence[str]) -> Log:
     """For a logger that writes each input beside the memory that it led to."""
-    last = np.diff(log.run, append=-1) != 0
+    last = log.last
     rows = np.where(last, np.arange(len(log)), np.arange(len(log)) + 1)
     return replace(
         log, variables={x: own[rows] if x in inputs else own for x, own in log.variables.items()}
@@ -118,7 +118,7 @@ def _labels(points: Sequence[Point]) -> dict[Point, Constant]:
 def unseen_inputs(log: Log, inputs: Sequence[str]) -> Iterator[tuple[str, str, list[Any], bool]]:
     """A state, an input, the labels never read there, and whether chance may be why."""
     assert log.state is not None
-    acting = np.diff(log.run, append=-1) == 0
+    acting = ~log.last
     for name in inputs:
         column = log.variables[name]
         if set(map(type, column)) <= {str, bool, type(None)}:

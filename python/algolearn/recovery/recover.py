@@ -35,7 +35,8 @@ def recover(
     """Write the program that made a log, and say how far the log bears it out.
 
     Of a log, `inputs` names the variables that are read from outside at each step. The runs of
-    `test` are not learned from, but the program must replay them too.
+    `test` are not learned from, but the program must replay them too. With inputs, or with no
+    states, they simply join the log.
 
     A function is recorded on `inputs`, which are as for `record`, with `runs` and `seed`. The
     program is then tried against it, and more is recorded wherever the two differ.

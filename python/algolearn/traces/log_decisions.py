@@ -71,7 +71,7 @@ def _states(log: Steps, state: Indices) -> tuple[list[str], Indices]:
 def _decided(log: Steps, state: Indices, following: Indices) -> Mask:
     """The steps after which the program chose its way: no exception did, nor the end of the log."""
     raised = log.raised.astype(bool)
-    ends, last = following < 0, np.diff(log.run, append=-1) != 0
+    ends, last = following < 0, log.last
     # A frame that is under way when the log stops has no end either.
     level = log.depth + log.run * (log.depth.max() + 1)
     never_left = np.minimum.accumulate(level[::-1])[::-1] == level

@@ -78,7 +78,7 @@ def _columns(log: Steps) -> dict[str, Coded]:
     if log.function_names != (MAIN,) or log.depth.any():
         roles["function"] = labels(log.function_names, log.function)
         roles["depth"] = Coded(objects(range(log.depth.max(initial=0) + 1)), log.depth)
-    stopped = (np.diff(log.run, append=-1) != 0) & log.cut[log.run]
+    stopped = log.last & log.cut[log.run]
     endings = {
         "returned": log.returned,
         "raised": np.where(log.raised.astype(bool), log.raised, np.array(UNSET)),

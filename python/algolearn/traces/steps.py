@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from algolearn.errors import InputError, LimitError, unknown
 from algolearn.limits import MAX_COLUMNS, MAX_LOG_STEPS, check_memory
 from algolearn.traces.columns import Indices
-from algolearn.traces.snapshots import UNSET
+from algolearn.traces.snapshots import AS_GIVEN, UNSET
 
 Objects = NDArray[np.object_]
 Name = TypeVar("Name", bound=Hashable)
@@ -87,6 +87,15 @@ class Steps:
         previous = previous_steps(self.run, self.function, self.depth, ends)
         previous.flags.writeable = False
         return previous
+
+    @property
+    def last(self) -> NDArray[np.bool_]:
+        """Which steps are the last of their run."""
+        return np.asarray(np.diff(self.run, append=-1) != 0)
+
+    def variables_of(self, function: int) -> tuple[str, ...]:
+        """In their order, and without the entries that say what became of the arguments."""
+        return tuple(name for name in self.order[function] if not name.endswith(AS_GIVEN))
 
     def select(self, runs: Any) -> Self:
         """The runs that positions, a slice or a mask select. Labels keep their positions."""

@@ -13,7 +13,6 @@ from algolearn.recovery.frames import END, Point
 from algolearn.recovery.replay import Raised, Runner, Unexplained, unshared
 from algolearn.synthesis.terms.examples import same
 from algolearn.traces.log import UNSET, Log
-from algolearn.traces.snapshots import AS_GIVEN
 
 # The program may take this many steps, most of them silent, for each logged one.
 _STEPS_FOR_A_STEP = 20
@@ -22,8 +21,7 @@ _STEPS_FOR_A_STEP = 20
 class Changes:
     def __init__(self, log: Log) -> None:
         self._log, self._logged = log, cache(self._of_run)
-        pairs = zip(log.function_names, log.order, strict=True)
-        self._names = {x: [name for name in own if not name.endswith(AS_GIVEN)] for x, own in pairs}
+        self._names = {name: log.variables_of(k) for k, name in enumerate(log.function_names)}
 
     def _of_run(self, run: int) -> tuple[range, dict[str, list[Any]]]:
         """Each function's memory, wherever that is not as it last was."""

@@ -26,7 +26,6 @@ from algolearn.synthesis.terms.examples import Examples, picked, same, some
 from algolearn.synthesis.terms.solver import Solver
 from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET
-from algolearn.traces.snapshots import AS_GIVEN
 from algolearn.traces.steps import is_set, numbered
 
 _ROWS, _FEW_ROWS, _FEWEST_ROWS, _DRAWS = 200, 8, 4, 24
@@ -54,7 +53,7 @@ class Events:
         log = self.log = frames.log
         self._memory, self.function = memory, function
         number = log.function_names.index(function)
-        self.names = [name for name in log.order[number] if not name.endswith(AS_GIVEN)]
+        self.names = log.variables_of(number)
         calls: dict[int, tuple[str, ...]] = {}
         for frame in np.flatnonzero(frames.caller_step >= 0).tolist():
             step = int(frames.caller_step[frame])
