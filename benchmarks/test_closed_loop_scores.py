@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 import algolearn as al
-from algolearn.methods import METHODS
+from algolearn.methods import DEFAULT_METHODS
 
 SORTS = ["insertion_sort", "quick_sort", "heap_sort", "top_down_merge_sort"]
 PRESET, INPUTS = al.PRESETS["values"], {20: 200, 64: 100}
-LEARNERS = [(method, encoder) for encoder in ("comparison", "standardized") for method in METHODS]
+LEARNERS = [
+    (method, encoder) for encoder in ("comparison", "standardized") for method in DEFAULT_METHODS
+]
 
 
 @cache

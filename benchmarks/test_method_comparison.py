@@ -5,7 +5,7 @@ import time
 import pytest
 
 import algolearn as al
-from algolearn.methods import METHODS
+from algolearn.methods import DEFAULT_METHODS
 
 TARGETS = {"insertion_sort": 99, "quick_sort": 99, "heap_sort": 95, "top_down_merge_sort": 95}
 
@@ -18,7 +18,7 @@ def test_every_method_reaches_its_target(sort, shared, benchmark, report):
     worst, seconds = {}, {}
 
     def compare():
-        for method in METHODS:
+        for method in DEFAULT_METHODS:
             start = time.perf_counter()
             scores = al.evaluate(al.fit(training, method), test)
             seconds[f"{method}_seconds"] = time.perf_counter() - start

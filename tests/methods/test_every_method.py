@@ -10,9 +10,12 @@ from torch.utils.data import Subset, TensorDataset
 
 from algolearn.errors import TrainingError
 from algolearn.experiments.image_tasks import colored_mnist
-from algolearn.methods import METHODS, MLDG, EncoderDecoder, Fish, seeded, train
+from algolearn.methods import IRM, METHODS, MLDG, EncoderDecoder, Fish, VREx, seeded, train
 
 VARIANTS = METHODS | {
+    # At their full weights these need more steps, at a lower rate, than these tests take.
+    "irm": partial(IRM, penalty_weight=0.5),
+    "vrex": partial(VREx, penalty_weight=2),
     "mldg second order": partial(MLDG, second_order=True),
     "fish sgd": partial(Fish, inner="sgd"),
 }
@@ -101,7 +104,9 @@ def test_the_same_seed_gives_the_same_weights_from_tensors_or_datasets(method):
     assert results[0][0] != results[1][0]
 
 
-@pytest.mark.parametrize("name", ["mldg", "fish", "dibe", "ggd"])
+@pytest.mark.parametrize(
+    "name", ["mldg", "fish", "dibe", "ggd", "irm", "vrex", "groupdro", "coral"]
+)
 def test_one_domain_is_refused(name):
     with pytest.raises(TrainingError, match=f"{name} needs at least 2 training domains.*'only'"):
         train(small(), {"only": blobs(30)}, name)

@@ -13,7 +13,7 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.data import ChainDataset, DataLoader, Subset, TensorDataset
 
 from algolearn.errors import AlgolearnError, InputError
-from algolearn.methods import DIBE, GGD, METHODS, MLDG, EncoderDecoder, seeded, train
+from algolearn.methods import DIBE, GGD, IRM, METHODS, MLDG, EncoderDecoder, VREx, seeded, train
 
 
 class Halves:
@@ -24,6 +24,9 @@ class Halves:
 
 
 VARIANTS = METHODS | {
+    # At their full weights these need more steps, at a lower rate, than these tests take.
+    "irm": partial(IRM, penalty_weight=0.03),
+    "vrex": partial(VREx, penalty_weight=2),
     "dibe": partial(DIBE, clusterer=Halves()),
     "second order": partial(MLDG, second_order=True),
 }
@@ -160,7 +163,7 @@ def test_a_scripted_network(name):
         network = nn.Sequential()
         network.encoder = nn.Sequential(nn.Linear(3, 8), nn.Sigmoid())
         network = scripted(network.append(nn.Linear(8, 3)))
-    if name == "dibe":
+    if name in ("dibe", "coral"):
         return assert_refused(network, name, "scripted")
     fit(network, name)
     assert share(network(X).argmax(1) == Y) > 0.95

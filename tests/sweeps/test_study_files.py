@@ -120,7 +120,7 @@ def test_options_reach_the_method_and_the_network():
     method, options = fit_arguments("dibe", configuration)
     assert (method.binary, method.pretraining.inner_lr) == (False, 0.2)
     assert options == {"hidden": [256, 129], "bottleneck": 3}  # Table 8.3.
-    assert set(OPTIONS) == {*al.methods.METHODS, "rules"}
+    assert set(OPTIONS) >= {*al.methods.DEFAULT_METHODS, "rules"}
     assert grid({}, 1) == [{}]
 
 

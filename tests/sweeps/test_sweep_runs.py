@@ -35,7 +35,7 @@ def test_a_trial_is_a_fit_with_its_stored_configuration_and_seed(tmp_path):
 
 
 def test_every_method_runs_at_every_size(tmp_path):
-    methods = [*al.methods.METHODS, "rules"]
+    methods = [*al.methods.DEFAULT_METHODS, "rules"]
     study = TINY | {"methods": methods, "rows": [32, 64], "repeats": 1}
     frame = al.sweep(study, tmp_path / "r.sqlite").to_frame()
     assert set(frame.status) == {"done"}

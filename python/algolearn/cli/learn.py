@@ -25,7 +25,8 @@ def learn(
         typer.Option(
             "--method",
             "-m",
-            help="erm, mldg, fish, dibe, ggd or rules. Can be repeated. Default: all that apply.",
+            help="Can be repeated. Default: those of erm, mldg, fish, dibe, ggd and rules that "
+            "apply. The baselines irm, vrex, groupdro and coral run when named.",
         ),
     ] = None,
     out: Annotated[

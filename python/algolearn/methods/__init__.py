@@ -1,12 +1,15 @@
 """Ways to train any PyTorch network on several domains, all on one loop."""
 
+from algolearn.methods.coral import CORAL
 from algolearn.methods.data import Batch
 from algolearn.methods.dibe import DIBE, EncoderDecoder, encoder_widths
-from algolearn.methods.driver import METHODS, as_device, as_method, train
+from algolearn.methods.driver import DEFAULT_METHODS, METHODS, as_device, as_method, train
 from algolearn.methods.erm import ERM
 from algolearn.methods.fish import Fish
 from algolearn.methods.ggd import GGD
+from algolearn.methods.groupdro import GroupDRO
 from algolearn.methods.history import History
+from algolearn.methods.irm import IRM
 from algolearn.methods.loop import Training, seeded
 from algolearn.methods.method import Method
 from algolearn.methods.mldg import MLDG
@@ -17,20 +20,26 @@ from algolearn.methods.monitors import (
     monitor,
     variation,
 )
+from algolearn.methods.vrex import VREx
 
 __all__ = [
+    "CORAL",
+    "DEFAULT_METHODS",
     "DIBE",
     "ERM",
     "GGD",
+    "IRM",
     "METHODS",
     "MLDG",
     "Batch",
     "EncoderDecoder",
     "Fish",
     "Generalization",
+    "GroupDRO",
     "History",
     "Method",
     "Training",
+    "VREx",
     "as_device",
     "as_method",
     "encoder_widths",

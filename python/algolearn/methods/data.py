@@ -81,6 +81,7 @@ class Domains:
         self._device = device
         self._dataset: ConcatDataset[Any] = ConcatDataset(datasets)
         self._bounds = [0, *self._dataset.cumulative_sizes]
+        self.sizes: list[int] = np.diff(self._bounds).tolist()
         self._columns: list[Tensor] | None = None
         # A subclass of TensorDataset may transform its items.
         tables = [dataset.tensors for dataset in datasets if type(dataset) is TensorDataset]

@@ -7,19 +7,24 @@ from torch import nn
 
 from algolearn.errors import AlgolearnError, BackendError, InputError, TrainingError
 from algolearn.limits import check_count
+from algolearn.methods.coral import CORAL
 from algolearn.methods.data import CHUNK, Domains
 from algolearn.methods.dibe import DIBE
 from algolearn.methods.erm import ERM
 from algolearn.methods.fish import Fish
 from algolearn.methods.ggd import GGD
+from algolearn.methods.groupdro import GroupDRO
 from algolearn.methods.history import History
+from algolearn.methods.irm import IRM
 from algolearn.methods.items import Data
 from algolearn.methods.loop import Progress, Settings, Training, seeded
 from algolearn.methods.losses import Loss, default_loss, reduced
 from algolearn.methods.method import Method
 from algolearn.methods.mldg import MLDG
 from algolearn.methods.modes import differentiating, training_mode
+from algolearn.methods.optimizers import OwnOptimizer, optimizer_maker
 from algolearn.methods.options import check_choice
+from algolearn.methods.vrex import VREx
 
 METHODS: dict[str, type[Method]] = {
     "erm": ERM,
@@ -27,7 +32,14 @@ METHODS: dict[str, type[Method]] = {
     "fish": Fish,
     "dibe": DIBE,
     "ggd": GGD,
+    "irm": IRM,
+    "vrex": VREx,
+    "groupdro": GroupDRO,
+    "coral": CORAL,
 }
+
+# The methods that are compared where none is named.
+DEFAULT_METHODS = ("erm", "mldg", "fish", "dibe", "ggd")
 
 
 def as_method(method: str | Method) -> Method:
@@ -60,6 +72,8 @@ def train(
     batch_size: int | None = None,
     lr: float | None = None,
     schedule: str = "one_cycle",
+    weight_decay: float = 0.0,
+    optimizer: OwnOptimizer | None = None,
     patience: int | None = 1500,
     tolerance: float = 0.0,
     record_every: int | None = None,
@@ -76,6 +90,10 @@ def train(
     default; if it gives several numbers, their mean is taken. Layers that the caller put in
     evaluation mode stay in it.
 
+    `weight_decay` adds half that times the squared norm of the weights to the method's objective,
+    as in `torch.optim.Adam`. `optimizer` takes Adam's place: a torch optimizer, its class, or a
+    function of the list of weights. It keeps its own rates unless `lr` is given.
+
     Every `record_every` steps (by default a thirtieth of them, at most 100) the history gains a
     point, the validation rows are scored and `progress(done, total)` is called. Training stops
     once their loss has not fallen for `patience` steps (never, if that is None), and ends with
@@ -90,7 +108,11 @@ def train(
     method.check_batch_size(batch_size)
     # Without gradients, a few batches need no more memory than one does in training.
     chunk = min(4 * batch_size, CHUNK)
-    with seeded(seed, device), differentiating():
+    with (
+        seeded(seed, device),
+        differentiating(),
+        optimizer_maker(optimizer, method, lr is not None) as make_optimizer,
+    ):
         data = Domains(domains, network, device, chunk)
         held = Domains(validation, network, device, chunk) if validation else None
         method.check_domains(data.names, held is not None)
@@ -104,6 +126,7 @@ def train(
             tolerance=tolerance,
             record_every=min(-(-steps // 30), 100) if record_every is None else record_every,
             seed=seed,
+            weight_decay=weight_decay,
         )
         try:
             training = Training(
@@ -112,7 +135,7 @@ def train(
                 held,
                 settings,
                 default_loss if loss is None else reduced(loss),
-                method.make_optimizer,
+                make_optimizer,
                 History(method.name),
                 progress,
             )

@@ -24,7 +24,7 @@ from algolearn.methods.history import History, Phase
 from algolearn.methods.losses import Loss
 from algolearn.methods.modes import evaluating
 from algolearn.methods.options import check_choice, check_positive, check_range
-from algolearn.methods.structures import NotByRowError, first_rows, join_rows
+from algolearn.methods.structures import NotByRowError, cut_rows, join_rows
 from algolearn.methods.validation import validate
 
 # The named scalars that one step reports.
@@ -52,6 +52,7 @@ class Settings:
     record_every: int
     seed: int
     tolerance: float = 0.0
+    weight_decay: float = 0.0
 
     def __post_init__(self) -> None:
         if check_count(self.batch_size, "batch_size") > MAX_BATCH_ROWS:
@@ -61,6 +62,7 @@ class Settings:
         if self.patience is not None:
             check_count(self.patience, "patience")
         check_range("tolerance", self.tolerance)
+        check_range("weight_decay", self.weight_decay)
         check_count(self.record_every, "record_every")
 
 
@@ -162,6 +164,11 @@ class Training:
         accompanied.company = self.domains.batch(rows)
         return accompanied
 
+    def draw_each(self, sizes: Sequence[int]) -> Batch:
+        """A batch with that many rows of each domain, one domain after another."""
+        parts = [rows.take(size) for rows, size in zip(self._by_domain, sizes, strict=True)]
+        return self.domains.batch(np.concatenate(parts))
+
     @cached_property
     def _needs_company(self) -> bool:
         """Whether a BatchNorm layer is learning, in a network whose output can be cut by row.
@@ -169,16 +176,20 @@ class Training:
         On one domain's rows alone it would take away that domain's shift, which it does not do in
         evaluation mode. The network would then be trained on other values than it is used on.
         """
-        if not any(
+        learning = any(
             layer.training and getattr(layer, "running_mean", None) is not None
             for layer in self.network.modules()
-        ):
-            return False
+        )
+        return learning and self.is_by_row
+
+    @cached_property
+    def is_by_row(self) -> bool:
+        """Whether the inputs, the output and the target are tensors with the rows first."""
         batch = self.first_batch()
         with evaluating(self.network):
             output = self.network(*batch.inputs)
         try:
-            first_rows((batch.inputs, output), len(batch.rows), 1)
+            cut_rows((batch.inputs, output, batch.target), len(batch.rows), slice(1))
         except NotByRowError:
             return False
         return True
@@ -189,7 +200,7 @@ class Training:
             return self.network(*batch.inputs)
         sizes = len(batch.rows), len(batch.company.rows)
         output = self.network(*join_rows([batch.inputs, batch.company.inputs], sizes))
-        return first_rows(output, sum(sizes), sizes[0])
+        return cut_rows(output, sum(sizes), slice(sizes[0]))
 
     def objective(self, batch: Batch) -> dict[str, Tensor]:
         """The plain loss of the network on a batch."""
@@ -219,10 +230,10 @@ class Training:
         """What `backward` found for each of `parameters`."""
         return tuple(torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters)
 
-    def descend(self, loss: Tensor) -> None:
-        """Take one step of the optimizer down the gradient of `loss`."""
-        self.backward([loss])
-        self.optimizer.step()
+    def descend(self, loss: Tensor, scale: float = 1.0) -> None:
+        """Take one step of the optimizer on `scale` times the sum of `loss` and weight decay."""
+        self.backward([loss if scale == 1 else scale * loss])
+        self._update(scale * self.settings.weight_decay)
 
     def apply(self, gradients: Sequence[Tensor]) -> None:
         """Take one step of the optimizer with these gradients, one for each of `parameters`."""
@@ -231,15 +242,32 @@ class Training:
             if gradient.stride() != parameter.stride():
                 gradient = torch.empty_like(parameter).copy_(gradient)
             parameter.grad = gradient
+        self._update(self.settings.weight_decay)
+
+    def _update(self, weight_decay: float) -> None:
+        if weight_decay:
+            for weight in self.parameters:
+                if weight.grad is not None:
+                    weight.grad = weight.grad.add(weight.detach(), alpha=weight_decay)
         self.optimizer.step()
 
-    def loop(self, step: Callable[["Training"], Terms], steps: int, phase: str = "train") -> None:
-        """Call `step` up to `steps` times, with a new optimizer, and keep the best weights."""
+    def loop(
+        self,
+        step: Callable[["Training"], Terms],
+        steps: int,
+        phase: str = "train",
+        warm_up: int = 0,
+    ) -> None:
+        """Call `step` up to `steps` times, with a new optimizer, and keep the best weights.
+
+        The first `warm_up` steps only prepare the rest: no rule stops them or keeps their weights.
+        """
         settings = self.settings
         self.optimizer = self.make_optimizer(self.parameters, settings.lr)
         schedule = None
         if settings.schedule == "one_cycle":
-            schedule = OneCycleLR(self.optimizer, settings.lr, steps, cycle_momentum=False)
+            peaks = [group["lr"] for group in self.optimizer.param_groups]
+            schedule = OneCycleLR(self.optimizer, peaks, steps, cycle_momentum=False)
         start = kept = done = self.history.steps
         best_loss, best_weights = math.inf, None
         # Terms stay tensors until they are recorded: reading one would make a GPU wait.
@@ -259,7 +287,7 @@ class Training:
             self.history.record(done, scores)
             if self.progress is not None:
                 self.progress(done, settings.steps)
-            if self.validation is None:
+            if self.validation is None or done - start <= warm_up:
                 kept = done
             elif scores["validation/loss"] <= best_loss:
                 best_loss, kept = scores["validation/loss"], done

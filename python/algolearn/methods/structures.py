@@ -18,9 +18,24 @@ def join_rows(batches: Sequence[Any], sizes: Sequence[int]) -> Any:
     return _map(torch.cat, batches, sizes)
 
 
-def first_rows(batch: Any, size: int, count: int) -> Any:
-    """The first `count` rows of a batch of `size` rows."""
-    return _map(lambda parts: parts[0][:count], [batch], [size])
+def cut_rows(batch: Any, size: int, rows: slice) -> Any:
+    """Some rows of a batch of `size` rows."""
+    return _map(lambda parts: parts[0][rows], [batch], [size])
+
+
+def map_tensors(function: Callable[[Tensor], Tensor], batch: Any) -> Any:
+    """The batch with `function` applied to each tensor. Whatever else it holds stays as it is."""
+
+    def visit(part: Any) -> Any:
+        if isinstance(part, Tensor):
+            return function(part)
+        if not any(map(torch.is_tensor, tree_leaves(getattr(part, "__dict__", None)))):
+            return part
+        whole = copy(part)
+        vars(whole).update(map_tensors(function, vars(part)))
+        return whole
+
+    return tree_map(visit, batch)
 
 
 def count_numbers(batch: Any) -> int:

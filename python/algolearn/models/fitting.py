@@ -10,9 +10,9 @@ from torch import Tensor
 from algolearn.errors import InputError, TrainingError, unknown
 from algolearn.limits import check_count, check_memory
 from algolearn.methods import (
+    DEFAULT_METHODS,
     DIBE,
     ERM,
-    METHODS,
     Method,
     as_device,
     as_method,
@@ -38,9 +38,9 @@ _TRIAL = {"steps": 400, "lr": 0.01, "record_every": 50}
 
 
 def applicable_methods(traces: Traces) -> list[str]:
-    """The methods that can train a network on these traces with their default options."""
+    """Those of the default methods that can train a network on these traces."""
     schema, rows = Schema.of(traces), traces[traces.branching]
-    names = [name for name in METHODS if as_method(name).min_domains <= len(rows.domains)]
+    names = [name for name in DEFAULT_METHODS if as_method(name).min_domains <= len(rows.domains)]
     states, classes = schema.indices(rows)
     decisions = np.unique(states * len(schema.classes) + classes, return_inverse=True)[1]
     # If no run can be held out, GGD compares rows of two domains that made the same decision.

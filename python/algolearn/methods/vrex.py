@@ -1,0 +1,20 @@
+"""Risk extrapolation by the variance of risks (Krueger et al.)."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from algolearn.methods.annealing import Annealed
+from algolearn.methods.loop import Training
+from algolearn.methods.risks import domain_outputs, mean_where, risks_of
+
+
+@dataclass
+class VREx(Annealed):
+    """Penalize the mean squared distance of the domains' risks from their mean."""
+
+    def risks_and_penalty(self, training: Training) -> tuple[Tensor, Tensor]:
+        risks = risks_of(training, domain_outputs(training))
+        known = ~risks.isnan()
+        distances = (risks - mean_where(risks, known)).where(known, 0)
+        return risks, mean_where(distances.square(), known)
