@@ -11,7 +11,7 @@ from torch import nn
 
 from algolearn.errors import InputError
 from algolearn.methods import DIBE, MLDG, EncoderDecoder, encoder_widths, seeded, train
-from algolearn.methods.clustering import elbow_kmeans
+from algolearn.methods.clustering import dbscan, elbow_kmeans
 from algolearn.methods.dibe import binary_loss
 
 DOMAINS = {"a": blobs(120), "b": blobs(90, seed=1, shift=1.0)}
@@ -175,3 +175,33 @@ def test_unfit_networks_and_clusterers_are_named():
 def test_bad_options_are_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
         DIBE(**options)
+
+
+def test_the_plain_binary_loss_is_equation_7_17_for_the_mean_row():
+    codes = torch.tensor([[0.5, 0.5], [0.0, 0.1]], dtype=torch.float64)
+    assert float(binary_loss(codes, "plain")) == pytest.approx((2 / 16 + 0.01 * 0.81) / 2)
+
+
+def test_fine_tuning_can_drop_the_binary_loss_and_take_the_inner_rate():
+    rates = []
+    method = DIBE(
+        pretraining=MLDG(inner_lr=0.07),
+        binary_weight=1,
+        contrastive=False,
+        binary_in_fine_tuning=False,
+        fine_tune_at_inner_lr=True,
+    )
+    method.make_optimizer = lambda weights, lr: rates.append(lr) or torch.optim.SGD(weights, lr)
+    curves = train(bottleneck(), DOMAINS, method, steps=4, lr=0.01, record_every=2).curves
+    extra = np.subtract(curves["loss"].values, curves["task_loss"].values)
+    assert extra == pytest.approx([curves["binary_loss"].values[0], 0], abs=1e-5)
+    assert rates == [0.01, 0.07]
+
+
+def test_dbscan_finds_the_corners_and_leaves_out_a_stray_code():
+    rng = np.random.default_rng(0)
+    corners = rng.integers(3, size=3000)
+    codes = np.vstack([np.eye(3)[corners] + rng.normal(0, 0.02, (3000, 3)), np.ones(3)])
+    labels = dbscan(codes)
+    assert (adjusted_rand_score(corners, labels[:-1]), labels[-1]) == (1, -1)
+    assert fitted(clusterer="dbscan", steps=100)[2].details["cluster_sizes"]

@@ -138,3 +138,23 @@ def test_bad_requests_are_named(method, options, message):
 def test_bad_options_are_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
         GGD(**options)
+
+
+@pytest.mark.parametrize("activation", [nn.Tanh(), nn.ReLU(inplace=True)])
+def test_descent_in_the_classifier_alone_leaves_the_base_model_as_it_was(activation):
+    base = [nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Linear(8, 8), activation]
+    network = nn.Sequential(*base, nn.Linear(8, 5), nn.Linear(5, 3))
+    before = [weights(layer) for layer in network if layer is not activation]
+    train(network, tagged([60, 60]), GGD(classifier_only=True), steps=5, batch_size=8)
+    after = [weights(layer) for layer in network if layer is not activation]
+    assert [a.equal(b) for a, b in zip(before, after, strict=True)] == [True] * 3 + [False] * 2
+    assert all(weight.requires_grad for weight in network.parameters())
+
+
+def test_the_history_has_both_sides_of_the_generalization_inequality():
+    curves = train(mlp(), tagged([60, 60]), "ggd", steps=9, batch_size=8, record_every=1).curves
+    worst, bound, error = (
+        np.array(curves[f"inequality/{name}"].values) for name in ("worst batch", "bound", "error")
+    )
+    assert bound - curves["ratio"].values == pytest.approx(worst - error)
+    assert (worst - error >= np.array(curves["loss"].values) - 1e-6).all() and error.any()

@@ -77,3 +77,19 @@ def test_which_methods_apply():
     assert applicable_methods(SHIFTED) == ["erm"]
     apart = al.Traces(SHIFTED.features, SHIFTED.state, SHIFTED.successor, domain=SHIFTED.state)
     assert applicable_methods(apart) == ["erm", "mldg", "fish", "dibe"]
+
+
+@pytest.mark.filterwarnings("ignore:dibe's codes")
+def test_each_hidden_layer_has_its_activation_also_after_storing(tmp_path):
+    layers = {"hidden": [8], "decoder": [6, 5, 4], "activation": ["sigmoid", "relu", "sigmoid"]}
+    model = al.fit(TRAINING, "dibe", steps=4, encoder="raw", **layers)
+    model.save(tmp_path / "model")
+    loaded = al.load_model(tmp_path / "model")
+    x, state = torch.randn(7, 3), torch.zeros(7, dtype=torch.int64)
+    linear = [layer for layer in model.network.modules() if isinstance(layer, torch.nn.Linear)]
+    code = linear[1](linear[0](x).sigmoid()).sigmoid()
+    hidden = linear[2](torch.cat([code, torch.zeros(7, 1)], 1)).relu()
+    expected = linear[5](linear[4](linear[3](hidden).sigmoid()).sigmoid())
+    torch.testing.assert_close(loaded.network(x, state), expected)
+    with pytest.raises(al.InputError, match="relu, sigmoid"):
+        al.fit(TRAINING, activation="tanh")

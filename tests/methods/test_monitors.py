@@ -109,3 +109,17 @@ def test_bad_logits_are_named():
         informativeness(torch.zeros(1, 3))
     with pytest.raises(InputError, match="same shape"):
         variation(torch.zeros(4, 3), torch.zeros(5, 3))
+
+
+def test_the_generalization_error_compares_the_worst_domains():
+    network, domains = mlp(), {"a": blobs(90), "b": blobs(60, seed=1, shift=1.0)}
+    train(network, domains, steps=100, lr=0.02)
+    far = blobs(1500, seed=2, shift=30.0)
+    with torch.no_grad():
+        *seen, unseen = (
+            float(nn.functional.cross_entropy(network(x), y)) for x, y in (*domains.values(), far)
+        )
+    found = monitor(network, domains, {"far": far})
+    assert 0 < found.error == pytest.approx(unseen - max(seen), rel=1e-4)
+    assert found.bound(3) == pytest.approx(3 * found.ratio + max(seen), rel=1e-4)
+    assert monitor(network, {"far": far}, domains).error == 0

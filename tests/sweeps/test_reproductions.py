@@ -14,7 +14,7 @@ from sweep_cases import rows_of
 
 import algolearn as al
 from algolearn.experiments import image_networks
-from algolearn.experiments.papers import ggd_runs, thesis
+from algolearn.experiments.papers import ggd_runs, reference_traces, thesis
 from algolearn.experiments.papers.ggd_report import ggd_report
 from algolearn.experiments.sweeps.store import Job
 from algolearn.experiments.sweeps.study import make_study
@@ -70,6 +70,32 @@ def test_the_ablations_are_tested_against_the_whole(inline, shell, monkeypatch, 
     ]
 
 
+def test_the_thesis_runs_on_stored_traces_beside_its_tables(inline, shell, monkeypatch, tmp_path):
+    assert "--traces" in shell("reproduce", "thesis")[1]
+    domains = [al.Domain(0, 9), al.Domain(5, 9)]
+    for sort, (seed, part) in product(thesis.SORTS, enumerate(("train", "test"))):
+        (tmp_path / "reference-traces" / sort / part).mkdir(parents=True)
+        traces = al.sample(al.programs.insertion_sort, domains, 40, seed=seed)
+        for name in traces.domains:
+            own = traces[traces.domain == name]
+            stem = tmp_path / "reference-traces" / sort / part / str(traces.domains.index(name))
+            np.save(f"{stem}_pred.npy", np.column_stack([own.features, own.state]))
+            np.save(f"{stem}_response.npy", own.successor[:, None])
+    whole = reference_traces.reference_study
+    widths = [make_study(whole("reference-traces", sort)).methods["dibe"] for sort in thesis.SORTS]
+    assert [arm.space["bottleneck"] for arm in widths] == [[3], [5], [15], [11]]
+    small = {"candidates": 1, "repeats": 2, "training": {"width": 8, "steps": 2}}
+    monkeypatch.setattr(reference_traces, "reference_study", lambda *a: whole(*a) | small)
+    monkeypatch.setattr("algolearn.experiments.reports.formats._address", lambda picture: "")
+    code, printed = shell("reproduce", "thesis")
+    assert not code and "32 of 32 trials are done" in printed
+    frame = al.load_results(tmp_path / "results/thesis/heap_sort.sqlite").to_frame()
+    a_min = frame.groupby(["method", "domain"]).accuracy.mean().groupby("method").min()
+    published, here = read_csv(tmp_path / "results/thesis/thesis.csv")[4:6]
+    assert (published["A_min"], float(here["A_min"])) == ("34.33", pytest.approx(100 * a_min.max()))
+    assert here[a_min.idxmax()] == "1"
+
+
 def write_images(folder):
     rng = np.random.default_rng(0)
     for name in ("mnist", "cifar10"):
@@ -100,10 +126,31 @@ def test_ggd_runs_beside_its_controls_and_resumes(inline, shell, monkeypatch, tm
     before = rows_of(folder / "results.sqlite", "*")
     last = json.loads(before[-1][4])
     assert last["steps"] == [2, 4, 6] and {len(own) for own in last["accuracy"].values()} == {3}
-    ggd_runs.run_ggd("images", folder / "results.sqlite", ggd_runs.Budget())
+    ggd_runs.run_ggd("images", folder / "results.sqlite", ggd_runs.Budget(), ggd_runs.Reading())
     assert rows_of(folder / "results.sqlite", "*") == before
     with pytest.raises(al.FileError, match="not those of a sweep"):
         al.load_results(folder / "results.sqlite")
+
+
+def test_ggd_out_of_distribution_takes_ten_epochs_and_label_noise(
+    inline, shell, monkeypatch, tmp_path
+):
+    write_images(tmp_path / "images")
+    monkeypatch.setattr(image_networks, "WIDTHS", (8,) * 6)
+    monkeypatch.setattr(ggd_runs, "SHIFTED", {"red 90%": ("red", 0.9)})
+    monkeypatch.setattr(ggd_runs, "EPOCHS", ggd_runs.Budget(1, None, checkpoints=2, images=11))
+    options = "--out-of-distribution", "--label-noise", "1", "--classifier-only"
+    code, printed = shell("reproduce", "ggd", *options)
+    assert not code and "6 of 6 runs" in printed and "Table 1" not in printed
+    result = json.loads(rows_of(tmp_path / "results/ggd-ood/results.sqlite", "*")[-1][4])
+    # Ten training images make two batches an epoch.
+    assert result["steps"] == [10, 20]
+    clean, noisy = (
+        ggd_runs._task(tmp_path / "images", ggd_runs.EPOCHS, noise, "red 90%", 0)
+        for noise in (0, 1)
+    )
+    assert (clean.domains["training"][1] != noisy.domains["training"][1]).all()
+    assert "label_noise" in shell("reproduce", "ggd", "--out-of-distribution")[1]
 
 
 def test_the_ggd_tables_tell_best_from_final_and_pair_by_seed():
@@ -133,4 +180,4 @@ def test_the_ggd_tables_tell_best_from_final_and_pair_by_seed():
     (row,) = (row for row in tables["tests"] if row[:4] == ["reversed", "net", "final", "random"])
     expected = stats.ttest_rel(*(curves[name, "reversed"][:, -1] for name in ("GGD", "random")))
     assert (row[4], row[6].value) == (7, pytest.approx(expected.pvalue))
-    assert tables["correlations"][0][-1].value == pytest.approx(-1)
+    assert tables["correlations"][0][-2].value == pytest.approx(-1)

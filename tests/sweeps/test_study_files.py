@@ -111,8 +111,16 @@ def test_every_preset_is_a_valid_space():
         name: math.prod(len(v) for v in space.values() if isinstance(v, list))
         for name, space in PRESET_SPACES["thesis"].items()
     }
-    # Widths, depths, and the rates that section 8.2.2 lists.
-    assert (sizes["erm"], sizes["mldg"], sizes["fish"]) == (4 * 3 * 3, 4 * 3 * 12, 4 * 3 * 16)
+    # Widths, depths, an activation for each layer, and the rates that section 8.2.2 lists.
+    networks = 4 * 3 * 2**3
+    assert [sizes[name] / networks for name in ("erm", "mldg", "fish")] == [3, 12, 16]
+
+
+def test_activations_and_the_decoder_reach_the_network():
+    configuration = {"activation": "relu_sigmoid", "decoder_width": 32, "decoder_layers": 2}
+    method, options = fit_arguments("dibe", configuration | {"clusterer": "dbscan"})
+    assert options == {"activation": ["relu", "sigmoid"], "decoder": [32, 32]}
+    assert method.clusterer == "dbscan"
 
 
 def test_options_reach_the_method_and_the_network():

@@ -1,6 +1,5 @@
 """`algolearn reproduce`"""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -35,6 +34,28 @@ _RESULT_FILE = "results.sqlite"
 
 
 @reproduce.command()
+def thesis(
+    traces: Annotated[
+        Path, typer.Option(help="A folder with the author's traces, as SORT/train and SORT/test.")
+    ] = Path("reference-traces"),
+    out: Out = None,
+    full: Full = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    retry: Retry = False,
+) -> None:
+    """ERM, MLDG, Fish and DIBE on the traces of the thesis's author, in the thesis's set-up."""
+    from algolearn.experiments.papers.reference_traces import reference_report, reference_study
+    from algolearn.experiments.papers.thesis import SORTS
+
+    studies = {f"{sort}.sqlite": reference_study(traces, sort, full) for sort in SORTS}
+    folder = _folder(out, "thesis", full)
+    options = {"workers": workers, "scheduler": scheduler, "retry": retry}
+    results = [_sweep(study, folder / name, options) for name, study in studies.items()]
+    _publish(reference_report(results), folder)
+
+
+@reproduce.command()
 def methods(
     out: Out = None,
     full: Full = False,
@@ -46,7 +67,8 @@ def methods(
     from algolearn.experiments.papers.thesis import methods_report, methods_study
 
     folder = _folder(out, "methods", full)
-    _sweep(methods_study(full), methods_report, folder, workers, scheduler, retry)
+    options = {"workers": workers, "scheduler": scheduler, "retry": retry}
+    _publish(methods_report(_sweep(methods_study(full), folder / _RESULT_FILE, options)), folder)
 
 
 @reproduce.command()
@@ -61,7 +83,8 @@ def ablation(
     from algolearn.experiments.papers.thesis import ablation_report, ablation_study
 
     folder = _folder(out, "ablation", full)
-    _sweep(ablation_study(full), ablation_report, folder, workers, scheduler, retry)
+    options = {"workers": workers, "scheduler": scheduler, "retry": retry}
+    _publish(ablation_report(_sweep(ablation_study(full), folder / _RESULT_FILE, options)), folder)
 
 
 @reproduce.command()
@@ -74,25 +97,49 @@ def ggd(
     ] = False,
     out: Out = None,
     full: Full = False,
+    out_of_distribution: Annotated[
+        bool,
+        typer.Option(
+            "--out-of-distribution",
+            help="Only Tables 3 and 4, but at the paper's 10 epochs. They need no CIFAR-10.",
+        ),
+    ] = False,
+    label_noise: Annotated[
+        float, typer.Option(help="The share of Colored MNIST's labels to change.")
+    ] = 0.0,
+    classifier_only: Annotated[
+        bool,
+        typer.Option("--classifier-only", help="Train only the linear layers after the last ReLU."),
+    ] = False,
     workers: Workers = None,
     device: Annotated[str, typer.Option(help="The PyTorch device to train on.")] = "cpu",
     retry: Retry = False,
 ) -> None:
     """GGD against plain descent and a random control, on Colored MNIST and CIFAR-10."""
     from algolearn.experiments.downloads import download_cifar10, download_mnist
-    from algolearn.experiments.papers.ggd_runs import FULL, Budget, run_ggd
+    from algolearn.experiments.papers.ggd_runs import EPOCHS, FULL, Budget, Reading, run_ggd
     from algolearn.experiments.reports.api import report
 
+    reading = Reading(out_of_distribution, label_noise, classifier_only)
     if download:
         download_mnist(images / "mnist")
-        download_cifar10(images / "cifar10")
+        if not out_of_distribution:
+            download_cifar10(images / "cifar10")
     elif not images.is_dir():
         raise FileError(f"there is no folder {images}; name one with --images, or add --download")
-    folder, budget = _folder(out, "ggd", full), FULL if full else Budget()
+    budget = FULL if full else EPOCHS if out_of_distribution else Budget()
+    folder = _folder(out, "ggd-ood" if out_of_distribution else "ggd", full)
     file = folder / _RESULT_FILE
     with progress_bar("runs") as progress:
         run_ggd(
-            images, file, budget, workers=workers, device=device, retry=retry, progress=progress
+            images,
+            file,
+            budget,
+            reading,
+            workers=workers,
+            device=device,
+            retry=retry,
+            progress=progress,
         )
     print_report(report(file, folder), folder)
 
@@ -108,22 +155,15 @@ def _folder(out: Path | None, name: str, full: bool) -> Path:
     return folder
 
 
-def _sweep(
-    study: dict[str, Any],
-    describe: Callable[["Results"], "Report"],
-    folder: Path,
-    workers: int | None,
-    scheduler: str | None,
-    retry: bool,
-) -> None:
-    from algolearn.experiments.reports.formats import write_files
+def _sweep(study: dict[str, Any], file: Path, options: dict[str, Any]) -> "Results":
     from algolearn.experiments.sweeps.driver import sweep
 
-    file = folder / _RESULT_FILE
     with progress_bar("trials") as progress:
-        results = sweep(
-            study, file, workers=workers, scheduler=scheduler, retry=retry, progress=progress
-        )
-    document = describe(results)
-    write_files(document, folder)
-    print_report(document, folder)
+        return sweep(study, file, progress=progress, **options)
+
+
+def _publish(report: "Report", folder: Path) -> None:
+    from algolearn.experiments.reports.formats import write_files
+
+    write_files(report, folder)
+    print_report(report, folder)

@@ -1,14 +1,16 @@
-"""k-means that chooses its own k."""
+"""Clusterings of codes that need no settings: k-means that chooses its own k, and DBSCAN."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Rows on which the centres are fitted, and on which the silhouette, which is quadratic, is scored.
+# Rows on which the centres are fitted, and rows for work that is quadratic in them.
 FITTED_ROWS = 8192
 SCORED_ROWS = 2048
 MAX_CLUSTERS = 9
+# Half the least distance between two binary codes.
+_RADIUS = 0.5
 
 
 def elbow_kmeans(points: NDArray[Any], seed: int = 0) -> NDArray[np.int64]:
@@ -40,3 +42,20 @@ def elbow_kmeans(points: NDArray[Any], seed: int = 0) -> NDArray[np.int64]:
 
         best = elbow if elbow in models else max(counts, key=silhouette)
         return np.asarray(models[best].predict(points), np.int64)
+
+
+def dbscan(points: NDArray[Any], seed: int = 0) -> NDArray[np.int64]:
+    """A cluster for each point that lies near a dense region of a sample, and -1 for the rest."""
+    from sklearn.cluster import DBSCAN
+    from sklearn.metrics import pairwise_distances_argmin_min
+
+    sample = points[np.random.default_rng(seed).permutation(len(points))[:SCORED_ROWS]]
+    model = DBSCAN(_RADIUS).fit(sample)
+    if not len(model.core_sample_indices_):
+        return np.full(len(points), -1)
+    nearest, distances = pairwise_distances_argmin_min(points, model.components_)
+    labels = model.labels_[model.core_sample_indices_][nearest]
+    return np.where(distances <= _RADIUS, labels, -1)
+
+
+CLUSTERERS = {"kmeans": elbow_kmeans, "dbscan": dbscan}

@@ -1,7 +1,7 @@
 """Domain-invariant binary embeddings: pretrain, cluster the codes, fine-tune on the clusters."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -14,7 +14,7 @@ from algolearn.errors import InputError
 from algolearn.kernels import contrastive_loss
 from algolearn.limits import check_count, check_memory
 from algolearn.methods.adam import widened
-from algolearn.methods.clustering import elbow_kmeans
+from algolearn.methods.clustering import CLUSTERERS
 from algolearn.methods.data import Accompanied, Batch
 from algolearn.methods.erm import ERM
 from algolearn.methods.loop import Terms, Training
@@ -53,9 +53,14 @@ def encoder_widths(first: int, bottleneck: int, layers: int = 2) -> list[int]:
     return [max(first - i * fall, min(first, bottleneck)) for i in range(layers)] + [bottleneck]
 
 
-def binary_loss(codes: Tensor) -> Tensor:
-    """log(1 + sum of z²(z - 1)²), which is 0 exactly when every unit is 0 or 1."""
-    return (codes * (codes - 1)).square().sum().log1p()
+def binary_loss(codes: Tensor, form: str = "log") -> Tensor:
+    """0 exactly when every unit is 0 or 1.
+
+    The "plain" form is a row's sum of z²(z - 1)² (equation 7.17), averaged over the rows as the
+    task's loss is. The "log" form is log(1 + the sum over all rows), as in Listing 8.5.
+    """
+    total = (codes * (codes - 1)).square().sum()
+    return total.log1p() if form == "log" else total / len(codes)
 
 
 @dataclass
@@ -65,6 +70,8 @@ class DIBE(Method):
     `binary_weight`, `task_weight` and `contrastive_weight` are the thesis's lambda 1, 2 and 3.
     Its three ablations are `binary=False`, `contrastive=False` and `pretraining="erm"`; a loss
     that is switched off is still recorded. `pretraining` may also be an `MLDG` with options.
+    `clusterer` is "kmeans", "dbscan" or an object with `fit_predict`. The thesis's experiments
+    have `binary_in_fine_tuning=False` and `fine_tune_at_inner_lr=True`.
 
     After training, `codes` and `clusters` have a row for each training row, domain after domain.
     """
@@ -79,7 +86,10 @@ class DIBE(Method):
     margin: float = 1.5
     eps: float = 0.01
     pretraining_share: float = 0.5
-    clusterer: Clusterer | None = None
+    clusterer: str | Clusterer | None = None
+    binary_form: str = "log"
+    binary_in_fine_tuning: bool = True
+    fine_tune_at_inner_lr: bool = False
 
     default_steps = 2000
 
@@ -88,6 +98,9 @@ class DIBE(Method):
             check_range(name, getattr(self, name))
         check_positive("margin", self.margin)
         check_range("pretraining_share", self.pretraining_share, most=1)
+        check_choice("binary_form", self.binary_form, ("log", "plain"))
+        if self.clusterer is not None and not hasattr(self.clusterer, "fit_predict"):
+            check_choice("clusterer", self.clusterer, CLUSTERERS)
         if isinstance(self.pretraining, MLDG | ERM):
             self._pretrainer = self.pretraining
         else:
@@ -113,6 +126,8 @@ class DIBE(Method):
         pretrain = partial(self._pretrainer.step, objective=partial(self._losses, training))
         training.loop(pretrain, first, "pretraining")
         self._cluster(training)
+        if self.fine_tune_at_inner_lr and isinstance(self._pretrainer, MLDG):
+            training.settings = replace(training.settings, lr=self._pretrainer.inner_lr)
         training.loop(self.step, steps - first, "fine-tuning")
 
         self.codes = self._encode(training)
@@ -128,8 +143,8 @@ class DIBE(Method):
         output, codes = _forward(training, batch)
         terms = {"task_loss": training.loss(output, batch.target)}
         loss = self.task_weight * terms["task_loss"]
-        terms["binary_loss"] = binary_loss(codes)
-        if self.binary:
+        terms["binary_loss"] = binary_loss(codes, self.binary_form)
+        if self.binary and (self.binary_in_fine_tuning or not fine_tuning):
             loss = loss.add(terms["binary_loss"], alpha=self.binary_weight)
         if fine_tuning and self._cluster_count > 1:
             labels = self.clusters[torch.from_numpy(batch.rows)].to(codes.device)
@@ -156,8 +171,9 @@ class DIBE(Method):
         collapsed = bool(np.ptp(codes, axis=0).max() < COLLAPSED)
         if collapsed:
             labels = np.zeros(len(codes), np.int64)
-        elif self.clusterer is None:
-            labels = elbow_kmeans(codes, seed=int(training.rng.integers(2**32)))
+        elif self.clusterer is None or isinstance(self.clusterer, str):
+            cluster = CLUSTERERS[self.clusterer or "kmeans"]
+            labels = cluster(codes, seed=int(training.rng.integers(2**32)))
         else:
             labels = np.array(self.clusterer.fit_predict(codes), np.int64)
             if labels.shape != (len(codes),):

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +12,13 @@ from torch import Tensor
 
 from algolearn.errors import InputError
 from algolearn.limits import check_count
+from algolearn.methods.classifier import base_model_fixed
 from algolearn.methods.data import Batch, Rows, Shuffle
 from algolearn.methods.loop import Terms, Training
 from algolearn.methods.losses import default_loss
 from algolearn.methods.method import Method
 from algolearn.methods.modes import evaluating
-from algolearn.methods.monitors import batches_of, joint_logits, measure
+from algolearn.methods.monitors import Generalization, batches_of, joint_logits, measure
 from algolearn.methods.options import check_choice, check_range
 from algolearn.methods.pairing import Key, Pair, Partners, label_and_context, number_keys
 from algolearn.methods.predictions import read_output
@@ -54,6 +56,7 @@ class GGD(Method):
 
     `policy` is "reward" (epsilon-greedy on `reward(ratio change, loss change)`) or a control that
     sees the same batches: "random" picks any of them, and "plain" takes each in turn.
+    With `classifier_only` just the last linear layers learn, as in the paper's Algorithm 1.
     After training, `transitions` has the kind of every step.
     """
 
@@ -63,6 +66,7 @@ class GGD(Method):
     held_out: str | None = None
     reward: Callable[[float, float], float] = signed_sigmoid
     pair_on: Key = label_and_context
+    classifier_only: bool = False
 
     default_steps = 2000
     min_batch_size = 2
@@ -97,14 +101,16 @@ class GGD(Method):
         self._ratio = 0.0
         self._loss: float | None = None
         self.transitions = []
-        super().run(training)
+        with base_model_fixed(training) if self.classifier_only else nullcontext():
+            super().run(training)
         counts = {kind: self.transitions.count(kind) for kind in TRANSITIONS}
         training.history.details |= {"held_out": name, "policy": self.policy, "transitions": counts}
 
     def step(self, training: Training) -> Terms:
         self._window.append(self._draw(training))
-        logits, losses = self._score_window(training)
-        state = measure(logits, self._window)
+        logits, scored = self._score_window(training)
+        losses, held_out = scored[: self.actions], scored[self.actions :]
+        state = Generalization(*measure(logits, self._window), max(losses), max(held_out))
         if self._loss is None:
             self._loss = losses[self._chance.integers(self.actions)]
         ratio_change = state.ratio - self._ratio
@@ -121,25 +127,29 @@ class GGD(Method):
         self._ratio, self._loss = state.ratio, losses[action]
         return {
             **terms,
-            **state._asdict(),
+            "variation": state.variation,
+            "informativeness": state.informativeness,
             "ratio": state.ratio,
+            "inequality/worst batch": state.training_loss + state.error,
+            "inequality/bound": state.bound(),
+            "inequality/error": state.error,
             "reward": rewards[action],
             **{f"transitions/{name}": name == kind for name in TRANSITIONS},
         }
 
     def _score_window(self, training: Training) -> tuple[Tensor, list[float]]:
-        """The logits of the window's batches and their partners, and the loss of each action."""
+        """The logits of the window's batches and their partners, and the loss of each."""
+        batches = batches_of(self._window)
         if self._joint:
             logits = joint_logits(training.network, self._window)
             values = [
-                training.loss(own, pair.training.target)
-                for own, pair in zip(logits, self._window, strict=False)
+                training.loss(own, batch.target) for own, batch in zip(logits, batches, strict=True)
             ]
         else:
             # Only a caller's loss knows where the output holds the logits of a batch.
-            read = [_read(training, batch) for batch in batches_of(self._window)]
+            read = [_read(training, batch) for batch in batches]
             logits = torch.stack([own for own, _ in read])
-            values = [value for _, value in read[: self.actions]]
+            values = [value for _, value in read]
         # A batch whose targets are all ignored has a loss of NaN, and nothing to teach.
         return logits, [0.0 if math.isnan(loss) else loss for loss in map(float, values)]
 

@@ -1,7 +1,7 @@
-"""Variation, informativeness and the generalization ratio of any classifier.
+"""Variation, informativeness, and the generalization ratio and error of any classifier.
 
 Under a uniform prior, Bayes' rule turns the class probabilities of a batch into one distribution
-over its rows for each class. All three quantities are divergences between such distributions.
+over its rows for each class. The first three quantities are divergences between such distributions.
 Logits have the shape (rows, classes) or (batches, rows, classes); those at -inf take no part.
 """
 
@@ -15,9 +15,10 @@ from torch import Tensor, nn
 
 from algolearn.errors import InputError
 from algolearn.limits import check_count
-from algolearn.methods.data import Batch, Domains, Shuffle
+from algolearn.methods.data import Batch, Domains, Rows, Shuffle
 from algolearn.methods.items import Data
 from algolearn.methods.loop import seeded
+from algolearn.methods.losses import default_loss
 from algolearn.methods.modes import evaluating
 from algolearn.methods.pairing import Key, Pair, Partners, label_and_context, number_keys
 from algolearn.methods.structures import join_rows
@@ -30,12 +31,26 @@ FLOOR = 1e-6
 
 
 class Generalization(NamedTuple):
+    """How a classifier behaves on validation rows, compared with training rows."""
+
     variation: float
     informativeness: float
+    # The loss of the worst training domain, and of the worst validation domain.
+    training_loss: float
+    validation_loss: float
 
     @property
     def ratio(self) -> float:
-        return self.variation * (self.informativeness + 1) / self.informativeness
+        return _ratio(self.variation, self.informativeness)
+
+    @property
+    def error(self) -> float:
+        """By how much the worst of all domains exceeds the worst training domain (equation 7)."""
+        return max(self.validation_loss - self.training_loss, 0.0)
+
+    def bound(self, scale: float = 1.0) -> float:
+        """Equation 9's limit on the loss of every domain. The paper leaves `scale` open."""
+        return scale * self.ratio + self.training_loss
 
 
 def variation(training: Tensor, validation: Tensor, paired: ArrayLike = True) -> float:
@@ -54,7 +69,7 @@ def informativeness(training: Tensor) -> float:
 
 def generalization_ratio(training: Tensor, validation: Tensor, paired: ArrayLike = True) -> float:
     """V (I + 1) / I. A constant model scores 0 too, so never select models by it."""
-    return Generalization(variation(training, validation, paired), informativeness(training)).ratio
+    return _ratio(variation(training, validation, paired), informativeness(training))
 
 
 def monitor(
@@ -67,7 +82,11 @@ def monitor(
     pair_on: Key = label_and_context,
     seed: int = 0,
 ) -> Generalization:
-    """Measure a network on random training batches and their partners. It is left untouched."""
+    """Measure a network, which is left untouched.
+
+    Variation and informativeness are those of random training batches and their partners. The
+    losses are cross-entropies, each over all the rows of a domain.
+    """
     check_count(batch_size, "batch_size", least=2)
     check_count(batches, "batches")
     device = next(network.parameters(), torch.empty(0)).device
@@ -79,7 +98,8 @@ def monitor(
         rng = np.random.default_rng(seed)
         shuffle = Shuffle(seen.rows(), rng)
         pairs = [partners.pair(seen.batch(shuffle.take(batch_size)), rng) for _ in range(batches)]
-        return measure(joint_logits(network, pairs), pairs)
+        divergences = measure(joint_logits(network, pairs), pairs)
+        return Generalization(*divergences, *(_worst_loss(network, own) for own in (seen, unseen)))
 
 
 def batches_of(pairs: Sequence[Pair]) -> list[Batch]:
@@ -103,12 +123,27 @@ def joint_logits(network: nn.Module, pairs: Sequence[Pair]) -> Tensor:
     return logits.reshape(len(batches), -1, logits.shape[1])
 
 
-def measure(logits: Tensor, pairs: Sequence[Pair]) -> Generalization:
-    """The three quantities, from the logits of `batches_of(pairs)`."""
+def measure(logits: Tensor, pairs: Sequence[Pair]) -> tuple[float, float]:
+    """Variation and informativeness, from the logits of `batches_of(pairs)`."""
     logs = _log_probabilities(logits)
     seen, unseen = logs[: len(pairs)], logs[len(pairs) :]
     found = _variation(seen, unseen, [pair.paired for pair in pairs])
-    return Generalization(found, _informativeness(seen))
+    return found, _informativeness(seen)
+
+
+def _ratio(variation: float, informativeness: float) -> float:
+    return variation * (informativeness + 1) / informativeness
+
+
+def _worst_loss(network: nn.Module, domains: Domains) -> float:
+    def mean_loss(rows: Rows) -> float:
+        total = 0.0
+        for batch in domains.chunks(rows):
+            total += float(default_loss(network(*batch.inputs), batch.target)) * len(batch.rows)
+        return total / len(rows)
+
+    with evaluating(network):
+        return max(mean_loss(domains.rows(domain)) for domain in range(len(domains)))
 
 
 def _log_probabilities(logits: Tensor) -> Floats:

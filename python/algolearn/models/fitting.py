@@ -1,6 +1,7 @@
 """Fits a network to traces."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,9 @@ from algolearn.methods import (
     seeded,
     train,
 )
+from algolearn.methods.options import check_choice
 from algolearn.models.encoders import DEFAULT_ENCODER, Comparison, Encoder, Raw, encoder_type
-from algolearn.models.network import Architecture, BranchNetwork, NetworkModel
+from algolearn.models.network import ACTIVATIONS, DECODER, Architecture, BranchNetwork, NetworkModel
 from algolearn.models.schema import Schema
 from algolearn.models.selection import Mistakes, choose_encoder
 from algolearn.traces import Traces
@@ -35,6 +37,7 @@ _TOLERANCE = 0.05
 
 # The short training by which encoders are compared.
 _TRIAL = {"steps": 400, "lr": 0.01, "record_every": 50}
+_TRIAL_LAYERS = Architecture(0, _HIDDEN, False)
 
 
 def applicable_methods(traces: Traces) -> list[str]:
@@ -56,13 +59,17 @@ def fit_network(
     encoder: str = DEFAULT_ENCODER,
     hidden: Sequence[int] | None = None,
     bottleneck: int | None = None,
+    decoder: Sequence[int] = DECODER,
+    activation: str | Sequence[str] = "relu",
     validation: float = 0.1,
     device: str | torch.device = "cpu",
     **options: Any,
 ) -> NetworkModel:
     """Train on the branching rows, and stop early on a `validation` share of held-out runs.
 
-    A `bottleneck` of that many sigmoid units follows the `hidden` layers. DIBE always has one.
+    A `bottleneck` of that many sigmoid units follows the `hidden` layers, and the layers of the
+    `decoder` follow it. DIBE always has one. `activation` is "relu" or "sigmoid", or a list with
+    one of them for each hidden layer, whose last serves the layers that remain.
     The other options are those of `methods.train`.
     """
     known = [*(fit_network.__kwdefaults__ or ()), *(train.__kwdefaults__ or ())]
@@ -71,7 +78,7 @@ def fit_network(
         raise InputError(f"{unknown('option', name, dict.fromkeys(known))}{hint}")
     method, kind, device = as_method(method), encoder_type(encoder), as_device(device)
     schema = Schema.of(traces)
-    widths = _widths(method, schema, hidden, bottleneck)
+    layers = _layers(method, schema, hidden, bottleneck, decoder, activation)
     rows = traces[traces.branching]
     kept, held = rows.split(validation, seed) if validation else (rows, rows[:0])
     options.setdefault("tolerance", _TOLERANCE)
@@ -84,9 +91,9 @@ def fit_network(
         if options.get("steps") is not None:
             check_count(options["steps"], "steps")
         one_step = options | {"steps": 1, "progress": None, "device": device}
-        _fit(kept[:1], held[:0], schema, Comparison, widths, ERM(), seed, **one_step)
+        _fit(kept[:1], held[:0], schema, Comparison, layers, ERM(), seed, **one_step)
         kind = _best_encoder(rows, schema, seed, device)
-    return _fit(kept, held, schema, kind, widths, method, seed, device=device, **options)
+    return _fit(kept, held, schema, kind, layers, method, seed, device=device, **options)
 
 
 def _best_encoder(rows: Traces, schema: Schema, seed: int, device: torch.device) -> type[Encoder]:
@@ -96,7 +103,7 @@ def _best_encoder(rows: Traces, schema: Schema, seed: int, device: torch.device)
         with np.errstate(over="ignore", invalid="ignore"):
             try:
                 model = _fit(
-                    kept, held, schema, kind, (_HIDDEN, None), ERM(), seed, device=device, **_TRIAL
+                    kept, held, schema, kind, _TRIAL_LAYERS, ERM(), seed, device=device, **_TRIAL
                 )
             except TrainingError:
                 return np.ones(len(held), bool)
@@ -110,18 +117,17 @@ def _fit(
     held: Traces,
     schema: Schema,
     kind: type[Encoder],
-    widths: tuple[Sequence[int], int | None],
+    layers: Architecture,
     method: Method,
     seed: int,
     **options: Any,
 ) -> NetworkModel:
     """Train on the rows `kept`, and end with the weights that do best on those `held`."""
-    hidden, bottleneck = widths
     fitted = kind.fit(kept.features, *schema.indices(kept))
     sample = fitted(kept.features[:1])
     count = len(kept) + len(held)
     check_memory(2 * count * sample.nbytes, f"{count:,} encoded rows")
-    architecture = Architecture(sample.shape[1], hidden, kind is Raw, bottleneck)
+    architecture = replace(layers, inputs=sample.shape[1], raw=kind is Raw)
     # Weights made in a caller's inference mode could not be trained.
     with seeded(seed), torch.inference_mode(False):
         network = BranchNetwork(architecture, schema)
@@ -136,9 +142,15 @@ def _fit(
     return NetworkModel(schema, method.name, fitted, network, history)
 
 
-def _widths(
-    method: Method, schema: Schema, hidden: Sequence[int] | None, bottleneck: int | None
-) -> tuple[list[int], int | None]:
+def _layers(
+    method: Method,
+    schema: Schema,
+    hidden: Sequence[int] | None,
+    bottleneck: int | None,
+    decoder: Sequence[int],
+    activation: str | Sequence[str],
+) -> Architecture:
+    """The architecture, but for its inputs, which depend on the encoder."""
     if bottleneck is not None:
         bottleneck = check_count(bottleneck, "the width of the bottleneck")
     elif isinstance(method, DIBE):
@@ -147,9 +159,23 @@ def _widths(
         bottleneck = min(predicates, _FIRST_ENCODER_WIDTH)
     if hidden is None:
         hidden = encoder_widths(_FIRST_ENCODER_WIDTH, bottleneck)[:-1] if bottleneck else _HIDDEN
-    if np.ndim(hidden) != 1 or not len(hidden):
-        raise InputError(f"hidden must list at least one hidden layer's width, not {hidden!r}")
-    return [check_count(width, "the width of a hidden layer") for width in hidden], bottleneck
+    activations = list(activation) if np.ndim(activation) and len(activation) else [activation]
+    for name in activations:
+        check_choice("activation", name, ACTIVATIONS)
+    return Architecture(
+        inputs=0,
+        hidden=_widths("hidden", hidden),
+        raw=False,
+        bottleneck=bottleneck,
+        decoder=_widths("decoder", decoder),
+        activations=list(map(str, activations)),
+    )
+
+
+def _widths(name: str, widths: Sequence[int]) -> list[int]:
+    if np.ndim(widths) != 1 or not len(widths):
+        raise InputError(f"{name} must list at least one hidden layer's width, not {widths!r}")
+    return [check_count(width, "the width of a hidden layer") for width in widths]
 
 
 def _tensors(traces: Traces, schema: Schema, encoder: Encoder) -> dict[str, tuple[Tensor, ...]]:

@@ -22,7 +22,8 @@ from algolearn.traces.columns import Features, Indices
 
 _CHUNK = 8192
 # The larger of the two widths in the thesis's search space.
-_DECODER_WIDTH = 64
+DECODER = (64,)
+ACTIVATIONS = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid}
 # In training: the weight, its gradient, Adam's two moments, the best so far and a spare.
 _BYTES_A_WEIGHT = 24
 
@@ -35,6 +36,18 @@ class Architecture:
     raw: bool
     # The width of DIBE's sigmoid code, which then follows the hidden layers.
     bottleneck: int | None = None
+    # The widths of the hidden layers after that code.
+    decoder: Sequence[int] = DECODER
+    # Of all hidden layers in order, the decoder's too. The last one serves those that remain.
+    activations: Sequence[str] = ("relu",)
+
+    def layers(self, widths: Sequence[int], start: int = 0) -> list[nn.Module]:
+        """What follows hidden layer number `start`, whose width is the first of `widths`."""
+        last = len(self.activations) - 1
+        layers: list[nn.Module] = [ACTIVATIONS[self.activations[min(start, last)]]()]
+        for index, (inputs, outputs) in enumerate(pairwise(widths), start + 1):
+            layers += nn.Linear(inputs, outputs), ACTIVATIONS[self.activations[min(index, last)]]()
+        return layers
 
 
 class StateLinear(nn.Module):
@@ -63,9 +76,7 @@ class Body(nn.Module):
         super().__init__()
         hidden = architecture.hidden
         self.first = StateLinear(architecture.inputs, hidden[0], schema, architecture.raw)
-        self.rest = nn.Sequential(nn.ReLU())
-        for inputs, outputs in pairwise(hidden):
-            self.rest.extend([nn.Linear(inputs, outputs), nn.ReLU()])
+        self.rest = nn.Sequential(*architecture.layers(hidden))
 
     def forward(self, x: Tensor, state: Tensor) -> Tensor:
         hidden: Tensor = self.rest(self.first(x, state))
@@ -75,12 +86,15 @@ class Body(nn.Module):
 class Coder(nn.Module):
     """DIBE's encoder. It never sees the state, so a code says only what holds of the memory."""
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, architecture: Architecture, bottleneck: int) -> None:
         super().__init__()
-        self.layers = nn.Sequential()
-        for inputs, outputs in pairwise(widths):
-            self.layers.extend([nn.Linear(inputs, outputs), nn.ReLU()])
-        self.layers[-1] = nn.Sigmoid()
+        hidden = architecture.hidden
+        self.layers = nn.Sequential(
+            nn.Linear(architecture.inputs, hidden[0]),
+            *architecture.layers(hidden),
+            nn.Linear(hidden[-1], bottleneck),
+            nn.Sigmoid(),
+        )
 
     def forward(self, x: Tensor, state: Tensor) -> Tensor:
         codes: Tensor = self.layers(x.to(next(self.parameters()).dtype))
@@ -98,15 +112,17 @@ class Head(nn.Module):
         self.reader = None
         if architecture.bottleneck is not None:
             # What a code means depends on the state, which takes a hidden layer over both.
-            width = _DECODER_WIDTH
-            self.reader = StateLinear(architecture.bottleneck, width, schema, architecture.raw)
+            widths = architecture.decoder
+            self.reader = StateLinear(architecture.bottleneck, widths[0], schema, architecture.raw)
+            self.rest = nn.Sequential(*architecture.layers(widths, len(architecture.hidden)))
+            width = widths[-1]
         self.linear = nn.Linear(width, len(schema.classes))
         barred = torch.from_numpy(~schema.mask & (not architecture.raw))
         self.register_buffer("barred", barred, persistent=False)
 
     def forward(self, hidden: Tensor, state: Tensor) -> Tensor:
         if self.reader is not None:
-            hidden = self.reader(hidden, state).relu()
+            hidden = self.rest(self.reader(hidden, state))
         logits: Tensor = self.linear(hidden)
         return logits.masked_fill(self.barred[state], -torch.inf)
 
@@ -114,7 +130,9 @@ class Head(nn.Module):
 class BranchNetwork(nn.Module):
     def __init__(self, architecture: Architecture, schema: Schema) -> None:
         super().__init__()
-        widths = [architecture.inputs, *architecture.hidden, architecture.bottleneck or 0]
+        widths = [architecture.inputs, *architecture.hidden]
+        if architecture.bottleneck is not None:
+            widths += [architecture.bottleneck, *architecture.decoder]
         weights = sum(a * b for a, b in pairwise(widths))
         weights += max(widths) * (len(schema.states) + len(schema.classes))
         check_memory(_BYTES_A_WEIGHT * weights, f"a network of {weights:,} weights")
@@ -122,7 +140,7 @@ class BranchNetwork(nn.Module):
         self.encoder = (
             Body(architecture, schema)
             if architecture.bottleneck is None
-            else Coder([architecture.inputs, *architecture.hidden, architecture.bottleneck])
+            else Coder(architecture, architecture.bottleneck)
         )
         self.decoder = Head(architecture, schema)
 

@@ -190,22 +190,25 @@ def _tests(runs: _Runs) -> Table:
 def _correlations(runs: _Runs) -> Table:
     from scipy.stats import spearmanr
 
-    def correlation(own: list[Job], test: str) -> Entry:
-        pairs = [(run.result["ratio"], run.result["accuracy"][test]) for run in own]
+    def correlation(own: list[Job], name: str) -> Entry:
+        curves = [run.result | run.result["accuracy"] for run in own]
+        pairs = [(curve["ratio"], curve[name]) for curve in curves if name in curve]
         found = [spearmanr(*pair).statistic for pair in pairs if np.ptp(pair, axis=1).all()]
         return Number(*mean_of(found), "+.2f") if found else None
 
+    names = (*_SHIFTED_TESTS, "error")
     rows = [
-        [*who, *(correlation(runs.of(runs.shifted, *who), test) for test in _SHIFTED_TESTS)]
+        [*who, *(correlation(runs.of(runs.shifted, *who), name) for name in names)]
         for who in product(runs.networks, runs.methods)
         if runs.shifted
     ]
     return Table(
-        "Rank correlation of the generalization ratio with test accuracy",
-        ["network", "method", *_SHIFTED_TESTS],
+        "Rank correlation of the generalization ratio with test accuracy and generalization error",
+        ["network", "method", *names],
         rows,
         2,
-        "Over the checkpoints of each run. If a high ratio marks low accuracy, it is negative.",
+        "Over the checkpoints of each run. If the paper is right, it is negative for the two "
+        "accuracies and positive for the error (its equation 7).",
         grouped=True,
         name="correlations",
     )

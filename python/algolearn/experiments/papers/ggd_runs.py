@@ -22,6 +22,7 @@ from algolearn.limits import check_count
 from algolearn.methods import GGD, as_device, seeded, train
 from algolearn.methods.data import CHUNK
 from algolearn.methods.modes import evaluating
+from algolearn.methods.options import check_range
 from algolearn.storage import PathLike
 
 NETWORKS = {"LLNet": LLNet, "LANet": LANet}
@@ -56,12 +57,28 @@ class Budget:
 
 
 FULL = Budget(steps=None, shrink=1, checkpoints=50, images=None, scored=None)
+# The paper's epochs, over a quarter of its images.
+EPOCHS = Budget(repeats=1, steps=None, checkpoints=20, images=15_000, scored=2000)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Which of the paper's experiments to run, and how to read it where it is inconsistent."""
+
+    out_of_distribution_only: bool = False
+    # The share of Colored MNIST's labels that are changed.
+    label_noise: float = 0.0
+    classifier_only: bool = False
+
+    def __post_init__(self) -> None:
+        check_range("label_noise", self.label_noise, most=1)
 
 
 def run_ggd(
     images: PathLike,
     out: PathLike,
     budget: Budget,
+    reading: Reading,
     *,
     workers: int | None = None,
     device: str = "cpu",
@@ -72,12 +89,16 @@ def run_ggd(
     folder = Path(images).resolve()
     as_device(device)
     digest = hashlib.sha256()
-    for part in (*read_mnist(folder / "mnist"), *read_cifar10(folder / "cifar10")):
+    names, parts = [*SHIFTED], [*read_mnist(folder / "mnist")]
+    if not reading.out_of_distribution_only:
+        names, parts = [*IN_DISTRIBUTION, *names], [*parts, *read_cifar10(folder / "cifar10")]
+    for part in parts:
         digest.update(part.pixels.tobytes() + part.labels.tobytes())
     description = {**asdict(budget), "device": device, "images digest": digest.hexdigest()[:16]}
+    description |= {name: value for name, value in asdict(reading).items() if value}
     # The three colours differ only in the order of the channels, so with one seed for all of
     # them their runs would be near copies, and no independent evidence.
-    settings = enumerate(product(range(budget.repeats), [*IN_DISTRIBUTION, *SHIFTED]))
+    settings = enumerate(product(range(budget.repeats), names))
     plans = [
         {"task": task, "network": network, "method": method, "repeat": repeat, "seed": seed}
         for (seed, (repeat, task)), network, method in product(settings, NETWORKS, POLICIES)
@@ -87,17 +108,17 @@ def run_ggd(
         if retry:
             store.reopen_failed()
         planned = [job for job in store.jobs() if job.status == "planned"]
-        tasks = [Task(job, train_once, (folder, budget, device)) for job in planned]
+        tasks = [Task(job, train_once, (folder, budget, reading, device)) for job in planned]
         for done, (job, outcome) in enumerate(run(tasks), len(plans) - len(tasks) + 1):
             store.finish(job, outcome)
             if progress:
                 progress(done, len(plans))
 
 
-def train_once(context: tuple[Path, Budget, str], plan: dict[str, Any]) -> dict[str, Any]:
+def train_once(context: tuple[Path, Budget, Reading, str], plan: dict[str, Any]) -> dict[str, Any]:
     """Accuracy on each part of the data, and the generalization ratio, at every checkpoint."""
-    folder, budget, device = context
-    task = _task(folder, budget, plan["task"], plan["seed"])
+    folder, budget, reading, device = context
+    task = _task(folder, budget, reading.label_noise, plan["task"], plan["seed"])
     ((pixels, labels),) = task.domains.values()
     shifted = plan["task"] in SHIFTED
     steps = budget.steps or (10 if shifted else 5) * len(labels) // _BATCH_SIZE
@@ -110,10 +131,11 @@ def train_once(context: tuple[Path, Budget, str], plan: dict[str, Any]) -> dict[
         for name, part in parts.items():
             accuracy[name].append(_accuracy(network, *part, device))
 
+    policy = POLICIES[plan["method"]]
     history = train(
         network,
         task.domains,
-        GGD(policy=POLICIES[plan["method"]], held_out="validation"),
+        GGD(policy=policy, held_out="validation", classifier_only=reading.classifier_only),
         validation=task.validation,
         steps=steps,
         batch_size=_BATCH_SIZE,
@@ -127,19 +149,21 @@ def train_once(context: tuple[Path, Budget, str], plan: dict[str, Any]) -> dict[
     )
     ratio = history.curves["ratio"]
     accuracy["validation"] = history.curves["validation/accuracy"].values
-    return {"steps": ratio.steps, "ratio": ratio.values, "accuracy": accuracy}
+    error = history.curves["inequality/error"].values
+    return {"steps": ratio.steps, "ratio": ratio.values, "error": error, "accuracy": accuracy}
 
 
 @lru_cache(maxsize=1)
-def _task(folder: Path, budget: Budget, name: str, seed: int) -> ImageTask:
+def _task(folder: Path, budget: Budget, label_noise: float, name: str, seed: int) -> ImageTask:
     """One training domain, one validation domain, and the tests that the tables need."""
     options: dict[str, Any] = {"images": budget.images, "seed": seed}
+    digits = {"folder": folder / "mnist", "label_noise": label_noise, **options}
     if name in SHIFTED:
         colour, agreement = SHIFTED[name]
-        task = colored_mnist(folder / "mnist", [agreement], unseen_colour=colour, **options)
+        task = colored_mnist(agreements=[agreement], unseen_colour=colour, **digits)
         tests = {test: task.tests[test] for test in ("unseen colour", "reversed")}
     elif name == "Colored MNIST":
-        task = colored_mnist(folder / "mnist", classes=10, **options)
+        task = colored_mnist(classes=10, **digits)
         tests = {"test": task.tests["same"]}
     else:
         task = cifar10(folder / "cifar10", **options)

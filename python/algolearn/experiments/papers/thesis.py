@@ -1,5 +1,6 @@
 """The thesis's comparison of methods (8.2, 8.3) and its ablation of DIBE (8.4), as studies."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -61,18 +62,22 @@ def ablation_study(full: bool = False) -> dict[str, Any]:
 def methods_report(results: Results) -> Report:
     """The report of any sweep, and last the question that the thesis asks."""
     report = sweep_report(results)
-    return replace(report, tables=[*report.tables, _over_all_sorts(results)])
+    shifts = {shift: [source_name(sort, shift) for sort in SORTS] for shift in SHIFTS}
+    return replace(report, tables=[*report.tables, over_all_sorts(results, shifts)])
 
 
 def ablation_report(results: Results) -> Report:
     return sweep_report(results, against="dibe")
 
 
-def _over_all_sorts(results: Results) -> Table:
-    """A repeat's score is its mean over the sorts, which gives fewer tests and less noise."""
+def over_all_sorts(results: Results, shifts: Mapping[str, Sequence[str]]) -> Table:
+    """A repeat's score is its mean over the sorts, which gives fewer tests and less noise.
+
+    `shifts` has the names of the four sorts' sources under each kind of shift.
+    """
     scores = {}
-    for key in product(SHIFTS, *(results.study[axis] for axis in ("encoders", "rows", "methods"))):
-        cells = [Cell(source_name(sort, key[0]), *key[1:]) for sort in SORTS]
+    for key in product(shifts, *(results.study[axis] for axis in ("encoders", "rows", "methods"))):
+        cells = [Cell(source, *key[1:]) for source in shifts[key[0]]]
         if all(cell in results.chosen for cell in cells):
             own = [results.scores(results.chosen[cell], "worst") for cell in cells]
             scores[key] = np.mean(own, axis=0)
