@@ -9,7 +9,7 @@ from shift_cases import bimodal, moved, true_distance, widened
 import algolearn as al
 from algolearn.shift.calibration import calibrate
 from algolearn.shift.estimates import Ruler
-from algolearn.shift.space import Space
+from algolearn.shift.space import Execution, Space
 from algolearn.shift.tables import array_samples
 
 ROWS = 8192
@@ -126,7 +126,7 @@ def test_the_interval_covers_the_truth(rng, gap):
 def test_the_density_is_that_of_scipy(rng):
     points, queries = rng.standard_normal((2, 200))
     weights = rng.dirichlet(np.ones(200))
-    space = Space(*array_samples(points, queries, 0), threads=1)
+    space = Space(*array_samples(points, queries, 0), Execution(1, None, lambda: None))
     padded = [np.column_stack([x, 0 * x]).astype(np.float32) for x in (points, queries)]
     ours = space.log_density(padded[0], weights, padded[1], 0.3) - np.log(0.3 * np.sqrt(2 * np.pi))
     expected = np.log(stats.norm(points, 0.3).pdf(queries[:, None]) @ weights)

@@ -8,7 +8,7 @@ import typer
 
 from algolearn.cli import options
 from algolearn.cli.output import print_blocks, progress_bar
-from algolearn.cli.shift import print_matrix
+from algolearn.cli.shift import Device, print_matrix
 from algolearn.folders import OutputFolder
 from algolearn.reporting.table import Table
 
@@ -22,6 +22,7 @@ def shift(
     ] = 2**20,
     seed: options.Seed = 0,
     threads: options.Threads = None,
+    device: Device = "cpu",
 ) -> None:
     """Experiment I: how far the traces of insertion sort shift (Figures 5.1 and 5.2)."""
     from algolearn.experiments.shift import CHECK_FACTOR, FILES, run_experiment, write_experiment
@@ -29,7 +30,7 @@ def shift(
     folder = OutputFolder(out, "shift")
     folder.check(FILES)
     with progress_bar("comparing domains") as progress:
-        experiment = run_experiment(rows, seed, threads, progress)
+        experiment = run_experiment(rows, seed, threads, progress, device)
     lines = [
         [f"{counted.rows:,}", f"{counted.error:.3f}", f"{kde.error:.3f}", f"{kde.seconds:.3f}"]
         for counted, kde in zip(experiment.steps["frequency"], experiment.steps["kde"], strict=True)

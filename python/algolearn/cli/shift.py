@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 _MOST_LINES, _FEWEST_COLUMNS = 8, 4
 
+Device = Annotated[str, typer.Option(help="The PyTorch device for the density estimates.")]
+
 
 def shift(
     source: options.Source,
@@ -55,18 +57,22 @@ def shift(
     plot: Annotated[Path | None, typer.Option(help="Write a heat map to this PNG file.")] = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
+    device: Device = "cpu",
 ) -> None:
     """Measure how far apart the domains of a program or of traces lie."""
     from algolearn import shift as measures
+    from algolearn.kernels.devices import kernel_device
 
     options.check_outputs(source, csv, plot)
     if plot and plot.suffix.lower() != ".png":
         raise InputError(f"the heat map is a PNG file, so {plot} should end in .png")
+    kernel_device(device)  # An unusable one is refused before any sampling.
     how: dict[str, Any] = {
         "metric": metric,
         "estimator": estimator,
         "seed": seed,
         "threads": threads,
+        "device": device,
     }
     found, matrix = open_source(source, **options.parse_columns(column)), None
     if isinstance(found, Traces):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from algolearn.kernels.devices import Device
 from algolearn.limits import check_count
 from algolearn.programs import insertion_sort
 from algolearn.reporting.spreadsheets import write_csv
@@ -37,15 +38,19 @@ class Experiment:
 
 
 def run_experiment(
-    rows: int = ROWS, seed: int = 0, threads: int | None = None, progress: Progress | None = None
+    rows: int = ROWS,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    device: Device = "cpu",
 ) -> Experiment:
     rows, seed = check_count(rows, "rows", _FEWEST_ROWS), check_count(seed, "seed", 0)
     # Runs of another seed make the check independent of the estimate.
-    frequency = table_matrix("frequency", CHECK_FACTOR * rows, seed ^ 1, threads, progress)
-    kde = table_matrix("kde", rows, seed, threads, progress)
+    frequency = table_matrix("frequency", CHECK_FACTOR * rows, seed ^ 1, threads, progress, device)
+    kde = table_matrix("kde", rows, seed, threads, progress, device)
     steps = {}
     for estimator in ("frequency", "kde"):
-        ruler = Ruler("js", estimator, threads)
+        ruler = Ruler("js", estimator, threads, device)
         found = doublings(insertion_sort, [_WIDE], ruler, _FEWEST_ROWS, rows, _REPEATS, seed)
         steps[estimator] = [step for step, _ in found]
     return Experiment(rows, steps, kde, frequency)
@@ -57,15 +62,17 @@ def table_matrix(
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
+    device: Device = "cpu",
 ) -> DistanceMatrix:
     """The distances between the domains of Table 5.1."""
+    ruler = Ruler("js", estimator, threads, device)
     samples: dict[Label, Sample] = {}
     # One domain at a time, since folded rows take a seventh of the memory.
     for domain in PRESETS["small"].train:
         traces = sample(insertion_sort, [domain], rows, seed, threads)
         folded = Rows.of(list(traces.features.T), traces.state)
         samples[domain.name] = Sample.shuffled(folded, seed, traces.run)
-    return matrix_between(samples, Ruler("js", estimator, threads), progress)
+    return matrix_between(samples, ruler, progress)
 
 
 def write_experiment(experiment: Experiment, folder: PathLike) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from algolearn.errors import BackendError
 
 if TYPE_CHECKING:
+    import torch
     from torch import Tensor
 
 # So many rows at once keep the largest devices busy. Fewer rows each get several blocks.
@@ -23,6 +24,10 @@ _MAX_POINTS = 1 << 20
 
 def holds(tensor: Tensor) -> bool:
     return tensor.is_cuda
+
+
+def runs_on(device: torch.device) -> bool:
+    return device.type == "cuda" and describe() != "not built"
 
 
 def describe() -> str:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import nn
 
-from algolearn.errors import AlgolearnError, BackendError, InputError, TrainingError
+from algolearn.errors import AlgolearnError, InputError, TrainingError
+from algolearn.kernels.devices import as_device
 from algolearn.limits import check_count
 from algolearn.methods.coral import CORAL
 from algolearn.methods.data import CHUNK, Domains
@@ -48,18 +49,6 @@ def as_method(method: str | Method) -> Method:
         return method
     check_choice("method", method, METHODS)
     return METHODS[method]()
-
-
-def as_device(device: str | torch.device) -> torch.device:
-    """The torch device of this name, once it has proved usable."""
-    try:
-        probe = torch.zeros(1, device=device)
-        # The meta device makes tensors, but they hold no values.
-        probe.item()
-        return probe.device
-    except (AssertionError, ImportError, RuntimeError) as error:
-        reason = str(error).splitlines()[0]
-        raise BackendError(f"PyTorch cannot use the device {str(device)!r}: {reason}") from error
 
 
 def train(

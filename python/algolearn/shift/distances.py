@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
+from algolearn.kernels.devices import Device
 from algolearn.shift.estimates import Estimate, Ruler
 from algolearn.shift.tables import array_samples
 
@@ -15,15 +16,18 @@ class Comparison(Estimate):
     noise_floor: float
 
 
-def js_distance(a: ArrayLike, b: ArrayLike, *, seed: int = 0, threads: int | None = None) -> float:
+def js_distance(
+    a: ArrayLike, b: ArrayLike, *, seed: int = 0, threads: int | None = None, device: Device = "cpu"
+) -> float:
     """The Jensen-Shannon distance, in [0, 1], between the distributions behind two samples.
 
     The samples have shapes (n, d) and (m, d), or (n,) and (m,), with a row for each observation.
     Keep the rows in the order in which they arose: copies, and neighbours that depend on each
     other, are found and held out together. Up to sampling noise the result is a lower bound: the
-    distributions are at least this far apart. `seed` only deals the rows into halves.
+    distributions are at least this far apart. `seed` only deals the rows into halves. `device`
+    is the PyTorch device on which the density estimates run.
     """
-    return Ruler(threads=threads).between(*array_samples(a, b, seed)).distance
+    return Ruler(threads=threads, device=device).between(*array_samples(a, b, seed)).distance
 
 
 def compare(
@@ -34,13 +38,14 @@ def compare(
     estimator: str = "kde",
     seed: int = 0,
     threads: int | None = None,
+    device: Device = "cpu",
 ) -> Comparison:
     """As `js_distance`, with a 95% confidence interval and the noise floor.
 
     `metric` is "js", "hellinger" or "tv" (total variation). The estimator "frequency" counts equal
     rows. It suits discrete data with few distinct rows, and errs upwards, as its noise floor shows.
     """
-    ruler = Ruler(metric, estimator, threads)
+    ruler = Ruler(metric, estimator, threads, device)
     samples = array_samples(a, b, seed)
     floor = max(ruler.within(sample).distance for sample in samples)
     return Comparison(**vars(ruler.between(*samples)), noise_floor=floor)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.kernels.devices import Device
 from algolearn.limits import check_count
 from algolearn.machine.program import Program
 from algolearn.sampling import sample
@@ -71,6 +72,7 @@ def settle(
     estimator: str = "kde",
     seed: int | None = None,
     threads: int | None = None,
+    device: Device = "cpu",
     progress: Progress | None = None,
 ) -> Settling:
     """Double `rows` until both the error and the change of a step are within `tolerance`.
@@ -80,7 +82,7 @@ def settle(
     takes the change to show that the distances have stopped growing. With no `seed`, each call
     draws fresh rows.
     """
-    ruler = Ruler(metric, estimator, threads)
+    ruler = Ruler(metric, estimator, threads, device)
     if not isinstance(tolerance, Real) or not 0 <= tolerance <= 1:
         raise InputError(f"the tolerance must lie between 0 and 1, not {tolerance!r}")
     steps, seed = [], seed_or_fresh(seed)

@@ -9,12 +9,14 @@ from scipy.special import stdtrit
 
 from algolearn.errors import InputError
 from algolearn.kernels.arrays import Doubles
+from algolearn.kernels.devices import Device, kernel_device
 from algolearn.limits import thread_count
 from algolearn.rows import number_rows
 from algolearn.shift.calibration import softplus
 from algolearn.shift.drift import undecided_columns, without_columns
 from algolearn.shift.samples import Sample, pooled_columns
 from algolearn.shift.search import MAX_DISTINCT_ROWS, held_out_log_odds
+from algolearn.shift.space import Execution
 
 CONFIDENCE = 0.95
 
@@ -48,19 +50,29 @@ class Estimate:
     high: float
 
 
+def _carry_on() -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Ruler:
-    """One way to measure the distance between samples."""
+    """One way to measure the distance between samples.
+
+    `checkpoint` is called often, and what it raises stops the measurement.
+    """
 
     metric: str = "js"
     estimator: str = "kde"
     threads: int | None = None
+    device: Device = "cpu"
+    checkpoint: Callable[[], None] = _carry_on
 
     def __post_init__(self) -> None:
         for name, known in (("metric", tuple(METRICS)), ("estimator", ESTIMATORS)):
             if (given := getattr(self, name)) not in known:
                 raise InputError(f"the {name} must be one of {', '.join(known)}, not {given!r}")
         thread_count(self.threads)
+        kernel_device(self.device)
 
     @property
     def title(self) -> str:
@@ -78,7 +90,8 @@ class Ruler:
         if self.estimator == "kde":
             # The method is symmetric, and a fixed order makes its rounding so too.
             a, b = sorted((s.thinned(MAX_DISTINCT_ROWS) for s in (a, b)), key=_content)
-            odds = held_out_log_odds(a, b, thread_count(self.threads))
+            threads, device = thread_count(self.threads), kernel_device(self.device)
+            odds = held_out_log_odds(a, b, Execution(threads, device, self.checkpoint))
         else:
             odds = _frequency_log_odds(a, b)
         metric = METRICS[self.metric]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.kernels.devices import Device
 from algolearn.sampling.sampler import Progress
 from algolearn.shift.domains import GroupedTraces, check_comparable, rows_of
 from algolearn.shift.estimates import Estimate, Ruler
@@ -42,10 +43,11 @@ def explain(
     estimator: str = "kde",
     seed: int = 0,
     threads: int | None = None,
+    device: Device = "cpu",
     progress: Progress | None = None,
 ) -> Explanation:
     """Rank the features and the states by how far they shift from domain `a` to domain `b`."""
-    ruler = Ruler(metric, estimator, threads)
+    ruler = Ruler(metric, estimator, threads, device)
     check_comparable(traces)
     rows = rows_of(traces, a), rows_of(traces, b)
     if a == b:

@@ -1,7 +1,8 @@
 """The distances between all domains of traces."""
 
+import threading
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import astuple, dataclass, replace
 from itertools import combinations_with_replacement
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from algolearn.errors import InputError
 from algolearn.kernels.arrays import Doubles
+from algolearn.kernels.devices import Device
 from algolearn.limits import thread_count
 from algolearn.reporting.spreadsheets import write_csv
 from algolearn.rows import number_rows
@@ -64,6 +66,7 @@ def distance_matrix(
     estimator: str = "kde",
     seed: int = 0,
     threads: int | None = None,
+    device: Device = "cpu",
     progress: Progress | None = None,
 ) -> DistanceMatrix:
     """The distance between each two domains, with the options of `compare`.
@@ -72,7 +75,7 @@ def distance_matrix(
     for the pair of state and successor (label shift). Runs are held out whole. Where they are
     unknown, rows are grouped as in `js_distance`.
     """
-    ruler = Ruler(metric, estimator, threads)
+    ruler = Ruler(metric, estimator, threads, device)
     return matrix_between(domain_samples(traces, of, seed), ruler, progress)
 
 
@@ -82,19 +85,29 @@ def matrix_between(
     listed = list(samples.values())
     pairs = list(combinations_with_replacement(range(len(listed)), 2))
     figures = np.zeros((3, len(listed), len(listed)))
+    stopped = threading.Event()
+
+    def checkpoint() -> None:
+        if stopped.is_set():
+            raise CancelledError
+
     # Most calls of the kernel are too short to share out, so each thread takes whole pairs.
-    alone = replace(ruler, threads=1)
+    alone = replace(ruler, threads=1, checkpoint=checkpoint)
 
     def measure(pair: tuple[int, int]) -> Estimate:
         i, j = pair
         return alone.within(listed[i]) if i == j else alone.between(listed[i], listed[j])
 
     with ThreadPoolExecutor(min(thread_count(ruler.threads), _MAX_WORKERS)) as pool:
-        for done, estimate in enumerate(pool.map(measure, pairs)):
-            i, j = pairs[done]
-            figures[:, i, j] = figures[:, j, i] = astuple(estimate)
-            if progress:
-                progress(done + 1, len(pairs))
+        try:
+            for done, estimate in enumerate(pool.map(measure, pairs)):
+                i, j = pairs[done]
+                figures[:, i, j] = figures[:, j, i] = astuple(estimate)
+                if progress:
+                    progress(done + 1, len(pairs))
+        finally:
+            # Ctrl-C reaches this thread only, and the pool waits for the pairs that have begun.
+            stopped.set()
     return DistanceMatrix(ruler.title, tuple(samples), *figures)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from algolearn.kernels.arrays import Doubles
 from algolearn.shift.calibration import Calibration, calibrate
 from algolearn.shift.samples import Sample
-from algolearn.shift.space import Part, Space, View
+from algolearn.shift.space import Execution, Part, Space, View
 
 # The cost grows with the square of the distinct rows, so a sample with more is thinned.
 MAX_DISTINCT_ROWS = 32_768
@@ -41,9 +41,9 @@ class _Choice:
         return self.calibration.gain
 
 
-def held_out_log_odds(a: Sample, b: Sample, threads: int) -> tuple[Doubles, Doubles]:
+def held_out_log_odds(a: Sample, b: Sample, execution: Execution) -> tuple[Doubles, Doubles]:
     """For each row of each sample, the log odds that such a row is from `a`."""
-    space = Space(a, b, threads)
+    space = Space(a, b, execution)
     places = a.row, b.row + len(a.category)
     quarter = a.run % 4, b.run % 4
     runs = a.runs, b.runs

@@ -1,21 +1,19 @@
 """The coordinates that two samples share, and the ratio of their kernel density estimates there."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from algolearn import _kernels
-from algolearn.kernels import cpu
+from algolearn.kernels import arrays, sums
 from algolearn.kernels.arrays import Doubles
 from algolearn.rows import Column
 from algolearn.shift.samples import Sample, pooled_columns, scaled
 from algolearn.traces.columns import Indices
 
-# Under this scale, exp(-distance² / 2) is 2^-distance², which is what the kernel computes.
-_BASE_TWO = math.sqrt(math.log2(math.e) / 2)
 # A direction with less variance than this holds only rounding errors.
 _FLAT = 1e-10
 # Ranks bend a linear relation between columns a little, and whitening must not magnify the bend.
@@ -25,6 +23,15 @@ _RANK_RIDGE = 0.01
 _CATEGORY_GAP, _LEAST_LOG_DENSITY = 32, -700
 
 Singles = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Where the kernel runs, and how the work is stopped."""
+
+    threads: int
+    device: object  # A torch device for the CUDA kernel, or None for the CPU's.
+    checkpoint: Callable[[], None]  # Called often. What it raises stops the work.
 
 
 @dataclass(frozen=True)
@@ -61,8 +68,8 @@ class Space:
     Nothing here depends on which sample a row is from, so it may be computed from all rows.
     """
 
-    def __init__(self, a: Sample, b: Sample, threads: int) -> None:
-        self._threads = threads
+    def __init__(self, a: Sample, b: Sample, execution: Execution) -> None:
+        self._execution = execution
         self._category = np.concatenate([a.category, b.category])
         self.has_categories = bool(np.ptp(self._category))
         weights = np.concatenate([np.bincount(s.row) / (2 * len(s.row)) for s in (a, b)])
@@ -73,6 +80,7 @@ class Space:
         for ranked in (True, False):
             table = np.empty((self.width, len(weights)))
             for j, column in enumerate(columns):
+                execution.checkpoint()
                 values = _normal_scores(column, weights) if ranked else column
                 table[j] = _standardized(values, weights)
             self._store(ranked, table, weights)
@@ -81,6 +89,7 @@ class Space:
         self._store(True, np.vstack([self._tables[True], radius - radius @ weights]), weights)
 
     def _store(self, ranked: bool, table: Doubles, weights: Doubles) -> None:
+        self._execution.checkpoint()
         self._tables[ranked], self._covariances[ranked] = table, table * weights @ table.T
 
     def correlation(self, part: Part) -> Doubles:
@@ -102,6 +111,7 @@ class Space:
 
     def points(self, view: View, whitening: Doubles, places: Indices) -> Singles:
         """Whitened coordinates, and last the category's."""
+        self._execution.checkpoint()
         table = self._tables[view.ranked][np.ix_(np.array(view.columns, np.int64), places)]
         points = np.empty((len(places), whitening.shape[1] + 1), np.float32)
         # With few columns, the product is too small to be worth waking the threads of BLAS.
@@ -117,20 +127,15 @@ class Space:
         GaussianKDE would shape the kernel by each sample's own covariance, which may be singular
         where the other sample has rows. So this calls its native kernel directly.
         """
-        scale = np.full(points.shape[1], _BASE_TWO / bandwidth, np.float32)
+        execution = self._execution
+        execution.checkpoint()
+        scale = np.full(points.shape[1], sums.BASE_TWO / bandwidth, np.float32)
         scale[-1] = 1
-        table = np.empty((1, len(points), len(scale) + 2), np.float32)
-        table[0, :, :-2] = scaled = points * scale
-        table[0, :, -2] = log_weights = np.log2(weights)
-        table[0, :, -1] = log_weights - np.einsum("nr,nr->n", scaled, scaled)
-        sums = _kernels.kde_log_sums(
-            table,
-            np.array([len(points)]),
-            (queries * scale)[None],
-            cpu.instruction_set(),
-            self._threads,
-        )
-        floored: Doubles = np.maximum(sums[0], _LEAST_LOG_DENSITY)
+        tables = sums.point_tables((points * scale)[None], weights[None])
+        operands = tables, np.array([len(points)]), (queries * scale)[None]
+        tables, counts, queries = (arrays.to_device(own, execution.device) for own in operands)
+        log_sums = sums.log_sums(tables, counts, queries, execution.threads)
+        floored: Doubles = np.maximum(arrays.to_numpy(log_sums)[0], _LEAST_LOG_DENSITY)
         return floored
 
 
