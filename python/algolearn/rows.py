@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Column = NDArray[Any]
 Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 
 def number_rows(columns: Iterable[Column]) -> tuple[Indices, Indices]:

@@ -1,37 +1,26 @@
-"""Stored files: written whole or not at all, and holding data only.
+"""Writes files whole or not at all, and turns the system's errors into ones that name the file.
 
-Traces and models are safetensors files. Their metadata has one entry, "algolearn", with JSON that
-gives the kind of file and the version of its format.
+The content goes to a hidden file beside its target, and is then renamed, so a failure leaves the
+old file as it was. A pipe, a device or standard output cannot be replaced, and is written directly.
 """
 
-import json
 import os
 import secrets
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
-
-from algolearn.errors import FileError, InputError, LimitError
-from algolearn.limits import check_memory
+from algolearn.errors import FileError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PathLike = str | os.PathLike[str]
-Arrays = dict[str, NDArray[Any]]
 
-VERSIONS = {"traces": 2, "model": 2}
 _STANDARD_OUTPUT = 1
-# safetensors reads no longer header. Besides its name, a tensor takes less than the second figure.
-_HEADER_BYTES, _TENSOR_BYTES = 100_000_000, 256
 
 
 @contextmanager
@@ -158,49 +147,3 @@ def save_png(figure: "Figure", path: PathLike) -> None:
     picture = BytesIO()
     figure.savefig(picture, format="png", dpi=110, bbox_inches="tight")
     write_atomically(path, picture.getvalue())
-
-
-def store(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Arrays) -> None:
-    """Write a file that `stored` opens. What would pass the reader's limits is refused."""
-    entry = json.dumps({"kind": kind, "version": VERSIONS[kind], **header})
-    tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    header_bytes = len(json.dumps([entry, *tensors])) + _TENSOR_BYTES * len(tensors)
-    if header_bytes > _HEADER_BYTES:
-        raise LimitError(
-            f"cannot write {path}: its names and other text take {header_bytes:,} bytes; "
-            f"the limit is {_HEADER_BYTES:,}"
-        )
-    check_memory(header_bytes + sum(tensor.nbytes for tensor in tensors.values()), str(path))
-    write_atomically(path, save(tensors, {"algolearn": entry}))
-
-
-@contextmanager
-def stored(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """Open a file. If the block cannot make sense of what it holds, the file is called damaged."""
-    foreign = f"{path} is not an algolearn {kind} file, or it is cut short"
-    check_readable(path)
-    with file_errors(path, "read"):
-        check_memory(Path(path).stat().st_size, str(path))
-        try:
-            with safe_open(path, "numpy") as file:
-                header = json.loads(file.metadata()["algolearn"])
-                if header["kind"] != kind:
-                    raise FileError(f"{path} is a {header['kind']} file, not a {kind} file")
-                if header["version"] > VERSIONS[kind]:
-                    raise FileError(
-                        f"{path} has format version {header['version']}, but this release reads "
-                        f"up to {VERSIONS[kind]}; upgrade algolearn"
-                    )
-                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except (SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise FileError(foreign) from error
-    try:
-        yield header, arrays
-    except (AttributeError, InputError, LookupError, RuntimeError, TypeError, ValueError) as error:
-        raise FileError(f"{path} is damaged: {error}") from error
-
-
-def narrow(array: NDArray[np.int64]) -> NDArray[Any]:
-    """The same integers in the smallest signed type that holds them."""
-    largest = max(int(array.max(initial=0)), -int(array.min(initial=0)) - 1)
-    return array.astype(np.min_scalar_type(-largest - 1))

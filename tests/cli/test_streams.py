@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import algolearn as al
-from algolearn import storage
+from algolearn import storage, tensor_files
 
 ASCII = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
 SAMPLE = ("sample", "insertion_sort", "--rows", "20")
@@ -133,12 +133,12 @@ def test_what_cannot_be_written_is_refused_and_left(command, out, cause):
 def test_a_header_that_could_not_be_read_back_is_not_written():
     # safetensors escapes each quote of the JSON text again, so that it takes four bytes.
     with pytest.raises(al.LimitError, match="the limit is 100,000,000"):
-        storage.store("t", "traces", {"name": '"' * 25_000_000}, {})
+        tensor_files.store("t", "traces", {"name": '"' * 25_000_000}, {})
     assert not os.listdir()
 
 
 def test_a_file_too_large_to_read_back_is_not_written():
     with pytest.MonkeyPatch.context() as patch, pytest.raises(al.LimitError, match="memory"):
         patch.setattr("algolearn.limits.MAX_BYTES", 8000)
-        storage.store("t", "traces", {}, {"x": np.zeros(1000)})
+        tensor_files.store("t", "traces", {}, {"x": np.zeros(1000)})
     assert not os.listdir()

@@ -31,9 +31,9 @@ from algolearn.graph import (
     transition_algebra,
 )
 from algolearn.ir.algebra import OPERATIONS
+from algolearn.ir.exclusivity import counterexample
 from algolearn.ir.expressions import holds
 from algolearn.ir.library import LIBRARY, RELATIONS
-from algolearn.ir.partition import counterexample
 from random_programs import random_arguments, random_program
 
 GRAPHS = int(os.environ.get("ALGOLEARN_FUZZ_GRAPHS", 1500))

@@ -12,7 +12,7 @@ from algolearn.errors import InputError
 from algolearn.ir.algebra import Code, Instruction
 from algolearn.ir.expressions import Compare, first_match
 from algolearn.ir.graph import Box, Edge, Graph, Node, Property
-from algolearn.ir.origins import Call
+from algolearn.ir.origins import CallOrigin
 from algolearn.ir.types import INTEGER
 
 _DEPTH, _BELOW = "@box_depth", "@calls_in_box"
@@ -79,7 +79,7 @@ class _Calls:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        sites: dict[Call, list[int]] = {}
+        sites: dict[CallOrigin, list[int]] = {}
         for state, node in graph.nodes.items():
             if node.operation and (origin := node.operation[0].origin) and origin.call:
                 sites.setdefault(origin.call, []).append(state)

@@ -16,7 +16,7 @@ from algolearn.reporting.document import Block, write_blocks
 
 
 def learn(
-    source: options.Source,
+    source: options.SourceName,
     test: Annotated[
         Path | None, typer.Option(help="Traces to score on. Default: runs not trained on.")
     ] = None,
@@ -43,8 +43,8 @@ def learn(
     ] = False,
     long: Annotated[bool, typer.Option("--long", help="Let networks run long inputs too.")] = False,
     column: options.Columns = None,
-    domain: options.Domains = None,
-    rows: options.Rows = 8192,
+    domain: options.DomainTexts = None,
+    rows: options.RowCount = 8192,
     seed: options.Seed = 0,
     max_steps: options.MaxSteps = MAX_STEPS,
 ) -> None:

@@ -7,20 +7,20 @@ import typer
 
 from algolearn.cli.streams import print_to_stderr
 from algolearn.errors import InputError
-from algolearn.experiments.learning.splits import Domains as NamedDomains
+from algolearn.experiments.learning.splits import Domains
 from algolearn.experiments.sources import is_source, open_inputs
 from algolearn.machine.program import Program
 from algolearn.sampling import PRESETS, Domain
 from algolearn.storage import check_writable, is_standard_output
 from algolearn.traces.columns import Label
-from algolearn.traces.log_formats import FORMATS
+from algolearn.traces.log_formats import LOG_FORMATS
 from algolearn.traces.log_layout import LOG_KEYS, LOG_ROLES
 
-Source = Annotated[
+SourceName = Annotated[
     str, typer.Argument(help="A built-in program, file.py:function, or a path to traces or a log.")
 ]
 ProgramName = Annotated[str, typer.Argument(help="A built-in program, or file.py:function.")]
-Domains = Annotated[
+DomainTexts = Annotated[
     list[str] | None,
     typer.Option(
         "--domain",
@@ -47,10 +47,10 @@ LogFormat = Annotated[
     typer.Option(
         "--format",
         metavar="FORMAT",
-        help=f"The log's format: {', '.join(FORMATS)}. Default: as its name says.",
+        help=f"The log's format: {', '.join(LOG_FORMATS)}. Default: as its name says.",
     ),
 ]
-Inputs = Annotated[
+InputsName = Annotated[
     str | None,
     typer.Option(
         "--inputs",
@@ -59,7 +59,7 @@ Inputs = Annotated[
         ":NAME alone is looked up in the function's file.",
     ),
 ]
-Rows = Annotated[int, typer.Option(help="Rows to sample for each domain of a program.")]
+RowCount = Annotated[int, typer.Option(help="Rows to sample for each domain of a program.")]
 Balanced = Annotated[bool, typer.Option("--balanced", help="Even out the rows of the branches.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Threads = Annotated[int | None, typer.Option(help="Threads to use. Default: one for each core.")]
@@ -91,7 +91,7 @@ def parse_domains(texts: list[str] | None) -> tuple[list[Domain] | None, list[Do
 
 
 def domains_to_sample(program: Program, texts: list[str] | None, unseen: bool) -> dict[Label, Any]:
-    domains = NamedDomains.of(program, *parse_domains(texts))
+    domains = Domains.of(program, *parse_domains(texts))
     return domains.both if unseen else domains.train
 
 
@@ -121,7 +121,7 @@ def log_options(
 
 
 def inputs_to_record(program: str, domains: list[str] | None, inputs: str | None) -> Any:
-    """The inputs of `record`, from `Domains` and `Inputs`. None means the function's own."""
+    """The inputs of `record`, from `DomainTexts` and `InputsName`. None means its own."""
     if inputs is None:
         return parse_domains(domains)[0]
     if domains:

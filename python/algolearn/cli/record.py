@@ -23,8 +23,8 @@ def record(
         ),
     ] = None,
     runs: Annotated[int | None, typer.Option(help="Runs for each domain. Default: 100.")] = None,
-    domain: options.Domains = None,
-    inputs: options.Inputs = None,
+    domain: options.DomainTexts = None,
+    inputs: options.InputsName = None,
     seed: options.Seed = 0,
     max_steps: options.MaxSteps = MAX_RECORDED_STEPS,
 ) -> None:

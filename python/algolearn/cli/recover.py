@@ -12,7 +12,7 @@ from algolearn.errors import FileError, InputError, advice
 from algolearn.experiments.sources import names_program, open_function
 from algolearn.programs import BUILT_IN
 from algolearn.recovery.recover import recover as recover_program
-from algolearn.reporting.diagram import format_of
+from algolearn.reporting.diagram import diagram_format
 from algolearn.storage import is_standard_output
 from algolearn.traces.files import read_log
 
@@ -45,14 +45,14 @@ def recover(
     runs: Annotated[
         int | None, typer.Option(help="Runs of a function to record, for each domain.")
     ] = None,
-    domain: options.Domains = None,
-    inputs: options.Inputs = None,
+    domain: options.DomainTexts = None,
+    inputs: options.InputsName = None,
     seed: options.Seed = 0,
 ) -> None:
     """Write the program that made a log. Exits with 0 only if the program is verified."""
     options.check_outputs(source, out, draw)
     if draw:
-        format_of(draw)
+        diagram_format(draw)
     if names_program(source):
         if input or column or ignore or format:
             raise InputError(

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from algolearn.cli import options
-from algolearn.cli.values import parse_arguments
+from algolearn.cli.literals import parse_arguments
 from algolearn.errors import RunError
 from algolearn.experiments.sources import open_program
 from algolearn.models import closed_loop

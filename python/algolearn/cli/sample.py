@@ -22,7 +22,7 @@ def sample(
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="The file. Default: PROGRAM.traces.")
     ] = None,
-    domain: options.Domains = None,
+    domain: options.DomainTexts = None,
     rows: Annotated[
         int | None,
         typer.Option(help="Decisions for each domain, one from each run. Default: 8192."),

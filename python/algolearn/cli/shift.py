@@ -26,9 +26,9 @@ Device = Annotated[str, typer.Option(help="The PyTorch device for the density es
 
 
 def shift(
-    source: options.Source,
+    source: options.SourceName,
     column: options.Columns = None,
-    domain: options.Domains = None,
+    domain: options.DomainTexts = None,
     unseen: Annotated[bool, typer.Option("--unseen", help="Add the test-only domains.")] = False,
     rows: Annotated[
         int | None, typer.Option(help="Rows to sample for each domain of a program. Default: 8192.")

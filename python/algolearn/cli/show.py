@@ -16,7 +16,7 @@ from algolearn.machine.program import Program
 from algolearn.models.api import load_model
 from algolearn.models.drawing import draw
 from algolearn.programs import BUILT_IN
-from algolearn.reporting.diagram import FORMATS
+from algolearn.reporting.diagram import DIAGRAM_FORMATS
 from algolearn.reporting.table import Table
 from algolearn.storage import is_standard_output
 
@@ -43,7 +43,7 @@ def show(
     format: Annotated[
         str | None,
         typer.Option(
-            help=f"One of {', '.join(FORMATS)}; svg needs Graphviz. "
+            help=f"One of {', '.join(DIAGRAM_FORMATS)}; svg needs Graphviz. "
             "Default: what the suffix of --out names, else dot."
         ),
     ] = None,

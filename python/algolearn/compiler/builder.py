@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from algolearn.ir.algebra import Code, Instruction
 from algolearn.ir.expressions import Predicate, first_match, rename
 from algolearn.ir.graph import Edge, Node
-from algolearn.ir.origins import Call, Line, Origin
+from algolearn.ir.origins import CallOrigin, Line, Origin
 
 
 @dataclass(eq=False)
@@ -32,7 +32,7 @@ class Builder:
         self.place(self.start)
 
     @contextmanager
-    def step(self, text: str, call: Call | None = None) -> Iterator[None]:
+    def step(self, text: str, call: CallOrigin | None = None) -> Iterator[None]:
         """Mark what the block emits as a step of its own within the current statement."""
         outer = self.origin
         self.origin = Origin(outer.statement, text, call)

@@ -43,7 +43,7 @@ from algolearn.ir.expressions import (
 )
 from algolearn.ir.graph import Graph
 from algolearn.ir.library import LIBRARY
-from algolearn.ir.origins import Call, Line, Origin, Spelling
+from algolearn.ir.origins import CallOrigin, Line, Origin, Spelling
 from algolearn.ir.types import BOOLEAN, CONTAINERS, INTEGER, NUMBERS, VALUE
 
 # The values that a condition may have, each with the predicate under which it does.
@@ -304,7 +304,7 @@ class Emitter:
     def _invoke(self, statement: Invoke) -> None:
         builder, coder, line = self._builder, self._coder, statement.line
         callee = self._unit.routines[statement.callee]
-        ends, call = self._ends[callee.name], Call(callee.name, statement.text)
+        ends, call = self._ends[callee.name], CallOrigin(callee.name, statement.text)
         parameters = [coder.use(callee.register(name)) for name in callee.parameters]
         with builder.step(f"call {call.text}", call):
             builder.emit(*(step for term in statement.arguments for step in coder.push(term)))

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from algolearn.errors import GraphError
 from algolearn.ir.algebra import Code, Instruction
+from algolearn.ir.exclusivity import counterexample
 from algolearn.ir.expressions import ALWAYS, Predicate, conditions_of, holds, sides, variables
 from algolearn.ir.origins import Line
-from algolearn.ir.partition import counterexample
 from algolearn.ir.types import BOOLEAN, INTEGER, KINDS, fits
 
 

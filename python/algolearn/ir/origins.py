@@ -17,7 +17,7 @@ class Line:
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class CallOrigin:
     """One place where a function is called."""
 
     function: str
@@ -33,7 +33,7 @@ class Origin:
 
     statement: tuple[str, int, int]  # The function, the line and the column.
     text: str
-    call: Call | None = None
+    call: CallOrigin | None = None
 
 
 class Spelling(NamedTuple):

@@ -8,8 +8,9 @@ from algolearn.limits import check_count
 from algolearn.models.model import Model
 from algolearn.models.rules.model import RULES, RuleModel
 from algolearn.models.schema import Schema
-from algolearn.storage import PathLike, stored
+from algolearn.storage import PathLike
 from algolearn.synthesis.learner import counted
+from algolearn.tensor_files import stored
 from algolearn.traces import Traces
 from algolearn.traces.balance import repeat_to_balance
 

@@ -8,9 +8,11 @@ import numpy as np
 from algolearn.errors import InputError
 from algolearn.models.alignment import is_other_compilation
 from algolearn.models.schema import Schema
-from algolearn.storage import Arrays, PathLike, store
+from algolearn.rows import Indices
+from algolearn.storage import PathLike
+from algolearn.tensor_files import Arrays, store
 from algolearn.traces import Traces
-from algolearn.traces.columns import Features, Indices, Labels, positions
+from algolearn.traces.columns import Features, Labels, positions
 from algolearn.traces.traces import check_traces
 
 

@@ -16,9 +16,10 @@ from algolearn.methods import History, seeded
 from algolearn.models.encoders import ENCODER_TYPES, Encoder
 from algolearn.models.model import Model
 from algolearn.models.schema import Schema
-from algolearn.storage import Arrays
+from algolearn.rows import Indices
+from algolearn.tensor_files import Arrays
 from algolearn.traces import Traces
-from algolearn.traces.columns import Features, Indices
+from algolearn.traces.columns import Features
 
 _CHUNK = 8192
 # The larger of the two widths in the thesis's search space.

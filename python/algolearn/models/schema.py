@@ -12,12 +12,12 @@ from algolearn.errors import InputError, LimitError, TrainingError
 from algolearn.limits import MAX_BRANCHING_STATES, MAX_CLASSES
 from algolearn.models.alignment import Alignment, align, is_other_compilation
 from algolearn.models.digests import Digests, row_digests
-from algolearn.storage import Arrays
+from algolearn.rows import Indices
+from algolearn.tensor_files import Arrays
 from algolearn.traces import ControlFlow, Traces
 from algolearn.traces.columns import (
     END,
     END_NUMBER,
-    Indices,
     Label,
     Labels,
     factorize,

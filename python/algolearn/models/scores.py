@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from algolearn.errors import InputError
 from algolearn.models.model import Model, check_model
+from algolearn.rows import Indices
 from algolearn.traces import Traces
-from algolearn.traces.columns import Indices, Label, factorize, positions
+from algolearn.traces.columns import Label, factorize, positions
 from algolearn.traces.traces import check_traces
 
 BASELINE_NOTE = "The baseline takes each state's commonest successor in training."

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.terms.effort import QUICK, Budget
 from algolearn.synthesis.terms.examples import Examples, some
 from algolearn.synthesis.terms.solver import Solver
-from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET, Log
 from algolearn.traces.steps import is_set
 

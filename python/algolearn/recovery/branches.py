@@ -8,6 +8,7 @@ import numpy as np
 from algolearn.ir.expressions import Term
 from algolearn.recovery.frames import END, Point
 from algolearn.recovery.graphs import Observed
+from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import cost
@@ -15,7 +16,6 @@ from algolearn.synthesis.terms.conditions import widest_condition
 from algolearn.synthesis.terms.evidence import Finding, is_thin
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.solver import Solver
-from algolearn.traces.columns import Indices
 
 
 class Branches(NamedTuple):

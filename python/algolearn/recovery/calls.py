@@ -14,10 +14,10 @@ from algolearn.ir.expressions import Term, Variable
 from algolearn.recovery.edits import MUTABLE
 from algolearn.recovery.frames import Frames, Rows
 from algolearn.recovery.statements import root
+from algolearn.rows import Indices
 from algolearn.synthesis.terms.building import literal, operands_of
 from algolearn.synthesis.terms.examples import Examples, same
 from algolearn.synthesis.terms.solver import Solver
-from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET
 
 

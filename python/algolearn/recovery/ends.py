@@ -12,10 +12,11 @@ from algolearn.recovery.explanation import Explanation
 from algolearn.recovery.following import Ending
 from algolearn.recovery.frames import END
 from algolearn.recovery.replay import Raised, Runner, Unexplained, unshared
+from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT, subset_bits
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.table import distinct_rows
-from algolearn.traces.columns import Features, Indices
+from algolearn.traces.columns import Features
 from algolearn.traces.cuts import relations
 from algolearn.traces.log import UNSET
 from algolearn.traces.runs import listed

@@ -15,10 +15,10 @@ from algolearn.recovery.fitting import Fitting, Memory
 from algolearn.recovery.following import LONGEST_BURST, Course, Ending, Follower
 from algolearn.recovery.frames import Frames
 from algolearn.recovery.starts import starting_values
+from algolearn.rows import Indices
 from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.effort import EFFORTS, QUICK, Effort
-from algolearn.traces.columns import Indices
 from algolearn.traces.log import Log
 from algolearn.traces.steps import is_set, numbered
 

@@ -24,13 +24,13 @@ from algolearn.recovery.loops import find_loop
 from algolearn.recovery.replay import Raised, Runner, Unexplained, unshared
 from algolearn.recovery.statements import Assign, Statement, nested, terms_of
 from algolearn.recovery.updates import Change, find_action
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import NONE, constant_cost, cost, op, operands_of
 from algolearn.synthesis.terms.effort import EFFORTS, QUICK, SECOND, Budget, Effort, OutOfBudget
 from algolearn.synthesis.terms.evidence import Finding
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.solver import Solver
-from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET
 
 RESULT = "<result>"

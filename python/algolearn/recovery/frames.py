@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from algolearn.recovery.flow import back_edges
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
-from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET, Log
 from algolearn.traces.steps import Objects, is_set
 

@@ -9,9 +9,9 @@ from algolearn.recovery.flow import back_edges, loop_body, reached, successors, 
 from algolearn.recovery.frames import Point, Rows
 from algolearn.recovery.loops import Passes
 from algolearn.recovery.updates import Change
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.examples import Examples, same
-from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET
 from algolearn.traces.steps import Objects, is_set
 

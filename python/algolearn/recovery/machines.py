@@ -18,7 +18,7 @@ from algolearn.recovery.frames import Point
 from algolearn.recovery.statements import Assign, If, Raise, Return, Statement
 from algolearn.recovery.structure import BasicBlock, conditional
 from algolearn.recovery.writing import shown, shown_statements
-from algolearn.reporting.diagram import BRANCH, END, OPERATION, Arrow, Diagram, Shape
+from algolearn.reporting.diagram import BRANCH, END, OPERATION, Diagram, DiagramEdge, DiagramNode
 from algolearn.synthesis.terms.building import op
 from algolearn.traces.log import Log
 from algolearn.traces.steps import distinct_names
@@ -140,7 +140,7 @@ def diagram_of(draft: Draft) -> Diagram:
     keys = [(routine, point) for routine in draft.routines.values() for point in routine.nodes]
     numbers = {(routine.name, point): k for k, (routine, point) in enumerate(keys)}
     arrows = [
-        Arrow(
+        DiagramEdge(
             numbers[routine.name, point],
             numbers[routine.name, way.target],
             _caption(routine.nodes[point], k),
@@ -151,11 +151,11 @@ def diagram_of(draft: Draft) -> Diagram:
     return Diagram("recovered", tuple(_shape(draft, *key) for key in keys), tuple(arrows))
 
 
-def _shape(draft: Draft, routine: Routine, point: Point) -> Shape:
+def _shape(draft: Draft, routine: Routine, point: Point) -> DiagramNode:
     node = routine.nodes[point]
     lines = (f"return {shown(node.result, '')}",) if node.result else ()
     kind = END if point.is_exit else BRANCH if len(node.ways) > 1 else OPERATION
-    return Shape(str(point), lines, kind, routine.name if len(draft.routines) > 1 else "")
+    return DiagramNode(str(point), lines, kind, routine.name if len(draft.routines) > 1 else "")
 
 
 def _caption(node: Node, position: int) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from algolearn.errors import BackendError, InputError, LimitError
 from algolearn.storage import PathLike, write_atomically
 
-FORMATS = {"dot": (".dot", ".gv"), "mermaid": (".mmd", ".mermaid"), "svg": (".svg",)}
+DIAGRAM_FORMATS = {"dot": (".dot", ".gv"), "mermaid": (".mmd", ".mermaid"), "svg": (".svg",)}
 # Graphviz takes minutes to lay out more.
 MAX_SVG_PARTS = 2_000
 
@@ -34,15 +34,15 @@ _MERMAID_SHAPES = {
 }
 
 
-def format_of(path: PathLike) -> str:
-    suffixes = {suffix: name for name, own in FORMATS.items() for suffix in own}
+def diagram_format(path: PathLike) -> str:
+    suffixes = {suffix: name for name, own in DIAGRAM_FORMATS.items() for suffix in own}
     if not (format := suffixes.get(Path(path).suffix.lower())):
         raise InputError(f"the suffix of {path} names no format; use {', '.join(suffixes)}")
     return format
 
 
 @dataclass(frozen=True)
-class Shape:
+class DiagramNode:
     """A state. Shapes with the same `frame` are drawn together under that title."""
 
     caption: str
@@ -52,7 +52,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Arrow:
+class DiagramEdge:
     """An edge between two positions in `Diagram.shapes`. Calls and returns are dashed."""
 
     source: int
@@ -66,13 +66,13 @@ class Diagram:
     """A drawing of a graph. A notebook shows it as a picture."""
 
     title: str
-    shapes: tuple[Shape, ...]
-    arrows: tuple[Arrow, ...]
+    shapes: tuple[DiagramNode, ...]
+    arrows: tuple[DiagramEdge, ...]
     # Pairs of a call and the shape that it comes back to, which belongs right below it.
     calls: tuple[tuple[int, int], ...] = ()
 
     def dot(self) -> str:
-        def node(position: int, shape: Shape) -> str:
+        def node(position: int, shape: DiagramNode) -> str:
             caption = _dot_text(shape.caption)
             rows = "".join(f'{_dot_text(row)}<br align="left"/>' for row in _rows(*shape.lines))
             if rows and caption:
@@ -110,7 +110,7 @@ class Diagram:
         return "\n  ".join(["digraph algolearn {", *lines]) + "\n}\n"
 
     def mermaid(self) -> str:
-        def node(position: int, shape: Shape) -> str:
+        def node(position: int, shape: DiagramNode) -> str:
             text = "<br/>".join(map(_mermaid_text, _rows(shape.caption, *shape.lines)))
             return f"n{position}{_MERMAID_SHAPES[shape.kind].format(text or ' ')}"
 
@@ -143,13 +143,13 @@ class Diagram:
         return done.stdout.decode()
 
     def text(self, format: str) -> str:
-        if format not in FORMATS:
-            raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
+        if format not in DIAGRAM_FORMATS:
+            raise InputError(f"unknown format {format!r}; choose from {', '.join(DIAGRAM_FORMATS)}")
         return {"dot": self.dot, "mermaid": self.mermaid, "svg": self.svg}[format]()
 
     def save(self, path: PathLike, format: str | None = None) -> None:
         """Write a file, by default in the format that its suffix names."""
-        write_atomically(path, self.text(format or format_of(path)))
+        write_atomically(path, self.text(format or diagram_format(path)))
 
     def __repr__(self) -> str:
         return f"<Diagram of {self.title}: {len(self.shapes)} nodes, {len(self.arrows)} edges>"
@@ -163,7 +163,7 @@ class Diagram:
         return picture[picture.index("<svg") :]
 
     def _framed(
-        self, node: Callable[[int, Shape], str], frame: Callable[[int, str], str], close: str
+        self, node: Callable[[int, DiagramNode], str], frame: Callable[[int, str], str], close: str
     ) -> Iterator[str]:
         """The lines of all shapes, with each frame's gathered inside it."""
         frames: dict[str, list[str]] = {}
@@ -173,10 +173,10 @@ class Diagram:
         for number, (title, lines) in enumerate(frames.items()):
             yield from (frame(number, title), *(f"  {line}" for line in lines), close)
 
-    def _loops(self) -> set[Arrow]:
+    def _loops(self) -> set[DiagramEdge]:
         """The edges that close a loop, by depth-first search. Graphviz's own choice is poor."""
-        onward: list[list[Arrow]] = [[] for _ in self.shapes]
-        for arrow in (*self.arrows, *(Arrow(*pair) for pair in self.calls)):
+        onward: list[list[DiagramEdge]] = [[] for _ in self.shapes]
+        for arrow in (*self.arrows, *(DiagramEdge(*pair) for pair in self.calls)):
             if not (arrow.dashed and self.calls):
                 onward[arrow.source].append(arrow)
         found, seen = set(), set()

@@ -7,7 +7,16 @@ from typing import TypeVar
 from algolearn.ir.algebra import Instruction
 from algolearn.ir.graph import Graph, Node
 from algolearn.ir.origins import Origin
-from algolearn.reporting.diagram import BOX, BRANCH, END, FORCED, OPERATION, Arrow, Diagram, Shape
+from algolearn.reporting.diagram import (
+    BOX,
+    BRANCH,
+    END,
+    FORCED,
+    OPERATION,
+    Diagram,
+    DiagramEdge,
+    DiagramNode,
+)
 
 State = TypeVar("State")
 # For some states, the learned test of each successor, in order. The last is never tested.
@@ -46,10 +55,10 @@ def diagram_of(graph: Graph, title: str, rules: Rules[int] | None = None) -> Dia
             kind = END if state == graph.start else OPERATION
             lines = list(_statements(node)) or ["start" if state == graph.start else "pass"]
         function = nodes[graph.start].function if state == graph.terminal else node.function
-        shapes.append(Shape(caption, tuple(lines), kind, function if framed else ""))
+        shapes.append(DiagramNode(caption, tuple(lines), kind, function if framed else ""))
         for to in node.successors:
             dashed = state in calls or to in calls.values()
-            arrows.append(Arrow(positions[state], positions[to], labels.get(to, ""), dashed))
+            arrows.append(DiagramEdge(positions[state], positions[to], labels.get(to, ""), dashed))
     below = tuple((positions[call], positions[back]) for call, back in calls.items())
     return Diagram(title, tuple(shapes), tuple(arrows), below)
 
@@ -74,9 +83,9 @@ def diagram_of_table(
         if state in rules:
             lines, labels = _choice(rules[state], targets)
             caption += " · learned"
-        shapes.append(Shape(caption, tuple(lines), kind))
+        shapes.append(DiagramNode(caption, tuple(lines), kind))
         arrows += [
-            Arrow(positions[state], positions[to], labels.get(to, ""), state in forced)
+            DiagramEdge(positions[state], positions[to], labels.get(to, ""), state in forced)
             for to in targets
         ]
     return Diagram(title, tuple(shapes), tuple(arrows))

@@ -16,6 +16,7 @@ from algolearn.errors import InputError
 from algolearn.ir.types import INT, Signature, join
 from algolearn.machine.arguments import is_list
 from algolearn.machine.program import Program, as_program
+from algolearn.rows import Indices
 from algolearn.sampling.distributions.base import (
     Distribution,
     distribution,
@@ -23,7 +24,7 @@ from algolearn.sampling.distributions.base import (
 )
 from algolearn.sampling.distributions.sequences import Arguments, Tuples, list_of
 from algolearn.sampling.domains import PRESETS, Domain
-from algolearn.traces.columns import Indices, Label
+from algolearn.traces.columns import Label
 
 Source = Domain | Distribution | Callable[[np.random.Generator], Any] | Sequence[Any]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.sampling.statements import is_library
-from algolearn.traces.columns import Indices
+from algolearn.rows import Indices
+from algolearn.sampling.outlines import is_library
 from algolearn.traces.snapshots import SCALARS, UNSET, NotPlain, Snapshots
 from algolearn.traces.steps import Objects, objects
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from algolearn.errors import InputError
 from algolearn.machine.program import Program
-from algolearn.rows import number_rows
+from algolearn.rows import Indices, number_rows
 from algolearn.sampling.inputs import Source, is_random, named_domains
 from algolearn.sampling.sampler import Progress, sample
-from algolearn.traces.columns import Indices, Label, comparable, respellings
+from algolearn.traces.columns import Label, comparable, respellings
 from algolearn.traces.traces import Traces
 
 HELD_OUT = 0.2

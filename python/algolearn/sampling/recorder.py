@@ -14,7 +14,7 @@ import numpy as np
 from algolearn.errors import LimitError
 from algolearn.limits import MAX_LOG_BYTES, MAX_LOG_STEPS, MAX_RECORDED_STEPS, RECORDED_CELLS_A_STEP
 from algolearn.sampling.memory import Changes, Memory
-from algolearn.sampling.statements import Outline, is_anonymous, is_library, outline_of
+from algolearn.sampling.outlines import Outline, is_anonymous, is_library, outline_of
 from algolearn.traces.log import Log
 from algolearn.traces.snapshots import AS_GIVEN, NOT_PLAIN, UNSET, NotPlain
 from algolearn.traces.steps import check_log, distinct_names, filled, numbered, objects

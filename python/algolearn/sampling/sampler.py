@@ -15,11 +15,11 @@ from algolearn.ir.graph import Graph
 from algolearn.ir.types import Signature
 from algolearn.limits import MAX_STEPS, check_count, check_table, thread_count
 from algolearn.machine.program import Program, as_program
+from algolearn.rows import Indices
 from algolearn.sampling.distributions.base import impossible_draws_as_errors
 from algolearn.sampling.inputs import Chunk, InputStream, named_domains, specialize_for
 from algolearn.traces.balance import even_rows
-from algolearn.traces.columns import Indices
-from algolearn.traces.flow import ControlFlow
+from algolearn.traces.control_flow import ControlFlow
 from algolearn.traces.seeds import seed_or_fresh
 from algolearn.traces.traces import Traces
 from algolearn.traces.visits import Visits

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from algolearn.kernels.arrays import Doubles
-from algolearn.rows import number_rows
+from algolearn.rows import Indices, number_rows
 from algolearn.shift.domains import check_comparable
 from algolearn.traces import Traces
-from algolearn.traces.columns import Indices, Label
+from algolearn.traces.columns import Label
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.errors import InputError, LimitError
-from algolearn.rows import number_rows
+from algolearn.rows import Indices, number_rows
 from algolearn.shift.samples import Rows, Sample
 from algolearn.shift.unknown_runs import infer_runs
 from algolearn.traces import Traces
-from algolearn.traces.blocks import find_identifier
-from algolearn.traces.columns import Indices, Label
+from algolearn.traces.columns import Label
+from algolearn.traces.run_groups import find_identifier
 from algolearn.traces.traces import check_traces
 
 # The time grows with the square of this.

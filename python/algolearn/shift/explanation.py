@@ -6,12 +6,13 @@ import numpy as np
 
 from algolearn.errors import InputError
 from algolearn.kernels.devices import Device
+from algolearn.rows import Indices
 from algolearn.sampling.sampler import Progress
 from algolearn.shift.domains import GroupedTraces, check_comparable, rows_of
 from algolearn.shift.estimates import Estimate, Ruler
 from algolearn.shift.samples import MIN_RUNS, check_size
 from algolearn.traces import Traces
-from algolearn.traces.columns import Indices, Label
+from algolearn.traces.columns import Label
 
 
 @dataclass(frozen=True)

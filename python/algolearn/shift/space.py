@@ -10,9 +10,8 @@ from scipy.special import ndtri
 
 from algolearn.kernels import arrays, sums
 from algolearn.kernels.arrays import Doubles
-from algolearn.rows import Column
+from algolearn.rows import Column, Indices
 from algolearn.shift.samples import Sample, pooled_columns, scaled
-from algolearn.traces.columns import Indices
 
 # A direction with less variance than this holds only rounding errors.
 _FLAT = 1e-10

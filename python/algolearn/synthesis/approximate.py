@@ -13,6 +13,7 @@ from itertools import islice
 import numpy as np
 
 from algolearn.ir.expressions import ALWAYS, And, Compare, Or, Predicate
+from algolearn.rows import Indices
 from algolearn.synthesis.comparisons import Comparisons
 from algolearn.synthesis.costs import (
     LEAST_SUPPORT,
@@ -28,7 +29,6 @@ from algolearn.synthesis.formulas import NEVER, Connective, join, tidy
 from algolearn.synthesis.holes import Fillings, Hole
 from algolearn.synthesis.rule import Rule
 from algolearn.synthesis.table import Table
-from algolearn.traces.columns import Indices
 
 _ROWS_OF_A_CLASS = 2048
 _BEAM = 3

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.ir.expressions import Compare, Not, Predicate, Term
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask, Values, comparable, compare, evaluate
 from algolearn.synthesis.preferences import RELATION_DOUBTS, pair_doubts
-from algolearn.traces.columns import Features, Indices
+from algolearn.traces.columns import Features
 
 # A set of rows, as a string of bits along the last axis.
 Bits = NDArray[np.uint64]

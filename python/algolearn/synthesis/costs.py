@@ -23,10 +23,10 @@ from algolearn.ir.expressions import (
     sides,
     subterms,
 )
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.formulas import NEVER
 from algolearn.synthesis.grammar import OPERATIONS
-from algolearn.traces.columns import Indices
 
 # What fewer runs than this show is noise until shown otherwise.
 LEAST_SUPPORT = 3

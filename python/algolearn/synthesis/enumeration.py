@@ -12,9 +12,10 @@ import numpy as np
 
 from algolearn.ir.expressions import Compare
 from algolearn.ir.library import RELATIONS
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask, evaluate, truth
 from algolearn.synthesis.grammar import CONSTANTS, MOST_TERMS, Bank, Batch
-from algolearn.traces.columns import Features, Indices
+from algolearn.traces.columns import Features
 
 _ROWS, _ROUNDS, _TRIES = 12, 24, 12
 

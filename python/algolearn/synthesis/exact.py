@@ -8,13 +8,14 @@ import numpy as np
 
 from algolearn.ir.expressions import Compare, Predicate
 from algolearn.ir.library import RELATIONS
+from algolearn.rows import Indices
 from algolearn.synthesis.enumeration import find_atom
 from algolearn.synthesis.evaluation import Mask, truth
 from algolearn.synthesis.formulas import tidy
 from algolearn.synthesis.rule import Rule
 from algolearn.synthesis.search import fitting_formulas
 from algolearn.synthesis.table import Table
-from algolearn.traces.columns import Features, Indices
+from algolearn.traces.columns import Features
 
 MAX_SIZE = 6
 _SEARCH_ROWS = 1024

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.ir.expressions import Compare, Predicate
+from algolearn.rows import Indices
 from algolearn.synthesis.comparisons import Comparisons, count, pack
 from algolearn.synthesis.costs import constant_bits, pair_bits, plain_bits, subset_bits, x_log_x
 from algolearn.synthesis.evaluation import Mask, Values, feature
 from algolearn.synthesis.formulas import NEVER, opposite
 from algolearn.synthesis.table import Table
-from algolearn.traces.columns import Indices
 
 # An atom, after the bits that it and the classes take.
 Filling = tuple[float, Predicate]

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from algolearn.ir.expressions import comparisons
+from algolearn.rows import Indices
 from algolearn.synthesis.approximate import Search, approximate_rule, shows_in
 from algolearn.synthesis.costs import (
     LEAST_SUPPORT,
@@ -27,7 +28,7 @@ from algolearn.synthesis.formulas import atoms
 from algolearn.synthesis.rule import Rule
 from algolearn.synthesis.table import MAX_DERIVED_COLUMNS, Table, distinct_rows
 from algolearn.synthesis.trees import tree_formulas
-from algolearn.traces.columns import Features, Indices
+from algolearn.traces.columns import Features
 
 # A rule that gets a larger share of the rows wrong is not taken for the truth with noise.
 _MOST_NOISE = 0.2

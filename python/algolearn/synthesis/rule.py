@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from algolearn.ir.expressions import Predicate
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask, truth
-from algolearn.traces.columns import Features, Indices
+from algolearn.traces.columns import Features
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from algolearn.ir.expressions import And, Or, Predicate
+from algolearn.rows import Indices
 from algolearn.synthesis.comparisons import Bits, Comparisons, count, pack
 from algolearn.synthesis.evaluation import Mask, Values
 from algolearn.synthesis.formulas import join, map_atoms
-from algolearn.traces.columns import Indices
 
 # How many parts are tried at each level, by the number of comparisons that remain.
 _BEAM = {2: 64, 3: 24, 4: 8}

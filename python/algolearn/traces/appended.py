@@ -16,11 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
-from algolearn.rows import number_rows
-from algolearn.traces.columns import Indices, Labels, comparable
+from algolearn.rows import Indices, Mask, number_rows
+from algolearn.traces.columns import Labels, comparable
 from algolearn.traces.visits import Visits
 
-Mask = NDArray[np.bool_]
 Weights = NDArray[np.float64]
 
 # Weights are logarithms of the odds that a link joins two runs. These are the totals, and the

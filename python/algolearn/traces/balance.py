@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from algolearn.limits import check_table
-from algolearn.traces.columns import Indices, Labels
+from algolearn.rows import Indices
+from algolearn.traces.columns import Labels
 from algolearn.traces.traces import Traces
 
 

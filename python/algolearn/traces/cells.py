@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from algolearn.errors import InputError
 from algolearn.reporting.spreadsheets import as_written
+from algolearn.rows import Mask
 from algolearn.traces.text_tables import TextColumn
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.IGNORECASE)
@@ -76,10 +77,10 @@ class PlainNumbers:
     """Those texts of a column that are numbers as programs write them, parsed all at once."""
 
     # Where a text has digits only, and its value there.
-    is_integer: NDArray[np.bool_]
+    is_integer: Mask
     integers: NDArray[np.int64]
     # Where a text has a point or an exponent, and its value there.
-    is_real: NDArray[np.bool_]
+    is_real: Mask
     reals: NDArray[np.float64]
 
     @property
@@ -92,7 +93,7 @@ class PlainNumbers:
         import pyarrow
         import pyarrow.compute as compute
 
-        def matching(pattern: str, among: Any) -> NDArray[np.bool_]:
+        def matching(pattern: str, among: Any) -> Mask:
             return np.array(compute.match_substring_regex(among, f"^(?:{pattern})$"), bool)
 
         integers, reals = np.zeros(len(texts), np.int64), np.zeros(len(texts))

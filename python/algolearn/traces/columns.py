@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from algolearn.errors import InputError
 from algolearn.limits import check_table
+from algolearn.rows import Indices
 
 Label = int | str
 Labels = NDArray[Any]  # Of int64, or of str.
-Indices = NDArray[np.int64]
 # int64 if every column is, else float64 if that holds every value exactly, else Python numbers.
 Features = NDArray[Any]
 

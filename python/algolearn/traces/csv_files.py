@@ -20,7 +20,8 @@ from algolearn.traces.cells import (
     parse_order,
 )
 from algolearn.traces.columns import stack_column
-from algolearn.traces.frames import UNNAMED, Layout, from_columns, heading, to_columns
+from algolearn.traces.layout import UNNAMED, Layout, heading
+from algolearn.traces.named_columns import from_columns, to_columns
 from algolearn.traces.text_tables import (
     Header,
     TextColumn,

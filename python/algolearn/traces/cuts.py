@@ -6,13 +6,10 @@ left to the rule learner, which knows more kinds of reason than the comparisons 
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from algolearn.rows import number_rows
-from algolearn.traces.columns import Features, Indices, comparable
+from algolearn.rows import Indices, Mask, number_rows
+from algolearn.traces.columns import Features, comparable
 from algolearn.traces.visits import Visits
-
-Mask = NDArray[np.bool_]
 
 # This many runs that stop in a state for no visible reason show no exit there.
 _STRAYS = 2

@@ -12,10 +12,10 @@ from algolearn.limits import MAX_BYTES, MAX_LOG_BYTES, check_memory
 from algolearn.storage import PathLike, is_stream
 from algolearn.traces.content import is_standard_input, read_content
 from algolearn.traces.csv_files import parse_traces
-from algolearn.traces.frames import Layout
+from algolearn.traces.layout import Layout
 from algolearn.traces.log import Log
 from algolearn.traces.log_csv import csv_rows
-from algolearn.traces.log_formats import format_of, unknown_format
+from algolearn.traces.log_formats import log_format, unknown_format
 from algolearn.traces.log_frames import frame_rows, parquet_rows
 from algolearn.traces.log_json import dict_rows, json_rows
 from algolearn.traces.log_layout import LogLayout
@@ -41,14 +41,14 @@ def read_traces(path: PathLike, like: Traces | None = None, **columns: Any) -> T
     """
     if not is_standard_input(path) and not os.path.exists(path):
         raise FileError(f"there is no file or folder {path}")
-    if (format_of(path) and not os.path.isdir(path)) or is_standard_input(path):
+    if (log_format(path) and not os.path.isdir(path)) or is_standard_input(path):
         # A table of traces takes up to four times the size of its text.
         check_memory(4 * os.path.getsize(path) if os.path.isfile(path) else 0, str(path))
-        data = read_content(path, MAX_BYTES // 4 if format_of(path) == "csv" else MAX_LOG_BYTES)
+        data = read_content(path, MAX_BYTES // 4 if log_format(path) == "csv" else MAX_LOG_BYTES)
         # `Traces.save` writes our own format under any name but that of a plain CSV file.
         if data.startswith(b'{"__metadata__"', 8) and os.path.isfile(path):
             return Traces.load(path)
-        name = format_of(path) or _format_by_content(data)
+        name = log_format(path) or _format_by_content(data)
         if name == "csv":
             layout = Layout.of(columns)
             try:
@@ -86,7 +86,7 @@ def read_log(
                 f"not from {type(source).__name__}"
             )
         return Log.of(steps_from(dict_rows(source, layout)))
-    name = format_of(source, format)
+    name = log_format(source, format)
     if not is_standard_input(source) and not os.path.exists(source):
         raise FileError(f"there is no file {source}")
     if name is None and Path(source).suffix == ".traces":

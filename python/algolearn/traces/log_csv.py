@@ -12,6 +12,7 @@ import numpy as np
 
 from algolearn.errors import AlgolearnError, InputError
 from algolearn.reporting.spreadsheets import as_written
+from algolearn.rows import Indices
 from algolearn.traces.cells import (
     PlainNumbers,
     as_fractions,
@@ -21,7 +22,6 @@ from algolearn.traces.cells import (
     parse_number,
     parse_order,
 )
-from algolearn.traces.columns import Indices
 from algolearn.traces.log_layout import LogLayout
 from algolearn.traces.log_rows import Rows
 from algolearn.traces.log_values import Coded, Decoder, as_json, too_deep

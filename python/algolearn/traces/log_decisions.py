@@ -1,19 +1,16 @@
 """The branch decisions of a log, as traces."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from algolearn.errors import InputError
 from algolearn.limits import check_table
-from algolearn.rows import number_rows
-from algolearn.traces.columns import END, Indices, comparable, join_columns, shown
+from algolearn.rows import Indices, Mask, number_rows
+from algolearn.traces.columns import END, comparable, join_columns, shown
 from algolearn.traces.cuts import cut_off
 from algolearn.traces.log_features import memory_features
 from algolearn.traces.steps import Steps, is_set
 from algolearn.traces.traces import Traces, check_traces
 from algolearn.traces.visits import checked_visits
-
-Mask = NDArray[np.bool_]
 
 # A `for` loop keeps its position out of sight, so this feature counts the turns that it has made.
 TURNS = "(turns)"

@@ -14,12 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from algolearn.traces.columns import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.traces.log_values import Coded
 from algolearn.traces.snapshots import AS_GIVEN, UNSET
 from algolearn.traces.steps import Objects, Steps, objects
 
-Mask = NDArray[np.bool_]
 Feature = tuple[str, NDArray[Any]]
 
 _SEQUENCES, _LOOKUPS = (list, tuple, deque, str), (set, frozenset, dict)

@@ -19,20 +19,24 @@ from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import MAIN, Steps, is_set, objects
 from algolearn.traces.text_tables import TEXT_SUFFIXES
 
-FORMATS = {"jsonl": (".jsonl", ".ndjson", ".json"), "csv": TEXT_SUFFIXES, "parquet": (".parquet",)}
+LOG_FORMATS = {
+    "jsonl": (".jsonl", ".ndjson", ".json"),
+    "csv": TEXT_SUFFIXES,
+    "parquet": (".parquet",),
+}
 
 
-def format_of(path: PathLike, given: str | None = None) -> str | None:
+def log_format(path: PathLike, given: str | None = None) -> str | None:
     """The format that is given, or else the one that the path's suffix names."""
     if given is None:
-        return next((name for name, own in FORMATS.items() if format_suffix(path) in own), None)
-    if given.lower() not in FORMATS:
-        raise InputError(f"unknown format {given!r}; the formats are {', '.join(FORMATS)}")
+        return next((name for name, own in LOG_FORMATS.items() if format_suffix(path) in own), None)
+    if given.lower() not in LOG_FORMATS:
+        raise InputError(f"unknown format {given!r}; the formats are {', '.join(LOG_FORMATS)}")
     return given.lower()
 
 
 def unknown_format(path: PathLike) -> InputError:
-    known = ", ".join(f"{name} ({' '.join(own)})" for name, own in FORMATS.items())
+    known = ", ".join(f"{name} ({' '.join(own)})" for name, own in LOG_FORMATS.items())
     return InputError(
         f"the name {path} does not show a format of logs. These are known, each also with .gz: "
         f"{known}"
@@ -41,7 +45,7 @@ def unknown_format(path: PathLike) -> InputError:
 
 def format_to_write(path: PathLike) -> str:
     """A pipe or a device gets JSON Lines."""
-    if (name := format_of(path)) is None and not is_stream(path):
+    if (name := log_format(path)) is None and not is_stream(path):
         raise unknown_format(path)
     return name or "jsonl"
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import AlgolearnError, InputError, LimitError
-from algolearn.traces.columns import Indices
+from algolearn.rows import Indices
 from algolearn.traces.content import utf8
 from algolearn.traces.log_layout import LogLayout
 from algolearn.traces.log_rows import Rows

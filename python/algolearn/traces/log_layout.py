@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from algolearn.errors import InputError, unknown
-from algolearn.traces.frames import ROLES, UNNAMED, find_column, heading, run_by_another_name
+from algolearn.traces.layout import ROLES, UNNAMED, find_column, heading, run_by_another_name
 
 # The name that each role's column has unless the user gives another.
 LOG_ROLES = ROLES | {

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
-from algolearn.rows import number_rows
+from algolearn.rows import Indices, Mask, number_rows
 from algolearn.traces.appended import separate_runs
 from algolearn.traces.cells import check_spellings, stray_run
-from algolearn.traces.columns import END, END_NUMBER, Indices
+from algolearn.traces.columns import END, END_NUMBER
 from algolearn.traces.log_layout import LOG_ROLES, Places
 from algolearn.traces.log_values import Coded, as_json
 from algolearn.traces.snapshots import UNSET
@@ -29,8 +29,6 @@ from algolearn.traces.steps import (
 )
 from algolearn.traces.times import ranks_in_time
 from algolearn.traces.visits import Visits
-
-Mask = NDArray[np.bool_]
 
 # The rest may name the program's end, which has no row.
 _NAMED_STATES = 0.4

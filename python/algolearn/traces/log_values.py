@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from algolearn.errors import InputError, LimitError
 from algolearn.limits import MAX_LOG_NESTING
-from algolearn.traces.columns import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.traces.snapshots import EXACT_FORMAT, SCALARS, UNSET, NotPlain, Snapshots, TooDeep
 from algolearn.traces.steps import Objects, is_set, objects
 
@@ -47,7 +47,7 @@ class Coded:
     def cells(self, rows: Any = slice(None)) -> Objects:
         return np.asarray(self.values.take(self.codes[rows]))
 
-    def is_set(self, rows: Any = slice(None)) -> NDArray[np.bool_]:
+    def is_set(self, rows: Any = slice(None)) -> Mask:
         if self.values.dtype != object:
             return np.ones(len(self.codes[rows]), bool)
         return np.asarray(is_set(self.values).take(self.codes[rows]))

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from algolearn.errors import InputError
-from algolearn.traces.columns import Indices, Label, end_label, positions
+from algolearn.rows import Indices, Mask
+from algolearn.traces.columns import Label, end_label, positions
 from algolearn.traces.traces import Traces, check_traces
 from algolearn.traces.visits import Visits
 
@@ -133,7 +133,7 @@ def reconstruct(traces: Traces) -> Reconstruction:
     )
 
 
-def stopped_rows(traces: Traces) -> NDArray[np.bool_]:
+def stopped_rows(traces: Traces) -> Mask:
     """The last rows that name a successor from which the log should have gone on."""
     last = traces.next_rows() < 0
     logged = Counter([*traces.state.tolist(), *last_rows_of(traces).state.tolist()])

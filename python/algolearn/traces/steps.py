@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from algolearn.errors import InputError, LimitError, unknown
 from algolearn.limits import MAX_COLUMNS, MAX_LOG_STEPS, check_memory
-from algolearn.traces.columns import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.traces.snapshots import AS_GIVEN, UNSET
 
 Objects = NDArray[np.object_]
@@ -55,7 +55,7 @@ class Steps:
     # On a frame's last step, the name of the exception that ended it, and otherwise None.
     raised: Objects
     # For each run, whether it was stopped before its end.
-    cut: NDArray[np.bool_]
+    cut: Mask
     # Each step's row, from 0, in the file or table that it came from.
     source_row: Indices
 
@@ -89,7 +89,7 @@ class Steps:
         return previous
 
     @property
-    def last(self) -> NDArray[np.bool_]:
+    def last(self) -> Mask:
         """Which steps are the last of their run."""
         return np.asarray(np.diff(self.run, append=-1) != 0)
 
@@ -199,7 +199,7 @@ def filled(count: int, value: object) -> Objects:
     return objects([value]).repeat(count)
 
 
-def is_set(column: Objects) -> NDArray[np.bool_]:
+def is_set(column: Objects) -> Mask:
     """Which cells are not UNSET."""
     return np.fromiter(map(is_not, column.tolist(), repeat(UNSET)), bool, len(column))
 
@@ -235,9 +235,7 @@ def distinct_names(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(found)
 
 
-def previous_steps(
-    run: Indices, function: Indices, depth: Indices, ends: NDArray[np.bool_]
-) -> Indices:
+def previous_steps(run: Indices, function: Indices, depth: Indices, ends: Mask) -> Indices:
     """For each step, the one before it in its frame, or -1. `ends` marks known last steps."""
     by_depth = np.argsort(depth, kind="stable")
     before, after = by_depth[:-1], by_depth[1:]

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.storage import Arrays, PathLike, narrow, store, stored
+from algolearn.storage import PathLike
+from algolearn.tensor_files import Arrays, narrow, store, stored
 from algolearn.traces.columns import Labels, as_column, factorize, join_columns
-from algolearn.traces.flow import ControlFlow
+from algolearn.traces.control_flow import ControlFlow
 from algolearn.traces.visits import Visits, checked_visits
 
 _LABELS = ("state", "successor", "domain", "run")

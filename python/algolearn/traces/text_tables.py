@@ -13,7 +13,7 @@ import numpy as np
 
 from algolearn.errors import InputError
 from algolearn.reporting.spreadsheets import as_written
-from algolearn.traces.columns import Indices
+from algolearn.rows import Indices
 from algolearn.traces.content import utf8
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")

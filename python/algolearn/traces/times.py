@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
-from algolearn.traces.columns import Indices
+from algolearn.rows import Indices
 
 _ZONE = r"[T ]\d.*(?:Z|[-+]\d\d(?::?\d\d)?)$"
 

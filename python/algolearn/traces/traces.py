@@ -11,10 +11,11 @@ import numpy as np
 from algolearn.errors import InputError
 from algolearn.storage import PathLike
 from algolearn.traces.columns import as_features
+from algolearn.traces.control_flow import ControlFlow
 from algolearn.traces.csv_files import write_rows
-from algolearn.traces.flow import ControlFlow
-from algolearn.traces.frames import Layout, from_pandas, to_pandas
 from algolearn.traces.joining import join_visits
+from algolearn.traces.layout import Layout
+from algolearn.traces.named_columns import from_pandas, to_pandas
 from algolearn.traces.seeds import seed_or_fresh
 from algolearn.traces.stored_files import read_stored, write_stored
 from algolearn.traces.text_tables import TEXT_SUFFIXES

@@ -14,18 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
-from algolearn.rows import number_rows
-from algolearn.traces.blocks import stand_in_runs
-from algolearn.traces.columns import (
-    Features,
-    Indices,
-    Label,
-    Labels,
-    as_labels,
-    factorize,
-    positions,
-)
-from algolearn.traces.flow import ControlFlow
+from algolearn.rows import Indices, Mask, number_rows
+from algolearn.traces.columns import Features, Label, Labels, as_labels, factorize, positions
+from algolearn.traces.control_flow import ControlFlow
+from algolearn.traces.run_groups import stand_in_runs
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,7 +33,7 @@ class Visits:
     domain_names: tuple[Label, ...]
     domain_index: Indices
     run: Labels
-    run_known: NDArray[np.bool_]
+    run_known: Mask
     order: Indices
     # The successor table, if it is known from more than the rows.
     known_flow: ControlFlow | None = None
@@ -105,7 +97,7 @@ class Visits:
         return self.known_flow or ControlFlow.observed(self.state, self.successor)
 
     @property
-    def branching(self) -> NDArray[np.bool_]:
+    def branching(self) -> Mask:
         """Which rows are at a branching state."""
         return positions(self.state, self.flow.branching) >= 0
 

@@ -27,7 +27,7 @@ from algolearn.models.encoders import DEFAULT_ENCODER, ENCODERS
 from algolearn.models.rules.model import RULES
 from algolearn.sampling import PRESETS, Domain
 from algolearn.storage import PathLike, file_errors
-from algolearn.traces.frames import LAYOUT_KEYS
+from algolearn.traces.layout import LAYOUT_KEYS
 
 LEAVE_ONE_OUT = "leave-one-domain-out"
 SELECTIONS = ("validation", LEAVE_ONE_OUT)

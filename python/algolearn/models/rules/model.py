@@ -10,14 +10,15 @@ from algolearn.ir.expressions import Or, Predicate, sides, variables
 from algolearn.models.model import Model
 from algolearn.models.rules.stored import rule_from_data, rule_to_data
 from algolearn.models.schema import Schema
+from algolearn.rows import Indices
 from algolearn.sampling.sampler import Progress
-from algolearn.storage import Arrays
 from algolearn.synthesis.evaluation import column_of, named
 from algolearn.synthesis.learner import counted, learn_noise_free_rule, learn_rule
 from algolearn.synthesis.rule import Rule
 from algolearn.synthesis.table import Table
+from algolearn.tensor_files import Arrays
 from algolearn.traces import Traces
-from algolearn.traces.columns import Features, Indices, Label, end_label, positions, shown
+from algolearn.traces.columns import Features, Label, end_label, positions, shown
 from algolearn.traces.runs import RowName, listed, row_names
 
 RULES = "rules"

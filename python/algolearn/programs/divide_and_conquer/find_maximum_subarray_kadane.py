@@ -1,4 +1,4 @@
-from algolearn.programs.inputs import clrs, signed_keys
+from algolearn.programs.clrs_inputs import clrs, signed_keys
 
 
 @clrs(signed_keys)

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from algolearn.programs.inputs import clrs, two_texts
+from algolearn.programs.clrs_inputs import clrs, two_texts
 
 DIAGONAL, UP, LEFT = 0, 1, 2
 

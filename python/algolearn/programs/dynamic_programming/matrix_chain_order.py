@@ -1,6 +1,6 @@
 from math import inf
 
-from algolearn.programs.inputs import clrs, keys
+from algolearn.programs.clrs_inputs import clrs, keys
 
 
 @clrs(keys)

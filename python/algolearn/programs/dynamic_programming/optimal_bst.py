@@ -1,6 +1,6 @@
 from math import inf
 
-from algolearn.programs.inputs import clrs, hits_and_misses
+from algolearn.programs.clrs_inputs import clrs, hits_and_misses
 
 
 @clrs(hits_and_misses)

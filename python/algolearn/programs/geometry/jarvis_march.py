@@ -1,5 +1,5 @@
+from algolearn.programs.clrs_inputs import clrs, points
 from algolearn.programs.geometry.points import lowest, squared_distance, turn
-from algolearn.programs.inputs import clrs, points
 
 
 @clrs(points)

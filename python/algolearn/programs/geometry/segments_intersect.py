@@ -1,5 +1,5 @@
+from algolearn.programs.clrs_inputs import clrs, two_segments
 from algolearn.programs.geometry.points import turn
-from algolearn.programs.inputs import clrs, two_segments
 
 
 @clrs(two_segments)

@@ -1,6 +1,6 @@
 from math import inf
 
-from algolearn.programs.inputs import clrs, signed_graph_and_source
+from algolearn.programs.clrs_inputs import clrs, signed_graph_and_source
 
 
 @clrs(signed_graph_and_source)

@@ -1,6 +1,6 @@
 from collections import deque
 
-from algolearn.programs.inputs import clrs, graph_and_source
+from algolearn.programs.clrs_inputs import clrs, graph_and_source
 
 
 @clrs(graph_and_source)

@@ -1,4 +1,4 @@
-from algolearn.programs.inputs import clrs, sparse_graph
+from algolearn.programs.clrs_inputs import clrs, sparse_graph
 
 
 @clrs(sparse_graph)

@@ -1,7 +1,7 @@
 from math import inf
 
+from algolearn.programs.clrs_inputs import acyclic_graph_and_source, clrs
 from algolearn.programs.graphs.topological_sort import topological_sort
-from algolearn.programs.inputs import acyclic_graph_and_source, clrs
 
 
 @clrs(acyclic_graph_and_source)

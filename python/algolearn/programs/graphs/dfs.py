@@ -1,4 +1,4 @@
-from algolearn.programs.inputs import clrs, directed_graph
+from algolearn.programs.clrs_inputs import clrs, directed_graph
 
 
 @clrs(directed_graph)

@@ -1,6 +1,6 @@
 from math import inf
 
-from algolearn.programs.inputs import clrs, signed_graph
+from algolearn.programs.clrs_inputs import clrs, signed_graph
 
 
 @clrs(signed_graph)

@@ -1,7 +1,7 @@
 from math import inf
 
+from algolearn.programs.clrs_inputs import clrs, weighted_graph_and_source
 from algolearn.programs.graphs.nearest import nearest
-from algolearn.programs.inputs import clrs, weighted_graph_and_source
 
 
 @clrs(weighted_graph_and_source)

@@ -1,5 +1,5 @@
+from algolearn.programs.clrs_inputs import clrs, graph_of_communities
 from algolearn.programs.graphs.topological_sort import topological_sort
-from algolearn.programs.inputs import clrs, graph_of_communities
 
 
 @clrs(graph_of_communities)

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from algolearn.programs.inputs import acyclic_graph, clrs
+from algolearn.programs.clrs_inputs import acyclic_graph, clrs
 
 
 @clrs(acyclic_graph)

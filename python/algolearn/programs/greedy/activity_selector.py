@@ -1,6 +1,6 @@
 from math import inf
 
-from algolearn.programs.inputs import clrs, starts_and_finishes
+from algolearn.programs.clrs_inputs import clrs, starts_and_finishes
 from algolearn.programs.sorting.ordering import sorted_positions
 
 

@@ -1,4 +1,4 @@
-from algolearn.programs.inputs import clrs, deadlines_and_weights
+from algolearn.programs.clrs_inputs import clrs, deadlines_and_weights
 from algolearn.programs.sorting.ordering import sorted_positions
 
 

@@ -1,4 +1,4 @@
-from algolearn.programs.inputs import clrs, target_and_sorted_keys
+from algolearn.programs.clrs_inputs import clrs, target_and_sorted_keys
 
 
 @clrs(target_and_sorted_keys)

@@ -1,4 +1,4 @@
-from algolearn.programs.inputs import clrs, keys
+from algolearn.programs.clrs_inputs import clrs, keys
 from algolearn.programs.sorting.quicksort import partition
 
 

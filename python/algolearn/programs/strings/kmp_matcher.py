@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from algolearn.programs.inputs import clrs, text_and_pattern
+from algolearn.programs.clrs_inputs import clrs, text_and_pattern
 
 
 @clrs(text_and_pattern)

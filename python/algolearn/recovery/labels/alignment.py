@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.recovery.labels.events import Events, Symbol
-from algolearn.traces.columns import Indices
+from algolearn.rows import Indices
 
 START, EXIT = 0, 1
 # So that of two paths that are as likely, the one with fewer silent steps is taken.

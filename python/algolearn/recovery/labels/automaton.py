@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from algolearn.recovery.labels.alignment import EXIT, START, Aligner, Path, Weights
 from algolearn.recovery.labels.columns import entropy
 from algolearn.recovery.labels.events import Events, Symbol
-from algolearn.traces.columns import Indices
+from algolearn.rows import Indices
 
 _ROUNDS, _MOST_SPLITS, _MOST_NODES = 3, 12, 90
 # A pair of neighbours counts if it has this share of the visits of the rarer one, and so many.

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from algolearn.limits import MAX_RECOVERED_STATES
+from algolearn.rows import Indices
 from algolearn.synthesis.costs import x_log_x
-from algolearn.traces.columns import Indices
 from algolearn.traces.log import Log
 from algolearn.traces.steps import is_set, numbered
 

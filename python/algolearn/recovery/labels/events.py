@@ -19,12 +19,12 @@ from algolearn.recovery.replay import action_of, unshared
 from algolearn.recovery.sequencing import written_by
 from algolearn.recovery.statements import Assign, Return, Statement, mapped, nested, terms_of
 from algolearn.recovery.updates import Change, find_action
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import cost, operands_of
 from algolearn.synthesis.terms.effort import NORMAL, QUICK, ROUGH, Budget, Effort, OutOfBudget
 from algolearn.synthesis.terms.examples import Examples, picked, same, some
 from algolearn.synthesis.terms.solver import Solver
-from algolearn.traces.columns import Indices
 from algolearn.traces.log import UNSET
 from algolearn.traces.steps import is_set, numbered
 

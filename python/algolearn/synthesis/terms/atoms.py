@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Term
+from algolearn.rows import Indices
 from algolearn.synthesis.comparisons import Bits, pack
 from algolearn.synthesis.evaluation import Mask, Values
 from algolearn.synthesis.search import Joined, Shape
@@ -22,7 +23,6 @@ from algolearn.synthesis.terms.building import (
     op,
 )
 from algolearn.synthesis.terms.encoding import Floats
-from algolearn.traces.columns import Indices
 
 _CELLS_AT_ONCE = 1 << 18
 # Of atoms that cost the same, an order is likelier than an equality, and `<` than `<=`.

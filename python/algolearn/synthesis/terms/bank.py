@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Term, Variable
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import cell, cost, op, operands_of, operation_cost
 from algolearn.synthesis.terms.effort import Budget
@@ -20,7 +21,6 @@ from algolearn.synthesis.terms.encoding import Encoding, Floats, is_object, numb
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.leaves import leaves
 from algolearn.synthesis.terms.operations import BINARY, MEASURES, RARE, STEPS, UNARY, Binary
-from algolearn.traces.columns import Indices
 
 _MOST_COST, _LEVELS_OF_CELLS = 12, 3
 # In a bank for conditions, a term needs a value on this share of the rows.

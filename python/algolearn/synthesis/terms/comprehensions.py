@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.ir.expressions import Term, Variable, subterms
+from algolearn.rows import Indices
 from algolearn.synthesis.terms.building import (
     cell,
     free_variables,
@@ -15,7 +16,6 @@ from algolearn.synthesis.terms.building import (
     replaced,
 )
 from algolearn.synthesis.terms.examples import Examples
-from algolearn.traces.columns import Indices
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from itertools import product
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
+from algolearn.rows import Indices
 from algolearn.synthesis.comparisons import Bits, count, pack
 from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
 from algolearn.synthesis.evaluation import Mask
@@ -34,7 +35,6 @@ from algolearn.synthesis.terms.effort import QUICK, Budget, Effort, OutOfBudget
 from algolearn.synthesis.terms.evidence import Finding, is_weak
 from algolearn.synthesis.terms.examples import Examples, some
 from algolearn.synthesis.terms.numbers import splits
-from algolearn.traces.columns import Indices
 
 _ROWS, _MORE_ROWS, _ROUNDS = 64, 32, 16
 # A formula that costs more than this may be beaten by a chain of many short atoms.

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.running import Failed
-from algolearn.traces.columns import Indices
 from algolearn.traces.snapshots import UNSET
 
 Floats = NDArray[np.float64]

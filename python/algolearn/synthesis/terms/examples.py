@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Term
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import free_variables
 from algolearn.synthesis.terms.running import Failed, function_of
-from algolearn.traces.columns import Indices
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import Objects, objects
 

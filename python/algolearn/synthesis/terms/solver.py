@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Term, Variable
+from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.bank import Bank, Terms
@@ -36,7 +37,6 @@ from algolearn.synthesis.terms.numbers import Target, proposals
 from algolearn.synthesis.terms.reductions import reduction_proposals
 from algolearn.synthesis.terms.sequences import sequence_proposals
 from algolearn.synthesis.terms.sums import regroupings
-from algolearn.traces.columns import Indices
 from algolearn.traces.snapshots import NOT_PLAIN, UNSET
 
 _ROWS, _ROWS_FOR_TEMPLATES, _MORE_ROWS, _ROUNDS = 32, 120, 4, 12

@@ -12,11 +12,11 @@ from itertools import islice, permutations, product
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.bank import Bank, Terms
 from algolearn.synthesis.terms.building import op, plus
 from algolearn.synthesis.terms.encoding import Floats
-from algolearn.traces.columns import Indices
 
 _TOLERANCE, _LARGEST_HASH = 1e-12, 1e5
 _MATCHES, _LEAST_ROWS, _MOST_GROUPINGS = 6, 3, 600

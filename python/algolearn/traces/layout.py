@@ -1,4 +1,8 @@
-"""Traces as named columns, which is how CSV files and DataFrames hold them."""
+"""Finds which columns of a table of traces have a role, such as the state, and which are features.
+
+A column has a role if the user names it for that, or if it has the role's usual name. Letter case
+and spacing do not count, since people edit headers in spreadsheets.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,26 +10,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from algolearn.errors import InputError, unknown
-from algolearn.traces.appended import separate_runs
-from algolearn.traces.columns import as_column, end_label, folded, join_columns
-from algolearn.traces.cuts import without_cut_rows
-from algolearn.traces.times import is_count, ranks_in_time
-from algolearn.traces.visits import Visits, checked_visits
+from algolearn.traces.columns import folded
 
 # The name that each role's column has unless the user gives another.
 ROLES = {role: role for role in ("state", "successor", "run", "domain")} | {"order": "order_in_run"}
 LAYOUT_KEYS = (*ROLES, "features")
-
 # What pandas and R leave above their column of row numbers.
 UNNAMED = re.compile(r"(unnamed: \d+)?", re.IGNORECASE)
-
-# The entry of a DataFrame's `attrs` that lists the features in which NaN is no missing value.
-_HOLDS_NAN = "nan_features"
-
 # Other names for a run's column, with only their letters. A bare word may also be a variable's.
 _RUN_WORDS = "runs?|trace|episode|trajectory|rollout|execution|session"
 _RUN_NUMBER = re.compile(
@@ -106,81 +98,3 @@ def run_by_another_name(
         names = " and ".join(repr(header[j]) for j in found)
         raise InputError(f"the columns {names} could each hold the run; name one with an option")
     return {"run": found[0]} if found else {}
-
-
-def from_columns(
-    roles: Mapping[str, Any],
-    features: Sequence[NDArray[Any]],
-    names: Sequence[str],
-    headers: Sequence[int] = (),
-) -> Visits:
-    """With no successors, the rows are whole runs in order, and each ends in a made-up state.
-
-    `features` are int64 or float64. `headers` lists the rows that stand below a repeated header.
-    """
-    matrix, real = join_columns(features, len(roles["state"]))
-    timed = "order" in roles and not is_count(roles["order"])
-    if timed:
-        # Doubled, so that they pass for a clock and not for a count of each run's steps.
-        roles = {**roles, "order": 2 * ranks_in_time(roles["order"])}
-    traces = checked_visits(matrix, real, names, **{"successor": roles["state"], **roles})
-    if "run" in roles:
-        ordered, has_successor = "order" in roles, "successor" in roles
-        runs = separate_runs(traces, ordered=ordered, has_successor=has_successor, headers=headers)
-        if runs is not traces.run:
-            traces = traces.replace(run=runs)
-            traces = traces if ordered else traces.replace(order=traces.ranks())
-    if "successor" not in roles:
-        following = traces.next_rows()
-        inner = following >= 0
-        if (traces.order[following[inner]] == traces.order[inner]).any():
-            raise InputError(
-                "two rows of one run have the same order; if logs were appended, give each log's "
-                "runs their own numbers"
-            )
-        if (end := end_label(traces.state)) in traces.state:
-            raise InputError(f"a state may not be called {end}, which marks the end of a run")
-        successor = np.where(inner, traces.state[following], end)
-        return without_cut_rows(traces.replace(successor=successor, order=traces.ranks()))
-    return traces.replace(order=traces.ranks()) if timed else traces
-
-
-def to_columns(traces: Visits) -> dict[str, Any]:
-    columns = {ROLES[role]: getattr(traces, role) for role in ("domain", "run", "order", "state")}
-    if not traces.run_known.any():
-        del columns[ROLES["run"]]
-    elif not traces.run_known.all():
-        blocks = np.char.add("block ", traces.group_index.astype(str))
-        runs = np.char.add("run ", traces.run.astype(str))
-        columns[ROLES["run"]] = np.where(traces.run_known, runs, blocks)
-    for position, name in enumerate(traces.feature_names):
-        if name in ROLES.values():
-            raise InputError(f"a feature is called {name!r}, as another column must be; rename it")
-        columns[name] = traces.column(position)
-    return columns | {"successor": traces.successor}
-
-
-def to_pandas(traces: Visits) -> Any:
-    import pandas
-
-    columns = to_columns(traces)
-    frame = pandas.DataFrame(columns)
-    if names := [name for name in traces.feature_names if np.isnan(columns[name]).any()]:
-        frame.attrs[_HOLDS_NAN] = names
-    return frame
-
-
-def from_pandas(frame: Any, layout: Layout) -> Visits:
-    header = [str(name).strip() for name in frame.columns]
-    roles, features = layout.locate(header)
-    if layout.features is None and features[:1] == [0] and UNNAMED.fullmatch(header[0]):
-        del features[0]
-    holds_nan = frame.attrs.get(_HOLDS_NAN, ())
-    return from_columns(
-        {role: frame.iloc[:, j].to_numpy() for role, j in roles.items()},
-        [
-            as_column(frame.iloc[:, j].to_numpy(), repr(header[j]), header[j] in holds_nan)
-            for j in features
-        ],
-        [header[j] for j in features],
-    )
