@@ -4,6 +4,7 @@ import ast
 import builtins
 import linecache
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -57,7 +58,7 @@ def _find(function: FunctionType) -> Source:
     if code.co_name == "<lambda>":
         raise CompileError(f"{place}: a lambda is not supported; use def")
     linecache.checkcache(code.co_filename)
-    lines = linecache.getlines(code.co_filename, function.__globals__)
+    lines = linecache.getlines(code.co_filename, function.__globals__) or _magic_cell(code)
     if not lines:
         raise CompileError(
             f"{place}: the source of {code.co_name} is not available; "
@@ -74,6 +75,23 @@ def _find(function: FunctionType) -> Source:
             if _behaviour(code) in codes:
                 return Source(code.co_filename, lines, node)
     raise CompileError(f"{place}: the file has changed since {code.co_name} was loaded; reload it")
+
+
+def _magic_cell(code: CodeType) -> list[str]:
+    """The body of the notebook's cell that defined this code under a magic such as `%%time`.
+
+    Such a magic compiles the body without telling linecache, but IPython keeps what was typed.
+    """
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None:
+        return []
+    for cell in reversed(shell.history_manager.input_hist_raw):
+        magic, _, body = cell.lstrip().partition("\n")
+        if magic.startswith("%%") and code.co_name in body:
+            text = shell.transform_cell(body)
+            if _behaviour(code) in _parse(text)[1]:
+                return list(text.splitlines(keepends=True))
+    return []
 
 
 @lru_cache(maxsize=16)

@@ -22,6 +22,7 @@ from algolearn.recovery.replay import Runner
 from algolearn.recovery.source import STEP, Usage, loaded, source_of
 from algolearn.recovery.verdict import Verdict
 from algolearn.reporting.diagram import Diagram
+from algolearn.reporting.previews import listing_html
 from algolearn.storage import PathLike, write_atomically
 from algolearn.synthesis.terms.building import CONTAINERS
 from algolearn.synthesis.terms.examples import same, some
@@ -57,6 +58,9 @@ class Recovery:
 
     def __repr__(self) -> str:
         return f"<Recovery: {'verified' if self.verified else f'{len(self.gaps)} gap(s)'}>"
+
+    def _repr_html_(self) -> str:
+        return listing_html(self)
 
     @property
     def verified(self) -> bool:

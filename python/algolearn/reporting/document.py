@@ -34,7 +34,7 @@ class Document(ABC):
         return text.getvalue().strip("\n")
 
     def _repr_html_(self) -> str:
-        return notebook_html("\n".join(map(_html, self.blocks())))
+        return notebook_html("\n".join(map(block_html, self.blocks())))
 
 
 def write_blocks(blocks: Iterable[Block], file: TextIO, first: bool = True) -> None:
@@ -53,7 +53,7 @@ def _lines(text: str) -> str:
     return "\n".join(map(printable, text.rstrip("\n").split("\n")))
 
 
-def _html(block: Block) -> str:
+def block_html(block: Block) -> str:
     if isinstance(block, Table):
         return block._repr_html_()
     if isinstance(block, Listing):

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from algolearn.reporting.previews import PREVIEW_ROWS, rows_html
 from algolearn.storage import PathLike
 from algolearn.traces.log_decisions import decisions
-from algolearn.traces.log_formats import write_log
+from algolearn.traces.log_formats import file_columns, write_log
 from algolearn.traces.log_tables import steps_of
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import Steps
@@ -22,6 +23,12 @@ class Log(Steps):
             f"<Log: {len(self):,} steps of {len(self.variables)} variable(s) "
             f"in {len(self.run_names):,} run(s)>"
         )
+
+    def _repr_html_(self) -> str:
+        columns = file_columns(self.select(list(dict.fromkeys(self.run[:PREVIEW_ROWS]))))
+        rows = zip(*(x.cells(slice(PREVIEW_ROWS)) for x in columns.values()), strict=True)
+        cells = (["" if value is UNSET else value for value in row] for row in rows)
+        return rows_html(self, list(columns), cells)
 
     @classmethod
     def from_traces(cls, traces: Traces) -> "Log":

@@ -51,7 +51,7 @@ def format_to_write(path: PathLike) -> str:
 
 
 def write_log(path: PathLike, log: Steps) -> None:
-    name, columns = format_to_write(path), _columns(log)
+    name, columns = format_to_write(path), file_columns(log)
     content: bytes | str
     if name == "parquet":
         content = parquet_content(columns)
@@ -65,7 +65,7 @@ def write_log(path: PathLike, log: Steps) -> None:
     write_atomically(path, content)
 
 
-def _columns(log: Steps) -> dict[str, Coded]:
+def file_columns(log: Steps) -> dict[str, Coded]:
     """The columns that say something, by the names that they have in a file."""
 
     def labels(names: tuple[str, ...], codes: Any) -> Coded:

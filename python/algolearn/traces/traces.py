@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.reporting.previews import PREVIEW_ROWS, rows_html
 from algolearn.storage import PathLike
 from algolearn.traces.columns import as_features
 from algolearn.traces.control_flow import ControlFlow
@@ -73,6 +74,10 @@ class Traces(Visits):
             f"<Traces: {len(self):,} rows of {len(self.feature_names)} features "
             f"in {len(self.domains)} domain(s)>"
         )
+
+    def _repr_html_(self) -> str:
+        frame = self[:PREVIEW_ROWS].to_pandas()
+        return rows_html(self, list(frame.columns), frame.itertuples(index=False))
 
     def split(self, share: float = 0.2, seed: int | None = None) -> tuple["Traces", "Traces"]:
         """The rest, and this share of each domain's groups. A domain's only group is not held.

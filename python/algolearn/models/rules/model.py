@@ -10,6 +10,7 @@ from algolearn.ir.expressions import Or, Predicate, sides, variables
 from algolearn.models.model import Model
 from algolearn.models.rules.stored import rule_from_data, rule_to_data
 from algolearn.models.schema import Schema
+from algolearn.reporting.previews import listing_html
 from algolearn.rows import Indices
 from algolearn.sampling.sampler import Progress
 from algolearn.synthesis.evaluation import column_of, named
@@ -128,6 +129,9 @@ class RuleModel(Model):
 
     def __str__(self) -> str:
         return "\n".join(line for state in range(len(self.rules)) for line in self._lines(state))
+
+    def _repr_html_(self) -> str:
+        return listing_html(self)
 
     def _lines(self, position: int) -> Iterator[str]:
         schema, rule = self.schema, self.rules[position]
