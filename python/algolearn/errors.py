@@ -1,4 +1,8 @@
-"""Every error that a user can cause."""
+"""Every error that a user can cause.
+
+All derive from `AlgolearnError`, which the command prints as a message. Any other exception is a
+bug of ours, and keeps its traceback.
+"""
 
 import difflib
 from collections.abc import Collection

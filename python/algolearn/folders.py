@@ -26,7 +26,7 @@ from algolearn.storage import (
 )
 
 # A file's name, and the SHA-256 digest of its content.
-Entry = tuple[str, str]
+RecordedFile = tuple[str, str]
 
 
 class OutputFolder:
@@ -95,7 +95,7 @@ class OutputFolder:
         for name in files:
             (scratch / name).unlink()
 
-    def _earlier(self) -> list[Entry]:
+    def _earlier(self) -> list[RecordedFile]:
         """The files of the folder that are still as an earlier run wrote them."""
         with file_errors(self._path, "read"):
             if not self._record.exists():

@@ -1,4 +1,8 @@
-"""Finds the equal rows of a table."""
+"""Numbers the equal rows of a table alike, and names the types of arrays that select rows.
+
+Each column becomes a digit of one integer for each row. Comparing those integers is many times
+faster than sorting whole rows.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,10 +16,7 @@ Mask = NDArray[np.bool_]
 
 
 def number_rows(columns: Iterable[Column]) -> tuple[Indices, Indices]:
-    """A number from 0 for each row, which equal rows share, and the last row with each number.
-
-    The columns become digits of one integer, which is many times faster than sorting whole rows.
-    """
+    """A number from 0 for each row, which equal rows share, and the last row with each number."""
     codes: Any = 0
     size = 1
     for column in columns:

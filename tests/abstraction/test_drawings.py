@@ -29,7 +29,7 @@ def test_every_state_and_edge_is_drawn(name, level):
 
 
 def test_a_drawing_shows_operations_and_predicates():
-    lines = [line for shape in al.draw(al.programs.insertion_sort).shapes for line in shape.lines]
+    lines = [line for node in al.draw(al.programs.insertion_sort).nodes for line in node.lines]
     assert {"key = a[i]", "a[j] = a[j - 1]", "j > 0 and a[j-1] > key ?"} <= set(lines)
 
 
@@ -38,8 +38,8 @@ def test_a_drawing_shows_learned_rules_in_place_of_predicates():
     # Sorted input never moves a key, so one branch is never seen.
     model = al.fit(al.sample(program, [list(range(n)) for n in range(2, 9)], 256, seed=0), "rules")
     diagram = al.draw(program, "statements", model)
-    assert sum("learned" in shape.caption for shape in diagram.shapes) == 2
-    assert "never" in [arrow.label for arrow in diagram.arrows]
+    assert sum("learned" in node.caption for node in diagram.nodes) == 2
+    assert "never" in [edge.label for edge in diagram.edges]
     with pytest.raises(al.InputError, match="fitted on insertion_sort, not on heap_sort"):
         al.draw(al.programs.heap_sort, model=model)
 

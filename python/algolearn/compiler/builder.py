@@ -1,4 +1,8 @@
-"""Lays down the nodes of a graph, and numbers them."""
+"""Builds the nodes of a graph in the order of the code, and numbers them at the end.
+
+The builder has a current node, to which it links the next. After a jump there is none, so code that
+no path reaches leaves no node. Labels are empty nodes, which numbering skips.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +27,7 @@ class PendingNode:
     function: str = ""
 
 
-class Builder:
+class GraphBuilder:
     def __init__(self) -> None:
         self.start, self.terminal = PendingNode(reached=True), PendingNode()
         self._placed: list[PendingNode] = []

@@ -3,7 +3,8 @@
 The passes, in order:
 
 1. `source` finds the function's syntax tree.
-2. `lowering` turns it into simple statements, and lists all that is outside the subset.
+2. `lower_statements`, with the other `lower_` files, turns it into flat code, and lists all that is
+   outside the subset.
 3. `inference` gives each register its types, and `unbound` finds those that may lack a value.
 4. `emission` lays down the nodes, while `features` chooses what traces show.
 
@@ -15,11 +16,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FunctionType
 
-from algolearn.compiler.code import Coder
-from algolearn.compiler.emission import Emitter
+from algolearn.compiler.abstract_values import TypeVariable, sites
+from algolearn.compiler.codegen import CodeGenerator
+from algolearn.compiler.emission import GraphEmitter
 from algolearn.compiler.inference import infer
-from algolearn.compiler.lowering import lower
-from algolearn.compiler.sites import Hole, sites
+from algolearn.compiler.lower_statements import lower
 from algolearn.compiler.source import source_of
 from algolearn.compiler.subset import refusals
 from algolearn.compiler.unbound import possibly_unbound
@@ -68,12 +69,12 @@ def read_program(plain: FunctionType) -> Unit:
 def compile_program(unit: Unit, signature: Signature) -> Compiled:
     with _shallow_enough(unit.main.plain):
         signature, types = infer(unit, signature)
-        emitter = Emitter(unit, Coder(unit, types, possibly_unbound(unit)))
+        emitter = GraphEmitter(unit, CodeGenerator(unit, types, possibly_unbound(unit)))
         graph = emitter.graph()
     unit.check()
     written = tuple(any(site.written for site in sites(values)) for values in types.arguments)
     unknown = tuple(
-        any(isinstance(value, Hole) and not value.is_number for value in values)
+        any(isinstance(value, TypeVariable) and not value.is_number for value in values)
         for values in types.arguments
     )
     return Compiled(graph, signature, written, unknown, emitter.spellings())

@@ -1,12 +1,17 @@
-"""Lays typed statements down as a graph, with a node for each stack instruction."""
+"""The last pass: turns typed flat code into a graph, with a node for each stack instruction.
+
+A graph has no calls, so each function is emitted once. A caller saves the function's registers,
+stores the number of its call site, and jumps to the entry. The exit is a forced branch on that
+number, which leads back to the caller.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from algolearn.compiler.builder import Builder, PendingNode
-from algolearn.compiler.code import Coder
-from algolearn.compiler.features import Features
-from algolearn.compiler.statements import (
+from algolearn.compiler.builder import GraphBuilder, PendingNode
+from algolearn.compiler.codegen import CodeGenerator
+from algolearn.compiler.features import FeatureTable
+from algolearn.compiler.flat_code import (
     Assign,
     Branch,
     Choose,
@@ -14,7 +19,7 @@ from algolearn.compiler.statements import (
     Effect,
     Invoke,
     Jump,
-    Label,
+    JumpLabel,
     Raise,
     Require,
     Return,
@@ -39,7 +44,7 @@ from algolearn.ir.expressions import (
     Variable,
     all_of,
     any_of,
-    subterms,
+    operations_in,
 )
 from algolearn.ir.graph import Graph
 from algolearn.ir.library import LIBRARY
@@ -47,7 +52,7 @@ from algolearn.ir.origins import CallOrigin, Line, Origin, Spelling
 from algolearn.ir.types import BOOLEAN, CONTAINERS, INTEGER, NUMBERS, VALUE
 
 # The values that a condition may have, each with the predicate under which it does.
-Cases = list[tuple[Predicate, Term]]
+ValueCases = list[tuple[Predicate, Term]]
 
 
 @dataclass
@@ -60,21 +65,26 @@ class _Ends:
     returns: list[PendingNode] = field(default_factory=list)
 
 
-class Emitter:
-    def __init__(self, unit: Unit, coder: Coder) -> None:
-        self._unit, self._coder, self._types = unit, coder, coder.types
-        self._builder, self._features = Builder(), Features(coder)
-        self._labels: dict[Label, PendingNode] = defaultdict(PendingNode)
+class GraphEmitter:
+    def __init__(self, unit: Unit, codegen: CodeGenerator) -> None:
+        self._unit, self._codegen, self._types = unit, codegen, codegen.types
+        self._builder, self._features = GraphBuilder(), FeatureTable(codegen)
+        self._labels: dict[JumpLabel, PendingNode] = defaultdict(PendingNode)
         self._ends: dict[str, _Ends] = defaultdict(_Ends)
         # The functions that are called, in the order of their first calls.
         self._called = self._reached()
 
     def graph(self) -> Graph:
-        main, builder, coder, features = self._unit.main, self._builder, self._coder, self._features
+        main, builder, codegen, features = (
+            self._unit.main,
+            self._builder,
+            self._codegen,
+            self._features,
+        )
         line = builder.start.line = main.source.line(main.tree)
         builder.start.function = main.name
         self._begin(main, f"def {main.name}({', '.join(main.parameters)})")
-        parameters = [coder.use(main.register(name)) for name in main.parameters]
+        parameters = [codegen.use(main.register(name)) for name in main.parameters]
         builder.emit(*(Instruction("store", name, line) for name in reversed(parameters)))
         for _, statement in self._unit.setup.values():
             self._statement(main, statement)
@@ -95,7 +105,7 @@ class Emitter:
         properties = features.properties()
         names = list(properties)
         nodes = builder.nodes(lambda position: names[int(position)])
-        files = {routine.name: coder.files[routine.name] for routine in self._called}
+        files = {routine.name: codegen.files[routine.name] for routine in self._called}
         lasting = {register.name for register, _ in self._unit.setup.values()}
         return Graph(
             nodes,
@@ -117,9 +127,11 @@ class Emitter:
     def _reached(self) -> list[Routine]:
         reached = [self._unit.main]
         for routine in reached:
-            for call in (x for x in routine.statements if isinstance(x, Invoke)):
-                if (callee := self._unit.routines[call.callee]) not in reached:
-                    reached.append(callee)
+            for statement in routine.statements:
+                if isinstance(statement, Invoke):
+                    callee = self._unit.routines[statement.callee]
+                    if callee not in reached:
+                        reached.append(callee)
         return reached
 
     def _start_empty(self, routine: Routine, line: Line, with_parameters: bool) -> None:
@@ -135,7 +147,7 @@ class Emitter:
     def _measured(self, routine: Routine) -> list[str]:
         """The function's own lists of whole numbers whose length is an operand of an operation."""
         terms = (term for statement in routine.statements for term in terms_read(statement))
-        operations = (x for term in terms for x in subterms(term) if isinstance(x, Operation))
+        operations = (operation for term in terms for operation in operations_in(term))
         registers = []
         for operand in (operand for x in operations for operand in x.operands):
             match operand:
@@ -150,8 +162,8 @@ class Emitter:
         return names(held) - {"none"} == {"list"} and names(cell) <= {"int", "bool", "none"}
 
     def _empty(self, register: str, line: Line) -> None:
-        store = Instruction("store", self._coder.use(register), line)
-        self._builder.emit(*self._coder.push(Operation("make_list", (), line=line)), store)
+        store = Instruction("store", self._codegen.use(register), line)
+        self._builder.emit(*self._codegen.push(Operation("make_list", (), line=line)), store)
 
     def _begin(self, routine: Routine, text: str) -> None:
         self._features.function = routine.name
@@ -161,7 +173,7 @@ class Emitter:
     def _routine(self, routine: Routine) -> None:
         self._begin(routine, "")
         for name in [*routine.variables, *routine.private]:
-            register = self._coder.use(routine.register(name))
+            register = self._codegen.use(routine.register(name))
             self._features.offer(Variable(register), name)
         self._builder.place(self._ends[routine.name].entry)
         for statement in routine.statements:
@@ -174,9 +186,9 @@ class Emitter:
                 self._features.note_store(register)
 
     def _statement(self, routine: Routine, statement: Statement) -> None:
-        builder, push, line = self._builder, self._coder.push, statement.line
+        builder, push, line = self._builder, self._codegen.push, statement.line
         match statement:
-            case Label():
+            case JumpLabel():
                 self._labels[statement].line = line
                 builder.place(self._labels[statement])
             case Jump(target):
@@ -188,7 +200,7 @@ class Emitter:
                     builder.jump(self._labels[label])
             case Assign():
                 self._assign(routine, statement)
-            case Effect(value) if not self._coder.is_needless(value):
+            case Effect(value) if not self._codegen.is_needless(value):
                 builder.emit(*push(value))
                 if not isinstance(value, Operation) or LIBRARY[value.function].result != "x":
                     builder.emit(Instruction("pop", None, line))
@@ -204,7 +216,7 @@ class Emitter:
                 self._choose(statement)
             case Settle(comparison, target):
                 if answer := self._features.answer(comparison):
-                    builder.emit(*answer[0], *self._coder.store(target.name, line))
+                    builder.emit(*answer[0], *self._codegen.store(target.name, line))
                     self._features.settled[id(comparison)] = target.name
             case Clear(registers):
                 self._clear(routine, registers, line)
@@ -213,33 +225,35 @@ class Emitter:
 
     def _leave(self, routine: Routine, value: Term | None) -> None:
         if value:
-            self._builder.emit(*self._coder.push(value))
+            self._builder.emit(*self._codegen.push(value))
         self._builder.jump(self._ends[routine.name].exit)
 
     def _assign(self, routine: Routine, statement: Assign) -> None:
-        emit, coder, line = self._builder.emit, self._coder, statement.line
+        emit, codegen, line = self._builder.emit, self._codegen, statement.line
         addresses = [
-            [coder.push(part) for part in target.operands] if isinstance(target, Operation) else []
+            [codegen.push(part) for part in target.operands]
+            if isinstance(target, Operation)
+            else []
             for target in statement.targets
         ]
-        if coder.mutates(statement.values[0]):
+        if codegen.mutates(statement.values[0]):
             # The change could move the cell, which Python has found before.
             for i, code in enumerate(addresses[0]):
-                register = coder.spare(routine.name, "address")
-                emit(*code, *coder.store(register, line))
-                addresses[0][i] = coder.load(register, line)
+                register = codegen.spare(routine.name, "address")
+                emit(*code, *codegen.store(register, line))
+                addresses[0][i] = codegen.load(register, line)
         # All values go on the stack, the first on top, before any target changes.
-        emit(*(step for value in reversed(statement.values) for step in coder.push(value)))
+        emit(*(step for value in reversed(statement.values) for step in codegen.push(value)))
         for target, address in zip(statement.targets, addresses, strict=True):
             if isinstance(target, Variable):
-                emit(*coder.store(target.name, line))
+                emit(*codegen.store(target.name, line))
             else:
                 store = Instruction(target.function.replace("load", "store"), None, target.line)
                 emit(*(step for code in address for step in code), store)
 
     def _clear(self, routine: Routine, registers: list[str], line: Line) -> None:
         for register in registers:
-            kind = self._coder.files[routine.name].get(register)
+            kind = self._codegen.files[routine.name].get(register)
             if kind and self._types.names(Variable(register)) & NUMBERS:
                 zero = Instruction("push", False if kind == BOOLEAN else 0, line)
                 self._builder.emit(zero, Instruction("store", register, line))
@@ -255,7 +269,7 @@ class Emitter:
         def give(value: Term) -> None:
             with builder.step(f"({statement.text}) is {value.text or value}"):
                 builder.emit(
-                    *self._coder.push(value), *self._coder.store(statement.target.name, line)
+                    *self._codegen.push(value), *self._codegen.store(statement.target.name, line)
                 )
             builder.jump(end)
 
@@ -271,12 +285,12 @@ class Emitter:
             give(value)
         builder.place(end)
 
-    def _cases(self, condition: Predicate, line: Line) -> tuple[Cases, Cases]:
+    def _cases(self, condition: Predicate, line: Line) -> tuple[ValueCases, ValueCases]:
         """As in Python, the value of `and` and `or` is that of the operand computed last."""
         if isinstance(condition, And | Or):
             conjunction = isinstance(condition, And)
             passed: list[Predicate] = []
-            ending: Cases = []
+            ending: ValueCases = []
             for part in condition.parts:
                 true, false = (
                     [(all_of([*passed, test]), value) for test, value in cases]
@@ -295,19 +309,19 @@ class Emitter:
         test = self._features.predicate(condition)
         return [(test, yes)], [(Not(test), no)]
 
-    def _by_value(self, cases: Cases) -> Cases:
+    def _by_value(self, cases: ValueCases) -> ValueCases:
         tests: dict[Term, list[Predicate]] = defaultdict(list)
         for test, value in cases:
             tests[value].append(test)
         return [(any_of(own), value) for value, own in tests.items()]
 
     def _invoke(self, statement: Invoke) -> None:
-        builder, coder, line = self._builder, self._coder, statement.line
+        builder, codegen, line = self._builder, self._codegen, statement.line
         callee = self._unit.routines[statement.callee]
         ends, call = self._ends[callee.name], CallOrigin(callee.name, statement.text)
-        parameters = [coder.use(callee.register(name)) for name in callee.parameters]
+        parameters = [codegen.use(callee.register(name)) for name in callee.parameters]
         with builder.step(f"call {call.text}", call):
-            builder.emit(*(step for term in statement.arguments for step in coder.push(term)))
+            builder.emit(*(step for term in statement.arguments for step in codegen.push(term)))
             builder.emit(Instruction("save", callee.name, line))
             builder.emit(*(Instruction("store", name, line) for name in reversed(parameters)))
             self._start_empty(callee, line, with_parameters=False)
@@ -321,10 +335,10 @@ class Emitter:
         with builder.step(f"back from {callee.name}", call):
             builder.emit(Instruction("restore", callee.name, line))
             if statement.result:
-                builder.emit(*coder.store(statement.result.name, line))
+                builder.emit(*codegen.store(statement.result.name, line))
 
     def _return_register(self, routine: Routine) -> str:
-        return self._coder.use(routine.register("@return_to"), INTEGER)
+        return self._codegen.use(routine.register("@return_to"), INTEGER)
 
     def _return_to_caller(self, routine: Routine) -> None:
         builder, ends = self._builder, self._ends[routine.name]

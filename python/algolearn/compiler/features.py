@@ -8,10 +8,10 @@ or None, so there the comparison's own answer is a feature.
 from collections import Counter
 from dataclasses import dataclass
 
-from algolearn.compiler.code import Coder
-from algolearn.compiler.sites import CHARACTER, STRINGS
-from algolearn.compiler.statements import is_truth_test, tested
-from algolearn.compiler.unit import unused
+from algolearn.compiler.abstract_values import CHARACTER, STRINGS
+from algolearn.compiler.codegen import CodeGenerator
+from algolearn.compiler.flat_code import is_truth_test, tested
+from algolearn.compiler.unit import fresh_name
 from algolearn.ir.algebra import Code, Instruction
 from algolearn.ir.expressions import (
     Compare,
@@ -20,18 +20,18 @@ from algolearn.ir.expressions import (
     Predicate,
     Term,
     Variable,
+    is_pure,
     map_comparisons,
-    subterms,
+    operations_in,
     variables,
 )
 from algolearn.ir.graph import Property
-from algolearn.ir.library import LIBRARY, PURE
 from algolearn.ir.origins import Spelling
 from algolearn.ir.types import CONTAINERS, NUMBERS
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _PendingProperty:
     position: int
     owner: str | None
     name: str
@@ -39,12 +39,12 @@ class _Entry:
     real: bool
 
 
-class Features:
+class FeatureTable:
     """Until all are known, a property goes by its position."""
 
-    def __init__(self, coder: Coder) -> None:
-        self._coder, self._names = coder, coder.types.names
-        self._entries: dict[Code, _Entry] = {}
+    def __init__(self, codegen: CodeGenerator) -> None:
+        self._codegen, self._names = codegen, codegen.types.names
+        self._entries: dict[Code, _PendingProperty] = {}
         # Where the answers of comparisons are kept, by the identity of the comparison.
         self.settled: dict[int, str] = {}
         self.function = ""
@@ -63,7 +63,9 @@ class Features:
         real: bool = False,
         spelled: bool = True,
     ) -> Variable:
-        entry = _Entry(len(self._entries), self.function if own else None, name, feature, real)
+        entry = _PendingProperty(
+            len(self._entries), self.function if own else None, name, feature, real
+        )
         if feature and spelled:
             self._spell(entry.owner or "", name, code)
         return Variable(str(self._entries.setdefault(code, entry).position))
@@ -83,16 +85,14 @@ class Features:
             self._feature(term, name, spelled)
 
     def offer_cells(self, term: Term) -> None:
-        for part in subterms(term):
-            if isinstance(part, Operation) and part.function == "load_cell" and part.text:
-                inner = (x for x in subterms(part) if isinstance(x, Operation))
-                if all(LIBRARY[x.function].effect == PURE for x in inner):
-                    # Format 1 has no feature for a cell whose index needs a call or a condition.
-                    staged = any("@" in x and ".value@" not in x for x in variables(part))
-                    self.offer(part, part.text, spelled=not staged)
+        for part in operations_in(term):
+            if part.function == "load_cell" and part.text and is_pure(part):
+                # Format 1 has no feature for a cell whose index needs a call or a condition.
+                staged = any("@" in x and ".value@" not in x for x in variables(part))
+                self.offer(part, part.text, spelled=not staged)
 
     def _feature(self, term: Term, name: str, spelled: bool = True) -> Variable:
-        code, names = self._coder.push(term), self._names(term)
+        code, names = self._codegen.push(term), self._names(term)
         if names == {CHARACTER}:
             code += (Instruction("ord", None, term.line),)
         return self.add(code, name, real="float" in names, spelled=spelled)
@@ -112,13 +112,13 @@ class Features:
                 # The plain name stands for the present length, wherever it occurs.
                 self.add(code, name)
                 name = f"earlier({name})"
-            code = self._coder.load(self.settled[id(test)], test.line)
+            code = self._codegen.load(self.settled[id(test)], test.line)
         negated = _is_answered(test) and test.relation == "=="
         return Compare(self.add(code, name), "==" if negated else "!=", 0, test.line)
 
     def answer(self, test: Compare) -> tuple[Code, str] | None:
         """The code and the name of the one feature of a test that does not compare numbers."""
-        push, line = self._coder.push, test.line
+        push, line = self._codegen.push, test.line
         if is_truth_test(test):
             value = tested(test)
             names = self._names(value)
@@ -133,9 +133,8 @@ class Features:
             return push(test.left), test.left.text
         names = self._names(test.left) | self._names(test.right)
         # To order None is a fault, so that the 0 which traces show for it never decides anything.
-        if names == {CHARACTER} or names <= NUMBERS | (
-            set() if test.relation in ("==", "!=") else {"none"}
-        ):
+        numeric = NUMBERS if test.relation in ("==", "!=") else NUMBERS | {"none"}
+        if names == {CHARACTER} or names <= numeric:
             return None
         self._offer_operand(test.left)
         self._offer_operand(test.right)
@@ -155,7 +154,7 @@ class Features:
                 number = ord(value) if isinstance(value, str) else +value
                 # Learners compare every feature with 0 and 1. Any other constant needs a column.
                 if number not in (0, 1):
-                    code = self._coder.push(Constant(number, line=term.line))
+                    code = self._codegen.push(Constant(number, line=term.line))
                     self.add(code, repr(value), own=False, real=isinstance(number, float))
                 # A text such as `i.stop` names a loop's bound, and is no expression of the source.
                 if isinstance(number, int) and term.text and "." not in term.text:
@@ -171,7 +170,7 @@ class Features:
         for code, entry in self._entries.items():
             shared = entry.owner and users[entry.name] > 1
             name = f"{entry.owner}.{entry.name}" if shared else entry.name
-            named[unused(name, named)] = Property(code, entry.feature, real=entry.real)
+            named[fresh_name(name, named)] = Property(code, entry.feature, real=entry.real)
         return named
 
     def spellings(self) -> tuple[Spelling, ...]:

@@ -8,8 +8,16 @@ would fault on the value that does not fit: types make a program fast, and never
 from collections import defaultdict
 from collections.abc import Sequence
 
-from algolearn.compiler.sites import CHARACTER, Site, Values, names_of, refined, sites, values_of
-from algolearn.compiler.statements import (
+from algolearn.compiler.abstract_values import (
+    CHARACTER,
+    AbstractValues,
+    AllocationSite,
+    names_of,
+    refined,
+    sites,
+    values_of,
+)
+from algolearn.compiler.flat_code import (
     Assign,
     Branch,
     Choose,
@@ -21,7 +29,7 @@ from algolearn.compiler.statements import (
     terms_read,
     tested,
 )
-from algolearn.compiler.typing_rules import Rules
+from algolearn.compiler.typing_rules import TypingRules
 from algolearn.compiler.unit import Routine, Unit
 from algolearn.ir.expressions import (
     And,
@@ -43,9 +51,9 @@ class Types:
     """The types in a program whose parameters have these. Unknown parts count as integers."""
 
     def __init__(self, unit: Unit, signature: Signature) -> None:
-        self._unit, self._rules = unit, Rules()
-        self._registers: dict[str, Values] = defaultdict(set)
-        self._constants: dict[int, Values] = {}
+        self._unit, self._rules = unit, TypingRules()
+        self._registers: dict[str, AbstractValues] = defaultdict(set)
+        self._constants: dict[int, AbstractValues] = {}
         self.arguments = [values_of(given) for given in signature]
         self._bind(unit.main, self.arguments)
         for _, statement in unit.setup.values():
@@ -58,9 +66,9 @@ class Types:
                     self._run(routine, statement)
 
     @property
-    def holes_are_used(self) -> bool:
+    def unknowns_are_containers(self) -> bool:
         """Whether an unknown part of an argument is used as a container."""
-        return self._rules.holes_are_used
+        return self._rules.unknowns_are_containers
 
     def names(self, term: Term) -> frozenset[str]:
         """The types that the term's value may have. There is none if it never has a value."""
@@ -95,18 +103,18 @@ class Types:
                 if isinstance(statement, Branch | Choose):
                     self._rules.use_as_numbers(read)
 
-    def _bind(self, routine: Routine, arguments: Sequence[Values]) -> None:
+    def _bind(self, routine: Routine, arguments: Sequence[AbstractValues]) -> None:
         for name, values in zip(routine.parameters, arguments, strict=True):
             self._rules.flow(values, self._registers[routine.register(name)])
 
-    def _assign(self, target: Variable | Operation, values: Values) -> None:
+    def _assign(self, target: Variable | Operation, values: AbstractValues) -> None:
         if isinstance(target, Variable):
             self._rules.flow(values, self._registers[target.name])
         else:
             operands = [values, *map(self._values, target.operands)]
             self._rules.apply(target.function.replace("load", "store"), target, operands)
 
-    def _outcomes(self, condition: Predicate) -> Values:
+    def _outcomes(self, condition: Predicate) -> AbstractValues:
         """The values that `and`, `or`, `not` or a comparison may give."""
         if isinstance(condition, And | Or):
             return set().union(*map(self._outcomes, condition.parts))
@@ -114,7 +122,7 @@ class Types:
             return self._values(tested(condition))
         return {"bool"}
 
-    def _values(self, term: Term) -> Values:
+    def _values(self, term: Term) -> AbstractValues:
         match term:
             case Variable(name):
                 return self._registers[name]
@@ -129,7 +137,7 @@ def _result(routine: Routine) -> str:
     return routine.register("@result")
 
 
-def _constant_values(value: object) -> Values:
+def _constant_values(value: object) -> AbstractValues:
     if type(value) is int and not fits(value):
         return {"int"}
     if isinstance(value, str) and len(value) == 1:
@@ -137,7 +145,7 @@ def _constant_values(value: object) -> Values:
     return values_of(type_of(value), constant=True)
 
 
-def _kind(values: Values) -> str:
+def _kind(values: AbstractValues) -> str:
     names = names_of(values)
     if names <= {"int"}:
         return INTEGER
@@ -146,18 +154,17 @@ def _kind(values: Values) -> str:
     return ARRAY if names == {"list"} and all(map(_holds_integers, sites(values))) else VALUE
 
 
-def _holds_integers(site: Site) -> bool:
+def _holds_integers(site: AllocationSite) -> bool:
     return not site.constant and names_of(site.items) <= {"int"}
 
 
 def infer(unit: Unit, signature: Signature) -> tuple[Signature, Types]:
     """The signature with its unknown parts filled in from their use, and the types under it."""
-
     for _ in range(_MOST_LEVELS):
         types = Types(unit, signature)
         pairs = list(zip(signature, types.arguments, strict=True))
         complete = tuple(refined(given, values, last=True) for given, values in pairs)
-        if not types.holes_are_used:
+        if not types.unknowns_are_containers:
             break
         signature = tuple(refined(given, values, last=False) for given, values in pairs)
     return complete, types

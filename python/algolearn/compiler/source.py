@@ -1,4 +1,8 @@
-"""Finds a function's syntax tree, and what its free names stand for."""
+"""Finds a function's syntax tree, and what its free names stand for.
+
+The file may have been edited since the function was loaded. So its text is compiled again, and is
+only used if that gives the bytecode that the function has.
+"""
 
 import ast
 import builtins
@@ -18,7 +22,7 @@ UNDEFINED = object()
 
 
 @dataclass(frozen=True)
-class Source:
+class FunctionSource:
     file: str
     lines: list[str]
     tree: ast.FunctionDef
@@ -42,17 +46,17 @@ class Source:
         return self.lines[node.lineno - 1].encode()[node.col_offset : node.end_col_offset].decode()
 
 
-_SOURCES: WeakKeyDictionary[FunctionType, Source] = WeakKeyDictionary()
+_SOURCES: WeakKeyDictionary[FunctionType, FunctionSource] = WeakKeyDictionary()
 
 
-def source_of(function: FunctionType) -> Source:
+def source_of(function: FunctionType) -> FunctionSource:
     """The function's source as it was when first asked for, so that later edits do no harm."""
     if function not in _SOURCES:
         _SOURCES[function] = _find(function)
     return _SOURCES[function]
 
 
-def _find(function: FunctionType) -> Source:
+def _find(function: FunctionType) -> FunctionSource:
     code = function.__code__
     place = f"{code.co_filename}, line {code.co_firstlineno}"
     if code.co_name == "<lambda>":
@@ -73,7 +77,7 @@ def _find(function: FunctionType) -> Source:
             if isinstance(node, ast.AsyncFunctionDef):
                 raise CompileError(f"{place}: an async function is not supported")
             if _behaviour(code) in codes:
-                return Source(code.co_filename, lines, node)
+                return FunctionSource(code.co_filename, lines, node)
     raise CompileError(f"{place}: the file has changed since {code.co_name} was loaded; reload it")
 
 
@@ -157,7 +161,7 @@ def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
             pending += ast.iter_child_nodes(node)
 
 
-def stored(roots: Iterable[ast.AST]) -> list[str]:
+def assigned_names(roots: Iterable[ast.AST]) -> list[str]:
     """The function's variables that these nodes assign to, in source order and with repeats."""
     nodes = list(own_nodes(roots))
     targets = [node.target for node in nodes if isinstance(node, ast.comprehension)]
@@ -168,6 +172,11 @@ def stored(roots: Iterable[ast.AST]) -> list[str]:
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node not in private
     ]
     return [name.id for name in sorted(names, key=lambda name: (name.lineno, name.col_offset))]
+
+
+def unless_none(node: ast.expr | None) -> ast.expr | None:
+    """The expression, unless it is a literal None, which means the same as leaving it out."""
+    return None if isinstance(node, ast.Constant) and node.value is None else node
 
 
 def text_of(node: ast.AST) -> str:

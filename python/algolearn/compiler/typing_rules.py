@@ -1,16 +1,28 @@
-"""What each function of the library gives, and stores, for operands with these possible values."""
+"""The typing rule of each function of the library.
+
+A rule takes the values that the operands may have, and gives those that the result may have. A
+function that stores into a container also adds to what that container's allocation site holds.
+Sets only ever grow, which is why `inference` comes to an end.
+"""
 
 from collections.abc import Sequence
 
 from algolearn import _machine
-from algolearn.compiler.sites import CHARACTER, STRINGS, Hole, Site, Values, names_of, sites
+from algolearn.compiler.abstract_values import (
+    CHARACTER,
+    STRINGS,
+    AbstractValues,
+    AllocationSite,
+    TypeVariable,
+    names_of,
+    sites,
+)
 from algolearn.ir.expressions import BINARY_OPERATORS, UNARY_OPERATORS, Constant, Operation, Term
 from algolearn.ir.library import LIBRARY, MUTATES
-from algolearn.ir.types import CONTAINERS, NUMBERS
+from algolearn.ir.types import CHANGED_IN_PLACE, CONTAINERS, NUMBERS
 
 _SCALAR_RESULTS = {"i": "int", "b": "bool", "f": "float", "s": "str", "n": "none"}
 _WHOLE = frozenset({"int", "bool"})
-_MUTABLE = ("list", "deque", "set")
 
 # Functions that give a new container with the items of their first operand, and its type.
 _COLLECTING = {
@@ -49,18 +61,20 @@ _RECEIVERS = {
 }
 
 
-class Rules:
+class TypingRules:
     def __init__(self) -> None:
         self.grew = False
-        self.holes_are_used = False
-        self._sites: dict[tuple[int, str], Site] = {}
+        self.unknowns_are_containers = False
+        self._sites: dict[tuple[int, str], AllocationSite] = {}
 
-    def flow(self, values: Values, into: Values) -> None:
+    def flow(self, values: AbstractValues, into: AbstractValues) -> None:
         if not values <= into:
             into |= values
             self.grew = True
 
-    def apply(self, function: str, term: Operation, operands: Sequence[Values]) -> Values:
+    def apply(
+        self, function: str, term: Operation, operands: Sequence[AbstractValues]
+    ) -> AbstractValues:
         """The result's possible values. What is stored flows into the sites."""
         if function in _RECEIVERS:
             self._use(operands[0], _RECEIVERS[function])
@@ -79,63 +93,65 @@ class Rules:
             found = self._item(function, term, operands)
         return self._container(function, term, operands) if found is None else found
 
-    def use_as_numbers(self, *operands: Values) -> None:
-        for hole in set().union(*operands):
-            if isinstance(hole, Hole):
-                hole.is_number = True
+    def use_as_numbers(self, *operands: AbstractValues) -> None:
+        for value in set().union(*operands):
+            if isinstance(value, TypeVariable):
+                value.is_number = True
 
-    def _use(self, values: Values, name: str) -> None:
-        for hole in values:
-            if isinstance(hole, Hole) and hole.used_as in (None, "list"):
-                hole.used_as, self.holes_are_used = name, True
+    def _use(self, values: AbstractValues, name: str) -> None:
+        for value in values:
+            if isinstance(value, TypeVariable) and value.used_as in (None, "list"):
+                value.used_as, self.unknowns_are_containers = name, True
 
-    def _iterated(self, values: Values) -> Values:
+    def _iterated(self, values: AbstractValues) -> AbstractValues:
         """What a loop over these gives."""
         self._use(values, "list")
-        found: Values = {CHARACTER} if values & STRINGS else set()
+        found: AbstractValues = {CHARACTER} if values & STRINGS else set()
         return found.union(*(x.keys if x.name == "dict" else x.contents for x in sites(values)))
 
-    def _indexed(self, values: Values, index: Term | None = None) -> Values:
+    def _indexed(self, values: AbstractValues, index: Term | None = None) -> AbstractValues:
         self._use(values, "list")
         position = index.value if isinstance(index, Constant) else None
-        found: Values = {CHARACTER} if values & STRINGS else set()
+        found: AbstractValues = {CHARACTER} if values & STRINGS else set()
         for site in sites(values):
             known = isinstance(position, int) and position >= 0
             found |= site.items.union(*site.fields[position:][:1]) if known else site.contents
         return found
 
     def _made(
-        self, term: Operation, name: str, items: Values, keys: Values | None = None
-    ) -> Values:
+        self, term: Operation, name: str, items: AbstractValues, keys: AbstractValues | None = None
+    ) -> AbstractValues:
         site = self._site(term, name)
         self.flow(items, site.items)
         self.flow(keys or set(), site.keys)
         return {site}
 
-    def _site(self, term: Operation, name: str, role: str = "") -> Site:
-        return self._sites.setdefault((id(term), name + role), Site(name))
+    def _site(self, term: Operation, name: str, role: str = "") -> AllocationSite:
+        return self._sites.setdefault((id(term), name + role), AllocationSite(name))
 
-    def _like(self, term: Operation, models: Values, items: Values) -> Values:
+    def _like(
+        self, term: Operation, models: AbstractValues, items: AbstractValues
+    ) -> AbstractValues:
         """A new container of each type that the models have. It may be a string too."""
-        made: Values = {"str"} if models & STRINGS else set()
+        made: AbstractValues = {"str"} if models & STRINGS else set()
         names = names_of(models) & CONTAINERS - {"dict"}
         return made.union(*(self._made(term, name, items) for name in names))
 
-    def _pairs(self, source: Values) -> tuple[Values, Values]:
+    def _pairs(self, source: AbstractValues) -> tuple[AbstractValues, AbstractValues]:
         """The keys and values that a dict takes from another, or from pairs."""
         tables = sites(source, "dict")
         pairs = self._iterated(source - set(tables))
         keys, values = (self._indexed(pairs, Constant(position)) for position in (0, 1))
         return keys.union(*(x.keys for x in tables)), values.union(*(x.items for x in tables))
 
-    def _store(self, function: str, x: Sequence[Values]) -> None:
+    def _store(self, function: str, x: Sequence[AbstractValues]) -> None:
         target = x[1] if function in ("store_cell", "store_slice") else x[0]
-        keys: Values = set()
-        items: Values = set()
+        keys: AbstractValues = set()
+        items: AbstractValues = set()
         match function:
             case "add_in_place" | "in_place":
                 # These leave a number or a tuple as it is.
-                target = set(sites(target, *_MUTABLE))
+                target = set(sites(target, *CHANGED_IN_PLACE))
                 items = self._iterated(x[1]) if target else set()
             case "store_cell":
                 keys, items = x[2], x[0]
@@ -161,20 +177,22 @@ class Rules:
             if site.name == "dict":
                 self.flow(keys, site.keys)
 
-    def _number(self, function: str, term: Operation, x: Sequence[Values]) -> Values | None:
+    def _number(
+        self, function: str, term: Operation, x: Sequence[AbstractValues]
+    ) -> AbstractValues | None:
         """The rules of arithmetic. Some of its operators take containers too."""
         match function:
             case "add" | "subtract" | "multiply" | "divide" | "modulo":
                 return _arithmetic(x[0], x[1]) | self._combined(term, x[0], x[1])
             case "add_in_place":
-                others = x[0] - set(sites(x[0], *_MUTABLE))
+                others = x[0] - set(sites(x[0], *CHANGED_IN_PLACE))
                 changed = _arithmetic(others, x[1]) | self._combined(term, others, x[1])
                 return changed | (x[0] - others)
             case "in_place":
-                return x[1] | set(sites(x[0], *_MUTABLE))
+                return x[1] | set(sites(x[0], *CHANGED_IN_PLACE))
             case "bit_and" | "bit_or" | "bit_xor":
                 first, second = (names_of(values) & _WHOLE for values in x)
-                whole: Values = {a if a == b else "int" for a in first for b in second}
+                whole: AbstractValues = {a if a == b else "int" for a in first for b in second}
                 return whole | self._combined(term, x[0], x[1])
             case "power" | "pow":
                 exponent = term.operands[1]
@@ -193,7 +211,7 @@ class Rules:
             case "minimum" | "maximum":
                 return x[0] | x[1]
             case "total" | "math.prod":
-                start: Values = x[1] if function == "total" else {"int"}
+                start: AbstractValues = x[1] if function == "total" else {"int"}
                 items = self._iterated(x[0])
                 return (
                     start | _arithmetic(start | items, items) | self._combined(term, start, items)
@@ -204,14 +222,20 @@ class Rules:
                 return x[0] & STRINGS
         return None
 
-    def _combined(self, term: Operation, left: Values, right: Values) -> Values:
+    def _combined(
+        self, term: Operation, left: AbstractValues, right: AbstractValues
+    ) -> AbstractValues:
         """What an operator makes of containers and strings."""
-        both: Values = {value for value in left | right if not isinstance(value, Hole)}
+        both: AbstractValues = {
+            value for value in left | right if not isinstance(value, TypeVariable)
+        }
         if term.function == "add" and names_of(both) & {"list", "tuple"}:
             self._use(left | right, "list")
         return self._like(term, both, self._iterated(both - STRINGS))
 
-    def _item(self, function: str, term: Operation, x: Sequence[Values]) -> Values | None:
+    def _item(
+        self, function: str, term: Operation, x: Sequence[AbstractValues]
+    ) -> AbstractValues | None:
         """The rules of what gives an item of a container, or the container itself."""
         match function:
             case "load_cell" | "load_or_add":
@@ -225,12 +249,14 @@ class Rules:
                 return x[0]
             case "iterable" | "reversible" | "unpack":
                 self._use(x[0], "list")
-                tables: Values = set(sites(x[0], "dict", "set"))
+                tables: AbstractValues = set(sites(x[0], "dict", "set"))
                 listed = self._made(term, "list", self._iterated(tables)) if tables else set()
                 return listed | x[0] - tables
         return self._iterated(x[0]) if function in _CHOOSING else None
 
-    def _container(self, function: str, term: Operation, x: Sequence[Values]) -> Values:
+    def _container(
+        self, function: str, term: Operation, x: Sequence[AbstractValues]
+    ) -> AbstractValues:
         """The rules of what makes a container."""
         first = x[0] if x else set()
         match function:
@@ -284,12 +310,12 @@ class Rules:
                 return self._made(term, "set", self._iterated(first | x[1]))
         return self._made(term, _COLLECTING[function], self._iterated(first))
 
-    def _copied(self, term: Operation, values: Values) -> Values:
-        mutable = sites(values, *_MUTABLE, "dict")
+    def _copied(self, term: Operation, values: AbstractValues) -> AbstractValues:
+        mutable = sites(values, *CHANGED_IN_PLACE, "dict")
         copies = (self._made(term, site.name, site.items, site.keys) for site in mutable)
         return (values - set(mutable)).union(*copies)
 
 
-def _arithmetic(left: Values, right: Values) -> Values:
+def _arithmetic(left: AbstractValues, right: AbstractValues) -> AbstractValues:
     first, second = names_of(left) & NUMBERS, names_of(right) & NUMBERS
     return {"float" if "float" in (a, b) else "int" for a in first for b in second}

@@ -1,12 +1,13 @@
-"""Finds the variables that may be read before they have a value. Only those need a check."""
+"""Finds the variables that may be read before they have a value. Only those need a check.
 
-from algolearn.compiler.statements import (
-    Branch,
+This is definite assignment: going down the code, it keeps the set of variables that every path has
+assigned, and intersects the sets where paths join.
+"""
+
+from algolearn.compiler.flat_code import (
     Define,
-    Jump,
-    Label,
-    Raise,
-    Return,
+    JumpLabel,
+    falls_through,
     jump_targets,
     registers_written,
     terms_read,
@@ -31,12 +32,12 @@ def possibly_unbound(unit: Unit) -> set[str]:
 def _in_routine(routine: Routine, inherited: dict[str, Assigned]) -> set[str]:
     """One pass suffices, because a jump back never brings fewer variables than the way in did."""
     found: set[str] = set()
-    arriving: dict[Label, Assigned] = {}
+    arriving: dict[JumpLabel, Assigned] = {}
     parameters = frozenset(map(routine.register, routine.parameters))
     assigned = inherited.get(routine.name, frozenset()) | parameters
     falls_in = True
     for statement in routine.statements:
-        if isinstance(statement, Label) and statement in arriving:
+        if isinstance(statement, JumpLabel) and statement in arriving:
             assigned = assigned & arriving[statement] if falls_in else arriving[statement]
         found |= set(variables(*terms_read(statement))) - assigned
         assigned |= frozenset(registers_written(statement))
@@ -44,5 +45,5 @@ def _in_routine(routine: Routine, inherited: dict[str, Assigned]) -> set[str]:
             inherited[statement.function] = assigned
         for label in jump_targets(statement):
             arriving[label] = arriving.get(label, assigned) & assigned
-        falls_in = not isinstance(statement, Jump | Branch | Return | Raise)
+        falls_in = falls_through(statement)
     return found

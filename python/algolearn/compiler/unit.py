@@ -9,8 +9,14 @@ from functools import cache, cached_property
 from types import FunctionType
 from typing import Any
 
-from algolearn.compiler.source import Source, own_nodes, source_of, stored
-from algolearn.compiler.statements import Statement
+from algolearn.compiler.flat_code import Statement
+from algolearn.compiler.source import (
+    FunctionSource,
+    assigned_names,
+    own_nodes,
+    source_of,
+    unless_none,
+)
 from algolearn.errors import CompileError
 from algolearn.ir.expressions import Variable
 from algolearn.ir.origins import Line
@@ -32,7 +38,8 @@ def uncached(function: Any) -> Any:
     return function.__wrapped__ if type(function) is _CacheWrapper else function
 
 
-def unused(name: str, taken: Container[str]) -> str:
+def fresh_name(name: str, taken: Container[str]) -> str:
+    """The name, with "#2", "#3" and so on after it if it is taken."""
     candidate, number = name, 1
     while candidate in taken:
         number += 1
@@ -44,13 +51,6 @@ def parameters_of(tree: ast.FunctionDef) -> list[ast.arg]:
     return tree.args.posonlyargs + tree.args.args + tree.args.kwonlyargs
 
 
-def returned(node: ast.Return) -> ast.expr | None:
-    match node.value:
-        case ast.Constant(None):
-            return None
-    return node.value
-
-
 @dataclass(eq=False)
 class Routine:
     """One function of the program. A nested one has its parent's `plain` and `source`."""
@@ -58,7 +58,7 @@ class Routine:
     name: str
     tree: ast.FunctionDef
     plain: FunctionType
-    source: Source
+    source: FunctionSource
     parent: "Routine | None" = None
     nested: dict[str, "Routine"] = field(default_factory=dict)
     imports: dict[str, object] = field(default_factory=dict)
@@ -80,7 +80,7 @@ class Routine:
     @cached_property
     def variables(self) -> list[str]:
         outer = _nonlocals(self.nodes)
-        names = dict.fromkeys(self.parameters + stored(self.tree.body))
+        names = dict.fromkeys(self.parameters + assigned_names(self.tree.body))
         return [name for name in names if name not in outer]
 
     @cached_property
@@ -92,7 +92,7 @@ class Routine:
 
     @cached_property
     def returns_value(self) -> bool:
-        return any(isinstance(node, ast.Return) and returned(node) for node in self.nodes)
+        return any(isinstance(node, ast.Return) and unless_none(node.value) for node in self.nodes)
 
 
 def _nonlocals(nodes: list[ast.AST]) -> set[str]:
@@ -144,9 +144,13 @@ class Unit:
         return self._add(source.tree, plain, source, None)
 
     def _add(
-        self, tree: ast.FunctionDef, plain: FunctionType, source: Source, parent: Routine | None
+        self,
+        tree: ast.FunctionDef,
+        plain: FunctionType,
+        source: FunctionSource,
+        parent: Routine | None,
     ) -> Routine:
-        routine = Routine(unused(tree.name, self.routines), tree, plain, source, parent)
+        routine = Routine(fresh_name(tree.name, self.routines), tree, plain, source, parent)
         self.routines[routine.name] = routine
         definitions = [node for node in routine.nodes if isinstance(node, ast.FunctionDef)]
         for node in sorted(definitions, key=lambda node: node.lineno):

@@ -1,4 +1,9 @@
-"""Checks that exactly one of a node's predicates holds, whatever values the properties take."""
+"""Checks that exactly one of a node's predicates holds, whatever values the properties take.
+
+A comparison depends only on whether its left side is below, at or above its right side. So the
+check splits into these three cases for each comparison that it meets, and drops a case that no
+integers satisfy. A case in which no predicate holds, or several do, is a counterexample.
+"""
 
 from collections.abc import Container, Sequence
 

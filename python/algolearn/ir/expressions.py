@@ -13,7 +13,7 @@ from typing import Any
 
 from algolearn.errors import GraphError
 from algolearn.ir.forms import form
-from algolearn.ir.library import LIBRARY, RELATIONS
+from algolearn.ir.library import LIBRARY, PURE, RELATIONS
 from algolearn.ir.origins import Line
 from algolearn.ir.types import fits
 
@@ -198,9 +198,19 @@ def holds(predicate: Predicate, read: Callable[[str], Any]) -> bool:
 
 def subterms(term: Term) -> Iterator[Term]:
     """The term and all within it, in the order in which they are computed."""
-    for operand in term.operands if isinstance(term, Operation) else ():
-        yield from subterms(operand)
+    if isinstance(term, Operation):
+        for operand in term.operands:
+            yield from subterms(operand)
     yield term
+
+
+def operations_in(term: Term) -> Iterator[Operation]:
+    return (part for part in subterms(term) if isinstance(part, Operation))
+
+
+def is_pure(term: Term) -> bool:
+    """Whether computing the term neither changes a container nor makes one."""
+    return all(LIBRARY[part.function].effect == PURE for part in operations_in(term))
 
 
 def comparisons(predicate: Predicate) -> Iterator[Compare]:

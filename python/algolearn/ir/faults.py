@@ -1,4 +1,8 @@
-"""What a run's faults say, by their names in `_machine.CAUSES`."""
+"""The message of each fault, by its name in `_machine.CAUSES`.
+
+A fault ends a run where Python would raise an exception, and also where the machine cannot be sure
+to give Python's answer.
+"""
 
 from algolearn.errors import RunError
 from algolearn.ir.origins import Line

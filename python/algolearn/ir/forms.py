@@ -8,7 +8,7 @@ own operands are the target, what it runs over, and any filters. `call`, `keywor
 import ast
 from typing import Any
 
-_COMPARISONS: dict[str, type[ast.cmpop]] = {
+COMPARISON_OPERATORS: dict[str, type[ast.cmpop]] = {
     "<": ast.Lt,
     "<=": ast.LtE,
     "==": ast.Eq,
@@ -33,8 +33,8 @@ BUILT_IN_NAMES = {
 def form(function: str, operands: list[Any]) -> Any:
     """The syntax tree of an operation, from those of its operands."""
     match function, operands:
-        case _, [left, right] if function in _COMPARISONS:
-            return ast.Compare(left, [_COMPARISONS[function]()], [right])
+        case _, [left, right] if function in COMPARISON_OPERATORS:
+            return ast.Compare(left, [COMPARISON_OPERATORS[function]()], [right])
         case "and" | "or", _:
             return ast.BoolOp(ast.And() if function == "and" else ast.Or(), operands)
         case "not", [operand]:

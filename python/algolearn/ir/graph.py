@@ -1,4 +1,9 @@
-"""Computation graphs (thesis, Definition 2.1.7)."""
+"""Computation graphs (thesis, Definition 2.1.7).
+
+A graph is a program as a state machine. Each node is a state. It either runs an operation and has
+one successor, or has several edges, of whose predicates exactly one holds. Predicates do not read
+memory themselves: they compare properties, which are named pieces of code that do.
+"""
 
 import hashlib
 from collections.abc import Mapping
@@ -246,6 +251,5 @@ class Graph:
         if values is not None:
             count = sum(holds(edge.predicate, values.__getitem__) for edge in node.edges)
             case = ", ".join(f"{name} = {value}" for name, value in values.items())
-            raise GraphError(
-                f"exactly one predicate must hold, but {count} do" + (case and f" when {case}")
-            )
+            when = f" when {case}" if case else ""
+            raise GraphError(f"exactly one predicate must hold, but {count} do{when}")

@@ -17,7 +17,8 @@ from typing import Any
 
 from algolearn import _machine
 
-PURE, ALLOCATES, MUTATES = "pure", "allocates", "mutates"
+# A function with neither effect allocates.
+PURE, MUTATES = "pure", "mutates"
 
 RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -32,7 +33,7 @@ PYTHON_TYPES = (type(None), bool, int, float, str, list, tuple, collections.dequ
 
 
 @dataclass(frozen=True)
-class Function:
+class LibraryFunction:
     """`result` and `effect` are as `cpp/machine/library.hpp` defines them."""
 
     name: str
@@ -52,14 +53,17 @@ class Function:
         return found
 
 
-LIBRARY = {entry[0]: Function(*entry) for entry in _machine.FUNCTIONS}
+LIBRARY = {entry[0]: LibraryFunction(*entry) for entry in _machine.FUNCTIONS}
 
 
 def _in_place(target: Any, result: Any) -> Any:
     if not isinstance(target, list | collections.deque | set):
         return result
     target.clear()
-    (target.update if isinstance(target, set) else target.extend)(result)
+    if isinstance(target, set):
+        target.update(result)
+    else:
+        target.extend(result)
     return target
 
 

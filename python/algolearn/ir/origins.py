@@ -18,7 +18,7 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class CallOrigin:
-    """One place where a function is called."""
+    """A call site: one place in the source where a function is called."""
 
     function: str
     text: str
@@ -37,7 +37,7 @@ class Origin:
 
 
 class Spelling(NamedTuple):
-    """An expression of the source that a feature shows. A feature has one name, but many may."""
+    """An expression of the source that a feature shows. Several may show as one feature."""
 
     function: str
     text: str

@@ -1,4 +1,8 @@
-"""The quotient of a graph by its maximal linear chains (thesis 9.1.1)."""
+"""The quotient of a graph by its maximal linear chains (thesis 9.1.1).
+
+A chain is a sequence of nodes that can only be entered at its first and has no choice within it,
+like a basic block. Fusing each into one node gives a smaller graph that takes the same decisions.
+"""
 
 from collections import Counter
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""Types say which values may stand in a place. Kinds say how a register holds them."""
+"""Types say which values a variable may hold. Kinds say how a register stores them.
+
+A type is a union of Python's types, such as `int | None`, with the types of what its containers
+hold. A kind is coarser: it only tells the machine whether it can store the value without a tag.
+"""
 
 import reprlib
 from collections.abc import Iterable
@@ -17,6 +21,8 @@ KINDS = (INTEGER, BOOLEAN, ARRAY, VALUE)
 
 NUMBERS = frozenset({"bool", "int", "float"})
 CONTAINERS = frozenset({"list", "tuple", "deque", "dict", "set"})
+# The containers that an operator such as += changes in place.
+CHANGED_IN_PLACE = frozenset({"list", "deque", "set"})
 
 
 def fits(value: int) -> bool:

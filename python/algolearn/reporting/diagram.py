@@ -1,4 +1,8 @@
-"""Diagrams, and their text in DOT, Mermaid and SVG. Each format escapes every label here."""
+"""Diagrams, and their text in DOT, Mermaid and SVG.
+
+A diagram holds only what is drawn: nodes with lines of text, and labelled edges between them. Its
+labels come from the user's source and files, so each format escapes them here, and nowhere else.
+"""
 
 import html
 import re
@@ -9,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from algolearn.errors import BackendError, InputError, LimitError
+from algolearn.ir.digraphs import back_edges
 from algolearn.storage import PathLike, write_atomically
 
 DIAGRAM_FORMATS = {"dot": (".dot", ".gv"), "mermaid": (".mmd", ".mermaid"), "svg": (".svg",)}
@@ -43,17 +48,17 @@ def diagram_format(path: PathLike) -> str:
 
 @dataclass(frozen=True)
 class DiagramNode:
-    """A state. Shapes with the same `frame` are drawn together under that title."""
+    """A state. Nodes with the same `cluster` are drawn together under that title."""
 
     caption: str
     lines: tuple[str, ...]
     kind: str
-    frame: str = ""
+    cluster: str = ""
 
 
 @dataclass(frozen=True)
 class DiagramEdge:
-    """An edge between two positions in `Diagram.shapes`. Calls and returns are dashed."""
+    """An edge between two positions in `Diagram.nodes`. Calls and returns are dashed."""
 
     source: int
     target: int
@@ -66,21 +71,21 @@ class Diagram:
     """A drawing of a graph. A notebook shows it as a picture."""
 
     title: str
-    shapes: tuple[DiagramNode, ...]
-    arrows: tuple[DiagramEdge, ...]
-    # Pairs of a call and the shape that it comes back to, which belongs right below it.
+    nodes: tuple[DiagramNode, ...]
+    edges: tuple[DiagramEdge, ...]
+    # Pairs of a call and the node that it comes back to, which belongs right below it.
     calls: tuple[tuple[int, int], ...] = ()
 
     def dot(self) -> str:
-        def node(position: int, shape: DiagramNode) -> str:
-            caption = _dot_text(shape.caption)
-            rows = "".join(f'{_dot_text(row)}<br align="left"/>' for row in _rows(*shape.lines))
+        def declaration(position: int, node: DiagramNode) -> str:
+            caption = _dot_text(node.caption)
+            rows = "".join(f'{_dot_text(row)}<br align="left"/>' for row in _rows(*node.lines))
             if rows and caption:
-                grey = "#c8ced6" if shape.kind == BOX else "#6b7280"
+                grey = "#c8ced6" if node.kind == BOX else "#6b7280"
                 caption = f'<font point-size="9" color="{grey}">{caption}</font><br align="left"/>'
-            return f"n{position} [label=<{caption + rows or ' '}>, {_DOT_STYLES[shape.kind]}];"
+            return f"n{position} [label=<{caption + rows or ' '}>, {_DOT_STYLES[node.kind]}];"
 
-        def frame(number: int, title: str) -> str:
+        def heading(number: int, title: str) -> str:
             style = 'labeljust=r; fontsize=11; style="rounded"; color="#aab2bd";'
             return f"subgraph cluster_{number} {{ label=<{_dot_text(title)}>; {style}"
 
@@ -89,17 +94,17 @@ class Diagram:
             "nodesep=0.35, ranksep=0.3, newrank=true];",
             'node [fontname="Courier", fontsize=11, margin="0.12,0.05", height=0.3, width=0.4];',
             'edge [fontname="Helvetica", fontsize=10, color="#4b5563", arrowsize=0.7];',
-            *self._framed(node, frame, "}"),
+            *self._clustered(declaration, heading, "}"),
         ]
-        upward = self._loops()
-        for arrow in self.arrows:
-            label = "<br/>".join(f" {_dot_text(row)} " for row in _rows(arrow.label))
-            style = [f"label=<{label}>"] * bool(label)
-            if arrow.dashed:
+        upward = self._upward()
+        for edge in self.edges:
+            label = "<br/>".join(f" {_dot_text(row)} " for row in _rows(edge.label))
+            style = [f"label=<{label}>"] if label else []
+            if edge.dashed:
                 style.append('style=dashed, color="#3b82c4", weight=0')
-            ends = arrow.source, arrow.target
+            ends = edge.source, edge.target
             # Graphviz puts each edge's head below its tail, so one that leads up is turned round.
-            if arrow in upward or (arrow.dashed and self.calls and arrow.source > arrow.target):
+            if edge in upward:
                 ends, style = ends[::-1], [*style, "dir=back"]
             options = f" [{', '.join(style)}]" if style else ""
             lines.append(f"n{ends[0]} -> n{ends[1]}{options};")
@@ -110,23 +115,23 @@ class Diagram:
         return "\n  ".join(["digraph algolearn {", *lines]) + "\n}\n"
 
     def mermaid(self) -> str:
-        def node(position: int, shape: DiagramNode) -> str:
-            text = "<br/>".join(map(_mermaid_text, _rows(shape.caption, *shape.lines)))
-            return f"n{position}{_MERMAID_SHAPES[shape.kind].format(text or ' ')}"
+        def declaration(position: int, node: DiagramNode) -> str:
+            text = "<br/>".join(map(_mermaid_text, _rows(node.caption, *node.lines)))
+            return f"n{position}{_MERMAID_SHAPES[node.kind].format(text or ' ')}"
 
-        def frame(number: int, title: str) -> str:
+        def heading(number: int, title: str) -> str:
             return f'subgraph g{number} ["{_mermaid_text(title)}"]'
 
-        lines = list(self._framed(node, frame, "end"))
-        for arrow in self.arrows:
-            text = "<br/>".join(map(_mermaid_text, _rows(arrow.label)))
-            link = ("-.->" if arrow.dashed else "-->") + (f'|"{text}"|' if text else "")
-            lines.append(f"n{arrow.source} {link} n{arrow.target}")
+        lines = list(self._clustered(declaration, heading, "end"))
+        for edge in self.edges:
+            text = "<br/>".join(map(_mermaid_text, _rows(edge.label)))
+            link = ("-.->" if edge.dashed else "-->") + (f'|"{text}"|' if text else "")
+            lines.append(f"n{edge.source} {link} n{edge.target}")
         return "\n  ".join(["flowchart TD", *lines]) + "\n"
 
     def svg(self) -> str:
         """The picture, laid out by Graphviz."""
-        if (parts := len(self.shapes) + len(self.arrows)) > MAX_SVG_PARTS:
+        if (parts := len(self.nodes) + len(self.edges)) > MAX_SVG_PARTS:
             raise LimitError(
                 f"the drawing has {parts:,} states and edges; the limit for SVG is "
                 f"{MAX_SVG_PARTS:,}, while DOT and Mermaid have none"
@@ -152,7 +157,7 @@ class Diagram:
         write_atomically(path, self.text(format or diagram_format(path)))
 
     def __repr__(self) -> str:
-        return f"<Diagram of {self.title}: {len(self.shapes)} nodes, {len(self.arrows)} edges>"
+        return f"<Diagram of {self.title}: {len(self.nodes)} nodes, {len(self.edges)} edges>"
 
     def _repr_html_(self) -> str:
         try:
@@ -162,38 +167,32 @@ class Diagram:
             return f"<pre>{html.escape(f'{self!r}: {error}')}</pre>"
         return picture[picture.index("<svg") :]
 
-    def _framed(
-        self, node: Callable[[int, DiagramNode], str], frame: Callable[[int, str], str], close: str
+    def _clustered(
+        self,
+        declaration: Callable[[int, DiagramNode], str],
+        heading: Callable[[int, str], str],
+        close: str,
     ) -> Iterator[str]:
-        """The lines of all shapes, with each frame's gathered inside it."""
-        frames: dict[str, list[str]] = {}
-        for position, shape in enumerate(self.shapes):
-            frames.setdefault(shape.frame, []).append(node(position, shape))
-        yield from frames.pop("", [])
-        for number, (title, lines) in enumerate(frames.items()):
-            yield from (frame(number, title), *(f"  {line}" for line in lines), close)
+        """The lines of all nodes, with each cluster's gathered inside it."""
+        clusters: dict[str, list[str]] = {}
+        for position, node in enumerate(self.nodes):
+            clusters.setdefault(node.cluster, []).append(declaration(position, node))
+        yield from clusters.pop("", [])
+        for number, (title, lines) in enumerate(clusters.items()):
+            yield from (heading(number, title), *(f"  {line}" for line in lines), close)
 
-    def _loops(self) -> set[DiagramEdge]:
-        """The edges that close a loop, by depth-first search. Graphviz's own choice is poor."""
-        onward: list[list[DiagramEdge]] = [[] for _ in self.shapes]
-        for arrow in (*self.arrows, *(DiagramEdge(*pair) for pair in self.calls)):
-            if not (arrow.dashed and self.calls):
-                onward[arrow.source].append(arrow)
-        found, seen = set(), set()
-        for root in range(len(self.shapes)):
-            path = {root: iter(onward[root])} if root not in seen else {}
-            while path:
-                seen.add(top := next(reversed(path)))
-                if (step := next(path[top], None)) is None:
-                    path.popitem()
-                elif step.target in path:
-                    found.add(step)
-                elif step.target not in seen:
-                    path[step.target] = iter(onward[step.target])
-        return found
+    def _upward(self) -> set[DiagramEdge]:
+        """The edges that close a loop or lead to an earlier call. Graphviz's own choice is poor."""
+        jumps = {edge for edge in self.edges if edge.dashed and self.calls}
+        others = [edge for edge in self.edges if edge not in jumps]
+        ends = [(edge.source, edge.target) for edge in others]
+        loops = back_edges([*ends, *self.calls], *range(len(self.nodes)))
+        closing = {edge for edge in others if (edge.source, edge.target) in loops}
+        return closing | {edge for edge in jumps if edge.source > edge.target}
 
 
-def _printable(text: str) -> str:
+def _escaped(text: str) -> str:
+    """The text with each control character spelled out."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
@@ -202,14 +201,14 @@ def _rows(*lines: str) -> list[str]:
         row
         for line in lines
         for row in textwrap.wrap(
-            _printable(line), _WIDTH, subsequent_indent="    ", break_on_hyphens=False
+            _escaped(line), _WIDTH, subsequent_indent="    ", break_on_hyphens=False
         )
     ]
 
 
 def _dot_text(text: str) -> str:
     # Graphviz expands \N and \G even in HTML labels, and rejects an empty one.
-    short = _printable(text)[: 4 * _WIDTH]
+    short = _escaped(text)[: 4 * _WIDTH]
     return html.escape(short).replace("\\", "\\\\").replace("]", "&#93;")
 
 
@@ -218,4 +217,4 @@ def _mermaid_text(text: str) -> str:
     unsafe = (
         r"[^\w ,.=+\-/()\[\]]|(?<![^\W_])_|_(?![^\W_])|(?<=\])\(|^[-+]|(?<=\d)[.)](?= )|(?<=www)\."
     )
-    return re.sub(unsafe, lambda found: f"#{ord(found[0])};", _printable(text))
+    return re.sub(unsafe, lambda found: f"#{ord(found[0])};", _escaped(text))

@@ -20,17 +20,17 @@ from algolearn.reporting.diagram import (
 
 State = TypeVar("State")
 # For some states, the learned test of each successor, in order. The last is never tested.
-Rules = Mapping[State, Mapping[State, str]]
+LearnedTests = Mapping[State, Mapping[State, str]]
 
 
-def diagram_of(graph: Graph, title: str, rules: Rules[int] | None = None) -> Diagram:
+def diagram_of(graph: Graph, title: str, rules: LearnedTests[int] | None = None) -> Diagram:
     """Operations as source statements, or as stack code if each node has one instruction."""
     nodes, rules = graph.visible, rules or {}
     positions = {state: position for position, state in enumerate(nodes)}
     fine = all(len(node.operation) < 2 for node in nodes.values())
-    framed = len({node.function for node in nodes.values()} - {""}) > 1
+    clustered = len({node.function for node in nodes.values()} - {""}) > 1
     calls = _calls(nodes)
-    shapes, arrows, quoted = [], [], set()
+    drawn, edges, quoted = [], [], set()
     for state, node in nodes.items():
         caption = f"{state} · line {node.line.number}" if node.line else str(state)
         labels: Mapping[int, str] = {}
@@ -42,7 +42,8 @@ def diagram_of(graph: Graph, title: str, rules: Rules[int] | None = None) -> Dia
             kind, caption, lines = FORCED, str(state), ["return"]
         elif len(node.edges) > 1:
             own = dict(zip(node.successors, [*map(str, node.conditions), ""], strict=True))
-            kind, (lines, labels) = FORCED if node.forced else BRANCH, _choice(own)
+            kind = FORCED if node.forced else BRANCH
+            lines, labels = _choice(own)
             if state in rules:
                 lines, labels = _choice(rules[state], node.successors)
                 caption += " · learned"
@@ -55,12 +56,12 @@ def diagram_of(graph: Graph, title: str, rules: Rules[int] | None = None) -> Dia
             kind = END if state == graph.start else OPERATION
             lines = list(_statements(node)) or ["start" if state == graph.start else "pass"]
         function = nodes[graph.start].function if state == graph.terminal else node.function
-        shapes.append(DiagramNode(caption, tuple(lines), kind, function if framed else ""))
+        drawn.append(DiagramNode(caption, tuple(lines), kind, function if clustered else ""))
         for to in node.successors:
             dashed = state in calls or to in calls.values()
-            arrows.append(DiagramEdge(positions[state], positions[to], labels.get(to, ""), dashed))
+            edges.append(DiagramEdge(positions[state], positions[to], labels.get(to, ""), dashed))
     below = tuple((positions[call], positions[back]) for call, back in calls.items())
-    return Diagram(title, tuple(shapes), tuple(arrows), below)
+    return Diagram(title, tuple(drawn), tuple(edges), below)
 
 
 def diagram_of_table(
@@ -68,27 +69,32 @@ def diagram_of_table(
     forced: Collection[State],
     descriptions: Mapping[State, str],
     title: str,
-    rules: Rules[State],
+    rules: LearnedTests[State],
     shown: Callable[[State], str],
 ) -> Diagram:
     """States and edges alone, with whatever is known of the branching states."""
     states = dict.fromkeys([*successors, *(to for row in successors.values() for to in row)])
     positions = {state: position for position, state in enumerate(states)}
-    shapes, arrows = [], []
+    drawn, edges = [], []
     for state in states:
         targets, caption = successors.get(state, ()), shown(state)
-        kind = FORCED if state in forced else (END, OPERATION, BRANCH)[min(len(targets), 2)]
+        if state in forced:
+            kind = FORCED
+        elif len(targets) > 1:
+            kind = BRANCH
+        else:
+            kind = OPERATION if targets else END
         lines = [descriptions[state]] if state in descriptions else []
         labels: Mapping[State, str] = {}
         if state in rules:
             lines, labels = _choice(rules[state], targets)
             caption += " · learned"
-        shapes.append(DiagramNode(caption, tuple(lines), kind))
-        arrows += [
+        drawn.append(DiagramNode(caption, tuple(lines), kind))
+        edges += [
             DiagramEdge(positions[state], positions[to], labels.get(to, ""), state in forced)
             for to in targets
         ]
-    return Diagram(title, tuple(shapes), tuple(arrows))
+    return Diagram(title, tuple(drawn), tuple(edges))
 
 
 def _choice(
@@ -120,10 +126,10 @@ def _code(step: Instruction, node: Node) -> str:
 def _calls(nodes: Mapping[int, Node]) -> dict[int, int]:
     """Each state that ends by entering a function, with the state that the call comes back to."""
     backs = {
-        first.origin.call: state
+        origin.call: state
         for state, node in nodes.items()
-        for first in node.operation[:1]
-        if first.op == "restore" and first.origin
+        if node.operation and node.operation[0].op == "restore"
+        if (origin := _first_step(node))
     }
     # If the way in takes several states, the last one counts.
     found = {}

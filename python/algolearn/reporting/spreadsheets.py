@@ -1,4 +1,8 @@
-"""CSV files in which a name stays text, also when a spreadsheet opens them."""
+"""CSV files in which a name stays text, also when a spreadsheet opens them.
+
+A spreadsheet would run a cell such as `=a+b` as a formula. An apostrophe in front prevents that,
+and our own readers take it off again.
+"""
 
 import csv
 import io

@@ -1,4 +1,8 @@
-"""The table that people read: in a terminal, a notebook, a page, a paper or a spreadsheet."""
+"""The table that people read: in a terminal, a notebook, a page, a paper or a spreadsheet.
+
+Code that has results builds one `Table` of entries, and leaves the layout to it. A `Number` keeps
+its full value, so that a spreadsheet gets every digit while a reader sees a rounded figure.
+"""
 
 import io
 import math

@@ -9,21 +9,21 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from algolearn.compiler.frame import Frame
-from algolearn.compiler.source import text_of
-from algolearn.compiler.statements import (
+from algolearn.compiler.context import Context
+from algolearn.compiler.flat_code import (
     Branch,
     Choose,
     Clear,
     Jump,
-    Label,
+    JumpLabel,
     Settle,
     Statement,
     is_truth_test,
     registers_written,
     tested,
 )
-from algolearn.compiler.type_tests import compares_a_type
+from algolearn.compiler.lower_type_tests import compares_a_type
+from algolearn.compiler.source import text_of
 from algolearn.ir.expressions import (
     And,
     Compare,
@@ -38,15 +38,10 @@ from algolearn.ir.expressions import (
     comparisons,
     holds,
 )
+from algolearn.ir.forms import COMPARISON_OPERATORS
+from algolearn.ir.library import RELATIONS
 
-_RELATIONS: dict[type, str] = {
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-}
+_RELATIONS = {COMPARISON_OPERATORS[relation]: relation for relation in RELATIONS}
 # The function that answers each other relation, and how that answer compares with 0.
 _ANSWERED: dict[type, tuple[str, str]] = {
     ast.In: ("is_member", "!="),
@@ -56,46 +51,57 @@ _ANSWERED: dict[type, tuple[str, str]] = {
 }
 
 
-def branch(frame: Frame, node: ast.expr, yes: Label, no: Label) -> None:
+def branch(context: Context, node: ast.expr, yes: JumpLabel, no: JumpLabel) -> None:
     """Go to one label if the condition holds, and else to the other."""
-    predicate = _Condition(frame, node).predicate()
-    line, frame.line = frame.line, frame.source.line(node)
-    decide(frame, predicate, yes, no)
-    frame.line = line
+    predicate = _Condition(context, node).predicate()
+    line, context.line = context.line, context.source.line(node)
+    decide(context, predicate, yes, no)
+    context.line = line
 
 
-def branch_on(frame: Frame, term: Term, yes: Label, no: Label) -> None:
+def branch_on(context: Context, term: Term, yes: JumpLabel, no: JumpLabel) -> None:
     """Go to one label if the value is true, and else to the other."""
-    truth = Operation("bool", (term,), line=frame.line)
-    decide(frame, Compare(truth, "!=", 0, frame.line), yes, no)
+    truth = Operation("bool", (term,), line=context.line)
+    decide(context, Compare(truth, "!=", 0, context.line), yes, no)
 
 
-def decide(frame: Frame, predicate: Predicate, yes: Label, no: Label, forced: bool = False) -> None:
+def decide(
+    context: Context, predicate: Predicate, yes: JumpLabel, no: JumpLabel, forced: bool = False
+) -> None:
+    """Branch on a predicate that is lowered already. If its outcome is known, just jump."""
     known = _known_outcome(predicate)
     if known is None:
-        frame.emit(Branch(predicate, yes, no, forced))
+        context.emit(Branch(predicate, yes, no, forced))
     else:
-        frame.emit(Jump(yes if known else no))
+        context.emit(Jump(yes if known else no))
 
 
-def condition_value(frame: Frame, node: ast.expr) -> Term:
-    predicate = _Condition(frame, node).predicate()
+def condition_value(context: Context, node: ast.expr) -> Term:
+    predicate = _Condition(context, node).predicate()
     if _known_outcome(predicate) is not None:
-        return frame.store("truth", _known_value(frame, predicate))
-    target = frame.temporary("truth")
-    frame.emit(Choose(target, predicate, frame.source.quote(node)))
+        return context.store("truth", _known_value(context, predicate))
+    target = context.temporary("truth")
+    context.emit(Choose(target, predicate, context.source.quote(node)))
     return target
 
 
-def _known_value(frame: Frame, predicate: Predicate) -> Term:
+def _constant_truth(predicate: Predicate) -> bool:
+    """Of a predicate that reads no variable."""
+    no_variables: dict[str, object] = {}
+    return holds(predicate, no_variables.__getitem__)
+
+
+def _known_value(context: Context, predicate: Predicate) -> Term:
     """Of a condition on constants alone. `and` and `or` give the operand computed last."""
     match predicate:
         case And(parts) | Or(parts):
-            settling = (part for part in parts if holds(part, str) == isinstance(predicate, Or))
-            return _known_value(frame, next(settling, parts[-1]))
+            settling = (
+                part for part in parts if _constant_truth(part) == isinstance(predicate, Or)
+            )
+            return _known_value(context, next(settling, parts[-1]))
         case Compare() if is_truth_test(predicate):
             return tested(predicate)
-    return frame.constant(holds(predicate, str))
+    return context.constant(_constant_truth(predicate))
 
 
 def _known_outcome(predicate: Predicate) -> bool | None:
@@ -105,7 +111,7 @@ def _known_outcome(predicate: Predicate) -> bool | None:
         if not isinstance(left, Constant) or not isinstance(test.right, Constant):
             return None
     with suppress(TypeError):
-        return holds(predicate, str)
+        return _constant_truth(predicate)
     return None
 
 
@@ -118,8 +124,8 @@ class _Lowered:
 class _Condition:
     """Lowers all operands first, since where each may be computed depends on those after it."""
 
-    def __init__(self, frame: Frame, node: ast.expr) -> None:
-        self._frame, self._node = frame, node
+    def __init__(self, context: Context, node: ast.expr) -> None:
+        self._context, self._node = context, node
         self._operands: dict[ast.expr, _Lowered] = {}
         self._lower_operands(node)
 
@@ -133,35 +139,35 @@ class _Condition:
             case ast.BoolOp(_, parts):
                 for part in parts:
                     self._lower_operands(part)
-            case ast.Compare(left, relations, others) if not compares_a_type(self._frame, node):
-                self._lower(left, self._frame.term)
+            case ast.Compare(left, relations, others) if not compares_a_type(self._context, node):
+                self._lower(left, self._context.term)
                 for relation, other in zip(relations, others, strict=True):
                     searched = isinstance(relation, ast.In | ast.NotIn)
-                    self._lower(other, self._frame.searched if searched else self._frame.term)
+                    self._lower(other, self._context.searched if searched else self._context.term)
             case _:
-                self._lower(node, self._frame.term)
+                self._lower(node, self._context.term)
 
     def _lower(self, node: ast.expr, lower: Callable[[ast.expr], Term]) -> None:
         def named() -> Term:
-            return self._frame.repeatable(replace(lower(node), text=text_of(node)))
+            return self._context.repeatable(replace(lower(node), text=text_of(node)))
 
-        self._operands[node] = _Lowered(*self._frame.apart(named))
+        self._operands[node] = _Lowered(*self._context.apart(named))
 
     def _has_statements(self, *nodes: ast.expr) -> bool:
         parts = (self._operands.get(part) for node in nodes for part in ast.walk(node))  # type: ignore[call-overload]
         return any(part and part.statements for part in parts)
 
     def _operand(self, node: ast.expr, later: bool) -> Term:
-        self._frame.statements += self._operands[node].statements
+        self._context.statements += self._operands[node].statements
         term = self._operands[node].term
         if later and isinstance(term, Constant) and isinstance(node, ast.BinOp | ast.UnaryOp):
             # Format 1 may have kept it in a register, so it must not pass for that feature.
             term = term if term.text == str(term.value) else replace(term, text=f"({term.text})")
-        return self._frame.keep(term) if later else term
+        return self._context.keep(term) if later else term
 
     def _settled(self, comparison: Compare, later: bool) -> Compare:
         if later:
-            self._frame.emit(Settle(comparison, self._frame.temporary("outcome")))
+            self._context.emit(Settle(comparison, self._context.temporary("outcome")))
         return comparison
 
     def _test(self, node: ast.expr, later: bool) -> Predicate:
@@ -173,12 +179,12 @@ class _Condition:
                 return self._junction(node, later)
             case ast.Compare() if node not in self._operands:
                 return self._chain(node, later)
-        line = self._frame.source.line(node)
+        line = self._context.source.line(node)
         truth = Operation("bool", (self._operand(node, later),), line=line)
         return self._settled(Compare(truth, "!=", 0, line), later)
 
     def _junction(self, node: ast.BoolOp, later: bool) -> Predicate:
-        conjunction, guards = isinstance(node.op, ast.And), _Guards(self._frame)
+        conjunction, guards = isinstance(node.op, ast.And), _Guards(self._context)
         parts: list[Predicate] = []
         for i, part in enumerate(node.values):
             after = later or self._has_statements(*node.values[i + 1 :])
@@ -189,7 +195,7 @@ class _Condition:
         return all_of(parts) if conjunction else any_of(parts)
 
     def _chain(self, node: ast.Compare, later: bool) -> Predicate:
-        operands, guards = [node.left, *node.comparators], _Guards(self._frame)
+        operands, guards = [node.left, *node.comparators], _Guards(self._context)
         parts: list[Predicate] = []
         left = self._operand(node.left, later or self._has_statements(*operands[1:]))
         for i, relation in enumerate(node.ops, 1):
@@ -203,7 +209,7 @@ class _Condition:
         return all_of(parts)
 
     def _compare(self, left: Term, relation: ast.cmpop, right: Term, node: ast.AST) -> Compare:
-        line = self._frame.source.line(node)
+        line = self._context.source.line(node)
         if type(relation) in _RELATIONS:
             return Compare(left, _RELATIONS[type(relation)], right, line)
         function, against_zero = _ANSWERED[type(relation)]
@@ -215,22 +221,22 @@ class _Condition:
 class _Guards:
     """Forced branches that skip the rest of a condition, and zero the registers that it sets."""
 
-    def __init__(self, frame: Frame) -> None:
-        self._frame = frame
-        self._skips: list[tuple[Label, int]] = []
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._skips: list[tuple[JumpLabel, int]] = []
 
     def enter(self, predicate: Predicate) -> None:
-        go_on, skip = Label(), Label()
-        self._frame.emit(Branch(predicate, go_on, skip, forced=True), go_on)
-        self._skips.append((skip, len(self._frame.statements)))
+        go_on, skip = JumpLabel(), JumpLabel()
+        self._context.emit(Branch(predicate, go_on, skip, forced=True), go_on)
+        self._skips.append((skip, len(self._context.statements)))
 
     def leave(self) -> None:
-        frame, end, last = self._frame, Label(), len(self._frame.statements)
+        context, end, last = self._context, JumpLabel(), len(self._context.statements)
         for skip, first in self._skips:
-            with frame.step("skip the rest of the condition"):
-                frame.emit(Jump(end), skip, Clear(_temporaries(frame.statements[first:last])))
+            with context.step("skip the rest of the condition"):
+                context.emit(Jump(end), skip, Clear(_temporaries(context.statements[first:last])))
         if self._skips:
-            frame.emit(end)
+            context.emit(end)
 
 
 def _temporaries(statements: Sequence[Statement]) -> list[str]:

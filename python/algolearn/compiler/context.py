@@ -10,15 +10,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from numbers import Number
 from types import ModuleType
 from typing import TypeVar
 
 import numpy as np
 
+from algolearn.compiler.flat_code import Assign, Effect, JumpLabel, Statement
 from algolearn.compiler.source import UNDEFINED, look_up
-from algolearn.compiler.statements import Assign, Effect, Label, Statement
-from algolearn.compiler.unit import Routine, Unit, unused
+from algolearn.compiler.unit import Routine, Unit, fresh_name
 from algolearn.errors import AlgolearnError
 from algolearn.ir.expressions import (
     BINARY_OPERATORS,
@@ -27,9 +28,9 @@ from algolearn.ir.expressions import (
     Operation,
     Term,
     Variable,
-    subterms,
+    is_pure,
 )
-from algolearn.ir.library import LIBRARY, MUTATES, PURE, PYTHON_TYPES
+from algolearn.ir.library import LIBRARY, MUTATES, PYTHON_TYPES
 from algolearn.ir.origins import Origin
 from algolearn.ir.types import type_of
 
@@ -49,7 +50,9 @@ class Refusal(Exception):
         self.node, self.problem = node, problem
 
 
-class Frame(ABC):
+class Context(ABC):
+    """Subclasses lower expressions, so the files that lower their parts need not import them."""
+
     def __init__(self, unit: Unit, routine: Routine) -> None:
         self.unit, self.routine, self.source = unit, routine, routine.source
         self.statements = routine.statements
@@ -87,8 +90,8 @@ class Frame(ABC):
             statement.origin, statement.line = self.origin, self.line
             self.statements.append(statement)
 
-    def label(self) -> Label:
-        self.emit(label := Label())
+    def label(self) -> JumpLabel:
+        self.emit(label := JumpLabel())
         return label
 
     def apart(self, lower: Callable[[], Result]) -> tuple[list[Statement], Result]:
@@ -102,7 +105,7 @@ class Frame(ABC):
     def operands(self, operands: Sequence[Operand]) -> list[Term]:
         """Terms whose values are as if computed from left to right."""
         parts = [
-            self.apart(operand if callable(operand) else lambda: self.term(operand))  # noqa: B023
+            self.apart(operand if callable(operand) else partial(self.term, operand))
             for operand in operands
         ]
         last = max((i for i, (statements, _) in enumerate(parts) if statements), default=0)
@@ -137,8 +140,7 @@ class Frame(ABC):
 
     def repeatable(self, term: Term) -> Term:
         """The term in a form that may be computed any number of times."""
-        parts = (part for part in subterms(term) if isinstance(part, Operation))
-        return term if all(LIBRARY[p.function].effect == PURE for p in parts) else self.keep(term)
+        return term if is_pure(term) else self.keep(term)
 
     def constant(self, value: object) -> Constant:
         return Constant(value, line=self.line)
@@ -154,6 +156,10 @@ class Frame(ABC):
             self.emit(Effect(term))
             return self.constant(None)
         return self.store("result", term) if entry.effect == MUTATES else term
+
+    def cell(self, container: Term, index: Term) -> Operation:
+        """`container[index]`, to read or to assign to."""
+        return Operation("load_cell", (container, index), line=self.line)
 
     def has_type(self, term: Term, *types: type) -> Term:
         mask = sum(1 << PYTHON_TYPES.index(own) for own in types)
@@ -171,7 +177,7 @@ class Frame(ABC):
         """The present scopes, and within them one in which these names are new variables."""
         routine, scope = self.routine, {}
         for name in dict.fromkeys(names):
-            own = unused(name, [*routine.variables, *routine.private, *routine.nested])
+            own = fresh_name(name, [*routine.variables, *routine.private, *routine.nested])
             routine.private.append(own)
             scope[name] = Variable(routine.register(own), line=self.line)
         return (*self.scopes, scope)
@@ -182,12 +188,14 @@ class Frame(ABC):
         That is a Variable, a nested Routine, an object from outside, or UNDEFINED. For any other
         expression it is the node itself.
         """
-        if isinstance(node, ast.Attribute) and isinstance(
-            module := self.meaning(node.value), ModuleType
-        ):
-            name = node.attr
-            return self.unit.bind((module, name), lambda: getattr(module, name, UNDEFINED))
-        return self._look_up(node) if isinstance(node, ast.Name) else node
+        match node:
+            case ast.Name():
+                return self._look_up(node)
+            case ast.Attribute(owner, name) if isinstance(
+                module := self.meaning(owner), ModuleType
+            ):
+                return self.unit.bind((module, name), lambda: getattr(module, name, UNDEFINED))
+        return node
 
     def _look_up(self, node: ast.Name) -> object:
         name, line = node.id, self.source.line(node)

@@ -13,7 +13,7 @@ from algolearn.ir.origins import Line, Origin
 
 @dataclass(eq=False, match_args=False)
 class Statement:
-    """The frame fills in where each comes from."""
+    """The context fills in where each comes from."""
 
     origin: Origin = field(init=False)
     line: Line = field(init=False)
@@ -29,11 +29,15 @@ class Assign(Statement):
 
 @dataclass(eq=False)
 class Effect(Statement):
+    """Computes a value and drops it, since computing it may fail or change something."""
+
     value: Term
 
 
 @dataclass(eq=False)
 class Raise(Statement):
+    """Ends the run with a fault."""
+
     cause: str
 
 
@@ -46,13 +50,13 @@ class Require(Statement):
 
 
 @dataclass(eq=False)
-class Label(Statement):
+class JumpLabel(Statement):
     pass
 
 
 @dataclass(eq=False)
 class Jump(Statement):
-    target: Label
+    target: JumpLabel
 
 
 @dataclass(eq=False)
@@ -60,8 +64,8 @@ class Branch(Statement):
     """A decision, unless it is forced."""
 
     condition: Predicate
-    yes: Label
-    no: Label
+    yes: JumpLabel
+    no: JumpLabel
     forced: bool = False
 
 
@@ -153,11 +157,16 @@ def reachable(statements: list[Statement]) -> list[Statement]:
         if live:
             kept.append(statement)
             targets.update(jump_targets(statement))
-            live = not isinstance(statement, Jump | Branch | Return | Raise)
+            live = falls_through(statement)
     return kept
 
 
-def jump_targets(statement: Statement) -> list[Label]:
+def falls_through(statement: Statement) -> bool:
+    """Whether the statement after it in the list runs next."""
+    return not isinstance(statement, Jump | Branch | Return | Raise)
+
+
+def jump_targets(statement: Statement) -> list[JumpLabel]:
     if isinstance(statement, Branch):
         return [statement.yes, statement.no]
     return [statement.target] if isinstance(statement, Jump) else []

@@ -1,17 +1,21 @@
-"""Turns terms into stack instructions, and leaves out the checks that their types make needless."""
+"""Generates the stack instructions that compute a term, and allots the registers that they use.
+
+A term's code pushes its operands and then calls its function. Types are known by now, so a check
+or a conversion that they make needless is left out.
+"""
 
 from algolearn.compiler.inference import Types
 from algolearn.compiler.unit import Unit
 from algolearn.ir.algebra import Code, Instruction
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
 from algolearn.ir.origins import Line
-from algolearn.ir.types import INTEGER, VALUE, fits
+from algolearn.ir.types import CHANGED_IN_PLACE, INTEGER, VALUE, fits
 
-_MUTABLE = {"list", "deque", "set"}
-_TABLES = {"dict", "set"}
+# The containers that a loop must not change while it reads them.
+_VERSIONED = {"deque", "dict", "set"}
 
 
-class Coder:
+class CodeGenerator:
     def __init__(self, unit: Unit, types: Types, unbound: set[str]) -> None:
         self._unit, self.types, self.unbound = unit, types, unbound
         # Each function's registers, in order of first use, with their kinds.
@@ -61,25 +65,23 @@ class Coder:
                 *operands,
                 Instruction("subtract", None, term.line),
             )
-        function = (
-            "add" if term.function == "add_in_place" and not self.mutates(term) else term.function
-        )
+        function = term.function
+        if function == "add_in_place" and not self.mutates(term):
+            function = "add"
         return *operands, Instruction.call(function, len(term.operands), term.line)
 
     def mutates(self, term: Term) -> bool:
         """Whether the term is an operator such as += that may change a container in place."""
-        in_place = isinstance(term, Operation) and term.function in ("add_in_place", "in_place")
-        return (
-            isinstance(term, Operation)
-            and in_place
-            and bool(self.types.names(term.operands[0]) & _MUTABLE)
-        )
+        match term:
+            case Operation("add_in_place" | "in_place", (target, _)):
+                return bool(self.types.names(target) & CHANGED_IN_PLACE)
+        return False
 
     def is_needless(self, term: Term) -> bool:
         """Whether computing the term, only to drop its value, can neither fail nor do anything."""
         match term:
             case Operation("check_version", (container, _)):
-                return not self.types.names(container) & {"deque", *_TABLES}
+                return not self.types.names(container) & _VERSIONED
             case Variable(name):
                 return name not in self.unbound
         return False
@@ -93,6 +95,6 @@ class Coder:
                 return result
             case Operation("iterable", (value,)) if names(value) <= {"list", "tuple", "str"}:
                 return value
-            case Operation("version", (value,)) if not names(value) & {"deque", *_TABLES}:
+            case Operation("version", (value,)) if not names(value) & _VERSIONED:
                 return Constant(0, line=term.line)
         return term

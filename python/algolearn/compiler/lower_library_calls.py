@@ -5,17 +5,17 @@ import builtins
 from collections.abc import Sequence
 from functools import cache, partial
 
-from algolearn.compiler.frame import Frame, Operand, Refusal
-from algolearn.compiler.iterators import COMPUTING, lazy_name
+from algolearn.compiler.context import Context, Operand, Refusal
+from algolearn.compiler.lower_iterators import COMPUTING, VIEWS, lazy_name
 from algolearn.compiler.source import text_of
-from algolearn.ir.expressions import Term
+from algolearn.ir.expressions import BINARY_OPERATORS, Term
 from algolearn.ir.library import LIBRARY
 
 # Built-in functions that are one function of the library, under its name there.
 _BUILT_IN = {
     **{name: name for name in ("divmod", "pow", "round", "bool", "int", "float", "str")},
-    **{name: name for name in ("repr", "format")},
-    **{name: name for name in ("bin", "oct", "hex", "ord", "chr", "list", "tuple", "set", "dict")},
+    **{name: name for name in ("repr", "format", "bin", "oct", "hex", "ord", "chr")},
+    **{name: name for name in ("list", "tuple", "set", "dict")},
     "len": "length",
     "abs": "absolute",
 }
@@ -26,10 +26,9 @@ _TAKES_ITEMS = {
     **dict.fromkeys([".join", ".union", ".intersection", ".difference"], 1),
     **dict.fromkeys([".symmetric_difference", ".issubset", ".issuperset", ".isdisjoint"], 1),
 }
-# The keyword by which a function's operand may be given, and that operand's position.
-_KEYWORDS = {"round": ("ndigits", 1), "int": ("base", 1), "pow": ("mod", 2)}
-_OPERATORS = ["add", "subtract", "multiply", "true_divide", "divide", "modulo", "power", "negate"]
-_OPERATORS += ["bit_and", "bit_or", "bit_xor", "shift_left", "shift_right"]
+# The keywords that a function takes after so many positional arguments.
+_KEYWORDS = {("round", 1): ["ndigits"], ("int", 1): ["base"], ("pow", 2): ["mod"]}
+_OPERATORS = [*BINARY_OPERATORS.values(), "negate"]
 _EMPTY = {"int": 0, "float": 0.0, "bool": False, "str": ""}
 
 
@@ -55,29 +54,37 @@ def keywords_of(node: ast.Call, *allowed: str) -> dict[str, ast.expr]:
     return {str(keyword.arg): keyword.value for keyword in node.keywords}
 
 
+def check_arguments(node: ast.Call, least: int, most: int, *allowed: str) -> dict[str, ast.expr]:
+    """The keywords of a call that must have `least` to `most` positional arguments."""
+    keywords = keywords_of(node, *allowed)
+    if not least <= len(positional_of(node)) <= most:
+        raise wrong_count(node)
+    return keywords
+
+
 def wrong_count(node: ast.Call) -> Refusal:
     return Refusal(node, f"{text_of(node.func)}() cannot take {len(node.args)} arguments here")
 
 
-def note_choice(frame: Frame, node: ast.Call) -> None:
-    frame.unit.choices[frame.source.quote(node)] = None
+def note_choice(context: Context, node: ast.Call) -> None:
+    """Note a call that chooses among values at no branching state, so no model learns how."""
+    context.unit.choices[context.source.quote(node)] = None
 
 
-def library_call(frame: Frame, node: ast.Call, name: str, given: Sequence[ast.expr]) -> Term:
+def library_call(context: Context, node: ast.Call, name: str, given: Sequence[ast.expr]) -> Term:
     positional_of(node)
-    keyword, place = _KEYWORDS.get(name, ("", -1))
-    given = [*given, *keywords_of(node, *([keyword] if len(given) == place else [])).values()]
+    given = [*given, *keywords_of(node, *_KEYWORDS.get((name, len(given)), ())).values()]
     if not given and name in _EMPTY:
-        return frame.constant(_EMPTY[name])
+        return context.constant(_EMPTY[name])
     if not LIBRARY[name].least <= len(given) <= LIBRARY[name].most:
         raise wrong_count(node)
     operands: list[Operand] = list(given)
     if (position := _TAKES_ITEMS.get(name, len(given))) < len(given):
-        operands[position] = partial(frame.collected, given[position])
-    elif name == "length" and lazy_name(frame, given[0]) in ("range", "keys", "values", "items"):
-        operands[0] = partial(frame.collected, given[0])
-    if name == ".isdisjoint" and lazy_name(frame, given[1]) in COMPUTING:
+        operands[position] = partial(context.collected, given[position])
+    elif name == "length" and lazy_name(context, given[0]) in ("range", *VIEWS):
+        operands[0] = partial(context.collected, given[0])
+    if name == ".isdisjoint" and lazy_name(context, given[1]) in COMPUTING:
         raise Refusal(node, ".isdisjoint() is not supported on a generator; use any()")
     if name.startswith(("heapq.", "bisect.")):
-        note_choice(frame, node)
-    return frame.operation(name, *frame.operands(operands), node=node)
+        note_choice(context, node)
+    return context.operation(name, *context.operands(operands), node=node)

@@ -1,4 +1,9 @@
-"""Lowers a function, and all that it calls, from Python's syntax to simple statements."""
+"""Lowers a function, and all that it calls, from Python's syntax to flat code.
+
+`if`, `while` and `for` become labels, branches and jumps. A construct outside the subset is noted
+and skipped, so that one error can list them all. The other `lower_` files each serve one kind of
+expression, and `context.py` holds the state that they share.
+"""
 
 import ast
 import importlib
@@ -6,28 +11,35 @@ from dataclasses import replace
 from functools import partial
 from types import FunctionType
 
-from algolearn.compiler.caches import nested_cache
-from algolearn.compiler.conditions import branch
-from algolearn.compiler.cursors import Header
-from algolearn.compiler.expressions import ExpressionFrame
-from algolearn.compiler.frame import Refusal
-from algolearn.compiler.iterators import COMPUTING, lazy_name
-from algolearn.compiler.loops import bind, loop, loop_name
-from algolearn.compiler.source import own_nodes, stored
-from algolearn.compiler.statements import (
+from algolearn.compiler.context import Refusal
+from algolearn.compiler.flat_code import (
     Assign,
     Define,
     Effect,
     Jump,
-    Label,
+    JumpLabel,
     Raise,
     Return,
     reachable,
 )
+from algolearn.compiler.lower_caches import nested_cache
+from algolearn.compiler.lower_conditions import branch
+from algolearn.compiler.lower_cursors import LoopInfo
+from algolearn.compiler.lower_expressions import ExpressionContext
+from algolearn.compiler.lower_iterators import COMPUTING, lazy_name
+from algolearn.compiler.lower_loops import bind, loop, loop_name
+from algolearn.compiler.lower_targets import assign, load, subscript, variable
+from algolearn.compiler.source import assigned_names, own_nodes, unless_none
 from algolearn.compiler.subset import refusal, refusals
-from algolearn.compiler.targets import assign, load, subscript, variable
-from algolearn.compiler.unit import Routine, Unit, returned
-from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term, Variable, subterms
+from algolearn.compiler.unit import Routine, Unit
+from algolearn.ir.expressions import (
+    BINARY_OPERATORS,
+    Constant,
+    Operation,
+    Term,
+    Variable,
+    operations_in,
+)
 
 # Importing these within a function has no effect but to bind a name.
 _IMPORTABLE = {"bisect", "collections", "copy", "functools", "heapq", "itertools", "math"}
@@ -42,17 +54,17 @@ def lower(plain: FunctionType, lookups_may_add: bool = False) -> Unit:
     unit, done = Unit(plain, lookups_may_add), 0
     # The routines grow in number as calls are found.
     while done < len(unit.routines):
-        _StatementFrame(unit, list(unit.routines.values())[done]).lower_routine()
+        _StatementContext(unit, list(unit.routines.values())[done]).lower_routine()
         done += 1
     # A defaultdict may be made in one function, and indexed in one that came before it.
     return lower(plain, True) if unit.has_default_dict and not lookups_may_add else unit
 
 
-class _StatementFrame(ExpressionFrame):
+class _StatementContext(ExpressionContext):
     def __init__(self, unit: Unit, routine: Routine) -> None:
         super().__init__(unit, routine)
         # Where `continue` and `break` go, for each enclosing loop.
-        self._loops: list[tuple[Label, Label]] = []
+        self._loops: list[tuple[JumpLabel, JumpLabel]] = []
 
     def lower_routine(self) -> None:
         tree = self.routine.tree
@@ -81,7 +93,7 @@ class _StatementFrame(ExpressionFrame):
         """Find the refusals in the blocks of a statement that is itself refused."""
         if isinstance(refused, ast.FunctionDef | ast.ClassDef | ast.AsyncFunctionDef):
             return
-        self._loops.append((Label(), Label()))
+        self._loops.append((JumpLabel(), JumpLabel()))
         for part in ast.iter_child_nodes(refused):
             if isinstance(part, ast.stmt):
                 self._block([part])
@@ -118,15 +130,15 @@ class _StatementFrame(ExpressionFrame):
             case ast.Break():
                 self.emit(Jump(self._loops[-1][1]))
             case ast.Return():
-                self._return(returned(node))
+                self._return(unless_none(node.value))
             case ast.Raise():
                 self.emit(Raise("raised"))
             case ast.Assert(test):
-                branch(self, test, holds := Label(), fails := Label())
+                branch(self, test, holds := JumpLabel(), fails := JumpLabel())
                 self.emit(fails, Raise("assertion"), holds)
-            case ast.Delete(places):
-                for place in places:
-                    self._delete(place)
+            case ast.Delete(targets):
+                for deleted in targets:
+                    self._delete(deleted)
             case ast.FunctionDef():
                 self._define(node)
             case ast.Import() | ast.ImportFrom():
@@ -141,7 +153,7 @@ class _StatementFrame(ExpressionFrame):
             self.emit(Return(self.constant(None) if self.routine.returns_value else None))
 
     def _if(self, node: ast.If) -> None:
-        yes, no, end = Label(), Label(), Label()
+        yes, no, end = JumpLabel(), JumpLabel(), JumpLabel()
         branch(self, node.test, yes, no)
         self.emit(yes)
         self._block(node.body)
@@ -150,7 +162,7 @@ class _StatementFrame(ExpressionFrame):
         self.emit(end)
 
     def _while(self, node: ast.While) -> None:
-        head, enter, leave, end = self.label(), Label(), Label(), Label()
+        head, enter, leave, end = self.label(), JumpLabel(), JumpLabel(), JumpLabel()
         branch(self, node.test, enter, leave)
         self.emit(enter)
         self._loop_body(node.body, head, end)
@@ -159,21 +171,21 @@ class _StatementFrame(ExpressionFrame):
         self.emit(end)
 
     def _for(self, node: ast.For) -> None:
-        end, counter = Label(), None
+        end, counter = JumpLabel(), None
         if isinstance(node.target, ast.Name) and self._only_counts(node.target.id):
             counter = variable(self, node.target)
 
         def body(item: Term) -> None:
             bind(self, node.target, item)
-            self._loop_body(node.body, again := Label(), end)
+            self._loop_body(node.body, again := JumpLabel(), end)
             self.emit(again)
 
-        changing = frozenset(map(self.routine.register, stored([node])))
-        loop(self, node.iter, Header(loop_name(node.target), False, changing, counter), body)
+        changing = frozenset(map(self.routine.register, assigned_names([node])))
+        loop(self, node.iter, LoopInfo(loop_name(node.target), False, changing, counter), body)
         self._block(node.orelse)
         self.emit(end)
 
-    def _loop_body(self, body: list[ast.stmt], again: Label, end: Label) -> None:
+    def _loop_body(self, body: list[ast.stmt], again: JumpLabel, end: JumpLabel) -> None:
         self._loops.append((again, end))
         self._block(body)
         self._loops.pop()
@@ -191,7 +203,7 @@ class _StatementFrame(ExpressionFrame):
         ]
         allowed: set[ast.AST] = {own.target for own in loops}
         for own in loops:
-            if name in stored(own.body):
+            if name in assigned_names(own.body):
                 return False
             allowed.update(own_nodes(own.body))
         uses = (node for node in ast.walk(routine.tree) if getattr(node, "id", None) == name)
@@ -200,8 +212,8 @@ class _StatementFrame(ExpressionFrame):
     def _check_slice(self, target: ast.expr, source: ast.expr) -> None:
         """Python finds a slice before the generator that fills it runs, the machine after."""
         if isinstance(target, ast.Subscript) and lazy_name(self, source) in COMPUTING:
-            statements, place = self.apart(partial(subscript, self, target))
-            if statements or not all(map(self.is_fixed, place.operands)):
+            statements, lvalue = self.apart(partial(subscript, self, target))
+            if statements or not all(map(self.is_fixed, lvalue.operands)):
                 raise Refusal(target, "this slice cannot take a generator; wrap that in list()")
 
     def _only_read(self, name: str) -> bool:
@@ -225,13 +237,12 @@ class _StatementFrame(ExpressionFrame):
         )
 
     def _assign(self, targets: list[ast.expr], value: ast.expr) -> None:
+        lazy = lazy_name(self, value)
         match targets:
-            case [ast.Tuple() | ast.List() | ast.Subscript(_, ast.Slice())] if lazy_name(
-                self, value
-            ):
+            case [ast.Tuple() | ast.List() | ast.Subscript(_, ast.Slice())] if lazy:
                 self._check_slice(targets[0], value)
                 term = self.collected(value)
-            case [ast.Name(name)] if lazy_name(self, value) == "range" and self._only_read(name):
+            case [ast.Name(name)] if lazy == "range" and self._only_read(name):
                 term = self.collected(value)
             case [ast.Tuple(parts)] if _is_plain_tuple(value, len(parts)):
                 assert isinstance(value, ast.Tuple)
@@ -245,11 +256,11 @@ class _StatementFrame(ExpressionFrame):
 
     def _augment(self, node: ast.AugAssign) -> None:
         function = BINARY_OPERATORS[type(node.op)]
-        place: Variable | Operation
+        lvalue: Variable | Operation
         if isinstance(node.target, ast.Name):
-            place = variable(self, node.target)
+            lvalue = variable(self, node.target)
         elif isinstance(node.target, ast.Subscript):
-            place = subscript(self, node.target)
+            lvalue = subscript(self, node.target)
         else:
             raise Refusal(node, "assigning to an attribute is not supported")
         if lazy_name(self, node.value) in COMPUTING:
@@ -257,15 +268,15 @@ class _StatementFrame(ExpressionFrame):
         lower_right = self.collected if function == "add" else self.term
         statements, right = self.apart(partial(lower_right, node.value))
 
-        before: Term = place
-        if isinstance(place, Operation):
+        before: Term = lvalue
+        if isinstance(lvalue, Operation):
             # The container and the index are computed once, though they are used twice.
             # Models of format 1 know the cell by its kept index also where a list is made.
-            made = (x.function for x in subterms(right) if isinstance(x, Operation))
+            made = (part.function for part in operations_in(right))
             staged = statements or self.unit.lookups_may_add or "allocate" in made
             hold = self.keep if staged else self.repeatable
-            place = replace(place, operands=tuple(map(hold, place.operands)))
-            before = self.repeatable(load(self, place))
+            lvalue = replace(lvalue, operands=tuple(map(hold, lvalue.operands)))
+            before = self.repeatable(load(self, lvalue))
         if statements:
             before = self.keep(before)
         self.statements += statements
@@ -274,13 +285,13 @@ class _StatementFrame(ExpressionFrame):
         )
         if function in _IN_PLACE:
             after = Operation("in_place", (before, after), line=self.line)
-        self.emit(Assign([place], [after]))
+        self.emit(Assign([lvalue], [after]))
 
     def _delete(self, target: ast.expr) -> None:
         if not isinstance(target, ast.Subscript):
             raise Refusal(target, "del is only supported on an item or a slice")
-        place = subscript(self, target)
-        self.operation(place.function.replace("load", "delete"), *place.operands, node=target)
+        lvalue = subscript(self, target)
+        self.operation(lvalue.function.replace("load", "delete"), *lvalue.operands, node=target)
 
     def _define(self, node: ast.FunctionDef) -> None:
         if cache := nested_cache(self, self.routine.nested[node.name]):

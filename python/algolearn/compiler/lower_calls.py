@@ -1,4 +1,8 @@
-"""Lowers calls: of the program's own functions, of methods, and of what Python has built in."""
+"""Lowers calls: of the program's own functions, of methods, and of what Python has built in.
+
+What a call refers to is looked up while compiling. A function of the program gets an `Invoke`, with
+its arguments matched to its parameters. Any other call becomes operations of the library.
+"""
 
 import ast
 import inspect
@@ -6,21 +10,21 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 
-from algolearn.compiler.built_ins import SPECIAL, from_keys, most_common, sort_in_place
-from algolearn.compiler.caches import Cache, nested_cache, outer_cache, through_cache
-from algolearn.compiler.cursors import Header
-from algolearn.compiler.formats import format_method
-from algolearn.compiler.frame import Frame, Operand, Refusal
-from algolearn.compiler.iterators import lazy_name
-from algolearn.compiler.library_calls import (
+from algolearn.compiler.context import Context, Operand, Refusal
+from algolearn.compiler.flat_code import Assign, Effect, Invoke
+from algolearn.compiler.lower_built_ins import SPECIAL, from_keys, most_common, sort_in_place
+from algolearn.compiler.lower_caches import Cache, nested_cache, outer_cache, through_cache
+from algolearn.compiler.lower_cursors import LoopInfo
+from algolearn.compiler.lower_formats import format_method
+from algolearn.compiler.lower_iterators import lazy_name
+from algolearn.compiler.lower_library_calls import (
     keywords_of,
     library_call,
     library_names,
     positional_of,
 )
-from algolearn.compiler.loops import loop
+from algolearn.compiler.lower_loops import loop
 from algolearn.compiler.source import UNDEFINED, text_of
-from algolearn.compiler.statements import Assign, Effect, Invoke
 from algolearn.compiler.unit import Compilable, Routine, uncached
 from algolearn.errors import CompileError
 from algolearn.ir.expressions import Term, Variable
@@ -34,33 +38,37 @@ _SPECIAL_METHODS = {
 }
 
 
-def call(frame: Frame, node: ast.Call) -> Term:
-    called = frame.meaning(node.func)
+def call(context: Context, node: ast.Call) -> Term:
+    called = context.meaning(node.func)
     if isinstance(called, ast.Attribute):
-        return _method(frame, node, called)
+        return _method(context, node, called)
     if called is UNDEFINED:
-        raise frame.undefined(node.func)
-    if name := lazy_name(frame, node):
-        raise Refusal(node, f"{name}() can only be looped over or passed on; wrap it in list()")
+        raise context.undefined(node.func)
+    if name := lazy_name(context, node):
+        raise _no_value(node, name)
     if isinstance(called, Routine):
         # It fails if the definition has not run yet.
         assert called.parent
-        frame.emit(Effect(Variable(called.parent.register(called.tree.name), line=frame.line)))
-        return _invoke(frame, node, called, nested_cache(frame, called))
+        context.emit(Effect(Variable(called.parent.register(called.tree.name), line=context.line)))
+        return _invoke(context, node, called, nested_cache(context, called))
     if special := SPECIAL.get(id(called)):
-        return special(frame, node)
+        return special(context, node)
     if name := library_names().get(id(called)):
-        return library_call(frame, node, name, node.args)
+        return library_call(context, node, name, node.args)
     wrapper = called.callable if isinstance(called, Compilable) else called
     plain = uncached(wrapper)
     if not inspect.isfunction(plain) or _is_standard(plain.__module__):
         raise Refusal(node, f"{text_of(node.func)}() is not supported")
     try:
-        callee = frame.unit.routine(plain)
+        callee = context.unit.routine(plain)
     except CompileError as error:
         raise Refusal(node, f"{text_of(node.func)}() cannot be compiled: {error}") from None
-    cache = None if plain is wrapper else outer_cache(frame, node, callee, wrapper)
-    return _invoke(frame, node, callee, cache)
+    cache = None if plain is wrapper else outer_cache(context, node, callee, wrapper)
+    return _invoke(context, node, callee, cache)
+
+
+def _no_value(node: ast.Call, name: str) -> Refusal:
+    return Refusal(node, f"{name}() can only be looped over or passed on; wrap it in list()")
 
 
 def _is_standard(module: str | None) -> bool:
@@ -72,31 +80,33 @@ def _is_standard(module: str | None) -> bool:
     )
 
 
-def _method(frame: Frame, node: ast.Call, method: ast.Attribute) -> Term:
+def _method(context: Context, node: ast.Call, method: ast.Attribute) -> Term:
     name = f".{method.attr}"
-    if lazy_name(frame, node):
-        raise Refusal(node, f"{name}() can only be looped over or passed on; wrap it in list()")
+    if lazy_name(context, node):
+        raise _no_value(node, name)
     if special := _SPECIAL_METHODS.get(name):
-        return special(frame, node, method.value)
+        return special(context, node, method.value)
     if name not in LIBRARY:
         raise Refusal(node, f"the method {name}() is not supported")
     match node:
-        case ast.Call(_, [items], []) if name in (".extend", ".update") and lazy_name(frame, items):
+        case ast.Call(_, [items], []) if name in (".extend", ".update") and lazy_name(
+            context, items
+        ):
             # Each item goes in before the next is made, and a generator may look at what is there.
-            receiver = frame.store("receiver", frame.term(method.value))
+            receiver = context.store("receiver", context.term(method.value))
 
             def add(item: Term) -> None:
-                frame.operation(name, receiver, frame.operation("make_tuple", item), node=node)
+                context.operation(name, receiver, context.operation("make_tuple", item), node=node)
 
-            loop(frame, items, Header(forced=True), add)
-            return frame.constant(None)
-    return library_call(frame, node, name, [method.value, *node.args])
+            loop(context, items, LoopInfo(forced=True), add)
+            return context.constant(None)
+    return library_call(context, node, name, [method.value, *node.args])
 
 
-def _invoke(frame: Frame, node: ast.Call, callee: Routine, cache: Cache | None) -> Term:
+def _invoke(context: Context, node: ast.Call, callee: Routine, cache: Cache | None) -> Term:
     keywords = keywords_of(node, *callee.parameters[len(callee.tree.args.posonlyargs) :])
     most = len(callee.parameters) - len(callee.tree.args.kwonlyargs)
-    given = _positional(frame, node, callee, most)
+    given = _positional(context, node, callee, most)
     names = [*callee.parameters[: len(given)], *keywords]
     defaults = {name: None for name in callee.parameters if name not in names}
     if (
@@ -106,36 +116,36 @@ def _invoke(frame: Frame, node: ast.Call, callee: Routine, cache: Cache | None) 
     ):
         problem = f"takes {len(callee.parameters)} argument(s) ({', '.join(callee.parameters)})"
         raise Refusal(node, f"{text_of(node.func)}() {problem}, which this call does not give")
-    operands = frame.operands([*given, *keywords.values()])
+    operands = context.operands([*given, *keywords.values()])
     if cache:
-        operands = list(map(frame.keep, operands))
+        operands = list(map(context.keep, operands))
     terms = dict(zip(names, operands, strict=True))
-    terms |= {name: _default(frame, node, callee, name) for name in defaults}
+    terms |= {name: _default(context, node, callee, name) for name in defaults}
 
     def invoke() -> Term:
-        result = frame.temporary("result") if callee.returns_value else None
+        result = context.temporary("result") if callee.returns_value else None
         arguments = [terms[name] for name in callee.parameters]
-        frame.emit(Invoke(callee.name, arguments, result, frame.source.quote(node)))
-        return result or frame.constant(None)
+        context.emit(Invoke(callee.name, arguments, result, context.source.quote(node)))
+        return result or context.constant(None)
 
-    return through_cache(frame, node, cache, operands, invoke) if cache else invoke()
+    return through_cache(context, node, cache, operands, invoke) if cache else invoke()
 
 
-def _positional(frame: Frame, node: ast.Call, callee: Routine, most: int) -> Sequence[Operand]:
+def _positional(context: Context, node: ast.Call, callee: Routine, most: int) -> Sequence[Operand]:
     """One starred argument can give the rest, if no default leaves their number open."""
     starred = [i for i, argument in enumerate(node.args) if isinstance(argument, ast.Starred)]
     if len(starred) != 1 or node.keywords or callee.tree.args.defaults or len(node.args) > most:
         return positional_of(node)
     star, count = node.args[starred[0]], most - len(node.args) + 1
     assert isinstance(star, ast.Starred)
-    items = frame.temporary("items")
+    items = context.temporary("items")
 
     def item(position: int) -> Term:
         if position == 0:
-            counts = frame.constant(count), frame.constant(count)
-            unpacked = frame.operation("unpack", frame.collected(star.value), *counts)
-            frame.emit(Assign([items], [frame.operation("tuple", unpacked)]))
-        return frame.operation("load_cell", items, frame.constant(position))
+            counts = context.constant(count), context.constant(count)
+            unpacked = context.operation("unpack", context.collected(star.value), *counts)
+            context.emit(Assign([items], [context.operation("tuple", unpacked)]))
+        return context.operation("load_cell", items, context.constant(position))
 
     cells = [partial(item, position) for position in range(count)]
     return [*node.args[: starred[0]], *cells, *node.args[starred[0] + 1 :]]
@@ -151,18 +161,18 @@ def _defaults(routine: Routine) -> dict[str, ast.expr]:
     return {parameter.arg: default for parameter, default in pairs if default}
 
 
-def _default(frame: Frame, node: ast.Call, callee: Routine, name: str) -> Term:
+def _default(context: Context, node: ast.Call, callee: Routine, name: str) -> Term:
     if callee.parent is None:
         plain = callee.plain
 
         def fetch() -> object:
             return inspect.signature(plain, follow_wrapped=False).parameters[name].default
 
-        value = frame.unit.bind((plain, "default", name), fetch)
-        return frame.outside_constant(node, f"the default of {name}", value)
+        value = context.unit.bind((plain, "default", name), fetch)
+        return context.outside_constant(node, f"the default of {name}", value)
     default = _defaults(callee)[name]
     try:
-        return frame.outside_constant(node, f"the default of {name}", ast.literal_eval(default))
+        return context.outside_constant(node, f"the default of {name}", ast.literal_eval(default))
     except (ValueError, TypeError):
         problem = f"the default of {name} must be a literal, since {callee.name} is nested"
         raise Refusal(node, problem) from None

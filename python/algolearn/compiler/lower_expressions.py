@@ -1,4 +1,9 @@
-"""Lowers expressions to terms."""
+"""Lowers expressions to terms.
+
+Arithmetic and indexing map straight to operations of the library. What must branch or loop, such as
+a conditional expression or a comprehension, emits statements that leave its value in a temporary,
+and the term is that temporary.
+"""
 
 import ast
 from collections.abc import Sequence
@@ -6,23 +11,22 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from algolearn.compiler.calls import call
-from algolearn.compiler.conditions import branch, condition_value
-from algolearn.compiler.formats import f_string, percent_format
-from algolearn.compiler.frame import Frame, Refusal
-from algolearn.compiler.iterators import COMPUTING, lazy_name
-from algolearn.compiler.loops import collect, comprehension
+from algolearn.compiler.context import Context, Refusal
+from algolearn.compiler.flat_code import Assign, Jump, JumpLabel
+from algolearn.compiler.lower_calls import call
+from algolearn.compiler.lower_conditions import branch, condition_value
+from algolearn.compiler.lower_formats import f_string, percent_format
+from algolearn.compiler.lower_iterators import COMPUTING, lazy_name
+from algolearn.compiler.lower_loops import collect, comprehension
+from algolearn.compiler.lower_targets import load, subscript, variable
+from algolearn.compiler.lower_type_tests import compares_a_type, type_comparison
 from algolearn.compiler.source import UNDEFINED, text_of
-from algolearn.compiler.statements import Assign, Jump, Label
 from algolearn.compiler.subset import refusal
-from algolearn.compiler.targets import load, subscript, variable
-from algolearn.compiler.type_tests import compares_a_type, type_comparison
 from algolearn.compiler.unit import Routine
 from algolearn.ir.expressions import (
     BINARY_OPERATORS,
     UNARY_OPERATORS,
     Constant,
-    Operation,
     Term,
     Variable,
 )
@@ -31,19 +35,17 @@ from algolearn.ir.expressions import (
 _DISPLAY_PART = 32
 
 
-class ExpressionFrame(Frame):
+class ExpressionContext(Context):
     def term(self, node: ast.expr) -> Term:
         try:
             return self._term(node)
         except Refusal as refused:
             self.note(refused)
         # Its parts may hold further refusals.
-        parts = (
-            [*node.args, *(k.value for k in node.keywords)] if isinstance(node, ast.Call) else []
-        )
-        for part in parts:
-            if not isinstance(part, ast.Lambda | ast.Starred | ast.Name):
-                self.collected(part)
+        if isinstance(node, ast.Call):
+            for part in [*node.args, *(keyword.value for keyword in node.keywords)]:
+                if not isinstance(part, ast.Lambda | ast.Starred | ast.Name):
+                    self.collected(part)
         return self.temporary("refused")
 
     def note(self, refused: Refusal) -> None:
@@ -131,7 +133,7 @@ class ExpressionFrame(Frame):
         return self.outside_constant(node, name, found)
 
     def _conditional(self, node: ast.IfExp) -> Term:
-        result, yes, no, end = self.temporary("value"), Label(), Label(), Label()
+        result, yes, no, end = self.temporary("value"), JumpLabel(), JumpLabel(), JumpLabel()
         branch(self, node.test, yes, no)
         for label, arm in ((yes, node.body), (no, node.orelse)):
             self.emit(label)
@@ -169,7 +171,7 @@ class ExpressionFrame(Frame):
 
     def _put(self, table: Term, key: ast.expr, value: ast.expr) -> None:
         index, item = self.operands([key, value])
-        self.emit(Assign([Operation("load_cell", (table, index), line=self.line)], [item]))
+        self.emit(Assign([self.cell(table, index)], [item]))
 
     def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> Term:
         if isinstance(node, ast.DictComp):
