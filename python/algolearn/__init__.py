@@ -35,6 +35,7 @@ from algolearn.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from algolearn import methods, shift
+    from algolearn.experiments.curves import plot_history
     from algolearn.experiments.learning.learn import learn
     from algolearn.experiments.learning.result import Learned
     from algolearn.experiments.reports.api import report
@@ -84,6 +85,7 @@ __all__ = [
     "load_model",
     "load_results",
     "methods",
+    "plot_history",
     "programs",
     "read_log",
     "read_traces",
@@ -112,6 +114,7 @@ _LAZY = {
     "learn": "experiments.learning.learn",
     "load_results": "experiments.sweeps.results",
     "methods": "methods",
+    "plot_history": "experiments.curves",
     "report": "experiments.reports.api",
     "shift": "shift",
     "sweep": "experiments.sweeps.driver",

@@ -2,7 +2,7 @@ import pytest
 from matplotlib.image import imread
 
 from algolearn.errors import FileError, InputError
-from algolearn.experiments.curves import draw_history, plot_history
+from algolearn.experiments.curves import plot_history
 from algolearn.methods.history import History, Phase
 
 NAMES = ["loss", "binary_loss", "validation/loss", "validation/accuracy", "ratio", "mine/a", "own"]
@@ -20,7 +20,7 @@ def history():
 def test_every_curve_is_drawn_in_its_panel(history):
     drawn = {
         (axes.get_title(), line.get_label()): list(line.get_ydata())
-        for axes in draw_history(history).axes
+        for axes in plot_history(history).axes
         for line in axes.lines
         if list(line.get_xdata()) == [10, 20, 30]
     }

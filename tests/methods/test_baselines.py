@@ -1,7 +1,7 @@
-"""IRM, V-REx, GroupDRO and CORAL against plain PyTorch loops and closed forms."""
+"""IRM, V-REx, GroupDRO, CORAL and IDGM against plain PyTorch loops and closed forms."""
 
 from copy import deepcopy
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from algolearn.errors import InputError
-from algolearn.methods import CORAL, IRM, GroupDRO, VREx, seeded, train
+from algolearn.methods import CORAL, IDGM, IRM, GroupDRO, VREx, seeded, train
 
 DOMAINS = {
     name: (x.double(), y)
@@ -176,3 +176,59 @@ def test_weights_from_before_the_penalty_has_its_weight_are_never_kept():
     wrong = {"v": (DOMAINS["a"][0], (DOMAINS["a"][1] + 1) % 3)}
     options = {"steps": 20, "record_every": 2, "patience": 2, "validation": wrong}
     assert train(mlp().double(), DOMAINS, VREx(anneal_steps=10), **options).phases[0].kept > 10
+
+
+@pytest.mark.parametrize(
+    ("outputs", "finish", "loss"),
+    [
+        (3, nn.LogSoftmax(1), nn.NLLLoss()),
+        (3, nn.Softmax(1), lambda p, y: F.nll_loss(p.log(), y)),
+        (3, nn.Identity(), lambda z, y: z.logsumexp(1) - z.gather(1, y[:, None])[:, 0]),
+        (1, nn.Sigmoid(), lambda p, y: F.binary_cross_entropy(p[:, 0], (y == 1).double())),
+    ],
+)
+def test_irm_scales_the_logits_however_the_network_ends(outputs, finish, loss):
+    def on_one_logit(z, y):
+        return F.binary_cross_entropy_with_logits(z[:, 0], (y == 1).double())
+
+    with seeded(0):
+        plain = nn.Linear(3, outputs).double()
+    finished = nn.Sequential(deepcopy(plain), finish)
+    options = {"steps": 3, "batch_size": 6, "lr": 0.1}
+    train(plain, DOMAINS, IRM(10, 0), loss=on_one_logit if outputs == 1 else None, **options)
+    train(finished, DOMAINS, IRM(10, 0), loss=loss, **options)
+    torch.testing.assert_close(weights(finished), weights(plain), atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("method", [IRM(5, 0), VREx(5, 0), CORAL(0)])
+def test_a_domain_whose_targets_are_all_ignored_changes_nothing(method):
+    unlabelled = {"d": (DOMAINS["a"][0], torch.full((12,), -100))}
+    networks = mlp().double(), mlp().double()
+    for network, domains in zip(networks, (DOMAINS, DOMAINS | unlabelled), strict=True):
+        train(network, domains, method, steps=3, **FULL_BATCH)
+    torch.testing.assert_close(*map(weights, networks), atol=1e-6, rtol=0)
+
+
+def test_exact_gradient_matching_descends_on_equation_2_49():
+    def objective(network, _):
+        each = risks(network)
+        found = [
+            torch.autograd.grad(x, list(network.parameters()), create_graph=True) for x in each
+        ]
+        gradients = [torch.cat([part.flatten() for part in own]) for own in found]
+        products = sum(a @ b for a, b in permutations(gradients, 2))
+        return each.mean() - 0.2 * 2 / (3 * 2) * products
+
+    network = mlp().double()
+    expected = descended(network, objective, 4, torch.optim.SGD)
+    train(network, DOMAINS, IDGM(0.2), steps=4, optimizer=torch.optim.SGD, **FULL_BATCH)
+    torch.testing.assert_close(weights(network), expected)
+
+
+def test_exact_gradient_matching_on_two_parabolas():
+    # With risks (w - c)² / 2, the objective's slope is w - m - 4 gamma (w - m), m the mean of c.
+    network, one = nn.Linear(1, 1, bias=False), torch.ones(1, 1)
+    nn.init.constant_(network.weight, 5)
+    options = FULL_BATCH | {"loss": lambda z, c: (z - c) ** 2 / 2, "optimizer": torch.optim.SGD}
+    train(network, [(one, -one), (one, 3 * one)], IDGM(0.1), steps=1, **options)
+    assert network.weight.item() == pytest.approx(5 - 0.05 * (1 - 4 * 0.1) * (5 - 1))

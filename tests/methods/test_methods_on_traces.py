@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import algolearn as al
-from algolearn.experiments.curves import draw_history
+from algolearn.experiments.curves import plot_history
 from algolearn.methods import DIBE, GGD, METHODS
 from algolearn.models.fitting import applicable_methods
 
@@ -30,7 +30,7 @@ def test_each_method_fits_traces_and_its_model_is_stored_whole(method, tmp_path)
     loaded = al.load_model(tmp_path / "model")
     assert (loaded.method, loaded.history) == (method, model.history)
     assert (loaded.predict(SHIFTED) == model.predict(SHIFTED)).all()
-    lines = [line for axes in draw_history(loaded.history).axes for line in axes.lines]
+    lines = [line for axes in plot_history(loaded.history).axes for line in axes.lines]
     assert sum(len(line.get_xdata()) > 2 for line in lines) == len(model.history.curves)
 
 

@@ -13,7 +13,18 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.data import ChainDataset, DataLoader, Subset, TensorDataset
 
 from algolearn.errors import AlgolearnError, InputError
-from algolearn.methods import DIBE, GGD, IRM, METHODS, MLDG, EncoderDecoder, VREx, seeded, train
+from algolearn.methods import (
+    DEFAULT_METHODS,
+    DIBE,
+    GGD,
+    IDGM,
+    IRM,
+    METHODS,
+    MLDG,
+    EncoderDecoder,
+    seeded,
+    train,
+)
 
 
 class Halves:
@@ -23,10 +34,10 @@ class Halves:
         return codes[:, 0].argsort().argsort() * 2 // len(codes)
 
 
-VARIANTS = METHODS | {
+VARIANTS = {name: METHODS[name] for name in (*DEFAULT_METHODS, "coral")} | {
     # At their full weights these need more steps, at a lower rate, than these tests take.
+    "idgm": partial(IDGM, matching_weight=1e-4),
     "irm": partial(IRM, penalty_weight=0.03),
-    "vrex": partial(VREx, penalty_weight=2),
     "dibe": partial(DIBE, clusterer=Halves()),
     "second order": partial(MLDG, second_order=True),
 }
@@ -150,7 +161,7 @@ LAYERS = {
 @pytest.mark.parametrize("layer", LAYERS)
 def test_layers(name, layer):
     network = build(LAYERS[layer])
-    if (name, layer) == ("second order", "reentrant checkpoint"):
+    if name in ("second order", "idgm") and layer == "reentrant checkpoint":
         return assert_refused(network, name, "(?s)twice.*use_reentrant")
     parameters = list(network.parameters())
     fit(network, name)
@@ -356,7 +367,7 @@ def test_tasks_without_one_class_a_row_have_no_accuracy(name, target, loss):
         ({"outputs": 1}, lambda x, y: (x, (y == 1).float()[:, None]), "pass loss="),
         ({}, lambda x, y: (x, x), "pass loss=|one class a row"),
         ({}, lambda x, y: (x.double(), y), "dtype"),
-        ({}, lambda x, y: DataLoader(TensorDataset(x, y)), "DataLoader"),
+        ({}, lambda x, y: DataLoader(TensorDataset(x, y), None), "no batch_size"),
         ({}, lambda x, y: ChainDataset([]), "iterable"),
         ({}, lambda x, y: [(torch.ones(3 + i % 2), 0) for i in range(9)], "padded"),
         ({}, lambda x, y: [{"x": x[0], "kind": 0}], "exactly one of label"),

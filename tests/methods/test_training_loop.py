@@ -167,7 +167,7 @@ def test_a_fatal_last_update_is_an_error():
         ({"domains": {"a": blobs(0)}}, "'a' has no rows"),
         ({"domains": {"a": blobs(4)[:1]}}, "inputs and a target"),
         ({"domains": {"a": (blobs(4)[0], blobs(5)[1])}}, r"differ in length: \[4, 5\]"),
-        ({"domains": {"a": (np.ones((4, 3)), np.ones(4))}}, "tuple of tensors"),
+        ({"domains": {"a": np.ones((4, 3))}}, "tuple of tensors"),
         ({"domains": {"a": blobs(4), "b": (torch.ones(4, 2), torch.ones(4))}}, "'a'.*shapes.*'b'"),
         ({"network": nn.ReLU()}, "no parameters"),
     ],

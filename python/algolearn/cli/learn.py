@@ -26,7 +26,7 @@ def learn(
             "--method",
             "-m",
             help="Can be repeated. Default: those of erm, mldg, fish, dibe, ggd and rules that "
-            "apply. The baselines irm, vrex, groupdro and coral run when named.",
+            "apply. The baselines irm, vrex, groupdro, coral and idgm run when named.",
         ),
     ] = None,
     out: Annotated[

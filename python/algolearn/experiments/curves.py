@@ -15,15 +15,12 @@ _COLUMNS = 3
 _LEGEND_LINES = 10
 
 
-def plot_history(history: History, path: PathLike) -> None:
-    """Write the curves of `history` to a PNG file."""
-    save_png(draw_history(history), path)
+def plot_history(history: History, path: PathLike | None = None) -> "Figure":
+    """A figure with a panel for each group of curves. Given a path, it is also saved as PNG.
 
-
-def draw_history(history: History) -> "Figure":
-    """A panel for each group of curves. Dotted lines mark the weights that each phase kept."""
-    # A bare Figure needs no display, and leaves the caller's pyplot alone.
-    from matplotlib.figure import Figure
+    Dotted lines mark the weights that each phase kept.
+    """
+    from algolearn.reporting.figures import NotebookFigure
 
     panels: dict[str, dict[str, Curve]] = {}
     for name, curve in history.curves.items():
@@ -33,7 +30,7 @@ def draw_history(history: History) -> "Figure":
         raise InputError("the history has no curves to draw")
     columns = 2 if len(panels) == 4 else min(len(panels), _COLUMNS)
     rows = -(-len(panels) // columns)
-    figure = Figure(figsize=(4.8 * columns, 3.4 * rows + 0.3), layout="constrained")
+    figure = NotebookFigure(figsize=(4.8 * columns, 3.4 * rows + 0.3), layout="constrained")
     figure.suptitle(history.method, fontweight="bold", parse_math=False)
     for index, (title, curves) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(rows, columns, index)
@@ -44,6 +41,8 @@ def draw_history(history: History) -> "Figure":
         for phase in history.phases[1::2]:
             axes.axvspan(phase.start, phase.stop, color="grey", alpha=0.12, linewidth=0)
         axes.set_xlabel("step" + "".join(f" ({p.name} shaded)" for p in history.phases[1:2]))
+    if path is not None:
+        save_png(figure, path)
     return figure
 
 

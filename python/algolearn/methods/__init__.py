@@ -10,6 +10,7 @@ from algolearn.methods.fish import Fish
 from algolearn.methods.ggd import GGD
 from algolearn.methods.groupdro import GroupDRO
 from algolearn.methods.history import History
+from algolearn.methods.idgm import IDGM
 from algolearn.methods.irm import IRM
 from algolearn.methods.loop import Training, seeded
 from algolearn.methods.method import Method
@@ -21,6 +22,7 @@ from algolearn.methods.monitors import (
     monitor,
     variation,
 )
+from algolearn.methods.scores import NetworkScores, score_network
 from algolearn.methods.vrex import VREx
 
 __all__ = [
@@ -29,6 +31,7 @@ __all__ = [
     "DIBE",
     "ERM",
     "GGD",
+    "IDGM",
     "IRM",
     "METHODS",
     "MLDG",
@@ -39,6 +42,7 @@ __all__ = [
     "GroupDRO",
     "History",
     "Method",
+    "NetworkScores",
     "Training",
     "VREx",
     "as_device",
@@ -47,6 +51,7 @@ __all__ = [
     "generalization_ratio",
     "informativeness",
     "monitor",
+    "score_network",
     "seeded",
     "train",
     "variation",

@@ -100,8 +100,9 @@ class CORAL(DomainWise):
 def misalignment(features: list[Tensor]) -> Tensor:
     """The mean squared difference of two domains' means, plus that of their covariances."""
     means = [own.mean(0) for own in features]
+    centred = [own - mean for own, mean in zip(features, means, strict=True)]
     # A single row has no covariance.
-    covariances = [own.T.cov() for own in features if len(own) > 1]
+    covariances = [own.T @ own / (len(own) - 1) for own in centred if len(own) > 1]
     return _mean_over_pairs(means) + (_mean_over_pairs(covariances) if covariances[1:] else 0)
 
 

@@ -1,22 +1,31 @@
 """The rows of several domains under one numbering, and batches drawn from them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves, tree_map_only
-from torch.utils.data import ConcatDataset, TensorDataset, default_collate
+from torch.utils._pytree import tree_leaves
+from torch.utils.data import TensorDataset
 
 from algolearn.errors import InputError
-from algolearn.methods.items import Data, as_dataset, item_keys
+from algolearn.limits import check_count
+from algolearn.methods.items import DomainData, as_dataset, named_domains, real_type
+from algolearn.methods.loaders import loading_of
+from algolearn.methods.reading import Reader, Workers
+from algolearn.methods.structures import map_tensors
 
 Rows: TypeAlias = NDArray[np.int64]
 
 # The most rows in one forward pass when nothing is backpropagated.
 CHUNK = 1024
+
+# The rows on which a caller's collate_fn shows whether it keeps their order.
+_PROBED = 32
 
 
 class Batch(NamedTuple):
@@ -59,33 +68,30 @@ class Domains:
 
     def __init__(
         self,
-        domains: Mapping[str, Data],
+        domains: DomainData,
         network: nn.Module,
         device: torch.device,
         chunk: int = CHUNK,
+        workers: int | None = None,
     ) -> None:
-        if not isinstance(domains, Mapping) or not domains:
-            raise InputError("domains must map at least one name to a dataset or to tensors")
-        datasets = [as_dataset(name, data) for name, data in domains.items()]
-        self.names = [str(name) for name in domains]
-        firsts = dict(zip(self.names, (dataset[0] for dataset in datasets), strict=True))
-        self._keys = [item_keys(name, item, network) for name, item in firsts.items()]
-        _check_alike(
-            self.names,
-            [
-                [item[key] for key in keys]
-                for item, keys in zip(firsts.values(), self._keys, strict=True)
-            ],
-        )
+        named, real = named_domains(domains), real_type(network)
+        datasets: dict[str, Any] = {name: as_dataset(name, named[name], real) for name in named}
+        if workers is not None:
+            workers = check_count(workers, "workers", least=0)
+        self._loading = loading_of(named, workers)
+        self._reader = Reader(datasets, network, self._loading)
+        self._workers: Workers | None = None
+        self.names = list(named)
+        self.sizes = list(map(len, datasets.values()))
+        # Whether a caller's function makes the batches, which may then differ in shape.
+        self.collated = self._loading.collate is not None
         self._chunk = chunk
         self._device = device
-        self._dataset: ConcatDataset[Any] = ConcatDataset(datasets)
-        self._bounds = [0, *self._dataset.cumulative_sizes]
-        self.sizes: list[int] = np.diff(self._bounds).tolist()
+        self._bounds = list(accumulate(self.sizes, initial=0))
         self._columns: list[Tensor] | None = None
         # A subclass of TensorDataset may transform its items.
-        tables = [dataset.tensors for dataset in datasets if type(dataset) is TensorDataset]
-        if len(tables) == len(datasets):
+        tables = [own.tensors for own in datasets.values() if type(own) is TensorDataset]
+        if len(tables) == len(datasets) and not self.collated:
             self._columns = [
                 (torch.cat(parts) if len(parts) > 1 else parts[0]).detach().to(device)
                 for parts in zip(*tables, strict=True)
@@ -93,6 +99,10 @@ class Domains:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def close(self) -> None:
+        """End the worker processes."""
+        self._workers = None
 
     def rows(self, domain: int | None = None) -> Rows:
         """The rows of the domain with this index, or of all domains."""
@@ -102,9 +112,9 @@ class Domains:
 
     def batch(self, rows: Rows) -> Batch:
         if self._columns is None:
-            *inputs, target = self._collate(rows)
+            *inputs, target = map_tensors(partial(send, device=self._device), self._read(rows))
         else:
-            index = torch.from_numpy(rows).to(self._device)
+            index = send(torch.from_numpy(rows), self._device)
             *inputs, target = (column.index_select(0, index) for column in self._columns)
         return Batch(tuple(inputs), _as_target(target), rows)
 
@@ -114,33 +124,44 @@ class Domains:
         for part in np.array_split(rows, -(-len(rows) // self._chunk)):
             yield self.batch(part)
 
-    def _collate(self, rows: Rows) -> Any:
-        owners = np.searchsorted(self._bounds, rows, side="right") - 1
-        items = []
-        for row, owner in zip(rows.tolist(), owners.tolist(), strict=True):
-            item = self._dataset[row]
-            items.append([item[key] for key in self._keys[owner]])
-        try:
-            columns = default_collate(items)
-        except (RuntimeError, TypeError) as error:
+    @cached_property
+    def keep_order(self) -> bool:
+        """Whether a batch has its rows in the order asked for. A collate_fn may sort them."""
+        if not self.collated:
+            return True
+        rows = np.linspace(0, self._bounds[-1] - 1, _PROBED).astype(np.int64)
+        targets = (tree_leaves(self.batch(order).target) for order in (rows, rows[::-1]))
+        return all(
+            isinstance(ahead, Tensor) and ahead.ndim > 0 and ahead.equal(back.flip(0))
+            for ahead, back in zip(*targets, strict=True)
+        )
+
+    def check_order(self, method: str) -> None:
+        if not self.keep_order:
             raise InputError(
-                f"the items cannot be stacked into a batch: {error}. "
-                "They must hold tensors, arrays or numbers, padded to one shape"
-            ) from error
-        return tree_map_only(Tensor, lambda column: column.to(self._device), columns)
+                f"{method} must know which row is which, so it needs a collate_fn that gives "
+                "each item's target in that item's place: one that neither sorts nor mixes them"
+            )
+
+    def _read(self, rows: Rows) -> list[Any]:
+        if not self._loading.workers:
+            return self._reader.read(rows.tolist())
+        if self._workers is None:
+            self._workers = Workers(self._reader, self._loading)
+        return self._workers.read(rows.tolist())
+
+
+def send(values: Tensor, device: torch.device) -> Tensor:
+    """The tensor on the device, without waiting for the work that a GPU has queued.
+
+    Only a copy from pinned memory joins that queue. PyTorch keeps the memory until it is done.
+    """
+    if device.type == "cuda" and values.is_cpu and not values.is_sparse:
+        return values.contiguous().pin_memory().to(device, non_blocking=True)
+    return values.to(device)
 
 
 def _as_target(target: Any) -> Any:
     """PyTorch's losses take class numbers in 64 bits only."""
     narrow = (torch.uint8, torch.int8, torch.int16, torch.int32)
     return target.long() if isinstance(target, Tensor) and target.dtype in narrow else target
-
-
-def _check_alike(names: list[str], items: Sequence[Any]) -> None:
-    shapes = [[tuple(np.shape(part)) for part in tree_leaves(item)] for item in items]
-    for name, own in zip(names, shapes, strict=True):
-        if own != shapes[0]:
-            raise InputError(
-                f"rows of domain {names[0]!r} have the shapes {shapes[0]}, "
-                f"but rows of domain {name!r} have {own}"
-            )

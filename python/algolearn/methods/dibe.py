@@ -15,7 +15,7 @@ from algolearn.kernels import contrastive_loss
 from algolearn.limits import check_count, check_memory
 from algolearn.methods.adam import widened
 from algolearn.methods.clustering import CLUSTERERS
-from algolearn.methods.data import Accompanied, Batch
+from algolearn.methods.data import Accompanied, Batch, send
 from algolearn.methods.erm import ERM
 from algolearn.methods.loop import Terms, Training
 from algolearn.methods.method import Method
@@ -118,6 +118,7 @@ class DIBE(Method):
         check_count(steps, "dibe's steps", least=2)
         first = min(max(round(steps * self.pretraining_share), 1), steps - 1)
         _check_not_compiled(training.network)
+        training.domains.check_order(self.name)
         # One batch shows a network that is unfit for the method before any time is spent on it.
         code = self._encode(training, rows=training.settings.batch_size)[0]
         # The codes are held twice while they are joined, and once more in float64 for k-means.
@@ -147,7 +148,7 @@ class DIBE(Method):
         if self.binary and (self.binary_in_fine_tuning or not fine_tuning):
             loss = loss.add(terms["binary_loss"], alpha=self.binary_weight)
         if fine_tuning and self._cluster_count > 1:
-            labels = self.clusters[torch.from_numpy(batch.rows)].to(codes.device)
+            labels = send(self.clusters[torch.from_numpy(batch.rows)], codes.device)
             if self._has_outliers:
                 codes, labels = codes[labels >= 0], labels[labels >= 0]
             terms["contrastive_loss"] = contrastive_loss(codes, labels, self.margin, self.eps)

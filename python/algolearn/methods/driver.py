@@ -1,24 +1,28 @@
 """`train`: from a user's network and data to a finished training."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack, closing
 
 import torch
 from torch import nn
 
-from algolearn.errors import AlgolearnError, InputError, TrainingError
+from algolearn.errors import InputError, TrainingError
 from algolearn.kernels.devices import as_device
 from algolearn.limits import check_count
 from algolearn.methods.coral import CORAL
 from algolearn.methods.data import CHUNK, Domains
 from algolearn.methods.dibe import DIBE
 from algolearn.methods.erm import ERM
+from algolearn.methods.failures import blaming
 from algolearn.methods.fish import Fish
 from algolearn.methods.ggd import GGD
 from algolearn.methods.groupdro import GroupDRO
 from algolearn.methods.history import History
+from algolearn.methods.idgm import IDGM
 from algolearn.methods.irm import IRM
-from algolearn.methods.items import Data
-from algolearn.methods.loop import Progress, Settings, Training, seeded
+from algolearn.methods.items import Data, DomainData, named_domains
+from algolearn.methods.loaders import loader_batch_sizes
+from algolearn.methods.loop import Settings, Training, seeded
 from algolearn.methods.losses import Loss, default_loss, reduced
 from algolearn.methods.method import Method
 from algolearn.methods.mldg import MLDG
@@ -26,6 +30,8 @@ from algolearn.methods.modes import differentiating, training_mode
 from algolearn.methods.optimizers import OwnOptimizer, optimizer_maker
 from algolearn.methods.options import check_choice
 from algolearn.methods.vrex import VREx
+from algolearn.methods.watching import Callback, Watcher
+from algolearn.reporting.progress import Progress, shown
 
 METHODS: dict[str, type[Method]] = {
     "erm": ERM,
@@ -37,6 +43,7 @@ METHODS: dict[str, type[Method]] = {
     "vrex": VREx,
     "groupdro": GroupDRO,
     "coral": CORAL,
+    "idgm": IDGM,
 }
 
 # The methods that are compared where none is named.
@@ -53,10 +60,10 @@ def as_method(method: str | Method) -> Method:
 
 def train(
     network: nn.Module,
-    domains: Mapping[str, Data],
+    domains: DomainData,
     method: str | Method = "erm",
     *,
-    validation: Mapping[str, Data] | None = None,
+    validation: DomainData | None = None,
     steps: int | None = None,
     batch_size: int | None = None,
     lr: float | None = None,
@@ -69,22 +76,31 @@ def train(
     loss: Loss | None = None,
     seed: int = 0,
     device: str | torch.device = "cpu",
-    progress: Progress | None = None,
+    workers: int | None = None,
+    progress: Progress | bool | None = None,
+    callback: Callback | None = None,
 ) -> History:
     """Train `network` in place, and leave it on `device` in evaluation mode.
 
-    `domains` and `validation` map names to tensors `(*inputs, target)`, or to datasets of such
-    items. `steps`, `batch_size` and `lr` default to the method's own values; `lr` is the peak of
+    `domains` and `validation` are each a dict of domains, a list of them, or a single one. A
+    domain is a tuple of tensors or NumPy arrays `(*inputs, target)`, a dataset of such items, or a
+    DataLoader, whose rows, batch size, `collate_fn` and workers are used. `workers` is the number
+    of processes that read the items of datasets.
+
+    `steps`, `batch_size` and `lr` default to the method's own values; `lr` is the peak of
     the "one_cycle" schedule, or the "constant" rate. `loss(output, target)` is cross-entropy by
     default; if it gives several numbers, their mean is taken. Layers that the caller put in
     evaluation mode stay in it.
+
+    `progress` is True for a bar, or a function `(done, total)`. `callback(step, metrics)` gets
+    each new point of the history as a dict, and ends the training by returning True.
 
     `weight_decay` adds half that times the squared norm of the weights to the method's objective,
     as in `torch.optim.Adam`. `optimizer` takes Adam's place: a torch optimizer, its class, or a
     function of the list of weights. It keeps its own rates unless `lr` is given.
 
     Every `record_every` steps (by default a thirtieth of them, at most 100) the history gains a
-    point, the validation rows are scored and `progress(done, total)` is called. Training stops
+    point, the validation rows are scored and those two are called. Training stops
     once their loss has not fallen for `patience` steps (never, if that is None), and ends with
     the weights at which it was lowest, or with the last if their loss exceeds that by no more than
     the share `tolerance`.
@@ -93,17 +109,19 @@ def train(
     device = as_device(device)
     if not isinstance(network, nn.Module):
         raise InputError(f"the network must be a torch.nn.Module, not a {type(network).__name__}")
-    batch_size = method.default_batch_size if batch_size is None else batch_size
+    named = named_domains(domains)
+    if batch_size is None:
+        batch_size = _default_batch_size(named, method)
     method.check_batch_size(batch_size)
     # Without gradients, a few batches need no more memory than one does in training.
     chunk = min(4 * batch_size, CHUNK)
-    with (
-        seeded(seed, device),
-        differentiating(),
-        optimizer_maker(optimizer, method, lr is not None) as make_optimizer,
-    ):
-        data = Domains(domains, network, device, chunk)
-        held = Domains(validation, network, device, chunk) if validation else None
+    with seeded(seed, device), differentiating(), ExitStack() as stack:
+        data = stack.enter_context(closing(Domains(named, network, device, chunk, workers)))
+        held = None
+        if validation is not None and not _is_empty(validation):
+            held = stack.enter_context(
+                closing(Domains(validation, network, device, chunk, workers))
+            )
         method.check_domains(data.names, held is not None)
         steps = check_count(method.steps_for(len(data)) if steps is None else steps, "steps")
         settings = Settings(
@@ -117,26 +135,31 @@ def train(
             seed=seed,
             weight_decay=weight_decay,
         )
-        try:
+        progress = stack.enter_context(shown(progress, method.name, "step"))
+        watcher = Watcher(network, steps, progress, callback)
+        with blaming(TrainingError, f"{method.name} cannot train this network on this data"):
             training = Training(
                 network.to(device),
                 data,
                 held,
                 settings,
                 default_loss if loss is None else reduced(loss),
-                make_optimizer,
+                stack.enter_context(optimizer_maker(optimizer, method, lr is not None)),
                 History(method.name),
-                progress,
+                watcher,
             )
             with training_mode(network):
                 method.run(training)
-        except (AlgolearnError, torch.cuda.OutOfMemoryError):
-            raise
-        except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
-            raise TrainingError(
-                f"{method.name} cannot train this network on this data: "
-                f"{type(error).__name__}: {error}"
-            ) from error
-    if progress is not None and training.history.steps < settings.steps:
-        progress(settings.steps, settings.steps)
+    watcher.finish(training.history.steps)
     return training.history
+
+
+def _default_batch_size(domains: Mapping[str, Data], method: Method) -> int:
+    sizes = loader_batch_sizes(domains) or [method.default_batch_size]
+    if len(sizes) > 1:
+        raise InputError(f"the DataLoaders have the batch sizes {sizes}: choose with batch_size=")
+    return sizes[0]
+
+
+def _is_empty(domains: DomainData) -> bool:
+    return isinstance(domains, Mapping | tuple | list) and not domains

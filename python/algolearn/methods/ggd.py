@@ -86,8 +86,12 @@ class GGD(Method):
             super().check_domains(names, has_validation)
 
     def run(self, training: Training) -> None:
+        sources = [own for own in (training.domains, training.validation) if own is not None]
+        for source in sources:
+            source.check_order(self.name)
         first = training.first_batch()
         plain = all(isinstance(part, Tensor) for part in first.inputs)
+        plain &= not any(source.collated for source in sources)
         self._joint = plain and training.loss is default_loss
         if not self._joint:
             # A task that is no classification is named as such, before its targets are faulted.

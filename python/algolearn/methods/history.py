@@ -2,9 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from algolearn.errors import InputError
+from algolearn.reporting.document import Summary
+from algolearn.reporting.table import Number, Row, Table
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @dataclass
@@ -25,8 +30,8 @@ class Phase:
     kept: int
 
 
-@dataclass
-class History:
+@dataclass(repr=False)
+class History(Summary):
     """The record of one training.
 
     `curves` has each quantity that the method's steps return, as its mean since the point before,
@@ -49,6 +54,29 @@ class History:
             curve = self.curves.setdefault(name, Curve())
             curve.steps.append(step)
             curve.values.append(value)
+
+    def table(self) -> Table:
+        """Each curve's first and last value, and its value when the kept weights were reached."""
+        kept = self.phases[-1].kept if self.phases else 0
+        rows: list[Row] = []
+        for name, curve in self.curves.items():
+            at_kept = dict(zip(curve.steps, curve.values, strict=True)).get(kept)
+            values = curve.values[0], at_kept, curve.values[-1]
+            rows.append([name, *(x if x is None else Number(x, style="#.4g") for x in values)])
+        title = f"Training by {self.method}: {self.steps:,} steps"
+        notes = [
+            f"{phase.name}: steps {phase.start + 1:,} to {phase.stop:,}" for phase in self.phases
+        ]
+        details = [f"{name}: {value}" for name, value in self.details.items()]
+        note = "; ".join([*notes, *details] if len(notes) > 1 else details)
+        return Table(title, ["curve", "first", f"kept (step {kept:,})", "last"], rows, note=note)
+
+    def to_pandas(self) -> "DataFrame":
+        """A row for each recorded step, and a column for each curve."""
+        import pandas as pd
+
+        columns = {name: pd.Series(own.values, own.steps) for name, own in self.curves.items()}
+        return pd.DataFrame(columns).rename_axis("step")
 
     def to_dict(self) -> dict[str, Any]:
         """A form that `json.dumps` takes."""

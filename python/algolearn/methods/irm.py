@@ -1,9 +1,13 @@
 """Invariant risk minimization (Arjovsky, Bottou, Gulrajani and Lopez-Paz), in its form IRMv1."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 from algolearn.methods.adam import widened
 from algolearn.methods.annealing import Annealed
@@ -11,10 +15,13 @@ from algolearn.methods.loop import Training
 from algolearn.methods.risks import DomainOutput, domain_outputs, mean_where
 from algolearn.methods.structures import map_tensors
 
+# How near to 0 or 1 a probability can be and still have a logit.
+_NEAREST = 1e-7
+
 
 @dataclass
 class IRM(Annealed):
-    """Penalize the squared slope of each domain's risk in a factor on the network's output.
+    """Penalize the squared slope of each domain's risk in a factor on the logits.
 
     The slope is 0 where no domain would gain from larger or smaller logits.
 
@@ -33,20 +40,53 @@ class IRM(Annealed):
 def _risk_and_penalty(training: Training, domain: DomainOutput) -> tuple[Tensor, Tensor]:
     # Each row has a factor of its own, which shows how much the rows' slopes scatter.
     factors = torch.ones(domain.rows, device=training.parameters[0].device, requires_grad=True)
-
-    def scaled(logits: Tensor) -> Tensor:
-        if not logits.is_floating_point():
-            return logits
-        by_row = logits.shape[:1] == factors.shape
-        factor = factors.reshape(-1, *[1] * (logits.ndim - 1)) if by_row else factors.mean()
-        # A class that is ruled out stays so. Its slope would be 0 times infinity.
-        finite = logits.isfinite()
-        return (factor.to(logits.dtype) * logits.where(finite, 0)).where(finite, logits)
-
-    risk = widened(training.loss(map_tensors(scaled, domain.output), domain.target))
+    with _ScaledLogits(factors) as scaling:
+        risk = training.loss(domain.output, domain.target)
+    if not scaling.found:
+        # In a regression or a hand-written loss, the factor goes on the output itself.
+        risk = training.loss(map_tensors(scaling.scaled, domain.output), domain.target)
     (slopes,) = torch.autograd.grad(risk, factors, create_graph=True)
     penalty = slopes.sum().square()
     if domain.rows < domain.population:
         # The square of a sample's mean exceeds that of the domain's by the mean's variance.
         penalty = penalty - (1 - domain.rows / domain.population) * domain.rows * slopes.var()
-    return risk, penalty
+    return widened(risk), penalty
+
+
+class _ScaledLogits(TorchFunctionMode):
+    """Puts factors on the logits behind what a loss hands to PyTorch's cross-entropies.
+
+    A network may end in a softmax or a sigmoid, and a factor on that would mean something else.
+    """
+
+    def __init__(self, factors: Tensor) -> None:
+        self._factors = factors
+        self.found = False
+
+    def scaled(self, logits: Tensor) -> Tensor:
+        if not logits.is_floating_point():
+            return logits
+        factors = self._factors.to(logits.dtype)
+        by_row = logits.shape[:1] == factors.shape
+        factor = factors.reshape(-1, *[1] * (logits.ndim - 1)) if by_row else factors.mean()
+        # A class that is ruled out stays so. Its slope would be 0 times infinity.
+        finite = logits.isfinite()
+        return (factor * logits.where(finite, 0)).where(finite, logits)
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        if func in (functional.cross_entropy, functional.binary_cross_entropy_with_logits):
+            scores = self.scaled(args[0])
+        elif func is functional.nll_loss:
+            scores = self.scaled(args[0]).log_softmax(1) + args[0].logsumexp(1, keepdim=True)
+        elif func is functional.binary_cross_entropy:
+            scores = self.scaled(widened(args[0]).logit(_NEAREST)).sigmoid().to(args[0].dtype)
+        else:
+            return func(*args, **(kwargs or {}))
+        self.found = True
+        return func(scores, *args[1:], **(kwargs or {}))

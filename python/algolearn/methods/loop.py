@@ -26,12 +26,12 @@ from algolearn.methods.modes import evaluating
 from algolearn.methods.options import check_choice, check_positive, check_range
 from algolearn.methods.structures import NotByRowError, cut_rows, join_rows
 from algolearn.methods.validation import validate
+from algolearn.methods.watching import Watcher
 
 # The named scalars that one step reports.
 Terms: TypeAlias = Mapping[str, Tensor | float]
 # Named losses of a batch. The one called "loss" is minimized; the others are its parts.
 Objective: TypeAlias = Callable[[Batch], dict[str, Tensor]]
-Progress: TypeAlias = Callable[[int, int], None]
 
 # The most rows of other domains that accompany each row of a batch.
 _COMPANY = 3
@@ -107,7 +107,7 @@ class Training:
     loss: Loss
     make_optimizer: Callable[[list[Tensor], float], Optimizer]
     history: History
-    progress: Progress | None = None
+    watcher: Watcher
 
     def __post_init__(self) -> None:
         network = self.network
@@ -154,14 +154,17 @@ class Training:
 
     def draw_from(self, domains: Sequence[int], size: int) -> Batch:
         """A batch of `size` rows from each of the domains with these indices, in that order."""
-        batch = self.domains.batch(np.concatenate([self._by_domain[d].take(size) for d in domains]))
+        own = np.concatenate([self._by_domain[d].take(size) for d in domains])
         others = [d for d in range(len(self.domains)) if d not in domains]
         if not others or not self._needs_company:
-            return batch
-        each = min(size, -(-_COMPANY * len(batch.rows) // len(others)))
-        rows = np.concatenate([self._spare[d].take(each) for d in others])
-        accompanied = Accompanied(*batch)
-        accompanied.company = self.domains.batch(rows)
+            return self.domains.batch(own)
+        each = min(size, -(-_COMPANY * len(own) // len(others)))
+        rows = np.concatenate([own, *(self._spare[d].take(each) for d in others)])
+        # Read together, the two get the same padding.
+        whole = self.domains.batch(rows)[:2]
+        first, rest = slice(len(own)), slice(len(own), None)
+        accompanied = Accompanied._make([*cut_rows(whole, len(rows), first), own])
+        accompanied.company = Batch._make([*cut_rows(whole, len(rows), rest), rows[rest]])
         return accompanied
 
     def draw_each(self, sizes: Sequence[int]) -> Batch:
@@ -192,7 +195,7 @@ class Training:
             cut_rows((batch.inputs, output, batch.target), len(batch.rows), slice(1))
         except NotByRowError:
             return False
-        return True
+        return self.domains.keep_order
 
     def output(self, batch: Batch) -> Any:
         """What the network returns for the rows of a batch."""
@@ -262,6 +265,8 @@ class Training:
 
         The first `warm_up` steps only prepare the rest: no rule stops them or keeps their weights.
         """
+        if self.watcher.stopped:
+            return
         settings = self.settings
         self.optimizer = self.make_optimizer(self.parameters, settings.lr)
         schedule = None
@@ -285,14 +290,15 @@ class Training:
             pending.clear()
             self._check_finite(scores, done)
             self.history.record(done, scores)
-            if self.progress is not None:
-                self.progress(done, settings.steps)
+            self.watcher.report(done, scores)
             if self.validation is None or done - start <= warm_up:
                 kept = done
             elif scores["validation/loss"] <= best_loss:
                 best_loss, kept = scores["validation/loss"], done
                 best_weights = deepcopy(self.network.state_dict())
             elif settings.patience is not None and done - kept >= settings.patience:
+                break
+            if self.watcher.stopped:
                 break
         if "loss" in reported and "loss" not in self.history.curves:
             raise TrainingError("the loss was nan in every batch: does it ignore all the targets?")

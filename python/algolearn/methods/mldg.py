@@ -3,17 +3,19 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 import torch
-from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch import Tensor
 
-from algolearn.errors import TrainingError
 from algolearn.limits import check_count
 from algolearn.methods.data import Batch
 from algolearn.methods.loop import Objective, Terms, Training
 from algolearn.methods.method import Method
 from algolearn.methods.options import check_range
+from algolearn.methods.second_order import naming_second_order, twice_differentiable
+
+_naming_second_order = partial(naming_second_order, "second-order mldg", "the first-order form")
 
 
 @dataclass
@@ -47,7 +49,7 @@ class MLDG(Method):
         meta_test = _draw(training, order[: self.meta_test_domains])
         objective = objective or training.objective
 
-        with _twice_differentiable(training.network) if self.second_order else nullcontext():
+        with twice_differentiable(training.network) if self.second_order else nullcontext():
             terms = objective(meta_train)
         with _naming_second_order() if self.second_order else nullcontext():
             gradients = training.gradients(terms["loss"], create_graph=self.second_order)
@@ -92,28 +94,6 @@ def _stepped(training: Training, gradients: Sequence[Tensor], lr: float) -> Iter
         yield
     finally:
         torch._foreach_copy_(weights, training.spare_weights)
-
-
-@contextmanager
-def _twice_differentiable(network: nn.Module) -> Iterator[None]:
-    """Avoid the fused kernels for attention and for recurrence, which have one derivative only."""
-    recurrent = any(isinstance(layer, nn.RNNBase) for layer in network.modules())
-    without_cudnn = torch.backends.cudnn.flags(enabled=False) if recurrent else nullcontext()
-    with sdpa_kernel(SDPBackend.MATH), without_cudnn:
-        yield
-
-
-@contextmanager
-def _naming_second_order() -> Iterator[None]:
-    try:
-        yield
-    except torch.cuda.OutOfMemoryError:
-        raise
-    except RuntimeError as error:
-        raise TrainingError(
-            "second-order mldg must differentiate the network and the loss twice, and PyTorch "
-            f"cannot; the first-order form differentiates once. PyTorch says: {error}"
-        ) from error
 
 
 def _draw(training: Training, domains: list[int]) -> Batch:

@@ -5,7 +5,7 @@ over its rows for each class. The first three quantities are divergences between
 Logits have the shape (rows, classes) or (batches, rows, classes); those at -inf take no part.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from algolearn.errors import InputError
 from algolearn.limits import check_count
 from algolearn.methods.data import Batch, Domains, Rows, Shuffle
-from algolearn.methods.items import Data
+from algolearn.methods.items import DomainData
 from algolearn.methods.loop import seeded
 from algolearn.methods.losses import default_loss
 from algolearn.methods.modes import evaluating
@@ -74,8 +74,8 @@ def generalization_ratio(training: Tensor, validation: Tensor, paired: ArrayLike
 
 def monitor(
     network: nn.Module,
-    domains: Mapping[str, Data],
-    validation: Mapping[str, Data],
+    domains: DomainData,
+    validation: DomainData,
     *,
     batch_size: int = 64,
     batches: int = 8,
@@ -92,6 +92,8 @@ def monitor(
     device = next(network.parameters(), torch.empty(0)).device
     with seeded(seed, device):
         seen, unseen = Domains(domains, network, device), Domains(validation, network, device)
+        for source in (seen, unseen):
+            source.check_order("monitor")
         keys, unseen_keys = number_keys(pair_on, seen, unseen)
         partners = Partners(keys, unseen, unseen.rows(), unseen_keys)
         partners.check(seen.rows())

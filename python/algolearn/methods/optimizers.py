@@ -40,7 +40,8 @@ def optimizer_maker(
             )
         if not any(set(group["params"]) & set(parameters) for group in optimizer.param_groups):
             raise InputError("the optimizer holds none of the weights that this network trains")
-        if replace_lr:
+        # A method may also set the rate of one phase itself.
+        if replace_lr or lr != method.default_lr:
             for group in optimizer.param_groups:
                 group["lr"] = lr
         return optimizer

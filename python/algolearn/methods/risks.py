@@ -33,10 +33,14 @@ class DomainWise(Method):
         return 2
 
 
+def batch_sizes(training: Training) -> list[int]:
+    """How many rows each domain gives to a step."""
+    return [min(training.settings.batch_size, size) for size in training.domains.sizes]
+
+
 def domain_outputs(training: Training) -> list[DomainOutput]:
     """Run the network on a batch of each domain: in one pass, if its output can be cut by row."""
-    populations = training.domains.sizes
-    sizes = [min(training.settings.batch_size, population) for population in populations]
+    sizes, populations = batch_sizes(training), training.domains.sizes
     if training.is_by_row:
         batch = training.draw_each(sizes)
         whole = training.output(batch), batch.target

@@ -8,6 +8,7 @@ from algolearn.limits import check_count
 from algolearn.models.model import Model
 from algolearn.models.rules.model import RULES, RuleModel
 from algolearn.models.schema import Schema
+from algolearn.reporting.progress import shown
 from algolearn.storage import PathLike
 from algolearn.synthesis.learner import counted
 from algolearn.tensor_files import stored
@@ -28,8 +29,9 @@ def fit(
 ) -> Model:
     """Fit a model that chooses the successor at each branching state of the traces.
 
-    `method` is "rules", or a way to train a network: "erm", "mldg", "fish", "dibe", "ggd" or a
-    `Method`. With `balanced`, rows are repeated until every branch counts the same.
+    `method` is "rules", or a way to train a network: "erm", "mldg", "fish", "dibe", "ggd",
+    another name in `methods.METHODS`, or a `Method`. With `balanced`, rows are repeated until every
+    branch counts the same. `progress=True` shows a bar.
 
     A network takes `encoder` (by default "auto", which chooses one), `hidden` (the widths of its
     layers), `validation` (the share of runs held out to stop early), `device`, and the options of
@@ -51,7 +53,8 @@ def fit(
     if method == RULES:
         if unused := sorted(set(options) - {"progress"}):
             raise InputError(f"rules take no option {', '.join(unused)}")
-        return RuleModel.fit(traces, seed, options.get("progress"))
+        with shown(options.get("progress"), RULES, "state") as progress:
+            return RuleModel.fit(traces, seed, progress)
     from algolearn.models.fitting import fit_network
 
     return fit_network(traces, check_method(method), seed, **options)

@@ -90,7 +90,7 @@ def fit_network(
         method.check_domains(list(map(str, kept.domains)), len(held) > 0)
         if options.get("steps") is not None:
             check_count(options["steps"], "steps")
-        one_step = options | {"steps": 1, "progress": None, "device": device}
+        one_step = options | {"steps": 1, "progress": None, "callback": None, "device": device}
         _fit(kept[:1], held[:0], schema, Comparison, layers, ERM(), seed, **one_step)
         kind = _best_encoder(rows, schema, seed, device)
     return _fit(kept, held, schema, kind, layers, method, seed, device=device, **options)

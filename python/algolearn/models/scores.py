@@ -2,22 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
-from algolearn.models.model import Model, check_model
+from algolearn.models.model import Model
+from algolearn.reporting.document import Summary
+from algolearn.reporting.table import Row, Table, amount, floored_percent
 from algolearn.rows import Indices
 from algolearn.traces import Traces
 from algolearn.traces.columns import Label, factorize, positions
 from algolearn.traces.traces import check_traces
 
+if TYPE_CHECKING:
+    from torch import nn
+
+    from algolearn.methods.items import DomainData
+    from algolearn.methods.scores import NetworkScores
+
 BASELINE_NOTE = "The baseline takes each state's commonest successor in training."
 
 
-@dataclass(frozen=True)
-class Scores:
+@dataclass(frozen=True, repr=False)
+class Scores(Summary):
     """Shares of right decisions, as fractions of 1.
 
     The baseline always takes the successor that the state took most often in training.
@@ -55,13 +64,55 @@ class Scores:
     def baseline_worst_domain(self) -> float:
         return min(self.baseline_by_domain.values())
 
+    def table(self) -> Table:
+        def row(name: str, rows: int | None, *shares: float | None) -> Row:
+            return [name, None if rows is None else amount(rows), *map(floored_percent, shares)]
 
-def evaluate(model: Model, traces: Traces) -> Scores:
-    """Score the rows at states that branch, in the training traces or once these are added.
+        new, total = self.new_by_domain or {}, sum(self.rows_by_domain.values())
+        worst_new = min((share for share in new.values() if share is not None), default=None)
+        return Table(
+            "Accuracy by domain (%)",
+            ["domain", "rows", "model", "on new rows", "baseline"],
+            [
+                row(
+                    f"{name} (unseen)" if name in self.unseen else str(name),
+                    rows,
+                    self.by_domain[name],
+                    new.get(name),
+                    self.baseline_by_domain[name],
+                )
+                for name, rows in self.rows_by_domain.items()
+            ],
+            note=f"{BASELINE_NOTE} {choices_note(self.choices)}".strip(),
+            summary=[
+                row("all rows", total, self.accuracy, self.new_accuracy, self.baseline),
+                row("worst domain", None, self.worst_domain, worst_new, self.baseline_worst_domain),
+            ],
+        )
 
-    A decision at a state that the model has never seen counts as wrong.
+
+@overload
+def evaluate(model: Model, traces: Traces) -> Scores: ...
+@overload
+def evaluate(model: "nn.Module", traces: "DomainData", **options: Any) -> "NetworkScores": ...
+def evaluate(model: Any, traces: Any, **options: Any) -> "Scores | NetworkScores":
+    """Score a model on traces, or any PyTorch network on domains in a form that `train` takes.
+
+    A model is scored on the rows at states that branch, in the training traces or once these are
+    added. A decision at a state that it has never seen counts as wrong. A network takes the options
+    `loss`, `batch_size` and `workers`.
     """
-    schema, own = check_model(model).schema, model.schema.flow
+    if isinstance(model, Model):
+        if options:
+            raise InputError(f"only a PyTorch network is scored with {', '.join(options)}")
+        return _score_model(model, traces)
+    from algolearn.methods import score_network
+
+    return score_network(model, traces, **options)
+
+
+def _score_model(model: Model, traces: Traces) -> Scores:
+    schema, own = model.schema, model.schema.flow
     choices = own.choices or check_traces(traces).flow.choices
     traces = schema.adopt(traces)
     other = traces.flow

@@ -37,6 +37,20 @@ class Document(ABC):
         return notebook_html("\n".join(map(block_html, self.blocks())))
 
 
+class Summary(ABC):
+    """A result that shows itself as one table: in print, at a prompt and in a notebook."""
+
+    @abstractmethod
+    def table(self) -> Table:
+        """The table, which also has `markdown()`, `latex()` and `write_csv(path)`."""
+
+    def __repr__(self) -> str:
+        return repr(self.table())
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
+
+
 def write_blocks(blocks: Iterable[Block], file: TextIO, first: bool = True) -> None:
     """Print the blocks with an empty line above each, unless it is the `first` of all."""
     for block in blocks:

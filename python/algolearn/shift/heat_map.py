@@ -13,6 +13,7 @@ from algolearn.traces.columns import Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
     from matplotlib.image import AxesImage
 
 _CELL_INCHES, _LETTER_INCHES = 0.46, 0.08
@@ -21,18 +22,21 @@ _LONGEST_LABEL = 36
 _MOST_ANNOTATED = 24
 
 
-def plot_matrix(matrix: DistanceMatrix, path: PathLike) -> None:
-    """Write a labelled heat map to a PNG file."""
-    # A bare Figure needs no display, and leaves the caller's pyplot alone.
-    from matplotlib.figure import Figure
+def plot_matrix(matrix: DistanceMatrix, path: PathLike | None = None) -> "Figure":
+    """A labelled heat map. Given a path, it is also saved as PNG."""
+    from algolearn.reporting.figures import NotebookFigure
 
     side = max(_CELL_INCHES * min(len(matrix.domains), _MOST_ANNOTATED), 3.8)
     margin = _LETTER_INCHES * max(map(len, short_labels(matrix.domains)[0]))
-    figure = Figure(figsize=(side + margin + 1.4, side + 0.7 * margin + 1.2), layout="compressed")
+    figure = NotebookFigure(
+        figsize=(side + margin + 1.4, side + 0.7 * margin + 1.2), layout="compressed"
+    )
     axes = figure.add_subplot()
     figure.colorbar(draw_matrix(axes, matrix), ax=axes, label="0: the same     1: no overlap")
     figure.supxlabel("The diagonal compares two halves of one domain.", fontsize="small")
-    save_png(figure, path)
+    if path is not None:
+        save_png(figure, path)
+    return figure
 
 
 def draw_matrix(axes: "Axes", matrix: DistanceMatrix) -> "AxesImage":

@@ -1,0 +1,19 @@
+"""Errors from a caller's network, data or functions, as errors of this package."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from algolearn.errors import AlgolearnError
+
+
+@contextmanager
+def blaming(kind: type[AlgolearnError], problem: str) -> Iterator[None]:
+    """Say what was being done when a type or a shape did not fit. Other errors pass as they are."""
+    try:
+        yield
+    except (AlgolearnError, torch.cuda.OutOfMemoryError):
+        raise
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise kind(f"{problem}: {type(error).__name__}: {error}") from error

@@ -1,0 +1,56 @@
+"""Inter-domain gradient matching (Shi et al.): the objective that Fish approximates."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from algolearn.methods.adam import widened
+from algolearn.methods.loop import Terms, Training
+from algolearn.methods.options import check_range
+from algolearn.methods.risks import DomainWise, batch_sizes
+from algolearn.methods.second_order import naming_second_order, twice_differentiable
+
+_FEWEST_STEPS = 200
+
+
+@dataclass
+class IDGM(DomainWise):
+    """Descend on the mean risk less `matching_weight` times the agreement of the K gradients.
+
+    The agreement is 2 / (K (K - 1)) times the sum of G_i · G_j over all i ≠ j, and
+    `matching_weight` is gamma (equations 2.49 and 2.50 of the thesis).
+    """
+
+    matching_weight: float = 0.01
+
+    def __post_init__(self) -> None:
+        check_range("matching_weight", self.matching_weight)
+
+    def steps_for(self, domains: int) -> int:
+        # A step differentiates twice for every domain.
+        return max(self.default_steps // domains, _FEWEST_STEPS)
+
+    def step(self, training: Training) -> Terms:
+        sizes = batch_sizes(training)
+        with twice_differentiable(training.network):
+            batches = [training.draw_from([domain], size) for domain, size in enumerate(sizes)]
+            risks = [training.objective(batch)["loss"] for batch in batches]
+        with naming_second_order(self.name, "fish"):
+            gradients = [_joined(training.gradients(risk, create_graph=True)) for risk in risks]
+            agreement = _agreement(torch.stack(gradients))
+            risk = torch.stack(risks).nanmean()
+            loss = risk - self.matching_weight * agreement
+            training.descend(loss)
+        return {"loss": loss, "task_loss": risk, "agreement": agreement}
+
+
+def _joined(gradients: tuple[Tensor, ...]) -> Tensor:
+    return torch.cat([widened(gradient).flatten() for gradient in gradients])
+
+
+def _agreement(gradients: Tensor) -> Tensor:
+    """The products of all pairs are the square of the sum, less the sum of the squares."""
+    count, total = len(gradients), gradients.sum(0)
+    products = (total * total.conj()).sum() - (gradients * gradients.conj()).sum()
+    return 2 * torch.real(products) / (count * (count - 1))

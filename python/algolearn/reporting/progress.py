@@ -1,0 +1,42 @@
+"""The bar that `progress=True` shows. It is plain text, so it also works in a notebook or a log."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from algolearn.errors import InputError
+from algolearn.reporting.text import printable
+
+# Takes the amount of work done, and the total.
+Progress: TypeAlias = Callable[[int, int], None]
+
+
+class Bar:
+    """A `Progress` that draws on standard error."""
+
+    def __init__(self, meter: Any) -> None:
+        self._meter = meter
+
+    def __call__(self, done: int, total: int) -> None:
+        self._meter.total = total
+        self._meter.update(done - self._meter.n)
+
+    def note(self, figures: Mapping[str, float]) -> None:
+        """Show these beside the bar from now on."""
+        self._meter.set_postfix(figures, refresh=False)
+
+
+@contextmanager
+def shown(progress: Progress | bool | None, label: str, unit: str) -> Iterator[Progress | None]:
+    """What to report to: a bar for True, and else the caller's function, if there is one."""
+    if progress is True:
+        from tqdm import tqdm
+
+        with tqdm(desc=printable(label), unit=unit) as meter:
+            yield Bar(meter)
+    elif progress is None or progress is False:
+        yield None
+    elif callable(progress):
+        yield progress
+    else:
+        raise InputError(f"progress must be True or a function (done, total), not {progress!r}")
