@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from algolearn import domains, graph, programs
+from algolearn.abstraction.compactness import compactness
 from algolearn.abstraction.cover import covers
 from algolearn.abstraction.programs import at_level, black_box, levels
 from algolearn.errors import (
@@ -72,6 +73,7 @@ __all__ = [
     "black_box",
     "check_modular",
     "check_structural",
+    "compactness",
     "contrastive_loss",
     "covers",
     "domains",

@@ -43,6 +43,23 @@ def test_each_level_covers_the_next(name):
         assert not al.covers(upper, lower)
 
 
+def test_condition_2_of_the_three_levels():
+    # Set-up, take a key, shift, place the key, and the identity. Two loops give four targets.
+    counted = al.compactness(al.programs.insertion_sort)
+    assert (counted.operations, counted.branch_targets, bool(counted)) == (5, 4, False)
+    compact = {name for name, program in SORTS.items() if al.compactness(program)}
+    assert compact == {
+        "straight_selection_sort",
+        "bubble_sort",
+        "quick_sort",
+        "heap_sort",
+        "natural_two_way_merge_sort",
+    }
+    # All that is left is the set-up, the box and the identity.
+    boxed = al.compactness(al.black_box(al.programs.insertion_sort, (7, 35)))
+    assert (boxed.operations, boxed.branch_targets) == (3, 0)
+
+
 def test_a_function_in_a_box_leaves_no_trace():
     boxed = al.black_box(heap_sort, "sift_down")
     assert {"root", "child"} <= set(heap_sort.graph.feature_names) - set(boxed.graph.feature_names)

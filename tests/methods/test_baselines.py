@@ -10,7 +10,7 @@ from method_cases import Spy, accuracy, blobs, mlp, tagged, weights
 from torch import nn
 from torch.nn import functional as F
 
-from algolearn.errors import InputError
+from algolearn.errors import InputError, TrainingError
 from algolearn.methods import CORAL, IDGM, IRM, GroupDRO, VREx, seeded, train
 
 DOMAINS = {
@@ -232,3 +232,8 @@ def test_exact_gradient_matching_on_two_parabolas():
     options = FULL_BATCH | {"loss": lambda z, c: (z - c) ** 2 / 2, "optimizer": torch.optim.SGD}
     train(network, [(one, -one), (one, 3 * one)], IDGM(0.1), steps=1, **options)
     assert network.weight.item() == pytest.approx(5 - 0.05 * (1 - 4 * 0.1) * (5 - 1))
+
+
+def test_gradient_matching_that_runs_away_is_an_error():
+    with pytest.raises(TrainingError, match="traded the task for large gradients"):
+        train(mlp().double(), DOMAINS, IDGM(100), steps=20, **FULL_BATCH)

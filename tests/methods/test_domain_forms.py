@@ -61,7 +61,7 @@ def test_a_list_of_domains_in_any_form(form):
     assert torch.equal(trained([FORMS[form](*A), FORMS[form](*B)]), trained({"a": A, "b": B}))
 
 
-@pytest.mark.parametrize("form", ["arrays", "loader"])
+@pytest.mark.parametrize("form", ["arrays", "items", "loader"])
 def test_a_single_domain(form):
     data = FORMS[form](*A)
     assert torch.equal(trained(data, method="erm"), trained({"a": A}, method="erm"))

@@ -39,7 +39,7 @@ def test_a_regression_has_a_loss_and_no_accuracy():
     x = POOLED[0]
     scores = al.evaluate(nn.Identity(), (x, x + 2), loss=mse_loss)
     assert (scores.accuracy, scores.worst_domain, scores.loss) == (None, None, pytest.approx(4))
-    assert str(scores).splitlines()[-1].split() == ["worst", "domain", "-", "4.000"]
+    assert str(scores).splitlines()[-1].split() == ["worst", "domain", "-", "4"]
 
 
 @pytest.mark.parametrize(

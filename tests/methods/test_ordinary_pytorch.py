@@ -17,7 +17,6 @@ from algolearn.methods import (
     DEFAULT_METHODS,
     DIBE,
     GGD,
-    IDGM,
     IRM,
     METHODS,
     MLDG,
@@ -34,9 +33,8 @@ class Halves:
         return codes[:, 0].argsort().argsort() * 2 // len(codes)
 
 
-VARIANTS = {name: METHODS[name] for name in (*DEFAULT_METHODS, "coral")} | {
-    # At their full weights these need more steps, at a lower rate, than these tests take.
-    "idgm": partial(IDGM, matching_weight=1e-4),
+VARIANTS = {name: METHODS[name] for name in (*DEFAULT_METHODS, "coral", "idgm")} | {
+    # At its full weight it needs more steps, at a lower rate, than these tests take.
     "irm": partial(IRM, penalty_weight=0.03),
     "dibe": partial(DIBE, clusterer=Halves()),
     "second order": partial(MLDG, second_order=True),

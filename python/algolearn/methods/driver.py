@@ -135,7 +135,7 @@ def train(
             seed=seed,
             weight_decay=weight_decay,
         )
-        progress = stack.enter_context(shown(progress, method.name, "step"))
+        progress = stack.enter_context(shown(progress, method.name, "step", steps))
         watcher = Watcher(network, steps, progress, callback)
         with blaming(TrainingError, f"{method.name} cannot train this network on this data"):
             training = Training(

@@ -62,12 +62,12 @@ class History(Summary):
         for name, curve in self.curves.items():
             at_kept = dict(zip(curve.steps, curve.values, strict=True)).get(kept)
             values = curve.values[0], at_kept, curve.values[-1]
-            rows.append([name, *(x if x is None else Number(x, style="#.4g") for x in values)])
+            rows.append([name, *(x if x is None else Number(x, style=".4g") for x in values)])
         title = f"Training by {self.method}: {self.steps:,} steps"
         notes = [
             f"{phase.name}: steps {phase.start + 1:,} to {phase.stop:,}" for phase in self.phases
         ]
-        details = [f"{name}: {value}" for name, value in self.details.items()]
+        details = [f"{name}: {_brief(value)}" for name, value in self.details.items()]
         note = "; ".join([*notes, *details] if len(notes) > 1 else details)
         return Table(title, ["curve", "first", f"kept (step {kept:,})", "last"], rows, note=note)
 
@@ -93,3 +93,9 @@ class History(Summary):
             )
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"this is not a training history: {error!r}") from error
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} {_brief(part)}" for name, part in value.items())
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from algolearn.errors import TrainingError
 from algolearn.methods.adam import widened
 from algolearn.methods.loop import Terms, Training
 from algolearn.methods.options import check_range
@@ -22,7 +23,7 @@ class IDGM(DomainWise):
     `matching_weight` is gamma (equations 2.49 and 2.50 of the thesis).
     """
 
-    matching_weight: float = 0.01
+    matching_weight: float = 1e-4
 
     def __post_init__(self) -> None:
         check_range("matching_weight", self.matching_weight)
@@ -30,6 +31,17 @@ class IDGM(DomainWise):
     def steps_for(self, domains: int) -> int:
         # A step differentiates twice for every domain.
         return max(self.default_steps // domains, _FEWEST_STEPS)
+
+    def run(self, training: Training) -> None:
+        super().run(training)
+        curves = training.history.curves
+        risks, objective = curves["task_loss"].values, curves["loss"].values[-1]
+        # The objective has no lower bound: large gradients agree more than small ones can.
+        if objective < 0 < risks[0] < risks[-1]:
+            raise TrainingError(
+                f"{self.name} has traded the task for large gradients: its loss rose from "
+                f"{risks[0]:.3g} to {risks[-1]:.3g}. Lower matching_weight"
+            )
 
     def step(self, training: Training) -> Terms:
         sizes = batch_sizes(training)

@@ -23,7 +23,9 @@ TARGET_KEYS = ("label", "labels", "target", "targets", "y")
 def named_domains(domains: Any) -> dict[str, Any]:
     """Domains that come without names are numbered from "0"."""
     if not isinstance(domains, Mapping):
-        several = isinstance(domains, tuple | list) and not _are_columns(domains)
+        several = isinstance(domains, tuple | list) and not (
+            _are_columns(domains) or any(map(_is_item, domains[:1]))
+        )
         domains = dict(enumerate(domains if several else [domains]))
     named = {str(name): data for name, data in domains.items()}
     if not named:
@@ -79,6 +81,13 @@ def _is_array(value: object) -> bool:
 
 def _are_columns(data: Sequence[Any]) -> bool:
     return any(map(_is_array, data[:2]))
+
+
+def _is_item(entry: object) -> bool:
+    """Whether it can only be an item, and not a domain: a dict, or a tuple with a single label."""
+    if isinstance(entry, tuple | list) and entry:
+        return isinstance(entry[-1], int | float) or getattr(entry[-1], "ndim", None) == 0
+    return isinstance(entry, Mapping)
 
 
 def _as_tensor(name: str, column: Any, real: torch.dtype) -> Tensor:

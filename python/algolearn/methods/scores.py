@@ -45,7 +45,7 @@ class NetworkScores(Summary):
     def table(self) -> Table:
         def row(name: str, rows: int | None, share: float | None, loss: float) -> Row:
             count = None if rows is None else amount(rows)
-            return [name, count, floored_percent(share), Number(loss, style="#.4g")]
+            return [name, count, floored_percent(share), Number(loss, style=".4g")]
 
         return Table(
             "Scores by domain",

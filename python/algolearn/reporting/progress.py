@@ -27,12 +27,12 @@ class Bar:
 
 
 @contextmanager
-def shown(progress: Progress | bool | None, label: str, unit: str) -> Iterator[Progress | None]:
+def shown(progress: Progress | bool | None, label: str, unit: str, total: int | None = None) -> Iterator[Progress | None]:
     """What to report to: a bar for True, and else the caller's function, if there is one."""
     if progress is True:
         from tqdm import tqdm
 
-        with tqdm(desc=printable(label), unit=unit) as meter:
+        with tqdm(desc=printable(label), unit=unit, total=total) as meter:
             yield Bar(meter)
     elif progress is None or progress is False:
         yield None
