@@ -27,7 +27,9 @@ class Bar:
 
 
 @contextmanager
-def shown(progress: Progress | bool | None, label: str, unit: str, total: int | None = None) -> Iterator[Progress | None]:
+def shown(
+    progress: Progress | bool | None, label: str, unit: str, total: int | None = None
+) -> Iterator[Progress | None]:
     """What to report to: a bar for True, and else the caller's function, if there is one."""
     if progress is True:
         from tqdm import tqdm
