@@ -23,7 +23,9 @@ def number_rows(columns: Iterable[Column]) -> tuple[Indices, Indices]:
         digits, base = _digits(column)
         if size * base >= 2**62:
             codes, size = _dense(codes, size)
-        codes, size = codes * base + digits, size * base
+        # While all rows are equal, the next column alone numbers them.
+        codes = digits if size == 1 else codes * base + digits
+        size *= base
     codes, size = _dense(codes, size)
     examples = np.empty(size, np.int64)
     examples[codes] = np.arange(len(codes))

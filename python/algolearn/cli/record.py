@@ -1,4 +1,4 @@
-"""`algolearn record`"""
+"""`algolearn record`: runs a Python function and saves the log of its memory."""
 
 import sys
 from contextlib import redirect_stdout

@@ -1,4 +1,4 @@
-"""`algolearn run`"""
+"""`algolearn run`: runs a program on given values, by its own conditions or by a model."""
 
 import sys
 from pathlib import Path
@@ -33,10 +33,10 @@ def run(
     found = open_program(program)
     arguments = parse_arguments(found, values or [])
     if model is None:
-        return print(closed_loop.run(found, *arguments, max_steps=max_steps))
-    outcome = closed_loop.solve(
-        found, load_model(model), [tuple(arguments)], max_steps=max_steps
-    ).runs[0]
+        print(closed_loop.run(found, *arguments, max_steps=max_steps))
+        return
+    solved = closed_loop.solve(found, load_model(model), [tuple(arguments)], max_steps=max_steps)
+    (outcome,) = solved.runs
     if not outcome.error:
         print(outcome.output)
     if not outcome.solved:

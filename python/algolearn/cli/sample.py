@@ -1,4 +1,4 @@
-"""`algolearn sample`"""
+"""`algolearn sample`: runs a program on random inputs and saves its traces."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +16,8 @@ from algolearn.limits import MAX_STEPS
 from algolearn.reporting.table import Table
 from algolearn.traces import Traces
 
+_DEFAULT_ROWS = 8192
+
 
 def sample(
     program: options.ProgramName,
@@ -25,7 +27,9 @@ def sample(
     domain: options.DomainTexts = None,
     rows: Annotated[
         int | None,
-        typer.Option(help="Decisions for each domain, one from each run. Default: 8192."),
+        typer.Option(
+            help=f"Decisions for each domain, one from each run. Default: {_DEFAULT_ROWS}."
+        ),
     ] = None,
     runs: Annotated[
         int | None, typer.Option(help="Keep every state of this many whole runs instead.")
@@ -43,8 +47,11 @@ def sample(
     found = open_program(program)
     domains = options.domains_to_sample(found, domain, unseen)
     take: Callable[..., Traces]
-    take = partial(sampling.sample, balanced=balanced) if runs is None else sampling.sample_runs
-    count = next(value for value in (rows, runs, 8192) if value is not None)
+    if runs is None:
+        take = partial(sampling.sample, balanced=balanced)
+        count = _DEFAULT_ROWS if rows is None else rows
+    else:
+        take, count = sampling.sample_runs, runs
     with progress_bar(f"sampling {found.name}") as progress:
         result = take(found, domains, count, seed, threads, max_steps=max_steps, progress=progress)
     out = out or Path(f"{found.name}.traces")

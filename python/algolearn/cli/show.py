@@ -1,4 +1,4 @@
-"""`algolearn show`"""
+"""`algolearn show`: draws the graph of a program or of traces, or lists the built-in programs."""
 
 import sys
 from pathlib import Path
@@ -57,7 +57,8 @@ def show(
     if source is None:
         if level or box or model or format or out:
             raise InputError("name a program or traces to draw, as in: algolearn show heap_sort")
-        return _list_programs()
+        _list_programs()
+        return
     if out and is_standard_output(out):
         out = None
     options.check_outputs(source, out)

@@ -38,7 +38,7 @@ ALL: dict[str, Program] = {
 # What the commands take. A CLRS program whose name one of the sorts has is "clrs_NAME".
 BUILT_IN = Catalog(
     {name: f"thesis_sorts.{name}" for name in ALL}
-    | {f"clrs_{name}" if name in ALL else name: place for name, place in CLRS.places.items()}
+    | {f"clrs_{name}" if name in ALL else name: path for name, path in CLRS.modules.items()}
 )
 
 __all__ = [

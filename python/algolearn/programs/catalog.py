@@ -34,23 +34,23 @@ FAMILIES = {
 class Catalog(Mapping[str, Program]):
     """Programs by name. Each is given as "folder.file", and its function has the file's name."""
 
-    def __init__(self, places: Mapping[str, str]) -> None:
-        self.places = places
+    def __init__(self, modules: Mapping[str, str]) -> None:
+        self.modules = modules
 
     def __getitem__(self, name: str) -> Program:
-        place = self.places[name]
-        module = import_module(f"algolearn.programs.{place}")
-        program: Program = getattr(module, place.rpartition(".")[2])
+        path = self.modules[name]
+        module = import_module(f"algolearn.programs.{path}")
+        program: Program = getattr(module, path.rpartition(".")[2])
         return program
 
     def __contains__(self, name: object) -> bool:
-        return name in self.places
+        return name in self.modules
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.places)
+        return iter(self.modules)
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.modules)
 
     def __repr__(self) -> str:
         return f"<Programs: {', '.join(self)}>"

@@ -33,7 +33,7 @@ _ENDINGS = {"RETURN_VALUE", "RETURN_CONST", "YIELD_VALUE", "RESUME"}
 
 
 @dataclass(frozen=True, slots=True)
-class Statement:
+class SourceStatement:
     label: str
     # Control can come back to these from here without running them again: the statement itself,
     # and those around it that are not loops.
@@ -44,7 +44,7 @@ class Statement:
 class Outline:
     name: str
     # The statement at each offset in the code.
-    statements: dict[int, Statement]
+    statements: dict[int, SourceStatement]
     exit_label: str
     # Whether some line holds more than one statement.
     shares_lines: bool
@@ -73,14 +73,14 @@ def outline_of(code: CodeType, namespace: dict[str, Any]) -> Outline:
     )
     spans = [] if tree is None else list(_spans(tree, place, frozenset()))
     instructions = list(dis.get_instructions(code))
-    statements: dict[int, Statement] = {}
+    statements: dict[int, SourceStatement] = {}
     on_line: dict[int, set[str]] = {}
     for instruction in instructions:
         if instruction.positions is None or not (line := instruction.positions.lineno):
             continue
         if tree is None:
             label = _label(place, line)
-            found = [Statement(label, frozenset([label]))]
+            found = [SourceStatement(label, frozenset([label]))]
         else:
             at = line, instruction.positions.col_offset or 0
             found = [statement for start, end, statement in spans if start <= at < end]
@@ -106,7 +106,7 @@ def _label(place: str, key: object) -> str:
 
 def _spans(
     parent: ast.AST, place: str, around: frozenset[str]
-) -> Iterator[tuple[Position, Position, Statement]]:
+) -> Iterator[tuple[Position, Position, SourceStatement]]:
     """Where each statement starts and ends. One comes before those inside it."""
     for node in ast.iter_child_nodes(parent):
         if isinstance(node, ast.match_case):
@@ -118,7 +118,11 @@ def _spans(
             continue
         start = first.lineno, first.col_offset
         label = _label(place, start)
-        yield start, (last.end_lineno, last.end_col_offset), Statement(label, around | {label})
+        yield (
+            start,
+            (last.end_lineno, last.end_col_offset),
+            SourceStatement(label, around | {label}),
+        )
         if isinstance(node, ast.For | ast.AsyncFor | ast.While):
             yield from _spans(node, place, around)
         elif not isinstance(node, Definition | ast.ClassDef):

@@ -18,7 +18,7 @@ from algolearn.sampling.distributions.base import Distribution
 from algolearn.sampling.distributions.sequences import Arguments
 from algolearn.sampling.domains import PRESETS, Domain
 from algolearn.sampling.inputs import draw_input, is_random, named_domains
-from algolearn.sampling.recorder import Recorder
+from algolearn.sampling.recorder import LogRecorder
 from algolearn.traces.log import Log
 from algolearn.traces.seeds import seed_or_fresh
 from algolearn.traces.steps import check_log, distinct_names
@@ -53,7 +53,7 @@ def record(
     if runs and any(map(is_random, sources.values())):
         check_log(runs, 0)
     package = str(getattr(getattr(plain, "func", plain), "__module__", "")).partition(".")[0]
-    recorder = Recorder(package, check_count(max_steps, "max_steps"))
+    recorder = LogRecorder(package, check_count(max_steps, "max_steps"))
     accepts = cache(partial(_accepts, signature))
     domains: list[str] = []
     for domain, source in sources.items():

@@ -1,4 +1,9 @@
-"""The recorder: follows a Python function with `sys.settrace`, and keeps its memory."""
+"""The recorder: follows a Python function with `sys.settrace`, and keeps its memory.
+
+Python calls a frame's trace function before each line. If a new statement starts there, that is a
+step: it gets the statement's label, and each variable that has changed is noted. The calls of
+libraries are not followed. Only at the end do the changes become a column for each variable.
+"""
 
 import inspect
 import sys
@@ -24,7 +29,7 @@ Tracer = Callable[[FrameType, str, Any], Any]
 _CONTAINERS = (list, dict, set, deque)
 
 
-class _Cut(BaseException):
+class _StepLimit(BaseException):
     """Ends a run at the step limit. `except Exception` does not catch it."""
 
     def __init__(self, dropped: Callable[[FrameType], None]) -> None:
@@ -36,7 +41,7 @@ class _Cut(BaseException):
             self._dropped(frame)
 
 
-class Recorder:
+class LogRecorder:
     """Collects runs. `package` is the top-level package whose code is never a library's."""
 
     def __init__(self, package: str, max_steps: int) -> None:
@@ -63,10 +68,8 @@ class Recorder:
         """Add one run, unless it makes no step."""
         first = len(self._steps)
         self._stack, self._stop = [], min(first + self._max_steps, MAX_LOG_STEPS + 1)
-        cells = self._snapshots.cells + RECORDED_CELLS_A_STEP * max(
-            self._max_steps, MAX_RECORDED_STEPS
-        )
-        self._most_cells = min(cells, MAX_LOG_BYTES // 8)
+        allowance = RECORDED_CELLS_A_STEP * max(self._max_steps, MAX_RECORDED_STEPS)
+        self._most_cells = min(self._snapshots.cells + allowance, MAX_LOG_BYTES // 8)
         hook = sys.gettrace()
         try:
             sys.settrace(self._enter)
@@ -74,7 +77,7 @@ class Recorder:
             if inspect.isgenerator(result):
                 for _ in result:
                     self._ending = False
-        except (Exception, SystemExit, _Cut):
+        except (Exception, SystemExit, _StepLimit):
             # The log shows how the run ended.
             self._ending = False
         finally:
@@ -134,7 +137,8 @@ class Recorder:
         seen: dict[str, Any] = {}
         seen_globals = dict.fromkeys(outline.global_names, UNSET)
         within: frozenset[str] = frozenset()
-        exception, outermost, given = "Exception", not self._stack, dict[str, Any]()
+        exception, outermost = "Exception", not self._stack
+        given: dict[str, Any] = {}
 
         def trace(frame: FrameType, event: str, argument: Any) -> None:
             nonlocal within, exception
@@ -174,7 +178,7 @@ class Recorder:
 
     def _end_run(self, *_: object) -> None:
         self._ending = True
-        raise _Cut(self._end_run_again)
+        raise _StepLimit(self._end_run_again)
 
     def _end_run_again(self, frame: FrameType) -> None:
         if self._ending:
@@ -239,6 +243,7 @@ def _watch_arguments(
         given.update(
             {x: (scope[x], repr(scope[x])) for x in names if type(scope.get(x)) in _CONTAINERS}
         )
+        # This marks the arguments as seen, even if none is a container.
         given[""] = None
     if event != "return":
         return

@@ -20,7 +20,7 @@ from algolearn.rows import Indices, Mask, number_rows
 from algolearn.traces.columns import Labels, comparable
 from algolearn.traces.visits import Visits
 
-Weights = NDArray[np.float64]
+LogOdds = NDArray[np.float64]
 
 # Weights are logarithms of the odds that a link joins two runs. These are the totals, and the
 # weights for each link on average, from which links are cut and below which they are kept.
@@ -49,7 +49,7 @@ def separate_runs(
         return traces.run
     # Rows that do not lead to each other were sampled, and may share a run in any arrangement.
     whole = not has_successor or links.chained.mean() >= _WHOLE
-    cuts = _order_starts_again(links) if ordered else np.zeros(len(links.before), bool)
+    cuts = _order_starts_again(links) if ordered else links.none
     if not cuts.any() and (not ordered or _order_allows_appending(links)):
         if has_successor and whole:
             cuts = _at_exits(links)
@@ -94,8 +94,14 @@ class _Links:
         ends = np.roll(starts, -1)
         return cls(traces, number, rows[~ends], rows[~starts], rows[starts], rows[ends])
 
+    @property
+    def none(self) -> Mask:
+        """A new mask that selects no link."""
+        return np.zeros(len(self.before), bool)
+
     @cached_property
     def own_first(self) -> Indices:
+        """For each link, the first row under its number."""
         return self.first[self.number[self.after]]
 
     @cached_property
@@ -124,7 +130,7 @@ class _Links:
         return ended & np.isin(state[self.after], state[self.first])
 
     @cached_property
-    def state_signs(self) -> Weights:
+    def state_signs(self) -> LogOdds:
         """The weights that the states at each link give, as a run's start and as a run's end."""
         state, successor = self.traces.state, self.traces.successor
         start = _log_odds(number_rows([state])[0], self.first, self.after)
@@ -133,7 +139,7 @@ class _Links:
         )
 
     @cached_property
-    def feature_signs(self) -> Weights:
+    def feature_signs(self) -> LogOdds:
         """The greatest and the least weight of the values with which runs mostly start or end."""
         most, least = np.zeros((2, len(self.before)))
         again, moved = np.ones(len(self.before), bool), np.zeros(len(self.before), bool)
@@ -152,7 +158,7 @@ class _Links:
         return np.array([most, np.maximum(least, _MOST_AGAINST)])
 
     @cached_property
-    def weights(self) -> Weights:
+    def weights(self) -> LogOdds:
         """The strongest sign for a cut plus the strongest against, since the signs overlap."""
         signs = np.concatenate([self.state_signs, self.feature_signs])
         return np.asarray(signs.max(axis=0) + signs.min(axis=0))
@@ -224,7 +230,7 @@ class _Links:
         return np.array([f"{run}#{count}" for run, count in names])
 
 
-def _log_odds(kinds: NDArray[Any], known: Indices, linked: Indices) -> Weights:
+def _log_odds(kinds: NDArray[Any], known: Indices, linked: Indices) -> LogOdds:
     """How much likelier the kind of each linked row is among the known rows than among those."""
     size, prior = kinds.max() + 1, 0.5
     base = np.bincount(kinds[linked], minlength=size)[kinds[linked]] / len(linked)
@@ -252,7 +258,8 @@ def _order_allows_appending(links: _Links) -> bool:
 
 def _at_exits(links: _Links) -> Mask:
     """An exit amid rows of one number, with no other sign, is more likely a wrong successor."""
-    return links.exits & links.numbers_start_again(links.exits)
+    exits = links.exits
+    return exits if links.numbers_start_again(exits) else links.none
 
 
 def _at_headers(links: _Links, headers: Sequence[int]) -> Mask:
@@ -262,7 +269,7 @@ def _at_headers(links: _Links, headers: Sequence[int]) -> Mask:
     verdict = links.numbers_start_again(chosen) and links.join_runs(chosen, suspicion)
     if verdict is None:
         raise links.ambiguity(chosen, "below a repeated header")
-    return np.asarray(chosen & verdict)
+    return chosen if verdict else links.none
 
 
 def _at_returns(links: _Links, strict: bool) -> Mask:
@@ -270,7 +277,7 @@ def _at_returns(links: _Links, strict: bool) -> Mask:
     chosen, runs = links.returns, len(links.first)
     stretches = int(chosen.sum()) + runs
     if not chosen.any() or len(links.traces) < 2 * stretches:
-        return np.zeros_like(chosen)
+        return links.none
     verdict = links.join_runs(chosen)
     # With no sign of an end, runs that come back over and over, or in any order, are taking turns.
     turns = links.first[links.number[np.diff(links.number, prepend=-1) != 0]]
@@ -278,17 +285,17 @@ def _at_returns(links: _Links, strict: bool) -> Mask:
     if verdict is None and strict and rounds <= max(runs / 2, _FEW_LOGS):
         raise links.ambiguity(chosen, "after other runs")
     if verdict and stretches > runs * _FEW_LOGS and links.turns_of_a_loop(chosen):
-        return np.zeros_like(chosen)
-    return np.asarray(chosen & bool(verdict))
+        return links.none
+    return chosen if verdict else links.none
 
 
 def _at_seams(links: _Links) -> Mask:
     """Logs that each interleave their runs: at some row, every run that goes on starts anew."""
-    rows, cuts = len(links.traces), np.zeros(len(links.before), bool)
+    rows, cuts = len(links.traces), links.none
     if not links.returns.any():
         return cuts
 
-    def total_across(values: NDArray[Any]) -> Weights:
+    def total_across(values: NDArray[Any]) -> LogOdds:
         begun = np.bincount(links.before + 1, values, rows + 1)
         return np.cumsum(begun - np.bincount(links.after + 1, values, rows + 1))[:rows]
 
@@ -304,7 +311,7 @@ def _at_seams(links: _Links) -> Mask:
             cuts |= chosen
             weight = total_across(np.where(cuts, 0, links.weights))
     if links.turns_of_a_loop(cuts):
-        return np.zeros_like(cuts)
+        return links.none
     # Runs that advance in step all come to the end of a loop together, too.
     if links.only_states_tell(cuts) and np.ptp(links.traces.ranks()[links.after[cuts]]) == 0:
         raise links.ambiguity(cuts, "in step with the other runs")

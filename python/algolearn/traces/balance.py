@@ -1,4 +1,8 @@
-"""Gives every branch, that is every pair of a state and a successor, the same weight."""
+"""Gives every branch, that is every pair of a state and a successor, the same weight.
+
+A loop goes round far more often than it ends, so a model can score well and never learn the exit.
+Sampling evens the branches out by choosing among many rows, and fitting by repeating the rare ones.
+"""
 
 from collections.abc import Mapping
 
@@ -39,7 +43,8 @@ def repeat_to_balance(traces: Traces, seed: int) -> Traces:
     most = np.zeros(len(traces.domains), np.int64)
     for rows in groups:
         if branching[rows[0]]:
-            most[traces.domain_index[rows[0]]] = max(most[traces.domain_index[rows[0]]], len(rows))
+            domain = traces.domain_index[rows[0]]
+            most[domain] = max(most[domain], len(rows))
     sizes = [most[traces.domain_index[g[0]]] if branching[g[0]] else len(g) for g in groups]
     check_table(sum(sizes), len(traces.feature_names))
     parts = [np.resize(rng.permutation(g), size) for g, size in zip(groups, sizes, strict=True)]

@@ -1,4 +1,8 @@
-"""Turns what users pass as features and labels into arrays, without changing any value."""
+"""Turns what users pass as features and labels into arrays, without changing any value.
+
+A feature is a number, and a label names a state, a run or a domain. NumPy would silently round a
+large integer that stands beside a real, so each column is checked and converted on its own.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -26,11 +30,15 @@ def end_label(states: Labels) -> Label:
     return END if states.dtype.kind == "U" else END_NUMBER
 
 
+def reserved_state(end: Label) -> InputError:
+    return InputError(f"a state may not be called {end}, which marks the end of a run")
+
+
 def shown(label: object) -> str:
     return END if label == END_NUMBER else str(label)
 
 
-def folded(name: object) -> str:
+def normalized_name(name: object) -> str:
     """A name without what letter case and spacing do to it."""
     return "_".join(shown(name).casefold().split())
 
@@ -40,18 +48,23 @@ def respellings(labels: Iterable[Label], known: Iterable[Label]) -> dict[Label, 
     own, others = set(labels), set(known)
     absent: dict[str, list[Label]] = {}
     for label in others - own:
-        absent.setdefault(folded(label), []).append(label)
-    new = Counter(map(folded, own - others))
+        absent.setdefault(normalized_name(label), []).append(label)
+    new = Counter(map(normalized_name, own - others))
     return {
         label: absent[key][0]
         for label in own - others
-        if new[key := folded(label)] == len(absent.get(key, ())) == 1
+        if new[key := normalized_name(label)] == len(absent.get(key, ())) == 1
     }
+
+
+def is_dataframe(value: object) -> bool:
+    """Told by its attributes, since pandas is slow to import."""
+    return hasattr(value, "columns") and hasattr(value, "iloc")
 
 
 def as_features(values: Any, allow_nan: bool = False) -> tuple[Features, tuple[bool, ...]]:
     """The matrix, and which of its columns are real."""
-    if hasattr(values, "columns") and hasattr(values, "iloc"):
+    if is_dataframe(values):
         check_table(*values.shape)
         columns = [values.iloc[:, j].to_numpy() for j in range(values.shape[1])]
         checked = [as_column(column, j, allow_nan) for j, column in enumerate(columns)]
@@ -78,10 +91,10 @@ def as_column(column: NDArray[Any], name: object, allow_nan: bool = False) -> ND
     In a user's table a NaN marks a missing value, so by default it is refused.
     """
 
-    def refuse(bad: Iterable[object], wanted: str) -> None:
-        for row in np.flatnonzero(np.asarray(bad))[:1]:
-            value = column[row : row + 1].tolist()[0]
-            raise InputError(f"feature {name} of row {row} is {value!r}, not {wanted}")
+    def refuse(bad: Any, wanted: str) -> None:
+        if np.any(bad):
+            row = np.argmax(bad)
+            raise InputError(f"feature {name} of row {row} is {column.item(row)!r}, not {wanted}")
 
     kind = column.dtype.kind
     if kind not in "biuf":
@@ -165,9 +178,8 @@ def factorize(labels: Labels) -> tuple[list[Any], Indices]:
     starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))[: len(labels)]
     distinct, first, inverse = np.unique(labels[starts], return_index=True, return_inverse=True)
     order = np.argsort(first)
-    return distinct[order].tolist(), np.argsort(order)[inverse].repeat(
-        np.diff(starts, append=len(labels))
-    )
+    lengths = np.diff(starts, append=len(labels))
+    return distinct[order].tolist(), np.argsort(order)[inverse].repeat(lengths)
 
 
 def positions(labels: Labels, known: Sequence[Label]) -> Indices:

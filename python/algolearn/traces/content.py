@@ -22,6 +22,11 @@ def is_standard_input(path: PathLike) -> bool:
     return os.fspath(path) == "-"
 
 
+def input_name(path: PathLike) -> str:
+    """What a message calls the file."""
+    return "standard input" if is_standard_input(path) else os.fspath(path)
+
+
 def format_suffix(path: PathLike) -> str:
     """The suffix that names the format: ".csv" of "Log.CSV.gz"."""
     return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
@@ -29,13 +34,13 @@ def format_suffix(path: PathLike) -> str:
 
 def read_content(path: PathLike, limit: int) -> bytes:
     """At most `limit` bytes. A gzipped file that was cut short gives what it has."""
-    name = "standard input" if is_standard_input(path) else path
+    name = input_name(path)
     too_large = LimitError(f"{name} holds more than the limit of {limit:,} bytes")
     with file_errors(name, "read"):
-        if not is_standard_input(path) and os.stat(path).st_size > limit:
-            raise too_large
         if is_standard_input(path):
             data = b"".join(_pieces(sys.stdin.buffer, limit))
+        elif os.stat(path).st_size > limit:
+            raise too_large
         else:
             with open(path, "rb") as file:
                 data = file.read() if os.path.isfile(path) else b"".join(_pieces(file, limit))

@@ -1,4 +1,8 @@
-"""The successor table that traces and models share."""
+"""The successor table that traces and models share.
+
+A model chooses only among the successors of a state, so it needs the graph's edges, but not its
+code. The table comes from the program where there is one, and else from the edges that rows show.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

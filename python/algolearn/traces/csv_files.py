@@ -1,4 +1,9 @@
-"""Traces as CSV."""
+"""Reads and writes traces as CSV.
+
+The table is first split into columns of text. A column that a program wrote is then converted in
+one call. In any other, each distinct text is parsed by the rules of `cells`, which know how people
+and spreadsheets write numbers.
+"""
 
 from typing import Any
 
@@ -20,7 +25,7 @@ from algolearn.traces.cells import (
     parse_order,
 )
 from algolearn.traces.columns import stack_column
-from algolearn.traces.layout import UNNAMED, Layout, heading
+from algolearn.traces.layout import UNNAMED, Layout, heading, in_lower_case
 from algolearn.traces.named_columns import from_columns, to_columns
 from algolearn.traces.text_tables import (
     Header,
@@ -61,10 +66,8 @@ def parse_traces(text: bytes, layout: Layout) -> Visits:
             order = parse_order(column, header.separator)[column.codes]
         labels["order"] = order
     names = [header.names[j] for j in features]
-    lowered = [name.lower() for name in names]
-    # A header whose "state" has changed case has had all its names changed.
-    if header.names[roles["state"]] != layout.name("state") and len(set(lowered)) == len(names):
-        names = lowered
+    if header.names[roles["state"]] != layout.name("state"):
+        names = in_lower_case(names)
     values = [_numbers(table.columns[j], header.separator) for j in features]
     return from_columns(labels, values, names, table.repeats)
 

@@ -5,6 +5,9 @@ show, while a logger stops anywhere. A last row is taken for cut off only on evi
 left to the rule learner, which knows more kinds of reason than the comparisons tried here.
 """
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 from algolearn.rows import Indices, Mask, number_rows
@@ -18,18 +21,23 @@ _SCATTER = 3
 _MOST_COLUMNS, _MOST_ROWS = 32, 20_000
 
 
-def without_cut_rows(traces: Visits) -> Visits:
-    """The runs, less each last row at which the log stopped and the program did not."""
-    states = np.unique(traces.state, return_inverse=True)[1]
-    cut = cut_off(states, comparable(traces.features), traces.next_rows() < 0, traces.order)
+def without_cut_rows(traces: Visits, last: Mask) -> Visits:
+    """The runs, less each `last` row at which the log stopped and the program did not."""
+    states = number_rows([traces.state])[0]
+    cut = cut_off(states, comparable(traces.features), last, traces.order)
     return traces[~cut].replace(cut_rows=traces[cut]) if cut.any() else traces
 
 
 def relations(features: Features) -> Mask:
     """For each row, whether each feature is <, == and > each other one, 0 and 1."""
-    columns = [*features.T[:_MOST_COLUMNS]]
-    pairs = [(x, y) for i, x in enumerate(columns) for y in (*columns[i + 1 :], 0, 1)]
-    return np.array([test for x, y in pairs for test in (x < y, x == y, x > y)], bool).T
+    return np.array(list(_each_relation(features)), bool).T
+
+
+def _each_relation(features: Features) -> Iterator[Mask]:
+    columns = list(np.ascontiguousarray(features.T[:_MOST_COLUMNS]))
+    for i, x in enumerate(columns):
+        for y in (*columns[i + 1 :], 0, 1):
+            yield from (x < y, x == y, x > y)
 
 
 def cut_off(states: Indices, features: Features, last: Mask, order: Indices) -> Mask:
@@ -43,9 +51,9 @@ def cut_off(states: Indices, features: Features, last: Mask, order: Indices) -> 
     ordinary, repeated = cut.copy(), cut.copy()
     for state in np.unique(states[doubtful]):
         ends, others = (np.flatnonzero((states == state) & rows) for rows in (last, ~last))
-        sample = others[:: -(-len(others) // _MOST_ROWS)]
-        ordinary[ends] = _ordinary(features[ends], features[sample])
-        repeated[ends] = ordinary[ends] & _repeated(features[ends], features[others])
+        sample = others[:: math.ceil(len(others) / _MOST_ROWS)]
+        ordinary[ends] = _ordinary(features[ends], features.take(sample, axis=0))
+        repeated[ends] = ordinary[ends] & _repeated(features, ends, others)
 
     stops = np.bincount(states[ordinary], minlength=len(visits))
     repeats = np.bincount(states[repeated], minlength=len(visits))
@@ -64,20 +72,22 @@ def cut_off(states: Indices, features: Features, last: Mask, order: Indices) -> 
 
 def _ordinary(ends: Features, others: Features) -> Mask:
     """The last rows that show nothing which would set them apart from rows that went on."""
-    shown = relations(ends)
-    telling = shown.sum(axis=0) >= relations(others).sum(axis=0)
+    # NumPy is quicker along a column if that lies in one piece.
+    shown, others = relations(ends), np.asfortranarray(others)
+    telling = shown.sum(axis=0) >= list(map(np.count_nonzero, _each_relation(others)))
     # The longest run alone takes a counter further than any other, but a limit stops several.
     beyond = [ends > others.max(axis=0), ends < others.min(axis=0)]
     limits = np.hstack([side & (side.sum(axis=0) > 1) for side in beyond])
     return np.asarray(~shown[:, telling].any(axis=1) & ~limits.any(axis=1))
 
 
-def _repeated(ends: Features, others: Features) -> Mask:
+def _repeated(features: Features, ends: Indices, others: Indices) -> Mask:
     """The last rows from whose very values runs went on at least as often as they stopped."""
     # Most rows differ from all last ones in any one column, which is quicker to find out.
-    for j in range(0 if ends.dtype == object else ends.shape[1]):
-        others = others[np.isin(others[:, j], ends[:, j])]
-    groups = number_rows(np.concatenate([ends, others]).T)[0]
+    if features.dtype != object:
+        for column in features.T:
+            others = others[np.isin(column[others], column[ends])]
+    groups = number_rows(features[np.concatenate([ends, others])].T)[0]
     stopped, went_on = (
         np.bincount(part, minlength=groups.max() + 1) for part in np.split(groups, [len(ends)])
     )

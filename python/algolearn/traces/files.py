@@ -1,4 +1,8 @@
-"""`read_traces` and `read_log`: one call each for every kind of file."""
+"""`read_traces` and `read_log`: one call each for every kind of file.
+
+Both choose a reader by the file's suffix or, for a pipe, by its first bytes. A reader reports a
+problem by its line and column, and the file's name is added here.
+"""
 
 import os
 import re
@@ -10,16 +14,18 @@ from typing import Any
 from algolearn.errors import FileError, InputError, LimitError
 from algolearn.limits import MAX_BYTES, MAX_LOG_BYTES, check_memory
 from algolearn.storage import PathLike, is_stream
-from algolearn.traces.content import is_standard_input, read_content
+from algolearn.traces.columns import is_dataframe
+from algolearn.traces.content import input_name, is_standard_input, read_content
 from algolearn.traces.csv_files import parse_traces
 from algolearn.traces.layout import Layout
 from algolearn.traces.log import Log
+from algolearn.traces.log_assembly import steps_from
 from algolearn.traces.log_csv import csv_rows
+from algolearn.traces.log_dataframes import frame_rows
 from algolearn.traces.log_formats import log_format, unknown_format
-from algolearn.traces.log_frames import frame_rows, parquet_rows
 from algolearn.traces.log_json import dict_rows, json_rows
 from algolearn.traces.log_layout import LogLayout
-from algolearn.traces.log_rows import steps_from
+from algolearn.traces.log_parquet import parquet_rows
 from algolearn.traces.npy_pairs import PAIR_NAME, read_pairs
 from algolearn.traces.text_tables import csv_text
 from algolearn.traces.traces import Traces
@@ -77,7 +83,7 @@ def read_log(
     variables to keep.
     """
     layout = LogLayout.of(columns, ignore)
-    if hasattr(source, "columns") and hasattr(source, "iloc"):
+    if is_dataframe(source):
         return Log.of(steps_from(frame_rows(source, layout)))
     if not isinstance(source, str | os.PathLike):
         if not isinstance(source, Iterable) or isinstance(source, Mapping | bytes):
@@ -107,13 +113,17 @@ def _format_by_content(data: bytes) -> str:
 def _parse_log(path: PathLike, data: bytes, name: str, layout: LogLayout) -> Log:
     with _faults_of(path):
         if name == "parquet":
-            return Log.of(steps_from(parquet_rows(data, layout, MAX_LOG_BYTES)))
-        return Log.of(steps_from((csv_rows if name == "csv" else json_rows)(data, layout)))
+            rows = parquet_rows(data, layout, MAX_LOG_BYTES)
+        elif name == "csv":
+            rows = csv_rows(data, layout)
+        else:
+            rows = json_rows(data, layout)
+        return Log.of(steps_from(rows))
 
 
 @contextmanager
 def _faults_of(path: PathLike) -> Iterator[None]:
-    name = "standard input" if is_standard_input(path) else path
+    name = input_name(path)
     try:
         yield
     except InputError as error:

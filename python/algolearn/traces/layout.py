@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from algolearn.errors import InputError, unknown
-from algolearn.traces.columns import folded
+from algolearn.traces.columns import normalized_name
 
 # The name that each role's column has unless the user gives another.
 ROLES = {role: role for role in ("state", "successor", "run", "domain")} | {"order": "order_in_run"}
@@ -29,7 +29,22 @@ _RUN_NAME = re.compile(f"{_RUN_WORDS}|{_RUN_NUMBER.pattern}")
 
 def heading(name: str) -> str:
     """A column's name in the form in which it is looked up."""
-    return folded(name.replace("-", " "))
+    return normalized_name(name.replace("-", " "))
+
+
+def checked_options(columns: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    """The user's names for columns, with a list for a single feature."""
+    for key in columns:
+        if key not in keys:
+            raise unknown("role of a column", key, keys)
+    features = columns.get("features")
+    return {**columns, "features": [features] if isinstance(features, str) else features}
+
+
+def in_lower_case(names: list[str]) -> list[str]:
+    """For a header whose "state" has changed case, and which so has had all its names changed."""
+    lowered = [name.lower() for name in names]
+    return lowered if len(set(lowered)) == len(names) else names
 
 
 @dataclass(frozen=True)
@@ -45,17 +60,13 @@ class Layout:
 
     @classmethod
     def of(cls, columns: Mapping[str, Any]) -> "Layout":
-        for role in columns.keys() - LAYOUT_KEYS:
-            raise unknown("role of a column", role, LAYOUT_KEYS)
-        one = isinstance(columns.get("features"), str)
-        return cls(**{**columns, "features": [columns["features"]]} if one else columns)
+        return cls(**checked_options(columns, LAYOUT_KEYS))
 
     def name(self, role: str) -> str:
         return getattr(self, role) or ROLES[role]
 
     def locate(self, header: Sequence[str]) -> tuple[dict[str, int], list[int]]:
         """The position of each role that the header has, and of each feature."""
-
         find = partial(find_column, header)
         named = {role: find(name, True) for role in ROLES if (name := getattr(self, role))}
         listed = [find(name, True) for name in self.features or ()]

@@ -6,7 +6,7 @@ from algolearn.reporting.previews import PREVIEW_ROWS, rows_html
 from algolearn.storage import PathLike
 from algolearn.traces.log_decisions import decisions
 from algolearn.traces.log_formats import file_columns, write_log
-from algolearn.traces.log_tables import steps_of
+from algolearn.traces.log_from_traces import steps_of
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import Steps
 from algolearn.traces.traces import Traces

@@ -23,8 +23,8 @@ from algolearn.traces.cells import (
     parse_order,
 )
 from algolearn.traces.log_layout import LogLayout
-from algolearn.traces.log_rows import Rows
-from algolearn.traces.log_values import Coded, Decoder, as_json, too_deep
+from algolearn.traces.log_rows import LogRows
+from algolearn.traces.log_values import EncodedColumn, ValueDecoder, as_json, too_deep
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import Objects, check_log, objects
 from algolearn.traces.text_tables import (
@@ -52,31 +52,33 @@ _OPENINGS = ("[", "(", "{", '"', *(f"{name}(" for name in _CALLS))
 _TEXT = object()
 
 
-def csv_rows(data: bytes, layout: LogLayout) -> Rows:
+def csv_rows(data: bytes, layout: LogLayout) -> LogRows:
     whole = csv_text(data)
     header = find_header(whole, layout)
-    places = layout.locate(header.names, tabular=True)
+    positions = layout.locate(header.names, tabular=True)
     text = without_cut_line(whole, header)
-    table = read_table(text, header, lambda rows: check_log(rows, len(places.variables)))
-    check_unnamed(table, places.unnamed if layout.features is None else ())
-    columns, decoder = {}, Decoder()
-    for j in places.variables.values():
+    table = read_table(text, header, lambda rows: check_log(rows, len(positions.variables)))
+    check_unnamed(table, positions.unnamed if layout.features is None else ())
+    columns, decoder = {}, ValueDecoder()
+    for j in positions.variables.values():
         numbers = _numbers(table.columns[j], header.separator)
         columns[j] = numbers or _values(table.columns[j], header.separator, decoder)
-    for role, j in places.roles.items():
+    for role, j in positions.roles.items():
         column = table.columns[j]
         if role == "order":
-            columns[j] = Coded(parse_order(column, header.separator).astype(object), column.codes)
+            columns[j] = EncodedColumn(
+                parse_order(column, header.separator).astype(object), column.codes
+            )
         elif role in ("run", "state", "domain", "function"):
             columns[j] = _labels(column, role)
-        elif role == "successor" and _names_states(column, table.columns, places.roles):
-            columns[j] = Coded(
+        elif role == "successor" and _names_states(column, table.columns, positions.roles):
+            columns[j] = EncodedColumn(
                 objects(as_written(x) or UNSET for x in column.texts.to_pylist()), column.codes
             )
         else:
             columns[j] = _values(column, header.separator, decoder)
     cut = len(text) < len(whole)
-    return Rows(header.names, places, columns, table.lines, "line", None, table.repeats, cut)
+    return LogRows(header.names, positions, columns, table.lines, "line", None, table.repeats, cut)
 
 
 def find_header(text: bytes, layout: LogLayout) -> Header:
@@ -100,14 +102,14 @@ def _names_states(column: TextColumn, columns: list[TextColumn], roles: dict[str
     return texts[0] in states
 
 
-def _labels(column: TextColumn, role: str) -> Coded:
+def _labels(column: TextColumn, role: str) -> EncodedColumn:
     texts = label_texts(column, role)
     if role == "function":
-        return Coded(objects(map(as_written, texts)), column.codes)
-    return Coded(objects(map(parse_labels(texts, role).__getitem__, texts)), column.codes)
+        return EncodedColumn(objects(map(as_written, texts)), column.codes)
+    return EncodedColumn(objects(map(parse_labels(texts, role).__getitem__, texts)), column.codes)
 
 
-def _numbers(column: TextColumn, separator: str) -> Coded | None:
+def _numbers(column: TextColumn, separator: str) -> EncodedColumn | None:
     """The column, if it has only integers or only fractions, and its first rows seldom agree."""
     head = column.cells[:_HEAD_ROWS]
     if 4 * len(head.unique()) < len(head):
@@ -115,18 +117,16 @@ def _numbers(column: TextColumn, separator: str) -> Coded | None:
     numbers: Any = as_integers(column.cells)
     if numbers is None:
         numbers = as_fractions(column.cells, separator)
-        # A whole number among fractions may be an int, which only its text shows.
-        if (
-            numbers is None
-            or not PlainNumbers.of(
-                column.cells.filter(numbers == np.floor(numbers)).combine_chunks(), separator
-            ).is_real.all()
-        ):
+        if numbers is None:
             return None
-    return Coded(numbers, np.arange(len(numbers)))
+        # A whole number among fractions may be an int, which only its text shows.
+        whole = column.cells.filter(numbers == np.floor(numbers)).combine_chunks()
+        if not PlainNumbers.of(whole, separator).is_real.all():
+            return None
+    return EncodedColumn(numbers, np.arange(len(numbers)))
 
 
-def _values(column: TextColumn, separator: str, decoder: Decoder) -> Coded:
+def _values(column: TextColumn, separator: str, decoder: ValueDecoder) -> EncodedColumn:
     plain = PlainNumbers.of(column.texts, separator)
     values = plain.integers.astype(object)
     values[plain.is_real] = plain.reals[plain.is_real]
@@ -146,7 +146,7 @@ def _values(column: TextColumn, separator: str, decoder: Decoder) -> Coded:
         written = "".join(column.texts.filter(plain.is_real).to_pylist())
         if "e" not in written:
             values[plain.is_real] = reals.astype(np.int64)
-    return Coded(values, column.codes)
+    return EncodedColumn(values, column.codes)
 
 
 def _read_flat_lists(column: TextColumn, codes: Indices, values: Objects) -> Indices:
@@ -178,7 +178,7 @@ def _read_as_text(
             )
 
 
-def _cell(text: str, separator: str, decoder: Decoder) -> Any:
+def _cell(text: str, separator: str, decoder: ValueDecoder) -> Any:
     if text.startswith(_OPENINGS):
         value = _literal(text)
         return value if value is _TEXT else decoder(value)
@@ -248,6 +248,7 @@ def _is_text(word: str) -> bool:
 def _written(value: Any) -> object:
     if type(value) is float and math.isfinite(value):
         return _Real(value) if value.is_integer() else value
+    # This refuses an integer that is too long, also where the number itself is written.
     text = as_json(value)
     return value if type(value) in (int, float) and value == value else text
 

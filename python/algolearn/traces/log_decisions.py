@@ -1,11 +1,16 @@
-"""The branch decisions of a log, as traces."""
+"""The branch decisions of a log, as traces.
+
+A log does not say which states branch. One counts as branching if frames left it for more than one
+successor. Each step at such a state becomes a row, with features that `log_features` derives.
+"""
 
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.ir.digraphs import back_edges
 from algolearn.limits import check_table
 from algolearn.rows import Indices, Mask, number_rows
-from algolearn.traces.columns import END, comparable, join_columns, shown
+from algolearn.traces.columns import END, comparable, join_columns, reserved_state, shown
 from algolearn.traces.cuts import cut_off
 from algolearn.traces.log_features import memory_features
 from algolearn.traces.steps import Steps, is_set
@@ -61,7 +66,7 @@ def _states(log: Steps, state: Indices) -> tuple[list[str], Indices]:
         functions = log.function[examples]
         names = [f"{log.function_names[f]}:{x}" for f, x in zip(functions, names, strict=True)]
     if END in names:
-        raise InputError(f"a state may not be called {END}, which marks the end of a run")
+        raise reserved_state(END)
     return [*names, END], pairs
 
 
@@ -87,7 +92,9 @@ def _turns(log: Steps, state: Indices, following: Indices) -> Indices:
     """At a loop's header, how often the frame has come round to it since it entered the loop."""
     size, inner = int(state.max()) + 1, np.flatnonzero(following >= 0)
     edge = state[inner] * size + state[following[inner]]
-    backward = _back_edges(np.unique(state[log.previous < 0]), np.unique(edge), size)
+    edges = [divmod(code, size) for code in reversed(np.unique(edge).tolist())]
+    entries = reversed(np.unique(state[log.previous < 0]).tolist())
+    backward = [source * size + target for source, target in back_edges(edges, *entries)]
     came_round = np.zeros(len(log), bool)
     came_round[following[inner]] = np.isin(edge, backward)
     # Steps of one depth and one state are in order of their frames, and of time within each.
@@ -96,23 +103,3 @@ def _turns(log: Steps, state: Indices, following: Indices) -> Indices:
     turns = np.empty(len(log), np.int64)
     turns[rows] = np.arange(len(log)) - entry
     return turns
-
-
-def _back_edges(entries: Indices, edges: Indices, size: int) -> list[int]:
-    """The edges, as source * size + target, that a depth-first search finds to close a loop."""
-    targets: dict[int, list[int]] = {}
-    for edge in edges.tolist():
-        targets.setdefault(edge // size, []).append(edge % size)
-    found, seen = [], set()
-    # The path from a made-up start, with the targets that each state on it has yet to visit.
-    path = {-1: entries.tolist()}
-    while path:
-        source = next(reversed(path))
-        if not path[source]:
-            del path[source]
-        elif (target := path[source].pop()) in path:
-            found.append(source * size + target)
-        elif target not in seen:
-            seen.add(target)
-            path[target] = targets.get(target, [])
-    return found

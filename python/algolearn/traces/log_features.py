@@ -6,6 +6,7 @@ integer counts as an index of a list if, at some state, it hardly ever leaves th
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.rows import Indices, Mask
-from algolearn.traces.log_values import Coded
+from algolearn.traces.log_values import EncodedColumn
 from algolearn.traces.snapshots import AS_GIVEN, UNSET
 from algolearn.traces.steps import Objects, Steps, objects
 
@@ -75,9 +76,11 @@ class _Pool:
     @cached_property
     def items(self) -> tuple["_Pool", Indices, Indices]:
         """The pool of all items, their positions there end to end, and where each value's start."""
-        coded = Coded.by_identity(objects(chain.from_iterable(self.values[self.sizes > 0])))
+        encoded = EncodedColumn.by_identity(
+            objects(chain.from_iterable(self.values[self.sizes > 0]))
+        )
         sizes = np.maximum(self.sizes, 0)
-        return _Pool(coded.values), np.append(coded.codes, -1), np.cumsum(sizes) - sizes
+        return _Pool(encoded.values), np.append(encoded.codes, -1), np.cumsum(sizes) - sizes
 
 
 def _as_real(number: float) -> float:
@@ -85,7 +88,7 @@ def _as_real(number: float) -> float:
 
 
 @dataclass(frozen=True)
-class _Term:
+class _Expression:
     """An expression, and its value on each row as a position in a pool."""
 
     name: str
@@ -93,9 +96,9 @@ class _Term:
     codes: Indices
 
     @classmethod
-    def of(cls, name: str, cells: Objects) -> "_Term":
-        coded = Coded.by_identity(cells)
-        return cls(name, _Pool(coded.values), coded.codes)
+    def of(cls, name: str, cells: Objects) -> "_Expression":
+        encoded = EncodedColumn.by_identity(cells)
+        return cls(name, _Pool(encoded.values), encoded.codes)
 
     @property
     def cells(self) -> Objects:
@@ -109,10 +112,10 @@ class _Term:
     def is_sequence(self) -> bool:
         return bool(((self.sizes >= 0) & ~self.pool.is_number[self.codes]).any())
 
-    def at(self, text: str, index: Any, known: Any = True) -> "_Term":
+    def at(self, text: str, index: Any, known: Any = True) -> "_Expression":
         pool, codes, starts = self.pool.items
         valid = known & (index >= 0) & (index < self.sizes)
-        return _Term(
+        return _Expression(
             f"{self.name}[{text}]", pool, codes[np.where(valid, starts[self.codes] + index, -1)]
         )
 
@@ -135,11 +138,11 @@ class _Index:
     known: Mask
 
 
-class _Search:
+class _FeatureSearch:
     """Enumerates features, the simplest first. With `wanted`, it heads for those names."""
 
     def __init__(
-        self, terms: list[_Term], state: Indices, goes_on: Mask, wanted: Sequence[str] | None
+        self, terms: list[_Expression], state: Indices, goes_on: Mask, wanted: Sequence[str] | None
     ) -> None:
         self._terms, self._state, self._goes_on = terms, state, goes_on
         self._wanted = None if wanted is None else "\n".join(wanted)
@@ -175,15 +178,15 @@ class _Search:
         ):
             yield from term.value()
 
-    def _changes_length(self, term: _Term) -> bool:
+    def _changes_length(self, term: _Expression) -> bool:
         """Whether it does so within a run."""
         before, after = term.sizes[:-1], term.sizes[1:]
         changes = self._goes_on & (before != after) & (before >= 0) & (after >= 0)
         return self._wanted is not None or bool(changes.any())
 
     def _cells(
-        self, lists: list[_Term], indices: list[_Index], offsets: tuple[int, ...]
-    ) -> Iterator[_Term]:
+        self, lists: list[_Expression], indices: list[_Index], offsets: tuple[int, ...]
+    ) -> Iterator[_Expression]:
         for term in lists:
             for index in indices:
                 if self._points_into(index, term):
@@ -191,7 +194,7 @@ class _Search:
                         text = f"{index.name}{offset:+}" if offset else index.name
                         yield term.at(text, index.values + offset, index.known)
 
-    def _points_into(self, index: _Index, term: _Term) -> bool:
+    def _points_into(self, index: _Index, term: _Expression) -> bool:
         if self._wanted is not None:
             return f"{term.name}[{index.name}" in self._wanted
         both = index.known & (term.sizes >= 0)
@@ -218,19 +221,18 @@ class _Search:
                 found = objects(map(_look_up, term.cells, key.cells))
                 if (held := np.array([value is not _ABSENT for value in found])).any():
                     yield f"({key.name} in {term.name})", held.astype(np.int64)
-                    yield from _Term.of(f"{term.name}[{key.name}]", found).value()
+                    yield from _Expression.of(f"{term.name}[{key.name}]", found).value()
 
 
 def _look_up(container: Any, key: Any) -> Any:
-    try:
+    # A list cannot be a key.
+    with suppress(TypeError):
         if type(container) in _LOOKUPS and key in container:
             return container[key] if type(container) is dict else UNSET
-    except TypeError:
-        pass
     return _ABSENT
 
 
-def _as_index(term: _Term) -> Iterator[_Index]:
+def _as_index(term: _Expression) -> Iterator[_Index]:
     known = term.pool.is_index[term.codes]
     if known.any():
         values = np.where(known, term.pool.numbers[term.codes], 0).astype(np.int64)
@@ -242,12 +244,12 @@ def memory_features(
 ) -> dict[str, NDArray[Any]]:
     """Columns of int64 or float64 by name. A feature is 0 on a row where it has no value."""
     terms = [
-        _Term.of(name, cells[rows])
+        _Expression.of(name, cells[rows])
         for name, cells in log.variables.items()
         if not name.endswith(AS_GIVEN)
     ]
     found = dict(feature for term in terms for feature in chain(term.value(), term.length()))
-    derived = _Search(terms, state[rows], np.diff(log.run[rows]) == 0, wanted).derived()
+    derived = _FeatureSearch(terms, state[rows], np.diff(log.run[rows]) == 0, wanted).derived()
     if wanted is not None:
         found |= {name: column for name, column in derived if name in wanted}
         return {name: found.get(name, np.zeros(len(rows), np.int64)) for name in wanted}

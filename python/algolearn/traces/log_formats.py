@@ -12,9 +12,9 @@ from algolearn.reporting.spreadsheets import csv_content
 from algolearn.storage import PathLike, is_stream, write_atomically
 from algolearn.traces.content import format_suffix
 from algolearn.traces.log_csv import csv_cells
-from algolearn.traces.log_frames import parquet_content
 from algolearn.traces.log_layout import LOG_ROLES, column_name
-from algolearn.traces.log_values import Coded, as_json
+from algolearn.traces.log_parquet import parquet_content
+from algolearn.traces.log_values import EncodedColumn, as_json
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import MAIN, Steps, is_set, objects
 from algolearn.traces.text_tables import TEXT_SUFFIXES
@@ -65,12 +65,12 @@ def write_log(path: PathLike, log: Steps) -> None:
     write_atomically(path, content)
 
 
-def file_columns(log: Steps) -> dict[str, Coded]:
+def file_columns(log: Steps) -> dict[str, EncodedColumn]:
     """The columns that say something, by the names that they have in a file."""
 
-    def labels(names: tuple[str, ...], codes: Any) -> Coded:
+    def labels(names: tuple[str, ...], codes: Any) -> EncodedColumn:
         numbers = all(x.isdecimal() and len(x) < 19 and str(int(x)) == x for x in names)
-        return Coded(objects([*(map(int, names) if numbers else names), UNSET]), codes)
+        return EncodedColumn(objects([*(map(int, names) if numbers else names), UNSET]), codes)
 
     roles = {"run": labels(log.run_names, log.run)}
     if log.domains is not None:
@@ -81,7 +81,7 @@ def file_columns(log: Steps) -> dict[str, Coded]:
         roles["successor"] = labels(log.state_names, log.successor)
     if log.function_names != (MAIN,) or log.depth.any():
         roles["function"] = labels(log.function_names, log.function)
-        roles["depth"] = Coded(objects(range(log.depth.max(initial=0) + 1)), log.depth)
+        roles["depth"] = EncodedColumn(objects(range(log.depth.max(initial=0) + 1)), log.depth)
     stopped = log.last & log.cut[log.run]
     endings = {
         "returned": log.returned,
@@ -90,8 +90,15 @@ def file_columns(log: Steps) -> dict[str, Coded]:
     }
     return (
         {LOG_ROLES[role]: column for role, column in roles.items()}
-        | {column_name(name): Coded.by_identity(column) for name, column in log.variables.items()}
-        | {LOG_ROLES[role]: Coded.by_identity(x) for role, x in endings.items() if is_set(x).any()}
+        | {
+            column_name(name): EncodedColumn.by_identity(column)
+            for name, column in log.variables.items()
+        }
+        | {
+            LOG_ROLES[role]: EncodedColumn.by_identity(x)
+            for role, x in endings.items()
+            if is_set(x).any()
+        }
     )
 
 
@@ -100,29 +107,29 @@ def _check_size(size: int) -> None:
         raise LimitError(f"as text, the log would pass the limit of {MAX_LOG_BYTES:,} bytes")
 
 
-def _size(column: Coded) -> int:
+def _size(column: EncodedColumn) -> int:
     return int(np.array([len(str(x or "")) for x in column.values], int)[column.codes].sum())
 
 
-def _csv(columns: dict[str, Coded], separator: str) -> str:
+def _csv(columns: dict[str, EncodedColumn], separator: str) -> str:
     labels = [LOG_ROLES[role] for role in ("run", "domain", "state", "successor", "function")]
     cells = [
-        Coded(objects(None if x is UNSET else x for x in own.values), own.codes)
+        EncodedColumn(objects(None if x is UNSET else x for x in own.values), own.codes)
         if name in labels
-        else Coded(objects(csv_cells(own.values)), own.codes)
+        else EncodedColumn(objects(csv_cells(own.values)), own.codes)
         for name, own in columns.items()
     ]
     _check_size(sum(map(_size, cells)))
     return csv_content(list(columns), zip(*(x.cells() for x in cells), strict=True), separator)
 
 
-def _json_lines(log: Steps, columns: dict[str, Coded]) -> str:
+def _json_lines(log: Steps, columns: dict[str, EncodedColumn]) -> str:
     """Each function's variables stand in their own order."""
     members, size = {}, 0
     for name, column in columns.items():
         key = f", {json.dumps(name)}: "
         texts = objects("" if x is UNSET else key + as_json(x) for x in column.values)
-        members[name] = Coded(texts, column.codes)
+        members[name] = EncodedColumn(texts, column.codes)
         _check_size(size := size + _size(members[name]))
     names, variables = list(columns), set(map(column_name, log.variables))
     endings = [LOG_ROLES[role] for role in ("returned", "raised", "cut")]

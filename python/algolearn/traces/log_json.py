@@ -1,4 +1,8 @@
-"""Logs as JSON Lines, or as the dicts that those lines hold."""
+"""Logs as JSON Lines, or as the dicts that those lines hold.
+
+Each line is an object for one step, and its keys may differ from line to line. Lines are parsed in
+pieces and turned into encoded columns at once, so the dicts of a long log are never all in memory.
+"""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,8 +17,15 @@ from algolearn.errors import AlgolearnError, InputError, LimitError
 from algolearn.rows import Indices
 from algolearn.traces.content import utf8
 from algolearn.traces.log_layout import LogLayout
-from algolearn.traces.log_rows import Rows
-from algolearn.traces.log_values import ABSENT, Coded, Coder, Decoder, parsed, too_deep
+from algolearn.traces.log_rows import LogRows, check_rows
+from algolearn.traces.log_values import (
+    ABSENT,
+    ColumnEncoder,
+    EncodedColumn,
+    ValueDecoder,
+    parsed,
+    too_deep,
+)
 from algolearn.traces.steps import check_log, objects
 
 # Lines are parsed in pieces of this size, so that only the distinct values stay in memory.
@@ -25,10 +36,11 @@ class _Collector:
     """Turns dicts into columns, piece by piece."""
 
     def __init__(self, layout: LogLayout, unit: str) -> None:
-        self._layout, self._unit, self._decoder = layout, unit, Decoder()
-        self._coders: dict[str, Coder] = {}
+        self._layout, self._unit, self._decoder = layout, unit, ValueDecoder()
+        self._encoders: dict[str, ColumnEncoder] = {}
         # For each key, the first row of each piece that has it, and the codes there.
         self._parts: dict[str, list[tuple[int, Indices]]] = {}
+        # A step's shape is its keys, in the order in which it has them.
         self._shapes: dict[tuple[str, ...], int] = {}
         self._shape_codes: list[int] = []
         self._numbers: list[Indices] = []
@@ -47,40 +59,41 @@ class _Collector:
         self._shape_codes += map(self._shapes.__getitem__, shapes)
         self._numbers.append(numbers)
         keys = dict.fromkeys(chain(*distinct))
-        check_log(len(self._shape_codes), len(self._coders.keys() | keys))
+        check_log(len(self._shape_codes), len(self._encoders.keys() | keys))
         for key in keys:
-            if key not in self._coders:
-                self._coders[key], self._parts[key] = Coder(self._decoder), []
+            if key not in self._encoders:
+                self._encoders[key], self._parts[key] = ColumnEncoder(self._decoder), []
             if key not in self._layout.ignore:
                 self._parts[key].append((first, self._codes(key, steps, numbers)))
 
     def _codes(self, key: str, steps: Sequence[Any], numbers: Indices) -> Indices:
         try:
-            return self._coders[key].codes(map(dict.get, steps, repeat(key), repeat(ABSENT)))
+            return self._encoders[key].codes(map(dict.get, steps, repeat(key), repeat(ABSENT)))
         except AlgolearnError as error:
+            # One step at a time finds the one that is at fault.
             if len(steps) > 1:
                 for row in range(len(steps)):
                     self._codes(key, steps[row : row + 1], numbers[row : row + 1])
             raise type(error)(f"{self._unit} {numbers[0]}, key {key!r}: {error}") from None
 
-    def rows(self, cut: bool = False) -> Rows:
-        if not (count := len(self._shape_codes)):
-            raise InputError("the log has no step")
-        header, columns = list(self._coders), {}
+    def rows(self, cut: bool = False) -> LogRows:
+        count = len(self._shape_codes)
+        check_rows(count, len(self._encoders))
+        header, columns = list(self._encoders), {}
         for j, key in enumerate(header):
             codes = np.zeros(count, np.int32)
             for first, part in self._parts.pop(key):
                 codes[first : first + len(part)] = part
-            columns[j] = self._coders.pop(key).coded(codes)
+            columns[j] = self._encoders.pop(key).column(codes)
         position = {key: j for j, key in enumerate(header)}
         shapes = objects([position[key] for key in shape] for shape in self._shapes)
-        places = self._layout.locate(header, tabular=False)
-        keys = Coded(shapes, np.array(self._shape_codes))
+        positions = self._layout.locate(header, tabular=False)
+        keys = EncodedColumn(shapes, np.array(self._shape_codes))
         numbers = np.concatenate(self._numbers)
-        return Rows(header, places, columns, numbers, self._unit, keys, cut=cut)
+        return LogRows(header, positions, columns, numbers, self._unit, keys, cut=cut)
 
 
-def dict_rows(steps: Iterable[Any], layout: LogLayout) -> Rows:
+def dict_rows(steps: Iterable[Any], layout: LogLayout) -> LogRows:
     collector, own = _Collector(layout, "row"), []
     for row, step in enumerate(steps):
         if isinstance(step, Mapping):
@@ -93,7 +106,7 @@ def dict_rows(steps: Iterable[Any], layout: LogLayout) -> Rows:
     return collector.rows()
 
 
-def json_rows(data: bytes, layout: LogLayout) -> Rows:
+def json_rows(data: bytes, layout: LogLayout) -> LogRows:
     text = utf8(data, "save it as UTF-8")
     if text[:4096].lstrip().startswith(b"["):
         collector, steps = _Collector(layout, "row"), _loaded(text, 1)

@@ -1,11 +1,23 @@
-"""Which columns of a log have a role, and which hold variables."""
+"""Finds which columns of a log have a role, and which hold variables.
+
+A log has the roles of a table of traces, and more for calls. A program may well have a variable
+called `state` or `run`, so such a variable is written with `var:` before its name.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from algolearn.errors import InputError, unknown
-from algolearn.traces.layout import ROLES, UNNAMED, find_column, heading, run_by_another_name
+from algolearn.errors import InputError
+from algolearn.traces.layout import (
+    ROLES,
+    UNNAMED,
+    checked_options,
+    find_column,
+    heading,
+    in_lower_case,
+    run_by_another_name,
+)
 
 # The name that each role's column has unless the user gives another.
 LOG_ROLES = ROLES | {
@@ -27,7 +39,7 @@ def column_name(variable: str) -> str:
 
 
 @dataclass(frozen=True)
-class Places:
+class ColumnPositions:
     """The positions of a table's columns."""
 
     roles: dict[str, int]
@@ -45,12 +57,10 @@ class LogLayout:
 
     @classmethod
     def of(cls, columns: Mapping[str, Any], ignore: str | Sequence[str] = ()) -> "LogLayout":
-        for role in columns.keys() - LOG_KEYS:
-            raise unknown("role of a column", role, LOG_KEYS)
-        features = columns.get("features")
+        options = checked_options(columns, LOG_KEYS)
         return cls(
-            {role: name for role, name in columns.items() if name and role in LOG_ROLES},
-            [features] if isinstance(features, str) else features,
+            {role: name for role, name in options.items() if name and role in LOG_ROLES},
+            options["features"],
             [ignore] if isinstance(ignore, str) else ignore,
         )
 
@@ -59,20 +69,22 @@ class LogLayout:
         known = {*map(heading, (*LOG_ROLES.values(), *self.roles.values()))}
         return sum(map(bool, names)) > 1 and not known.isdisjoint(map(heading, names))
 
-    def locate(self, header: Sequence[str], tabular: bool) -> Places:
+    def locate(self, header: Sequence[str], tabular: bool) -> ColumnPositions:
         """`tabular` says that people may have edited the names, as they do in a spreadsheet."""
         plain = [name.removeprefix(_VARIABLE) for name in header]
 
         def find(name: str) -> int:
             escaped = name not in header and _VARIABLE + name in header
-            return find_column(header, _VARIABLE + name if escaped else name, True) or 0
+            position = find_column(header, _VARIABLE + name if escaped else name, needed=True)
+            assert position is not None
+            return position
 
         roles = {role: find(name) for role, name in self.roles.items()}
         listed = [find(name) for name in self.features or ()]
         # A column that the user has put to another use does not get the role of its name.
         taken = {*roles.values(), *listed, *map(find, self.ignore)}
-        for role in (role for role in LOG_ROLES if role not in roles):
-            j = find_column(header, LOG_ROLES[role], False)
+        for role, usual in LOG_ROLES.items():
+            j = None if role in roles else find_column(header, usual, needed=False)
             if j is not None and j not in taken:
                 roles[role] = j
         free = [j for j in range(len(header)) if j not in taken and j not in roles.values()]
@@ -82,11 +94,9 @@ class LogLayout:
         free = [j for j in free if j not in roles.values() and j not in unnamed]
         kept = free if self.features is None else listed
         names = [plain[j] for j in kept]
-        lowered = [name.lower() for name in names]
-        # A header whose "state" has changed case has had all its names changed.
-        state = header[roles["state"]] if "state" in roles.keys() - self.roles.keys() else "state"
-        if state != "state" and len(set(lowered)) == len(names):
-            names = lowered
-        for name in (name for j, name in enumerate(names) if name in names[:j]):
-            raise InputError(f"{names.count(name)} columns have the name {name!r}")
-        return Places(roles, dict(zip(names, kept, strict=True)), unnamed)
+        if "state" in roles and "state" not in self.roles and header[roles["state"]] != "state":
+            names = in_lower_case(names)
+        for j, name in enumerate(names):
+            if name in names[:j]:
+                raise InputError(f"{names.count(name)} columns have the name {name!r}")
+        return ColumnPositions(roles, dict(zip(names, kept, strict=True)), unnamed)

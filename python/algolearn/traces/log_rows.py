@@ -1,7 +1,11 @@
-"""From a file's rows, in any format, to steps: finds the runs, their order and their frames."""
+"""The rows of a log as a reader found them, whatever the format of the file.
+
+Each reader gives encoded columns, with the line that each row came from. Nothing is known yet of
+runs or frames: `log_assembly` works those out, once for all formats.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
 
@@ -9,42 +13,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
-from algolearn.rows import Indices, Mask, number_rows
-from algolearn.traces.appended import separate_runs
-from algolearn.traces.cells import check_spellings, stray_run
-from algolearn.traces.columns import END, END_NUMBER
-from algolearn.traces.log_layout import LOG_ROLES, Places
-from algolearn.traces.log_values import Coded, as_json
+from algolearn.rows import Indices
+from algolearn.traces.log_layout import ColumnPositions
+from algolearn.traces.log_values import EncodedColumn, as_json
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import (
-    MAIN,
-    Objects,
-    Steps,
     check_log,
-    distinct_names,
-    filled,
     numbered,
-    previous_steps,
-    shared_numbers,
 )
-from algolearn.traces.times import ranks_in_time
-from algolearn.traces.visits import Visits
-
-# The rest may name the program's end, which has no row.
-_NAMED_STATES = 0.4
 
 
 @dataclass(frozen=True)
-class Rows:
+class LogRows:
     """What a reader found. A row's `number` counts lines or rows, as `unit` says."""
 
     header: Sequence[str]
-    places: Places
-    columns: Mapping[int, Coded]
+    positions: ColumnPositions
+    columns: Mapping[int, EncodedColumn]
     number: Indices
     unit: str
     # The positions of each row's columns in the order in which it names them, where that varies.
-    keys: Coded | None = None
+    keys: EncodedColumn | None = None
     # The rows that stand below a repeated header.
     repeats: Sequence[int] = ()
     # Whether a last line that was cut off has been left out.
@@ -53,8 +42,8 @@ class Rows:
     def __len__(self) -> int:
         return len(self.number)
 
-    def role(self, name: str) -> Coded | None:
-        return self.columns[self.places.roles[name]] if name in self.places.roles else None
+    def role(self, name: str) -> EncodedColumn | None:
+        return self.columns[self.positions.roles[name]] if name in self.positions.roles else None
 
     def where(self, row: Any) -> str:
         return f"{self.unit} {self.number[row]}"
@@ -74,7 +63,7 @@ class Rows:
             return
         # Some values may be those of no row.
         if not (fine := self.mapped(role, good, bool)).all():
-            row, name = fine.argmin(), self.header[self.places.roles[role]]
+            row, name = fine.argmin(), self.header[self.positions.roles[role]]
             if (value := column.values[column.codes[row]]) is UNSET:
                 raise InputError(f"{self.where(row)} has no {name!r}, as others have")
             raise InputError(f"{self.where(row)} has {value!r} for {name!r}, not {wanted}")
@@ -84,311 +73,36 @@ class Rows:
         if (column := self.role(role)) is None:
             return (default,), np.zeros(len(self), np.int64)
         self.require(role, lambda value: value not in (UNSET, None, ""), "a label")
-        used = _by_first_row(column.codes)
-        names, positions = numbered([_label(value) for value in column.values[used]])
+        used = by_first_row(column.codes)
+        names, positions = numbered([as_label(value) for value in column.values[used]])
         table = np.zeros(len(column.values), np.int64)
         table[used] = positions
         return names, table[column.codes]
 
 
-def steps_from(rows: Rows) -> Steps:
-    rows = _with_successor_settled(rows)
-    check_log(len(rows), len(rows.places.variables))
-    state_names, state = rows.labels("state", "")
-    function_names, function = rows.labels("function", MAIN)
-    domain_names, domain = rows.labels("domain", "all")
-    check_spellings(state_names, "state")
-    check_spellings(domain_names, "domain")
-    if len(function_names) > 1 and rows.role("depth") is None:
-        raise InputError(
-            f"the log has several functions but no {LOG_ROLES['depth']!r}, so it does not show "
-            "which calls which; add the depth of each step's frame"
-        )
-    rows.require("depth", _is_whole, "a whole number")
-    depth = rows.mapped("depth", lambda value: int(value) if _is_whole(value) else 0, np.int64)
-    has_state = rows.role("state") is not None
-    successor = None
-    if has_state and rows.role("successor") is not None:
-        state_names, successor = _successors(rows, state_names)
-
-    names, name = rows.labels("run", "0")
-    _check_run_names(rows, names, name)
-    run = name if len(domain_names) == 1 else _renumbered(domain * len(names) + name)
-    time = _times(rows)
-    if rows.repeats or (np.diff(run) < 0).any() or (time is not None and _falls(run, time).any()):
-        kind = number_rows([state, function])[0] if successor is None else state
-        run = _renumbered(_separated(rows, run, names, name, kind, successor, time))
-    order = np.argsort(run, kind="stable")
-    if time is not None:
-        order = _in_time(rows, order, run[order], time[order])
-
-    first = np.diff(run[order], prepend=-1) != 0
-    depth = _from_zero(depth[order], first)
-    state, function = state[order], function[order]
-    raised = rows.mapped("raised", lambda x: _label(x) if _is_given(x) else None, object, order)
-    returned, returns = _returned(rows, order, first, depth)
-    ended = returns | rows.mapped("raised", _is_given, bool, order)
-    first |= _restarts(first, ended & (depth == 0), state, function)
-    run, last = np.cumsum(first) - 1, np.roll(first, -1)
-    _check_function_names(function_names, function, ~(ended | last)[:-1] & (np.diff(depth) == 0))
-    cut = rows.mapped("cut", _is_given, bool, order[last])
-    if rows.cut:
-        cut |= ((order == len(rows) - 1) & ~(ended & (depth == 0)))[last]
-    if successor is not None:
-        successor = successor[order]
-        cut |= _stopped(state, successor, last)
-        successor[last & ~cut[run] & np.isin(successor, state)] = -1
-    domains = tuple(domain_names[j] for j in domain[order][first])
-    return Steps(
-        run=run,
-        run_names=distinct_names(names[j] for j in name[order][first]),
-        domains=None if domain_names == ("all",) else domains,
-        state=state if has_state else None,
-        state_names=state_names if has_state else (),
-        successor=successor,
-        function=function,
-        function_names=function_names,
-        depth=depth,
-        variables=_variables(rows, order, lambda: previous_steps(run, function, depth, ended)),
-        order=_variable_order(rows, order, function, len(function_names)),
-        returned=returned,
-        raised=raised,
-        cut=cut,
-        source_row=rows.number[order],
-    )
+def check_rows(count: int, variables: int) -> None:
+    check_log(count, variables)
+    if not count:
+        raise InputError("the log has no step")
 
 
-def _with_successor_settled(rows: Rows) -> Rows:
-    """A column of successors in which most rows name no state is a variable of that name."""
-    if rows.role("successor") is None:
-        return rows
-    states = set(rows.labels("state", "")[0])
-    named = rows.mapped("successor", lambda x: x is not UNSET and _label(x) in states, bool)
-    given = rows.mapped("successor", lambda x: x is not UNSET, bool)
-    # A variable is unset on the first step, unless it is a parameter.
-    if given[0] and named.mean() > _NAMED_STATES:
-        return rows
-    roles = dict(rows.places.roles)
-    j = roles.pop("successor")
-    variables = rows.places.variables | {rows.header[j]: j}
-    return replace(rows, places=replace(rows.places, roles=roles, variables=variables))
-
-
-def _label(value: Any) -> str:
+def as_label(value: Any) -> str:
     if type(value) is int:
         return str(value)
     if type(value) is str:
         return normalize("NFC", value.strip())
-    return str(int(value)) if _is_whole(value) else as_json(value)
+    return str(int(value)) if is_whole(value) else as_json(value)
 
 
-def _is_given(value: Any) -> bool:
-    return value is not UNSET and bool(value)
-
-
-def _is_whole(value: Any) -> bool:
+def is_whole(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < 2**62 and value == int(value)
 
 
-def _check_run_names(rows: Rows, names: Sequence[str], name: Indices) -> None:
-    sizes = np.bincount(name)
-    # A log may name some runs and number others, so only single rows are in doubt.
-    if (sizes == 1).any() and (j := stray_run(names, sizes)) is not None and sizes[j] == 1:
-        raise InputError(
-            f"{rows.where((name == j).argmax())} alone has the run {names[j]!r}, which is not a "
-            "whole number, as others are"
-        )
-
-
-def _check_function_names(names: Sequence[str], function: Indices, goes_on: Mask) -> None:
-    """A program may have functions f and F, but one frame does not go on under the other name."""
-    changes = np.flatnonzero(goes_on & (np.diff(function) != 0))
-    for pair in set(zip(function[changes].tolist(), function[changes + 1].tolist(), strict=True)):
-        check_spellings([names[j] for j in pair], "function")
-
-
-def _by_first_row(codes: Indices) -> Indices:
+def by_first_row(codes: Indices) -> Indices:
     """The distinct codes in order of first appearance."""
+    # Runs, domains and functions come in long stretches, of which only the first row counts.
+    if 4 * np.count_nonzero(changes := codes[1:] != codes[:-1]) < len(codes):
+        codes = codes[np.append(True, changes)]
     first = np.full(codes.max() + 1, len(codes))
     first[codes[::-1]] = np.arange(len(codes))[::-1]
     return np.argsort(first)[: np.count_nonzero(first < len(codes))]
-
-
-def _renumbered(labels: NDArray[Any]) -> Indices:
-    """Numbers from 0 in order of first appearance."""
-    codes = number_rows([labels])[0]
-    return np.argsort(_by_first_row(codes))[codes]
-
-
-def _successors(rows: Rows, states: tuple[str, ...]) -> tuple[tuple[str, ...], Indices]:
-    """The states with any that are only named as successors, and each row's successor."""
-    position = {name: j for j, name in enumerate(states)}
-
-    def place(value: Any) -> int:
-        if value is UNSET or value is None or _label(value) in (END, str(END_NUMBER)):
-            return -1
-        return position.setdefault(_label(value), len(position))
-
-    successor = rows.mapped("successor", place, np.int64)
-    return tuple(position), successor
-
-
-def _stopped(state: Indices, successor: Indices, last: Mask) -> Mask:
-    """For each run, whether its last row names a state from which the log should have gone on."""
-    return np.isin(successor[last], state) & np.isin(state[last], state[~last])
-
-
-def _times(rows: Rows) -> Indices | None:
-    if (column := rows.role("order")) is None:
-        return None
-    rows.require("order", lambda value: type(value) in (int, float, str), "a number or a time")
-    used = _by_first_row(column.codes)
-    values, table = column.values[used], np.zeros(len(column.values), np.int64)
-    kinds = set(map(type, values))
-    if kinds == {int} and -(2**62) < values.min() <= values.max() < 2**62:
-        table[used] = values
-    else:
-        # Doubled, so that they pass for a clock and not for a count of each run's steps.
-        table[used] = 2 * ranks_in_time(values.astype(float) if kinds == {float} else values)
-    return table[column.codes]
-
-
-def _falls(run: Indices, time: Indices) -> Mask:
-    return np.asarray((np.diff(time) < 0) & (np.diff(run) == 0))
-
-
-def _separated(
-    rows: Rows,
-    run: Indices,
-    names: Sequence[str],
-    name: Indices,
-    state: Indices,
-    successor: Indices | None,
-    time: Indices | None,
-) -> NDArray[Any]:
-    """A label for each row's run, which differs where appended logs use a number again."""
-    summaries = [_summary(rows.columns[j]) for j in rows.places.variables.values()]
-    if (returned := rows.role("returned")) is not None:
-        summaries.append(returned.is_set().astype(float))
-    # Runs of one name in several domains are told apart as domains of their own.
-    owner = np.zeros(run.max() + 1, np.int64)
-    owner[run] = name
-    by_name = np.argsort(owner, kind="stable")
-    owner[by_name] = np.arange(len(owner)) - np.searchsorted(owner[by_name], owner[by_name])
-    visits = Visits(
-        features=np.array(summaries, float).reshape(len(summaries), len(rows)).T,
-        real=(True,) * len(summaries),
-        feature_names=(),
-        state=state.copy(),
-        successor=(state if successor is None else successor).copy(),
-        domain_names=tuple(range(owner.max() + 1)),
-        domain_index=owner[run],
-        run=np.array(names)[name],
-        run_known=np.ones(len(rows), bool),
-        order=np.arange(len(rows)) if time is None else time.copy(),
-    )
-    labels = separate_runs(
-        visits, ordered=time is not None, has_successor=successor is not None, headers=rows.repeats
-    )
-    return run if labels is visits.run else number_rows([run, labels])[0]
-
-
-def _summary(column: Coded) -> NDArray[np.float64]:
-    """A number for each cell that is near for near numbers, and equal for equal values."""
-    if column.values.dtype != object:
-        return column.cells().astype(float)
-    numbers = [
-        value if type(value) in (int, float, bool) and abs(value) < 1e300 else code + 0.5
-        for code, value in enumerate(column.values)
-    ]
-    return np.array(numbers, float)[column.codes]
-
-
-def _in_time(rows: Rows, order: Indices, run: Indices, time: Indices) -> Indices:
-    """Sort each run by time. Equal times keep the file's order, if that run's rows are in order."""
-    disordered = run[1:][_falls(run, time)]
-    if not len(disordered):
-        return order
-    by_time = np.lexsort((time, run))
-    order, time = order[by_time], time[by_time]
-    tied = (np.diff(time) == 0) & (np.diff(run) == 0) & np.isin(run[1:], disordered)
-    for j in np.flatnonzero(tied)[:1]:
-        raise InputError(
-            f"{rows.where(order[j])} and {rows.where(order[j + 1])} have the same run and time, "
-            "and that run's rows are not in order, so either could come first; log a finer time "
-            "or a count of the steps"
-        )
-    return order
-
-
-def _from_zero(depth: Indices, first: Mask) -> Indices:
-    """Depths that start at 0 in each run and rise by one with each call."""
-    if not depth.any():
-        return depth
-    run = np.cumsum(first) - 1
-    depth = depth - np.minimum.reduceat(depth, np.flatnonzero(first))[run]
-    change = np.diff(depth, prepend=0)
-    if not (change[~first] > 1).any():
-        return np.asarray(depth)
-    # Frames that were not logged, such as a library's, count in some depths.
-    moves, levels = np.flatnonzero(first | (change != 0)), []
-    stack: list[int] = []
-    for starts, own in zip(first[moves].tolist(), depth[moves].tolist(), strict=True):
-        if starts:
-            stack = [0]
-        while stack and stack[-1] >= own:
-            stack.pop()
-        stack.append(own)
-        levels.append(len(stack) - 1)
-    return np.repeat(levels, np.diff(moves, append=len(depth)))
-
-
-def _returned(rows: Rows, order: Indices, first: Mask, depth: Indices) -> tuple[Objects, Mask]:
-    """What each step returns, and which steps do."""
-    if (column := rows.role("returned")) is None:
-        return filled(len(rows), UNSET), np.zeros(len(rows), bool)
-    returned, returns = column.cells(order), column.is_set(order)
-    # A logger that writes every key on every step has null where nothing is returned.
-    if returns.all():
-        goes_on = ~np.roll(first, -1) & (np.roll(depth, -1) >= depth)
-        returns = ~(goes_on & rows.mapped("returned", lambda x: x is None, bool, order))
-        returned[~returns] = UNSET
-    return returned, returns
-
-
-def _restarts(first: Mask, ended: Mask, state: Indices, function: Indices) -> Mask:
-    """The steps that start the program anew after its outermost frame has ended."""
-    restarts, starts = np.roll(ended, 1), np.flatnonzero(first)
-    after = np.flatnonzero(restarts)
-    own = starts[np.searchsorted(starts, after, "right") - 1]
-    restarts[after] = (state[after] == state[own]) & (function[after] == function[own])
-    return restarts
-
-
-def _variables(rows: Rows, order: Indices, previous: Callable[[], Indices]) -> dict[str, Objects]:
-    columns = {name: rows.columns[j] for name, j in rows.places.variables.items()}
-    in_file = slice(None) if (order[1:] > order[:-1]).all() else order
-    cells = {name: column.cells(in_file) for name, column in columns.items()}
-    if numeric := [name for name, own in cells.items() if own.dtype != object]:
-        before = previous()
-        cells |= {name: shared_numbers(cells[name], before) for name in numeric}
-    return cells
-
-
-def _variable_order(
-    rows: Rows, order: Indices, function: Indices, functions: int
-) -> tuple[tuple[str, ...], ...]:
-    """For each function, its variables by the first step that has them, then as that step does."""
-    found: list[list[tuple[int, int, str]]] = [[] for _ in range(functions)]
-    steps = np.argsort(function, kind="stable")
-    own_steps = np.split(steps, np.searchsorted(function[steps], np.arange(1, functions)))
-    own_rows = [order[own] for own in own_steps]
-    for name, j in rows.places.variables.items():
-        present = rows.columns[j].is_set()
-        for own, candidates in zip(found, own_rows, strict=True):
-            if (has := present[candidates]).any():
-                row = candidates[step := int(has.argmax())]
-                own.append(
-                    (step, j if rows.keys is None else rows.keys.cells([row])[0].index(j), name)
-                )
-    return tuple(tuple(name for _, _, name in sorted(own)) for own in found)

@@ -1,4 +1,9 @@
-"""The values of a log in a file: JSON, with tags for the containers that JSON lacks."""
+"""The values of a log in a file: JSON, with tags for the containers that JSON lacks.
+
+A tuple is written as `{"$tuple": [1, 2]}`, and sets and deques likewise. Most steps leave most
+variables as they were, so a column is read as its distinct values and a code for each row. Each
+value is then decoded once, and the steps that have it share one object.
+"""
 
 import json
 import marshal
@@ -28,8 +33,8 @@ ABSENT = ...
 
 
 @dataclass(frozen=True)
-class Coded:
-    """A column as its values, and each row's position among them.
+class EncodedColumn:
+    """A dictionary-encoded column: its values, and each row's position among them.
 
     `values` may also be int64 or float64, which is quicker to read where few rows agree.
     """
@@ -38,7 +43,7 @@ class Coded:
     codes: Indices
 
     @classmethod
-    def by_identity(cls, cells: Objects) -> "Coded":
+    def by_identity(cls, cells: Objects) -> "EncodedColumn":
         """With each object once."""
         identities = np.fromiter(map(id, cells), np.int64, len(cells))
         _, examples, codes = np.unique(identities, return_index=True, return_inverse=True)
@@ -79,7 +84,7 @@ def as_json(value: Any) -> str:
         raise LimitError(f"an integer is too long to write: {error}") from None
 
 
-class Decoder:
+class ValueDecoder:
     """Turns parsed values into snapshots. Equal rows of tables become one object."""
 
     def __init__(self) -> None:
@@ -120,10 +125,10 @@ class Decoder:
         raise InputError(f"{json.dumps(items)[:60]} does not make a {tag[1:]}")
 
 
-class Coder(dict[bytes, int]):
+class ColumnEncoder(dict[bytes, int]):
     """Numbers the distinct values of one column. Equal values, of one type, become one object."""
 
-    def __init__(self, decoder: Decoder) -> None:
+    def __init__(self, decoder: ValueDecoder) -> None:
         self._decode = decoder
         self._values: list[Any] = [UNSET]
         self[marshal.dumps(ABSENT, EXACT_FORMAT)] = 0
@@ -141,8 +146,18 @@ class Coder(dict[bytes, int]):
             raise too_deep() from None
         return np.fromiter(map(self.__getitem__, keys), np.int32, len(keys))
 
-    def coded(self, codes: NDArray[Any]) -> Coded:
-        return Coded(objects(self._values), codes)
+    def column(self, codes: NDArray[Any]) -> EncodedColumn:
+        return EncodedColumn(objects(self._values), codes)
+
+
+def encode_values(
+    values: list[Any], codes: Indices, name: str, decoder: ValueDecoder
+) -> EncodedColumn:
+    """The column whose rows have these positions among Python values, which may be ABSENT."""
+    encoder, place = ColumnEncoder(decoder), f"column {name!r}"
+    return encoder.column(
+        encoder.codes([x if x is ABSENT else parsed(x, place) for x in values])[codes]
+    )
 
 
 def parsed(value: Any, place: str) -> Any:

@@ -1,4 +1,8 @@
-"""Traces as named columns, which is how CSV files and DataFrames hold them."""
+"""Traces to and from named columns, which is how CSV files and DataFrames hold them.
+
+A user's table may leave things out. Without successors, each row leads to the next one of its run.
+Without an order, the rows stand in the order in which they happened.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,10 +12,10 @@ from numpy.typing import NDArray
 
 from algolearn.errors import InputError
 from algolearn.traces.appended import separate_runs
-from algolearn.traces.columns import as_column, end_label, join_columns
+from algolearn.traces.columns import as_column, end_label, join_columns, reserved_state
 from algolearn.traces.cuts import without_cut_rows
 from algolearn.traces.layout import ROLES, UNNAMED, Layout
-from algolearn.traces.times import is_count, ranks_in_time
+from algolearn.traces.times import as_clock, is_count
 from algolearn.traces.visits import Visits, checked_visits
 
 # The entry of a DataFrame's `attrs` that lists the features in which NaN is no missing value.
@@ -31,8 +35,7 @@ def from_columns(
     matrix, real = join_columns(features, len(roles["state"]))
     timed = "order" in roles and not is_count(roles["order"])
     if timed:
-        # Doubled, so that they pass for a clock and not for a count of each run's steps.
-        roles = {**roles, "order": 2 * ranks_in_time(roles["order"])}
+        roles = {**roles, "order": as_clock(roles["order"])}
     traces = checked_visits(matrix, real, names, **{"successor": roles["state"], **roles})
     if "run" in roles:
         ordered, has_successor = "order" in roles, "successor" in roles
@@ -41,18 +44,24 @@ def from_columns(
             traces = traces.replace(run=runs)
             traces = traces if ordered else traces.replace(order=traces.ranks())
     if "successor" not in roles:
-        following = traces.next_rows()
-        inner = following >= 0
-        if (traces.order[following[inner]] == traces.order[inner]).any():
-            raise InputError(
-                "two rows of one run have the same order; if logs were appended, give each log's "
-                "runs their own numbers"
-            )
-        if (end := end_label(traces.state)) in traces.state:
-            raise InputError(f"a state may not be called {end}, which marks the end of a run")
-        successor = np.where(inner, traces.state[following], end)
-        return without_cut_rows(traces.replace(successor=successor, order=traces.ranks()))
+        return _with_successors(traces, ranked="order" not in roles)
     return traces.replace(order=traces.ranks()) if timed else traces
+
+
+def _with_successors(traces: Visits, ranked: bool) -> Visits:
+    """Each row leads to the next of its run. `ranked` says that the order counts a run's rows."""
+    following = traces.next_rows()
+    inner = following >= 0
+    if (traces.order[following[inner]] == traces.order[inner]).any():
+        raise InputError(
+            "two rows of one run have the same order; if logs were appended, give each log's "
+            "runs their own numbers"
+        )
+    if (end := end_label(traces.state)) in traces.state:
+        raise reserved_state(end)
+    successor = np.where(inner, traces.state[following], end)
+    order = traces.order if ranked else traces.ranks()
+    return without_cut_rows(traces.replace(successor=successor, order=order), last=~inner)
 
 
 def to_columns(traces: Visits) -> dict[str, Any]:

@@ -32,8 +32,9 @@ def read_pairs(path: Path) -> Traces:
 
     tables, responses = [], []
     for name, pair in pairs.items():
-        for part in {"pred", "response"} - set(pair):
-            raise FileError(f"{next(iter(pair.values()))} has no {name}_{part}.npy beside it")
+        for part, other in (("pred", "response"), ("response", "pred")):
+            if part not in pair:
+                raise FileError(f"{pair[other]} has no {name}_{part}.npy beside it")
         table, response = _open(pair["pred"]), _open(pair["response"])
         if table.ndim != 2 or table.shape[1] == 0:
             raise FileError(

@@ -1,4 +1,8 @@
-"""Whole runs: their successors, and the graph that they trace out."""
+"""Whole runs: traces in which no state of a run is left out, so that each row leads to the next.
+
+Sampled traces keep one row from each run. Whole runs show more: where the program starts and ends,
+and every edge that it took. From these, `reconstruct` gives the part of the graph that was visited.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -84,6 +88,11 @@ def are_whole_runs(traces: Traces) -> bool:
     return bool((states.astype(object) != successors.astype(object)).mean() <= _MOST_BROKEN_LINKS)
 
 
+def check_whole_runs(traces: Traces) -> None:
+    if not are_whole_runs(check_traces(traces)):
+        raise InputError("these traces are not whole runs, with every state of a run in order")
+
+
 @dataclass(frozen=True)
 class Reconstruction:
     """The part of a graph that some runs visited. Each entry counts its visits.
@@ -111,8 +120,7 @@ class Reconstruction:
 
 def reconstruct(traces: Traces) -> Reconstruction:
     """The graph of whole runs: where they start and end, and the edges that they take."""
-    if not are_whole_runs(check_traces(traces)):
-        raise InputError("these traces are not whole runs, with every state of a run in order")
+    check_whole_runs(traces)
     states, successors = traces.state.tolist(), traces.successor.tolist()
     end, following = end_label(traces.state), traces.next_rows()
     last = np.flatnonzero(following < 0)

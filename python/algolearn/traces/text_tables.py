@@ -1,4 +1,8 @@
-"""CSV text as columns. Each distinct text of a column is kept, and later parsed, just once."""
+"""Splits CSV text into columns. Each distinct text of a column is later parsed just once.
+
+Arrow splits a regular file, in which each line has a cell for each name. A file that people have
+edited goes through Python's `csv`, which is slower but can say on which line it goes wrong.
+"""
 
 import csv
 import io
@@ -81,8 +85,10 @@ def possible_headers(text: bytes) -> Iterator[Header]:
     """The first lines that are not blank, split at each separator."""
     found = False
     for number, line in enumerate(islice(_opened(text), _TITLE_LINES), 1):
-        for separator in _SEPARATORS if line.strip() else "":
-            found = True
+        if not line.strip():
+            continue
+        found = True
+        for separator in _SEPARATORS:
             with suppress(csv.Error):
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
                 yield Header([as_written(cell.strip()) for cell in cells], separator, number)
@@ -92,17 +98,15 @@ def possible_headers(text: bytes) -> Iterator[Header]:
 
 def read_table(text: bytes, header: Header, check: Callable[[int], object]) -> TextTable:
     """The rows below the header. `check` is first given their number, or a little more."""
-    is_break = np.frombuffer(text, np.uint8) == ord("\n")
-    count = int(np.count_nonzero(is_break)) + (not text.endswith(b"\n")) - header.line
+    breaks = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+    count = (breaks if text.endswith(b"\n") else breaks + 1) - header.line
     check(count)
-    longest = int(np.diff(np.flatnonzero(is_break), prepend=0, append=len(text)).max())
-    if (cells := _regular_cells(text, header, count, longest)) is not None:
+    if (cells := _regular_cells(text, header, count)) is not None:
         numbers = np.arange(count) + header.line + 1
     else:
         cells, numbers = _irregular_cells(text, header)
-    first = _trimmed(cells[0])
-    repeats = _rows_with(first, cells, header.names)
-    dropped = np.union1d(repeats, _rows_with(first, cells, [""] * len(cells)))
+    repeats, blanks = _rows_like(cells, header.names, [""] * len(cells))
+    dropped = np.union1d(repeats, blanks)
     if len(dropped) == len(numbers):
         raise InputError("there is no row below the header")
     if len(dropped):
@@ -113,14 +117,18 @@ def read_table(text: bytes, header: Header, check: Callable[[int], object]) -> T
     return TextTable(columns, numbers, below)
 
 
-def _rows_with(first: Any, columns: Sequence[Any], wanted: Sequence[str]) -> Indices:
+def _rows_like(columns: Sequence[Any], *models: Sequence[str]) -> Iterator[Indices]:
+    """For each model, the rows that have its cells."""
     import pyarrow.compute as compute
 
-    rows = np.flatnonzero(compute.equal(first, wanted[0]))
-    for column, cell in zip(columns[1:], wanted[1:], strict=True):
-        if len(rows):
-            rows = rows[np.array(compute.equal(_trimmed(column.take(rows)), cell), bool)]
-    return rows
+    first = _trimmed(columns[0])
+    for cells in models:
+        rows = np.flatnonzero(compute.equal(first, cells[0]))
+        for j in range(1, len(columns)):
+            if len(rows):
+                same = compute.equal(_trimmed(columns[j].take(rows)), cells[j])
+                rows = rows[np.array(same, bool)]
+        yield rows
 
 
 def _trimmed(texts: Any) -> Any:
@@ -133,7 +141,7 @@ def _opened(text: bytes) -> TextIO:
     return io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
 
 
-def _regular_cells(text: bytes, header: Header, count: int, longest: int) -> list[Any] | None:
+def _regular_cells(text: bytes, header: Header, count: int) -> list[Any] | None:
     """The columns, if each line is one row with a cell for each name, as programs write them."""
     import pyarrow
     import pyarrow.csv
@@ -146,7 +154,7 @@ def _regular_cells(text: bytes, header: Header, count: int, longest: int) -> lis
             pyarrow.BufferReader(text),
             pyarrow.csv.ReadOptions(
                 use_threads=False,
-                block_size=max(_BLOCK_BYTES, min(longest + 2, 1 << 30)),
+                block_size=_block_size(text),
                 skip_rows=header.line,
                 column_names=names,
             ),
@@ -158,6 +166,14 @@ def _regular_cells(text: bytes, header: Header, count: int, longest: int) -> lis
     except pyarrow.ArrowInvalid:
         return None
     return table.columns if len(table) == count else None
+
+
+def _block_size(text: bytes) -> int:
+    """Arrow reads in blocks, none of which may be shorter than a line."""
+    part = _BLOCK_BYTES // 4
+    while any(text.find(b"\n", i, i + part) < 0 for i in range(0, len(text) - part, part)):
+        part *= 2
+    return min(4 * part, 1 << 30)
 
 
 def _has_plain_quotes(text: bytes) -> bool:

@@ -22,13 +22,17 @@ def is_count(values: NDArray[Any]) -> bool:
     return values.dtype.kind in "biu"
 
 
-def ranks_in_time(values: NDArray[Any]) -> Indices:
-    """Each value's position among the distinct ones. They are numbers, times or ISO 8601 text."""
+def as_clock(values: NDArray[Any]) -> Indices:
+    """Integers in the order of the values, which are numbers, times or ISO 8601 text.
+
+    They rise by twos, so that they do not pass for a count of each run's steps.
+    """
     if values.dtype.kind in "OU" and not all(isinstance(value, Real) for value in values):
         values = _instants(values)
-    for value in values[values != values][:1].tolist():
+    if (missing := values != values).any():
+        value = values.item(missing.argmax())
         raise InputError(f"the order of a row is {value}, which is neither a number nor a time")
-    return np.unique(values, return_inverse=True)[1]
+    return 2 * np.unique(values, return_inverse=True)[1]
 
 
 def _instants(values: NDArray[Any]) -> NDArray[Any]:
@@ -40,7 +44,8 @@ def _instants(values: NDArray[Any]) -> NDArray[Any]:
     # ISO 8601 allows a comma before the fraction, and Python's logging writes one.
     texts = texts.str.replace(",", ".")
     times = pandas.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
-    for value in values[times.isna().to_numpy()][:1]:
+    if (unread := times.isna().to_numpy()).any():
+        value = values[unread.argmax()]
         raise InputError(
             f"the order {str(value)!r} is no time such as 2021-03-04 10:00:00.25, and not all are "
             "numbers; write the year first, as ISO 8601 does"

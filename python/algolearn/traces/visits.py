@@ -77,7 +77,8 @@ class Visits:
         """The rows that a slice, a mask or an array of positions selects."""
         rows = [rows] if isinstance(rows, int | np.integer) else rows
         part: dict[str, Any] = {name: array[rows] for name, array in self._arrays().items()}
-        kept, part["domain_index"] = np.unique(part["domain_index"], return_inverse=True)
+        numbers, examples = number_rows([part["domain_index"]])
+        kept, part["domain_index"] = part["domain_index"][examples], numbers
         part["domain_names"] = tuple(self.domain_names[index] for index in kept)
         return self._of_fields(self.__getstate__() | part)
 
@@ -184,9 +185,9 @@ def checked_visits(
         raise InputError("order must hold integers")
     if len(visits.feature_names) != width:
         raise InputError(f"there are {len(visits.feature_names)} names for {width} features")
-    for name, count in Counter(visits.feature_names).most_common(1):
-        if count > 1:
-            raise InputError(f"{count} features have the name {name!r}")
+    if len(set(visits.feature_names)) < width:
+        name, count = Counter(visits.feature_names).most_common(1)[0]
+        raise InputError(f"{count} features have the name {name!r}")
     return visits.replace(order=visits.ranks()) if order is None else visits
 
 

@@ -3,8 +3,14 @@
 import numpy as np
 
 from algolearn.errors import InputError
-from algolearn.traces.columns import end_label, join_labels, positions, shown
-from algolearn.traces.runs import are_whole_runs, last_rows_of, row_names, stopped_rows
+from algolearn.rows import Indices
+from algolearn.traces.columns import Labels, end_label, join_labels, positions, shown
+from algolearn.traces.runs import (
+    check_whole_runs,
+    last_rows_of,
+    row_names,
+    stopped_rows,
+)
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import (
     MAIN,
@@ -14,13 +20,12 @@ from algolearn.traces.steps import (
     numbered,
     shared_numbers,
 )
-from algolearn.traces.traces import Traces, check_traces
+from algolearn.traces.traces import Traces
 
 
 def steps_of(traces: Traces) -> Steps:
     """A step for each row, the last rows that were set aside from cut runs among them."""
-    if not are_whole_runs(check_traces(traces)):
-        raise InputError("these traces are not whole runs, with every state of a run in order")
+    check_whole_runs(traces)
     aside = last_rows_of(traces)
     parts = [traces, aside] if len(aside) else [traces]
     names = [name for part in parts for name in row_names(part, np.arange(len(part)))]
@@ -32,11 +37,12 @@ def steps_of(traces: Traces) -> Steps:
 
     both = join_labels([x for part in parts for x in (part.state, part.successor)])
     labels = np.unique(both[both != end_label(both)]).tolist()
-    state, successor = (
-        positions(np.concatenate([getattr(part, x) for part in parts]).astype(both.dtype), labels)
-        for x in ("state", "successor")
-    )
-    state, successor = state[rows], successor[rows]
+
+    def numbers(columns: list[Labels]) -> Indices:
+        return positions(np.concatenate(columns).astype(both.dtype), labels)[rows]
+
+    state = numbers([part.state for part in parts])
+    successor = numbers([part.successor for part in parts])
     stopped = np.append(stopped_rows(traces), np.ones(len(aside), bool))[rows]
     last = np.diff(run, append=-1) != 0
     # Some loggers have the final state lead to itself, or to the start of the next run.
