@@ -6,7 +6,7 @@ import pytest
 from sweep_cases import STUDY, TINY, write_study
 
 import algolearn as al
-from algolearn.experiments.sweeps.spaces import OPTIONS, PRESET_SPACES, fit_arguments, grid
+from algolearn.experiments.sweeps.spaces import METHOD_OPTIONS, PRESET_SPACES, grid
 from algolearn.experiments.sweeps.study import make_study, read_study
 
 SAVED = {
@@ -116,19 +116,24 @@ def test_every_preset_is_a_valid_space():
     assert [sizes[name] / networks for name in ("erm", "mldg", "fish")] == [3, 12, 16]
 
 
+def dibe_with(configuration):
+    arm = make_study(TINY | {"methods": ["dibe"]}).methods["dibe"]
+    return arm.arguments(configuration)[:2]
+
+
 def test_activations_and_the_decoder_reach_the_network():
     configuration = {"activation": "relu_sigmoid", "decoder_width": 32, "decoder_layers": 2}
-    method, options = fit_arguments("dibe", configuration | {"clusterer": "dbscan"})
+    method, options = dibe_with(configuration | {"clusterer": "dbscan"})
     assert options == {"activation": ["relu", "sigmoid"], "decoder": [32, 32]}
     assert method.clusterer == "dbscan"
 
 
 def test_options_reach_the_method_and_the_network():
     configuration = {"width": 256, "layers": 2, "bottleneck": 3, "inner_lr": 0.2, "binary": False}
-    method, options = fit_arguments("dibe", configuration)
+    method, options = dibe_with(configuration)
     assert (method.binary, method.pretraining.inner_lr) == (False, 0.2)
     assert options == {"hidden": [256, 129], "bottleneck": 3}  # Table 8.3.
-    assert set(OPTIONS) >= {*al.methods.DEFAULT_METHODS, "rules"}
+    assert set(METHOD_OPTIONS) == set(al.methods.METHODS)
     assert grid({}, 1) == [{}]
 
 

@@ -8,8 +8,8 @@ import algolearn as al
 from algolearn.experiments.learning import training
 from algolearn.experiments.sweeps import driver, trial
 from algolearn.experiments.sweeps.data import open_data
+from algolearn.experiments.sweeps.source import Source
 from algolearn.experiments.sweeps.store import reading
-from algolearn.experiments.sweeps.study import Source
 
 pytestmark = pytest.mark.usefixtures("inline")
 

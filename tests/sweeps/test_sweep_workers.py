@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing
 
 import psutil
 import pytest
+from own_cases import own_study
 from sweep_cases import TINY, TRIALS, end_if_fatal, rows_of, work_or_die, write_study
 
 import algolearn as al
@@ -156,6 +157,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(left_alone, clust
                 victim.kill()
 
         al.sweep(study, out, scheduler=address, progress=disturb)
+    # Nor can they import the module that this task comes from.
+    own = al.sweep(own_study(hold_out="each"), tmp_path / "own.sqlite", scheduler=address)
+    assert [job.status for job in own.jobs] == ["done"] * 6
     assert busy[0] < TRIALS
     assert (victim.wait(), survivor.poll()) == (-signal.SIGKILL, None)
     assert rows_of(out) == rows_of(left_alone)

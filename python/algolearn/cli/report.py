@@ -22,8 +22,12 @@ def report(
         str | None, typer.Option(help="The method to test the others against. Default: erm.")
     ] = None,
     metric: Annotated[
-        str, typer.Option(help="Test on the worst domain, on all domains, or on the unseen ones.")
-    ] = "worst",
+        str | None,
+        typer.Option(
+            help="What to test on. For traces: worst (the default), all or unseen. "
+            "For your own task, and with hold_out: mean (the default) or worst."
+        ),
+    ] = None,
 ) -> None:
     """Show the results of a sweep, finished or not, and write them as HTML, LaTeX and CSV."""
     from algolearn.experiments.reports import api

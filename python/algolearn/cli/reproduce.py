@@ -7,6 +7,7 @@ import typer
 
 from algolearn.cli.output import progress_bar
 from algolearn.cli.report import print_report
+from algolearn.cli.reproduce_irm import irm
 from algolearn.cli.reproduce_shift import shift
 from algolearn.cli.sweep import Retry, Scheduler, Workers
 from algolearn.errors import FileError
@@ -145,6 +146,7 @@ def ggd(
 
 
 reproduce.command()(shift)
+reproduce.command()(irm)
 
 
 def _folder(out: Path | None, name: str, full: bool) -> Path:

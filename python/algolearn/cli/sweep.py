@@ -10,11 +10,13 @@ from algolearn.cli.report import print_report
 from algolearn.errors import TrainingError
 
 Workers = Annotated[
-    int | None, typer.Option(help="Local worker processes. Default: one for each core.")
+    int | None,
+    typer.Option(help="Local worker processes. Default: one for each core, at most 4 on a GPU."),
 ]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 ]
+Device = Annotated[str, typer.Option(help="The PyTorch device to train on, such as cuda.")]
 Retry = Annotated[bool, typer.Option("--retry", help="Run the trials that failed once more.")]
 
 
@@ -26,6 +28,7 @@ def sweep(
     ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    device: Device = "cpu",
     retry: Retry = False,
 ) -> None:
     """Run the trials of a study, or go on where it stopped."""
@@ -35,7 +38,13 @@ def sweep(
     out = out or study.parent / f"{study.stem}.sqlite"
     with progress_bar("trials") as progress:
         results = driver.sweep(
-            study, out, workers=workers, scheduler=scheduler, retry=retry, progress=progress
+            study,
+            out,
+            workers=workers,
+            scheduler=scheduler,
+            device=device,
+            retry=retry,
+            progress=progress,
         )
     print_report(sweep_report(results))
     print(f"\nThe results are in {out}. For a page and files: algolearn report FILE --out FOLDER")

@@ -34,6 +34,7 @@ def colored_mnist(
     classes: int = 2,
     label_noise: float = 0.0,
     unseen_colour: str = "red",
+    test_agreement: float | None = None,
     validation_share: float = 0.1,
     images: int | None = None,
     seed: int = 0,
@@ -45,8 +46,9 @@ def colored_mnist(
     whether it is 5 or more for 2; a share `label_noise` of the labels is changed before colouring.
     The labels' colours mix the two channels other than `unseen_colour`.
 
-    The tests hold the same digits three times: "same" is coloured like the training domains,
-    "reversed" with the colours in the opposite order, and "unseen colour" in that colour alone.
+    The tests hold the same digits three times: "same" is coloured at `test_agreement`, by default
+    the mean of the `agreements`, "reversed" with the colours in the opposite order, and "unseen
+    colour" in that colour alone.
     `images` limits how many training images, and how many test images, are used.
     """
     for agreement in agreements:
@@ -54,6 +56,8 @@ def colored_mnist(
     names = [f"{100 * agreement:g}%" for agreement in agreements]
     if not names or len(set(names)) < len(names):
         raise InputError(f"agreements must be one or more different numbers, not {agreements!r}")
+    test_agreement = float(np.mean(agreements)) if test_agreement is None else test_agreement
+    check_range("test_agreement", test_agreement, most=1)
     if classes not in (2, 10):
         raise InputError(f"classes must be 2 or 10, not {classes!r}")
     check_range("label_noise", label_noise, most=1)
@@ -81,7 +85,7 @@ def colored_mnist(
         _add_domain(task, name, name, data, validation_share)
 
     labels = labelled(test.labels)
-    hues = changed(labels, 1 - float(np.mean(agreements)))
+    hues = changed(labels, 1 - test_agreement)
     tests = {
         "same": palette[hues],
         "reversed": palette[::-1][hues],

@@ -48,7 +48,7 @@ def is_source(path: Path, source: object) -> bool:
 
 
 def names_program(source: str) -> bool:
-    return source in BUILT_IN or _split(source) is not None
+    return source in BUILT_IN or split_reference(source) is not None
 
 
 def open_program(source: str) -> Program:
@@ -59,11 +59,11 @@ def open_function(source: str) -> Callable[..., Any]:
     """The built-in program or the function that `source` names, in the subset or not."""
     if source in BUILT_IN:
         return BUILT_IN[source]
-    if (parts := _split(source)) is None:
+    if (parts := split_reference(source)) is None:
         hint = advice(source, BUILT_IN)
         raise InputError(f"{source} is not file.py:function or built in; {hint}")
     path, name = parts
-    found = _execute(path)
+    found = run_file(path)
     own = {
         key: value
         for key, value in found.items()
@@ -81,20 +81,22 @@ def open_function(source: str) -> Callable[..., Any]:
 
 def open_inputs(source: str) -> object:
     """The value that `file.py:name` names: a list of inputs, or domains."""
-    if (parts := _split(source)) is None or not parts[1]:
+    if (parts := split_reference(source)) is None or not parts[1]:
         raise InputError(f"inputs are named as file.py:name, not as {source}")
     path, name = parts
-    if name not in (found := _execute(path)):
+    if name not in (found := run_file(path)):
         raise InputError(f"{path} does not define {name}")
     return found[name]
 
 
-def _split(source: str) -> tuple[Path, str] | None:
+def split_reference(source: str) -> tuple[Path, str] | None:
+    """The file and the name of `file.py:name`."""
     file, _, name = (source, "", "") if source.endswith(".py") else source.rpartition(":")
     return (Path(file), name) if file.endswith(".py") else None
 
 
-def _execute(path: Path) -> dict[str, object]:
+def run_file(path: Path) -> dict[str, object]:
+    """The names that the Python file defines."""
     if not path.is_file():
         raise FileError(f"there is no file {path}")
     # As under `python file.py`, the file can import its neighbours.

@@ -27,7 +27,7 @@ class Number(NamedTuple):
         text = format(self.value, self.style)
         # So that 100.00 means every one.
         text = "99.99" if text == "100.00" and self.value < 100 - 1e-9 else text
-        return text if self.margin is None else f"{text} ± {self.margin:.2f}"
+        return text if self.margin is None else f"{text} ± {self.margin:{self.style.lstrip('+')}}"
 
 
 Entry: TypeAlias = str | int | Number | None

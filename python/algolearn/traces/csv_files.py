@@ -68,7 +68,7 @@ def parse_traces(text: bytes, layout: Layout) -> Visits:
     names = [header.names[j] for j in features]
     if header.names[roles["state"]] != layout.name("state"):
         names = in_lower_case(names)
-    values = [_numbers(table.columns[j], header.separator) for j in features]
+    values = [number_column(table.columns[j], header.separator) for j in features]
     return from_columns(labels, values, names, table.repeats)
 
 
@@ -96,7 +96,7 @@ def _plain_labels(column: TextColumn) -> NDArray[np.int64] | None:
     return numbers if plain else None
 
 
-def _numbers(column: TextColumn, separator: str) -> NDArray[Any]:
+def number_column(column: TextColumn, separator: str) -> NDArray[Any]:
     """The column as int64 if all its numbers are whole, and else as float64."""
     if (integers := as_integers(column.cells)) is not None:
         return integers

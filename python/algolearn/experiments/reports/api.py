@@ -4,30 +4,38 @@ from algolearn.experiments.papers import ggd_report
 from algolearn.experiments.reports.document import Report
 from algolearn.experiments.reports.formats import write_files
 from algolearn.experiments.reports.sweep_report import sweep_report
-from algolearn.experiments.sweeps.results import load_results
+from algolearn.experiments.sweeps.results import Results, load_results
 from algolearn.experiments.sweeps.store import damage, reading
 from algolearn.storage import PathLike
 
 
 def report(
-    results: PathLike,
+    results: Results | PathLike,
     out: PathLike | None = None,
     *,
     against: str | None = None,
-    metric: str = "worst",
+    metric: str | None = None,
 ) -> Report:
-    """The report on a result file. With `out`, that folder gets it as HTML, LaTeX and CSV.
+    """The report on results, or on their file. The folder `out` gets it as HTML, LaTeX and CSV.
 
-    A sweep's methods are tested against the one named `against` (by default ERM) on `metric`:
-    accuracy on the "worst" domain, on "all" domains, or on the "unseen" ones.
+    A sweep's methods are tested against the one named `against` (by default ERM) on `metric`. For
+    traces that is accuracy on the "worst" domain (the default), on "all" domains, or on the
+    "unseen" ones. For a task of your own, and with `hold_out`, it is the "mean" (the default) or
+    the "worst" column of the table of methods by domain.
     """
-    with reading(results) as store:
-        runs = store.jobs() if store.kind == ggd_report.KIND else None
-    with damage(results):
-        if runs is None:
-            document = sweep_report(load_results(results), against, metric)
-        else:
-            document = ggd_report.ggd_report(runs)
+    if isinstance(results, Results):
+        document = sweep_report(results, against, metric)
+    else:
+        document = _report_on_file(results, against, metric)
     if out is not None:
         write_files(document, out)
     return document
+
+
+def _report_on_file(path: PathLike, against: str | None, metric: str | None) -> Report:
+    with reading(path) as store:
+        runs = store.jobs() if store.kind == ggd_report.KIND else None
+    with damage(path):
+        if runs is None:
+            return sweep_report(load_results(path), against, metric)
+        return ggd_report.ggd_report(runs)

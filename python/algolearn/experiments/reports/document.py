@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from algolearn.experiments.sweeps.measures import ACCURACY, Measure
 from algolearn.experiments.sweeps.statistics import Paired, mean_of
 from algolearn.experiments.sweeps.store import Job
 from algolearn.reporting.document import Block, Document
@@ -45,11 +46,13 @@ def percent(shares: Sequence[float], style: str = ".2f") -> Number | None:
     return Number(*mean_of([100 * share for share in shares]), style) if shares else None
 
 
-def paired_entries(test: Paired) -> list[Entry]:
-    """The entries under `TEST_COLUMNS`, for differences between fractions of 1."""
+def paired_entries(test: Paired, measure: Measure = ACCURACY) -> list[Entry]:
+    """The entries under `TEST_COLUMNS`."""
     value, margin = test.difference
     p_values = [None if p is None else Number(p, None, ".2g") for p in (test.p, test.corrected)]
-    return [Number(100 * value, margin and 100 * margin, "+.2f"), *p_values, test.verdict]
+    scale, style = measure.scale, f"+{measure.style}"
+    difference = Number(scale * value, margin and scale * margin, style)
+    return [difference, *p_values, test.verdict_if(measure.sign > 0)]
 
 
 def provenance(jobs: Sequence[Job], expected: int, noun: str) -> list[str]:

@@ -1,63 +1,54 @@
 """The tables of a sweep."""
 
-import json
-from collections import Counter
 from functools import partial
 from statistics import fmean
 
 from algolearn.errors import InputError
 from algolearn.experiments.learning.rejection import rejection_note
+from algolearn.experiments.reports.comparison_report import comparison_report
 from algolearn.experiments.reports.document import (
-    TEST_COLUMNS,
     Picture,
     Report,
-    paired_entries,
     percent,
     provenance,
 )
 from algolearn.experiments.reports.new_rows import new_rows, new_rows_by_domain
 from algolearn.experiments.reports.pictures import draw_methods
+from algolearn.experiments.reports.sweep_tables import configurations, failures, tests
 from algolearn.experiments.sweeps.candidates import TRIAL, Candidate, Cell
 from algolearn.experiments.sweeps.results import METRICS, Results, by_domain
-from algolearn.experiments.sweeps.statistics import LEVEL, paired_tests
 from algolearn.models.scores import BASELINE_NOTE, choices_note
 from algolearn.reporting.table import Entry, Number, Table
 
 # A source, an encoder and a number of rows: the methods in one group are rivals.
-Group = tuple[str, str, int]
+Group = tuple[str, str | None, int | None]
 
 _SELECTIONS = {
-    "validation": "held-out runs of the training domains",
+    "validation": "held-out {} of the training domains",
     "leave-one-domain-out": "each training domain in turn, left out of training",
 }
 
 
-def sweep_report(results: Results, against: str | None = None, metric: str = "worst") -> Report:
+def sweep_report(results: Results, against: str | None = None, metric: str | None = None) -> Report:
     """Methods are tested on `metric` against the one named `against`, by default the first ERM."""
-    study, groups = results.study, _groups(results)
-    if metric not in METRICS:
-        raise InputError(f"the metric must be one of {', '.join(METRICS)}, not {metric!r}")
+    study = results.study
     if against is None:
         plain = [name for name, arm in study["methods"].items() if arm["method"] == "erm"]
         against = "erm" if "erm" in plain else next(iter(plain), None)
     elif against not in study["methods"]:
         raise InputError(f"the study has no method {against!r}, only {', '.join(study['methods'])}")
-    trials = [job for job in results.jobs if job.kind == TRIAL]
-    notes = provenance(trials, study["trials"], "trials")
-    notes.append(
-        f"Configurations were chosen by accuracy on {_SELECTIONS[study['selection']]}. "
-        f"Figures are means over {study['repeats']} repeat(s), with 95% intervals."
-    )
-    notes += [f"{source}: {choices_note(own)}" for source, own in results.choices.items()]
-    rejecting = dict.fromkeys(job.plan["source"] for job in trials if job.result.get("rejects"))
-    notes += [f"{source}: {rejection_note()}" for source in rejecting]
+    if results.of_own_task or study.get("hold_out"):
+        return comparison_report(results, _notes(results), against, metric)
+    metric, groups = metric or "worst", _groups(results)
+    if metric not in METRICS:
+        raise InputError(f"the metric must be one of {', '.join(METRICS)}, not {metric!r}")
     tables = [
         _accuracy(results, groups),
         new_rows(results),
         *([_tests(results, against, metric)] if against is not None else []),
-        _configurations(results),
+        configurations(results),
         _oracles(results),
-        _failures(results),
+        failures(results),
     ]
     pictures = []
     for group, chosen in groups.items():
@@ -69,7 +60,22 @@ def sweep_report(results: Results, against: str | None = None, metric: str = "wo
     details = [_domains(results, groups)]
     if (by_domains := new_rows_by_domain(results)).rows:
         details.append(by_domains)
-    return Report(study["name"], notes, [t for t in tables if t.rows], pictures, details)
+    return Report(study["name"], _notes(results), [t for t in tables if t.rows], pictures, details)
+
+
+def _notes(results: Results) -> list[str]:
+    study, trials = results.study, [job for job in results.jobs if job.kind == TRIAL]
+    notes = provenance(trials, study["trials"], "trials")
+    selection = _SELECTIONS[study["selection"]].format("rows" if results.of_own_task else "runs")
+    notes.append(
+        f"Configurations were chosen by {results.measure.name} on {selection}. "
+        f"Figures are means over {study['repeats']} repeat(s), with 95% intervals."
+    )
+    choices = {results.origin(fold)[0]: own for fold, own in results.choices.items()}
+    notes += [f"{source}: {choices_note(own)}" for source, own in choices.items()]
+    rejecting = (job.plan["source"] for job in trials if job.result.get("rejects"))
+    sources = dict.fromkeys(results.origin(fold)[0] for fold in rejecting)
+    return notes + [f"{source}: {rejection_note()}" for source in sources]
 
 
 def _groups(results: Results) -> dict[Group, dict[str, Candidate]]:
@@ -99,32 +105,7 @@ def _tests(results: Results, against: str, metric: str) -> Table:
         for cell in results.chosen
         if cell.method != against and (differences := results.differences(cell, against, metric))
     }
-    tests = zip(family, paired_tests(list(family.values())), strict=True)
-    return Table(
-        f"Difference from {against} on {METRICS[metric]} (points)",
-        [*Cell._fields, *TEST_COLUMNS],
-        [[*cell, *paired_entries(test)] for cell, test in tests],
-        4,
-        f"Paired t-tests over the repeats. The verdict is at {LEVEL:.0%} after Holm's correction "
-        f"for these {len(family)} comparison(s); the intervals are not corrected.",
-        grouped=True,
-        name="tests",
-    )
-
-
-def _configurations(results: Results) -> Table:
-    rows: list[list[Entry]] = []
-    for cell, chosen in results.chosen.items():
-        space = results.study["methods"][cell.method]["space"]
-        searched = ", ".join(
-            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {json.dumps(value)}"
-            for name, value in chosen.configuration.items()
-            if len(space[name]) > 1
-        )
-        tried = sum(candidate.complete for candidate in results.candidates[cell])
-        rows.append([*cell, searched, tried, percent([chosen.validation])])
-    header = [*Cell._fields, "configuration", "candidates", "validation"]
-    return Table("Chosen configurations", header, rows, 5, grouped=True, name="configurations")
+    return tests(results, family, against, METRICS[metric])
 
 
 def _oracles(results: Results) -> Table:
@@ -141,25 +122,6 @@ def _oracles(results: Results) -> Table:
         "user would get.",
         grouped=True,
         name="oracle",
-    )
-
-
-def _failures(results: Results) -> Table:
-    counts = Counter(
-        (job.plan["source"], job.plan.get("method", f"({job.kind})"), job.error)
-        for job in results.jobs
-        if job.status == "failed"
-    )
-    rows = [[*key, count] for key, count in counts.items()]
-    note = "A configuration with a failed trial is never chosen."
-    return Table(
-        "Failures",
-        ["source", "method", "error", "trials"],
-        rows,
-        3,
-        note,
-        grouped=True,
-        name="failures",
     )
 
 

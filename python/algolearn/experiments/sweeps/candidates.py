@@ -1,10 +1,12 @@
 """Trials grouped by configuration, and the one score by which configurations are chosen."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from algolearn.experiments.sweeps.measures import Measure
 from algolearn.experiments.sweeps.store import Job
 
 # The kinds of job in a sweep.
@@ -12,11 +14,11 @@ TRIAL, SHIFT = "trial", "shift"
 
 
 class Cell(NamedTuple):
-    """What one search is run for, and one row of a report."""
+    """What one search is run for, and one row of a report. A task may leave two fields empty."""
 
     source: str
-    encoder: str
-    rows: int
+    encoder: str | None
+    rows: int | None
     method: str
 
 
@@ -38,11 +40,13 @@ class Candidate:
 
     @property
     def validation(self) -> float:
-        """Mean accuracy on the domains left out, if any were, else on held-out training runs."""
-        if not self.complete:
-            return 0.0
+        """The mean score on the domains left out, if any were, else on the validation rows."""
         left_out = [trial for trial in self.trials if trial.plan["left_out"] is not None]
         return fmean(trial.result["validation"] for trial in left_out or self.trials)
+
+    def merit(self, measure: Measure) -> float:
+        """What a search and a choice maximize."""
+        return measure.sign * self.validation if self.complete else -math.inf
 
 
 def group_trials(jobs: Iterable[Job]) -> dict[Cell, list[Candidate]]:

@@ -3,24 +3,24 @@
 import hashlib
 import json
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from algolearn.errors import AlgolearnError, FileError, InputError, advice
 from algolearn.experiments.learning.splits import Domains, Split, split_program, split_traces
-from algolearn.experiments.sources import names_program, open_program
-from algolearn.experiments.sweeps.study import Source
+from algolearn.experiments.sources import names_program, open_program, split_reference
+from algolearn.experiments.sweeps.parcels import Parcel, pack
+from algolearn.experiments.sweeps.references import neighbours
+from algolearn.experiments.sweeps.source import Source
 from algolearn.limits import check_table
-from algolearn.machine.program import Program
+from algolearn.machine.program import Program, as_program
 from algolearn.models.schema import Schema
 from algolearn.programs import BUILT_IN
 from algolearn.sampling import Domain
@@ -36,7 +36,8 @@ _PROBE_ROWS = 256
 class Sampled:
     """A program, with the text of its files if it is the user's. Workers sample it themselves."""
 
-    source: Source
+    # A program that was given as an object comes in a parcel.
+    source: Source | Parcel[Source]
     files: tuple[tuple[str, bytes], ...] = ()
 
     def make(self, rows: int, test_rows: int, seed: int) -> Split:
@@ -46,16 +47,14 @@ class Sampled:
 
     @contextmanager
     def opened(self) -> Iterator[tuple[Program, Domains]]:
+        source = self.source.open() if isinstance(self.source, Parcel) else self.source
         with TemporaryDirectory() as folder:
             for name, content in self.files:
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, name).write_bytes(content)
-            name = str(Path(folder, self.source.source)) if self.files else self.source.source
-            domains, unseen = self.source.domains or None, self.source.unseen or None
             try:
-                with _neighbours(Path(folder)):
-                    program = open_program(name)
-                    yield program, Domains.of(program, domains, unseen)
+                with neighbours(Path(folder)):
+                    yield _opened(source, Path(folder))
             except AlgolearnError as error:
                 raise type(error)(str(error).replace(folder + os.sep, "")) from None
 
@@ -91,80 +90,73 @@ def train_and_test(data: Data, rows: int, test_rows: int, seed: int) -> Split:
 
 def open_data(source: Source, folder: Path, most_rows: int = 1) -> tuple[Data, dict[str, Any]]:
     """The data, once it has proved usable, and a description that changes whenever it does."""
-    name = source.source if source.source in BUILT_IN else str(folder / source.source)
+    given = source.source
+    sampled = callable(given) or (isinstance(given, str) and names_program(given))
     # The rest is whatever could change without a sample showing it.
-    data, rest = (_sampled if names_program(name) else _stored)(source, name, folder)
+    data, rest = (_sampled if sampled else _stored)(source, folder)
     probe = data.make(_PROBE_ROWS, _PROBE_ROWS, 0)
     train, test = probe.train, probe.test
     unseen = Schema.of(train).unseen(test.domains)
     if isinstance(data, Sampled):
         check_table(most_rows * len(test.domains), len(test.feature_names))
-    return data, {
+    description = {
         "digest": _digest(train, test, extra=rest),
         "training": list(map(str, train.domains)),
         "unseen": list(map(str, unseen)),
     }
+    if callable(given):
+        data = Sampled(pack(source))
+    return data, description
 
 
-def _sampled(source: Source, name: str, folder: Path) -> tuple[Data, str]:
+def _opened(source: Source, folder: Path) -> tuple[Program, Domains]:
+    given = source.source
+    if isinstance(given, str):
+        program = open_program(given if given in BUILT_IN else str(folder / given))
+    else:
+        program = as_program(given)
+    return program, Domains.of(program, source.domains or None, source.unseen or None)
+
+
+def _sampled(source: Source, folder: Path) -> tuple[Data, str]:
     if source.test is not None or source.columns:
         raise InputError("test and columns are for stored traces; a program's rows are sampled")
-    if not all(isinstance(domain, Domain) for domain in source.unseen):
+    unseen = source.unseen if isinstance(source.unseen, tuple) else ()
+    if not all(isinstance(domain, Domain) for domain in unseen):
         raise InputError("for a program, unseen lists tables, as in { mean = 0, std = 100 }")
     data = Sampled(source)
-    if name not in BUILT_IN:
-        file, _, function = (name, "", "") if name.endswith(".py") else name.rpartition(":")
-        path = Path(file).resolve()
-        with _neighbours(path.parent) as imported:
-            open_program(name)
+    if isinstance(source.source, str) and (parts := split_reference(source.source)):
+        path = (folder / parts[0]).resolve()
+        with neighbours(path.parent) as imported:
+            open_program(str(folder / source.source))
         files = sorted(file for file in {path, *imported} if file.is_relative_to(path.parent))
         contents = tuple((f.relative_to(path.parent).as_posix(), f.read_bytes()) for f in files)
-        data = Sampled(replace(source, source=f"{path.name}:{function}"), contents)
+        data = Sampled(replace(source, source=f"{path.name}:{parts[1]}"), contents)
     with data.opened() as (_, domains):
         for domain in domains.train.values():
-            if isinstance(domain, Domain) and domain in source.unseen:
+            if isinstance(domain, Domain) and domain in unseen:
                 raise InputError(f"{domain.name} is both a training domain and an unseen one")
         # A sample would miss a change to one input of a long list.
         return data, plain_text([own for own in domains.both.values() if not is_random(own)])
 
 
-def _stored(source: Source, name: str, folder: Path) -> tuple[Data, str]:
+def _stored(source: Source, folder: Path) -> tuple[Data, str]:
     if source.domains or not all(isinstance(domain, str) for domain in source.unseen):
         raise InputError("traces have their own domains; only unseen may name some of them")
-    if not Path(name).exists():
-        hint = advice(source.source, BUILT_IN)
-        raise FileError(f"{name} is no file and no built-in program; {hint}")
-    train = read_traces(name, **dict(source.columns))
+    train, test, columns = source.source, source.test, dict(source.columns)
+    if not isinstance(train, Traces):
+        if not (path := folder / str(train)).exists():
+            raise FileError(f"{path} is no file and no built-in program; {advice(train, BUILT_IN)}")
+        train = read_traces(path, **columns)
     unseen = tuple(map(str, source.unseen))
-    if not source.test:
+    if test is None:
         digest = _digest(train)
         return Stored(digest, train, None, unseen), digest
-    split = split_traces(
-        train, 0, read_traces(folder / source.test, train, **dict(source.columns)), unseen
-    )
+    if not isinstance(test, Traces):
+        test = read_traces(folder / test, train, **columns)
+    split = split_traces(train, 0, test, unseen)
     digest = _digest(train, split.test)
     return Stored(digest, split.train, split.test, unseen), digest
-
-
-@contextmanager
-def _neighbours(folder: Path) -> Iterator[list[Path]]:
-    """Import the modules of `folder` afresh in the block. The list then gets their files.
-
-    Otherwise a long-lived process would keep the first helper of that name that it ever saw.
-    """
-    own = {file.stem for file in folder.glob("*.py")}
-    own |= {file.parent.name for file in folder.glob("*/__init__.py")}
-    own -= {"algolearn", "__main__", *sys.stdlib_module_names}
-
-    def take() -> dict[str, ModuleType]:
-        return {name: sys.modules.pop(name) for name in [*sys.modules] if name.split(".")[0] in own}
-
-    hidden, files = take(), list[Path]()
-    try:
-        yield files
-    finally:
-        files += [Path(module.__file__) for module in take().values() if module.__file__]
-        sys.modules.update(hidden)
 
 
 def _thinned_split(split: Split, rows: int, test_rows: int, seed: int) -> Split:

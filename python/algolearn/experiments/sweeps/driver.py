@@ -1,25 +1,37 @@
 """`sweep`: plan a round, store the plan, run it, and again."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from itertools import product
 from typing import Any
+
+import torch
 
 from algolearn.errors import InputError
 from algolearn.experiments.study_encoder import default_encoder
 from algolearn.experiments.sweeps.candidates import SHIFT, TRIAL, group_trials
+from algolearn.experiments.sweeps.context import Context
 from algolearn.experiments.sweeps.data import open_data
-from algolearn.experiments.sweeps.results import KIND, Results
+from algolearn.experiments.sweeps.devices import device_name, run_sharing, usual_workers
+from algolearn.experiments.sweeps.entries import within
+from algolearn.experiments.sweeps.folds import check_domains, folds_of, left_out_of
+from algolearn.experiments.sweeps.measures import ACCURACY, MEASURES, Measure
+from algolearn.experiments.sweeps.own import trial as own_trial
+from algolearn.experiments.sweeps.parcels import pack
+from algolearn.experiments.sweeps.results import KIND, TASK, Results
 from algolearn.experiments.sweeps.search import suggest
-from algolearn.experiments.sweeps.spaces import fit_arguments
 from algolearn.experiments.sweeps.store import Job, writing
-from algolearn.experiments.sweeps.study import LEAVE_ONE_OUT, Study, make_study, read_study, within
-from algolearn.experiments.sweeps.tasks import Task
-from algolearn.experiments.sweeps.trial import Context, measure_shift, run_trial
+from algolearn.experiments.sweeps.study import Study, make_study, read_study
+from algolearn.experiments.sweeps.tasks import Task, Workers
+from algolearn.experiments.sweeps.trial import measure_shift, run_trial
 from algolearn.experiments.sweeps.workers import open_workers
+from algolearn.models.rules.model import RULES
+from algolearn.reporting.progress import Progress, shown
 from algolearn.storage import PathLike
 
-_WORK = {TRIAL: run_trial, SHIFT: measure_shift}
+_WORK: dict[str, Any] = {TRIAL: run_trial, SHIFT: measure_shift}
 
 
 def sweep(
@@ -28,81 +40,112 @@ def sweep(
     *,
     workers: int | None = None,
     scheduler: str | None = None,
+    device: str | torch.device = "cpu",
     retry: bool = False,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | bool | None = None,
 ) -> Results:
     """Run the trials of a study that the result file `out` lacks, and return all its results.
 
     `study` is a TOML file, or a dict with the same keys. The trials run in `workers` local
-    processes (by default one for each core), or on the Dask cluster at the address `scheduler`.
-    `retry` runs the trials that failed once more.
+    processes, or on the Dask cluster at the address `scheduler`, and train on `device`. By default
+    there is a process for each core, and at most four if they share a GPU.
+    `retry` runs the trials that failed once more. `progress` is True for a bar, or a function
+    `(done, total)`.
     """
+    device = device_name(device, local=scheduler is None)
+    if workers is None and scheduler is None:
+        workers = usual_workers(device)
     usual = default_encoder(out)
     checked = (
         make_study(study, ".", usual) if isinstance(study, Mapping) else read_study(study, usual)
     )
-    methods = {name: arm.method for name, arm in checked.methods.items()}
-    most_rows = max(*checked.rows, checked.test_rows)
-    contexts, sources, left_out = {}, {}, {}
-    for name, source in checked.sources.items():
-        with within(f"sources.{name}"):
-            data, sources[name] = open_data(source, checked.folder, most_rows)
-            contexts[name] = Context(data, methods, checked.test_rows)
-            left_out[name] = _left_out(checked, sources[name]["training"])
-            _check_domains(checked, len(sources[name]["training"]) - (len(left_out[name]) > 1))
-    total = checked.repeats * sum(
-        checked.candidates_of(cell.method) * len(left_out[cell.source]) for cell in checked.cells
+    description = checked.description()
+    if checked.task is not None:
+        description[TASK] = checked.task.description()
+    sources, contexts = _open_sources(checked, device)
+    left_out = {name: left_out_of(checked, own["training"]) for name, own in sources.items()}
+    trials = checked.repeats * sum(
+        checked.candidates_of(cell.method) * len(left_out[cell.source])
+        for cell in checked.cells(sources)
     )
-    description = {**checked.description(), "sources": sources, "trials": total}
+    description |= {"sources": sources, "trials": trials}
 
-    with open_workers(workers, scheduler) as run, writing(out, KIND, description) as store:
+    with open_workers(workers, scheduler) as run, ExitStack() as stack:
+        work, measure, shifts = _WORK, ACCURACY, list(sources)
+        if checked.task is not None:
+            context = _probed(checked, contexts[shifts[0]], run)
+            work, measure, shifts = {TRIAL: own_trial.run_trial}, MEASURES[context.measure], []
+            contexts = dict.fromkeys(contexts, context)
+            description[TASK]["measure"] = measure.name
+        store = stack.enter_context(writing(out, KIND, description))
+        tell = stack.enter_context(shown(progress, checked.name, "trial"))
         if retry:
             store.reopen_failed()
-        first = {"rows": max(checked.rows), "seed": checked.seed_of(0)}
-        store.plan(SHIFT, [{"source": name, **first} for name in sources])
+        first = {"rows": max(rows or 0 for rows in checked.rows), "seed": checked.seed_of(0)}
+        store.plan(SHIFT, [{"source": name, **first} for name in shifts])
         while True:
             jobs = store.jobs()
             if all(job.status != "planned" for job in jobs if job.kind == TRIAL):
-                store.plan(TRIAL, _next_round(checked, jobs, left_out))
+                store.plan(TRIAL, _next_round(checked, jobs, left_out, measure))
                 jobs = store.jobs()
             planned = [job for job in jobs if job.status == "planned"]
             if not planned:
                 return Results(store.description, jobs)
-            tasks = [Task(job, _WORK[job.kind], contexts[job.plan["source"]]) for job in planned]
-            for done, (job, outcome) in enumerate(run(tasks), len(jobs) - len(planned) + 1):
+            tasks = [Task(job, work[job.kind], contexts[job.plan["source"]]) for job in planned]
+            outcomes = run_sharing(run, tasks, device)
+            for done, (job, outcome) in enumerate(outcomes, len(jobs) - len(planned) + 1):
                 store.finish(job, outcome)
-                if progress:
-                    progress(done, total + len(sources))
+                if tell:
+                    tell(done, trials + len(shifts))
 
 
-def _left_out(study: Study, training: list[str]) -> list[str | None]:
-    """A candidate has a trial on all domains, and with leave-one-domain-out one without each."""
-    if study.selection != LEAVE_ONE_OUT:
-        return [None]
-    if len(training) < 2:
-        raise InputError(f"{LEAVE_ONE_OUT} needs two training domains, but there is only one")
-    return [None, *training]
+def _open_sources(study: Study, device: str) -> tuple[dict[str, Any], dict[str, Context[Any]]]:
+    """The description and the context of each fold. Those of one source share their context."""
+    with within("methods"):
+        arms = pack(study.methods)
+    descriptions, contexts = {}, {}
+
+    def add(name: str, data: Any, description: Mapping[str, Any]) -> None:
+        folds = folds_of(study, name, description)
+        held_out = {fold: own.get("held_out") for fold, own in folds.items()}
+        descriptions.update(folds)
+        contexts.update(
+            dict.fromkeys(folds, Context(data, arms, held_out, study.test_rows, device))
+        )
+        training = next(iter(folds.values()))["training"]
+        check_domains(study, len(training) - (len(left_out_of(study, training)) > 1))
+
+    if study.task is not None:
+        if any(arm.method == RULES for arm in study.methods.values()):
+            raise InputError("rules are learned from traces, and train no network of yours")
+        with within("the task"):
+            data = pack(study.task)
+        add(TASK, data, study.task.domains_by_role())
+    most_rows = max(rows or 0 for rows in [*study.rows, study.test_rows])
+    for name, source in study.sources.items():
+        with within(f"sources.{name}"):
+            add(name, *open_data(source, study.folder, most_rows))
+    study.check_size(len(descriptions))
+    return descriptions, contexts
 
 
-def _check_domains(study: Study, count: int) -> None:
-    """Refuse a method whose first configuration needs more training domains than a trial has."""
-    for name, arm in study.methods.items():
-        first = {k: v[0] if isinstance(v, list) else v["min"] for k, v in arm.space.items()}
-        method = fit_arguments(arm.method, first)[0]
-        if not isinstance(method, str) and count < method.min_domains:
-            raise InputError(
-                f"{name} needs at least {method.min_domains} training domains, "
-                f"but a trial would have {count}"
-            )
+def _probed(study: Study, context: Context[Any], run: Workers) -> Context[Any]:
+    """Try the task on a worker, so that a mistake in it is refused before a file is begun."""
+    rows = min(study.rows, key=lambda count: count or 0)
+    job = Job(0, "probe", {"rows": rows}, "planned", {}, None, {}, 0.0)
+    ((_, outcome),) = run([Task(job, own_trial.probe, context)])
+    if outcome.result is None:
+        raise InputError(f"the task fails on its first rows: {outcome.error}")
+    return replace(context, measure=outcome.result["measure"])
 
 
 def _next_round(
-    study: Study, jobs: list[Job], left_out: Mapping[str, list[str | None]]
+    study: Study, jobs: list[Job], left_out: Mapping[str, list[str | None]], measure: Measure
 ) -> list[dict[str, Any]]:
     """The next trials of every search. They follow from whole rounds, never from timing."""
     past, plans = group_trials(jobs), []
-    for cell in study.cells:
-        tried = [(c.configuration, c.validation) for c in past.get(cell, [])]
+    for cell in study.cells(left_out):
+        tried = [(c.configuration, c.merit(measure)) for c in past.get(cell, [])]
         budget = study.candidates_of(cell.method)
         if len(tried) >= budget:
             continue
@@ -125,5 +168,7 @@ def _next_round(
             )
         ]
     # Trials on the same data come together, so that a worker samples it once for all of them.
-    order = {name: index for index, name in enumerate(study.sources)}
-    return sorted(plans, key=lambda plan: (order[plan["source"]], plan["rows"], plan["repeat"]))
+    order = {name: index for index, name in enumerate(left_out)}
+    return sorted(
+        plans, key=lambda plan: (order[plan["source"]], plan["rows"] or 0, plan["repeat"])
+    )

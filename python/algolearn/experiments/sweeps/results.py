@@ -6,15 +6,21 @@ from itertools import product
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from algolearn.errors import FileError, InputError
+from algolearn.errors import FileError, InputError, unknown
 from algolearn.experiments.sweeps.candidates import SHIFT, TRIAL, Candidate, Cell, group_trials
+from algolearn.experiments.sweeps.comparison import BASELINE, Comparison
+from algolearn.experiments.sweeps.measures import ACCURACY, MEASURES, Measure
 from algolearn.experiments.sweeps.store import Job, damage, reading
+from algolearn.reporting.table import Table
+from algolearn.reporting.text import html_text
 from algolearn.storage import PathLike
 
 if TYPE_CHECKING:
     import pandas
 
 KIND = "sweep"
+# The name of a user's own task as a source, and of its part of the description.
+TASK = "task"
 METRICS = {"worst": "worst domain", "all": "all domains", "unseen": "unseen domains"}
 _PLAN_COLUMNS = ("round", "candidate", "repeat", "seed", "left_out")
 
@@ -38,6 +44,23 @@ class Results:
         done = sum(job.kind == TRIAL and job.status == "done" for job in self.jobs)
         return f"<Results of {self.study['name']!r}: {done} of {self.study['trials']} trials done>"
 
+    def _repr_html_(self) -> str:
+        tables = (table._repr_html_() for table in self.tables())
+        return "\n".join([f"<p>{html_text(repr(self)[1:-1])}</p>", *tables])
+
+    @property
+    def of_own_task(self) -> bool:
+        return TASK in self.study
+
+    @property
+    def measure(self) -> Measure:
+        return MEASURES[self.study[TASK]["measure"]] if self.of_own_task else ACCURACY
+
+    def origin(self, fold: str) -> tuple[str, str | None]:
+        """The source that the study named, and the domain that this fold of it holds out."""
+        source = self.study["sources"][fold]
+        return source.get("of", fold), source.get("held_out")
+
     @cached_property
     def candidates(self) -> dict[Cell, list[Candidate]]:
         found = group_trials(self.jobs)
@@ -48,10 +71,47 @@ class Results:
     def chosen(self) -> dict[Cell, Candidate]:
         """Each cell's best candidate by validation, among those whose trials are all done."""
         return {
-            cell: max(complete, key=lambda candidate: candidate.validation)
+            cell: max(complete, key=lambda candidate: candidate.merit(self.measure))
             for cell, candidates in self.candidates.items()
             if (complete := [candidate for candidate in candidates if candidate.complete])
         }
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        """For each source, the scores of the chosen configurations by test domain."""
+        names = dict.fromkeys(self.origin(fold)[0] for fold in self.study["sources"])
+        return list(map(self._comparison, names))
+
+    def tables(self) -> list[Table]:
+        """For each source, its methods by test domain."""
+        if len(self.comparisons) == 1:
+            return [self.comparisons[0].table()]
+        return [own.table(f"comparison_{n}") for n, own in enumerate(self.comparisons, 1)]
+
+    def table(self, source: str | None = None) -> Table:
+        """Methods by test domain, with the mean and intervals. One of several sources is named."""
+        tables = {str(own.source): own.table() for own in self.comparisons}
+        if source is None and len(tables) > 1:
+            raise InputError(f"the study has several sources; name one of {', '.join(tables)}")
+        if source is not None and source not in tables:
+            raise unknown("source", source, tables)
+        return tables[source or next(iter(tables))]
+
+    def _comparison(self, name: str) -> Comparison:
+        folds = {k: v for k, v in self.study["sources"].items() if self.origin(k)[0] == name}
+        held = [own["held_out"] for own in folds.values() if "held_out" in own]
+        scores: dict[Cell, dict[str, list[float]]] = {}
+        for cell in (cell for cell in self.candidates if cell.source in folds):
+            lines = {} if self.of_own_task else {BASELINE: "baseline"}
+            for method, of in (lines | {cell.method: self.measure.name}).items():
+                found = by_domain(self.chosen[cell], of) if cell in self.chosen else {}
+                if (held_out := self.origin(cell.source)[1]) is not None:
+                    found = {domain: own for domain, own in found.items() if domain == held_out}
+                scores.setdefault(cell._replace(source=name, method=method), {}).update(found)
+        tested = held or list(dict.fromkeys(domain for own in scores.values() for domain in own))
+        unseen = held or [domain for domain in tested if domain in folds[name]["unseen"]]
+        source = None if self.of_own_task else name
+        return Comparison(source, self.measure, bool(held), tested, unseen, scores)
 
     @cached_property
     def shifts(self) -> dict[str, dict[str, float]]:
@@ -64,8 +124,8 @@ class Results:
         trials = (job for job in self.jobs if job.kind == TRIAL and "choices" in job.result)
         return {job.plan["source"]: job.result["choices"] for job in trials}
 
-    def scores(self, candidate: Candidate, metric: str, of: str = "accuracy") -> list[float]:
-        """A test score for each repeat, `of` "accuracy" or of "baseline"."""
+    def scores(self, candidate: Candidate, metric: str, of: str | None = None) -> list[float]:
+        """A test score for each repeat: the study's measure, or with `of` that of "baseline"."""
         if metric not in METRICS:
             raise InputError(f"the metric must be one of {', '.join(METRICS)}, not {metric!r}")
         scores = []
@@ -74,9 +134,10 @@ class Results:
             if metric == "unseen":
                 unseen = self.study["sources"][trial.plan["source"]]["unseen"]
                 domains = {name: own for name, own in domains.items() if name in unseen}
-            if shares := [own[of] for own in domains.values()]:
+            if shares := [own[of or self.measure.name] for own in domains.values()]:
                 rows = [own["rows"] for own in domains.values()]
-                scores.append(min(shares) if metric == "worst" else fmean(shares, rows))
+                worst = self.measure.worst(shares)
+                scores.append(worst if metric == "worst" else fmean(shares, rows))
         return scores
 
     def differences(self, cell: Cell, against: str, metric: str) -> list[float]:
@@ -110,6 +171,7 @@ class Results:
         for job in (job for job in self.jobs if job.kind == TRIAL):
             source = job.plan["source"]
             trial = {key: job.plan[key] for key in (*Cell._fields, *_PLAN_COLUMNS)}
+            trial["source"], trial["held_out"] = self.origin(source)
             trial |= {"status": job.status, "error": job.error, "chosen": job.id in chosen}
             trial["validation"] = job.result.get("validation")
             for name, own in job.result.get("domains", {None: {}}).items():
@@ -119,11 +181,15 @@ class Results:
                     "shift": self.shifts.get(source, {}).get(name),
                     "test_rows": own.get("rows"),
                     "accuracy": own.get("accuracy"),
+                    "loss": own.get("loss"),
                     "baseline": own.get("baseline"),
                     "repeated": own.get("repeated"),
                     "new_accuracy": own.get("new_accuracy"),
                 }
-                rows.append(trial | scores | job.plan["configuration"])
+                row = trial | scores
+                for option, value in job.plan["configuration"].items():
+                    row[f"{option} (option)" if option in row else option] = value
+                rows.append(row)
         return pandas.DataFrame(rows)
 
 
@@ -145,5 +211,7 @@ def load_results(path: PathLike) -> Results:
     # Parts that do not fit together fail here, not at some later use.
     with damage(path):
         repr(results)
-        results.oracles()
+        results.tables()
+        if not results.of_own_task:
+            results.oracles()
     return results

@@ -22,7 +22,7 @@ def suggest(
     budget: int,
     seed: Sequence[int],
 ) -> list[Configuration]:
-    """`count` new configurations, given the accuracy of those tried. The arguments fix them.
+    """`count` new configurations, given the merit of those tried. The arguments fix them.
 
     A space with at most `budget` configurations is gone through in order. Otherwise the first
     quarter of the budget, in whole rounds, is drawn at random.
@@ -34,8 +34,8 @@ def suggest(
         [{name: _encoded(space[name], value) for name, value in past.items()} for past, _ in tried]
     )
     trials.refresh()
-    for trial, (_, accuracy) in zip(trials.trials, tried, strict=True):
-        trial.update(state=JOB_STATE_DONE, result={"status": STATUS_OK, "loss": -accuracy})
+    for trial, (_, merit) in zip(trials.trials, tried, strict=True):
+        trial.update(state=JOB_STATE_DONE, result={"status": STATUS_OK, "loss": -merit})
 
     rng = np.random.default_rng([*seed, len(tried)])
     known, repeats = [past for past, _ in tried], 0

@@ -1,17 +1,18 @@
 """Search spaces: the options of each method, the values to try, and the presets."""
 
 import math
-from collections.abc import Mapping
+import sys
 from itertools import product
 from typing import Any, TypeAlias
 
-from algolearn.errors import LimitError
+from torch.optim import SGD, Adam, AdamW, RMSprop
+
+from algolearn.errors import InputError, LimitError
 from algolearn.limits import check_count
 from algolearn.methods import METHODS, MLDG, Method, encoder_widths
 from algolearn.methods.loop import Settings
 from algolearn.methods.options import check_choice, check_range
 from algolearn.models.network import ACTIVATIONS, DECODER
-from algolearn.models.rules.model import RULES
 
 # One value for each option.
 Configuration: TypeAlias = dict[str, Any]
@@ -20,8 +21,14 @@ Space: TypeAlias = dict[str, list[Any] | dict[str, Any]]
 
 MAX_LAYERS = 100
 _SIZES = ("width", "layers", "bottleneck", "decoder_width", "decoder_layers")
-_NETWORK = {**dict.fromkeys(_SIZES, int), "activation": str, "balanced": bool, "validation": float}
-_TRAINING = {
+# Those of the network for traces.
+NETWORK_OPTIONS: dict[str, type] = {
+    **dict.fromkeys(_SIZES, int),
+    "activation": str,
+    "balanced": bool,
+    "validation": float,
+}
+_SETTINGS: dict[str, type] = {
     "steps": int,
     "batch_size": int,
     "lr": float,
@@ -29,9 +36,12 @@ _TRAINING = {
     "patience": int,
     "record_every": int,
     "tolerance": float,
+    "weight_decay": float,
 }
+TRAINING_OPTIONS: dict[str, type] = _SETTINGS | {"keep": str, "optimizer": object}
+_ANNEALED = {"penalty_weight": float, "anneal_steps": int}
 _MLDG = {"inner_lr": float, "meta_weight": float, "meta_test_domains": int, "second_order": bool}
-_OWN: dict[str, dict[str, type]] = {
+METHOD_OPTIONS: dict[str, dict[str, type]] = {
     "erm": {},
     "mldg": _MLDG,
     "fish": {"meta_lr": float, "inner": str},
@@ -44,10 +54,13 @@ _OWN: dict[str, dict[str, type]] = {
         **_MLDG,
     },
     "ggd": {"actions": int, "epsilon": float, "policy": str, "classifier_only": bool},
+    "idgm": {"matching_weight": float},
+    "irm": _ANNEALED,
+    "vrex": _ANNEALED,
+    "groupdro": {"step_size": float},
+    "coral": {"penalty_weight": float, "layer": object},
 }
-SHARED_OPTIONS = _NETWORK | _TRAINING
-OPTIONS = {name: SHARED_OPTIONS | own for name, own in _OWN.items()}
-OPTIONS[RULES] = {}
+_OPTIMIZERS = {"adam": Adam, "adamw": AdamW, "sgd": SGD, "rmsprop": RMSprop}
 
 
 def _activations(layers: int) -> list[str]:
@@ -97,6 +110,11 @@ PRESET_SPACES: dict[str, dict[str, dict[str, Any]]] = {
         "fish": _COMPACT | {"meta_lr": [0.1, 0.5, 1.0]},
         "dibe": {"lr": _COMPACT["lr"], "binary_weight": _RATES, "contrastive_weight": _RATES},
         "ggd": _COMPACT | {"epsilon": [0.05, 0.1, 0.3]},
+        "idgm": _COMPACT | {"matching_weight": [0.001, 0.01, 0.1]},
+        "irm": _COMPACT | {"penalty_weight": {"min": 0.1, "max": 1e5, "log": True}},
+        "vrex": _COMPACT | {"penalty_weight": {"min": 0.1, "max": 1e5, "log": True}},
+        "groupdro": _COMPACT | {"step_size": {"min": 1e-3, "max": 0.1, "log": True}},
+        "coral": _COMPACT | {"penalty_weight": {"min": 0.1, "max": 10, "log": True}},
     },
 }
 _DEFAULT_WIDTH, _DEFAULT_LAYERS = 128, 2
@@ -117,22 +135,41 @@ def grid(space: Space, most: int) -> list[Configuration] | None:
     return [dict(zip(space, point, strict=True)) for point in product(*axes)]
 
 
-def fit_arguments(method: str, configuration: Configuration) -> tuple[str | Method, dict[str, Any]]:
-    """The method and the options for `fit`. A value out of range is refused here."""
-    if method == RULES:
-        return method, {}
+def build_method(name: str, configuration: Configuration) -> Method:
+    """A built-in method, with its own options."""
+    options = dict(configuration)
+    if name == "dibe":
+        pretrainer = MLDG(**{key: options.pop(key) for key in _MLDG if key in options})
+        if options.setdefault("pretraining", "mldg") == "mldg":
+            options["pretraining"] = pretrainer
+    return METHODS[name](**options)
 
-    def among(names: Mapping[str, type]) -> dict[str, Any]:
-        return {name: value for name, value in configuration.items() if name in names}
 
-    own, options = among(_OWN[method]), among(SHARED_OPTIONS)
-    if method == "dibe":
-        pretrainer = MLDG(**{name: own.pop(name) for name in among(_MLDG)})
-        if own.setdefault("pretraining", "mldg") == "mldg":
-            own["pretraining"] = pretrainer
+def training_arguments(configuration: Configuration) -> dict[str, Any]:
+    """The arguments of `train` for these values of `TRAINING_OPTIONS`, once they proved sound."""
+    options = dict(configuration)
     usual = {"steps": 1, "batch_size": 1, "lr": 1.0, "schedule": "constant", "record_every": 1}
-    Settings(**{**usual, "patience": None, "seed": 0, **among(_TRAINING)})
-    for name in options.keys() & {"steps", *_SIZES}:
+    given = {name: value for name, value in options.items() if name in _SETTINGS}
+    Settings(**{**usual, "patience": None, "seed": 0, **given})
+    check_count(options.get("steps", 1), "steps")
+    check_choice("keep", keep := options.pop("keep", "best"), ("best", "last"))
+    if keep == "last":
+        options |= {"patience": None, "tolerance": sys.float_info.max}
+    if isinstance(optimizer := options.get("optimizer"), str):
+        check_choice("optimizer", optimizer.lower(), _OPTIMIZERS)
+        options["optimizer"] = _OPTIMIZERS[optimizer.lower()]
+    elif optimizer is not None and not callable(optimizer):
+        raise InputError(
+            "each trial has weights of its own, so optimizer must be a name, a class or a function "
+            f"of the weights, not a {type(optimizer).__name__}"
+        )
+    return options
+
+
+def network_arguments(configuration: Configuration) -> dict[str, Any]:
+    """The arguments of `fit` for these values of `NETWORK_OPTIONS`, once they proved sound."""
+    options = dict(configuration)
+    for name in options.keys() & set(_SIZES):
         check_count(options[name], name)
         if name.endswith("layers") and options[name] > MAX_LAYERS:
             raise LimitError(f"{name} has a limit of {MAX_LAYERS}")
@@ -148,6 +185,4 @@ def fit_arguments(method: str, configuration: Configuration) -> tuple[str | Meth
         width, layers = options.pop("width", _DEFAULT_WIDTH), options.pop("layers", _DEFAULT_LAYERS)
         bottleneck = options.get("bottleneck", width)
         options["hidden"] = encoder_widths(width, bottleneck, layers)[:-1]
-    built = METHODS[method](**own)
-    built.check_batch_size(options.get("batch_size", built.default_batch_size))
-    return built, options
+    return options

@@ -27,18 +27,21 @@ class Paired(NamedTuple):
     p: float | None
     corrected: float | None
 
-    @property
-    def verdict(self) -> str:
+    def verdict_if(self, higher_is_better: bool) -> str:
         if self.corrected is None:
             return "no test"
         if self.corrected >= LEVEL:
             return "within noise"
-        return "better" if self.difference.value > 0 else "worse"
+        return "better" if (self.difference.value > 0) == higher_is_better else "worse"
+
+    @property
+    def verdict(self) -> str:
+        return self.verdict_if(higher_is_better=True)
 
 
 def mean_of(values: Sequence[float]) -> Mean:
-    if len(values) < 2:
-        return Mean(float(values[0]), None)
+    if not _measures_noise(values):
+        return Mean(float(sum(values) / len(values)), None)
     quantile = float(stdtrit(len(values) - 1, 1 - LEVEL / 2))
     return Mean(float(np.mean(values)), quantile * _standard_error(values))
 
@@ -60,12 +63,17 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [min(float(p), 1.0) for p in np.maximum.accumulate(scaled)[np.argsort(order)]]
 
 
+def _measures_noise(values: Sequence[float]) -> bool:
+    """A loss on a test domain may be infinite."""
+    return len(values) > 1 and all(map(math.isfinite, values))
+
+
 def _standard_error(values: Sequence[float]) -> float:
     return float(np.std(values, ddof=1)) / math.sqrt(len(values))
 
 
 def _p_value(differences: Sequence[float]) -> float | None:
-    if len(differences) < 2:
+    if not _measures_noise(differences):
         return None
     mean, error = abs(float(np.mean(differences))), _standard_error(differences)
     if error < _ROUNDING:

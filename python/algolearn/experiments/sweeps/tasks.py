@@ -1,5 +1,6 @@
 """A job as a worker gets it, and how the worker does it."""
 
+import gc
 import platform
 import threading
 import time
@@ -50,4 +51,8 @@ def execute(
             problem = str(error)
         except Exception as error:
             problem = f"{type(error).__name__}: {error}"
+        if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+            # Other workers share the device, and need the memory that this job has used.
+            gc.collect()
+            torch.cuda.empty_cache()
         return Outcome(result, problem, versions, time.process_time() - start)

@@ -2,14 +2,16 @@
 
 import warnings
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.experiments.learning.splits import Split
 from algolearn.experiments.learning.training import fit_method
+from algolearn.experiments.sweeps.context import Context, curves_and_details
 from algolearn.experiments.sweeps.data import Data, train_and_test
-from algolearn.experiments.sweeps.spaces import fit_arguments
 from algolearn.models.network import NetworkModel
 from algolearn.models.scores import evaluate
 from algolearn.shift.estimates import Ruler
@@ -20,21 +22,12 @@ from algolearn.traces import Traces
 VALIDATION = 0.2
 # The most rows on each side of a distance, whose cost grows with their square.
 _SHIFT_ROWS = 4096
-_CURVES = ("loss", "validation/loss", "validation/accuracy")
 
 
-class Context(NamedTuple):
-    """What the jobs of one source need besides their plans."""
-
-    data: Data
-    methods: dict[str, str]
-    test_rows: int
-
-
-def run_trial(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
+def run_trial(context: Context[Data], plan: dict[str, Any]) -> dict[str, Any]:
     """Fit one configuration with one seed. A trial that leaves a domain out never sees the test."""
     seed, left_out = plan["seed"], plan["left_out"]
-    split = train_and_test(context.data, plan["rows"], context.test_rows, seed)
+    split = _split(context, plan)
     train, test = split.train, split.test
     kept, held = train.split(VALIDATION, seed)
     if left_out is not None:
@@ -42,11 +35,12 @@ def run_trial(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
         held = train[train.domain.astype(str) == left_out]
     if not len(held):
         raise InputError("too few runs: none can be held out for validation")
-    method, options = fit_arguments(context.methods[plan["method"]], plan["configuration"])
+    method, network, training = context.arguments(plan)
+    options = {"encoder": plan["encoder"], "device": context.device, **network, **training}
     with warnings.catch_warnings():
         # The details of the history say so too, and are stored.
         warnings.filterwarnings("ignore", "dibe's codes")
-        model = fit_method(kept, method, seed, {"encoder": plan["encoder"]}, **options)
+        model = fit_method(kept, method, seed, options)
     result: dict[str, Any] = {"validation": evaluate(model, held).accuracy}
     if left_out is not None:
         return result
@@ -66,16 +60,14 @@ def run_trial(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
     if split.rejected is not None:
         result["rejects"] = True
     if isinstance(model, NetworkModel):
-        curves = model.history.to_dict()["curves"]
-        result["curves"] = {name: curves[name] for name in _CURVES if name in curves}
-        result["details"] = model.history.details
+        result |= curves_and_details(model.history)
     return result
 
 
-def measure_shift(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
+def measure_shift(context: Context[Data], plan: dict[str, Any]) -> dict[str, Any]:
     """The Jensen-Shannon distance of each test domain's decisions from all those of training."""
     seed = plan["seed"]
-    split = train_and_test(context.data, plan["rows"], context.test_rows, seed)
+    split = _split(context, plan)
     train, test = split.train, split.test
     rng, distances = np.random.default_rng(seed), {}
     pooled = train[rng.permutation(np.flatnonzero(train.branching))[:_SHIFT_ROWS]]
@@ -90,8 +82,19 @@ def measure_shift(context: Context, plan: dict[str, Any]) -> dict[str, Any]:
         with suppress(InputError):
             samples = domain_samples(Traces.concatenate(sides), "features", seed)
             if len(samples) == 2:
-                distances[str(name)] = Ruler(threads=1).between(*samples.values()).distance
+                ruler = Ruler(threads=1, device=context.device)
+                distances[str(name)] = ruler.between(*samples.values()).distance
     return distances
+
+
+def _split(context: Context[Data], plan: dict[str, Any]) -> Split:
+    """The rows of a repeat, with the held-out domain in the test alone."""
+    split = train_and_test(context.data, plan["rows"], context.test_rows, plan["seed"])
+    if (held_out := context.held_out[plan["source"]]) is None:
+        return split
+    if held_out not in map(str, split.test.domains):
+        raise InputError(f"the test traces have no rows of the domain {held_out}")
+    return replace(split, train=split.train[split.train.domain.astype(str) != held_out])
 
 
 def _as_domain(traces: Traces, name: str) -> Traces:

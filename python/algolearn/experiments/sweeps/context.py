@@ -1,0 +1,41 @@
+"""What the trials of traces and of a user's own task have in common."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from algolearn.experiments.sweeps.arms import Arguments, Arm
+from algolearn.experiments.sweeps.measures import ACCURACY
+from algolearn.experiments.sweeps.parcels import Parcel
+from algolearn.methods import History
+
+DataT = TypeVar("DataT")
+
+_CURVES = ("loss", "validation/loss", "validation/accuracy")
+
+
+@dataclass(frozen=True)
+class Context(Generic[DataT]):
+    """What the jobs of one source need besides their plans."""
+
+    data: DataT
+    arms: Parcel[dict[str, Arm]]
+    # For each fold of the source, the domain that only its test sees.
+    held_out: dict[str, str | None]
+    test_rows: int | None
+    device: str
+    measure: str = ACCURACY.name
+
+    def arguments(self, plan: dict[str, Any]) -> Arguments:
+        return self.arms.open()[plan["method"]].arguments(plan["configuration"])
+
+
+def curves_and_details(history: History) -> dict[str, Any]:
+    """What a trial keeps of its history. A user's method may have left any object in it."""
+    curves = {name: vars(history.curves[name]) for name in _CURVES if name in history.curves}
+    details = json.loads(json.dumps(history.details, default=_plain, skipkeys=True))
+    return {"curves": curves, "details": details}
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else repr(value)

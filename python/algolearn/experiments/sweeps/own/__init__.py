@@ -1,0 +1,1 @@
+"""A user's own task in a study: their network, their domains or table, and their loss."""

@@ -1,0 +1,72 @@
+"""The rows of a task that one trial trains on, is validated on and is tested on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from algolearn.errors import InputError
+from algolearn.experiments.sweeps.own.datasets import Datasets, size_of, subset
+from algolearn.experiments.sweeps.own.tables import standardized
+from algolearn.experiments.sweeps.own.task import OwnTask
+
+
+class Parts(NamedTuple):
+    training: Datasets
+    validation: Datasets
+    test: Datasets
+    # What configurations are compared on: the validation rows, or the domain that was left out.
+    selection: Datasets
+
+
+def parts_of(
+    task: OwnTask,
+    seed: int,
+    rows: int | None = None,
+    test_rows: int | None = None,
+    held_out: str | None = None,
+    left_out: str | None = None,
+) -> Parts:
+    """No row of an unseen or `held_out` domain is anywhere but in the test."""
+    hidden = {*task.unseen, held_out}
+    training, validation, test, selection = parts = Parts({}, {}, {}, {})
+    for index, (name, dataset) in enumerate(task.domains.items()):
+        # A domain's parts are the same whichever other domain is held out.
+        order = np.random.default_rng([seed, index]).permutation(size_of(dataset))
+        if name in hidden:
+            test[name] = _rows(dataset, order[:test_rows])
+            continue
+        tested, rest = _cut(order, task.test, name)
+        if len(tested):
+            test[name] = _rows(dataset, tested[:test_rows])
+        if name == left_out:
+            selection[name] = _rows(dataset, rest[:rows])
+            continue
+        validated, kept = _cut(rest[:rows], task.validation, name)
+        training[name] = _rows(dataset, kept)
+        if len(validated):
+            validation[name] = _rows(dataset, validated)
+    if not isinstance(task.validation, float):
+        validation |= {k: v for k, v in task.validation.items() if k not in {*hidden, left_out}}
+    if not isinstance(task.test, float):
+        for name, dataset in task.test.items():
+            order = np.random.default_rng(seed).permutation(size_of(dataset))
+            test[name] = _rows(dataset, order[:test_rows])
+    if not validation:
+        raise InputError(f"validation has none of the training domains {', '.join(training)}")
+    if left_out is None:
+        selection |= validation
+    return parts if task.table is None else Parts(*standardized(task.table, training, parts))
+
+
+def _cut(order: Any, share: Datasets | float, name: str) -> tuple[Any, Any]:
+    """That share of the rows, and the rest. Datasets of the user's take the place of a share."""
+    count = max(round(share * len(order)), 1) if isinstance(share, float) and share else 0
+    if count >= len(order):
+        raise InputError(
+            f"domain {name!r} has too few rows to set some aside and train on the rest"
+        )
+    return order[:count], order[count:]
+
+
+def _rows(dataset: Any, rows: Any) -> Any:
+    return subset(dataset, np.sort(rows))

@@ -1,0 +1,147 @@
+"""A table with a label and a domain for each row, as tensors."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.utils.data import TensorDataset
+
+from algolearn.errors import InputError, LimitError
+from algolearn.experiments.sweeps.entries import table_of, value_of, values_of, within
+from algolearn.experiments.sweeps.own.columns import Column, columns_of
+from algolearn.experiments.sweeps.own.datasets import Datasets
+from algolearn.limits import MAX_CLASSES, check_table
+from algolearn.traces.cells import parse_labels
+from algolearn.traces.layout import find_column
+
+_ROLES = ("label", "target", "domain", "features")
+_MAX_DOMAINS = 1000
+
+
+class TableShape(NamedTuple):
+    # For each input, whether it is a number. The others are 0 or 1, for one name of a column.
+    is_number: tuple[bool, ...]
+    # The label of each class. There are none if a number is to be predicted.
+    classes: tuple[str, ...] | None
+
+    @property
+    def outputs(self) -> int:
+        return 1 if self.classes is None else len(self.classes)
+
+
+def is_table(given: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return isinstance(given, str | Path) or bool(pandas and isinstance(given, pandas.DataFrame))
+
+
+def read_domains(
+    table: Any, entry: Any, folder: Path
+) -> tuple[dict[str, tuple[Tensor, Tensor]], TableShape]:
+    """The inputs are in double precision until `standardized` has centred them."""
+    with within("columns"):
+        roles = table_of(entry, _ROLES)
+        if "label" in roles and "target" in roles:
+            raise InputError(
+                "name either a label, which is a class, or a target, which is a number"
+            )
+        answer = "target" if "target" in roles else "label"
+        names = [value_of(role, roles.get(role, role), str) for role in (answer, "domain")]
+        listed = values_of("features", roles["features"], str) if "features" in roles else None
+    columns = columns_of(table, folder, names)
+    header = [column.name for column in columns]
+    taken = [find_column(header, name, needed=True) or 0 for name in [*names, *(listed or ())]]
+    if len(set(taken)) < len(taken):
+        raise InputError(f"the {answer}, the domain and the features must be different columns")
+    answers, domain, *features = (columns[j] for j in taken)
+    if listed is None:
+        features = [column for j, column in enumerate(columns) if j not in taken]
+    inputs, is_number = _inputs(features)
+    targets, classes = _targets(answers) if answer == "target" else _classes(answers)
+    domains, index = _names(domain, "domain")
+    if len(domains) > _MAX_DOMAINS:
+        raise LimitError(f"{domain.name!r} has {len(domains):,} domains; the limit is 1,000")
+    return {
+        name: (torch.from_numpy(inputs[index == own]), torch.from_numpy(targets[index == own]))
+        for own, name in enumerate(domains)
+    }, TableShape(is_number, classes)
+
+
+def standardized(
+    shape: TableShape, training: Datasets, parts: Iterable[Datasets]
+) -> list[Datasets]:
+    """The parts, with numbers scaled by their mean and deviation in the training rows alone.
+
+    An input that never varies in training is 0, since its weights have learned nothing.
+    """
+    rows = torch.cat([dataset.tensors[0] for dataset in training.values()])
+    is_number, varies = torch.tensor(shape.is_number), (rows != rows[0]).any(0)
+    mean = rows.mean(0).where(is_number, 0)
+    factor = (1 / rows.std(0, correction=0)).where(is_number, 1).where(varies, 0)
+    return [
+        {
+            name: TensorDataset(((own.tensors[0] - mean) * factor).float(), own.tensors[1])
+            for name, own in part.items()
+        }
+        for part in parts
+    ]
+
+
+def _inputs(columns: list[Column]) -> tuple[NDArray[np.float64], tuple[bool, ...]]:
+    if not columns:
+        raise InputError("the table has no column left for features")
+    blocks: list[NDArray[Any]] = []
+    is_number: list[bool] = []
+    for column in columns:
+        if (numbers := column.numbers()) is not None:
+            blocks.append(_finite(numbers, column))
+            is_number.append(True)
+            continue
+        names, index = _names(column, "value")
+        if 2 * len(names) > len(index):
+            raise InputError(
+                f"{column.name!r} has {len(names):,} different texts in {len(index):,} rows; "
+                "if it is no feature, list those that are in columns"
+            )
+        is_number += [False] * len(names)
+        check_table(len(index), len(is_number))
+        blocks.append(index[:, None] == np.arange(len(names)))
+    return np.column_stack(blocks).astype(np.float64), tuple(is_number)
+
+
+def _targets(column: Column) -> tuple[NDArray[Any], None]:
+    if (numbers := column.numbers()) is None:
+        raise InputError(f"the target {column.name!r} holds names; call it the label")
+    return _finite(numbers, column).astype(np.float32)[:, None], None
+
+
+def _classes(column: Column) -> tuple[NDArray[Any], tuple[str, ...]]:
+    names, index = _names(column, "label")
+    if len(names) < 2:
+        raise InputError(f"all rows have the label {names[0]!r}")
+    if len(names) > min(MAX_CLASSES, len(index) / 2):
+        raise InputError(
+            f"the label {column.name!r} has {len(names):,} classes in {len(index):,} rows; "
+            "to predict a number, call its column the target"
+        )
+    return index, tuple(names)
+
+
+def _names(column: Column, role: str) -> tuple[list[str], NDArray[np.int64]]:
+    """The distinct names in order, by value if all are whole numbers, and each row's position."""
+    texts, codes = column.texts()
+    with within(f"column {column.name!r}"):
+        meaning: Any = parse_labels(texts, role)
+    position = {name: index for index, name in enumerate(sorted(set(meaning.values())))}
+    return list(map(str, position)), np.array([position[meaning[text]] for text in texts])[codes]
+
+
+def _finite(numbers: NDArray[Any], column: Column) -> NDArray[np.float64]:
+    values = numbers.astype(np.float64)
+    for value in values[~np.isfinite(values)][:1]:
+        raise InputError(f"column {column.name!r} holds {value}, which a network cannot take")
+    return values
