@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import runpy
 import struct
 from functools import partial
 from itertools import product
@@ -14,7 +15,7 @@ from sweep_cases import rows_of
 
 import algolearn as al
 from algolearn.experiments import image_networks
-from algolearn.experiments.papers import ggd_runs, reference_traces, thesis
+from algolearn.experiments.papers import ggd_runs, irm, reference_traces, thesis
 from algolearn.experiments.papers.ggd_report import ggd_report
 from algolearn.experiments.sweeps.store import Job
 from algolearn.experiments.sweeps.study import make_study
@@ -39,7 +40,7 @@ def read_csv(path):
 def test_the_studies_are_valid_and_have_five_seeds(full):
     methods, ablation = (make_study(s(full)) for s in (thesis.methods_study, thesis.ablation_study))
     assert min(methods.repeats, ablation.repeats) >= 5
-    assert len(methods.cells) == 4 * 2 * 2 * 4 * (1 + full)
+    assert len(methods.cells(methods.sources)) == 4 * 2 * 2 * 4 * (1 + full)
     whole = ablation.methods["dibe"].space
     for name, switch in thesis.ABLATIONS.items():
         space = ablation.methods[name].space
@@ -96,19 +97,23 @@ def test_the_thesis_runs_on_stored_traces_beside_its_tables(inline, shell, monke
     assert here[a_min.idxmax()] == "1"
 
 
+def write_digits(folder, count):
+    """Noise, in which every other pixel of the first row is 100 more than the digit."""
+    rng = np.random.default_rng(0)
+    folder.mkdir(parents=True)
+    for part in ("train", "t10k"):
+        pixels, digits = rng.integers(100, size=(count, 28, 28)), np.arange(count) % 10
+        pixels[:, 0, ::2] = 100 + digits[:, None]
+        for name, array in {"images-idx3": pixels, "labels-idx1": digits}.items():
+            header = struct.pack(f">{1 + array.ndim}I", 0x800 + array.ndim, *array.shape)
+            content = gzip.compress(header + array.astype(np.uint8).tobytes(), 1)
+            (folder / f"{part}-{name}-ubyte.gz").write_bytes(content)
+
+
 def write_images(folder):
     rng = np.random.default_rng(0)
-    for name in ("mnist", "cifar10"):
-        (folder / name).mkdir(parents=True)
-    for part in ("train", "t10k"):
-        arrays = {
-            "images-idx3": rng.integers(256, size=(200, 4, 4)),
-            "labels-idx1": np.arange(200) % 10,
-        }
-        for name, array in arrays.items():
-            header = struct.pack(f">{1 + array.ndim}I", 0x800 + array.ndim, *array.shape)
-            content = gzip.compress(header + array.astype(np.uint8).tobytes())
-            (folder / f"mnist/{part}-{name}-ubyte.gz").write_bytes(content)
+    write_digits(folder / "mnist", 200)
+    (folder / "cifar10").mkdir()
     for name in ("data_batch_1.bin", "test_batch.bin"):
         rng.integers(10, size=(100, 3073), dtype=np.uint8).tofile(folder / "cifar10" / name)
 
@@ -181,3 +186,50 @@ def test_the_ggd_tables_tell_best_from_final_and_pair_by_seed():
     expected = stats.ttest_rel(*(curves[name, "reversed"][:, -1] for name in ("GGD", "random")))
     assert (row[4], row[6].value) == (7, pytest.approx(expected.pvalue))
     assert tables["correlations"][0][-2].value == pytest.approx(-1)
+
+
+def test_the_example_writes_the_table_of_rotated_mnist(inline, root, monkeypatch, tmp_path):
+    write_digits(tmp_path / "mnist", 60)
+    monkeypatch.setattr("algolearn.experiments.reports.formats._address", lambda picture: "")
+    small = ["--images", "10", "--steps", "1", "--repeats", "2", "--out", str(tmp_path / "out")]
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path / "mnist"), *small])
+    runpy.run_path(str(root / "examples/rotated_mnist.py"), run_name="__main__")
+    lines = (tmp_path / "out/table.tex").read_text("utf-8").splitlines()
+    assert "method & 0° & 15° & 30° & 45° & 60° & 75° & mean & worst" in lines[3]
+    rows = {line.split()[0]: line.count(r"\pm") for line in lines if r"\pm" in line}
+    assert rows == {"erm": 8, "groupdro": 8, "coral": 8}
+
+
+def test_colored_mnist_has_the_published_agreements_and_noise(tmp_path):
+    write_digits(tmp_path / "mnist", 6000)
+    study = irm.irm_study(tmp_path / "mnist")
+    agreements = {}
+    for part in ("domains", "test"):
+        for name, (images, labels) in study[part].items():
+            colour = images.sum((2, 3)).argmax(1)
+            agreements[part, name] = (colour == labels[:, 0]).double().mean().item()
+            digit = (255 * images.amax((1, 2, 3))).round() - 100
+            assert ((digit >= 5) == labels[:, 0]).double().mean() == pytest.approx(0.75, abs=0.03)
+            assert images.shape[1:] == (2, 14, 14)
+    assert agreements == pytest.approx(
+        {(part, name): int(name[:2]) / 100 for part, name in agreements}, abs=0.03
+    )
+    assert list(agreements) == [
+        *product(["domains"], ["80%", "90%"]),
+        *product(["test"], ["90%", "10%"]),
+    ]
+
+
+def test_the_control_runs_every_method_and_tests_on_the_reversed_colours(
+    inline, shell, monkeypatch, tmp_path
+):
+    write_digits(tmp_path / "images/mnist", 120)
+    monkeypatch.setattr("algolearn.experiments.reports.formats._address", lambda picture: "")
+    monkeypatch.setattr(irm, "_WIDTH", 8)
+    monkeypatch.setattr(irm, "_BATCH_SIZES", dict.fromkeys(irm._ORDER, 16))
+    monkeypatch.setitem(irm._TRAINING, "steps", 2)
+    monkeypatch.setitem(irm._PENALTY, "anneal_steps", 1)
+    code, printed = shell("reproduce", "irm", "--bfloat16")
+    assert not code and "27 of 27 trials are done" in printed
+    assert "Difference from erm on 10%" in printed
+    assert len(read_csv(tmp_path / "results/irm/comparison.csv")) == 9
