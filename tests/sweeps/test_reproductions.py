@@ -97,12 +97,12 @@ def test_the_thesis_runs_on_stored_traces_beside_its_tables(inline, shell, monke
     assert here[a_min.idxmax()] == "1"
 
 
-def write_digits(folder, count):
+def write_digits(folder, count, side=28):
     """Noise, in which every other pixel of the first row is 100 more than the digit."""
     rng = np.random.default_rng(0)
     folder.mkdir(parents=True)
     for part in ("train", "t10k"):
-        pixels, digits = rng.integers(100, size=(count, 28, 28)), np.arange(count) % 10
+        pixels, digits = rng.integers(100, size=(count, side, side)), np.arange(count) % 10
         pixels[:, 0, ::2] = 100 + digits[:, None]
         for name, array in {"images-idx3": pixels, "labels-idx1": digits}.items():
             header = struct.pack(f">{1 + array.ndim}I", 0x800 + array.ndim, *array.shape)
@@ -112,7 +112,7 @@ def write_digits(folder, count):
 
 def write_images(folder):
     rng = np.random.default_rng(0)
-    write_digits(folder / "mnist", 200)
+    write_digits(folder / "mnist", 200, side=4)
     (folder / "cifar10").mkdir()
     for name in ("data_batch_1.bin", "test_batch.bin"):
         rng.integers(10, size=(100, 3073), dtype=np.uint8).tofile(folder / "cifar10" / name)
