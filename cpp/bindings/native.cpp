@@ -120,18 +120,17 @@ void register_native(py::module_& module) {
   static_assert(offsetof(Object, raw) == offsetof(Object, type) + 1);
 #define FIELD(type, name) py::arg(#name) = offsetof(type, name)
   module.attr("FRAME_FIELDS") = py::dict(
-      FIELD(NativeFrame, countdown), FIELD(NativeFrame, fuel), FIELD(NativeFrame, depth),
-      FIELD(NativeFrame, saved_top), FIELD(NativeFrame, saved_end), FIELD(NativeFrame, slots),
-      FIELD(NativeFrame, operands), FIELD(NativeFrame, row), FIELD(NativeFrame, answer));
+      FIELD(Frame, countdown), FIELD(Frame, fuel), FIELD(Frame, depth), FIELD(Frame, saved_top),
+      FIELD(Frame, saved_end), FIELD(Frame, first_slot), FIELD(Frame, row), FIELD(Frame, operands));
   module.attr("OBJECT_FIELDS") =
       py::dict(FIELD(Object, cells), FIELD(Object, length), FIELD(Object, type), FIELD(Object, raw),
                FIELD(Object, constant), FIELD(Object, version), FIELD(Object, end_of_room));
 #undef FIELD
   module.attr("RUNTIME") = py::dict(
-      "interrupt"_a = address(&runtime::interrupt), "call"_a = address(&runtime::call),
-      "reserve"_a = address(&runtime::reserve), "paused"_a = static_cast<int>(Status::paused),
+      "interrupt"_a = address(&Runtime::interrupt), "call"_a = address(&Runtime::call),
+      "reserve"_a = address(&Runtime::reserve), "paused"_a = static_cast<int>(Status::paused),
       "out_of_fuel"_a = static_cast<int>(Status::out_of_fuel),
-      "faulted"_a = static_cast<int>(runtime::faulted), "slice"_a = kSlice,
+      "faulted"_a = static_cast<int>(Runtime::faulted), "slice"_a = kSlice,
       "large_integer"_a = kLargeInteger, "raw_list"_a = kRawList,
       "first_character"_a = address(ascii_strings().data()),
       "characters"_a = ascii_strings().size(), "object_size"_a = sizeof(Object));

@@ -6,7 +6,7 @@
 namespace algolearn {
 namespace {
 
-using Columns = std::array<py::array, 4>;
+using Columns = std::array<py::array, 5>;
 
 Rows to_rows(const Batch& batch, Columns& columns, std::int64_t count) {
   const auto data = [&](int column, std::int64_t width) {
@@ -16,7 +16,7 @@ Rows to_rows(const Batch& batch, Columns& columns, std::int64_t count) {
     }
     return static_cast<Word*>(array.mutable_data());
   };
-  return {data(0, batch.executable.width), data(1, 1), data(2, 1), data(3, 1)};
+  return {data(0, batch.executable.width), data(1, 1), data(2, 1), data(3, 1), data(4, 1)};
 }
 
 Batch make_batch(const Executable& executable, const Inputs& inputs, std::int64_t first,

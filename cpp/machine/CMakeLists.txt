@@ -26,6 +26,8 @@ add_library(machine STATIC
 target_include_directories(machine PUBLIC ..)
 # A fused multiply-add rounds otherwise than Python does, and would change a seed's inputs on Arm.
 target_compile_options(machine PUBLIC -ffp-contract=off)
+# Neighbouring counters are stored one by one, so loading two as one vector would stall.
+target_compile_options(machine PUBLIC -fno-tree-slp-vectorize)
 
 # Each handler of the interpreter must keep its own indirect jump, and its short loops must stay
 # scalar: a vector load of slots that were just stored one by one stalls.

@@ -9,9 +9,20 @@ namespace algolearn {
 // operand of `box` and of `item` is a plain integer.
 extern const Function kBox, kItem, kToList;
 
-// Calls the function on the first `count` of the memory's operands, takes its work from the
-// cursor's fuel, and collects garbage if that is due. The result must be a slot.
-Cause call(const Function& function, std::size_t count, Word& result, const Graph& graph,
-           const Code& code, Memory& memory, Cursor& cursor) noexcept;
+// Filling or scanning this many cells counts as a step.
+inline constexpr std::uint64_t kCellsPerStep = 16;
+
+// Calls the function on the first `count` of the memory's operands, and takes its work from the
+// fuel. The result must be a slot, since a collection may follow.
+[[gnu::always_inline]] inline Cause call(const Function& function, std::size_t count, Word& result,
+                                         Memory& memory, Fault& fault) noexcept {
+  Value value;
+  memory.heap.work = 0;
+  const Cause cause = invoke(function, memory.heap, {memory.operands.data(), count}, value, fault);
+  if (cause != Cause::none) return cause;
+  result = value.bits();
+  memory.fuel -= static_cast<std::int64_t>(memory.heap.work / kCellsPerStep);
+  return Cause::none;
+}
 
 }  // namespace algolearn

@@ -7,19 +7,32 @@
 namespace algolearn {
 namespace {
 
-// A dead object keeps storage up to this size for its next life.
-constexpr std::size_t kKeptCells = 1024;
 // The first few objects of a run start with room to grow.
 constexpr std::size_t kRoomyObjects = 64;
 constexpr std::int64_t kFirstRoom = 128;
 
-void release(Object& object) {
+[[gnu::noinline]] void release(Object& object) {
   object.storage = Storage();
   object.buckets = std::vector<std::int32_t>();
 }
 
 void move_cells(Word* to, const Word* from, std::int64_t count) {
   if (count > 0 && to != from) std::memmove(to, from, count * sizeof(Word));
+}
+
+[[gnu::noinline]] bool untag_cells(Object& object) {
+  const std::span cells(object.cells, object.length);
+  if (object.constant) return false;
+  Word common_bits = -1;
+  for (const Word cell : cells) common_bits &= cell;
+  if (Value(common_bits).is_small()) {
+    for (Word& cell : cells) cell = Value(cell).small_whole();
+  } else {
+    const auto is_integer = [](Word cell) { return Value(cell).is(Type::integer); };
+    if (!std::ranges::all_of(cells, is_integer)) return false;
+    for (Word& cell : cells) cell = Value(cell).whole();
+  }
+  return object.raw = true;
 }
 
 struct Characters {
@@ -40,16 +53,13 @@ void fail(Cause cause, Word value, Word length) { throw Fault{cause, value, leng
 
 std::span<const Object> ascii_strings() { return kAscii.strings; }
 
-void Heap::clear() {
-  if (held_ > std::int64_t{kKeptCells}) {
-    for (std::size_t i = 0; i < used_; ++i) {
-      if (objects_[i]->storage.capacity() > kKeptCells) release(*objects_[i]);
-    }
+[[gnu::noinline]] void Heap::release_large_objects() {
+  for (std::size_t i = 0; i < used_; ++i) {
+    if (objects_[i]->storage.capacity() > kKeptCells) release(*objects_[i]);
   }
-  used_ = 0;
-  held_ = work = 0;
-  collect_at_ = kFirstCollection;
 }
+
+[[gnu::noinline]] void Heap::add_object() { objects_.push_back(std::make_unique<Object>()); }
 
 void Heap::charge(std::int64_t cells) {
   // Garbage counts until the next collection, which cannot come before this op ends.
@@ -60,7 +70,7 @@ Object& Heap::make(Type type, std::int64_t length, bool raw) {
   if (length > kMaxArrayLength) fail(Cause::length_limit, length);
   charge(kOverhead + length);
   spend(length);
-  if (used_ == objects_.size()) objects_.push_back(std::make_unique<Object>());
+  if (used_ == objects_.size()) add_object();
   Object& object = *objects_[used_];
   const bool roomy = used_ < kRoomyObjects && (type == Type::list || type == Type::deque);
   const std::int64_t size = roomy ? length + kFirstRoom : length;
@@ -87,7 +97,7 @@ Object& Heap::make(Type type, std::span<const Value> cells) {
   return object;
 }
 
-Value Heap::large_integer(Word number) {
+[[gnu::noinline]] Value Heap::large_integer(Word number) {
   Object& box = make(Type::integer, 1, true);
   box.cells[0] = number;
   return &box;
@@ -98,6 +108,12 @@ Value Heap::character(Word code) {
   Object& string = make(Type::string, 1, true);
   string.cells[0] = code;
   return &string;
+}
+
+Word* Heap::copy_cells(const Object& sequence, std::int64_t first, std::int64_t count, Word* to) {
+  const Word* const from = sequence.cells + first;
+  if (!sequence.raw || sequence.type == Type::string) return std::copy_n(from, count, to);
+  return std::transform(from, from + count, to, [&](Word cell) { return integer(cell).bits(); });
 }
 
 void Heap::splice(Object& sequence, std::int64_t position, std::int64_t removed,
@@ -133,21 +149,7 @@ void Heap::splice(Object& sequence, std::int64_t position, std::int64_t removed,
 }
 
 bool Heap::make_raw(Value list) {
-  if (!list.is(Type::list)) return false;
-  Object& object = list.object();
-  if (object.raw) return true;
-  const std::span cells(object.cells, object.length);
-  if (object.constant) return false;
-  Word common_bits = -1;
-  for (const Word cell : cells) common_bits &= cell;
-  if (Value(common_bits).is_small()) {
-    for (Word& cell : cells) cell = Value(cell).small_whole();
-  } else {
-    const auto is_integer = [](Word cell) { return Value(cell).is(Type::integer); };
-    if (!std::ranges::all_of(cells, is_integer)) return false;
-    for (Word& cell : cells) cell = Value(cell).whole();
-  }
-  return object.raw = true;
+  return list.is(Type::list) && (list.object().raw || untag_cells(list.object()));
 }
 
 void Heap::mark(Value root) {
@@ -160,8 +162,8 @@ void Heap::mark(Value root) {
     const Object& object = *unscanned_.back();
     unscanned_.pop_back();
     const bool table = object.type == Type::dict || object.type == Type::set;
-    const auto cells =
-        table ? std::span(object.storage) : std::span<const Word>(object.cells, object.length);
+    const auto cells = table ? std::span<const Word>(object.storage)
+                             : std::span<const Word>(object.cells, object.length);
     for (const Word cell : cells) visit(Value(cell));
   }
 }

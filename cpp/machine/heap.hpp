@@ -22,7 +22,12 @@ std::span<const Object> ascii_strings();
 class Heap {
  public:
   // Forgets all objects.
-  void clear();
+  void clear() {
+    if (held_ > std::int64_t{kKeptCells}) release_large_objects();
+    used_ = 0;
+    held_ = work = 0;
+    collect_at_ = kFirstCollection;
+  }
 
   // An object with this many cells, which the caller must fill.
   Object& make(Type type, std::int64_t length = 0, bool raw = false);
@@ -38,6 +43,9 @@ class Heap {
     if (!sequence.raw) return Value(cell);
     return sequence.type == Type::string ? character(cell) : integer(cell);
   }
+  // Writes the values of so many of a sequence's cells, from `first` on, and gives their end. Those
+  // of a string stay plain.
+  Word* copy_cells(const Object& sequence, std::int64_t first, std::int64_t count, Word* to);
   // What a cell of this list must hold to have the value.
   static Word cell_for(const Object& list, Value value) {
     if (!list.raw) return value.bits();
@@ -46,6 +54,16 @@ class Heap {
   }
   // Puts `added` cells, which the caller must fill, in the place of `removed` from `position` on.
   void splice(Object& sequence, std::int64_t position, std::int64_t removed, std::int64_t added);
+  void append(Object& list, Word cell) {
+    if (list.cells + list.length < list.end_of_room) {
+      spend(1);
+      ++list.length;
+      ++list.version;
+    } else {
+      splice(list, list.length, 0, 1);
+    }
+    list.cells[list.length - 1] = cell;
+  }
   // Makes a list's cells plain integers for good. False if it is no list of integers.
   bool make_raw(Value list);
 
@@ -72,8 +90,12 @@ class Heap {
   // What an object costs beside its cells, in cells.
   static constexpr std::int64_t kOverhead = 16;
   static constexpr std::int64_t kFirstCollection = 1 << 18;
+  // A dead object keeps storage up to this size for its next life.
+  static constexpr std::size_t kKeptCells = 1024;
 
   Value large_integer(Word number);
+  void release_large_objects();
+  void add_object();
 
   std::vector<std::unique_ptr<Object>> objects_;  // The first `used_` may be alive.
   std::size_t used_ = 0;

@@ -12,7 +12,6 @@ struct Context {
   const ThreadedCode& code;
   Memory& memory;
   Cursor& cursor;
-  Value* operands;
   Word outside = 0;  // Stands in for a cell that is out of range. It is never written.
   const ThreadedOp* watched = nullptr;
 };
@@ -41,6 +40,13 @@ struct Context {
   }
   code.profile(op).before(code.source(op), code.code(), slots);
   context.watched = op + 1;
+}
+
+[[gnu::noinline]] Cause call_and_collect(Context& context, const Function& function,
+                                         std::size_t count, Word& result) {
+  const Cause cause = call(function, count, result, context.memory, context.cursor.fault);
+  if (cause != Cause::none) return cause;
+  return context.memory.collect_if_due(context.graph, context.code.code());
 }
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -99,10 +105,9 @@ struct Context {
 #define LIST(address) Value(slots[address.array]).object()
 #define FIND(cell, address) FIND_IN(LIST(address), cell, address)
 
-#define CALL(function, count)                                                                  \
-  CHECK(call(function, count, slots[op->result], context->graph, context->code.code(), memory, \
-             context->cursor))                                                                 \
-  if (UNLIKELY(context->cursor.fuel < 0)) goto refuel
+#define CALL(function, count)                                           \
+  CHECK(call_and_collect(*context, function, count, slots[op->result])) \
+  if (UNLIKELY(memory.fuel < 0)) goto refuel
 
 // An op is entered at one of three labels, by how many moves it has.
 static_assert(kMovesPerOp == 2);
@@ -176,7 +181,7 @@ int handler_for(const Op& op, std::span<const Move> moves) {
   Memory& memory = context->memory;
   Word* const slots = memory.slots.data();
   const ThreadedOp* op = context->cursor.op;
-  std::int64_t countdown = context->cursor.countdown;
+  std::int64_t countdown = memory.countdown;
   Status status;
 
   DISPATCH();
@@ -245,7 +250,7 @@ int handler_for(const Op& op, std::span<const Move> moves) {
     if (!UNLIKELY(!Value::fits_small(LEFT))) {
       slots[op->result] = Value::small(LEFT).bits();
     } else {
-      context->operands[0] = Value(LEFT);
+      memory.operands[0] = Value(LEFT);
       CALL(kBox, 1);
     }
     NEXT();
@@ -273,7 +278,7 @@ int handler_for(const Op& op, std::span<const Move> moves) {
 
   HANDLE(call) {
     const Slot* const operands = context->code.code().operands.data() + op->right.slot;
-    for (Slot i = 0; i < op->left.array; ++i) context->operands[i] = Value(slots[operands[i]]);
+    for (Slot i = 0; i < op->left.array; ++i) memory.operands[i] = Value(slots[operands[i]]);
     CALL(functions[op->left.slot], op->left.array);
     NEXT();
   }
@@ -289,8 +294,8 @@ int handler_for(const Op& op, std::span<const Move> moves) {
         }
       }
     }
-    context->operands[0] = container;
-    context->operands[1] = Value(RIGHT);
+    memory.operands[0] = container;
+    memory.operands[1] = Value(RIGHT);
     CALL(kItem, 2);
     NEXT();
   }
@@ -304,36 +309,37 @@ int handler_for(const Op& op, std::span<const Move> moves) {
     NEXT();
   }
   HANDLE(save) {
-    const std::int64_t count = op->left.array, size = memory.saved_size;
-    if (UNLIKELY(memory.depth >= kMaxCallDepth || size + count >= std::ssize(memory.saved))) {
+    const std::int64_t count = op->left.array;
+    if (UNLIKELY(memory.depth >= kMaxCallDepth || count >= memory.saved_end - memory.saved_top)) {
       CHECK(memory.reserve_saved(count + 1))
     }
     Word* const file = slots + op->left.slot;
-    Word* const copy = memory.saved.data() + size;
+    Word* const copy = memory.saved_top;
     const Word* const initial = context->code.code().slots.data() + op->left.slot;
     for (std::int64_t i = 0; i < count; ++i) {
       copy[i] = file[i];
       file[i] = initial[i];
     }
     copy[count] = op->right.slot;
-    memory.saved_size = size + count + 1;
+    memory.saved_top = copy + count + 1;
     ++memory.depth;
     NEXT();
   }
   HANDLE(restore) {
-    const std::int64_t count = op->left.array, size = memory.saved_size;
-    CHECK(size > 0 && memory.saved[size - 1] == op->right.slot ? Cause::none : Cause::unsaved_file)
+    const std::int64_t count = op->left.array;
+    const bool is_saved = memory.depth > 0 && memory.saved_top[-1] == op->right.slot;
+    CHECK(is_saved ? Cause::none : Cause::unsaved_file)
     Word* const file = slots + op->left.slot;
-    const Word* const copy = memory.saved.data() + (size - count - 1);
+    Word* const copy = memory.saved_top - count - 1;
     for (std::int64_t i = 0; i < count; ++i) file[i] = copy[i];
-    memory.saved_size = size - count - 1;
+    memory.saved_top = copy;
     --memory.depth;
     NEXT();
   }
 
   HANDLE(jump) { JUMP(); }
   HANDLE(tick) {
-    if (UNLIKELY(--context->cursor.fuel < 0)) goto refuel;
+    if (UNLIKELY(--memory.fuel < 0)) goto refuel;
     NEXT();
   }
   HANDLE(visit) {
@@ -390,7 +396,7 @@ refuel:
   status = Status::out_of_fuel;
 leave:
   context->cursor.op = op;
-  context->cursor.countdown = countdown;
+  memory.countdown = countdown;
   return status;
 }
 
@@ -424,7 +430,7 @@ ThreadedCode::ThreadedCode(Code source, Profile* profile)
 }
 
 Status interpret(const Graph& graph, const ThreadedCode& code, Memory& memory, Cursor& cursor) {
-  Context context{graph, code, memory, cursor, memory.operands.data()};
+  Context context{graph, code, memory, cursor};
   return run(&context, nullptr);
 }
 

@@ -19,18 +19,4 @@ std::size_t function_number(std::string_view name) {
   return std::ranges::find(library(), name, &Function::name) - library().begin();
 }
 
-Cause invoke(const Function& function, Heap& heap, Operands operands, Value& result,
-             Fault& fault) noexcept {
-  try {
-    result = function.run(heap, operands);
-    if (result != Value::absent()) return Cause::none;
-    fault = heap.missed;
-  } catch (const Fault& thrown) {
-    fault = thrown;
-  } catch (const std::bad_alloc&) {
-    fault = {Cause::memory_limit};
-  }
-  return fault.cause;
-}
-
 }  // namespace algolearn

@@ -5,6 +5,8 @@
 // in library/ each list their functions once, and the Python package reads the list from here.
 #pragma once
 
+#include <new>
+
 #include "heap.hpp"
 
 namespace algolearn {
@@ -34,7 +36,18 @@ const std::vector<Function>& library();
 std::size_t function_number(std::string_view name);
 
 // Calls the function, and returns its status. Any other than Cause::none is also in `fault`.
-Cause invoke(const Function& function, Heap& heap, Operands operands, Value& result,
-             Fault& fault) noexcept;
+[[gnu::always_inline]] inline Cause invoke(const Function& function, Heap& heap, Operands operands,
+                                           Value& result, Fault& fault) noexcept {
+  try {
+    result = function.run(heap, operands);
+    if (result != Value::absent()) return Cause::none;
+    fault = heap.missed;
+  } catch (const Fault& thrown) {
+    fault = thrown;
+  } catch (const std::bad_alloc&) {
+    fault = {Cause::memory_limit};
+  }
+  return fault.cause;
+}
 
 }  // namespace algolearn

@@ -1,15 +1,13 @@
 #include "machine.hpp"
 
+#include <utility>
+
 namespace algolearn {
 
 Machine::Machine(const Executable& executable, const ThreadedCode& code, std::int64_t max_steps,
                  Poll poll)
-    : executable_(executable),
-      max_steps_(max_steps),
-      poll_(std::move(poll)),
-      native_run_(graph(), memory_, cursor_,
-                  [this](Status status, int node) { return end_slice(status, node); }),
-      native_aside_(graph(), memory_, aside_) {
+    : executable_(executable), max_steps_(max_steps), poll_(std::move(poll)) {
+  memory_.machine = this;
   use(code, nullptr);
 }
 
@@ -17,21 +15,22 @@ void Machine::use(const ThreadedCode& code, const NativeCode* native) {
   native_ = native;
   if (code_ == &code) return;
   code_ = &code;
+  first_op_ = code.start_of(code.code().entries[graph().start]);
   memory_.slots = code.code().slots;
-  native_run_.bind(code.code());
-  native_aside_.bind(code.code());
+  memory_.first_slot = memory_.slots.data();
 }
 
 void Machine::reset() {
-  std::ranges::copy(code_->code().slots, memory_.slots.begin());
-  memory_.saved_size = memory_.depth = 0;
+  std::copy_n(code_->code().slots.data(), memory_.slots.size(), memory_.first_slot);
+  memory_.saved_top = memory_.saved.data();
+  memory_.depth = 0;
   memory_.heap.clear();
   memory_.arguments.clear();
-  go_to(graph().start);
+  cursor_.op = first_op_;
   node_ = -1;
   finished_ = false;
   passed_ = ticks_ = 0;
-  cursor_.fuel = kSlice;
+  memory_.fuel = kSlice;
 }
 
 void Machine::pass(Value argument) {
@@ -51,8 +50,12 @@ Value Machine::result(std::size_t position) {
   return kind == 'b' ? Value::boolean(word) : Value(word);
 }
 
-void Machine::check_steps(int site) const {
-  if (steps() > max_steps_) throw Fault{Cause::step_limit, max_steps_, 0, site};
+void Machine::check_steps(int node) const {
+  if (steps() > max_steps_) fail_at_step_limit(node);
+}
+
+[[gnu::noinline]] void Machine::fail_at_step_limit(int node) const {
+  throw Fault{Cause::step_limit, max_steps_, 0, graph().nodes[node].site};
 }
 
 void Machine::poll_after(std::int64_t work) {
@@ -62,24 +65,24 @@ void Machine::poll_after(std::int64_t work) {
 }
 
 void Machine::begin_slice() {
-  slice_ = cursor_.countdown = std::min(wanted_, kSlice);
-  slice_fuel_ = cursor_.fuel;
+  slice_ = memory_.countdown = std::min(wanted_, kSlice);
+  slice_fuel_ = memory_.fuel;
   node_ = -1;
 }
 
 bool Machine::end_slice(Status status, int node) {
-  const std::int64_t done = slice_ - std::max<std::int64_t>(cursor_.countdown, 0);
+  const std::int64_t done = slice_ - std::max<std::int64_t>(memory_.countdown, 0);
   passed_ += done;
   wanted_ -= done;
-  check_steps(graph().nodes[node].site);
-  poll_after(done + 1 + slice_fuel_ - cursor_.fuel);
+  check_steps(node);
+  poll_after(done + 1 + slice_fuel_ - memory_.fuel);
   if (status == Status::halted) {
     finished_ = true;
     return false;
   }
   if (status == Status::out_of_fuel) {
-    ticks_ += kSlice - cursor_.fuel;
-    cursor_.fuel = kSlice;
+    ticks_ += kSlice - memory_.fuel;
+    memory_.fuel = kSlice;
   } else if (wanted_ == 0) {
     node_ = node;
     if (!*visit_) return false;
@@ -94,12 +97,10 @@ bool Machine::advance(std::int64_t count, const Visit& visit) {
   wanted_ = count;
   visit_ = &visit;
   begin_slice();
-  if (native_) {
-    const Status status = native_run_.run(*native_);
-    if (status == Status::faulted) throw Miss{};
-    if (status == Status::halted) end_slice(status, graph().terminal);
-    return !finished_;
-  }
+  return native_ ? advance_natively() : advance_slowly();
+}
+
+[[gnu::noinline]] bool Machine::advance_slowly() {
   for (;;) {
     const Status status = interpret(graph(), *code_, memory_, cursor_);
     if (status == Status::faulted) throw cursor_.fault;
@@ -114,43 +115,69 @@ bool Machine::advance(std::int64_t count, const Visit& visit) {
   }
 }
 
-void Machine::take(std::size_t edge) {
-  const Node& paused = node();
-  go_to(paused.edges.at(edge).target);
-  node_ = -1;
-  ++passed_;
-  check_steps(paused.site);
+bool Machine::advance_natively() {
+  stopped_ = false;
+  if (native_->run(&memory_, 0) >= 0) return end_slice(Status::halted, graph().terminal);
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  if (!stopped_) throw Miss{};
+  return true;
 }
 
-Slot Machine::run_aside(int block) {
-  aside_ = {code_->start_of(block), kToTheEnd, kToTheEnd};
-  if (interpret(graph(), *code_, memory_, aside_) == Status::faulted) throw aside_.fault;
-  unpolled_ += kToTheEnd - aside_.fuel;
-  return aside_.op->left.slot;
+void Machine::take(std::size_t edge) {
+  go_to(node().edges.at(edge).target);
+  ++passed_;
+  check_steps(std::exchange(node_, -1));
+}
+
+template <class Run>
+auto Machine::with_own_fuel(const Run& run) {
+  const std::int64_t fuel = std::exchange(memory_.fuel, kToTheEnd);
+  const auto outcome = run();
+  unpolled_ += kToTheEnd - std::exchange(memory_.fuel, fuel);
+  return outcome;
+}
+
+[[gnu::noinline]] Slot Machine::run_aside(int block) {
+  Cursor aside{code_->start_of(block)};
+  const Status status = with_own_fuel([&] { return interpret(graph(), *code_, memory_, aside); });
+  if (status == Status::faulted) throw aside.fault;
+  return aside.op->left.slot;
 }
 
 // The block changes nothing that the run reads, so after a miss the interpreter can simply run it.
-bool Machine::run_aside_natively(int block) {
-  if (!native_) return false;
-  aside_.fuel = kToTheEnd;
-  native_aside_.enter(native_->aside, block);
-  unpolled_ += kToTheEnd - aside_.fuel;
-  return native_aside_.answer >= 0;
+std::int64_t Machine::observe_natively(int block, Word* row) {
+  if (!native_) return -1;
+  memory_.row = row;
+  return with_own_fuel([&] { return native_->aside(&memory_, block); });
+}
+
+[[gnu::noinline]] void Machine::observe_slowly(Word* row) {
+  const Code& code = code_->code();
+  run_aside(code.observer);
+  std::copy_n(memory_.slots.data() + code.features, code.width, row);
 }
 
 const Node& Machine::successor() {
-  const int chooser = code_->code().choosers[node_];
-  const auto edge = run_aside_natively(chooser) ? native_aside_.answer : run_aside(chooser);
-  return graph().nodes[node().edges[edge].target];
+  return graph().nodes[node().edges[run_aside(code_->code().choosers[node_])].target];
 }
 
 void Machine::observe(Word* row) {
-  const Code& code = code_->code();
-  native_aside_.row = row;
-  if (!run_aside_natively(code.observer)) {
-    run_aside(code.observer);
-    std::copy_n(memory_.slots.data() + code.features, code.width, row);
+  if (observe_natively(code_->code().observer, row) < 0) observe_slowly(row);
+  untag_reals(row);
+}
+
+const Node& Machine::observe_decision(Word* row) {
+  const int chooser = code_->code().choosers[node_];
+  std::int64_t edge = observe_natively(chooser, row);
+  if (edge < 0) {
+    observe_slowly(row);
+    edge = run_aside(chooser);
   }
+  untag_reals(row);
+  return graph().nodes[node().edges[edge].target];
+}
+
+void Machine::untag_reals(Word* row) const {
   for (const std::int64_t column : executable_.real_columns) {
     row[column] = std::bit_cast<Word>(Value(row[column]).real());
   }

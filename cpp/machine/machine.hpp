@@ -1,6 +1,7 @@
 // Runs a graph, with pauses at the states that the caller asks for.
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <limits>
 
@@ -62,36 +63,50 @@ class Machine {
   const Node& successor();
   // Writes every feature to the row, a real one as its bits. One that cannot be computed is 0.
   void observe(Word* row);
+  // Both at once.
+  const Node& observe_decision(Word* row);
   // How many counted states the run has passed.
   std::int64_t passed() const { return passed_; }
-  std::int64_t steps() const { return passed_ + ticks_ + kSlice - cursor_.fuel; }
+  std::int64_t steps() const { return passed_ + ticks_ + kSlice - memory_.fuel; }
 
   const std::vector<Value>& arguments() const { return memory_.arguments; }
   Value result(std::size_t position);
 
  private:
+  friend class Runtime;
+
   const Graph& graph() const { return executable_.graph; }
   void reset();
   void go_to(int node) { cursor_.op = code_->start_of(code_->code().entries[node]); }
   void begin_slice();
   // Accounts for the steps since, and begins the next slice. False if the run stops here.
   bool end_slice(Status status, int node);
+  bool advance_natively();
+  bool advance_slowly();
   // Runs a block beside the paused run, whose steps it does not add to. Returns its answer.
   Slot run_aside(int block);
-  // The same in native code. False if there is none, or after a miss.
-  bool run_aside_natively(int block);
-  void check_steps(int site) const;
+  // The same in native code, which goes on to the observer. Negative after a miss, or without code.
+  std::int64_t observe_natively(int block, Word* row);
+  void observe_slowly(Word* row);
+  void untag_reals(Word* row) const;
+  template <class Run>
+  auto with_own_fuel(const Run& run);
+  void check_steps(int node) const;
+  [[noreturn]] void fail_at_step_limit(int node) const;
   void poll_after(std::int64_t work);
 
   const Executable& executable_;
   const ThreadedCode* code_ = nullptr;
+  const ThreadedOp* first_op_ = nullptr;
   const NativeCode* native_ = nullptr;
   const std::int64_t max_steps_;
   const Poll poll_;
 
   Memory memory_;
-  Cursor cursor_{}, aside_{};
-  NativeRun native_run_, native_aside_;
+  Cursor cursor_;
+  bool stopped_ = false;  // Whether native code was told to leave, and so has had no miss.
+  // No exception can pass through native code, so it waits here until that has left.
+  std::exception_ptr error_;
   int node_ = -1;
   bool finished_ = false;
   std::int64_t passed_ = 0, ticks_ = 0;

@@ -1,55 +1,47 @@
 #include "native.hpp"
 
 #include "calls.hpp"
+#include "machine.hpp"
 
 namespace algolearn {
-namespace {
 
-bool goes_on(NativeRun& run, Status status, int node) noexcept {
+bool Runtime::goes_on(Machine& machine, Status status, int node) noexcept {
   try {
-    run.stopped = !run.interruption(status, node);
+    machine.stopped_ = !machine.end_slice(status, node);
   } catch (...) {
-    run.error = std::current_exception();
-    run.stopped = true;
+    machine.error_ = std::current_exception();
+    machine.stopped_ = true;
   }
-  return !run.stopped;
+  return !machine.stopped_;
 }
 
-}  // namespace
-
-namespace runtime {
-
-std::int64_t interrupt(NativeFrame* frame, std::int64_t countdown, Status status,
-                       int node) noexcept {
-  auto& run = static_cast<NativeRun&>(*frame);
-  run.countdown = countdown;
-  run.publish();
-  if (!goes_on(run, status, node)) return -1;
+[[gnu::flatten]] std::int64_t Runtime::interrupt(Frame* frame, std::int64_t countdown,
+                                                 Status status, int node) noexcept {
+  frame->countdown = countdown;
+  if (!goes_on(*frame->machine, status, node)) return -1;
   // A paused run goes on past its state, which it counts.
-  return run.cursor.countdown - (status == Status::paused);
+  return frame->countdown - (status == Status::paused);
 }
 
-Outcome call(NativeFrame* frame, const Function* function, int count, Slot result,
-             int node) noexcept {
-  auto& run = static_cast<NativeRun&>(*frame);
-  run.publish();
-  if (algolearn::call(*function, count, run.slots[result], run.graph, *run.code, run.memory,
-                      run.cursor) != Cause::none) {
+[[gnu::noinline]] Runtime::Outcome Runtime::catch_up(Machine& machine, int node) noexcept {
+  Memory& memory = machine.memory_;
+  if (memory.collect_if_due(machine.graph(), machine.code_->code()) != Cause::none) return faulted;
+  return memory.fuel >= 0 || goes_on(machine, Status::out_of_fuel, node) ? returned : stopped;
+}
+
+Runtime::Outcome Runtime::call(Frame* frame, const Function* function, int count, Slot result,
+                               int node) noexcept {
+  auto& memory = static_cast<Memory&>(*frame);
+  Fault unread;
+  if (algolearn::call(*function, count, memory.first_slot[result], memory, unread) != Cause::none) {
     return faulted;
   }
-  if (run.cursor.fuel < 0 && !goes_on(run, Status::out_of_fuel, node)) return stopped;
-  run.countdown = run.cursor.countdown;
-  run.fuel = run.cursor.fuel;
-  return returned;
+  const bool is_behind = memory.fuel < 0 || memory.heap.needs_collection();
+  return is_behind ? catch_up(*frame->machine, node) : returned;
 }
 
-bool reserve(NativeFrame* frame, std::int64_t count) noexcept {
-  auto& run = static_cast<NativeRun&>(*frame);
-  run.publish();
-  const Cause cause = run.memory.reserve_saved(count);
-  run.fetch();
-  return cause == Cause::none;
+bool Runtime::reserve(Frame* frame, std::int64_t count) noexcept {
+  return static_cast<Memory&>(*frame).reserve_saved(count) == Cause::none;
 }
 
-}  // namespace runtime
 }  // namespace algolearn

@@ -4,104 +4,36 @@
 // it leaves with a miss and keeps nothing. The interpreter then makes the run again from its start.
 #pragma once
 
-#include <exception>
-#include <functional>
-#include <utility>
-
 #include "memory.hpp"
 
 namespace algolearn {
 
-// What native code reads and writes beside the slots and the heap.
-struct NativeFrame {
-  std::int64_t countdown, fuel, depth;
-  Word *saved_top, *saved_end;
-  Word* slots;
-  Value* operands;
-  Word* row;            // The observer writes the features here.
-  std::int64_t answer;  // Of the `halt` that was reached, if any.
-};
-
-// Each takes the number of a block to start at.
+// Each takes the number of a block to start at. It gives the answer of the `halt` that it reaches,
+// or a negative number if it leaves before one.
 struct NativeCode {
-  void (*run)(NativeFrame*, int block);    // A whole run. It has only one start.
-  void (*aside)(NativeFrame*, int block);  // The observer or a chooser.
+  std::int64_t (*run)(Frame*, int block);    // A whole run. It has only one start.
+  std::int64_t (*aside)(Frame*, int block);  // The observer, alone or after a chooser.
 };
 
 // The functions that native code calls. None of them throws.
-namespace runtime {
+class Runtime {
+ public:
+  // Reports a pause or a lack of fuel. Gives the new countdown, or a negative number to leave.
+  static std::int64_t interrupt(Frame* frame, std::int64_t countdown, Status status,
+                                int node) noexcept;
 
-// Reports a pause or a lack of fuel. Gives the new countdown, or a negative number to leave.
-std::int64_t interrupt(NativeFrame* frame, std::int64_t countdown, Status status,
-                       int node) noexcept;
+  enum Outcome : int { returned, faulted, stopped };
+  // Calls the function on the frame's operands. The countdown passes through the frame.
+  static Outcome call(Frame* frame, const Function* function, int count, Slot result,
+                      int node) noexcept;
 
-enum Outcome : int { returned, faulted, stopped };
-// Calls the function on the frame's operands. The countdown passes through the frame.
-Outcome call(NativeFrame* frame, const Function* function, int count, Slot result,
-             int node) noexcept;
+  // Makes room to save this many more words. False if that is a fault.
+  static bool reserve(Frame* frame, std::int64_t count) noexcept;
 
-// Makes room to save this many more words. False if that is a fault.
-bool reserve(NativeFrame* frame, std::int64_t count) noexcept;
-
-}  // namespace runtime
-
-// Takes a status other than a fault, and the node. It renews the cursor, or is false to stop.
-using Interruption = std::function<bool(Status, int)>;
-
-// A frame with all that the runtime needs behind it.
-struct NativeRun : NativeFrame {
-  NativeRun(const Graph& graph, Memory& memory, Cursor& cursor, Interruption interruption = {})
-      : NativeFrame{},
-        graph(graph),
-        memory(memory),
-        cursor(cursor),
-        interruption(std::move(interruption)) {}
-
-  // The memory must have this code's slots.
-  void bind(const Code& bound) {
-    code = &bound;
-    slots = memory.slots.data();
-    operands = memory.operands.data();
-  }
-
-  // Gives halted, paused if the run was stopped, or faulted for any miss.
-  Status run(const NativeCode& native) {
-    stopped = false;
-    enter(native.run, 0);
-    if (error) std::rethrow_exception(std::exchange(error, nullptr));
-    if (answer < 0) return stopped ? Status::paused : Status::faulted;
-    publish();
-    return Status::halted;
-  }
-  void enter(void (*function)(NativeFrame*, int), int block) {
-    fetch();
-    answer = -1;
-    function(this, block);
-  }
-
-  // The frame has copies of the machine's counters.
-  void fetch() {
-    countdown = cursor.countdown;
-    fuel = cursor.fuel;
-    depth = memory.depth;
-    saved_top = memory.saved.data() + memory.saved_size;
-    saved_end = memory.saved.data() + memory.saved.size();
-  }
-  void publish() {
-    cursor.countdown = countdown;
-    cursor.fuel = fuel;
-    memory.depth = depth;
-    memory.saved_size = saved_top - memory.saved.data();
-  }
-
-  const Graph& graph;
-  const Code* code = nullptr;
-  Memory& memory;
-  Cursor& cursor;
-  const Interruption interruption;
-  bool stopped = false;
-  // No exception can pass through native code, so it waits here until that has left.
-  std::exception_ptr error;
+ private:
+  static bool goes_on(Machine& machine, Status status, int node) noexcept;
+  // Collects garbage and renews the fuel, whichever is due after a call.
+  static Outcome catch_up(Machine& machine, int node) noexcept;
 };
 
 }  // namespace algolearn

@@ -1,6 +1,7 @@
 // Python's values, each in one word.
 //
-// The top 16 bits of a Value tell what it is. All ones mark an integer of 48 bits. Zeros mark None,
+// The top 16 bits of a Value tell what it is. All ones mark an integer of 48 bits, which is held
+// less 2**47, so that two of them compare as their words do. Zeros mark None,
 // a truth value or a pointer to an Object. Every other pattern is a float, whose bits are offset by
 // 2**48 to leave those two free. An integer too large for 48 bits is an Object.
 #pragma once
@@ -8,7 +9,7 @@
 #include <bit>
 #include <vector>
 
-#include "integers.hpp"
+#include "storage.hpp"
 
 // The order is that of the bits in the mask of `isinstance`, and the Python package reads it.
 // clang-format off
@@ -31,18 +32,6 @@ enum class Missing : std::uint8_t { fault, counter, zero, real_zero, truth, list
 // The type that a defaultdict is given for each.
 inline constexpr const char* kFactoryNames[] = {"",     "",     "int", "float",
                                                 "bool", "list", "set", "dict"};
-
-// A vector with this allocator leaves new elements unset.
-template <class T>
-struct UnsetAllocator : std::allocator<T> {
-  template <class Other>
-  struct rebind {
-    using other = UnsetAllocator<Other>;
-  };
-  void construct(T*) {}
-  void construct(T* place, const T& value) { *place = value; }
-};
-using Storage = std::vector<Word, UnsetAllocator<Word>>;
 
 struct Object {
   // The cells of a sequence, or the one cell of a large integer. They lie within `storage`, which
@@ -77,8 +66,8 @@ class Value {
   static constexpr Value boolean(bool truth) { return Value(kFalse + truth); }
   // No value at all: a lookup has missed.
   static constexpr Value absent() { return Value(Word{1}); }
-  static constexpr bool fits_small(Word number) { return number << 16 >> 16 == number; }
-  static constexpr Value small(Word number) { return Value(number | -kUnit); }
+  static constexpr bool fits_small(Word number) { return number >= -kBias && number < kBias; }
+  static constexpr Value small(Word number) { return Value(number - kBias); }
   static constexpr Value real(double number) {
     // Only a NaN with a payload has such high bits.
     const auto bits =
@@ -90,6 +79,7 @@ class Value {
   constexpr bool operator==(const Value&) const = default;
 
   constexpr bool is_small() const { return bits_ >> 48 == -1; }
+  friend constexpr bool both_small(Value a, Value b) { return Value(a.bits_ & b.bits_).is_small(); }
   constexpr bool is_real() const { return bits_ >> 48 != 0 && !is_small(); }
   constexpr bool is_boolean() const { return bits_ >> 1 == 1; }
   constexpr bool is_object() const { return bits_ >> 48 == 0 && bits_ > kFalse + 1; }
@@ -106,7 +96,7 @@ class Value {
 
   // Each of these needs a value of its type.
   Object& object() const { return *std::bit_cast<Object*>(bits_); }
-  constexpr Word small_whole() const { return bits_ << 16 >> 16; }
+  constexpr Word small_whole() const { return bits_ + kBias; }
   Word whole() const {
     if (is_small()) return small_whole();
     return is_boolean() ? bits_ - kFalse : object().cells[0];
@@ -116,7 +106,7 @@ class Value {
   }
 
  private:
-  static constexpr Word kUnit = Word{1} << 48;
+  static constexpr Word kUnit = Word{1} << 48, kBias = kUnit / 2;
   Word bits_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "distributions.hpp"
 
+#include <numeric>
 #include <string>
 #include <unordered_map>
 
@@ -141,9 +142,13 @@ Distribution distinct_integers(Distribution low, Distribution high, Distribution
                            std::to_string(range.at(range.last)));
     }
     Object& list = draw.heap.make(Type::list, static_cast<Word>(count));
+    // A short range is cheaper to store whole.
+    const bool is_short = range.last < 16 * count && range.last < kMaxArrayLength;
+    std::vector<std::uint64_t> whole(is_short ? range.last + 1 : 0);
+    std::iota(whole.begin(), whole.end(), 0);
     std::unordered_map<std::uint64_t, std::uint64_t> moved;
     const auto at = [&](std::uint64_t i) -> std::uint64_t& {
-      return moved.try_emplace(i, i).first->second;
+      return is_short ? whole[i] : moved.try_emplace(i, i).first->second;
     };
     for (std::uint64_t i = 0; i < count; ++i) {
       std::swap(at(i), at(i + draw.random.up_to(range.last - i)));
@@ -156,7 +161,9 @@ Distribution distinct_integers(Distribution low, Distribution high, Distribution
 Distribution sorted(Distribution lists) {
   return {[=](Draw& draw) -> Value {
     Object& list = writable(lists(draw), Type::list);
-    std::ranges::stable_sort(std::span(list.cells, list.length), [&](Word a, Word b) {
+    const std::span cells(list.cells, list.length);
+    if (sort_small(cells)) return &list;
+    std::ranges::stable_sort(cells, [&](Word a, Word b) {
       const Order found = order(draw.heap, Value(a), Value(b));
       require(found != Order::unordered, Cause::nan);
       return found == Order::less;
@@ -186,9 +193,9 @@ Distribution strings(Distribution length, std::vector<Word> alphabet) {
   if (alphabet.empty()) throw std::invalid_argument("the alphabet is empty");
   return {[=](Draw& draw) -> Value {
     Object& text = draw.heap.make(Type::string, draw_length(length, draw), true);
-    for (Word& code : std::span(text.cells, text.length)) {
-      code = alphabet[draw.random.up_to(alphabet.size() - 1)];
-    }
+    const std::span codes(text.cells, text.length);
+    fill_uniform(draw.random, codes, 0, alphabet.size() - 1);
+    for (Word& code : codes) code = alphabet[code];
     return &text;
   }};
 }

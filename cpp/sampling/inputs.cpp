@@ -24,7 +24,7 @@ NormalInputs::NormalInputs(std::uint64_t key, double mean, double std, double le
   values_ = {whole, mean - static_cast<double>(whole), std};
 }
 
-void NormalInputs::start(Machine& machine, std::int64_t run) const {
+[[gnu::flatten]] void NormalInputs::start(Machine& machine, std::int64_t run) const {
   machine.start([&] {
     Random random(key_, static_cast<std::uint64_t>(run));
     const Word length = ceiling(std::abs(length_mean_ + length_std_ * random.normal()));
@@ -36,12 +36,13 @@ void NormalInputs::start(Machine& machine, std::int64_t run) const {
       for (Word& cell : cells) cell = machine.heap().integer(cell).bits();
     }
     machine.pass(&list);
+    if (others_.empty()) return;
     Draw draw(machine.heap(), key_, static_cast<std::uint64_t>(run));
     for (const Distribution& other : others_) machine.pass(other(draw));
   });
 }
 
-void DeclaredInputs::start(Machine& machine, std::int64_t run) const {
+[[gnu::flatten]] void DeclaredInputs::start(Machine& machine, std::int64_t run) const {
   machine.start([&] {
     Draw draw(machine.heap(), key_, static_cast<std::uint64_t>(run));
     for (const Distribution& argument : arguments_) {

@@ -1,8 +1,10 @@
 #include "lanes.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <limits>
 #include <string_view>
 
 #ifdef __x86_64__
@@ -34,47 +36,59 @@ struct RandomLanes {
   // width, less the bits of kLeastWidth. On top is the share of it that the next layer covers, in
   // 512ths and rounded down.
   static constexpr int kShareShift = 55;
-  static constexpr auto kLeastWidth = std::bit_cast<std::uint64_t>(0.125);
+  static constexpr double kLeastWidth = 0.125;
   static inline const auto kPackedLayers = [] {
     const Random::Ziggurat ziggurat;
     std::array<std::uint64_t, Random::kLayers> packed;
     for (std::size_t i = 0; i < packed.size(); ++i) {
       const double share = ziggurat.width[i + 1] / ziggurat.width[i] * (1 - 0x1p-30);
       packed[i] = static_cast<std::uint64_t>(share * 512) << kShareShift |
-                  (std::bit_cast<std::uint64_t>(ziggurat.width[i]) - kLeastWidth);
+                  (std::bit_cast<std::uint64_t>(ziggurat.width[i]) -
+                   std::bit_cast<std::uint64_t>(kLeastWidth));
     }
     return packed;
   }();
 
+  // Eight loads are faster than the instruction that gathers.
+  AVX512 static Bits layers_of(Bits words) {
+    const auto numbers = _mm512_maskz_cvtepi64_epi8(0xff, __m512i(words));
+    const auto bytes = static_cast<std::uint64_t>(_mm_cvtsi128_si64(numbers));
+    const auto at = [&](int lane) { return kPackedLayers[bytes >> 8 * lane & 0xff]; };
+    return Bits{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};
+  }
+
   // Nearly every draw of the ziggurat takes one number, so lane i guesses that it has number i.
-  AVX512 static void fill(const RoundedNormal normal, Random& random, std::span<Word> cells) {
-    std::uint64_t state = random.state_;
-    for (std::size_t done = 0; done < cells.size();) {
-      const Bits word = mix(state + Random::kIncrement + steps());
-      const auto layer = Bits(_mm512_mask_i64gather_epi64(
-          __m512i{}, 0xff, __m512i(word % Random::kLayers), kPackedLayers.data(), sizeof(Word)));
-      const auto width = __m512d(layer % (std::uint64_t{1} << kShareShift) + kLeastWidth);
-      const __m512d x = to_real(Words(word) >> 11) * 0x1p-52 * width;
+  AVX512 static void fill(const RoundedNormal& given, Random random, std::span<Word> cells) {
+    const RoundedNormal normal = given;
+    Word* cell = cells.data();
+    for (auto left = std::ssize(cells); left > 0;) {
+      const Bits word = mix(random.state_ + (Random::kIncrement + steps()));
+      const Bits layer = layers_of(word);
+      // It is scaled by 2**-52, which is exact.
+      const auto width = __m512d(layer % (std::uint64_t{1} << kShareShift) +
+                                 std::bit_cast<std::uint64_t>(kLeastWidth * 0x1p-52));
+      const __m512d x = to_real(Words(word) >> 11) * width;
       const __m512i rounded = _mm512_cvt_roundpd_epi64(normal.fraction + normal.std * x,
                                                        _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC);
-      const std::size_t count = std::min(cells.size() - done, kCount);
-      const auto wanted = static_cast<__mmask8>((1 << count) - 1);
-      _mm512_mask_storeu_epi64(&cells[done], wanted, rounded + normal.whole);
-      const Bits share = Bits(Words(word) < 0 ? ~word : word) >> (kShareShift - 1);
+      const auto wanted = static_cast<__mmask8>(_bzhi_u32(0xff, std::min<Word>(left, kCount)));
+      _mm512_mask_storeu_epi64(cell, wanted, rounded + normal.whole);
+      const Bits share = (word ^ Bits(Words(word) >> 63)) >> (kShareShift - 1);
       const unsigned doubtful =
           _mm512_mask_cmpge_epu64_mask(wanted, __m512i(share), __m512i(layer >> kShareShift));
+      Word done = kCount;
       if (doubtful == 0) [[likely]] {
-        state += count * Random::kIncrement;
-        done += count;
+        random.state_ += kCount * Random::kIncrement;
       } else {
-        const int accepted = std::countr_zero(doubtful);
-        random.state_ = state + accepted * Random::kIncrement;
-        done += accepted;
-        cells[done++] = normal(random);
-        state = random.state_;
+        done = std::countr_zero(doubtful);
+        random.state_ += done * Random::kIncrement;
+        // Half of these attempts fail, so a branch would wait for the outcome and then miss.
+        const Random::Attempt attempt = random.try_normal();
+        cell[done] = normal.of(attempt.x);
+        done += attempt.accepted;
       }
+      cell += done;
+      left -= done;
     }
-    random.state_ = state;
   }
 
   AVX512 static void fill(Random& random, std::span<Word> cells, Word base, std::uint64_t most) {
@@ -109,7 +123,7 @@ struct RandomLanes {
 
   // Draws rounds until each run's decision is past the limit. Two sets of lanes take turns, since
   // each waits long for its division.
-  AVX512 static void draw_ahead(Intakes& intakes, std::int64_t limit) {
+  [[gnu::noinline]] AVX512 static void draw_ahead(Intakes& intakes, std::int64_t limit) {
     constexpr int kSets = Intakes::kRuns / kCount;
     Bits state[kSets];
     Words decision[kSets];
@@ -131,11 +145,18 @@ struct RandomLanes {
       std::memcpy(intakes.decisions_[++round], decision, sizeof decision);
     }
     intakes.rounds_ = round;
+    while (round < Intakes::kMostRounds) {
+      std::ranges::fill(intakes.decisions_[++round], std::numeric_limits<std::int64_t>::max());
+    }
   }
 
   static Intake look_up(const Intakes& intakes, std::int64_t lane, std::int64_t limit) {
-    int round = 1;
-    for (int i = 1; i < intakes.rounds_; ++i) round += intakes.decisions_[i][lane] <= limit;
+    // A binary search with no branch, for the first round that is past the limit, or else the last.
+    std::int64_t round = 1;
+    for (std::int64_t step = Intakes::kMostRounds / 2; step > 0; step /= 2) {
+      round += step * (intakes.decisions_[round + step - 1][lane] <= limit);
+    }
+    round = std::min<std::int64_t>(round, intakes.rounds_);
     Intake intake{{0, 0}, intakes.decisions_[round - 1][lane], intakes.decisions_[round][lane]};
     intake.random.state_ = intakes.states_[lane] + round * Random::kIncrement;
     return intake;
@@ -156,19 +177,15 @@ const bool kHasLanes = [] {
 }  // namespace
 #endif
 
-Word RoundedNormal::operator()(Random& random) const {
-  return whole + ceiling(fraction + std * random.normal());
-}
+Word RoundedNormal::of(double standard) const { return whole + ceiling(fraction + std * standard); }
 
-void RoundedNormal::fill(Random& random, std::span<Word> cells) const {
+void RoundedNormal::fill(Random random, std::span<Word> cells) const {
 #ifdef __x86_64__
   if (kHasLanes) return RandomLanes::fill(*this, random, cells);
 #endif
-  // Copies stay in registers, where the originals might be among the cells.
+  // A copy stays in registers, where the original might be among the cells.
   const RoundedNormal normal = *this;
-  Random own = random;
-  for (Word& cell : cells) cell = normal(own);
-  random = own;
+  for (Word& cell : cells) cell = normal.of(random.normal());
 }
 
 void fill_uniform(Random& random, std::span<Word> cells, Word base, std::uint64_t most) {

@@ -12,8 +12,8 @@ namespace algolearn {
 // ceil(N(whole + fraction, std)). The mean is split so that a large one does not round the noise
 // away.
 struct RoundedNormal {
-  Word operator()(Random& random) const;
-  void fill(Random& random, std::span<Word> cells) const;
+  Word of(double standard) const;
+  void fill(Random random, std::span<Word> cells) const;
 
   Word whole;
   double fraction, std;
@@ -53,13 +53,13 @@ class Intakes {
  private:
   friend struct RandomLanes;
   static constexpr std::int64_t kRuns = 16;
-  static constexpr int kMostRounds = 32;
+  static constexpr int kMostRounds = 16;
 
   const std::uint64_t key_;
   std::int64_t first_ = -kRuns;
   int rounds_ = 0;
   alignas(64) std::uint64_t states_[kRuns];
-  alignas(64) std::int64_t decisions_[kMostRounds + 1][kRuns];
+  alignas(64) std::int64_t decisions_[kMostRounds + 1][kRuns];  // Past `rounds_`, past any limit.
 };
 
 // std::ceil is a library call on the x86-64 baseline.

@@ -31,15 +31,7 @@ class Random {
   // Standard normal, by the ziggurat method (Marsaglia and Tsang, 2000).
   double normal() {
     for (;;) {
-      const std::uint64_t word = bits();
-      const std::size_t layer = word % kLayers;
-      const double unit = static_cast<double>(static_cast<std::int64_t>(word) >> 11) * 0x1p-52;
-      const double x = unit * kZiggurat.width[layer];
-      if (std::abs(x) < kZiggurat.width[layer + 1]) [[likely]]
-        return x;
-      if (layer == 0) return std::copysign(tail(), x);
-      const double low = kZiggurat.height[layer], high = kZiggurat.height[layer + 1];
-      if (low + uniform() * (high - low) < density(x)) return x;
+      if (const auto [x, accepted] = try_normal(); accepted) return x;
     }
   }
 
@@ -63,6 +55,22 @@ class Random {
     }
   };
   static inline const Ziggurat kZiggurat;
+
+  struct Attempt {
+    double x;
+    bool accepted;
+  };
+  Attempt try_normal() {
+    const std::uint64_t word = bits();
+    const std::size_t layer = word % kLayers;
+    const double unit = static_cast<double>(static_cast<std::int64_t>(word) >> 11) * 0x1p-52;
+    const double x = unit * kZiggurat.width[layer];
+    if (std::abs(x) < kZiggurat.width[layer + 1]) [[likely]]
+      return {x, true};
+    if (layer == 0) return {std::copysign(tail(), x), true};
+    const double low = kZiggurat.height[layer], high = kZiggurat.height[layer + 1];
+    return {x, low + uniform() * (high - low) < density(x)};
+  }
 
   // For one word, or for a vector of them.
   template <class Bits>

@@ -84,39 +84,47 @@ const NativeCode* Runner::native() const {
   return choice_ == BackEndChoice::interpreter ? nullptr : back_ends_.native.load();
 }
 
-void Runner::perform(const Job& job, std::int64_t run, std::int64_t left) {
-  run_ = run;
-  left_ = left;
-  if (!native()) prepare();
-  do {
+void Runner::perform(const Job& job, std::int64_t first, std::int64_t end, std::int64_t left) {
+  horizon_ = first + left;
+  for (run_ = first; run_ < end;) {
+    if (!native()) prepare();
     if (const NativeCode* const code = native(); code != tried_) {
       tried_ = code;
       runs_ = slow_steps_ = 0;
     }
-  } while (!(tried_ && try_natively(job, *tried_)) && !try_interpreting(job));
-  ++runs_;
+    if (tried_ && try_natively(job, *tried_, end)) return;
+    if (try_interpreting(job)) {
+      ++run_;
+      ++runs_;
+    }
+  }
 }
 
 void Runner::continue_or_perform(const Job& go_on, const Job& job, std::int64_t run, bool whole) {
   run_ = run;
-  left_ = 1;
+  horizon_ = run + 1;
   tried_ = nullptr;
   if (!native()) prepare();
   const bool at_once = native() && (whole || choice_ == BackEndChoice::native);
-  if (at_once || !try_interpreting(go_on)) perform(job, run, 1);
+  if (at_once || !try_interpreting(go_on)) perform(job, run, run + 1, 1);
 }
 
-bool Runner::try_natively(const Job& job, const NativeCode& code) {
+bool Runner::try_natively(const Job& job, const NativeCode& code, std::int64_t end) {
   machine_.use(*back_ends_.plain, &code);
+  const std::int64_t first = run_;
+  std::int64_t steps = 0;
   try {
-    job(run_);
+    for (; run_ < end; ++run_) {
+      job(run_);
+      steps += machine_.steps() + kNativeStepsPerMissed;
+    }
   } catch (const Miss&) {
     slow_steps_ += kStepsPerMiss;
-    return false;
   }
-  slow_steps_ -= (machine_.steps() + kNativeStepsPerMissed) / kNativeStepsPerMissed;
-  ++native_runs_;
-  return true;
+  slow_steps_ -= steps / kNativeStepsPerMissed;
+  runs_ += run_ - first;
+  native_runs_ += run_ - first;
+  return run_ == end;
 }
 
 bool Runner::try_interpreting(const Job& job) {
@@ -153,7 +161,7 @@ bool Runner::is_due(double steps) const {
 void Runner::review() {
   if (native() == tried_) {
     const double so_far = slow_steps_ + machine_.steps();
-    const double to_come = so_far / (runs_ + 1) * std::ceil(static_cast<double>(left_) / threads_);
+    const double to_come = so_far / (runs_ + 1) * std::ceil(static_cast<double>(left()) / threads_);
     const double steps = std::max(to_come, back_ends_.slow_steps + so_far);
     if (is_due(steps)) consider(steps);
   }
@@ -210,7 +218,7 @@ std::int64_t Runner::watch(std::int64_t steps) {
     return 4 * machine.passed() + 1;
   };
   std::int64_t watched = 0;
-  const std::int64_t end = std::min(run_ + std::min(left_, kMostWatchedRuns), inputs_.end());
+  const std::int64_t end = std::min(run_ + std::min(left(), kMostWatchedRuns), inputs_.end());
   for (std::int64_t run = run_; run < end && watched < steps; ++run) {
     try {
       inputs_.start(machine, run);

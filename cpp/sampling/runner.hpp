@@ -23,9 +23,11 @@ class Runner {
 
   Machine& machine() { return machine_; }
 
-  // Calls job(run). `left` runs remain, this one among them.
-  void perform(const Job& job, std::int64_t run, std::int64_t left);
-  // The same for a run that the interpreter has started, and that `go_on` takes further there. If
+  // Calls the job for each run from `first` up to `end`. `left` runs remain, these among them.
+  void perform(const Job& job, std::int64_t first, std::int64_t end, std::int64_t left);
+  // The run under way, or the one that has thrown.
+  std::int64_t run() const { return run_; }
+  // The same for one run that the interpreter has started, and that `go_on` takes further there. If
   // that takes long and native code is at hand, the job is done instead. So it is at once for a
   // run that is `whole`, and so may well take long.
   void continue_or_perform(const Job& go_on, const Job& job, std::int64_t run, bool whole);
@@ -35,7 +37,9 @@ class Runner {
 
  private:
   const NativeCode* native() const;
-  bool try_natively(const Job& job, const NativeCode& code);
+  std::int64_t left() const { return horizon_ - run_; }
+  // Makes the runs up to `end`, or stops at the first that has a miss.
+  bool try_natively(const Job& job, const NativeCode& code, std::int64_t end);
   bool try_interpreting(const Job& job);
   void prepare();
   bool is_due(double steps) const;
@@ -54,7 +58,7 @@ class Runner {
   BackEnds& back_ends_;
   Machine machine_;
 
-  std::int64_t run_ = 0, left_ = 0;
+  std::int64_t run_ = 0, horizon_ = 0;  // The runs still to come end at the horizon.
   bool reviews_ = false;
   const NativeCode* tried_ = nullptr;
   // Since the last change of the native code.

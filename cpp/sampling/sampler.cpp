@@ -11,19 +11,17 @@ class Reservoir {
  public:
   Reservoir(const Batch& batch, Machine& machine, std::uint64_t key, const Rows& rows)
       : batch_(batch), machine_(machine), rows_(rows), intakes_(key) {}
+  Reservoir(const Reservoir&) = delete;
 
   // All that the reservoir takes in is overwritten, but for the last. So a run starts with the last
   // decision up to a guess of its length, and is made again if it ends before that one.
-  void operator()(std::int64_t run) {
+  [[gnu::flatten]] void operator()(std::int64_t run) {
     batch_.inputs.start(machine_, run);
     std::int64_t& guess = guesses_[size_class(machine_.heap().work)];
-    if (!sample(run, guess)) {
-      const std::int64_t length = machine_.passed();
-      batch_.inputs.start(machine_, run);
-      sample(run, length);
-    }
+    if (!sample(run, guess)) sample_again(run);
     const std::int64_t gap = machine_.passed() - guess;
-    guess += guess == 0 || gap < 0 ? gap / 2 : (gap + 15) / 16;
+    // It falls fast and rises slowly. A branch on the gap's sign would often be guessed wrong.
+    guess += guess == 0 ? gap / 2 : std::min(gap >> 1, (gap + 15) >> 4);
   }
 
  private:
@@ -37,17 +35,25 @@ class Reservoir {
     row_ = run - batch_.first;
     intake_ = intakes_.of(run, guess);
     rows_.order[row_] = -1;
-    machine_.advance(intake_.current - 1, [this] { return keep(); });
+    rows_.run[row_] = run;
+    machine_.advance(intake_.current - 1, visit_);
     return intake_.current == 1 || rows_.order[row_] >= 0;
   }
 
-  std::int64_t keep() {
-    machine_.observe(rows_.features + row_ * batch_.executable.width);
+  [[gnu::noinline]] void sample_again(std::int64_t run) {
+    const std::int64_t length = machine_.passed();
+    batch_.inputs.start(machine_, run);
+    sample(run, length);
+  }
+
+  [[gnu::flatten]] std::int64_t keep() {
+    Word* const features = rows_.features + row_ * batch_.executable.width;
+    rows_.successor[row_] = machine_.observe_decision(features).label;
     rows_.state[row_] = machine_.node().label;
-    rows_.successor[row_] = machine_.successor().label;
     rows_.order[row_] = machine_.passed();
-    intake_.advance();
-    return intake_.current - 1 - machine_.passed();
+    // Most runs end before the next decision, so the one after that is drawn only on getting there.
+    intake_.skip_to(machine_.passed() + 1);
+    return intake_.next - 1 - machine_.passed();
   }
 
   static constexpr std::size_t kSizeClasses = 512;
@@ -60,13 +66,16 @@ class Reservoir {
   Intakes intakes_;
   Intake intake_;
   std::int64_t row_ = 0;
+  const Machine::Visit visit_ = [this] { return keep(); };
 };
 
 }  // namespace
 
 void sample_decisions(const Batch& batch, std::uint64_t key, const Rows& rows) {
-  for_each_run(batch, Counting::decisions,
-               [&](Machine& machine) -> Job { return Reservoir(batch, machine, key, rows); });
+  for_each_run(batch, Counting::decisions, [&](Machine& machine) -> Job {
+    const auto reservoir = std::make_shared<Reservoir>(batch, machine, key, rows);
+    return [reservoir](std::int64_t run) { (*reservoir)(run); };
+  });
 }
 
 void count_states(const Batch& batch, std::int64_t* counts) {
@@ -92,6 +101,7 @@ void record_states(const Batch& batch, const std::int64_t* starts, const Rows& r
         machine.observe(rows.features + row * width);
         rows.state[row] = machine.node().label;
         rows.order[row] = row - first;
+        rows.run[row] = run;
         rows.successor[row] = graph.nodes[graph.terminal].label;
         if (row > first) rows.successor[row - 1] = rows.state[row];
         return 1;

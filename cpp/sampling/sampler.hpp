@@ -21,7 +21,7 @@ struct Batch {
 
 // Columns for the sampler to fill. `features` has the executable's width.
 struct Rows {
-  Word *features, *state, *successor, *order;
+  Word *features, *state, *successor, *order, *run;
 };
 
 // The fault of a batch's first failing run, whichever thread met one first.

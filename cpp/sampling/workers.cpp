@@ -4,6 +4,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <thread>
 
@@ -60,28 +61,27 @@ class ThreadPool {
   }
 
   void work(bool reports) {
-    std::int64_t index = -1;
-    const auto poll = [&] {
+    const auto poll = [&](std::int64_t index) {
       if (reports) report();
       if (index >= end_.load(std::memory_order_relaxed)) throw Abandoned{};
     };
+    std::optional<Runner> runner;
     try {
-      Runner runner(batch_.executable, batch_.inputs, counting_, batch_.max_steps, batch_.back_end,
-                    static_cast<int>(threads_), poll);
-      const Job job = make_job_(runner.machine());
+      runner.emplace(batch_.executable, batch_.inputs, counting_, batch_.max_steps, batch_.back_end,
+                     static_cast<int>(threads_), [&] { poll(runner->run() - batch_.first); });
+      const Job job = make_job_(runner->machine());
       for (;;) {
         const std::int64_t begin = next_.fetch_add(chunk_, std::memory_order_relaxed);
         if (begin >= batch_.count) return;
         const std::int64_t end = std::min(begin + chunk_, batch_.count);
-        for (index = begin; index < end; ++index) {
-          if (index == begin) poll();
-          runner.perform(job, batch_.first + index, batch_.count - index + batch_.later);
-        }
+        poll(begin);
+        runner->perform(job, batch_.first + begin, batch_.first + end,
+                        batch_.count - begin + batch_.later);
         done_.fetch_add(end - begin, std::memory_order_relaxed);
       }
     } catch (const Abandoned&) {
     } catch (const Fault& fault) {
-      fail(index, std::make_exception_ptr(RunFault{fault, batch_.first + index}));
+      fail(runner->run() - batch_.first, std::make_exception_ptr(RunFault{fault, runner->run()}));
     } catch (...) {
       fail(-1, std::current_exception());
     }

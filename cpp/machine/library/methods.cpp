@@ -22,7 +22,7 @@ Value take(Heap& heap, Object& list, Value index) {
 
 Value append(Heap& heap, Operands x) {
   Object& list = growable(x[0]);
-  replace_cells(heap, list, list.length, 0, x.subspan(1));
+  heap.append(list, Heap::cell_for(list, x[1]));
   return {};
 }
 

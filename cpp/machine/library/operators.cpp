@@ -27,14 +27,8 @@ bool any_real(Value a, Value b) { return a.is_real() || b.is_real(); }
 Value concatenate(Heap& heap, Value a, Value b) {
   require(a.type() == b.type(), Cause::type);
   const Object &x = a.object(), &y = b.object();
-  const bool text = a.is(Type::string);
-  Object& result = heap.make(x.type, x.length + y.length, text);
-  Word* cell = result.cells;
-  for (const Object* part : {&x, &y}) {
-    for (std::int64_t i = 0; i < part->length; ++i) {
-      *cell++ = text ? part->cells[i] : heap.at(*part, i).bits();
-    }
-  }
+  Object& result = heap.make(x.type, x.length + y.length, x.type == Type::string);
+  heap.copy_cells(y, 0, y.length, heap.copy_cells(x, 0, x.length, result.cells));
   return &result;
 }
 

@@ -21,7 +21,8 @@ Value best(Heap& heap, Operands x) {
   // No two members of a set are equal, so its order does not matter if all can be compared.
   const bool any_order = x.size() == 1 && x[0].is(Type::set);
   const std::vector<Value> items = items_of(heap, x[0], Ordered(!any_order));
-  const std::vector<Value> keys = x.size() > 1 ? items_of(heap, x[1]) : items;
+  const std::vector<Value> given = x.size() > 1 ? items_of(heap, x[1]) : std::vector<Value>();
+  const std::vector<Value>& keys = x.size() > 1 ? given : items;
   require(!items.empty(), Cause::empty_array);
   require(keys.size() == items.size(), Cause::value);
   std::size_t chosen = 0;
@@ -43,12 +44,19 @@ Value sort(Heap& heap, Operands x) {
   require(keys.size() == items.size(), Cause::value);
   require(as_whole(x[1]) == static_cast<int>(x[1].whole()), Cause::overflow);
   const bool descending = x[1].whole() != 0;
+  Object& result = heap.make(Type::list, std::ssize(items));
+  const std::span cells(result.cells, items.size());
+  std::ranges::transform(items, cells.begin(), &Value::bits);
+  if (x.size() == 2 && sort_small(cells)) {
+    heap.spend(std::ssize(cells) * std::bit_width(cells.size()));
+    if (descending) std::ranges::reverse(cells);
+    return &result;
+  }
   std::vector<std::int32_t> positions(items.size());
   std::iota(positions.begin(), positions.end(), 0);
   std::ranges::stable_sort(positions, [&](std::int32_t i, std::int32_t j) {
     return descending ? precedes(heap, keys[j], keys[i]) : precedes(heap, keys[i], keys[j]);
   });
-  Object& result = heap.make(Type::list, std::ssize(items));
   std::ranges::transform(positions, result.cells, [&](std::int32_t i) { return items[i].bits(); });
   return &result;
 }
@@ -60,14 +68,14 @@ class PriorityQueue {
   PriorityQueue(Heap& heap, Value list) : heap_(heap), list_(writable(list, Type::list)) {}
 
   void push(Value item) {
-    replace_cells(heap_, list_, list_.length, 0, {&item, 1});
+    heap_.append(list_, Heap::cell_for(list_, item));
     rise(list_.length - 1, 0);
   }
 
   Value pop() {
     require(list_.length > 0, Cause::empty_array);
     const Value last = heap_.at(list_, list_.length - 1);
-    heap_.splice(list_, list_.length - 1, 1, 0);
+    --list_.length;
     return list_.length == 0 ? last : replace(last);
   }
 
@@ -88,9 +96,10 @@ class PriorityQueue {
   }
 
  private:
-  bool before(Word i, Word j) {
+  [[gnu::always_inline]] bool before(Word i, Word j) {
     heap_.spend(1);
-    return less(heap_, heap_.at(list_, i), heap_.at(list_, j));
+    const Word a = list_.cells[i], b = list_.cells[j];
+    return list_.raw ? a < b : less(heap_, Value(a), Value(b));
   }
 
   void rise(Word i, Word top) {
@@ -103,7 +112,7 @@ class PriorityQueue {
   void sink(Word top) {
     Word i = top;
     for (Word child = 2 * i + 1; child < list_.length; i = child, child = 2 * i + 1) {
-      if (child + 1 < list_.length && !before(child, child + 1)) ++child;
+      if (child + 1 < list_.length) child += !before(child, child + 1);
       std::swap(list_.cells[i], list_.cells[child]);
     }
     rise(i, top);

@@ -7,13 +7,6 @@
 namespace algolearn {
 namespace {
 
-template <class Number>
-Order order_of(Number a, Number b) {
-  if (a < b) return Order::less;
-  if (a > b) return Order::greater;
-  return a == b ? Order::equal : Order::unordered;
-}
-
 // Exact, where converting the integer to a float would round it.
 Order order_mixed(Word whole, double real) {
   const Order rounded = order_of(static_cast<double>(whole), real);
@@ -71,8 +64,7 @@ bool is_true(Value value) {
   return value.is_object() && value.object().length != 0;
 }
 
-Order order(Heap& heap, Value a, Value b, int depth) {
-  if (a.is_small() && b.is_small()) return order_of(a.whole(), b.whole());
+Order order_others(Heap& heap, Value a, Value b, int depth) {
   if (a.is_number() && b.is_number()) return order_numbers(a, b);
   require(a.type() == b.type() && is_container(a) && !a.is(Type::dict), Cause::type);
   require(depth < kMaxNesting, Cause::nesting_limit);
@@ -88,8 +80,7 @@ Order order(Heap& heap, Value a, Value b, int depth) {
   return order(heap, heap.at(x, i), heap.at(y, i), depth + 1);
 }
 
-bool equal(Heap& heap, Value a, Value b, int depth) {
-  if (a.is_small() && b.is_small()) return a == b;
+bool equal_others(Heap& heap, Value a, Value b, int depth) {
   if (a.is_number() && b.is_number()) return order_numbers(a, b) == Order::equal;
   if (a.type() != b.type()) return false;
   if (a == b) return true;
@@ -100,11 +91,11 @@ bool equal(Heap& heap, Value a, Value b, int depth) {
   return a.is(Type::set) ? is_subset(heap, x, y) : mismatch(heap, x, y, depth) == x.length;
 }
 
-bool matches(Heap& heap, Value a, Value b, int depth) {
+bool matches_others(Heap& heap, Value a, Value b, int depth) {
   // Python would ask whether the two are one object.
   require(!(a.is_real() && b.is_real() && std::isnan(a.real()) && std::isnan(b.real())),
           Cause::nan);
-  return equal(heap, a, b, depth);
+  return equal_others(heap, a, b, depth);
 }
 
 std::vector<Value> items_of(Heap& heap, Value container, Ordered ordered) {
@@ -134,10 +125,34 @@ std::int64_t find_cell(Heap& heap, const Object& sequence, Value value, Word fir
   return -1;
 }
 
+// Equal integers cannot be told apart, so any sort of them is stable.
+bool sort_small(std::span<Word> cells) {
+  if (!std::ranges::all_of(cells, [](Word cell) { return Value(cell).is_small(); })) return false;
+  constexpr std::size_t kFew = 32;
+  if (cells.size() > kFew) {
+    std::ranges::sort(cells);
+    return true;
+  }
+  // Each of a few cells is put in its place by minima and maxima, which take no branch.
+  for (std::size_t i = 1; i < cells.size(); ++i) {
+    Word carried = cells[i];
+    for (Word& cell : cells.first(i)) {
+      const Word held = cell;
+      cell = std::min(held, carried);
+      carried = std::max(held, carried);
+    }
+    cells[i] = carried;
+  }
+  return true;
+}
+
 Value shallow_copy(Heap& heap, Value value) {
   if (is_table(value)) return copy_table(heap, value.object());
   if (!is_any(value, Type::list, Type::deque)) return value;
-  return &heap.make(value.type(), items_of(heap, value));
+  const Object& source = value.object();
+  Object& copy = heap.make(source.type, source.length);
+  heap.copy_cells(source, 0, source.length, copy.cells);
+  return &copy;
 }
 
 }  // namespace algolearn

@@ -57,17 +57,39 @@ bool is_true(Value value);
 
 // `unordered` is for NaN, and for sets of which neither holds the other.
 enum class Order { less, equal, greater, unordered };
-Order order(Heap& heap, Value a, Value b, int depth = 0);
-inline bool less(Heap& heap, Value a, Value b) { return order(heap, a, b) == Order::less; }
-bool equal(Heap& heap, Value a, Value b, int depth = 0);
+template <class Number>
+Order order_of(Number a, Number b) {
+  if (a < b) return Order::less;
+  if (a > b) return Order::greater;
+  return a == b ? Order::equal : Order::unordered;
+}
+
+// Small integers are by far the commonest operands, so they take no call. These take all others.
+Order order_others(Heap& heap, Value a, Value b, int depth);
+bool equal_others(Heap& heap, Value a, Value b, int depth);
+bool matches_others(Heap& heap, Value a, Value b, int depth);
+
+inline Order order(Heap& heap, Value a, Value b, int depth = 0) {
+  return both_small(a, b) ? order_of(a.bits(), b.bits()) : order_others(heap, a, b, depth);
+}
+inline bool less(Heap& heap, Value a, Value b) {
+  return both_small(a, b) ? a.bits() < b.bits() : order_others(heap, a, b, 0) == Order::less;
+}
+inline bool equal(Heap& heap, Value a, Value b, int depth = 0) {
+  return both_small(a, b) ? a == b : equal_others(heap, a, b, depth);
+}
 // Equality as containers test it: a value is always equal to itself.
-bool matches(Heap& heap, Value a, Value b, int depth = 0);
+inline bool matches(Heap& heap, Value a, Value b, int depth = 0) {
+  return both_small(a, b) ? a == b : matches_others(heap, a, b, depth);
+}
 
 // What a loop over the container gives. A set's order can be unknown, which is a fault unless the
 // caller has no use for the order.
 enum class Ordered : bool { no, yes };
 std::vector<Value> items_of(Heap& heap, Value container, Ordered ordered = Ordered::yes);
 
+// container[key], or Value::absent() with the reason in the heap.
+Value look_up(Heap& heap, Value container, Value key);
 // The position that Python means by an index, or a fault.
 std::int64_t position_in(const Object& sequence, Value index);
 // Puts the values in the place of `removed` cells from `position` on.
@@ -76,6 +98,9 @@ void replace_cells(Heap& heap, Object& list, std::int64_t position, std::int64_t
 // The first position of the value from `first` up to `last`, or -1.
 std::int64_t find_cell(Heap& heap, const Object& sequence, Value value, Word first, Word last);
 std::int64_t find_text(Heap& heap, const Object& text, const Object& part, Word first);
+
+// Sorts the cells if all are small integers, and is false if they are not.
+bool sort_small(std::span<Word> cells);
 
 Value make_string(Heap& heap, std::span<const Word> codes);
 Value shallow_copy(Heap& heap, Value value);

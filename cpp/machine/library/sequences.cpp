@@ -16,19 +16,7 @@ Value length(Heap& heap, Operands x) {
   return is_container(x[0]) ? Value::small(x[0].object().length) : miss(heap, {Cause::type});
 }
 
-Value load_cell(Heap& heap, Operands x) {
-  if (x[0].is(Type::dict)) {
-    if (const Word* found = find_entry(heap, x[0].object(), x[1])) return Value(*found);
-    return x[0].object().missing == Missing::counter ? Value::small(0) : miss(heap, {Cause::key});
-  }
-  if (!is_sequence(x[0]) || !x[1].is_whole()) return miss(heap, {Cause::type});
-  const Object& sequence = x[0].object();
-  Word index = x[1].whole();
-  if (!resolve_index(index, sequence.length)) {
-    return miss(heap, {Cause::index, index, sequence.length});
-  }
-  return heap.at(sequence, index);
-}
+Value load_cell(Heap& heap, Operands x) { return look_up(heap, x[0], x[1]); }
 
 // Indexing in a program that has a defaultdict, where a lookup may add the key.
 Value load_or_add(Heap& heap, Operands x) {
@@ -96,7 +84,8 @@ Progression progression(Word start, Word stop, Word step) {
   require(step != 0, Cause::zero_step);
   __extension__ const __int128 span = static_cast<__int128>(stop) - start;
   if (span == 0 || (span < 0) != (step < 0)) return {start, step, 0};
-  const auto count = (span + (step < 0 ? 1 : -1)) / step + 1;
+  // Dividing so wide a number is slow.
+  const auto count = step == 1 ? span : (span + (step < 0 ? 1 : -1)) / step + 1;
   require(count == static_cast<Word>(count), Cause::overflow);
   return {start, step, static_cast<Word>(count)};
 }
@@ -117,10 +106,11 @@ Progression slice_of(const Object& sequence, Operands bounds) {
 Value load_slice(Heap& heap, Operands x) {
   const Object& source = readable(x[0], Type::list, Type::tuple, Type::string);
   const Progression slice = slice_of(source, x.subspan(1));
-  const bool text = source.type == Type::string;
-  Object& result = heap.make(source.type, slice.count, text);
-  for (Word i = 0; i < slice.count; ++i) {
-    result.cells[i] = text ? source.cells[slice[i]] : heap.at(source, slice[i]).bits();
+  Object& result = heap.make(source.type, slice.count, source.type == Type::string);
+  if (slice.step == 1) {
+    heap.copy_cells(source, slice.first, slice.count, result.cells);
+  } else {
+    for (Word i = 0; i < slice.count; ++i) heap.copy_cells(source, slice[i], 1, result.cells + i);
   }
   return &result;
 }
@@ -316,6 +306,21 @@ Value product(Heap& heap, Operands x) {
 }
 
 }  // namespace
+
+Value look_up(Heap& heap, Value container, Value key) {
+  if (container.is(Type::dict)) {
+    const Object& dict = container.object();
+    if (const Word* found = find_entry(heap, dict, key)) return Value(*found);
+    return dict.missing == Missing::counter ? Value::small(0) : miss(heap, {Cause::key});
+  }
+  if (!is_sequence(container) || !key.is_whole()) return miss(heap, {Cause::type});
+  const Object& sequence = container.object();
+  Word index = key.whole();
+  if (!resolve_index(index, sequence.length)) {
+    return miss(heap, {Cause::index, index, sequence.length});
+  }
+  return heap.at(sequence, index);
+}
 
 std::int64_t position_in(const Object& sequence, Value index) {
   Word position = as_whole(index);

@@ -12,8 +12,16 @@ std::uint64_t mix(std::uint64_t hash, Word word) {
   return hash ^ hash >> 29;
 }
 
+std::uint64_t hash_of_other(Heap& heap, Value key, int depth);
+
 // Equal keys hash alike, as 1, 1.0 and True must.
-std::uint64_t hash_of(Heap& heap, Value key, int depth = 0) {
+inline std::uint64_t hash_of(Heap& heap, Value key, int depth = 0) {
+  if (key.is_small()) return mix(0, key.small_whole());
+  if (key.is(Type::string) && key.object().length == 1) return mix(1, key.object().cells[0]);
+  return hash_of_other(heap, key, depth);
+}
+
+[[gnu::noinline]] std::uint64_t hash_of_other(Heap& heap, Value key, int depth) {
   if (key.is_whole()) return mix(0, key.whole());
   if (key.is_real()) {
     const double number = key.real();
@@ -34,7 +42,7 @@ std::uint64_t hash_of(Heap& heap, Value key, int depth = 0) {
 }
 
 // The bucket that holds the key, or else the free one where it belongs.
-std::size_t bucket_of(Heap& heap, const Object& table, Value key) {
+[[gnu::always_inline]] inline std::size_t bucket_of(Heap& heap, const Object& table, Value key) {
   const std::size_t mask = table.buckets.size() - 1;
   for (std::size_t bucket = hash_of(heap, key) & mask;; bucket = (bucket + 1) & mask) {
     if (table.buckets[bucket] < 0) return bucket;
@@ -44,7 +52,7 @@ std::size_t bucket_of(Heap& heap, const Object& table, Value key) {
   }
 }
 
-void rebuild(Heap& heap, Object& table) {
+[[gnu::noinline]] void rebuild(Heap& heap, Object& table) {
   Storage& entries = table.storage;
   std::size_t kept = 0;
   for (std::size_t i = 0; i < entries.size(); i += 2) {
@@ -109,7 +117,9 @@ void put_entry(Heap& heap, Object& table, Value key, Value value) {
   }
   if (table.length == kMaxArrayLength) fail(Cause::length_limit, table.length + 1);
   heap.charge(2);
-  table.storage.insert(table.storage.end(), {key.bits(), value.bits()});
+  table.storage.resize(table.storage.size() + 2);
+  table.storage.end()[-2] = key.bits();
+  table.storage.end()[-1] = value.bits();
   entry = static_cast<std::int32_t>(table.storage.size() - 2);
   ++table.length;
   ++table.version;
@@ -127,7 +137,7 @@ bool remove_entry(Heap& heap, Object& table, Value key) {
 }
 
 void clear_table(Object& table) {
-  table.storage.clear();
+  table.storage.resize(0);
   table.buckets.clear();
   table.length = 0;
   table.only_added = true;

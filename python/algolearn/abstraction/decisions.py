@@ -89,6 +89,6 @@ class Recorder:
         batch = _machine.Batch(self.machine.executable, inputs, 0, 1, 2**62, 1, lambda _: None)
         rows = int(batch.count_states()[0])
         check_table(rows, width)
-        columns = [np.empty(shape, np.int64) for shape in [(rows, width), *[(rows,)] * 3]]
+        columns = [np.empty(shape, np.int64) for shape in [(rows, width), *[(rows,)] * 4]]
         batch.record_states([0, rows], columns)
         return list(columns[1].tolist())

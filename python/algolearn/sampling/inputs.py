@@ -209,12 +209,13 @@ def draw_input(
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive runs. `runs` has the number that each gets in traces."""
+    """Consecutive runs. Traces show a run's own number, or else its entry in `positions`."""
 
     inputs: _machine.Inputs
     first: int
-    runs: Indices
+    count: int
     signature: Signature
+    positions: Indices | None = None
 
 
 class InputStream:
@@ -283,7 +284,7 @@ class InputStream:
         if self._declared:
             self.drawn += most
             native, signature = self._declared
-            return Chunk(native, first, np.arange(first, self.drawn), signature)
+            return Chunk(native, first, most, signature)
         inputs, runs = self.program.inputs(), []
         while len(inputs) < min(most, _CHUNK_RUNS) and inputs.size < _CHUNK_VALUES:
             run, entry = next(self._entries)
@@ -293,4 +294,4 @@ class InputStream:
                 raise InputError(f"input {run} of domain {self.name!r}: {error}") from None
             runs.append(run)
         self.drawn += len(runs)
-        return Chunk(inputs.native(first), first, np.array(runs), inputs.signature)
+        return Chunk(inputs.native(first), first, len(runs), inputs.signature, np.array(runs))

@@ -151,8 +151,9 @@ def _sample_runs(sampler: "Sampler", domains: Any, asked: int | None, seed: int)
         starts = [0, *np.cumsum(counts).tolist()]
         part = [column[first : first + starts[-1]] for column in columns]
         with sampler.batch(stream, chunk, done, 2 * total) as batch:
-            batch.record_states(starts, part[:4])
-        part[4][:] = np.repeat(chunk.runs, counts)
+            batch.record_states(starts, part)
+        if chunk.positions is not None:
+            part[4][:] = np.repeat(chunk.positions, counts)
         done += len(counts)
     return _close_boxes(sampler.traces(columns, streams, sizes), sampler.program.graph)
 
@@ -210,16 +211,18 @@ class Sampler:
         done = idle = 0
         while done < len(columns[0]):
             chunk = stream.take(len(columns[0]) - done)
-            part = [column[done : done + len(chunk.runs)] for column in columns]
+            part = [column[done : done + chunk.count] for column in columns]
             with self.batch(stream, chunk, before + done, total) as batch:
-                batch.sample_decisions(stream.sampler_key, part[:4])
-            part[4][:] = chunk.runs
-            decided = part[3] >= 0
-            found = int(decided.sum())
-            if found < len(decided):
+                batch.sample_decisions(stream.sampler_key, part)
+            if chunk.positions is not None:
+                part[4][:] = chunk.positions
+            found = chunk.count
+            if part[3].min() < 0:
+                decided = part[3] >= 0
+                found = int(decided.sum())
                 for column in part:
                     column[:found] = column[decided]
-            done, idle = done + found, 0 if found else idle + len(decided)
+            done, idle = done + found, 0 if found else idle + chunk.count
             if idle >= (stream.listed or _MAX_IDLE_RUNS):
                 raise InputError(f"no run on domain {stream.name!r} reaches a branching state")
 
@@ -233,7 +236,7 @@ class Sampler:
 
         if self.program.specialize(chunk.signature) is not self.program:
             raise _OtherTypes(chunk.signature)
-        machine, count = self.program.machine, len(chunk.runs)
+        machine, count = self.program.machine, chunk.count
         try:
             with impossible_draws_as_errors(stream.name):
                 yield _machine.Batch(
@@ -259,6 +262,9 @@ class Sampler:
     def traces(
         self, columns: list[Indices], streams: list[InputStream], sizes: list[int]
     ) -> Traces:
+        # Zeros cost nothing until they are read, and most samples have one domain.
+        domain_index = np.zeros(sum(sizes), np.int64)
+        domain_index[sizes[0] :] = np.repeat(np.arange(1, len(streams)), sizes[1:])
         visits = Visits(
             features=self.program.machine.feature_values(columns[0]),
             state=columns[1],
@@ -268,7 +274,7 @@ class Sampler:
             run_known=np.ones(sum(sizes), bool),
             real=self.program.graph.real,
             domain_names=tuple(stream.name for stream in streams),
-            domain_index=np.repeat(np.arange(len(streams)), sizes),
+            domain_index=domain_index,
             feature_names=self.program.graph.feature_names,
             known_flow=ControlFlow.of_program(self.program),
         )

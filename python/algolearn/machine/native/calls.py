@@ -104,7 +104,7 @@ class Call:
         op, slots, out = self._op, self._slots, self._out
         operands = {"call": op.operands, "item": [op.left.slot, op.right.slot]}
         words = [slots.word(slot) for slot in operands.get(op.kind, [op.left.slot])]
-        array = out.load(out.frame("operands"), "frame", "ptr")
+        array = out.frame("operands")
         for position, word in enumerate(words):
             out.store(word, out.element(array, position), "frame")
         slots.spill(slots.roots(self._live))

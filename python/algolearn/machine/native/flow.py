@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from algolearn.machine.native.listing import Block, Op, SlotSet
 
-_MOST_PEELED_OPS = 80
+_MOST_COPIED_OPS = 80
 
 
 def ordered(entries: Sequence[Block]) -> list[Block]:
@@ -32,10 +32,13 @@ def predecessors(blocks: Sequence[Block]) -> dict[Block, list[Block]]:
     return found
 
 
-def peel_loops(start: Block) -> None:
-    """Put a copy of its first round in front of each hot innermost loop that works on values.
+def shape_loops(start: Block) -> None:
+    """Copy parts of each hot innermost loop, so that its main path has fewer checks.
 
-    That round checks the shapes of all that the loop leaves alone, so later rounds need not.
+    If it works on values, a copy of its first round stands in front. That round checks the shapes
+    of all that the loop leaves alone, so later rounds need not. And a guard that fails in a region
+    leads to a detour, which ends the round in a copy and then enters the loop anew. So nothing
+    joins the main path that has not passed its checks.
     """
     blocks = ordered([start])
     position = {block: i for i, block in enumerate(blocks)}
@@ -48,9 +51,20 @@ def peel_loops(start: Block) -> None:
         ops = [op for block in body for op in block.ops]
         kinds = {op.kind for op in ops}
         innermost = start not in body and len(body & loops.keys()) == 1
-        worthwhile = header.runs > 0 and len(ops) <= _MOST_PEELED_OPS and kinds & {"item", "call"}
-        if innermost and worthwhile and not kinds & {"save", "restore"}:
-            _peel(header, body, [x for x in ordered([start]) if x not in body])
+        worthwhile = header.runs > 0 and len(ops) <= _MOST_COPIED_OPS
+        if not innermost or not worthwhile or kinds & {"save", "restore"}:
+            continue
+        outside = [block for block in ordered([start]) if block not in body]
+        peeled = _copy_round(body, header, header) if kinds & {"item", "call"} else {}
+        # If a detour led straight to the header, LLVM might take it for the inner loop.
+        entry = peeled[header] if peeled else Block(successors=[header])
+        for block in outside:
+            block.successors = [entry if x is header else x for x in block.successors]
+            block.detours = [entry if x is header else x for x in block.detours]
+        for block, detour in _copy_round(body, header, entry).items():
+            detour.is_detour = True
+            if len(block.successors) == 2:
+                block.detours = peeled.get(block, block).detours = detour.successors
 
 
 def _loop(header: Block, latches: list[Block], before: dict[Block, list[Block]]) -> set[Block]:
@@ -62,14 +76,14 @@ def _loop(header: Block, latches: list[Block], before: dict[Block, list[Block]])
     return body
 
 
-def _peel(header: Block, body: set[Block], outside: list[Block]) -> None:
+def _copy_round(body: set[Block], header: Block, following: Block) -> dict[Block, Block]:
+    """A copy of each block. Where the loop would start another round, they go on to `following`."""
     copies = {block: replace(block) for block in body}
-    first = copies.pop(header)
-    for copy in [first, *copies.values()]:
-        copy.successors = [copies.get(x, x) for x in copy.successors]
+    targets = copies | {header: following}
+    for copy in copies.values():
+        copy.successors = [targets.get(x, x) for x in copy.successors]
         copy.handler = copy.handler and copies[copy.handler]
-    for block in outside:
-        block.successors = [first if x is header else x for x in block.successors]
+    return copies
 
 
 class Liveness:

@@ -12,9 +12,10 @@ from operator import or_
 
 from algolearn.machine.native.calls import NeedsBranch
 from algolearn.machine.native.flow import Liveness, ordered
-from algolearn.machine.native.listing import Block, Listing, Op, SlotSet, slot_set
+from algolearn.machine.native.listing import Block, Listing, Op, SlotSet
 from algolearn.machine.native.operations import Operations
 from algolearn.machine.native.regions import Region, find_regions
+from algolearn.machine.native.saves import choose_saved
 from algolearn.machine.native.selects import Selection
 from algolearn.machine.native.shapes import Shapes, members
 from algolearn.machine.native.slots import Knowledge, Slots, Storage
@@ -56,6 +57,7 @@ class Function:
         self._labels = {block: f"block{i}" for i, block in enumerate(self._blocks)}
         written = reduce(or_, (op.writes for block in self._blocks for op in block.ops), 0)
         self._storage = Storage(listing, written, given)
+        choose_saved(self._blocks, listing.references, _reads_memory(observed, outputs))
         # A live slot is in its variables. One that is not, but still needed, is in memory.
         self._live = Liveness(self._blocks, lambda op: op.reads)
         self._needed = Liveness(self._blocks, _reads_memory(observed, outputs))
@@ -90,13 +92,13 @@ class Function:
         variables = self._storage.variables.items()
         return "\n".join(
             [
-                f"define void @{name}(ptr %frame, i32 %entry) nounwind {{",
+                f"define i64 @{name}(ptr %frame, i32 %entry) nounwind {{",
                 "%countdown = alloca i64",
                 *(f"{variable} = alloca {type}" for variable, type in variables),
                 *(f"store {type} zeroinitializer, ptr {variable}" for variable, type in variables),
                 *body,
                 "leave:",
-                "ret void",
+                "ret i64 -1",
                 "}",
             ]
         )
@@ -122,7 +124,9 @@ class Function:
 
     def _entry(self) -> _Translation:
         out, slots = self._begin({})
-        out.emit(f"%slots = getelementptr i8, ptr {out.load(out.frame('slots'), 'frame', 'ptr')}")
+        out.emit(
+            f"%slots = getelementptr i8, ptr {out.load(out.frame('first_slot'), 'frame', 'ptr')}"
+        )
         out.emit(f"store i64 {out.load(out.frame('countdown'), 'frame')}, ptr %countdown")
         for slot in members(self.inputs & self._storage.written):
             slots.assign(slot, slots.at_entry(slot))
@@ -152,38 +156,39 @@ class Function:
             translation.edges.append(
                 _Edge(out.failure, block.handler, known, self._live.entering(block))
             )
-        condition = self._ops(block, slots)
+        outcome = self._ops(block, slots)
         live = self._live.leaving(block)
         slots.commit(live)
-        known_after = dict(slots.known)
+        known_after, targets = dict(slots.known), block.successors
         if region := self._regions.get(block):
             try:
-                translation.edges.append(self._select(block, condition, region, slots))
+                translation.edges.append(self._select(block, outcome, region, slots))
             except NeedsBranch:
                 del self._regions[block]
                 return self._translate(block, known)
-        edges = [_Edge(out.label(), target, known_after, live) for target in block.successors]
+            targets = block.detours or targets
+        edges = [_Edge(out.label(), target, known_after, live) for target in targets]
         translation.edges += edges
         if len(edges) == 2:
             seen = block.ops[-1].seen
             weights = seen.jumps + 1, seen.runs - seen.jumps + 1
-            out.branch(condition, edges[0].label, edges[1].label, weights)
+            out.branch(outcome, edges[0].label, edges[1].label, weights)
         elif edges:
             out.jump(edges[0].label)
         else:
             out.store(out.compute("load i64, ptr %countdown"), out.frame("countdown"), "frame")
-            out.jump("leave")
+            out.emit(f"ret i64 {outcome}")
         return translation
 
     def _ops(self, block: Block, slots: Slots) -> str:
-        """Gives the condition of a comparison at the end."""
+        """Gives the condition of a comparison at the end, or the answer of a halt."""
         operations = Operations(slots, self._observed, self._cautious, block.handler is not None)
         live, needed = self._live.points[block], self._needed.points[block]
         for i, op in enumerate(block.ops):
             operations.translate(op, live[i + 1])
             if not slots.out.predicate:
                 slots.spill((live[i] | op.writes) & ~live[i + 1] & needed[i + 1])
-        return operations.condition
+        return operations.outcome
 
     def _select(self, head: Block, condition: str, region: Region, slots: Slots) -> _Edge:
         """Gives the edge to the join. What is written next runs only after a guard has failed."""
@@ -204,9 +209,4 @@ class Function:
 
 
 def _reads_memory(observed: SlotSet, outputs: SlotSet) -> Callable[[Op], SlotSet]:
-    def uses(op: Op) -> SlotSet:
-        if op.kind == "save":
-            return slot_set(op.file)
-        return {"visit": observed, "halt": outputs}.get(op.kind, 0)
-
-    return uses
+    return lambda op: {"visit": observed, "halt": outputs}.get(op.kind, 0)

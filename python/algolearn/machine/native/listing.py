@@ -9,11 +9,11 @@ from algolearn.machine.native.shapes import ANY, RAW_LIST, Shapes
 # A set of slots, as bits.
 SlotSet = int
 
-_UNARY = {"move", "length", "negate", "absolute", "invert", "halve", "box", "require"}
+_UNARY = {"move", "length", "negate", "absolute", "invert", "halve", "box", "require", "halt"}
 _CONVERSIONS = {"to_integer", "to_index", "to_boolean", "to_list"}
-_NO_OPERANDS = {"depth", "save", "restore", "tick", "visit", "halt"}
+_NO_OPERANDS = {"depth", "save", "restore", "tick", "visit"}
 _CELLS = {"load_cell": 1, "store_cell": 1, "copy_cell": 2, "swap_cells": 2}
-_NO_RESULT = {"store_cell", "copy_cell", "swap_cells", "require", "compare"}
+_NO_RESULT = {"store_cell", "copy_cell", "swap_cells", "require", "compare", "halt"}
 
 
 class Address(NamedTuple):
@@ -49,6 +49,7 @@ class Op(NamedTuple):
     function: str = ""
     address: int = 0
     operands: Sequence[int] = ()
+    kept: SlotSet = 0  # The registers of its file that a save or a restore has to copy.
 
     @property
     def file(self) -> range:
@@ -58,6 +59,8 @@ class Op(NamedTuple):
     def reads(self) -> SlotSet:
         if self.kind == "call":
             return slot_set(self.operands)
+        if self.kind == "save":
+            return self.kept
         if self.kind in _NO_OPERANDS:
             return 0
         unary = self.kind in _UNARY or self.kind in _CONVERSIONS or self.kind == "load_cell"
@@ -82,10 +85,13 @@ class Block:
     successors: list["Block"] = field(default_factory=list)
     # Where a fault leads, with the slots as they were when this block began.
     handler: "Block | None" = None
+    # Copies of the successors, for the way out of a region that begins here.
+    detours: list["Block"] = field(default_factory=list)
+    is_detour: bool = False
 
     @property
     def exits(self) -> list["Block"]:
-        return [*self.successors, self.handler] if self.handler else self.successors
+        return [*self.detours, *self.successors, *([self.handler] if self.handler else [])]
 
 
 def slot_set(slots: Iterable[int]) -> SlotSet:
@@ -110,6 +116,7 @@ class Listing:
         for number, sources in enumerate(tables["blocks"]):
             self._fill(blocks, number, sources)
         self.start: Block = blocks[tables["start"]]
+        self._join_halts(blocks, tables["observer"], tables["choosers"])
         # The observer and the choosers, by their numbers.
         self.asides: dict[int, Block] = {
             number: blocks[number]
@@ -131,10 +138,25 @@ class Listing:
             block.successors = [blocks[last["target"]]] if last["kind"] == "jump" else []
         if last["recovery"]:
             target, slot, value = last["recovery"]
-            self.initial.append(value)
-            constant = Address(len(self.initial) - 1)
-            move = Op("move", Seen(*last["seen"]), result=slot, left=constant)
+            move = Op("move", Seen(*last["seen"]), result=slot, left=self._new_slot(value))
             block.handler = Block([move], 0, [blocks[target]])
+
+    def _join_halts(self, blocks: list[Block], observer: int, choosers: list[int]) -> None:
+        """A chooser goes on to the observer. So each `halt` takes its answer from a slot."""
+        answer, first = self._new_slot(0), min((x for x in choosers if x >= 0), default=observer)
+        for number, block in enumerate(blocks):
+            if not block.ops or (last := block.ops[-1]).kind != "halt":
+                continue
+            if first <= number < observer:
+                edge = self._new_slot(last.left.slot)
+                block.ops[-1] = Op("move", last.seen, result=answer.slot, left=edge)
+                block.successors = [blocks[observer]]
+            else:
+                block.ops[-1] = last._replace(left=answer)
+
+    def _new_slot(self, value: int) -> Address:
+        self.initial.append(value)
+        return Address(len(self.initial) - 1)
 
 
 def _shapes_by_kind(kinds: Iterable[tuple[int, str]]) -> dict[int, Shapes]:

@@ -2,7 +2,7 @@
 
 from algolearn import _machine
 from algolearn.machine.native.assembly import KEEPING_REGISTERS, METADATA
-from algolearn.machine.native.flow import peel_loops
+from algolearn.machine.native.flow import shape_loops
 from algolearn.machine.native.functions import Function
 from algolearn.machine.native.listing import Listing, slot_set
 
@@ -26,8 +26,7 @@ define internal {keeping} i1 @reserve(ptr %frame, i64 %count) noinline nounwind 
 ; Whether the value is an integer, or else a truth value if those count, and then which.
 define internal {{i64, i1}} @whole(i64 %bits, i1 %takes_truth) alwaysinline {{
 entry:
-  %shifted = shl i64 %bits, 16
-  %small = ashr i64 %shifted, 16
+  %small = add i64 %bits, {bias}
   %is_small = icmp uge i64 %bits, -{unit}
   br i1 %is_small, label %done, label %other
 other:
@@ -87,7 +86,7 @@ define internal i1 @is_large(i64 %object) alwaysinline {{
 
 def assembly_of(listing: Listing, cautious: bool) -> str:
     """It defines the functions `run` and `aside` of a NativeCode in `cpp/machine/native.hpp`."""
-    peel_loops(listing.start)
+    shape_loops(listing.start)
     features = slot_set(listing.features)
     aside = Function(listing, listing.asides, listing.registers, features, 0, cautious)
     entry = {0: listing.start}
@@ -95,6 +94,7 @@ def assembly_of(listing: Listing, cautious: bool) -> str:
     support = _SUPPORT.format(
         keeping=KEEPING_REGISTERS,
         unit=1 << 48,
+        bias=1 << 47,
         integer=_machine.TYPES.index("int"),
         **_machine.RUNTIME,
         **_machine.OBJECT_FIELDS,

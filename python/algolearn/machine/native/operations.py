@@ -17,7 +17,7 @@ class Operations:
     def __init__(self, slots: Slots, observed: SlotSet, cautious: bool, recovers: bool) -> None:
         self._slots, self._out = slots, slots.out
         self._observed, self._cautious, self._recovers = observed, cautious, recovers
-        self.condition = ""  # Of the comparison that ends the block.
+        self.outcome = ""  # Of the comparison or the halt that ends the block.
 
     def translate(self, op: Op, live: SlotSet) -> None:
         """`live` has the slots that outlast the op."""
@@ -36,7 +36,7 @@ class Operations:
             case "compare":
                 left = self._load(op, op.left) if op.cells > 0 else slots.word(op.left.slot)
                 right = self._load(op, op.right) if op.cells > 1 else slots.word(op.right.slot)
-                self.condition = out.compare(RELATIONS[op.relation], left, right)
+                self.outcome = out.compare(RELATIONS[op.relation], left, right)
             case "require":
                 out.check(out.compare("ne", slots.word(op.left.slot), 0))
             case "save":
@@ -48,7 +48,7 @@ class Operations:
             case "tick":
                 self._tick(op)
             case "halt":
-                out.store(op.left.slot, out.frame("answer"), "frame")
+                self.outcome = slots.word(op.left.slot)
             case _:
                 slots.assign(op.result, integer(self._integer(op)))
 
@@ -137,7 +137,11 @@ class Operations:
         out.place(ready)
         top = out.load(out.frame("saved_top"), "frame", "ptr")
         for position, slot in enumerate(op.file):
-            out.store(slots.in_memory(slot), out.element(top, position), "saved")
+            if op.kept >> slot & 1:
+                out.store(slots.word(slot), out.element(top, position), "saved")
+            elif not slots.storage.is_plain(slot):
+                # The collector will read it.
+                out.store(0, out.element(top, position), "saved")
             slots.assign(slot, slots.initial(slot))
         out.store(op.right.slot, out.element(top, size - 1), "saved")
         self._move_top(out.element(top, size), out.compute(f"add i64 {depth}, 1"))
@@ -149,8 +153,12 @@ class Operations:
         top = out.element(out.load(out.frame("saved_top"), "frame", "ptr"), -size)
         out.check(out.compare("eq", out.load(out.element(top, size - 1), "saved"), op.right.slot))
         for position, slot in enumerate(op.file):
-            word = out.load(out.element(top, position), "saved")
-            slots.assign(slot, slots.from_word(slot, word, slots.storage.listing.registers[slot]))
+            if op.kept >> slot & 1:
+                word = out.load(out.element(top, position), "saved")
+                value = slots.from_word(slot, word, slots.storage.listing.registers[slot])
+            else:
+                value = slots.initial(slot)
+            slots.assign(slot, value)
         self._move_top(top, out.compute(f"sub i64 {depth}, 1"))
 
     def _move_top(self, top: str, depth: str) -> None:

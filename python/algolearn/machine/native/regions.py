@@ -25,7 +25,8 @@ def find_regions(blocks: Sequence[Block]) -> dict[Block, Region]:
     regions: dict[Block, Region] = {}
     gains: dict[Block, float] = {}
     for head in reversed(blocks):
-        region = _region(head, position) if len(head.successors) == 2 else None
+        branches = len(head.successors) == 2 and not head.is_detour
+        region = _region(head, position) if branches else None
         if region is None:
             continue
         gains[head] = _gain(head, region)

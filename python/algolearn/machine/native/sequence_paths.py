@@ -189,6 +189,12 @@ def _unpack(site: CallSite) -> Value:
     return sequence
 
 
+def _code(site: CallSite) -> Value:
+    out, string = site.out, site.take_container(0, STRING)
+    out.check(out.compare("eq", out.length(string), 1))
+    return Value(SMALL, whole=out.read(out.cells(string), "plain cell"))
+
+
 def _to_list(site: CallSite) -> Value:
     site.may_escape = site.expected(0) != RAW_LIST
     return site.out.narrowed(site.value(0), RAW_LIST)
@@ -215,4 +221,5 @@ SEQUENCE_PATHS: dict[str, Callable[[CallSite], Value]] = {
     "version": _version,
     "check_version": _check_version,
     "unpack": _unpack,
+    "ord": _code,
 }

@@ -24,6 +24,7 @@ from algolearn.machine.native.shapes import (
 )
 
 _UNIT, _FALSE = 1 << 48, 2
+_BIAS = _UNIT // 2
 _LARGEST_NAN = -(1 << 51)
 _LENGTHS = f", !range !{{i64 0, i64 {_machine.MAX_ARRAY_LENGTH + 1}}}"
 
@@ -109,7 +110,7 @@ class Emitter(Assembly):
         return Value(BOOLEAN, whole=self.compute(f"zext i1 {condition} to i64"))
 
     def fits(self, whole: str) -> str:
-        return self.compare("eq", self._extended(whole), whole)
+        return self._is_between(whole, -_BIAS, _BIAS)
 
     def checked(self, value: Value) -> Value:
         if value.unchecked:
@@ -120,7 +121,7 @@ class Emitter(Assembly):
         if value.bits:
             return value.bits
         if value.shapes == SMALL:
-            return self.compute(f"or i64 {self.checked(value).whole}, {-_UNIT}")
+            return self.compute(f"sub nsw i64 {self.checked(value).whole}, {_BIAS}")
         if value.shapes == BOOLEAN:
             return self.compute(f"add i64 {value.whole}, {_FALSE}")
         bits = self.compute(f"bitcast double {value.real} to i64")
@@ -132,7 +133,8 @@ class Emitter(Assembly):
             return value.whole
         if value.shapes == BOOLEAN:
             return self.compute(f"sub i64 {value.bits}, {_FALSE}")
-        return self._extended(value.bits)
+        exactly = "nsw " if value.shapes == SMALL else ""
+        return self.compute(f"add {exactly}i64 {value.bits}, {_BIAS}")
 
     def real(self, value: Value) -> str:
         if value.real:
@@ -202,9 +204,6 @@ class Emitter(Assembly):
 
     def _is_between(self, bits: str, low: int, high: int) -> str:
         return self.compare("ult", self.compute(f"sub i64 {bits}, {low}"), high - low)
-
-    def _extended(self, bits: str) -> str:
-        return self.compute(f"ashr i64 {self.compute(f'shl i64 {bits}, 16')}, 16")
 
 
 def can_test(shapes: Shapes) -> bool:
