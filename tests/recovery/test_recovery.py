@@ -1,3 +1,4 @@
+import itertools
 import math
 import random
 import runpy
@@ -9,12 +10,12 @@ import pytest
 import algolearn as al
 from algolearn.cli import main
 from algolearn.ir.expressions import Constant, Variable
+from algolearn.recovery.printing import Printer, identifiers
+from algolearn.recovery.simplification import simplify
 from algolearn.recovery.source import loaded
-from algolearn.recovery.statements import Assign, Return
-from algolearn.recovery.structure import BasicBlock, structure
-from algolearn.recovery.tidying import tidy
-from algolearn.recovery.writing import Printer, identifiers
-from algolearn.synthesis.terms.building import op
+from algolearn.recovery.statements import Assignment, ReturnStatement
+from algolearn.recovery.structuring import BasicBlock, structure
+from algolearn.synthesis.terms.building import negated, op
 
 
 def learn(path, out):
@@ -64,6 +65,8 @@ def test_an_update_that_nothing_explains_is_named_and_never_guessed(tmp_path, sh
     recovery = al.recover(al.read_traces(tmp_path / "log.csv"))
     assert recovery.unexplained == ((("loop", "loop"), "noise"),)
     assert "n -= 1" in recovery.source
+    # Only the run that never enters the loop does without the missing update.
+    assert recovery.replay(al.read_traces(tmp_path / "log.csv")) == (1, 40)
     recovery.save(tmp_path / "r.py")
     with pytest.raises(NameError, match="UNEXPLAINED"):
         runpy.run_path(str(tmp_path / "r.py"))["recovered"](3)
@@ -87,6 +90,15 @@ def test_any_names_become_plain_identifiers():
     assert identifiers(names) == dict(zip(names, expected, strict=True))
 
 
+@pytest.mark.parametrize("relation", ["<", "<=", ">", ">=", "==", "!="])
+def test_a_negated_condition_is_the_opposite_for_nan_too(relation):
+    comparison = op(relation, Variable("x"), Variable("y"))
+    for test in (comparison, op("or", op("<", Variable("y"), Constant(0)), comparison)):
+        for x, y in itertools.product([-1.0, 2.0, math.nan], repeat=2):
+            scope = {"x": x, "y": y}
+            assert eval(str(negated(test)), scope) == (not eval(str(test), scope))
+
+
 def test_any_graph_is_written_as_code_that_takes_the_same_path():
     rng, machines = random.Random(0), 0
     digits, visited = Variable("x"), Variable("path")
@@ -95,16 +107,16 @@ def test_any_graph_is_written_as_code_that_takes_the_same_path():
     for _ in range(300):
         size = rng.randint(2, 7)
         # Each visit uses up a digit of x, and 0 leads to the end, so every run ends.
-        blocks = {size: BasicBlock([Return(op("make_tuple", digits, visited))])}
+        blocks = {size: BasicBlock([ReturnStatement(op("make_tuple", digits, visited))])}
         for node in range(size):
             targets = rng.sample(range(size + 1), rng.choice([1, 2, 2, 3]))
             tests = [op("==", digit, Constant(i)) for i in range(len(targets) - 1)]
             longer = op("add", op("multiply", Constant(8), visited), Constant(node + 1))
             if min(targets) <= node:
                 tests, targets = [op("==", digits, Constant(0)), *tests], [size, *targets]
-            statements = [Assign(visited, longer), Assign(digits, rest)]
+            statements = [Assignment(visited, longer), Assignment(digits, rest)]
             blocks[node] = BasicBlock(statements, tests, targets)
-        body = printer.body(tidy(structure(blocks, 0), {}))
+        body = printer.body(simplify(structure(blocks, 0), {}, total_order=True))
         source = "\n".join(["def recovered(x, path=0):", *body])
         machines += "state" in source
         for start in rng.sample(range(3**8), 10):

@@ -3,6 +3,7 @@
 import copy
 import json
 import marshal
+import math
 import random
 import runpy
 import shutil
@@ -228,3 +229,33 @@ def test_a_made_up_input_on_which_the_function_never_ends_is_passed_over():
 
     inputs = [(base, exponent) for base in range(2, 9) for exponent in range(9)]
     assert al.recover(power, inputs).function(3, 21) == 3**21
+
+
+def test_a_comparison_that_met_nan_is_not_turned_round():
+    def count_positive(a):
+        count = 0
+        for x in a:
+            if x > 0:
+                count += 1
+                continue
+            return count
+        return -1
+
+    rng = random.Random(0)
+    inputs = [([rng.uniform(-1, 4) for _ in range(rng.randint(0, 10))],) for _ in range(300)]
+    assert "x <= 0" in al.recover(al.record(count_positive, inputs)).source
+    found = al.recover(al.record(count_positive, [*inputs, ([1.0, math.nan, 2.0],)]))
+    assert found.verified, found
+    assert found.function([3.0, 4.0, math.nan, 5.0]) == 2
+    assert found.function([1.0, 2.0, 3.0]) == -1
+
+
+def test_test_runs_that_repeat_the_log_leave_its_own_held_out():
+    log = al.record(al.programs.insertion_sort, lists(60))
+    held_out = al.recover(log).verdict.held_out
+    assert al.recover(log, test=log).verdict.held_out == 60 + held_out > 60
+
+
+def test_a_result_that_the_log_leaves_open_is_a_gap_in_a_run_of_one_step():
+    steps = [{"run": n, "state": "end", "n": n, "return": n > 500} for n in range(5, 1000, 40)]
+    assert "no run tells" in al.recover(al.read_log(steps)).gaps[0]

@@ -72,15 +72,49 @@ def test_few_runs_with_no_states_are_a_gap():
     assert any("at least 40 different runs" in gap for gap in found.gaps)
 
 
+def with_state_as_a_column(log, values):
+    variables = {**log.variables, "q": np.array(values, object)}
+    return replace(unlabelled(log), variables=variables, order=((*log.order[0], "q"),))
+
+
 def test_a_program_counter_among_the_columns_gives_the_labelled_result():
     log = al.record(al.programs.shell_sort, lists())
-    lines = np.array((3 * log.state + 10).tolist(), object)
-    hidden = replace(
-        unlabelled(log), variables={**log.variables, "q": lines}, order=((*log.order[0], "q"),)
-    )
-    found = al.recover(hidden)
+    found = al.recover(with_state_as_a_column(log, (3 * log.state + 10).tolist()))
     assert (found.source, found.verified) == (al.recover(log).source, True)
     assert "The column q acts as the program counter" in str(found)
+
+
+def test_replay_finds_the_state_among_the_columns():
+    log = al.record(al.programs.insertion_sort, lists(60))
+    hidden = with_state_as_a_column(log, [log.state_names[state] for state in log.state])
+    # Its variables change as before, but it takes one step in another state.
+    states = hidden.variables["q"].copy()
+    states[1] = states[0]
+    for found in (al.recover(hidden), al.recover(log)):
+        assert found.replay(hidden) == (60, 60)
+        assert found.replay(with_state_as_a_column(log, states)) == (59, 60)
+
+
+def capped_total(a):
+    total = 0
+    for i in range(len(a)):
+        if a[i] < 500:
+            total += a[i]
+        else:
+            total -= 1
+    return total
+
+
+def test_test_runs_with_no_states_are_checked_and_never_learned_from():
+    rng = random.Random(1)
+    large = [([rng.randint(490, 510) for _ in range(rng.randint(2, 6))],) for _ in range(40)]
+    log, alike, unlike = (
+        unlabelled(al.record(capped_total, x)) for x in (lists()[:80], lists()[80:], large)
+    )
+    passed, failed = al.recover(log, test=alike), al.recover(log, test=unlike)
+    assert (passed.verified, passed.verdict.held_out) == (True, 40)
+    assert "changes memory otherwise" in failed.gaps[0]
+    assert "total -= 1" not in failed.source
 
 
 def traffic_light(light, timer):
@@ -155,3 +189,29 @@ def test_an_input_that_is_not_declared_is_suggested(tmp_path, short_search):
     assert "--input event" in al.recover(log).gaps[0]
     with pytest.raises(al.InputError, match="event"):
         al.recover(log, inputs=["evnt"])
+
+
+def counter_log(steps, events, seed, late=False):
+    count, rows = 0, []
+    for event in random.Random(seed).choices(events, k=steps):
+        following = {"up": count + 1, "reset": 0, "down": count - 1, "wait": count}[event]
+        rows.append({"count": following if late else count, "event": event})
+        count = following
+    return al.read_log(rows)
+
+
+def test_a_machine_s_test_runs_are_checked_and_never_learned_from():
+    log = counter_log(400, ["up", "up", "reset"], seed=0)
+    passed = al.recover(log, ["event"], test=counter_log(400, ["up", "reset"], seed=1))
+    assert (passed.verified, passed.verdict.held_out) == (True, 40)
+    failed = al.recover(log, ["event"], test=counter_log(400, ["up", "reset", "down"], seed=1))
+    assert "another way" in failed.gaps[0]
+    assert "down" not in failed.source
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_a_machine_replays_other_runs(late):
+    found = al.recover(counter_log(400, ["up", "up", "wait", "reset"], 0, late), ["event"])
+    assert found.verified, found
+    assert found.replay(counter_log(100, ["up", "reset"], 1, late)) == (1, 1)
+    assert found.replay(counter_log(100, ["up", "down"], 1, late)) == (0, 1)

@@ -9,127 +9,142 @@ from dataclasses import replace
 from typing import Any
 
 from algolearn.ir.expressions import Operation, Term, Variable
-from algolearn.recovery.draft import Call, Draft, Node
-from algolearn.recovery.edits import MUTABLE
+from algolearn.recovery.draft import Draft, DraftCall, DraftNode
 from algolearn.recovery.fitting import Fitting
-from algolearn.recovery.following import Course, Ending, Follower
-from algolearn.recovery.frames import Point
-from algolearn.recovery.statements import Assign, Effect, If, Statement
+from algolearn.recovery.frames import ProgramPoint
+from algolearn.recovery.replay import Replayer, ReplayStatus, RunReplay
+from algolearn.recovery.statements import Assignment, ExpressionStatement, IfStatement, Statement
 from algolearn.synthesis.terms.building import op, operands_of, sliced
-from algolearn.synthesis.terms.examples import some
+from algolearn.synthesis.terms.examples import subsample
+from algolearn.synthesis.terms.values import MUTABLE
 
-_ROUNDS, _RUNS, _ROWS = 8, 6, 24
+_ROUNDS = 8
+_RUNS = 6
+_ROWS = 24
+# The value of these operations is, or holds, the very containers that are their operands.
+_SHARING = ("make_list", "make_tuple", "choose", "add")
 # The largest container that a term is seen to give, or None.
-Sample = Callable[[Term], Any]
+_Probe = Callable[[Term], Any]
 
 
 def with_copies(
-    draft: Draft, fitting: Fitting, follower: Follower, courses: list[Course], mending: bool
-) -> tuple[Draft, list[Course]]:
+    draft: Draft, fitting: Fitting, replayer: Replayer, replays: list[RunReplay], repairing: bool
+) -> tuple[Draft, list[RunReplay]]:
     """The draft with the copies that it needs, and its courses on the same runs."""
     rows = fitting.frames.functions.values()
     containers = {
         x
-        for own in rows
-        for x in own.variables
-        if any(isinstance(y, (*MUTABLE, tuple)) for y in own.columns[x][own.last])
+        for table in rows
+        for x in table.variables
+        if any(isinstance(y, (*MUTABLE, tuple)) for y in table.columns[x][table.last])
     }
     for _ in range(_ROUNDS):
-        parted = [x for x in courses if x.ending is Ending.DEPARTS and containers & {*x.differing}]
-        if not parted:
+        departed = [
+            x for x in replays if x.status is ReplayStatus.DEPARTS and containers & {*x.differing}
+        ]
+        if not departed:
             break
-        parted = sorted(parted, key=lambda x: len(follower.steps(x.run)))
-        parted = parted[:: max(len(parted) // (2 * _RUNS), 1)][:_RUNS]
-        runs, best, furthest = [x.run for x in parted], draft, _progress(parted)
+        departed = sorted(departed, key=lambda x: len(replayer.steps(x.run)))
+        departed = departed[:: max(len(departed) // (2 * _RUNS), 1)][:_RUNS]
+        runs = [x.run for x in departed]
+        best = draft
+        furthest = _progress(departed)
         for other in _alternatives(draft, fitting):
-            if (progress := _progress(follower.courses(other, runs))) > furthest:
+            if (progress := _progress(replayer.replays(other, runs))) > furthest:
                 best, furthest = other, progress
         if best is draft:
             break
-        draft, courses = best, follower.courses(best, [x.run for x in courses], mending)
-    return draft, courses
+        draft = best
+        replays = replayer.replays(best, [x.run for x in replays], repairing)
+    return draft, replays
 
 
-def _progress(courses: Sequence[Course]) -> tuple[int, int]:
-    return sum(x.step for x in courses), -sum(len(x.differing) for x in courses)
+def _progress(replays: Sequence[RunReplay]) -> tuple[int, int]:
+    return sum(x.step for x in replays), -sum(len(x.differing) for x in replays)
 
 
 def _alternatives(draft: Draft, fitting: Fitting) -> Iterator[Draft]:
     for name, routine in draft.routines.items():
         for point, node in routine.nodes.items():
-            for other in _nodes(node, _sampler(fitting, name, point, node)):
+            for other in _nodes(node, _probe_at(fitting, name, point, node)):
                 changed = replace(routine, nodes={**routine.nodes, point: other})
-                yield replace(draft, routines={**draft.routines, name: changed})
-    entry = draft.routines[draft.entry]
-    sample = _sampler(fitting, entry.name, entry.start, Node())
+                yield draft.with_routine(changed)
+    entry = draft.main
+    probe = _probe_at(fitting, entry.name, entry.start, DraftNode())
     for name in draft.parameters:
-        for copy in _copies(Variable(name), sample):
+        for copy in _copies(Variable(name), probe):
             yield replace(draft, copied={**draft.copied, name: copy})
 
 
-def _sampler(fitting: Fitting, function: str, point: Point, node: Node) -> Sample:
+def _probe_at(fitting: Fitting, function: str, point: ProgramPoint, node: DraftNode) -> _Probe:
     graph = fitting.graphs[function]
-    points = [point, *(way.target for way in node.ways)]
-    examples = [graph.examples(x, some(graph.at(x), _ROWS)) for x in points]
+    points = [point, *(edge.target for edge in node.edges)]
+    examples = [graph.examples(x, subsample(graph.at(x), _ROWS)) for x in points]
 
-    def sample(term: Term) -> Any:
-        values = (x for own in examples for x in own.values(term) if isinstance(x, MUTABLE))
+    def probe(term: Term) -> Any:
+        values = (
+            x for at_point in examples for x in at_point.values(term) if isinstance(x, MUTABLE)
+        )
         return max(values, key=len, default=None)
 
-    return sample
+    return probe
 
 
-def _nodes(node: Node, sample: Sample) -> Iterator[Node]:
+def _nodes(node: DraftNode, probe: _Probe) -> Iterator[DraftNode]:
     if node.loop and node.loop.items:
-        for items in _copies(node.loop.items, sample):
+        for items in _copies(node.loop.items, probe):
             yield replace(node, loop=replace(node.loop, items=items))
-    for k, way in enumerate(node.ways):
-        ways = [replace(way, statements=x) for x in _blocks(way.statements, sample)]
-        if way.call:
-            ways += [replace(way, call=x) for x in _calls(way.call, sample)]
-        yield from (replace(node, ways=[*node.ways[:k], x, *node.ways[k + 1 :]]) for x in ways)
+    for k, edge in enumerate(node.edges):
+        edges = [replace(edge, statements=x) for x in _blocks(edge.statements, probe)]
+        if edge.call:
+            edges += [replace(edge, call=x) for x in _calls(edge.call, probe)]
+        yield from (replace(node, edges=[*node.edges[:k], x, *node.edges[k + 1 :]]) for x in edges)
 
 
-def _calls(call: Call, sample: Sample) -> Iterator[Call]:
+def _calls(call: DraftCall, probe: _Probe) -> Iterator[DraftCall]:
     for name, argument in call.arguments.items():
         if argument:
-            for copy in _within(argument, sample):
+            for copy in _within(argument, probe):
                 yield replace(call, arguments={**call.arguments, name: copy})
 
 
-def _blocks(statements: Sequence[Statement], sample: Sample) -> Iterator[list[Statement]]:
+def _blocks(statements: Sequence[Statement], probe: _Probe) -> Iterator[list[Statement]]:
     for k, statement in enumerate(statements):
         yield from (
-            [*statements[:k], *x, *statements[k + 1 :]] for x in _statements(statement, sample)
+            [*statements[:k], *x, *statements[k + 1 :]] for x in _statements(statement, probe)
         )
 
 
-def _statements(statement: Statement, sample: Sample) -> Iterator[Sequence[Statement]]:
+def _statements(statement: Statement, probe: _Probe) -> Iterator[Sequence[Statement]]:
     match statement:
-        case If(_, body, otherwise):
-            yield from ([replace(statement, body=x)] for x in _blocks(body, sample))
-            yield from ([replace(statement, otherwise=x)] for x in _blocks(otherwise, sample))
-        case Assign(target, value) if value:
-            yield from ([Assign(target, x)] for x in _within(value, sample))
-            if type(sample(target)) is list and not operands_of(target, "load_slice"):
-                yield [Assign(sliced(target), value)]
+        case IfStatement(_, body, otherwise):
+            yield from ([replace(statement, body=x)] for x in _blocks(body, probe))
+            yield from ([replace(statement, otherwise=x)] for x in _blocks(otherwise, probe))
+        case Assignment(target, value) if value:
+            yield from ([Assignment(target, x)] for x in _within(value, probe))
+            if type(probe(target)) is list and not operands_of(target, "load_slice"):
+                yield [Assignment(sliced(target), value)]
             if operands := operands_of(target, "load_cell", "load_slice"):
                 place = operands[0]
-                yield from ([Assign(place, x), statement] for x in _copies(place, sample))
-        case Effect(Operation(function, (place, *arguments))):
+                yield from ([Assignment(place, x), statement] for x in _copies(place, probe))
+        case ExpressionStatement(Operation(function, (place, *arguments))):
             for k, argument in enumerate(arguments):
-                for copy in _within(argument, sample):
-                    yield [Effect(op(function, place, *arguments[:k], copy, *arguments[k + 1 :]))]
+                for copy in _within(argument, probe):
+                    yield [
+                        ExpressionStatement(
+                            op(function, place, *arguments[:k], copy, *arguments[k + 1 :])
+                        )
+                    ]
             yield from (
-                [Assign(place, x)]
-                for x in _anew(function, place, arguments)
-                if type(sample(place)) is list
+                [Assignment(place, x)]
+                for x in _as_new_list(function, place, arguments)
+                if type(probe(place)) is list
             )
-            for copy in _copies(place, sample):
-                yield [Assign(place, copy), statement]
+            for copy in _copies(place, probe):
+                yield [Assignment(place, copy), statement]
 
 
-def _anew(method: str, place: Term, arguments: Sequence[Term]) -> Iterator[Term]:
+def _as_new_list(method: str, place: Term, arguments: Sequence[Term]) -> Iterator[Term]:
     """A new list that is what the method would make of this one."""
     if method == ".append":
         yield op("add", place, op("make_list", *arguments))
@@ -139,22 +154,17 @@ def _anew(method: str, place: Term, arguments: Sequence[Term]) -> Iterator[Term]
         yield op("sorted", place, *arguments)
 
 
-def _within(value: Term, sample: Sample) -> Iterator[Term]:
-    yield from _copies(value, sample)
-    if isinstance(value, Operation) and value.function in (
-        "make_list",
-        "make_tuple",
-        "choose",
-        "add",
-    ):
+def _within(value: Term, probe: _Probe) -> Iterator[Term]:
+    yield from _copies(value, probe)
+    if isinstance(value, Operation) and value.function in _SHARING:
         for k, part in enumerate(parts := value.operands):
             yield from (
-                op(value.function, *parts[:k], x, *parts[k + 1 :]) for x in _within(part, sample)
+                op(value.function, *parts[:k], x, *parts[k + 1 :]) for x in _within(part, probe)
             )
 
 
-def _copies(term: Term, sample: Sample) -> Iterator[Term]:
-    if (value := sample(term)) is None:
+def _copies(term: Term, probe: _Probe) -> Iterator[Term]:
+    if (value := probe(term)) is None:
         return
     if isinstance(term, Variable) or operands_of(term, "load_cell"):
         yield sliced(term) if type(value) is list else op(".copy", term)

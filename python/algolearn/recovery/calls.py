@@ -11,30 +11,27 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Term, Variable
-from algolearn.recovery.edits import MUTABLE
-from algolearn.recovery.frames import Frames, Rows
-from algolearn.recovery.statements import root
+from algolearn.recovery.frames import Frames, FunctionRows
 from algolearn.rows import Indices
 from algolearn.synthesis.terms.building import literal, operands_of
-from algolearn.synthesis.terms.examples import Examples, same
+from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.solver import Solver
+from algolearn.synthesis.terms.values import MUTABLE, same
 from algolearn.traces.log import UNSET
 
 
 @dataclass(frozen=True)
-class CallSite:
+class LoggedCalls:
     """The rows of a caller from which one edge calls `callee`."""
 
     frames: Frames
-    caller: Rows
+    caller: FunctionRows
     rows: Indices
-    callee: Rows
+    callee: FunctionRows
 
     def _values(self, parameter: str, rows: Indices) -> list[Any]:
-        values: list[Any] = self.callee.columns[parameter][
-            rows[self.caller.callee[self.rows]]
-        ].tolist()
-        return values
+        callees = self.caller.callee[self.rows]
+        return list(self.callee.columns[parameter][rows[callees]])
 
     def given(self, parameter: str) -> list[Any]:
         return self._values(parameter, self.frames.first_row)
@@ -63,7 +60,9 @@ class CallSite:
 
     def _seen(self, name: str, parameter: str) -> float:
         """The share of the calls that changed the parameter and left the variable alike, or -1."""
-        caller, given, left = self.caller, self.given(parameter), self.left(parameter)
+        caller = self.caller
+        given = self.given(parameter)
+        left = self.left(parameter)
         results = self.frames.returned[caller.callee[self.rows]]
         # Only the last call of a step is followed by a logged row.
         outcomes = [
@@ -90,11 +89,14 @@ class CallSite:
         """Write the call's effects into the rows that follow it within its step."""
         caller = self.caller
         for parameter, argument in arguments.items():
-            indices, place = list[list[Any]](), argument
+            indices: list[list[Any]] = []
+            place = argument
             while operands := operands_of(place, "load_cell"):
-                place, indices = operands[0], [examples.values(operands[1]), *indices]
-            if not isinstance(place, Variable) or not (name := root(place)):
+                place = operands[0]
+                indices = [examples.values(operands[1]), *indices]
+            if not isinstance(place, Variable):
                 continue
+            name = place.name
             if not indices and 0 <= self._seen(name, parameter) < 0.5:
                 continue
             column = caller.columns[name]
@@ -111,7 +113,8 @@ class CallSite:
                     and new is not UNSET
                     and (parameter in shared or isinstance(old, MUTABLE))
                 ):
-                    value, step = _stored(column[row + 1], path, new), caller.step[row]
+                    value = _stored(column[row + 1], path, new)
+                    step = caller.step[row]
                     while row + 1 < len(column) and caller.step[row + 1] == step:
                         row += 1
                         column[row] = value

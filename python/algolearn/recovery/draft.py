@@ -1,15 +1,21 @@
-"""A recovered program as a graph for each function, before it is laid out as source."""
+"""A recovered program as a graph for each function, before it is laid out as source.
+
+A node stands at a program point, and has the tests that choose among its edges. An edge runs
+statements or makes a call. In this form the program has the log's own states, so it can be compared
+with the log step by step.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from algolearn.ir.expressions import Term
-from algolearn.recovery.frames import Point
-from algolearn.recovery.statements import Statement
+from algolearn.recovery.flow_analysis import reachable
+from algolearn.recovery.frames import ProgramPoint
+from algolearn.recovery.statements import Statement, nested
 
 
 @dataclass(frozen=True)
-class Call:
+class DraftCall:
     """An argument is None where nothing explains it."""
 
     function: str
@@ -18,65 +24,77 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Way:
-    """An edge. It makes a call or runs statements."""
+class DraftEdge:
+    """It makes a call or runs statements."""
 
-    target: Point
+    target: ProgramPoint
     statements: Sequence[Statement] = ()
-    call: Call | None = None
+    call: DraftCall | None = None
 
 
 @dataclass(frozen=True)
-class Loop:
-    """A `for` loop's header. `again` are the points from which it goes round."""
+class ForHeader:
+    """A `for` loop's header. `latches` are the points from which it goes round."""
 
     target: Term
     items: Term | None
-    again: frozenset[Point]
+    latches: frozenset[ProgramPoint]
 
 
 @dataclass(frozen=True)
-class Node:
-    """It takes the first way whose test holds, or the last. A loop's ways are its body and exit.
+class DraftNode:
+    """It takes the first edge whose test holds, or else the last.
 
-    At an exit, `result` is what the function returns.
+    A loop's two edges lead to its body and out of it. At an exit, `result` is what the function
+    returns.
     """
 
-    ways: Sequence[Way] = ()
+    edges: Sequence[DraftEdge] = ()
     tests: Sequence[Term | None] = ()
-    loop: Loop | None = None
+    loop: ForHeader | None = None
     result: Term | None = None
 
 
 @dataclass(frozen=True)
-class Routine:
+class DraftRoutine:
     """`shared` are the parameters whose new value the caller sees, as with `nonlocal`."""
 
     name: str
     variables: tuple[str, ...]
     parameters: tuple[str, ...]
-    start: Point
-    nodes: Mapping[Point, Node]
+    start: ProgramPoint
+    nodes: Mapping[ProgramPoint, DraftNode]
     shared: frozenset[str] = frozenset()
 
     @property
-    def edges(self) -> list[tuple[Point, Point]]:
-        return [(point, way.target) for point, node in self.nodes.items() for way in node.ways]
+    def point_pairs(self) -> list[tuple[ProgramPoint, ProgramPoint]]:
+        return [(point, edge.target) for point, node in self.nodes.items() for edge in node.edges]
 
-    def calls(self) -> Iterator[Call]:
-        return (way.call for node in self.nodes.values() for way in node.ways if way.call)
+    def calls(self) -> Iterator[DraftCall]:
+        return (edge.call for node in self.nodes.values() for edge in node.edges if edge.call)
+
+    def statements(self) -> list[Statement]:
+        """Those of all its edges, nested ones too."""
+        edges = (edge for node in self.nodes.values() for edge in node.edges)
+        return list(nested(x for edge in edges for x in edge.statements))
+
+    def pruned(self) -> "DraftRoutine":
+        """Without the nodes that no path from the start reaches."""
+        return replace(
+            self, nodes={x: self.nodes[x] for x in reachable(self.point_pairs, [self.start])}
+        )
 
 
 @dataclass(frozen=True)
 class Draft:
-    """`starting` has the entry's parameters that a run starts by itself, and that no one passes.
+    """`initial` has the entry's parameters that a run initializes itself, and that no one passes.
 
     `copied` are those that it copies first, so that the caller's stay as they were.
     """
 
-    routines: Mapping[str, Routine]
+    routines: Mapping[str, DraftRoutine]
     entry: str
-    starting: Mapping[str, Term] = field(default_factory=dict)
+    initial: Mapping[str, Term] = field(default_factory=dict)
     copied: Mapping[str, Term] = field(default_factory=dict)
     # Of a machine: the variables that it reads from outside, and its name for the state.
     inputs: tuple[str, ...] = ()
@@ -85,9 +103,17 @@ class Draft:
     resumable: bool = False
 
     @property
+    def main(self) -> DraftRoutine:
+        """The entry's routine, with which every run starts."""
+        return self.routines[self.entry]
+
+    @property
     def parameters(self) -> tuple[str, ...]:
-        return tuple(x for x in self.routines[self.entry].parameters if x not in self.starting)
+        return tuple(x for x in self.main.parameters if x not in self.initial)
 
     @property
     def endless(self) -> bool:
-        return not any(point.is_exit for point in self.routines[self.entry].nodes)
+        return not any(point.is_exit for point in self.main.nodes)
+
+    def with_routine(self, routine: DraftRoutine) -> "Draft":
+        return replace(self, routines={**self.routines, routine.name: routine})

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algolearn.recovery.flow import back_edges
+from algolearn.recovery.flow_analysis import back_edges
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.traces.log import UNSET, Log
@@ -19,9 +19,13 @@ from algolearn.traces.steps import Objects, is_set
 
 # The roles of points. A `for` loop makes the calls of its header on ENTERING it. A frame that was
 # logged with no `return` reaches the END after its last step.
-PLAIN, ENTERING, RETURN, RAISE, END = "", "entering", "return", "raise", "end"
+PLAIN = ""
+ENTERING = "entering"
+RETURN = "return"
+RAISE = "raise"
+END = "end"
 # What a program raises when its input is invalid, though it has no `raise` for it.
-ACCIDENTS = (
+IMPLICIT_EXCEPTIONS = (
     "IndexError",
     "KeyError",
     "TypeError",
@@ -37,13 +41,13 @@ ACCIDENTS = (
 MOST_CALLS = 8
 
 
-class Point(NamedTuple):
-    """A node of a function's graph: a state, after some of its calls. Each way out has its own."""
+class ProgramPoint(NamedTuple):
+    """A node of a function's graph: a state, after some of its calls. Each exit has its own."""
 
     state: str
     calls: tuple[str, ...] = ()
     role: str = PLAIN
-    before: "Point | None" = None
+    before: "ProgramPoint | None" = None
     exception: str = ""
 
     @property
@@ -55,12 +59,12 @@ class Point(NamedTuple):
 
 
 @dataclass
-class Rows:
+class FunctionRows:
     """One function's rows. `point` holds positions in `points`, and `step` those in the log."""
 
     name: str
     variables: tuple[str, ...]
-    points: list[Point]
+    points: list[ProgramPoint]
     point: Indices
     step: Indices
     run: Indices
@@ -85,7 +89,7 @@ class Rows:
         return tuple(x for x in self.variables if is_set(self.columns[x][self.first]).mean() > 0.8)
 
 
-def result_name(caller: Point, callee: str) -> str:
+def result_name(caller: ProgramPoint, callee: str) -> str:
     """The variable that takes the result of the call from this point."""
     return f"<result {caller.state} {len(caller.calls)} {callee}>"
 
@@ -109,7 +113,8 @@ class Frames:
         self.last_step[self.of_step] = np.arange(len(log))
         self.function = log.function[self.first_step]
         self.caller_step = _caller_steps(log, self.first_step)
-        self.returned, self.raised = log.returned[self.last_step], log.raised[self.last_step]
+        self.returned = log.returned[self.last_step]
+        self.raised = log.raised[self.last_step]
         self.first_row, self.last_row = np.zeros((2, len(self.first_step)), np.int64)
         self.functions = {
             log.function_names[k]: self._rows(k) for k in dict.fromkeys(self.function.tolist())
@@ -124,7 +129,8 @@ class Frames:
         """Which frames of one function end with no `return` to say so."""
         if is_set(self.returned[frames]).any():
             return np.zeros(len(frames), bool)
-        log, last = self.log, self.last_step[frames]
+        log = self.log
+        last = self.last_step[frames]
         run = log.run[last]
         cut = log.cut[run] & (last == np.searchsorted(log.run, run, "right") - 1)
         if log.successor is not None:
@@ -138,8 +144,9 @@ class Frames:
             cut |= longest
         return np.asarray(~cut & ~self.raised[frames].astype(bool))
 
-    def _rows(self, function: int) -> Rows:
-        log, frames = self.log, np.flatnonzero(self.function == function)
+    def _rows(self, function: int) -> FunctionRows:
+        log = self.log
+        frames = np.flatnonzero(self.function == function)
         steps = np.flatnonzero(log.function == function)
         steps = steps[np.argsort(self.of_step[steps], kind="stable")]
         # An exception that comes from a call is no step of the caller's.
@@ -150,14 +157,15 @@ class Frames:
         calls = np.bincount(self.caller_step[called], minlength=len(log))[steps]
         ends = np.isin(steps, self.last_step[frames[self._ending(frames)]])
         counts = 1 + calls + ends
-        step, starts = np.repeat(steps, counts), np.cumsum(counts) - counts
+        step = np.repeat(steps, counts)
+        starts = np.cumsum(counts) - counts
         row_of = np.zeros(len(log), np.int64)
         row_of[steps] = starts
         names = log.variables_of(function)
-        rows = Rows(
+        rows = FunctionRows(
             log.function_names[function],
             names,
-            [Point(name) for name in log.state_names],
+            [ProgramPoint(name) for name in log.state_names],
             self._state[step],
             step,
             log.run[step],
@@ -180,7 +188,8 @@ class Frames:
         state, previous = self._state[steps], self._previous[steps]
         before = np.where(previous >= 0, self._state[previous], -1)
         edges = [(x, y) for x, y in np.unique(np.column_stack([before, state]), axis=0).tolist()]
-        back, found = back_edges(edges, -1), set()
+        back = back_edges(edges, -1)
+        found = set()
         for head in {y for _, y in back} & set(state[calling].tolist()):
             again = np.isin(before, [x for x, y in back if y == head])
             if (calling != again)[state == head].all():
@@ -189,8 +198,8 @@ class Frames:
 
     def _add_calls(
         self,
-        rows: Rows,
-        numbers: dict[Point, int],
+        rows: FunctionRows,
+        numbers: dict[ProgramPoint, int],
         called: Indices,
         row_of: Indices,
         entering: set[int],
@@ -199,8 +208,9 @@ class Frames:
         for frame, step in zip(called.tolist(), self.caller_step[called].tolist(), strict=True):
             calls_of.setdefault(step, []).append(frame)
         for step, frames in calls_of.items():
-            row, state = int(row_of[step]), int(self._state[step])
-            point = Point(
+            row = int(row_of[step])
+            state = int(self._state[step])
+            point = ProgramPoint(
                 self.log.state_names[state], role=ENTERING if state in entering else PLAIN
             )
             # The results are still there for the step that returns.
@@ -209,7 +219,8 @@ class Frames:
                 end += 1
             for k, frame in enumerate(frames):
                 rows.point[row + k] = numbers.setdefault(point, len(numbers))
-                rows.callee[row + k], callee = frame, self.name_of(frame)
+                rows.callee[row + k] = frame
+                callee = self.name_of(frame)
                 if self.returned[frame] is not UNSET and k < MOST_CALLS:
                     if (name := result_name(point, callee)) not in rows.columns:
                         rows.columns[name] = np.full(len(rows.step), UNSET, object)
@@ -218,39 +229,43 @@ class Frames:
                         rows.columns[name][later] = self.returned[frame]
                 point = point._replace(calls=(*point.calls, callee)[: MOST_CALLS + 1])
             if state in entering:
-                point = Point(point.state)
+                point = ProgramPoint(point.state)
             rows.point[row + len(frames)] = numbers.setdefault(point, len(numbers))
 
     def _add_exits(
-        self, rows: Rows, numbers: dict[Point, int], frames: Indices, ends: Indices
+        self, rows: FunctionRows, numbers: dict[ProgramPoint, int], frames: Indices, ends: Indices
     ) -> None:
-        points, ending = list(numbers), set(ends.tolist())
+        points = list(numbers)
+        ending = set(ends.tolist())
         for frame, row in zip(frames.tolist(), self.last_row[frames].tolist(), strict=True):
             point = points[rows.point[row]]
             before = None if rows.first[row] else points[rows.point[row - 1]]
             if row in ending:
-                point = Point("", role=END, before=before)
+                point = ProgramPoint("", role=END, before=before)
             elif rows.step[row] != self.last_step[frame] or point.calls:
                 continue
             elif self.raised[frame]:
-                point = Point(point.state, role=RAISE, before=before, exception=self.raised[frame])
+                point = ProgramPoint(
+                    point.state, role=RAISE, before=before, exception=self.raised[frame]
+                )
             elif self.returned[frame] is not UNSET:
-                point = Point(point.state, role=RETURN, before=before)
+                point = ProgramPoint(point.state, role=RETURN, before=before)
             rows.point[row] = numbers.setdefault(point, len(numbers))
 
 
 def _previous_steps(log: Log) -> Indices:
     """As the log has them. With no `return`, a state that never comes again starts a frame too."""
     assert log.state is not None
-    previous, state = log.previous.copy(), log.state
+    previous = log.previous.copy()
+    state = log.state
     inner = log.depth > 0
     for function in np.unique(log.function[inner]):
-        own = (log.function == function) & inner
-        if is_set(log.returned[own]).any():
+        steps = (log.function == function) & inner
+        if is_set(log.returned[steps]).any():
             continue
-        ends = np.setdiff1d(np.flatnonzero(own), previous[own])
-        linked = np.flatnonzero(own & (previous >= 0))
-        starting = np.isin(state[linked], state[own & (previous < 0)])
+        ends = np.setdiff1d(np.flatnonzero(steps), previous[steps])
+        linked = np.flatnonzero(steps & (previous >= 0))
+        starting = np.isin(state[linked], state[steps & (previous < 0)])
         after_an_end = np.isin(state[previous[linked]], state[ends])
         # An end that ever leads to another state than the first is no sure end.
         unsure = state[previous[linked[after_an_end & ~starting]]]

@@ -1,12 +1,12 @@
 """Makes a log fit to recover from, or says why it is not."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
 from algolearn.errors import InputError, LimitError
 from algolearn.limits import MAX_RECOVERED_STATES, MAX_RECOVERED_VARIABLES
+from algolearn.recovery.log_steps import steps_at
 from algolearn.traces import Traces
 from algolearn.traces.log import Log
 
@@ -19,42 +19,26 @@ def as_log(runs: Log | Traces) -> Log:
     log = Log.from_traces(runs)
     if not runs.flow.fingerprint:
         return log
-    if any("[" in name or name.startswith("len(") for name in log.variables) or any(
-        log.variables["call_depth"]
-    ):
+    shows_cells = any("[" in name or name.startswith("len(") for name in log.variables)
+    if shows_cells or any(log.variables["call_depth"]):
         raise InputError(
             "these traces show only some cells of the program's lists, and only the innermost of "
             "its calls; recover from the log that `record` makes of it"
         )
     # The machine's first state has yet to store the arguments, and its other features are derived.
-    kept = np.diff(log.run, prepend=-1) == 0
-    columns = {
-        x: getattr(log, x)[kept]
-        for x in (
-            "run",
-            "state",
-            "successor",
-            "function",
-            "depth",
-            "returned",
-            "raised",
-            "source_row",
-        )
-    }
+    kept = np.flatnonzero(np.diff(log.run, prepend=-1) == 0)
     derived = [x for x in log.variables if x == "call_depth" or not re.fullmatch(r"[\w.]+", x)]
-    return replace(
-        log, **columns, variables={x: own[kept] for x, own in log.variables.items()}
-    ).without(*derived)
+    return steps_at(log, kept).without(*derived)
 
 
 def check_recoverable(log: Log) -> None:
     if not log.variables:
         raise InputError("this log has no variables")
-    name, own = max(zip(log.function_names, log.order, strict=True), key=lambda x: len(x[1]))
-    if len(own) > MAX_RECOVERED_VARIABLES:
+    name, variables = max(zip(log.function_names, log.order, strict=True), key=lambda x: len(x[1]))
+    if len(variables) > MAX_RECOVERED_VARIABLES:
         raise LimitError(
             f"recovery takes up to {MAX_RECOVERED_VARIABLES} variables in a function, "
-            f"but {name} has {len(own):,}"
+            f"but {name} has {len(variables):,}"
         )
     if log.state is None:
         return

@@ -1,4 +1,8 @@
-"""Runs a function as plain Python for a bounded number of lines, and keeps all that it did."""
+"""Runs a function as plain Python, and keeps all that it did.
+
+A made-up input, or a wrong program, may never come to an end. So a trace function counts the lines
+that are run, and stops the call at a limit.
+"""
 
 import sys
 import time
@@ -6,14 +10,14 @@ from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
-from algolearn.recovery.replay import unshared
-from algolearn.synthesis.terms.examples import same
+from algolearn.synthesis.terms.values import same, unshared
 
 # A loop that squares a number takes forever in few lines, so there is a limit on time too.
-_SECONDS, _SECONDS_FOR_A_LINE = 0.05, 5e-6
+_SECONDS = 0.05
+_SECONDS_FOR_A_LINE = 5e-6
 
 
-class Outcome(NamedTuple):
+class CallOutcome(NamedTuple):
     """What a call returned or the exception that it raised, and its arguments afterwards."""
 
     result: Any
@@ -21,7 +25,7 @@ class Outcome(NamedTuple):
     arguments: list[Any]
     lines: int = 0
 
-    def agrees(self, other: "Outcome") -> bool:
+    def agrees(self, other: "CallOutcome") -> bool:
         if self.exception or other.exception:
             return self.exception == other.exception
         return same(self.result, other.result) and same(self.arguments, other.arguments)
@@ -33,9 +37,11 @@ class _TooLong(BaseException):
 
 def outcome_of(
     function: Callable[..., Any], arguments: Sequence[Any], lines: int
-) -> Outcome | None:
+) -> CallOutcome | None:
     """None if it takes more lines than that, far longer than those should, or too much memory."""
-    own, hook, most = unshared(list(arguments)), sys.gettrace(), lines
+    copies = unshared(list(arguments))
+    hook = sys.gettrace()
+    most = lines
     seconds = _SECONDS + _SECONDS_FOR_A_LINE * lines
     late, deadline = time.perf_counter() + seconds, time.thread_time() + seconds
 
@@ -50,11 +56,11 @@ def outcome_of(
 
     try:
         sys.settrace(count)
-        result = function(*own)
+        result = function(*copies)
     except (_TooLong, RecursionError, MemoryError):
         return None
     except Exception as error:
-        return Outcome(None, type(error).__name__, own, most - lines)
+        return CallOutcome(None, type(error).__name__, copies, most - lines)
     finally:
         sys.settrace(hook)
-    return Outcome(result, None, own, most - lines)
+    return CallOutcome(result, None, copies, most - lines)

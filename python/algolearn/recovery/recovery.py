@@ -1,6 +1,10 @@
-"""A recovered program with its verdict, and how one is made of an explanation."""
+"""A recovered program with its verdict, which is what `recover` returns.
 
-from collections.abc import Callable, Iterator
+The source is checked once more as it is written. A program with a gap is still written out, but in
+a form that raises an error, so that no one takes its results for the original's.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,32 +13,32 @@ import numpy as np
 
 from algolearn.errors import InputError
 from algolearn.machine.program import Program
+from algolearn.recovery.column_roles import ColumnRoles
 from algolearn.recovery.draft import Draft
-from algolearn.recovery.explanation import Explanation
-from algolearn.recovery.following import Ending, Follower
+from algolearn.recovery.draft_diagram import diagram_of
+from algolearn.recovery.explanation import LogExplanation
 from algolearn.recovery.frames import Frames
-from algolearn.recovery.judging import Judge
-from algolearn.recovery.labels.changes import Changes
+from algolearn.recovery.interpreter import DraftInterpreter
+from algolearn.recovery.labels.change_replay import ChangeReplayer
+from algolearn.recovery.labels.program_counter import state_column
+from algolearn.recovery.log_steps import with_one_state
 from algolearn.recovery.logs import as_log
-from algolearn.recovery.machines import diagram_of, is_machine, state_values, step_function
-from algolearn.recovery.outcomes import outcome_of
-from algolearn.recovery.replay import Runner
-from algolearn.recovery.source import STEP, Usage, loaded, source_of
-from algolearn.recovery.verdict import Verdict
+from algolearn.recovery.replay import Replayer, ReplayStatus
+from algolearn.recovery.source import loaded, loaded_step, source_of
+from algolearn.recovery.source_check import miswritten_runs
+from algolearn.recovery.step_function import is_machine, state_values, step_function
+from algolearn.recovery.usage import usage_of
+from algolearn.recovery.verdict import RecoveryVerdict
+from algolearn.recovery.verification import Verifier
 from algolearn.reporting.diagram import Diagram
 from algolearn.reporting.previews import listing_html
 from algolearn.storage import PathLike, write_atomically
-from algolearn.synthesis.terms.building import CONTAINERS
-from algolearn.synthesis.terms.examples import same, some
 from algolearn.traces import Traces
 from algolearn.traces.columns import respellings
-from algolearn.traces.log import UNSET, Log
+from algolearn.traces.log import Log
 from algolearn.traces.runs import RowName, listed
 
 _REFUSAL = "the recovered program has gaps, which its verdict lists"
-# The source may take this many lines for each logged step, since comprehensions have no steps.
-_LINES_FOR_A_STEP, _LINES_FOR_A_RUN = 50, 1_000_000
-_RUNS_OF_THE_SOURCE, _ROWS_OF_A_MACHINE = 200, 5_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,16 +49,18 @@ class Recovery:
     """
 
     source: str
-    verdict: Verdict
+    verdict: RecoveryVerdict
     variables: tuple[str, ...]
     parameters: tuple[str, ...]
     # The edges and variables for which no term fits.
     unexplained: tuple[tuple[tuple[str, str], str], ...]
     draft: Draft = field(compare=False)
+    # What was made of the log's columns. Other runs are read in the same way.
+    roles: ColumnRoles = field(default_factory=ColumnRoles, compare=False)
 
     def __str__(self) -> str:
-        gap = "" if self.source.startswith(("import", "from")) else "\n"
-        return f"{self.verdict}\n{gap}{self.source}"
+        blank_line = "" if self.source.startswith(("import", "from")) else "\n"
+        return f"{self.verdict}\n{blank_line}{self.source}"
 
     def __repr__(self) -> str:
         return f"<Recovery: {'verified' if self.verified else f'{len(self.gaps)} gap(s)'}>"
@@ -83,8 +89,7 @@ class Recovery:
     @cached_property
     def function(self) -> Callable[..., Any]:
         """The program as plain Python."""
-        if self.gaps:
-            raise InputError(f"the recovered program cannot run: {self.gaps[0]}")
+        self._check_runnable()
         return loaded(self.source)
 
     @cached_property
@@ -99,8 +104,12 @@ class Recovery:
             raise InputError(
                 "only a machine has a step function: a program that never ends, or that has inputs"
             )
-        function = self.function  # This refuses a program that cannot be run.
-        return function if self.draft.resumable else loaded(self.source, STEP)
+        self._check_runnable()
+        return loaded_step(self.draft, self.source)
+
+    def _check_runnable(self) -> None:
+        if self.gaps:
+            raise InputError(f"the recovered program cannot run: {self.gaps[0]}")
 
     @cached_property
     def diagram(self) -> Diagram:
@@ -109,117 +118,77 @@ class Recovery:
     def replay(self, runs: Log | Traces) -> tuple[int, int]:
         """How many of these runs the program replays step by step, of how many.
 
-        Runs that are cut off are left out.
+        Runs that are cut off are left out, except of a machine, all of whose runs are.
         """
-        log = as_log(runs)
+        log = self._prepared(as_log(runs))
+        if log.state is None:
+            ended = np.flatnonzero(~log.cut).tolist()
+            failing = ChangeReplayer(log).failing(DraftInterpreter(self.draft), ended)
+            return len(ended) - len(failing), len(ended)
+        replayer = Replayer(Frames(log, self.draft.inputs))
+        replays = replayer.replays(self.draft, range(len(log.run_names)))
+        good = [ReplayStatus.WHOLE]
+        if is_machine(self.draft):
+            good.append(ReplayStatus.CUT)
+        counted = [*good, ReplayStatus.DEPARTS, ReplayStatus.UNEXPLAINED]
+        right = sum(x.status in good and not x.filled_in for x in replays)
+        return right, sum(x.status in counted for x in replays)
+
+    def _prepared(self, log: Log) -> Log:
+        """The log as recovery would have read it, under the program's names."""
         respelled = respellings(tuple(log.variables), self.variables)
-        spelling = {str(name): str(own) for name, own in respelled.items()}
+        spelling = {str(name): str(known) for name, known in respelled.items()}
         log = replace(
             log,
             variables={spelling.get(name, name): x for name, x in log.variables.items()},
-            order=tuple(tuple(spelling.get(name, name) for name in own) for own in log.order),
+            order=tuple(tuple(spelling.get(name, name) for name in names) for names in log.order),
         )
         if missing := [name for name in self.variables if name not in log.variables]:
             raise InputError(f"these runs lack the variables {', '.join(missing)}")
-        if log.state is None:
-            runs_ended = np.flatnonzero(~log.cut).tolist()
-            return len(runs_ended) - len(Changes(log).failing(Runner(self.draft), runs_ended)), len(
-                runs_ended
-            )
-        courses = Follower(Frames(log, self.draft.inputs)).courses(
-            self.draft, range(len(log.run_names))
-        )
-        endings = [x.ending for x in courses if x.ending not in (Ending.CUT, Ending.FAILED)]
-        return endings.count(Ending.WHOLE), len(endings)
+        log = replace(self.roles, state=self._state_column(log)).applied(log)
+        if log.state is not None:
+            return log
+        if self.draft.resumable:
+            if self.roles.state or len(state_values(self.draft)) > 1:
+                raise InputError(f"these runs lack the state, {self.roles.state_variable(log)}")
+            return replace(with_one_state(log), state_names=(self.draft.main.start.state,))
+        known = {name for routine in self.draft.routines.values() for name in routine.variables}
+        return log.without(*(name for name in log.variables if name not in known))
+
+    def _state_column(self, log: Log) -> str | None:
+        """The column that has the program's states, if the log names none."""
+        if log.state is not None:
+            return None
+        if self.roles.state in log.variables:
+            return self.roles.state
+        column = state_column(log, self.roles.inputs)
+        if column is None or column in self.variables:
+            return None
+        return column if self.draft.main.start.state in map(str, log.variables[column]) else None
 
     def save(self, path: PathLike) -> None:
         write_atomically(path, str(self))
 
 
 def recovery_of(
-    found: Explanation,
-    amend: Callable[[Verdict], Verdict],
-    with_rivals: bool,
+    explanation: LogExplanation,
+    amend: Callable[[RecoveryVerdict], RecoveryVerdict],
+    with_alternatives: bool,
     written: Draft | None = None,
 ) -> Recovery:
     """`amend` adds what the caller knows to the verdict. `written` is the draft, made smaller."""
-    judge, draft, usage = Judge(found, written), written or found.draft, dict(_usage(found))
-    verdict, source = amend(judge.verdict(with_rivals)), source_of(draft, usage)
-    if not verdict.gaps and (runs := list(map(judge.run_name, _miswritten(found, source)))):
+    verifier = Verifier(explanation, written)
+    draft = written or explanation.draft
+    usage = usage_of(explanation)
+    verdict = amend(verifier.verdict(with_alternatives))
+    source = source_of(draft, usage)
+    if not verdict.gaps and (
+        runs := list(map(verifier.run_name, miswritten_runs(explanation, source)))
+    ):
         verdict = replace(verdict, gaps=(f"the source as written fails on {listed(runs)}",))
-    holes = tuple(((str(x.point), str(x.target)), name) for x, name in judge.unexplained())
+    holes = tuple(((str(x.point), str(x.target)), name) for x, name in verifier.unexplained())
     # An unexplained update fails where it stands. Any other gap has no place in the function.
     if len(verdict.gaps) > len(holes):
         source = source_of(draft, usage, _REFUSAL)
     parameters = tuple(step_function(draft)[0]) if draft.resumable else draft.parameters
-    return Recovery(
-        source, verdict, draft.routines[draft.entry].variables, parameters, holes, draft
-    )
-
-
-def _usage(found: Explanation) -> Iterator[tuple[str, Usage]]:
-    for name, graph in found.fitting.graphs.items():
-        columns, rows = graph.rows.columns, some(np.arange(len(graph.rows.step)), 500)
-        held = {x: [*own[rows], *own[graph.rows.last]] for x, own in columns.items()}
-        containers = frozenset(
-            x for x in held if any(isinstance(y, (*CONTAINERS, str)) for y in held[x])
-        )
-        activity = {
-            x: int(graph.changed(x).sum()) for x in graph.rows.variables if x not in containers
-        }
-        yield (
-            name,
-            Usage(activity | dict.fromkeys(graph.rows.results, len(graph.rows.step)), containers),
-        )
-
-
-def _miswritten(found: Explanation, source: str) -> Iterator[int]:
-    """The runs that the draft replays, and whose end the source does not come to."""
-    log, follower, draft, function = found.faults.log, found.follower, found.draft, loaded(source)
-    if is_machine(draft):
-        yield from _missteps(found, function if draft.resumable else loaded(source, STEP))
-    whole = np.array(
-        [x.run for x in found.courses if x.ending is Ending.WHOLE and not draft.resumable], np.int64
-    )
-    for run in some(whole, _RUNS_OF_THE_SOURCE).tolist():
-        steps, arguments = follower.steps(run), follower.arguments(draft, run)
-        own = outcome_of(
-            function, list(arguments.values()), _LINES_FOR_A_STEP * len(steps) + _LINES_FOR_A_RUN
-        )
-        result, exception = log.returned[steps[-1]], log.raised[steps[-1]]
-        if result is UNSET and not exception:
-            final = [
-                x
-                for name in draft.routines[draft.entry].variables
-                if (x := log.variables[name][steps[-1]]) is not UNSET
-            ]
-            result = tuple(final) if len(final) > 1 else final[0] if final else None
-        if own is None or bool(own.exception) != bool(exception):
-            yield run
-        elif not exception:
-            left, after = (
-                follower.left_to_the_caller(run),
-                dict(zip(arguments, own.arguments, strict=True)),
-            )
-            if not same(own.result, result) or not all(
-                same(after[x], left[x]) for x in left if x in after
-            ):
-                yield run
-
-
-def _missteps(found: Explanation, step: Callable[..., Any]) -> Iterator[int]:
-    """The runs of a machine in which the step function does not lead from a row to the next."""
-    log, draft = found.faults.log, found.draft
-    parameters, labels = step_function(draft)[0], state_values(draft)
-
-    def given(row: int) -> list[Any]:
-        assert log.state is not None
-        state = labels.get(log.state_names[log.state[row]])
-        return [log.variables[x][row] if x in log.variables else state for x in parameters]
-
-    linked = np.flatnonzero((np.diff(log.run) == 0) & found.accounted[1:])
-    for row in some(linked, _ROWS_OF_A_MACHINE).tolist():
-        expected = given(row + 1)[: len(parameters) - len(draft.inputs)]
-        own = outcome_of(step, given(row), _LINES_FOR_A_RUN)
-        if not own or not same(own.result, expected[0] if len(expected) == 1 else tuple(expected)):
-            yield int(log.run[row])
+    return Recovery(source, verdict, draft.main.variables, parameters, holes, draft)

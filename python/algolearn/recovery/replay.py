@@ -1,207 +1,238 @@
-"""Runs a draft one point at a time, with real lists, so that it can be held against a log."""
+"""Replays a log: runs a draft beside each run, and says where the two first differ.
 
-import ast
-import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+A wrong row stands alone: the program leads from the row before it to the row after it. If the
+program lacks a branch or an update, the two stay apart.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, NamedTuple
+from enum import Enum
+from typing import Any
 
-from algolearn.ir.expressions import Constant, Term, Variable, syntax
-from algolearn.limits import MAX_CALL_DEPTH
-from algolearn.recovery.draft import Draft, Node, Routine
-from algolearn.recovery.frames import END, RAISE, Point
-from algolearn.recovery.statements import Assign, Effect, If, Statement
-from algolearn.synthesis.terms.building import cell
-from algolearn.synthesis.terms.running import define, guarded
+import numpy as np
+
+from algolearn.recovery.draft import Draft
+from algolearn.recovery.frames import END, IMPLICIT_EXCEPTIONS, Frames, ProgramPoint
+from algolearn.recovery.interpreter import (
+    HOLE,
+    DraftInterpreter,
+    Raised,
+    Unexplained,
+    Variables,
+    Visit,
+)
+from algolearn.recovery.log_steps import run_bounds
+from algolearn.synthesis.terms.values import MUTABLE, same, unshared
 from algolearn.traces.log import UNSET
+from algolearn.traces.snapshots import AS_GIVEN
+from algolearn.traces.steps import objects
 
-Variables = dict[str, Any]
-_DONE = object()
-
-
-class Unexplained(Exception):
-    """The draft has come to a decision or a call that nothing explains."""
-
-
-class _Hole:
-    """The value of an update that nothing explains. Whoever has the log fills it in."""
-
-    def __bool__(self) -> bool:
-        raise Unexplained
-
-    def __eq__(self, other: object) -> bool:
-        return False
-
-    __hash__ = object.__hash__
+# The most wrong rows in a row that can be told from a branch that the program lacks.
+LONGEST_BURST = 3
+# For some rows, the state and variables that the program has there.
+Corrections = dict[int, tuple[str, Variables]]
 
 
-HOLE = _Hole()
-
-
-class Raised(Exception):
-    """The program raises the exception of this name."""
-
-
-class Visit(NamedTuple):
-    """A point that a log has a step for. `result` is UNSET unless the frame returns there."""
-
-    function: str
-    point: Point
-    variables: Variables
-    result: Any = UNSET
-
-
-@lru_cache(maxsize=1 << 12)
-def _text(term: Term | None) -> str:
-    if term is None:
-        return "hole"
-    return ast.unparse(syntax(guarded(term, lambda name: cell(Variable("v"), Constant(name)))))
-
-
-def _lines(statements: Sequence[Statement]) -> Iterator[str]:
-    for statement in statements:
-        match statement:
-            case Assign(target, value):
-                yield f"{_text(target)} = {_text(value)}"
-            case Effect(value):
-                yield _text(value)
-            case If(test, body, otherwise):
-                yield f"if {_text(test)}:"
-                yield from (f"    {line}" for line in _lines(body))
-                yield "else:"
-                yield from (f"    {line}" for line in _lines(otherwise))
-    yield "pass"
-
-
-@lru_cache(maxsize=1 << 12)
-def _compiled(*lines: str) -> Callable[..., Any]:
-    function = define(["v", "item=None", "hole=None"], lines)
-    function.__defaults__ = (None, HOLE)
-    return function
-
-
-def evaluated(term: Term | None) -> Callable[[Variables], Any]:
-    return _compiled(f"return ({_text(term)})")
-
-
-def action_of(statements: Sequence[Statement]) -> Callable[[Variables], None]:
-    return _compiled(*_lines(statements))
-
-
-class _Step:
-    """A node, compiled. `choose` takes the way out, runs its statements and gives its position."""
-
-    def __init__(self, point: Point, node: Node) -> None:
-        self.point, self.node, self.is_exit = point, node, point.is_exit
-        self.targets: list[_Step] = []
-        self.result = evaluated(node.result) if self.is_exit else None
-        self.arguments = [
-            way.call and {name: evaluated(x) for name, x in way.call.arguments.items()}
-            for way in node.ways
-        ]
-        tests = [*map(_text, node.tests), "True"]
-        lines = []
-        if node.loop:
-            self.items = evaluated(node.loop.items)
-            tests = ["item", "True"]
-            lines = ["if item:", f"    {_text(node.loop.target)} = item[0]"]
-        for k, (test, way) in enumerate(zip(tests, node.ways, strict=False)):
-            lines += [
-                f"if {test}:",
-                *(f"    {x}" for x in _lines(way.statements)),
-                f"    return {k}",
-            ]
-        self.choose = _compiled(*lines, "bool(hole)")
+class ReplayStatus(Enum):
+    WHOLE = "the program ends as the run does"
+    CUT = "the log stops, and the program goes on"
+    FAILED = "the run fails on an invalid input, where the program goes on or fails otherwise"
+    DEPARTS = "the log goes another way"
+    UNEXPLAINED = "the program comes to something that nothing explains"
 
 
 @dataclass
-class _Frame:
-    routine: Routine
-    step: _Step
-    variables: Variables
-    iterators: dict[_Step, Iterator[Any]] = field(default_factory=dict)
-    result: str = ""
+class RunReplay:
+    """How the program fared on a run. The run's steps before `step` are accounted for."""
+
+    run: int
+    status: ReplayStatus
+    step: int
+    # The variables that differ where the run departs.
+    differing: Sequence[str] = ()
+    # The wrong rows.
+    corrections: Corrections = field(default_factory=dict)
+    # Whether a value that nothing explains was taken from the log.
+    filled_in: bool = False
 
 
-class Runner:
-    def __init__(self, draft: Draft) -> None:
-        self.draft, self._steps = draft, dict[str, dict[Point, _Step]]()
-        for name, routine in draft.routines.items():
-            steps = self._steps[name] = {x: _Step(x, node) for x, node in routine.nodes.items()}
-            for step in steps.values():
-                step.targets = [steps[way.target] for way in step.node.ways]
-        self._starting = [(x, evaluated(term)) for x, term in draft.starting.items()]
-        self._copied = [(x, evaluated(term)) for x, term in draft.copied.items()]
+class Replayer:
+    def __init__(self, frames: Frames) -> None:
+        log = self._log = frames.log
+        self._inputs = frames.inputs
+        self._bounds = run_bounds(log)
+        self._states = objects(log.state_names)[log.state]
+        self._functions = objects(log.function_names)[log.function]
+        self._names = {name: rows.variables for name, rows in frames.functions.items()}
+        self._values = np.empty(len(log), object)
+        for function, names in self._names.items():
+            steps = np.flatnonzero(log.function == log.function_names.index(function))
+            columns = (log.variables[name][steps].tolist() for name in names)
+            if names:
+                self._values[steps] = objects(map(list, zip(*columns, strict=True)))
+            else:
+                self._values[steps] = objects([] for _ in steps)
 
-    def run(self, arguments: Mapping[str, Any]) -> Iterator[Visit]:
-        """From the start, on these very arguments. The last visit is the entry's exit."""
-        variables = dict(arguments)
-        for name, value in (*self._starting, *self._copied):
-            try:
-                variables[name] = value(variables)
-            except Exception as error:
-                raise Raised(type(error).__name__) from None
-        entry = self.draft.routines[self.draft.entry]
-        yield from self.visits(entry.name, entry.start, variables)
+    def steps(self, run: int) -> range:
+        return range(self._bounds[run], self._bounds[run + 1])
 
-    def visits(self, function: str, point: Point, variables: Variables) -> Iterator[Visit]:
-        """Raises `Raised` or `Unexplained` where the program stops short."""
-        frame = _Frame(self.draft.routines[function], self._steps[function][point], variables)
-        stack: list[_Frame] = []
-        logged, previous = True, None
-        while True:
-            step, variables = frame.step, frame.variables
-            try:
-                if step.result:
-                    if step.point.role == RAISE:
-                        raise Raised(step.point.exception)
-                    result = step.result(variables)
-                    if step.point.role != END or not stack:
-                        yield Visit(frame.routine.name, step.point, variables, result)
-                    if not stack:
-                        return
-                    callee, frame = frame, stack.pop()
-                    frame.variables.update({x: variables[x] for x in callee.routine.shared})
-                    frame.variables[frame.result], logged, previous = result, False, None
-                    continue
-                if logged:
-                    yield Visit(frame.routine.name, step.point, variables)
-                item = None
-                if loop := step.node.loop:
-                    if previous not in loop.again or step not in frame.iterators:
-                        frame.iterators[step] = iter(_known(step.items(variables)))
-                    if (value := next(frame.iterators[step], _DONE)) is not _DONE:
-                        item = (value,)
-                way = step.choose(variables, item)
-                frame.step, logged, previous = step.targets[way], True, step.point
-                arguments = step.arguments[way]
-                if arguments is not None and (call := step.node.ways[way].call):
-                    if len(stack) >= MAX_CALL_DEPTH or call.function not in self.draft.routines:
-                        raise Unexplained
-                    frame.result, routine = call.result, self.draft.routines[call.function]
-                    stack.append(frame)
-                    given = {name: value(variables) for name, value in arguments.items()}
-                    frame = _Frame(routine, self._steps[routine.name][routine.start], given)
-                    previous = None
-            except (Raised, Unexplained):
-                raise
-            except Exception as error:
-                if any(value is HOLE for value in variables.values()):
-                    raise Unexplained from None
-                raise Raised(type(error).__name__) from None
+    def arguments(self, draft: Draft, run: int) -> Variables:
+        """Fresh copies of what the run was given."""
+        columns = self._log.variables
+        first = self._bounds[run]
+        return {name: unshared(columns[name][first]) for name in draft.parameters}
+
+    def left_to_the_caller(self, run: int) -> Variables:
+        """What the containers that the run was given hold at its end, as far as the log shows.
+
+        A function that returns nothing has its effect through them. One that returns something may
+        have made them anew under the same names, unless the log says otherwise.
+        """
+        log = self._log
+        first = self._bounds[run]
+        last = self._bounds[run + 1] - 1
+        returns_nothing = log.returned[last] is None and not log.depth[last]
+        left = {}
+        for name in self._names[self._functions[last]]:
+            column = log.variables[name]
+            given = log.variables.get(name + AS_GIVEN)
+            if given is not None and given[last] is not UNSET:
+                left[name] = given[last]
+            elif (
+                returns_nothing
+                and isinstance(column[last], MUTABLE)
+                and type(column[first]) is type(column[last])
+            ):
+                left[name] = column[last]
+        return left
+
+    def replays(
+        self, draft: Draft, runs: Iterable[int], repairing: bool = False
+    ) -> list[RunReplay]:
+        interpreter = DraftInterpreter(draft)
+        return [self._replay(interpreter, run, LONGEST_BURST if repairing else 0) for run in runs]
+
+    def _replay(self, interpreter: DraftInterpreter, run: int, burst: int) -> RunReplay:
+        draft = interpreter.draft
+        first = self.steps(run).start
+        arguments = self.arguments(draft, run)
+        start = ProgramPoint(self._states[first])
+        if draft.resumable and start in draft.main.nodes:
+            visits = interpreter.visits(draft.entry, start, dict(arguments))
+        else:
+            visits = interpreter.run(arguments)
+        replay = RunReplay(run, ReplayStatus.DEPARTS, first)
+        suspects: Corrections = {}
+        try:
+            if self._follow(replay, visits, suspects, burst):
+                self._finish(replay, visits, arguments)
+        except Raised as raised:
+            if not suspects:
+                self._end_by_raising(replay, raised.name)
+        except Unexplained:
+            if not suspects:
+                self._end_unexplained(replay)
+        return replay
+
+    def _follow(
+        self, replay: RunReplay, visits: Iterator[Visit], suspects: Corrections, burst: int
+    ) -> bool:
+        """Advances the replay, and says whether it got to the run's last step.
+
+        `suspects` gets the latest rows that differ. Up to `burst` of them are taken for wrong rows
+        once a later row agrees.
+        """
+        log = self._log
+        steps = self.steps(replay.run)
+        columns = (self._functions, self._states, self._values, log.returned, log.raised)
+        rows = zip(steps, *(x[steps.start : steps.stop].tolist() for x in columns), strict=True)
+        for step, function, state, values, returned, raised in rows:
+            if raised:
+                continue
+            visit = next(visits, None)
+            if visit is None or visit.function != function or visit.point.role == END:
+                return False
+            variables = visit.variables
+            names = self._names[function]
+            result = visit.result
+            for name in self._inputs:
+                variables[name] = log.variables[name][step]
+            alike = [variables.get(name, UNSET) for name in names] == values
+            if result is HOLE or (not alike and HOLE in variables.values()):
+                replay.filled_in = True
+            differing = [] if alike else _differing(variables, names, values)
+            if returned is not result and result is not HOLE and not same(returned, result):
+                differing.append("return")
+            if differing or visit.point.state != state:
+                if not suspects:
+                    replay.differing = differing
+                suspects[step] = visit.point.state, unshared(variables)
+                if len(suspects) > burst:
+                    return False
+                continue
+            replay.step = step + 1
+            if suspects:
+                replay.corrections |= suspects
+                replay.differing = ()
+                suspects.clear()
+        return not suspects
+
+    def _end_by_raising(self, replay: RunReplay, exception: str) -> None:
+        log = self._log
+        steps = self.steps(replay.run)
+        last = steps[-1]
+        unwinds = log.raised[replay.step : last].astype(bool).all()
+        if unwinds and exception == log.raised[last]:
+            replay.status = ReplayStatus.WHOLE
+            replay.step = steps.stop
+        elif unwinds and log.raised[last] in IMPLICIT_EXCEPTIONS:
+            replay.status = ReplayStatus.FAILED
+        elif replay.step == steps.stop and log.returned[last] is UNSET:
+            replay.status = ReplayStatus.CUT
+
+    def _end_unexplained(self, replay: RunReplay) -> None:
+        raised = self._log.raised
+        steps = self.steps(replay.run)
+        if (
+            raised[steps[-1]] in IMPLICIT_EXCEPTIONS
+            and raised[replay.step : steps.stop].astype(bool).all()
+        ):
+            replay.status = ReplayStatus.FAILED
+        else:
+            replay.status = ReplayStatus.UNEXPLAINED
+
+    def _finish(self, replay: RunReplay, visits: Iterator[Visit], arguments: Variables) -> None:
+        log = self._log
+        last = self._bounds[replay.run + 1] - 1
+        if log.returned[last] is UNSET or log.depth[last]:
+            visit = next(visits, None)
+            if log.raised[last]:
+                replay.status = (
+                    ReplayStatus.FAILED
+                    if log.raised[last] in IMPLICIT_EXCEPTIONS
+                    else ReplayStatus.DEPARTS
+                )
+                return
+            if visit is None or visit.point.role != END:
+                replay.status = ReplayStatus.CUT
+                return
+        expected = self.left_to_the_caller(replay.run)
+        replay.differing = [
+            x for x in arguments if x in expected and not same(arguments[x], expected[x])
+        ]
+        if replay.differing:
+            replay.step = last
+        else:
+            replay.status = ReplayStatus.WHOLE
 
 
-def _known(value: Any) -> Any:
-    if value is HOLE:
-        raise Unexplained
-    return value
-
-
-def unshared(value: Any) -> Any:
-    """A copy in which no two parts are the same list. A log's snapshots share equal parts."""
-    if type(value) is dict:
-        return {key: unshared(item) for key, item in value.items()}
-    if isinstance(value, str | set | frozenset) or not hasattr(value, "__iter__"):
-        return copy.copy(value)
-    return type(value)(map(unshared, value))
+def _differing(variables: Variables, names: Sequence[str], values: Sequence[Any]) -> list[str]:
+    """It also fills in from the log what nothing explains."""
+    differing = []
+    for name, value in zip(names, values, strict=True):
+        computed = variables.get(name, UNSET)
+        if computed is HOLE:
+            variables[name] = unshared(value)
+        elif value is not UNSET and computed is not UNSET and not same(computed, value):
+            differing.append(name)
+    return differing

@@ -1,38 +1,42 @@
-"""Turns updates that all happen at once into statements that run one after another."""
+"""Turns updates that all happen at once into statements that run one after another.
+
+Each update was fitted to the variables as they were before the step. So one may go ahead only if no
+other still reads what it writes. Those that wait for each other, as in a swap, become one
+assignment of a tuple.
+"""
 
 from collections.abc import Sequence
 from functools import partial
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
-from algolearn.recovery.statements import Assign, Effect, Statement, mapped, root, terms_of
+from algolearn.recovery.statements import (
+    Assignment,
+    ExpressionStatement,
+    Statement,
+    mapped,
+    removed_item,
+    root,
+    targets_of,
+    term_of,
+    terms_of,
+    written_by,
+)
 from algolearn.synthesis.terms.building import (
-    MINUS_ONE,
     ZERO,
-    cell,
-    cost,
     free_variables,
     op,
     operands_of,
     replaced,
+    tupled,
 )
 from algolearn.synthesis.terms.examples import Examples
-
-
-def removed_item(update: Statement) -> Term | None:
-    """The cell that a `pop` of any kind takes out."""
-    match update:
-        case Effect(Operation(".pop", (place,))):
-            return cell(place, MINUS_ONE)
-        case Effect(Operation(".pop", (place, index))):
-            return cell(place, index)
-        case Effect(Operation(".popleft" | "heapq.heappop", (place,))):
-            return cell(place, ZERO)
-    return None
+from algolearn.synthesis.terms.pricing import cost
 
 
 def in_sequence(updates: Sequence[Statement], examples: Examples) -> list[Statement]:
-    """Each update is an `Assign` or an `Effect`, whose terms read the variables as they were."""
-    left, done = _with_pops(_unpacking(list(updates), examples)), list[Statement]()
+    """Each update is an assignment or a call, whose terms read the variables as they were."""
+    left = _with_pops(_unpacking(list(updates), examples))
+    done: list[Statement] = []
     order = [*examples.costs]
     left.sort(
         key=lambda x: min(
@@ -55,39 +59,25 @@ def in_sequence(updates: Sequence[Statement], examples: Examples) -> list[Statem
 def _first_free(updates: list[Statement]) -> int | None:
     """The first that can go ahead, unless another can that shortens the rest."""
     options = [(k, _reusing(x, updates[:k] + updates[k + 1 :])) for k, x in enumerate(updates)]
-    if any(own is not None and own != updates[:k] + updates[k + 1 :] for k, own in options):
+    if any(rest is not None and rest != updates[:k] + updates[k + 1 :] for k, rest in options):
         return None
-    return next((k for k, own in options if own is not None), None)
-
-
-def _targets(update: Statement) -> tuple[Term, ...]:
-    if isinstance(update, Assign):
-        return operands_of(update.target, "make_tuple") or (update.target,)
-    return ()
-
-
-def written_by(update: Statement, rebinding: bool = True) -> set[str]:
-    """The variables whose containers a statement changes, and with `rebinding` those it assigns."""
-    changing = (x for term in terms_of([update]) for x in subterms(term) if removed_item(Effect(x)))
-    targets = (x for x in _targets(update) if rebinding or not isinstance(x, Variable))
-    places = [*targets, *changing]
-    if isinstance(update, Effect):
-        places.append(update.value)
-    return {name for place in places if (name := root(place))}
+    return next((k for k, rest in options if rest is not None), None)
 
 
 def _reads(update: Statement) -> set[str]:
-    plain = [x for x in _targets(update) if isinstance(x, Variable)]
-    terms = [x for x in _targets(update) if x not in plain]
-    terms += filter(None, [getattr(update, "value", None)])
+    plain = [x for x in targets_of(update) if isinstance(x, Variable)]
+    terms = [x for x in targets_of(update) if x not in plain]
+    if value := term_of(update):
+        terms.append(value)
     return {name for term in terms for name in free_variables(term)}
 
 
 def _reusing(update: Statement, others: list[Statement]) -> list[Statement] | None:
     """The others as they are written after this update, or None if they need what it overwrites."""
-    written, new = written_by(update), Variable("<new>")
+    written = written_by(update)
+    new = Variable("<new>")
     if (
-        isinstance(update, Assign)
+        isinstance(update, Assignment)
         and isinstance(update.target, Variable)
         and update.value
         and cost(update.value) > 1
@@ -97,13 +87,13 @@ def _reusing(update: Statement, others: list[Statement]) -> list[Statement] | No
             written & _reads(x) for x in others
         ):
             shorter = mapped(others, lambda term: replaced(term, {value: new}))
-            if not any(written & _reads(x) or new in _targets(x) for x in shorter):
+            if not any(written & _reads(x) or new in targets_of(x) for x in shorter):
                 return mapped(shorter, lambda term: replaced(term, {new: target}))
     return None if any(written & _reads(x) for x in others) else others
 
 
 def _at_once(updates: list[Statement]) -> list[Statement]:
-    assignments = [x for x in updates if isinstance(x, Assign) and x.value]
+    assignments = [x for x in updates if isinstance(x, Assignment) and x.value]
     pairs: list[tuple[Term, Term]] = []
     for x in assignments:
         both = operands_of(x.target, "make_tuple"), operands_of(x.value, "make_tuple")
@@ -113,33 +103,31 @@ def _at_once(updates: list[Statement]) -> list[Statement]:
     rest = [x for x in updates if x not in assignments]
     if not pairs:
         return rest
-    target, value = (
-        op("make_tuple", *x) if len(pairs) > 1 else x[0] for x in zip(*pairs, strict=True)
-    )
-    if not any(isinstance(x, Effect) for x in rest):
-        return [Assign(target, value), *rest]
-    return [Assign(Variable("<new>"), value), *rest, Assign(target, Variable("<new>"))]
+    target, value = map(tupled, zip(*pairs, strict=True))
+    if not any(isinstance(x, ExpressionStatement) for x in rest):
+        return [Assignment(target, value), *rest]
+    return [Assignment(Variable("<new>"), value), *rest, Assignment(target, Variable("<new>"))]
 
 
 def _unpacking(updates: list[Statement], examples: Examples) -> list[Statement]:
     """`x = t[0]` and `y = t[1]` become `x, y = t`, if t always has just those."""
-    fields: dict[Term, dict[int, Assign]] = {}
+    fields: dict[Term, dict[int, Assignment]] = {}
     for update in updates:
         match update:
-            case Assign(Variable(), Operation("load_cell", (whole, Constant(int() as k)))):
+            case Assignment(Variable(), Operation("load_cell", (whole, Constant(int() as k)))):
                 fields.setdefault(whole, {})[k] = update
-    for whole, own in fields.items():
-        if len(own) < 2 or sorted(own) != list(range(len(own))):
+    for whole, loads in fields.items():
+        if len(loads) < 2 or sorted(loads) != list(range(len(loads))):
             continue
-        if examples.fits(op("length", whole), [len(own)] * len(examples)):
-            target = op("make_tuple", *(own[k].target for k in sorted(own)))
-            updates = [Assign(target, whole), *(x for x in updates if x not in own.values())]
+        if examples.fits(op("length", whole), [len(loads)] * len(examples)):
+            target = op("make_tuple", *(loads[k].target for k in sorted(loads)))
+            updates = [Assignment(target, whole), *(x for x in updates if x not in loads.values())]
     return updates
 
 
 def _with_pops(updates: list[Statement]) -> list[Statement]:
     """`x = a[-1]` and `a.pop()` become `x = a.pop()`."""
-    for pop in [x for x in updates if isinstance(x, Effect)]:
+    for pop in [x for x in updates if isinstance(x, ExpressionStatement)]:
         if pop not in updates or (item := removed_item(pop)) is None:
             continue
         others = [x for x in updates if x is not pop]

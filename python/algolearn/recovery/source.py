@@ -1,72 +1,80 @@
-"""Writes a draft as a module that defines `recovered`, and loads that module."""
+"""Writes a draft as a module that defines `recovered`, and loads that module.
+
+Each routine is turned into basic blocks, structured into loops and conditionals, simplified and
+printed. What concerns several routines is settled here: their names and parameters, which is
+written within which, and the imports.
+"""
 
 import ast
 import hashlib
 import linecache
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
-from algolearn.recovery.blocks import blocks_of, pure_routines
-from algolearn.recovery.draft import Draft, Routine
-from algolearn.recovery.machines import is_machine, step_function
-from algolearn.recovery.sequencing import written_by
-from algolearn.recovery.statements import Assign, Raise, Return, Statement, nested, terms_of
-from algolearn.recovery.structure import structure
-from algolearn.recovery.tidying import tidy
-from algolearn.recovery.writing import Printer, identifiers
+from algolearn.recovery.basic_blocks import blocks_of, pure_routines
+from algolearn.recovery.draft import Draft, DraftRoutine
+from algolearn.recovery.printing import Printer, identifiers
+from algolearn.recovery.simplification import simplify
+from algolearn.recovery.statements import (
+    Assignment,
+    RaiseStatement,
+    ReturnStatement,
+    Statement,
+    nested,
+    terms_of,
+    written_by,
+)
+from algolearn.recovery.step_function import is_machine, step_function
+from algolearn.recovery.structuring import structure
+from algolearn.recovery.usage import Usage
 from algolearn.synthesis.terms.building import free_variables, op
 
-FUNCTION = "recovered"
+_FUNCTION = "recovered"
 _IMPORTS = {
     "heapq": "import heapq",
     "math": "import math",
     "deque": "from collections import deque",
 }
 # The key of the function that only starts the entry, where that calls itself.
-_WRAPPER = ""
-STEP = "step"
-_STEP = f"<{STEP}>"
-
-
-@dataclass(frozen=True)
-class Usage:
-    """What the log shows of one function's variables, by which the source is made to read well."""
-
-    # How often each gets a new value.
-    activity: Mapping[str, int]
-    # Those that hold a container or a text.
-    containers: frozenset[str]
+_WRAPPER_KEY = ""
+_STEP = "step"
+_STEP_KEY = f"<{_STEP}>"
 
 
 def source_of(draft: Draft, usage: Mapping[str, Usage], refusal: str = "") -> str:
     """With a `refusal`, the function raises that at once."""
-    return _Module(draft, usage, refusal).text()
+    return _ModuleWriter(draft, usage, refusal).text()
 
 
-def loaded(source: str, name: str = FUNCTION) -> Callable[..., Any]:
+def loaded(source: str, name: str = _FUNCTION) -> Callable[..., Any]:
     # The compiler reads a function's source through linecache.
-    file = f"<{FUNCTION} {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
+    file = f"<{_FUNCTION} {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
     linecache.cache[file] = (len(source), None, source.splitlines(True), file)
-    scope: dict[str, Any] = {"__name__": FUNCTION}
+    scope: dict[str, Any] = {"__name__": _FUNCTION}
     exec(compile(source, file, "exec"), scope)
     function: Callable[..., Any] = scope[name]
     return function
 
 
+def loaded_step(draft: Draft, source: str) -> Callable[..., Any]:
+    """A machine's step function. If its runs may begin in any state, that is all the source has."""
+    return loaded(source, _FUNCTION if draft.resumable else _STEP)
+
+
 @dataclass
-class _Module:
+class _ModuleWriter:
     draft: Draft
     usage: Mapping[str, Usage]
     refusal: str
 
     def __post_init__(self) -> None:
         draft = self.draft
-        self.routines = {draft.entry: draft.routines[draft.entry]}
-        pending = [draft.routines[draft.entry]]
+        self.routines = {draft.entry: draft.main}
+        pending = [draft.main]
         for routine in pending:
             for call in routine.calls():
                 if call.function not in self.routines and call.function in draft.routines:
@@ -74,9 +82,9 @@ class _Module:
                     pending.append(draft.routines[call.function])
         recursive = any(call.function == draft.entry for x in pending for call in x.calls())
         entry = self.routines[draft.entry]
-        self.main = (
-            _WRAPPER
-            if recursive and (draft.starting or draft.copied or entry.shared)
+        self.outermost = (
+            _WRAPPER_KEY
+            if recursive and (draft.initial or draft.copied or entry.shared)
             else draft.entry
         )
         self.fixed = {name: self._fixed(routine) for name, routine in self.routines.items()}
@@ -88,13 +96,13 @@ class _Module:
             ]
             for name, routine in self.routines.items()
         }
-        self.parameters[self.main] = list(draft.parameters)
+        self.parameters[self.outermost] = list(draft.parameters)
         if is_machine(draft):
-            self.parameters[_STEP] = step_function(draft)[0]
+            self.parameters[_STEP_KEY] = step_function(draft)[0]
             if draft.resumable:
-                self.main = _STEP
+                self.outermost = _STEP_KEY
 
-    def _fixed(self, routine: Routine) -> dict[str, Term]:
+    def _fixed(self, routine: DraftRoutine) -> dict[str, Term]:
         """The last parameters, if every call passes them one constant: those are globals."""
         if routine.name == self.draft.entry:
             return {}
@@ -104,10 +112,8 @@ class _Module:
             for call in x.calls()
             if call.function == routine.name
         ]
-        statements = nested(
-            x for node in routine.nodes.values() for way in node.ways for x in way.statements
-        )
-        written, fixed = {name for x in statements for name in written_by(x)}, {}
+        written = {name for x in routine.statements() for name in written_by(x)}
+        fixed = {}
         for name in reversed(routine.parameters):
             given = {
                 call.arguments.get(name)
@@ -128,19 +134,25 @@ class _Module:
 
     @cached_property
     def bodies(self) -> dict[str, list[Statement]]:
-        draft, pure, bodies = self.draft, pure_routines(self.draft), dict[str, list[Statement]]()
+        draft = self.draft
+        pure = pure_routines(draft)
+        bodies: dict[str, list[Statement]] = {}
         if is_machine(draft):
-            bodies[_STEP] = tidy(step_function(draft)[1], self.usage[draft.entry].activity)
+            bodies[_STEP_KEY] = self._simplified(step_function(draft)[1], draft.entry)
             if draft.resumable:
                 return bodies
         for name, routine in self.routines.items():
             body = structure(blocks_of(routine, self.parameters, pure), "start")
-            bodies[name] = [*_assignments(self.fixed[name]), *tidy(body, self.usage[name].activity)]
-        if self.main == _WRAPPER:
+            bodies[name] = [*_assignments(self.fixed[name]), *self._simplified(body, name)]
+        if self.outermost == _WRAPPER_KEY:
             arguments = map(Variable, self.parameters[draft.entry])
-            bodies[_WRAPPER] = [Return(op("call", Constant(draft.entry), *arguments))]
-        bodies[self.main][:0] = [*_assignments(draft.starting), *_assignments(draft.copied)]
+            bodies[_WRAPPER_KEY] = [ReturnStatement(op("call", Constant(draft.entry), *arguments))]
+        bodies[self.outermost][:0] = [*_assignments(draft.initial), *_assignments(draft.copied)]
         return {name: _without_unread(body) for name, body in bodies.items()}
+
+    def _simplified(self, body: Sequence[Statement], function: str) -> list[Statement]:
+        usage = self.usage[function]
+        return simplify(body, usage.activity, usage.total_order)
 
     @cached_property
     def owners(self) -> dict[str, str]:
@@ -149,11 +161,13 @@ class _Module:
         for name, routine in self.routines.items():
             callers = [
                 x
-                for x, own in self.routines.items()
-                if x != name and any(y.function == name for y in own.calls())
+                for x, caller in self.routines.items()
+                if x != name and any(y.function == name for y in caller.calls())
             ]
             if routine.shared:
-                owners[name] = callers[0] if callers and name != self.draft.entry else self.main
+                owners[name] = (
+                    callers[0] if callers and name != self.draft.entry else self.outermost
+                )
         for name, owner in owners.items():
             while (
                 owner in owners
@@ -167,14 +181,14 @@ class _Module:
         terms = [term for body in self.bodies.values() for term in terms_of(body)]
         used = self._global_names(terms)
         variables = {x.name for term in terms for x in subterms(term) if isinstance(x, Variable)}
-        variables |= {x for own in self.parameters.values() for x in own}
-        helpers = [name for name in self.bodies if name != self.main]
-        functions = identifiers(helpers, {FUNCTION, "Exception", *used, *variables})
-        if _STEP in helpers:
-            functions[_STEP] = STEP
-        functions[self.main] = FUNCTION
-        reserved = {*used, *(x for name, x in functions.items() if name != _STEP)}
-        outer = [name for name in (self.main, *helpers) if name not in self.owners]
+        variables |= {x for names in self.parameters.values() for x in names}
+        helpers = [name for name in self.bodies if name != self.outermost]
+        functions = identifiers(helpers, {_FUNCTION, "Exception", *used, *variables})
+        if _STEP_KEY in helpers:
+            functions[_STEP_KEY] = _STEP
+        functions[self.outermost] = _FUNCTION
+        reserved = {*used, *(x for name, x in functions.items() if name != _STEP_KEY)}
+        outer = [name for name in (self.outermost, *helpers) if name not in self.owners]
         definitions = ["\n".join(self._definition(x, functions, reserved, {})) for x in outer]
         imports = "\n".join(line for name, line in _IMPORTS.items() if name in used)
         return "\n\n\n".join(filter(None, [imports, *definitions])) + "\n"
@@ -192,18 +206,21 @@ class _Module:
                 if part.function == "type_name":
                     used.add(str(part))
         for body in self.bodies.values():
-            used |= {x.exception for x in nested(body) if isinstance(x, Raise)}
+            used |= {x.exception for x in nested(body) if isinstance(x, RaiseStatement)}
         return used
 
     def _definition(
         self, name: str, functions: Mapping[str, str], reserved: set[str], outer: Mapping[str, str]
     ) -> Iterator[str]:
-        body, inner = self.bodies[name], [x for x, owner in self.owners.items() if owner == name]
-        own = [x.name for term in terms_of(body) for x in subterms(term) if isinstance(x, Variable)]
+        body = self.bodies[name]
+        inner = [x for x, owner in self.owners.items() if owner == name]
+        variables = [
+            x.name for term in terms_of(body) for x in subterms(term) if isinstance(x, Variable)
+        ]
         shared = sorted(self.routines[name].shared) if name in self.owners else []
         bound = _bound_names(terms_of(body))
         names = identifiers(
-            [*self.parameters[name], *shared, *(x for x in own if x not in bound)], reserved
+            [*self.parameters[name], *shared, *(x for x in variables if x not in bound)], reserved
         )
         names |= {x: outer[x] for x in shared if x in outer}
         # The variables of comprehensions are theirs alone, so all may have the same few names.
@@ -218,7 +235,7 @@ class _Module:
             names, functions, self.usage.get(name, self.usage[self.draft.entry]).containers
         )
         yield f"def {functions[name]}({', '.join(names[x] for x in self.parameters[name])}):"
-        if name in (self.main, _STEP) and self.refusal:
+        if name in (self.outermost, _STEP_KEY) and self.refusal:
             yield f'    raise NotImplementedError("{self.refusal}")'
         if shared:
             yield f"    nonlocal {', '.join(names[x] for x in shared)}"
@@ -231,14 +248,14 @@ class _Module:
 
 
 def _assignments(values: Mapping[str, Term]) -> list[Statement]:
-    return [Assign(Variable(name), value) for name, value in values.items()]
+    return [Assignment(Variable(name), value) for name, value in values.items()]
 
 
 def _without_unread(body: list[Statement]) -> list[Statement]:
     """Without the constants at its start that nothing reads, such as the log's `inf`."""
     counts = Counter(x for term in terms_of(body) for x in subterms(term))
     for k, statement in enumerate(body):
-        if not isinstance(statement, Assign) or not isinstance(statement.value, Constant):
+        if not isinstance(statement, Assignment) or not isinstance(statement.value, Constant):
             break
         if (
             isinstance(statement.target, Variable)
@@ -249,7 +266,7 @@ def _without_unread(body: list[Statement]) -> list[Statement]:
     return body
 
 
-def _bound_names(terms: Any) -> set[str]:
+def _bound_names(terms: Iterable[Term]) -> set[str]:
     return {
         x.name
         for term in terms

@@ -1,14 +1,18 @@
-"""The statements of a recovered function. A term is None where nothing explains the log."""
+"""The statements of a recovered function, and what each reads and writes.
+
+They mirror Python's own, nested as in its syntax tree. A term is None where nothing explains the
+log. A variable whose name is in angle brackets is the search's own, and not the log's.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
-from algolearn.ir.expressions import Operation, Term, Variable
+from algolearn.ir.expressions import Operation, Term, Variable, subterms
+from algolearn.synthesis.terms.building import MINUS_ONE, ZERO, cell, operands_of
 
 
 @dataclass(frozen=True)
-class Assign:
+class Assignment:
     """The target is a variable, a cell, a slice, or a tuple of those."""
 
     target: Term
@@ -16,79 +20,123 @@ class Assign:
 
 
 @dataclass(frozen=True)
-class Effect:
+class ExpressionStatement:
     """A call that is made for what it changes, or the deletion of a cell."""
 
     value: Term
 
 
 @dataclass(frozen=True)
-class Return:
+class ReturnStatement:
     value: Term | None
 
 
 @dataclass(frozen=True)
-class Raise:
+class RaiseStatement:
     exception: str
 
 
 @dataclass(frozen=True)
-class Break:
+class BreakStatement:
     pass
 
 
 @dataclass(frozen=True)
-class Continue:
+class ContinueStatement:
     pass
 
 
 @dataclass(frozen=True)
-class If:
+class IfStatement:
     value: Term | None
     body: Sequence["Statement"]
     otherwise: Sequence["Statement"] = ()
 
 
 @dataclass(frozen=True)
-class While:
+class WhileStatement:
     value: Term | None
     body: Sequence["Statement"]
 
 
 @dataclass(frozen=True)
-class For:
+class ForStatement:
     target: Term
     value: Term | None
     body: Sequence["Statement"]
     otherwise: Sequence["Statement"] = ()
 
 
-Statement = Assign | Effect | Return | Raise | Break | Continue | If | While | For
-JUMPS = (Return, Raise, Break, Continue)
+Statement = (
+    Assignment
+    | ExpressionStatement
+    | ReturnStatement
+    | RaiseStatement
+    | BreakStatement
+    | ContinueStatement
+    | IfStatement
+    | WhileStatement
+    | ForStatement
+)
+JUMPS = (ReturnStatement, RaiseStatement, BreakStatement, ContinueStatement)
+# It stands for a term that nothing explains. No program defines it, so one that has it fails there.
+UNEXPLAINED = Variable("<UNEXPLAINED>")
 
 
 def nested(statements: Iterable[Statement]) -> Iterator[Statement]:
     """The statements, and all within them."""
     for statement in statements:
         yield statement
-        for name in ("body", "otherwise"):
-            yield from nested(getattr(statement, name, ()))
+        if isinstance(statement, IfStatement | WhileStatement | ForStatement):
+            yield from nested(statement.body)
+        if isinstance(statement, IfStatement | ForStatement):
+            yield from nested(statement.otherwise)
+
+
+def unexplained_assignments(statements: Iterable[Statement]) -> list[Assignment]:
+    return [x for x in nested(statements) if isinstance(x, Assignment) and x.value is None]
+
+
+def term_of(statement: Statement) -> Term | None:
+    """What the statement works out first: its value, its test, or what it runs over."""
+    return (
+        None
+        if isinstance(statement, RaiseStatement | BreakStatement | ContinueStatement)
+        else statement.value
+    )
 
 
 def terms_of(statements: Iterable[Statement]) -> Iterator[Term]:
     for statement in nested(statements):
-        yield from (x for name in ("value", "target") if (x := getattr(statement, name, None)))
+        if term := term_of(statement):
+            yield term
+        if isinstance(statement, Assignment | ForStatement):
+            yield statement.target
 
 
 def mapped(statements: Iterable[Statement], change: Callable[[Term], Term]) -> list[Statement]:
     """The statements with each of their terms changed."""
-    changed = []
-    for statement in statements:
-        own = vars(statement)
-        fields: dict[str, Any] = {x: change(own[x]) for x in ("target", "value") if own.get(x)}
-        fields |= {x: mapped(own[x], change) for x in ("body", "otherwise") if x in own}
-        changed.append(replace(statement, **fields))
-    return changed
+    return [_mapped(statement, change) for statement in statements]
+
+
+def _mapped(statement: Statement, change: Callable[[Term], Term]) -> Statement:
+    match statement:
+        case Assignment(target, value):
+            return Assignment(change(target), value and change(value))
+        case ExpressionStatement(value):
+            return ExpressionStatement(change(value))
+        case ReturnStatement(value):
+            return ReturnStatement(value and change(value))
+        case IfStatement(test, body, otherwise):
+            return IfStatement(
+                test and change(test), mapped(body, change), mapped(otherwise, change)
+            )
+        case WhileStatement(test, body):
+            return WhileStatement(test and change(test), mapped(body, change))
+        case ForStatement(target, items, body, otherwise):
+            blocks = mapped(body, change), mapped(otherwise, change)
+            return ForStatement(change(target), items and change(items), *blocks)
+    return statement
 
 
 def root(place: Term) -> str | None:
@@ -96,3 +144,36 @@ def root(place: Term) -> str | None:
     while isinstance(place, Operation) and place.operands:
         place = place.operands[0]
     return place.name if isinstance(place, Variable) else None
+
+
+def removed_item(update: Statement) -> Term | None:
+    """The cell that a `pop` of any kind takes out."""
+    match update:
+        case ExpressionStatement(Operation(".pop", (place,))):
+            return cell(place, MINUS_ONE)
+        case ExpressionStatement(Operation(".pop", (place, index))):
+            return cell(place, index)
+        case ExpressionStatement(Operation(".popleft" | "heapq.heappop", (place,))):
+            return cell(place, ZERO)
+    return None
+
+
+def targets_of(update: Statement) -> tuple[Term, ...]:
+    if isinstance(update, Assignment):
+        return operands_of(update.target, "make_tuple") or (update.target,)
+    return ()
+
+
+def written_by(update: Statement, rebinding: bool = True) -> set[str]:
+    """The variables whose containers a statement changes, and with `rebinding` those it assigns."""
+    changing = (
+        x
+        for term in terms_of([update])
+        for x in subterms(term)
+        if removed_item(ExpressionStatement(x))
+    )
+    targets = (x for x in targets_of(update) if rebinding or not isinstance(x, Variable))
+    places = [*targets, *changing]
+    if isinstance(update, ExpressionStatement):
+        places.append(update.value)
+    return {name for place in places if (name := root(place))}

@@ -1,4 +1,9 @@
-"""Infers what an edge does, from the rows before and after it."""
+"""Infers what an edge does, from the rows before and after it.
+
+Each variable that changes gets an update of its own, which reads the variables as they were: an
+edit in place, or an assignment. In a sparse log one edge may hide an `if`. Its rows are then split
+by the condition, and each arm is explained in the same way.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,15 +12,18 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Operation, Term, Variable
-from algolearn.recovery.edits import MUTABLE, changed_keys, find_edit, is_store
-from algolearn.recovery.sequencing import in_sequence, removed_item
-from algolearn.recovery.statements import Assign, If, Statement, terms_of
+from algolearn.recovery.edits import find_edit
+from algolearn.recovery.sequencing import in_sequence
+from algolearn.recovery.statements import Assignment, IfStatement, Statement, removed_item, terms_of
+from algolearn.recovery.stores import changed_keys, is_store
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.building import cost, operands_of, plus
-from algolearn.synthesis.terms.examples import Examples, picked, same
+from algolearn.synthesis.terms.building import operands_of, plus
+from algolearn.synthesis.terms.examples import Examples, at_rows
+from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.sequences import is_blank
 from algolearn.synthesis.terms.solver import Solver
+from algolearn.synthesis.terms.values import MUTABLE, same
 from algolearn.traces.log import UNSET
 
 _HIDDEN_LEVELS = 2
@@ -31,24 +39,23 @@ class Change:
     elsewhere: Sequence[Any] = ()
 
     def take(self, rows: Mask) -> "Change":
-        return replace(self, after=picked(self.after, rows), changed=self.changed[rows])
+        return replace(self, after=at_rows(self.after, rows), changed=self.changed[rows])
 
 
 def find_action(
     solver: Solver, examples: Examples, changes: Mapping[str, Change], levels: int = _HIDDEN_LEVELS
 ) -> list[Statement]:
     """The statements of an edge."""
-    changes = _without_aliases(
-        examples, {x: own for x, own in changes.items() if own.changed.any()}
-    )
+    changes = {name: change for name, change in changes.items() if change.changed.any()}
+    changes = _without_aliases(examples, changes)
     # Containers go first, since an item that is taken from one may explain the rest.
     pending = sorted(changes, key=lambda name: not isinstance(changes[name].after[0], MUTABLE))
     updates: list[Statement] = []
     while pending:
         for name in pending:
             found = [*filter(None, map(removed_item, updates)), *terms_of(updates)]
-            own = replace(solver, known=[*(x for x in found if cost(x) > 1), *solver.known])
-            if update := _update(own, examples, name, changes[name]):
+            informed = replace(solver, known=[*(x for x in found if cost(x) > 1), *solver.known])
+            if update := _update(informed, examples, name, changes[name]):
                 break
         else:
             break
@@ -65,7 +72,9 @@ def find_action(
             is_container = isinstance(changes[name].after[0], MUTABLE)
             if is_container and (test := solver.condition(examples, changed)):
                 return _branching(solver, examples, changes, levels, test)
-    return in_sequence([*updates, *(Assign(Variable(name), None) for name in pending)], examples)
+    return in_sequence(
+        [*updates, *(Assignment(Variable(name), None) for name in pending)], examples
+    )
 
 
 def _update(
@@ -75,15 +84,16 @@ def _update(
     if UNSET in change.after:
         rows = np.array([x is not UNSET for x in change.after])
         examples, change = examples.take(rows), change.take(rows)
-    variable, before = Variable(name), examples.column(name).tolist()
+    variable = Variable(name)
+    before = examples.column(name).tolist()
     # Of two variables that are equal here, its own old value is the likelier operand.
     examples = examples.offering(dict(sorted(examples.costs.items(), key=lambda x: x[0] != name)))
     if isinstance(change.after[0], MUTABLE):
         for other in map(Variable, examples.costs):
             if examples.fits(other, change.after) and not is_blank(change.after):
-                return [Assign(variable, other)]
+                return [Assignment(variable, other)]
         if any(examples.offers(x) and examples.fits(x, change.after) for x in solver.earlier):
-            return [Assign(variable, solver.term(examples, change.after))]
+            return [Assignment(variable, solver.term(examples, change.after))]
         if examples.costs.get(name) == 1 and (
             edit := find_edit(solver, examples, variable, before, change.after)
         ):
@@ -94,7 +104,7 @@ def _update(
     counting = [plus(variable, step) for step in (1, -1) if examples.costs.get(name) == 1]
     value = replace(solver, earlier=[*counting, *solver.earlier]).term(examples, change.after)
     if value is not None:
-        return [Assign(variable, value)]
+        return [Assignment(variable, value)]
     if examples.costs.get(name, 1) > 1:
         return find_edit(solver, examples, variable, before, change.after)
     return None
@@ -103,7 +113,7 @@ def _update(
 def _hidden_test(update: Sequence[Statement], alone: bool) -> Term | None:
     """The test of an `if` whose arms the log has no rows for, where that reads better."""
     match update:
-        case [Assign(target, Operation("choose", (test, *arms)))]:
+        case [Assignment(target, Operation("choose", (test, *arms)))]:
             nested = any(operands_of(arm, "choose") for arm in arms)
             return test if not alone or target in arms or nested else None
     return None
@@ -118,15 +128,16 @@ def _branching(
         within = {name: change.take(rows) for name, change in changes.items()}
         return find_action(solver, examples.take(rows), within, levels - 1)
 
-    then, otherwise = arm(holds), arm(~holds)
+    then = arm(holds)
+    otherwise = arm(~holds)
     if not otherwise and _changes_nothing(then, examples.take(~holds)):
         return then
-    return [If(test, then, otherwise)]
+    return [IfStatement(test, then, otherwise)]
 
 
 def _changes_nothing(statements: Sequence[Statement], examples: Examples) -> bool:
     """A store needs no `if` for the rows where it writes the value that is there."""
-    stores = [(x.target, x.value) for x in statements if isinstance(x, Assign) and x.value]
+    stores = [(x.target, x.value) for x in statements if isinstance(x, Assignment) and x.value]
     if len(stores) < len(statements):
         return False
     return all(examples.fits(value, examples.values(target)) for target, value in stores)
@@ -149,7 +160,9 @@ def _without_aliases(examples: Examples, changes: dict[str, Change]) -> dict[str
     )
     for k, name in enumerate(names):
         rows = np.flatnonzero(changes[name].changed)
-        own = list(zip(examples.column(name)[rows], picked(changes[name].after, rows), strict=True))
+        inner_pairs = list(
+            zip(examples.column(name)[rows], at_rows(changes[name].after, rows), strict=True)
+        )
         for other in names[k + 1 :]:
             both = [
                 x
@@ -163,9 +176,9 @@ def _without_aliases(examples: Examples, changes: dict[str, Change]) -> dict[str
             ):
                 continue
             pairs = zip(
-                examples.column(other)[rows], picked(changes[other].after, rows), strict=True
+                examples.column(other)[rows], at_rows(changes[other].after, rows), strict=True
             )
-            if all(_within(x, y) or _within(y, x) for x, y in zip(own, pairs, strict=True)):
+            if all(_within(x, y) or _within(y, x) for x, y in zip(inner_pairs, pairs, strict=True)):
                 del changes[name]
                 break
     return changes

@@ -1,4 +1,8 @@
-"""What a log shows of a recovered program, and what it leaves open."""
+"""What a log shows of a recovered program, and what it leaves open.
+
+The verdict is printed above the source, as comments, so that it stays with the program when that is
+saved.
+"""
 
 import textwrap
 from dataclasses import dataclass
@@ -9,7 +13,7 @@ _WIDTH = 96
 
 
 @dataclass(frozen=True)
-class Verdict:
+class RecoveryVerdict:
     """A program is verified if it has no `gaps`."""
 
     runs: int
@@ -60,4 +64,4 @@ class Verdict:
         # Names come from the log, and must not break out of the comment.
         printable = ("".join(c if c.isprintable() else "?" for c in line) for line in lines)
         parts = (textwrap.wrap(line, _WIDTH, subsequent_indent="  ") for line in printable)
-        return "".join(f"# {part}\n" for own in parts for part in own)
+        return "".join(f"# {part}\n" for wrapped in parts for part in wrapped)

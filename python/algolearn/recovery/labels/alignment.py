@@ -12,20 +12,27 @@ from numpy.typing import NDArray
 
 from algolearn.recovery.labels.events import Events, Symbol
 from algolearn.rows import Indices
+from algolearn.synthesis.evaluation import Mask
 
-START, EXIT = 0, 1
+START = 0
+EXIT = 1
 # So that of two paths that are as likely, the one with fewer silent steps is taken.
 _SILENT_BITS = 0.01
-Weights = NDArray[np.float64]
+EdgeWeights = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Path:
+class NodePath:
     """A frame's nodes after START. Each comes at one of its events, and is that or is silent."""
 
     nodes: Indices
     events: Indices
-    silent: NDArray[np.bool_]
+    silent: Mask
+
+    @property
+    def sources(self) -> Indices:
+        """The node before each."""
+        return np.append(START, self.nodes[:-1])
 
 
 class Aligner:
@@ -39,7 +46,9 @@ class Aligner:
         self.starts = np.flatnonzero(np.diff(events.frame, prepend=-1))
         self.lengths = np.diff(self.starts, append=len(events))
 
-    def paths(self, symbols: Indices, weights: Weights, frames: Indices) -> list[Path] | None:
+    def paths(
+        self, symbols: Indices, weights: EdgeWeights, frames: Indices
+    ) -> list[NodePath] | None:
         """`symbols` has each node's, and `weights` each edge's. None if some frame has no path."""
         with np.errstate(divide="ignore", invalid="ignore"):
             bits = np.nan_to_num(
@@ -55,11 +64,11 @@ class Aligner:
         sources = []
         for time in range(lengths.max()):
             active = np.flatnonzero(lengths > time)
-            own = starts[active] + time
-            total = scores[active, :, None] + costs[pattern[own]]
+            current = starts[active] + time
+            total = scores[active, :, None] + costs[pattern[current]]
             sources.append(np.zeros(scores.shape, np.int16))
             sources[-1][active] = total.argmin(axis=1)
-            scores[active] = np.where(self.matches[own][:, symbols], total.min(axis=1), np.inf)
+            scores[active] = np.where(self.matches[current][:, symbols], total.min(axis=1), np.inf)
             if np.isinf(scores[active].min(axis=1)).any():
                 return None
         return [
@@ -69,18 +78,18 @@ class Aligner:
 
 
 def _closure(
-    bits: NDArray[np.float32], silent: NDArray[np.bool_]
+    bits: NDArray[np.float32], silent: Mask
 ) -> tuple[NDArray[np.float32], NDArray[np.int16]]:
     """For each set of silent nodes: the cheapest way from node to node, and its first hop."""
     count = len(bits)
     costs = np.repeat(bits[None], len(silent), axis=0)
     hops = np.broadcast_to(np.arange(count, dtype=np.int16), costs.shape).copy()
     for node in range(count):
-        if len(own := np.flatnonzero(silent[:, node])):
-            through = costs[own, :, node, None] + costs[own, None, node, :] + _SILENT_BITS
-            better = through < costs[own]
-            hops[own] = np.where(better, hops[own, :, node, None], hops[own])
-            costs[own] = np.where(better, through, costs[own])
+        if len(passing := np.flatnonzero(silent[:, node])):
+            through = costs[passing, :, node, None] + costs[passing, None, node, :] + _SILENT_BITS
+            better = through < costs[passing]
+            hops[passing] = np.where(better, hops[passing, :, node, None], hops[passing])
+            costs[passing] = np.where(better, through, costs[passing])
     return costs, hops
 
 
@@ -91,7 +100,7 @@ def _traced(
     length: int,
     pattern: Indices,
     hops: NDArray[np.int16],
-) -> Path:
+) -> NodePath:
     visible = [EXIT]
     for time in reversed(range(length)):
         visible.append(int(sources[time][frame, visible[-1]]))
@@ -100,9 +109,9 @@ def _traced(
     for event, node, target in zip(
         range(start, start + length), visible, visible[1:], strict=False
     ):
-        own = hops[pattern[event]]
-        while (node := int(own[node, target])) != target:
+        next_hop = hops[pattern[event]]
+        while (node := int(next_hop[node, target])) != target:
             steps.append((node, event, True))
         steps.append((target, event, False))
     nodes, events, silent = np.array(steps).T
-    return Path(nodes, events, silent.astype(bool))
+    return NodePath(nodes, events, silent.astype(bool))

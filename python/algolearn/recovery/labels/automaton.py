@@ -7,18 +7,22 @@ into others, wherever every frame still has a path without it.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from algolearn.recovery.labels.alignment import EXIT, START, Aligner, Path, Weights
-from algolearn.recovery.labels.columns import entropy
+from algolearn.recovery.labels.alignment import EXIT, START, Aligner, EdgeWeights, NodePath
+from algolearn.recovery.labels.entropy import entropy
 from algolearn.recovery.labels.events import Events, Symbol
 from algolearn.rows import Indices
 
-_ROUNDS, _MOST_SPLITS, _MOST_NODES = 3, 12, 90
+_ROUNDS = 3
+_MOST_SPLITS = 12
+_MOST_NODES = 90
 # A pair of neighbours counts if it has this share of the visits of the rarer one, and so many.
-_LEAST_SHARE, _LEAST_VISITS = 0.03, 5
+_LEAST_SHARE = 0.03
+_LEAST_VISITS = 5
 # What an edge that no path took still weighs, for a round.
 _FAINT = 1e-3
 _FIRST_LOOK = 4
@@ -26,17 +30,26 @@ _FIRST_LOOK = 4
 _NODE_BITS = 30
 
 
+class _NodeVisit(NamedTuple):
+    """Where a frame's path passes a node, and the nodes that were seen before and after that."""
+
+    frame: int
+    position: int
+    before: int
+    after: int
+
+
 class Automaton:
     def __init__(self, events: Events, symbols: Sequence[Symbol]) -> None:
         self.events, self._aligner = events, Aligner(events, symbols)
         self._frames = np.arange(len(self._aligner.starts))
-        self.kinds = symbols
+        self.alphabet = symbols
         # The symbol of each node, counting START and EXIT.
         self.symbols = np.arange(len(symbols) + 2)
         shares = self._aligner.matches / self._aligner.matches.sum(axis=1, keepdims=True)
         earlier = np.roll(shares, 1, axis=0)
         earlier[self._aligner.starts] = np.eye(len(self.symbols))[START]
-        self.paths: list[Path] = []
+        self.paths: list[NodePath] = []
         self._tried: set[tuple[int, tuple[int, ...]]] = set()
         self._align(earlier.T @ shares)
         for _ in range(2):
@@ -49,13 +62,13 @@ class Automaton:
         """Splits the first node that falls apart, and says whether there was one."""
         return any(self._split_apart(node) for node in range(EXIT + 1, len(self.symbols)))
 
-    def _counts(self, paths: Sequence[Path]) -> Weights:
+    def _counts(self, paths: Sequence[NodePath]) -> EdgeWeights:
         counts = np.zeros((len(self.symbols),) * 2)
         for path in paths:
-            np.add.at(counts, (np.append(START, path.nodes[:-1]), path.nodes), 1)
+            np.add.at(counts, (path.sources, path.nodes), 1)
         return counts
 
-    def _align(self, weights: Weights) -> None:
+    def _align(self, weights: EdgeWeights) -> None:
         for _ in range(_ROUNDS):
             paths = self._aligner.paths(self.symbols, weights, self._frames)
             assert paths is not None
@@ -67,11 +80,9 @@ class Automaton:
         for source, target in edges:
             if not counts[source, target]:
                 continue
-            using = (
-                ((np.append(START, x.nodes[:-1]) == source) & (x.nodes == target)).any()
-                for x in self.paths
-            )
-            frames, without = np.flatnonzero(list(using)), counts.copy()
+            using = (((x.sources == source) & (x.nodes == target)).any() for x in self.paths)
+            frames = np.flatnonzero(list(using))
+            without = counts.copy()
             without[source, target] = 0
             if self._aligner.paths(self.symbols, without, frames[:_FIRST_LOOK]) is not None:
                 detours = self._aligner.paths(self.symbols, without, frames) or []
@@ -82,21 +93,21 @@ class Automaton:
 
     def _chain(self, node: int) -> list[int]:
         """The node, and those that always follow it."""
-        counts, chain = self._counts(self.paths), [node]
-        while len(following := np.flatnonzero(counts[chain[-1]])) == 1 and following[0] not in (
-            *chain,
-            EXIT,
-        ):
-            chain.append(int(following[0]))
-        return chain
+        counts = self._counts(self.paths)
+        chain = [node]
+        while True:
+            following = np.flatnonzero(counts[chain[-1]]).tolist()
+            if len(following) != 1 or following[0] == EXIT or following[0] in chain:
+                return chain
+            chain.append(following[0])
 
-    def _visits(self, chain: list[int]) -> Iterator[tuple[int, int, int, int]]:
-        """The frame and position of each, and the nodes that were seen before and after it."""
+    def _visits(self, chain: list[int]) -> Iterator[_NodeVisit]:
+
         for frame, path in enumerate(self.paths):
             seen = np.flatnonzero(~path.silent)
             for position in np.flatnonzero(path.nodes == chain[0]).tolist():
                 before, after = np.searchsorted(seen, [position, position + len(chain)])
-                yield (
+                yield _NodeVisit(
                     frame,
                     position,
                     int(path.nodes[seen[before - 1]]) if before else START,
@@ -110,20 +121,20 @@ class Automaton:
         # A silent neighbour can make two groups look like one, and leaving out every visit that
         # may have one can leave a group empty. So both ways of counting are tried.
         seen = [(x, y) for _, _, x, y in visits if x not in chain and y not in chain]
-        ways = (seen, self._clear(chain, visits))
-        return any(self._split_groups(chain, visits, neighbours) for neighbours in ways)
+        countings = (seen, self._clear(chain, visits))
+        return any(self._split_groups(chain, visits, neighbours) for neighbours in countings)
 
     def _split_groups(
         self,
         chain: list[int],
-        visits: list[tuple[int, int, int, int]],
+        visits: list[_NodeVisit],
         neighbours: list[tuple[int, int]],
     ) -> bool:
         pairs = Counter(neighbours)
         count = len(self.symbols)
         table = np.zeros((2 * count, 2 * count))
-        for (before, after), own in pairs.items():
-            table[before, count + after] = own
+        for (before, after), times in pairs.items():
+            table[before, count + after] = times
         totals = table.sum(axis=1), table.sum(axis=0)
         links = table >= np.maximum(_LEAST_SHARE * np.minimum.outer(*totals), 1)
         groups = connected_components(links, directed=False)[1]
@@ -139,16 +150,15 @@ class Automaton:
         self._tried.add(attempt)
         return self._split(chain, visits, moved, onward)
 
-    def _clear(
-        self, chain: list[int], visits: list[tuple[int, int, int, int]]
-    ) -> list[tuple[int, int]]:
+    def _clear(self, chain: list[int], visits: list[_NodeVisit]) -> list[tuple[int, int]]:
         """The neighbours at those visits where no silent one can lie between."""
-        sides = [Counter(visit[k] for visit in visits) for k in (2, 3)]
+        sides = Counter(x.before for x in visits), Counter(x.after for x in visits)
         earlier, later = (
-            self.symbols[[x for x in own if own[x] >= _LEAST_VISITS]] for own in sides
+            self.symbols[[x for x in side if side[x] >= _LEAST_VISITS]] for side in sides
         )
-        earlier, later = (np.setdiff1d(own, self.symbols[chain]) for own in (earlier, later))
-        clear, silent = [], self._aligner.silent
+        earlier, later = (np.setdiff1d(side, self.symbols[chain]) for side in (earlier, later))
+        clear = []
+        silent = self._aligner.silent
         for frame, position, before, after in visits:
             event = self.paths[frame].events[position]
             following = min(
@@ -165,7 +175,7 @@ class Automaton:
         visits = list(self._visits([node]))
         savings = {
             x: _saving([(before == x, y) for _, _, before, y in visits])
-            for x in {x[2] for x in visits}
+            for x in {visit.before for visit in visits}
         }
         best = max(savings, key=savings.__getitem__, default=None)
         if best is None or savings[best] < _NODE_BITS:
@@ -177,7 +187,7 @@ class Automaton:
     def _split(
         self,
         chain: list[int],
-        visits: list[tuple[int, int, int, int]],
+        visits: list[_NodeVisit],
         moved: Indices,
         onward: Indices | None = None,
     ) -> bool:
@@ -197,7 +207,7 @@ class Automaton:
         sure = np.zeros(possible.shape)
         for path in self.paths:
             seen = ~path.silent & ~np.append(False, path.silent[:-1])
-            np.add.at(sure, (np.append(START, path.nodes[:-1])[seen], path.nodes[seen]), 1)
+            np.add.at(sure, (path.sources[seen], path.nodes[seen]), 1)
         if onward is not None:
             sure[chain[-1], np.flatnonzero(onward)] = 0
         self._align(sure + _FAINT * possible)

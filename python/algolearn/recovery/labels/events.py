@@ -4,32 +4,47 @@ A step that changes nothing fits any statement, so those are left out, whether t
 not. An assignment of the value that a variable has already is then silent, and is put back later.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from algolearn.recovery.fitting import Memory
+from algolearn.ir.expressions import Term
 from algolearn.recovery.frames import Frames
-from algolearn.recovery.graphs import changes_between
-from algolearn.recovery.labels.columns import column_codes
-from algolearn.recovery.replay import action_of, unshared
-from algolearn.recovery.sequencing import written_by
-from algolearn.recovery.statements import Assign, Return, Statement, mapped, nested, terms_of
+from algolearn.recovery.interpreter import action_of
+from algolearn.recovery.labels.entropy import column_codes
+from algolearn.recovery.observed_graph import changes_between
+from algolearn.recovery.search_context import SearchContext
+from algolearn.recovery.statements import (
+    ReturnStatement,
+    Statement,
+    mapped,
+    terms_of,
+    unexplained_assignments,
+    written_by,
+)
 from algolearn.recovery.updates import Change, find_action
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.building import cost, operands_of
-from algolearn.synthesis.terms.effort import NORMAL, QUICK, ROUGH, Budget, Effort, OutOfBudget
-from algolearn.synthesis.terms.examples import Examples, picked, same, some
-from algolearn.synthesis.terms.solver import Solver
+from algolearn.synthesis.terms.building import operands_of
+from algolearn.synthesis.terms.effort import NORMAL, QUICK, ROUGH, Effort, OutOfBudget, WorkBudget
+from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
+from algolearn.synthesis.terms.pricing import cost
+from algolearn.synthesis.terms.solver import Solver, rough_solver
+from algolearn.synthesis.terms.values import same, unshared
 from algolearn.traces.log import UNSET
 from algolearn.traces.steps import is_set, numbered
 
-_ROWS, _FEW_ROWS, _FEWEST_ROWS, _DRAWS = 200, 8, 4, 24
-_MOST_UPDATES, _MOST_RESULTS, _LEAST_SHARE = 80, 8, 0.35
+# The kinds of event, in the order in which a step has them.
+_CHANGE, _RESULT, _END = range(3)
+_ROWS = 200
+_FEW_ROWS = 8
+_FEWEST_ROWS = 4
+_DRAWS = 24
+_MOST_UPDATES = 80
+_MOST_RESULTS = 8
+_LEAST_SHARE = 0.35
 
 
 @dataclass(frozen=True)
@@ -48,39 +63,45 @@ class Symbol:
 class Events:
     """Each leads from step `before` to step `after`. A frame's last are its result and end."""
 
-    def __init__(self, frames: Frames, function: str, chosen: Mask, memory: Memory) -> None:
+    def __init__(
+        self, frames: Frames, function: str, chosen: Mask, search_context: SearchContext
+    ) -> None:
         """`chosen` says which runs to learn from."""
         log = self.log = frames.log
-        self._memory, self.function = memory, function
+        self._search_context = search_context
         number = log.function_names.index(function)
         self.names = log.variables_of(number)
         calls: dict[int, tuple[str, ...]] = {}
         for frame in np.flatnonzero(frames.caller_step >= 0).tolist():
             step = int(frames.caller_step[frame])
             calls[step] = (*calls.get(step, ()), frames.name_of(frame))
-        own = (log.function == number) & chosen[log.run]
-        after = np.flatnonzero(own & (log.previous >= 0))
+        included = (log.function == number) & chosen[log.run]
+        after = np.flatnonzero(included & (log.previous >= 0))
         before = log.previous[after]
         changed = np.array(
             [changes_between(log.variables[x][before], log.variables[x][after]) for x in self.names]
         )
         changed = changed.reshape(len(self.names), len(after))
         kept = changed.any(axis=0) | np.isin(before, list(calls))
-        lasts = frames.last_step[own[frames.last_step]]
+        lasts = frames.last_step[included[frames.last_step]]
         returning = lasts[is_set(log.returned[lasts])]
-        kinds = np.repeat([0, 1, 2], [kept.sum(), len(returning), len(lasts)])
+        kinds = np.repeat([_CHANGE, _RESULT, _END], [kept.sum(), len(returning), len(lasts)])
         before, after = (np.concatenate([x[kept], returning, lasts]) for x in (before, after))
         order = np.lexsort((kinds, after, frames.of_step[after]))
-        self.before, self.after = before[order], after[order]
-        self.results, self.ends = kinds[order] == 1, kinds[order] == 2
+        self.before = before[order]
+        self.after = after[order]
+        self.results = kinds[order] == _RESULT
+        self.ends = kinds[order] == _END
         self.changed = np.hstack(
-            [changed[:, kept], np.zeros((len(self.names), np.count_nonzero(kinds)), bool)]
+            [changed[:, kept], np.zeros((len(self.names), len(returning) + len(lasts)), bool)]
         )[:, order]
         self.calls = [
-            () if kind else calls.get(step, ())
+            calls.get(step, ()) if kind == _CHANGE else ()
             for step, kind in zip(self.before.tolist(), kinds[order], strict=True)
         ]
         self.frame = frames.of_step[self.after]
+        calling = np.array(list(map(bool, self.calls)), bool)
+        self._updating = ~(self.ends | self.results | calling)
 
     def __len__(self) -> int:
         return len(self.after)
@@ -95,13 +116,14 @@ class Events:
 
     def symbols(self) -> list[Symbol]:
         """Enough of them to match every event but the ends."""
-        nothing, symbols = np.zeros(len(self), bool), []
+        nothing = np.zeros(len(self), bool)
+        symbols = []
         kinds, kind = numbered(self.calls)
         symbols += [Symbol((), calls, kind == k, nothing) for k, calls in enumerate(kinds) if calls]
-        covered = self.ends | self.results | np.array(list(map(bool, self.calls)), bool)
+        covered = ~self._updating
         new = (
-            own & ~is_set(self.log.variables[x][self.before])
-            for x, own in zip(self.names, self.changed, strict=True)
+            changed & ~is_set(self.log.variables[x][self.before])
+            for x, changed in zip(self.names, self.changed, strict=True)
         )
         signature = column_codes(np.vstack([self.changed, covered, *new]))
         context = column_codes([np.roll(signature, 1), signature, np.roll(signature, -1)])
@@ -121,7 +143,9 @@ class Events:
 
     def _results(self, context: Indices) -> Iterator[Symbol]:
         """A function may return different things from different places."""
-        log, left, nothing = self.log, self.results.copy(), np.zeros(len(self), bool)
+        log = self.log
+        left = self.results.copy()
+        nothing = np.zeros(len(self), bool)
         rows = np.flatnonzero(self.results)
         costs = {
             name: 1 for name in self.names if is_set(log.variables[name][self.after[rows]]).any()
@@ -131,25 +155,25 @@ class Events:
         for _ in range(_MOST_RESULTS):
             if not left.any():
                 return
-            own = np.flatnonzero(left[rows])
-            group = own[context[rows][own] == np.bincount(context[rows][own]).argmax()]
+            pending = np.flatnonzero(left[rows])
+            group = pending[context[rows][pending] == np.bincount(context[rows][pending]).argmax()]
             draws = (
-                own,
+                pending,
                 group,
-                *(some(group, _FEW_ROWS - k % 4, seed=k) for k in range(_DRAWS // 2)),
+                *(subsample(group, _FEW_ROWS - k % 4, seed=k) for k in range(_DRAWS // 2)),
             )
-            solver = Solver(ROUGH, Budget(math.inf), choices=0)
-            terms = {solver.term(examples.take(x), picked(wanted, x)): None for x in draws}
+            solver = rough_solver()
+            terms = {solver.term(examples.take(x), at_rows(wanted, x)): None for x in draws}
             hits = {term: examples.hits(term, wanted) for term in terms if term}
-            best = max(hits, key=lambda x: hits[x][own].sum() / (cost(x) + 3), default=None)
+            best = max(hits, key=lambda x: hits[x][pending].sum() / (cost(x) + 3), default=None)
             if best is None or hits[best][group].mean() < _LEAST_SHARE:
                 break
             matches = nothing.copy()
             matches[rows] = hits[best]
             left &= ~matches
-            yield Symbol([Return(best)], (), matches, nothing)
+            yield Symbol([ReturnStatement(best)], (), matches, nothing)
         if left.any():
-            yield Symbol([Return(None)], (), left, nothing)
+            yield Symbol([ReturnStatement(None)], (), left, nothing)
 
     def _update(self, group: Indices, covered: Mask) -> Symbol | None:
         """One that explains much of the group, which has the same changes before and after it."""
@@ -163,45 +187,53 @@ class Events:
             if statements := self._fitted(rows, effort, choices):
                 matches = self._matches(statements)
                 # `i = (i + 1) % n` more likely stands for `i += 1` and `i = 0` than for itself.
-                plain = mapped(statements, lambda x: (operands_of(x, "modulo") or [x])[0])
-                if plain != statements and (own := self._matches(plain))[group].mean() > 0.5:
-                    statements, matches = plain, own
+                plain = mapped(statements, _without_modulo)
+                if (
+                    plain != statements
+                    and (plain_matches := self._matches(plain))[group].mean() > 0.5
+                ):
+                    statements, matches = plain, plain_matches
                 worth = (matches & ~covered).sum() - sum(map(cost, terms_of(statements))) / 100
                 # What fits a few rows that were drawn must fit many more.
                 if worth > gain and (len(rows) > _FEW_ROWS or matches[group].mean() > _LEAST_SHARE):
-                    best, gain = Symbol(statements, (), matches, matches), worth
+                    best = Symbol(statements, (), matches, matches)
+                    gain = worth
         return best
 
     def _attempts(self, group: Indices) -> Iterator[tuple[Indices, Effort, int]]:
-        yield some(group, _ROWS), QUICK, 0
+        yield subsample(group, _ROWS), QUICK, 0
         if len(group) > _FEW_ROWS:
             for draw in range(_DRAWS):
-                yield some(group, max(_FEW_ROWS - draw // 2, _FEWEST_ROWS), seed=draw), ROUGH, 0
-        yield some(group, _ROWS), QUICK, 2
-        yield some(group, _ROWS), NORMAL, 2
+                yield (
+                    subsample(group, max(_FEW_ROWS - draw // 2, _FEWEST_ROWS), seed=draw),
+                    ROUGH,
+                    0,
+                )
+        yield subsample(group, _ROWS), QUICK, 2
+        yield subsample(group, _ROWS), NORMAL, 2
 
     def _fitted(self, rows: Indices, effort: Effort, choices: int) -> list[Statement] | None:
-        log, before = self.log, self.before[rows]
+        log = self.log
+        before = self.before[rows]
         costs = {name: 1 for name in self.names if is_set(log.variables[name][before]).all()}
         examples = Examples(costs, log.run, log.variables).take(before)
         changes = {
-            name: Change(log.variables[name][self.after[rows]].tolist(), own[rows])
-            for name, own in zip(self.names, self.changed, strict=True)
+            name: Change(log.variables[name][self.after[rows]].tolist(), changed[rows])
+            for name, changed in zip(self.names, self.changed, strict=True)
         }
-        budget = Budget(2 * effort.work, self._memory.budgets[effort.thorough])
+        budget = WorkBudget(2 * effort.work, self._search_context.budget(effort))
         try:
             statements = find_action(
                 Solver(effort, budget, choices=choices), examples, changes, levels=0
             )
         except OutOfBudget:
             return None
-        if any(isinstance(x, Assign) and x.value is None for x in nested(statements)):
-            return None
-        return statements
+        return None if unexplained_assignments(statements) else statements
 
     def _outcomes(self, statements: Sequence[Statement], rows: Indices, steps: Indices) -> Mask:
         """On which of these events the update leads to the memory of that step."""
-        action, log = action_of(statements), self.log
+        action = action_of(statements)
+        log = self.log
         written = list({name for x in statements for name in written_by(x)} & {*self.names})
         edited = {name for x in statements for name in written_by(x, rebinding=False)}
         outcomes = np.zeros(len(self), bool)
@@ -220,10 +252,12 @@ class Events:
     def _matches(self, statements: Sequence[Statement]) -> Mask:
         written = {name for x in statements for name in written_by(x)}
         others = self.changed[[name not in written for name in self.names]].any(axis=0)
-        calling = np.array(list(map(bool, self.calls)), bool)
-        return self._outcomes(
-            statements, np.flatnonzero(~others & ~self.ends & ~self.results & ~calling), self.after
-        )
+        return self._outcomes(statements, np.flatnonzero(self._updating & ~others), self.after)
 
     def _silent(self, statements: Sequence[Statement]) -> Mask:
         return self._outcomes(statements, np.arange(len(self)), self.before)
+
+
+def _without_modulo(term: Term) -> Term:
+    operands = operands_of(term, "modulo")
+    return operands[0] if operands else term

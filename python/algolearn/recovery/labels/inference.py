@@ -1,6 +1,9 @@
-"""Recovers from a log with no states: infers them, explains the labelled log, checks the result.
+"""Recovers a program from a log with no states.
 
-The runs that check it have no part in the inference.
+Each function's changes become `events`, and an `automaton` is learned that accounts for them. Its
+nodes label the log, which is then explained like any other. A branch that nothing explains may be
+two places in one node, so that node is split and the log is labelled again. The runs that check the
+result have no part in any of this.
 """
 
 from collections.abc import Callable, Iterator
@@ -8,19 +11,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from algolearn.recovery.explanation import Explainer, Explanation, Sample
-from algolearn.recovery.fitting import Memory
+from algolearn.recovery.ambiguity import failing_input
+from algolearn.recovery.explanation import Explainer, LogExplanation
 from algolearn.recovery.frames import Frames
+from algolearn.recovery.interpreter import DraftInterpreter
 from algolearn.recovery.labels.alignment import EXIT, START
 from algolearn.recovery.labels.automaton import Automaton
-from algolearn.recovery.labels.changes import Changes
-from algolearn.recovery.labels.events import Events
+from algolearn.recovery.labels.change_replay import ChangeReplayer
+from algolearn.recovery.labels.events import Events, Symbol
 from algolearn.recovery.labels.merging import merged
+from algolearn.recovery.log_split import LogSplit
+from algolearn.recovery.log_steps import first_steps, steps_at, with_one_state
+from algolearn.recovery.printing import statements_text
 from algolearn.recovery.recovery import Recovery, recovery_of
-from algolearn.recovery.replay import Runner
-from algolearn.recovery.rivals import failing_input
-from algolearn.recovery.verdict import Verdict
-from algolearn.recovery.writing import shown_statements
+from algolearn.recovery.search_context import SearchContext
+from algolearn.recovery.verdict import RecoveryVerdict
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.effort import EFFORTS
 from algolearn.traces.log import UNSET, Log
@@ -28,52 +33,60 @@ from algolearn.traces.runs import listed
 from algolearn.traces.steps import filled, numbered
 
 # Coincidence is likelier with no states, so more runs are asked for.
-ENOUGH_RUNS, LEAST_CHECKED, LEAST_REACHING = 40, 6, 5
-_SPLITTING_ROUNDS, _LEARNING_ROUNDS, _LESSONS = 4, 3, 6
+_LEAST_RUNS = 40
+_LEAST_CHECKED = 6
+_LEAST_REACHING = 5
+_SPLITTING_ROUNDS = 4
+_LEARNING_ROUNDS = 3
+_COUNTEREXAMPLES = 6
 
 
-def recover_unlabelled(log: Log, amend: Callable[[Verdict], Verdict]) -> Recovery:
-    unlabelled = replace(log, state=np.zeros(len(log), np.int64), state_names=("",))
-    frames, sample, memory = Frames(unlabelled), Sample.of(unlabelled), Memory()
-    changes = Changes(log)
-    firsts = np.flatnonzero(np.diff(log.run, prepend=-1))
-    checking = sample.held_out[firsts] & (not sample.in_stretches)
-    for _ in range(_LEARNING_ROUNDS):
-        found = _explained(frames, ~checking, memory)
-        sound = not found.fitting.pending and not found.departures
-        draft = found.draft
+def recover_unlabelled(
+    log: Log, test: Log | None, amend: Callable[[RecoveryVerdict], RecoveryVerdict]
+) -> Recovery:
+    split = LogSplit.of(with_one_state(log), with_one_state(test) if test else None)
+    log = split.log
+    frames = Frames(log)
+    context = SearchContext()
+    changes = ChangeReplayer(log)
+    firsts = first_steps(log)
+    tests = split.tests[firsts]
+    checking = tests if split.in_stretches else split.held_out[firsts]
+    for rounds in range(1, _LEARNING_ROUNDS + 1):
+        explanation = _explained(frames, ~checking, context)
+        sound = not explanation.fitting.pending and not explanation.departures
+        draft = explanation.draft
         if sound:
             draft = merged(draft, changes, np.flatnonzero(~checking).tolist())
-        failing = changes.failing(Runner(draft), np.flatnonzero(checking).tolist())
-        if not failing or found.fitting.pending:
+        failing = changes.failing(DraftInterpreter(draft), np.flatnonzero(checking).tolist())
+        counterexamples = [run for run in failing if not tests[run]][:_COUNTEREXAMPLES]
+        if not counterexamples or explanation.fitting.pending or rounds == _LEARNING_ROUNDS:
             break
-        lessons = checking.copy()
-        checking = checking & ~np.isin(sample.kind, sample.kind[failing[:_LESSONS]])
-    else:
-        checking = lessons
+        checking = checking & (tests | ~np.isin(split.group, split.group[counterexamples]))
 
-    def amended(verdict: Verdict) -> Verdict:
+    def amended(verdict: RecoveryVerdict) -> RecoveryVerdict:
         gaps = list(verdict.gaps)
-        if (
-            len(sample.kinds(~sample.tests)) < ENOUGH_RUNS
-            or len(np.unique(sample.kind[: len(checking)][checking])) < LEAST_CHECKED
-        ):
+        checked = np.setdiff1d(split.groups(checking[log.run]), split.groups(~checking[log.run]))
+        too_few = len(split.groups(~split.tests)) < _LEAST_RUNS or len(checked) < _LEAST_CHECKED
+        if too_few or split.in_stretches:
             gaps.append(
-                f"a log with no states needs at least {ENOUGH_RUNS} different runs, "
+                f"a log with no states needs at least {_LEAST_RUNS} different runs, "
                 "and some left over to check"
             )
         if not gaps and (
-            rare := changes.rarely_reached(Runner(draft), range(len(firsts)), LEAST_REACHING)
+            rare := changes.rarely_reached(
+                DraftInterpreter(draft), range(len(firsts)), _LEAST_REACHING
+            )
         ):
-            gaps.append(f"fewer than {LEAST_REACHING} runs come to {rare[0]}")
-        if not gaps and (arguments := failing_input(found, draft)):
+            gaps.append(f"fewer than {_LEAST_REACHING} runs come to {rare[0]}")
+        if not gaps and (arguments := failing_input(explanation, draft)):
             gaps.append(f"the program fails on {', '.join(map(repr, arguments))}, as no run did")
         if failing and not gaps:
             runs = listed([f"run {log.run_names[x]}" for x in failing])
             gaps.append(f"the program changes memory otherwise than {runs}")
         note = "The log names no states, so they were inferred from its changes"
         held_out = int(checking.sum()) - len(failing)
-        own = replace(
+        inferred = replace(
             verdict,
             runs=len(firsts),
             held_out=held_out,
@@ -81,40 +94,42 @@ def recover_unlabelled(log: Log, amend: Callable[[Verdict], Verdict]) -> Recover
             one_sided=(),
             notes=(note,),
         )
-        return amend(own)
+        return amend(inferred)
 
-    return recovery_of(found, amended, with_rivals=True, written=draft if sound else None)
+    return recovery_of(
+        explanation, amended, with_alternatives=True, written=draft if sound else None
+    )
 
 
-def _explained(frames: Frames, runs: Mask, memory: Memory) -> Explanation:
+def _explained(frames: Frames, runs: Mask, context: SearchContext) -> LogExplanation:
     automata = {}
     for name in frames.functions:
-        if len(events := Events(frames, name, runs, memory)):
+        if len(events := Events(frames, name, runs, context)):
             automata[name] = Automaton(events, events.symbols())
     for splits in range(_SPLITTING_ROUNDS + 1):
         last = splits == _SPLITTING_ROUNDS
-        labelled = _Labelled(frames, automata)
-        memory.earlier.clear()
-        explainer = Explainer(memory, trusted=True, efforts=EFFORTS if last else EFFORTS[:2])
-        found = explainer.explain(replace(Sample.of(labelled.log()), inferred=True))
+        labelled = _Labelling(frames, automata)
+        context.earlier.clear()
+        explainer = Explainer(context, trusted=True, efforts=EFFORTS if last else EFFORTS[:2])
+        explanation = explainer.explain(replace(LogSplit.of(labelled.log()), inferred=True))
         stuck = [
             labelled.nodes.get(task.site.point.state)
-            for task in found.fitting.pending
+            for task in explanation.fitting.pending
             if task.site.target is None
         ]
-        if not found.fitting.pending or last:
+        if not explanation.fitting.pending or last:
             break
         any_split = False
         for function, node in filter(None, stuck):
             if automata[function].split_by_history(node):
                 any_split = True
         if not any_split:
-            return replace(explainer, efforts=EFFORTS).explain(found.sample)
-    return found
+            return replace(explainer, efforts=EFFORTS).explain(explanation.split)
+    return explanation
 
 
 @dataclass
-class _Labelled:
+class _Labelling:
     """The log with a step before each node of each path, and one after it, where it branches."""
 
     frames: Frames
@@ -128,10 +143,7 @@ class _Labelled:
                 if node <= EXIT:
                     name = ("the end" if node == EXIT else "the start") + within
                 else:
-                    kind = automaton.kinds[symbol - 2]
-                    name = shown_statements(kind.statements) or (
-                        f"the call of {', '.join(kind.calls)}" if kind.calls else "a change"
-                    )
+                    name = _name_of(automaton.alphabet[symbol - 2])
                 while name in self._names.values():
                     name += "'"
                 self._names[function, node] = name
@@ -148,7 +160,8 @@ class _Labelled:
                 for k, (node, event, silent) in enumerate(
                     zip(path.nodes.tolist(), path.events, path.silent, strict=True)
                 ):
-                    name, before = self._names[function, node], events.before[event]
+                    name = self._names[function, node]
+                    before = events.before[event]
                     yield before, 2 * k, name, node == EXIT
                     if node != EXIT:
                         after = before if silent else events.after[event]
@@ -161,7 +174,7 @@ class _Labelled:
         names, state = numbered(labels)
         runs, run = np.unique(log.run[rows], return_inverse=True)
         return replace(
-            log,
+            steps_at(log, rows),
             run=run,
             run_names=tuple(log.run_names[x] for x in runs),
             domains=log.domains and tuple(log.domains[x] for x in runs),
@@ -169,8 +182,12 @@ class _Labelled:
             state=state,
             state_names=names,
             successor=None,
-            **{x: getattr(log, x)[rows] for x in ("function", "depth", "source_row")},
-            variables={name: column[rows] for name, column in log.variables.items()},
             returned=np.where(ends, log.returned[rows], filled(len(rows), UNSET)),
             raised=np.where(ends, log.raised[rows], filled(len(rows), None)),
         )
+
+
+def _name_of(symbol: Symbol) -> str:
+    if symbol.statements:
+        return f"`{statements_text(symbol.statements)}`"
+    return f"the call of {', '.join(symbol.calls)}" if symbol.calls else "a change"

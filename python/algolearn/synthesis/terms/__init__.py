@@ -1,1 +1,7 @@
-"""The search for terms over variables of any type, which recovery runs on each statement."""
+"""The search for terms over variables of any type, which recovery runs on each statement.
+
+This is synthesis from examples: given some rows of variables and the value wanted on each, it finds
+the cheapest term that gives those values. `solver` is the way in. `bank` enumerates short terms,
+and `numbers`, `conditions`, `sequences` and `reductions` propose longer ones that are made of
+those. `evidence` says whether the rows bear a term out.
+"""

@@ -14,36 +14,33 @@ from algolearn.rows import Indices
 from algolearn.synthesis.comparisons import Bits, pack
 from algolearn.synthesis.evaluation import Mask, Values
 from algolearn.synthesis.search import Joined, Shape
-from algolearn.synthesis.terms.bank import Bank, Terms
-from algolearn.synthesis.terms.building import (
-    NONE,
-    ZERO,
-    joined,
-    negated,
-    op,
-)
-from algolearn.synthesis.terms.encoding import Floats
+from algolearn.synthesis.terms.bank import TermBank, TermBatch
+from algolearn.synthesis.terms.building import NONE, ZERO, joined, negated, op
+from algolearn.synthesis.terms.encoding import FloatArray
 
-_CELLS_AT_ONCE = 1 << 18
+_COMPARISONS_AT_ONCE = 1 << 18
 # Of atoms that cost the same, an order is likelier than an equality, and `<` than `<=`.
 _RELATION_DOUBTS = {"<": 0.0, ">": 0.0, "==": 0.1}
 _THRESHOLD_COST = 4
+RELATION_TESTS = {"<": np.less, ">": np.greater, "==": np.equal}
 
 
 class AtomTable:
     """The distinct atoms over a bank. Atom 2k + 1 is the opposite of atom 2k."""
 
-    def __init__(self, bank: Bank, pairs: int, wanted: Mask) -> None:
-        self._bank, self._every = bank, pack(np.ones(bank.rows, bool))
+    def __init__(self, bank: TermBank, pairs: int, wanted: Mask) -> None:
+        self._bank = bank
+        self._every = pack(np.ones(bank.rows, bool))
         self._parts: list[tuple[Bits, Bits, Values]] = []
         self._builders: list[Callable[[int], Term]] = []
         levels = list(bank.levels())
-        numbers = Terms.joined([level.numbers for level in levels])
-        objects = Terms.joined([level.objects for level in levels])
+        numbers = TermBatch.joined([level.numbers for level in levels])
+        objects = TermBatch.joined([level.objects for level in levels])
         numbers = numbers[np.argsort(_ranks(numbers), kind="stable")]
-        truths = Terms.joined([level.truths for level in levels])[: pairs // 10]
+        truths = TermBatch.joined([level.truths for level in levels])[: pairs // 10]
         self._tests(
-            Terms.joined([truths, numbers[: pairs // 4]]), objects[~objects.constant][: pairs // 50]
+            TermBatch.joined([truths, numbers[: pairs // 4]]),
+            objects[~objects.constant][: pairs // 50],
         )
         if len(truths):
             self._compare(truths[:40], truths[:40], ["=="])
@@ -86,7 +83,7 @@ class AtomTable:
         position = self._kept[shape // 2]
         part = int(np.searchsorted(self._starts, position, "right")) - 1
         atom = self._builders[part](position - self._starts[part])
-        return negated(atom) if shape % 2 else atom
+        return negated(atom, total_order=True) if shape % 2 else atom
 
     def _add(
         self, holds: Bits, defined: Bits, doubts: Values, build: Callable[[int], Term]
@@ -94,9 +91,10 @@ class AtomTable:
         self._parts.append((holds, defined, doubts.astype(np.float64)))
         self._builders.append(build)
 
-    def _tests(self, numbers: Terms, objects: Terms) -> None:
+    def _tests(self, numbers: TermBatch, objects: TermBatch) -> None:
         """A truth value stands alone, and so does a container, for whether it has items."""
-        term, values = self._bank.term, numbers.values
+        term = self._bank.term
+        values = numbers.values
         flags = numbers[
             numbers.plain & ((values == 0) | (values == 1) | np.isnan(values)).all(axis=1)
         ]
@@ -117,7 +115,7 @@ class AtomTable:
             pack(sizes > 0), _defined(sizes), _prices(objects) + 0.9, lambda k: term(objects.ids[k])
         )
 
-    def _comparisons(self, numbers: Terms, pairs: int) -> None:
+    def _comparisons(self, numbers: TermBatch, pairs: int) -> None:
         ranks = _ranks(numbers)
         groups = [numbers[ranks == rank] for rank in np.unique(ranks)]
         blocks = [(x, y) for k, x in enumerate(groups) for y in groups[: k + 1]]
@@ -127,16 +125,14 @@ class AtomTable:
             if len(left):
                 self._compare(left, right, ("<", ">", "=="))
 
-    def _compare(self, left: Terms, right: Terms, relations: Sequence[str]) -> None:
+    def _compare(self, left: TermBatch, right: TermBatch, relations: Sequence[str]) -> None:
         self._bank.budget.spend(len(left) * len(right) * (self._bank.rows * 3 + 60) + 100_000)
-        width, step = len(self._every), max(_CELLS_AT_ONCE // right.values.size, 1)
+        width = len(self._every)
+        step = max(_COMPARISONS_AT_ONCE // right.values.size, 1)
         defined = (_defined(left.values)[:, None] & _defined(right.values)).reshape(-1, width)
-        # `i >= 0` reads better than `i > -1`.
-        costs = np.add.outer(
-            *(_prices(x) + 0.05 * x.constant * (x.values[:, 0] != 0) for x in (left, right))
-        ).ravel()
+        costs = np.add.outer(_operand_prices(left), _operand_prices(right)).ravel()
         for relation in relations:
-            test = {"<": np.less, ">": np.greater, "==": np.equal}[relation]
+            test = RELATION_TESTS[relation]
             chunks = (
                 left.values[start : start + step, None] for start in range(0, len(left), step)
             )
@@ -151,14 +147,14 @@ class AtomTable:
 
             self._add(holds, defined, costs + _RELATION_DOUBTS[relation], build)
 
-    def _on_objects(self, numbers: Terms, objects: Terms) -> None:
+    def _on_objects(self, numbers: TermBatch, objects: TermBatch) -> None:
         if not len(objects):
             return
         encoding, term = self._bank.encoding, self._bank.term
-        labels = objects[(encoding.measure(_is_label, objects.values) == 1).any(axis=1)]
+        labels = objects[(encoding.measure(_is_category, objects.values) == 1).any(axis=1)]
         if len(labels):
             self._compare(labels, labels[:60], ["=="])
-        items = Terms.joined([numbers, labels])
+        items = TermBatch.joined([numbers, labels])
         cheap = objects[(objects.costs <= 2) & ~objects.constant][:12]
         for k, (number, price, codes) in enumerate(
             zip(cheap.ids, cheap.costs, cheap.values, strict=True)
@@ -170,20 +166,21 @@ class AtomTable:
                 return op("is_member", term(items.ids[k]), term(container))
 
             self._add(pack(inside == 1), _defined(inside), _prices(items) + price + 1, member)
-            own, others = encoding.decode(codes), cheap[:k]
+            containers = encoding.decode(codes)
+            others = cheap[:k]
             equal = [
-                [x == y for x, y in zip(own, encoding.decode(row), strict=True)]
+                [x == y for x, y in zip(containers, encoding.decode(row), strict=True)]
                 for row in others.values
             ]
 
-            def alike(k: int, container: int = number, others: Terms = others) -> Term:
+            def alike(k: int, container: int = number, others: TermBatch = others) -> Term:
                 return op("==", term(others.ids[k]), term(container))
 
             if equal:
                 defined = _defined(others.values) & _defined(codes)
                 self._add(pack(np.array(equal)), defined, others.costs + price + 0.1, alike)
 
-    def _thresholds(self, numbers: Terms, wanted: Mask) -> None:
+    def _thresholds(self, numbers: TermBatch, wanted: Mask) -> None:
         """Comparisons with a constant beyond which, or at which, only one kind of row lies."""
         numbers = numbers[~numbers.constant]
         self._bank.budget.spend(60 * numbers.values.size)
@@ -196,24 +193,26 @@ class AtomTable:
 
                 def build(
                     k: int,
-                    low: Floats = limit,
-                    high: Floats = nearest,
+                    low: FloatArray = limit,
+                    high: FloatArray = nearest,
                     sign: int = sign,
                     relation: str = relation,
                 ) -> Term:
                     value = _roundest(low[k], high[k])
-                    own = relation + "=" if value == high[k] else relation
-                    return op(own, self._bank.term(numbers.ids[k]), Constant(sign * value))
+                    written = relation + "=" if value == high[k] else relation
+                    return op(written, self._bank.term(numbers.ids[k]), Constant(sign * value))
 
-                defined = _defined(values) * (np.isfinite(limit) & np.isfinite(nearest))[:, None]
+                defined = _defined(values)
+                defined[~(np.isfinite(limit) & np.isfinite(nearest))] = 0
                 self._add(pack(beyond), defined, _prices(numbers) + _THRESHOLD_COST, build)
             middle = np.sort(numbers.values[:, side], axis=1)[:, side.sum() // 2]
             whole = np.isfinite(middle) & (middle == np.floor(middle))
 
-            def equals(k: int, middle: Floats = middle) -> Term:
+            def equals(k: int, middle: FloatArray = middle) -> Term:
                 return op("==", self._bank.term(numbers.ids[k]), Constant(int(middle[k])))
 
-            defined = _defined(numbers.values) * whole[:, None]
+            defined = _defined(numbers.values)
+            defined[~whole] = 0
             self._add(
                 pack(numbers.values == middle[:, None]),
                 defined,
@@ -222,21 +221,26 @@ class AtomTable:
             )
 
 
-def _is_label(value: object) -> bool:
+def _is_category(value: object) -> bool:
     return value is None or isinstance(value, str | tuple)
 
 
-def _prices(terms: Terms) -> Values:
+def _prices(terms: TermBatch) -> Values:
     """A term that the program uses elsewhere is likelier, but not as likely as a short one."""
     return terms.costs + terms.surcharges / 2
 
 
-def _ranks(terms: Terms) -> Indices:
+def _operand_prices(terms: TermBatch) -> Values:
+    """A constant other than 0 costs a little more: `i >= 0` reads better than `i > -1`."""
+    return _prices(terms) + np.where(terms.constant & (terms.values[:, 0] != 0), 0.05, 0)
+
+
+def _ranks(terms: TermBatch) -> Indices:
     """Programs compare cells far more often than other terms of that cost."""
-    return np.asarray(terms.costs - (terms.plain & (terms.costs > 2)))
+    return np.asarray(np.where(terms.plain & (terms.costs > 2), terms.costs - 1, terms.costs))
 
 
-def _defined(values: Floats) -> Bits:
+def _defined(values: FloatArray) -> Bits:
     return pack(~np.isnan(values))
 
 

@@ -15,28 +15,31 @@ import numpy as np
 from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.building import cell, cost, op, operands_of, operation_cost
-from algolearn.synthesis.terms.effort import Budget
-from algolearn.synthesis.terms.encoding import Encoding, Floats, is_object, numbers_only
+from algolearn.synthesis.terms.building import cell, op, operands_of
+from algolearn.synthesis.terms.effort import WorkBudget
+from algolearn.synthesis.terms.encoding import Encoding, FloatArray, is_object, numbers_only
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.leaves import leaves
 from algolearn.synthesis.terms.operations import BINARY, MEASURES, RARE, STEPS, UNARY, Binary
+from algolearn.synthesis.terms.pricing import cost, operation_cost
 
-_MOST_COST, _LEVELS_OF_CELLS = 12, 3
+_MOST_COST = 12
+_LEVELS_OF_CELLS = 3
 # In a bank for conditions, a term needs a value on this share of the rows.
 _LEAST_DEFINED = 0.15
-_CELLS_AT_ONCE = 1 << 16
+_VALUES_AT_ONCE = 1 << 16
 _UNARY_COSTS = [cost(unary.build(Variable("x"))) - 1 for unary in UNARY]
-_WORK_FOR_A_VALUE, _WORK_FOR_A_PRODUCT = 22, 60_000
+_WORK_FOR_A_VALUE = 22
+_WORK_FOR_A_PRODUCT = 60_000
 
 
 @dataclass(frozen=True)
-class Terms:
+class TermBatch:
     """Some of a bank's terms: their numbers, their costs, and their values, a row for each term."""
 
     ids: Indices
     costs: Indices
-    values: Floats
+    values: FloatArray
     # What makes each less likely than that in a condition: known parts, and unusual operations.
     surcharges: Indices
     # Which of them are a constant or a label, which a variable or a cell, and which a truth value.
@@ -47,25 +50,25 @@ class Terms:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, chosen: Any) -> "Terms":
-        return Terms(*(array[chosen] for array in vars(self).values()))
+    def __getitem__(self, chosen: Any) -> "TermBatch":
+        return TermBatch(*(array[chosen] for array in vars(self).values()))
 
     @classmethod
-    def joined(cls, parts: Sequence["Terms"]) -> "Terms":
+    def joined(cls, parts: Sequence["TermBatch"]) -> "TermBatch":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 @dataclass(frozen=True)
-class Level:
+class CostLevel:
     """The terms of one cost. One that is a number on some rows only is among two kinds."""
 
     cost: int
-    numbers: Terms
-    objects: Terms
-    truths: Terms
+    numbers: TermBatch
+    objects: TermBatch
+    truths: TermBatch
 
     @property
-    def containers(self) -> Terms:
+    def containers(self) -> TermBatch:
         return self.objects[~self.objects.constant]
 
 
@@ -74,14 +77,14 @@ class _Product:
     """New terms: their values, and for each the numbers of its operands, which `build` takes."""
 
     build: Callable[..., Term]
-    values: Floats
+    values: FloatArray
     operands: tuple[Indices, ...]
     plain: bool = False
     truth: Mask | bool = False
     surcharge: int = 0
 
 
-class Bank:
+class TermBank:
     """A `partial` bank, for conditions, keeps terms that have no value on some rows."""
 
     def __init__(
@@ -89,27 +92,31 @@ class Bank:
         examples: Examples,
         known: Sequence[Term],
         size: int,
-        budget: Budget,
+        budget: WorkBudget,
         partial: bool = False,
     ) -> None:
-        self.encoding, self.rows, self.budget = Encoding(), len(examples), budget
-        self._examples, self._leaves = examples, leaves(examples, known, partial)
-        self._size, self._room = size, size
+        self.encoding = Encoding()
+        self.rows = len(examples)
+        self.budget = budget
+        self._examples = examples
+        self._leaves = leaves(examples, known, partial)
+        self._size = size
+        self._room = size
         self._least = max(_LEAST_DEFINED * self.rows, 1) if partial else self.rows
-        self._levels: list[Level] = []
+        self._levels: list[CostLevel] = []
         self._last_cost = _MOST_COST
         self._starts: list[int] = [0]
         self._sources: list[Callable[[int], Term]] = []
         self._seen = np.zeros(0, np.uint64)
         self._weights = np.random.default_rng(0).integers(2**63, size=self.rows, dtype=np.uint64)
         self._surcharges = np.zeros(size, np.int64)
-        self._index_terms: dict[int, Terms] = {}
+        self._index_terms: dict[int, TermBatch] = {}
 
     def term(self, number: Any) -> Term:
         source = int(np.searchsorted(self._starts, number, "right")) - 1
         return self._sources[source](int(number) - self._starts[source])
 
-    def levels(self) -> Iterator[Level]:
+    def levels(self) -> Iterator[CostLevel]:
         position = 0
         while position < self._last_cost:
             if position == len(self._levels):
@@ -118,28 +125,28 @@ class Bank:
             yield self._levels[position]
             position += 1
 
-    def numbers(self) -> Terms:
-        return Terms.joined([level.numbers for level in self.levels()])
+    def numbers(self) -> TermBatch:
+        return TermBatch.joined([level.numbers for level in self.levels()])
 
-    def _level(self, level: int) -> Level:
+    def _level(self, level: int) -> CostLevel:
         full = self._last_cost < _MOST_COST or self._room <= 0
         if full:
             self._last_cost = min(self._last_cost, level + _LEVELS_OF_CELLS - 1)
             self._room = self._size // 2
         parts = [self._leaves_of(level), *map(partial(self._kept, level), self._cells(level))]
         products = self._steps_from_cells(level) if full else self._operations(level)
-        terms = Terms.joined([*parts, *map(partial(self._kept, level), products)])
+        terms = TermBatch.joined([*parts, *map(partial(self._kept, level), products)])
         terms = terms[self._new(terms.values)]
         terms, truths = terms[~terms.truth], terms[terms.truth]
         coded = is_object(terms.values)
         mixed = coded.any(axis=1)
         if not mixed.any():
-            return Level(level, terms, terms[:0], truths)
+            return CostLevel(level, terms, terms[:0], truths)
         numeric = terms[(~coded & ~np.isnan(terms.values)).sum(axis=1) >= self._least]
         numeric.values[:] = numbers_only(numeric.values)
-        return Level(level, numeric, terms[mixed], truths)
+        return CostLevel(level, numeric, terms[mixed], truths)
 
-    def _new(self, values: Floats) -> Indices:
+    def _new(self, values: FloatArray) -> Indices:
         bits = np.where(np.isnan(values), math.nan, values + 0.0).view(np.uint64)
         hashes = (bits ^ (bits >> np.uint64(31))) @ (self._weights | np.uint64(1))
         hashes, first = np.unique(hashes, return_index=True)
@@ -148,8 +155,8 @@ class Bank:
         return np.sort(first[unseen])
 
     def _registered(
-        self, level: int, values: Floats, surcharges: Any, source: Callable[[int], Term]
-    ) -> Terms:
+        self, level: int, values: FloatArray, surcharges: Any, source: Callable[[int], Term]
+    ) -> TermBatch:
         ids = np.arange(self._starts[-1], self._starts[-1] + len(values))
         self._sources.append(source)
         self._starts.append(self._starts[-1] + len(values))
@@ -157,33 +164,36 @@ class Bank:
             self._surcharges = np.resize(self._surcharges, 2 * self._starts[-1])
         self._surcharges[ids] = surcharges
         flags = np.zeros((3, len(ids)), bool)
-        return Terms(ids, np.full(len(ids), level), values, self._surcharges[ids], *flags)
+        return TermBatch(ids, np.full(len(ids), level), values, self._surcharges[ids], *flags)
 
-    def _leaves_of(self, level: int) -> Terms:
-        own = [term for term, price in self._leaves.items() if price == level]
-        self.budget.spend(_WORK_FOR_A_PRODUCT * (len(own) + 8))
-        held = list(map(self._examples.values, own))
+    def _leaves_of(self, level: int) -> TermBatch:
+        priced = [term for term, price in self._leaves.items() if price == level]
+        self.budget.spend(_WORK_FOR_A_PRODUCT * (len(priced) + 8))
+        held = list(map(self._examples.values, priced))
         values = np.array(list(map(self.encoding.encode, held)), np.float64).reshape(
-            len(own), self.rows
+            len(priced), self.rows
         )
         terms = self._registered(
-            level, values, [max(cost(x) - level, 0) for x in own], own.__getitem__
+            level, values, [max(cost(x) - level, 0) for x in priced], priced.__getitem__
         )
         terms.truth[:] = list(map(_holds_truths, held))
         terms.constant[:] = [
-            isinstance(x, Constant) or str(x) in self._examples.labels for x in own
+            isinstance(x, Constant) or str(x) in self._examples.labels for x in priced
         ]
-        terms.plain[:] = [isinstance(x, Variable) or bool(operands_of(x, "load_cell")) for x in own]
+        terms.plain[:] = [
+            isinstance(x, Variable) or bool(operands_of(x, "load_cell")) for x in priced
+        ]
         return terms[self._defined(values)]
 
-    def _defined(self, values: Floats) -> Mask:
+    def _defined(self, values: FloatArray) -> Mask:
         return np.asarray(self.rows - np.isnan(values).sum(axis=1) >= self._least)
 
-    def _kept(self, level: int, product: _Product) -> Terms:
+    def _kept(self, level: int, product: _Product) -> TermBatch:
         self._room -= len(product.values)
         self.budget.spend(_WORK_FOR_A_VALUE * product.values.size + _WORK_FOR_A_PRODUCT)
         kept = np.flatnonzero(self._defined(product.values))
-        build, operands = product.build, [ids[kept] for ids in product.operands]
+        build = product.build
+        operands = [ids[kept] for ids in product.operands]
         surcharges = sum(self._surcharges[ids] for ids in operands) + product.surcharge
         values = product.values[kept] if product.plain else numbers_only(product.values[kept])
         terms = self._registered(
@@ -193,10 +203,10 @@ class Bank:
         terms.truth[:] = np.broadcast_to(product.truth, len(product.values))[kept]
         return terms
 
-    def _below(self, level: int) -> Level | None:
+    def _level_at(self, level: int) -> CostLevel | None:
         return self._levels[level - 1] if level >= 1 else None
 
-    def _indices(self, level: int) -> Terms:
+    def _indices(self, level: int) -> TermBatch:
         """The terms of a level that may be positions. Only a short one may count from the end."""
         if level not in self._index_terms:
             terms = self._levels[level - 1].numbers
@@ -216,18 +226,19 @@ class Bank:
 
     def _cells(self, level: int) -> Iterator[_Product]:
         pairs = []
-        for own in range(1, level):
-            containers, keys = self._levels[own - 1].containers, self._levels[level - own - 1]
+        for price in range(1, level):
+            containers = self._levels[price - 1].containers
+            keys = self._levels[level - price - 1]
             if not len(containers):
                 continue
-            for k in np.flatnonzero(self.encoding.are_tables(containers.values)):
-                every = Terms.joined([keys.numbers, keys.objects])[: max(self._room, 0)]
+            for k in np.flatnonzero(self.encoding.are_dicts(containers.values)):
+                every = TermBatch.joined([keys.numbers, keys.objects])[: max(self._room, 0)]
                 values = self.encoding.look_up(containers.values[k], every.values, False)
                 operands = np.full(len(every), containers.ids[k]), every.ids
                 yield _Product(cell, values, operands, plain=True)
             sequences = containers[self.encoding.lengths(containers.values).any(axis=1)]
             if len(sequences):
-                pairs.append((sequences, self._indices(level - own)))
+                pairs.append((sequences, self._indices(level - price)))
         # The smaller sets go first, so that they are whole if the room runs out.
         for sequences, indices in sorted(pairs, key=lambda pair: len(pair[0]) * len(pair[1])):
             yield from self._pairs(cell, self.encoding.cells, sequences, indices, plain=True)
@@ -235,23 +246,26 @@ class Bank:
     def _pairs(
         self,
         build: Callable[..., Term],
-        apply: Callable[[Floats, Floats], Floats],
-        left: Terms,
-        right: Terms,
+        apply: Callable[[FloatArray, FloatArray], FloatArray],
+        left: TermBatch,
+        right: TermBatch,
         plain: bool = False,
     ) -> Iterator[_Product]:
         if not len(right):
             return
-        step = max(_CELLS_AT_ONCE // max(len(right) * self.rows, 1), 1)
+        step = max(_VALUES_AT_ONCE // max(len(right) * self.rows, 1), 1)
         for start in range(0, len(left), step):
             if self._room <= 0:
                 return
-            own = slice(start, start + step)
-            values = apply(left.values[own, None], right.values[None]).reshape(-1, self.rows)
-            operands = np.repeat(left.ids[own], len(right)), np.tile(right.ids, len(left.ids[own]))
+            chunk = slice(start, start + step)
+            values = apply(left.values[chunk, None], right.values[None]).reshape(-1, self.rows)
+            operands = (
+                np.repeat(left.ids[chunk], len(right)),
+                np.tile(right.ids, len(left.ids[chunk])),
+            )
             truth: Mask | bool = False
             if plain:
-                of_truths = self.encoding.measure(_holds_truths, left.values[own]) == 1
+                of_truths = self.encoding.measure(_holds_truths, left.values[chunk]) == 1
                 truth = np.repeat(of_truths.any(axis=1), len(right))
             yield _Product(build, values, operands, plain, truth)
 
@@ -263,12 +277,12 @@ class Bank:
 
     def _operations(self, level: int) -> Iterator[_Product]:
         for function, measure in MEASURES.items():
-            below = self._below(level - operation_cost(function))
+            below = self._level_at(level - operation_cost(function))
             if below and len(containers := below.containers):
                 values = self.encoding.measure(measure, containers.values)
                 yield _Product(partial(op, function), values, (containers.ids,))
         for unary, price in zip(UNARY, _UNARY_COSTS, strict=True):
-            if below := self._below(level - price):
+            if below := self._level_at(level - price):
                 terms = below.numbers[~below.numbers.constant][: max(self._room, 0)]
                 yield _Product(
                     unary.build, unary.apply(terms.values), (terms.ids,), surcharge=unary.surcharge
@@ -289,8 +303,8 @@ class Bank:
             sides.append((left[left.constant], right[~right.constant]))
         for x, y in sides:
             yield from (
-                replace(own, surcharge=binary.surcharge)
-                for own in self._pairs(build, binary.apply, x, y)
+                replace(product, surcharge=binary.surcharge)
+                for product in self._pairs(build, binary.apply, x, y)
             )
 
 

@@ -1,29 +1,22 @@
-"""Builds, takes apart and prices terms. A condition is a term too, with a truth value."""
+"""Builds terms and takes them apart.
 
-import math
+A term is a tree of operations over variables and constants. It never changes, so each function here
+makes a new one. A condition is a term too, whose value is taken as true or false.
+"""
+
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
+from algolearn.synthesis.terms.values import CONTAINERS
 
 NONE, ZERO, ONE, TWO, MINUS_ONE = map(Constant, (None, 0, 1, 2, -1))
-CONTAINERS = (list, tuple, deque, set, frozenset, dict)
 OPPOSITES = {"<": ">=", "<=": ">", "==": "!=", "is_member": "is_no_member"}
 OPPOSITES |= {"identical": "not_identical"}
-OPPOSITES |= {opposite: own for own, opposite in OPPOSITES.items()}
-
-# What an operation adds to the cost of its operands, if not 2. A variable costs 1.
-_COSTS = {"load_cell": 0, "make_tuple": 0, "make_list": 0, "not": 0, "for": 0, "keyword": 0}
-_COSTS |= {"type_name": 0, "isinstance": 0}
-_COSTS |= dict.fromkeys(("add", "subtract", "length", "and", "or", "range", "ord"), 1)
-_COSTS |= dict.fromkeys(OPPOSITES, 0)
-# These are so common that the constant comes free.
-FREE_CONSTANTS = {("add", 1), ("subtract", 1), ("multiply", 2), ("divide", 2), ("modulo", 2)}
-_COMMUTATIVE = ("add", "multiply", "bit_and", "bit_or", "bit_xor", "minimum", "maximum")
-# A unit of cost says about this many bits.
-BITS_PER_COST = 3
+OPPOSITES |= {opposite: relation for relation, opposite in OPPOSITES.items()}
+ORDERS = ("<", "<=", ">", ">=")
 
 
 def op(function: str, *operands: Term) -> Operation:
@@ -36,6 +29,11 @@ def cell(container: Term, index: Term) -> Operation:
 
 def sliced(container: Term, low: Term = NONE, high: Term = NONE, step: Term = NONE) -> Operation:
     return op("load_slice", container, NONE if low == ZERO else low, high, step)
+
+
+def tupled(terms: Sequence[Term]) -> Term:
+    """A tuple of the terms, or the term itself if there is just one."""
+    return terms[0] if len(terms) == 1 else op("make_tuple", *terms)
 
 
 def plus(term: Term, amount: float) -> Term:
@@ -61,21 +59,26 @@ def operands_of(term: Term | None, *functions: str) -> tuple[Term, ...]:
     return term.operands if isinstance(term, Operation) and term.function in functions else ()
 
 
-def negated(test: Term) -> Term:
-    """The opposite condition. It is the same as `not test` unless a side is NaN."""
+def negated(test: Term, *, total_order: bool = False) -> Term:
+    """The opposite condition, with `not` moved inwards.
+
+    `x < y` and `x >= y` are both false if a side is NaN. So one becomes the other only if the
+    caller knows the values to be in a `total_order`, or checks the result.
+    """
+    negate = partial(negated, total_order=total_order)
     match test:
         case Constant(value):
             return Constant(not value)
         case Operation("not", (operand,)):
             return operand
         case Operation("and" | "or" as function, parts):
-            return joined("or" if function == "and" else "and", *map(negated, parts))
+            return joined("or" if function == "and" else "and", *map(negate, parts))
         case Operation("any" | "all" as function, (Operation("generator", (item, *clauses)),)):
-            return op(
-                "all" if function == "any" else "any", op("generator", negated(item), *clauses)
-            )
+            dual = "all" if function == "any" else "any"
+            return op(dual, op("generator", negate(item), *clauses))
         case Operation(function, operands) if function in OPPOSITES:
-            return op(OPPOSITES[function], *operands)
+            if total_order or function not in ORDERS:
+                return op(OPPOSITES[function], *operands)
     return op("not", test)
 
 
@@ -91,28 +94,6 @@ def literal(value: Any) -> Term:
     if isinstance(value, deque):
         return op("deque", op("make_list", *items)) if items else op("deque")
     return op("make_list" if isinstance(value, list) else "make_tuple", *items)
-
-
-def constant_cost(value: Any) -> int:
-    if value is None or value in (0, 1, 2, -1):
-        return 1
-    return 2 if isinstance(value, str) or value in (3, 10, math.inf, -math.inf) else 3
-
-
-@lru_cache(maxsize=1 << 14)
-def cost(term: Term) -> int:
-    """How much it takes to write the term down. Of two that fit, the cheaper one is believed."""
-    if isinstance(term, Operation):
-        function, operands = term.function, term.operands
-        free = any(
-            isinstance(x, Constant) and (function, x.value) in FREE_CONSTANTS for x in operands
-        )
-        return max(operation_cost(function) + sum(map(cost, operands)) - free, 1)
-    return constant_cost(term.value) if isinstance(term, Constant) else 1
-
-
-def operation_cost(function: str) -> int:
-    return _COSTS.get(function, 2)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -152,23 +133,3 @@ def variants(term: Term, change: Callable[[Term], Iterator[Term]]) -> Iterator[T
         for k, operand in enumerate(term.operands):
             for other in variants(operand, change):
                 yield op(term.function, *term.operands[:k], other, *term.operands[k + 1 :])
-
-
-def natural(term: Term, order: Sequence[str]) -> Term:
-    """A term over numbers as people write it: `low + high`, `2 * i + 1`. Its value is the same."""
-
-    def rank(part: Term) -> tuple[Any, ...]:
-        names = [order.index(name) for name in free_variables(part) if name in order]
-        chain = operands_of(part, "add", "subtract", "multiply")
-        return isinstance(part, Constant), not chain, cost(part), names
-
-    def ordered(part: Term) -> Term:
-        if not isinstance(part, Operation) or part.function not in _COMMUTATIVE:
-            return part
-        operands = sorted(part.operands, key=rank)
-        if part.function == "multiply" and isinstance(operands[-1], Constant):
-            operands.reverse()
-        return op(part.function, *operands)
-
-    on_lists = any(operands_of(part, "make_list", "load_slice") for part in subterms(term))
-    return term if on_lists else rewritten(term, ordered)

@@ -1,4 +1,8 @@
-"""Spreads rows over the items of a sequence, and writes what is found there as a comprehension."""
+"""Turns the search for a comprehension into a search for its item.
+
+Each row becomes one row for each position in its sequence, with that position as a further
+variable. A term that fits those rows is the item, or the filter, of a comprehension.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +23,7 @@ from algolearn.synthesis.terms.examples import Examples
 
 
 @dataclass(frozen=True)
-class Spread:
+class ItemRows:
     """`items` has a row for each position below `length` in each row of `rows`."""
 
     rows: Examples
@@ -30,7 +34,7 @@ class Spread:
     owners: Indices
 
     @classmethod
-    def of(cls, rows: Examples, length: Term, lengths: Sequence[int]) -> "Spread":
+    def of(cls, rows: Examples, length: Term, lengths: Sequence[int]) -> "ItemRows":
         position = fresh("i", rows.costs)
         owners = np.repeat(np.arange(len(rows)), lengths)
         positions = [k for count in lengths for k in range(count)]
@@ -42,15 +46,17 @@ class Spread:
         cells = (operands_of(part, "load_cell") for part in parts)
         lengths = self.rows.values(self.length)
         lists = [
-            own
-            for own in dict.fromkeys(x[0] for x in cells if x and x[1] == self.position)
-            if self.rows.offers(own)
+            container
+            for container in dict.fromkeys(x[0] for x in cells if x and x[1] == self.position)
+            if self.rows.offers(container)
         ]
         # A zip ends with the shortest of its lists.
-        sizes = [op("length", own) for own in lists]
+        sizes = [op("length", container) for container in lists]
         if not 1 < len(lists) <= 3 or not self.rows.fits(op("minimum", *sizes), lengths):
             lists = [
-                own for own, size in zip(lists, sizes, strict=True) if self.rows.fits(size, lengths)
+                container
+                for container, size in zip(lists, sizes, strict=True)
+                if self.rows.fits(size, lengths)
             ]
         names = [
             Variable(f"{self.position.name[:-1]}{'xyz'[k]}>") for k in range(min(len(lists), 3))

@@ -18,37 +18,42 @@ from algolearn.synthesis.comparisons import Bits, count, pack
 from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.search import Joined, Shape, fitting_shapes, numbers_of
-from algolearn.synthesis.terms.atoms import AtomTable, hashed
-from algolearn.synthesis.terms.bank import Bank
+from algolearn.synthesis.terms.atoms import RELATION_TESTS, AtomTable, hashed
+from algolearn.synthesis.terms.bank import TermBank
 from algolearn.synthesis.terms.building import (
-    BITS_PER_COST,
     OPPOSITES,
     ZERO,
-    cost,
-    natural,
     negated,
     op,
     operands_of,
     rewritten,
+    variants,
 )
-from algolearn.synthesis.terms.effort import QUICK, Budget, Effort, OutOfBudget
-from algolearn.synthesis.terms.evidence import Finding, is_weak
-from algolearn.synthesis.terms.examples import Examples, some
+from algolearn.synthesis.terms.canonical import canonical
+from algolearn.synthesis.terms.effort import QUICK, Effort, OutOfBudget, WorkBudget
+from algolearn.synthesis.terms.evidence import FittedTerm, is_weak, without_a_part
+from algolearn.synthesis.terms.examples import Examples, subsample
 from algolearn.synthesis.terms.numbers import splits
+from algolearn.synthesis.terms.pricing import BITS_PER_COST, cost
 
-_ROWS, _MORE_ROWS, _ROUNDS = 64, 32, 16
+_ROWS = 64
+_MORE_ROWS = 32
+_ROUNDS = 16
 # A formula that costs more than this may be beaten by a chain of many short atoms.
-_LONG, _LONGEST_CHAIN = 11, 8
+_LONG = 11
+_LONGEST_CHAIN = 8
 _LONGEST_COVER = 14
 
 
-def _outcome(table: AtomTable, shape: Shape, position: int, others: Indices) -> tuple[Bits, Bits]:
+def _truth_bits(
+    table: AtomTable, shape: Shape, position: int, others: Indices
+) -> tuple[Bits, Bits]:
     """Where a formula is true and where false, with each of `others` at this atom's position."""
     if not isinstance(shape, Joined):
         numbers = others if position == 0 else np.array([shape])
         return table.bits[numbers], table.bits[numbers ^ 1]
-    true, false = _outcome(table, shape.first, position, others)
-    then = _outcome(table, shape.second, position - len(numbers_of(shape.first)), others)
+    true, false = _truth_bits(table, shape.first, position, others)
+    then = _truth_bits(table, shape.second, position - len(numbers_of(shape.first)), others)
     if shape.conjunction:
         return true & then[0], false | (true & then[1])
     return true | (false & then[0]), false & then[1]
@@ -65,20 +70,22 @@ def _cheapened(table: AtomTable, shape: Shape, wanted: Mask) -> Shape:
     """The search takes atoms that decide many rows. Each may give way to a cheaper one."""
     if not isinstance(shape, Joined):
         return shape
-    yes, no = pack(wanted), pack(~wanted)
+    yes = pack(wanted)
+    no = pack(~wanted)
     numbers = numbers_of(shape)
     for position in reversed(range(len(numbers))):
         no_dearer = np.arange(numbers[position] + 1)
-        true, false = _outcome(table, shape, position, no_dearer)
+        true, false = _truth_bits(table, shape, position, no_dearer)
         fitting = ((true == yes) & (false == no)).all(axis=1)
         shape = _with_atom(shape, position, int(fitting.argmax()))
     return shape
 
 
-def _chain(table: AtomTable, wanted: Mask, conjunction: bool, thrift: int) -> Shape | None:
+def _chain(table: AtomTable, wanted: Mask, conjunction: bool, exponent: int) -> Shape | None:
     """Any number of atoms, all joined one way, as for a place within a grid: by greedy cover."""
     assert table.undefined is not None
-    yes, no = pack(wanted), pack(~wanted)
+    yes = pack(wanted)
+    no = pack(~wanted)
     left, others = (no, yes) if conjunction else (yes, no)
     pure = np.flatnonzero(~((table.bits | table.undefined) & others).any(axis=1))
     chosen: list[int] = []
@@ -87,16 +94,16 @@ def _chain(table: AtomTable, wanted: Mask, conjunction: bool, thrift: int) -> Sh
         gains = count(table.bits[usable] & left)
         if len(chosen) == _LONGEST_COVER or not gains.any():
             return None
-        chosen.append(int(usable[np.argmax(gains / (table.doubts[usable] + 1) ** thrift)]))
+        chosen.append(int(usable[np.argmax(gains / (table.doubts[usable] + 1) ** exponent)]))
         left = left & ~table.bits[chosen[-1]]
 
     def shape_of(numbers: list[int]) -> Shape:
-        first = numbers[0] ^ conjunction
+        first = table.complement(numbers[0]) if conjunction else numbers[0]
         return Joined(conjunction, first, shape_of(numbers[1:])) if numbers[1:] else first
 
     for number in sorted(chosen, key=lambda x: -table.doubts[x]):
         if rest := [x for x in chosen if x != number]:
-            true, false = _outcome(table, shape_of(rest), -1, np.zeros(0, np.int64))
+            true, false = _truth_bits(table, shape_of(rest), -1, np.zeros(0, np.int64))
             if (true == yes).all() and (false == no).all():
                 chosen = rest
     if not 2 < len(chosen) <= _LONGEST_CHAIN:
@@ -110,9 +117,9 @@ def _exclusive(table: AtomTable, wanted: Mask) -> tuple[int, int] | None:
     whole = np.flatnonzero(~table.undefined.any(axis=1))
     odd = np.arange(1, 2 * table.bits.shape[1], 2, dtype=np.uint64)
     weights = odd * np.uint64(0xD1342543DE82EF95)
-    own = hashed(table.bits[whole], weights)
+    present = hashed(table.bits[whole], weights)
     needed = hashed(table.bits[whole] ^ pack(wanted), weights)
-    _, i, j = np.intersect1d(own, needed, return_indices=True)
+    _, i, j = np.intersect1d(present, needed, return_indices=True)
     if not len(i):
         return None
     best = np.argmin(table.doubts[whole[i]] + table.doubts[whole[j]])
@@ -130,12 +137,20 @@ class _Best:
     test: Term | None = None
     price: float = math.inf
 
+    def offer(self, table: AtomTable, shape: Shape) -> None:
+        atoms = list(numbers_of(shape))
+        price = table.doubts[atoms].sum() + len(atoms) - 1
+        if price < self.price:
+            self.test = table.written(shape)
+            self.price = price
+
 
 def _cheapest(
-    examples: Examples, wanted: Mask, known: Sequence[Term], effort: Effort, budget: Budget
+    examples: Examples, wanted: Mask, known: Sequence[Term], effort: Effort, budget: WorkBudget
 ) -> Term | None:
     """On these few rows. A larger table, or a longer formula, is tried while it may be cheaper."""
-    best, chained = _Best(), False
+    best = _Best()
+    chained = False
     tables: dict[int, AtomTable] = {}
     attempts = [(size, pairs) for pairs, most in effort.tables for size in range(1, most + 1)]
     for size, pairs in sorted(attempts, key=lambda x: x[0] + 0.7 * math.log(x[1])):
@@ -143,7 +158,7 @@ def _cheapest(
         if cheapest_atom + 2.5 * (size - 1) >= best.price:
             continue
         if pairs not in tables:
-            bank = Bank(examples, known, max(pairs // 8, 300), budget, partial=True)
+            bank = TermBank(examples, known, max(pairs // 8, 300), budget, partial=True)
             tables[pairs] = AtomTable(bank, pairs, wanted)
         if size == 3 and best.price > _LONG:
             chained |= _try_chains(best, tables[pairs], wanted, budget)
@@ -153,35 +168,30 @@ def _cheapest(
         for table in tables.values():
             _try_exclusive(best, table, wanted)
     if effort.thorough and best.price > 8:
-        bank = Bank(examples, known, effort.terms // 2, budget)
+        bank = TermBank(examples, known, effort.terms // 2, budget)
         for atom in _single_atoms(bank, wanted, effort.pairs):
             if cost(atom) < best.price:
                 best = _Best(atom, cost(atom))
     return best.test
 
 
-def _try_chains(best: _Best, table: AtomTable, wanted: Mask, budget: Budget) -> bool:
+def _try_chains(best: _Best, table: AtomTable, wanted: Mask, budget: WorkBudget) -> bool:
     """Whether a chain beat the best."""
     budget.spend(600 * len(table.bits))
     before = best.price
-    for conjunction, thrift in product((True, False), (2, 4)):
-        if (shape := _chain(table, wanted, conjunction, thrift)) is None:
-            continue
-        atoms = list(numbers_of(shape))
-        price = table.doubts[atoms].sum() + len(atoms) - 1
-        if price < best.price:
-            best.test, best.price = table.written(shape), price
+    for conjunction, exponent in product((True, False), (2, 4)):
+        if (shape := _chain(table, wanted, conjunction, exponent)) is not None:
+            best.offer(table, shape)
     return bool(best.price < before)
 
 
-def _try_formulas(best: _Best, table: AtomTable, wanted: Mask, size: int, budget: Budget) -> None:
+def _try_formulas(
+    best: _Best, table: AtomTable, wanted: Mask, size: int, budget: WorkBudget
+) -> None:
     budget.spend((len(table.bits) * 15 + 20_000) * min(size**3, 120) // 2)
     tries = 3 if size > 1 else 1
     for found in fitting_shapes(table, wanted, ~wanted, size)[:tries]:
-        shape = _cheapened(table, found, wanted)
-        price = table.doubts[list(numbers_of(shape))].sum() + size - 1
-        if price < best.price:
-            best.test, best.price = table.written(shape), price
+        best.offer(table, _cheapened(table, found, wanted))
 
 
 def _try_exclusive(best: _Best, table: AtomTable, wanted: Mask) -> None:
@@ -189,17 +199,19 @@ def _try_exclusive(best: _Best, table: AtomTable, wanted: Mask) -> None:
         return
     price = table.doubts[list(pair)].sum() + 3
     if price < best.price:
-        best.test, best.price = op("!=", *(_as_truth(table.written(x)) for x in pair)), price
+        best.test = op("!=", *(_as_truth(table.written(x)) for x in pair))
+        best.price = price
 
 
-def _single_atoms(bank: Bank, wanted: Mask, pairs: int) -> Iterator[Term]:
+def _single_atoms(bank: TermBank, wanted: Mask, pairs: int) -> Iterator[Term]:
     """Far more pairs than a table holds are tried on two rows, and those that fit on the next."""
     numbers = bank.numbers()
-    sides = np.flatnonzero(wanted), np.flatnonzero(~wanted)
-    rows = sorted(range(len(wanted)), key=lambda row: np.searchsorted(sides[1 - wanted[row]], row))
+    # Wanted rows and others take turns, so that the first few rule out most pairs.
+    ranks = np.where(wanted, np.cumsum(wanted), np.cumsum(~wanted))
+    rows = np.argsort(ranks, kind="stable").tolist()
     for cheap, dear in splits(numbers, pairs):
         left, right = dear.values.T.copy(), cheap.values.T.copy()
-        for relation, test in (("<", np.less), (">", np.greater), ("==", np.equal)):
+        for relation, test in RELATION_TESTS.items():
             bank.budget.spend(12 * len(cheap) * len(dear))
             first = test(left[rows[0], :, None], right[rows[0]]) ^ wanted[rows[0]]
             alike = np.ones(first.shape, bool)
@@ -212,41 +224,59 @@ def _single_atoms(bank: Bank, wanted: Mask, pairs: int) -> Iterator[Term]:
             if len(i):
                 k = np.argmin(dear.costs[i] + cheap.costs[j])
                 atom = op(relation, bank.term(dear.ids[i[k]]), bank.term(cheap.ids[j[k]]))
-                yield negated(atom) if first[i[k], j[k]] else atom
+                yield negated(atom, total_order=True) if first[i[k], j[k]] else atom
 
 
 def _first_rows(wanted: Mask) -> Indices:
-    return np.concatenate([some(np.flatnonzero(side), _ROWS) for side in (wanted, ~wanted)])
+    return np.concatenate([subsample(np.flatnonzero(side), _ROWS) for side in (wanted, ~wanted)])
 
 
 def find_condition(
-    examples: Examples, wanted: Mask, known: Sequence[Term], effort: Effort, budget: Budget
+    examples: Examples, wanted: Mask, known: Sequence[Term], effort: Effort, budget: WorkBudget
 ) -> Term | None:
     rows = _first_rows(wanted)
 
-    def refined(own: Effort) -> Term | None:
+    def refined(trying: Effort) -> Term | None:
         nonlocal rows
         for _ in range(_ROUNDS):
-            if (test := _cheapest(examples.take(rows), wanted[rows], known, own, budget)) is None:
+            if (
+                test := _cheapest(examples.take(rows), wanted[rows], known, trying, budget)
+            ) is None:
                 return None
-            test = natural(test, list(examples.costs))
+            test = canonical(test, list(examples.costs))
             budget.spend(500 * len(examples))
             truths, defined = examples.truths(test)
             if not len(wrong := np.flatnonzero(~defined | (truths != wanted))):
-                return _idiomatic(test, examples, wanted)
+                return _idiomatic(_without_nan_guards(test, examples, wanted), examples, wanted)
             if not len(wrong := np.setdiff1d(wrong, rows)):
                 return None
-            rows = np.concatenate([rows, some(wrong, _MORE_ROWS)])
+            rows = np.concatenate([rows, subsample(wrong, _MORE_ROWS)])
         return None
 
     # The smaller tables find the telling rows at less cost, and often the formula.
     first = refined(replace(effort, tables=effort.tables[:2], thorough=False))
     if effort.thorough and (
-        first is None or is_weak(Finding(first, examples, wanted.tolist(), True))
+        first is None or is_weak(FittedTerm(first, examples, wanted.tolist(), is_condition=True))
     ):
         with suppress(OutOfBudget):
             return min(filter(None, (first, refined(effort))), key=cost, default=None)
     return first
+
+
+def _without_nan_guards(test: Term, examples: Examples, wanted: Mask) -> Term:
+    """To a bank NaN is no value, so the search guards a comparison that meets one.
+
+    Any part that happens to decide those rows will do for that. Python needs no guard there.
+    """
+    for simpler in variants(test, without_a_part):
+        if examples.separates(simpler, wanted) and _meets_nan(simpler, examples):
+            return _without_nan_guards(simpler, examples, wanted)
+    return test
+
+
+def _meets_nan(test: Term, examples: Examples) -> bool:
+    values = (x for part in subterms(test) for x in examples.values(part))
+    return any(isinstance(x, float) and math.isnan(x) for x in values)
 
 
 def _idiomatic(test: Term, examples: Examples, wanted: Mask) -> Term:
@@ -256,16 +286,15 @@ def _idiomatic(test: Term, examples: Examples, wanted: Mask) -> Term:
     """
 
     def ordered(part: Term) -> Term:
-        if parts := operands_of(part, "and", "or"):
-            assert isinstance(part, Operation)
-            return op(part.function, *sorted(parts, key=_cells_read))
         match part:
+            case Operation("and" | "or" as function, parts):
+                return op(function, *sorted(parts, key=_cells_read))
             case Operation(">" | "<=" as relation, (Operation("modulo") as rest, Constant(0))):
                 return op("!=" if relation == ">" else "==", rest, ZERO)
         return part
 
-    truths, defined = examples.truths(other := rewritten(test, ordered))
-    return other if defined.all() and (truths == wanted).all() else test
+    other = rewritten(test, ordered)
+    return other if examples.separates(other, wanted) else test
 
 
 def _cells_read(term: Term) -> int:
@@ -273,13 +302,16 @@ def _cells_read(term: Term) -> int:
 
 
 def widest_condition(
-    examples: Examples, wanted: Mask, known: Sequence[Term], budget: Budget
+    examples: Examples, wanted: Mask, known: Sequence[Term], budget: WorkBudget
 ) -> Term | None:
     """An atom that holds on no other row, and on more wanted rows than chance explains."""
-    rows, evidence = _first_rows(wanted), Evidence(examples.runs)
+    rows = _first_rows(wanted)
+    evidence = Evidence(examples.runs)
     for _ in range(_ROUNDS):
         pairs = QUICK.tables[-1][0]
-        table = AtomTable(Bank(examples.take(rows), known, pairs // 8, budget), pairs, wanted[rows])
+        table = AtomTable(
+            TermBank(examples.take(rows), known, pairs // 8, budget), pairs, wanted[rows]
+        )
         pure = np.flatnonzero(~(table.bits & pack(~wanted[rows])).any(axis=1))
         if not len(pure):
             return None
@@ -289,5 +321,5 @@ def widest_condition(
         if not len(wrong := np.flatnonzero(~defined | (truths & ~wanted))):
             worth = evidence.favours(wanted & ~truths, wanted, BITS_PER_COST * (cost(test) + 2))
             return test if worth and examples.support(truths) >= LEAST_SUPPORT else None
-        rows = np.concatenate([rows, some(wrong, _MORE_ROWS)])
+        rows = np.concatenate([rows, subsample(wrong, _MORE_ROWS)])
     return None

@@ -1,12 +1,10 @@
-"""How hard a search tries. Work is counted, not timed, so a log always gives the same result."""
+"""How hard a search tries, and when it must stop.
 
-from collections.abc import Iterator, Sequence
+An effort sets the sizes of a search: how many terms it builds, and how many pairs of them it tries.
+A budget bounds its work. Work is counted and not timed, so a log always gives the same result.
+"""
+
 from dataclasses import dataclass
-from typing import Any, Protocol
-
-from algolearn.ir.expressions import Term
-from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.examples import Examples
 
 # The unit of work is about a nanosecond on one core.
 SECOND = 10**9
@@ -17,11 +15,11 @@ class OutOfBudget(Exception):
 
 
 @dataclass
-class Budget:
+class WorkBudget:
     """Work that is spent here is spent in the `whole` too."""
 
     left: float
-    whole: "Budget | None" = None
+    whole: "WorkBudget | None" = None
 
     def spend(self, work: float) -> None:
         self.left -= work
@@ -29,6 +27,10 @@ class Budget:
             self.whole.spend(work)
         if self.left < 0:
             raise OutOfBudget
+
+    @property
+    def is_spent(self) -> bool:
+        return self.left < 0 or (self.whole is not None and self.whole.is_spent)
 
 
 @dataclass(frozen=True)
@@ -45,31 +47,12 @@ class Effort:
 
 
 QUICK = Effort(4_000, 100_000, ((1_500, 4), (25_000, 3)), 0.6 * SECOND)
-NORMAL = Effort(50_000, 2_000_000, ((3_000, 6), (30_000, 5), (200_000, 2)), 4 * SECOND, True)
-DEEP = Effort(400_000, 20_000_000, ((10_000, 7), (120_000, 5), (600_000, 3)), 8 * SECOND, True)
+NORMAL = Effort(
+    50_000, 2_000_000, ((3_000, 6), (30_000, 5), (200_000, 2)), 4 * SECOND, thorough=True
+)
+DEEP = Effort(
+    400_000, 20_000_000, ((10_000, 7), (120_000, 5), (600_000, 3)), 8 * SECOND, thorough=True
+)
 # For a first look at a few rows.
 ROUGH = Effort(1_500, 20_000, ((1_500, 1),), 0.1 * SECOND)
 EFFORTS = (QUICK, NORMAL, DEEP)
-
-
-class Search(Protocol):
-    """What a template for a larger term needs, to have its parts found."""
-
-    @property
-    def effort(self) -> Effort: ...
-
-    @property
-    def budget(self) -> Budget: ...
-
-    @property
-    def known(self) -> Sequence[Term]: ...
-
-    def term(self, examples: Examples, wanted: Sequence[Any]) -> Term | None: ...
-
-    def terms(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]: ...
-
-    def condition(self, examples: Examples, wanted: Mask) -> Term | None: ...
-
-    def containers(self, examples: Examples) -> list[tuple[Term, list[Any]]]: ...
-
-    def lighter(self) -> "Search": ...

@@ -1,4 +1,9 @@
-"""The rows that a term is fitted to, and what it may give on each of them."""
+"""The rows that a term is fitted to, and what it may give on each of them.
+
+A log does not always pin a value down: an item that was put beside an equal one may have gone
+before it or after it. `Between`, `Among` and `StartsWith` stand for such values. Each equals all
+that it allows, so one comparison serves for exact and inexact rows alike.
+"""
 
 import math
 import operator
@@ -8,11 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.ir.expressions import Term
+from algolearn.ir.expressions import Term, Variable
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import free_variables
-from algolearn.synthesis.terms.running import Failed, function_of
+from algolearn.synthesis.terms.guarded_execution import Failed, function_of
+from algolearn.synthesis.terms.values import same
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import Objects, objects
 
@@ -45,21 +51,24 @@ class Among:
     __hash__ = object.__hash__
 
 
+@dataclass(frozen=True, eq=False)
+class StartsWith:
+    """Equals any list that starts with these items, as when a loop was left early."""
+
+    items: list[Any]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list) and other[: len(self.items)] == self.items
+
+    __hash__ = object.__hash__
+
+
 def between(low: float, high: float) -> Any:
     return low if low == high else Between(low, high)
 
 
 def among(values: Sequence[Any]) -> Any:
     return values[0] if len(values) == 1 else Among(values)
-
-
-def same(x: Any, y: Any) -> bool:
-    """Equality, by which NaN equals itself, within lists too."""
-    if x is y or x == y:
-        return True
-    if type(x) is list is type(y) or type(x) is tuple is type(y):
-        return len(x) == len(y) and all(map(same, x, y))
-    return type(x) is float is type(y) and math.isnan(x) and math.isnan(y)
 
 
 class Examples:
@@ -74,8 +83,11 @@ class Examples:
         labels: Collection[str] = (),
     ) -> None:
         """The texts of the variables in `labels` are mere categories, with no letters or length."""
-        self.costs, self.runs, self.labels = costs, runs, labels
-        self._columns, self._parent = dict(columns), parent
+        self.costs = costs
+        self.runs = runs
+        self.labels = labels
+        self._columns = dict(columns)
+        self._parent = parent
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -89,8 +101,7 @@ class Examples:
 
     def take(self, rows: Any, bound: Mapping[str, Sequence[Any]] | None = None) -> "Examples":
         """These rows, which may repeat, with further variables that have a value for each."""
-        rows = np.asarray(rows)
-        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
+        rows = _positions(rows)
         columns = {name: objects(values) for name, values in (bound or {}).items()}
         costs = {**dict.fromkeys(columns, 1), **self.costs}
         return Examples(costs, self.runs[rows], columns, (self, rows), self.labels)
@@ -100,6 +111,11 @@ class Examples:
 
     def offers(self, term: Term) -> bool:
         return all(name in self.costs for name in free_variables(term))
+
+    def integers(self) -> list[tuple[Term, list[Any]]]:
+        """The variables on offer that hold an integer on every row, with their values."""
+        held = ((name, self.column(name).tolist()) for name in self.costs)
+        return [(Variable(name), values) for name, values in held if {*map(type, values)} == {int}]
 
     def values(self, term: Term) -> list[Any]:
         function, names = function_of(term), free_variables(term)
@@ -120,7 +136,7 @@ class Examples:
         """Some of the rows on which the term fails, if there are any."""
         if len(self) > 4 * _FIRST_LOOK:
             rows = np.arange(0, len(self), len(self) // _FIRST_LOOK)
-            if len(found := self.take(rows).misses(term, picked(wanted, rows))):
+            if len(found := self.take(rows).misses(term, at_rows(wanted, rows))):
                 return rows[found]
         return np.flatnonzero(~self.hits(term, wanted))
 
@@ -133,17 +149,27 @@ class Examples:
         defined = np.fromiter((type(x) is not Failed for x in values), bool, len(self))
         return np.fromiter(map(bool, values), bool, len(self)) & defined, defined
 
+    def separates(self, test: Term, wanted: Mask) -> bool:
+        """Whether a condition has a value on every row, and holds on just the wanted ones."""
+        truths, defined = self.truths(test)
+        return bool(defined.all() and (truths == wanted).all())
+
     def support(self, rows: Any) -> int:
         """How many runs these rows are from."""
         return len(np.unique(self.runs[rows]))
 
 
-def picked(values: Sequence[Any], rows: Any) -> list[Any]:
+def at_rows(values: Sequence[Any], rows: Any) -> list[Any]:
+    """The values at the rows that positions or a mask select."""
+    return [values[row] for row in _positions(rows).tolist()]
+
+
+def _positions(rows: Any) -> Indices:
     rows = np.asarray(rows)
-    return [values[row] for row in (np.flatnonzero(rows) if rows.dtype == bool else rows).tolist()]
+    return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
 
 
-def some(rows: Indices, number: int, seed: int = 0) -> Indices:
+def subsample(rows: Indices, number: int, seed: int = 0) -> Indices:
     """Up to this many of the rows, at random but always the same."""
     if len(rows) <= number:
         return rows

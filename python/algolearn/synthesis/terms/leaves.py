@@ -1,4 +1,9 @@
-"""The terms that a bank starts from: variables, constants, and what the program uses elsewhere."""
+"""The terms that a bank starts from.
+
+These are the variables, a few small constants, and the terms that the program uses elsewhere, which
+are offered at a low cost. Some calls, such as `a.index(x)`, are leaves too: they are likely only on
+plain variables, so the bank need not try them on every pair of terms.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,14 +11,19 @@ from itertools import islice, permutations
 from typing import Any
 
 from algolearn.ir.expressions import Constant, Term, Variable
-from algolearn.synthesis.terms.building import CONTAINERS, ZERO, cost, op
+from algolearn.synthesis.terms.building import ZERO, op
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.operations import CONSTANTS
+from algolearn.synthesis.terms.pricing import cost
+from algolearn.synthesis.terms.values import CONTAINERS
 from algolearn.traces.snapshots import UNSET
 
 # What a term costs once the program is known to use it.
 KNOWN_COST = 2
-_MOST_KNOWN, _MOST_LABELS, _MOST_KEYS, _MOST_FOR_POWERS = 40, 24, 60, 4
+_MOST_KNOWN = 40
+_MOST_LABELS = 24
+_MOST_KEYS = 60
+_MOST_FOR_POWERS = 4
 
 
 def leaves(examples: Examples, known: Sequence[Term], for_conditions: bool) -> dict[Term, int]:
@@ -25,7 +35,7 @@ def leaves(examples: Examples, known: Sequence[Term], for_conditions: bool) -> d
     held = {Variable(name): examples.column(name).tolist() for name in examples.costs}
     for term in (
         *_labels(held, for_conditions),
-        *_searches({x: own for x, own in held.items() if x.name not in examples.labels}),
+        *_searches({x: values for x, values in held.items() if x.name not in examples.labels}),
     ):
         found.setdefault(term, cost(term))
     return found
@@ -42,8 +52,11 @@ def _labels(held: dict[Variable, list[Any]], for_conditions: bool) -> Iterator[T
 
 def _items(value: Any) -> list[Any]:
     if isinstance(value, (*CONTAINERS, str)):
-        own = list(islice(value, _MOST_LABELS))
-        return [*own, *(x for row in own[:2] if isinstance(row, CONTAINERS) for x in _items(row))]
+        items = list(islice(value, _MOST_LABELS))
+        return [
+            *items,
+            *(x for row in items[:2] if isinstance(row, CONTAINERS) for x in _items(row)),
+        ]
     return []
 
 
@@ -54,25 +67,25 @@ def _is_label(value: Any) -> bool:
 def _searches(held: dict[Variable, list[Any]]) -> Iterator[Term]:
     """Methods that look for a value, tests of a type, and the pairs that a table has as keys."""
     kinds = {variable: set(map(type, values)) for variable, values in held.items()}
-    items: list[Term] = [x for x, own in kinds.items() if own <= {int, float, str, tuple}]
-    integers = [x for x, own in kinds.items() if own == {int}]
+    items: list[Term] = [x for x, types in kinds.items() if types <= {int, float, str, tuple}]
+    integers = [x for x, types in kinds.items() if types == {int}]
     has_pairs = False
-    for variable, own in kinds.items():
-        if own == {dict}:
+    for variable, types in kinds.items():
+        if types == {dict}:
             yield from (op(".get", variable, item, ZERO) for item in items)
             yield from (op(x, op(".values", variable)) for x in ("largest", "smallest", "sum"))
-        elif own == {list} or own == {str}:
+        elif types == {list} or types == {str}:
             for item in (*items, ZERO):
                 yield from (op(method, variable, item) for method in (".index", ".count"))
-        if own & {dict, set}:
+        if types & {dict, set}:
             has_pairs |= any(type(x) is tuple for value in held[variable] for x in _items(value))
-    for variable, own in kinds.items():
-        own = own - {type(None), type(UNSET)}
-        if len(own) > 1 and not own <= {int, float}:
+    for variable, types in kinds.items():
+        types = types - {type(None), type(UNSET)}
+        if len(types) > 1 and not types <= {int, float}:
             yield from (
                 op("isinstance", variable, op("type_name", Constant(x.__name__)))
                 for x in (list, tuple, str, bool)
-                if x in own
+                if x in types
             )
     yield from (op("length", op("str", x)) for x in integers)
     if len(integers) <= _MOST_FOR_POWERS:

@@ -4,39 +4,44 @@ Beyond the bank's own terms, it finds those with one more operation, a free cons
 parts (by meeting in the middle), and a minimum or maximum (from the terms that bound the target).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Term
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.bank import Bank, Terms
-from algolearn.synthesis.terms.building import cost, joined, op, plus
+from algolearn.synthesis.terms.bank import TermBank, TermBatch
+from algolearn.synthesis.terms.building import joined, op, plus
 from algolearn.synthesis.terms.effort import DEEP, Effort
-from algolearn.synthesis.terms.encoding import Floats, is_object
+from algolearn.synthesis.terms.encoding import FloatArray, is_object
 from algolearn.synthesis.terms.examples import Among, Between
-from algolearn.synthesis.terms.operations import BINARY, RARE, UNARY, Binary
-from algolearn.synthesis.terms.sums import Sums, linear_combination
+from algolearn.synthesis.terms.linear import linear_combination
+from algolearn.synthesis.terms.operations import ARITHMETIC, BINARY, RARE, UNARY, Binary
+from algolearn.synthesis.terms.pricing import cost
+from algolearn.synthesis.terms.sums import Sums
 
 # So many proposals of one kind are checked on all rows.
 _TRIES = 12
 # A free constant can fit any one value, so it needs several.
 _VALUES_FOR_A_CONSTANT = 3
-_MOST_ARMS, _BEAM, _MOST_PEELED = 4, 3, 40
+_MOST_ARMS = 4
+_BEAM = 3
+_MOST_PEELED = 40
 
 
 @dataclass(frozen=True)
-class Target:
+class NumericTarget:
     """On each row, a value must lie in one of the ranges from `low[k]` to `high[k]`."""
 
-    low: Floats
-    high: Floats
+    low: FloatArray
+    high: FloatArray
 
     @classmethod
-    def of(cls, wanted: Sequence[Any], bank: Bank) -> "Target":
+    def of(cls, wanted: Sequence[Any], bank: TermBank) -> "NumericTarget":
         ranges = [
             [(x.low, x.high)]
             if isinstance(x, Between)
@@ -44,7 +49,9 @@ class Target:
             for x in wanted
         ]
         most = max(map(len, ranges))
-        bounds = np.array([own + own[:1] * (most - len(own)) for own in ranges], np.float64).T
+        # A row with fewer ranges repeats its first.
+        padded = [row + row[:1] * (most - len(row)) for row in ranges]
+        bounds = np.array(padded, np.float64).T
         return cls(bounds[0], bounds[1])
 
     @cached_property
@@ -53,10 +60,10 @@ class Target:
         return np.asarray((self.low == self.high[0]).all(axis=0))
 
     @property
-    def values(self) -> Floats:
+    def values(self) -> FloatArray:
         return np.asarray(self.low[0])
 
-    def allows(self, values: Floats, rows: Any = slice(None)) -> Mask:
+    def allows(self, values: FloatArray, rows: Any = slice(None)) -> Mask:
         hits = [
             (values >= x[rows]) & (values <= y[rows])
             for x, y in zip(self.low, self.high, strict=True)
@@ -71,18 +78,25 @@ class Target:
         order: list[int] = np.lexsort((rarity, ~self.exact)).tolist()
         return order
 
-    def matching(self, values: Floats) -> Any:
+    def matching(self, values: FloatArray) -> Any:
         """The positions of the terms that fit every row."""
         first = self.telling[0]
         found = np.flatnonzero(self.allows(values[:, first], first))
         return found[self.allows(values[found]).all(axis=1)]
 
 
-def proposals(bank: Bank, target: Target, effort: Effort) -> Iterator[list[Term]]:
+def proposals(bank: TermBank, target: NumericTarget, effort: Effort) -> Iterator[list[Term]]:
     """Batches of terms, each worth checking before the next is made."""
     for level in bank.levels():
-        own = Terms.joined([level.objects, level.numbers]) if len(level.objects) else level.numbers
-        yield [bank.term(number) for number in own.ids[target.matching(own.values)[:_TRIES]]]
+        level_terms = (
+            TermBatch.joined([level.objects, level.numbers])
+            if len(level.objects)
+            else level.numbers
+        )
+        yield [
+            bank.term(number)
+            for number in level_terms.ids[target.matching(level_terms.values)[:_TRIES]]
+        ]
         if level.cost == 3:
             yield list(_constants(target))
     if is_object(target.values).any():
@@ -108,7 +122,7 @@ def proposals(bank: Bank, target: Target, effort: Effort) -> Iterator[list[Term]
     yield sorted(dict.fromkeys(found), key=cost)[: 2 * _TRIES]
 
 
-def _constants(target: Target) -> Iterator[Term]:
+def _constants(target: NumericTarget) -> Iterator[Term]:
     if target.exact.any():
         value = target.values[target.exact][0]
         if value.is_integer() and target.allows(np.full(len(target.exact), value)).all():
@@ -119,7 +133,7 @@ def _number(value: float) -> Constant:
     return Constant(int(value) if value.is_integer() else float(value))
 
 
-def _with_free_constant(bank: Bank, terms: Terms, target: Target) -> Iterator[Term]:
+def _with_free_constant(bank: TermBank, terms: TermBatch, target: NumericTarget) -> Iterator[Term]:
     """t + c, c * t, c - t, t / c, t // c, t % c and a * t + b, with the constants solved."""
     rows = np.flatnonzero(target.exact & np.isfinite(target.values))
     if len(np.unique(target.values[rows])) < _VALUES_FOR_A_CONSTANT:
@@ -147,7 +161,8 @@ def _with_free_constant(bank: Bank, terms: Terms, target: Target) -> Iterator[Te
         turned = binary.function in ("multiply", "subtract")
         result = binary.apply(*(sides[::-1] if turned else sides))
         for k in target.matching(result)[:2]:
-            term, constant = bank.term(terms.ids[k]), _number(constants[k])
+            term = bank.term(terms.ids[k])
+            constant = _number(constants[k])
             if binary.function == "add":
                 yield plus(term, constant.value)
             else:
@@ -160,7 +175,7 @@ def _with_free_constant(bank: Bank, terms: Terms, target: Target) -> Iterator[Te
             yield plus(scaled, _number(offsets[k]).value)
 
 
-def splits(terms: Terms, pairs: int) -> Iterator[tuple[Terms, Terms]]:
+def splits(terms: TermBatch, pairs: int) -> Iterator[tuple[TermBatch, TermBatch]]:
     """Sets of left and right operands that make about this many pairs, the cheapest included."""
     ends = np.flatnonzero(np.diff(terms.costs, append=-1)) + 1
     for start, end in zip([0, *ends], ends, strict=False):
@@ -169,13 +184,13 @@ def splits(terms: Terms, pairs: int) -> Iterator[tuple[Terms, Terms]]:
 
 
 def _with_one_more_operation(
-    bank: Bank, terms: Terms, target: Target, pairs: int
+    bank: TermBank, terms: TermBatch, target: NumericTarget, pairs: int
 ) -> Iterator[Term]:
     bank.budget.spend(len(terms) * 150)
     first = target.telling[0]
     for unary in UNARY:
-        own = terms[target.allows(unary.apply(terms.values[:, first]), first)]
-        found = own.ids[target.matching(unary.apply(own.values))[:2]]
+        fitting = terms[target.allows(unary.apply(terms.values[:, first]), first)]
+        found = fitting.ids[target.matching(unary.apply(fitting.values))[:2]]
         yield from (unary.build(bank.term(number)) for number in found)
     for cheap, dear in splits(terms, pairs // 4):
         for binary in (*BINARY, *RARE):
@@ -188,24 +203,36 @@ def _with_one_more_operation(
                 yield from _applied(bank, binary, cheap, dear, target)
 
 
-def _applied(
-    bank: Bank, binary: Binary, left: Terms, right: Terms, target: Target
-) -> Iterator[Term]:
-    """The pairs are tried on one row, and those that fit on the next."""
-    bank.budget.spend(8 * len(left) * len(right) + 30_000)
+def _fitting_pairs(
+    left: TermBatch,
+    right: TermBatch,
+    target: NumericTarget,
+    apply: Callable[[FloatArray, FloatArray, int], FloatArray],
+) -> tuple[Indices, Indices]:
+    """All pairs are tried on one row, and those that fit on the next. `apply` gets the row too."""
     first, *rest = target.telling
-    values = binary.apply(left.values[:, first, None], right.values[None, :, first])
+    values = apply(left.values[:, first, None], right.values[None, :, first], first)
     i, j = np.nonzero(target.allows(values, first))
     for row in rest:
         if not len(i):
-            return
-        kept = target.allows(binary.apply(left.values[i, row], right.values[j, row]), row)
+            break
+        kept = target.allows(apply(left.values[i, row], right.values[j, row], row), row)
         i, j = i[kept], j[kept]
+    return i, j
+
+
+def _applied(
+    bank: TermBank, binary: Binary, left: TermBatch, right: TermBatch, target: NumericTarget
+) -> Iterator[Term]:
+    bank.budget.spend(8 * len(left) * len(right) + 30_000)
+    i, j = _fitting_pairs(left, right, target, lambda x, y, _: binary.apply(x, y))
     for k in np.argsort(left.costs[i] + right.costs[j], kind="stable")[:2]:
         yield op(binary.function, bank.term(left.ids[i[k]]), bank.term(right.ids[j[k]]))
 
 
-def _extrema(bank: Bank, terms: Terms, target: Target, with_sums: bool = True) -> Iterator[Term]:
+def _extrema(
+    bank: TermBank, terms: TermBatch, target: NumericTarget, with_sums: bool = True
+) -> Iterator[Term]:
     if not target.exact.all():
         return
     bank.budget.spend(4 * terms.values.size)
@@ -244,18 +271,19 @@ def _covers(tight: Mask, costs: Any, rows: Mask, arms: int) -> Iterator[tuple[li
 
 
 def _within_one_operation(
-    bank: Bank, terms: Terms, target: Target, effort: Effort
+    bank: TermBank, terms: TermBatch, target: NumericTarget, effort: Effort
 ) -> Iterator[Term]:
     """u + min(...), (x + y) / u, u * (x + y) and the like, for a variable or a cell u."""
     if not target.exact.all():
         return
-    wanted, plain = target.values, terms[terms.plain]
+    wanted = target.values
+    plain = terms[terms.plain]
     cells = terms[terms.plain | terms.constant][: effort.terms // 50]
     small = terms[: effort.terms // 10]
     outer = terms[terms.plain | terms.constant][: 4 * _MOST_PEELED]
     for number, values in zip(outer.ids, outer.values, strict=True):
         rest = (wanted - values)[None]
-        for inner in _extrema(bank, cells, Target(rest, rest), with_sums=False):
+        for inner in _extrema(bank, cells, NumericTarget(rest, rest), with_sums=False):
             yield op("add", inner, bank.term(number))
     for number, values in zip(plain.ids[:_MOST_PEELED], plain.values, strict=False):
         for function, rest in (("true_divide", wanted * values), ("multiply", wanted / values)):
@@ -273,17 +301,20 @@ def _within_one_operation(
 
 
 def _reduced(
-    bank: Bank, left: Terms, right: Terms, target: Target, outer: Binary, number: int, by: Floats
+    bank: TermBank,
+    left: TermBatch,
+    right: TermBatch,
+    target: NumericTarget,
+    outer: Binary,
+    number: int,
+    by: FloatArray,
 ) -> Iterator[Term]:
-    for inner in BINARY[:3]:
+    def reduced(inner: Binary, x: FloatArray, y: FloatArray, row: int) -> FloatArray:
+        return outer.apply(inner.apply(x, y), by[row])
+
+    for inner in ARITHMETIC:
         bank.budget.spend(10 * len(left) * len(right))
-        first, *rest = target.telling
-        values = inner.apply(left.values[:, first, None], right.values[None, :, first])
-        i, j = np.nonzero(target.allows(outer.apply(values, by[first]), first))
-        for row in rest:
-            values = inner.apply(left.values[i, row], right.values[j, row])
-            kept = target.allows(outer.apply(values, by[row]), row)
-            i, j = i[kept], j[kept]
+        i, j = _fitting_pairs(left, right, target, partial(reduced, inner))
         if len(i):
             k = np.argmin(left.costs[i] + right.costs[j])
             term = op(inner.function, bank.term(left.ids[i[k]]), bank.term(right.ids[j[k]]))

@@ -1,4 +1,8 @@
-"""Finds the `range` that gives some integers on each row."""
+"""Finds the `range` that gives some integers on each row.
+
+The first item gives the start, and the first two give the step. The stop is known only to lie past
+the last item and no further than the next, so it is fitted to that interval.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,8 +11,8 @@ from typing import Any
 
 from algolearn.ir.expressions import Constant, Term
 from algolearn.synthesis.terms.building import ONE, ZERO, op
-from algolearn.synthesis.terms.effort import Search
-from algolearn.synthesis.terms.examples import Between, Examples, between, picked
+from algolearn.synthesis.terms.examples import Between, Examples, at_rows, between
+from algolearn.synthesis.terms.term_search import TermSearch
 
 _FURTHEST = 2**63
 
@@ -24,15 +28,18 @@ def evenly_spaced(sequences: Sequence[Sequence[Any]]) -> bool:
 
 
 def find_range(
-    search: Search, examples: Examples, sequences: Sequence[Sequence[int]], whole: Sequence[bool]
+    search: TermSearch,
+    examples: Examples,
+    sequences: Sequence[Sequence[int]],
+    whole: Sequence[bool],
 ) -> Term | None:
     """A sequence that is not `whole` is the start of its range, and may be all of it."""
     begun = [k for k, x in enumerate(sequences) if len(x) > 0]
     long = [k for k, x in enumerate(sequences) if len(x) > 1]
-    start = search.term(examples.take(begun), [x[0] for x in picked(sequences, begun)])
+    start = search.term(examples.take(begun), [x[0] for x in at_rows(sequences, begun)])
     step: Term | None = ONE
     if long:
-        step = search.term(examples.take(long), [x[1] - x[0] for x in picked(sequences, long)])
+        step = search.term(examples.take(long), [x[1] - x[0] for x in at_rows(sequences, long)])
     if start is None or step is None:
         return None
     wanted = []
@@ -45,7 +52,7 @@ def find_range(
         near = items[-1] + sign if items else -sign * math.inf
         far = first + stride * len(items) if ended else sign * _FURTHEST
         wanted.append(between(min(near, far), max(near, far)))
-    # Where no pass ran to its end, a length is a better guess than a constant.
+    # Where no sequence is whole, a length is a better guess than a constant.
     sizes = [] if any(whole) else [op("length", x) for x, _ in search.containers(examples)]
     stop: Term | None = next((x for x in sizes if examples.fits(x, wanted)), None)
     if (stop := stop or _stop(search, examples, wanted, isinstance(step, Constant))) is None:
@@ -55,11 +62,11 @@ def find_range(
     return op("range", stop) if start == ZERO else op("range", start, stop)
 
 
-def _stop(search: Search, examples: Examples, wanted: list[Any], fixed: bool) -> Term | None:
+def _stop(search: TermSearch, examples: Examples, wanted: list[Any], fixed: bool) -> Term | None:
     exact = [k for k, x in enumerate(wanted) if not isinstance(x, Between)]
     if fixed and 2 * len(exact) > len(wanted) > len(exact):
         # The rows that pin the bound down say more, and more kinds of search can use them.
-        found = search.term(examples.take(exact), picked(wanted, exact))
+        found = search.term(examples.take(exact), at_rows(wanted, exact))
         if found is not None and examples.fits(found, wanted):
             return found
     return search.term(examples, wanted)

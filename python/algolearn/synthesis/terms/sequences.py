@@ -4,8 +4,7 @@ Each template looks at the wanted values to see whether it can apply, works out 
 have to be, and has those found.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice, permutations, product
 from typing import Any
@@ -14,7 +13,6 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.synthesis.terms.building import (
-    CONTAINERS,
     MINUS_ONE,
     cell,
     free_variables,
@@ -24,21 +22,26 @@ from algolearn.synthesis.terms.building import (
     plus,
     sliced,
 )
-from algolearn.synthesis.terms.comprehensions import Spread
-from algolearn.synthesis.terms.effort import Search
-from algolearn.synthesis.terms.examples import Between, Examples, among, picked
+from algolearn.synthesis.terms.comprehensions import ItemRows
+from algolearn.synthesis.terms.examples import Between, Examples, among, at_rows
 from algolearn.synthesis.terms.ranges import evenly_spaced, find_range
+from algolearn.synthesis.terms.term_search import TermSearch
+from algolearn.synthesis.terms.values import CONTAINERS, MUTABLE
 
-_LONGEST_DISPLAY, _MOST_SOURCES, _MOST_ITEMS = 8, 3, 4_000
+_LONGEST_DISPLAY = 8
+_MOST_SOURCES = 3
+_MOST_ITEMS = 4_000
 _REVERSED = op("keyword", Constant("reverse"), Constant(True))
-Source = tuple[Term, list[list[Any]]]
+_Sequence = tuple[Term, list[list[Any]]]
 
 
-def sequence_proposals(search: Search, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+def sequence_proposals(
+    search: TermSearch, examples: Examples, wanted: Sequence[Any]
+) -> Iterator[Term]:
     """The wanted values are all of one type."""
     kind = type(wanted[0])
     if kind is dict:
-        yield from _tables(search, examples, wanted)
+        yield from _dicts(search, examples, wanted)
         return
     for term in _Templates(search, examples, [_items(x) for x in wanted], kind).proposals():
         yield from _converted(term, kind)
@@ -68,7 +71,7 @@ def _converted(term: Term, kind: type) -> Iterator[Term]:
     yield op(".join", Constant(""), term) if kind is str else op(kind.__name__, term)
 
 
-def _tables(search: Search, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+def _dicts(search: TermSearch, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
     yield from (term for term, _ in search.containers(examples))
     if (keys := search.term(examples, [list(table) for table in wanted])) is None:
         return
@@ -89,32 +92,43 @@ def _ends(items: list[Any], part: list[Any]) -> bool:
     return len(part) <= len(items) and items[len(items) - len(part) :] == part
 
 
+def _is_permutation(items: list[Any]) -> bool:
+    """Whether these are the integers from 0, in any order."""
+    return set(map(repr, items)) == set(map(repr, range(len(items))))
+
+
 def _kept(source: list[Any], items: list[Any]) -> list[bool] | None:
     """Which of the source's items make up these, if some do."""
-    kept, position = [], 0
+    kept = []
+    position = 0
     for item in source:
         kept.append(position < len(items) and items[position] == item)
-        position += kept[-1]
+        if kept[-1]:
+            position += 1
     return kept if position == len(items) else None
 
 
 class _Templates:
     def __init__(
-        self, search: Search, examples: Examples, wanted: list[list[Any]], kind: type
+        self, search: TermSearch, examples: Examples, wanted: list[list[Any]], kind: type
     ) -> None:
-        self.search, self.examples, self.wanted, self.kind = search, examples, wanted, kind
+        self.search = search
+        self.examples = examples
+        self.wanted = wanted
+        self.kind = kind
         self.lengths = list(map(len, wanted))
+        self.integers = examples.integers()
 
     def proposals(self) -> Iterator[Term]:
         if is_blank(self.wanted):
-            yield from self._mapped()
+            yield from self._mapped
         yield from self._rearranged()
         yield from self._ranges_and_displays()
         yield from (term for term, values in self._pieces() if values == self.wanted)
         yield from self._slices()
         yield from self._joined(self.sources)
         yield from self._filtered(self.search.lighter())
-        yield from self._mapped()
+        yield from self._mapped
         yield from self._joined(self._pieces())
         if self.search.effort.thorough:
             yield from self._filtered(self.search)
@@ -122,7 +136,7 @@ class _Templates:
         yield from self._digits()
 
     @cached_property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[_Sequence]:
         sources = []
         for term, values in self.search.containers(self.examples):
             sources.append((term, [list(x) for x in values]))
@@ -130,11 +144,6 @@ class _Templates:
                 sources.append((op(".values", term), [list(x.values()) for x in values]))
                 sources.append((op(".items", term), [list(x.items()) for x in values]))
         return sources
-
-    @cached_property
-    def integers(self) -> list[tuple[Term, list[int]]]:
-        held = ((name, self.examples.column(name).tolist()) for name in self.examples.costs)
-        return [(Variable(name), x) for name, x in held if set(map(type, x)) == {int}]
 
     def _all(self, test: Callable[[list[Any], list[Any]], Any], values: list[list[Any]]) -> bool:
         return all(map(test, self.wanted, values))
@@ -154,7 +163,7 @@ class _Templates:
             ):
                 yield op("sorted", op("set", term))
                 yield op("dict.fromkeys", term)
-        if self._all(lambda x, _: set(map(repr, x)) == set(map(repr, range(len(x)))), self.wanted):
+        if all(map(_is_permutation, self.wanted)):
             position = fresh("i", self.examples.costs)
             for term, values in self.sources:
                 if list(map(len, values)) == self.lengths:
@@ -170,13 +179,13 @@ class _Templates:
 
     def _ranges_and_displays(self) -> Iterator[Term]:
         fixed = len(set(self.lengths)) == 1
-        filled = self._all(lambda x, _: x.count(x[0]) == len(x) if x else True, self.wanted)
+        filled = all(x.count(x[0]) == len(x) for x in self.wanted if x)
         if max(self.lengths) > 2 and evenly_spaced(self.wanted):
             found = find_range(self.search, self.examples, self.wanted, [True] * len(self.wanted))
             if found:
                 yield found
         if fixed and self.lengths[0] > 2 and (filled or self.lengths[0] > 4):
-            yield from self._mapped()
+            yield from self._mapped
         if fixed and self.lengths[0] <= _LONGEST_DISPLAY:
             parts = []
             for column in zip(*self.wanted, strict=True):
@@ -187,7 +196,7 @@ class _Templates:
             if self.kind is str and len(parts) == 1:
                 yield parts[0]
         elif filled:
-            yield from self._mapped()
+            yield from self._mapped
 
     def _slices(self) -> Iterator[Term]:
         def places(items: list[Any], whole: list[Any]) -> list[int]:
@@ -220,17 +229,17 @@ class _Templates:
             if self.wanted == [x[start::2] for x in values]:
                 yield sliced(term, Constant(start), step=Constant(2))
 
-    def _pieces(self) -> Iterator[Source]:
+    def _pieces(self) -> Iterator[_Sequence]:
         """The slices of a container up to a variable, or from it."""
         bounds = [*self.integers, *((Constant(k), [k] * len(self.wanted)) for k in (1, -1, -2))]
-        for (term, values), (bound, own) in product(self.sources[:12], bounds):
-            rows = list(zip(values, own, strict=True))
+        for (term, values), (bound, positions) in product(self.sources[:12], bounds):
+            rows = list(zip(values, positions, strict=True))
             yield sliced(term, high=bound), [x[:k] for x, k in rows]
             yield sliced(term, bound), [x[k:] for x, k in rows]
             yield sliced(term, plus(bound, 1)), [x[k + 1 :] for x, k in rows]
             yield sliced(term, high=plus(bound, 1)), [x[: k + 1] for x, k in rows]
 
-    def _joined(self, pieces: Any) -> Iterator[Term]:
+    def _joined(self, pieces: Iterable[_Sequence]) -> Iterator[Term]:
         found = []
         for term, values in pieces:
             if self.wanted != values:
@@ -245,8 +254,8 @@ class _Templates:
             rest = [x[k:] if side is _begins else x[: len(x) - k] for x, k in rows]
             shaped = "".join if self.kind is str else tuple if self.kind is tuple else list
             if other := self.search.term(self.examples, [shaped(x) for x in rest]):
-                for own in (term, op("list", term)):
-                    yield op("add", *((own, other) if side is _begins else (other, own)))
+                for piece in (term, op("list", term)):
+                    yield op("add", *((piece, other) if side is _begins else (other, piece)))
         if self.kind is str and min(self.lengths):
             for end, others in ((0, slice(1, None)), (-1, slice(-1))):
                 edge = self.search.lighter().term(self.examples, [x[end] for x in self.wanted])
@@ -254,54 +263,50 @@ class _Templates:
                 if edge and (other := self.search.term(self.examples, texts)):
                     yield op("add", *((other, edge) if end else (edge, other)))
 
-    def _spread(self, length: Term, lengths: Sequence[int]) -> tuple[Spread, int]:
+    def _item_rows(self, length: Term, lengths: Sequence[int]) -> tuple[ItemRows, int]:
         """As many rows as make a bounded number of items."""
         count = max(int(np.searchsorted(np.cumsum(lengths), _MOST_ITEMS)), min(len(lengths), 12))
-        return Spread.of(self.examples.take(np.arange(count)), length, lengths[:count]), count
+        return ItemRows.of(self.examples.take(np.arange(count)), length, lengths[:count]), count
 
     @cached_property
-    def _map(self) -> list[Term]:
+    def _mapped(self) -> list[Term]:
         wanted_lengths = [count or Between(high=0) for count in self.lengths]
         if not any(self.lengths):
             return []
         if (length := self.search.lighter().term(self.examples, wanted_lengths)) is None:
             return []
-        spread, count = self._spread(length, self.lengths)
-        items = [x for own in self.wanted[:count] for x in own]
-        if not (item := self.search.term(spread.items, items)):
+        item_rows, count = self._item_rows(length, self.lengths)
+        items = [x for row in self.wanted[:count] for x in row]
+        if not (item := self.search.term(item_rows.items, items)):
             return []
         # Containers are made one by one, or they would all be the same one.
-        if spread.position.name in free_variables(item) or isinstance(
-            items[0], (list, deque, set, dict)
-        ):
-            return [spread.written("comprehension", item)]
+        if item_rows.position.name in free_variables(item) or isinstance(items[0], MUTABLE):
+            return [item_rows.written("comprehension", item)]
         return [op("multiply", item if self.kind is str else op("make_list", item), length)]
 
-    def _mapped(self) -> Iterator[Term]:
-        return iter(self._map)
-
-    def _filtered(self, search: Search) -> Iterator[Term]:
+    def _filtered(self, search: TermSearch) -> Iterator[Term]:
         fitting = (x for x in self.sources if self._all(lambda y, z: _kept(z, y) is not None, x[1]))
         for term, values in sorted(fitting, key=lambda x: sum(map(len, x[1])))[:_MOST_SOURCES]:
-            spread, count = self._spread(op("length", term), list(map(len, values)))
+            item_rows, count = self._item_rows(op("length", term), list(map(len, values)))
             kept = [x for row in range(count) for x in _kept(values[row], self.wanted[row]) or ()]
             item = fresh("x", self.examples.costs)
-            items = spread.items.take(
-                np.arange(len(kept)), {item.name: [x for own in values[:count] for x in own]}
+            items = item_rows.items.take(
+                np.arange(len(kept)),
+                {item.name: [x for row_items in values[:count] for x in row_items]},
             )
             if test := search.condition(items, np.array(kept, bool)):
-                if spread.position.name in free_variables(test):
-                    pair = op("make_tuple", spread.position, item)
+                if item_rows.position.name in free_variables(test):
+                    pair = op("make_tuple", item_rows.position, item)
                     yield op("comprehension", item, op("for", pair, op("enumerate", term), test))
                 else:
                     yield op("comprehension", item, op("for", item, term, test))
 
     def _other_filters(self) -> Iterator[Term]:
         kinds = {
-            tuple(map(type, x)) if type(x) is tuple else type(x) for own in self.wanted for x in own
+            tuple(map(type, x)) if type(x) is tuple else type(x) for row in self.wanted for x in row
         }
         if kinds == {int}:
-            yield from self._positions([[(x,) for x in own] for own in self.wanted], 1)
+            yield from self._positions([[(x,) for x in row] for row in self.wanted], 1)
         elif kinds == {(int, int)}:
             yield from self._positions(self.wanted, 2)
         yield from self._filtered_and_mapped()
@@ -343,18 +348,22 @@ class _Templates:
             whole = [row for row, size in enumerate(sizes) if 0 < size == self.lengths[row]]
             if not 3 <= len(whole) < sum(map(bool, sizes)):
                 continue
-            some = Spread.of(self.examples.take(whole), op("length", term), picked(sizes, whole))
+            unfiltered = ItemRows.of(
+                self.examples.take(whole), op("length", term), at_rows(sizes, whole)
+            )
             if not (
-                item := self.search.term(some.items, [x for row in whole for x in self.wanted[row]])
+                item := self.search.term(
+                    unfiltered.items, [x for row in whole for x in self.wanted[row]]
+                )
             ):
                 continue
-            spread, count = self._spread(some.length, sizes)
-            made = iter(spread.items.values(item))
+            item_rows, count = self._item_rows(unfiltered.length, sizes)
+            made = iter(item_rows.items.values(item))
             kept = [_kept(list(islice(made, sizes[row])), self.wanted[row]) for row in range(count)]
             if None not in kept:
-                flags = np.array([x for own in kept for x in own or ()], bool)
-                if test := self.search.condition(spread.items, flags):
-                    yield spread.written("comprehension", item, test)
+                flags = np.array([x for row_flags in kept for x in row_flags or ()], bool)
+                if test := self.search.condition(item_rows.items, flags):
+                    yield item_rows.written("comprehension", item, test)
 
     def _digits(self) -> Iterator[Term]:
         digit = fresh("digit", self.examples.costs)
@@ -367,7 +376,8 @@ class _Templates:
 
 def sort_options(values: Sequence[Sequence[Any]]) -> Iterator[tuple[Term, ...]]:
     """The arguments that `sort` may have been given for these lists."""
-    item, first = Variable("<item>"), next((x[0] for x in values if x), None)
+    item = Variable("<item>")
+    first = next((x[0] for x in values if x), None)
     keys: list[Term] = [op("absolute", item)]
     if isinstance(first, (*CONTAINERS, str)):
         fields = [cell(item, Constant(k)) for k in range(min(len(first), 3))]

@@ -4,6 +4,7 @@ Terms are proposed from a few rows and checked, as Python, on all. One that fail
 where it does, and the proposals start again.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -17,35 +18,42 @@ from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.bank import Bank, Terms
-from algolearn.synthesis.terms.building import (
-    BITS_PER_COST,
-    CONTAINERS,
-    NONE,
-    cost,
-    literal,
-    natural,
-    negated,
-    op,
-    operands_of,
-)
+from algolearn.synthesis.terms.bank import TermBank, TermBatch
+from algolearn.synthesis.terms.building import NONE, literal, negated, op, operands_of
+from algolearn.synthesis.terms.canonical import canonical
 from algolearn.synthesis.terms.conditions import find_condition
-from algolearn.synthesis.terms.effort import NORMAL, QUICK, Budget, Effort, OutOfBudget
-from algolearn.synthesis.terms.evidence import Finding, contradicts_itself, is_thin, is_weak
-from algolearn.synthesis.terms.examples import Among, Between, Examples, picked, same, some
-from algolearn.synthesis.terms.numbers import Target, proposals
+from algolearn.synthesis.terms.effort import NORMAL, QUICK, ROUGH, Effort, OutOfBudget, WorkBudget
+from algolearn.synthesis.terms.evidence import (
+    FittedTerm,
+    contradicts_itself,
+    is_weak,
+    lacks_support,
+)
+from algolearn.synthesis.terms.examples import Among, Between, Examples, at_rows, subsample
+from algolearn.synthesis.terms.numbers import NumericTarget, proposals
+from algolearn.synthesis.terms.pricing import BITS_PER_COST, cost
 from algolearn.synthesis.terms.reductions import reduction_proposals
+from algolearn.synthesis.terms.regrouping import regroupings
 from algolearn.synthesis.terms.sequences import sequence_proposals
-from algolearn.synthesis.terms.sums import regroupings
+from algolearn.synthesis.terms.term_search import TermSearch
+from algolearn.synthesis.terms.values import CONTAINERS, NUMBERS, same
 from algolearn.traces.snapshots import NOT_PLAIN, UNSET
 
-_ROWS, _ROWS_FOR_TEMPLATES, _MORE_ROWS, _ROUNDS = 32, 120, 4, 12
-_DEEPEST, _MOST_CONTAINERS, _LONGEST_LITERAL = 5, 30, 12
-_SHORT, _LONG = 6, 12
-_NUMBERS = {int, float, bool}
-_WORK_FOR_A_CHECK, _WORK_FOR_A_ROW = 250_000, 300
+_ROWS = 32
+_ROWS_FOR_TEMPLATES = 120
+_MORE_ROWS = 4
+_ROUNDS = 12
+_DEEPEST = 5
+_MOST_CONTAINERS = 30
+_LONGEST_LITERAL = 12
+_SHORT = 6
+_LONG = 12
+_WORK_FOR_A_CHECK = 250_000
+_WORK_FOR_A_ROW = 300
 
-Proposer = Callable[[Indices], Iterable[Iterable[Term]]]
+# From some of the rows to batches of terms that fit those.
+_Proposer = Callable[[Indices], Iterable[Iterable[Term]]]
+_TemplateProposer = Callable[[TermSearch, Examples, Sequence[Any]], Iterator[Term]]
 
 
 @dataclass(frozen=True)
@@ -57,10 +65,10 @@ class Solver:
     """
 
     effort: Effort
-    budget: Budget
+    budget: WorkBudget
     known: Sequence[Term] = ()
     earlier: Sequence[Term] = ()
-    found: list[Finding] = field(default_factory=list)
+    found: list[FittedTerm] = field(default_factory=list)
     depth: int = 0
     choices: int = 2
 
@@ -85,11 +93,12 @@ class Solver:
         try:
             for term in chain(earlier, inner._terms(examples, wanted)):
                 term = _retyped(term, examples, wanted)
-                self.found.append(Finding(term, examples, wanted))
+                self.found.append(FittedTerm(term, examples, wanted))
                 yield term
         except OutOfBudget:
-            # This raises again if more than this one term's budget is used up.
-            self.budget.spend(0)
+            # If only this one term's budget is used up, the caller may try another.
+            if self.budget.is_spent:
+                raise
 
     def condition(self, examples: Examples, wanted: Mask) -> Term | None:
         """None too if the rows are all of one kind, since they then show no condition."""
@@ -100,37 +109,39 @@ class Solver:
         ):
             return None
         try:
-            test = self._earlier_condition(examples, wanted) or self._inner()._condition(
-                examples, wanted
-            )
+            earlier = self._earlier_condition(examples, wanted)
+            test = earlier or self._inner()._condition(examples, wanted)
         except OutOfBudget:
-            self.budget.spend(0)
+            if self.budget.is_spent:
+                raise
             return None
         if test:
-            self.found.append(Finding(test, examples, wanted.tolist(), is_condition=True))
+            self.found.append(FittedTerm(test, examples, wanted.tolist(), is_condition=True))
         return test
 
     def containers(self, examples: Examples) -> list[tuple[Term, list[Any]]]:
         """The variables and cells that hold a container or a text on every row, with those."""
-        bank = Bank(examples.take(some(np.arange(len(examples)), 12)), self.known, 600, self.budget)
+        bank = TermBank(
+            examples.take(subsample(np.arange(len(examples)), 12)), self.known, 600, self.budget
+        )
         levels = islice(bank.levels(), 4)
         terms = [bank.term(k) for x in levels for k in x.containers.ids[x.containers.plain]]
         # Equal containers are one term to a bank, but only one of them may be the right one.
-        own = [
+        variables = [
             Variable(name)
             for name in sorted(examples.costs, key=examples.costs.__getitem__)
             if name not in examples.labels
         ]
-        first = {x: examples.column(x.name)[0] for x in own}
-        keys = [x for x in own if type(first[x]) in (int, str)]
+        first = {x: examples.column(x.name)[0] for x in variables}
+        keys = [x for x in variables if type(first[x]) in (int, str)]
         terms += [
             op(".get", x, key, op("make_list"))
-            for x in own
+            for x in variables
             if type(first[x]) is dict
             for key in keys
         ]
         found = []
-        for term in islice(dict.fromkeys([*own, *terms]), len(own) + _MOST_CONTAINERS):
+        for term in islice(dict.fromkeys([*variables, *terms]), len(variables) + _MOST_CONTAINERS):
             self.budget.spend(_WORK_FOR_A_CHECK // 4 + _WORK_FOR_A_ROW * len(examples))
             values = examples.values(term)
             if all(isinstance(x, (*CONTAINERS, str)) for x in values):
@@ -138,34 +149,34 @@ class Solver:
         return found
 
     def _inner(self) -> "Solver":
-        budget = Budget(self.effort.work, self.budget)
+        budget = WorkBudget(self.effort.work, self.budget)
         return replace(self, budget=budget, earlier=(), found=[], depth=self.depth + 1)
 
     def _earlier_condition(self, examples: Examples, wanted: Mask) -> Term | None:
-        for test in filter(examples.offers, self.earlier):
-            truths, defined = examples.truths(test)
-            if defined.all() and (truths == wanted).all():
-                return test
-        return None
+        offered = filter(examples.offers, self.earlier)
+        return next((test for test in offered if examples.separates(test, wanted)), None)
 
     def _condition(self, examples: Examples, wanted: Mask) -> Term | None:
         test = find_condition(examples, wanted, self.known, self.effort, self.budget)
-        finding = test and Finding(test, examples, wanted.tolist(), is_condition=True)
+        fitted = test and FittedTerm(test, examples, wanted.tolist(), is_condition=True)
         # A quick search that patches a formula for one or two runs leaves it to a thorough one.
-        if finding and not self.effort.thorough and is_thin(finding):
+        if fitted and not self.effort.thorough and lacks_support(fitted):
             return None
-        if finding:
-            may_be_a_reduction = cost(finding.term) > _LONG and is_weak(finding)
+        if fitted:
+            may_be_a_reduction = cost(fitted.term) > _LONG and is_weak(fitted)
         else:
             may_be_a_reduction = self.effort.thorough
         if may_be_a_reduction:
             with suppress(OutOfBudget):
-                reduced = next(self._reductions(examples, wanted.tolist()), None)
+                reduced = next(
+                    self._from_templates(reduction_proposals, examples, wanted.tolist()), None
+                )
                 return min(filter(None, (test, reduced)), key=cost, default=None)
         return test
 
     def _terms(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
-        kinds, first = set(map(type, wanted)), wanted[0]
+        kinds = set(map(type, wanted))
+        first = wanted[0]
         if not kinds & {Among, Between} and all(same(x, first) for x in wanted):
             yield from self._constants(examples, wanted)
         elif kinds == {bool}:
@@ -175,12 +186,12 @@ class Solver:
             if not any(issubclass(kind, CONTAINERS) for kind in kinds):
                 yield from self._likeliest(examples, wanted)
             if len(kinds) == 1 and isinstance(first, (*CONTAINERS, str)):
-                yield from self._from_templates(examples, wanted)
+                yield from self._from_templates(sequence_proposals, examples, wanted)
             elif any(issubclass(kind, CONTAINERS) for kind in kinds):
-                own = (Variable(name) for name in examples.costs)
-                yield from (term for term in own if examples.fits(term, wanted))
-            if kinds <= _NUMBERS and self.effort.thorough:
-                yield from self._reductions(examples, wanted)
+                variables = (Variable(name) for name in examples.costs)
+                yield from (term for term in variables if examples.fits(term, wanted))
+            if kinds <= NUMBERS and self.effort.thorough:
+                yield from self._from_templates(reduction_proposals, examples, wanted)
             if self.choices and not kinds & {Among, Between}:
                 yield from self._choices(examples, wanted)
 
@@ -196,7 +207,9 @@ class Solver:
                 or not isinstance(value, list)
                 or value.count(value[0]) == len(value)
             ):
-                yield from islice(self.lighter()._from_templates(examples, wanted), 1)
+                yield from islice(
+                    self.lighter()._from_templates(sequence_proposals, examples, wanted), 1
+                )
         yield literal(value)
 
     def _likeliest(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
@@ -205,43 +218,37 @@ class Solver:
             if (
                 self.effort.terms == QUICK.terms
                 and cost(term) > _SHORT
-                and is_weak(Finding(term, examples, wanted))
+                and is_weak(FittedTerm(term, examples, wanted))
             ):
-                wider = replace(self, effort=NORMAL, budget=Budget(NORMAL.work / 3))
+                wider = replace(self, effort=NORMAL, budget=WorkBudget(NORMAL.work / 3))
                 with suppress(OutOfBudget):
                     term = min(term, next(wider._from_a_bank(examples, wanted), term), key=cost)
             yield term
 
     def _from_a_bank(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         def propose(rows: Indices) -> Iterator[list[Term]]:
-            bank = Bank(examples.take(rows), self.known, self.effort.terms, self.budget)
-            batches = proposals(bank, Target.of(picked(wanted, rows), bank), self.effort)
-            return ([natural(x, list(examples.costs)) for x in batch] for batch in batches)
+            bank = TermBank(examples.take(rows), self.known, self.effort.terms, self.budget)
+            batches = proposals(bank, NumericTarget.of(at_rows(wanted, rows), bank), self.effort)
+            return ([canonical(x, list(examples.costs)) for x in batch] for batch in batches)
 
         rows = _varied(wanted, _ROWS if not self.effort.thorough else _ROWS + _ROWS // 2)
         return self._refined(examples, wanted, rows, propose)
 
-    def _from_templates(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+    def _from_templates(
+        self, templates: _TemplateProposer, examples: Examples, wanted: Sequence[Any]
+    ) -> Iterator[Term]:
         def propose(rows: Indices) -> Iterator[list[Term]]:
-            return (
-                [x] for x in sequence_proposals(self, examples.take(rows), picked(wanted, rows))
-            )
-
-        return self._refined(examples, wanted, _varied(wanted, _ROWS_FOR_TEMPLATES), propose)
-
-    def _reductions(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
-        def propose(rows: Indices) -> Iterator[list[Term]]:
-            return (
-                [x] for x in reduction_proposals(self, examples.take(rows), picked(wanted, rows))
-            )
+            return ([x] for x in templates(self, examples.take(rows), at_rows(wanted, rows)))
 
         return self._refined(examples, wanted, _varied(wanted, _ROWS_FOR_TEMPLATES), propose)
 
     def _refined(
-        self, examples: Examples, wanted: Sequence[Any], rows: Indices, propose: Proposer
+        self, examples: Examples, wanted: Sequence[Any], rows: Indices, propose: _Proposer
     ) -> Iterator[Term]:
         for _ in range(_ROUNDS):
-            few, expected, more = examples.take(rows), picked(wanted, rows), []
+            few = examples.take(rows)
+            expected = at_rows(wanted, rows)
+            more = []
             for batch in propose(rows):
                 for proposal in batch:
                     if (term := self._exact(proposal, few, expected)) is None:
@@ -250,7 +257,7 @@ class Solver:
                     if not len(wrong := examples.misses(term, wanted)):
                         yield term
                     else:
-                        more.append(some(wrong, _MORE_ROWS))
+                        more.append(subsample(wrong, _MORE_ROWS))
                     if len(more) >= _MORE_ROWS:
                         break
                 if more:
@@ -266,7 +273,7 @@ class Solver:
         if few.fits(term, wanted):
             return term
         values = few.values(term)
-        if not {*map(type, values), *map(type, wanted)} <= _NUMBERS:
+        if not {*map(type, values), *map(type, wanted)} <= NUMBERS:
             return None
         if float in map(type, values) and np.allclose(
             np.array(values, float), np.array(wanted, float), rtol=1e-9, atol=1e-11
@@ -284,14 +291,15 @@ class Solver:
             common = examples.hits(first, wanted)
             if min(examples.support(common), examples.support(~common)) < LEAST_SUPPORT:
                 continue
-            if (other := inner.term(examples.take(~common), picked(wanted, ~common))) is None:
+            if (other := inner.term(examples.take(~common), at_rows(wanted, ~common))) is None:
                 continue
             # Only a row that just one of the two explains says something of the condition.
             telling = common != examples.hits(other, wanted)
             if (test := inner.condition(examples.take(telling), common[telling])) is None:
                 continue
-            own, none = common[telling], np.zeros(telling.sum(), bool)
-            rarer = own if own.mean() < 0.5 else ~own
+            holds = common[telling]
+            rarer = holds if holds.mean() < 0.5 else ~holds
+            none = np.zeros_like(holds)
             worth = Evidence(examples.runs[telling]).favours(
                 none, rarer, BITS_PER_COST * cost(test)
             )
@@ -299,23 +307,29 @@ class Solver:
                 yield term
 
     def _arms(self, examples: Examples, wanted: Sequence[Any]) -> list[Term]:
-        rows = some(np.arange(len(wanted)), 2 * _ROWS)
-        few, own = examples.take(rows), picked(wanted, rows)
-        commonest = Counter(map(repr, own)).most_common(1)[0][0]
-        arms = [literal(next(x for x in own if repr(x) == commonest))]
-        if any(isinstance(x, CONTAINERS) for x in own):
+        rows = subsample(np.arange(len(wanted)), 2 * _ROWS)
+        few = examples.take(rows)
+        expected = at_rows(wanted, rows)
+        commonest = Counter(map(repr, expected)).most_common(1)[0][0]
+        arms = [literal(next(x for x in expected if repr(x) == commonest))]
+        if any(isinstance(x, CONTAINERS) for x in expected):
             arms += [NONE, *(term for term, _ in self.containers(few))]
         else:
-            bank = Bank(few, self.known, self.effort.terms // 10, self.budget, partial=True)
-            terms = Terms.joined(
+            bank = TermBank(few, self.known, self.effort.terms // 10, self.budget, partial=True)
+            terms = TermBatch.joined(
                 [x for level in bank.levels() for x in (level.objects, level.numbers)]
             )
-            gains = Target.of(own, bank).allows(terms.values).sum(axis=1)
+            gains = NumericTarget.of(expected, bank).allows(terms.values).sum(axis=1)
             arms += map(
                 bank.term, terms.ids[np.argsort(-gains / (terms.costs + 1.0), kind="stable")[:3]]
             )
-        worth = {arm: few.hits(arm, own).mean() / (cost(arm) + 1) for arm in arms}
+        worth = {arm: few.hits(arm, expected).mean() / (cost(arm) + 1) for arm in arms}
         return sorted((arm for arm in worth if worth[arm] > 0.03), key=lambda arm: -worth[arm])[:2]
+
+
+def rough_solver() -> Solver:
+    """For a first look: it tries short terms only, and no `x if c else y`."""
+    return Solver(ROUGH, WorkBudget(math.inf), choices=0)
 
 
 def _chosen(test: Term, then: Term, otherwise: Term) -> Term:
@@ -324,34 +338,31 @@ def _chosen(test: Term, then: Term, otherwise: Term) -> Term:
         and not isinstance(otherwise, Constant)
         and operands_of(test, "<=", ">=")
     ):
-        test, then, otherwise = negated(test), otherwise, then
+        test, then, otherwise = negated(test, total_order=True), otherwise, then
     return op("choose", test, then, otherwise)
 
 
 def _varied(wanted: Sequence[Any], number: int) -> Indices:
     """Some rows, with as many different values among them as can be."""
     groups: dict[Any, list[int]] = {}
-    for row in (
-        np.random.default_rng(0).permutation(some(np.arange(len(wanted)), 20 * number)).tolist()
-    ):
-        value = wanted[row]
-        key = (
-            len(value)
-            if isinstance(value, CONTAINERS)
-            else type(value)
-            if isinstance(value, Among | Between)
-            else value
-        )
-        groups.setdefault(key, []).append(row)
+    drawn = subsample(np.arange(len(wanted)), 20 * number)
+    for row in np.random.default_rng(0).permutation(drawn).tolist():
+        groups.setdefault(_group_key(wanted[row]), []).append(row)
     rows = (row for layer in zip_longest(*groups.values()) for row in layer if row is not None)
     return np.fromiter(islice(rows, number), np.int64)
 
 
+def _group_key(value: Any) -> Any:
+    if isinstance(value, CONTAINERS):
+        return len(value)
+    return type(value) if isinstance(value, Among | Between) else value
+
+
 def _retyped(term: Term, examples: Examples, wanted: Sequence[Any]) -> Term:
     """To `==`, 1, 1.0 and True are the same. The term gets the type that the log has."""
-    rows = some(np.arange(len(wanted)), 200)
-    kinds = set(map(type, picked(wanted, rows)))
-    if len(kinds) > 1 or not kinds <= _NUMBERS:
+    rows = subsample(np.arange(len(wanted)), 200)
+    kinds = set(map(type, at_rows(wanted, rows)))
+    if len(kinds) > 1 or not kinds <= NUMBERS:
         return term
     (kind,) = kinds
     if isinstance(term, Constant):

@@ -7,7 +7,7 @@ sorted, a matrix that is symmetric, a number that is a position in a list.
 import math
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import permutations
 from typing import Any
@@ -16,7 +16,8 @@ Arguments = tuple[Any, ...]
 # Where a value stands: the argument, then for each level the position, or None for any.
 Slot = tuple[int | None, ...]
 _SEQUENCES = (list, tuple, str)
-_ATTEMPTS, _LONGEST_RECORD = 12, 4
+_ATTEMPTS = 12
+_LONGEST_RECORD = 4
 
 
 def _is_matrix(x: Any) -> bool:
@@ -27,12 +28,14 @@ def _is_flat(x: Any) -> bool:
     return type(x) is list and all(type(item) in (int, float) for item in x)
 
 
-def _mirrored(x: Any) -> Any:
+def _symmetric(x: Any) -> Any:
     return [[x[min(i, j)][max(i, j)] for j in range(len(x))] for i in range(len(x))]
 
 
-def _hollow(x: Any) -> Any:
-    return [[item * (i != j) for j, item in enumerate(row)] for i, row in enumerate(x)]
+def _with_zero_diagonal(x: Any) -> Any:
+    return [
+        [type(item)() if i == j else item for j, item in enumerate(row)] for i, row in enumerate(x)
+    ]
 
 
 def _numbers(x: Any) -> list[Any]:
@@ -45,8 +48,8 @@ def _numbers(x: Any) -> list[Any]:
 _FORMS: tuple[tuple[Callable[[Any], bool], Callable[[Any], Any]], ...] = (
     (_is_flat, sorted),
     (_is_flat, lambda x: sorted(x, reverse=True)),
-    (lambda x: _is_matrix(x) and all(map(_is_flat, x)), _mirrored),
-    (lambda x: _is_matrix(x) and all(map(_is_flat, x)), _hollow),
+    (lambda x: _is_matrix(x) and all(map(_is_flat, x)), _symmetric),
+    (lambda x: _is_matrix(x) and all(map(_is_flat, x)), _with_zero_diagonal),
 )
 
 
@@ -55,13 +58,15 @@ def has_ties(value: Any) -> bool:
     return len(set(numbers)) < len(numbers)
 
 
-class Inputs:
+class InputFuzzer:
     """`hints` are numbers worth trying, such as the constants of a program."""
 
     def __init__(
         self, logged: Sequence[Arguments], seed: int = 0, hints: Sequence[Any] = ()
     ) -> None:
-        self._logged, self._rng, self._hints = logged, random.Random(seed), hints
+        self._logged = logged
+        self._rng = random.Random(seed)
+        self._hints = hints
         self._lengths: dict[Slot, set[int]] = defaultdict(set)
         self._values: dict[Slot, list[Any]] = defaultdict(list)
         self._count = min(map(len, logged))
@@ -73,7 +78,7 @@ class Inputs:
             for applies, make in _FORMS
             if all(applies(x[k]) and make(x[k]) == x[k] for x in logged)
         ]
-        self._facts = set.intersection(*map(self._facts_of, logged))
+        self._invariants = set.intersection(*map(self._invariants_of, logged))
 
     def _survey(self, values: list[Any], slot: Slot) -> None:
         """Notes the plain values and the lengths that are seen in this slot, and within it."""
@@ -97,10 +102,10 @@ class Inputs:
         lengths = self._lengths[slot]
         return (*slot, position if len(lengths) == 1 and max(lengths) <= _LONGEST_RECORD else None)
 
-    def _facts_of(self, arguments: Arguments) -> set[tuple[Any, ...]]:
+    def _invariants_of(self, arguments: Arguments) -> set[tuple[Any, ...]]:
         """How its numbers, lengths and extremes compare, and which lists lack ties."""
         sizes: dict[Any, tuple[Any, Any]] = {}
-        facts: set[tuple[Any, ...]] = set()
+        invariants: set[tuple[Any, ...]] = set()
         for k, value in enumerate(arguments[: self._count]):
             numbers = _numbers(value)
             sizes[k, "value"] = (
@@ -110,27 +115,28 @@ class Inputs:
             if isinstance(value, _SEQUENCES):
                 sizes[k, "length"] = len(value), len(value)
                 if not has_ties(value):
-                    facts.add((k, "distinct"))
+                    invariants.add((k, "distinct"))
             if type(value) is list:
-                facts |= {(k, "holds", j) for j, x in enumerate(arguments) if x in value}
+                invariants |= {(k, "holds", j) for j, x in enumerate(arguments) if x in value}
         for x, y in permutations(sizes, 2):
             gap = sizes[y][0] - sizes[x][1]
-            facts |= {(x, y, least) for least in (-1, 0, 1) if gap >= least}
-        return facts
+            invariants |= {(x, y, least) for least in (-1, 0, 1) if gap >= least}
+        return invariants
 
-    def like(self, start: Arguments | None = None) -> Arguments:
+    def similar(self, start: Arguments | None = None) -> Arguments:
         """An input that might have been logged, near `start` or near any."""
         for _ in range(_ATTEMPTS):
             base = start or self._rng.choice(self._logged)
             share = self._rng.choice((0.15, 0.3, 0.6, 1))
             made = self._formed([self._redrawn(x, (k,), share) for k, x in enumerate(base)])
-            if self._facts <= self._facts_of(made):
+            if self._invariants <= self._invariants_of(made):
                 return made
         return base
 
-    def odd(self, start: Arguments | None = None) -> Arguments:
+    def edge_case(self, start: Arguments | None = None) -> Arguments:
         """An input with ties, few items or none, or numbers at the edges. It may be invalid."""
-        rng, base = self._rng, self.like(start)
+        rng = self._rng
+        base = self.similar(start)
         if rng.random() < 0.4:
             size = rng.choice((0, 1, 1, 2, 2, 3, 4))
             base = self._resized(base, lambda length: size if rng.random() < 0.9 else length)
@@ -157,14 +163,15 @@ class Inputs:
 
     def larger(self, factor: float) -> Arguments:
         """An input whose lists are that many times as long, and whose numbers may be as large."""
-        rng, base = self._rng, max((self.like() for _ in range(3)), key=lambda x: len(repr(x)))
+        rng = self._rng
+        base = max((self.similar() for _ in range(3)), key=lambda x: len(repr(x)))
         grown = self._resized(base, lambda length: round(length * factor))
         made = []
         for k, value in enumerate(grown):
             lengths = [
                 len(x)
                 for j, x in enumerate(grown)
-                if ((k, "value"), (j, "length"), 1) in self._facts
+                if ((k, "value"), (j, "length"), 1) in self._invariants
             ]
             if isinstance(value, _SEQUENCES):
                 value = self._redrawn(value, (k,), 0.7)
@@ -186,13 +193,14 @@ class Inputs:
 
     def _formed(self, values: list[Any]) -> Arguments:
         for k, make in self._forms:
-            if any(applies(values[k]) for applies, own in _FORMS if own is make):
+            if any(applies(values[k]) for applies, maker in _FORMS if maker is make):
                 values[k] = make(values[k])
         return tuple(values)
 
     def _redrawn(self, value: Any, slot: Slot, share: float) -> Any:
         """The value with about this share of its plain parts drawn anew."""
-        rng, pool = self._rng, self._values.get(slot)
+        rng = self._rng
+        pool = self._values.get(slot)
         is_character = pool and type(value) is str and len(value) == 1
         if isinstance(value, _SEQUENCES) and not is_character:
             items = [self._redrawn(x, self._inner(slot, k), share) for k, x in enumerate(value)]
@@ -238,8 +246,11 @@ class Inputs:
 
         made = [resize(x, (k,)) for k, x in enumerate(arguments)]
         for k, j in permutations(range(self._count), 2):
-            own, length = (k, "value"), (j, "length")
-            if type(made[k]) is int and {(own, length, -1), (length, own, -1)} <= self._facts:
+            number, length = (k, "value"), (j, "length")
+            if (
+                type(made[k]) is int
+                and {(number, length, -1), (length, number, -1)} <= self._invariants
+            ):
                 made[k] += len(made[j]) - len(arguments[j])
         return tuple(made)
 
@@ -255,5 +266,5 @@ def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     return change(value) if type(value) in (int, float) and abs(value) < 1e18 else value
 
 
-def distinct(inputs: Iterator[Arguments] | Sequence[Arguments]) -> list[Arguments]:
+def distinct(inputs: Iterable[Arguments]) -> list[Arguments]:
     return list({repr(x): x for x in inputs}.values())

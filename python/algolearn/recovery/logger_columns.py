@@ -1,4 +1,9 @@
-"""Finds the columns that the logger added and the program never had: clocks and messages."""
+"""Finds the columns that the logger added and the program never had: clocks and messages.
+
+Nothing would explain their updates, so they would leave gaps in a program that is right. A clock
+never falls, even from one run to the next. A message is a text that changes at most steps, and that
+follows from the state or from nothing at all.
+"""
 
 import math
 from typing import Any
@@ -7,20 +12,20 @@ import numpy as np
 
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT
-from algolearn.synthesis.terms.effort import QUICK, Budget
-from algolearn.synthesis.terms.examples import Examples, some
+from algolearn.synthesis.terms.effort import QUICK, WorkBudget
+from algolearn.synthesis.terms.examples import Examples, subsample
 from algolearn.synthesis.terms.solver import Solver
 from algolearn.traces.log import UNSET, Log
 from algolearn.traces.steps import is_set
 
 # A statement changes one variable or two. What changes at this share of steps may be no variable.
-_RESTLESS = 0.6
+_BUSY_SHARE = 0.6
 _ROWS = 300
 
 
-def asides(log: Log) -> list[str]:
+def logger_columns(log: Log) -> list[str]:
     later = np.flatnonzero(log.previous >= 0)
-    logged = [name for name in log.variables if len(later) and _is_aside(log, name, later)]
+    logged = [name for name in log.variables if len(later) and _is_logger_column(log, name, later)]
     return list(dict.fromkeys([*logged, *error_messages(log)]))
 
 
@@ -38,14 +43,13 @@ def error_messages(log: Log) -> list[str]:
     ]
 
 
-def _is_aside(log: Log, name: str, later: Indices) -> bool:
+def _is_logger_column(log: Log, name: str, later: Indices) -> bool:
     column = log.variables[name]
-    if column[0] is UNSET and not isinstance(
-        next((x for x in column[:50] if x is not UNSET), 0), str
-    ):
+    first = next((x for x in column[:50] if x is not UNSET), None)
+    if column[0] is UNSET and not isinstance(first, str):
         return False
     kinds = set(map(type, column)) - {type(UNSET), type(None)}
-    if not (kinds == {str} or kinds <= {int, float}) or not kinds:
+    if kinds not in ({str}, {int}, {float}, {int, float}):
         return False
     changed = np.asarray(column[later] != column[log.previous[later]], bool)
     if not changed.any():
@@ -63,7 +67,7 @@ def _is_aside(log: Log, name: str, later: Indices) -> bool:
         and log.state is not None
         and len(set(zip(log.state.tolist(), column, strict=True))) == len(set(log.state.tolist()))
     ):
-        return bool(changed.mean() > _RESTLESS)
+        return bool(changed.mean() > _BUSY_SHARE)
     rising = whole and bool((column[later] >= column[log.previous[later]]).all())
     # In a log with a single step to a pass of its loop, a sum of integers rises all the time too.
     rising &= float in kinds or (
@@ -71,7 +75,7 @@ def _is_aside(log: Log, name: str, later: Indices) -> bool:
     )
     return bool(
         (kinds == {str} or rising)
-        and changed.mean() > _RESTLESS
+        and changed.mean() > _BUSY_SHARE
         and not _is_explained(log, name, later)
     )
 
@@ -87,10 +91,13 @@ def _is_explained(log: Log, name: str, later: Indices) -> bool:
     edges = state[log.previous[later]] * len(log.state_names) + state[later]
     distinct, counts = np.unique(edges, return_counts=True)
     for edge in distinct[np.argsort(-counts)]:
-        rows = some(later[edges == edge], _ROWS)
+        rows = subsample(later[edges == edge], _ROWS)
         if len(set(column[rows].tolist())) > 1:
             names = log.order[log.function[rows[0]]]
             costs = {x: 1 for x in names if is_set(log.variables[x][log.previous[rows]]).all()}
             examples = Examples(costs, log.run, log.variables).take(log.previous[rows])
-            return Solver(QUICK, Budget(math.inf)).term(examples, column[rows].tolist()) is not None
+            return (
+                Solver(QUICK, WorkBudget(math.inf)).term(examples, column[rows].tolist())
+                is not None
+            )
     return False

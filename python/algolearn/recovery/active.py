@@ -1,13 +1,15 @@
-"""Recovers a function that can be run: tests each draft on new inputs, and records where it fails.
+"""Recovers a function that can be run, by active learning.
 
-The function is only ever called and recorded. Nothing reads its source.
+A log alone shows only the branches that its inputs took. With the function at hand, each draft is
+tried on made-up inputs, and the runs on which it fails join the log as counterexamples. The
+function is only ever called and recorded. Nothing reads its source.
 """
 
 import inspect
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,47 +19,58 @@ from algolearn.errors import InputError
 from algolearn.ir.expressions import Constant, subterms
 from algolearn.limits import check_count
 from algolearn.machine.program import Program
-from algolearn.recovery.asides import error_messages
-from algolearn.recovery.explanation import Explainer, Explanation, Sample
-from algolearn.recovery.fitting import Memory
-from algolearn.recovery.following import Ending, Follower
-from algolearn.recovery.frames import ACCIDENTS, Frames
-from algolearn.recovery.guessing import guessed_inputs
-from algolearn.recovery.inputs import Arguments, Inputs, distinct
+from algolearn.recovery.explanation import Explainer, LogExplanation
+from algolearn.recovery.frames import IMPLICIT_EXCEPTIONS, Frames
+from algolearn.recovery.fuzzing import Arguments, InputFuzzer, distinct
+from algolearn.recovery.log_split import LogSplit
+from algolearn.recovery.log_steps import first_steps
+from algolearn.recovery.logger_columns import error_messages
 from algolearn.recovery.logs import check_recoverable
 from algolearn.recovery.outcomes import outcome_of
 from algolearn.recovery.recovery import Recovery, recovery_of
-from algolearn.recovery.replay import unshared
+from algolearn.recovery.replay import Replayer, ReplayStatus
+from algolearn.recovery.search_context import SearchContext
+from algolearn.recovery.seed_inputs import seed_inputs
 from algolearn.sampling.record import record
-from algolearn.synthesis.terms.examples import same
+from algolearn.synthesis.terms.values import same, unshared
 from algolearn.traces.log import Log
 from algolearn.traces.steps import is_set
 
-_RUNS, _ROUNDS, _EXPLORATIONS = 200, 6, 4
-_NEW_INPUTS, _STEPS_OF_A_BATCH, _LESSONS = 400, 80_000, 12
-_GATHERINGS, _STEPS_OF_ALL_ROUNDS = 2, 1_500_000
+_RUNS = 200
+_ROUNDS = 6
+_EXPLORATIONS = 4
+_NEW_INPUTS = 400
+_STEPS_OF_A_BATCH = 80_000
+_COUNTEREXAMPLES = 12
+_GATHERINGS = 2
+_STEPS_OF_ALL_ROUNDS = 1_500_000
 _LINES_FOR_A_STEP = 10
 # An edge of the graph is worth more runs until it has this many.
 _WELL_SEEN = 8
-_GROWTH, _LARGEST_FACTOR, _LARGER_INPUTS = 1.6, 120, 6
-_LINES, _LINES_OF_ALL, _LONGEST_INPUT = 200_000, 1_200_000, 8_000
+_GROWTH = 1.6
+_LARGEST_FACTOR = 120
+_LARGER_INPUTS = 6
+_LINES = 200_000
+_LINES_OF_ALL = 1_200_000
+_LONGEST_INPUT = 8_000
 # A function whose time leaps like this may next take all memory in one line, as with `1 << n`.
-_LEAP, _NOTICEABLE_SECONDS = 12, 0.002
+_LEAP = 12
+_NOTICEABLE_SECONDS = 0.002
 
 
-class Experiments:
+class ActiveRecovery:
     @classmethod
     def of(
         cls, function: Callable[..., Any], inputs: Any, runs: int | None, seed: int
-    ) -> "Experiments":
+    ) -> "ActiveRecovery":
         plain = function.function if isinstance(function, Program) else function
         if inputs is None and not (isinstance(function, Program) and function.domains):
-            inputs = guessed_inputs(plain, check_count(runs or _RUNS, "runs"), seed)
+            inputs = seed_inputs(plain, check_count(runs or _RUNS, "runs"), seed)
         log = record(function, inputs, runs or (_RUNS // 3 if inputs is None else None), seed)
         if log.cut.all():
             raise InputError("no run of the function came to an end within the recorder's limit")
         check_recoverable(log := log.select(~log.cut))
-        firsts = np.flatnonzero(np.diff(log.run, prepend=-1))
+        firsts = first_steps(log)
         columns = {}
         for name, parameter in inspect.signature(plain).parameters.items():
             if name not in log.variables or not is_set(log.variables[name][firsts]).all():
@@ -88,14 +101,18 @@ class Experiments:
         seed: int,
     ) -> None:
         """`inputs` has the arguments of each of the log's runs, for the parameters `names`."""
-        self._function, self._names = function, names
-        self._log, self._inputs, self._given = log, inputs, distinct(inputs)
-        self._rng, self._hints = random.Random(seed), list[Any]()
+        self._function = function
+        self._names = names
+        self._log = log
+        self._inputs = inputs
+        self._given = distinct(inputs)
+        self._rng = random.Random(seed)
+        self._hints: list[Any] = []
         self._most_steps = 3 * int(np.bincount(log.run).max()) + 200
         self._tested = self._largest = 0
 
     def recover(self) -> Recovery:
-        explainer = Explainer(Memory(), trusted=True, parameters=self._names)
+        explainer = Explainer(SearchContext(), trusted=True, parameters=self._names)
         for _ in range(_EXPLORATIONS):
             if not self._explore():
                 break
@@ -104,26 +121,30 @@ class Experiments:
             if replayed and replayed + len(self._log) > _STEPS_OF_ALL_ROUNDS:
                 break
             replayed += len(self._log)
-            found = explainer.explain(Sample.of(self._log.without(*error_messages(self._log))))
-            recovery = recovery_of(found, lambda verdict: verdict, with_rivals=False)
-            if found.fitting.pending:
+            explanation = explainer.explain(
+                LogSplit.of(self._log.without(*error_messages(self._log)))
+            )
+            recovery = recovery_of(explanation, lambda verdict: verdict, with_alternatives=False)
+            if explanation.fitting.pending:
                 return recovery
-            self._hints = list(_constants(found))
+            self._hints = _constants(explanation)
             self._tested = self._largest = 0
-            if self._learn_from_departures(found):
+            if self._learn_from_departures(explanation):
                 continue
             if not recovery.verified:
-                if (gatherings := gatherings + 1) <= _GATHERINGS and self._gather():
+                gatherings += 1
+                if gatherings <= _GATHERINGS and self._gather():
                     continue
                 return recovery
             if not (difference := self._on_larger_inputs(recovery)):
                 return self._with_note(recovery)
-            if not self._add(*self._recorded(difference, 40 * self._most_steps)):
+            log, inputs = self._recorded(difference, 40 * self._most_steps)
+            if not self._add(log, inputs, range(len(inputs))):
                 gap = f"it differs from the function on {_shown(difference[0])}"
-                return self._with_gap(found, gap)
+                return self._with_gap(explanation, gap)
         if not recovery.verified:
             return recovery
-        return self._with_gap(found, "new inputs kept showing it to differ from the function")
+        return self._with_gap(explanation, "new inputs kept showing it to differ from the function")
 
     def _with_note(self, recovery: Recovery) -> Recovery:
         note = f"It also agrees with the function on {self._tested:,} made-up inputs"
@@ -132,17 +153,20 @@ class Experiments:
         verdict = replace(recovery.verdict, notes=(*recovery.verdict.notes, note))
         return replace(recovery, verdict=verdict)
 
-    def _with_gap(self, found: Explanation, gap: str) -> Recovery:
+    def _with_gap(self, explanation: LogExplanation, gap: str) -> Recovery:
         return recovery_of(
-            found, lambda verdict: replace(verdict, gaps=(*verdict.gaps, gap)), with_rivals=False
+            explanation,
+            lambda verdict: replace(verdict, gaps=(*verdict.gaps, gap)),
+            with_alternatives=False,
         )
 
     def _made_up(self, near: Sequence[Arguments]) -> list[Arguments]:
         """Half of them are near those inputs, if there are any."""
-        rng, inputs = self._rng, Inputs(self._given, self._rng.getrandbits(32), self._hints)
+        rng = self._rng
+        inputs = InputFuzzer(self._given, self._rng.getrandbits(32), self._hints)
         count = min(max(_STEPS_OF_A_BATCH * len(self._inputs) // len(self._log), 50), _NEW_INPUTS)
         starts = (rng.choice(near) if near and rng.random() < 0.5 else None for _ in range(count))
-        return [rng.choice((inputs.like, inputs.odd))(start) for start in starts]
+        return [rng.choice((inputs.similar, inputs.edge_case))(start) for start in starts]
 
     def _recorded(
         self, inputs: Sequence[Arguments], most_steps: int
@@ -161,69 +185,81 @@ class Experiments:
         ended = np.flatnonzero(~log.cut)
         return log.select(ended), [inputs[run] for run in ended.tolist()]
 
-    def _add(self, log: Log, inputs: list[Arguments]) -> bool:
-        if inputs:
-            self._log = Log.concatenate(
-                [self._log, replace(log, domains=log.domains or (("made up",) * len(inputs)))]
-            )
-            self._inputs += inputs
-        return bool(inputs)
+    def _add(self, log: Log, inputs: Sequence[Arguments], runs: Sequence[int]) -> bool:
+        """Adds these of the log's runs, and says whether there were any."""
+        if runs:
+            added = replace(log.select(list(runs)), domains=("made up",) * len(runs))
+            self._log = Log.concatenate([self._log, added])
+            self._inputs += [inputs[run] for run in runs]
+        return bool(runs)
 
     def _explore(self) -> bool:
         """Adds runs that take rarely taken edges. Failed runs need a state of their own."""
         taken = _edges(self._log)
-        counts = Counter(edge for own in taken for edge in own)
+        counts = Counter(edge for edges in taken for edge in edges)
         rare = [
             x
-            for x, own in zip(self._inputs, taken, strict=True)
-            if any(counts[e] < _WELL_SEEN for e in own)
+            for x, edges in zip(self._inputs, taken, strict=True)
+            if any(counts[e] < _WELL_SEEN for e in edges)
         ]
         log, inputs = self._recorded(self._made_up(rare), self._most_steps)
-        chosen, deliberate = [], set(_deliberate(log))
-        for run, own in enumerate(_edges(log)):
-            if any(counts[edge] < _WELL_SEEN for edge in own) and run in deliberate:
+        chosen = []
+        deliberate = set(_deliberate(log))
+        for run, edges in enumerate(_edges(log)):
+            if any(counts[edge] < _WELL_SEEN for edge in edges) and run in deliberate:
                 chosen.append(run)
-                counts.update(own)
-        return self._add(log.select(chosen), [inputs[run] for run in chosen])
+                counts.update(edges)
+        return self._add(log, inputs, chosen)
 
     def _gather(self) -> bool:
         """Adds runs of any kind, somewhat larger ones too, for a verdict that lacks evidence."""
-        inputs, known = Inputs(self._given, self._rng.getrandbits(32)), set(map(repr, self._inputs))
+        inputs = InputFuzzer(self._given, self._rng.getrandbits(32))
+        known = set(map(repr, self._inputs))
         made_up = self._made_up(())
         made_up = [*made_up, *(inputs.larger(self._rng.uniform(1, 4)) for _ in made_up[::4])]
-        log, own = self._recorded(
+        log, arguments = self._recorded(
             [x for x in distinct(made_up) if repr(x) not in known] or made_up[:1], self._most_steps
         )
         runs = _deliberate(log)
-        return self._explore() | self._add(log.select(runs), [own[run] for run in runs])
+        explored = self._explore()
+        added = self._add(log, arguments, runs)
+        return explored or added
 
-    def _learn_from_departures(self, found: Explanation) -> bool:
-        made_up = self._made_up(self._inputs[-_LESSONS:]) + self._made_up(())
+    def _learn_from_departures(self, explanation: LogExplanation) -> bool:
+        made_up = self._made_up(self._inputs[-_COUNTEREXAMPLES:]) + self._made_up(())
         log, inputs = self._recorded(made_up, self._most_steps)
         if not inputs:
             return False
-        courses = Follower(Frames(log)).courses(found.draft, _deliberate(log))
-        self._tested += len(distinct([inputs[x.run] for x in courses]))
-        failed = [x.run for x in courses if x.ending is not Ending.WHOLE]
-        if failed and len(failed) < _LESSONS:
+        replays = Replayer(Frames(log)).replays(explanation.draft, _deliberate(log))
+        self._tested += len(distinct([inputs[x.run] for x in replays]))
+        failed = [x.run for x in replays if x.status is not ReplayStatus.WHOLE]
+        if failed and len(failed) < _COUNTEREXAMPLES:
             # One run is too little to learn from, and its neighbours are likely to fail too.
             more, others = self._recorded(
                 self._made_up([inputs[run] for run in failed]), self._most_steps
             )
-            courses = (
-                Follower(Frames(more)).courses(found.draft, _deliberate(more)) if others else []
+            replays = (
+                Replayer(Frames(more)).replays(explanation.draft, _deliberate(more))
+                if others
+                else []
             )
-            again = [x.run for x in courses if x.ending is not Ending.WHOLE][:_LESSONS]
-            self._add(more.select(again), [others[run] for run in again])
-        failed = failed[: 3 * _LESSONS]
-        return self._add(log.select(failed), [inputs[run] for run in failed])
+            again = [x.run for x in replays if x.status is not ReplayStatus.WHOLE][
+                :_COUNTEREXAMPLES
+            ]
+            self._add(more, others, again)
+        failed = failed[: 3 * _COUNTEREXAMPLES]
+        return self._add(log, inputs, failed)
 
     def _on_larger_inputs(self, recovery: Recovery) -> list[Arguments]:
         """The inputs of the least size at which the program differs from the function."""
-        inputs, factor = Inputs(self._given, self._rng.getrandbits(32)), _GROWTH
-        slowest, spent = _NOTICEABLE_SECONDS, 0
+        inputs = InputFuzzer(self._given, self._rng.getrandbits(32))
+        factor = _GROWTH
+        slowest = _NOTICEABLE_SECONDS
+        spent = 0
         while factor <= _LARGEST_FACTOR and spent < _LINES_OF_ALL:
-            different, seconds, ended = [], 0.0, 0
+            different = []
+            seconds = 0.0
+            ended = 0
             for arguments in (
                 inputs.larger(factor) for _ in range(_LARGER_INPUTS * (3 if factor < 5 else 1))
             ):
@@ -245,23 +281,22 @@ class Experiments:
                 self._largest = round(factor)
             if seconds > _LEAP * slowest or len(repr(arguments)) > _LONGEST_INPUT:
                 break
-            factor, slowest = factor * _GROWTH, max(seconds, slowest)
+            factor = factor * _GROWTH
+            slowest = max(seconds, slowest)
         return []
 
 
 def _edges(log: Log) -> list[set[tuple[str, str]]]:
     """Those that each run takes."""
     assert log.state is not None
-    steps, names = np.flatnonzero(log.previous >= 0), log.state_names
-    codes = np.unique(
-        (log.run[steps] * len(names) + log.state[log.previous[steps]]) * len(names)
-        + log.state[steps]
-    )
+    steps = np.flatnonzero(log.previous >= 0)
+    names = log.state_names
+    shape = len(log.run_names), len(names), len(names)
+    triples = log.run[steps], log.state[log.previous[steps]], log.state[steps]
+    codes = np.unique(np.ravel_multi_index(triples, shape))
     taken: list[set[tuple[str, str]]] = [set() for _ in log.run_names]
-    for code in codes.tolist():
-        taken[code // len(names) ** 2].add(
-            (names[code // len(names) % len(names)], names[code % len(names)])
-        )
+    for run, source, target in np.transpose(np.unravel_index(codes, shape)).tolist():
+        taken[run].add((names[source], names[target]))
     return taken
 
 
@@ -271,13 +306,15 @@ def _deliberate(log: Log) -> list[int]:
     A made-up input may be invalid, and how the function then happens to fail is not worth learning.
     """
     raised = log.raised[log.last].tolist()
-    return [run for run, name in enumerate(raised) if name not in ACCIDENTS]
+    return [run for run, name in enumerate(raised) if name not in IMPLICIT_EXCEPTIONS]
 
 
-def _constants(found: Explanation) -> Iterator[int]:
-    terms = (x.term for own in found.fitting.findings.values() for x in own)
+def _constants(explanation: LogExplanation) -> list[int]:
+    terms = (
+        x.term for fitted_terms in explanation.fitting.fitted_terms.values() for x in fitted_terms
+    )
     values = {x.value for term in terms for x in subterms(term) if isinstance(x, Constant)}
-    return iter(sorted(x for x in values if type(x) is int and 2 < abs(x) <= 1000))
+    return sorted(x for x in values if type(x) is int and 2 < abs(x) <= 1000)
 
 
 def _shown(arguments: Arguments) -> str:

@@ -1,4 +1,9 @@
-"""Runs terms as Python, with limits that keep a wrong guess from taking all time or memory."""
+"""Runs terms as Python.
+
+Each term is compiled once, to a function of its variables. Most terms that a search tries are
+wrong, and a wrong `2 ** n` could take all time or memory. So the operations that can make a huge
+value are replaced by ones that refuse to.
+"""
 
 import ast
 import heapq
@@ -11,14 +16,12 @@ from typing import Any
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
 from algolearn.synthesis.terms.building import free_variables, op, operands_of, replaced, rewritten
 
-_MOST_BITS, _MOST_ITEMS = 1 << 14, 1 << 20
+_MOST_BITS = 1 << 14
+_MOST_ITEMS = 1 << 20
 
 
 class Failed:
     """The value of a term that raised an exception. It equals nothing."""
-
-    def __init__(self, error: Exception) -> None:
-        self.name = type(error).__name__
 
     def __eq__(self, other: object) -> bool:
         return False
@@ -31,14 +34,13 @@ class TooLarge(Exception):
 
 
 def _multiply(x: Any, y: Any) -> Any:
-    size = 0
     if type(x) is int and type(y) is int:
-        size = x.bit_length() * 64
+        too_large = x.bit_length() > _MOST_BITS
     elif type(x) is int and type(y) is not float:
-        size = x
-    elif type(y) is int and not isinstance(x, int | float):
-        size = len(x) * y
-    if size > _MOST_ITEMS:
+        too_large = x > _MOST_ITEMS
+    else:
+        too_large = type(y) is int and not isinstance(x, int | float) and len(x) * y > _MOST_ITEMS
+    if too_large:
         raise TooLarge
     return x * y
 
@@ -56,7 +58,9 @@ def _shift_left(x: int, y: int) -> int:
 
 
 def _range(*bounds: int) -> range:
-    if (items := range(*bounds))[_MOST_ITEMS:]:
+    items = range(*bounds)
+    # `len` would overflow on a huge range.
+    if items[_MOST_ITEMS:]:
         raise TooLarge
     return items
 
@@ -67,7 +71,7 @@ _GUARDED: dict[str, Callable[..., Any]] = {
     "shift_left": _shift_left,
     "range": _range,
 }
-_CHANGING = (
+_MUTATING = (
     ".pop",
     ".popleft",
     ".append",
@@ -84,11 +88,14 @@ _CHANGING = (
     ".update",
     ".difference_update",
     ".intersection_update",
-    *(f"heapq.heap{x}" for x in ("push", "pop", "ify", "replace")),
+    "heapq.heappush",
+    "heapq.heappop",
+    "heapq.heapify",
+    "heapq.heapreplace",
 )
 # What terms can name, beside Python's built-in functions.
-MODULES = {"math": math, "heapq": heapq}
-_SCOPE = {**MODULES, "deque": deque, "Failed": Failed} | {f"_{x}": f for x, f in _GUARDED.items()}
+_SCOPE: dict[str, Any] = {"math": math, "heapq": heapq, "deque": deque, "Failed": Failed}
+_SCOPE |= {f"_{name}": function for name, function in _GUARDED.items()}
 
 
 def guarded(term: Term, read: Callable[[str], Term]) -> Term:
@@ -107,9 +114,12 @@ def guarded(term: Term, read: Callable[[str], Term]) -> Term:
     return rewritten(replaced(term, changes), limited)
 
 
-def define(parameters: Sequence[str], lines: Sequence[str]) -> Callable[..., Any]:
-    """A function with this body, which must come from guarded terms: they hold no log's names."""
-    scope: dict[str, Any] = dict(_SCOPE)
+def define(parameters: Sequence[str], lines: Sequence[str], **names: Any) -> Callable[..., Any]:
+    """A function with this body, which may read `names` too.
+
+    The body must come from guarded terms, since those hold no names from a log.
+    """
+    scope = _SCOPE | names
     exec("\n    ".join([f"def run({', '.join(parameters)}):", *lines]), scope)
     function: Callable[..., Any] = scope["run"]
     return function
@@ -122,15 +132,10 @@ def function_of(term: Term) -> Callable[..., Any]:
     It is run on a log's own values, so a term that would change one has no value.
     """
     if operands_of(term, "keyword") or any(
-        operands_of(part, *_CHANGING) for part in subterms(term)
+        operands_of(part, *_MUTATING) for part in subterms(term)
     ):
-        return lambda *_: Failed(TypeError())
+        return lambda *_: Failed()
     names = {name: f"v{k}" for k, name in enumerate(free_variables(term))}
     text = ast.unparse(syntax(guarded(term, lambda name: Variable(names[name]))))
-    body = [
-        "try:",
-        f"    return ({text})",
-        "except Exception as error:",
-        "    return Failed(error)",
-    ]
+    body = ["try:", f"    return ({text})", "except Exception:", "    return Failed()"]
     return define(list(names.values()), body)

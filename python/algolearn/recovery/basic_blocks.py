@@ -1,4 +1,9 @@
-"""Turns a routine into basic blocks, and puts the result of each call where it is used."""
+"""Turns a routine into basic blocks, and puts the result of each call where it is used.
+
+In a draft each call is an edge of its own, whose result goes to a temporary variable. Here chains
+of edges are fused into one block. A temporary that is read once is then replaced by its call, where
+that keeps the order of effects, which gives back `f(x) + g(y)` and `if f(x) and g(y)`.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -6,21 +11,22 @@ from dataclasses import replace
 from functools import partial
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
-from algolearn.recovery.draft import Call, Draft, Routine
+from algolearn.recovery.draft import Draft, DraftCall, DraftRoutine
 from algolearn.recovery.frames import RAISE
-from algolearn.recovery.sequencing import written_by
 from algolearn.recovery.statements import (
-    Assign,
-    Effect,
-    Raise,
-    Return,
+    UNEXPLAINED,
+    Assignment,
+    ExpressionStatement,
+    RaiseStatement,
+    ReturnStatement,
     Statement,
     mapped,
-    nested,
     root,
+    term_of,
     terms_of,
+    written_by,
 )
-from algolearn.recovery.structure import BasicBlock
+from algolearn.recovery.structuring import BasicBlock
 from algolearn.synthesis.terms.building import (
     NONE,
     free_variables,
@@ -32,22 +38,21 @@ from algolearn.synthesis.terms.building import (
 )
 
 Blocks = dict[Hashable, BasicBlock]
-# It stands for a term that nothing explains. No program defines it, so one that has it fails there.
-UNEXPLAINED = Variable("<UNEXPLAINED>")
-_LAZY = ("comprehension", "generator", "dict_comprehension", "lambda", "choose", "and", "or")
+# Operations that work out an operand many times, and those that may skip all but their first.
+_REPEATING = ("comprehension", "generator", "dict_comprehension", "lambda")
+_SHORT_CIRCUITING = ("choose", "and", "or")
 
 
 def pure_routines(draft: Draft) -> set[str]:
     """Those that change nothing that their caller has."""
 
-    def changes(routine: Routine) -> bool:
-        ways = [way for node in routine.nodes.values() for way in node.ways]
-        statements = list(nested(x for way in ways for x in way.statements))
+    def changes(routine: DraftRoutine) -> bool:
+        statements = routine.statements()
         made = set(routine.variables) - set(routine.parameters)
         aliases = {
             root(x.target)
             for x in statements
-            if isinstance(x, Assign) and x.value and root(x.value)
+            if isinstance(x, Assignment) and x.value and root(x.value)
         }
         edited = {name for x in statements for name in written_by(x, rebinding=False)}
         return bool(routine.shared or edited - (made - aliases))
@@ -60,39 +65,43 @@ def pure_routines(draft: Draft) -> set[str]:
     return pure
 
 
-def blocks_of(routine: Routine, parameters: Mapping[str, Sequence[str]], pure: set[str]) -> Blocks:
+def blocks_of(
+    routine: DraftRoutine, parameters: Mapping[str, Sequence[str]], pure: set[str]
+) -> Blocks:
     """`parameters` has those that each function is written with. The first block is the start."""
     blocks: Blocks = {"start": BasicBlock(targets=[routine.start])}
     for point, node in routine.nodes.items():
         if point.role == RAISE:
-            blocks[point] = BasicBlock([Raise(point.exception)])
+            blocks[point] = BasicBlock([RaiseStatement(point.exception)])
         elif point.is_exit:
             plain = node.result == NONE
-            blocks["return"] = BasicBlock([Return(NONE)])
+            blocks["return"] = BasicBlock([ReturnStatement(NONE)])
             blocks[point] = (
-                BasicBlock(targets=["return"]) if plain else BasicBlock([Return(node.result)])
+                BasicBlock(targets=["return"])
+                if plain
+                else BasicBlock([ReturnStatement(node.result)])
             )
-        elif not node.ways:
-            blocks[point] = BasicBlock([Return(None)])
+        elif not node.edges:
+            blocks[point] = BasicBlock([ReturnStatement(None)])
         else:
             loop = (node.loop.target, node.loop.items or UNEXPLAINED) if node.loop else None
             tests = [test or UNEXPLAINED for test in node.tests]
             blocks[point] = BasicBlock(
-                (), tests, [(point, k) for k in range(len(node.ways))], loop, point.state
+                (), tests, [(point, k) for k in range(len(node.edges))], loop, point.state
             )
-        for k, way in enumerate(node.ways):
-            statements = [_calling(way.call, parameters)] if way.call else way.statements
-            blocks[point, k] = BasicBlock(statements, targets=[way.target], state=point.state)
-    blocks = _joined_up(blocks)
+        for k, edge in enumerate(node.edges):
+            statements = [_calling(edge.call, parameters)] if edge.call else edge.statements
+            blocks[point, k] = BasicBlock(statements, targets=[edge.target], state=point.state)
+    blocks = _fused(blocks)
     uses = Counter(x for block in blocks.values() for term in _terms(block) for x in subterms(term))
     for key in blocks:
         _inline(blocks, key, uses, pure)
-    return _short_circuits(_joined_up(blocks))
+    return _short_circuits(_fused(blocks))
 
 
-def _calling(call: Call, parameters: Mapping[str, Sequence[str]]) -> Statement:
+def _calling(call: DraftCall, parameters: Mapping[str, Sequence[str]]) -> Statement:
     arguments = (call.arguments.get(x) or UNEXPLAINED for x in parameters.get(call.function, ()))
-    return Assign(Variable(call.result), op("call", Constant(call.function), *arguments))
+    return Assignment(Variable(call.result), op("call", Constant(call.function), *arguments))
 
 
 def _terms(block: BasicBlock) -> Iterator[Term]:
@@ -100,11 +109,11 @@ def _terms(block: BasicBlock) -> Iterator[Term]:
     yield from (*block.tests, *(block.loop or ()))
 
 
-def _entries(blocks: Blocks) -> Counter[Hashable]:
+def _in_degrees(blocks: Blocks) -> Counter[Hashable]:
     return Counter(target for block in blocks.values() for target in block.targets)
 
 
-def _joined_up(blocks: Blocks) -> Blocks:
+def _fused(blocks: Blocks) -> Blocks:
     """Without empty blocks or those out of reach, and with each chain as one block."""
 
     def beyond(key: Hashable) -> Hashable:
@@ -121,10 +130,10 @@ def _joined_up(blocks: Blocks) -> Blocks:
         if key not in kept:
             kept[key] = replace(blocks[key], targets=list(map(beyond, blocks[key].targets)))
             pending += kept[key].targets
-    entries = _entries(kept)
+    in_degrees = _in_degrees(kept)
     for key in list(kept):
         while (block := kept.get(key)) and len(block.targets) == 1 and not block.loop:
-            if entries[target := block.targets[0]] > 1 or kept[target].loop or target == key:
+            if in_degrees[target := block.targets[0]] > 1 or kept[target].loop or target == key:
                 break
             following = kept.pop(target)
             kept[key] = replace(following, statements=[*block.statements, *following.statements])
@@ -136,18 +145,19 @@ def _inline(blocks: Blocks, key: Hashable, uses: Counter[Term], pure: set[str]) 
     block = blocks[key]
     statements = list(block.statements)
     for k in reversed(range(len(statements))):
-        match statements[k]:
-            case Assign(Variable(name) as held, value) if name.startswith("<") and value:
-                pass
-            case _:
-                continue
+        statement = statements[k]
+        if not isinstance(statement, Assignment):
+            continue
+        held, value = statement.target, statement.value
+        if not (value and isinstance(held, Variable) and held.name.startswith("<")):
+            continue
         inlined = partial(replaced, changes={held: value})
         if uses[held] == 1:
-            statements[k] = Effect(value)
+            statements[k] = ExpressionStatement(value)
         elif uses[held] > 2:
             continue
         elif k + 1 < len(statements):
-            if _may_move(held, value, getattr(statements[k + 1], "value", None), pure):
+            if _may_move(held, value, term_of(statements[k + 1]), pure):
                 statements[k : k + 2] = mapped([statements[k + 1]], inlined)
         elif block.tests and _may_move(held, value, block.tests[0], pure):
             block = replace(block, tests=[inlined(block.tests[0]), *block.tests[1:]])
@@ -165,9 +175,10 @@ def _may_move(held: Variable, value: Term, host: Term | None, pure: set[str]) ->
     if host is None or held not in (parts := list(subterms(host))):
         return False
     for part in parts:
-        repeats = _repeats(part)
-        deferred = operands_of(part, *_LAZY)[0 if repeats else 1 :]
-        if any(held in subterms(x) for x in deferred) and (repeats or not _is_pure(value, pure)):
+        if any(held in subterms(x) for x in operands_of(part, *_REPEATING)):
+            return False
+        skippable = operands_of(part, *_SHORT_CIRCUITING)[1:]
+        if any(held in subterms(x) for x in skippable) and not _is_pure(value, pure):
             return False
     earlier = parts[: parts.index(held)]
     if not all(_is_pure(x, pure) for x in earlier):
@@ -179,13 +190,9 @@ def _may_move(held: Variable, value: Term, host: Term | None, pure: set[str]) ->
     )
 
 
-def _repeats(term: Term) -> bool:
-    return bool(operands_of(term, *_LAZY[:4]))
-
-
 def _is_pure(term: Term, pure: set[str]) -> bool:
     calls = (operands_of(part, "call") for part in subterms(term))
-    changing = written_by(Return(term), rebinding=False)
+    changing = written_by(ReturnStatement(term), rebinding=False)
     return not changing and all(
         isinstance(x[0], Constant) and x[0].value in pure for x in calls if x
     )
@@ -193,26 +200,33 @@ def _is_pure(term: Term, pure: set[str]) -> bool:
 
 def _short_circuits(blocks: Blocks) -> Blocks:
     """The parts of one condition that have a call between them are joined again."""
-    entries = _entries(blocks)
+    in_degrees = _in_degrees(blocks)
     for key in reversed(list(blocks)):
-        while (block := blocks.get(key)) and len(block.tests) == 1:
-            for side, target in enumerate(block.targets):
-                inner, other = blocks[target], block.targets[1 - side]
-                plain = (
-                    len(inner.tests) == 1 and not inner.statements and inner.state == block.state
-                )
-                if plain and entries[target] == 1 and other in inner.targets and target != key:
-                    onward = 1 - inner.targets.index(other)
-                    tests = (
-                        negated(x.tests[0]) if k else x.tests[0]
-                        for x, k in ((block, side), (inner, onward))
-                    )
-                    blocks[key] = replace(
-                        block, tests=[joined("and", *tests)], targets=[inner.targets[onward], other]
-                    )
-                    entries[other] -= 1
-                    del blocks[target]
-                    break
-            else:
-                break
+        while key in blocks and (side := _continued_side(blocks, key, in_degrees)) is not None:
+            block = blocks[key]
+            inner = blocks.pop(block.targets[side])
+            other = block.targets[1 - side]
+            onward = 1 - inner.targets.index(other)
+            test = joined("and", _test_for(block, side), _test_for(inner, onward))
+            blocks[key] = replace(block, tests=[test], targets=[inner.targets[onward], other])
+            in_degrees[other] -= 1
     return blocks
+
+
+def _continued_side(blocks: Blocks, key: Hashable, in_degrees: Counter[Hashable]) -> int | None:
+    """The position of the target that is just a further part of this block's condition."""
+    block = blocks[key]
+    if len(block.tests) != 1:
+        return None
+    for side, target in enumerate(block.targets):
+        inner = blocks[target]
+        only_tests = len(inner.tests) == 1 and not inner.statements and inner.state == block.state
+        rejoins = block.targets[1 - side] in inner.targets
+        if only_tests and rejoins and in_degrees[target] == 1 and target != key:
+            return side
+    return None
+
+
+def _test_for(block: BasicBlock, side: int) -> Term:
+    """The condition under which a block with two targets takes this one."""
+    return block.tests[0] if side == 0 else negated(block.tests[0])

@@ -1,21 +1,26 @@
-"""Finds a column that acts as the program counter: it tells which variables change next."""
+"""Finds a column that acts as the program counter, as a line number does.
+
+Such a column has few values, changes at most steps, and tells which variables change next.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from algolearn.errors import unknown
 from algolearn.limits import MAX_RECOVERED_STATES
+from algolearn.recovery.labels.entropy import column_codes, conditional_entropy, entropy
 from algolearn.rows import Indices
-from algolearn.synthesis.costs import x_log_x
 from algolearn.traces.log import Log
 from algolearn.traces.steps import is_set, numbered
 
 # A counter moves at this share of the steps, and has no more successors than this on average.
-_LEAST_MOVING, _MOST_SUCCESSORS = 0.7, 3.5
+_LEAST_MOVING = 0.7
+_MOST_SUCCESSORS = 3.5
 # It removes this share of the doubt about what changes, and each value is seen this often.
-_LEAST_TOLD, _LEAST_VISITS = 0.6, 5
+_LEAST_TOLD = 0.6
+_LEAST_VISITS = 5
 _MOST_MODES = 50
 
 
@@ -25,8 +30,9 @@ def state_column(log: Log, inputs: Collection[str]) -> str | None:
     if not len(later):
         return None
     earlier = log.previous[later]
-    changed = {x: np.asarray(own[later] != own[earlier], bool) for x, own in log.variables.items()}
-    machine, scores = not is_set(log.returned).any(), {}
+    changed = {name: np.asarray(x[later] != x[earlier], bool) for name, x in log.variables.items()}
+    machine = not is_set(log.returned).any()
+    scores = {}
     for name, column in log.variables.items():
         if name in inputs or not (kinds := set(map(type, column))) <= {int, str}:
             continue
@@ -34,7 +40,8 @@ def state_column(log: Log, inputs: Collection[str]) -> str | None:
         if not 1 < len(labels) <= min(MAX_RECOVERED_STATES, len(log) / _LEAST_VISITS):
             continue
         others = np.array(
-            [own for x, own in changed.items() if x != name and x not in inputs] or [changed[name]]
+            [mask for x, mask in changed.items() if x != name and x not in inputs]
+            or [changed[name]]
         )
         told = _share_told(codes[earlier], column_codes(others))
         successors = len(np.unique(codes[earlier] * len(labels) + codes[later])) / len(labels)
@@ -53,6 +60,8 @@ def state_column(log: Log, inputs: Collection[str]) -> str | None:
 
 
 def with_state(log: Log, name: str) -> Log:
+    if name not in log.variables:
+        raise unknown("variable", name, log.variables)
     labels, state = numbered(log.variables[name].tolist())
     return replace(log.without(name), state=state, state_names=tuple(map(str, labels)))
 
@@ -60,15 +69,5 @@ def with_state(log: Log, name: str) -> Log:
 def _share_told(causes: Indices, effects: Indices) -> float:
     """Of the entropy of the effects, the share that knowing the causes removes."""
     whole = entropy(effects)
-    left = entropy(causes * (effects.max() + 1) + effects) - entropy(causes)
+    left = conditional_entropy(effects, causes)
     return 1 - left / whole if whole else 0.0
-
-
-def column_codes(table: ArrayLike) -> Indices:
-    """A number for each column of the table, which equal columns share."""
-    return np.asarray(np.unique(table, axis=1, return_inverse=True)[1].ravel())
-
-
-def entropy(codes: Indices) -> float:
-    """The bits that it takes to send them all."""
-    return float(x_log_x(len(codes)) - x_log_x(np.unique(codes, return_counts=True)[1]).sum())

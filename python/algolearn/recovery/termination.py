@@ -1,4 +1,9 @@
-"""Doubts about a log with no `return`: a seeming cut may be an end, and a seeming end a cut."""
+"""Doubts about a log with no `return`, in which a seeming cut may be an end, and an end a cut.
+
+A logger stops anywhere, or after a fixed number of rows. A program stops in certain states, for a
+reason that its variables show. Where the last rows of the runs fit neither account well, the
+verdict gets a gap.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -8,14 +13,15 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, subterms
-from algolearn.recovery.explanation import Explanation
-from algolearn.recovery.following import Ending
+from algolearn.recovery.explanation import LogExplanation
 from algolearn.recovery.frames import END
-from algolearn.recovery.replay import Raised, Runner, Unexplained, unshared
+from algolearn.recovery.interpreter import DraftInterpreter, Raised, Unexplained
+from algolearn.recovery.replay import ReplayStatus
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT, subset_bits
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.table import distinct_rows
+from algolearn.synthesis.terms.values import unshared
 from algolearn.traces.columns import Features
 from algolearn.traces.cuts import relations
 from algolearn.traces.log import UNSET
@@ -25,41 +31,44 @@ from algolearn.traces.steps import is_set
 # Runs stop in one state for a reason if chance would put so many there once in 2 ** this.
 _SURPRISE_BITS = 10
 # So many runs go on for so many steps, of which the last few are looked at.
-_RUNS, _STEPS, _LOOKED_AT = 32, 1000, 32
+_RUNS = 32
+_STEPS = 1000
+_LOOKED_AT = 32
 # More of those than this share are not put down to chance.
 _MOST_UNSEEN = 0.1
 
 
-def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterator[str]:
-    log, draft = found.faults.log, found.draft
+def doubtful_ends(explanation: LogExplanation, run_name: Callable[[int], str]) -> Iterator[str]:
+    log = explanation.repaired.log
+    draft = explanation.draft
     assert log.state is not None
     outer = log.depth == 0
     if is_set(log.returned[outer]).any():
         return
-    names = draft.routines[draft.entry].variables
+    names = draft.main.variables
     features = (
         np.array([list(map(_number, log.variables[x])) for x in names]).reshape(-1, len(log)).T
     )
     last = log.last
-    endings = np.array([x.ending for x in found.courses])[log.run]
-    stops, ends = (last & outer & (endings == x) for x in (Ending.CUT, Ending.WHOLE))
+    statuses = np.array([x.status for x in explanation.replays])[log.run]
+    stops, ends = (last & outer & (statuses == x) for x in (ReplayStatus.CUT, ReplayStatus.WHOLE))
     if log.successor is not None:
         stops &= log.successor < 0
-    going = found.accounted & outer & ~last
+    going = explanation.accounted & outer & ~last
     if draft.endless:
-        if _leaves_the_log(found, features, going):
+        if _leaves_the_log(explanation, features, going):
             yield "no run was seen to end, and the program goes on to values unlike any logged"
         return
     lengths = np.bincount(log.run)[log.run]
     longest = last & (lengths == lengths.max())
     # A logger that keeps so many rows of a run looks like a test on a counter of steps.
     limited = ends & longest & np.isin(log.state, log.state[going])
-    if LEAST_SUPPORT <= limited.sum() < len(log.run_names) and _ends_at_a_threshold(found):
+    if LEAST_SUPPORT <= limited.sum() < len(log.run_names) and _ends_at_a_threshold(explanation):
         yield (
             f"{limited.sum():,} runs stop after exactly {lengths.max():,} rows, "
             "which may be the logger's limit and not the program's"
         )
-    count = np.count_nonzero(longest & (endings == Ending.CUT))
+    count = np.count_nonzero(longest & (statuses == ReplayStatus.CUT))
     if count > max(len(log.run_names) / 4, LEAST_SUPPORT):
         yield (
             f"{count:,} runs are cut off after {lengths.max():,} rows, "
@@ -86,11 +95,11 @@ def doubtful_ends(found: Explanation, run_name: Callable[[int], str]) -> Iterato
             )
 
 
-def _ends_at_a_threshold(found: Explanation) -> bool:
-    nodes = found.draft.routines[found.draft.entry].nodes.values()
-    ways = (x for node in nodes for x in zip(node.tests, node.ways, strict=False))
+def _ends_at_a_threshold(explanation: LogExplanation) -> bool:
+    nodes = explanation.draft.main.nodes.values()
+    edges = (x for node in nodes for x in zip(node.tests, node.edges, strict=False))
     parts = (
-        part for test, way in ways if test and way.target.role == END for part in subterms(test)
+        part for test, edge in edges if test and edge.target.role == END for part in subterms(test)
     )
     return any(isinstance(x, Constant) and x.value not in (0, 1, 2) for x in parts)
 
@@ -103,7 +112,9 @@ def _number(value: Any) -> float:
 
 def _crowded(stops: Mask, at: Mask) -> bool:
     """Whether more runs stop in these rows than a logger, which stops anywhere, would leave."""
-    here, total, share = np.count_nonzero(stops & at), np.count_nonzero(stops), at.mean()
+    here = np.count_nonzero(stops & at)
+    total = np.count_nonzero(stops)
+    share = at.mean()
     if here < LEAST_SUPPORT or here <= share * total:
         return False
     by_chance = -here * np.log2(share) - (total - here) * np.log2(1 - share)
@@ -114,31 +125,36 @@ def _unlike(features: Features, stops: Mask, others: Mask) -> Mask:
     """The stops with a value, or a relation between values, that none of the other rows has."""
     if not others.any():
         return stops
-    own, seen = features[stops], features[others]
-    outside = ((own < seen.min(axis=0)) | (own > seen.max(axis=0))).any(axis=1)
+    stopped, seen = features[stops], features[others]
+    outside = ((stopped < seen.min(axis=0)) | (stopped > seen.max(axis=0))).any(axis=1)
     odd = stops.copy()
-    odd[stops] = outside | relations(own)[:, ~relations(seen).any(axis=0)].any(axis=1)
+    odd[stops] = outside | relations(stopped)[:, ~relations(seen).any(axis=0)].any(axis=1)
     return odd
 
 
-def _leaves_the_log(found: Explanation, features: Features, seen: Mask) -> bool:
+def _leaves_the_log(explanation: LogExplanation, features: Features, seen: Mask) -> bool:
     """Whether an endless program, run on, comes to behave as the `seen` rows never do.
 
     A program that lacks its exit runs past the point where the true one would stop. There its
     variables stand in new relations, or go round in a circle as they never did before.
     """
-    log, draft = found.faults.log, found.draft
+    log = explanation.repaired.log
+    draft = explanation.draft
     assert log.state is not None
-    runner, names, later = Runner(draft), draft.routines[draft.entry].variables, []
-    for course in found.courses[:_RUNS]:
-        arguments, tail = found.follower.arguments(draft, course.run), []
+    interpreter = DraftInterpreter(draft)
+    names = draft.main.variables
+    later = []
+    for replay in explanation.replays[:_RUNS]:
+        arguments = explanation.replayer.arguments(draft, replay.run)
+        tail = []
         with suppress(Raised, Unexplained):
             visits = islice(
-                runner.run(unshared(arguments)), len(found.follower.steps(course.run)) + _STEPS
+                interpreter.run(unshared(arguments)),
+                len(explanation.replayer.steps(replay.run)) + _STEPS,
             )
             tail = [
                 [
-                    course.run,
+                    replay.run,
                     log.state_names.index(x.point.state),
                     *(_number(x.variables.get(y, UNSET)) for y in names),
                 ]

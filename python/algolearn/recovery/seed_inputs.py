@@ -1,4 +1,8 @@
-"""Small inputs for a function that comes with none, by its annotations or else by trying."""
+"""Small inputs for a function that comes with none.
+
+A parameter's annotation may say what kind of value it takes. Where there is none, each kind is
+tried, and one on which the function mostly returns is kept.
+"""
 
 import inspect
 import random
@@ -9,9 +13,12 @@ from typing import Any
 from algolearn.errors import InputError
 from algolearn.recovery.outcomes import outcome_of
 
-_LONGEST, _TRIALS, _LINES, _MOST_COMBINATIONS = 10, 16, 20_000, 125
+_LONGEST = 10
+_TRIALS = 16
+_LINES = 20_000
+_MOST_COMBINATIONS = 125
 _RANGES = ((0, 3), (0, 9), (-20, 20), (0, 1000))
-Draw = Callable[[random.Random, int], Any]
+_Draw = Callable[[random.Random, int], Any]
 
 
 def _integers(rng: random.Random, size: int) -> list[int]:
@@ -21,12 +28,15 @@ def _integers(rng: random.Random, size: int) -> list[int]:
 
 def _matrix(rng: random.Random, size: int) -> list[list[int]]:
     density = rng.random()
-    return [
-        [rng.randint(1, 9) * (rng.random() < density) for _ in range(size)] for _ in range(size)
-    ]
+
+    def entry() -> int:
+        weight = rng.randint(1, 9)
+        return weight if rng.random() < density else 0
+
+    return [[entry() for _ in range(size)] for _ in range(size)]
 
 
-_KINDS: dict[str, Draw] = {
+_KINDS: dict[str, _Draw] = {
     "list": _integers,
     "int": lambda rng, size: rng.randint(*rng.choice(((0, max(size - 1, 0)), (1, 12), (1, 100)))),
     "list[list": _matrix,
@@ -37,7 +47,7 @@ _KINDS: dict[str, Draw] = {
 }
 
 
-def guessed_inputs(function: Callable[..., Any], count: int, seed: int) -> list[tuple[Any, ...]]:
+def seed_inputs(function: Callable[..., Any], count: int, seed: int) -> list[tuple[Any, ...]]:
     """Of the kinds of argument, the first on which it most often returns is taken."""
     parameters = [
         x for x in inspect.signature(function).parameters.values() if x.default is x.empty

@@ -1,7 +1,7 @@
-"""Finds the rows of a log that are wrong, and mends those that the rows around them prove wrong.
+"""Finds the rows of a log that are wrong, and repairs those that the rows around them prove wrong.
 
 Rows are suspect if a simple account of an edge fits nearly all others. A draft that is fitted
-without them then shows which are really wrong, and which go a rare way.
+without them then shows which are really wrong, and which take a rare branch.
 """
 
 import math
@@ -12,22 +12,24 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.recovery.fitting import Fitting, Site
-from algolearn.recovery.following import LONGEST_BURST, Course, Ending, Follower
-from algolearn.recovery.graphs import Observed
-from algolearn.recovery.replay import unshared
+from algolearn.recovery.fitting import Fitting
+from algolearn.recovery.frames import ProgramPoint
+from algolearn.recovery.observed_graph import ObservedGraph
+from algolearn.recovery.replay import LONGEST_BURST, Replayer, ReplayStatus, RunReplay
+from algolearn.recovery.search_context import FittingSite
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.building import CONTAINERS
-from algolearn.synthesis.terms.effort import ROUGH, Budget
-from algolearn.synthesis.terms.evidence import is_thin
-from algolearn.synthesis.terms.examples import Examples, picked, same, some
-from algolearn.synthesis.terms.solver import Solver
+from algolearn.synthesis.terms.evidence import lacks_support
+from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
+from algolearn.synthesis.terms.solver import rough_solver
+from algolearn.synthesis.terms.values import CONTAINERS, same, unshared
 from algolearn.traces.log import UNSET, Log
 
 # A rough term may miss this share of the rows. It is fitted to a few rows at a time, in the hope
 # that none of those is wrong.
-_MOST_MISSES, _FEW_ROWS, _DRAWS = 0.25, 10, 5
+_MOST_MISSES = 0.25
+_FEW_ROWS = 10
+_DRAWS = 5
 # An edge is rare if it takes less than this share of the rows that leave its source.
 _RARE = 0.05
 # Wrong rows are scattered. More than this share at one place are an update that is missing.
@@ -50,13 +52,15 @@ def suspect_steps(fitting: Fitting) -> Mask:
     """Both steps of each edge that is unlike the others, wherever the fit is not sound."""
     suspect = np.zeros(len(fitting.frames.log), bool)
     unsound = {task.site for task in fitting.pending}
-    unsound |= {site for site, found in fitting.findings.items() if any(map(is_thin, found))}
+    unsound |= {
+        site for site, found in fitting.fitted_terms.items() if any(map(lacks_support, found))
+    }
     for name, graph in fitting.graphs.items():
         for (source, target), rows in graph.edges.items():
             odd = np.zeros(len(rows), bool)
-            if _is_stray(graph, source, target, Site(name, source) in unsound):
+            if _is_stray(graph, source, target, FittingSite(name, source) in unsound):
                 odd[:] = True
-            elif {Site(name, source, target), Site(name, source)} & unsound:
+            elif {FittingSite(name, source, target), FittingSite(name, source)} & unsound:
                 examples = graph.examples(source, rows)
                 for change in graph.changes(rows).values():
                     odd |= _misfits(examples, change.after, change.changed)
@@ -64,7 +68,9 @@ def suspect_steps(fitting: Fitting) -> Mask:
     return suspect
 
 
-def _is_stray(graph: Observed, source: Any, target: Any, unsound: bool) -> bool:
+def _is_stray(
+    graph: ObservedGraph, source: ProgramPoint, target: ProgramPoint, unsound: bool
+) -> bool:
     rows = graph.edges[source, target]
     leaving = sum(len(graph.edges[source, x]) for x in graph.successors[source])
     if target.is_exit or source.calls or target.calls:
@@ -80,9 +86,9 @@ def _misfits(examples: Examples, wanted: Sequence[Any], changed: Mask) -> Mask:
         return np.zeros(len(changed), bool)
     best = np.ones(len(changed), bool)
     for draw in range(_DRAWS):
-        rows = some(np.arange(len(wanted)), _FEW_ROWS + draw, seed=draw)
-        solver = Solver(ROUGH, Budget(math.inf), choices=0)
-        if term := solver.term(examples.take(rows), picked(wanted, rows)):
+        rows = subsample(np.arange(len(wanted)), _FEW_ROWS + draw, seed=draw)
+        solver = rough_solver()
+        if term := solver.term(examples.take(rows), at_rows(wanted, rows)):
             best = min(best, ~examples.hits(term, wanted), key=np.sum)
             if best.mean() < _MOST_MISSES / 5:
                 break
@@ -90,32 +96,33 @@ def _misfits(examples: Examples, wanted: Sequence[Any], changed: Mask) -> Mask:
 
 
 @dataclass(frozen=True)
-class Faults:
+class RepairedLog:
     """`log` is as the program would have written it, where the rows around prove that."""
 
     log: Log
     wrong: Mask
 
-    def mended(self, courses: Sequence[Course]) -> "Faults":
+    def corrected(self, replays: Sequence[RunReplay]) -> "RepairedLog":
         log = self.log
         assert log.state is not None
-        corrections = _credible(log, courses)
+        corrections = _credible(log, replays)
         if not corrections:
             return self
         state, wrong = log.state.copy(), self.wrong.copy()
         variables = {name: column.copy() for name, column in log.variables.items()}
         for step, (label, values) in corrections.items():
-            state[step], wrong[step] = log.state_names.index(label), True
+            state[step] = log.state_names.index(label)
+            wrong[step] = True
             for name in log.order[log.function[step]]:
                 variables[name][step] = unshared(values.get(name, UNSET))
-        return Faults(replace(log, state=state, variables=variables), wrong)
+        return RepairedLog(replace(log, state=state, variables=variables), wrong)
 
 
-def _credible(log: Log, courses: Sequence[Course]) -> dict[int, Any]:
-    """A rare update of a variable that is soon overwritten leaves a run on its course, too."""
-    corrections = {step: x for course in courses for step, x in course.mended.items()}
+def _credible(log: Log, replays: Sequence[RunReplay]) -> dict[int, Any]:
+    """A rare update of a variable that is soon overwritten looks like a wrong row too."""
+    corrections = {step: x for replay in replays for step, x in replay.corrections.items()}
     alone = {step for step in corrections if not {step - 1, step + 1} & corrections.keys()}
-    # With no sign of wrong rows that stand alone, several in a row are a way of the program's.
+    # With no sign of wrong rows that stand alone, several in a row are a rare branch.
     if len(alone) < LEAST_SUPPORT:
         corrections = {step: corrections[step] for step in alone}
 
@@ -133,22 +140,23 @@ def _credible(log: Log, courses: Sequence[Course]) -> dict[int, Any]:
 
 
 def excused(
-    faults: Faults, follower: Follower, courses: Sequence[Course]
-) -> Iterator[tuple[Course, int]]:
+    repaired: RepairedLog, replayer: Replayer, replays: Sequence[RunReplay]
+) -> Iterator[tuple[RunReplay, int]]:
     """The runs that depart at a first or last row that is to be taken for wrong, with that row.
 
     A rare branch would look the same there. But a log with wrong rows in the middle of its runs has
     them at their ends too.
     """
     at_ends = []
-    for course in (x for x in courses if x.ending is Ending.DEPARTS):
-        steps = follower.steps(course.run)
-        if course.step >= steps.stop - LONGEST_BURST + 1:
-            at_ends.append((course, min(course.step, steps[-1])))
-        elif course.step < steps.start + LONGEST_BURST:
-            at_ends.append((course, steps.start))
-    proven, ends = faults.wrong.sum(), 2 * len(courses)
-    expected = proven / max(len(faults.log) - ends, 1) * ends if proven >= LEAST_SUPPORT else 0
+    for replay in (x for x in replays if x.status is ReplayStatus.DEPARTS):
+        steps = replayer.steps(replay.run)
+        if replay.step >= steps.stop - LONGEST_BURST + 1:
+            at_ends.append((replay, min(replay.step, steps[-1])))
+        elif replay.step < steps.start + LONGEST_BURST:
+            at_ends.append((replay, steps.start))
+    proven = repaired.wrong.sum()
+    ends = 2 * len(replays)
+    expected = proven / max(len(repaired.log) - ends, 1) * ends if proven >= LEAST_SUPPORT else 0
     if len(at_ends) <= expected + 3 * math.sqrt(expected):
         yield from at_ends
 

@@ -1,22 +1,30 @@
-"""What the edges of a graph alone show: its loops, and the variables that are surely assigned."""
+"""What the edges of a graph alone show: reachability, loops, and definite assignment.
+
+A graph is given as its edges, each a pair of nodes of any kind, so these serve for observed graphs,
+drafts and basic blocks alike.
+"""
 
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import TypeVar
 
-Node = TypeVar("Node", bound=Hashable)
+_Vertex = TypeVar("_Vertex", bound=Hashable)
 
 
-def successors(edges: Iterable[tuple[Node, Node]]) -> dict[Node, list[Node]]:
-    found: dict[Node, list[Node]] = {}
+def successors(edges: Iterable[tuple[_Vertex, _Vertex]]) -> dict[_Vertex, list[_Vertex]]:
+    found: dict[_Vertex, list[_Vertex]] = {}
     for source, target in edges:
         found.setdefault(source, []).append(target)
     return found
 
 
-def back_edges(edges: Iterable[tuple[Node, Node]], start: Node) -> set[tuple[Node, Node]]:
+def back_edges(
+    edges: Iterable[tuple[_Vertex, _Vertex]], start: _Vertex
+) -> set[tuple[_Vertex, _Vertex]]:
     """Those that close a loop."""
-    leading, found = successors(edges), set()
-    path, seen = {start: iter(leading.get(start, ()))}, {start}
+    leading = successors(edges)
+    found = set()
+    path = {start: iter(leading.get(start, ()))}
+    seen = {start}
     while path:
         node = next(reversed(path))
         for target in path[node]:
@@ -31,11 +39,14 @@ def back_edges(edges: Iterable[tuple[Node, Node]], start: Node) -> set[tuple[Nod
     return found
 
 
-def reached(
-    edges: Iterable[tuple[Node, Node]], starts: Iterable[Node], barriers: Collection[Node] = ()
-) -> list[Node]:
+def reachable(
+    edges: Iterable[tuple[_Vertex, _Vertex]],
+    starts: Iterable[_Vertex],
+    barriers: Collection[_Vertex] = (),
+) -> list[_Vertex]:
     """The nodes that paths from the starts meet, nearest first. They do not pass a barrier."""
-    leading, found = successors(edges), list(dict.fromkeys(starts))
+    leading = successors(edges)
+    found = list(dict.fromkeys(starts))
     seen = set(found)
     for node in found:
         if node in barriers:
@@ -47,19 +58,25 @@ def reached(
     return found
 
 
-def loop_body(
-    edges: Collection[tuple[Node, Node]], back: Collection[tuple[Node, Node]], head: Node
-) -> set[Node]:
+def natural_loop(
+    edges: Collection[tuple[_Vertex, _Vertex]],
+    back: Collection[tuple[_Vertex, _Vertex]],
+    header: _Vertex,
+) -> set[_Vertex]:
     """The nodes from which the loop can go round again."""
-    ends = [source for source, target in back if target == head]
-    return {head, *reached(((y, x) for x, y in edges), ends, {head})}
+    ends = [source for source, target in back if target == header]
+    return {header, *reachable(((y, x) for x, y in edges), ends, {header})}
 
 
-def surely_assigned(
-    assigned: Mapping[tuple[Node, Node], Collection[str]], start: Node, given: Collection[str]
-) -> dict[Node, frozenset[str]]:
+def definitely_assigned(
+    assigned: Mapping[tuple[_Vertex, _Vertex], Collection[str]],
+    start: _Vertex,
+    given: Collection[str],
+) -> dict[_Vertex, frozenset[str]]:
     """For each node, the variables that every path to it assigns, from those of each edge."""
-    found, pending, leading = {start: frozenset(given)}, [start], successors(assigned)
+    found = {start: frozenset(given)}
+    pending = [start]
+    leading = successors(assigned)
     while pending:
         node = pending.pop()
         for target in leading.get(node, ()):

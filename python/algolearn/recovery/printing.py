@@ -9,24 +9,25 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
+from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term, Variable, subterms
 from algolearn.recovery.statements import (
-    Assign,
-    Break,
-    Continue,
-    Effect,
-    For,
-    If,
-    Raise,
-    Return,
+    UNEXPLAINED,
+    Assignment,
+    BreakStatement,
+    ContinueStatement,
+    ExpressionStatement,
+    ForStatement,
+    IfStatement,
+    RaiseStatement,
+    ReturnStatement,
     Statement,
-    While,
+    WhileStatement,
     terms_of,
 )
 from algolearn.synthesis.terms.building import NONE, op, operands_of, rewritten
 
 # No such name is defined, so a program with a gap fails there and gives no wrong answer.
-UNEXPLAINED = "UNEXPLAINED"
+_UNDEFINED = "UNEXPLAINED"
 _ON_LISTS = (
     "make_list",
     "make_tuple",
@@ -37,6 +38,8 @@ _ON_LISTS = (
     "set",
     "call",
 )
+_OPERATORS = {function: operator for operator, function in BINARY_OPERATORS.items()}
+_COMMUTING = ("multiply", "bit_xor", "bit_or", "bit_and")
 # What the search's own variables are called, if those names are free.
 _STAND_INS = {"i": "ijkmpq", "j": "jkmpq", "x": "xuw", "y": "yv", "z": "z"}
 
@@ -45,10 +48,14 @@ def identifiers(names: Iterable[str], reserved: Collection[str] = ()) -> dict[st
     """A distinct Python name for each of these, and the same name where it is one."""
     found: dict[str, str] = {}
     for given in sorted(dict.fromkeys(names), key=lambda name: name.startswith("<")):
-        taken = {*found.values(), *reserved, UNEXPLAINED, "__debug__"}
+        taken = {*found.values(), *reserved, _UNDEFINED, "__debug__"}
         name = unicodedata.normalize("NFKC", given)
-        if own := re.fullmatch(r"<(\w+?)'*([xyz])?( .*)?>", name, re.DOTALL):
-            base = own[2] if own[2] and own[1] in _STAND_INS else own[1] + (own[2] or "")
+        if internal := re.fullmatch(r"<(\w+?)'*([xyz])?( .*)?>", name, re.DOTALL):
+            base = (
+                internal[2]
+                if internal[2] and internal[1] in _STAND_INS
+                else internal[1] + (internal[2] or "")
+            )
             name = next((x for x in _STAND_INS.get(base, "") if x not in taken), base)
         if not name.isidentifier():
             name = re.sub(r"^(?=\d|$)", "x", re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_"))
@@ -72,46 +79,51 @@ class Printer:
 
     def _statement(self, statement: Statement) -> Iterator[str]:
         match statement:
-            case Assign(target, value):
+            case Assignment(target, value):
                 yield self._assignment(target, value)
-            case Effect(value):
+            case ExpressionStatement(value):
                 yield self.term(value)
-            case Return(value):
+            case ReturnStatement(value):
                 yield "return" if value == NONE else f"return {self._bare(value)}"
-            case Raise(exception):
+            case RaiseStatement(exception):
                 yield f"raise {_exception(exception)}"
-            case Break() | Continue():
-                yield type(statement).__name__.lower()
-            case While(test, body):
+            case BreakStatement():
+                yield "break"
+            case ContinueStatement():
+                yield "continue"
+            case WhileStatement(test, body):
                 yield f"while {self.term(test)}:"
                 yield from self.body(body)
-            case For(target, items, body, otherwise):
+            case ForStatement(target, items, body, otherwise):
                 yield f"for {self._bare(target)} in {self.term(items)}:"
                 yield from self.body(body)
                 if otherwise:
                     yield "else:"
                     yield from self.body(otherwise)
-            case If():
+            case IfStatement():
                 yield from self._conditional("if", statement)
 
     def _assignment(self, target: Term, value: Term | None) -> str:
-        if (
-            isinstance(value, Operation)
-            and len(value.operands) == 2
-            and not any(map(self._is_container, value.operands))
+        return self._augmented(target, value) or f"{self._bare(target)} = {self._bare(value)}"
+
+    def _augmented(self, target: Term, value: Term | None) -> str | None:
+        """As `x += y` or the like. That would change a container in place, so those have none."""
+        if not isinstance(value, Operation) or value.function not in _OPERATORS:
+            return None
+        if any(map(self._is_container, value.operands)):
+            return None
+        left, right = value.operands
+        is_text = isinstance(left, Constant) and isinstance(left.value, str)
+        if right == target and (
+            value.function in _COMMUTING or (value.function == "add" and not is_text)
         ):
-            left, right = value.operands
-            commutes = value.function in ("multiply", "bit_xor", "bit_or", "bit_and")
-            if right == target and (
-                commutes or (value.function == "add" and self._is_number(left))
-            ):
-                left, right = right, left
-            if left == target and isinstance(
-                whole := syntax(op(value.function, NONE, NONE)), ast.BinOp
-            ):
-                sides = (ast.Name(self.term(side)) for side in (left, right))
-                return ast.unparse(ast.AugAssign(next(sides), whole.op, next(sides)))
-        return f"{self._bare(target)} = {self._bare(value)}"
+            left, right = right, left
+        if left != target:
+            return None
+        operator = _OPERATORS[value.function]()
+        return ast.unparse(
+            ast.AugAssign(ast.Name(self.term(left)), operator, ast.Name(self.term(right)))
+        )
 
     def _is_container(self, term: Term) -> bool:
         if isinstance(term, Variable):
@@ -120,14 +132,11 @@ class Printer:
             map(self._is_container, operands_of(term, "add", "multiply"))
         )
 
-    def _is_number(self, term: Term) -> bool:
-        return not (isinstance(term, Constant) and isinstance(term.value, str))
-
-    def _conditional(self, word: str, statement: If) -> Iterator[str]:
+    def _conditional(self, word: str, statement: IfStatement) -> Iterator[str]:
         yield f"{word} {self.term(statement.value)}:"
         yield from self.body(statement.body)
         match statement.otherwise:
-            case [If() as only]:
+            case [IfStatement() as only]:
                 yield from self._conditional("elif", only)
             case [_, *_]:
                 yield "else:"
@@ -141,19 +150,17 @@ class Printer:
         if isinstance(term, Operation) and term.function in ("and", "or"):
             parts = ((self.term(x), operands_of(x, "and", "or", "choose")) for x in term.operands)
             return f" {term.function} ".join(f"({x})" if loose else x for x, loose in parts)
-        return UNEXPLAINED if term is None else str(rewritten(term, self._named))
+        return _UNDEFINED if term is None else str(rewritten(term, self._named))
 
     def _named(self, term: Term) -> Term:
         match term:
             case Variable(name):
-                return Variable(
-                    UNEXPLAINED if name == f"<{UNEXPLAINED}>" else self.names.get(name, name)
-                )
+                return Variable(_UNDEFINED if term == UNEXPLAINED else self.names.get(name, name))
             case Constant(float() as value) if not math.isfinite(value):
                 word = Variable("math.nan" if math.isnan(value) else "math.inf")
                 return op("negate", word) if value < 0 else word
             case Operation("call", (Constant(name), *arguments)):
-                return op("call", Constant(self.functions.get(name, UNEXPLAINED)), *arguments)
+                return op("call", Constant(self.functions.get(name, _UNDEFINED)), *arguments)
             case Operation(_, (Operation("generator") as items,)):
                 # A generator that is the only argument needs no brackets of its own.
                 return Variable(str(op(term.function)).removesuffix("()") + str(items))
@@ -173,13 +180,13 @@ def _printer(terms: Iterable[Term]) -> Printer:
     return Printer(identifiers(x.name for x in parts if isinstance(x, Variable)), {})
 
 
-def shown(term: Term | None, quote: str = "`") -> str:
-    """For a message or a drawing."""
-    return quote + _printer([term] if term else []).term(term) + quote
+def term_text(term: Term | None) -> str:
+    return _printer([term] if term else []).term(term)
 
 
-def shown_statements(statements: Sequence[Statement], quote: str = "`") -> str:
+def statements_text(statements: Sequence[Statement]) -> str:
+    """On one line, for a message or a drawing."""
     if not statements:
         return ""
     lines = _printer(terms_of(statements)).body(statements)
-    return quote + "; ".join(x.strip() for x in lines).replace(":;", ":") + quote
+    return "; ".join(x.strip() for x in lines).replace(":;", ":")
