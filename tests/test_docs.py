@@ -1,25 +1,43 @@
-"""The Python samples of each page run, top to bottom, and the links between pages hold."""
+"""The Python samples of each page run and print what it shows, and the links between pages hold."""
 
+import html
 import re
-import runpy
 from pathlib import Path
 
 import pytest
+from doc_samples import SAMPLE, printed_by
+
+import algolearn as al
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_SAMPLES = [page for page in PAGES if SAMPLE.search(page.read_text())]
+DECIMAL = re.compile(r"[+-]?\d+\.\d+")
 
 
-def samples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+def assert_agree(shown, printed):
+    """Words and whole numbers agree. A decimal may come from training, and so vary a little."""
+    shown, printed = (re.sub(r" ± \S+|─+", " ", text) for text in (shown, printed))
+    assert DECIMAL.sub("#", printed).split() == DECIMAL.sub("#", shown).split()
+    for pair in zip(DECIMAL.findall(shown), DECIMAL.findall(printed), strict=True):
+        old, new = map(float, pair)
+        assert new == pytest.approx(old, abs=0.1, rel=0.1)
 
 
-@pytest.mark.parametrize("page", list(filter(samples, PAGES)), ids=lambda page: page.name)
-def test_the_samples_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", WITH_SAMPLES, ids=lambda page: page.name)
+def test_the_samples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("samples.py").write_text("\n".join(samples(page)))
-    names = runpy.run_path(str(tmp_path / "samples.py"), run_name="__main__")
-    assert any(not name.startswith("__") for name in names)
+    samples = SAMPLE.finditer(page.read_text())
+    for sample, printed in zip(samples, printed_by(page), strict=True):
+        if sample[2] is not None:
+            assert_agree(sample[2], printed)
+
+
+def test_the_readme_shows_a_real_log_and_the_program_that_comes_from_it():
+    log, program = re.findall(r"<pre[^>]*>\n(.*?)</pre>", PAGES[0].read_text(), re.DOTALL)
+    file = ROOT / "examples/gcd_log.csv"
+    assert file.read_text().startswith(log.removesuffix("...\n"))
+    assert html.unescape(program) == al.recover(al.read_log(file)).source
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
