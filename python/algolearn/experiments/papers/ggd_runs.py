@@ -57,8 +57,8 @@ class Budget:
 
 
 FULL = Budget(steps=None, shrink=1, checkpoints=50, images=None, scored=None)
-# The paper's epochs, over a quarter of its images.
-EPOCHS = Budget(repeats=1, steps=None, checkpoints=20, images=15_000, scored=2000)
+# The paper's epochs, over fewer and smaller images.
+EPOCHS = Budget(repeats=1, steps=None, checkpoints=20, images=8000, scored=2000)
 
 
 @dataclass(frozen=True)
