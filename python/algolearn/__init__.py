@@ -19,17 +19,7 @@ from algolearn.errors import (
     TrainingError,
 )
 from algolearn.machine.program import Program, algorithm
-from algolearn.models.api import fit, load_model
-from algolearn.models.closed_loop import run, solve
-from algolearn.models.drawing import draw
-from algolearn.models.model import Model
-from algolearn.models.refinement import refine
-from algolearn.models.scores import Scores, evaluate
-from algolearn.recovery.recover import recover
-from algolearn.recovery.recovery import Recovery
 from algolearn.sampling import PRESETS, Domain, sample, sample_runs, trace
-from algolearn.sampling.checks import check_modular, check_structural
-from algolearn.sampling.record import record
 from algolearn.traces import UNSET, Log, Traces, read_log, read_traces
 from algolearn.traces.runs import reconstruct
 from algolearn.version import __version__ as __version__
@@ -44,6 +34,16 @@ if TYPE_CHECKING:
     from algolearn.experiments.sweeps.results import load_results
     from algolearn.kernels import ContrastiveLoss, GaussianKDE, contrastive_loss
     from algolearn.methods import train
+    from algolearn.models.api import fit, load_model
+    from algolearn.models.closed_loop import run, solve
+    from algolearn.models.drawing import draw
+    from algolearn.models.model import Model
+    from algolearn.models.refinement import refine
+    from algolearn.models.scores import Scores, evaluate
+    from algolearn.recovery.recover import recover
+    from algolearn.recovery.recovery import Recovery
+    from algolearn.sampling.checks import check_modular, check_structural
+    from algolearn.sampling.record import record
     from algolearn.shift import js_distance
 
 __all__ = [
@@ -111,14 +111,28 @@ _LAZY = {
     "ContrastiveLoss": "kernels",
     "GaussianKDE": "kernels",
     "Learned": "experiments.learning.result",
+    "Model": "models.model",
+    "Recovery": "recovery.recovery",
+    "Scores": "models.scores",
+    "check_modular": "sampling.checks",
+    "check_structural": "sampling.checks",
     "contrastive_loss": "kernels",
+    "draw": "models.drawing",
+    "evaluate": "models.scores",
+    "fit": "models.api",
     "js_distance": "shift",
     "learn": "experiments.learning.learn",
+    "load_model": "models.api",
     "load_results": "experiments.sweeps.results",
     "methods": "methods",
     "plot_history": "experiments.curves",
+    "record": "sampling.record",
+    "recover": "recovery.recover",
+    "refine": "models.refinement",
     "report": "experiments.reports.api",
+    "run": "models.closed_loop",
     "shift": "shift",
+    "solve": "models.closed_loop",
     "sweep": "experiments.sweeps.driver",
     "train": "methods",
 }
@@ -128,7 +142,8 @@ def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'algolearn' has no attribute {name!r}")
     module = import_module(f"algolearn.{_LAZY[name]}")
-    return module if name == _LAZY[name] else getattr(module, name)
+    globals()[name] = module if name == _LAZY[name] else getattr(module, name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:
