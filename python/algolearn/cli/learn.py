@@ -9,7 +9,6 @@ import typer
 
 from algolearn.cli import options
 from algolearn.cli.output import progress_bar
-from algolearn.experiments.learning import learn as learning
 from algolearn.limits import MAX_STEPS
 from algolearn.models.encoders import DEFAULT_ENCODER
 from algolearn.reporting.document import Block, write_blocks
@@ -49,6 +48,8 @@ def learn(
     max_steps: options.MaxSteps = MAX_STEPS,
 ) -> None:
     """Learn the branches of a program or of traces, and score the result on each domain."""
+    from algolearn.experiments.learning import learn as learning
+
     domains, unseen = options.parse_domains(domain)
     printed: list[Block] = []
 

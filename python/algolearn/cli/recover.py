@@ -11,7 +11,6 @@ from algolearn.cli import options
 from algolearn.errors import FileError, InputError, advice
 from algolearn.experiments.sources import names_program, open_function
 from algolearn.programs import BUILT_IN
-from algolearn.recovery.recover import recover as recover_program
 from algolearn.reporting.diagram import diagram_format
 from algolearn.storage import is_standard_output
 from algolearn.traces.files import read_log
@@ -50,6 +49,8 @@ def recover(
     seed: options.Seed = 0,
 ) -> None:
     """Write the program that made a log. Exits with 0 only if the program is verified."""
+    from algolearn.recovery.recover import recover as recover_program
+
     options.check_outputs(source, out, draw)
     if draw:
         diagram_format(draw)

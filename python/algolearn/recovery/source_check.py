@@ -14,9 +14,10 @@ from algolearn.recovery.outcomes import outcome_of
 from algolearn.recovery.replay import ReplayStatus
 from algolearn.recovery.source import loaded, loaded_step
 from algolearn.recovery.step_function import is_machine, state_values, step_function
+from algolearn.rows import Indices
 from algolearn.synthesis.terms.examples import subsample
 from algolearn.synthesis.terms.values import same
-from algolearn.traces.log import UNSET
+from algolearn.traces.log import UNSET, Log
 
 # The source may take this many lines for each logged step, since comprehensions have no steps.
 _LINES_FOR_A_STEP = 50
@@ -36,9 +37,18 @@ def miswritten_runs(explanation: LogExplanation, source: str) -> Iterator[int]:
     whole = np.array(
         [x.run for x in explanation.replays if x.status is ReplayStatus.WHOLE], np.int64
     )
-    for run in subsample(whole, _RUNS_OF_THE_SOURCE).tolist():
+    covering = _covering(explanation.repaired.log, whole)
+    for run in np.union1d(subsample(whole, _RUNS_OF_THE_SOURCE), covering).tolist():
         if not _ends_as_logged(explanation, function, run):
             yield run
+
+
+def _covering(log: Log, runs: Indices) -> Indices:
+    """Some of these runs that together take each of their edges, since a sample may miss one."""
+    assert log.state is not None
+    steps = np.flatnonzero(np.isin(log.run, runs) & ~log.last)
+    edges = log.state[steps] * len(log.state_names) + log.state[steps + 1]
+    return log.run[steps[np.unique(edges, return_index=True)[1]]]
 
 
 def _ends_as_logged(explanation: LogExplanation, function: Callable[..., Any], run: int) -> bool:

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from algolearn.recovery.labels.alignment import EXIT, START, Aligner, EdgeWeights, NodePath
 from algolearn.recovery.labels.entropy import entropy
@@ -130,6 +129,8 @@ class Automaton:
         visits: list[_NodeVisit],
         neighbours: list[tuple[int, int]],
     ) -> bool:
+        from scipy.sparse.csgraph import connected_components
+
         pairs = Counter(neighbours)
         count = len(self.symbols)
         table = np.zeros((2 * count, 2 * count))
