@@ -171,3 +171,19 @@ def test_our_own_whole_runs_are_recovered(define):
     """)
     runs = al.sample_runs(gcd, [lambda rng: tuple(rng.integers(1, 50, 2).tolist())], 60, seed=0)
     assert al.recover(runs).function(1071, 462) == (21, 21)
+
+
+def test_a_misprint_in_a_rare_branch_of_a_large_log_is_found(monkeypatch):
+    def capped(x):
+        if x > 600:
+            x = x - 600
+        return x
+
+    monkeypatch.setattr("algolearn.recovery.source_check._RUNS_OF_THE_SOURCE", 1)
+    log = al.record(capped, [(x,) for x in range(640)])
+    assert al.recover(log).verified
+    printed = al.recovery.recovery.source_of
+    monkeypatch.setattr(
+        "algolearn.recovery.recovery.source_of", lambda *given: printed(*given).replace("-", "+")
+    )
+    assert "the source as written fails" in al.recover(log).gaps[0]
