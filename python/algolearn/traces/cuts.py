@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from algolearn.rows import Indices, Mask, number_rows
+from algolearn.rows import Column, Indices, Mask, number_rows
 from algolearn.traces.columns import Features, comparable
 from algolearn.traces.visits import Visits
 
@@ -19,6 +19,8 @@ _STRAYS = 2
 # A state may have this many times its share of the stops that are scattered over all states.
 _SCATTER = 3
 _MOST_COLUMNS, _MOST_ROWS = 32, 20_000
+# For Fibonacci hashing: 2**64 over the golden ratio, and how many bits of the product to keep.
+_GOLDEN_RATIO, _HASH_BITS = np.uint64(0x9E3779B97F4A7C15), 18
 
 
 def without_cut_rows(traces: Visits, last: Mask) -> Visits:
@@ -86,9 +88,21 @@ def _repeated(features: Features, ends: Indices, others: Indices) -> Mask:
     # Most rows differ from all last ones in any one column, which is quicker to find out.
     if features.dtype != object:
         for column in features.T:
-            others = others[np.isin(column[others], column[ends])]
+            others = others[_maybe_among(column[others], column[ends])]
     groups = number_rows(features[np.concatenate([ends, others])].T)[0]
     stopped, went_on = (
         np.bincount(part, minlength=groups.max() + 1) for part in np.split(groups, [len(ends)])
     )
     return (went_on >= stopped)[groups[: len(ends)]]
+
+
+def _maybe_among(values: Column, known: Column) -> Mask:
+    """A Bloom filter with one hash: true for each known number, and for few others."""
+
+    def hashes(numbers: Column) -> Column:
+        # Adding 0 gives -0.0 the bits of 0.0.
+        return (numbers + 0).view(np.uint64) * _GOLDEN_RATIO >> np.uint64(64 - _HASH_BITS)
+
+    taken = np.zeros(1 << _HASH_BITS, bool)
+    taken[hashes(known)] = True
+    return taken[hashes(values)]

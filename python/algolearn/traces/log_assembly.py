@@ -18,7 +18,7 @@ from algolearn.traces.appended import separate_runs
 from algolearn.traces.cells import check_spellings, stray_run
 from algolearn.traces.columns import END, END_NUMBER, factorize
 from algolearn.traces.log_layout import LOG_ROLES
-from algolearn.traces.log_rows import LogRows, as_label, by_first_row, is_whole
+from algolearn.traces.log_rows import ALL_ROWS, LogRows, Selection, as_label, by_first_row, is_whole
 from algolearn.traces.log_values import EncodedColumn
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import (
@@ -62,33 +62,38 @@ def steps_from(rows: LogRows) -> Steps:
     _check_run_names(rows, names, name)
     run = name if len(domain_names) == 1 else factorize(domain * len(names) + name)[1]
     time = _times(rows)
-    if rows.repeats or (np.diff(run) < 0).any() or (time is not None and _falls(run, time).any()):
+    if rows.repeats or (run[1:] < run[:-1]).any() or (time is not None and _falls(run, time).any()):
         kind = number_rows([state, function])[0] if successor is None else state
         run = factorize(_separated(rows, run, names, name, kind, successor, time))[1]
     order = np.argsort(run, kind="stable")
     if time is not None:
         order = _in_time(rows, order, run[order], time[order])
 
-    first = np.diff(run[order], prepend=-1) != 0
-    depth = _from_zero(depth[order], first)
-    state, function = state[order], function[order]
-    raised = rows.mapped("raised", lambda x: as_label(x) if _is_given(x) else None, object, order)
-    returned, returns = _returned(rows, order, first, depth)
-    ended = returns | rows.mapped("raised", _is_given, bool, order)
+    in_order = ALL_ROWS if (order[1:] > order[:-1]).all() else order
+    run, state, function = run[in_order], state[in_order], function[in_order]
+    first = np.append(True, run[1:] != run[:-1])
+    depth = _from_zero(depth[in_order], first)
+    raised = rows.mapped(
+        "raised", lambda x: as_label(x) if _is_given(x) else None, object, in_order
+    )
+    returned, returns = _returned(rows, in_order, first, depth)
+    ended = returns | rows.mapped("raised", _is_given, bool, in_order)
     first |= _restarts(first, ended & (depth == 0), state, function)
     run, last = np.cumsum(first) - 1, np.roll(first, -1)
-    _check_function_names(function_names, function, ~(ended | last)[:-1] & (np.diff(depth) == 0))
+    _check_function_names(
+        function_names, function, ~(ended | last)[:-1] & (depth[1:] == depth[:-1])
+    )
     cut = rows.mapped("cut", _is_given, bool, order[last])
     if rows.cut:
         cut |= ((order == len(rows) - 1) & ~(ended & (depth == 0)))[last]
     if successor is not None:
-        successor = successor[order]
+        successor = successor[in_order]
         cut |= _stopped(state, successor, last)
         successor[last & ~cut[run] & np.isin(successor, state)] = -1
-    domains = tuple(domain_names[j] for j in domain[order][first])
+    domains = tuple(domain_names[j] for j in domain[order[first]].tolist())
     return Steps(
         run=run,
-        run_names=distinct_names(names[j] for j in name[order][first]),
+        run_names=distinct_names(names[j] for j in name[order[first]].tolist()),
         domains=None if domain_names == ("all",) else domains,
         state=state if has_state else None,
         state_names=state_names if has_state else (),
@@ -96,12 +101,12 @@ def steps_from(rows: LogRows) -> Steps:
         function=function,
         function_names=function_names,
         depth=depth,
-        variables=_variables(rows, order, lambda: previous_steps(run, function, depth, ended)),
+        variables=_variables(rows, in_order, lambda: previous_steps(run, function, depth, ended)),
         order=_variable_order(rows, order, function, len(function_names)),
         returned=returned,
         raised=raised,
         cut=cut,
-        source_row=rows.number[order],
+        source_row=rows.number[in_order],
     )
 
 
@@ -137,7 +142,7 @@ def _check_run_names(rows: LogRows, names: Sequence[str], name: Indices) -> None
 
 def _check_function_names(names: Sequence[str], function: Indices, goes_on: Mask) -> None:
     """A program may have functions f and F, but one frame does not go on under the other name."""
-    changes = np.flatnonzero(goes_on & (np.diff(function) != 0))
+    changes = np.flatnonzero(goes_on & (function[1:] != function[:-1]))
     for pair in set(zip(function[changes].tolist(), function[changes + 1].tolist(), strict=True)):
         check_spellings([names[j] for j in pair], "function")
 
@@ -265,7 +270,7 @@ def _from_zero(depth: Indices, first: Mask) -> Indices:
     return np.repeat(levels, np.diff(moves, append=len(depth)))
 
 
-def _returned(rows: LogRows, order: Indices, first: Mask, depth: Indices) -> tuple[Objects, Mask]:
+def _returned(rows: LogRows, order: Selection, first: Mask, depth: Indices) -> tuple[Objects, Mask]:
     """What each step returns, and which steps do."""
     if (column := rows.role("returned")) is None:
         return filled(len(rows), UNSET), np.zeros(len(rows), bool)
@@ -288,11 +293,10 @@ def _restarts(first: Mask, ended: Mask, state: Indices, function: Indices) -> Ma
 
 
 def _variables(
-    rows: LogRows, order: Indices, previous: Callable[[], Indices]
+    rows: LogRows, order: Selection, previous: Callable[[], Indices]
 ) -> dict[str, Objects]:
     columns = {name: rows.columns[j] for name, j in rows.positions.variables.items()}
-    in_file = slice(None) if (order[1:] > order[:-1]).all() else order
-    cells = {name: column.cells(in_file) for name, column in columns.items()}
+    cells = {name: column.cells(order) for name, column in columns.items()}
     if numeric := [name for name, own in cells.items() if own.dtype != object]:
         before = previous()
         cells |= {name: shared_numbers(cells[name], before) for name in numeric}

@@ -22,6 +22,10 @@ from algolearn.traces.steps import (
     numbered,
 )
 
+# Positions of rows. A slice stands for all in the file's order, and selects them without a copy.
+Selection = Indices | slice
+ALL_ROWS = slice(None)
+
 
 @dataclass(frozen=True)
 class LogRows:
@@ -49,13 +53,13 @@ class LogRows:
         return f"{self.unit} {self.number[row]}"
 
     def mapped(
-        self, role: str, function: Callable[[Any], Any], kind: type, rows: Indices | None = None
+        self, role: str, function: Callable[[Any], Any], kind: type, rows: Selection = ALL_ROWS
     ) -> NDArray[Any]:
         """The function of a role's cell in these rows, or in all. A missing column is all UNSET."""
         if (column := self.role(role)) is None:
-            return np.array([function(UNSET)], kind).repeat(len(self if rows is None else rows))
+            return np.array([function(UNSET)], kind).repeat(len(self.number[rows]))
         results: NDArray[Any] = np.fromiter(map(function, column.values), kind, len(column.values))
-        return results.take(column.codes if rows is None else column.codes[rows])
+        return results.take(column.codes[rows])
 
     def require(self, role: str, good: Callable[[Any], bool], wanted: str) -> None:
         column = self.role(role)
@@ -75,6 +79,8 @@ class LogRows:
         self.require(role, lambda value: value not in (UNSET, None, ""), "a label")
         used = by_first_row(column.codes)
         names, positions = numbered([as_label(value) for value in column.values[used]])
+        if np.array_equal(used, positions):
+            return names, np.asarray(column.codes, np.int64)
         table = np.zeros(len(column.values), np.int64)
         table[used] = positions
         return names, table[column.codes]

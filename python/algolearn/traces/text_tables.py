@@ -25,6 +25,7 @@ _SEPARATORS = ",;\t|"
 _TITLE_LINES = 100
 _CHUNK_CELLS = 500_000
 _BLOCK_BYTES = 1 << 20
+_COUNTED_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,9 @@ def possible_headers(text: bytes) -> Iterator[Header]:
 
 def read_table(text: bytes, header: Header, check: Callable[[int], object]) -> TextTable:
     """The rows below the header. `check` is first given their number, or a little more."""
-    breaks = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+    # In pieces that fit the processor's cache, NumPy counts several times as fast as `bytes.count`.
+    pieces = np.array_split(np.frombuffer(text, np.uint8), len(text) // _COUNTED_BYTES + 1)
+    breaks = sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
     count = (breaks if text.endswith(b"\n") else breaks + 1) - header.line
     check(count)
     if (cells := _regular_cells(text, header, count)) is not None:
