@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
 import pytest
 from oracles import by_definition, native
 
@@ -31,6 +32,7 @@ from algolearn.graph import (
     transition_algebra,
 )
 from algolearn.ir.algebra import OPERATIONS
+from algolearn.ir.digraphs import back_edges
 from algolearn.ir.exclusivity import counterexample
 from algolearn.ir.expressions import holds
 from algolearn.ir.library import LIBRARY, RELATIONS
@@ -222,3 +224,17 @@ def test_the_native_module_checks_raw_numbers_itself():
             inputs = _machine.NormalInputs(0, 0, 1, 2, 1, [])
             _machine.Batch(executable, inputs, 0, 1, 50, 1, int).count_states()
     assert built > GRAPHS / 20
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_back_edges_are_on_cycles_and_break_them_all(seed):
+    edges = set(map(tuple, np.random.default_rng(seed).integers(0, 12, (20, 2)).tolist()))
+
+    def paths(edges):
+        adjacency = np.zeros((12, 12))
+        adjacency[tuple(zip(*edges, strict=True))] = 1
+        return sum(np.linalg.matrix_power(adjacency, steps) for steps in range(1, 13))
+
+    back = back_edges(edges, *range(12))
+    assert all(paths(edges)[target, source] for source, target in back)
+    assert not paths(edges - back).trace()

@@ -12,6 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas
+import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -389,3 +390,18 @@ def test_gdb_logs_the_c_example(root, tmp_path):
         a = own.variables["a"][0]
         assert own.variables["a"][-1] == sorted(a)
         assert own.returned[-1] == sum(x > y for i, x in enumerate(a) for y in a[i:])
+
+
+def test_parquet_in_many_row_groups(tmp_path):
+    """Each group has a dictionary of its own. A dot in a name does not make a nested column."""
+    steps = [
+        {**step, "self.word": f"w{j // 7}", "x": -0.0 if j % 3 else 0.0} if j % 5 else step
+        for j, step in enumerate(STEPS)
+    ]
+    log, path = al.read_log(steps), tmp_path / "log.parquet"
+    log.save(path)
+    pyarrow.parquet.write_table(pyarrow.parquet.read_table(path), path, row_group_size=4)
+    found = al.read_log(path)
+    assert content(found) == content(log)
+    words = found.variables["self.word"]
+    assert len(set(map(id, words))) == len(set(words))

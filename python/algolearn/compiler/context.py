@@ -50,7 +50,7 @@ class Refusal(Exception):
         self.node, self.problem = node, problem
 
 
-class Context(ABC):
+class LoweringContext(ABC):
     """Subclasses lower expressions, so the files that lower their parts need not import them."""
 
     def __init__(self, unit: Unit, routine: Routine) -> None:

@@ -8,7 +8,7 @@ import ast
 from collections.abc import Callable
 from dataclasses import replace
 
-from algolearn.compiler.context import Context
+from algolearn.compiler.context import LoweringContext
 from algolearn.compiler.flat_code import Assign, Jump, JumpLabel, Require
 from algolearn.compiler.lower_callbacks import applied, apply_to
 from algolearn.compiler.lower_conditions import branch, branch_on, decide
@@ -18,7 +18,7 @@ from algolearn.ir.expressions import Compare, Operation, Term, Variable
 LoopBody = Callable[[Term], None]
 
 
-def mapped(context: Context, function: ast.expr, body: LoopBody, zipped: bool) -> LoopBody:
+def mapped(context: LoweringContext, function: ast.expr, body: LoopBody, zipped: bool) -> LoopBody:
     """If the source is a `zip`, the parts of its item are the function's arguments."""
 
     def each(item: Term) -> None:
@@ -29,7 +29,7 @@ def mapped(context: Context, function: ast.expr, body: LoopBody, zipped: bool) -
 
 
 def filtered(
-    context: Context, function: ast.expr, body: LoopBody, end: JumpLabel | None = None
+    context: LoweringContext, function: ast.expr, body: LoopBody, end: JumpLabel | None = None
 ) -> LoopBody:
     """With an `end`, the first item that fails the test goes there."""
 
@@ -48,7 +48,7 @@ def filtered(
     return each
 
 
-def limited(context: Context, count: Term, body: LoopBody, end: JumpLabel) -> LoopBody:
+def limited(context: LoweringContext, count: Term, body: LoopBody, end: JumpLabel) -> LoopBody:
     """Goes to the end after so many items, before the source is asked for another."""
     left = replace(
         context.store("left", context.operation("operator.index", count)), text="item.left"
@@ -65,7 +65,7 @@ def limited(context: Context, count: Term, body: LoopBody, end: JumpLabel) -> Lo
     return each
 
 
-def enumerated(context: Context, start: Term, body: LoopBody) -> LoopBody:
+def enumerated(context: LoweringContext, start: Term, body: LoopBody) -> LoopBody:
     whole = context.operation("operator.index", start)
     count = context.store("count", context.operation("subtract", whole, context.constant(1)))
 
@@ -76,7 +76,7 @@ def enumerated(context: Context, start: Term, body: LoopBody) -> LoopBody:
     return each
 
 
-def paired(context: Context, body: LoopBody) -> LoopBody:
+def paired(context: LoweringContext, body: LoopBody) -> LoopBody:
     started, last = new_flag(context), context.temporary("last")
 
     def each(item: Term) -> None:
@@ -90,8 +90,8 @@ def paired(context: Context, body: LoopBody) -> LoopBody:
     return each
 
 
-def reduced(
-    context: Context,
+def accumulated(
+    context: LoweringContext,
     function: ast.expr | None,
     total: Variable,
     started: Variable | None,
@@ -117,11 +117,11 @@ def reduced(
     return each
 
 
-def new_flag(context: Context) -> Variable:
+def new_flag(context: LoweringContext) -> Variable:
     return replace(context.store("started", context.constant(False)), text="item.started")
 
 
-def _on_first(context: Context, started: Variable, assign: Assign, end: JumpLabel) -> None:
+def _on_first(context: LoweringContext, started: Variable, assign: Assign, end: JumpLabel) -> None:
     """For the first item, assign and go to the end. For the others, go on."""
     first, later = JumpLabel(), JumpLabel()
     decide(context, Compare(started, "==", 0, context.line), first, later, forced=True)

@@ -12,9 +12,9 @@ from dataclasses import replace
 from functools import partial
 
 from algolearn import _machine
-from algolearn.compiler.context import Context, Refusal
+from algolearn.compiler.context import LoweringContext, Refusal
 from algolearn.compiler.flat_code import Assign, Jump, JumpLabel, Raise, Require
-from algolearn.compiler.lower_adapters import new_flag, reduced
+from algolearn.compiler.lower_adapters import accumulated, new_flag
 from algolearn.compiler.lower_callbacks import apply_to
 from algolearn.compiler.lower_conditions import branch, branch_on, decide
 from algolearn.compiler.lower_cursors import LoopInfo
@@ -40,7 +40,7 @@ def _key_of(keywords: dict[str, ast.expr]) -> ast.expr | None:
     return unless_none(keywords.get("key"))
 
 
-def _keys(context: Context, items: Variable, key: ast.expr) -> Variable:
+def _keys(context: LoweringContext, items: Variable, key: ast.expr) -> Variable:
     """The key of each item of a list that nothing else can reach."""
     keys = context.store("keys", context.operation("make_list"))
     name = ast.copy_location(ast.Name("the items", ast.Load()), key)
@@ -55,7 +55,7 @@ def _keys(context: Context, items: Variable, key: ast.expr) -> Variable:
     return keys
 
 
-def _sorted(context: Context, node: ast.Call) -> Term:
+def _sorted(context: LoweringContext, node: ast.Call) -> Term:
     keywords = check_arguments(node, 1, 1, "key", "reverse")
     note_choice(context, node)
     reverse = keywords.get("reverse", ast.Constant(False))
@@ -69,7 +69,7 @@ def _sorted(context: Context, node: ast.Call) -> Term:
     return context.operation("sort", items, descending, _keys(context, items, key), node=node)
 
 
-def sort_in_place(context: Context, node: ast.Call, receiver: ast.expr) -> Term:
+def sort_in_place(context: LoweringContext, node: ast.Call, receiver: ast.expr) -> Term:
     keywords = keywords_of(node, "key", "reverse")
     if node.args:
         raise wrong_count(node)
@@ -87,7 +87,7 @@ def sort_in_place(context: Context, node: ast.Call, receiver: ast.expr) -> Term:
     return context.operation(".extend", target, ordered, node=node)
 
 
-def _extreme(of_two: str, of_items: str, context: Context, node: ast.Call) -> Term:
+def _extreme(of_two: str, of_items: str, context: LoweringContext, node: ast.Call) -> Term:
     """`min` or `max`, given the library's functions for two values and for a container."""
     keywords, given = keywords_of(node, "key", "default"), positional_of(node)
     if not given or (len(given) > 1 and "default" in keywords):
@@ -128,7 +128,9 @@ def _extreme(of_two: str, of_items: str, context: Context, node: ast.Call) -> Te
     return result
 
 
-def _with_keys(context: Context, source: ast.expr, key: ast.expr) -> tuple[Variable, Variable]:
+def _with_keys(
+    context: LoweringContext, source: ast.expr, key: ast.expr
+) -> tuple[Variable, Variable]:
     """The items and their keys. As in `max`, each key is computed before the next item is."""
     items, keys = (
         context.store(role, context.operation("make_list")) for role in ("items", "keys")
@@ -143,14 +145,14 @@ def _with_keys(context: Context, source: ast.expr, key: ast.expr) -> tuple[Varia
     return items, keys
 
 
-def _first_of(context: Context, ordered: Term, count: Term) -> Term:
+def _first_of(context: LoweringContext, ordered: Term, count: Term) -> Term:
     stop = context.operation(
         "maximum", context.operation("operator.index", count), context.constant(0)
     )
     return context.operation("load_slice", ordered, context.constant(0), stop, context.constant(1))
 
 
-def _several_extremes(descending: bool, context: Context, node: ast.Call) -> Term:
+def _several_extremes(descending: bool, context: LoweringContext, node: ast.Call) -> Term:
     key = _key_of(check_arguments(node, 2, 2, "key"))
     note_choice(context, node)
     count, source = context.store("count", context.term(node.args[0])), node.args[1]
@@ -162,7 +164,7 @@ def _several_extremes(descending: bool, context: Context, node: ast.Call) -> Ter
     return _first_of(context, ordered, count)
 
 
-def most_common(context: Context, node: ast.Call, receiver: ast.expr) -> Term:
+def most_common(context: LoweringContext, node: ast.Call, receiver: ast.expr) -> Term:
     check_arguments(node, 0, 1)
     note_choice(context, node)
     counter, *count = map(context.keep, context.operands([receiver, *node.args]))
@@ -172,7 +174,7 @@ def most_common(context: Context, node: ast.Call, receiver: ast.expr) -> Term:
     return _first_of(context, ordered, *count) if count else ordered
 
 
-def from_keys(context: Context, node: ast.Call, receiver: ast.expr) -> Term:
+def from_keys(context: LoweringContext, node: ast.Call, receiver: ast.expr) -> Term:
     keywords_of(node)
     if context.meaning(receiver) is not dict or not 1 <= len(positional_of(node)) <= 2:
         raise Refusal(node, "only dict.fromkeys(keys) and dict.fromkeys(keys, value) are supported")
@@ -187,19 +189,21 @@ def from_keys(context: Context, node: ast.Call, receiver: ast.expr) -> Term:
     return table
 
 
-def _reduce(context: Context, node: ast.Call) -> Term:
+def _reduce(context: LoweringContext, node: ast.Call) -> Term:
     check_arguments(node, 2, 3)
     function, source, *initial = node.args
     total, started = context.temporary("total"), None if initial else new_flag(context)
     if initial:
         context.emit(Assign([total], [term_ahead_of(context, initial[0], source)]))
-    loop(context, source, LoopInfo(), reduced(context, function, total, started, lambda _: None))
+    loop(
+        context, source, LoopInfo(), accumulated(context, function, total, started, lambda _: None)
+    )
     if started:
         context.emit(Require(started, "empty_array"))
     return total
 
 
-def _sum(context: Context, node: ast.Call) -> Term:
+def _sum(context: LoweringContext, node: ast.Call) -> Term:
     given = [*positional_of(node), *keywords_of(node, "start").values()]
     if not 1 <= len(given) <= 2 or not node.args:
         raise wrong_count(node)
@@ -209,7 +213,7 @@ def _sum(context: Context, node: ast.Call) -> Term:
     )
 
 
-def _quantifier(name: str, context: Context, node: ast.Call) -> Term:
+def _quantifier(name: str, context: LoweringContext, node: ast.Call) -> Term:
     """`any` and `all` stop at the first item that settles them, and each test is a decision."""
     if node.keywords or len(node.args) != 1 or not lazy_name(context, source := node.args[0]):
         return library_call(context, node, name, node.args)
@@ -240,7 +244,7 @@ def _quantifier(name: str, context: Context, node: ast.Call) -> Term:
     return result
 
 
-def _next(context: Context, node: ast.Call) -> Term:
+def _next(context: LoweringContext, node: ast.Call) -> Term:
     keywords_of(node)
     if not 1 <= len(node.args) <= 2 or lazy_name(context, node.args[0]) not in _ITERATORS:
         raise Refusal(node, "next() is only supported on a generator expression in its call")
@@ -260,12 +264,12 @@ def _next(context: Context, node: ast.Call) -> Term:
     return result
 
 
-def _is_instance(context: Context, node: ast.Call) -> Term:
+def _is_instance(context: LoweringContext, node: ast.Call) -> Term:
     check_arguments(node, 2, 2)
     return is_instance(context, *node.args)
 
 
-def _default_dict(context: Context, node: ast.Call) -> Term:
+def _default_dict(context: LoweringContext, node: ast.Call) -> Term:
     factories = {
         id(getattr(builtins, name)): i for i, name in enumerate(_machine.FACTORIES) if name
     }
@@ -279,7 +283,7 @@ def _default_dict(context: Context, node: ast.Call) -> Term:
     raise Refusal(node, f"defaultdict() takes just one of {names}")
 
 
-def _is_close(context: Context, node: ast.Call) -> Term:
+def _is_close(context: LoweringContext, node: ast.Call) -> Term:
     keywords = check_arguments(node, 2, 2, "rel_tol", "abs_tol")
     a, b, *given = context.operands([*node.args, *keywords.values()])
     tolerances: dict[str, Term] = {"rel_tol": Constant(1e-9), "abs_tol": Constant(0.0)}
@@ -287,7 +291,7 @@ def _is_close(context: Context, node: ast.Call) -> Term:
     return context.operation("is_close", a, b, *tolerances.values(), node=node)
 
 
-SPECIAL: dict[int, Callable[[Context, ast.Call], Term]] = {
+SPECIAL: dict[int, Callable[[LoweringContext, ast.Call], Term]] = {
     id(min): partial(_extreme, "minimum", "smallest"),
     id(max): partial(_extreme, "maximum", "largest"),
     id(sorted): _sorted,

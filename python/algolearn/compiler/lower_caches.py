@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from algolearn.compiler.context import Context, Refusal
+from algolearn.compiler.context import LoweringContext, Refusal
 from algolearn.compiler.flat_code import Assign, Jump, JumpLabel, Require
 from algolearn.compiler.lower_conditions import decide
 from algolearn.compiler.source import text_of
@@ -26,7 +26,7 @@ class Cache:
     size: int | None
 
 
-def outer_cache(context: Context, node: ast.Call, callee: Routine, wrapper: Any) -> Cache:
+def outer_cache(context: LoweringContext, node: ast.Call, callee: Routine, wrapper: Any) -> Cache:
     """The cache of a function of the module. It lasts for the whole run."""
     options = wrapper.cache_parameters()
     if options["typed"]:
@@ -41,7 +41,7 @@ def outer_cache(context: Context, node: ast.Call, callee: Routine, wrapper: Any)
     return Cache(unit.setup[wrapper][0], options["maxsize"])
 
 
-def nested_cache(context: Context, callee: Routine) -> Cache | None:
+def nested_cache(context: LoweringContext, callee: Routine) -> Cache | None:
     """The cache of a nested function, if it has one. Each run of its `def` makes a new one."""
     if not (decorators := callee.tree.decorator_list):
         return None
@@ -60,7 +60,7 @@ def nested_cache(context: Context, callee: Routine) -> Cache | None:
 
 
 def through_cache(
-    context: Context,
+    context: LoweringContext,
     node: ast.Call,
     cache: Cache,
     given: Sequence[Term],

@@ -8,7 +8,7 @@ import ast
 import operator
 from collections.abc import Callable, Sequence
 
-from algolearn.compiler.context import Context, Refusal
+from algolearn.compiler.context import LoweringContext, Refusal
 from algolearn.compiler.flat_code import Assign
 from algolearn.compiler.source import text_of
 from algolearn.compiler.unit import fresh_name
@@ -16,7 +16,10 @@ from algolearn.ir.expressions import Term
 
 
 def applied(
-    context: Context, function: ast.expr, items: Sequence[Term], lower: Callable[[ast.expr], None]
+    context: LoweringContext,
+    function: ast.expr,
+    items: Sequence[Term],
+    lower: Callable[[ast.expr], None],
 ) -> None:
     """Lower a lambda's body, or a call of a named function, with the items as its arguments."""
     # The new names must not hide one that the function's own expression needs.
@@ -50,7 +53,7 @@ def applied(
         lower(body)
 
 
-def apply_to(context: Context, function: ast.expr, *items: Term) -> Term:
+def apply_to(context: LoweringContext, function: ast.expr, *items: Term) -> Term:
     results: list[Term] = []
     applied(context, function, items, lambda node: results.append(context.term(node)))
     return results[0]

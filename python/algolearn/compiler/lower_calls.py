@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 
-from algolearn.compiler.context import Context, Operand, Refusal
+from algolearn.compiler.context import LoweringContext, Operand, Refusal
 from algolearn.compiler.flat_code import Assign, Effect, Invoke
 from algolearn.compiler.lower_built_ins import SPECIAL, from_keys, most_common, sort_in_place
 from algolearn.compiler.lower_caches import Cache, nested_cache, outer_cache, through_cache
@@ -38,7 +38,7 @@ _SPECIAL_METHODS = {
 }
 
 
-def call(context: Context, node: ast.Call) -> Term:
+def call(context: LoweringContext, node: ast.Call) -> Term:
     called = context.meaning(node.func)
     if isinstance(called, ast.Attribute):
         return _method(context, node, called)
@@ -80,7 +80,7 @@ def _is_standard(module: str | None) -> bool:
     )
 
 
-def _method(context: Context, node: ast.Call, method: ast.Attribute) -> Term:
+def _method(context: LoweringContext, node: ast.Call, method: ast.Attribute) -> Term:
     name = f".{method.attr}"
     if lazy_name(context, node):
         raise _no_value(node, name)
@@ -103,7 +103,7 @@ def _method(context: Context, node: ast.Call, method: ast.Attribute) -> Term:
     return library_call(context, node, name, [method.value, *node.args])
 
 
-def _invoke(context: Context, node: ast.Call, callee: Routine, cache: Cache | None) -> Term:
+def _invoke(context: LoweringContext, node: ast.Call, callee: Routine, cache: Cache | None) -> Term:
     keywords = keywords_of(node, *callee.parameters[len(callee.tree.args.posonlyargs) :])
     most = len(callee.parameters) - len(callee.tree.args.kwonlyargs)
     given = _positional(context, node, callee, most)
@@ -131,7 +131,9 @@ def _invoke(context: Context, node: ast.Call, callee: Routine, cache: Cache | No
     return through_cache(context, node, cache, operands, invoke) if cache else invoke()
 
 
-def _positional(context: Context, node: ast.Call, callee: Routine, most: int) -> Sequence[Operand]:
+def _positional(
+    context: LoweringContext, node: ast.Call, callee: Routine, most: int
+) -> Sequence[Operand]:
     """One starred argument can give the rest, if no default leaves their number open."""
     starred = [i for i, argument in enumerate(node.args) if isinstance(argument, ast.Starred)]
     if len(starred) != 1 or node.keywords or callee.tree.args.defaults or len(node.args) > most:
@@ -161,7 +163,7 @@ def _defaults(routine: Routine) -> dict[str, ast.expr]:
     return {parameter.arg: default for parameter, default in pairs if default}
 
 
-def _default(context: Context, node: ast.Call, callee: Routine, name: str) -> Term:
+def _default(context: LoweringContext, node: ast.Call, callee: Routine, name: str) -> Term:
     if callee.parent is None:
         plain = callee.plain
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from algolearn.compiler.context import Context
+from algolearn.compiler.context import LoweringContext
 from algolearn.compiler.flat_code import (
     Branch,
     Choose,
@@ -51,7 +51,7 @@ _ANSWERED: dict[type, tuple[str, str]] = {
 }
 
 
-def branch(context: Context, node: ast.expr, yes: JumpLabel, no: JumpLabel) -> None:
+def branch(context: LoweringContext, node: ast.expr, yes: JumpLabel, no: JumpLabel) -> None:
     """Go to one label if the condition holds, and else to the other."""
     predicate = _Condition(context, node).predicate()
     line, context.line = context.line, context.source.line(node)
@@ -59,14 +59,18 @@ def branch(context: Context, node: ast.expr, yes: JumpLabel, no: JumpLabel) -> N
     context.line = line
 
 
-def branch_on(context: Context, term: Term, yes: JumpLabel, no: JumpLabel) -> None:
+def branch_on(context: LoweringContext, term: Term, yes: JumpLabel, no: JumpLabel) -> None:
     """Go to one label if the value is true, and else to the other."""
     truth = Operation("bool", (term,), line=context.line)
     decide(context, Compare(truth, "!=", 0, context.line), yes, no)
 
 
 def decide(
-    context: Context, predicate: Predicate, yes: JumpLabel, no: JumpLabel, forced: bool = False
+    context: LoweringContext,
+    predicate: Predicate,
+    yes: JumpLabel,
+    no: JumpLabel,
+    forced: bool = False,
 ) -> None:
     """Branch on a predicate that is lowered already. If its outcome is known, just jump."""
     known = _known_outcome(predicate)
@@ -76,7 +80,7 @@ def decide(
         context.emit(Jump(yes if known else no))
 
 
-def condition_value(context: Context, node: ast.expr) -> Term:
+def condition_value(context: LoweringContext, node: ast.expr) -> Term:
     predicate = _Condition(context, node).predicate()
     if _known_outcome(predicate) is not None:
         return context.store("truth", _known_value(context, predicate))
@@ -91,7 +95,7 @@ def _constant_truth(predicate: Predicate) -> bool:
     return holds(predicate, no_variables.__getitem__)
 
 
-def _known_value(context: Context, predicate: Predicate) -> Term:
+def _known_value(context: LoweringContext, predicate: Predicate) -> Term:
     """Of a condition on constants alone. `and` and `or` give the operand computed last."""
     match predicate:
         case And(parts) | Or(parts):
@@ -124,7 +128,7 @@ class _Lowered:
 class _Condition:
     """Lowers all operands first, since where each may be computed depends on those after it."""
 
-    def __init__(self, context: Context, node: ast.expr) -> None:
+    def __init__(self, context: LoweringContext, node: ast.expr) -> None:
         self._context, self._node = context, node
         self._operands: dict[ast.expr, _Lowered] = {}
         self._lower_operands(node)
@@ -221,7 +225,7 @@ class _Condition:
 class _Guards:
     """Forced branches that skip the rest of a condition, and zero the registers that it sets."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: LoweringContext) -> None:
         self._context = context
         self._skips: list[tuple[JumpLabel, int]] = []
 

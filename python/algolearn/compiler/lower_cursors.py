@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from algolearn.compiler.context import Context, Refusal
+from algolearn.compiler.context import LoweringContext, Refusal
 from algolearn.compiler.flat_code import Assign, JumpLabel, Require
 from algolearn.compiler.lower_conditions import decide
 from algolearn.compiler.lower_iterators import ARRANGEMENTS, VIEWS, lazy_name
@@ -50,7 +50,7 @@ class Cursor:
     checks: list[Callable[[], object]] = field(default_factory=list)
 
 
-def cursor_of(context: Context, source: ast.expr, info: LoopInfo) -> Cursor:
+def cursor_of(context: LoweringContext, source: ast.expr, info: LoopInfo) -> Cursor:
     name = lazy_name(context, source)
     match name, source:
         case None, _:
@@ -80,7 +80,7 @@ def cursor_of(context: Context, source: ast.expr, info: LoopInfo) -> Cursor:
     raise Refusal(source, f"this use of {name} is not supported; make a list of its items first")
 
 
-def zip_cursor(context: Context, parts: Sequence[ast.expr], info: LoopInfo) -> Cursor:
+def zip_cursor(context: LoweringContext, parts: Sequence[ast.expr], info: LoopInfo) -> Cursor:
     cursors = [cursor_of(context, part, replace(info, counter=None)) for part in parts]
     return Cursor(
         all_of([cursor.test for cursor in cursors]),
@@ -90,7 +90,7 @@ def zip_cursor(context: Context, parts: Sequence[ast.expr], info: LoopInfo) -> C
     )
 
 
-def range_bounds(context: Context, call: ast.Call) -> list[Term]:
+def range_bounds(context: LoweringContext, call: ast.Call) -> list[Term]:
     """The start, the stop and the step."""
     if call.keywords or not 1 <= len(call.args) <= 3:
         raise Refusal(call, f"range() cannot take {len(call.args)} arguments, or keywords")
@@ -105,7 +105,7 @@ def range_bounds(context: Context, call: ast.Call) -> list[Term]:
     return bounds
 
 
-def _over_range(context: Context, bounds: list[Term], info: LoopInfo) -> Cursor:
+def _over_range(context: LoweringContext, bounds: list[Term], info: LoopInfo) -> Cursor:
     name, (start, stop, step) = info.name, bounds
 
     def text(term: Term) -> str:
@@ -143,7 +143,7 @@ def _over_range(context: Context, bounds: list[Term], info: LoopInfo) -> Cursor:
     return Cursor(below if amount > 0 else above, counter, [(counter, step, move)])
 
 
-def _reversed(context: Context, source: ast.expr, info: LoopInfo) -> Cursor:
+def _reversed(context: LoweringContext, source: ast.expr, info: LoopInfo) -> Cursor:
     name = lazy_name(context, source)
     match name, source:
         case "range", ast.Call(_, [_] | [_, _]) as call:
@@ -163,14 +163,14 @@ def _reversed(context: Context, source: ast.expr, info: LoopInfo) -> Cursor:
 
 
 def _over_view(
-    context: Context, table: ast.expr, view: str, info: LoopInfo, backwards: bool
+    context: LoweringContext, table: ast.expr, view: str, info: LoopInfo, backwards: bool
 ) -> Cursor:
     container = context.operation("as_dict", context.term(table), node=table)
     return over_container(context, container, view, info, backwards)
 
 
 def over_container(
-    context: Context, term: Term, view: str, info: LoopInfo, backwards: bool
+    context: LoweringContext, term: Term, view: str, info: LoopInfo, backwards: bool
 ) -> Cursor:
     """A list is read by position, so the loop sees it grow or shrink, as Python's does."""
     name, operation, one = info.name, context.operation, context.constant(1)
@@ -195,14 +195,14 @@ def over_container(
     return Cursor(test, item, [move], checks)
 
 
-def _end_if_gone(context: Context, position: Variable, length: Term) -> None:
+def _end_if_gone(context: LoweringContext, position: Variable, length: Term) -> None:
     """A loop from the back ends if its list has shrunk past its position."""
     gone, there = JumpLabel(), JumpLabel()
     decide(context, Compare(position, ">=", length, context.line), gone, there, forced=True)
     context.emit(gone, Assign([position], [context.constant(-1)]), there)
 
 
-def _over_columns(context: Context, source: ast.expr, info: LoopInfo) -> Cursor:
+def _over_columns(context: LoweringContext, source: ast.expr, info: LoopInfo) -> Cursor:
     name = info.name
     rows = context.store("rows", context.operation("list", context.collected(source)))
     position = replace(context.store("next", context.constant(0)), text=f"{name}.next")

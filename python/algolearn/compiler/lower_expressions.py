@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from algolearn.compiler.context import Context, Refusal
+from algolearn.compiler.context import LoweringContext, Refusal
 from algolearn.compiler.flat_code import Assign, Jump, JumpLabel
 from algolearn.compiler.lower_calls import call
 from algolearn.compiler.lower_conditions import branch, condition_value
@@ -35,7 +35,7 @@ from algolearn.ir.expressions import (
 _DISPLAY_PART = 32
 
 
-class ExpressionContext(Context):
+class ExpressionContext(LoweringContext):
     def term(self, node: ast.expr) -> Term:
         try:
             return self._term(node)

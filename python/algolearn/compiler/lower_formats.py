@@ -10,7 +10,7 @@ import string
 from functools import partial
 from itertools import count
 
-from algolearn.compiler.context import Context, Refusal
+from algolearn.compiler.context import LoweringContext, Refusal
 from algolearn.compiler.flat_code import Effect, Require
 from algolearn.compiler.lower_library_calls import keywords_of, positional_of
 from algolearn.ir.expressions import Constant, Term
@@ -20,7 +20,7 @@ _CONVERSIONS = {"s": "str", "r": "repr"}
 _PERCENT_FIELD = re.compile(r"(%%|%[-0]?(?:[1-9]\d*)?(?:[dsr]|(?:\.\d+)?[efg]))")
 
 
-def f_string(context: Context, node: ast.JoinedStr) -> Term:
+def f_string(context: LoweringContext, node: ast.JoinedStr) -> Term:
     def piece(part: ast.expr) -> Term:
         if not isinstance(part, ast.FormattedValue):
             return context.term(part)
@@ -32,7 +32,7 @@ def f_string(context: Context, node: ast.JoinedStr) -> Term:
     return _joined(context, context.operands([partial(piece, part) for part in node.values]))
 
 
-def format_method(context: Context, node: ast.Call, template: ast.expr) -> Term:
+def format_method(context: LoweringContext, node: ast.Call, template: ast.expr) -> Term:
     if not isinstance(template, ast.Constant) or not isinstance(template.value, str):
         raise Refusal(node, ".format() is only supported on a literal string")
     given = {str(i): argument for i, argument in enumerate(positional_of(node))}
@@ -58,7 +58,7 @@ def format_method(context: Context, node: ast.Call, template: ast.expr) -> Term:
     return _joined(context, pieces)
 
 
-def percent_format(context: Context, template: str, values: ast.expr) -> Term:
+def percent_format(context: LoweringContext, template: str, values: ast.expr) -> Term:
     parts = _PERCENT_FIELD.split(template)
     given = values.elts if isinstance(values, ast.Tuple) else [values]
     if any("%" in text for text in parts[::2]) or len(given) != len(parts) // 2 - parts.count("%%"):
@@ -87,7 +87,7 @@ def percent_format(context: Context, template: str, values: ast.expr) -> Term:
     )
 
 
-def print_call(context: Context, node: ast.Call) -> Term:
+def print_call(context: LoweringContext, node: ast.Call) -> Term:
     """The arguments are computed, since that may fail or change something. Nothing is printed."""
     for name, option in keywords_of(node, "sep", "end", "flush").items():
         wanted = bool if name == "flush" else str
@@ -104,7 +104,7 @@ def print_call(context: Context, node: ast.Call) -> Term:
 
 
 def _converted(
-    context: Context, node: ast.AST, value: ast.expr | Term, conversion: str | None
+    context: LoweringContext, node: ast.AST, value: ast.expr | Term, conversion: str | None
 ) -> Term:
     term = context.term(value) if isinstance(value, ast.expr) else value
     if conversion is None:
@@ -114,7 +114,7 @@ def _converted(
     return context.operation(_CONVERSIONS[conversion], term)
 
 
-def _joined(context: Context, pieces: list[Term]) -> Term:
+def _joined(context: LoweringContext, pieces: list[Term]) -> Term:
     return context.operation(
         ".join", context.constant(""), context.operation("make_tuple", *pieces)
     )

@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Sequence
 from functools import partial
 
-from algolearn.compiler.context import Context, Refusal
+from algolearn.compiler.context import LoweringContext, Refusal
 from algolearn.compiler.source import text_of
 from algolearn.ir.expressions import Term
 from algolearn.ir.library import LIBRARY
@@ -27,7 +27,7 @@ _LAZY_NAMES = {id(x): x.__name__ for x in _LAZY} | {
 VIEWS = ("keys", "values", "items")
 
 
-def lazy_name(context: Context, node: ast.expr) -> str | None:
+def lazy_name(context: LoweringContext, node: ast.expr) -> str | None:
     """What the expression is, if it is something that only a loop can read."""
     match node:
         case ast.GeneratorExp():
@@ -43,7 +43,7 @@ def lazy_name(context: Context, node: ast.expr) -> str | None:
     return None
 
 
-def arrangements(context: Context, name: str, call: ast.Call) -> Term:
+def arrangements(context: LoweringContext, name: str, call: ast.Call) -> Term:
     keywords = {keyword.arg: keyword.value for keyword in call.keywords}
     if keywords.keys() - {"repeat" if name == "product" else "r"}:
         raise Refusal(call, f"{name}() cannot take these keywords")
@@ -58,7 +58,7 @@ def arrangements(context: Context, name: str, call: ast.Call) -> Term:
     return context.operation(name, *collected_with(context, given[0], given[1:]), node=call)
 
 
-def _pools(context: Context, call: ast.Call) -> Term:
+def _pools(context: LoweringContext, call: ast.Call) -> Term:
     match call.args:
         case [ast.Starred(rows)]:
             return context.collected(rows)
@@ -68,7 +68,7 @@ def _pools(context: Context, call: ast.Call) -> Term:
     return context.operation("make_tuple", *given)
 
 
-def term_ahead_of(context: Context, node: ast.expr, earlier: ast.expr) -> Term:
+def term_ahead_of(context: LoweringContext, node: ast.expr, earlier: ast.expr) -> Term:
     """A term that Python computes after `earlier`, if it is safe to compute it before."""
     statements, term = context.apart(lambda: context.term(node))
     if statements or (not context.is_fixed(term) and _may_act_at_once(context, earlier)):
@@ -76,7 +76,7 @@ def term_ahead_of(context: Context, node: ast.expr, earlier: ast.expr) -> Term:
     return term
 
 
-def _may_act_at_once(context: Context, node: ast.AST) -> bool:
+def _may_act_at_once(context: LoweringContext, node: ast.AST) -> bool:
     """Whether the expression may change something before its first item is asked for."""
     match node:
         case ast.GeneratorExp(_, [first, *_]):
@@ -92,7 +92,9 @@ def _may_act_at_once(context: Context, node: ast.AST) -> bool:
     return any(_may_act_at_once(context, part) for part in ast.iter_child_nodes(node))
 
 
-def collected_with(context: Context, source: ast.expr, others: Sequence[ast.expr]) -> list[Term]:
+def collected_with(
+    context: LoweringContext, source: ast.expr, others: Sequence[ast.expr]
+) -> list[Term]:
     """A call's arguments, of which the first gives items. A generator runs after all the others."""
     if lazy_name(context, source) not in COMPUTING:
         return context.operands([partial(context.collected, source), *others])

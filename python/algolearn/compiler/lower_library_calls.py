@@ -5,7 +5,7 @@ import builtins
 from collections.abc import Sequence
 from functools import cache, partial
 
-from algolearn.compiler.context import Context, Operand, Refusal
+from algolearn.compiler.context import LoweringContext, Operand, Refusal
 from algolearn.compiler.lower_iterators import COMPUTING, VIEWS, lazy_name
 from algolearn.compiler.source import text_of
 from algolearn.ir.expressions import BINARY_OPERATORS, Term
@@ -66,12 +66,14 @@ def wrong_count(node: ast.Call) -> Refusal:
     return Refusal(node, f"{text_of(node.func)}() cannot take {len(node.args)} arguments here")
 
 
-def note_choice(context: Context, node: ast.Call) -> None:
+def note_choice(context: LoweringContext, node: ast.Call) -> None:
     """Note a call that chooses among values at no branching state, so no model learns how."""
     context.unit.choices[context.source.quote(node)] = None
 
 
-def library_call(context: Context, node: ast.Call, name: str, given: Sequence[ast.expr]) -> Term:
+def library_call(
+    context: LoweringContext, node: ast.Call, name: str, given: Sequence[ast.expr]
+) -> Term:
     positional_of(node)
     given = [*given, *keywords_of(node, *_KEYWORDS.get((name, len(given)), ())).values()]
     if not given and name in _EMPTY:

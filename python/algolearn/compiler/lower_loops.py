@@ -9,17 +9,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from algolearn.compiler.context import Context
+from algolearn.compiler.context import LoweringContext
 from algolearn.compiler.flat_code import Assign, Jump, JumpLabel, Raise
 from algolearn.compiler.lower_adapters import (
     LoopBody,
+    accumulated,
     enumerated,
     filtered,
     limited,
     mapped,
     new_flag,
     paired,
-    reduced,
 )
 from algolearn.compiler.lower_conditions import branch, decide
 from algolearn.compiler.lower_cursors import (
@@ -38,7 +38,7 @@ from algolearn.ir.expressions import And, Term, any_of
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
-def loop(context: Context, source: ast.expr, info: LoopInfo, body: LoopBody) -> None:
+def loop(context: LoweringContext, source: ast.expr, info: LoopInfo, body: LoopBody) -> None:
     inner = replace(info, counter=None)
     match lazy_name(context, source), source:
         case "generator", ast.GeneratorExp() as generator:
@@ -89,7 +89,7 @@ def loop(context: Context, source: ast.expr, info: LoopInfo, body: LoopBody) -> 
                 context,
                 items,
                 inner,
-                reduced(context, next(iter(given), None), total, started, body),
+                accumulated(context, next(iter(given), None), total, started, body),
             )
         case "zip", ast.Call(_, [_, _, *_] as parts, [ast.keyword("strict", ast.Constant(True))]):
             cursor = zip_cursor(context, parts, info)
@@ -102,14 +102,14 @@ def loop(context: Context, source: ast.expr, info: LoopInfo, body: LoopBody) -> 
             _run(context, cursor_of(context, source, info), info, body)
 
 
-def _flatten(context: Context, rows: ast.expr, info: LoopInfo, body: LoopBody) -> None:
+def _flatten(context: LoweringContext, rows: ast.expr, info: LoopInfo, body: LoopBody) -> None:
     def each(row: Term) -> None:
         _run(context, over_container(context, row, "keys", info, backwards=False), info, body)
 
     loop(context, rows, LoopInfo("row", forced=True), each)
 
 
-def _run(context: Context, cursor: Cursor, info: LoopInfo, body: LoopBody) -> None:
+def _run(context: LoweringContext, cursor: Cursor, info: LoopInfo, body: LoopBody) -> None:
     line, origin = context.line, context.origin
     head, enter, leave = context.label(), JumpLabel(), JumpLabel()
     for check in cursor.checks:
@@ -124,7 +124,9 @@ def _run(context: Context, cursor: Cursor, info: LoopInfo, body: LoopBody) -> No
     context.emit(Jump(head), leave)
 
 
-def comprehension(context: Context, node: Comprehension, innermost: Callable[[], None]) -> None:
+def comprehension(
+    context: LoweringContext, node: Comprehension, innermost: Callable[[], None]
+) -> None:
     """Lay down the loops and filters. `innermost` runs within them, and sees their variables."""
     names = [name for clause in node.generators for name in assigned_names([clause.target])]
     inner = context.new_scope(names)
@@ -156,14 +158,14 @@ def loop_name(target: ast.expr) -> str:
     return next(iter(assigned_names([target])), "item")
 
 
-def bind(context: Context, target: ast.expr, item: Term) -> None:
+def bind(context: LoweringContext, target: ast.expr, item: Term) -> None:
     """Give a loop's target the item, unless it is the loop's counter already."""
     if not isinstance(target, ast.Name) or item != variable(context, target):
         with context.step(f"{context.source.quote(target)} = {item.text or 'the next item'}"):
             assign(context, target, item)
 
 
-def collect(context: Context, source: ast.expr) -> Term:
+def collect(context: LoweringContext, source: ast.expr) -> Term:
     """A container with the source's items."""
     match lazy_name(context, source), source:
         case None, _:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from algolearn.compiler.context import Context, Operand, Refusal
+from algolearn.compiler.context import LoweringContext, Operand, Refusal
 from algolearn.compiler.flat_code import Assign
 from algolearn.compiler.source import text_of
 from algolearn.ir.expressions import Operation, Term, Variable
 from algolearn.limits import MAX_ARRAY_LENGTH
 
 
-def subscript(context: Context, node: ast.Subscript) -> Operation:
+def subscript(context: LoweringContext, node: ast.Subscript) -> Operation:
     """The cell or the slice. A cell has a name, under which it may become a feature."""
     line = context.source.line(node)
     if not isinstance(node.slice, ast.Slice):
@@ -21,7 +21,7 @@ def subscript(context: Context, node: ast.Subscript) -> Operation:
     return sliced(context, node, node.value)
 
 
-def sliced(context: Context, node: ast.Subscript, container: Operand) -> Operation:
+def sliced(context: LoweringContext, node: ast.Subscript, container: Operand) -> Operation:
     assert isinstance(node.slice, ast.Slice)
     line = context.source.line(node)
     bounds = (node.slice.lower, node.slice.upper, node.slice.step)
@@ -29,13 +29,13 @@ def sliced(context: Context, node: ast.Subscript, container: Operand) -> Operati
     return Operation("load_slice", tuple(context.operands([container, *parts])), line=line)
 
 
-def load(context: Context, lvalue: Operation) -> Term:
+def load(context: LoweringContext, lvalue: Operation) -> Term:
     if lvalue.function == "load_cell" and context.unit.lookups_may_add:
         return context.store("cell", replace(lvalue, function="load_or_add"))
     return lvalue
 
 
-def assign(context: Context, target: ast.expr, value: Term) -> None:
+def assign(context: LoweringContext, target: ast.expr, value: Term) -> None:
     """Assign a value that has not been computed yet."""
     if not isinstance(target, ast.Tuple | ast.List):
         _assign_all(context, [target], [value])
@@ -53,7 +53,7 @@ def _displayed(value: Term, targets: Sequence[ast.expr]) -> Sequence[Term] | Non
     return None
 
 
-def _unpack(context: Context, target: ast.Tuple | ast.List, value: Term) -> None:
+def _unpack(context: LoweringContext, target: ast.Tuple | ast.List, value: Term) -> None:
     stars = [i for i, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
     count = len(target.elts) - len(stars)
     bounds = map(context.constant, (count, MAX_ARRAY_LENGTH if stars else count))
@@ -73,7 +73,9 @@ def _unpack(context: Context, target: ast.Tuple | ast.List, value: Term) -> None
     _assign_all(context, targets, values)
 
 
-def _assign_all(context: Context, targets: Sequence[ast.expr], values: Sequence[Term]) -> None:
+def _assign_all(
+    context: LoweringContext, targets: Sequence[ast.expr], values: Sequence[Term]
+) -> None:
     """All values are computed before any target is, and the targets are stored in turn."""
     if any(isinstance(target, ast.Tuple | ast.List) for target in targets):
         copies = [context.store("copy", value) for value in values]
@@ -90,7 +92,7 @@ def _assign_all(context: Context, targets: Sequence[ast.expr], values: Sequence[
         context.emit(Assign([lvalue for _, lvalue in lvalues], list(values)))
 
 
-def _lvalue(context: Context, target: ast.expr) -> Variable | Operation:
+def _lvalue(context: LoweringContext, target: ast.expr) -> Variable | Operation:
     if isinstance(target, ast.Subscript):
         return subscript(context, target)
     if not isinstance(target, ast.Name):
@@ -98,7 +100,7 @@ def _lvalue(context: Context, target: ast.expr) -> Variable | Operation:
     return variable(context, target)
 
 
-def variable(context: Context, name: ast.Name) -> Variable:
+def variable(context: LoweringContext, name: ast.Name) -> Variable:
     """The variable that an assignment to this name sets."""
     found = context.meaning(name)
     if not isinstance(found, Variable):

@@ -2,13 +2,13 @@
 
 import ast
 
-from algolearn.compiler.context import Context, Refusal
+from algolearn.compiler.context import LoweringContext, Refusal
 from algolearn.compiler.source import text_of
 from algolearn.ir.expressions import Term
 from algolearn.ir.library import PYTHON_TYPES
 
 
-def is_instance(context: Context, value: ast.expr, wanted: ast.expr) -> Term:
+def is_instance(context: LoweringContext, value: ast.expr, wanted: ast.expr) -> Term:
     def classes(given: ast.expr) -> list[type]:
         match given:
             case ast.Tuple(parts):
@@ -21,14 +21,14 @@ def is_instance(context: Context, value: ast.expr, wanted: ast.expr) -> Term:
     return _has_type(context, value, [own for own in PYTHON_TYPES if issubclass(own, bases)])
 
 
-def compares_a_type(context: Context, node: ast.AST) -> bool:
+def compares_a_type(context: LoweringContext, node: ast.AST) -> bool:
     match node:
         case ast.Compare(ast.Call(called, [_], []), [_], [_]):
             return context.meaning(called) is type
     return False
 
 
-def type_comparison(context: Context, node: ast.Compare) -> Term:
+def type_comparison(context: LoweringContext, node: ast.Compare) -> Term:
     """For a node that passes `compares_a_type`."""
     match node.ops[0], node.comparators[0]:
         case ast.Is() | ast.IsNot() | ast.Eq() | ast.NotEq(), one:
@@ -45,7 +45,7 @@ def type_comparison(context: Context, node: ast.Compare) -> Term:
     return _has_type(context, node.left.args[0], passing)
 
 
-def _class(context: Context, node: ast.expr) -> type:
+def _class(context: LoweringContext, node: ast.expr) -> type:
     found = context.meaning(node)
     # The machine does not tell a plain dict from the two kinds of its own.
     if not isinstance(found, type) or (issubclass(found, dict) and found is not dict):
@@ -53,6 +53,6 @@ def _class(context: Context, node: ast.expr) -> type:
     return found
 
 
-def _has_type(context: Context, value: ast.expr, passing: list[type]) -> Term:
+def _has_type(context: LoweringContext, value: ast.expr, passing: list[type]) -> Term:
     context.unit.tests_types = True
     return context.has_type(context.term(value), *passing)

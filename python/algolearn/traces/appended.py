@@ -53,7 +53,7 @@ def separate_runs(
     if not cuts.any() and (not ordered or _order_allows_appending(links)):
         if has_successor and whole:
             cuts = _at_exits(links)
-        if whole and not cuts.any():
+        if headers and whole and not cuts.any():
             cuts = _at_headers(links, headers)
         if not cuts.any():
             cuts = _at_returns(links, strict=whole)

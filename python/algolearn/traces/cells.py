@@ -130,9 +130,12 @@ def as_integers(texts: Any) -> NDArray[np.int64] | None:
 def as_fractions(texts: Any, separator: str) -> NDArray[np.float64] | None:
     """The numbers, if all these texts are plain ones, and not all of them whole."""
     reals = None if separator == ";" else _cast(texts, "float64")
-    if reals is None or not (np.abs(reals) < 2**53).all() or (reals == np.floor(reals)).all():
+    if reals is None or not -(2**53) < reals.min() <= reals.max() < 2**53:
         return None
-    return reals
+    # The first few mostly settle it.
+    return (
+        reals if any((part != np.floor(part)).any() for part in (reals[:_TRIED], reals)) else None
+    )
 
 
 def _cast(texts: Any, kind: str) -> NDArray[Any] | None:

@@ -91,9 +91,8 @@ def _plain_labels(column: TextColumn) -> NDArray[np.int64] | None:
 
     if (numbers := as_integers(column.cells)) is None:
         return None
-    zeros = np.count_nonzero(compute.starts_with(column.cells, "0"))
-    plain = zeros == np.count_nonzero(compute.equal(column.cells, "0"))
-    return numbers if plain else None
+    zeros = column.cells.filter(compute.starts_with(column.cells, "0"))
+    return None if compute.any(compute.not_equal(zeros, "0")).as_py() else numbers
 
 
 def number_column(column: TextColumn, separator: str) -> NDArray[Any]:

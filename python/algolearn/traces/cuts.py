@@ -27,7 +27,9 @@ def without_cut_rows(traces: Visits, last: Mask) -> Visits:
     """The runs, less each `last` row at which the log stopped and the program did not."""
     states = number_rows([traces.state])[0]
     cut = cut_off(states, comparable(traces.features), last, traces.order)
-    return traces[~cut].replace(cut_rows=traces[cut]) if cut.any() else traces
+    if not cut.any():
+        return traces
+    return traces[np.flatnonzero(~cut)].replace(cut_rows=traces[np.flatnonzero(cut)])
 
 
 def relations(features: Features) -> Mask:

@@ -18,7 +18,14 @@ from algolearn.traces.appended import separate_runs
 from algolearn.traces.cells import check_spellings, stray_run
 from algolearn.traces.columns import END, END_NUMBER, factorize
 from algolearn.traces.log_layout import LOG_ROLES
-from algolearn.traces.log_rows import ALL_ROWS, LogRows, Selection, as_label, by_first_row, is_whole
+from algolearn.traces.log_rows import (
+    ALL_ROWS,
+    LogRows,
+    RowSelection,
+    as_label,
+    by_first_row,
+    is_whole,
+)
 from algolearn.traces.log_values import EncodedColumn
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import (
@@ -270,7 +277,9 @@ def _from_zero(depth: Indices, first: Mask) -> Indices:
     return np.repeat(levels, np.diff(moves, append=len(depth)))
 
 
-def _returned(rows: LogRows, order: Selection, first: Mask, depth: Indices) -> tuple[Objects, Mask]:
+def _returned(
+    rows: LogRows, order: RowSelection, first: Mask, depth: Indices
+) -> tuple[Objects, Mask]:
     """What each step returns, and which steps do."""
     if (column := rows.role("returned")) is None:
         return filled(len(rows), UNSET), np.zeros(len(rows), bool)
@@ -293,7 +302,7 @@ def _restarts(first: Mask, ended: Mask, state: Indices, function: Indices) -> Ma
 
 
 def _variables(
-    rows: LogRows, order: Selection, previous: Callable[[], Indices]
+    rows: LogRows, order: RowSelection, previous: Callable[[], Indices]
 ) -> dict[str, Objects]:
     columns = {name: rows.columns[j] for name, j in rows.positions.variables.items()}
     cells = {name: column.cells(order) for name, column in columns.items()}

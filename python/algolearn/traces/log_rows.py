@@ -23,7 +23,7 @@ from algolearn.traces.steps import (
 )
 
 # Positions of rows. A slice stands for all in the file's order, and selects them without a copy.
-Selection = Indices | slice
+RowSelection = Indices | slice
 ALL_ROWS = slice(None)
 
 
@@ -53,7 +53,7 @@ class LogRows:
         return f"{self.unit} {self.number[row]}"
 
     def mapped(
-        self, role: str, function: Callable[[Any], Any], kind: type, rows: Selection = ALL_ROWS
+        self, role: str, function: Callable[[Any], Any], kind: type, rows: RowSelection = ALL_ROWS
     ) -> NDArray[Any]:
         """The function of a role's cell in these rows, or in all. A missing column is all UNSET."""
         if (column := self.role(role)) is None:

@@ -76,7 +76,7 @@ class Visits:
     def __getitem__(self, rows: Any) -> Self:
         """The rows that a slice, a mask or an array of positions selects."""
         rows = [rows] if isinstance(rows, int | np.integer) else rows
-        part: dict[str, Any] = {name: array[rows] for name, array in self._arrays().items()}
+        part: dict[str, Any] = {name: _rows_of(x, rows) for name, x in self._arrays().items()}
         numbers, examples = number_rows([part["domain_index"]])
         kept, part["domain_index"] = part["domain_index"][examples], numbers
         part["domain_names"] = tuple(self.domain_names[index] for index in kept)
@@ -105,6 +105,8 @@ class Visits:
     @property
     def run_index(self) -> Indices:
         """A number for each row's run, from 0, that no run of another domain shares."""
+        if len(self.domain_names) == 1 and self.run_known.all():
+            return number_rows([self.run])[0]
         return number_rows([self.domain_index, 1 - self.run_known.astype(np.int64), self.run])[0]
 
     @property
@@ -189,6 +191,12 @@ def checked_visits(
         name, count = Counter(visits.feature_names).most_common(1)[0]
         raise InputError(f"{count} features have the name {name!r}")
     return visits.replace(order=visits.ranks()) if order is None else visits
+
+
+def _rows_of(array: NDArray[Any], rows: Any) -> Any:
+    # On a matrix, `take` is several times as fast as indexing.
+    is_positions = isinstance(rows, np.ndarray) and rows.dtype == np.int64
+    return array.take(rows, axis=0) if is_positions and array.flags.c_contiguous else array[rows]
 
 
 def _by_run(runs: Indices, order: Indices) -> Indices:
