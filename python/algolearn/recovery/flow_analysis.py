@@ -7,36 +7,9 @@ drafts and basic blocks alike.
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import TypeVar
 
+from algolearn.ir.digraphs import successors
+
 _Vertex = TypeVar("_Vertex", bound=Hashable)
-
-
-def successors(edges: Iterable[tuple[_Vertex, _Vertex]]) -> dict[_Vertex, list[_Vertex]]:
-    found: dict[_Vertex, list[_Vertex]] = {}
-    for source, target in edges:
-        found.setdefault(source, []).append(target)
-    return found
-
-
-def back_edges(
-    edges: Iterable[tuple[_Vertex, _Vertex]], start: _Vertex
-) -> set[tuple[_Vertex, _Vertex]]:
-    """Those that close a loop."""
-    leading = successors(edges)
-    found = set()
-    path = {start: iter(leading.get(start, ()))}
-    seen = {start}
-    while path:
-        node = next(reversed(path))
-        for target in path[node]:
-            if target in path:
-                found.add((node, target))
-            elif target not in seen:
-                seen.add(target)
-                path[target] = iter(leading.get(target, ()))
-                break
-        else:
-            del path[node]
-    return found
 
 
 def reachable(

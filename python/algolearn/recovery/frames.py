@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algolearn.recovery.flow_analysis import back_edges
+from algolearn.ir.digraphs import back_edges
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.traces.log import UNSET, Log

@@ -10,13 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from algolearn.recovery.flow_analysis import (
-    back_edges,
-    definitely_assigned,
-    natural_loop,
-    reachable,
-    successors,
-)
+from algolearn.ir.digraphs import back_edges, successors
+from algolearn.recovery.flow_analysis import definitely_assigned, natural_loop, reachable
 from algolearn.recovery.frames import MOST_CALLS, FunctionRows, ProgramPoint
 from algolearn.recovery.loops import LoopExecutions
 from algolearn.recovery.updates import Change

@@ -8,8 +8,9 @@ code. A graph that would need a jump out of two loops gets a variable for its st
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from algolearn.ir.digraphs import back_edges
 from algolearn.ir.expressions import Constant, Term, Variable
-from algolearn.recovery.flow_analysis import back_edges, reachable
+from algolearn.recovery.flow_analysis import reachable
 from algolearn.recovery.statements import (
     Assignment,
     BreakStatement,
