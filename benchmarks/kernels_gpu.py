@@ -1,108 +1,116 @@
-"""Build, check and time the CUDA kernels beside PyTorch: python benchmarks/kernels_gpu.py
+"""Build, check and time algolearn on a GPU, within ten minutes: python benchmarks/kernels_gpu.py
 
-Needs a GPU, nvcc, a CUDA build of PyTorch and the `test` extra. It reinstalls algolearn from this
-source folder into the running environment. It fails if a check does; a missed target is only
-printed, since the targets are those of an H100.
+It needs a CUDA build of PyTorch, nvcc, compute-sanitizer, CMake, Ninja, pybind11, pytest and
+Hypothesis, and no network. It installs nothing: the build stays in build/gpu. Each stage has a time
+limit, and the others still run if one fails. A missed target of speed is only printed, since the
+targets are those of an H100.
 """
 
 import argparse
+import os
+import shutil
+import signal
 import subprocess
 import sys
-import timeit
-from functools import partial
+import time
 from pathlib import Path
 
-import numpy as np
+import pybind11
 import torch
 
-from kernels_peers import kde_data, loss_data, pdist_loss, torch_logpdf, whitened, with_gradient
-
 ROOT = Path(__file__).resolve().parents[1]
-KDE_TARGET, LOSS_TARGET = 1e12, 10
+BUILD = ROOT / "build" / "gpu"
+SITE = BUILD / "site"
+JOBS = Path(__file__).resolve().with_name("kernels_gpu_jobs.py")
+BUILD_SECONDS = 150
+
+ENVIRONMENT = {
+    **os.environ,
+    "PYTHONPATH": os.pathsep.join(filter(None, [str(SITE), os.environ.get("PYTHONPATH")])),
+    "PYTHONUNBUFFERED": "1",
+    # The tests take any warning for an error, even that of a plugin which happens to be installed.
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+}
 
 
-def python(*arguments: str) -> None:
-    subprocess.run([sys.executable, *arguments], cwd=ROOT, check=True)
+def build_commands() -> list[list]:
+    """CMake by itself, since pip would look for the build tools on the network."""
+    folder = BUILD / "cmake"
+    options = {
+        "CMAKE_BUILD_TYPE": "Release",
+        "ALGOLEARN_CUDA": "ON",
+        "Python_EXECUTABLE": sys.executable,
+        "pybind11_DIR": pybind11.get_cmake_dir(),
+    }
+    definitions = [f"-D{name}={value}" for name, value in options.items()]
+    return [
+        ["cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", *definitions],
+        ["cmake", "--build", folder],
+        ["cmake", "--install", folder, "--prefix", SITE],
+    ]
 
 
-def seconds(call, repeats: int = 1) -> float:
-    """The best wall time of a call, Python's share included, once the device has finished."""
+def stages(device: str) -> dict[str, tuple[int, list]]:
+    """The seconds that each may take, and its command. With the build they sum to 570."""
 
-    def run() -> None:
-        for _ in range(repeats):
-            call()
-        torch.cuda.synchronize()
+    def job(name: str) -> list:
+        return [sys.executable, JOBS, name, device]
 
-    run()
-    return min(timeit.repeat(run, number=1, repeat=5)) / repeats
+    def sanitized(tool: str) -> list:
+        # Under PyTorch's caching allocator, an access past a tensor would still hit valid memory.
+        uncached = ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1"]
+        options = ["--tool", tool, "--error-exitcode", "1", "--kernel-name", "kns=algolearn"]
+        return [*uncached, "compute-sanitizer", *options, *job("edges")]
 
-
-def verdict(value: float, target: float) -> str:
-    return f"  [H100 target {target:g}: {'met' if value >= target else 'MISSED'}]"
-
-
-def time_kde(size: int, dtype: type, device: str, judged: bool = False) -> None:
-    from algolearn.kernels import GaussianKDE
-
-    points, queries = kde_data(size, dtype)
-    kde = GaussianKDE(points)
-    *white, log_norm = whitened(kde, points, queries)
-    white = [torch.as_tensor(rows, device=device) for rows in white]
-    ours = partial(kde.logpdf, torch.as_tensor(queries, device=device))
-    peers = [partial(torch_logpdf, *white, log_norm, cells // size) for cells in (2**23, 2**28)]
-    tolerance = 1e-4 if dtype is np.float32 else 1e-9
-    torch.testing.assert_close(ours(), peers[0](), rtol=tolerance, atol=0)
-    our_time, peer_time = seconds(ours), min(map(seconds, peers))
-    rate = size**2 / our_time
-    print(
-        f"KDE {size:,} x {size:,} x 9, {dtype.__name__}: {1e3 * our_time:.3g} ms, "
-        f"{rate:.3g} pairs/s, {peer_time / our_time:.1f}x PyTorch"
-        + (verdict(rate, KDE_TARGET) if judged else "")
-    )
+    return {
+        "tests": (100, [sys.executable, "-m", "pytest", "-q", "tests/kernels", "-k", "gpu"]),
+        **{tool: (45, sanitized(tool)) for tool in ("memcheck", "racecheck", "synccheck")},
+        "methods": (70, job("methods")),
+        "shift": (45, job("shift")),
+        "speed": (70, job("speed")),
+    }
 
 
-def time_loss(rows: int, device: str, judged: bool = False) -> None:
-    from algolearn.kernels import contrastive_loss
-
-    z, labels = loss_data(rows, 16, device)
-
-    def cdist_loss(z):
-        # On a GPU this form is a matrix product, and may well beat pdist.
-        distances = torch.cdist(z, z)
-        terms = torch.where(labels[:, None] == labels, distances, (1.5 - distances).relu())
-        return terms.square().sum() / (rows * (rows - 1))
-
-    forms = partial(contrastive_loss, labels=labels), pdist_loss(labels), cdist_loss
-    ours, *peers = (partial(with_gradient, form, z) for form in forms)
-    for peer in peers:
-        torch.testing.assert_close(ours(), peer(), rtol=1e-3, atol=1e-7)
-    our_time = seconds(ours, repeats=10)
-    over_pdist, over_cdist = (seconds(peer, repeats=10) / our_time for peer in peers)
-    print(
-        f"loss and gradient {rows:,} x 16, float32: {1e3 * our_time:.3g} ms, "
-        f"{over_pdist:.1f}x pdist, {over_cdist:.1f}x cdist"
-        + (verdict(min(over_pdist, over_cdist), LOSS_TARGET) if judged else "")
-    )
+def run(name: str, seconds: int, *commands: list) -> bool:
+    print(f"\n== {name}", flush=True)
+    start, outcome = time.monotonic(), "passed"
+    for command in commands:
+        with subprocess.Popen(command, cwd=ROOT, env=ENVIRONMENT, process_group=0) as process:
+            try:
+                if process.wait(start + seconds - time.monotonic()):
+                    outcome = f"FAILED with status {process.returncode}"
+            except subprocess.TimeoutExpired:
+                outcome = "FAILED: out of time"
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+        if outcome != "passed":
+            break
+    print(f"== {name} {outcome}, after {time.monotonic() - start:.0f} s", flush=True)
+    return outcome == "passed"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--no-build", action="store_true", help="use the installed build")
+    parser.add_argument("stages", nargs="*", help=f"of {', '.join(stages(''))}; default: all")
+    parser.add_argument("--no-build", action="store_true", help="use the last run's build")
+    parser.add_argument("--device", default="cuda", help="cpu rehearses methods, shift and speed")
     options = parser.parse_args()
-    if not torch.cuda.is_available():
+    known = stages(options.device)
+    if unknown := set(options.stages) - set(known):
+        parser.error(f"there is no stage {', '.join(sorted(unknown))}")
+    if options.device != "cpu" and not torch.cuda.is_available():
         sys.exit(
             f"PyTorch {torch.__version__} finds no GPU, so nothing was built, checked or timed."
         )
-    if not options.no_build:
-        python("-m", "pip", "install", "--no-deps", "-e", ".", "-Ccmake.define.ALGOLEARN_CUDA=ON")
-    python("-m", "pytest", "-q", "tests/kernels", "-k", "gpu")
 
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-    time_kde(16_384, np.float32, "cuda")
-    time_kde(131_072, np.float32, "cuda", judged=True)
-    time_kde(131_072, np.float64, "cuda")
-    time_loss(1024, "cuda")
-    time_loss(8192, "cuda", judged=True)
+    ignored = shutil.ignore_patterns("*.so", "__pycache__")
+    shutil.copytree(ROOT / "python", SITE, ignore=ignored, dirs_exist_ok=True)
+    if not options.no_build and not run("build", BUILD_SECONDS, *build_commands()):
+        sys.exit(1)
+    failed = [name for name in options.stages or known if not run(name, *known[name])]
+    if failed:
+        sys.exit(f"\nThese stages failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -39,6 +39,37 @@ def torch_logpdf(points, queries, log_norm, chunk):
     return torch.cat(sums) - 0.5 * queries.square().sum(1) - log_norm
 
 
+def torch_logpdf_and_gradient(points, queries, log_norm, chunk):
+    """`torch_logpdf` under autograd, a chunk at a time, so that no matrix of all pairs is kept."""
+    bias, columns = -0.5 * points.square().sum(1), points.T.contiguous()
+    sums, means = [], []
+    for part in queries.split(chunk):
+        part = part.detach().requires_grad_()
+        log_sums = torch.addmm(bias, part, columns).logsumexp(1)
+        sums.append(log_sums.detach())
+        means.append(torch.autograd.grad(log_sums.sum(), part)[0])
+    return torch.cat(sums) - 0.5 * queries.square().sum(1) - log_norm, torch.cat(means) - queries
+
+
+def torch_logpdf_and_gradient_by_hand(points, queries, log_norm, chunk):
+    """The same without autograd, in place and with one exp a pair."""
+    bias, columns = -0.5 * points.square().sum(1), points.T.contiguous()
+    sums, means = [], []
+    for part in queries.split(chunk):
+        terms = torch.addmm(bias, part, columns)
+        peaks = terms.amax(1, keepdim=True)
+        totals = terms.sub_(peaks).exp_().sum(1, keepdim=True)
+        sums.append((totals.log() + peaks)[:, 0])
+        means.append(terms @ points / totals)
+    return torch.cat(sums) - 0.5 * queries.square().sum(1) - log_norm, torch.cat(means) - queries
+
+
+def logpdf_and_gradient(kde, queries):
+    queries = queries.detach().requires_grad_()
+    values = kde.logpdf(queries)
+    return values.detach(), torch.autograd.grad(values.sum(), queries)[0]
+
+
 def pdist_loss(labels, margin=1.5):
     """The torch.pdist form. Which pairs agree is worked out beforehand, and so is not timed."""
     i, j = torch.triu_indices(len(labels), len(labels), 1, device=labels.device)

@@ -1,4 +1,4 @@
-add_library(cuda_kernels STATIC contrastive.cu kde.cu)
+add_library(cuda_kernels STATIC contrastive.cu kde.cu kde_gradient.cu obstacles.cu)
 target_include_directories(cuda_kernels PUBLIC . ../cpp)
 # With the runtime linked statically, the module imports where no driver or toolkit is installed.
 set_target_properties(cuda_kernels PROPERTIES

@@ -6,7 +6,7 @@
 // gradient of its own rows.
 #include <cmath>
 
-#include "tiles.cuh"
+#include "pair_tile.cuh"
 
 namespace algolearn::cuda {
 namespace {
@@ -22,15 +22,6 @@ struct LossProblem {
   double per_pair;  // 1 / (rows (rows - 1))
 };
 
-template <class T>
-using LossPanel = Panel<T, 1>;
-
-template <class T>
-struct LossShared {
-  LossPanel<T> left, right;
-  Pack<T> factors[LossPanel<T>::kRows][kSide];  // by right row, then by owner of the left rows
-};
-
 __device__ inline float inverse_root(float x) { return rsqrtf(x); }
 __device__ inline double inverse_root(double x) { return rsqrt(x); }
 
@@ -43,38 +34,11 @@ __device__ __forceinline__ T score(T squared, bool same, T margin, T& factor) {
   return same ? squared : shortfall * shortfall;
 }
 
-// Adds the panels' columns of the gradient to the matrix at `gradient`.
-template <class T>
-__device__ __forceinline__ void add_gradient(const LossShared<T>& shared, T* gradient, Index stride,
-                                             Index rows, Index columns, T scale) {
-  constexpr int kPack = Pack<T>::kSize;
-  static_assert(kDepth == kSide);
-  const int column = threadIdx.x % kDepth, owner = threadIdx.x / kDepth;
-  if (column >= columns) return;
-  const Pack<T> left = shared.left.packs[column][owner];
-  T sums[kPack] = {};
-#pragma unroll 4
-  for (int pack = 0; pack < kSide; ++pack) {
-    const Pack<T> right = shared.right.packs[column][pack];
-#pragma unroll
-    for (int j = 0; j < kPack; ++j) {
-      const Pack<T> factors = shared.factors[pack * kPack + j][owner];
-#pragma unroll
-      for (int i = 0; i < kPack; ++i) sums[i] += factors.at[i] * (left.at[i] - right.at[j]);
-    }
-  }
-#pragma unroll
-  for (int i = 0; i < kPack; ++i) {
-    const int row = LossPanel<T>::row(owner, i);
-    if (row < rows) gradient[row * stride + column] += scale * sums[i];
-  }
-}
-
 template <class T>
 __global__ void __launch_bounds__(kThreads) loss_kernel(const LossProblem<T> problem) {
-  using Side = LossPanel<T>;
+  using Side = typename PairTile<T>::Side;
   constexpr int kOwned = Side::kOwned, kRows = Side::kRows;
-  __shared__ LossShared<T> shared;
+  __shared__ PairTile<T> pairs;
   __shared__ double row_losses[kSide][kRows];
   const Index rows = problem.rows, width = problem.width, left = Index{blockIdx.x} * kRows;
   const Index output_row = blockIdx.y * rows + left;
@@ -85,23 +49,12 @@ __global__ void __launch_bounds__(kThreads) loss_kernel(const LossProblem<T> pro
 #pragma unroll
   for (int i = 0; i < kOwned; ++i) left_labels[i] = label(left + Side::row(left_owner(), i));
 
-  // Narrow rows fit the panels whole, so each side is copied only when its rows change.
-  const bool wide = width > kDepth;
-  if (!wide) shared.left.fill(problem.z + left * width, width, rows - left, width);
+  const Rows<T> left_rows{problem.z + left * width, width, rows - left};
+  pairs.start(left_rows, width);
   for (Index right = Index{blockIdx.y} * kRows; right < rows; right += Index{gridDim.y} * kRows) {
-    const auto fill_panels = [&](Index column) {
-      const T* const z = problem.z + column;
-      __syncthreads();
-      if (wide) shared.left.fill(z + left * width, width, rows - left, width - column);
-      shared.right.fill(z + right * width, width, rows - right, width - column);
-      __syncthreads();
-    };
-
+    const Rows<T> right_rows{problem.z + right * width, width, rows - right};
     T squared[kOwned][kOwned] = {};
-    for (Index column = 0; column < width; column += kDepth) {
-      fill_panels(column);
-      accumulate<Term::kSquare>(shared.left, shared.right, width - column, squared);
-    }
+    pairs.add_squared_distances(left_rows, right_rows, width, squared);
 
     T tile_losses[kOwned] = {};
 #pragma unroll
@@ -118,21 +71,16 @@ __global__ void __launch_bounds__(kThreads) loss_kernel(const LossProblem<T> pro
         tile_losses[i] += counts ? loss : 0;
         factors.at[i] = counts ? factor : 0;
       }
-      shared.factors[Side::row(right_owner(), j)][left_owner()] = factors;
+      pairs.factors[Side::row(right_owner(), j)][left_owner()] = factors;
     }
 #pragma unroll
     for (int i = 0; i < kOwned; ++i) losses[i] += tile_losses[i];
 
     if (!problem.gradients) continue;
-    for (Index column = 0; column < width; column += kDepth) {
-      if (wide) {
-        fill_panels(column);
-      } else {
-        __syncthreads();
-      }
-      add_gradient(shared, problem.gradients + output_row * width + column, width, rows - left,
-                   width - column, static_cast<T>(4 * problem.per_pair));
-    }
+    const T scale = static_cast<T>(4 * problem.per_pair);
+    pairs.sum_differences(left_rows, right_rows, width, [&](int row, Index column, T sum) {
+      problem.gradients[(output_row + row) * width + column] += scale * sum;
+    });
   }
 
 #pragma unroll
@@ -160,7 +108,7 @@ void launch_loss(Address z, Address labels, Address losses, Address gradients, I
                                static_cast<T>(margin),
                                static_cast<T>(eps),
                                1.0 / rows / (rows - 1)};
-  const Index tiles = (rows + LossPanel<T>::kRows - 1) / LossPanel<T>::kRows;
+  const Index tiles = count_tiles<typename PairTile<T>::Side>(rows);
   launch(loss_kernel<T>, problem, tiles, splits, device, stream);
 }
 

@@ -3,24 +3,10 @@
 // underflow. The threads that share a query merge their sums at the end.
 #include <cmath>
 
-#include "kernels/kde_limits.hpp"
-#include "tiles.cuh"
+#include "kde.cuh"
 
 namespace algolearn::cuda {
 namespace {
-
-using kernels::kExpansionLimit;
-using kernels::kLargest;
-using kernels::kLn2;
-
-template <class T>
-struct KdeProblem {
-  const T* tables;
-  const std::int64_t* counts;
-  const T* queries;
-  double* log_sums;
-  Index batch, capacity, query_count, width, tiles;
-};
 
 template <class T>
 using KdePanel = Panel<T, 2>;
@@ -30,11 +16,6 @@ struct KdeShared {
   KdePanel<T> queries, points;
   T biases[KdePanel<T>::kRows];
 };
-
-__device__ inline float power_of_two(float x) { return exp2f(x); }
-__device__ inline double power_of_two(double x) { return exp2(x); }
-__device__ inline float larger(float a, float b) { return fmaxf(a, b); }
-__device__ inline double larger(double a, double b) { return fmax(a, b); }
 
 // Leaves each thread's largest exponents in shared.queries and its sums in shared.points, in the
 // column of its right_owner(). If `Expanded`, the exponents lack their -|q|^2.
@@ -119,11 +100,7 @@ __global__ void __launch_bounds__(kThreads, Wide ? 1 : 2) kde_kernel(const KdePr
   // The first threads each look after one query.
   const int query = threadIdx.x;
   const bool has_query = query < kRows && query < remaining;
-  double norm = 0;
-  for (Index k = 0; has_query && k < width; ++k) {
-    const double value = queries[query * width + k];
-    norm += value * value;
-  }
+  const double norm = has_query ? squared_norm(queries + query * width, width) : 0;
   const bool near = __syncthreads_and(norm <= kExpansionLimit<T>);
   if (near) {
     sum_points<true, Wide>(shared, queries, remaining, table, points, width);
@@ -145,19 +122,21 @@ __global__ void __launch_bounds__(kThreads, Wide ? 1 : 2) kde_kernel(const KdePr
 }  // namespace
 
 template <class T>
-void launch_kde(Address tables, Address counts, Address queries, Address log_sums, Index batch,
-                Index capacity, Index query_count, Index width, int splits, int device,
-                Address stream) {
-  const Index tiles = (query_count + KdePanel<T>::kRows - 1) / KdePanel<T>::kRows;
+void launch_kde(Address tables, Address counts, Address queries, Address log_sums,
+                Address gradients, Index batch, Index capacity, Index query_count, Index width,
+                int splits, int device, Address stream) {
+  const Index tiles = count_tiles<KdePanel<T>>(query_count);
   const KdeProblem<T> problem{reinterpret_cast<const T*>(tables),
                               reinterpret_cast<const std::int64_t*>(counts),
                               reinterpret_cast<const T*>(queries),
                               reinterpret_cast<double*>(log_sums),
+                              reinterpret_cast<T*>(gradients),
                               batch,
                               capacity,
                               query_count,
                               width,
                               tiles};
+  if (gradients) return launch_kde_gradient(problem, splits, device, stream);
   const auto kernel = width > kDepth ? kde_kernel<T, true> : kde_kernel<T, false>;
   launch(kernel, problem, batch * tiles, splits, device, stream);
 }

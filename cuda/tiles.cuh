@@ -1,4 +1,4 @@
-// What the two kernels share. A block is a square of threads that works on a square tile of pairs,
+// What the kernels share. A block is a square of threads that works on a square tile of pairs,
 // as in a matrix product: the rows of both sides pass through shared memory a few columns at a
 // time, and each thread keeps a small square of pairs in registers.
 #pragma once
@@ -92,6 +92,11 @@ __device__ __forceinline__ void accumulate(const Panel<T, Packs>& left,
       }
     }
   }
+}
+
+template <class Side>
+Index count_tiles(Index rows) {
+  return (rows + Side::kRows - 1) / Side::kRows;
 }
 
 inline void check(cudaError_t status, const char* call) {

@@ -8,7 +8,7 @@ namespace algolearn::kernels {
 namespace {
 
 constexpr Index kRowsPerCheckpoint = 4096;
-constexpr Index kFree = -1;
+constexpr std::int32_t kFree = -1;
 
 std::uint64_t hash_row(const double* row, Index width) {
   constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
@@ -30,11 +30,12 @@ void fold_member(const FoldProblem& problem, Index member, Checkpoint& checkpoin
 
   // Open addressing, at most half full.
   const int bits = std::bit_width(static_cast<std::uint64_t>(2 * problem.rows - 1));
-  std::vector<Index> slots(Index{1} << bits, kFree);
+  std::vector<std::int32_t> slots(Index{1} << bits, kFree);
   Index count = 0;
   for (Index row = 0; row < problem.rows; ++row) {
     if (row % kRowsPerCheckpoint == 0) checkpoint();
     const double weight = problem.weights[offset + row];
+    problem.places[offset + row] = -1;
     if (weight == 0) continue;
     const double* const values = points + row * width;
     std::uint64_t slot = hash_row(values, width) >> (64 - bits);
@@ -48,7 +49,10 @@ void fold_member(const FoldProblem& problem, Index member, Checkpoint& checkpoin
       folded[count++] = 0;
     }
     folded[slots[slot]] += weight;
+    problem.places[offset + row] = slots[slot];
   }
+  std::fill(firsts + count, firsts + problem.rows, count ? firsts[0] : 0);
+  std::fill(folded + count, folded + problem.rows, 0);
   problem.counts[member] = count;
 }
 

@@ -4,7 +4,13 @@
 // is at least 1 and cannot underflow. Tracking the largest exponent would cost time on every pair;
 // instead a chunk of points is summed again, with new shifts, on the rare occasion that it
 // comes near to overflow.
-#include "kde_limits.hpp"
+//
+// The gradient is the mean of p - q under the terms of the sum. So each chunk's terms are kept, and
+// multiplied by its points while both are in the cache.
+//
+// A tile walks the k-d tree of the points, nearer boxes first. It skips a box if all points of the
+// estimate, were they as near as that box, could not change any of its sums so far.
+#include "number_limits.hpp"
 #include "simd.hpp"
 #include "tasks.hpp"
 
@@ -13,9 +19,14 @@ namespace {
 
 constexpr int kVectors = kRegisters / 8;           // vectors of queries at a time
 constexpr int kPoints = kRegisters == 32 ? 4 : 6;  // points at a time
-constexpr Index kChunk = 240;                      // points between two checks for overflow
-constexpr Index kFirstChunk = 12;                  // points that set the first shifts
-constexpr Index kChunksPerCheckpoint = 64;
+constexpr int kColumns = 5;                        // columns of the gradient at a time
+constexpr Index kChunk = 96;                       // points between two checks for overflow
+constexpr Index kFirstPoints = 12;                 // points that set the first shifts
+constexpr Index kChunksPerCheckpoint = 128;
+
+// All skipped points together are less than 2^-kSkippedBits of a sum: 1e-6 and 2e-13.
+template <class T>
+constexpr int kSkippedBits = sizeof(T) == sizeof(float) ? 20 : 42;
 
 // Below 2^kPowerRange, so that no term of an accepted sum was cut off.
 template <class T>
@@ -33,7 +44,7 @@ class FlushSubnormals {
 #endif
 };
 
-// Calls visit(v, exponents) for each vector v of queries and each of `Points` rows of the table.
+// Calls visit(p, v, exponents) for each of `Points` rows p of the table and vectors v of queries.
 // `columns` holds 2q if `Expanded`, and then the exponents lack their -|q|^2; otherwise it holds q.
 template <class T, int Vectors, bool Expanded, int Points, class Visit>
 ALGOLEARN_INLINE void visit_rows(const T* columns, const T* rows, Index width, const Visit& visit) {
@@ -63,106 +74,228 @@ ALGOLEARN_INLINE void visit_rows(const T* columns, const T* rows, Index width, c
   ALGOLEARN_UNROLL
   for (int p = 0; p < Points; ++p) {
     ALGOLEARN_UNROLL
-    for (int v = 0; v < Vectors; ++v) visit(v, exponents[p][v]);
+    for (int v = 0; v < Vectors; ++v) visit(p, v, exponents[p][v]);
   }
 }
 
+// The sums of one tile, whose queries stand in its `columns`.
 template <class T, int Vectors, bool Expanded>
 class Sums {
  public:
   static constexpr int kQueries = Vectors * kLanes<T>;
 
-  explicit Sums(const KdeTile<T>& tile) : tile_(tile) {
+  Sums(const KdeTile<T>& tile, const double* norms) : tile_(tile), norms_(norms) {
     for (T& shift : shifts_) shift = -kLargest<T>;
+    for (Index cell = 0; tile.gradients && cell < tile.width * kQueries; ++cell) {
+      tile.moments[cell] = 0;
+    }
   }
 
+  // Adds up to kChunk points.
   void add(Index begin, Index end) {
     [[maybe_unused]] const FlushSubnormals flush;
-    if (begin == 0 || !try_to_add(begin, end)) {
+    if (empty_) raise_shifts(begin, end - begin < kFirstPoints ? end : begin + kFirstPoints);
+    empty_ = false;
+    const auto try_to_add = tile_.gradients ? &Sums::try_to_add<true> : &Sums::try_to_add<false>;
+    if (!(this->*try_to_add)(begin, end)) {
       raise_shifts(begin, end);
-      try_to_add(begin, end);
+      (this->*try_to_add)(begin, end);
     }
+    if (tile_.gradients) add_moments<kColumns>(begin, end, 0);
   }
 
   double log_sum(int query) const {
     if (shifts_[query] == -kLargest<T>) return -__builtin_inf();
-    return __builtin_log(totals_[query]) + kLn2 * shifts_[query];
+    return __builtin_log(totals_[query]) + kLn2 * (shifts_[query] - (Expanded ? norms_[query] : 0));
+  }
+
+  // Only for a query whose log_sum is finite.
+  double derivative(int query, Index column) const {
+    const Index cell = column * kQueries + query;
+    return kLn2 * (2 * tile_.moments[cell] / totals_[query] - (Expanded ? tile_.columns[cell] : 0));
   }
 
  private:
+  // Calls visit(point, v, exponents). A query's exponent at its own point is -inf.
   template <class Visit>
   ALGOLEARN_INLINE void visit_points(Index begin, Index end, const Visit& visit) const {
-    const Index width = tile_.width, stride = width + 2;
+    const Index width = tile_.width, stride = width + 2, own = tile_.own_point;
     const T* rows = tile_.table + begin * stride;
-    for (; begin + kPoints <= end; begin += kPoints, rows += kPoints * stride) {
-      visit_rows<T, Vectors, Expanded, kPoints>(tile_.scratch, rows, width, visit);
+    const bool has_own = own < end && begin < own + kQueries;
+    for (; !has_own && begin + kPoints <= end; begin += kPoints, rows += kPoints * stride) {
+      visit_rows<T, Vectors, Expanded, kPoints>(
+          tile_.columns, rows, width,
+          [&](int p, int v, Vector<T> exponents) { visit(begin + p, v, exponents); });
     }
     for (; begin < end; ++begin, rows += stride) {
-      visit_rows<T, Vectors, Expanded, 1>(tile_.scratch, rows, width, visit);
+      const Integer<T> owner = has_own ? begin - own : -1;
+      visit_rows<T, Vectors, Expanded, 1>(
+          tile_.columns, rows, width, [&](int, int v, Vector<T> exponents) {
+            const auto left_out = lane_numbers<T>() + v * kLanes<T> == owner;
+            visit(begin, v, left_out ? broadcast(T(-__builtin_inf())) : exponents);
+          });
     }
   }
 
-  __attribute__((noinline)) bool try_to_add(Index begin, Index end) {
+  template <bool KeepTerms>
+  bool try_to_add(Index begin, Index end) {
     Vector<T> sums[Vectors] = {};
-    visit_points(begin, end, [&](int v, Vector<T> exponents) {
-      sums[v] += power_of_two(exponents - load(shifts_ + v * kLanes<T>));
+    visit_points(begin, end, [&](Index point, int v, Vector<T> exponents) {
+      const Vector<T> terms = power_of_two(exponents - load(shifts_ + v * kLanes<T>));
+      sums[v] += terms;
+      if constexpr (KeepTerms) store(terms_[point - begin] + v * kLanes<T>, terms);
     });
-    T terms[kQueries];
     Vector<T> all{};
     ALGOLEARN_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      store(terms + v * kLanes<T>, sums[v]);
-      all += sums[v];
-    }
+    for (const Vector<T>& sum : sums) all += sum;
     if (!(sum_lanes<T>(all) < kLargestSum<T>)) return false;
-    for (int query = 0; query < kQueries; ++query) totals_[query] += terms[query];
+    add_to(totals_, sums);
     return true;
+  }
+
+  // From `first` on, adds the terms times p to the moments if `Expanded`, and else times p - q.
+  template <int Columns>
+  void add_moments(Index begin, Index end, Index first) {
+    const Index stride = tile_.width + 2;
+    for (; first + Columns <= tile_.width; first += Columns) {
+      const T* const queries = tile_.columns + first * kQueries;
+      const T* row = tile_.table + begin * stride + first;
+      Vector<T> sums[Columns][Vectors] = {};
+      for (Index point = 0; point < end - begin; ++point, row += stride) {
+        ALGOLEARN_UNROLL
+        for (int k = 0; k < Columns; ++k) {
+          ALGOLEARN_UNROLL
+          for (int v = 0; v < Vectors; ++v) {
+            Vector<T> arm = broadcast(row[k]);
+            if constexpr (!Expanded) arm -= load(queries + k * kQueries + v * kLanes<T>);
+            sums[k][v] += load(terms_[point] + v * kLanes<T>) * arm;
+          }
+        }
+      }
+      ALGOLEARN_UNROLL
+      for (int k = 0; k < Columns; ++k) add_to(tile_.moments + (first + k) * kQueries, sums[k]);
+    }
+    if constexpr (Columns > 1) add_moments<Columns - 1>(begin, end, first);
+  }
+
+  static ALGOLEARN_INLINE void add_to(double* totals, const Vector<T> (&sums)[Vectors]) {
+    T terms[kQueries];
+    ALGOLEARN_UNROLL
+    for (int v = 0; v < Vectors; ++v) store(terms + v * kLanes<T>, sums[v]);
+    for (int query = 0; query < kQueries; ++query) totals[query] += terms[query];
   }
 
   __attribute__((noinline)) void raise_shifts(Index begin, Index end) {
     Vector<T> peaks[Vectors];
     ALGOLEARN_UNROLL
     for (int v = 0; v < Vectors; ++v) peaks[v] = load(shifts_ + v * kLanes<T>);
-    visit_points(begin, end,
-                 [&](int v, Vector<T> exponents) { peaks[v] = larger(exponents, peaks[v]); });
+    visit_points(begin, end, [&](Index, int v, Vector<T> exponents) {
+      peaks[v] = larger(exponents, peaks[v]);
+    });
     T raised[kQueries];
     ALGOLEARN_UNROLL
     for (int v = 0; v < Vectors; ++v) store(raised + v * kLanes<T>, peaks[v]);
     for (int query = 0; query < kQueries; ++query) {
-      if (begin > 0 && raised[query] > shifts_[query]) {
-        totals_[query] *= __builtin_exp2(double{shifts_[query]} - raised[query]);
+      if (!empty_ && raised[query] > shifts_[query]) {
+        const double factor = __builtin_exp2(double{shifts_[query]} - raised[query]);
+        totals_[query] *= factor;
+        for (Index k = 0; tile_.gradients && k < tile_.width; ++k) {
+          tile_.moments[k * kQueries + query] *= factor;
+        }
       }
       shifts_[query] = raised[query];
     }
   }
 
   const KdeTile<T>& tile_;
+  const double* const norms_;  // |q|^2
+  bool empty_ = true;
   alignas(kBytes) T shifts_[kQueries];
+  alignas(kBytes) T terms_[kChunk][kQueries];
   double totals_[kQueries] = {};  // In float, a sum over millions of points would drift.
+};
+
+// Takes the sums of a tile, whose queries lie in its `box`, through the boxes that matter to them.
+template <class T, class TileSums>
+class Walk {
+ public:
+  Walk(const KdeTile<T>& tile, TileSums& sums, Checkpoint& checkpoint)
+      : tile_(tile), sums_(sums), checkpoint_(checkpoint) {}
+
+  void visit(Index node) {
+    const auto [begin, end, second_child] = tile_.nodes[node];
+    if (second_child == 0) return add_leaf(begin, end);
+    const Index children[] = {node + 1, second_child};
+    const double gaps[] = {squared_gap(children[0]), squared_gap(children[1])};
+    const int nearer = gaps[1] < gaps[0];
+    if (gaps[nearer] <= reach_) visit(children[nearer]);
+    if (gaps[1 - nearer] <= reach_) visit(children[1 - nearer]);
+  }
+
+ private:
+  double squared_gap(Index node) const {
+    const Index width = tile_.width;
+    const T *const points = tile_.boxes + 2 * node * width, *const queries = tile_.box;
+    double sum = 0;
+    for (Index k = 0; k < width; ++k) {
+      const double above = double{points[k]} - queries[width + k];
+      const double below = double{queries[k]} - points[width + k];
+      const double gap = above > 0 ? above : below > 0 ? below : 0;
+      sum += gap * gap;
+    }
+    return sum;
+  }
+
+  void add_leaf(Index begin, Index end) {
+    for (; begin < end; begin += kChunk) {
+      sums_.add(begin, end - begin < kChunk ? end : begin + kChunk);
+      if (++chunks_ % kChunksPerCheckpoint == 0) checkpoint_();
+    }
+    // Sums only grow, so an old reach is safe, and it changes little until the points have doubled.
+    if (tile_.nodes[0].second_child != 0 && chunks_ >= 2 * chunks_in_reach_) shorten_reach();
+  }
+
+  void shorten_reach() {
+    double least = __builtin_inf();
+    for (int query = 0; query < tile_.count; ++query) {
+      const double log_sum = sums_.log_sum(query);
+      if (log_sum < least) least = log_sum;
+    }
+    reach_ = tile_.log_weight + kSkippedBits<T> - least / kLn2;
+    chunks_in_reach_ = chunks_;
+  }
+
+  const KdeTile<T>& tile_;
+  TileSums& sums_;
+  Checkpoint& checkpoint_;
+  double reach_ = __builtin_inf();  // A box matters if its squared gap is no more than this.
+  Index chunks_ = 0, chunks_in_reach_ = 0;
 };
 
 // `norms` holds |q|^2. The tile has no more queries than fit the vectors.
 template <class T, int Vectors, bool Expanded>
 void sum_queries(const KdeTile<T>& tile, const double* norms, Checkpoint& checkpoint) {
-  Sums<T, Vectors, Expanded> sums(tile);
+  const Index width = tile.width;
+  Sums<T, Vectors, Expanded> sums(tile, norms);
+  T *const low = tile.box, *const high = low + width;
   for (int lane = 0; lane < sums.kQueries; ++lane) {
     const Index query = lane < tile.count ? lane : 0;
     const bool usable = norms[query] < kLargest<T>;
-    for (Index k = 0; k < tile.width; ++k) {
-      const T value = usable ? tile.queries[query * tile.width + k] : 0;
-      tile.scratch[k * sums.kQueries + lane] = Expanded ? 2 * value : value;
+    for (Index k = 0; k < width; ++k) {
+      const T value = usable ? tile.queries[tile.rows[query] * width + k] : 0;
+      tile.columns[k * sums.kQueries + lane] = Expanded ? 2 * value : value;
+      if (lane == 0 || value < low[k]) low[k] = value;
+      if (lane == 0 || value > high[k]) high[k] = value;
     }
   }
-  for (Index begin = 0, chunk = 1; begin < tile.points; ++chunk) {
-    const Index next = begin + (begin == 0 ? kFirstChunk : kChunk);
-    sums.add(begin, next < tile.points ? next : tile.points);
-    begin = next;
-    if (chunk % kChunksPerCheckpoint == 0) checkpoint();
-  }
+  Walk(tile, sums, checkpoint).visit(0);
   for (int query = 0; query < tile.count; ++query) {
-    tile.log_sums[query] = norms[query] < kLargest<T>
-                               ? sums.log_sum(query) - (Expanded ? kLn2 * norms[query] : 0)
-                               : -__builtin_inf();
+    const Index row = tile.rows[query];
+    tile.log_sums[row] = norms[query] < kLargest<T> ? sums.log_sum(query) : -__builtin_inf();
+    const bool finite = tile.log_sums[row] > -__builtin_inf();
+    for (Index k = 0; tile.gradients && k < width; ++k) {
+      tile.gradients[row * width + k] = finite ? sums.derivative(query, k) : 0;
+    }
   }
 }
 
@@ -172,7 +305,7 @@ void sum_queries(const KdeTile<T>& tile, Checkpoint& checkpoint) {
   bool near = true;
   for (Index query = 0; query < tile.count; ++query) {
     for (Index k = 0; k < tile.width; ++k) {
-      const double value = tile.queries[query * tile.width + k];
+      const double value = tile.queries[tile.rows[query] * tile.width + k];
       norms[query] += value * value;
     }
     near &= norms[query] <= kExpansionLimit<T>;
@@ -191,8 +324,8 @@ void kde_tile(const KdeTile<T>& tile, Checkpoint& checkpoint) {
   constexpr Index kStep = kVectors * kLanes<T>;
   for (Index first = 0; first < tile.count; first += kStep) {
     KdeTile<T> part = tile;
-    part.queries += first * tile.width;
-    part.log_sums += first;
+    part.rows += first;
+    part.own_point += first;
     part.count = tile.count - first < kStep ? tile.count - first : kStep;
     if (part.count <= kLanes<T>) {
       sum_queries<T, 1>(part, checkpoint);

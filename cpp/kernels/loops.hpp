@@ -17,51 +17,61 @@ constexpr Index kVectorBytes = 64;  // The widest vector, and the alignment of a
 template <class T>
 constexpr Index kKdeQueries = 4 * kVectorBytes / sizeof(T);
 
-// Up to kKdeQueries<T> queries against all points of one estimate. See kde.hpp for the terms.
+constexpr Index kKdeLeafPoints = 192;
+
+// Rows [begin, end) of a table that a k-d tree has sorted. See kd_tree.hpp.
+struct KdNode {
+  Index begin, end;
+  Index second_child;  // 0 in a leaf
+};
+
+// Up to kKdeQueries<T> queries against the points of one estimate. See kde.hpp for the terms.
 template <class T>
 struct KdeTile {
   const T* table;
-  Index points;
+  const KdNode* nodes;
+  const T* boxes;     // Not read if the root is a leaf.
+  double log_weight;  // log2 of the number of points times their largest weight
   Index width;
+
   const T* queries;
-  Index count;
-  T* scratch;  // width x kKdeQueries<T>
   double* log_sums;
+  double* gradients;
+  const Index* rows;  // The tile's rows in the three above.
+  Index count;
+  Index own_point;  // The tile's query i leaves out point own_point + i, if there is such a point.
+
+  // Scratch memory.
+  T* columns;       // width x kKdeQueries<T>
+  T* box;           // 2 x width
+  double* moments;  // width x kKdeQueries<T>, for gradients only
 };
 
 template <class T>
-constexpr Index kLossRows = 16 * kVectorBytes / sizeof(T);
+constexpr Index kLossRows = 8 * kVectorBytes / sizeof(T);
 
-// As wide as T, so that comparing labels gives a mask for a vector of T.
-template <class T>
-struct LabelOf;
-template <>
-struct LabelOf<float> {
-  using Type = std::int32_t;
-};
-template <>
-struct LabelOf<double> {
-  using Type = std::int64_t;
-};
-template <class T>
-using Label = typename LabelOf<T>::Type;
-
-// Up to kLossRows<T> rows, stored column by column and padded with zeros.
+// kLossRows<T> rows, stored in several ways and padded with zeros.
 template <class T>
 struct LossBlock {
-  const T* columns;
-  const Label<T>* labels;
-  Index rows;
-  T* gradient;  // Laid out like `columns`. Null if only the loss is wanted.
+  const T* columns;  // width x kLossRows<T>
+  const T* rows;     // kLossRows<T> x stride
+  // `columns` less a centre and times sqrt(2); the rows' squared distances from that centre; and
+  // the largest of those. Null and zero unless `stride` is a whole number of the widest vectors.
+  const T* centred;
+  const T* norms;
+  T largest_norm;
+  const Index* partners;  // Each row is paired with so many of the first rows of all blocks.
+  Index first;            // The number of rows in the blocks before.
+  T* gradient;            // Laid out like `rows`. Null if only the loss is wanted.
 };
 
-// All pairs of a row of `left` with a row of `right`; if the two are one block, each pair once.
-// `left` must be full unless it is `right`.
+// The pairs of each row of `right` with its partners in `left`. The two may be one block.
 template <class T>
 struct LossTile {
   LossBlock<T> left, right;
-  Index width;
+  Index width, stride;
   T margin, eps;
+  T* scratch;  // width x kLossRows<T>
 };
 
 #define ALGOLEARN_DECLARE_LOOPS(target)                                          \

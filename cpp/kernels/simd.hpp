@@ -12,6 +12,8 @@
 #pragma GCC diagnostic pop
 #endif
 
+#include <type_traits>
+
 #include "loops.hpp"
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled and inlined.
@@ -41,6 +43,20 @@ using Doubles = Vector<double>;
 
 template <class T>
 constexpr int kLanes = kBytes / sizeof(T);
+
+// As wide as T, so that comparing vectors of them gives a mask for a vector of T.
+template <class T>
+using Integer = std::conditional_t<sizeof(T) == sizeof(float), std::int32_t, std::int64_t>;
+
+// 0, 1, 2 and so on.
+template <class T, int... Lanes>
+ALGOLEARN_INLINE Vector<Integer<T>> lane_numbers() {
+  if constexpr (sizeof...(Lanes) < kLanes<T>) {
+    return lane_numbers<T, Lanes..., sizeof...(Lanes)>();
+  } else {
+    return Vector<Integer<T>>{Lanes...};
+  }
+}
 
 template <class T>
 ALGOLEARN_INLINE Vector<T> load(const T* source) {
@@ -95,6 +111,22 @@ ALGOLEARN_INLINE Doubles root(Doubles a) {
 }
 #endif
 
+// numerator / sqrt(x) for a normal x, with a relative error of at most 4e-7 in float.
+ALGOLEARN_INLINE Doubles over_root(double numerator, Doubles x) { return numerator / root(x); }
+ALGOLEARN_INLINE Floats over_root(float numerator, Floats x) {
+#ifdef __AVX2__
+#ifdef __AVX512F__
+  const Floats guess = _mm512_rsqrt14_ps(x);
+#else
+  const Floats guess = _mm256_rsqrt_ps(x);
+#endif
+  // One step of Newton's method.
+  return guess * (1.5f * numerator - 0.5f * numerator * (x * guess * guess));
+#else
+  return numerator / root(x);
+#endif
+}
+
 template <class T, int Bytes = kBytes>
 ALGOLEARN_INLINE T sum_lanes(Vector<T, Bytes> vector) {
   if constexpr (Bytes == 2 * sizeof(T)) {
@@ -116,15 +148,16 @@ ALGOLEARN_INLINE Vector<T> add_neighbours(Vector<T> a, Vector<T> b) {
     return __builtin_shufflevector(a, b, 2 * Lanes...) +
            __builtin_shufflevector(a, b, 2 * Lanes + 1 ...);
 #else
-    constexpr Vector<Label<T>> kEven{2 * Lanes...};
+    constexpr Vector<Integer<T>> kEven{2 * Lanes...};
     return __builtin_shuffle(a, b, kEven) + __builtin_shuffle(a, b, kEven + 1);
 #endif
   }
 }
 
-// target[j] -= sum_lanes(vectors[j]), in a third of the instructions. Overwrites the vectors.
+// target[j * stride] -= sum_lanes(vectors[j]), in a third of the instructions. Overwrites the
+// vectors.
 template <class T, int Count>
-ALGOLEARN_INLINE void subtract_lane_sums(T* target, Vector<T>* vectors) {
+ALGOLEARN_INLINE void subtract_lane_sums(T* target, Index stride, Vector<T>* vectors) {
   ALGOLEARN_UNROLL
   for (int merged = 2; merged <= kLanes<T>; merged *= 2) {
     ALGOLEARN_UNROLL
@@ -132,12 +165,74 @@ ALGOLEARN_INLINE void subtract_lane_sums(T* target, Vector<T>* vectors) {
       vectors[j] = add_neighbours<T>(vectors[2 * j], vectors[2 * j + (merged <= Count)]);
     }
   }
-  Vector<T, Count * sizeof(T)> values, sums;
-  __builtin_memcpy(&values, target, sizeof values);
-  __builtin_memcpy(&sums, vectors, sizeof sums);
-  values -= sums;
-  __builtin_memcpy(target, &values, sizeof values);
+  T sums[Count];
+  __builtin_memcpy(sums, vectors, sizeof sums);
+  ALGOLEARN_UNROLL
+  for (int j = 0; j < Count; ++j) target[j * stride] -= sums[j];
 }
+
+// Some of a vector's lanes, a bit for each. `below` gives those that are NaN too, and `compress`
+// moves them to the front, in order.
+using LaneSet = unsigned;
+
+#if defined(__AVX512F__)
+ALGOLEARN_INLINE LaneSet below(Floats x, float limit) {
+  return _mm512_cmp_ps_mask(x, broadcast(limit), _CMP_NGE_UQ);
+}
+ALGOLEARN_INLINE LaneSet below(Doubles x, double limit) {
+  return _mm512_cmp_pd_mask(x, broadcast(limit), _CMP_NGE_UQ);
+}
+template <class V>
+ALGOLEARN_INLINE V compress(V vector, LaneSet lanes) {
+  const auto bits = __m512i(vector);
+  return V(sizeof vector[0] == 4 ? _mm512_mask_compress_epi32(bits, lanes, bits)
+                                 : _mm512_mask_compress_epi64(bits, lanes, bits));
+}
+#elif defined(__AVX2__)
+ALGOLEARN_INLINE LaneSet below(Floats x, float limit) {
+  return _mm256_movemask_ps(_mm256_cmp_ps(x, broadcast(limit), _CMP_NGE_UQ));
+}
+ALGOLEARN_INLINE LaneSet below(Doubles x, double limit) {
+  return _mm256_movemask_pd(_mm256_cmp_pd(x, broadcast(limit), _CMP_NGE_UQ));
+}
+
+// For each set of lanes, the 32-bit words that they consist of.
+template <int Lanes>
+struct Compressions {
+  constexpr Compressions() {
+    for (int set = 0; set < 1 << Lanes; ++set) {
+      for (int word = 0, count = 0; word < 8; ++word) {
+        if (set >> (word * Lanes / 8) & 1) words[set][count++] = word;
+      }
+    }
+  }
+  std::uint8_t words[1 << Lanes][8] = {};
+};
+template <class V>
+ALGOLEARN_INLINE V compress(V vector, LaneSet lanes) {
+  static constexpr Compressions<kBytes / sizeof vector[0]> kTable;
+  const __m256i words = _mm256_cvtepu8_epi32(_mm_loadu_si64(kTable.words[lanes]));
+  return V(_mm256_permutevar8x32_epi32(__m256i(vector), words));
+}
+#else
+template <class T>
+ALGOLEARN_INLINE LaneSet below(Vector<T> x, T limit) {
+  LaneSet lanes = 0;
+  for (int lane = 0; lane < kLanes<T>; ++lane) lanes |= !(x[lane] >= limit) << lane;
+  return lanes;
+}
+template <class V>
+ALGOLEARN_INLINE V compress(V vector, LaneSet lanes) {
+  V front = vector;
+  for (unsigned lane = 0, count = 0; lane < kBytes / sizeof vector[0]; ++lane) {
+    front[count] = vector[lane];
+    count += lanes >> lane & 1;
+  }
+  return front;
+}
+#endif
+
+ALGOLEARN_INLINE int count_lanes(LaneSet lanes) { return __builtin_popcount(lanes); }
 
 // Minimax polynomials for 2^x on [-1/2, 1/2], with relative errors of 2.6e-6 and 1.4e-14.
 constexpr float kExp2Float[] = {0.9999992614476015f, 0.6931218147364674f, 0.24024744823308034f,
@@ -184,7 +279,7 @@ ALGOLEARN_INLINE Vector<T> power_by_bits(const T (&coefficients)[Terms], Vector<
   constexpr T kRounder = T(3ll << (MantissaBits - 1)) + Bias;
   x = smaller(larger(x, broadcast(-kPowerRange<T>)), broadcast(kPowerRange<T>));
   const Vector<T> rounded = x + kRounder;
-  const auto whole = Vector<T>(Vector<Label<T>>(rounded) << MantissaBits);
+  const auto whole = Vector<T>(Vector<Integer<T>>(rounded) << MantissaBits);
   return polynomial(coefficients, x - (rounded - kRounder)) * whole;
 }
 ALGOLEARN_INLINE Floats power_of_two(Floats x) { return power_by_bits<23, 127>(kExp2Float, x); }

@@ -1,10 +1,12 @@
 BUILD: str
 
+def find_obstacle(device: int, /) -> str: ...
 def kde_float32(
     tables: int,
     counts: int,
     queries: int,
     log_sums: int,
+    gradients: int,
     batch: int,
     capacity: int,
     query_count: int,

@@ -35,9 +35,10 @@ def shim_library(tmp_path_factory):
     subprocess.run([*compiler, *flags, *includes, SHIM / "exports.cpp", "-o", path], check=True)
     library = ctypes.CDLL(str(path))
     word, integer, real = ctypes.c_int64, ctypes.c_int, ctypes.c_double
-    library.kde.argtypes = [integer, *[word] * 8, integer, integer, word]
+    library.kde.argtypes = [integer, *[word] * 9, integer, integer, word]
     library.loss.argtypes = [integer, *[word] * 6, real, real, integer, integer, word]
     library.kde.restype = library.loss.restype = ctypes.c_char_p
+    library.obstacle.restype = ctypes.c_char_p
     library.last_stream_is.argtypes, library.last_stream_is.restype = [word], ctypes.c_bool
     return library
 
@@ -58,7 +59,7 @@ def shim(shim_library, monkeypatch):
         for bits in (32, 64)
     }
     monkeypatch.setattr(cuda, "native_module", lambda: SimpleNamespace(**functions))
-    monkeypatch.setattr(cuda, "holds", lambda tensor: True)
+    monkeypatch.setattr(cuda, "runs_on", lambda device: True)
     monkeypatch.setattr(cuda, "current_stream", lambda _: nullcontext((state.device, state.stream)))
     return state
 

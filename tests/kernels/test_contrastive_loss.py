@@ -51,6 +51,17 @@ def test_matches_the_plain_formula(backend, dtype, rows, width):
     assert_matches(backend, *sample(rows, width, dtype))
 
 
+@pytest.mark.parametrize("width", [5, 8, 11, 16, 40])
+def test_few_pairs_within_the_margin_or_many(backend, dtype, width):
+    """The CPU kernel takes the two cases in different ways, and these rows have both."""
+    z, labels = sample(150, width, dtype, classes=9)
+    z[labels < 3] /= 4
+    z[-1] = z[0]
+    assert_matches(backend, z, labels, margin=1.0)
+    z[40, 0] = torch.nan
+    assert contrastive_loss(z.to(backend), torch.arange(150), margin=0.1).isnan()
+
+
 def test_more_blocks_than_groups():
     assert_matches("cpu", *sample(2200, 2), eps=0.01)
 

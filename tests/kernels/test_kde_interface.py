@@ -1,5 +1,7 @@
 """Shapes, kinds of array, fitting, drawing and refusals of GaussianKDE."""
 
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -149,11 +151,21 @@ def test_few_points_in_many_dimensions_are_not(shape):
     assert GaussianKDE(np.random.default_rng(3).normal(size=shape)).rank == shape[0] - 1
 
 
-@pytest.mark.filterwarnings("ignore:`torch.jit.script` is")
-def test_forward_mode_is_refused():
-    queries = torch.as_tensor(QUERIES)
-    with pytest.raises(InputError, match="not differentiable"):
-        torch.func.jvp(GaussianKDE(POINTS).logpdf, (queries,), (queries,))
+@pytest.mark.parametrize("kind", [np.asarray, torch.as_tensor])
+def test_a_call_is_the_density_and_a_single_query_gives_a_number(kind):
+    kde, expected = GaussianKDE(POINTS), gaussian_kde(POINTS.T, "silverman")(QUERIES.T)
+    assert_allclose(np.asarray(kde(kind(QUERIES))), expected)
+    assert kde(kind(QUERIES[2])).shape == ()
+    assert float(kde(kind(QUERIES[2]))) == pytest.approx(expected[2])
+    assert GaussianKDE(np.stack([POINTS] * 2))(kind(QUERIES[2])).shape == (2,)
+    line = GaussianKDE([1, 2, 4])(kind(3.0))
+    assert line.shape == ()
+    assert float(line) == pytest.approx(gaussian_kde([1, 2, 4], "silverman")(3)[0])
+
+
+def test_a_copy_outlives_its_original():
+    copied = pickle.loads(pickle.dumps(GaussianKDE(POINTS)))
+    assert_array_equal(copied.logpdf(torch.tensor(QUERIES)), GaussianKDE(POINTS).logpdf(QUERIES))
 
 
 def spoiled(array, value):
@@ -200,7 +212,9 @@ def test_bad_arguments_are_named(options, message):
         (np.empty((0, 3)), "queries are empty"),
         (QUERIES[:, :2], "queries have 2 columns, but the points have 3"),
         (QUERIES.T, r"pass queries\.T"),
-        (QUERIES[0], r"shape \(m, 3\)"),
+        (torch.tensor(spoiled(QUERIES, np.nan)), r"NaN, first at index \[4, 1\]"),
+        (QUERIES[0, :2], "queries have 2 columns"),
+        (1.0, r"shape \(3,\), \(m, 3\)"),
         (np.stack([QUERIES] * 3), "3 batches of queries, but 2 of points"),
     ],
 )
@@ -217,7 +231,7 @@ def test_bad_draws_are_named(arguments, message):
         GaussianKDE(POINTS).resample(*arguments)
 
 
-def test_other_devices_are_refused():
+def test_tensors_without_values_are_refused():
     with pytest.raises(BackendError, match="meta"):
         GaussianKDE(torch.ones(3, 2, device="meta"))
 
@@ -236,5 +250,8 @@ def test_requests_past_the_memory_limit_are_refused():
 
 def test_columns_in_another_order_are_refused():
     frame = pytest.importorskip("pandas").DataFrame({"a": [0, 1, 3], "b": [5, 9, 6]})
-    with pytest.raises(InputError, match="the queries have the columns"):
-        GaussianKDE(frame).logpdf(frame[["b", "a"]])
+    kde = GaussianKDE(frame)
+    assert kde.logpdf(frame.iloc[1]) == pytest.approx(kde.logpdf(frame)[1])
+    for queries in frame[["b", "a"]], frame[["b", "a"]].iloc[1]:
+        with pytest.raises(InputError, match="the queries have the columns"):
+            kde.logpdf(queries)

@@ -1,9 +1,12 @@
 """How the kernels are chosen, started, threaded and stopped."""
 
 import _thread
+import re
 import subprocess
 import sys
 import threading
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -107,22 +110,74 @@ def test_a_failed_cuda_call_is_reported(shim):
         loss_and_gradient(normal(4, 2))
 
 
-def test_a_build_without_cuda_says_how_to_rebuild(monkeypatch):
+@pytest.fixture
+def pretended_gpu(monkeypatch):
+    """A CUDA device that no tensor is on."""
+    monkeypatch.setattr(cuda, "current_stream", lambda _: nullcontext((0, 0)))
+    cuda.runs_on.cache_clear()
+    yield torch.device("cuda:0")
+    cuda.runs_on.cache_clear()
+
+
+def test_a_build_without_cuda_leaves_a_gpu_to_the_cpu_kernels(pretended_gpu, monkeypatch):
     monkeypatch.setitem(sys.modules, "algolearn._kernels_cuda", None)
-    monkeypatch.setattr(cuda, "holds", lambda tensor: True)
     assert backends()["cuda"] == "not built"
-    z = normal(4, 2)
-    for call in loss_and_gradient, GaussianKDE(z).logpdf:
-        with pytest.raises(BackendError, match="ALGOLEARN_CUDA=ON"):
-            call(z)
+    assert not cuda.runs_on(pretended_gpu)
+
+
+@pytest.mark.parametrize(
+    ("driver", "architecture", "cause"),
+    [
+        (13020, 75, None),
+        (13000, 90, None),
+        (0, 90, "no NVIDIA driver"),
+        (12040, 90, "driver is too old: it supports CUDA 12.4, .* built with CUDA 13.2"),
+        (13000, 130, "driver is too old: it supports CUDA 13.0"),
+        (13020, 70, "no code for its architecture, sm_70; build with CUDAARCHS=70"),
+    ],
+)
+def test_what_keeps_the_cuda_kernels_from_running_is_named(
+    pretended_gpu, shim_library, monkeypatch, driver, architecture, cause
+):
+    def find_obstacle(device):
+        return shim_library.obstacle(driver, architecture, device).decode()
+
+    module = SimpleNamespace(BUILD="nvcc", find_obstacle=find_obstacle)
+    monkeypatch.setattr(cuda, "native_module", lambda: module)
+    with pytest.warns(RuntimeWarning, match=cause) if cause else nullcontext():
+        assert cuda.runs_on(pretended_gpu) == (cause is None)
+    assert re.search(cause or "runs on cuda:0", backends()["cuda"])
+
+
+ANOTHER_DEVICE = """
+import torch, torch._lazy.ts_backend
+from algolearn.kernels import GaussianKDE, contrastive_loss
+
+def results(device):
+    z = torch.arange(24.0).sin().reshape(8, 3).square().to(device).requires_grad_()
+    kde = GaussianKDE(z.detach())
+    values = [contrastive_loss(z, torch.arange(8).to(device) % 3), kde.logpdf(z).sum()]
+    found = [*values, *(torch.autograd.grad(value, z)[0] for value in values), kde.loo_logpdf()]
+    assert all(tensor.device == z.device for tensor in found)
+    return [tensor.cpu() for tensor in found]
+
+torch._lazy.ts_backend.init()
+torch.testing.assert_close(results("lazy"), results("cpu"))
+"""
+
+
+def test_tensors_on_a_device_without_kernels_get_their_results_there():
+    """Lazy tensors are the one device beside the CPU that every build of PyTorch has."""
+    subprocess.run([sys.executable, "-c", ANOTHER_DEVICE], check=True)
 
 
 def test_the_cuda_module_imports_and_checks_its_calls_without_a_device():
     module = pytest.importorskip("algolearn._kernels_cuda")
     assert "nvcc" in backends()["cuda"]
-    for launch in module.kde_float32, module.loss_float64:
+    assert module.find_obstacle(-1)
+    for launch, addresses in (module.kde_float32, 5), (module.loss_float64, 4):
         with pytest.raises(RuntimeError, match="cudaSetDevice failed"):
-            launch(0, 0, 0, 0, 2, 2, 2, 2, 1, -1, 0)
+            launch(*[0] * addresses, 2, 2, 2, 2, 1, -1, 0)
 
 
 @pytest.mark.parametrize("backend", ["gpu"], indirect=True)

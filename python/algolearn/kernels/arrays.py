@@ -31,10 +31,13 @@ def library_of(values: Array) -> Any:
 
 
 def check_device(tensor: Tensor, name: str) -> None:
-    if not (tensor.is_cpu or tensor.is_cuda):
-        raise BackendError(
-            f"the kernels run on the CPU and on CUDA, not on {tensor.device} ({name})"
-        )
+    if tensor.is_meta:
+        raise BackendError(f"a tensor on the meta device holds no values ({name})")
+
+
+def lacks_doubles(device: Any) -> bool:
+    """Apple's GPUs have no float64."""
+    return str(device).startswith("mps")
 
 
 def real_array(values: object, name: str) -> Array:
@@ -44,9 +47,7 @@ def real_array(values: object, name: str) -> Array:
     """
     if is_tensor(values):
         check_device(values, f"the {name}")
-        if (values.requires_grad and library_of(values).is_grad_enabled()) or has_tangent(values):
-            raise InputError(f"GaussianKDE is not differentiable: detach the {name}")
-        array: Array = values.detach()
+        array: Array = values
         real = not values.is_complex()
     else:
         if np.ma.is_masked(values):
@@ -63,9 +64,23 @@ def real_array(values: object, name: str) -> Array:
     return array
 
 
+def constant_array(values: object, name: str) -> Array:
+    """As `real_array`, but always an array, and so of no tensor that has a derivative."""
+    given = real_array(values, name)
+    if not is_tensor(given):
+        return given
+    torch = library_of(given)
+    if (given.requires_grad and torch.is_grad_enabled()) or has_tangent(given):
+        raise InputError(f"GaussianKDE is not differentiable in its {name}: detach them")
+    if torch._C._are_functorch_transforms_active():
+        # There, no tensor gives out its memory.
+        return np.array(given.tolist(), np.float32 if is_single(given) else None)
+    return to_numpy(given)
+
+
 def has_tangent(tensor: Tensor) -> bool:
     """Whether forward-mode differentiation is following this tensor."""
-    return library_of(tensor).autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    return sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def _as_array(values: Any) -> Array:
@@ -90,13 +105,15 @@ def is_single(values: Array) -> bool:
 
 def resolution(values: Array) -> float:
     """The relative spacing of the numbers that `values` can hold, once they are float64."""
-    return float(np.finfo(np.float32 if is_single(values) else np.float64).eps)
+    return 2.0**-23 if is_single(values) else 2.0**-52
 
 
 def cast(values: Array, single: bool) -> Array:
     """Contiguous float32 or float64, copied only if need be."""
     if is_tensor(values):
         return (values.float() if single else values.double()).contiguous()
+    if not single and values.itemsize <= 8:
+        return np.ascontiguousarray(values, np.float64)
     with np.errstate(over="ignore"):
         return np.ascontiguousarray(values, np.float32 if single else np.float64)
 
@@ -112,9 +129,19 @@ def finite_doubles(values: Array, name: str) -> Array:
 
 
 def to_numpy(values: Array) -> Array:
-    return values.cpu().numpy() if is_tensor(values) else values
+    if not is_tensor(values):
+        return values
+    values = values.detach().cpu()
+    # NumPy lacks some of the short floats, and all of them are worked on as float64.
+    return (values.double() if is_floating(values) and values.itemsize < 4 else values).numpy()
 
 
 def to_device(values: Array, device: object) -> Array:
     """A tensor on `device`; if that is None, the values as they are."""
-    return values if device is None else sys.modules["torch"].as_tensor(values, device=device)
+    if device is None:
+        return values
+    torch = sys.modules["torch"]
+    tensor = torch.as_tensor(values)
+    if tensor.dtype == torch.float64 and lacks_doubles(device):
+        tensor = tensor.float()
+    return tensor.to(device)

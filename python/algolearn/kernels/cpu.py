@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
@@ -15,6 +15,8 @@ INSTRUCTION_SETS = tuple(_kernels.instruction_sets())
 
 # BLAS has one thread count for the process, so overlapping limits could restore the wrong one.
 _BLAS_LOCK = threading.RLock()
+# BLAS takes no threads for fewer multiplications than this, and a limit takes longer than they do.
+_SMALL_PRODUCT = 8192
 
 
 def instruction_set() -> str:
@@ -32,13 +34,17 @@ def describe() -> str:
     return f"{instruction_set()} (this processor runs {', '.join(INSTRUCTION_SETS)})"
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep NumPy's linear algebra on one thread.
+def serial_blas(multiplications: int) -> AbstractContextManager[None]:
+    """Keep NumPy's linear algebra on one thread, for work of about this size.
 
     Its threads gain nothing on tall, thin matrices, can change the last bits of a result, and
     afterwards spin on the cores that the kernels need.
     """
+    return nullcontext() if multiplications < _SMALL_PRODUCT else _one_blas_thread()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
     with _BLAS_LOCK, _blas().limit(limits=1):
         yield
 

@@ -19,7 +19,7 @@ EXACT_RANGE = 2**53
 _LOW_BITS = 2**11 - 1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
     """Finite numbers of shape (b, n, d), as arrays or as tensors on one device."""
 
@@ -28,14 +28,13 @@ class Table:
     integral: Array  # (d,): whether a column was given as integers, and so has no rounding error
 
     @classmethod
-    def of(cls, given: Array, name: str, shape: tuple[int, int, int], device: object) -> "Table":
-        """`device` is that of `given`, or None for NumPy arrays."""
+    def of(cls, given: Array, name: str, shape: tuple[int, int, int]) -> "Table":
         rounded = arrays.finite_doubles(given, name).reshape(shape)
-        if device is None:
-            rounded = arrays.to_numpy(rounded)
-        integral = np.full(shape[-1], not arrays.is_floating(given))
+        device = given.device if arrays.is_tensor(given) else None
+        floating = arrays.is_floating(given)
+        integral = np.zeros(shape[-1], bool) if floating else np.ones(shape[-1], bool)
         remainder = None
-        if integral.any() and max(rounded.max(), -rounded.min()) >= EXACT_RANGE:
+        if not floating and max(rounded.max(), -rounded.min()) >= EXACT_RANGE:
             exact = arrays.to_numpy(given).reshape(shape)
             remainder = arrays.to_device(_remainder(exact, arrays.to_numpy(rounded), name), device)
         if given.dtype == object:

@@ -37,16 +37,14 @@ class Weights:
 
 
 def _checked(weights: object, batch: int, rows: int) -> Doubles:
-    given = arrays.real_array(weights, "weights")
+    given = arrays.constant_array(weights, "weights")
     if tuple(given.shape) not in ((rows,), (batch, rows)):
         expected = f"({rows},)" + (f" or ({batch}, {rows})" if batch > 1 else "")
         raise InputError(
             f"the weights must have shape {expected}, one for each row of the points, "
             f"not {tuple(given.shape)}"
         )
-    values = np.broadcast_to(
-        arrays.to_numpy(arrays.finite_doubles(given, "weights")), (batch, rows)
-    )
+    values = np.broadcast_to(arrays.finite_doubles(given, "weights"), (batch, rows))
     if values.min() < 0:
         raise InputError(f"the weights must not be negative, but one is {values.min()}")
     if not values.any(axis=1).all():

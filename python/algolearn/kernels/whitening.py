@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from algolearn import _kernels
 from algolearn.kernels.arrays import Array, Doubles
 
 # The data counts as flat in a direction if its spread there, in standard deviations of the
@@ -14,6 +15,9 @@ from algolearn.kernels.arrays import Array, Doubles
 _MIN_FLATNESS, _MAX_FLATNESS = 1e-12, 1e-4
 # A column that was computed from others has been rounded a few times.
 _ROUNDINGS = 4
+# The covariance matrix gives enough digits while the inverse variances of the standardized data, in
+# all directions together, stay below this.
+_MAX_PRECISION = 1e5
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Subspace:
     """Tells whether a point lies in the affine span of singular data. Arrays or tensors."""
 
     normals: Array  # (b, d, k): directions off the span, in units of its thickness
+    basis: Array  # (b, d, r): orthonormal directions along the span, and then zeros
     constant: Array  # (b, 1, d): whether a column holds one value only
     resolution: float
 
@@ -51,31 +56,37 @@ class Whitening:
 
 def whiten(points: Doubles, weights: Doubles, correction: Doubles, resolution: float) -> Whitening:
     """The covariance is the weighted mean square over `correction`. Weights sum to 1."""
-    width = points.shape[-1]
-    weights = weights[:, :, None]
-    # Starting from a point of the sample, a constant column comes out as exact zeros. Starting
-    # from the heaviest, that point's tiny deviation is not lost if its weight is nearly 1.
-    start = np.take_along_axis(points, weights.argmax(axis=1, keepdims=True), axis=1)
-    deviations = points - start
-    offset = np.einsum("bni,bnd->bid", weights, deviations)
-    deviations -= offset
-    mean = start + offset
-    # A sample of one point has no correction, and no deviations either.
-    weights = weights / np.where(correction > 0, correction, 1)[:, None, None]
+    # Standardize, so that the unit of a column has no say in the rank.
+    mean, scale, deviations, weighted = _kernels.standardize(points, weights, correction)
+    if regular := _by_cholesky(mean, scale, weighted):
+        return regular
+    return _by_svd(mean, scale, deviations, weighted, resolution)
 
-    # Standardize, so that the unit of a column has no say in the rank. Two steps keep the squares
-    # of huge and tiny values in range.
-    peak = abs(deviations).max(axis=1, keepdims=True)
-    constant = peak == 0
-    peak[constant] = 1
-    deviations /= peak
-    spread = np.sqrt(np.einsum("bni,bnd,bnd->bid", weights, deviations, deviations))
-    spread[spread == 0] = 1
-    deviations /= spread
-    scale = peak * spread
 
-    # The SVD of the data resolves directions that its covariance matrix would square away.
-    _, singular, axes = np.linalg.svd(np.linalg.qr(np.sqrt(weights) * deviations, mode="r"))
+def _by_cholesky(mean: Doubles, scale: Doubles, weighted: Doubles) -> Whitening | None:
+    """Many times as fast as the SVD. None unless every sample is far from singular."""
+    batch, rows, width = weighted.shape
+    if rows <= width:
+        return None
+    try:
+        root = np.linalg.cholesky(weighted.mT @ weighted).mT
+        inverse = np.linalg.inv(root)
+    except np.linalg.LinAlgError:
+        return None
+    if not all(np.vdot(own, own) <= _MAX_PRECISION for own in inverse):
+        return None
+    backward = root * scale
+    log_volume = np.log(backward.diagonal(0, 1, 2)).sum(-1)
+    return Whitening(mean, inverse / scale.mT, backward, np.full(batch, width), log_volume, None)
+
+
+def _by_svd(
+    mean: Doubles, scale: Doubles, deviations: Doubles, weighted: Doubles, resolution: float
+) -> Whitening:
+    """The SVD of the data resolves directions that its covariance matrix would square away."""
+    width = deviations.shape[-1]
+    constant = (deviations == 0).all(axis=1, keepdims=True)
+    _, singular, axes = np.linalg.svd(np.linalg.qr(weighted, mode="r"))
     singular = np.pad(singular, [(0, 0), (0, width - singular.shape[1])])
     noise = _ROUNDINGS * resolution * np.hypot(mean / scale, 1) * ~constant
     flatness = np.clip((abs(axes) * noise).sum(-1), _MIN_FLATNESS, _MAX_FLATNESS)
@@ -86,15 +97,16 @@ def whiten(points: Doubles, weights: Doubles, correction: Doubles, resolution: f
     log_volume = np.log(lengths).sum(-1) + np.log(scale).sum((1, 2))
     subspace = None
     varying = axes * ~constant
+    forward = _select(~flat, varying / lengths[..., None]) / scale
+    backward = _select(~flat, varying * lengths[..., None]) * scale
     if flat.any():
         # Noise in a column that takes no part in a dependence would be magnified by a small scale.
         null = _select(flat, axes * (abs(axes) > flatness[..., None]))
         log_volume += _log_volume(null / scale, width - rank)
         residuals = abs(deviations @ varying.mT).max(axis=1)
         normals = varying / (2 * np.maximum(flatness, residuals))[..., None]
-        subspace = Subspace((_select(flat, normals) / scale).mT, constant, resolution)
-    forward = _select(~flat, varying / lengths[..., None]) / scale
-    backward = _select(~flat, varying * lengths[..., None]) * scale
+        basis = np.linalg.qr(backward.mT)[0] * backward.any(-1, keepdims=True).mT * ~constant.mT
+        subspace = Subspace((_select(flat, normals) / scale).mT, basis, constant, resolution)
     return Whitening(mean, np.ascontiguousarray(forward.mT), backward, rank, log_volume, subspace)
 
 

@@ -133,7 +133,9 @@ class Space:
         tables = sums.point_tables((points * scale)[None], weights[None])
         operands = tables, np.array([len(points)]), (queries * scale)[None]
         tables, counts, queries = (arrays.to_device(own, execution.device) for own in operands)
-        log_sums = sums.log_sums(tables, counts, queries, execution.threads)
+        log_sums, _ = sums.log_sums(
+            tables, counts, queries, execution.threads, checkpoint=execution.checkpoint
+        )
         floored: Doubles = np.maximum(arrays.to_numpy(log_sums)[0], _LEAST_LOG_DENSITY)
         return floored
 

@@ -21,7 +21,21 @@ struct dim3 {
   unsigned x, y;
 };
 
-enum cudaError_t { cudaSuccess, cudaErrorInvalidDevice, cudaErrorInvalidConfiguration };
+#define CUDART_VERSION 13020
+
+enum cudaError_t {
+  cudaSuccess,
+  cudaErrorInvalidDevice,
+  cudaErrorInvalidConfiguration,
+  cudaErrorInsufficientDriver,
+  cudaErrorInvalidDeviceFunction,
+  cudaErrorNoKernelImageForDevice,
+  cudaErrorUnsupportedPtxVersion
+};
+struct cudaFuncAttributes {};
+struct cudaDeviceProp {
+  int major, minor;
+};
 using cudaStream_t = struct Stream*;
 
 struct cudaLaunchConfig_t {
@@ -72,6 +86,9 @@ class Block {
 inline Block* block;
 inline cudaStream_t last_stream;
 
+// The machine that is pretended. Its build has machine code from sm_75 to sm_121, and PTX.
+inline int driver = CUDART_VERSION, architecture = 90;
+
 }  // namespace shim
 
 inline void __syncthreads() { shim::block->synchronize(true); }
@@ -83,6 +100,22 @@ inline const char* cudaGetErrorString(cudaError_t error) {
 
 inline cudaError_t cudaSetDevice(int device) {
   return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
+}
+
+inline cudaError_t cudaDriverGetVersion(int* version) {
+  *version = shim::driver;
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
+  *properties = {shim::architecture / 10, shim::architecture % 10};
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, void (*)()) {
+  if (shim::architecture < 75) return cudaErrorNoKernelImageForDevice;
+  const bool needs_ptx = shim::architecture >= 130;
+  return needs_ptx && shim::driver < CUDART_VERSION ? cudaErrorUnsupportedPtxVersion : cudaSuccess;
 }
 
 template <class Problem>

@@ -1,0 +1,43 @@
+// Finds out whether the kernels can run on a device, before any is started.
+#include "tiles.cuh"
+
+namespace algolearn::cuda {
+namespace {
+
+// Compiled for the same architectures as the kernels that do the work.
+__global__ void probe_kernel() {}
+
+std::string release(int version) {
+  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
+
+}  // namespace
+
+std::string find_obstacle(int device) {
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
+  if (driver == 0) return "there is no NVIDIA driver";
+  const std::string old_driver = "the NVIDIA driver is too old: it supports CUDA " +
+                                 release(driver) + ", and the kernels were built with CUDA " +
+                                 release(CUDART_VERSION);
+  // Within a major release, an older driver still runs machine code, though not PTX.
+  if (driver / 1000 < CUDART_VERSION / 1000) return old_driver;
+
+  cudaError_t status = cudaSetDevice(device);
+  cudaFuncAttributes attributes;
+  if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, probe_kernel);
+  if (status == cudaSuccess) return "";
+  if (status == cudaErrorInsufficientDriver || status == cudaErrorUnsupportedPtxVersion) {
+    return old_driver;
+  }
+  if (status != cudaErrorNoKernelImageForDevice && status != cudaErrorInvalidDeviceFunction) {
+    return cudaGetErrorString(status);
+  }
+  cudaDeviceProp properties;
+  check(cudaGetDeviceProperties(&properties, device), "cudaGetDeviceProperties");
+  const std::string architecture = std::to_string(10 * properties.major + properties.minor);
+  return "this build has no code for its architecture, sm_" + architecture +
+         "; build with CUDAARCHS=" + architecture + " and a toolkit that knows it";
+}
+
+}  // namespace algolearn::cuda

@@ -1,0 +1,144 @@
+"""A fitted density estimate, as the weighted normals that the kernels sum."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from algolearn.errors import InputError
+from algolearn.kernels import arrays, cpu, cuda, sums
+from algolearn.kernels.arrays import Array, Doubles
+from algolearn.kernels.integers import Table
+from algolearn.kernels.whitening import Subspace
+from algolearn.limits import check_memory
+
+# At most this many float64 copies of the points or the queries exist at once.
+COPIES = 6
+# Rounding a whitened coordinate beyond this to float32 would cost more than 1e-4 in the result.
+_SINGLE_RANGE = 1024
+
+_NUMBERS = itertools.count()
+_MIXTURES: WeakValueDictionary[int, Mixture] = WeakValueDictionary()
+
+
+@dataclass
+class Operands:
+    """What the log density needs, on one device and for one precision."""
+
+    tables: Array  # (b, distinct points, r + 2), as cpp/kernels/kde.hpp describes them
+    counts: Array  # (b,)
+    origin: Array  # (b, 1, d): near the points in columns of integers, and 0 in the others
+    mean: Array  # (b, 1, d), measured from the origin
+    forward: Array  # (b, d, r)
+    unit: Array  # (b, 1): one standard deviation of the data, after `forward`
+    log_norm: Array  # (b, 1)
+    subspace: Subspace | None
+
+    def to(self, device: object) -> Operands:
+        def move(record: Any, **done: object) -> Any:
+            fields = {k: v for k, v in vars(record).items() if isinstance(v, np.ndarray)}
+            return replace(
+                record, **{k: arrays.to_device(v, device) for k, v in fields.items()}, **done
+            )
+
+        moved: Operands = move(self, subspace=self.subspace and move(self.subspace))
+        return moved
+
+
+class Mixture:
+    """A batch of b estimates. While it lives, `find` gives it for its `number`."""
+
+    def __init__(self, host: Operands, shares: Doubles, threads: int) -> None:
+        self.host, self.shares, self.threads = host, shares, threads
+        self._operands: dict[tuple[object, bool], Operands] = {(None, False): host}
+        self.number = next(_NUMBERS)
+        _MIXTURES[self.number] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy needs a number of its own.
+        return Mixture, (self.host, self.shares, self.threads)
+
+    @staticmethod
+    def find(number: int) -> Mixture:
+        try:
+            return _MIXTURES[number]
+        except KeyError:
+            raise InputError(
+                "this graph was traced with a GaussianKDE that no longer exists"
+            ) from None
+
+    def log_density(
+        self, queries: Array, single: bool, with_gradient: bool = False
+    ) -> tuple[Array, Array | None]:
+        """The log density and its gradient, in float32 if `single`.
+
+        `queries` has shape (b, ..., d), or (1, ..., d) if the estimates share them. The results are
+        tensors if the CUDA kernels ran, and otherwise arrays.
+        """
+        members, *places, width = queries.shape
+        shape = len(self.shares), *places
+        check_memory(8 * COPIES * math.prod(shape) * width, "the density of these queries")
+        device = None
+        if arrays.is_tensor(queries):
+            if cuda.runs_on(queries.device):
+                device = queries.device
+            else:
+                queries = arrays.to_numpy(queries)
+        given = queries[0] if members == 1 else queries
+        table = Table.of(given, "queries", (members, -1, width))
+        operands = self._operands_for(device, single and self._fits_single)
+        product = math.prod(shape) * width * width
+
+        # A query so far out that it overflows here gets -inf from the kernel.
+        with np.errstate(all="ignore"):
+            with cpu.serial_blas(product):
+                deviations = table.minus(operands.origin, operands.mean)
+                white = deviations @ operands.forward
+                off = _off_the_span(operands, table, arrays.resolution(given), deviations, white)
+            white = arrays.cast(white, arrays.is_single(operands.tables))
+            log_sums, gradient = sums.log_sums(
+                operands.tables, operands.counts, white, self.threads, with_gradient=with_gradient
+            )
+            library = arrays.library_of(log_sums)
+            if off is not None:
+                log_sums = library.where(off, -math.inf, log_sums)
+            values = arrays.cast(log_sums - operands.log_norm, single).reshape(shape)
+            if gradient is None:
+                return values, None
+            with cpu.serial_blas(product):
+                gradient = gradient @ operands.forward.mT
+                if off is not None and operands.subspace:
+                    # A step along the gradient must stay on the span.
+                    basis = operands.subspace.basis
+                    gradient = library.where(off[..., None], 0, gradient @ basis @ basis.mT)
+            return values, arrays.cast(gradient, single).reshape(*shape, width)
+
+    @cached_property
+    def _fits_single(self) -> bool:
+        return bool(abs(self.host.tables[..., :-2]).max() <= _SINGLE_RANGE)
+
+    def _operands_for(self, device: object, single: bool) -> Operands:
+        if (device, single) not in self._operands:
+            tables = self.host.tables
+            if single:
+                tables = sums.point_tables(tables[..., :-2].astype(np.float32), self.shares)
+            operands = replace(self.host, tables=tables)
+            self._operands[device, single] = operands if device is None else operands.to(device)
+        return self._operands[device, single]
+
+
+def _off_the_span(
+    operands: Operands, queries: Table, resolution: float, deviations: Array, white: Array
+) -> Array | None:
+    """For each query, whether it leaves the span of singular points. None for other points."""
+    if operands.subspace is None:
+        return None
+    reach = (white * white).sum(-1) ** 0.5 / operands.unit
+    inexact = arrays.library_of(white).where(queries.integral, deviations, queries.rounded)
+    return operands.subspace.excludes(deviations, operands.mean, reach, resolution * abs(inexact))
