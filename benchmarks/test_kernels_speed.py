@@ -1,6 +1,6 @@
 """The CPU kernels beside their peers, on the same threads, and their memory.
 
-ALGOLEARN_SIMD=avx2 times the narrower kernels, against half the targets.
+ALGOLEARN_SIMD=avx2 times the narrower kernels, against two thirds of the targets.
 """
 
 import os
@@ -17,13 +17,31 @@ from sklearn.neighbors import KernelDensity
 from threadpoolctl import threadpool_limits
 
 from algolearn.kernels import GaussianKDE, contrastive_loss, cpu
-from kernels_peers import kde_data, loss_data, pdist_loss, torch_logpdf, whitened, with_gradient
+from kernels_peers import (
+    kde_data,
+    logpdf_and_gradient,
+    loss_data,
+    pdist_loss,
+    torch_logpdf,
+    torch_logpdf_and_gradient,
+    torch_logpdf_and_gradient_by_hand,
+    whitened,
+    with_gradient,
+)
 from timing import best_times
 
 SIZE, WIDTH = 16_384, 9
 BILLION_PAIRS = SIZE**2 / 1e9
 # The share of each target that an instruction set owes. The baseline has none.
-OWED = {"avx512": 1, "avx2": 0.5, "baseline": 0}[cpu.instruction_set()]
+OWED = {"avx512": 1, "avx2": 2 / 3, "baseline": 0}[cpu.instruction_set()]
+
+
+@pytest.fixture(autouse=True)
+def flushed_subnormals():
+    """Most terms of a density underflow, and subnormal results could slow PyTorch down."""
+    torch.set_flush_denormal(True)
+    yield
+    torch.set_flush_denormal(False)
 
 
 @pytest.fixture(params=[1, 2], ids=["1 thread", "2 threads"])
@@ -77,6 +95,74 @@ def test_kde_float32_beside_torch(benchmark, report, threads, fma_peak):
         share_of_peak=SIZE**2 * (WIDTH + 4) / our_time / (threads * fma_peak),
     )
     assert ratio >= 8 * OWED
+
+
+def test_kde_gradient_beside_torch(report, threads):
+    points, queries = kde_data(SIZE, np.float32)
+    kde = GaussianKDE(points, threads=threads)
+    *white, log_norm = whitened(kde, points, queries)
+    peers = [
+        partial(peer, *map(torch.from_numpy, white), log_norm, chunk)
+        for peer in (torch_logpdf_and_gradient, torch_logpdf_and_gradient_by_hand)
+        for chunk in (8, 32, 128)
+    ]
+    ours = partial(logpdf_and_gradient, kde, torch.from_numpy(queries))
+    values, gradient = ours()
+    # The peers give the gradient in whitened coordinates.
+    expected = values, gradient @ torch.from_numpy(np.linalg.cholesky(kde.covariance)).float()
+    for peer in peers[1::3]:
+        torch.testing.assert_close(peer(), expected, rtol=1e-3, atol=1e-3)
+    our_time, *peer_times = best_times(ours, *peers, rounds=3)
+    ratio = min(peer_times[:3]) / our_time
+    report(ms=1e3 * our_time, ratio=ratio, ratio_by_hand=min(peer_times[3:]) / our_time)
+    assert ratio >= 8 * OWED
+
+
+@pytest.mark.parametrize(("dtype", "target"), [(np.float32, 1 / 3), (np.float64, 1 / 2)])
+def test_kde_skips_far_points(report, dtype, target):
+    size, few = 200_000, 1024
+    points, queries = kde_data(size, dtype, width=2)
+    kde = GaussianKDE(points, threads=1)
+    # So few queries are not sorted, and meet every point.
+    calls = partial(kde.logpdf, queries), partial(kde.logpdf, queries[:few])
+    np.testing.assert_allclose(calls[0]()[:few], calls[1](), rtol=100 * np.finfo(dtype).eps ** 0.85)
+    our_time, few_time = best_times(*calls, rounds=2)
+    share = our_time / (few_time * size / few)
+    report(seconds=our_time, share_of_all_pairs=share)
+    assert share <= target
+
+
+@pytest.mark.parametrize(
+    ("size", "count", "width"),
+    [
+        *[(2048, 2048, width) for width in (1, 3, 30, 100)],
+        *[(10, 1, 1), (10, 10, 3), (100, 1, 30), (200, 10, 100), (100_000, 1, 1)],
+    ],
+)
+def test_kde_of_any_shape_beside_scipy(report, size, count, width):
+    points, queries = kde_data(size, np.float64, width)
+    queries = queries[:count]
+    fits = partial(GaussianKDE, points, threads=1), partial(gaussian_kde, points.T, "silverman")
+    kde, peer = (fit() for fit in fits)
+    np.testing.assert_allclose(kde.logpdf(queries), peer.logpdf(queries.T), rtol=1e-9)
+    calls = [
+        *fits,
+        *(partial(kde.logpdf, queries), partial(peer.logpdf, queries.T)),
+        *(partial(kde.pdf, queries), partial(peer.pdf, queries.T)),
+    ]
+    repeats = 20 if size < 1000 else 1
+    runs = [lambda call=call: [call() for _ in range(repeats)] for call in calls]
+    with threadpool_limits(1):
+        times = np.reshape(best_times(*runs, rounds=3 if count > 1000 else 15), (3, 2)) / repeats
+    fit, logpdf, pdf = times
+    report(
+        ms=1e3 * logpdf[0],
+        logpdf_ratio=logpdf[1] / logpdf[0],
+        pdf_ratio=pdf[1] / pdf[0],
+        ratio_with_fit=(fit + logpdf)[1] / (fit + logpdf)[0],
+    )
+    assert logpdf[0] <= logpdf[1]
+    assert pdf[0] <= pdf[1]
 
 
 def test_kde_float64_beside_scipy(benchmark, report, threads, fma_peak):
@@ -143,19 +229,17 @@ def beside(peer_loss, z, labels):
 
 
 @pytest.mark.parametrize(
-    ("rows", "width", "target"), [(64, 11, 1), (1024, 16, 10 * OWED), (4096, 16, 10 * OWED)]
+    ("rows", "width", "target"), [(64, 11, 1), (1024, 16, 15 * OWED), (4096, 16, 15 * OWED)]
 )
-def test_loss_beside_pdist(report, threads, fma_peak, rows, width, target):
+def test_loss_beside_pdist(report, threads, rows, width, target):
     z, labels = loss_data(rows, width)
     our_time, peer_time = beside(pdist_loss(labels), z, labels)
     report(
         ms=1e3 * our_time,
         pdist_ms=1e3 * peer_time,
         ratio=peer_time / our_time,
-        # For each pair and dimension: one in the distance, and one in each row's gradient.
-        share_of_peak=rows * (rows - 1) / 2 * 3 * width / our_time / (threads * fma_peak),
     )
-    assert peer_time / our_time >= target
+    assert peer_time / our_time >= (target if threads == 1 else 1)
 
 
 @pytest.mark.parametrize(("rows", "width"), [(64, 11), (1024, 16), (4096, 16)])

@@ -65,7 +65,7 @@ def _likeliest_factor(points: Doubles, shares: Doubles, guess: float, threads: i
     """
     from scipy.optimize import minimize_scalar
 
-    rank = points.shape[1]
+    rank: int = points.shape[1]
 
     def cost(log_factor: float) -> float:
         scaled = points * (sums.BASE_TWO / math.exp(log_factor))
@@ -85,5 +85,4 @@ def _likeliest_factor(points: Doubles, shares: Doubles, guess: float, threads: i
         elif found > least + _FALL * rank:
             break
     bounds = best - step, best + step
-    refined: float = minimize_scalar(cost, bounds=bounds, options={"xatol": _LOG_TOLERANCE}).x
-    return math.exp(refined)
+    return math.exp(minimize_scalar(cost, bounds=bounds, options={"xatol": _LOG_TOLERANCE}).x)
