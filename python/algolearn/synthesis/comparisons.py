@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from algolearn.ir.expressions import Compare, Not, Predicate, Term
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask, Values, comparable, compare, evaluate
+from algolearn.synthesis.pairs import narrowed
 from algolearn.synthesis.preferences import RELATION_DOUBTS, pair_doubts
 from algolearn.traces.columns import Features
 
@@ -50,7 +51,7 @@ class Comparisons:
     def __init__(self, pairs: Pairs, features: Features) -> None:
         self.pairs, self._every = pairs, pack(np.ones(len(features), bool))
         terms = {term: k for k, term in enumerate(dict.fromkeys(t for p in pairs for t in p))}
-        values = np.array(comparable([evaluate(term, features)[0] for term in terms]))
+        values = narrowed(np.array(comparable([evaluate(term, features)[0] for term in terms])))
         ends = np.array([[terms[term] for term in pair] for pair in pairs], np.int64)
 
         bits: Bits = np.zeros((len(pairs), len(_FORMS), len(self._every)), np.uint64)

@@ -91,11 +91,15 @@ class _Learner:
     def evidence(self) -> Evidence:
         return Evidence(self.runs)
 
+    @cached_property
+    def plain_search(self) -> Search:
+        return Search.of(self.table, np.zeros(len(self.runs), bool), 0, self.seed)
+
     def rule(self) -> Rule:
         # A handful of runs cannot support anything, and their plain comparison is the best guess.
         if self.evidence.handful and (plain := _exact(self.given, Reach(1), self.seed)):
             return plain
-        rule = self.approximate(np.zeros(len(self.runs), bool), operations=0)
+        rule = approximate_rule(self.table, self.runs, self.plain_search)
         if self._patterned(rule):
             rule = self._improved(rule, operations=1)
         if reach := self._reach(rule):
@@ -116,12 +120,9 @@ class _Learner:
                 return tree
         return self._restated(rule)
 
-    def approximate(self, hard: Mask, operations: int) -> Rule:
-        search = Search.of(self.table, hard, operations, self.seed)
-        return approximate_rule(self.table, self.runs, search)
-
     def _improved(self, rule: Rule, operations: int) -> Rule:
-        other = self.approximate(self._wrong(rule), operations)
+        search = Search.of(self.table, self._wrong(rule), operations, self.seed)
+        other = approximate_rule(self.table, self.runs, search)
         return other if self._better(other, rule) else rule
 
     def _restated(self, rule: Rule) -> Rule:
@@ -184,8 +185,7 @@ class _Learner:
     def _foreseeable(self, rule: Rule) -> bool:
         """Whether the features tell where the rule goes wrong."""
         wrong, chosen = self._wrong(rule), rule.choose(self.table.features)
-        search = Search.of(self.table, np.zeros(len(wrong), bool), 0, self.seed)
-        return shows_in(search, wrong, [chosen == label for label in np.unique(chosen)])
+        return shows_in(self.plain_search, wrong, [chosen == label for label in np.unique(chosen)])
 
 
 def _votes(features: Features, classes: Indices) -> tuple[Indices, Indices, Indices]:

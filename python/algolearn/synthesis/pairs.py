@@ -9,12 +9,21 @@ from algolearn.traces.columns import Features
 # Pairs times rows that ranking the pairs of a wide table may look at.
 _BUDGET = 1_000_000_000
 _CELLS_AT_ONCE = 1 << 16
+_FEW_ROWS = 64
 
 
 def with_constants(features: Features) -> Features:
     """The features, and then a column of 0 and a column of 1."""
     constants = np.broadcast_to(np.array([0, 1], features.dtype), (len(features), 2))
     return np.concatenate([features, constants], axis=1)
+
+
+def narrowed(values: Features) -> Features:
+    """The values in contiguous rows, and integers in as few bytes as they need to compare fast."""
+    kind = values.dtype
+    if kind == np.int64:
+        kind = np.min_scalar_type(min(values.min(initial=0), ~values.max(initial=0)))
+    return np.ascontiguousarray(values, kind)
 
 
 def informative_pairs(features: Features, states: Indices, classes: Indices, limit: int) -> Indices:
@@ -26,12 +35,19 @@ def informative_pairs(features: Features, states: Indices, classes: Indices, lim
     pairs = np.stack(np.triu_indices(features.shape[1] + 2, 1), axis=1)
     if len(pairs) > limit:
         pairs = pairs[_ranking(features, states, classes)[: 2 * limit]]
-    columns = np.ascontiguousarray(with_constants(features).T)
-    parts = np.array_split(pairs, min(len(pairs) * len(features) // _CELLS_AT_ONCE + 1, len(pairs)))
-    varies = np.concatenate([_varies(columns[part[:, 0]], columns[part[:, 1]]) for part in parts])
+    # A few rows show most pairs to vary, and only the others need all rows.
+    varies = _varying(features[:: max(len(features) // _FEW_ROWS, 1)], pairs)
+    if not varies.all():
+        varies[~varies] = _varying(features, pairs[~varies])
     # A network needs some input, even if no feature tells the rows apart.
     chosen: Indices = pairs[varies][:limit] if varies.any() else pairs[:1]
     return chosen
+
+
+def _varying(features: Features, pairs: Indices) -> Mask:
+    columns = narrowed(with_constants(features).T)
+    parts = np.array_split(pairs, min(len(pairs) * len(features) // _CELLS_AT_ONCE + 1, len(pairs)))
+    return np.concatenate([_varies(columns[part[:, 0]], columns[part[:, 1]]) for part in parts])
 
 
 def _varies(left: Features, right: Features) -> Mask:
@@ -57,18 +73,24 @@ def _ranking(features: Features, states: Indices, classes: Indices) -> Indices:
 
 def _information(values: Features, classes: Indices) -> Features | None:
     """For each pair, the information in its sign about the class, up to a constant."""
-    groups = [np.ascontiguousarray(values[classes == label].T) for label in np.unique(classes)]
+    groups = [narrowed(values[classes == label].T) for label in np.unique(classes)]
     if len(groups) < 2:
         return None
     gains = []
     for i in range(values.shape[1] - 1):
-        above = np.array([np.count_nonzero(g[i] > g[i + 1 :], axis=1) for g in groups])
-        below = np.array([np.count_nonzero(g[i] < g[i + 1 :], axis=1) for g in groups])
+        above = np.array([_count(g[i] > g[i + 1 :]) for g in groups])
+        below = np.array([_count(g[i] < g[i + 1 :]) for g in groups])
         sizes = np.array([[g.shape[1]] for g in groups])
         counts = np.stack([above, below, sizes - above - below])
         totals = counts.sum(axis=1)
         gains.append(_x_log_x(counts).sum(axis=(0, 1)) - _x_log_x(totals).sum(axis=0))
     return np.concatenate(gains)
+
+
+def _count(masks: Mask) -> Indices:
+    """The true entries of each row. Bits are counted many times faster than truth values."""
+    counts: Indices = np.bitwise_count(np.packbits(masks, axis=1)).sum(axis=1, dtype=np.int64)
+    return counts
 
 
 def _x_log_x(counts: Indices) -> Features:
