@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,11 @@ from algolearn.limits import MAX_STEPS, check_count
 from algolearn.machine.execution import Execution, Machine
 from algolearn.machine.program import Program, as_program
 from algolearn.models.alignment import Alignment
+from algolearn.models.lookahead import agreed_decisions
 from algolearn.models.model import Model, check_model
 from algolearn.models.rules.model import RuleModel
 from algolearn.models.rules.native import NativeRules
+from algolearn.rows import Indices
 from algolearn.sampling.inputs import as_arguments, informed_by
 from algolearn.traces import ControlFlow
 from algolearn.traces.columns import Features
@@ -211,38 +213,70 @@ def _prepare(
     return alignment, None
 
 
+class _LiveRun(NamedTuple):
+    outcome: Outcome
+    execution: Execution
+    # The decisions that it had behind it when it began to go step by step.
+    skipped: int
+
+
 class _Driver:
     def __init__(self, program: Program, model: Model, max_steps: int | None) -> None:
         self.program, self.model = program, check_model(model)
         self.max_steps = None if max_steps is None else check_count(max_steps, "max_steps")
         self.alignment, self.native = _prepare(program, program.machine, model)
         own = {state: position for position, state in enumerate(model.schema.states)}
-        self._positions = {state: own[to] for state, to in self.alignment.own_states.items()}
+        self._branching = np.array(sorted(self.alignment.own_states), np.int64)
+        self._positions = np.array(
+            [own[self.alignment.own_states[state]] for state in self._branching.tolist()], np.int64
+        )
 
-    def _choices(self, states: list[int], features: Features) -> list[int]:
+    def _choices(self, states: Indices, features: Features) -> Indices:
         """The model's successor of each state. It is -1 if the model names none of them."""
         classes, successors = self.model.schema.classes, self.alignment.successors
-        positions = np.array([self._positions[state] for state in states])
-        chosen = self.model.choose(self.alignment.features(features), positions).tolist()
-        pairs = zip(states, chosen, strict=True)
-        return [int(successors.get((state, classes[choice]), -1)) for state, choice in pairs]
+        positions = self._positions[np.searchsorted(self._branching, states)]
+        chosen = self.model.choose(self.alignment.features(features), positions)
+        keys, places = np.unique(states * len(classes) + chosen, return_inverse=True)
+        pairs = (divmod(key, len(classes)) for key in keys.tolist())
+        found = [successors.get((state, classes[choice]), -1) for state, choice in pairs]
+        return np.array(found, np.int64)[places]
 
     def run(self, entries: list[Sequence[Any]], report: Callable[[int], None]) -> list[Outcome]:
         outcomes: list[Outcome] = []
-        live: list[tuple[Outcome, Execution]] = []
+        waiting: list[tuple[Outcome, int]] = []
         for arguments in entries:
             outcome, own_steps = self._own_run(arguments)
             outcomes.append(outcome)
             limit = self.max_steps or 4 * own_steps + 1000
             if self.native and self._run_on_machine(outcome, self.native, limit):
-                report(len(outcomes) - len(live))
-                continue
-            try:
-                live.append((outcome, self.program.machine.start(*arguments, max_steps=limit)))
-            except RunError as error:
-                outcome.fail(error)
+                report(len(outcomes) - len(waiting))
+            else:
+                waiting.append((outcome, limit))
+        live = self._run_ahead(waiting, lambda left: report(len(outcomes) - left))
         self._advance(live, lambda left: report(len(outcomes) - left))
         return outcomes
+
+    def _run_ahead(
+        self, waiting: list[tuple[Outcome, int]], report: Callable[[int], None]
+    ) -> list[_LiveRun]:
+        """Take each run, within its step limit, as far as the model agrees with the program."""
+        machine, live = self.program.machine, []
+        ending = [outcome.arguments for outcome, _ in waiting if not outcome.expected_error]
+        ahead = agreed_decisions(machine, ending, self._branching, self._choices)
+        for done, (outcome, limit) in enumerate(waiting, 1):
+            agreed = 0 if outcome.expected_error else next(ahead)
+            try:
+                execution = machine.start(*outcome.arguments, max_steps=limit)
+                if agreed is None:
+                    self._end(outcome, execution.finish())
+                else:
+                    for _ in range(agreed):
+                        execution.resume()
+                    live.append(_LiveRun(outcome, execution, agreed))
+            except RunError as error:
+                outcome.fail(error)
+            report(len(waiting) - done + len(live))
+        return live
 
     def _own_run(self, arguments: Sequence[Any]) -> tuple[Outcome, int]:
         """An outcome that has only what is expected, and the steps that the program takes."""
@@ -278,23 +312,22 @@ class _Driver:
         outcome.mistake = mistake
         return True
 
-    def _advance(
-        self, live: list[tuple[Outcome, Execution]], report: Callable[[int], None]
-    ) -> None:
+    def _advance(self, live: list[_LiveRun], report: Callable[[int], None]) -> None:
         """Move all runs on in step, so that the model sees batches."""
-        for order in count():
-            for outcome, execution in live:
+        for taken in count():
+            for outcome, execution, _ in live:
                 if execution.finished:
                     self._end(outcome, execution)
-            live = [pair for pair in live if not pair[0].status]
+            live = [run for run in live if not run.outcome.status]
             report(len(live))
             if not live:
                 return
-            features = np.array([execution.features for _, execution in live])
-            choices = self._choices([execution.state for _, execution in live], features)
-            for (outcome, execution), chosen in zip(live, choices, strict=True):
+            states = np.array([run.execution.state for run in live])
+            choices = self._choices(states, np.array([run.execution.features for run in live]))
+            for (outcome, execution, skipped), chosen in zip(live, choices.tolist(), strict=True):
                 try:
                     if outcome.mistake is None and chosen != execution.successor:
+                        order = skipped + taken
                         outcome.mistake = self._mistake(order, execution.state, execution, chosen)
                     execution.resume(chosen)
                 except RunError as error:
@@ -316,7 +349,7 @@ class _Driver:
         if execution.finished:
             return None
         state, features = -1 - execution.state, execution.features
-        (chosen,) = self._choices([state], features[None])
+        (chosen,) = self._choices(np.array([state]), features[None]).tolist()
         return self._mistake(int(features[-1]), state, execution, chosen)
 
     def _mistake(self, order: int, state: int, execution: Execution, chosen: int) -> Mistake:
