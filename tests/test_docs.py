@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 import pytest
-from doc_samples import SAMPLE, printed_by
 
 import algolearn as al
+from doc_samples import SAMPLE, printed_by
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

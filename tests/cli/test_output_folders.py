@@ -48,7 +48,7 @@ def test_a_second_run_replaces_the_first_and_spares_other_files(command, root):
 
 
 def test_a_file_of_the_user_is_refused_before_training(command, monkeypatch):
-    monkeypatch.setattr("algolearn.experiments.learning.training.fit", None)
+    monkeypatch.setattr("algolearn.experiments.learning.learn.fit", None)
     Path("scores.json").write_text("mine")
     assert "would overwrite scores.json" in command(*LEARN, "-m", "rules", "-o", ".", fails=True)
     assert contents(".") == {"scores.json": b"mine"}
@@ -76,8 +76,10 @@ def test_kinds_of_results_share_a_folder():
 
 
 def test_a_failed_run_loses_neither_its_own_files_nor_earlier_ones(command):
-    # Fish needs two domains, and there is one.
-    failing = (*LEARN, "-m", "rules,fish", "-o", "out")
+    # These traces cannot be scored, which shows only once the rules are fitted.
+    width = len(al.sample(al.programs.ALL[LEARN[1]], rows=1).feature_names)
+    al.Traces([[0] * width] * 2, [9998, 9998], [9998, 9999]).save("other")
+    failing = (*LEARN, "-m", "rules", "--test", "other", "-o", "out")
     command(*failing, fails=True)
     assert visible() == {"rules.model", "rules.txt"}
     command(*LEARN, "-m", "rules", "--seed", 1, "-o", "out")

@@ -1,5 +1,7 @@
 """The `algolearn` command: argument parsing and printing."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -62,6 +64,8 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Else Python ends by searching all of PyTorch's objects for garbage, which takes a second.
+    atexit.register(gc.freeze)
     with guarded_stderr():
         try:
             with guarded_stdout():

@@ -36,6 +36,9 @@ def learn(
     ] = DEFAULT_ENCODER,
     steps: Annotated[int | None, typer.Option(help="Training steps for each network.")] = None,
     device: Annotated[str, typer.Option(help="The PyTorch device to train on.")] = "cpu",
+    workers: Annotated[
+        int | None, typer.Option(help="Networks that train at once. Default: one on each core.")
+    ] = None,
     balanced: options.Balanced = False,
     refine: Annotated[
         bool, typer.Option("--refine", help="Mend a program's rules on awkward inputs.")
@@ -69,6 +72,7 @@ def learn(
         encoder=encoder,
         steps=steps,
         device=device,
+        workers=workers,
         balanced=balanced,
         refine=refine,
         long=long,

@@ -22,9 +22,12 @@ from algolearn.methods.method import Method
 from algolearn.methods.mldg import MLDG
 from algolearn.methods.modes import evaluating
 from algolearn.methods.options import check_choice, check_positive, check_range
+from algolearn.methods.schedules import Cycle, doubling_cycles
 
 # Codes that differ by less than this in every unit are one point.
 COLLAPSED = 1e-3
+# Where training may stop early, pretraining takes this share of its steps and leaves the rest.
+_BRIEF_PRETRAINING = 0.2
 
 
 class Clusterer(Protocol):
@@ -116,7 +119,8 @@ class DIBE(Method):
     def run(self, training: Training) -> None:
         steps = training.settings.steps
         check_count(steps, "dibe's steps", least=2)
-        first = min(max(round(steps * self.pretraining_share), 1), steps - 1)
+        share = self.pretraining_share * (1 if training.converged is None else _BRIEF_PRETRAINING)
+        first = min(max(round(steps * share), 1), steps - 1)
         _check_not_compiled(training.network)
         training.domains.check_order(self.name)
         # One batch shows a network that is unfit for the method before any time is spent on it.
@@ -125,11 +129,15 @@ class DIBE(Method):
         check_memory(16 * code.numel() * len(training.domains.rows()), "dibe's codes")
 
         pretrain = partial(self._pretrainer.step, objective=partial(self._losses, training))
-        training.loop(pretrain, first, "pretraining")
+        training.loop(pretrain, first, "pretraining", cycles=[Cycle(first)])
         self._cluster(training)
         if self.fine_tune_at_inner_lr and isinstance(self._pretrainer, MLDG):
             training.settings = replace(training.settings, lr=self._pretrainer.inner_lr)
-        training.loop(self.step, steps - first, "fine-tuning")
+        # A high rate would saturate the sigmoids, and undo what pretraining has learned.
+        cycles = [
+            Cycle(cycle.steps, 1 / cycle.boost) for cycle in doubling_cycles(steps - first, 3)
+        ]
+        training.loop(self.step, steps - first, "fine-tuning", cycles=cycles)
 
         self.codes = self._encode(training)
         gap = torch.minimum(self.codes, 1 - self.codes).mean()

@@ -1,6 +1,6 @@
 """`train`: from a user's network and data to a finished training."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 
 import torch
@@ -72,6 +72,7 @@ def train(
     optimizer: OwnOptimizer | None = None,
     patience: int | None = 1500,
     tolerance: float = 0.0,
+    converged: Callable[[nn.Module], bool] | None = None,
     record_every: int | None = None,
     loss: Loss | None = None,
     seed: int = 0,
@@ -104,6 +105,10 @@ def train(
     once their loss has not fallen for `patience` steps (never, if that is None), and ends with
     the weights at which it was lowest, or with the last if their loss exceeds that by no more than
     the share `tolerance`.
+
+    With `converged`, the steps are taken in four cycles of the schedule, each twice as long as the
+    one before. Training stops after the first at whose end `converged(network)` holds, and keeps
+    those weights unless the ones with the lowest loss are more accurate.
     """
     method = as_method(method)
     device = as_device(device)
@@ -147,6 +152,7 @@ def train(
                 stack.enter_context(optimizer_maker(optimizer, method, lr is not None)),
                 History(method.name),
                 watcher,
+                converged,
             )
             with training_mode(network):
                 method.run(training)

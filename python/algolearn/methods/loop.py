@@ -15,7 +15,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 from torch.optim import Optimizer
-from torch.optim.lr_scheduler import OneCycleLR
 
 from algolearn.errors import InputError, LimitError, TrainingError
 from algolearn.limits import MAX_BATCH_ROWS, check_count
@@ -24,6 +23,7 @@ from algolearn.methods.history import History, Phase
 from algolearn.methods.losses import Loss
 from algolearn.methods.modes import evaluating
 from algolearn.methods.options import check_choice, check_positive, check_range
+from algolearn.methods.schedules import SCHEDULES, Cycle, doubling_cycles, scheduled
 from algolearn.methods.structures import NotByRowError, cut_rows, join_rows
 from algolearn.methods.validation import validate
 from algolearn.methods.watching import Watcher
@@ -58,7 +58,7 @@ class Settings:
         if check_count(self.batch_size, "batch_size") > MAX_BATCH_ROWS:
             raise LimitError(f"batch_size is {self.batch_size:,}; the limit is {MAX_BATCH_ROWS:,}")
         check_positive("lr", self.lr)
-        check_choice("schedule", self.schedule, ("one_cycle", "constant"))
+        check_choice("schedule", self.schedule, SCHEDULES)
         if self.patience is not None:
             check_count(self.patience, "patience")
         check_range("tolerance", self.tolerance)
@@ -108,6 +108,7 @@ class Training:
     make_optimizer: Callable[[list[Tensor], float], Optimizer]
     history: History
     watcher: Watcher
+    converged: Callable[[nn.Module], bool] | None = None
 
     def __post_init__(self) -> None:
         network = self.network
@@ -260,30 +261,27 @@ class Training:
         steps: int,
         phase: str = "train",
         warm_up: int = 0,
+        cycles: Sequence[Cycle] | None = None,
     ) -> None:
         """Call `step` up to `steps` times, with a new optimizer, and keep the best weights.
 
         The first `warm_up` steps only prepare the rest: no rule stops them or keeps their weights.
+        With a test of convergence the steps are taken in `cycles`, by default four that double.
         """
         if self.watcher.stopped:
             return
         settings = self.settings
-        self.optimizer = self.make_optimizer(self.parameters, settings.lr)
-        schedule = None
-        if settings.schedule == "one_cycle":
-            peaks = [group["lr"] for group in self.optimizer.param_groups]
-            schedule = OneCycleLR(self.optimizer, peaks, steps, cycle_momentum=False)
+        converged = None if warm_up else self.converged
+        cycles = [Cycle(steps)] if converged is None else cycles or doubling_cycles(steps)
         start = kept = done = self.history.steps
-        best_loss, best_weights = math.inf, None
+        best_loss, best_accuracy, best_weights = math.inf, 0.0, None
         # Terms stay tensors until they are recorded: reading one would make a GPU wait.
         pending: defaultdict[str, list[Tensor | float]] = defaultdict(list)
         reported: set[str] = set()
-        for done in range(start + 1, start + steps + 1):
+        for done, ends_cycle in enumerate(self._scheduled(cycles), start + 1):
             for name, value in (self._first_step(step) if done == 1 else step(self)).items():
                 pending[name].append(value.detach() if isinstance(value, Tensor) else value)
-            if schedule is not None:
-                schedule.step()
-            if (done - start) % settings.record_every and done < start + steps:
+            if (done - start) % settings.record_every and not ends_cycle:
                 continue
             scores = self._means(pending) | self._validate()
             reported.update(pending)
@@ -291,12 +289,18 @@ class Training:
             self._check_finite(scores, done)
             self.history.record(done, scores)
             self.watcher.report(done, scores)
+            accuracy = scores.get("validation/accuracy", math.nan)
             if self.validation is None or done - start <= warm_up:
                 kept = done
             elif scores["validation/loss"] <= best_loss:
-                best_loss, kept = scores["validation/loss"], done
+                best_loss, best_accuracy, kept = scores["validation/loss"], accuracy, done
                 best_weights = deepcopy(self.network.state_dict())
             elif settings.patience is not None and done - kept >= settings.patience:
+                break
+            if ends_cycle and converged is not None and self._holds(converged):
+                # An earlier dip of the loss is no reason to give up weights that pass the test.
+                if accuracy >= best_accuracy:
+                    best_weights, kept = None, done
                 break
             if self.watcher.stopped:
                 break
@@ -310,11 +314,21 @@ class Training:
         self.network.zero_grad()
         self.history.phases.append(Phase(phase, start, done, kept))
 
+    def _scheduled(self, cycles: Sequence[Cycle]) -> Iterator[bool]:
+        for cycle in cycles:
+            # Adam remembers the large gradients of the start, and would hardly move for rare rows.
+            self.optimizer = self.make_optimizer(self.parameters, self.settings.lr)
+            yield from scheduled(self.optimizer, self.settings.schedule, cycle)
+
     def _first_step(self, step: Callable[["Training"], Terms]) -> Terms:
         """What cannot be trained or validated fails here, and leaves the network as it came."""
         with _undone_on_error(self.network):
             self._validate()
             return step(self)
+
+    def _holds(self, test: Callable[[nn.Module], bool]) -> bool:
+        with evaluating(self.network):
+            return test(self.network)
 
     def _validate(self) -> dict[str, float]:
         if self.validation is None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from algolearn.errors import InputError
 from algolearn.models.splits import Cut, deciding_splits, rows_by_state
 from algolearn.rows import Indices
-from algolearn.synthesis.pairs import informative_pairs, with_constants
+from algolearn.synthesis.pairs import informative_pairs, narrowed, with_constants
 from algolearn.traces.columns import Features, comparable
 
 # No encoder itself: fitting tries the others on held-out training rows, and keeps one.
@@ -48,9 +48,10 @@ class Comparison:
         for start in range(0, len(features), _CHUNK):
             values = with_constants(features[start : start + _CHUNK])
             ordered, part = comparable(values), signs[start : start + _CHUNK]
-            left, right = ordered[:, self.pairs[:, 0]], ordered[:, self.pairs[:, 1]]
-            np.subtract(left > right, left < right, part, dtype=np.int8)
-            reals = left[:, alone].astype(np.float64)
+            columns = narrowed(ordered.T)
+            left, right = columns[self.pairs[:, 0]], columns[self.pairs[:, 1]]
+            part[:] = np.subtract(left > right, left < right, dtype=np.int8).T
+            reals = left[alone].T.astype(np.float64)
             part[:, alone] = np.where(np.isinf(reals), np.sign(reals), 0)
             if ordered is not values:
                 part[(values != values)[:, self.pairs].any(axis=2)] = _UNORDERED
@@ -157,8 +158,11 @@ class Mixed(Threshold):
 
     @classmethod
     def fit(cls, features: Features, states: Indices, classes: Indices) -> "Mixed":
-        signs = Threshold.fit(features, states, classes)
-        values = Standardized.fit(features, states, classes)
+        rows = features, states, classes
+        return cls.of(Threshold.fit(*rows), Standardized.fit(*rows))
+
+    @classmethod
+    def of(cls, signs: "Encoder", values: "Encoder") -> "Mixed":
         return cls(**vars(signs), **vars(values))
 
     def __call__(self, features: Features) -> NDArray[Any]:
@@ -185,6 +189,8 @@ Encoder = Comparison | Threshold | Standardized | Mixed | Raw
 ENCODER_TYPES: dict[str, type[Encoder]] = {
     kind.name: kind for kind in (Comparison, Threshold, Standardized, Mixed, Raw)
 }
+# Those that give nothing but signs, and so have finitely many outputs.
+SIGN_ENCODERS = (Comparison, Threshold)
 ENCODERS = (AUTO, *ENCODER_TYPES)
 
 

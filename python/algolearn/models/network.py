@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from algolearn.errors import InputError
 from algolearn.limits import check_memory
 from algolearn.methods import History, seeded
-from algolearn.models.encoders import ENCODER_TYPES, Encoder
+from algolearn.models.encoders import ENCODER_TYPES, SIGN_ENCODERS, Encoder
+from algolearn.models.examples import number_patterns
 from algolearn.models.model import Model
 from algolearn.models.schema import Schema
 from algolearn.rows import Indices
@@ -22,9 +23,13 @@ from algolearn.traces import Traces
 from algolearn.traces.columns import Features
 
 _CHUNK = 8192
+# Rows of signs repeat. From this many on, it pays to pass each distinct one only once.
+_MANY_ROWS = 256
 # The larger of the two widths in the thesis's search space.
 DECODER = (64,)
 ACTIVATIONS = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid}
+# For a short training: how the starting weights into a bottleneck, and out of it, scale its inputs.
+_GAIN_IN, _GAIN_OUT = 2.5, 4
 # In training: the weight, its gradient, Adam's two moments, the best so far and a spare.
 _BYTES_A_WEIGHT = 24
 
@@ -149,6 +154,23 @@ class BranchNetwork(nn.Module):
         logits: Tensor = self.decoder(self.encoder(x, state), state)
         return logits
 
+    @torch.no_grad()
+    def amplify_code(self) -> None:
+        """Draw starting weights with which signs get through a bottleneck, if there is one.
+
+        With PyTorch's own, every code starts near 0.5 and hardly moves the logits. Training then
+        needs hundreds of steps to begin, and drives some sigmoids to where they learn no more.
+        """
+        if self.decoder.reader is None:
+            return
+        *hidden, last = (layer for layer in self.encoder.modules() if isinstance(layer, nn.Linear))
+        for layer in (*hidden, self.decoder.linear):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        reader = self.decoder.reader.linear
+        for layer, gain in ((last, _GAIN_IN), (reader, _GAIN_OUT)):
+            layer.weight.normal_(0, gain / layer.in_features**0.5)
+        reader.bias.copy_(-0.5 * reader.weight.sum(1))
+
 
 @dataclass(eq=False, repr=False)
 class NetworkModel(Model):
@@ -190,12 +212,16 @@ class NetworkModel(Model):
         self, module: nn.Module, features: Features, states: Indices
     ) -> Iterator[tuple[slice, Tensor]]:
         device = next(module.parameters()).device
+        repeating = module is self.network and type(self.encoder) in SIGN_ENCODERS
         for start in range(0, len(states), _CHUNK):
             rows = slice(start, start + _CHUNK)
-            inputs = self.encoder(features[rows]), states[rows]
+            inputs, places = (self.encoder(features[rows]), states[rows]), None
+            if repeating and len(inputs[0]) >= _MANY_ROWS:
+                first, places = number_patterns(*inputs)
+                inputs = inputs[0][first], inputs[1][first]
             with torch.inference_mode():
-                output = module(*(torch.from_numpy(part).to(device) for part in inputs))
-            yield rows, output.cpu()
+                output = module(*(torch.from_numpy(part).to(device) for part in inputs)).cpu()
+            yield rows, output if places is None else output[places]
 
     def contents(self) -> tuple[dict[str, Any], Arrays]:
         header = {

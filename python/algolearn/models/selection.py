@@ -1,6 +1,6 @@
 """Chooses the encoder that a table needs, by cross-validation on the training rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from algolearn.models.encoders import Comparison, Encoder, Mixed, Raw, Standardized, Threshold
 from algolearn.traces import Traces
+from algolearn.traces.columns import factorize
 
 Mistakes: TypeAlias = NDArray[np.bool_]
 # Trains a network with an encoder on the first rows, and tells which of the second it gets wrong.
@@ -37,6 +38,8 @@ def choose_encoder(rows: Traces, trial: Trial, seed: int) -> type[Encoder]:
             # On a few rows, a perfect score may be luck.
             if not scored[kind].any() and len(scored[kind]) * _TOLERANCE >= 1:
                 break
+            if kind is Standardized and len(earlier) == 0 and _comparisons_suffice(scored, held):
+                return Comparison
         best = min(scored.values(), key=np.count_nonzero)
         mistakes = {kind: own for kind, own in scored.items() if not _trails(own, best, _HOPELESS)}
         if len(mistakes) == 1 or len(best) >= _ENOUGH_ROWS:
@@ -44,6 +47,18 @@ def choose_encoder(rows: Traces, trial: Trial, seed: int) -> type[Encoder]:
     # Only comparisons get the benefit of the doubt, since they alone hold no trace of the values.
     doubt = {kind: 1 if kind is Comparison else 0 for kind in mistakes}
     return next(kind for kind, own in mistakes.items() if not _trails(own, best, doubt[kind]))
+
+
+def _comparisons_suffice(scored: Mapping[type[Encoder], Mistakes], held: Traces) -> bool:
+    """Whether comparisons keep up, on many rows, even with the best encoder for each state.
+
+    The later candidates see nothing that these do not, so they need no trial then.
+    """
+    if len(held) < _ENOUGH_ROWS:
+        return False
+    states, tried = factorize(held.state)[1], np.array(list(scored.values()))
+    winners = np.argmin([np.bincount(states, own) for own in tried], axis=0)
+    return not _trails(scored[Comparison], tried[winners[states], np.arange(len(held))], 1)
 
 
 def _folds(rows: Traces, seed: int) -> Iterator[tuple[Traces, Traces]]:

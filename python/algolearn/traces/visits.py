@@ -116,6 +116,10 @@ class Visits:
         A group is a run or, where runs are unknown, a block of neighbouring rows, or the rows
         that share a value of a feature that identifies them.
         """
+        return self._group_index.copy()
+
+    @cached_property
+    def _group_index(self) -> Indices:
         groups = self.run_index
         for index in np.unique(self.domain_index[~self.run_known]):
             rows = np.flatnonzero(~self.run_known & (self.domain_index == index))

@@ -1,10 +1,11 @@
 """`learn`: from a program or from traces to models, their scores and their closed-loop runs."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from algolearn.errors import InputError
 from algolearn.experiments.learning.recovering import try_recovery
@@ -20,25 +21,25 @@ from algolearn.experiments.learning.score_tables import score_blocks
 from algolearn.experiments.learning.solving import Trial, run_trials, trial_blocks
 from algolearn.experiments.learning.splits import Domains, Split, split_program, split_traces
 from algolearn.experiments.learning.stages import Stages, unwatched
-from algolearn.experiments.learning.training import fit_method, named_methods
+from algolearn.experiments.learning.training import listed_methods, named_methods
+from algolearn.experiments.learning.workers import open_queue, result_of
 from algolearn.experiments.sources import AnySource, is_source, open_source, source_files
 from algolearn.folders import OutputFolder
 from algolearn.limits import MAX_STEPS, check_count
 from algolearn.machine.program import Program
 from algolearn.models import refinement
+from algolearn.models.api import fit
 from algolearn.models.encoders import DEFAULT_ENCODER, encoder_type
 from algolearn.models.model import Model
 from algolearn.models.rules.model import RULES
 from algolearn.models.schema import Schema
-from algolearn.models.scores import evaluate
+from algolearn.models.scores import Scores, evaluate
 from algolearn.reporting.document import Block, Listing
 from algolearn.reporting.text import printable
 from algolearn.sampling.partition import HELD_OUT
 from algolearn.storage import PathLike
 from algolearn.traces import Traces, read_traces
-
-if TYPE_CHECKING:
-    from algolearn.models.network import NetworkModel
+from algolearn.traces.balance import repeat_to_balance
 
 
 def learn(
@@ -54,6 +55,7 @@ def learn(
     encoder: str = DEFAULT_ENCODER,
     steps: int | None = None,
     device: str = "cpu",
+    workers: int | None = None,
     balanced: bool = False,
     refine: bool = False,
     long: bool = False,
@@ -76,9 +78,13 @@ def learn(
     `encoder`, `steps`, `device` and `balanced` are as for `fit`. With `out`, the folder is checked
     before any training, and the result is saved there. `stages` gets the progress of each stage,
     and `show` each part of the printed result as soon as it is known.
+
+    On the CPU, up to `workers` networks train at once, by default one on each core. That does not
+    change the result.
     """
     encoder_type(encoder)
     seed = check_count(seed, "seed", 0)
+    workers = None if workers is None else check_count(workers, "workers")
     files = [file.resolve() for file in (*source_files(source), *source_files(test))]
     folder = None if out is None else OutputFolder(out, KIND, files)
     found = open_source(source, **(columns or {}))
@@ -103,36 +109,56 @@ def learn(
 
     train, content = split.train, list[Block]()
     # What can be refused is refused before any training.
-    Schema.of(train)
-    chosen = named_methods(methods, train)
+    schema, listed = Schema.of(train), listed_methods(methods)
 
     def tell(blocks: Sequence[Block]) -> None:
         content.extend(blocks)
         if show:
             show(blocks)
 
-    with folder.replacing(file_names(chosen, train)) if folder else nullcontext() as scratch:
-        tell(_opening(split, origin))
-        network = {"encoder": encoder, "steps": steps, "device": device}
+    def fitted(chosen: Mapping[str, Any]) -> Iterator[tuple[str, Model, Scores | None]]:
         # A program's rows were balanced as they were sampled.
         repeat = balanced and isinstance(found, Traces)
-        models: dict[str, Model] = {}
-        for name, method in chosen.items():
-            with stages(f"training {name}") as progress:
-                if name == RULES and refine and isinstance(found, Program):
-                    models[name] = refinement.refine(found, train, inputs.train, seed=seed)
+        networks = None
+        if others := {name: method for name, method in chosen.items() if name != RULES}:
+            from algolearn.experiments.learning.networks import Networks
+            from algolearn.models.training import one_thread
+
+            # Threads for scoring would only wait for the cores that the workers have.
+            stack.enter_context(one_thread())
+            given = repeat_to_balance(train, seed) if repeat else train
+            options: Any = {"encoder": encoder, "seed": seed, "steps": steps, "device": device}
+            networks = Networks(others, given, split.test, schema, queue, stages, **options)
+        fit_rules = partial(fit, train, RULES, seed, balanced=repeat)
+        offered = queue.submit(fit_rules) if RULES in chosen and not refine else None
+        if networks:
+            yield from networks.models()
+        if RULES in chosen:
+            with stages(f"training {RULES}") as progress:
+                if refine and isinstance(found, Program):
+                    rules: Model = refinement.refine(found, train, inputs.train, seed=seed)
+                elif offered is None or offered.cancel():
+                    rules = fit_rules(progress=progress)
                 else:
-                    models[name] = fit_method(
-                        train, method, seed, network, balanced=repeat, progress=progress
-                    )
-            if name != RULES:
-                # For each further method, "auto" would repeat its search and choose the same.
-                network["encoder"] = cast("NetworkModel", models[name]).encoder.name
+                    rules = result_of(RULES, offered)
+            yield RULES, rules, None
+
+    with ExitStack() as stack:
+        queue = stack.enter_context(open_queue(workers, listed, train, device))
+        chosen = named_methods(listed, train)
+        scratch = folder and stack.enter_context(folder.replacing(file_names(chosen, train)))
+        tell(_opening(split, origin))
+        finished, scored = {}, {}
+        for name, model, known in fitted(chosen):
+            finished[name] = model
             if scratch:
-                write_model(models[name], scratch)
+                write_model(model, scratch)
+            scored[name] = known or evaluate(model, split.test)
+        queue.stop()
+        models = {name: finished[name] for name in chosen}
+        scores = {name: scored[name] for name in chosen}
         if RULES in models:
             tell([Listing("Rules", str(models[RULES]))])
-        scores = {name: evaluate(model, split.test) for name, model in models.items()}
         tell(score_blocks(scores, train.flow))
 
         trials, recovery = list[Trial](), None

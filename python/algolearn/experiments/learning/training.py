@@ -13,17 +13,29 @@ if TYPE_CHECKING:
     from algolearn.methods import Method
 
 
-def named_methods(asked: Any, train: Traces) -> dict[str, "str | Method"]:
-    """One method, several, or by default all that apply. Names may be joined by commas."""
+def listed_methods(asked: Any) -> list[Any] | None:
+    """One method or several, as a list. Names may be joined by commas."""
+    if asked is None:
+        return None
+    listed: list[Any] = []
+    for entry in [asked] if isinstance(asked, str) or not isinstance(asked, Iterable) else asked:
+        if isinstance(entry, str):
+            listed += [name.strip().lower() for name in entry.split(",")]
+        else:
+            listed.append(entry)
+    return listed
+
+
+def named_methods(asked: list[Any] | None, train: Traces) -> dict[str, "str | Method"]:
+    """The listed methods by name, or by default all that apply."""
     if asked is None:
         from algolearn.models.fitting import applicable_methods
 
         asked = [*applicable_methods(train), RULES]
     methods: dict[str, str | Method] = {}
-    for entry in [asked] if isinstance(asked, str) or not isinstance(asked, Iterable) else asked:
+    for entry in asked:
         if isinstance(entry, str):
-            names = [name.strip().lower() for name in entry.split(",")]
-            methods |= {name: check_method(name) for name in names}
+            methods[entry] = check_method(entry)
             continue
         from algolearn.methods import as_method
 

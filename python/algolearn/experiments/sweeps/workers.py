@@ -1,10 +1,5 @@
 """Where jobs run: in local processes, or on a Dask cluster."""
 
-import os
-import signal
-import threading
-import time
-import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -14,14 +9,12 @@ from typing import Any
 import loky
 
 from algolearn.errors import InputError
+from algolearn.experiments.processes import one_process, quiet_restarts
 from algolearn.experiments.sweeps.cluster import cluster
 from algolearn.experiments.sweeps.store import Job, Outcome
 from algolearn.experiments.sweeps.tasks import Task, Workers, execute
 from algolearn.limits import MAX_THREADS, check_count
 
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
 # A worker may die through no fault of its job.
 _ATTEMPTS = 2
 
@@ -38,9 +31,7 @@ def open_workers(count: int | None = None, scheduler: str | None = None) -> Iter
     count = loky.cpu_count() if count is None else check_count(count, "workers")
     processes = _Processes(min(count, MAX_THREADS))
     try:
-        with warnings.catch_warnings():
-            # loky takes a worker's move to a larger source for a leak. Its restart loses no job.
-            warnings.filterwarnings("ignore", "A worker was restarted")
+        with quiet_restarts():
             yield processes.run
     finally:
         processes.close()
@@ -59,7 +50,7 @@ class _Processes:
         while waiting or self._busy:
             while waiting and len(self._busy) < self._count:
                 task, attempt = waiting.popleft()
-                pool = self._idle.pop() if self._idle else self._start()
+                pool = self._idle.pop() if self._idle else one_process()
                 try:
                     future = pool.submit(execute, task.function, task.context, task.job.plan)
                 except loky.BrokenProcessPool as error:
@@ -81,21 +72,3 @@ class _Processes:
     def close(self) -> None:
         for pool in [*self._idle, *(pool for pool, _, _ in self._busy.values())]:
             pool.shutdown(kill_workers=True)
-
-    def _start(self) -> Any:
-        # Unlike multiprocessing, loky does not run the caller's script again in each worker.
-        return loky.ProcessPoolExecutor(
-            1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
-        )
-
-
-def _follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end with it even if it is killed outright."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

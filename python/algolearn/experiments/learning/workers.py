@@ -1,0 +1,51 @@
+"""The processes that share the trainings of one `learn`."""
+
+import multiprocessing
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any
+
+import loky
+
+from algolearn.errors import TrainingError
+from algolearn.experiments.processes import JobQueue, Result, quiet_restarts
+from algolearn.limits import MAX_BYTES
+from algolearn.models.encoders import MAX_COMPARISONS
+from algolearn.models.rules.model import RULES
+from algolearn.traces import Traces
+
+_DEFAULT_NETWORKS = 5
+# A worker holds the encoded rows as it got them, by domain, joined, and without their repeats.
+_COPIES = 4
+
+
+@contextmanager
+def open_queue(workers: int | None, methods: Any, train: Traces, device: str) -> Iterator[JobQueue]:
+    """Start the processes besides this one. They load PyTorch while this one does."""
+    networks = _DEFAULT_NETWORKS
+    if methods is not None:
+        networks = len({x for x in methods if isinstance(x, str)} - {RULES})
+    row = MAX_COMPARISONS + 4 * len(train.feature_names)
+    fitting = MAX_BYTES // (_COPIES * row * max(len(train), 1))
+    count = min(workers or min(loky.cpu_count(), fitting), networks)
+    # A daemon, such as a worker of Dask or of multiprocessing, may start no process.
+    if str(device) != "cpu" or multiprocessing.current_process().daemon:
+        count = 1
+    queue = JobQueue(count - 1, "algolearn.experiments.learning.networks")
+    with quiet_restarts():
+        try:
+            queue.start()
+            yield queue
+        finally:
+            queue.stop()
+
+
+def result_of(method: str, future: Future[Result]) -> Result:
+    try:
+        return future.result()
+    except loky.BrokenProcessPool as error:
+        raise TrainingError(
+            f"the process that trained {method} died, perhaps for lack of memory; "
+            "with workers=1 or --workers 1 no other process is used"
+        ) from error
