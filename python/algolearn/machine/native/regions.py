@@ -6,7 +6,7 @@ from typing import NamedTuple
 from algolearn.machine.native.listing import Block, Op
 
 # In simple ops: a wrong guess, and each further condition, which later ops must wait for.
-_MISPREDICTION, _CONDITION = 40, 6
+_MISPREDICTION, _CONDITION = 40, 3
 _COSTS = {"move": 0.3, "box": 0, "to_integer": 0, "divide": 10, "modulo": 10}
 _MOST_OPS = 48
 _UNSELECTABLE = {"visit", "tick", "save", "restore", "halt", "to_list"}

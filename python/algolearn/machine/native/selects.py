@@ -6,6 +6,8 @@ vain, can hand over to the region's ordinary blocks.
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from algolearn.machine.native.listing import Block, SlotSet
@@ -47,9 +49,9 @@ class Selection:
         out.predicate = "true"
         self._leave(head, condition)
         for block in region.blocks:
-            self._enter(block)
+            self._enter(block, self._reaching(block))
             self._leave(block, self._translate(block))
-        self._enter(region.join)
+        self._enter(region.join, "true")
         self._slots.check_all()
         out.finish_writes()
 
@@ -62,13 +64,21 @@ class Selection:
         for target, predicate in zip(block.successors, predicates, strict=True):
             self._paths[target].append(_Path(predicate, slots.values, slots.assigned, out.writes))
 
-    def _enter(self, block: Block) -> None:
+    def _reaching(self, block: Block) -> str:
+        predicate, *others = (path.predicate for path in self._paths[block])
+        for other in others:
+            predicate = self._out.compute(f"or i1 {predicate}, {other}")
+        return predicate
+
+    def _enter(self, block: Block, predicate: str) -> None:
         slots, out, paths = self._slots, self._out, self._paths[block]
-        out.predicate, assigned = "false", 0
-        for path in paths:
-            out.predicate = out.compute(f"or i1 {out.predicate}, {path.predicate}")
-            assigned |= path.assigned
+        out.predicate, assigned = predicate, reduce(or_, (path.assigned for path in paths))
         out.writes = list(dict.fromkeys(write for path in paths for write in path.writes))
+        own = [[x for x in path.writes if x.predicate == path.predicate] for path in paths]
+        places = {tuple((x.pointer, x.area, x.type) for x in writes) for writes in own}
+        if len(paths) > 1 and len(places) == 1:
+            for rivals in zip(*own, strict=True):
+                out.unite_writes(rivals)
         # Guards hold on all paths, whichever of them they stand in.
         values = {
             slot: value

@@ -3,7 +3,7 @@
 `cpp/machine/values.hpp` defines the bits of a value.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -75,6 +75,15 @@ class Emitter(Assembly):
         self.predicate = ""
         self.writes: list[Write] = []  # Those on the way to this point.
         self._waiting: list[Write] = []
+        self._computed: dict[str, str] = {}
+
+    def compute(self, instruction: str) -> str:
+        """Nothing changes under a predicate, so there the same instruction gives the same name."""
+        if not self.predicate:
+            return super().compute(instruction)
+        if instruction not in self._computed:
+            self._computed[instruction] = super().compute(instruction)
+        return self._computed[instruction]
 
     def guard(self, condition: str) -> None:
         self.require(condition, self.escape)
@@ -98,13 +107,23 @@ class Emitter(Assembly):
         self._waiting.append(Write(self.predicate, value, pointer, area, type))
         self.writes = [*self.writes, self._waiting[-1]]
 
+    def unite_writes(self, rivals: Sequence[Write]) -> None:
+        """Let one write stand for these, which go to one place and of which exactly one happens."""
+        self._waiting = [write for write in self._waiting if write not in rivals]
+        self.writes = [write for write in self.writes if write not in rivals]
+        _, value, pointer, area, type = rivals[0]
+        for rival in rivals[1:]:
+            value = self.select(rival.predicate, rival.value, value, type)
+        self.write(value, pointer, area, type)
+
     def finish_writes(self) -> None:
+        waiting = self._waiting
+        self.predicate, self.writes, self._waiting, self._computed = "", [], [], {}
         # Writes with one predicate all happen or all do not, so none need wait for another.
-        for predicate, group in groupby(self._waiting, attrgetter("predicate")):
+        for predicate, group in groupby(waiting, attrgetter("predicate")):
             writes = [(write, self.load(write.pointer, write.area, write.type)) for write in group]
             for (_, value, pointer, area, type), old in writes:
                 self.store(self.select(predicate, value, old, type), pointer, area, type)
-        self.predicate, self.writes, self._waiting = "", [], []
 
     def truth(self, condition: str) -> Value:
         return Value(BOOLEAN, whole=self.compute(f"zext i1 {condition} to i64"))
