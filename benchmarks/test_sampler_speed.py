@@ -79,7 +79,8 @@ def test_sorts_beside_numba(report, length, rows):
             **{f"over_{other}": seconds / times[0] for other, seconds in figures},
         )
     report(geometric_mean=geometric_mean(speed_ups))
-    assert min(speed_ups) >= 0.9
+    assert min(speed_ups) >= 1
+    assert geometric_mean(speed_ups) >= 1.5
 
 
 @pytest.mark.parametrize("name", other_programs.ALL)
@@ -90,7 +91,7 @@ def test_other_programs_beside_numba(report, name):
     assert_same_decisions(ours(), program, peer())
     our_time, peer_time = cpu_times(ours, peer)
     report(runs_per_second=50_000 / our_time, time_over_numba=our_time / peer_time)
-    assert our_time <= 1.5 * peer_time
+    assert our_time <= 1.2 * peer_time
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="this machine has one core")
@@ -99,7 +100,7 @@ def test_two_threads_beside_one(report, name):
     program, domain = al.programs.ALL[name], al.Domain(0, 100, 20, 5)
     one, two = best_times(*(sampling(program, domain, 2 * ROWS, threads=n) for n in (1, 2)))
     report(speed_up=one / two)
-    assert one >= 1.7 * two
+    assert one >= 1.8 * two
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="each job runs in a fork")

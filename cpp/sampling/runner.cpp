@@ -8,8 +8,9 @@ namespace {
 
 // Times in nanoseconds, as fitted to the built-in programs. Only their ratios matter, and those
 // change little from one processor to the next.
-constexpr double kLoadingCompiler = 60e6, kCompilingAnOp = 0.95e6, kCompilingACall = 0.5e6;
-constexpr double kSavedByOp = 1.35, kSavedByCall = 11;
+constexpr double kLoadingCompiler = 45e6, kCompilingAtAll = 14e6;
+constexpr double kCompilingAnOp = 0.95e6, kCompilingACall = 1e6;
+constexpr double kSavedByOp = 1.3, kSavedByCall = 11, kSavedByMisprediction = 7;
 // With so many ops, each takes twice as long to compile.
 constexpr double kDoublingOps = 1'500;
 
@@ -34,7 +35,7 @@ std::atomic<bool> compiler_is_loaded = false;
 struct Switch {};
 
 double time_to_compile(const Code& code) {
-  double time = 0, ops = 0;
+  double time = kCompilingAtAll, ops = 0;
   for (const Block& block : code.blocks) {
     for (const Op& op : block) {
       const bool calls = op.kind == OpKind::call || op.kind == OpKind::item;
@@ -45,11 +46,15 @@ double time_to_compile(const Code& code) {
   return time * (1 + ops / kDoublingOps) + (compiler_is_loaded ? 0 : kLoadingCompiler);
 }
 
-// Native code too leaves new containers, dicts and sets to the library.
+// Native code too leaves new containers, dicts, sets and most modules to the library.
 double time_saved(const Op& op, const OpProfile& seen) {
-  if (op.kind != OpKind::call) return kSavedByOp * seen.runs;
+  if (op.kind != OpKind::call) {
+    return kSavedByOp * seen.runs + kSavedByMisprediction * seen.mispredictions();
+  }
   constexpr Shapes kTables = 1 << static_cast<int>(Type::dict) | 1 << static_cast<int>(Type::set);
-  const bool stays = library()[op.left.slot].effect == Effect::allocates ||
+  const Function& function = library()[op.left.slot];
+  const bool is_of_module = function.name.find('.', 1) != std::string_view::npos;
+  const bool stays = function.effect == Effect::allocates || is_of_module ||
                      ((seen.operands[0] | seen.operands[1]) & kTables) != 0;
   return stays ? 0 : kSavedByCall * seen.runs;
 }

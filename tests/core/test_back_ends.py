@@ -138,6 +138,7 @@ def f(a, reals):
         ("reals[j] < 0.5", "best += reals[j]", "best = max(best, j)"),
         ("x < 0", "table[0][j] += x; best = table[1][j]", "table[j] = table[i % 4]"),
         ("x < 0", "b = a", "count += b[j]"),
+        ("x < 0 or x > 30", "a[j] = i; b[i % 4] += 1", "a[j] = -i; b[i % 4] = x"),
     ],
 )
 def test_branches_that_become_selects(define, on_both, test, first, second):
@@ -153,6 +154,83 @@ def test_branches_that_become_selects(define, on_both, test, first, second):
     )
     assert interpreted == native
     assert program.machine.executable.native_runs > 300
+
+
+COUNTED = """
+def f(a: list[int], i: int, n: int):
+    total, b = 0, a + [0]
+    while {test}:
+        {body}
+    return total, i, a, b
+"""
+
+
+@pytest.mark.parametrize(
+    ("test", "body"),
+    [
+        ("i < n", "total += a[i]; i += 1"),
+        ("i <= n", "a[i] = a[i - 1] + b[i + 1]; i += 2"),
+        ("n >= i", "total += 1; i += 1"),
+        ("not i > n", "i += 1; total += a[i]"),
+        ("n > i and a[n - 1] < 50", "a[n] = a[n - 1]; n -= 1"),
+        ("n >= i", "total += 1; n -= 1"),
+        ("i < len(a)", "if a[i] < 0: total += b[i]\n        i += 1"),
+        ("i < len(a)", "total += a[i] + (a.pop() if i % 9 == 0 else 0); i += 1"),
+        ("i < n", "total += a[i]; a, b = b, a; i += 1"),
+        ("i < n", "total += 1\n        if total % 8: i += 1"),
+        ("i < n", "if a[i] < 0: i += 1\n        else: total += b[i]; i += 2"),
+        ("i < n", "total += [a, b][i % 2][i]; i += 1"),
+    ],
+)
+def test_loops_that_count(define, on_both, test, body):
+    rng, top = np.random.default_rng(0), 2**63 - 1
+    usual = [(rng.integers(-50, 50, 60).tolist(), 1, 55) for _ in range(30)]
+    ends = [(0, 59), (0, 60), (0, 70), (-5, 20), (-70, 20), (30, 30), (65, 70), (9, 3)]
+    ends += [(top - 20, top), (top - 20, top - 1), (-top - 1, 20 - top)]
+    inputs = [(a, i, n) for i, n in ends for a in (usual[0][0], [])]
+    program = define(COUNTED.format(test=test, body=body))
+    interpreted, native = on_both(
+        lambda: (
+            rows_of(al.sample, program, {"all": usual}, rows=600),
+            [outcome_of(program, arguments, max_steps=9999) for arguments in inputs],
+        )
+    )
+    assert interpreted == native
+    assert program.machine.executable.native_runs >= 600
+
+
+def test_registers_that_come_back_from_calls(define, on_both):
+    program = define(
+        """
+        def f(a: list[int]):
+            return even(a, 0) + [larger(a[0], 0)]
+
+        def even(a, i):
+            dead, rest = a[i] * 0.5, []
+            if i + 2 < len(a):
+                rest = odd(a[:], i + 1)
+            late = larger(a[i], i)
+            return rest + [late] if late > 3 else rest
+
+        def odd(a, i):
+            before = larger(a[i], 0)
+            return even(a, i + 1) + ([before] if a[i] < 0 else [])
+
+        def larger(x, y):
+            return x if x > y else y
+        """
+    )
+    inputs = np.random.default_rng(0).integers(-9, 9, (20, 9)).tolist()
+    interpreted, native = on_both(
+        lambda: (
+            rows_of(al.sample, program, {"all": inputs}, rows=600),
+            rows_of(al.sample_runs, program, {"all": inputs[:2]}),
+            [al.run(program, a) for a in inputs],
+        )
+    )
+    assert interpreted == native
+    assert native[2] == [program(a) for a in inputs]
+    assert program.machine.executable.native_runs >= 600
 
 
 def test_cases_that_the_profile_lacks(define, on_both):

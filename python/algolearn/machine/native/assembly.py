@@ -23,10 +23,12 @@ _AREAS = {
 }
 _NODES = {area: 2 * i for i, area in enumerate(["memory", *_AREAS])}
 _ALIASING = {area: f"!tbaa !{_NODES[area] + 1}" for area in _AREAS}
+_ALIGNED = 2 * len(_NODES)
 METADATA = [
     '!0 = !{!"memory"}',
     *(f'!{_NODES[x]} = !{{!"{x}", !{_NODES[outer]}, i64 0}}' for x, outer in _AREAS.items()),
     *(f"!{_NODES[x] + 1} = !{{!{_NODES[x]}, !{_NODES[x]}, i64 0}}" for x in _AREAS),
+    f'!{_ALIGNED} = distinct !{{!{_ALIGNED}, !{{!"llvm.loop.align", i32 64}}}}',
 ]
 
 # Stands for a calling convention, which is chosen once all is written.
@@ -70,6 +72,10 @@ class Assembly:
 
     def jump(self, label: str) -> None:
         self.emit(f"br label %{label}")
+
+    def repeat(self, label: str) -> None:
+        """Jump back to a hot loop's start. A short one is slower if it spans two lines of cache."""
+        self.emit(f"br label %{label}, !llvm.loop !{_ALIGNED}")
 
     def branch(self, condition: str, yes: str, no: str, weights: tuple[int, int]) -> None:
         profile = f'!prof !{{!"branch_weights", i32 {weights[0]}, i32 {weights[1]}}}'

@@ -33,6 +33,7 @@ class _Edge:
 @dataclass
 class _Translation:
     lines: list[str]
+    repeats: Block | None = None
     edges: list[_Edge] = field(default_factory=list)
 
 
@@ -88,7 +89,7 @@ class Function:
         for translation in translations:
             body += translation.lines
             for edge in translation.edges:
-                body += self._edge(edge, known[edge.target])
+                body += self._edge(edge, known[edge.target], edge.target is translation.repeats)
         variables = self._storage.variables.items()
         return "\n".join(
             [
@@ -134,14 +135,15 @@ class Function:
         edges = [_Edge(out.label(), block, slots.known, 0) for block in self._entries.values()]
         cases = [f"i32 {n}, label %{x.label}" for n, x in zip(self._entries, edges, strict=True)]
         out.emit(f"switch i32 %entry, label %{edges[0].label} [{' '.join(cases[1:])}]")
-        return _Translation(out.lines, edges)
+        return _Translation(out.lines, edges=edges)
 
-    def _edge(self, edge: _Edge, known: Knowledge) -> list[str]:
+    def _edge(self, edge: _Edge, known: Knowledge, repeats: bool) -> list[str]:
         out, slots = self._begin(edge.known)
         out.place(edge.label)
         slots.spill(self._dying(edge.live, edge.target))
         slots.widen(known)
-        out.jump(self._labels[edge.target])
+        jump = out.repeat if repeats else out.jump
+        jump(self._labels[edge.target])
         return out.lines
 
     def _dying(self, live: SlotSet, target: Block) -> SlotSet:
@@ -149,7 +151,7 @@ class Function:
 
     def _translate(self, block: Block, known: Knowledge) -> _Translation:
         out, slots = self._begin(known)
-        translation = _Translation(out.lines)
+        translation = _Translation(out.lines, block.repeats)
         out.place(self._labels[block])
         if block.handler:
             out.failure = out.label()

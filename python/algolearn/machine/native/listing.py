@@ -11,7 +11,7 @@ SlotSet = int
 
 _UNARY = {"move", "length", "negate", "absolute", "invert", "halve", "box", "require", "halt"}
 _CONVERSIONS = {"to_integer", "to_index", "to_boolean", "to_list"}
-_NO_OPERANDS = {"depth", "save", "restore", "tick", "visit"}
+_NO_OPERANDS = {"depth", "save", "restore", "tick", "visit", "count"}
 _CELLS = {"load_cell": 1, "store_cell": 1, "copy_cell": 2, "swap_cells": 2}
 _NO_RESULT = {"store_cell", "copy_cell", "swap_cells", "require", "compare", "halt"}
 
@@ -20,6 +20,7 @@ class Address(NamedTuple):
     slot: int = 0
     array: int = 0
     offset: int = 0
+    in_range: bool = False  # Whether the cell is known to be there.
 
 
 class Seen(NamedTuple):
@@ -34,7 +35,11 @@ class Seen(NamedTuple):
 
 
 class Op(NamedTuple):
-    """Here a move is an op of its own, and so is the `visit` that a comparison stands for."""
+    """Here a move is an op of its own, and so is the `visit` that a comparison stands for.
+
+    `loops.py` adds three kinds. A `count` is a visit that cannot pause. `bound_by_pause` and
+    `bound_by_list` bring the bound `right` of the counter `left` nearer.
+    """
 
     kind: str
     seen: Seen
@@ -50,6 +55,7 @@ class Op(NamedTuple):
     address: int = 0
     operands: Sequence[int] = ()
     kept: SlotSet = 0  # The registers of its file that a save or a restore has to copy.
+    visits: int = 0  # For a `bound_by_pause`, the most that its loop makes in a round.
 
     @property
     def file(self) -> range:
@@ -88,6 +94,7 @@ class Block:
     # Copies of the successors, for the way out of a region that begins here.
     detours: list["Block"] = field(default_factory=list)
     is_detour: bool = False
+    repeats: "Block | None" = None  # The header of the hot innermost loop whose main path it is on.
 
     @property
     def exits(self) -> list["Block"]:
@@ -138,23 +145,23 @@ class Listing:
             block.successors = [blocks[last["target"]]] if last["kind"] == "jump" else []
         if last["recovery"]:
             target, slot, value = last["recovery"]
-            move = Op("move", Seen(*last["seen"]), result=slot, left=self._new_slot(value))
+            move = Op("move", Seen(*last["seen"]), result=slot, left=self.new_slot(value))
             block.handler = Block([move], 0, [blocks[target]])
 
     def _join_halts(self, blocks: list[Block], observer: int, choosers: list[int]) -> None:
         """A chooser goes on to the observer. So each `halt` takes its answer from a slot."""
-        answer, first = self._new_slot(0), min((x for x in choosers if x >= 0), default=observer)
+        answer, first = self.new_slot(0), min((x for x in choosers if x >= 0), default=observer)
         for number, block in enumerate(blocks):
             if not block.ops or (last := block.ops[-1]).kind != "halt":
                 continue
             if first <= number < observer:
-                edge = self._new_slot(last.left.slot)
+                edge = self.new_slot(last.left.slot)
                 block.ops[-1] = Op("move", last.seen, result=answer.slot, left=edge)
                 block.successors = [blocks[observer]]
             else:
                 block.ops[-1] = last._replace(left=answer)
 
-    def _new_slot(self, value: int) -> Address:
+    def new_slot(self, value: int) -> Address:
         self.initial.append(value)
         return Address(len(self.initial) - 1)
 

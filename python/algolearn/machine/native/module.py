@@ -2,9 +2,9 @@
 
 from algolearn import _machine
 from algolearn.machine.native.assembly import KEEPING_REGISTERS, METADATA
-from algolearn.machine.native.flow import shape_loops
 from algolearn.machine.native.functions import Function
 from algolearn.machine.native.listing import Listing, slot_set
+from algolearn.machine.native.loops import shape_loops
 
 # The runtime is called through functions that keep the caller's registers, so that a loop pays
 # nothing for a call that it seldom makes. An interruption changes nothing that the caller reads.
@@ -86,7 +86,7 @@ define internal i1 @is_large(i64 %object) alwaysinline {{
 
 def assembly_of(listing: Listing, cautious: bool) -> str:
     """It defines the functions `run` and `aside` of a NativeCode in `cpp/machine/native.hpp`."""
-    shape_loops(listing.start)
+    shape_loops(listing)
     features = slot_set(listing.features)
     aside = Function(listing, listing.asides, listing.registers, features, 0, cautious)
     entry = {0: listing.start}

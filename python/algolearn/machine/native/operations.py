@@ -45,6 +45,8 @@ class Operations:
                 self._restore(op)
             case "visit":
                 self._visit(op, live)
+            case "count":
+                self._count()
             case "tick":
                 self._tick(op)
             case "halt":
@@ -61,6 +63,10 @@ class Operations:
                 return out.length(self._list(op.left.slot))
             case "depth":
                 return out.load(out.frame("depth"), "frame")
+            case "bound_by_pause":
+                return self._bound_by_pause(op)
+            case "bound_by_list":
+                return self._bound_by_list(op)
             case "halve":
                 return out.compute(f"ashr i64 {slots.word(op.left.slot)}, {op.right.offset}")
             case "to_boolean":
@@ -89,7 +95,7 @@ class Operations:
         return out.compute(f"extractvalue {{i64, i1}} {pair}, 0")
 
     def _move(self, op: Op) -> None:
-        slots, (origin, _, offset) = self._slots, op.left
+        slots, origin, offset = self._slots, op.left.slot, op.left.offset
         if slots.storage.is_plain(op.result):
             slots.assign(op.result, integer(add_offset(self._out, slots.word(origin), offset)))
         elif offset == 0:
@@ -104,12 +110,16 @@ class Operations:
         return self._out.compute(f"add i64 {index}, {address.offset}") if address.offset else index
 
     def _cell(self, op: Op, address: Address) -> str:
+        if address.in_range:
+            return self._out.element(
+                self._out.cells(self._list(address.array)), self._index(address)
+            )
         wraps = self._cautious or self._recovers or op.seen.negative or not op.seen.runs
         return find_cell(self._out, self._list(address.array), self._index(address), wraps)
 
     def _load(self, op: Op, address: Address) -> str:
         out = self._out
-        if not op.forgiving:
+        if not op.forgiving or address.in_range:
             return out.read(self._cell(op, address), "plain cell")
         sequence = self._list(address.array)
         position, in_range = position_of(out, sequence, self._index(address), wraps=True)
@@ -166,11 +176,37 @@ class Operations:
         out.store(top, out.frame("saved_top"), "frame", "ptr")
         out.store(depth, out.frame("depth"), "frame")
 
-    def _visit(self, op: Op, live: SlotSet) -> None:
+    def _bound_by_pause(self, op: Op) -> str:
+        """A bound that is not included. If a sum wraps, the counter is past it already."""
         slots, out = self._slots, self._out
-        # As a sum that may wrap, it sets the very flag that is tested.
+        step, nearer = ("add", "minimum") if op.relation in ("lt", "le") else ("sub", "maximum")
+        rounds = out.compute(f"udiv i64 {out.compute('load i64, ptr %countdown')}, {op.visits}")
+        pause = out.compute(f"{step} i64 {slots.word(op.left.slot)}, {rounds}")
+        included = int(op.relation in ("le", "ge"))
+        end = out.compute(f"{step} i64 {slots.word(op.right.slot)}, {included}")
+        return BINARY[nearer](out, pause, end)
+
+    def _bound_by_list(self, op: Op) -> str:
+        """If the counter starts outside the list, it is its own bound."""
+        slots, out, offset = self._slots, self._out, op.left.offset
+        counter, bound = slots.word(op.left.slot), slots.word(op.right.slot)
+        end = out.compute(f"sub nsw i64 {out.length(self._list(op.left.array))}, {offset}")
+        if op.relation in ("lt", "le"):
+            inside, bound = out.compare("sge", counter, -offset), BINARY["minimum"](out, bound, end)
+        else:
+            inside = out.compare("slt", counter, end)
+            bound = BINARY["maximum"](out, bound, str(-offset - 1))
+        return out.select(inside, bound, counter)
+
+    def _count(self) -> str:
+        out = self._out
+        # As a sum that may wrap, it sets the very flag that a visit tests.
         countdown = out.compute(f"add i64 {out.compute('load i64, ptr %countdown')}, -1")
         out.emit(f"store i64 {countdown}, ptr %countdown")
+        return countdown
+
+    def _visit(self, op: Op, live: SlotSet) -> None:
+        slots, out, countdown = self._slots, self._out, self._count()
         pause, onward = out.label(), out.label()
         out.branch(out.compare("slt", countdown, 0), pause, onward, RARELY)
         out.place(pause)

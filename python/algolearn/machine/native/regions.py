@@ -9,7 +9,7 @@ from algolearn.machine.native.listing import Block, Op
 _MISPREDICTION, _CONDITION = 40, 3
 _COSTS = {"move": 0.3, "box": 0, "to_integer": 0, "divide": 10, "modulo": 10}
 _MOST_OPS = 48
-_UNSELECTABLE = {"visit", "tick", "save", "restore", "halt", "to_list"}
+_UNSELECTABLE = {"visit", "count", "tick", "save", "restore", "halt", "to_list"}
 
 
 class Region(NamedTuple):
