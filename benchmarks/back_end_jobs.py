@@ -27,9 +27,12 @@ def seconds(program, domain, rows, choice):
 
 
 def compare(program, domain, rows, choices):
-    """The least time of each choice, over as many rounds as fit in two seconds."""
+    """The least time of each choice, over two rounds, or three if they are short.
+
+    One round would not do: the first job to touch fresh memory can take half as long again.
+    """
     rounds = []
-    while len(rounds) < 3 and sum(map(sum, rounds)) < 2:
+    while len(rounds) < (3 if sum(map(sum, rounds)) < 2 else 2):
         rounds.append([seconds(program, domain, rows, choice) for choice in choices])
     return list(map(min, zip(*rounds, strict=True)))
 

@@ -14,6 +14,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 constexpr auto kReportInterval = std::chrono::milliseconds(20);
 
+// Short chunks would have the threads fetch each other's rows ahead.
+constexpr std::int64_t kMostRunsInChunk = 4096;
+
 // Unwinds a run whose result no longer matters.
 struct Abandoned {};
 
@@ -27,15 +30,19 @@ class ThreadPool {
         end_(batch.count) {}
 
   void run() {
-    chunk_ = std::clamp<std::int64_t>(batch_.count / (threads_ * 64), 1, 256);
+    chunk_ = std::clamp<std::int64_t>(batch_.count / (threads_ * 64), 1, kMostRunsInChunk);
     std::vector<std::thread> helpers;
     helpers.reserve(threads_);
     try {
-      while (std::ssize(helpers) + 1 < threads_) helpers.emplace_back([this] { help(); });
+      // The calling thread allocates among what all threads read, such as the graph. Its machine's
+      // writes would slow the others, so it works only if it is alone.
+      while (threads_ > 1 && std::ssize(helpers) < threads_) {
+        helpers.emplace_back([this] { help(); });
+      }
     } catch (const std::system_error&) {
       // The system gives no more threads. Fewer produce the same rows.
     }
-    work(true);
+    if (helpers.empty()) work(true);
     wait_for(helpers.size());
     for (std::thread& helper : helpers) helper.join();
     if (error_) std::rethrow_exception(error_);

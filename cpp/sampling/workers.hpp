@@ -7,8 +7,8 @@ namespace algolearn {
 
 using Job = Runner::Job;
 
-// Each thread gets a machine, makes its job from it, and takes runs until none are left. The
-// calling thread is one of them. Throws RunFault, or whatever a job or `progress` threw.
+// Each thread gets a machine, makes its job from it, and takes runs until none are left. One
+// thread means the calling one. Throws RunFault, or whatever a job or `progress` threw.
 void for_each_run(const Batch& batch, Counting counting,
                   const std::function<Job(Machine&)>& make_job);
 

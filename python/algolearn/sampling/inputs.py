@@ -233,7 +233,6 @@ class InputStream:
         seeds = np.random.SeedSequence(seed, spawn_key=(digest,))
         self.input_key, self.sampler_key = map(int, seeds.generate_state(2, np.uint64))
         self.listed = 0  # The length of the list, if the source is one.
-        rng = np.random.default_rng(seeds.spawn(1)[0])
         # What the machine draws by itself, and the types of that.
         self._declared: tuple[_machine.Inputs, Signature] | None = None
         if isinstance(source, Domain):
@@ -242,21 +241,25 @@ class InputStream:
             arguments = _declared_arguments(program, source)
             inputs = _machine.DeclaredInputs(self.input_key, [x.native() for x in arguments])
             self._declared = inputs, tuple(x.type for x in arguments)
-        elif callable(source):
-            self._entries: Iterator[tuple[int, Any]] = enumerate(
-                draw_input(name, source, rng) for _ in cycle([0])
-            )
-        elif is_list(source) and len(source):
-            if any(map(is_random, source)):
-                raise InputError(f"domain {name!r} is a list that holds domains. {_HINT}")
-            self.listed = len(source)
-            order = rng.permutation(len(source)).tolist() if shuffle else range(len(source))
-            self._entries = ((i, source[i]) for i in cycle(order))
         else:
+            rng = np.random.default_rng(seeds.spawn(1)[0])
+            self._entries = self._numbered_entries(source, rng, shuffle)
+
+    def _numbered_entries(
+        self, source: Any, rng: np.random.Generator, shuffle: bool
+    ) -> Iterator[tuple[int, Any]]:
+        if callable(source):
+            return enumerate(draw_input(self.name, source, rng) for _ in cycle([0]))
+        if not is_list(source) or not len(source):
             raise InputError(
-                f"domain {name!r} must be a Domain, a distribution, a function of a random "
+                f"domain {self.name!r} must be a Domain, a distribution, a function of a random "
                 f"generator, or a list of inputs that is not empty, not {source!r}"
             )
+        if any(map(is_random, source)):
+            raise InputError(f"domain {self.name!r} is a list that holds domains. {_HINT}")
+        self.listed = len(source)
+        order = rng.permutation(len(source)).tolist() if shuffle else range(len(source))
+        return ((i, source[i]) for i in cycle(order))
 
     def examine(self) -> Signature:
         """The types of the next few inputs."""
