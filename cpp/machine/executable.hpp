@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 
 #include "interpreter.hpp"
 #include "native.hpp"
