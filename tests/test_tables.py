@@ -1,6 +1,7 @@
 """One table in each of its formats. A user's text stays text in all of them."""
 
 import csv
+import io
 from xml.etree import ElementTree
 
 from markdown_it import MarkdownIt
@@ -53,3 +54,17 @@ def test_csv_has_whole_numbers_intervals_and_no_formula(tmp_path):
 
 def test_latex_sets_only_figures_as_mathematics():
     assert r"\&amp; \$h\$ \textbackslash{} & $1{,}234$ & $50.00 \pm 2.00$ \\" in TABLE.latex()
+
+
+def test_on_a_narrow_terminal_every_figure_is_printed_whole(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setenv("TERM", "xterm")
+    figures = [Number(10.25 * count, 1.5) for count in range(1, 9)]
+    Table("Wide", ["method", *"abcdefgh"], [["erm", *figures]]).write(terminal := Terminal())
+    lines = [line for line in terminal.getvalue().splitlines() if "±" in line]
+    assert all(line.startswith("erm") and len(line) <= 40 for line in lines)
+    assert "".join(line[3:] for line in lines).split() == " ".join(map(str, figures)).split()

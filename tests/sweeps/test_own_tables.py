@@ -79,6 +79,11 @@ def test_a_network_is_told_the_sizes_and_a_target_is_a_number(tmp_path):
     assert al.sweep(study | {"training": training}, tmp_path / "r").to_frame().loss.item() < 0.15
 
 
+def test_brackets_of_numbers_are_names():
+    task = make_study(table_study(patients().assign(age=["20-29", "30-39", "40+"] * 40))).task
+    assert task.table.is_number == (True, *[False] * 5)
+
+
 def spoiled(column, value):
     frame = patients().astype({column: object})
     frame.loc[7, column] = value
@@ -91,6 +96,8 @@ def spoiled(column, value):
     [
         (spoiled("weight", None), {}, "(row 7|line 9), column 'weight': .*fill it in"),
         (spoiled("outcome", None), {}, "(row 7|line 9), column 'outcome': .*fill it in"),
+        (spoiled("smokes", " "), {}, "(row 7|line 9), column 'smokes': .*fill it in"),
+        (patients().assign(fee=["$12", "$7"] * 60), {}, r"column 'fee': '\$12' is not a number"),
         (spoiled("weight", "?"), {}, r"column 'weight': '\?' is not a number"),
         (spoiled("weight", np.inf), {}, "'weight' holds inf"),
         (spoiled("outcome", "Ill"), {}, "differ only in letter case"),

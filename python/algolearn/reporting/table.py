@@ -9,11 +9,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import groupby
-from typing import NamedTuple, TextIO, TypeAlias
+from typing import Any, NamedTuple, TextIO, TypeAlias
 
 from algolearn.reporting.spreadsheets import write_csv
 from algolearn.reporting.text import html_text, latex_text, markdown_text, notebook_html, printable
 from algolearn.storage import PathLike
+
+# On a terminal: the spaces between columns, and the room that a long label gets at least.
+_GAP, _WRAPPED_LABEL = 2, 12
 
 
 class Number(NamedTuple):
@@ -71,32 +74,53 @@ class Table:
         return notebook_html(f"<h4>{html_text(self.title)}</h4>\n{self.html()}{note}")
 
     def write(self, file: TextIO) -> None:
-        """Print it as plain text. On a terminal, long labels wrap."""
-        from rich import box, console, table, text
+        """Print it as plain text. On a terminal, long labels wrap, and so do too many columns."""
+        from rich.console import Console
+
+        # A file or a pipe has no edge to wrap at.
+        width = None if file.isatty() else 10_000
+        console = Console(file=file, width=width, force_terminal=file.isatty(), force_jupyter=False)
+        print(printable(self.title), file=file)
+        for number, figures in enumerate(self._fitting(console.width)):
+            if number:
+                print(file=file)
+            console.print(self._grid([*range(min(self.labels, len(self.header))), *figures]))
+        if self.note:
+            print(printable(self.note), file=file)
+
+    def _fitting(self, width: int) -> list[list[int]]:
+        """The columns of figures, in runs that each fit beside the labels."""
+        from rich.cells import cell_len
+
+        columns = zip(self.header, *self._all_rows(), strict=True)
+        sizes = [max(cell_len(printable(entry)) for entry in own) + _GAP for own in columns]
+        room = width + _GAP - sum(min(size, _WRAPPED_LABEL) for size in sizes[: self.labels])
+        runs: list[list[int]] = [[]]
+        for position in range(self.labels, len(sizes)):
+            if runs[-1] and sum(sizes[own] for own in [*runs[-1], position]) > room:
+                runs.append([])
+            runs[-1].append(position)
+        return runs
+
+    def _grid(self, positions: Sequence[int]) -> Any:
+        from rich import box, table, text
 
         grid = table.Table(
             box=box.HORIZONTALS, show_edge=False, pad_edge=False, collapse_padding=True
         )
-        for position, name in enumerate(self.header):
+        for position in positions:
             figure = position >= self.labels
             grid.add_column(
-                text.Text(printable(name)),
+                text.Text(printable(self.header[position])),
                 justify="right" if figure else "left",
                 no_wrap=figure,
                 overflow="fold",
             )
         for section in self._sections():
             for row in section:
-                grid.add_row(*(text.Text(printable(entry)) for entry in row))
+                grid.add_row(*(text.Text(printable(row[position])) for position in positions))
             grid.add_section()
-        print(printable(self.title), file=file)
-        # A file or a pipe has no edge to wrap at.
-        width = None if file.isatty() else 10_000
-        console.Console(
-            file=file, width=width, force_terminal=file.isatty(), force_jupyter=False
-        ).print(grid)
-        if self.note:
-            print(printable(self.note), file=file)
+        return grid
 
     def html(self) -> str:
         """A `table` element, without the title and the note."""

@@ -23,7 +23,9 @@ def comparison_report(
     tables = [*results.tables(), new_rows(results)]
     if against is not None:
         tables.append(_tests(results, against, metric))
-    tables += [configurations(results), failures(results)]
+    if any(len(candidates) > 1 for candidates in results.candidates.values()):
+        tables.append(configurations(results))
+    tables.append(failures(results))
     pictures = [picture for own in results.comparisons for picture in _pictures(results, own)]
     return Report(results.study["name"], notes, [table for table in tables if table.rows], pictures)
 

@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, fields, is_dataclass
+from enum import Enum
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -276,6 +277,8 @@ def _label(value: Any) -> str:
     if isinstance(value, partial):
         given = [*map(_label, value.args), *(f"{k}={_label(v)}" for k, v in value.keywords.items())]
         return f"{_label(value.func)}({', '.join(given)})"
+    if isinstance(value, Enum):
+        return value.name
     text = getattr(value, "__name__", None) or " ".join(repr(value).split())
     unsteady = " at 0x" in text or isinstance(value, set | frozenset)
     return type(value).__name__ if unsteady or len(text) > _LONGEST_LABEL else text

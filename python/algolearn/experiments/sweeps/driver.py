@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -22,7 +23,7 @@ from algolearn.experiments.sweeps.own import trial as own_trial
 from algolearn.experiments.sweeps.parcels import pack
 from algolearn.experiments.sweeps.results import KIND, TASK, Results
 from algolearn.experiments.sweeps.search import suggest
-from algolearn.experiments.sweeps.store import Job, writing
+from algolearn.experiments.sweeps.store import Job, reading, writing
 from algolearn.experiments.sweeps.study import Study, make_study, read_study
 from algolearn.experiments.sweeps.tasks import Task, Workers
 from algolearn.experiments.sweeps.trial import measure_shift, run_trial
@@ -73,9 +74,10 @@ def sweep(
     with open_workers(workers, scheduler) as run, ExitStack() as stack:
         work, measure, shifts = _WORK, ACCURACY, list(sources)
         if checked.task is not None:
-            context = _probed(checked, contexts[shifts[0]], run)
-            work, measure, shifts = {TRIAL: own_trial.run_trial}, MEASURES[context.measure], []
-            contexts = dict.fromkeys(contexts, context)
+            context = contexts[shifts[0]]
+            measure = MEASURES[_stored_measure(out) or _probe(checked, context, run)]
+            work, shifts = {TRIAL: own_trial.run_trial}, []
+            contexts = dict.fromkeys(contexts, replace(context, measure=measure.name))
             description[TASK]["measure"] = measure.name
         store = stack.enter_context(writing(out, KIND, description))
         tell = stack.enter_context(shown(progress, checked.name, "trial"))
@@ -129,14 +131,21 @@ def _open_sources(study: Study, device: str) -> tuple[dict[str, Any], dict[str, 
     return descriptions, contexts
 
 
-def _probed(study: Study, context: Context[Any], run: Workers) -> Context[Any]:
-    """Try the task on a worker, so that a mistake in it is refused before a file is begun."""
+def _stored_measure(out: PathLike) -> str | None:
+    if not Path(out).is_file():
+        return None
+    with reading(out) as store:
+        return str(store.description.get(TASK, {}).get("measure", ACCURACY.name))
+
+
+def _probe(study: Study, context: Context[Any], run: Workers) -> str:
+    """The task's measure. A worker tries the task, so that a mistake in it begins no file."""
     rows = min(study.rows, key=lambda count: count or 0)
     job = Job(0, "probe", {"rows": rows}, "planned", {}, None, {}, 0.0)
     ((_, outcome),) = run([Task(job, own_trial.probe, context)])
     if outcome.result is None:
         raise InputError(f"the task fails on its first rows: {outcome.error}")
-    return replace(context, measure=outcome.result["measure"])
+    return str(outcome.result["measure"])
 
 
 def _next_round(

@@ -28,4 +28,5 @@ class Measure(NamedTuple):
 
 ACCURACY = Measure("accuracy", 1, "accuracy (%)", 100, ".2f")
 LOSS = Measure("loss", -1, "loss", 1, ".4f")
-MEASURES = {measure.name: measure for measure in (ACCURACY, LOSS)}
+# Those of a user's own task. One decimal is usual there, and lets six domains fit on a page.
+MEASURES = {measure.name: measure for measure in (ACCURACY._replace(style=".1f"), LOSS)}

@@ -1,5 +1,6 @@
 """The columns of a CSV file, a Parquet file or a DataFrame, each read as numbers or as names."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,9 @@ from algolearn.traces.text_tables import (
     possible_headers,
     read_table,
 )
+
+# Such as 1,234 or $12 or 5%, but not a bracket such as 20-29.
+_LIKE_A_NUMBER = re.compile(r"\W{0,3}\d[\d.,'\s]*\W{0,3}")
 
 
 class Column(Protocol):
@@ -93,7 +97,7 @@ def _mostly_numbers(texts: list[str], codes: NDArray[np.int64]) -> bool:
     is_number = np.zeros(len(texts), bool)
     for code, text in enumerate(texts):
         with suppress(ValueError):
-            is_number[code] = any(map(str.isdigit, text)) and not any(map(str.isalpha, text))
+            is_number[code] = bool(_LIKE_A_NUMBER.fullmatch(text))
             parse_number(text, ",")
             is_number[code] = True
     return bool(is_number[codes].mean() > 0.5)
@@ -131,12 +135,13 @@ class _Typed(NamedTuple):
     series: Any
 
     def texts(self) -> tuple[list[str], NDArray[np.int64]]:
-        self._check_complete()
-        codes, distinct = self.series.astype(str).str.strip().factorize()
+        cells = self.series.astype(str).str.strip()
+        self._refuse(self.series.isna() | (cells == ""))
+        codes, distinct = cells.factorize()
         return list(distinct), np.asarray(codes, np.int64)
 
     def numbers(self) -> NDArray[Any] | None:
-        self._check_complete()
+        self._refuse(self.series.isna())
         if self.series.dtype.name == "category":
             return None
         if self.series.dtype.kind in "biuf":
@@ -149,8 +154,8 @@ class _Typed(NamedTuple):
         except ValueError as error:
             raise InputError(f"column {self.name!r}: {error}") from None
 
-    def _check_complete(self) -> None:
-        for row in np.flatnonzero(self.series.isna())[:1]:
+    def _refuse(self, missing: Any) -> None:
+        for row in np.flatnonzero(missing)[:1]:
             raise InputError(
                 f"row {row}, column {self.name!r}: there is no value; fill it in, or drop the row"
             )
