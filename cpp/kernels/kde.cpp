@@ -16,7 +16,7 @@ namespace algolearn::kernels {
 namespace {
 
 // Sorting a row takes about as long as this many pairs, and should be a small part of the whole.
-constexpr double kPairsPerSortedRow = 512;
+constexpr double kPairsPerSortedRow = 768;
 
 // One member of the batch, as its tasks see it.
 template <class T>

@@ -25,7 +25,7 @@ def plain(points, covariance, weights=None, rows=slice(None)):
 
 
 @on_each_instruction_set
-@pytest.mark.parametrize(("rows", "width"), [(2, 1), (13, 2), (97, 9), (300, 3), (4225, 2)])
+@pytest.mark.parametrize(("rows", "width"), [(2, 1), (13, 2), (97, 9), (300, 3), (6337, 2)])
 @pytest.mark.parametrize("bandwidth", ["silverman", 0.002])
 def test_densities(backend, rows, width, bandwidth):
     points, checked = correlated(rows, width, float), slice(None, None, 1 + rows // 150)

@@ -10,7 +10,7 @@ from test_kde_gradient import values_and_gradient
 from algolearn.kernels import GaussianKDE
 
 pytestmark = pytest.mark.parametrize("backend", ["avx512", "avx2", "baseline"], indirect=True)
-ROWS = 4500
+ROWS = 6200
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
