@@ -292,7 +292,7 @@ print(kibibytes("VmHWM") - before)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
-@pytest.mark.parametrize(("kernel", "size"), [("kde", SIZE), ("loss", 4096)])
+@pytest.mark.parametrize(("kernel", "size"), [("kde", SIZE), ("loss", 8192)])
 def test_memory_is_linear(report, kernel, size):
     # With a fixed threshold malloc maps large blocks afresh, so none hides in memory freed earlier.
     environment = {**os.environ, "MALLOC_MMAP_THRESHOLD_": "65536"}
