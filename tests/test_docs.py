@@ -12,12 +12,14 @@ from doc_samples import SAMPLE, printed_by
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_SAMPLES = [page for page in PAGES if SAMPLE.search(page.read_text())]
+# A table's rules, and what a few repeats leave to chance: margins, and the outcome of a test.
+NOISE = r"─+|\S+ ± .*(?:within noise|better|worse)| ± \S+"
 DECIMAL = re.compile(r"[+-]?\d+\.\d+")
 
 
 def assert_agree(shown, printed):
     """Words and whole numbers agree. A decimal may come from training, and so vary a little."""
-    shown, printed = (re.sub(r" ± \S+|─+", " ", text) for text in (shown, printed))
+    shown, printed = (re.sub(NOISE, " ", text) for text in (shown, printed))
     assert DECIMAL.sub("#", printed).split() == DECIMAL.sub("#", shown).split()
     for pair in zip(DECIMAL.findall(shown), DECIMAL.findall(printed), strict=True):
         old, new = map(float, pair)

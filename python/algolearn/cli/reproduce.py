@@ -9,7 +9,7 @@ from algolearn.cli.output import progress_bar
 from algolearn.cli.report import print_report
 from algolearn.cli.reproduce_irm import irm
 from algolearn.cli.reproduce_shift import shift
-from algolearn.cli.sweep import Retry, Scheduler, Workers
+from algolearn.cli.sweep import Device, Retry, Scheduler, Workers
 from algolearn.errors import FileError
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def thesis(
     full: Full = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    device: Device = "cpu",
     retry: Retry = False,
 ) -> None:
     """ERM, MLDG, Fish and DIBE on the traces of the thesis's author, in the thesis's set-up."""
@@ -51,7 +52,7 @@ def thesis(
 
     studies = {f"{sort}.sqlite": reference_study(traces, sort, full) for sort in SORTS}
     folder = _folder(out, "thesis", full)
-    options = {"workers": workers, "scheduler": scheduler, "retry": retry}
+    options = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
     results = [_sweep(study, folder / name, options) for name, study in studies.items()]
     _publish(reference_report(results), folder)
 
@@ -62,13 +63,14 @@ def methods(
     full: Full = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    device: Device = "cpu",
     retry: Retry = False,
 ) -> None:
     """ERM, MLDG, Fish and DIBE on four sorts, under shifts in value and in length."""
     from algolearn.experiments.papers.thesis import methods_report, methods_study
 
     folder = _folder(out, "methods", full)
-    options = {"workers": workers, "scheduler": scheduler, "retry": retry}
+    options = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
     _publish(methods_report(_sweep(methods_study(full), folder / _RESULT_FILE, options)), folder)
 
 
@@ -78,13 +80,14 @@ def ablation(
     full: Full = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    device: Device = "cpu",
     retry: Retry = False,
 ) -> None:
     """DIBE on insertion sort, with each of three parts taken out."""
     from algolearn.experiments.papers.thesis import ablation_report, ablation_study
 
     folder = _folder(out, "ablation", full)
-    options = {"workers": workers, "scheduler": scheduler, "retry": retry}
+    options = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
     _publish(ablation_report(_sweep(ablation_study(full), folder / _RESULT_FILE, options)), folder)
 
 
@@ -113,7 +116,7 @@ def ggd(
         typer.Option("--classifier-only", help="Train only the linear layers after the last ReLU."),
     ] = False,
     workers: Workers = None,
-    device: Annotated[str, typer.Option(help="The PyTorch device to train on.")] = "cpu",
+    device: Device = "cpu",
     retry: Retry = False,
 ) -> None:
     """GGD against plain descent and a random control, on Colored MNIST and CIFAR-10."""
