@@ -7,7 +7,7 @@ its full value, so that a spreadsheet gets every digit while a reader sees a rou
 import io
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple, TextIO, TypeAlias
 
@@ -72,6 +72,17 @@ class Table:
     def _repr_html_(self) -> str:
         note = f"\n<p>{html_text(self.note)}</p>" if self.note else ""
         return notebook_html(f"<h4>{html_text(self.title)}</h4>\n{self.html()}{note}")
+
+    def without_labels(self, count: int) -> "Table":
+        """The table less its first columns."""
+        return replace(
+            self,
+            header=self.header[count:],
+            rows=[row[count:] for row in self.rows],
+            summary=[row[count:] for row in self.summary],
+            labels=self.labels - count,
+            grouped=False,
+        )
 
     def write(self, file: TextIO) -> None:
         """Print it as plain text. On a terminal, long labels wrap, and so do too many columns."""

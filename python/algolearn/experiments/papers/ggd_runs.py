@@ -15,6 +15,7 @@ from algolearn.experiments.image_files import read_cifar10, read_mnist
 from algolearn.experiments.image_networks import LANet, LLNet
 from algolearn.experiments.image_tasks import CHANNELS, ImageTask, cifar10, colored_mnist
 from algolearn.experiments.papers.ggd_report import KIND
+from algolearn.experiments.sweeps.devices import run_sharing, usual_workers
 from algolearn.experiments.sweeps.store import writing
 from algolearn.experiments.sweeps.tasks import Task
 from algolearn.experiments.sweeps.workers import open_workers
@@ -103,13 +104,14 @@ def run_ggd(
         {"task": task, "network": network, "method": method, "repeat": repeat, "seed": seed}
         for (seed, (repeat, task)), network, method in product(settings, NETWORKS, POLICIES)
     ]
-    with open_workers(workers) as run, writing(out, KIND, description) as store:
+    with open_workers(usual_workers(device) if workers is None else workers) as run, writing(out, KIND, description) as store:
         store.plan("run", plans)
         if retry:
             store.reopen_failed()
         planned = [job for job in store.jobs() if job.status == "planned"]
         tasks = [Task(job, train_once, (folder, budget, reading, device)) for job in planned]
-        for done, (job, outcome) in enumerate(run(tasks), len(plans) - len(tasks) + 1):
+        outcomes = run_sharing(run, tasks, device)
+        for done, (job, outcome) in enumerate(outcomes, len(plans) - len(tasks) + 1):
             store.finish(job, outcome)
             if progress:
                 progress(done, len(plans))

@@ -56,7 +56,9 @@ def sweep_report(results: Results, against: str | None = None, metric: str | Non
         shifts, unseen = results.shifts.get(source, {}), study["sources"][source]["unseen"]
         draw = partial(draw_methods, chosen, list(study["methods"]), shifts, unseen)
         title = f"{source}: {encoder} encoder, {rows:,} rows"
-        pictures.append(Picture(title, draw, _domains(results, {group: chosen})))
+        # The title already gives the source, the encoder and the rows.
+        table = _domains(results, {group: chosen}).without_labels(len(group))
+        pictures.append(Picture(title, draw, table))
     details = [_domains(results, groups)]
     if (by_domains := new_rows_by_domain(results)).rows:
         details.append(by_domains)
