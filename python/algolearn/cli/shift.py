@@ -1,7 +1,6 @@
 """`algolearn shift`"""
 
-import shutil
-import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,7 +19,7 @@ from algolearn.traces.columns import Label, shown
 if TYPE_CHECKING:
     from algolearn.shift import DistanceMatrix, Estimate, Explanation, Settling
 
-_MOST_LINES, _FEWEST_COLUMNS = 8, 4
+_MOST_LINES = 8
 
 Device = Annotated[str, typer.Option(help="The PyTorch device for the density estimates.")]
 
@@ -131,23 +130,12 @@ def _check_pair(count: int, between: tuple[int, int] | None) -> None:
 
 
 def print_matrix(title: str, matrix: "DistanceMatrix", rows: Any = None) -> None:
-    """The columns are numbered, and those that a terminal has no room for follow in more tables."""
-    count = len(matrix.domains)
-    header = ["", "domain"] if rows is None else ["", "domain", "rows"]
-    labels = [
-        [str(i + 1), str(name), *([] if rows is None else [f"{rows[i]:,}"])]
-        for i, name in enumerate(matrix.domains)
-    ]
-    taken = sum(max(map(len, column)) + 2 for column in zip(header, *labels, strict=True))
-    room = (shutil.get_terminal_size().columns - taken) // len("  0.00")
-    step = max(room, _FEWEST_COLUMNS) if sys.stdout.isatty() else count
-    for start in range(0, count, step):
-        part = range(start, min(start + step, count))
-        lines = [
-            [*own, *(f"{matrix.distance[i, j]:.2f}" for j in part)] for i, own in enumerate(labels)
-        ]
-        numbers = [str(j + 1) for j in part]
-        print_blocks(Table("continued" if start else title, header + numbers, lines, labels=2))
+    """With `rows`, a further column has the number of rows of each domain."""
+    table = replace(matrix.table(), title=title)
+    if rows is not None:
+        lines = [[*own[:2], f"{n:,}", *own[2:]] for own, n in zip(table.rows, rows, strict=True)]
+        table = replace(table, header=[*table.header[:2], "rows", *table.header[2:]], rows=lines)
+    print_blocks(table)
 
 
 def _print_undecided(matrix: "DistanceMatrix") -> None:

@@ -72,5 +72,5 @@ def block_html(block: Block) -> str:
         return block._repr_html_()
     if isinstance(block, Listing):
         title, text = (html.escape(_lines(part)) for part in block)
-        return f"<h4>{title}</h4>\n<pre>{text}</pre>"
+        return f'<h4>{title}</h4>\n<pre style="font-family: monospace">{text}</pre>'
     return f'<p style="white-space: pre-wrap">{html.escape(_lines(block))}</p>'

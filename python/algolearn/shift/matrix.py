@@ -13,6 +13,7 @@ from algolearn.kernels.arrays import Doubles
 from algolearn.kernels.devices import Device
 from algolearn.limits import thread_count
 from algolearn.reporting.spreadsheets import write_csv
+from algolearn.reporting.table import Number, Table
 from algolearn.rows import number_rows
 from algolearn.sampling.sampler import Progress
 from algolearn.shift.domains import GroupedTraces, check_comparable, rows_of
@@ -46,6 +47,18 @@ class DistanceMatrix:
         rows, columns = np.triu_indices(len(self.domains), 1)
         pair = np.argmax(self.low[rows, columns])
         return self.domains[rows[pair]], self.domains[columns[pair]]
+
+    def table(self) -> Table:
+        """The distances, under the domains' numbers."""
+        numbers = [str(number) for number in range(1, len(self.domains) + 1)]
+        rows = [
+            [number, str(name), *map(Number, distances.tolist())]
+            for number, name, distances in zip(numbers, self.domains, self.distance, strict=True)
+        ]
+        return Table(self.title, ["", "domain", *numbers], rows, labels=2)
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
 
     def write_csv(self, path: PathLike) -> None:
         """A row for each ordered pair of domains, with the distance and its interval."""

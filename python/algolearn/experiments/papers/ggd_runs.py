@@ -104,7 +104,9 @@ def run_ggd(
         {"task": task, "network": network, "method": method, "repeat": repeat, "seed": seed}
         for (seed, (repeat, task)), network, method in product(settings, NETWORKS, POLICIES)
     ]
-    with open_workers(usual_workers(device) if workers is None else workers) as run, writing(out, KIND, description) as store:
+    if workers is None:
+        workers = usual_workers(device)
+    with open_workers(workers) as run, writing(out, KIND, description) as store:
         store.plan("run", plans)
         if retry:
             store.reopen_failed()
