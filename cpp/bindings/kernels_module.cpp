@@ -21,7 +21,7 @@ bool has_shape(const py::array& array, std::initializer_list<py::ssize_t> shape)
 }
 
 // Signals reach the main thread only. On any other, `checkpoint` can stop the work by raising.
-Execution interruptible(int threads, py::handle checkpoint = py::none()) {
+Threading interruptible(int threads, py::handle checkpoint = py::none()) {
   return {threads, [checkpoint] {
             const py::gil_scoped_acquire gil;
             check_signals();
@@ -42,12 +42,12 @@ Array<T> loss(const Array<T>& z, const Integers& labels, T margin, T eps,
                                margin,
                                eps,
                                gradient ? gradient->mutable_data() : nullptr};
-  const Execution execution = interruptible(threads);
+  const Threading threading = interruptible(threads);
   Array<T> result(std::vector<Index>{});
   T* const value = result.mutable_data();
   {
     const py::gil_scoped_release released;
-    *value = contrastive_loss(problem, loops_for<T>(instruction_set), execution);
+    *value = contrastive_loss(problem, loops_for<T>(instruction_set), threading);
   }
   return result;
 }
@@ -85,10 +85,10 @@ Array<double> log_sums(const Array<T>& tables, const Integers& counts, const Arr
                               .leave_one_out = leave_one_out,
                               .log_sums = result.mutable_data(),
                               .gradients = gradients ? gradients->mutable_data() : nullptr};
-  const Execution execution = interruptible(threads, checkpoint);
+  const Threading threading = interruptible(threads, checkpoint);
   {
     const py::gil_scoped_release released;
-    kde_log_sums(problem, loops_for<T>(instruction_set), execution);
+    kde_log_sums(problem, loops_for<T>(instruction_set), threading);
   }
   return result;
 }
@@ -107,10 +107,10 @@ py::tuple fold(const Array<double>& points, const Array<double>& weights, int th
                             .folded_weights = folded.mutable_data(),
                             .counts = counts.mutable_data(),
                             .places = places.mutable_data()};
-  const Execution execution = interruptible(threads);
+  const Threading threading = interruptible(threads);
   {
     const py::gil_scoped_release released;
-    fold_rows(problem, execution);
+    fold_rows(problem, threading);
   }
   return py::make_tuple(firsts, folded, counts, places);
 }

@@ -51,7 +51,7 @@ double pull_together(const LossProblem<T>& problem, std::span<const Index> membe
 // Returns the sum of the losses between classes, and writes `scale` times half its gradient.
 template <class T>
 double push_apart(const LossProblem<T>& problem, const Classes& classes, T scale,
-                  const Loops<T>& loops, const Execution& execution) {
+                  const Loops<T>& loops, const Threading& threading) {
   constexpr Index kRows = kLossRows<T>;
   const Blocks<T> blocks(problem, classes);
   const Index rows = problem.rows, width = problem.width, stride = blocks.stride;
@@ -76,7 +76,7 @@ double push_apart(const LossProblem<T>& problem, const Classes& classes, T scale
     for (Index group = 0; group + gap < groups; ++group) tasks.emplace_back(group, group + gap);
   }
   std::vector<double> sums(tasks.size());
-  run_tasks(execution, std::ssize(tasks), blocks.pairs() * (5 * width + 16),
+  run_tasks(threading, std::ssize(tasks), blocks.pairs() * (5 * width + 16),
             [&](Index task, Checkpoint& checkpoint) {
               const auto [left, right] = tasks[task];
               const Buffer<T> scratch(width * kRows);
@@ -108,10 +108,10 @@ double push_apart(const LossProblem<T>& problem, const Classes& classes, T scale
 
 template <class T>
 double contrastive_loss(const LossProblem<T>& problem, const Loops<T>& loops,
-                        const Execution& execution) {
+                        const Threading& threading) {
   const double pairs = 0.5 * problem.rows * (problem.rows - 1), scale = 2 / pairs;
   const Classes classes = sort_by_label(problem.labels, problem.rows);
-  double sum = push_apart<T>(problem, classes, scale, loops, execution);
+  double sum = push_apart<T>(problem, classes, scale, loops, threading);
   for (auto start = classes.starts.begin(); *start < problem.rows; ++start) {
     const auto members = std::span(classes.order).subspan(start[0], start[1] - start[0]);
     if (members.size() > 1) sum += pull_together(problem, members, scale);
@@ -119,8 +119,8 @@ double contrastive_loss(const LossProblem<T>& problem, const Loops<T>& loops,
   return sum / pairs;
 }
 
-template double contrastive_loss(const LossProblem<float>&, const Loops<float>&, const Execution&);
+template double contrastive_loss(const LossProblem<float>&, const Loops<float>&, const Threading&);
 template double contrastive_loss(const LossProblem<double>&, const Loops<double>&,
-                                 const Execution&);
+                                 const Threading&);
 
 }  // namespace algolearn::kernels

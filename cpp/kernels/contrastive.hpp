@@ -19,6 +19,6 @@ struct LossProblem {
 // max(0, margin - d)^2 where they differ. Needs at least two rows.
 template <class T>
 double contrastive_loss(const LossProblem<T>& problem, const Loops<T>& loops,
-                        const Execution& execution);
+                        const Threading& threading);
 
 }  // namespace algolearn::kernels

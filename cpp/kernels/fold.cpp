@@ -58,10 +58,10 @@ void fold_member(const FoldProblem& problem, Index member, Checkpoint& checkpoin
 
 }  // namespace
 
-void fold_rows(const FoldProblem& problem, const Execution& execution) {
+void fold_rows(const FoldProblem& problem, const Threading& threading) {
   // A scalar step with a cache miss takes as long as a hundred vector lanes.
   const double operations = 100.0 * problem.batch * problem.rows * problem.width;
-  run_tasks(execution, problem.batch, operations, [&](Index member, Checkpoint& checkpoint) {
+  run_tasks(threading, problem.batch, operations, [&](Index member, Checkpoint& checkpoint) {
     fold_member(problem, member, checkpoint);
   });
 }

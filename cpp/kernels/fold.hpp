@@ -19,6 +19,6 @@ struct FoldProblem {
   std::int64_t* places;    // batch x rows: where in `firsts` each row went, or -1
 };
 
-void fold_rows(const FoldProblem& problem, const Execution& execution);
+void fold_rows(const FoldProblem& problem, const Threading& threading);
 
 }  // namespace algolearn::kernels

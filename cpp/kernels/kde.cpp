@@ -111,12 +111,12 @@ void write_table(const T* points, const double* shares, Index rows, Index width,
 }
 
 template <class T>
-void kde_log_sums(const KdeProblem<T>& problem, const Loops<T>& loops, const Execution& execution) {
+void kde_log_sums(const KdeProblem<T>& problem, const Loops<T>& loops, const Threading& threading) {
   const double pairs = 1.0 * problem.batch * problem.capacity * problem.query_count;
   const double operations = pairs * (problem.width + 8);
   std::vector<Member<T>> members(problem.batch);
   if (is_worth_sorting(problem)) {
-    run_tasks(execution, 2 * problem.batch, operations, [&](Index task, Checkpoint& checkpoint) {
+    run_tasks(threading, 2 * problem.batch, operations, [&](Index task, Checkpoint& checkpoint) {
       if (task % 2 == 0) {
         sort_points(problem, task / 2, members[task / 2], checkpoint);
       } else if (!problem.leave_one_out) {
@@ -125,7 +125,7 @@ void kde_log_sums(const KdeProblem<T>& problem, const Loops<T>& loops, const Exe
     });
   }
   const Index tiles = (problem.query_count + kKdeQueries<T> - 1) / kKdeQueries<T>;
-  run_tasks(execution, problem.batch * tiles, operations, [&](Index task, Checkpoint& checkpoint) {
+  run_tasks(threading, problem.batch * tiles, operations, [&](Index task, Checkpoint& checkpoint) {
     const Index index = task / tiles, first = task % tiles * kKdeQueries<T>;
     sum_tile(problem, loops, index, members[index], first, checkpoint);
   });
@@ -133,7 +133,7 @@ void kde_log_sums(const KdeProblem<T>& problem, const Loops<T>& loops, const Exe
 
 template void write_table(const float*, const double*, Index, Index, float*);
 template void write_table(const double*, const double*, Index, Index, double*);
-template void kde_log_sums(const KdeProblem<float>&, const Loops<float>&, const Execution&);
-template void kde_log_sums(const KdeProblem<double>&, const Loops<double>&, const Execution&);
+template void kde_log_sums(const KdeProblem<float>&, const Loops<float>&, const Threading&);
+template void kde_log_sums(const KdeProblem<double>&, const Loops<double>&, const Threading&);
 
 }  // namespace algolearn::kernels

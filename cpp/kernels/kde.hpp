@@ -28,6 +28,6 @@ struct KdeProblem {
 // Writes ln(sum over p of w 2^-|q - p|^2) for each query, and its gradient in q. They are -inf and
 // zero if |q|^2 overflows or is NaN.
 template <class T>
-void kde_log_sums(const KdeProblem<T>& problem, const Loops<T>& loops, const Execution& execution);
+void kde_log_sums(const KdeProblem<T>& problem, const Loops<T>& loops, const Threading& threading);
 
 }  // namespace algolearn::kernels

@@ -18,25 +18,25 @@ constexpr double kOperationsPerThread = 4e6;
 
 class CallerCheckpoint final : public Checkpoint {
  public:
-  explicit CallerCheckpoint(const Execution& execution) : execution_(execution) {}
+  explicit CallerCheckpoint(const Threading& threading) : threading_(threading) {}
 
   void operator()() override {
     if (Clock::now() < next_) return;
-    execution_.check_interrupt();
+    threading_.check_interrupt();
     next_ = Clock::now() + kInterruptInterval;
   }
 
  private:
-  const Execution& execution_;
+  const Threading& threading_;
   Clock::time_point next_ = Clock::now() + kInterruptInterval;
 };
 
 // What the caller shares with its helpers. On a busy core, a new thread can wait for longer than
 // the whole job takes. So the caller waits only for helpers that have begun, and a latecomer, which
 // keeps this object alive, touches nothing else.
-class Crew final : public Checkpoint {
+class ThreadPool final : public Checkpoint {
  public:
-  Crew(std::int64_t count, const Task& task) : count_(count), task_(task) {}
+  ThreadPool(std::int64_t count, const Task& task) : count_(count), task_(task) {}
 
   void operator()() override {
     if (stopped_.load(std::memory_order_relaxed)) throw Stopped{};
@@ -99,18 +99,18 @@ class Crew final : public Checkpoint {
 
 }  // namespace
 
-void run_tasks(const Execution& execution, std::int64_t count, double operations,
+void run_tasks(const Threading& threading, std::int64_t count, double operations,
                const Task& task) {
-  const auto crew = std::make_shared<Crew>(count, task);
+  const auto pool = std::make_shared<ThreadPool>(count, task);
   const double threads =
-      std::min<double>({1.0 * execution.threads, 1.0 * count, operations / kOperationsPerThread});
+      std::min<double>({1.0 * threading.threads, 1.0 * count, operations / kOperationsPerThread});
   try {
-    for (int thread = 2; thread <= threads; ++thread) std::thread(&Crew::help, crew).detach();
+    for (int thread = 2; thread <= threads; ++thread) std::thread(&ThreadPool::help, pool).detach();
   } catch (const std::exception&) {
     // The system gives no more threads. Fewer reach the same result.
   }
-  CallerCheckpoint checkpoint(execution);
-  crew->lead(checkpoint);
+  CallerCheckpoint checkpoint(threading);
+  pool->lead(checkpoint);
 }
 
 }  // namespace algolearn::kernels

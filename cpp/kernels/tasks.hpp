@@ -6,7 +6,7 @@
 
 namespace algolearn::kernels {
 
-struct Execution {
+struct Threading {
   int threads;
   // Called every 20 ms or so, on the calling thread. What it throws stops the work.
   std::function<void()> check_interrupt;
@@ -25,6 +25,6 @@ using Task = std::function<void(std::int64_t index, Checkpoint& checkpoint)>;
 
 // Runs tasks 0 to count - 1, on the calling thread too. `operations` estimates the arithmetic in
 // all of them: a thread is started only if its share outweighs the cost of starting it.
-void run_tasks(const Execution& execution, std::int64_t count, double operations, const Task& task);
+void run_tasks(const Threading& threading, std::int64_t count, double operations, const Task& task);
 
 }  // namespace algolearn::kernels

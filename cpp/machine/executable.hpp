@@ -24,7 +24,7 @@ struct BackEnds {
 
   // The steps that native code could have taken in the interpreter's place, and how many it takes
   // before compiling is considered again.
-  std::atomic<std::int64_t> slow_steps = 0, threshold = 0;
+  std::atomic<std::int64_t> interpreted_steps = 0, threshold = 0;
   std::atomic<std::int64_t> native_runs = 0;
 
   // The thread that sets this flag may change the rest.

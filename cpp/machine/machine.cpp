@@ -97,10 +97,10 @@ bool Machine::advance(std::int64_t count, const Visit& visit) {
   wanted_ = count;
   visit_ = &visit;
   begin_slice();
-  return native_ ? advance_natively() : advance_slowly();
+  return native_ ? advance_natively() : advance_interpreted();
 }
 
-[[gnu::noinline]] bool Machine::advance_slowly() {
+[[gnu::noinline]] bool Machine::advance_interpreted() {
   for (;;) {
     const Status status = interpret(graph(), *code_, memory_, cursor_);
     if (status == Status::faulted) throw cursor_.fault;
@@ -151,7 +151,7 @@ std::int64_t Machine::observe_natively(int block, Word* row) {
   return with_own_fuel([&] { return native_->aside(&memory_, block); });
 }
 
-[[gnu::noinline]] void Machine::observe_slowly(Word* row) {
+[[gnu::noinline]] void Machine::observe_interpreted(Word* row) {
   const Code& code = code_->code();
   run_aside(code.observer);
   std::copy_n(memory_.slots.data() + code.features, code.width, row);
@@ -162,7 +162,7 @@ const Node& Machine::successor() {
 }
 
 void Machine::observe(Word* row) {
-  if (observe_natively(code_->code().observer, row) < 0) observe_slowly(row);
+  if (observe_natively(code_->code().observer, row) < 0) observe_interpreted(row);
   untag_reals(row);
 }
 
@@ -170,7 +170,7 @@ const Node& Machine::observe_decision(Word* row) {
   const int chooser = code_->code().choosers[node_];
   std::int64_t edge = observe_natively(chooser, row);
   if (edge < 0) {
-    observe_slowly(row);
+    observe_interpreted(row);
     edge = run_aside(chooser);
   }
   untag_reals(row);

@@ -82,12 +82,12 @@ class Machine {
   // Accounts for the steps since, and begins the next slice. False if the run stops here.
   bool end_slice(Status status, int node);
   bool advance_natively();
-  bool advance_slowly();
+  bool advance_interpreted();
   // Runs a block beside the paused run, whose steps it does not add to. Returns its answer.
   Slot run_aside(int block);
   // The same in native code, which goes on to the observer. Negative after a miss, or without code.
   std::int64_t observe_natively(int block, Word* row);
-  void observe_slowly(Word* row);
+  void observe_interpreted(Word* row);
   void untag_reals(Word* row) const;
   template <class Run>
   auto with_own_fuel(const Run& run);

@@ -95,7 +95,7 @@ void Runner::perform(const Job& job, std::int64_t first, std::int64_t end, std::
     if (!native()) prepare();
     if (const NativeCode* const code = native(); code != tried_) {
       tried_ = code;
-      runs_ = slow_steps_ = 0;
+      runs_ = interpreted_steps_ = 0;
     }
     if (tried_ && try_natively(job, *tried_, end)) return;
     if (try_interpreting(job)) {
@@ -124,9 +124,9 @@ bool Runner::try_natively(const Job& job, const NativeCode& code, std::int64_t e
       steps += machine_.steps() + kNativeStepsPerMissed;
     }
   } catch (const Miss&) {
-    slow_steps_ += kStepsPerMiss;
+    interpreted_steps_ += kStepsPerMiss;
   }
-  slow_steps_ -= steps / kNativeStepsPerMissed;
+  interpreted_steps_ -= steps / kNativeStepsPerMissed;
   runs_ += run_ - first;
   native_runs_ += run_ - first;
   return run_ == end;
@@ -147,7 +147,7 @@ bool Runner::try_interpreting(const Job& job) {
   }
   reviews_ = false;
   if (native() != tried_) return true;
-  slow_steps_ += machine_.steps();
+  interpreted_steps_ += machine_.steps();
   if (tried_ && choice_ == BackEndChoice::native) consider(0);
   return true;
 }
@@ -155,7 +155,7 @@ bool Runner::try_interpreting(const Job& job) {
 // Runs may be too short to reach a poll, and still add up.
 void Runner::prepare() {
   if (choice_ == BackEndChoice::interpreter) return;
-  const std::int64_t steps = back_ends_.slow_steps;
+  const std::int64_t steps = back_ends_.interpreted_steps;
   if (choice_ == BackEndChoice::native || is_due(steps)) consider(steps);
 }
 
@@ -165,9 +165,9 @@ bool Runner::is_due(double steps) const {
 
 void Runner::review() {
   if (native() == tried_) {
-    const double so_far = slow_steps_ + machine_.steps();
+    const double so_far = interpreted_steps_ + machine_.steps();
     const double to_come = so_far / (runs_ + 1) * std::ceil(static_cast<double>(left()) / threads_);
-    const double steps = std::max(to_come, back_ends_.slow_steps + so_far);
+    const double steps = std::max(to_come, back_ends_.interpreted_steps + so_far);
     if (is_due(steps)) consider(steps);
   }
   if (native() != tried_) throw Switch{};
@@ -206,7 +206,7 @@ void Runner::consider(double steps) {
   std::optional<NativeCode>& compiled = cautious ? shared.cautious : shared.eager;
   compiled = executable_.compiler(executable_.graph, code, shared.profile, cautious);
   compiler_is_loaded = true;
-  shared.slow_steps = 0;
+  shared.interpreted_steps = 0;
   if (compiled) shared.native = &*compiled;
   if (!compiled || cautious) shared.threshold = kNever;
 }
@@ -240,9 +240,9 @@ std::int64_t Runner::watch(std::int64_t steps) {
 
 void Runner::settle() {
   back_ends_.native_runs += std::exchange(native_runs_, 0);
-  const std::int64_t steps = std::exchange(slow_steps_, 0) / threads_;
+  const std::int64_t steps = std::exchange(interpreted_steps_, 0) / threads_;
   if (choice_ == BackEndChoice::interpreter || back_ends_.native != tried_) return;
-  back_ends_.slow_steps = std::max<std::int64_t>(back_ends_.slow_steps + steps, 0);
+  back_ends_.interpreted_steps = std::max<std::int64_t>(back_ends_.interpreted_steps + steps, 0);
 }
 
 }  // namespace algolearn

@@ -62,7 +62,7 @@ class Runner {
   bool reviews_ = false;
   const NativeCode* tried_ = nullptr;
   // Since the last change of the native code.
-  std::int64_t runs_ = 0, slow_steps_ = 0;
+  std::int64_t runs_ = 0, interpreted_steps_ = 0;
   std::int64_t native_runs_ = 0;
 };
 

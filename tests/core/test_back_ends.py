@@ -138,6 +138,7 @@ def f(a, reals):
         ("reals[j] < 0.5", "best += reals[j]", "best = max(best, j)"),
         ("x < 0", "table[0][j] += x; best = table[1][j]", "table[j] = table[i % 4]"),
         ("x < 0", "b = a", "count += b[j]"),
+        ("x < 0", "a[j] = x; a[i % 4] = i; a[j] = x", "a[j] = i; a[i % 4] = x; a[j] = i"),
         ("x < 0 or x > 30", "a[j] = i; b[i % 4] += 1", "a[j] = -i; b[i % 4] = x"),
     ],
 )

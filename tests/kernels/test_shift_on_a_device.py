@@ -10,7 +10,7 @@ from algolearn.cli import main
 from algolearn.errors import BackendError
 from algolearn.kernels import sums
 from algolearn.shift import matrix
-from algolearn.shift.estimates import Ruler
+from algolearn.shift.estimates import DistanceEstimator
 from algolearn.shift.tables import array_samples
 
 A, B = np.random.default_rng(0).normal([[0], [2]], size=(2, 60))
@@ -37,17 +37,19 @@ def test_an_interrupted_matrix_stops_the_kernels_of_its_other_threads(monkeypatc
     points, finished = np.zeros((1, 1_000_000, 1)), []
     tables = sums.point_tables(points, np.ones(points.shape[:2]))
 
-    def between(ruler, a, b):
+    def between(distance_estimator, a, b):
         counts = np.array([points.size])
-        finished.append(sums.log_sums(tables, counts, points, 1, checkpoint=ruler.checkpoint))
+        finished.append(
+            sums.log_sums(tables, counts, points, 1, checkpoint=distance_estimator.checkpoint)
+        )
 
     def interrupt(done, total):
         time.sleep(0.1)  # by when the second pair, which would take minutes, is in the kernel
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Ruler, "within", lambda *_: al.shift.Estimate(0, 0, 0))
-    monkeypatch.setattr(Ruler, "between", between)
+    monkeypatch.setattr(DistanceEstimator, "within", lambda *_: al.shift.Estimate(0, 0, 0))
+    monkeypatch.setattr(DistanceEstimator, "between", between)
     samples = dict(zip("ab", array_samples(A, B, 0), strict=True))
     with pytest.raises(KeyboardInterrupt):
-        matrix.matrix_between(samples, Ruler(threads=2), interrupt)
+        matrix.matrix_between(samples, DistanceEstimator(threads=2), interrupt)
     assert not finished

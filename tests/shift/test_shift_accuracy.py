@@ -8,8 +8,8 @@ from shift_cases import bimodal, moved, true_distance, widened
 
 import algolearn as al
 from algolearn.shift.calibration import calibrate
-from algolearn.shift.estimates import Ruler
-from algolearn.shift.space import Execution, Space
+from algolearn.shift.coordinates import Coordinates, KernelSettings
+from algolearn.shift.estimates import DistanceEstimator
 from algolearn.shift.tables import array_samples
 
 ROWS = 8192
@@ -116,7 +116,7 @@ def test_the_interval_covers_the_truth(rng, gap):
     truth, covered, widths = moved(rng, 1, 1, gap)[2], 0, []
     for _ in range(60):
         a, b = rng.standard_normal((2, 600))
-        found = Ruler().between(*array_samples(a, b + gap, 0))
+        found = DistanceEstimator().between(*array_samples(a, b + gap, 0))
         covered += found.low <= truth <= found.high
         widths.append(found.high - found.low)
     assert covered >= 53
@@ -126,9 +126,13 @@ def test_the_interval_covers_the_truth(rng, gap):
 def test_the_density_is_that_of_scipy(rng):
     points, queries = rng.standard_normal((2, 200))
     weights = rng.dirichlet(np.ones(200))
-    space = Space(*array_samples(points, queries, 0), Execution(1, None, lambda: None))
+    coordinates = Coordinates(
+        *array_samples(points, queries, 0), KernelSettings(1, None, lambda: None)
+    )
     padded = [np.column_stack([x, 0 * x]).astype(np.float32) for x in (points, queries)]
-    ours = space.log_density(padded[0], weights, padded[1], 0.3) - np.log(0.3 * np.sqrt(2 * np.pi))
+    ours = coordinates.log_density(padded[0], weights, padded[1], 0.3) - np.log(
+        0.3 * np.sqrt(2 * np.pi)
+    )
     expected = np.log(stats.norm(points, 0.3).pdf(queries[:, None]) @ weights)
     np.testing.assert_allclose(ours, expected, atol=1e-3)
 

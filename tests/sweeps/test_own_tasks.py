@@ -236,7 +236,7 @@ def test_traces_can_hold_out_each_domain_too(tmp_path, monkeypatch):
 
 def test_the_device_reaches_every_job_and_is_recorded(tmp_path, trainings, monkeypatch):
     seen = []
-    for module, name in ((training, "fit"), (trial, "Ruler")):
+    for module, name in ((training, "fit"), (trial, "DistanceEstimator")):
 
         def spy(*arguments, real=getattr(module, name), **options):  # noqa: B008
             seen.append(options["device"])

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from algolearn.kernels.devices import Device
+from algolearn.kernels.devices import DeviceLike
 from algolearn.limits import check_count
 from algolearn.programs import insertion_sort
+from algolearn.reporting.progress import Progress
 from algolearn.reporting.spreadsheets import write_csv
 from algolearn.sampling import PRESETS, Domain, sample
-from algolearn.sampling.sampler import Progress
 from algolearn.shift import DistanceMatrix
 from algolearn.shift.doubling import Step, doublings
-from algolearn.shift.estimates import Ruler
+from algolearn.shift.estimates import DistanceEstimator
 from algolearn.shift.heat_map import draw_matrix
 from algolearn.shift.matrix import matrix_between
 from algolearn.shift.samples import Rows, Sample
@@ -42,7 +42,7 @@ def run_experiment(
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
-    device: Device = "cpu",
+    device: DeviceLike = "cpu",
 ) -> Experiment:
     rows, seed = check_count(rows, "rows", _FEWEST_ROWS), check_count(seed, "seed", 0)
     # Runs of another seed make the check independent of the estimate.
@@ -50,8 +50,10 @@ def run_experiment(
     kde = table_matrix("kde", rows, seed, threads, progress, device)
     steps = {}
     for estimator in ("frequency", "kde"):
-        ruler = Ruler("js", estimator, threads, device)
-        found = doublings(insertion_sort, [_WIDE], ruler, _FEWEST_ROWS, rows, _REPEATS, seed)
+        distance_estimator = DistanceEstimator("js", estimator, threads, device)
+        found = doublings(
+            insertion_sort, [_WIDE], distance_estimator, _FEWEST_ROWS, rows, _REPEATS, seed
+        )
         steps[estimator] = [step for step, _ in found]
     return Experiment(rows, steps, kde, frequency)
 
@@ -62,17 +64,17 @@ def table_matrix(
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
-    device: Device = "cpu",
+    device: DeviceLike = "cpu",
 ) -> DistanceMatrix:
     """The distances between the domains of Table 5.1."""
-    ruler = Ruler("js", estimator, threads, device)
+    distance_estimator = DistanceEstimator("js", estimator, threads, device)
     samples: dict[Label, Sample] = {}
     # One domain at a time, since folded rows take a seventh of the memory.
     for domain in PRESETS["small"].train:
         traces = sample(insertion_sort, [domain], rows, seed, threads)
         folded = Rows.of(list(traces.features.T), traces.state)
         samples[domain.name] = Sample.shuffled(folded, seed, traces.run)
-    return matrix_between(samples, ruler, progress)
+    return matrix_between(samples, distance_estimator, progress)
 
 
 def write_experiment(experiment: Experiment, folder: PathLike) -> None:

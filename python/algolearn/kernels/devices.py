@@ -10,10 +10,10 @@ from algolearn.kernels import cuda
 if TYPE_CHECKING:
     import torch
 
-Device: TypeAlias = "str | torch.device"
+DeviceLike: TypeAlias = "str | torch.device"
 
 
-def as_device(device: Device) -> torch.device:
+def as_device(device: DeviceLike) -> torch.device:
     """The torch device of this name, once it has proved usable."""
     import torch
 
@@ -29,7 +29,7 @@ def as_device(device: Device) -> torch.device:
     return probe.device
 
 
-def kernel_device(device: Device) -> torch.device | None:
+def kernel_device(device: DeviceLike) -> torch.device | None:
     """The device if the CUDA kernels run on it, and None if the CPU kernels do its work."""
     if device == "cpu":  # torch takes seconds to import.
         return None

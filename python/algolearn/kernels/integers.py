@@ -20,7 +20,7 @@ _LOW_BITS = 2**11 - 1
 
 
 @dataclass
-class Table:
+class ExactArray:
     """Finite numbers of shape (b, n, d), as arrays or as tensors on one device."""
 
     rounded: Array
@@ -28,7 +28,7 @@ class Table:
     integral: Array  # (d,): whether a column was given as integers, and so has no rounding error
 
     @classmethod
-    def of(cls, given: Array, name: str, shape: tuple[int, int, int]) -> "Table":
+    def of(cls, given: Array, name: str, shape: tuple[int, int, int]) -> "ExactArray":
         rounded = arrays.finite_doubles(given, name).reshape(shape)
         device = given.device if arrays.is_tensor(given) else None
         floating = arrays.is_floating(given)
@@ -44,17 +44,17 @@ class Table:
         return cls(rounded, remainder, arrays.to_device(integral, device))
 
     def keys(self) -> Doubles:
-        """Rows that are equal just where those of the table are."""
+        """Rows that are equal just where those of the array are."""
         if self.remainder is None:
             keys: Doubles = self.rounded
             return keys
         return np.concatenate([self.rounded, self.remainder], axis=-1)
 
-    def take(self, rows: Array) -> "Table":
+    def take(self, rows: Array) -> "ExactArray":
         """`rows` has shape (b, k)."""
         index = np.arange(len(rows))[:, None], rows
         remainder = None if self.remainder is None else self.remainder[index]
-        return Table(self.rounded[index], remainder, self.integral)
+        return ExactArray(self.rounded[index], remainder, self.integral)
 
     def minus(self, origin: Array, offset: Array = 0) -> Array:
         """The differences from origin + offset, a sum that float64 may not hold."""

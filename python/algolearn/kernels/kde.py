@@ -17,7 +17,7 @@ from algolearn.errors import InputError
 from algolearn.kernels import arrays, cpu, sums
 from algolearn.kernels.arrays import Array, Doubles
 from algolearn.kernels.bandwidth import bandwidth_factors, check_bandwidth
-from algolearn.kernels.integers import Table
+from algolearn.kernels.integers import ExactArray
 from algolearn.kernels.leave_one_out import leave_one_out
 from algolearn.kernels.mixture import COPIES, Mixture, Operands
 from algolearn.kernels.weights import Weights
@@ -68,22 +68,23 @@ class GaussianKDE:
             _check_layout(*given.shape)
         self._batched, self._single = given.ndim == 3, arrays.is_single(given)
         self._device = points.device if arrays.is_tensor(points) else None
-        batch, rows, width = (1, *given.shape, 1)[:3] if given.ndim < 3 else given.shape
+        batch = len(given) if self._batched else 1
+        rows, width = (len(given), 1) if given.ndim == 1 else given.shape[-2:]
         check_memory(8 * batch * rows * (width + 8), "a density estimate of these points")
         self._batch, self._width = batch, width
-        table = Table.of(given, "points", (batch, rows, width))
+        exact = ExactArray.of(given, "points", (batch, rows, width))
         # Folding must not change the bandwidth, so the effective size comes from all rows.
         weighting = Weights.of(weights, batch, rows)
-        table, shares, counts, self._places = _fold(table, weighting.shares, threads)
+        exact, shares, counts, self._places = _fold(exact, weighting.shares, threads)
         self._row_shares = None if weights is None else weighting.shares
         # Folding drops the rows of no weight, but they too have a leave-one-out density.
         self._rows = given.copy() if weights is not None and not weighting.shares.all() else None
         origin = np.zeros((batch, 1, width))
         if not arrays.is_floating(given):
-            origin = table.take(shares.argmax(axis=1, keepdims=True)).rounded * table.integral
+            origin = exact.take(shares.argmax(axis=1, keepdims=True)).rounded * exact.integral
         try:
             with np.errstate(all="raise", under="ignore"):
-                self._points = table.minus(origin)
+                self._points = exact.minus(origin)
                 with cpu.serial_blas(self._points.size * width):
                     resolution = arrays.resolution(given)
                     whitening = whiten(self._points, shares, weighting.correction, resolution)
@@ -265,8 +266,8 @@ def _check_layout(rows: int, width: int) -> None:
 
 
 def _fold(
-    points: Table, shares: Doubles, threads: int
-) -> tuple[Table, Doubles, NDArray[np.int64], NDArray[np.int64]]:
+    points: ExactArray, shares: Doubles, threads: int
+) -> tuple[ExactArray, Doubles, NDArray[np.int64], NDArray[np.int64]]:
     """Distinct points, their shares, their count, and the point that each row went into.
 
     Copies of no weight even out a batch.

@@ -14,7 +14,7 @@ import numpy as np
 from algolearn.errors import InputError
 from algolearn.kernels import arrays, cpu, cuda, sums
 from algolearn.kernels.arrays import Array, Doubles
-from algolearn.kernels.integers import Table
+from algolearn.kernels.integers import ExactArray
 from algolearn.kernels.whitening import Subspace
 from algolearn.limits import check_memory
 
@@ -41,14 +41,18 @@ class Operands:
     subspace: Subspace | None
 
     def to(self, device: object) -> Operands:
-        def move(record: Any, **done: object) -> Any:
-            fields = {k: v for k, v in vars(record).items() if isinstance(v, np.ndarray)}
-            return replace(
-                record, **{k: arrays.to_device(v, device) for k, v in fields.items()}, **done
-            )
+        subspace = self.subspace
+        if subspace is not None:
+            subspace = replace(subspace, **_arrays_on(device, subspace))
+        return replace(self, subspace=subspace, **_arrays_on(device, self))
 
-        moved: Operands = move(self, subspace=self.subspace and move(self.subspace))
-        return moved
+
+def _arrays_on(device: object, record: Operands | Subspace) -> dict[str, Array]:
+    return {
+        name: arrays.to_device(value, device)
+        for name, value in vars(record).items()
+        if isinstance(value, np.ndarray)
+    }
 
 
 class Mixture:
@@ -81,8 +85,8 @@ class Mixture:
         `queries` has shape (b, ..., d), or (1, ..., d) if the estimates share them. The results are
         tensors if the CUDA kernels ran, and otherwise arrays.
         """
-        members, *places, width = queries.shape
-        shape = len(self.shares), *places
+        members, *axes, width = queries.shape
+        shape = len(self.shares), *axes
         check_memory(8 * COPIES * math.prod(shape) * width, "the density of these queries")
         device = None
         if arrays.is_tensor(queries):
@@ -91,16 +95,16 @@ class Mixture:
             else:
                 queries = arrays.to_numpy(queries)
         given = queries[0] if members == 1 else queries
-        table = Table.of(given, "queries", (members, -1, width))
+        exact = ExactArray.of(given, "queries", (members, -1, width))
         operands = self._operands_for(device, single and self._fits_single)
         product = math.prod(shape) * width * width
 
         # A query so far out that it overflows here gets -inf from the kernel.
         with np.errstate(all="ignore"):
             with cpu.serial_blas(product):
-                deviations = table.minus(operands.origin, operands.mean)
+                deviations = exact.minus(operands.origin, operands.mean)
                 white = deviations @ operands.forward
-                off = _off_the_span(operands, table, arrays.resolution(given), deviations, white)
+                off = _off_the_span(operands, exact, arrays.resolution(given), deviations, white)
             white = arrays.cast(white, arrays.is_single(operands.tables))
             log_sums, gradient = sums.log_sums(
                 operands.tables, operands.counts, white, self.threads, with_gradient=with_gradient
@@ -134,7 +138,7 @@ class Mixture:
 
 
 def _off_the_span(
-    operands: Operands, queries: Table, resolution: float, deviations: Array, white: Array
+    operands: Operands, queries: ExactArray, resolution: float, deviations: Array, white: Array
 ) -> Array | None:
     """For each query, whether it leaves the span of singular points. None for other points."""
     if operands.subspace is None:

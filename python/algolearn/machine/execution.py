@@ -94,13 +94,13 @@ class Execution:
 
     @property
     def steps(self) -> int:
-        return self._sound().steps()
+        return self._unfailed().steps()
 
     @property
     def arguments(self) -> list[Any]:
         """The arguments, with their containers as they now stand."""
         with self._machine.faults_as_errors():
-            return self._sound().values(False)
+            return self._unfailed().values(False)
 
     @property
     def results(self) -> list[Any]:
@@ -113,7 +113,7 @@ class Execution:
         return next(iter(values[count:]), None), values[:count]
 
     def _final_values(self) -> list[Any]:
-        run = self._sound()
+        run = self._unfailed()
         if not self.finished:
             raise InputError("the run has not finished")
         with self._machine.faults_as_errors():
@@ -133,7 +133,7 @@ class Execution:
 
     def finish(self) -> "Execution":
         """Let the graph take all remaining branches."""
-        self._sound()
+        self._unfailed()
         self._advance(2**63 - 1)
         return self
 
@@ -145,7 +145,7 @@ class Execution:
             self._failure = self._machine.error(stopped)
             raise self._failure from None
 
-    def _sound(self) -> _machine.Run:
+    def _unfailed(self) -> _machine.Run:
         if self._failure:
             raise self._failure
         return self._run
@@ -153,4 +153,4 @@ class Execution:
     def _paused(self) -> _machine.Run:
         if self.finished:
             raise InputError("the run has finished")
-        return self._sound()
+        return self._unfailed()

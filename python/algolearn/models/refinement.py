@@ -13,8 +13,8 @@ from algolearn.models.closed_loop import BY_DESIGN, Mistake, solve
 from algolearn.models.rules.model import RuleModel
 from algolearn.models.schema import Schema
 from algolearn.models.variants import Arguments, long_variant, short_variants
+from algolearn.reporting.progress import Progress
 from algolearn.sampling.inputs import InputStream, named_domains, specialize_for
-from algolearn.sampling.sampler import Progress
 from algolearn.traces import ControlFlow, Traces
 
 _INPUTS, _LONG_INPUTS = 100, 4

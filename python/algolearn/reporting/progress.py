@@ -8,7 +8,7 @@ from algolearn.errors import InputError
 from algolearn.reporting.text import printable
 
 # Takes the amount of work done, and the total.
-Progress: TypeAlias = Callable[[int, int], None]
+Progress: TypeAlias = Callable[[int, int], object]
 
 
 class Bar:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, cycle, islice
+from itertools import chain, cycle, islice, repeat
 from numbers import Number
 from typing import Any
 
@@ -249,7 +249,7 @@ class InputStream:
         self, source: Any, rng: np.random.Generator, shuffle: bool
     ) -> Iterator[tuple[int, Any]]:
         if callable(source):
-            return enumerate(draw_input(self.name, source, rng) for _ in cycle([0]))
+            return enumerate(draw_input(self.name, source, rng) for _ in repeat(None))
         if not is_list(source) or not len(source):
             raise InputError(
                 f"domain {self.name!r} must be a Domain, a distribution, a function of a random "

@@ -9,9 +9,10 @@ import numpy as np
 
 from algolearn.errors import InputError
 from algolearn.machine.program import Program
+from algolearn.reporting.progress import Progress
 from algolearn.rows import Indices, number_rows
 from algolearn.sampling.inputs import Source, is_random, named_domains
-from algolearn.sampling.sampler import Progress, sample
+from algolearn.sampling.sampler import sample
 from algolearn.traces.columns import Label, comparable, respellings
 from algolearn.traces.traces import Traces
 
@@ -85,7 +86,9 @@ def sample_train_and_test(
     total = rows * (len(known) + len(tested))
 
     def report(offset: int) -> Progress | None:
-        return progress and (lambda done, _: progress(offset + done, total))
+        if progress is None:
+            return None
+        return lambda done, _: progress(offset + done, total)
 
     train = sample(program, known, rows, seed, progress=report(0), balanced=balanced, **options)
     parts = []

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from algolearn.ir.graph import Graph
 from algolearn.ir.types import Signature
 from algolearn.limits import MAX_STEPS, check_count, check_table, thread_count
 from algolearn.machine.program import Program, as_program
+from algolearn.reporting.progress import Progress
 from algolearn.rows import Indices
 from algolearn.sampling.distributions.base import impossible_draws_as_errors
 from algolearn.sampling.inputs import Chunk, InputStream, named_domains, specialize_for
@@ -24,14 +25,25 @@ from algolearn.traces.seeds import seed_or_fresh
 from algolearn.traces.traces import Traces
 from algolearn.traces.visits import Visits
 
-Progress = Callable[[int, int], object]
-
 # A domain is given up if this many runs in a row make no decision.
 _MAX_IDLE_RUNS = 100_000
 _BALANCING_ROUNDS = 32
 
 _SHORT = reprlib.Repr()
 _SHORT.maxlist = 40
+
+
+class _Buffers(NamedTuple):
+    """The columns that the machine fills, as `Rows` in `cpp/sampling/sampler.hpp`."""
+
+    features: Indices
+    state: Indices
+    successor: Indices
+    order: Indices
+    run: Indices
+
+    def part(self, first: int, count: int) -> "_Buffers":
+        return _Buffers(*(column[first : first + count] for column in self))
 
 
 def sample(
@@ -85,26 +97,26 @@ def _sample(sampler: "Sampler", domains: Any, rows: int, seed: int, balanced: bo
     total = rows * len(streams)
     columns = sampler.allocate(total)
     for index, stream in enumerate(streams):
-        part = [column[index * rows : (index + 1) * rows] for column in columns]
+        part = columns.part(index * rows, rows)
         sampler.fill(stream, part, index * rows, total)
         if balanced:
             _balance(sampler, stream, part)
     return sampler.traces(columns, streams, [rows] * len(streams))
 
 
-def _balance(sampler: "Sampler", stream: InputStream, part: list[Indices]) -> None:
+def _balance(sampler: "Sampler", stream: InputStream, part: _Buffers) -> None:
     """Swap rows of common branches for those of rare ones, from further runs."""
-    graph, rows = sampler.program.graph, len(part[0])
+    graph, rows = sampler.program.graph, len(part.state)
     branches = sum(len(graph.nodes[state].edges) for state in graph.branching_states)
-    seen = Counter(zip(part[1].tolist(), part[2].tolist(), strict=True))
+    seen = Counter(zip(part.state.tolist(), part.successor.tolist(), strict=True))
     quiet, more = replace(sampler, progress=None), sampler.allocate(rows)
     for _ in range(_BALANCING_ROUNDS - 1):
         if len(seen) == branches and min(seen.values()) > rows // branches:
             return
         quiet.fill(stream, more, 0, rows)
-        seen.update(zip(more[1].tolist(), more[2].tolist(), strict=True))
-        pooled = [np.concatenate(pair) for pair in zip(part, more, strict=True)]
-        kept = even_rows(pooled[1], pooled[2], rows, seen)
+        seen.update(zip(more.state.tolist(), more.successor.tolist(), strict=True))
+        pooled = _Buffers(*map(np.concatenate, zip(part, more, strict=True)))
+        kept = even_rows(pooled.state, pooled.successor, rows, seen)
         for column, source in zip(part, pooled, strict=True):
             column[:] = source[kept]
 
@@ -149,11 +161,11 @@ def _sample_runs(sampler: "Sampler", domains: Any, asked: int | None, seed: int)
     columns = sampler.allocate(rows)
     for stream, chunk, first, counts in plans:
         starts = [0, *np.cumsum(counts).tolist()]
-        part = [column[first : first + starts[-1]] for column in columns]
+        part = columns.part(first, starts[-1])
         with sampler.batch(stream, chunk, done, 2 * total) as batch:
             batch.record_states(starts, part)
         if chunk.positions is not None:
-            part[4][:] = np.repeat(chunk.positions, counts)
+            part.run[:] = np.repeat(chunk.positions, counts)
         done += len(counts)
     return _close_boxes(sampler.traces(columns, streams, sizes), sampler.program.graph)
 
@@ -201,24 +213,24 @@ class Sampler:
         named = named_domains(self.program, domains).items()
         return [InputStream(self.program, name, source, seed, shuffle) for name, source in named]
 
-    def allocate(self, rows: int) -> list[Indices]:
-        """Features, state, successor, order and run."""
+    def allocate(self, rows: int) -> _Buffers:
         check_table(rows, self.width)
-        return [np.empty(shape, np.int64) for shape in [(rows, self.width), *[(rows,)] * 4]]
+        features = np.empty((rows, self.width), np.int64)
+        return _Buffers(features, *(np.empty(rows, np.int64) for _ in _Buffers._fields[1:]))
 
-    def fill(self, stream: InputStream, columns: list[Indices], before: int, total: int) -> None:
+    def fill(self, stream: InputStream, columns: _Buffers, before: int, total: int) -> None:
         """Fill the columns with one decision from each of the stream's next runs that has any."""
         done = idle = 0
-        while done < len(columns[0]):
-            chunk = stream.take(len(columns[0]) - done)
-            part = [column[done : done + chunk.count] for column in columns]
+        while done < len(columns.state):
+            chunk = stream.take(len(columns.state) - done)
+            part = columns.part(done, chunk.count)
             with self.batch(stream, chunk, before + done, total) as batch:
                 batch.sample_decisions(stream.sampler_key, part)
             if chunk.positions is not None:
-                part[4][:] = chunk.positions
+                part.run[:] = chunk.positions
             found = chunk.count
-            if part[3].min() < 0:
-                decided = part[3] >= 0
+            if part.order.min() < 0:
+                decided = part.order >= 0
                 found = int(decided.sum())
                 for column in part:
                     column[:found] = column[decided]
@@ -259,18 +271,16 @@ class Sampler:
             raise RunError(f"{error}\n{place}", error.cause) from None
         report(count)
 
-    def traces(
-        self, columns: list[Indices], streams: list[InputStream], sizes: list[int]
-    ) -> Traces:
+    def traces(self, columns: _Buffers, streams: list[InputStream], sizes: list[int]) -> Traces:
         # Zeros cost nothing until they are read, and most samples have one domain.
         domain_index = np.zeros(sum(sizes), np.int64)
         domain_index[sizes[0] :] = np.repeat(np.arange(1, len(streams)), sizes[1:])
         visits = Visits(
-            features=self.program.machine.feature_values(columns[0]),
-            state=columns[1],
-            successor=columns[2],
-            order=columns[3],
-            run=columns[4],
+            features=self.program.machine.feature_values(columns.features),
+            state=columns.state,
+            successor=columns.successor,
+            order=columns.order,
+            run=columns.run,
             run_known=np.ones(sum(sizes), bool),
             real=self.program.graph.real,
             domain_names=tuple(stream.name for stream in streams),

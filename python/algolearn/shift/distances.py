@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from algolearn.kernels.devices import Device
-from algolearn.shift.estimates import Estimate, Ruler
+from algolearn.kernels.devices import DeviceLike
+from algolearn.shift.estimates import DistanceEstimator, Estimate
 from algolearn.shift.tables import array_samples
 
 
@@ -17,7 +17,12 @@ class Comparison(Estimate):
 
 
 def js_distance(
-    a: ArrayLike, b: ArrayLike, *, seed: int = 0, threads: int | None = None, device: Device = "cpu"
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    device: DeviceLike = "cpu",
 ) -> float:
     """The Jensen-Shannon distance, in [0, 1], between the distributions behind two samples.
 
@@ -27,7 +32,8 @@ def js_distance(
     distributions are at least this far apart. `seed` only deals the rows into halves. `device`
     is the PyTorch device on which the density estimates run.
     """
-    return Ruler(threads=threads, device=device).between(*array_samples(a, b, seed)).distance
+    distance_estimator = DistanceEstimator(threads=threads, device=device)
+    return distance_estimator.between(*array_samples(a, b, seed)).distance
 
 
 def compare(
@@ -38,14 +44,14 @@ def compare(
     estimator: str = "kde",
     seed: int = 0,
     threads: int | None = None,
-    device: Device = "cpu",
+    device: DeviceLike = "cpu",
 ) -> Comparison:
     """As `js_distance`, with a 95% confidence interval and the noise floor.
 
     `metric` is "js", "hellinger" or "tv" (total variation). The estimator "frequency" counts equal
     rows. It suits discrete data with few distinct rows, and errs upwards, as its noise floor shows.
     """
-    ruler = Ruler(metric, estimator, threads, device)
+    distance_estimator = DistanceEstimator(metric, estimator, threads, device)
     samples = array_samples(a, b, seed)
-    floor = max(ruler.within(sample).distance for sample in samples)
-    return Comparison(**vars(ruler.between(*samples)), noise_floor=floor)
+    floor = max(distance_estimator.within(sample).distance for sample in samples)
+    return Comparison(**vars(distance_estimator.between(*samples)), noise_floor=floor)

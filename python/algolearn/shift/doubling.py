@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError
-from algolearn.kernels.devices import Device
+from algolearn.kernels.devices import DeviceLike
 from algolearn.limits import check_count
 from algolearn.machine.program import Program
+from algolearn.reporting.progress import Progress
 from algolearn.sampling import sample
 from algolearn.sampling.inputs import named_domains, specialize_for
-from algolearn.sampling.sampler import Progress
 from algolearn.shift.domains import check_domain_count
-from algolearn.shift.estimates import Ruler
+from algolearn.shift.estimates import DistanceEstimator
 from algolearn.shift.matrix import DistanceMatrix, domain_samples, matrix_between
 from algolearn.shift.samples import MIN_RUNS
 from algolearn.traces import Traces
@@ -72,7 +72,7 @@ def settle(
     estimator: str = "kde",
     seed: int | None = None,
     threads: int | None = None,
-    device: Device = "cpu",
+    device: DeviceLike = "cpu",
     progress: Progress | None = None,
 ) -> Settling:
     """Double `rows` until both the error and the change of a step are within `tolerance`.
@@ -82,11 +82,12 @@ def settle(
     takes the change to show that the distances have stopped growing. With no `seed`, each call
     draws fresh rows.
     """
-    ruler = Ruler(metric, estimator, threads, device)
+    distance_estimator = DistanceEstimator(metric, estimator, threads, device)
     if not isinstance(tolerance, Real) or not 0 <= tolerance <= 1:
         raise InputError(f"the tolerance must lie between 0 and 1, not {tolerance!r}")
     steps, seed = [], seed_or_fresh(seed)
-    for step, traces in doublings(program, domains, ruler, rows, max_rows, repeats, seed, progress):
+    sizes = doublings(program, domains, distance_estimator, rows, max_rows, repeats, seed, progress)
+    for step, traces in sizes:
         steps.append(step)
         if step.change is not None and max(step.change, step.error) <= tolerance:
             return Settling(tuple(steps), True, traces)
@@ -96,7 +97,7 @@ def settle(
 def doublings(
     program: Program,
     domains: Any,
-    ruler: Ruler,
+    distance_estimator: DistanceEstimator,
     rows: int,
     max_rows: int,
     repeats: int,
@@ -114,14 +115,16 @@ def doublings(
         drawn, seconds = [], 0.0
         for fresh in rng.integers(2**62, size=repeats).tolist():
             start = time.perf_counter()
-            traces = sample(program, named, rows, fresh, ruler.threads)
+            traces = sample(program, named, rows, fresh, distance_estimator.threads)
             seconds += (time.perf_counter() - start) / repeats
             drawn.append(domain_samples(traces, "features", seed))
         errors = {
-            name: fmean(ruler.between(a[name], b[name]).distance for a, b in pairwise(drawn))
+            name: fmean(
+                distance_estimator.between(a[name], b[name]).distance for a, b in pairwise(drawn)
+            )
             for name in drawn[0]
         }
-        matrix = matrix_between(drawn[-1], ruler, progress)
+        matrix = matrix_between(drawn[-1], distance_estimator, progress)
         change = None if before is None else float(np.triu(abs(matrix.distance - before), 1).max())
         yield Step(rows, errors, change, seconds, matrix), traces
         rows, before = 2 * rows, matrix.distance

@@ -9,14 +9,14 @@ from scipy.special import stdtrit
 
 from algolearn.errors import InputError
 from algolearn.kernels.arrays import Doubles
-from algolearn.kernels.devices import Device, kernel_device
+from algolearn.kernels.devices import DeviceLike, kernel_device
 from algolearn.limits import thread_count
 from algolearn.rows import number_rows
 from algolearn.shift.calibration import softplus
+from algolearn.shift.coordinates import KernelSettings
 from algolearn.shift.drift import undecided_columns, without_columns
 from algolearn.shift.samples import Sample, pooled_columns
 from algolearn.shift.search import MAX_DISTINCT_ROWS, held_out_log_odds
-from algolearn.shift.space import Execution
 
 CONFIDENCE = 0.95
 
@@ -50,12 +50,12 @@ class Estimate:
     high: float
 
 
-def _carry_on() -> None:
+def _never_stop() -> None:
     pass
 
 
 @dataclass(frozen=True)
-class Ruler:
+class DistanceEstimator:
     """One way to measure the distance between samples.
 
     `checkpoint` is called often, and what it raises stops the measurement.
@@ -64,8 +64,8 @@ class Ruler:
     metric: str = "js"
     estimator: str = "kde"
     threads: int | None = None
-    device: Device = "cpu"
-    checkpoint: Callable[[], None] = _carry_on
+    device: DeviceLike = "cpu"
+    checkpoint: Callable[[], None] = _never_stop
 
     def __post_init__(self) -> None:
         for name, known in (("metric", tuple(METRICS)), ("estimator", ESTIMATORS)):
@@ -91,7 +91,7 @@ class Ruler:
             # The method is symmetric, and a fixed order makes its rounding so too.
             a, b = sorted((s.thinned(MAX_DISTINCT_ROWS) for s in (a, b)), key=_content)
             threads, device = thread_count(self.threads), kernel_device(self.device)
-            odds = held_out_log_odds(a, b, Execution(threads, device, self.checkpoint))
+            odds = held_out_log_odds(a, b, KernelSettings(threads, device, self.checkpoint))
         else:
             odds = _frequency_log_odds(a, b)
         metric = METRICS[self.metric]

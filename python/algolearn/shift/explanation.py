@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.errors import InputError
-from algolearn.kernels.devices import Device
+from algolearn.kernels.devices import DeviceLike
+from algolearn.reporting.progress import Progress
 from algolearn.rows import Indices
-from algolearn.sampling.sampler import Progress
 from algolearn.shift.domains import GroupedTraces, check_comparable, rows_of
-from algolearn.shift.estimates import Estimate, Ruler
+from algolearn.shift.estimates import DistanceEstimator, Estimate
 from algolearn.shift.samples import MIN_RUNS, check_size
 from algolearn.traces import Traces
 from algolearn.traces.columns import Label
@@ -44,11 +44,11 @@ def explain(
     estimator: str = "kde",
     seed: int = 0,
     threads: int | None = None,
-    device: Device = "cpu",
+    device: DeviceLike = "cpu",
     progress: Progress | None = None,
 ) -> Explanation:
     """Rank the features and the states by how far they shift from domain `a` to domain `b`."""
-    ruler = Ruler(metric, estimator, threads, device)
+    distance_estimator = DistanceEstimator(metric, estimator, threads, device)
     check_comparable(traces)
     rows = rows_of(traces, a), rows_of(traces, b)
     if a == b:
@@ -66,7 +66,9 @@ def explain(
         if progress:
             progress(len(features) + len(states), width + len(visited))
         samples = [grouped.sample(own, columns, seed) for own in (first, second)]
-        return ruler.between(*samples) if min(s.runs for s in samples) >= MIN_RUNS else None
+        if min(sample.runs for sample in samples) < MIN_RUNS:
+            return None
+        return distance_estimator.between(*samples)
 
     for j, feature in enumerate(traces.feature_names):
         if estimate := measure(*rows, range(j, j + 1)):

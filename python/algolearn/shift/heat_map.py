@@ -61,8 +61,10 @@ def draw_matrix(axes: "Axes", matrix: DistanceMatrix) -> "AxesImage":
 def short_labels(domains: Sequence[Label]) -> tuple[list[str], str]:
     """The names without the words that they all end in, and a pattern that shows those."""
     names = list(map(printable, domains))
+    if len(names) == 1:
+        return [_clipped(names[0])], ""
     endings = [names[0][gap.start() :] for gap in re.finditer(r"(?<=.)[ _]", names[0])]
-    for ending in endings if len(names) > 1 else []:
+    for ending in endings:
         if all(name[1:].endswith(ending) for name in names):
             return [_clipped(name.removesuffix(ending)) for name in names], _clipped(f"…{ending}")
     return [_clipped(name) for name in names], ""

@@ -10,14 +10,14 @@ import numpy as np
 
 from algolearn.errors import InputError
 from algolearn.kernels.arrays import Doubles
-from algolearn.kernels.devices import Device
+from algolearn.kernels.devices import DeviceLike
 from algolearn.limits import thread_count
+from algolearn.reporting.progress import Progress
 from algolearn.reporting.spreadsheets import write_csv
 from algolearn.reporting.table import Number, Table
 from algolearn.rows import number_rows
-from algolearn.sampling.sampler import Progress
 from algolearn.shift.domains import GroupedTraces, check_comparable, rows_of
-from algolearn.shift.estimates import Estimate, Ruler
+from algolearn.shift.estimates import DistanceEstimator, Estimate
 from algolearn.shift.samples import Sample, check_size
 from algolearn.storage import PathLike
 from algolearn.traces import Traces
@@ -79,7 +79,7 @@ def distance_matrix(
     estimator: str = "kde",
     seed: int = 0,
     threads: int | None = None,
-    device: Device = "cpu",
+    device: DeviceLike = "cpu",
     progress: Progress | None = None,
 ) -> DistanceMatrix:
     """The distance between each two domains, with the options of `compare`.
@@ -88,12 +88,14 @@ def distance_matrix(
     for the pair of state and successor (label shift). Runs are held out whole. Where they are
     unknown, rows are grouped as in `js_distance`.
     """
-    ruler = Ruler(metric, estimator, threads, device)
-    return matrix_between(domain_samples(traces, of, seed), ruler, progress)
+    distance_estimator = DistanceEstimator(metric, estimator, threads, device)
+    return matrix_between(domain_samples(traces, of, seed), distance_estimator, progress)
 
 
 def matrix_between(
-    samples: Mapping[Label, Sample], ruler: Ruler, progress: Progress | None = None
+    samples: Mapping[Label, Sample],
+    distance_estimator: DistanceEstimator,
+    progress: Progress | None = None,
 ) -> DistanceMatrix:
     listed = list(samples.values())
     pairs = list(combinations_with_replacement(range(len(listed)), 2))
@@ -105,13 +107,13 @@ def matrix_between(
             raise CancelledError
 
     # Most calls of the kernel are too short to share out, so each thread takes whole pairs.
-    alone = replace(ruler, threads=1, checkpoint=checkpoint)
+    alone = replace(distance_estimator, threads=1, checkpoint=checkpoint)
 
     def measure(pair: tuple[int, int]) -> Estimate:
         i, j = pair
         return alone.within(listed[i]) if i == j else alone.between(listed[i], listed[j])
 
-    with ThreadPoolExecutor(min(thread_count(ruler.threads), _MAX_WORKERS)) as pool:
+    with ThreadPoolExecutor(min(thread_count(distance_estimator.threads), _MAX_WORKERS)) as pool:
         try:
             for done, estimate in enumerate(pool.map(measure, pairs)):
                 i, j = pairs[done]
@@ -121,7 +123,7 @@ def matrix_between(
         finally:
             # Ctrl-C reaches this thread only, and the pool waits for the pairs that have begun.
             stopped.set()
-    return DistanceMatrix(ruler.title, tuple(samples), *figures)
+    return DistanceMatrix(distance_estimator.title, tuple(samples), *figures)
 
 
 def domain_samples(traces: Traces, of: str, seed: int) -> dict[Label, Sample]:

@@ -95,8 +95,9 @@ def check_size(sample: Sample, name: str) -> Sample:
 
 
 def too_few(name: str, count: int, unit: str) -> str:
+    units = unit if count == 1 else f"{unit}s"
     return (
-        f"{name} has {count} {unit}{'s' * (count != 1)}, which is too few to measure a shift; "
+        f"{name} has {count} {units}, which is too few to measure a shift; "
         f"it needs at least {MIN_RUNS}"
     )
 

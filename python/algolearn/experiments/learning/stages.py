@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeAlias
 
-from algolearn.sampling.sampler import Progress
+from algolearn.reporting.progress import Progress
 
 # Takes a stage's label, and gives a context in which a function `(done, total)` gets its progress.
 Stages: TypeAlias = Callable[[str], AbstractContextManager[Progress | None]]

@@ -14,7 +14,7 @@ from algolearn.experiments.sweeps.context import Context, curves_and_details
 from algolearn.experiments.sweeps.data import Data, train_and_test
 from algolearn.models.network import NetworkModel
 from algolearn.models.scores import evaluate
-from algolearn.shift.estimates import Ruler
+from algolearn.shift.estimates import DistanceEstimator
 from algolearn.shift.matrix import domain_samples
 from algolearn.traces import Traces
 
@@ -82,8 +82,8 @@ def measure_shift(context: Context[Data], plan: dict[str, Any]) -> dict[str, Any
         with suppress(InputError):
             samples = domain_samples(Traces.concatenate(sides), "features", seed)
             if len(samples) == 2:
-                ruler = Ruler(threads=1, device=context.device)
-                distances[str(name)] = ruler.between(*samples.values()).distance
+                distance_estimator = DistanceEstimator(threads=1, device=context.device)
+                distances[str(name)] = distance_estimator.between(*samples.values()).distance
     return distances
 
 

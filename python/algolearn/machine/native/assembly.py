@@ -106,8 +106,8 @@ class Assembly:
     def frame(self, name: str) -> str:
         return self.field("%frame", _machine.FRAME_FIELDS[name])
 
-    def load(self, pointer: str, area: str, type: str = "i64", facts: str = "") -> str:
-        return self.compute(f"load {type}, ptr {pointer}, {_ALIASING[area]}{facts}")
+    def load(self, pointer: str, area: str, type: str = "i64", metadata: str = "") -> str:
+        return self.compute(f"load {type}, ptr {pointer}, {_ALIASING[area]}{metadata}")
 
     def store(self, value: str | int, pointer: str, area: str, type: str = "i64") -> None:
         self.emit(f"store {type} {value}, ptr {pointer}, {_ALIASING[area]}")

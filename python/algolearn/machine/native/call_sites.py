@@ -1,6 +1,6 @@
 """One call of the library, as a fast path sees it."""
 
-from algolearn.machine.native.listing import Op, SlotSet
+from algolearn.machine.native.register_code import Op, SlotSet
 from algolearn.machine.native.shapes import OBJECTS, Shapes, within
 from algolearn.machine.native.slots import Slots
 from algolearn.machine.native.values import Value, can_test

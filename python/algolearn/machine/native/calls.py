@@ -4,8 +4,8 @@ from algolearn import _machine
 from algolearn.ir.library import LIBRARY, MUTATES
 from algolearn.machine.native.assembly import NEARLY_ALWAYS
 from algolearn.machine.native.call_sites import CallSite, NoFastPath
-from algolearn.machine.native.listing import Op, SlotSet
 from algolearn.machine.native.number_paths import NUMBER_PATHS
+from algolearn.machine.native.register_code import Op, SlotSet
 from algolearn.machine.native.sequence_paths import SEQUENCE_PATHS
 from algolearn.machine.native.shapes import (
     ANY,
@@ -35,7 +35,7 @@ class NeedsBranch(Exception):
     """The op is too costly to run in vain."""
 
 
-class Call:
+class CallTranslator:
     """`live` has the slots that outlast the op. If it is `cautious`, no operand causes a miss."""
 
     def __init__(self, op: Op, slots: Slots, live: SlotSet, cautious: bool, recovers: bool) -> None:

@@ -24,14 +24,15 @@ class Compiler:
         """The addresses of `run` and `aside`, or None where executable memory is denied."""
         with _LOCK:
             # Most processes never get here, and LLVM takes long to load.
-            from algolearn.machine.native import jit, listing, module
+            from algolearn.machine.native import jit, module, register_code
 
             if not jit.can_execute():
                 return None
             resources = ExitStack()
             # A daemon thread may still be in the code when the process ends.
             weakref.finalize(self, _close, resources).atexit = False
-            addresses = jit.load(module.assembly_of(listing.Listing(tables), cautious), resources)
+            assembly = module.assembly_of(register_code.RegisterCode(tables), cautious)
+            addresses = jit.load(assembly, resources)
         self.compilations += 1
         return addresses
 

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from algolearn.machine.native.listing import Block, Op, SlotSet
+from algolearn.machine.native.register_code import BasicBlock, Op, SlotSet
 
 
-def ordered(entries: Sequence[Block]) -> list[Block]:
+def ordered(entries: Sequence[BasicBlock]) -> list[BasicBlock]:
     """The blocks that can be reached, in reverse postorder: only a loop's edge leads backwards."""
-    finished: list[Block] = []
+    finished: list[BasicBlock] = []
     met = set(entries)
     path = [(entry, list(entry.exits)) for entry in entries]
     while path:
@@ -21,8 +21,8 @@ def ordered(entries: Sequence[Block]) -> list[Block]:
     return finished[::-1]
 
 
-def predecessors(blocks: Sequence[Block]) -> dict[Block, list[Block]]:
-    found: dict[Block, list[Block]] = defaultdict(list)
+def predecessors(blocks: Sequence[BasicBlock]) -> dict[BasicBlock, list[BasicBlock]]:
+    found: dict[BasicBlock, list[BasicBlock]] = defaultdict(list)
     for block in blocks:
         for following in block.exits:
             found[following].append(block)
@@ -32,10 +32,10 @@ def predecessors(blocks: Sequence[Block]) -> dict[Block, list[Block]]:
 class Liveness:
     """A slot is live at a point if its value there may yet be used, in the sense of `uses`."""
 
-    def __init__(self, blocks: Sequence[Block], uses: Callable[[Op], SlotSet]) -> None:
+    def __init__(self, blocks: Sequence[BasicBlock], uses: Callable[[Op], SlotSet]) -> None:
         effects = {block: [(uses(op), op.writes) for op in block.ops] for block in blocks}
         # For each block, the live slots ahead of each op and after the last.
-        self.points: dict[Block, list[SlotSet]] = {block: [0] for block in blocks}
+        self.points: dict[BasicBlock, list[SlotSet]] = {block: [0] for block in blocks}
         changed = True
         while changed:
             changed = False
@@ -50,8 +50,8 @@ class Liveness:
                 changed |= points[-1] != self.entering(block)
                 self.points[block] = points[::-1]
 
-    def entering(self, block: Block) -> SlotSet:
+    def entering(self, block: BasicBlock) -> SlotSet:
         return self.points[block][0]
 
-    def leaving(self, block: Block) -> SlotSet:
+    def leaving(self, block: BasicBlock) -> SlotSet:
         return self.points[block][-1]

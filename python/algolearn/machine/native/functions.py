@@ -12,29 +12,29 @@ from operator import or_
 
 from algolearn.machine.native.calls import NeedsBranch
 from algolearn.machine.native.flow import Liveness, ordered
-from algolearn.machine.native.listing import Block, Listing, Op, SlotSet
 from algolearn.machine.native.operations import Operations
-from algolearn.machine.native.regions import Region, find_regions
+from algolearn.machine.native.regions import SelectRegion, find_regions
+from algolearn.machine.native.register_code import BasicBlock, Op, RegisterCode, SlotSet
 from algolearn.machine.native.saves import choose_saved
 from algolearn.machine.native.selects import Selection
 from algolearn.machine.native.shapes import Shapes, members
-from algolearn.machine.native.slots import Knowledge, Slots, Storage
+from algolearn.machine.native.slots import KnownShapes, Slots, SlotStorage
 from algolearn.machine.native.values import Emitter
 
 
 @dataclass
-class _Edge:
+class _Jump:
     label: str
-    target: Block
-    known: Knowledge
+    target: BasicBlock
+    known: KnownShapes
     live: SlotSet  # The slots that variables hold where it starts.
 
 
 @dataclass
 class _Translation:
     lines: list[str]
-    repeats: Block | None = None
-    edges: list[_Edge] = field(default_factory=list)
+    repeats: BasicBlock | None = None
+    edges: list[_Jump] = field(default_factory=list)
 
 
 class Function:
@@ -46,8 +46,8 @@ class Function:
 
     def __init__(
         self,
-        listing: Listing,
-        entries: dict[int, Block],
+        code: RegisterCode,
+        entries: dict[int, BasicBlock],
         given: dict[int, Shapes],
         outputs: SlotSet,
         observed: SlotSet,
@@ -57,8 +57,8 @@ class Function:
         self._blocks = ordered(list(entries.values()))
         self._labels = {block: f"block{i}" for i, block in enumerate(self._blocks)}
         written = reduce(or_, (op.writes for block in self._blocks for op in block.ops), 0)
-        self._storage = Storage(listing, written, given)
-        choose_saved(self._blocks, listing.references, _reads_memory(observed, outputs))
+        self._storage = SlotStorage(code, written, given)
+        choose_saved(self._blocks, code.references, _reads_memory(observed, outputs))
         # A live slot is in its variables. One that is not, but still needed, is in memory.
         self._live = Liveness(self._blocks, lambda op: op.reads)
         self._needed = Liveness(self._blocks, _reads_memory(observed, outputs))
@@ -76,9 +76,9 @@ class Function:
         return "double" in self._storage.variables.values()
 
     def text(self, name: str) -> str:
-        known: dict[Block, Knowledge] = {}
+        known: dict[BasicBlock, KnownShapes] = {}
         translations = [self._entry()]
-        by_block: dict[Block, _Translation] = {}
+        by_block: dict[BasicBlock, _Translation] = {}
         pending = self._spread(translations[0], known)
         while pending:
             block = next(block for block in self._blocks if block in pending)
@@ -104,7 +104,9 @@ class Function:
             ]
         )
 
-    def _spread(self, translation: _Translation, known: dict[Block, Knowledge]) -> set[Block]:
+    def _spread(
+        self, translation: _Translation, known: dict[BasicBlock, KnownShapes]
+    ) -> set[BasicBlock]:
         """Add what the edges know to their targets. Gives the targets for which that is news."""
         changed = set()
         for edge in translation.edges:
@@ -119,7 +121,7 @@ class Function:
                 changed.add(edge.target)
         return changed
 
-    def _begin(self, known: Knowledge) -> tuple[Emitter, Slots]:
+    def _begin(self, known: KnownShapes) -> tuple[Emitter, Slots]:
         out = Emitter(self._numbers)
         return out, Slots(self._storage, out, known)
 
@@ -132,12 +134,12 @@ class Function:
         for slot in members(self.inputs & self._storage.written):
             slots.assign(slot, slots.at_entry(slot))
         slots.commit(self.inputs)
-        edges = [_Edge(out.label(), block, slots.known, 0) for block in self._entries.values()]
+        edges = [_Jump(out.label(), block, slots.known, 0) for block in self._entries.values()]
         cases = [f"i32 {n}, label %{x.label}" for n, x in zip(self._entries, edges, strict=True)]
         out.emit(f"switch i32 %entry, label %{edges[0].label} [{' '.join(cases[1:])}]")
         return _Translation(out.lines, edges=edges)
 
-    def _edge(self, edge: _Edge, known: Knowledge, repeats: bool) -> list[str]:
+    def _edge(self, edge: _Jump, known: KnownShapes, repeats: bool) -> list[str]:
         out, slots = self._begin(edge.known)
         out.place(edge.label)
         slots.spill(self._dying(edge.live, edge.target))
@@ -146,17 +148,17 @@ class Function:
         jump(self._labels[edge.target])
         return out.lines
 
-    def _dying(self, live: SlotSet, target: Block) -> SlotSet:
+    def _dying(self, live: SlotSet, target: BasicBlock) -> SlotSet:
         return live & ~self._live.entering(target) & self._needed.entering(target)
 
-    def _translate(self, block: Block, known: Knowledge) -> _Translation:
+    def _translate(self, block: BasicBlock, known: KnownShapes) -> _Translation:
         out, slots = self._begin(known)
         translation = _Translation(out.lines, block.repeats)
         out.place(self._labels[block])
         if block.handler:
             out.failure = out.label()
             translation.edges.append(
-                _Edge(out.failure, block.handler, known, self._live.entering(block))
+                _Jump(out.failure, block.handler, known, self._live.entering(block))
             )
         outcome = self._ops(block, slots)
         live = self._live.leaving(block)
@@ -169,7 +171,7 @@ class Function:
                 del self._regions[block]
                 return self._translate(block, known)
             targets = block.detours or targets
-        edges = [_Edge(out.label(), target, known_after, live) for target in targets]
+        edges = [_Jump(out.label(), target, known_after, live) for target in targets]
         translation.edges += edges
         if len(edges) == 2:
             seen = block.ops[-1].seen
@@ -182,7 +184,7 @@ class Function:
             out.emit(f"ret i64 {outcome}")
         return translation
 
-    def _ops(self, block: Block, slots: Slots) -> str:
+    def _ops(self, block: BasicBlock, slots: Slots) -> str:
         """Gives the condition of a comparison at the end, or the answer of a halt."""
         operations = Operations(slots, self._observed, self._cautious, block.handler is not None)
         live, needed = self._live.points[block], self._needed.points[block]
@@ -192,7 +194,9 @@ class Function:
                 slots.spill((live[i] | op.writes) & ~live[i + 1] & needed[i + 1])
         return operations.outcome
 
-    def _select(self, head: Block, condition: str, region: Region, slots: Slots) -> _Edge:
+    def _select(
+        self, head: BasicBlock, condition: str, region: SelectRegion, slots: Slots
+    ) -> _Jump:
         """Gives the edge to the join. What is written next runs only after a guard has failed."""
         out, held = slots.out, self._live.leaving(head)
         out.escape = out.failure = out.label()
@@ -204,7 +208,7 @@ class Function:
         ).run(head, condition, region)
         slots.spill(self._dying(held | slots.assigned, region.join))
         slots.commit(self._live.entering(region.join))
-        edge = _Edge(out.label(), region.join, slots.known, 0)
+        edge = _Jump(out.label(), region.join, slots.known, 0)
         out.jump(edge.label)
         out.place(out.escape)
         return edge

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from algolearn.ir.library import LIBRARY, MUTATES
 from algolearn.machine.native.flow import ordered, predecessors
-from algolearn.machine.native.listing import Address, Block, Listing, Op
+from algolearn.machine.native.register_code import Address, BasicBlock, Op, RegisterCode
 
 _MOST_COPIED_OPS = 80
 # A nearer bound repays finding it if a loop makes so many rounds on average, and so many for each
@@ -29,8 +29,8 @@ _SWAPPED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 class _Loop(NamedTuple):
-    header: Block
-    body: list[Block]  # Each block stands after those that lead to it in a round.
+    header: BasicBlock
+    body: list[BasicBlock]  # Each block stands after those that lead to it in a round.
 
     @property
     def ops(self) -> list[Op]:
@@ -47,7 +47,7 @@ class _Loop(NamedTuple):
         """What the amounts may add up to in a round, and unless they are whole, on a way out."""
 
         @cache
-        def onward(block: Block) -> set[int]:
+        def onward(block: BasicBlock) -> set[int]:
             rests = set() if whole_rounds else {0}
             for following in block.exits:
                 if following is self.header:
@@ -65,22 +65,22 @@ class _Test(NamedTuple):
     counter: int
     relation: str
     bound: int
-    onward: Block
+    onward: BasicBlock
 
     @property
     def rises(self) -> bool:
         return self.relation in ("lt", "le")
 
 
-def shape_loops(listing: Listing) -> None:
-    for loop in _innermost_loops(listing.start):
+def optimize_loops(code: RegisterCode) -> None:
+    for loop in _innermost_loops(code.start):
         kinds = {op.kind for op in loop.ops}
         is_small = len(loop.ops) <= _MOST_COPIED_OPS and not kinds & {"save", "restore"}
         if loop.header.runs > 0 and is_small:
-            _shape(listing, loop, peels=bool(kinds & {"item", "call"}))
+            _optimize(code, loop, peels=bool(kinds & {"item", "call"}))
 
 
-def _innermost_loops(start: Block) -> list[_Loop]:
+def _innermost_loops(start: BasicBlock) -> list[_Loop]:
     blocks = ordered([start])
     position = {block: i for i, block in enumerate(blocks)}
     before = predecessors(blocks)
@@ -99,11 +99,11 @@ def _innermost_loops(start: Block) -> list[_Loop]:
     ]
 
 
-def _shape(listing: Listing, loop: _Loop, peels: bool) -> None:
+def _optimize(code: RegisterCode, loop: _Loop, peels: bool) -> None:
     header, test = loop.header, _counting_test(loop)
-    outside = [block for block in ordered([listing.start]) if block not in loop.body]
+    outside = [block for block in ordered([code.start]) if block not in loop.body]
     # If a detour led straight to the header, LLVM might take it for the inner loop.
-    preheader = Block(successors=[header])
+    preheader = BasicBlock(successors=[header])
     peeled = _copy_round(loop, preheader) if peels else {}
     entry = peeled.get(header, preheader)
     _redirect(outside, header, entry)
@@ -115,16 +115,16 @@ def _shape(listing: Listing, loop: _Loop, peels: bool) -> None:
     for block in loop.body:
         block.repeats = header
     if test:
-        _bring_bound_nearer(listing, loop, test, preheader, peeled.get(header, detours[header]))
+        _bring_bound_nearer(code, loop, test, preheader, peeled.get(header, detours[header]))
 
 
-def _redirect(blocks: list[Block], old: Block, new: Block) -> None:
+def _redirect(blocks: list[BasicBlock], old: BasicBlock, new: BasicBlock) -> None:
     for block in blocks:
         block.successors = [new if x is old else x for x in block.successors]
         block.detours = [new if x is old else x for x in block.detours]
 
 
-def _copy_round(loop: _Loop, following: Block) -> dict[Block, Block]:
+def _copy_round(loop: _Loop, following: BasicBlock) -> dict[BasicBlock, BasicBlock]:
     """A copy of each block. Where the loop would start another round, they go on to `following`."""
     copies = {block: replace(block) for block in loop.body}
     targets = copies | {loop.header: following}
@@ -135,7 +135,7 @@ def _copy_round(loop: _Loop, following: Block) -> dict[Block, Block]:
 
 
 def _counting_test(loop: _Loop) -> _Test | None:
-    """The header's test, if each round takes its counter nearer to a bound that stays put."""
+    """The header's test, if each round takes its counter nearer to an invariant bound."""
     header = loop.header
     onward = [block for block in header.successors if block in loop.body]
     if len(header.successors) != 2 or len(onward) != 1 or header.handler:
@@ -152,7 +152,7 @@ def _counting_test(loop: _Loop) -> _Test | None:
         _Test(op.left.slot, relation, op.right.slot, onward[0]),
         _Test(op.right.slot, _SWAPPED[relation], op.left.slot, onward[0]),
     ]
-    return next((x for x in tests if _steps(loop, x) and _stays_put(loop, x.bound)), None)
+    return next((x for x in tests if _steps(loop, x) and _is_invariant(loop, x.bound)), None)
 
 
 def _steps(loop: _Loop, test: _Test) -> bool:
@@ -164,13 +164,11 @@ def _steps(loop: _Loop, test: _Test) -> bool:
     is_short = rounds < _LEAST_ROUNDS * (loop.header.runs - rounds)
     if is_short or any(op in loop.header.ops for op in moves):
         return False
-    return (
-        min(loop.totals(lambda op: sign * op.left.offset if op in moves else 0, whole_rounds=True))
-        > 0
-    )
+    strides = loop.totals(lambda op: sign * op.left.offset if op in moves else 0, whole_rounds=True)
+    return min(strides) > 0
 
 
-def _stays_put(loop: _Loop, slot: int) -> bool:
+def _is_invariant(loop: _Loop, slot: int) -> bool:
     """Whether the loop leaves the slot alone, or its header gives it a length that is fixed."""
     measuring = [op for op in loop.header.ops if op.writes >> slot & 1]
     if not measuring:
@@ -180,11 +178,11 @@ def _stays_put(loop: _Loop, slot: int) -> bool:
 
 
 def _bring_bound_nearer(
-    listing: Listing, loop: _Loop, test: _Test, preheader: Block, exact: Block
+    code: RegisterCode, loop: _Loop, test: _Test, preheader: BasicBlock, exact: BasicBlock
 ) -> None:
     """`exact` is a copy of the header, for the rounds from the nearer bound on."""
     header, seen = loop.header, loop.header.ops[-1].seen
-    counter, nearer = Address(test.counter), listing.new_slot(0)
+    counter, nearer = Address(test.counter), code.new_slot(0)
     limiting = Op("", seen, result=nearer.slot, left=counter, right=nearer, relation=test.relation)
     measuring = [op for op in header.ops if op.writes >> test.bound & 1]
     visits = max(loop.totals(lambda op: op.kind == "visit", whole_rounds=False))

@@ -3,8 +3,8 @@
 from algolearn import _machine
 from algolearn.machine.native.assembly import KEEPING_REGISTERS, METADATA
 from algolearn.machine.native.functions import Function
-from algolearn.machine.native.listing import Listing, slot_set
-from algolearn.machine.native.loops import shape_loops
+from algolearn.machine.native.loops import optimize_loops
+from algolearn.machine.native.register_code import RegisterCode, slot_set
 
 # The runtime is called through functions that keep the caller's registers, so that a loop pays
 # nothing for a call that it seldom makes. An interruption changes nothing that the caller reads.
@@ -84,13 +84,13 @@ define internal i1 @is_large(i64 %object) alwaysinline {{
 """
 
 
-def assembly_of(listing: Listing, cautious: bool) -> str:
+def assembly_of(code: RegisterCode, cautious: bool) -> str:
     """It defines the functions `run` and `aside` of a NativeCode in `cpp/machine/native.hpp`."""
-    shape_loops(listing)
-    features = slot_set(listing.features)
-    aside = Function(listing, listing.asides, listing.registers, features, 0, cautious)
-    entry = {0: listing.start}
-    run = Function(listing, entry, listing.parameters, listing.results, aside.inputs, cautious)
+    optimize_loops(code)
+    features = slot_set(code.features)
+    aside = Function(code, code.asides, code.registers, features, 0, cautious)
+    entry = {0: code.start}
+    run = Function(code, entry, code.parameters, code.results, aside.inputs, cautious)
     support = _SUPPORT.format(
         keeping=KEEPING_REGISTERS,
         unit=1 << 48,

@@ -2,11 +2,11 @@
 
 from algolearn import _machine
 from algolearn.machine.native.assembly import KEEPING_REGISTERS, RARELY
-from algolearn.machine.native.calls import Call
+from algolearn.machine.native.calls import CallTranslator
 from algolearn.machine.native.integers import BINARY, RELATIONS, UNARY, add_offset
-from algolearn.machine.native.listing import Address, Op, SlotSet
+from algolearn.machine.native.register_code import Address, Op, SlotSet
 from algolearn.machine.native.sequence_paths import find_cell, position_of
-from algolearn.machine.native.shapes import BOOLEAN, RAW_LIST, SMALL
+from algolearn.machine.native.shapes import BOOLEAN, RAW_LIST, SMALL, Shapes
 from algolearn.machine.native.slots import Slots
 from algolearn.machine.native.values import Value, integer
 
@@ -23,7 +23,7 @@ class Operations:
         """`live` has the slots that outlast the op."""
         slots, out = self._slots, self._out
         if op.function:
-            return Call(op, slots, live, self._cautious, self._recovers).translate()
+            return CallTranslator(op, slots, live, self._cautious, self._recovers).translate()
         match op.kind:
             case "move":
                 self._move(op)
@@ -77,7 +77,7 @@ class Operations:
                 return UNARY[name](out, slots.word(op.left.slot))
         return BINARY[op.kind](out, slots.word(op.left.slot), slots.word(op.right.slot))
 
-    def _narrowed(self, slot: int, shapes: int) -> Value:
+    def _narrowed(self, slot: int, shapes: Shapes) -> Value:
         value = self._out.narrowed(self._slots.value(slot), shapes)
         self._slots.refine(slot, value)
         return value
@@ -165,7 +165,7 @@ class Operations:
         for position, slot in enumerate(op.file):
             if op.kept >> slot & 1:
                 word = out.load(out.element(top, position), "saved")
-                value = slots.from_word(slot, word, slots.storage.listing.registers[slot])
+                value = slots.from_word(slot, word, slots.storage.code.registers[slot])
             else:
                 value = slots.initial(slot)
             slots.assign(slot, value)

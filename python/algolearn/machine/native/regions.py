@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from algolearn.machine.native.listing import Block, Op
+from algolearn.machine.native.register_code import BasicBlock, Op
 
 # In simple ops: a wrong guess, and each further condition, which later ops must wait for.
 _MISPREDICTION, _CONDITION = 40, 3
@@ -12,18 +12,18 @@ _MOST_OPS = 48
 _UNSELECTABLE = {"visit", "count", "tick", "save", "restore", "halt", "to_list"}
 
 
-class Region(NamedTuple):
+class SelectRegion(NamedTuple):
     """The blocks between a branch and the one at which its paths join, each after its sources."""
 
-    blocks: list[Block]
-    join: Block
+    blocks: list[BasicBlock]
+    join: BasicBlock
 
 
-def find_regions(blocks: Sequence[Block]) -> dict[Block, Region]:
+def find_regions(blocks: Sequence[BasicBlock]) -> dict[BasicBlock, SelectRegion]:
     """The regions that pay, by the block that branches. The blocks are in reverse postorder."""
     position = {block: i for i, block in enumerate(blocks)}
-    regions: dict[Block, Region] = {}
-    gains: dict[Block, float] = {}
+    regions: dict[BasicBlock, SelectRegion] = {}
+    gains: dict[BasicBlock, float] = {}
     for head in reversed(blocks):
         branches = len(head.successors) == 2 and not head.is_detour
         region = _region(head, position) if branches else None
@@ -36,8 +36,8 @@ def find_regions(blocks: Sequence[Block]) -> dict[Block, Region]:
     return regions
 
 
-def _region(head: Block, position: dict[Block, int]) -> Region | None:
-    inner: list[Block] = []
+def _region(head: BasicBlock, position: dict[BasicBlock, int]) -> SelectRegion | None:
+    inner: list[BasicBlock] = []
     frontier, last = set(head.successors), position[head]
     while len(frontier) > 1:
         ahead = [block for block in frontier if position[block] > last]
@@ -50,10 +50,10 @@ def _region(head: Block, position: dict[Block, int]) -> Region | None:
             return None
         frontier, last = frontier - {block} | set(block.successors), position[block]
     join = frontier.pop()
-    return None if join in inner else Region(inner, join)
+    return None if join in inner else SelectRegion(inner, join)
 
 
-def _gain(head: Block, region: Region) -> float:
+def _gain(head: BasicBlock, region: SelectRegion) -> float:
     branches = [block.ops[-1] for block in [head, *region.blocks] if len(block.successors) == 2]
     saved = _MISPREDICTION * sum(op.seen.mispredictions for op in branches)
     in_vain = sum(max(head.runs - x.runs, 0) * sum(map(_cost, x.ops)) for x in region.blocks)

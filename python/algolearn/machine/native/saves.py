@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from algolearn.machine.native.flow import Liveness
-from algolearn.machine.native.listing import Block, Op, SlotSet
+from algolearn.machine.native.register_code import BasicBlock, Op, SlotSet
 
 # By the number of the file.
 _Files = dict[int, SlotSet]
 
 
 def choose_saved(
-    blocks: Sequence[Block], references: SlotSet, uses: Callable[[Op], SlotSet]
+    blocks: Sequence[BasicBlock], references: SlotSet, uses: Callable[[Op], SlotSet]
 ) -> None:
     """Set `kept` in each save and restore. `uses` gives the slots that an op has read in memory."""
     changed = _changed_at_saves(blocks)
@@ -35,10 +35,10 @@ def _keeping(op: Op, kept: _Files) -> Op:
     return op._replace(kept=kept.get(op.right.slot, 0)) if op.kind in ("save", "restore") else op
 
 
-def _changed_at_saves(blocks: Sequence[Block]) -> _Files:
+def _changed_at_saves(blocks: Sequence[BasicBlock]) -> _Files:
     """The registers that may differ from their initial values when their file is saved."""
     saved: _Files = {}
-    entering: dict[Block, SlotSet] = defaultdict(int)
+    entering: dict[BasicBlock, SlotSet] = defaultdict(int)
     while True:
         before = dict(saved), dict(entering)
         for block in blocks:
@@ -58,7 +58,7 @@ def _changed_at_saves(blocks: Sequence[Block]) -> _Files:
             return saved
 
 
-def _live_at_restores(blocks: Sequence[Block], liveness: Liveness) -> _Files:
+def _live_at_restores(blocks: Sequence[BasicBlock], liveness: Liveness) -> _Files:
     live: _Files = defaultdict(int)
     for block in blocks:
         for op, after in zip(block.ops, liveness.points[block][1:], strict=True):

@@ -10,8 +10,8 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
-from algolearn.machine.native.listing import Block, SlotSet
-from algolearn.machine.native.regions import Region
+from algolearn.machine.native.regions import SelectRegion
+from algolearn.machine.native.register_code import BasicBlock, SlotSet
 from algolearn.machine.native.shapes import ANY, members
 from algolearn.machine.native.slots import Slots, forms_of
 from algolearn.machine.native.values import FORM_TYPES, Value, Write, integer
@@ -36,14 +36,14 @@ class Selection:
         self,
         slots: Slots,
         held: SlotSet,
-        translate: Callable[[Block], str],
-        wanted: Callable[[Block], SlotSet],
+        translate: Callable[[BasicBlock], str],
+        wanted: Callable[[BasicBlock], SlotSet],
     ) -> None:
         self._slots, self._out, self._held = slots, slots.out, held
         self._translate, self._wanted = translate, wanted
-        self._paths: dict[Block, list[_Path]] = defaultdict(list)
+        self._paths: dict[BasicBlock, list[_Path]] = defaultdict(list)
 
-    def run(self, head: Block, condition: str, region: Region) -> None:
+    def run(self, head: BasicBlock, condition: str, region: SelectRegion) -> None:
         """Leaves the slots with the values that they have at the join."""
         out = self._out
         out.predicate = "true"
@@ -55,7 +55,7 @@ class Selection:
         self._slots.check_all()
         out.finish_writes()
 
-    def _leave(self, block: Block, condition: str) -> None:
+    def _leave(self, block: BasicBlock, condition: str) -> None:
         slots, out = self._slots, self._out
         predicates = [out.predicate]
         if condition:
@@ -64,13 +64,13 @@ class Selection:
         for target, predicate in zip(block.successors, predicates, strict=True):
             self._paths[target].append(_Path(predicate, slots.values, slots.assigned, out.writes))
 
-    def _reaching(self, block: Block) -> str:
+    def _reaching(self, block: BasicBlock) -> str:
         predicate, *others = (path.predicate for path in self._paths[block])
         for other in others:
             predicate = self._out.compute(f"or i1 {predicate}, {other}")
         return predicate
 
-    def _enter(self, block: Block, predicate: str) -> None:
+    def _enter(self, block: BasicBlock, predicate: str) -> None:
         slots, out, paths = self._slots, self._out, self._paths[block]
         out.predicate, assigned = predicate, reduce(or_, (path.assigned for path in paths))
         out.writes = list(dict.fromkeys(write for path in paths for write in path.writes))
@@ -92,15 +92,16 @@ class Selection:
         slots.values = values
 
     def _merged(self, slot: int, paths: list[_Path]) -> Value:
-        slots = self._slots
-        options = [path.values.get(slot) for path in paths]
-        if None in options:
-            held = self._held >> slot & 1
-            old = slots.held(slot) if held else slots.from_word(slot, slots.in_memory(slot), ANY)
-        merged = options[0] or old
-        for path, option in zip(paths[1:], options[1:], strict=True):
-            merged = self._either(slot, path.predicate, option or old, merged)
+        merged, *options = [path.values.get(slot) or self._at_head(slot) for path in paths]
+        for path, option in zip(paths[1:], options, strict=True):
+            merged = self._either(slot, path.predicate, option, merged)
         return merged
+
+    def _at_head(self, slot: int) -> Value:
+        slots = self._slots
+        if self._held >> slot & 1:
+            return slots.held(slot)
+        return slots.from_word(slot, slots.in_memory(slot), ANY)
 
     def _either(self, slot: int, condition: str, yes: Value, no: Value) -> Value:
         out = self._out

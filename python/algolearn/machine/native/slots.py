@@ -4,7 +4,7 @@ Within a block a slot is a Value. Between blocks its forms lie in local variable
 in registers. It goes to the machine's memory only when something will read it there.
 """
 
-from algolearn.machine.native.listing import Listing, SlotSet
+from algolearn.machine.native.register_code import RegisterCode, SlotSet
 from algolearn.machine.native.shapes import (
     ANY,
     BOOLEAN,
@@ -23,7 +23,7 @@ from algolearn.machine.native.values import FORM_TYPES, Emitter, Value, integer
 
 # The shapes that each slot for values may have. Beside them may stand _UNBOXED, which says that a
 # variable does not hold the bits if they follow from another form.
-Knowledge = dict[int, Shapes]
+KnownShapes = dict[int, Shapes]
 _UNBOXED = ANY + 1
 
 
@@ -41,11 +41,11 @@ def _held_forms(known: Shapes) -> list[str]:
     return forms_of(known & ANY, boxed=not known & _UNBOXED)
 
 
-class Storage:
+class SlotStorage:
     """Where the slots of one function lie. Those in `given` come with any value of these shapes."""
 
-    def __init__(self, listing: Listing, written: SlotSet, given: dict[int, Shapes]) -> None:
-        self.listing, self.written, self.given = listing, written, given
+    def __init__(self, code: RegisterCode, written: SlotSet, given: dict[int, Shapes]) -> None:
+        self.code, self.written, self.given = code, written, given
         self.variables: dict[str, str] = {}  # With their types.
 
     def variable(self, slot: int, form: str) -> str:
@@ -54,7 +54,7 @@ class Storage:
         return name
 
     def is_plain(self, slot: int) -> bool:
-        return not self.listing.references >> slot & 1
+        return not self.code.references >> slot & 1
 
     def is_constant(self, slot: int) -> bool:
         return not self.written >> slot & 1 and slot not in self.given
@@ -63,7 +63,7 @@ class Storage:
 class Slots:
     """The slots as one stretch of code sees them."""
 
-    def __init__(self, storage: Storage, out: Emitter, known: Knowledge) -> None:
+    def __init__(self, storage: SlotStorage, out: Emitter, known: KnownShapes) -> None:
         self.storage, self.out, self.known = storage, out, dict(known)
         self.values: dict[int, Value] = {}  # Those that differ from the variables.
         self.assigned: SlotSet = 0
@@ -77,7 +77,7 @@ class Slots:
     def word(self, slot: int) -> str:
         """A plain integer, or the bits of a value."""
         if self.storage.is_constant(slot):
-            return str(self.storage.listing.initial[slot])
+            return str(self.storage.code.initial[slot])
         value = self.read(slot)
         return value.whole if self.storage.is_plain(slot) else self.out.bits(value)
 
@@ -87,12 +87,12 @@ class Slots:
         return self.held(slot) if self.storage.written >> slot & 1 else self.at_entry(slot)
 
     def constant(self, slot: int) -> Value:
-        listing = self.storage.listing
-        return Value(listing.constant_shapes[listing.initial[slot]], str(listing.initial[slot]))
+        code = self.storage.code
+        return Value(code.constant_shapes[code.initial[slot]], str(code.initial[slot]))
 
     def initial(self, slot: int) -> Value:
         if self.storage.is_plain(slot):
-            return integer(str(self.storage.listing.initial[slot]))
+            return integer(str(self.storage.code.initial[slot]))
         return self.constant(slot)
 
     def at_entry(self, slot: int) -> Value:
@@ -146,7 +146,7 @@ class Slots:
             self.out.store(self.word(slot), self._destination(slot), "slot")
 
     def _destination(self, slot: int) -> str:
-        out, features = self.out, self.storage.listing.features
+        out, features = self.out, self.storage.code.features
         if slot in features:
             return out.element(out.load(out.frame("row"), "frame", "ptr"), slot - features.start)
         return out.element("%slots", slot)
@@ -160,15 +160,15 @@ class Slots:
         """Bring the variables up to date."""
         for slot in members(live & self.storage.written):
             if slot in self.values:
-                self.hold(slot, self.values[slot], self._knowledge(slot))
+                self.hold(slot, self.values[slot], self._known_shapes(slot))
         self.values, self.assigned = {}, 0
 
     def check_all(self) -> None:
         """Do the guards that `commit` and `spill` would need."""
-        for slot in members(self.assigned & self.storage.listing.references):
+        for slot in members(self.assigned & self.storage.code.references):
             self.values[slot] = self.out.checked(self.values[slot])
 
-    def widen(self, known: Knowledge) -> None:
+    def widen(self, known: KnownShapes) -> None:
         """Fill the variables that code which knows only this much will read."""
         for slot, wider in known.items():
             if slot in self.known and set(_held_forms(wider)) - set(_held_forms(self.known[slot])):
@@ -181,7 +181,7 @@ class Slots:
             variable = self.storage.variable(slot, form)
             self.out.emit(f"store {FORM_TYPES[form]} {self.out.form(value, form)}, ptr {variable}")
 
-    def _knowledge(self, slot: int) -> Shapes:
+    def _known_shapes(self, slot: int) -> Shapes:
         if self.storage.is_plain(slot):
             return 0
         value = self.values[slot] = self.out.checked(self.values[slot])
@@ -194,7 +194,7 @@ class Slots:
             del self.values[slot]
 
     def _references(self, slots: SlotSet) -> list[int]:
-        references = members(slots & self.storage.listing.references)
+        references = members(slots & self.storage.code.references)
         return [slot for slot in references if slot in self.values or slot in self.known]
 
     def _forms(self, slot: int, known: Shapes) -> list[str]:

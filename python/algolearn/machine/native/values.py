@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -52,8 +53,12 @@ def real(number: str) -> Value:
     return Value(REAL, real=number)
 
 
-class Write(NamedTuple):
-    """A store that waits for the end of a region, and happens if its predicate holds."""
+@dataclass(frozen=True, eq=False)
+class Write:
+    """A store that waits for the end of a region, and happens if its predicate holds.
+
+    Two that look alike are still two, since another store to that place may come between them.
+    """
 
     predicate: str
     value: str
@@ -91,9 +96,9 @@ class Emitter(Assembly):
     def check(self, condition: str) -> None:
         self.require(condition, self.failure)
 
-    def read(self, pointer: str, area: str, type: str = "i64", facts: str = "") -> str:
+    def read(self, pointer: str, area: str, type: str = "i64", metadata: str = "") -> str:
         """A load from an object, which sees the writes that wait."""
-        value = self.load(pointer, area, type, facts)
+        value = self.load(pointer, area, type, metadata)
         for write in self.writes:
             if write.type == type and may_alias(write.area, area):
                 same = self.compare("eq", write.pointer, pointer, "ptr")
@@ -111,10 +116,11 @@ class Emitter(Assembly):
         """Let one write stand for these, which go to one place and of which exactly one happens."""
         self._waiting = [write for write in self._waiting if write not in rivals]
         self.writes = [write for write in self.writes if write not in rivals]
-        _, value, pointer, area, type = rivals[0]
-        for rival in rivals[1:]:
-            value = self.select(rival.predicate, rival.value, value, type)
-        self.write(value, pointer, area, type)
+        first, *others = rivals
+        value = first.value
+        for rival in others:
+            value = self.select(rival.predicate, rival.value, value, first.type)
+        self.write(value, first.pointer, first.area, first.type)
 
     def finish_writes(self) -> None:
         waiting = self._waiting
@@ -122,8 +128,9 @@ class Emitter(Assembly):
         # Writes with one predicate all happen or all do not, so none need wait for another.
         for predicate, group in groupby(waiting, attrgetter("predicate")):
             writes = [(write, self.load(write.pointer, write.area, write.type)) for write in group]
-            for (_, value, pointer, area, type), old in writes:
-                self.store(self.select(predicate, value, old, type), pointer, area, type)
+            for write, old in writes:
+                value = self.select(predicate, write.value, old, write.type)
+                self.store(value, write.pointer, write.area, write.type)
 
     def truth(self, condition: str) -> Value:
         return Value(BOOLEAN, whole=self.compute(f"zext i1 {condition} to i64"))
@@ -172,11 +179,17 @@ class Emitter(Assembly):
         return value.cells or self.read(self.member(value, "cells"), "start", "ptr")
 
     def length(self, value: Value) -> str:
-        return value.length or self.read(self.member(value, "length"), "length", facts=_LENGTHS)
+        return value.length or self.read(self.member(value, "length"), "length", metadata=_LENGTHS)
 
     def form(self, value: Value, name: str) -> str:
-        ways = {"bits": self.bits, "whole": self.whole, "real": self.real, "cells": self.cells}
-        return ways.get(name, self.length)(value)
+        ways = {
+            "bits": self.bits,
+            "whole": self.whole,
+            "real": self.real,
+            "cells": self.cells,
+            "length": self.length,
+        }
+        return ways[name](value)
 
     def member(self, value: Value, name: str) -> str:
         pointer = self.compute(f"inttoptr i64 {value.bits} to ptr")

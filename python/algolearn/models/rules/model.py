@@ -11,8 +11,8 @@ from algolearn.models.model import Model
 from algolearn.models.rules.stored import rule_from_data, rule_to_data
 from algolearn.models.schema import Schema
 from algolearn.reporting.previews import listing_html
+from algolearn.reporting.progress import Progress
 from algolearn.rows import Indices
-from algolearn.sampling.sampler import Progress
 from algolearn.synthesis.evaluation import column_of, named
 from algolearn.synthesis.learner import counted, learn_noise_free_rule, learn_rule
 from algolearn.synthesis.rule import Rule

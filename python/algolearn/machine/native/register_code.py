@@ -23,7 +23,7 @@ class Address(NamedTuple):
     in_range: bool = False  # Whether the cell is known to be there.
 
 
-class Seen(NamedTuple):
+class OpProfile(NamedTuple):
     """An op's entry in the profile."""
 
     runs: int
@@ -42,7 +42,7 @@ class Op(NamedTuple):
     """
 
     kind: str
-    seen: Seen
+    seen: OpProfile
     node: int = 0
     result: int = 0
     left: Address = Address()
@@ -83,21 +83,22 @@ class Op(NamedTuple):
 
 
 @dataclass(eq=False)
-class Block:
+class BasicBlock:
     """After a comparison, the first successor is where the run goes if the relation holds."""
 
     ops: list[Op] = field(default_factory=list)
     runs: int = 0
-    successors: list["Block"] = field(default_factory=list)
+    successors: list["BasicBlock"] = field(default_factory=list)
     # Where a fault leads, with the slots as they were when this block began.
-    handler: "Block | None" = None
+    handler: "BasicBlock | None" = None
     # Copies of the successors, for the way out of a region that begins here.
-    detours: list["Block"] = field(default_factory=list)
+    detours: list["BasicBlock"] = field(default_factory=list)
     is_detour: bool = False
-    repeats: "Block | None" = None  # The header of the hot innermost loop whose main path it is on.
+    # The header of the hot innermost loop whose main path it is on.
+    repeats: "BasicBlock | None" = None
 
     @property
-    def exits(self) -> list["Block"]:
+    def exits(self) -> list["BasicBlock"]:
         return [*self.detours, *self.successors, *([self.handler] if self.handler else [])]
 
 
@@ -105,7 +106,7 @@ def slot_set(slots: Iterable[int]) -> SlotSet:
     return sum(1 << slot for slot in set(slots))
 
 
-class Listing:
+class RegisterCode:
     """Built from the tables that `cpp/bindings/native.cpp` exports."""
 
     def __init__(self, tables: dict[str, Any]) -> None:
@@ -119,19 +120,19 @@ class Listing:
         kinds = zip(tables["parameters"], tables["parameter_kinds"], strict=True)
         self.parameters = _shapes_by_kind(kinds)
 
-        blocks = [Block() for _ in tables["blocks"]]
+        blocks = [BasicBlock() for _ in tables["blocks"]]
         for number, sources in enumerate(tables["blocks"]):
             self._fill(blocks, number, sources)
-        self.start: Block = blocks[tables["start"]]
+        self.start: BasicBlock = blocks[tables["start"]]
         self._join_halts(blocks, tables["observer"], tables["choosers"])
         # The observer and the choosers, by their numbers.
-        self.asides: dict[int, Block] = {
+        self.asides: dict[int, BasicBlock] = {
             number: blocks[number]
             for number in [tables["observer"], *tables["choosers"]]
             if number >= 0
         }
 
-    def _fill(self, blocks: list[Block], number: int, sources: list[dict[str, Any]]) -> None:
+    def _fill(self, blocks: list[BasicBlock], number: int, sources: list[dict[str, Any]]) -> None:
         block = blocks[number]
         block.ops = [op for source in sources for op in _ops(source)]
         block.successors = blocks[number + 1 : number + 2]
@@ -145,10 +146,10 @@ class Listing:
             block.successors = [blocks[last["target"]]] if last["kind"] == "jump" else []
         if last["recovery"]:
             target, slot, value = last["recovery"]
-            move = Op("move", Seen(*last["seen"]), result=slot, left=self.new_slot(value))
-            block.handler = Block([move], 0, [blocks[target]])
+            move = Op("move", OpProfile(*last["seen"]), result=slot, left=self.new_slot(value))
+            block.handler = BasicBlock([move], 0, [blocks[target]])
 
-    def _join_halts(self, blocks: list[Block], observer: int, choosers: list[int]) -> None:
+    def _join_halts(self, blocks: list[BasicBlock], observer: int, choosers: list[int]) -> None:
         """A chooser goes on to the observer. So each `halt` takes its answer from a slot."""
         answer, first = self.new_slot(0), min((x for x in choosers if x >= 0), default=observer)
         for number, block in enumerate(blocks):
@@ -171,7 +172,7 @@ def _shapes_by_kind(kinds: Iterable[tuple[int, str]]) -> dict[int, Shapes]:
 
 
 def _ops(source: dict[str, Any]) -> Iterator[Op]:
-    kind, node, seen = source["kind"], source["node"], Seen(*source["seen"])
+    kind, node, seen = source["kind"], source["node"], OpProfile(*source["seen"])
     for to, origin, offset in source["moves"]:
         yield Op("move", seen, node, to, Address(origin, 0, offset))
     if source.get("counts"):

@@ -25,7 +25,7 @@ Singles = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Execution:
+class KernelSettings:
     """Where the kernel runs, and how the work is stopped."""
 
     threads: int
@@ -47,7 +47,7 @@ class View:
 
 @dataclass(frozen=True)
 class Part:
-    """Some rows of one sample, as places in a Space and weights that sum to 1."""
+    """Some rows of one sample, as places in Coordinates and weights that sum to 1."""
 
     places: Indices
     weights: Doubles
@@ -59,7 +59,7 @@ class Part:
         return cls(distinct, counts[distinct] / len(places))
 
 
-class Space:
+class Coordinates:
     """The distinct rows of one sample and then of the other, less the constant columns.
 
     The ranked columns are followed by one more, a row's distance from the centre. It shows a small
@@ -67,8 +67,8 @@ class Space:
     Nothing here depends on which sample a row is from, so it may be computed from all rows.
     """
 
-    def __init__(self, a: Sample, b: Sample, execution: Execution) -> None:
-        self._execution = execution
+    def __init__(self, a: Sample, b: Sample, settings: KernelSettings) -> None:
+        self._settings = settings
         self._category = np.concatenate([a.category, b.category])
         self.has_categories = bool(np.ptp(self._category))
         weights = np.concatenate([np.bincount(s.row) / (2 * len(s.row)) for s in (a, b)])
@@ -79,7 +79,7 @@ class Space:
         for ranked in (True, False):
             table = np.empty((self.width, len(weights)))
             for j, column in enumerate(columns):
-                execution.checkpoint()
+                settings.checkpoint()
                 values = _normal_scores(column, weights) if ranked else column
                 table[j] = _standardized(values, weights)
             self._store(ranked, table, weights)
@@ -88,7 +88,7 @@ class Space:
         self._store(True, np.vstack([self._tables[True], radius - radius @ weights]), weights)
 
     def _store(self, ranked: bool, table: Doubles, weights: Doubles) -> None:
-        self._execution.checkpoint()
+        self._settings.checkpoint()
         self._tables[ranked], self._covariances[ranked] = table, table * weights @ table.T
 
     def correlation(self, part: Part) -> Doubles:
@@ -105,17 +105,18 @@ class Space:
         columns = np.array(view.columns, np.int64)
         variances, axes = np.linalg.eigh(self._covariances[view.ranked][np.ix_(columns, columns)])
         kept = variances > _FLAT
-        whitening: Doubles = axes[:, kept] / np.sqrt(variances[kept] + view.ranked * _RANK_RIDGE)
+        ridge = _RANK_RIDGE if view.ranked else 0
+        whitening: Doubles = axes[:, kept] / np.sqrt(variances[kept] + ridge)
         return whitening
 
     def points(self, view: View, whitening: Doubles, places: Indices) -> Singles:
         """Whitened coordinates, and last the category's."""
-        self._execution.checkpoint()
+        self._settings.checkpoint()
         table = self._tables[view.ranked][np.ix_(np.array(view.columns, np.int64), places)]
         points = np.empty((len(places), whitening.shape[1] + 1), np.float32)
         # With few columns, the product is too small to be worth waking the threads of BLAS.
         points[:, :-1] = np.einsum("dr,dn->rn", whitening, table, optimize=len(table) > 32).T
-        points[:, -1] = self._category[places] * _CATEGORY_GAP * view.category
+        points[:, -1] = self._category[places] * _CATEGORY_GAP if view.category else 0
         return points
 
     def log_density(
@@ -126,15 +127,15 @@ class Space:
         GaussianKDE would shape the kernel by each sample's own covariance, which may be singular
         where the other sample has rows. So this calls its native kernel directly.
         """
-        execution = self._execution
-        execution.checkpoint()
+        settings = self._settings
+        settings.checkpoint()
         scale = np.full(points.shape[1], sums.BASE_TWO / bandwidth, np.float32)
         scale[-1] = 1
         tables = sums.point_tables((points * scale)[None], weights[None])
         operands = tables, np.array([len(points)]), (queries * scale)[None]
-        tables, counts, queries = (arrays.to_device(own, execution.device) for own in operands)
+        tables, counts, queries = (arrays.to_device(own, settings.device) for own in operands)
         log_sums, _ = sums.log_sums(
-            tables, counts, queries, execution.threads, checkpoint=execution.checkpoint
+            tables, counts, queries, settings.threads, checkpoint=settings.checkpoint
         )
         floored: Doubles = np.maximum(arrays.to_numpy(log_sums)[0], _LEAST_LOG_DENSITY)
         return floored
