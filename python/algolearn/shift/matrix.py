@@ -51,7 +51,7 @@ class DistanceMatrix:
     def table(self) -> Table:
         """The distances, under the domains' numbers."""
         numbers = [str(number) for number in range(1, len(self.domains) + 1)]
-        rows = [
+        rows: list[list[str | Number]] = [
             [number, str(name), *map(Number, distances.tolist())]
             for number, name, distances in zip(numbers, self.domains, self.distance, strict=True)
         ]
