@@ -7,6 +7,18 @@ namespace {
 // Compiled for the same architectures as the kernels that do the work.
 __global__ void probe_kernel() {}
 
+// The thread's current device is PyTorch's too, so it is put back.
+cudaError_t probe(int device) {
+  int current = 0;
+  cudaError_t status = cudaGetDevice(&current);
+  if (status == cudaSuccess) status = cudaSetDevice(device);
+  if (status != cudaSuccess) return status;
+  cudaFuncAttributes attributes;
+  status = cudaFuncGetAttributes(&attributes, probe_kernel);
+  check(cudaSetDevice(current), "cudaSetDevice");
+  return status;
+}
+
 std::string release(int version) {
   return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
 }
@@ -23,9 +35,7 @@ std::string find_obstacle(int device) {
   // Within a major release, an older driver still runs machine code, though not PTX.
   if (driver / 1000 < CUDART_VERSION / 1000) return old_driver;
 
-  cudaError_t status = cudaSetDevice(device);
-  cudaFuncAttributes attributes;
-  if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, probe_kernel);
+  const cudaError_t status = probe(device);
   if (status == cudaSuccess) return "";
   if (status == cudaErrorInsufficientDriver || status == cudaErrorUnsupportedPtxVersion) {
     return old_driver;
