@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 import algolearn as al
-from algolearn.experiments.sweeps.store import Outcome, writing
+from algolearn.experiments.sweeps.store import JobOutcome, writing
 
 PROGRAM = """
 import algolearn as al
@@ -114,9 +114,9 @@ def write_results(path, methods, source="sort", domains=("near", "far"), name="m
                 }
                 curves = {"loss": {"steps": [1, 2], "values": [0.7, 0.2]}}
                 result = {"validation": validation, "domains": tested, "curves": curves}
-                store.finish(store.jobs()[-1], Outcome(result))
+                store.finish(store.jobs()[-1], JobOutcome(result))
         store.plan("shift", [{"source": source}])
-        store.finish(store.jobs()[-1], Outcome(dict(zip(domains, (0.1, 0.9), strict=True))))
+        store.finish(store.jobs()[-1], JobOutcome(dict(zip(domains, (0.1, 0.9), strict=True))))
     return path
 
 
@@ -125,7 +125,7 @@ def end_if_fatal(function, context, plan):
     if plan["name"] == "fatal":
         time.sleep(0.3)
         os._exit(1)
-    return Outcome({})
+    return JobOutcome({})
 
 
 def work_or_die(folder, plan):

@@ -121,6 +121,12 @@ def test_a_digest_follows_all_that_code_reads():
     assert len({digest_with(*change) for change in (changes | same).items()}) == len(changes) + 1
 
 
+def test_a_digest_follows_a_functions_attributes():
+    cell = "def loss(x):\n    return loss.weight * x\nloss.weight = {}"
+    first, again, changed = (digest(run_cells([cell.format(n)])["loss"]) for n in (1, 1, 2))
+    assert first == again != changed
+
+
 def test_a_program_from_a_notebook_reaches_a_worker(tmp_path):
     names = run_cells(NOTEBOOK)
     source = {"source": names["collatz"], "unseen": {"large": [(n,) for n in range(100, 140)]}}

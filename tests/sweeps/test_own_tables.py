@@ -65,18 +65,26 @@ def test_a_study_file_and_a_table_need_no_python(shell, tmp_path):
     assert al.load_results(tmp_path / "s.sqlite").to_frame().accuracy.min() > 0.85
 
 
-def test_a_network_is_told_the_sizes_and_a_target_is_a_number(tmp_path):
+@pytest.mark.parametrize("ending", [nn.Identity(), nn.Flatten(0)], ids=["column", "flat"])
+def test_a_network_is_told_the_sizes_and_a_target_is_a_number(tmp_path, ending):
     frame = patients().assign(dose=lambda own: (own.weight / 10_000).round().astype(int))
     columns = {"target": "dose", "domain": "site", "features": ["weight", "smokes"]}
 
     def line(inputs, outputs):
         assert (inputs, outputs) == (3, 1)
-        return nn.Linear(inputs, outputs)
+        return nn.Sequential(nn.Linear(inputs, outputs), ending)
 
     training = {"steps": 100, "record_every": 100, "lr": 0.5, "batch_size": 32}
     study = table_study(frame, columns=columns, network=line, hold_out=2, repeats=1)
     # Rounding leaves a twelfth.
     assert al.sweep(study | {"training": training}, tmp_path / "r").to_frame().loss.item() < 0.15
+
+
+def test_several_outputs_for_one_target_are_refused(tmp_path):
+    columns = {"target": "weight", "domain": "site"}
+    study = table_study(patients(), columns=columns, network=lambda inputs: nn.Linear(inputs, 2))
+    with pytest.raises(al.InputError, match="one number for each row"):
+        al.sweep(study, tmp_path / "r")
 
 
 def test_brackets_of_numbers_are_names():

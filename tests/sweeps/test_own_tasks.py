@@ -14,7 +14,6 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset, default_collate
 
 import algolearn as al
-from algolearn.experiments.learning import training
 from algolearn.experiments.sweeps import devices, driver, trial
 from algolearn.experiments.sweeps.own import trial as own_trial
 
@@ -223,7 +222,7 @@ def test_traces_can_hold_out_each_domain_too(tmp_path, monkeypatch):
         fitted.append(traces.domains)
         return al.fit(traces, *arguments, **options)
 
-    monkeypatch.setattr(training, "fit", spy)
+    monkeypatch.setattr(trial, "fit", spy)
     means = {"low": al.Domain(0, 10), "middle": al.Domain(20, 10), "high": al.Domain(40, 10)}
     traces = al.sample(al.programs.insertion_sort, means, 64, seed=0)
     study = TINY | {"sources": [traces], "methods": [Scaled], "encoders": "comparison"}
@@ -236,7 +235,7 @@ def test_traces_can_hold_out_each_domain_too(tmp_path, monkeypatch):
 
 def test_the_device_reaches_every_job_and_is_recorded(tmp_path, trainings, monkeypatch):
     seen = []
-    for module, name in ((training, "fit"), (trial, "DistanceEstimator")):
+    for module, name in ((trial, "fit"), (trial, "DistanceEstimator")):
 
         def spy(*arguments, real=getattr(module, name), **options):  # noqa: B008
             seen.append(options["device"])
@@ -303,6 +302,7 @@ def test_a_trial_that_finds_the_memory_full_runs_again_alone(tmp_path, monkeypat
         ({"hold_out": ["d"]}, "hold_out: unknown training domain 'd'"),
         ({"hold_out": "each", "unseen": "a", "methods": ["irm"]}, "irm needs at least 2"),
         ({"hold_out": "each", "validation": domains(names="x")}, "'x' is none of the domains"),
+        ({"validation": domains(names="ax"), "test": domains(names="x")}, "'x' is tested as an"),
         ({"unseen": ["a", "b", "c"]}, "no domain to train on"),
         ({"test": "c"}, "named by unseen or hold_out"),
         ({"test": 0}, "nothing is tested"),

@@ -5,10 +5,9 @@ import pytest
 from sweep_cases import INPUTS, PROGRAM, STUDY, TINY, rows_of, write_study
 
 import algolearn as al
-from algolearn.experiments.learning import training
 from algolearn.experiments.sweeps import driver, trial
 from algolearn.experiments.sweeps.data import open_data
-from algolearn.experiments.sweeps.source import Source
+from algolearn.experiments.sweeps.source import StudySource
 from algolearn.experiments.sweeps.store import reading
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -81,7 +80,7 @@ def test_leaving_one_domain_out_chooses_by_the_domains_left_out(tmp_path, monkey
         fitted.append(traces.domains)
         return al.fit(traces, *arguments, **options)
 
-    monkeypatch.setattr(training, "fit", spy)
+    monkeypatch.setattr(trial, "fit", spy)
     domains = [{"mean": mean} for mean in (0, 50, 100)]
     study = TINY | {"sources": {"insertion_sort": {"domains": domains}}, "repeats": 1}
     results = al.sweep(study | {"selection": "leave-one-domain-out"}, tmp_path / "r.sqlite")
@@ -106,7 +105,7 @@ def test_a_trial_that_fails_is_recorded_and_the_rest_go_on(tmp_path):
 def test_only_retry_runs_a_failed_trial_again(tmp_path, monkeypatch):
     out = tmp_path / "r.sqlite"
     with monkeypatch.context() as broken:
-        broken.setattr(training, "fit", lambda *_, **__: 1 / 0)
+        broken.setattr(trial, "fit", lambda *_, **__: 1 / 0)
         al.sweep(TINY, out)
     assert {job.error for job in trials(al.sweep(TINY, out))} == {
         "ZeroDivisionError: division by zero"
@@ -149,7 +148,9 @@ def test_one_changed_number_in_traces_or_in_a_list_of_inputs_changes_the_digest(
             f"def pairs_below(_): return {inputs} #{last * '.'}"
         )
         (tmp_path / "euclid.py").write_text(PROGRAM)
-        digests += [open_data(Source(name), tmp_path)[1]["digest"] for name in ("t", "euclid.py")]
+        digests += [
+            open_data(StudySource(name), tmp_path)[1]["digest"] for name in ("t", "euclid.py")
+        ]
     assert len(set(digests)) == 4
 
 
@@ -164,7 +165,7 @@ def test_a_study_that_moved_or_gained_comments_is_the_same(left_alone, tmp_path)
 def test_stored_traces_keep_whole_runs_and_unseen_domains_out_of_training(tmp_path):
     domains = {"a": al.Domain(), "b": al.Domain(50), "c": al.Domain(99)}
     al.sample_runs(al.programs.insertion_sort, domains, 20, seed=0).save(tmp_path / "t")
-    data, description = open_data(Source("t", unseen=("c",)), tmp_path)
+    data, description = open_data(StudySource("t", unseen=("c",)), tmp_path)
     split = data.make(100, 30, seed=3)
     train, test = split.train, split.test
     assert (description["training"], description["unseen"]) == (["a", "b"], ["c"])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from algolearn.abstraction.decisions import Ending, Recorder
-from algolearn.abstraction.matching import Matching, Mismatch, Pair, search
+from algolearn.abstraction.matching import Matching, Mismatch, RunPair, search
 from algolearn.errors import InputError, RunError
 from algolearn.ir.graph import Graph
 
@@ -44,7 +44,7 @@ class Verdict:
     def __repr__(self) -> str:
         if self:
             skipped = f" ({self.skipped:,} more failed or ran too long)" if self.skipped else ""
-            inputs = f"{self.inputs:,} input{'s' * (self.inputs != 1)}"
+            inputs = "1 input" if self.inputs == 1 else f"{self.inputs:,} inputs"
             return f"{self.relation} abstraction held on {inputs}{skipped}"
         text = f"not a {self.relation} abstraction: {self.reason}"
         if self.counterexample is not None:
@@ -67,12 +67,12 @@ def check_abstraction(
     high, low = (Recorder(graph, names, max_steps) for graph in (abstract, original))
     matching, held, skipped = Matching(), 0, 0
     # The runs that taught the map something. Only they are kept, so that memory stays small.
-    telling: list[Pair] = []
+    telling: list[RunPair] = []
     fitted: list[Arguments] = []
 
-    def record(arguments: Arguments) -> Pair:
+    def record(arguments: Arguments) -> RunPair:
         below = low.decisions_in_calls if modular else low.decisions
-        return Pair(arguments, list(high.decisions(arguments)), list(below(arguments)))
+        return RunPair(arguments, list(high.decisions(arguments)), list(below(arguments)))
 
     pending: list[Arguments] = [tuple(arguments) for arguments in inputs]
     pending.reverse()
@@ -129,7 +129,7 @@ def _compare_endings(
     if above.error and below.error:
         return ""
     if error := above.error or below.error:
-        name, other = ("abstraction", "original")[:: 1 if above.error else -1]
+        name, other = ("abstraction", "original") if above.error else ("original", "abstraction")
         if not error.cause.endswith("_limit"):
             return f"only the {name} fails: {error}"
         # A run that was cut short refutes nothing, unless it has already decided too often.

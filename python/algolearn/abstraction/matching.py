@@ -11,7 +11,7 @@ MAX_BACKTRACKING = 5_000_000
 
 
 @dataclass(frozen=True)
-class Pair:
+class RunPair:
     """The decisions of both graphs on one input."""
 
     arguments: Sequence[object]
@@ -45,7 +45,7 @@ class Mismatch:
 _Attempt = tuple[Matching, int, int, int]
 
 
-def search(pairs: Sequence[Pair], known: Matching, modular: bool) -> Matching | Mismatch:
+def search(pairs: Sequence[RunPair], known: Matching, modular: bool) -> Matching | Mismatch:
     """Extend `known` so that it fits every pair. Only a modular map may hide anything."""
     pending: list[_Attempt] = [(known.copy(), 0, 0, 0)]
     failures, budget = [], MAX_BACKTRACKING
@@ -70,7 +70,7 @@ def search(pairs: Sequence[Pair], known: Matching, modular: bool) -> Matching | 
 
 
 def _follow(
-    pairs: Sequence[Pair], attempt: _Attempt, modular: bool, pending: list[_Attempt]
+    pairs: Sequence[RunPair], attempt: _Attempt, modular: bool, pending: list[_Attempt]
 ) -> tuple[Mismatch, int] | None:
     """Match one pair to its end. What is new is taken as visible, and the other way is kept."""
     matching, index, matched, start = attempt

@@ -20,7 +20,8 @@ class Abstraction(Program):
     def __init__(self, original: Program, level: str, boxes: tuple[str | Region, ...]) -> None:
         super().__init__(original.callable, original.domains, original.test_domains)
         self.original, self.level, self.boxes = original, check_level(level), boxes
-        notes = [level] * (level != CHAINS) + [
+        notes = [] if level == CHAINS else [level]
+        notes += [
             f"box {part}" if isinstance(part, str) else f"box {part.entry} to {part.exit}"
             for part in boxes
         ]

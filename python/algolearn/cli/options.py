@@ -7,7 +7,7 @@ import typer
 
 from algolearn.cli.streams import print_to_stderr
 from algolearn.errors import InputError
-from algolearn.experiments.learning.splits import Domains
+from algolearn.experiments.learning.splits import ProgramDomains
 from algolearn.experiments.sources import is_source, open_inputs
 from algolearn.machine.program import Program
 from algolearn.sampling import PRESETS, Domain
@@ -91,7 +91,7 @@ def parse_domains(texts: list[str] | None) -> tuple[list[Domain] | None, list[Do
 
 
 def domains_to_sample(program: Program, texts: list[str] | None, unseen: bool) -> dict[Label, Any]:
-    domains = Domains.of(program, *parse_domains(texts))
+    domains = ProgramDomains.of(program, *parse_domains(texts))
     return domains.both if unseen else domains.train
 
 

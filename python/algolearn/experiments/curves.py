@@ -40,7 +40,8 @@ def plot_history(history: History, path: PathLike | None = None) -> "Figure":
             axes.axvline(phase.kept, color="grey", linestyle=":")
         for phase in history.phases[1::2]:
             axes.axvspan(phase.start, phase.stop, color="grey", alpha=0.12, linewidth=0)
-        axes.set_xlabel("step" + "".join(f" ({p.name} shaded)" for p in history.phases[1:2]))
+        shaded = f" ({history.phases[1].name} shaded)" if len(history.phases) > 1 else ""
+        axes.set_xlabel(f"step{shaded}", parse_math=False)
     if path is not None:
         save_png(figure, path)
     return figure

@@ -14,7 +14,7 @@ from algolearn.limits import check_count
 from algolearn.methods.options import check_choice, check_range
 from algolearn.storage import PathLike
 
-Split: TypeAlias = dict[str, tuple[Tensor, Tensor]]
+ImageDomains: TypeAlias = dict[str, tuple[Tensor, Tensor]]
 
 CHANNELS = ("red", "green", "blue")
 
@@ -22,9 +22,9 @@ CHANNELS = ("red", "green", "blue")
 class ImageTask(NamedTuple):
     """Named pairs of images, from 0 to 1, and labels. No image is in two of the three parts."""
 
-    domains: Split
-    validation: Split
-    tests: Split
+    domains: ImageDomains
+    validation: ImageDomains
+    tests: ImageDomains
 
 
 def colored_mnist(

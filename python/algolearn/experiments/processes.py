@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 
 import loky
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -72,8 +72,8 @@ class JobQueue:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         threading.Thread(target=_serve, args=(process, ready, self._jobs), daemon=True).start()
 
-    def submit(self, job: Callable[[], Result]) -> Future[Result]:
-        future: Future[Result] = Future()
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
         self._jobs.put((future, job))
         return future
 

@@ -1,10 +1,10 @@
 """Ways to train any PyTorch network on several domains, all on one loop."""
 
 from algolearn.kernels.devices import as_device
+from algolearn.methods.api import DEFAULT_METHODS, METHODS, as_method, train
 from algolearn.methods.coral import CORAL
 from algolearn.methods.data import Batch
 from algolearn.methods.dibe import DIBE, EncoderDecoder, encoder_widths
-from algolearn.methods.driver import DEFAULT_METHODS, METHODS, as_method, train
 from algolearn.methods.erm import ERM
 from algolearn.methods.fish import Fish
 from algolearn.methods.ggd import GGD

@@ -103,7 +103,7 @@ def misalignment(features: list[Tensor]) -> Tensor:
     centred = [own - mean for own, mean in zip(features, means, strict=True)]
     # A single row has no covariance.
     covariances = [own.T @ own / (len(own) - 1) for own in centred if len(own) > 1]
-    return _mean_over_pairs(means) + (_mean_over_pairs(covariances) if covariances[1:] else 0)
+    return _mean_over_pairs(means) + (_mean_over_pairs(covariances) if len(covariances) > 1 else 0)
 
 
 def _mean_over_pairs(values: list[Tensor]) -> Tensor:

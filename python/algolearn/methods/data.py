@@ -16,7 +16,7 @@ from algolearn.errors import InputError
 from algolearn.limits import check_count
 from algolearn.methods.items import DomainData, as_dataset, named_domains, real_type
 from algolearn.methods.loaders import loading_of
-from algolearn.methods.reading import Reader, Workers
+from algolearn.methods.reading import Reader, ReaderPool
 from algolearn.methods.structures import map_tensors
 
 Rows: TypeAlias = NDArray[np.int64]
@@ -80,7 +80,7 @@ class Domains:
             workers = check_count(workers, "workers", least=0)
         self._loading = loading_of(named, workers)
         self._reader = Reader(datasets, network, self._loading)
-        self._workers: Workers | None = None
+        self._workers: ReaderPool | None = None
         self.names = list(named)
         self.sizes = list(map(len, datasets.values()))
         # Whether a caller's function makes the batches, which may then differ in shape.
@@ -147,7 +147,7 @@ class Domains:
         if not self._loading.workers:
             return self._reader.read(rows.tolist())
         if self._workers is None:
-            self._workers = Workers(self._reader, self._loading)
+            self._workers = ReaderPool(self._reader, self._loading)
         return self._workers.read(rows.tolist())
 
 

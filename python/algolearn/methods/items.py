@@ -13,9 +13,9 @@ from algolearn.errors import InputError
 from algolearn.methods.loaders import loader_dataset
 
 # One domain: tensors or arrays `(*inputs, target)`, a dataset or list of items, or a DataLoader.
-Data: TypeAlias = Dataset[Any] | DataLoader[Any] | Sequence[Any]
+OneDomain: TypeAlias = Dataset[Any] | DataLoader[Any] | Sequence[Any]
 # Domains by name, a list of them, or a single one.
-DomainData: TypeAlias = Mapping[str, Data] | Sequence[Data] | Data
+DomainData: TypeAlias = Mapping[str, OneDomain] | Sequence[OneDomain] | OneDomain
 
 TARGET_KEYS = ("label", "labels", "target", "targets", "y")
 

@@ -22,9 +22,9 @@ from algolearn.methods.losses import default_loss
 from algolearn.methods.modes import evaluating
 from algolearn.methods.pairing import Key, Pair, Partners, label_and_context, number_keys
 from algolearn.methods.structures import join_rows
+from algolearn.rows import Mask
 
 Floats: TypeAlias = NDArray[np.float64]
-Mask: TypeAlias = NDArray[np.bool_]
 
 # The paper's epsilon-bar, which keeps the ratio of a constant model defined.
 FLOOR = 1e-6

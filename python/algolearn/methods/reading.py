@@ -87,7 +87,7 @@ class Reader:
         return [batch[key] for key in self._keys[0]]
 
 
-class Workers:
+class ReaderPool:
     """Processes that each read a share of every batch. They end with this object."""
 
     def __init__(self, reader: Any, loading: Loading) -> None:

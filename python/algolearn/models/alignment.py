@@ -17,8 +17,6 @@ from algolearn.ir.origins import Spelling
 from algolearn.traces import ControlFlow
 from algolearn.traces.columns import Features, Label
 
-Branch = tuple[Label, Label]
-
 
 @dataclass(frozen=True)
 class Alignment:
@@ -26,7 +24,7 @@ class Alignment:
 
     own_states: Mapping[Label, Label]
     # For each of its branching states and each own successor of that state, its successor.
-    successors: Mapping[Branch, Label]
+    successors: Mapping[tuple[Label, Label], Label]
     # For each own feature, its column, or else the constant that stands in for it.
     columns: Mapping[int, int]
     constants: Mapping[int, int]

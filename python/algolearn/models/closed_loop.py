@@ -206,8 +206,8 @@ def _prepare(
         for state, successors in schema.flow.successors.items():
             if not set(successors) <= set(flow.successors.get(state, ())):
                 raise InputError(f"the model's state {state!r} is not one of {program.name}'s")
-    for state in set(flow.branching) - set(alignment.own_states):
-        raise InputError(f"the model has not seen state {state} of {program.name} branch")
+    if missing := [state for state in flow.branching if state not in alignment.own_states]:
+        raise InputError(f"the model has not seen state {missing[0]} of {program.name} branch")
     if isinstance(model, RuleModel):
         return alignment, NativeRules(model, machine, alignment)
     return alignment, None

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from algolearn.models.encoders import SIGN_ENCODERS
-from algolearn.models.examples import Encoded, Examples
+from algolearn.models.examples import EncodedRows, NetworkExamples
 from algolearn.rows import Indices
 
 Floats = NDArray[np.float64]
@@ -37,7 +37,7 @@ _CLEAR = 3
 _GAIN = 0.02
 
 
-def can_tell(examples: Examples) -> bool:
+def can_tell(examples: NetworkExamples) -> bool:
     """Whether a network that has learned these rows quickly is as good as one that took its time.
 
     On real numbers it is not: it goes on sharpening its boundaries for as long as it trains. Nor is
@@ -51,16 +51,16 @@ def can_tell(examples: Examples) -> bool:
 
 
 class Answers(NamedTuple):
-    """What a network makes of each of some `Cases`."""
+    """What a network makes of each of some `DistinctCases`."""
 
     right: NDArray[np.bool_]
     loss: Floats
 
 
-class Cases:
+class DistinctCases:
     """Rows, each pair of a pattern and a class once, with the number of rows that it stands for."""
 
-    def __init__(self, rows: Encoded) -> None:
+    def __init__(self, rows: EncodedRows) -> None:
         keys = rows.patterns * (rows.classes.max() + 1) + rows.classes
         _, first, self.counts = np.unique(keys, return_index=True, return_counts=True)
         self.inputs, self.patterns = rows.inputs[first], rows.patterns[first]
@@ -87,8 +87,8 @@ class Cases:
 class Convergence:
     """The test that `train` asks after each cycle. It serves one training."""
 
-    def __init__(self, examples: Examples) -> None:
-        kept, held = Cases(examples.kept), Cases(examples.held)
+    def __init__(self, examples: NetworkExamples) -> None:
+        kept, held = DistinctCases(examples.kept), DistinctCases(examples.held)
         self._kept, self._held = kept, held
         self._lowest = np.full(len(held.counts), np.inf)
         majority = np.zeros(len(kept.counts), np.int64)

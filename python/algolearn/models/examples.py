@@ -18,7 +18,7 @@ VALIDATION = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Encoded:
+class EncodedRows:
     """Inputs, and each row's position in the schema's states, its classes and `domains`."""
 
     inputs: NDArray[Any]
@@ -28,7 +28,7 @@ class Encoded:
     domains: tuple[str, ...]
 
     @classmethod
-    def of(cls, rows: Traces, schema: Schema, encoder: Encoder) -> "Encoded":
+    def of(cls, rows: Traces, schema: Schema, encoder: Encoder) -> "EncodedRows":
         domains = tuple(map(str, rows.domains))
         return cls(encoder(rows.features), *schema.indices(rows), rows.domain_index, domains)
 
@@ -47,19 +47,21 @@ class Encoded:
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class NetworkExamples:
     """The rows to train on, and those that are held out for validation."""
 
     schema: Schema
     encoder: Encoder
-    kept: Encoded
-    held: Encoded
+    kept: EncodedRows
+    held: EncodedRows
 
     @classmethod
-    def of(cls, kept: Traces, held: Traces, schema: Schema, encoder: Encoder) -> "Examples":
+    def of(cls, kept: Traces, held: Traces, schema: Schema, encoder: Encoder) -> "NetworkExamples":
         count = len(kept) + len(held)
         check_memory(2 * count * encoder(kept.features[:1]).nbytes, f"{count:,} encoded rows")
-        return cls(schema, encoder, *(Encoded.of(rows, schema, encoder) for rows in (kept, held)))
+        return cls(
+            schema, encoder, *(EncodedRows.of(rows, schema, encoder) for rows in (kept, held))
+        )
 
 
 def branching_rows(traces: Traces) -> Traces:

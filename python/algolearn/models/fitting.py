@@ -19,7 +19,7 @@ from algolearn.models.encoders import (
     Threshold,
     encoder_type,
 )
-from algolearn.models.examples import VALIDATION, Examples, branching_rows
+from algolearn.models.examples import VALIDATION, NetworkExamples, branching_rows
 from algolearn.models.network import NetworkModel
 from algolearn.models.schema import Schema
 from algolearn.models.selection import Mistakes, choose_encoder
@@ -59,9 +59,9 @@ def fit_network(
     known = [
         name for own in (fit_network, train_network, train) for name in own.__kwdefaults__ or ()
     ]
-    for name in options.keys() - known:
+    if others := [name for name in options if name not in known]:
         hint = ". A method's own go to its class, as in MLDG(second_order=True)"
-        raise InputError(f"{unknown('option', name, dict.fromkeys(known))}{hint}")
+        raise InputError(f"{unknown('option', others[0], dict.fromkeys(known))}{hint}")
     method, device = as_method(method), as_device(device)
     schema, rows = Schema.of(traces), branching_rows(traces)
     kind = known_encoder(encoder, schema)
@@ -88,8 +88,8 @@ def known_encoder(name: str, schema: Schema) -> type[Encoder] | None:
     return encoder_type(name) or (None if schema.flow.fingerprint is None else Comparison)
 
 
-def encode(kept: Traces, held: Traces, schema: Schema, kind: type[Encoder]) -> Examples:
-    return Examples.of(kept, held, schema, kind.fit(kept.features, *schema.indices(kept)))
+def encode(kept: Traces, held: Traces, schema: Schema, kind: type[Encoder]) -> NetworkExamples:
+    return NetworkExamples.of(kept, held, schema, kind.fit(kept.features, *schema.indices(kept)))
 
 
 def search_encoder(
@@ -109,7 +109,7 @@ def search_encoder(
         # Values beyond the range of a float only rule out the encoders that pass them on.
         with np.errstate(over="ignore", invalid="ignore"):
             try:
-                examples = Examples.of(kept, some, schema, fitted(kind.name, kept))
+                examples = NetworkExamples.of(kept, some, schema, fitted(kind.name, kept))
                 model = train_network(examples, ERM(), seed, device=device, **_TRIAL)
             except TrainingError:
                 return np.ones(len(held), bool)

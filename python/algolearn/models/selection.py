@@ -12,7 +12,7 @@ from algolearn.traces.columns import factorize
 
 Mistakes: TypeAlias = NDArray[np.bool_]
 # Trains a network with an encoder on the first rows, and tells which of the second it gets wrong.
-Trial: TypeAlias = Callable[[type[Encoder], Traces, Traces], Mistakes]
+EncoderTrial: TypeAlias = Callable[[type[Encoder], Traces, Traces], Mistakes]
 
 # First those that carry over best to values that training never saw.
 CANDIDATES: tuple[type[Encoder], ...] = (Comparison, Threshold, Standardized, Mixed, Raw)
@@ -24,7 +24,7 @@ _ENOUGH_ROWS, _HOPELESS = 4000, 3
 _TOLERANCE = 0.003
 
 
-def choose_encoder(rows: Traces, trial: Trial, seed: int) -> type[Encoder]:
+def choose_encoder(rows: Traces, trial: EncoderTrial, seed: int) -> type[Encoder]:
     """The first candidate that does about as well as the best."""
     # A small table that comparisons get all right needs no trial of the others.
     small = len(rows) * _TOLERANCE < _FOLDS

@@ -14,7 +14,7 @@ from algolearn.methods import DIBE, Method, encoder_widths, seeded, train
 from algolearn.methods.options import check_choice
 from algolearn.models.convergence import Convergence, can_tell
 from algolearn.models.encoders import Raw
-from algolearn.models.examples import Examples
+from algolearn.models.examples import NetworkExamples
 from algolearn.models.network import ACTIVATIONS, DECODER, Architecture, BranchNetwork, NetworkModel
 from algolearn.models.schema import Schema
 
@@ -33,7 +33,7 @@ _SMALL_LAYER, _SMALL_BATCH = 256, 1024
 
 
 def train_network(
-    examples: Examples,
+    examples: NetworkExamples,
     method: Method,
     seed: int,
     *,

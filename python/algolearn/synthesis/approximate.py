@@ -28,7 +28,7 @@ from algolearn.synthesis.exact import MAX_SIZE
 from algolearn.synthesis.formulas import NEVER, Connective, join, tidy
 from algolearn.synthesis.holes import Fillings, Hole
 from algolearn.synthesis.rule import Rule
-from algolearn.synthesis.table import Table
+from algolearn.synthesis.table import LabelledRows
 
 _ROWS_OF_A_CLASS = 2048
 _BEAM = 3
@@ -42,15 +42,15 @@ Template = Callable[[Predicate], Predicate]
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchSample:
     """Some of a table's rows to search on, and the comparisons to build from."""
 
     rows: Indices
-    table: Table
+    table: LabelledRows
     comparisons: Comparisons
 
     @classmethod
-    def of(cls, table: Table, hard: Mask, operations: int, seed: int) -> "Search":
+    def of(cls, table: LabelledRows, hard: Mask, operations: int, seed: int) -> "SearchSample":
         """The rows include rare classes and `hard` rows, however few those are."""
         rng = np.random.default_rng(seed)
         groups = [*(table.classes == label for label in np.unique(table.classes)), hard]
@@ -70,7 +70,7 @@ class Search:
         return cls(rows, part, Comparisons(part.derived_pairs + larger, part.features))
 
 
-def approximate_rule(table: Table, runs: Indices, search: Search) -> Rule:
+def approximate_rule(table: LabelledRows, runs: Indices, search: SearchSample) -> Rule:
     """Split off one class after another, each time the one that is cheapest to describe."""
     width, left = table.features.shape[1], np.ones(len(runs), bool)
     grower = _Grower(search.table, search.comparisons)
@@ -109,7 +109,7 @@ def approximate_rule(table: Table, runs: Indices, search: Search) -> Rule:
         left = rest
 
 
-def shows_in(search: Search, wanted: Mask, parts: Sequence[Mask]) -> bool:
+def shows_in(search: SearchSample, wanted: Mask, parts: Sequence[Mask]) -> bool:
     """Whether, in some part, one comparison says enough of the wanted rows to pay for itself."""
     grower, wanted = _Grower(search.table, search.comparisons), wanted[search.rows]
     return any(
@@ -121,7 +121,7 @@ def shows_in(search: Search, wanted: Mask, parts: Sequence[Mask]) -> bool:
 class _Grower:
     """Grows formulas on the rows of a search."""
 
-    def __init__(self, table: Table, comparisons: Comparisons) -> None:
+    def __init__(self, table: LabelledRows, comparisons: Comparisons) -> None:
         self._table, self._fillings = table, Fillings(table, comparisons)
         self._width = table.features.shape[1]
         self._truths: dict[Predicate, Mask] = {}
@@ -213,7 +213,9 @@ def _extensions(formula: Predicate) -> Iterator[Template]:
         yield from (partial(_joined, hole, connective, [part]) for connective in (And, Or))
 
 
-def _near_atoms(table: Table, wanted: Mask, size: int, rng: np.random.Generator) -> list[Compare]:
+def _near_atoms(
+    table: LabelledRows, wanted: Mask, size: int, rng: np.random.Generator
+) -> list[Compare]:
     """The comparisons with this many operations that come closest to the wanted rows.
 
     They are fitted exactly to a few rows, joined by rows that they miss. Every good comparison

@@ -14,7 +14,7 @@ from algolearn.ir.expressions import Compare
 from algolearn.ir.library import RELATIONS
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask, evaluate, truth
-from algolearn.synthesis.grammar import CONSTANTS, MOST_TERMS, Bank, Batch
+from algolearn.synthesis.grammar import CONSTANTS, MOST_TERMS, Bank, TermBatch
 from algolearn.traces.columns import Features
 
 _ROWS, _ROUNDS, _TRIES = 12, 24, 12
@@ -73,7 +73,7 @@ def separating_atoms(
                 yield from _separating(batch, right, wanted)
 
 
-def _separating(left: Batch, right: Batch, wanted: Mask) -> Iterator[Compare]:
+def _separating(left: TermBatch, right: TermBatch, wanted: Mask) -> Iterator[Compare]:
     found = []
     # An equality reads best where it fits: n % 2 == 0, not n % 2 < 1.
     for rank, relation in enumerate(("==", "!=", "<=", "<", ">=", ">")):

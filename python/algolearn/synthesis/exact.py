@@ -14,7 +14,7 @@ from algolearn.synthesis.evaluation import Mask, truth
 from algolearn.synthesis.formulas import tidy
 from algolearn.synthesis.rule import Rule
 from algolearn.synthesis.search import fitting_formulas
-from algolearn.synthesis.table import Table
+from algolearn.synthesis.table import LabelledRows
 from algolearn.traces.columns import Features
 
 MAX_SIZE = 6
@@ -43,7 +43,7 @@ class _Attempt:
     the best first.
     """
 
-    find: Callable[[Table, Mask, Mask, int], Iterator[Predicate]]
+    find: Callable[[LabelledRows, Mask, Mask, int], Iterator[Predicate]]
     count: int
 
     @property
@@ -51,26 +51,28 @@ class _Attempt:
         return self.count if self.find in (_alike, _plain) else self.count + 1
 
 
-def _alike(table: Table, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
+def _alike(table: LabelledRows, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
     if table.alike_pairs:
         yield from fitting_formulas(table.alike, wanted, others, atoms)
 
 
-def _plain(table: Table, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
+def _plain(table: LabelledRows, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
     return fitting_formulas(table.plain, wanted, others, atoms)
 
 
-def _bounded(table: Table, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
+def _bounded(table: LabelledRows, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
     return fitting_formulas(table.bounded, wanted, others, atoms)
 
 
-def _derived(table: Table, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
+def _derived(table: LabelledRows, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
     # With no integer to build terms from, these are the bounded comparisons once more.
     if table.integers:
         yield from fitting_formulas(table.derived, wanted, others, atoms)
 
 
-def _one_atom(table: Table, wanted: Mask, others: Mask, operations: int) -> Iterator[Predicate]:
+def _one_atom(
+    table: LabelledRows, wanted: Mask, others: Mask, operations: int
+) -> Iterator[Predicate]:
     rows = wanted | others
     if table.integers and (
         atom := find_atom(table.features[rows], table.integers, wanted[rows], operations)
@@ -101,7 +103,7 @@ _ATTEMPTS = (
 )
 
 
-def _attempts(table: Table) -> list[_Attempt]:
+def _attempts(table: LabelledRows) -> list[_Attempt]:
     """A program's operands are columns, so its conditions need no term and no threshold."""
     if not table.compiled:
         return list(_ATTEMPTS)
@@ -113,7 +115,7 @@ def _attempts(table: Table) -> list[_Attempt]:
     return sorted(alike + plain, key=lambda x: x.count + 1.5 * (x.find is _plain))
 
 
-def exact_rule(table: Table, reach: Reach, seed: int) -> Rule | None:
+def exact_rule(table: LabelledRows, reach: Reach, seed: int) -> Rule | None:
     """The search runs on some rows of each class, joined by any that its result gets wrong."""
     attempts = [
         attempt
@@ -133,7 +135,7 @@ def exact_rule(table: Table, reach: Reach, seed: int) -> Rule | None:
     return None
 
 
-def _split(table: Table, attempts: list[_Attempt], failed: set[object]) -> Rule | None:
+def _split(table: LabelledRows, attempts: list[_Attempt], failed: set[object]) -> Rule | None:
     """Split off one class after another, each time the one with the simplest formula.
 
     `failed` keeps the searches that found nothing, since more rows cannot help them.

@@ -24,7 +24,7 @@ _BATCH = 20_000
 
 
 @dataclass(frozen=True)
-class Batch:
+class TermBatch:
     """The values of some terms on the chosen rows, and a way to build each term."""
 
     values: Values
@@ -39,10 +39,10 @@ class Bank:
     ) -> None:
         leaves: list[Term] = [*map(feature, columns), *map(Constant, dict.fromkeys(constants))]
         values = [evaluate(leaf, features)[0].astype(np.int64) for leaf in leaves]
-        self._levels = [Batch(np.array(values), leaves.__getitem__)]
+        self._levels = [TermBatch(np.array(values), leaves.__getitem__)]
         self._weights = np.random.default_rng(0).integers(0, 2**62, len(features)) * 2 + 1
 
-    def level(self, size: int) -> Batch:
+    def level(self, size: int) -> TermBatch:
         """One term for each row of values that no smaller term gives."""
         while len(self._levels) <= size:
             batches = [*self._levels, *self.batches(len(self._levels))]
@@ -50,10 +50,10 @@ class Bank:
             starts = np.cumsum([0, *(len(batch.values) for batch in batches)])
             kept = np.sort(np.unique(values @ self._weights, return_index=True)[1])
             kept = kept[kept >= starts[len(self._levels)]]
-            self._levels.append(Batch(values[kept], _picker(batches, starts, kept)))
+            self._levels.append(TermBatch(values[kept], _picker(batches, starts, kept)))
         return self._levels[size]
 
-    def batches(self, size: int) -> Iterator[Batch]:
+    def batches(self, size: int) -> Iterator[TermBatch]:
         """The terms of this size that have a value on every row, a bounded number at a time."""
         if size < len(self._levels):
             yield self._levels[size]
@@ -73,11 +73,11 @@ class Bank:
                     )
                     values, valid = operate(function, left.values[i], right.values[j])
                     kept = valid.all(axis=1)
-                    yield Batch(values[kept], _builder(function, left, i[kept], right, j[kept]))
+                    yield TermBatch(values[kept], _builder(function, left, i[kept], right, j[kept]))
 
 
 def _builder(
-    function: str, left: Batch, i: Indices, right: Batch, j: Indices
+    function: str, left: TermBatch, i: Indices, right: TermBatch, j: Indices
 ) -> Callable[[int], Term]:
     def build(k: int) -> Term:
         x, y = left.term(i[k]), right.term(j[k])
@@ -88,7 +88,7 @@ def _builder(
     return build
 
 
-def _picker(batches: list[Batch], starts: Indices, kept: Indices) -> Callable[[int], Term]:
+def _picker(batches: list[TermBatch], starts: Indices, kept: Indices) -> Callable[[int], Term]:
     def pick(k: int) -> Term:
         batch = int(np.searchsorted(starts, kept[k], side="right")) - 1
         return batches[batch].term(kept[k] - starts[batch])

@@ -10,7 +10,7 @@ from algolearn.synthesis.comparisons import Comparisons, count, pack
 from algolearn.synthesis.costs import constant_bits, pair_bits, plain_bits, subset_bits, x_log_x
 from algolearn.synthesis.evaluation import Mask, Values, feature
 from algolearn.synthesis.formulas import NEVER, opposite
-from algolearn.synthesis.table import Table
+from algolearn.synthesis.table import LabelledRows
 
 # An atom, after the bits that it and the classes take.
 Filling = tuple[float, Predicate]
@@ -32,7 +32,7 @@ class Hole:
 class Fillings:
     """Some comparisons, and every threshold on a feature."""
 
-    def __init__(self, table: Table, comparisons: Comparisons) -> None:
+    def __init__(self, table: LabelledRows, comparisons: Comparisons) -> None:
         self._table, self._comparisons = table, comparisons
         width = table.features.shape[1]
         bits = np.array([pair_bits(*pair, width) for pair in comparisons.pairs])
@@ -42,7 +42,7 @@ class Fillings:
         self._known: dict[bytes, Filling] = {}
 
         # The values of all columns are numbered in one sequence of levels, column after column.
-        columns = table.columns or [0][:width]
+        columns = table.columns or ([0] if width else [])
         ranked = [_ranked(table, j) for j in columns]
         sizes = [len(values) for values, _ in ranked]
         starts = np.cumsum([0, *sizes])[:-1]
@@ -105,7 +105,7 @@ class Fillings:
         return subset_bits(total, chosen, self._x_log_x.take)
 
 
-def _ranked(table: Table, column: int) -> tuple[Values, Indices]:
+def _ranked(table: LabelledRows, column: int) -> tuple[Values, Indices]:
     """The column's distinct values, with NaN last, and each row's position among them."""
     values = table.features[:, column].astype(np.float64 if table.real[column] else np.int64)
     return np.unique(values, return_inverse=True)

@@ -13,7 +13,7 @@ import numpy as np
 
 from algolearn.ir.expressions import comparisons
 from algolearn.rows import Indices
-from algolearn.synthesis.approximate import Search, approximate_rule, shows_in
+from algolearn.synthesis.approximate import SearchSample, approximate_rule, shows_in
 from algolearn.synthesis.costs import (
     LEAST_SUPPORT,
     Evidence,
@@ -26,7 +26,7 @@ from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.exact import Reach, exact_rule
 from algolearn.synthesis.formulas import atoms
 from algolearn.synthesis.rule import Rule
-from algolearn.synthesis.table import MAX_DERIVED_COLUMNS, Table, distinct_rows
+from algolearn.synthesis.table import MAX_DERIVED_COLUMNS, LabelledRows, distinct_rows
 from algolearn.synthesis.trees import tree_formulas
 from algolearn.traces.columns import Features
 
@@ -47,7 +47,7 @@ _WIDEST = {2: MAX_DERIVED_COLUMNS, 3: 6}
 _RUNS_FOR_A_PATTERN, _QUICK = 12, Reach(3, deep=False)
 
 
-def learn_noise_free_rule(table: Table, seed: int) -> Rule:
+def learn_noise_free_rule(table: LabelledRows, seed: int) -> Rule:
     return _exact(table, Reach(), seed) or _tree(table, seed)
 
 
@@ -60,7 +60,7 @@ def learn_rule(
     order: Indices | None = None,
 ) -> Rule:
     """The rule that the runs bear out. Rows of one run with the same `order` count as one."""
-    table = Table(features, classes, real, compiled=False)
+    table = LabelledRows(features, classes, real, compiled=False)
     if order is None:
         return _Learner(table, table, runs, seed).rule()
     once = np.sort(distinct_rows(np.column_stack([runs, order, classes]))[0])
@@ -82,8 +82,8 @@ def counted(rule: Rule, features: Features, classes: Indices) -> Rule:
 class _Learner:
     """`table` holds once each row that balancing has repeated in `given`."""
 
-    given: Table
-    table: Table
+    given: LabelledRows
+    table: LabelledRows
     runs: Indices
     seed: int
 
@@ -92,8 +92,8 @@ class _Learner:
         return Evidence(self.runs)
 
     @cached_property
-    def plain_search(self) -> Search:
-        return Search.of(self.table, np.zeros(len(self.runs), bool), 0, self.seed)
+    def plain_search(self) -> SearchSample:
+        return SearchSample.of(self.table, np.zeros(len(self.runs), bool), 0, self.seed)
 
     def rule(self) -> Rule:
         # A handful of runs cannot support anything, and their plain comparison is the best guess.
@@ -121,7 +121,7 @@ class _Learner:
         return self._restated(rule)
 
     def _improved(self, rule: Rule, operations: int) -> Rule:
-        search = Search.of(self.table, self._wrong(rule), operations, self.seed)
+        search = SearchSample.of(self.table, self._wrong(rule), operations, self.seed)
         other = approximate_rule(self.table, self.runs, search)
         return other if self._better(other, rule) else rule
 
@@ -196,17 +196,17 @@ def _votes(features: Features, classes: Indices) -> tuple[Indices, Indices, Indi
     return first, labels, votes.reshape(len(first), len(labels))
 
 
-def _by_majority(table: Table) -> Table:
+def _by_majority(table: LabelledRows) -> LabelledRows:
     """The distinct rows, each with its commonest class."""
     first, labels, votes = _votes(table.features, table.classes)
     return replace(table[first], classes=labels[votes.argmax(axis=1)])
 
 
-def _exact(table: Table, reach: Reach, seed: int) -> Rule | None:
+def _exact(table: LabelledRows, reach: Reach, seed: int) -> Rule | None:
     return exact_rule(_by_majority(table), reach, seed)
 
 
-def _tree(table: Table, seed: int) -> Rule:
+def _tree(table: LabelledRows, seed: int) -> Rule:
     first, labels, votes = _votes(table.features, table.classes)
     row, label = np.nonzero(votes)
     distinct = _by_majority(table)

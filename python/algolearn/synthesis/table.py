@@ -29,7 +29,7 @@ def distinct_rows(features: Features) -> tuple[Indices, Indices]:
 
 
 @dataclass
-class Table:
+class LabelledRows:
     """Rows, each with one class, and the comparisons that can be made on them.
 
     The rows of a `compiled` program have a column for each operand of its conditions.
@@ -40,8 +40,8 @@ class Table:
     real: Sequence[bool]
     compiled: bool
 
-    def __getitem__(self, rows: Indices | Mask) -> "Table":
-        return Table(self.features[rows], self.classes[rows], self.real, self.compiled)
+    def __getitem__(self, rows: Indices | Mask) -> "LabelledRows":
+        return LabelledRows(self.features[rows], self.classes[rows], self.real, self.compiled)
 
     @cached_property
     def plain_pairs(self) -> Pairs:

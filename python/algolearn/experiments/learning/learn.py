@@ -18,8 +18,8 @@ from algolearn.experiments.learning.result import (
     write_model,
 )
 from algolearn.experiments.learning.score_tables import score_blocks
-from algolearn.experiments.learning.solving import Trial, run_trials, trial_blocks
-from algolearn.experiments.learning.splits import Domains, Split, split_program, split_traces
+from algolearn.experiments.learning.solving import InputSet, solve_inputs, solving_blocks
+from algolearn.experiments.learning.splits import ProgramDomains, Split, split_program, split_traces
 from algolearn.experiments.learning.stages import Stages, unwatched
 from algolearn.experiments.learning.training import listed_methods, named_methods
 from algolearn.experiments.learning.workers import open_queue, result_of
@@ -90,7 +90,7 @@ def learn(
     found = open_source(source, **(columns or {}))
     given = _test_traces(test, found, columns or {})
     if isinstance(found, Program):
-        inputs = Domains.of(found, domains, unseen)
+        inputs = ProgramDomains.of(found, domains, unseen)
         with stages(f"sampling {found.name}") as progress:
             sampling = {"progress": progress, "balanced": balanced}
             split = split_program(found, inputs, rows, seed, given, max_steps=max_steps, **sampling)
@@ -161,15 +161,19 @@ def learn(
             tell([Listing("Rules", str(models[RULES]))])
         tell(score_blocks(scores, train.flow))
 
-        trials, recovery = list[Trial](), None
+        input_sets, recovery = list[InputSet](), None
         if isinstance(found, Program):
-            trials = run_trials(found, models, inputs, seed, long, max_steps, stages)
-            tell(trial_blocks(trials, list(models), train.flow.choices))
+            input_sets = solve_inputs(found, models, inputs, seed, long, max_steps, stages)
+            tell(solving_blocks(input_sets, list(models), train.flow.choices))
         else:
             recovery, blocks = try_recovery(split, models.get(RULES), stages)
             tell(blocks)
         solved = {
-            name: {trial.label: trial.shares[name] for trial in trials if name in trial.shares}
+            name: {
+                input_set.label: input_set.shares[name]
+                for input_set in input_sets
+                if name in input_set.shares
+            }
             for name in models
         }
         result = Learned(models, scores, solved, recovery, train, split.test, content, files)

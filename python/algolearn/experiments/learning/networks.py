@@ -15,7 +15,7 @@ from algolearn.experiments.learning.workers import result_of
 from algolearn.experiments.processes import JobQueue
 from algolearn.methods import Method, as_device, as_method
 from algolearn.models.encoders import Comparison, Encoder
-from algolearn.models.examples import VALIDATION, Examples, branching_rows
+from algolearn.models.examples import VALIDATION, NetworkExamples, branching_rows
 from algolearn.models.fitting import check_request, encode, known_encoder, search_encoder
 from algolearn.models.model import Model
 from algolearn.models.schema import Schema
@@ -104,7 +104,11 @@ class Networks:
 
 
 def _train_in_worker(
-    examples: Examples, test: Traces, real: torch.dtype, options: Mapping[str, Any], name: str
+    examples: NetworkExamples,
+    test: Traces,
+    real: torch.dtype,
+    options: Mapping[str, Any],
+    name: str,
 ) -> Trained:
     torch.set_default_dtype(real)
     with warnings.catch_warnings(record=True) as caught:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from algolearn.errors import RunError
 from algolearn.experiments.learning.rejection import steps_unless_rejected
-from algolearn.experiments.learning.splits import Domains
+from algolearn.experiments.learning.splits import ProgramDomains
 from algolearn.experiments.learning.stages import Stages
 from algolearn.machine.program import Program
 from algolearn.models.closed_loop import Outcome, solve
@@ -25,7 +25,7 @@ _NETWORK_STEPS = 10_000
 
 
 @dataclass(frozen=True)
-class Trial:
+class InputSet:
     """One kind of input, and the share of it that each model solved. Not every model need run."""
 
     label: str
@@ -39,28 +39,28 @@ class Trial:
     too_long: bool = False
 
 
-def run_trials(
+def solve_inputs(
     program: Program,
     models: Mapping[str, Model],
-    domains: Domains,
+    domains: ProgramDomains,
     seed: int,
     long: bool,
     max_steps: int,
     stages: Stages,
-) -> list[Trial]:
+) -> list[InputSet]:
     """Inputs that the program rejects are left out."""
-    program, trials = specialize_for(program, domains.train), []
+    program, input_sets = specialize_for(program, domains.train), []
     for label, (source, count) in _kinds_of_input(domains).items():
         stream = InputStream(program, f"solving {label}", source, seed, shuffle=True)
         drawn = stream.arguments(min(count, stream.listed or count))
         try:
             steps = [steps_unless_rejected(program, x, max_steps) for x in drawn]
         except RunError:
-            trials.append(Trial(label, len(drawn), remark="the program itself fails"))
+            input_sets.append(InputSet(label, len(drawn), remark="the program itself fails"))
             continue
         inputs = [x for x, taken in zip(drawn, steps, strict=True) if taken is not None]
         if not inputs:
-            trials.append(Trial(label, len(drawn), remark="the program rejects them"))
+            input_sets.append(InputSet(label, len(drawn), remark="the program rejects them"))
             continue
         short = max(taken or 0 for taken in steps) <= _NETWORK_STEPS
         shares, failures = {}, {}
@@ -73,13 +73,15 @@ def run_trials(
                     failures[name] = failed
         rejected = len(drawn) - len(inputs)
         remark = f"the program rejects {rejected} more" if rejected else None
-        trials.append(
-            Trial(label, len(inputs), shares, failures, remark, too_long=len(shares) < len(models))
+        input_sets.append(
+            InputSet(
+                label, len(inputs), shares, failures, remark, too_long=len(shares) < len(models)
+            )
         )
-    return trials
+    return input_sets
 
 
-def _kinds_of_input(domains: Domains) -> dict[str, tuple[Source, int]]:
+def _kinds_of_input(domains: ProgramDomains) -> dict[str, tuple[Source, int]]:
     first = next(iter(domains.train.values()))
     if isinstance(first, Domain):
         return {
@@ -94,21 +96,23 @@ def _kinds_of_input(domains: Domains) -> dict[str, tuple[Source, int]]:
     return kinds
 
 
-def trial_blocks(trials: list[Trial], methods: list[str], choices: tuple[str, ...]) -> list[Block]:
+def solving_blocks(
+    input_sets: list[InputSet], methods: list[str], choices: tuple[str, ...]
+) -> list[Block]:
     rows = [
         [
-            f"{trial.label}: {trial.remark}" if trial.remark else trial.label,
-            trial.count,
-            *(floored_percent(trial.shares.get(name)) for name in methods),
+            f"{input_set.label}: {input_set.remark}" if input_set.remark else input_set.label,
+            input_set.count,
+            *(floored_percent(input_set.shares.get(name)) for name in methods),
         ]
-        for trial in trials
+        for input_set in input_sets
     ]
     title = "Inputs solved when the model takes every branch (%)"
     header = ["inputs", "count", *methods]
     blocks: list[Block] = [Table(title, header, rows, note=choices_note(choices))]
-    if any(trial.too_long for trial in trials):
+    if any(input_set.too_long for input_set in input_sets):
         blocks.append("Networks run the long inputs only with --long.")
     for name in methods:
-        if failed := next((t.failures[name] for t in trials if name in t.failures), None):
+        if failed := next((x.failures[name] for x in input_sets if name in x.failures), None):
             blocks.append(f"A run of {name} that failed ({failed.status}): {failed.mistake}")
     return blocks

@@ -24,14 +24,14 @@ from algolearn.traces import Traces
 from algolearn.traces.columns import Label
 
 
-class Domains(NamedTuple):
+class ProgramDomains(NamedTuple):
     """A program's domains by name: those to train on, and those that only the test sees."""
 
     train: dict[Label, Source]
     unseen: dict[Label, Source]
 
     @classmethod
-    def of(cls, program: Program, train: Any = None, unseen: Any = None) -> "Domains":
+    def of(cls, program: Program, train: Any = None, unseen: Any = None) -> "ProgramDomains":
         """Each is in a form that `sample` takes. `train` may also be a preset or its name.
 
         By default, the unseen domains are those of the preset, or else of the program if it is
@@ -71,7 +71,7 @@ class Split:
 
 def split_program(
     program: Program,
-    domains: Domains,
+    domains: ProgramDomains,
     rows: int,
     seed: int,
     test: Traces | None = None,
@@ -81,7 +81,7 @@ def split_program(
 ) -> Split:
     """Sample both sides, or only the training side. The `options` are those of `sample`."""
 
-    def attempt(own: Domains) -> Split:
+    def attempt(own: ProgramDomains) -> Split:
         if test is None:
             return Split(
                 *sample_train_and_test(program, *own, rows, seed, max_steps=max_steps, **options)
@@ -97,7 +97,9 @@ def split_program(
             raise
     needed = domains.both if test is None else domains.train
     kept, rejected = accepted_domains(specialize_for(program, needed), needed, max_steps)
-    accepted = Domains(*({name: kept[name] for name in side if name in kept} for side in domains))
+    accepted = ProgramDomains(
+        *({name: kept[name] for name in side if name in kept} for side in domains)
+    )
     return replace(attempt(accepted), rejected=rejected)
 
 

@@ -1,11 +1,10 @@
-"""Which methods to fit, and how each takes the options that all of them share."""
+"""Which methods to fit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from algolearn.errors import InputError
-from algolearn.models.api import check_method, fit
-from algolearn.models.model import Model
+from algolearn.models.api import check_method
 from algolearn.models.rules.model import RULES
 from algolearn.traces import Traces
 
@@ -46,10 +45,3 @@ def named_methods(asked: list[Any] | None, train: Traces) -> dict[str, "str | Me
     if not methods:
         raise InputError("there is no method to fit")
     return methods
-
-
-def fit_method(
-    train: Traces, method: "str | Method", seed: int, network: Mapping[str, Any], **options: Any
-) -> Model:
-    """`fit`, where the options in `network` are passed over for rules, which have none of them."""
-    return fit(train, method, seed, **({} if method == RULES else network), **options)

@@ -9,12 +9,13 @@ from typing import Any
 import loky
 
 from algolearn.errors import TrainingError
-from algolearn.experiments.processes import JobQueue, Result, quiet_restarts
+from algolearn.experiments.processes import JobQueue, T, quiet_restarts
 from algolearn.limits import MAX_BYTES
 from algolearn.models.encoders import MAX_COMPARISONS
 from algolearn.models.rules.model import RULES
 from algolearn.traces import Traces
 
+# The length of `DEFAULT_METHODS`, which cannot be imported without PyTorch.
 _DEFAULT_NETWORKS = 5
 # A worker holds the encoded rows as it got them, by domain, joined, and without their repeats.
 _COPIES = 4
@@ -41,7 +42,7 @@ def open_queue(workers: int | None, methods: Any, train: Traces, device: str) ->
             queue.stop()
 
 
-def result_of(method: str, future: Future[Result]) -> Result:
+def result_of(method: str, future: Future[T]) -> T:
     try:
         return future.result()
     except loky.BrokenProcessPool as error:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from algolearn.experiments.image_tasks import Split, colored_mnist
+from algolearn.experiments.image_tasks import ImageDomains, colored_mnist
 from algolearn.storage import PathLike
 
 # Each training domain has this many images, all of which are in every batch of the paper's.
@@ -58,7 +58,7 @@ def irm_study(mnist: PathLike, full: bool = False, bfloat16: bool = False) -> di
         mnist, (0.8, 0.9), label_noise=0.25, validation_share=1 / 6, test_agreement=0.9
     )
 
-    def shrunk(part: Split) -> Split:
+    def shrunk(part: ImageDomains) -> ImageDomains:
         # The first channel is black in every image.
         kind = torch.bfloat16 if bfloat16 else torch.float32
         return {

@@ -8,7 +8,7 @@ from algolearn.experiments.reports.new_rows import new_rows
 from algolearn.experiments.reports.pictures import draw_comparison
 from algolearn.experiments.reports.sweep_tables import configurations, failures, tests
 from algolearn.experiments.sweeps.candidates import Cell
-from algolearn.experiments.sweeps.comparison import BASELINE, SUMMARIES, Comparison
+from algolearn.experiments.sweeps.comparison import BASELINE, SUMMARIES, MethodComparison
 from algolearn.experiments.sweeps.results import Results
 from algolearn.experiments.sweeps.store import Job
 from algolearn.reporting.table import Table
@@ -44,7 +44,7 @@ def _tests(results: Results, against: str, metric: str) -> Table:
     return tests(results, family, against, on if len(counted) != 1 else counted.pop())
 
 
-def _pictures(results: Results, comparison: Comparison) -> list[Picture]:
+def _pictures(results: Results, comparison: MethodComparison) -> list[Picture]:
     """One for each encoder and number of rows."""
     trials: dict[Cell, list[Job]] = {}
     for cell, chosen in results.chosen.items():

@@ -51,7 +51,7 @@ def paired_entries(test: Paired, measure: Measure = ACCURACY) -> list[Entry]:
     value, margin = test.difference
     p_values = [None if p is None else Number(p, None, ".2g") for p in (test.p, test.corrected)]
     scale, style = measure.scale, f"+{measure.style}"
-    difference = Number(scale * value, margin and scale * margin, style)
+    difference = Number(scale * value, None if margin is None else scale * margin, style)
     return [difference, *p_values, test.verdict_if(measure.sign > 0)]
 
 
@@ -65,5 +65,5 @@ def provenance(jobs: Sequence[Job], expected: int, noun: str) -> list[str]:
     if done + failed < expected:
         notes.append("UNFINISHED: these figures will change. Run the command again to go on.")
     kinds = {", ".join(map(" ".join, job.versions.items())) for job in jobs if job.versions}
-    mixed = "Mixed versions or processors: " * (len(kinds) > 1)
+    mixed = "Mixed versions or processors: " if len(kinds) > 1 else ""
     return [*notes, f"{mixed}{'; '.join(sorted(kinds))}."] if kinds else notes

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from algolearn.experiments.sweeps.candidates import Candidate, Cell
-from algolearn.experiments.sweeps.comparison import Comparison
+from algolearn.experiments.sweeps.comparison import MethodComparison
 from algolearn.experiments.sweeps.results import by_domain
 from algolearn.experiments.sweeps.statistics import mean_of
 from algolearn.experiments.sweeps.store import Job
@@ -50,7 +50,7 @@ def draw_methods(
         for curve, scale in (("loss", 1), ("validation/accuracy", 100)):
             _draw_curves(panels[curve], candidate.tested, curve, scale, style["color"])
 
-    labels = [_label(domain) + " (unseen)" * (domain in unseen) for domain in usual]
+    labels = [_label(domain) + (" (unseen)" if domain in unseen else "") for domain in usual]
     panels["domains"].set_yticks(range(len(labels)), labels)
     panels["domains"].set(title="Accuracy by domain", xlabel="test accuracy (%), 95% interval")
     panels["domains"].invert_yaxis()
@@ -66,7 +66,7 @@ def draw_methods(
 
 
 def draw_comparison(
-    comparison: Comparison, trials: Mapping[Cell, Sequence[Job]], methods: Sequence[str]
+    comparison: MethodComparison, trials: Mapping[Cell, Sequence[Job]], methods: Sequence[str]
 ) -> "Figure":
     """Each method's score on each domain, and the curves of the trials that gave them."""
     from matplotlib.figure import Figure

@@ -16,7 +16,7 @@ from algolearn.experiments.reports.new_rows import new_rows, new_rows_by_domain
 from algolearn.experiments.reports.pictures import draw_methods
 from algolearn.experiments.reports.sweep_tables import configurations, failures, tests
 from algolearn.experiments.sweeps.candidates import TRIAL, Candidate, Cell
-from algolearn.experiments.sweeps.results import METRICS, Results, by_domain
+from algolearn.experiments.sweeps.results import METRICS, Results, by_domain, check_metric
 from algolearn.models.scores import BASELINE_NOTE, choices_note
 from algolearn.reporting.table import Entry, Number, Table
 
@@ -40,8 +40,7 @@ def sweep_report(results: Results, against: str | None = None, metric: str | Non
     if results.of_own_task or study.get("hold_out"):
         return comparison_report(results, _notes(results), against, metric)
     metric, groups = metric or "worst", _groups(results)
-    if metric not in METRICS:
-        raise InputError(f"the metric must be one of {', '.join(METRICS)}, not {metric!r}")
+    check_metric(metric)
     tables = [
         _accuracy(results, groups),
         new_rows(results),

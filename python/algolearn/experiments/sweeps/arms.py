@@ -42,7 +42,7 @@ _LONGEST_LABEL = 60
 _NUMBERS: dict[object, type] = {int: int, "int": int, float: float, "float": float}
 
 
-class Free(NamedTuple):
+class UserParameter(NamedTuple):
     """The kind of a parameter of the user's, which takes any value."""
 
     # int or float, if its annotation or its default says so.
@@ -50,17 +50,17 @@ class Free(NamedTuple):
     required: bool = False
 
 
-Kinds = Mapping[str, type | Free]
+Kinds = Mapping[str, type | UserParameter]
 
 
-class Network(NamedTuple):
+class NetworkOptions(NamedTuple):
     """The options of a study's network, and what makes keyword arguments of their values."""
 
     options: Kinds
     arguments: Callable[[Configuration], dict[str, Any]] = dict
 
 
-class Arguments(NamedTuple):
+class TrialArguments(NamedTuple):
     method: str | Method
     network: dict[str, Any]
     training: dict[str, Any]
@@ -72,7 +72,7 @@ class Arm:
 
     method: str
     space: Space
-    network: Network = field(default=Network({}), repr=False)
+    network: NetworkOptions = field(default=NetworkOptions({}), repr=False)
     # What makes the user's own method from its options.
     own: Callable[..., Method] | None = None
     # A value that is no plain data stands in the space as a label. Here is what each means.
@@ -90,10 +90,10 @@ class Arm:
             plain["objects"] = {option: digest(own) for option, own in self.objects.items()}
         return plain
 
-    def arguments(self, configuration: Configuration) -> Arguments:
+    def arguments(self, configuration: Configuration) -> TrialArguments:
         """Each option, handed to its owner. A value out of range is refused here."""
         if self.method == RULES and self.own is None:
-            return Arguments(RULES, {}, {})
+            return TrialArguments(RULES, {}, {})
         rest = {
             option: self.objects.get(option, {}).get(value, value)
             for option, value in configuration.items()
@@ -105,17 +105,17 @@ class Arm:
         method = build_method(self.method, rest) if self.own is None else _build(self.own, rest)
         training = training_arguments(training)
         method.check_batch_size(training.get("batch_size", method.default_batch_size))
-        return Arguments(method, self.network.arguments(network), training)
+        return TrialArguments(method, self.network.arguments(network), training)
 
 
-def parameters_of(maker: Callable[..., Any]) -> dict[str, Free]:
+def parameters_of(maker: Callable[..., Any]) -> dict[str, UserParameter]:
     """The named parameters of a user's function or class."""
     found = {}
     for name, own in inspect.signature(maker).parameters.items():
         if own.kind in (own.POSITIONAL_OR_KEYWORD, own.KEYWORD_ONLY):
             declared = own.annotation if isinstance(own.annotation, type | str) else None
             number = _NUMBERS.get(declared) or _NUMBERS.get(type(own.default))
-            found[name] = Free(number, own.default is own.empty)
+            found[name] = UserParameter(number, own.default is own.empty)
     return found
 
 
@@ -128,7 +128,7 @@ def method_name(given: Any) -> str:
     return word(given) if isinstance(given, str) else _label(given).lower()
 
 
-def shared_options(entry: Any, network: Network, references: References) -> dict[str, Any]:
+def shared_options(entry: Any, network: NetworkOptions, references: References) -> dict[str, Any]:
     """The table `training`, once its values have proved sound."""
     table = table_of(entry, [*network.options, *TRAINING_OPTIONS])
     _checked("erm", None, table, network, {}, references)
@@ -139,7 +139,7 @@ def make_arm(
     name: str,
     entry: Any,
     training: Mapping[str, Any],
-    network: Network,
+    network: NetworkOptions,
     references: References,
 ) -> Arm:
     entry = entry if isinstance(entry, Mapping) else {"method": entry}
@@ -161,7 +161,7 @@ def make_arm(
     # A preset may search options that the user's network does not have.
     table = {key: value for key, value in preset.items() if key in kinds} | {**training, **table}
     for option, kind in kinds.items():
-        if isinstance(kind, Free) and kind.required and option not in table:
+        if isinstance(kind, UserParameter) and kind.required and option not in table:
             owner = "network" if option in network.options else "method"
             raise InputError(f"the {owner}'s parameter {option} has no default; give it a value")
     return _checked(method, own, table, network, options, references)
@@ -202,7 +202,7 @@ def _checked(
     method: str,
     own: Callable[..., Method] | None,
     table: dict[str, Any],
-    network: Network,
+    network: NetworkOptions,
     options: Kinds,
     references: References,
 ) -> Arm:
@@ -215,10 +215,10 @@ def _checked(
                 f"{option} is an option of the {' and of the '.join(kinds)}; rename your parameter"
             )
         (kind,) = kinds.values()
-        if isinstance(given, Mapping) and (kind in (int, float) or isinstance(kind, Free)):
+        if isinstance(given, Mapping) and (kind in (int, float) or isinstance(kind, UserParameter)):
             with within(option):
                 arm.space[option] = _range(given, kind)
-        elif isinstance(kind, Free) or kind is object:
+        elif isinstance(kind, UserParameter) or kind is object:
             arm.space[option], objects = _free_values(option, given, kind, references)
             if objects:
                 arm.objects[option] = objects
@@ -232,22 +232,23 @@ def _checked(
     return arm
 
 
-def _range(entry: Any, kind: type | Free) -> dict[str, Any]:
+def _range(entry: Any, kind: type | UserParameter) -> dict[str, Any]:
     table = table_of(entry, ("min", "max", "log"))
     if missing := [key for key in ("min", "max") if key not in table]:
         raise InputError(f"a range needs {' and '.join(missing)}")
-    if isinstance(kind, Free):
+    if isinstance(kind, UserParameter):
         whole = all(isinstance(table[key], int | np.integer) for key in ("min", "max"))
         kind = int if whole and kind.number is not float else float
     low, high = (value_of(key, table[key], kind) for key in ("min", "max"))
     log = value_of("log", table.get("log", False), bool)
     if low >= high or (log and low <= 0):
-        raise InputError(f"a range needs {'0 < ' * log}min < max, but it is {low} to {high}")
+        order = "0 < min < max" if log else "min < max"
+        raise InputError(f"a range needs {order}, but it is {low} to {high}")
     return {"min": low, "max": high, "log": log}
 
 
 def _free_values(
-    option: str, given: Any, kind: type | Free, references: References
+    option: str, given: Any, kind: type | UserParameter, references: References
 ) -> tuple[list[Any], dict[str, Any]]:
     """The choices as plain data, and the objects that some of them stand for.
 
@@ -260,7 +261,7 @@ def _free_values(
     for item in map(references.resolve, items):
         value = item.item() if isinstance(item, np.generic) else item
         if type(value) is float and not math.isfinite(value):
-            value_of(option, value, float)
+            raise InputError(f"{option} must be a number, not {value!r}")
         if type(value) is float and value.is_integer() and getattr(kind, "number", None) is int:
             value = int(value)
         if type(value) not in (type(None), bool, int, float, str):

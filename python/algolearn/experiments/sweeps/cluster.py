@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from algolearn.errors import BackendError
-from algolearn.experiments.sweeps.store import Job, Outcome
+from algolearn.experiments.sweeps.store import Job, JobOutcome
 from algolearn.experiments.sweeps.tasks import Task, Workers, execute
 
 
@@ -26,7 +26,7 @@ def cluster(address: str) -> Iterator[Workers]:
         yield partial(_run, client)
 
 
-def _run(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[Job, Outcome]]:
+def _run(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[Job, JobOutcome]]:
     """Dask blames a worker's death on all tasks that it held, those that only waited too.
 
     So a task that it gives up is only a suspect, and gets another turn with the cluster to itself.
@@ -39,10 +39,13 @@ def _run(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[Job, Outcome]]:
             yield task.job, outcome
     for suspect in suspects:
         for task, outcome in _run_together(client, [suspect]):
-            yield task.job, outcome or Outcome(None, "its workers died, perhaps for lack of memory")
+            yield (
+                task.job,
+                outcome or JobOutcome(None, "its workers died, perhaps for lack of memory"),
+            )
 
 
-def _run_together(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome | None]]:
+def _run_together(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[Task, JobOutcome | None]]:
     """A task has no outcome if Dask gave it up because workers died."""
     from distributed import KilledWorker, as_completed
 

@@ -12,7 +12,7 @@ SUMMARIES = ("mean", "worst")
 
 
 @dataclass(frozen=True)
-class Comparison:
+class MethodComparison:
     """The scores of one source's methods: for each domain, one from each repeat."""
 
     # None for a user's own task, which is its study's only source.

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from algolearn.experiments.sweeps.arms import Arguments, Arm
+from algolearn.experiments.sweeps.arms import Arm, TrialArguments
 from algolearn.experiments.sweeps.measures import ACCURACY
 from algolearn.experiments.sweeps.parcels import Parcel
 from algolearn.methods import History
@@ -26,7 +26,7 @@ class Context(Generic[DataT]):
     device: str
     measure: str = ACCURACY.name
 
-    def arguments(self, plan: dict[str, Any]) -> Arguments:
+    def arguments(self, plan: dict[str, Any]) -> TrialArguments:
         return self.arms.open()[plan["method"]].arguments(plan["configuration"])
 
 

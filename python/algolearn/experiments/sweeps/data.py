@@ -14,11 +14,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from algolearn.errors import AlgolearnError, FileError, InputError, advice
-from algolearn.experiments.learning.splits import Domains, Split, split_program, split_traces
+from algolearn.experiments.learning.splits import ProgramDomains, Split, split_program, split_traces
 from algolearn.experiments.sources import names_program, open_program, split_reference
 from algolearn.experiments.sweeps.parcels import Parcel, pack
 from algolearn.experiments.sweeps.references import neighbours
-from algolearn.experiments.sweeps.source import Source
+from algolearn.experiments.sweeps.source import StudySource
 from algolearn.limits import check_table
 from algolearn.machine.program import Program, as_program
 from algolearn.models.schema import Schema
@@ -37,7 +37,7 @@ class Sampled:
     """A program, with the text of its files if it is the user's. Workers sample it themselves."""
 
     # A program that was given as an object comes in a parcel.
-    source: Source | Parcel[Source]
+    source: StudySource | Parcel[StudySource]
     files: tuple[tuple[str, bytes], ...] = ()
 
     def make(self, rows: int, test_rows: int, seed: int) -> Split:
@@ -46,7 +46,7 @@ class Sampled:
         return _thinned_split(split, rows, test_rows, seed)
 
     @contextmanager
-    def opened(self) -> Iterator[tuple[Program, Domains]]:
+    def opened(self) -> Iterator[tuple[Program, ProgramDomains]]:
         source = self.source.open() if isinstance(self.source, Parcel) else self.source
         with TemporaryDirectory() as folder:
             for name, content in self.files:
@@ -79,16 +79,18 @@ class Stored:
         return _thinned_split(split, rows, test_rows, seed)
 
 
-Data: TypeAlias = Sampled | Stored
+SourceData: TypeAlias = Sampled | Stored
 
 
 @lru_cache(maxsize=1)
-def train_and_test(data: Data, rows: int, test_rows: int, seed: int) -> Split:
+def train_and_test(data: SourceData, rows: int, test_rows: int, seed: int) -> Split:
     """Trials come in an order in which neighbours share their data."""
     return data.make(rows, test_rows, seed)
 
 
-def open_data(source: Source, folder: Path, most_rows: int = 1) -> tuple[Data, dict[str, Any]]:
+def open_data(
+    source: StudySource, folder: Path, most_rows: int = 1
+) -> tuple[SourceData, dict[str, Any]]:
     """The data, once it has proved usable, and a description that changes whenever it does."""
     given = source.source
     sampled = callable(given) or (isinstance(given, str) and names_program(given))
@@ -109,16 +111,16 @@ def open_data(source: Source, folder: Path, most_rows: int = 1) -> tuple[Data, d
     return data, description
 
 
-def _opened(source: Source, folder: Path) -> tuple[Program, Domains]:
+def _opened(source: StudySource, folder: Path) -> tuple[Program, ProgramDomains]:
     given = source.source
     if isinstance(given, str):
         program = open_program(given if given in BUILT_IN else str(folder / given))
     else:
         program = as_program(given)
-    return program, Domains.of(program, source.domains or None, source.unseen or None)
+    return program, ProgramDomains.of(program, source.domains or None, source.unseen or None)
 
 
-def _sampled(source: Source, folder: Path) -> tuple[Data, str]:
+def _sampled(source: StudySource, folder: Path) -> tuple[SourceData, str]:
     if source.test is not None or source.columns:
         raise InputError("test and columns are for stored traces; a program's rows are sampled")
     unseen = source.unseen if isinstance(source.unseen, tuple) else ()
@@ -140,7 +142,7 @@ def _sampled(source: Source, folder: Path) -> tuple[Data, str]:
         return data, plain_text([own for own in domains.both.values() if not is_random(own)])
 
 
-def _stored(source: Source, folder: Path) -> tuple[Data, str]:
+def _stored(source: StudySource, folder: Path) -> tuple[SourceData, str]:
     if source.domains or not all(isinstance(domain, str) for domain in source.unseen):
         raise InputError("traces have their own domains; only unseen may name some of them")
     train, test, columns = source.source, source.test, dict(source.columns)

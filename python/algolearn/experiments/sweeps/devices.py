@@ -6,7 +6,7 @@ import loky
 import torch
 
 from algolearn.errors import BackendError
-from algolearn.experiments.sweeps.store import Job, Outcome
+from algolearn.experiments.sweeps.store import Job, JobOutcome
 from algolearn.experiments.sweeps.tasks import Task, Workers
 from algolearn.methods import as_device
 
@@ -29,7 +29,9 @@ def usual_workers(device: str) -> int:
     return cores if torch.device(device).type == "cpu" else min(cores, _SHARING)
 
 
-def run_sharing(run: Workers, tasks: Sequence[Task], device: str) -> Iterator[tuple[Job, Outcome]]:
+def run_sharing(
+    run: Workers, tasks: Sequence[Task], device: str
+) -> Iterator[tuple[Job, JobOutcome]]:
     """A job that found the device's memory full runs once more, with the device to itself."""
     by_id, crowded = {task.job.id: task for task in tasks}, []
     for job, outcome in run(tasks):
@@ -42,7 +44,7 @@ def run_sharing(run: Workers, tasks: Sequence[Task], device: str) -> Iterator[tu
             yield job, _noted(outcome, device)
 
 
-def _noted(outcome: Outcome, device: str) -> Outcome:
+def _noted(outcome: JobOutcome, device: str) -> JobOutcome:
     if outcome.versions is None or device == "cpu":
         return outcome
     return outcome._replace(versions=outcome.versions | {"device": device})

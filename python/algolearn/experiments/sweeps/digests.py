@@ -103,7 +103,9 @@ def _function_parts(function: FunctionType) -> list[Any]:
     names = sorted(set(_names(code)))
     read = {name: outside[name] for name in names if name in outside and name != "__name__"}
     enclosed = _enclosed(function)
-    attributes = _attributes([*read.values(), *enclosed], names)
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    attributes = _attributes([*read.values(), *enclosed, *defaults], names)
+    attributes += [item for item in vars(function).items() if not item[0].startswith("__")]
     return [code, function.__defaults__, function.__kwdefaults__, enclosed, read, attributes]
 
 

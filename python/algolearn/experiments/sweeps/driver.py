@@ -115,7 +115,8 @@ def _open_sources(study: Study, device: str) -> tuple[dict[str, Any], dict[str, 
             dict.fromkeys(folds, Context(data, arms, held_out, study.test_rows, device))
         )
         training = next(iter(folds.values()))["training"]
-        check_domains(study, len(training) - (len(left_out_of(study, training)) > 1))
+        leaves_one_out = len(left_out_of(study, training)) > 1
+        check_domains(study, len(training) - 1 if leaves_one_out else len(training))
 
     if study.task is not None:
         if any(arm.method == RULES for arm in study.methods.values()):

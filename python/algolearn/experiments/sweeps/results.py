@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from algolearn.errors import FileError, InputError, unknown
 from algolearn.experiments.sweeps.candidates import SHIFT, TRIAL, Candidate, Cell, group_trials
-from algolearn.experiments.sweeps.comparison import BASELINE, Comparison
+from algolearn.experiments.sweeps.comparison import BASELINE, MethodComparison
 from algolearn.experiments.sweeps.measures import ACCURACY, MEASURES, Measure
 from algolearn.experiments.sweeps.store import Job, damage, reading
 from algolearn.reporting.table import Table
@@ -77,7 +77,7 @@ class Results:
         }
 
     @cached_property
-    def comparisons(self) -> list[Comparison]:
+    def comparisons(self) -> list[MethodComparison]:
         """For each source, the scores of the chosen configurations by test domain."""
         names = dict.fromkeys(self.origin(fold)[0] for fold in self.study["sources"])
         return list(map(self._comparison, names))
@@ -97,7 +97,7 @@ class Results:
             raise unknown("source", source, tables)
         return tables[source or next(iter(tables))]
 
-    def _comparison(self, name: str) -> Comparison:
+    def _comparison(self, name: str) -> MethodComparison:
         folds = {k: v for k, v in self.study["sources"].items() if self.origin(k)[0] == name}
         held = [own["held_out"] for own in folds.values() if "held_out" in own]
         scores: dict[Cell, dict[str, list[float]]] = {}
@@ -111,7 +111,7 @@ class Results:
         tested = held or list(dict.fromkeys(domain for own in scores.values() for domain in own))
         unseen = held or [domain for domain in tested if domain in folds[name]["unseen"]]
         source = None if self.of_own_task else name
-        return Comparison(source, self.measure, bool(held), tested, unseen, scores)
+        return MethodComparison(source, self.measure, bool(held), tested, unseen, scores)
 
     @cached_property
     def shifts(self) -> dict[str, dict[str, float]]:
@@ -126,8 +126,7 @@ class Results:
 
     def scores(self, candidate: Candidate, metric: str, of: str | None = None) -> list[float]:
         """A test score for each repeat: the study's measure, or with `of` that of "baseline"."""
-        if metric not in METRICS:
-            raise InputError(f"the metric must be one of {', '.join(METRICS)}, not {metric!r}")
+        check_metric(metric)
         scores = []
         for trial in candidate.tested:
             domains = trial.result["domains"]
@@ -191,6 +190,11 @@ class Results:
                     row[f"{option} (option)" if option in row else option] = value
                 rows.append(row)
         return pandas.DataFrame(rows)
+
+
+def check_metric(metric: str) -> None:
+    if metric not in METRICS:
+        raise InputError(f"the metric must be one of {', '.join(METRICS)}, not {metric!r}")
 
 
 def by_domain(candidate: Candidate, of: str = "accuracy") -> dict[str, list[float]]:

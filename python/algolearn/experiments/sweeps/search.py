@@ -57,7 +57,7 @@ def _distribution(name: str, values: list[Any] | dict[str, Any]) -> Any:
     if isinstance(values, list):
         return hp.choice(name, range(len(values)))
     # Whole numbers are rounded, and those at the ends should be as likely as the others.
-    margin = 0.5 * isinstance(values["min"], int)
+    margin = 0.5 if isinstance(values["min"], int) else 0.0
     low, high = values["min"] - margin, values["max"] + margin
     if values["log"]:
         return hp.loguniform(name, math.log(low), math.log(high))

@@ -15,7 +15,7 @@ _DOMAIN_KEYS = [field.name for field in fields(Domain)]
 
 
 @dataclass(frozen=True)
-class Source:
+class StudySource:
     """A program with its domains, or stored traces. `unseen` then names some of their domains."""
 
     source: str | Callable[..., Any] | Traces
@@ -36,9 +36,9 @@ def source_name(given: Any) -> str:
     return str(value_of("sources", given, str))
 
 
-def make_source(name: str, entry: Any) -> Source:
+def make_source(name: str, entry: Any) -> StudySource:
     entry = entry if isinstance(entry, Mapping) else {"source": entry}
-    table = table_of(entry, [field.name for field in fields(Source)])
+    table = table_of(entry, [field.name for field in fields(StudySource)])
     source, test = table.get("source", name), table.get("test")
     if not callable(source) and not isinstance(source, Traces):
         source = value_of("source", source, str)
@@ -59,7 +59,7 @@ def make_source(name: str, entry: Any) -> Source:
     for item in listed(table.get("unseen", [])):
         unseen.append(str(item) if isinstance(item, str | int) else _domain(item))
     unseen = [own for own in unseen if "unseen" in table or own not in domains]
-    return Source(
+    return StudySource(
         source,
         test,
         named.get("domains", tuple(dict.fromkeys(domains))),

@@ -41,7 +41,7 @@ CREATE TABLE jobs (
 _BUSY_SECONDS = 600
 
 
-class Outcome(NamedTuple):
+class JobOutcome(NamedTuple):
     """What a worker hands back: a result or an error."""
 
     result: dict[str, Any] | None
@@ -85,7 +85,7 @@ class Store:
                 "INSERT OR IGNORE INTO jobs (kind, plan) VALUES (?, ?)", rows
             )
 
-    def finish(self, job: Job, outcome: Outcome) -> None:
+    def finish(self, job: Job, outcome: JobOutcome) -> None:
         result, error, versions, seconds = outcome
         status = "done" if error is None else "failed"
         with self._errors("write"), self._database:

@@ -10,7 +10,13 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import FileError, InputError, LimitError
-from algolearn.experiments.sweeps.arms import Arm, Network, make_arm, method_name, shared_options
+from algolearn.experiments.sweeps.arms import (
+    Arm,
+    NetworkOptions,
+    make_arm,
+    method_name,
+    shared_options,
+)
 from algolearn.experiments.sweeps.candidates import Cell
 from algolearn.experiments.sweeps.entries import (
     choice,
@@ -23,7 +29,7 @@ from algolearn.experiments.sweeps.entries import (
 )
 from algolearn.experiments.sweeps.own.task import TASK_KEYS, OwnTask, make_task
 from algolearn.experiments.sweeps.references import References
-from algolearn.experiments.sweeps.source import Source, make_source, source_name
+from algolearn.experiments.sweeps.source import StudySource, make_source, source_name
 from algolearn.experiments.sweeps.spaces import NETWORK_OPTIONS, grid, network_arguments
 from algolearn.limits import check_count
 from algolearn.models.encoders import DEFAULT_ENCODER, ENCODERS
@@ -51,7 +57,7 @@ class Study:
 
     name: str
     folder: Path
-    sources: dict[str, Source]
+    sources: dict[str, StudySource]
     task: OwnTask | None
     methods: dict[str, Arm]
     rows: list[int | None]
@@ -108,10 +114,8 @@ def make_study(
     given: Mapping[str, Any], folder: PathLike = ".", encoder: str = DEFAULT_ENCODER
 ) -> Study:
     """The study that a table like that of a study file describes."""
-    table, references = (
-        table_of(given, (*_KEYS, *_TRACE_KEYS, *TASK_KEYS)),
-        References(Path(folder)),
-    )
+    table = table_of(given, (*_KEYS, *_TRACE_KEYS, *TASK_KEYS))
+    references = References(Path(folder))
     sources, task = {}, None
     encoders: list[str | None] = [None]
     if own := [key for key in TASK_KEYS if key in table]:
@@ -128,7 +132,7 @@ def make_study(
                 sources[name] = make_source(name, entry)
         names = values_of("encoders", table.get("encoders", encoder), str)
         encoders = list(dict.fromkeys(choice("encoder", name, ENCODERS) for name in names))
-        table, network = _TRACE_ROWS | table, Network(NETWORK_OPTIONS, network_arguments)
+        table, network = _TRACE_ROWS | table, NetworkOptions(NETWORK_OPTIONS, network_arguments)
     with within("training"):
         training = shared_options(table.get("training", {}), network, references)
     methods = {}
@@ -154,13 +158,15 @@ def make_study(
 
 
 def _count(table: Mapping[str, Any], key: str) -> int:
-    return check_count(value_of(key, table[key], int), key, least=int(key != "seed"))
+    return check_count(value_of(key, table[key], int), key, least=0 if key == "seed" else 1)
 
 
 def _hold_out(given: Any) -> tuple[str, ...] | str | None:
     if given is True or (isinstance(given, str) and given.strip().lower() == EACH):
         return EACH
-    return None if given is None or given is False else domain_names("hold_out", given) or None
+    if given is None or given is False:
+        return None
+    return domain_names("hold_out", given) or None
 
 
 def _named(table: dict[str, Any], key: str, name_of: Callable[[Any], str]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from algolearn.errors import AlgolearnError
-from algolearn.experiments.sweeps.store import Job, Outcome
+from algolearn.experiments.sweeps.store import Job, JobOutcome
 from algolearn.version import __version__
 
 # Thread limits hold for a whole process, so the threads of a Dask worker must take turns.
@@ -24,12 +24,12 @@ class Task(NamedTuple):
 
 
 # Runs the tasks, and gives each outcome as soon as it is there.
-Workers: TypeAlias = Callable[[Sequence[Task]], Iterator[tuple[Job, Outcome]]]
+Workers: TypeAlias = Callable[[Sequence[Task]], Iterator[tuple[Job, JobOutcome]]]
 
 
 def execute(
     function: Callable[[Any, dict[str, Any]], dict[str, Any]], context: Any, plan: dict[str, Any]
-) -> Outcome:
+) -> JobOutcome:
     """Do one job on one thread. Whatever goes wrong in it becomes its outcome."""
     import numpy
     import torch
@@ -55,4 +55,4 @@ def execute(
             # Other workers share the device, and need the memory that this job has used.
             gc.collect()
             torch.cuda.empty_cache()
-        return Outcome(result, problem, versions, time.process_time() - start)
+        return JobOutcome(result, problem, versions, time.process_time() - start)

@@ -9,10 +9,11 @@ import numpy as np
 
 from algolearn.errors import InputError
 from algolearn.experiments.learning.splits import Split
-from algolearn.experiments.learning.training import fit_method
 from algolearn.experiments.sweeps.context import Context, curves_and_details
-from algolearn.experiments.sweeps.data import Data, train_and_test
+from algolearn.experiments.sweeps.data import SourceData, train_and_test
+from algolearn.models.api import fit
 from algolearn.models.network import NetworkModel
+from algolearn.models.rules.model import RULES
 from algolearn.models.scores import evaluate
 from algolearn.shift.estimates import DistanceEstimator
 from algolearn.shift.matrix import domain_samples
@@ -24,7 +25,7 @@ VALIDATION = 0.2
 _SHIFT_ROWS = 4096
 
 
-def run_trial(context: Context[Data], plan: dict[str, Any]) -> dict[str, Any]:
+def run_trial(context: Context[SourceData], plan: dict[str, Any]) -> dict[str, Any]:
     """Fit one configuration with one seed. A trial that leaves a domain out never sees the test."""
     seed, left_out = plan["seed"], plan["left_out"]
     split = _split(context, plan)
@@ -40,7 +41,7 @@ def run_trial(context: Context[Data], plan: dict[str, Any]) -> dict[str, Any]:
     with warnings.catch_warnings():
         # The details of the history say so too, and are stored.
         warnings.filterwarnings("ignore", "dibe's codes")
-        model = fit_method(kept, method, seed, options)
+        model = fit(kept, RULES, seed) if method == RULES else fit(kept, method, seed, **options)
     result: dict[str, Any] = {"validation": evaluate(model, held).accuracy}
     if left_out is not None:
         return result
@@ -64,7 +65,7 @@ def run_trial(context: Context[Data], plan: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
-def measure_shift(context: Context[Data], plan: dict[str, Any]) -> dict[str, Any]:
+def measure_shift(context: Context[SourceData], plan: dict[str, Any]) -> dict[str, Any]:
     """The Jensen-Shannon distance of each test domain's decisions from all those of training."""
     seed = plan["seed"]
     split = _split(context, plan)
@@ -87,7 +88,7 @@ def measure_shift(context: Context[Data], plan: dict[str, Any]) -> dict[str, Any
     return distances
 
 
-def _split(context: Context[Data], plan: dict[str, Any]) -> Split:
+def _split(context: Context[SourceData], plan: dict[str, Any]) -> Split:
     """The rows of a repeat, with the held-out domain in the test alone."""
     split = train_and_test(context.data, plan["rows"], context.test_rows, plan["seed"])
     if (held_out := context.held_out[plan["source"]]) is None:

@@ -11,7 +11,7 @@ import loky
 from algolearn.errors import InputError
 from algolearn.experiments.processes import one_process, quiet_restarts
 from algolearn.experiments.sweeps.cluster import cluster
-from algolearn.experiments.sweeps.store import Job, Outcome
+from algolearn.experiments.sweeps.store import Job, JobOutcome
 from algolearn.experiments.sweeps.tasks import Task, Workers, execute
 from algolearn.limits import MAX_THREADS, check_count
 
@@ -43,9 +43,9 @@ class _Processes:
     def __init__(self, count: int) -> None:
         self._count = count
         self._idle: list[Any] = []
-        self._busy: dict[Future[Outcome], tuple[Any, Task, int]] = {}
+        self._busy: dict[Future[JobOutcome], tuple[Any, Task, int]] = {}
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Job, Outcome]]:
+    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Job, JobOutcome]]:
         waiting = deque((task, 1) for task in tasks)
         while waiting or self._busy:
             while waiting and len(self._busy) < self._count:
@@ -67,7 +67,7 @@ class _Processes:
                 if attempt < _ATTEMPTS:
                     waiting.appendleft((task, attempt + 1))
                 else:
-                    yield task.job, Outcome(None, "its worker died, perhaps for lack of memory")
+                    yield task.job, JobOutcome(None, "its worker died, perhaps for lack of memory")
 
     def close(self) -> None:
         for pool in [*self._idle, *(pool for pool, _, _ in self._busy.values())]:

@@ -16,7 +16,7 @@ from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import column_of, named
 from algolearn.synthesis.learner import counted, learn_noise_free_rule, learn_rule
 from algolearn.synthesis.rule import Rule
-from algolearn.synthesis.table import Table
+from algolearn.synthesis.table import LabelledRows
 from algolearn.tensor_files import Arrays
 from algolearn.traces import Traces
 from algolearn.traces.columns import Features, Label, end_label, positions, shown
@@ -59,7 +59,9 @@ class RuleModel(Model):
             rows, rule = np.flatnonzero(states == position), Rule((), len(choices) - 1)
             features, arms = traces.features[rows], positions(classes[rows], choices)
             if len(rows) and trusted:
-                rule = learn_noise_free_rule(Table(features, arms, traces.real, compiled), seed)
+                rule = learn_noise_free_rule(
+                    LabelledRows(features, arms, traces.real, compiled), seed
+                )
             elif len(rows):
                 part = traces[rows]
                 rule = learn_rule(features, arms, traces.real, part.run_index, seed, part.order)

@@ -48,7 +48,7 @@ _COUNT = (
 )
 
 # The terms that a side may stand for, each with the predicate under which it does.
-Cases = list[tuple[Predicate, Term]]
+GuardedTerms = list[tuple[Predicate, Term]]
 
 
 class NativeRules:
@@ -128,9 +128,9 @@ def _predicate(formula: Predicate, graph: Graph, alignment: Alignment) -> Predic
     return map_comparisons(map_variables(formula, operand), guarded)
 
 
-def _cases(side: Term, reals: Sequence[str]) -> Cases:
+def _cases(side: Term, reals: Sequence[str]) -> GuardedTerms:
     """A whole real counts as an integer, and a side that divides by zero as 0."""
-    cases: Cases = [(ALWAYS, side)]
+    cases: GuardedTerms = [(ALWAYS, side)]
     if not isinstance(side, Operation):
         return cases
     for name in dict.fromkeys(variables(side)):
@@ -139,13 +139,13 @@ def _cases(side: Term, reals: Sequence[str]) -> Cases:
     return [case for own in cases for case in _by_divisors(*own)]
 
 
-def _by_wholeness(guard: Predicate, term: Term, real: Variable) -> Cases:
+def _by_wholeness(guard: Predicate, term: Term, real: Variable) -> GuardedTerms:
     whole = Compare(Operation("modulo", (real, Constant(1))), "==", 0)
     converted = substitute(term, lambda x: Operation("int", (x,)) if x == real else x)
     return [(join(And, guard, whole), converted), (join(And, guard, negation(whole)), term)]
 
 
-def _by_divisors(guard: Predicate, term: Term) -> Cases:
+def _by_divisors(guard: Predicate, term: Term) -> GuardedTerms:
     divisions = (x for x in subterms(term) if isinstance(x, Operation) and x.function in DIVISIONS)
     # An inner divisor comes first, so none of these tests divides by zero itself.
     defined = join(And, *(Compare(division.operands[1], "!=", 0) for division in divisions))

@@ -28,7 +28,7 @@ from algolearn.traces.text_tables import (
 _LIKE_A_NUMBER = re.compile(r"\W{0,3}\d[\d.,'\s]*\W{0,3}")
 
 
-class Column(Protocol):
+class TableColumn(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -39,7 +39,7 @@ class Column(Protocol):
         """The cells as numbers, or None if the column holds names."""
 
 
-def columns_of(table: Any, folder: Path, needed: Sequence[str]) -> list[Column]:
+def columns_of(table: Any, folder: Path, needed: Sequence[str]) -> list[TableColumn]:
     """In a CSV file, the header is the first line that names a column of `needed` among others."""
     if not isinstance(table, str | Path):
         return _frame_columns(table)
@@ -64,7 +64,7 @@ def _parquet(content: bytes, path: Path) -> Any:
         raise FileError(f"{path} is not a whole Parquet file: {error}") from None
 
 
-def _csv_columns(text: bytes, needed: Sequence[str]) -> list[Column]:
+def _csv_columns(text: bytes, needed: Sequence[str]) -> list[TableColumn]:
     wanted = set(map(heading, needed))
     for header in possible_headers(text):
         if len(header.names) > 1 and wanted & set(map(heading, header.names)):
@@ -82,11 +82,11 @@ def _csv_columns(text: bytes, needed: Sequence[str]) -> list[Column]:
     return [_Written(column, header.separator) for column in kept]
 
 
-def _frame_columns(frame: Any) -> list[Column]:
+def _frame_columns(frame: Any) -> list[TableColumn]:
     check_table(*frame.shape)
     if not len(frame):
         raise InputError("the table has no rows")
-    columns: list[Column] = [
+    columns: list[TableColumn] = [
         _Typed(str(name).strip(), frame.iloc[:, j]) for j, name in enumerate(frame.columns)
     ]
     return columns[1:] if columns and UNNAMED.fullmatch(columns[0].name) else columns
@@ -155,7 +155,8 @@ class _Typed(NamedTuple):
             raise InputError(f"column {self.name!r}: {error}") from None
 
     def _refuse(self, missing: Any) -> None:
-        for row in np.flatnonzero(missing)[:1]:
+        if len(rows := np.flatnonzero(missing)):
             raise InputError(
-                f"row {row}, column {self.name!r}: there is no value; fill it in, or drop the row"
+                f"row {rows[0]}, column {self.name!r}: there is no value; "
+                "fill it in, or drop the row"
             )

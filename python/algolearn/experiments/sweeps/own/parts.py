@@ -10,7 +10,7 @@ from algolearn.experiments.sweeps.own.tables import standardized
 from algolearn.experiments.sweeps.own.task import OwnTask
 
 
-class Parts(NamedTuple):
+class TrialRows(NamedTuple):
     training: Datasets
     validation: Datasets
     test: Datasets
@@ -25,10 +25,10 @@ def parts_of(
     test_rows: int | None = None,
     held_out: str | None = None,
     left_out: str | None = None,
-) -> Parts:
+) -> TrialRows:
     """No row of an unseen or `held_out` domain is anywhere but in the test."""
     hidden = {*task.unseen, held_out}
-    training, validation, test, selection = parts = Parts({}, {}, {}, {})
+    training, validation, test, selection = parts = TrialRows({}, {}, {}, {})
     for index, (name, dataset) in enumerate(task.domains.items()):
         # A domain's parts are the same whichever other domain is held out.
         order = np.random.default_rng([seed, index]).permutation(size_of(dataset))
@@ -55,7 +55,7 @@ def parts_of(
         raise InputError(f"validation has none of the training domains {', '.join(training)}")
     if left_out is None:
         selection |= validation
-    return parts if task.table is None else Parts(*standardized(task.table, training, parts))
+    return parts if task.table is None else TrialRows(*standardized(task.table, training, parts))
 
 
 def _cut(order: Any, share: Datasets | float, name: str) -> tuple[Any, Any]:

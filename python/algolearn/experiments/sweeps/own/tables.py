@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import mse_loss
 from torch.utils.data import TensorDataset
 
 from algolearn.errors import InputError, LimitError
 from algolearn.experiments.sweeps.entries import table_of, value_of, values_of, within
-from algolearn.experiments.sweeps.own.columns import Column, columns_of
+from algolearn.experiments.sweeps.own.columns import TableColumn, columns_of
 from algolearn.experiments.sweeps.own.datasets import Datasets
 from algolearn.limits import MAX_CLASSES, check_table
 from algolearn.traces.cells import parse_labels
@@ -64,7 +65,9 @@ def read_domains(
     targets, classes = _targets(answers) if answer == "target" else _classes(answers)
     domains, index = _names(domain, "domain")
     if len(domains) > _MAX_DOMAINS:
-        raise LimitError(f"{domain.name!r} has {len(domains):,} domains; the limit is 1,000")
+        raise LimitError(
+            f"{domain.name!r} has {len(domains):,} domains; the limit is {_MAX_DOMAINS:,}"
+        )
     return {
         name: (torch.from_numpy(inputs[index == own]), torch.from_numpy(targets[index == own]))
         for own, name in enumerate(domains)
@@ -91,7 +94,14 @@ def standardized(
     ]
 
 
-def _inputs(columns: list[Column]) -> tuple[NDArray[np.float64], tuple[bool, ...]]:
+def squared_error(output: Any, target: Tensor) -> Tensor:
+    """The loss for a target. Broadcasting would compare each row's output with every target."""
+    if not isinstance(output, Tensor) or output.numel() != target.numel():
+        raise InputError("to predict a target, the network must give one number for each row")
+    return mse_loss(output.reshape_as(target), target)
+
+
+def _inputs(columns: list[TableColumn]) -> tuple[NDArray[np.float64], tuple[bool, ...]]:
     if not columns:
         raise InputError("the table has no column left for features")
     blocks: list[NDArray[Any]] = []
@@ -113,13 +123,13 @@ def _inputs(columns: list[Column]) -> tuple[NDArray[np.float64], tuple[bool, ...
     return np.column_stack(blocks).astype(np.float64), tuple(is_number)
 
 
-def _targets(column: Column) -> tuple[NDArray[Any], None]:
+def _targets(column: TableColumn) -> tuple[NDArray[Any], None]:
     if (numbers := column.numbers()) is None:
         raise InputError(f"the target {column.name!r} holds names; call it the label")
     return _finite(numbers, column).astype(np.float32)[:, None], None
 
 
-def _classes(column: Column) -> tuple[NDArray[Any], tuple[str, ...]]:
+def _classes(column: TableColumn) -> tuple[NDArray[Any], tuple[str, ...]]:
     names, index = _names(column, "label")
     if len(names) < 2:
         raise InputError(f"all rows have the label {names[0]!r}")
@@ -131,7 +141,7 @@ def _classes(column: Column) -> tuple[NDArray[Any], tuple[str, ...]]:
     return index, tuple(names)
 
 
-def _names(column: Column, role: str) -> tuple[list[str], NDArray[np.int64]]:
+def _names(column: TableColumn, role: str) -> tuple[list[str], NDArray[np.int64]]:
     """The distinct names in order, by value if all are whole numbers, and each row's position."""
     texts, codes = column.texts()
     with within(f"column {column.name!r}"):
@@ -140,8 +150,8 @@ def _names(column: Column, role: str) -> tuple[list[str], NDArray[np.int64]]:
     return list(map(str, position)), np.array([position[meaning[text]] for text in texts])[codes]
 
 
-def _finite(numbers: NDArray[Any], column: Column) -> NDArray[np.float64]:
+def _finite(numbers: NDArray[Any], column: TableColumn) -> NDArray[np.float64]:
     values = numbers.astype(np.float64)
-    for value in values[~np.isfinite(values)][:1]:
-        raise InputError(f"column {column.name!r} holds {value}, which a network cannot take")
+    if len(others := values[~np.isfinite(values)]):
+        raise InputError(f"column {column.name!r} holds {others[0]}, which a network cannot take")
     return values

@@ -8,12 +8,17 @@ from typing import Any
 from torch import nn
 
 from algolearn.errors import AlgolearnError, InputError, unknown
-from algolearn.experiments.sweeps.arms import Network, parameters_of
+from algolearn.experiments.sweeps.arms import NetworkOptions, parameters_of
 from algolearn.experiments.sweeps.digests import digest
 from algolearn.experiments.sweeps.entries import domain_names, value_of, within
 from algolearn.experiments.sweeps.own.datasets import Datasets, content_digests, named_datasets
 from algolearn.experiments.sweeps.own.perceptron import perceptron
-from algolearn.experiments.sweeps.own.tables import TableShape, is_table, read_domains
+from algolearn.experiments.sweeps.own.tables import (
+    TableShape,
+    is_table,
+    read_domains,
+    squared_error,
+)
 from algolearn.experiments.sweeps.references import References
 from algolearn.methods.losses import Loss
 
@@ -36,9 +41,11 @@ class OwnTask:
     table: TableShape | None
 
     @property
-    def options(self) -> Network:
+    def options(self) -> NetworkOptions:
         given = self.from_table
-        return Network({k: v for k, v in parameters_of(self.network).items() if k not in given})
+        return NetworkOptions(
+            {k: v for k, v in parameters_of(self.network).items() if k not in given}
+        )
 
     @property
     def from_table(self) -> dict[str, int]:
@@ -93,12 +100,8 @@ def make_task(table: Mapping[str, Any], references: References) -> OwnTask:
         raise InputError("validation cannot be 0: configurations are chosen by it")
     if not parts["test"] and not has_test:
         raise InputError("test is 0 and no domain is unseen or held out, so nothing is tested")
-    if has_test and not isinstance(parts["validation"], float):
-        for name in parts["validation"].keys() - domains.keys():
-            raise InputError(
-                f"validation: {name!r} is none of the domains. Give each domain's validation rows "
-                "under its name, so that those of a test domain can be kept out of the selection"
-            )
+    with within("validation"):
+        _check_validation(parts["validation"], parts["test"], domains, has_test)
     with within("network"):
         network = _network(references.resolve(table.get("network")), shape)
     with within("loss"):
@@ -137,6 +140,27 @@ def _part(
     return named_datasets(found)
 
 
+def _check_validation(
+    validation: Datasets | float, test: Datasets | float, domains: Datasets, hides_domains: bool
+) -> None:
+    """Refuse validation sets through which a domain that counts as unseen could be seen."""
+    if isinstance(validation, float):
+        return
+    for name in validation:
+        if name in domains:
+            continue
+        if hides_domains:
+            raise InputError(
+                f"{name!r} is none of the domains. Give each domain's validation rows "
+                "under its name, so that those of a test domain can be kept out of the selection"
+            )
+        if not isinstance(test, float) and name in test:
+            raise InputError(
+                f"{name!r} is tested as an unseen domain, so it cannot also choose weights and "
+                "configurations. Validate on the training domains, or on a further one"
+            )
+
+
 def _network(given: Any, shape: TableShape | None) -> Callable[..., nn.Module]:
     if given is None and shape is not None:
         return perceptron
@@ -155,7 +179,7 @@ def _network(given: Any, shape: TableShape | None) -> Callable[..., nn.Module]:
 
 def _loss(given: Any, shape: TableShape | None) -> Loss | None:
     if given is None:
-        return nn.functional.mse_loss if shape is not None and shape.classes is None else None
+        return squared_error if shape is not None and shape.classes is None else None
     if inspect.isclass(given):
         raise InputError(f"give an instance, as in {given.__name__}(), not the class")
     if not callable(given):

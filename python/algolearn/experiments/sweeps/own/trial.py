@@ -8,7 +8,7 @@ from typing import Any
 from torch import nn
 
 from algolearn.errors import InputError, TrainingError
-from algolearn.experiments.sweeps.arms import Arguments
+from algolearn.experiments.sweeps.arms import TrialArguments
 from algolearn.experiments.sweeps.context import Context, curves_and_details
 from algolearn.experiments.sweeps.entries import within
 from algolearn.experiments.sweeps.measures import ACCURACY, LOSS
@@ -69,10 +69,12 @@ def run_trial(context: Context[Parcel[OwnTask]], plan: dict[str, Any]) -> dict[s
     if not all(map(math.isfinite, scores)):
         raise TrainingError("the loss is not finite on the rows by which configurations are chosen")
     result: dict[str, Any] = {"validation": fmean(scores, rows)}
-    return result | {"domains": tests, **curves_and_details(history)} if tests else result
+    if tests:
+        result |= {"domains": tests, **curves_and_details(history)}
+    return result
 
 
-def _network(task: OwnTask, arguments: Arguments) -> nn.Module:
+def _network(task: OwnTask, arguments: TrialArguments) -> nn.Module:
     options = task.from_table | arguments.network
     if task.network is perceptron and isinstance(arguments.method, DIBE):
         options.setdefault("bottleneck", _CODE_UNITS)
@@ -83,7 +85,7 @@ def _network(task: OwnTask, arguments: Arguments) -> nn.Module:
 
 
 def _scores(
-    task: OwnTask, network: nn.Module, part: Datasets, arguments: Arguments
+    task: OwnTask, network: nn.Module, part: Datasets, arguments: TrialArguments
 ) -> dict[str, dict[str, Any]]:
     """For each domain its rows, its loss, and its accuracy if the loss shows classes."""
     found = score_network(network, part, loss=task.loss, batch_size=_batch_size(arguments))
@@ -93,7 +95,7 @@ def _scores(
     }
 
 
-def _batch_size(arguments: Arguments) -> int | None:
+def _batch_size(arguments: TrialArguments) -> int | None:
     """Scoring should need no more memory than training did."""
     size = arguments.training.get("batch_size")
-    return size and min(size, CHUNK)
+    return None if size is None else min(size, CHUNK)

@@ -20,7 +20,7 @@ from algolearn.methods.groupdro import GroupDRO
 from algolearn.methods.history import History
 from algolearn.methods.idgm import IDGM
 from algolearn.methods.irm import IRM
-from algolearn.methods.items import Data, DomainData, named_domains
+from algolearn.methods.items import DomainData, OneDomain, named_domains
 from algolearn.methods.loaders import loader_batch_sizes
 from algolearn.methods.loop import Settings, Training, seeded
 from algolearn.methods.losses import Loss, default_loss, reduced
@@ -160,7 +160,7 @@ def train(
     return training.history
 
 
-def _default_batch_size(domains: Mapping[str, Data], method: Method) -> int:
+def _default_batch_size(domains: Mapping[str, OneDomain], method: Method) -> int:
     sizes = loader_batch_sizes(domains) or [method.default_batch_size]
     if len(sizes) > 1:
         raise InputError(f"the DataLoaders have the batch sizes {sizes}: choose with batch_size=")
