@@ -58,8 +58,8 @@ class Budget:
 
 
 FULL = Budget(steps=None, shrink=1, checkpoints=50, images=None, scored=None)
-# The paper's epochs, over fewer and smaller images.
-EPOCHS = Budget(repeats=1, steps=None, checkpoints=20, images=8000, scored=2000)
+# The paper's epochs, over a fifth of its images.
+EPOCHS = Budget(repeats=1, steps=None, shrink=1, checkpoints=20, images=12_000, scored=2000)
 
 
 @dataclass(frozen=True)
