@@ -15,6 +15,8 @@ find_package(pybind11 CONFIG REQUIRED)
 
 add_compile_options(-Wall -Wextra
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${ALGOLEARN_WERROR}>>:-Werror>)
+# GCC 13 takes `Value(bits).object()` for a reference into the Value, though it is to the heap.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-dangling-reference>)
 
 add_subdirectory(cpp/machine)
 add_subdirectory(cpp/sampling)

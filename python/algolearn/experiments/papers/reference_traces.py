@@ -42,7 +42,7 @@ def reference_study(traces: PathLike, sort: str, full: bool = False) -> dict[str
         "methods": methods,
         "encoders": "raw",
         "test_rows": 4096,
-        "candidates": 128 if full else 16,
+        "candidates": 128 if full else 8,
         "training": {} if full else _CUTS,
     }
 
