@@ -187,7 +187,7 @@ def shift(rows):
     trees = HistGradientBoostingClassifier(random_state=0)
     return Job(
         lambda: al.js_distance(x[low], x[~low]),
-        ["shift", "traces", "--between", "low", "high"],
+        ["shift", "traces", "--between", 1, 2],
         lambda: cross_val_predict(trees, x, low, cv=2, method="predict_proba"),
     )
 
