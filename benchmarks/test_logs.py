@@ -1,6 +1,7 @@
 """Reading logs beside pandas, and recording beside a bare `sys.settrace`. Times are CPU times."""
 
 import copy
+import functools
 import json
 import sys
 import time
@@ -11,16 +12,9 @@ import pandas
 import pytest
 
 import algolearn as al
+from timing import best_times
 
-
-def cpu_times(*functions, rounds=5):
-    """The least time of each function, in all threads. They take turns."""
-    times = np.zeros((rounds, len(functions)))
-    for turn, j in np.ndindex(times.shape):
-        start = time.process_time()
-        functions[j]()
-        times[turn, j] = time.process_time() - start
-    return times.min(axis=0)
+cpu_times = functools.partial(best_times, rounds=5, clock=time.process_time)
 
 
 def peak_bytes(function):

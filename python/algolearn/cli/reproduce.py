@@ -7,7 +7,6 @@ import typer
 
 from algolearn.cli.output import progress_bar
 from algolearn.cli.report import print_report
-from algolearn.cli.reproduce_irm import irm
 from algolearn.cli.reproduce_shift import shift
 from algolearn.cli.sweep import Device, Retry, Scheduler, Workers
 from algolearn.errors import FileError
@@ -31,6 +30,9 @@ Out = Annotated[
     ),
 ]
 Full = Annotated[bool, typer.Option("--full", help="Use the paper's budget: days of CPU time.")]
+Download = Annotated[
+    bool, typer.Option("--download", help="Fetch the image files that the folder lacks.")
+]
 _RESULT_FILE = "results.sqlite"
 
 
@@ -96,9 +98,7 @@ def ggd(
     images: Annotated[Path, typer.Option(help="A folder with mnist/ and cifar10/.")] = Path(
         "images"
     ),
-    download: Annotated[
-        bool, typer.Option("--download", help="Fetch the image files that the folder lacks.")
-    ] = False,
+    download: Download = False,
     out: Out = None,
     full: Full = False,
     out_of_distribution: Annotated[
@@ -129,8 +129,7 @@ def ggd(
         download_mnist(images / "mnist")
         if not out_of_distribution:
             download_cifar10(images / "cifar10")
-    elif not images.is_dir():
-        raise FileError(f"there is no folder {images}; name one with --images, or add --download")
+    _check_images(images)
     budget = FULL if full else EPOCHS if out_of_distribution else Budget()
     folder = _folder(out, "ggd-ood" if out_of_distribution else "ggd", full)
     file = folder / _RESULT_FILE
@@ -148,8 +147,43 @@ def ggd(
     print_report(report(file, folder), folder)
 
 
+@reproduce.command()
+def irm(
+    images: Annotated[Path, typer.Option(help="A folder with mnist/.")] = Path("images"),
+    download: Download = False,
+    out: Out = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Give ERM full batches too, as IRM and V-REx have.")
+    ] = False,
+    bfloat16: Annotated[
+        bool,
+        typer.Option("--bfloat16", help="Multiply in bfloat16: faster where the hardware has it."),
+    ] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
+    retry: Retry = False,
+) -> None:
+    """ERM, IRM, V-REx and the other methods on Colored MNIST, as in the paper on IRM."""
+    from algolearn.experiments.downloads import download_mnist
+    from algolearn.experiments.papers.irm import irm_study
+    from algolearn.experiments.reports.api import report
+
+    folder = _folder(out, "irm", full)
+    if download:
+        download_mnist(images / "mnist")
+    _check_images(images)
+    study = irm_study(images / "mnist", full, bfloat16)
+    options = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
+    print_report(report(_sweep(study, folder / _RESULT_FILE, options), folder), folder)
+
+
 reproduce.command()(shift)
-reproduce.command()(irm)
+
+
+def _check_images(images: Path) -> None:
+    if not images.is_dir():
+        raise FileError(f"there is no folder {images}; name one with --images, or add --download")
 
 
 def _folder(out: Path | None, name: str, full: bool) -> Path:

@@ -15,12 +15,12 @@ from torch import Tensor, nn
 
 from algolearn.errors import InputError
 from algolearn.limits import check_count
-from algolearn.methods.data import Batch, Domains, Rows, Shuffle
+from algolearn.methods.data import Batch, Domains, Shuffle
 from algolearn.methods.items import DomainData
 from algolearn.methods.loop import seeded
-from algolearn.methods.losses import default_loss
 from algolearn.methods.modes import evaluating
 from algolearn.methods.pairing import Key, Pair, Partners, label_and_context, number_keys
+from algolearn.methods.scores import score_network
 from algolearn.methods.structures import join_rows
 from algolearn.rows import Mask
 
@@ -101,7 +101,8 @@ def monitor(
         shuffle = Shuffle(seen.rows(), rng)
         pairs = [partners.pair(seen.batch(shuffle.take(batch_size)), rng) for _ in range(batches)]
         divergences = measure(joint_logits(network, pairs), pairs)
-        return Generalization(*divergences, *(_worst_loss(network, own) for own in (seen, unseen)))
+    losses = (score_network(network, own).worst_loss for own in (domains, validation))
+    return Generalization(*divergences, *losses)
 
 
 def batches_of(pairs: Sequence[Pair]) -> list[Batch]:
@@ -135,17 +136,6 @@ def measure(logits: Tensor, pairs: Sequence[Pair]) -> tuple[float, float]:
 
 def _ratio(variation: float, informativeness: float) -> float:
     return variation * (informativeness + 1) / informativeness
-
-
-def _worst_loss(network: nn.Module, domains: Domains) -> float:
-    def mean_loss(rows: Rows) -> float:
-        total = 0.0
-        for batch in domains.chunks(rows):
-            total += float(default_loss(network(*batch.inputs), batch.target)) * len(batch.rows)
-        return total / len(rows)
-
-    with evaluating(network):
-        return max(mean_loss(domains.rows(domain)) for domain in range(len(domains)))
 
 
 def _log_probabilities(logits: Tensor) -> Floats:

@@ -61,11 +61,12 @@ def reference_report(parts: Sequence[Results]) -> Report:
 
 def _beside_the_thesis(results: Results) -> Table:
     rows: list[list[Entry]] = []
+    by_cell = results.oracles()
     for sort, (a_opt, a_min, ranks) in _PUBLISHED.items():
         rows.append(
             [sort, "thesis", Number(a_opt, None, ".2f"), Number(a_min, None, ".2f"), *ranks]
         )
-        oracles = {c.method: own for c, own in results.oracles().items() if c.source == sort}
+        oracles = {c.method: own for c, own in by_cell.items() if c.source == sort}
         if oracles:
             best = [
                 max(own.a_opt for own in oracles.values()),
