@@ -167,15 +167,16 @@ def test_at_their_defaults_irm_and_vrex_give_up_a_shortcut_that_erm_takes(method
     domains = {"a": shortcut(10_000, 0.7, 0), "b": shortcut(10_000, 0.95, 1)}
     with seeded(0):
         network = nn.Sequential(nn.Linear(2, 16), nn.ReLU(), nn.Linear(16, 2))
-    train(network, domains, method, steps=300, batch_size=512, lr=0.02)
+    validation = {"a": shortcut(1000, 0.7, 3), "b": shortcut(1000, 0.95, 4)}
+    train(network, domains, method, validation=validation, steps=300, batch_size=512, lr=0.02)
     reversed_accuracy = accuracy(network, shortcut(2000, 0.1, 2))
     assert reversed_accuracy < 0.2 if method == "erm" else reversed_accuracy > 0.7
 
 
 def test_weights_from_before_the_penalty_has_its_weight_are_never_kept():
     wrong = {"v": (DOMAINS["a"][0], (DOMAINS["a"][1] + 1) % 3)}
-    options = {"steps": 20, "record_every": 2, "patience": 2, "validation": wrong}
-    assert train(mlp().double(), DOMAINS, VREx(anneal_steps=10), **options).phases[0].kept > 10
+    options = {"steps": 20, "record_every": 2, "patience": 2, "validation": wrong, "keep": "best"}
+    assert 10 < train(mlp().double(), DOMAINS, VREx(anneal_steps=10), **options).phases[0].kept < 20
 
 
 @pytest.mark.parametrize(

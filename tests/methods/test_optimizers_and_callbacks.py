@@ -8,7 +8,7 @@ import torch
 from method_cases import blobs, mlp, weights
 from torch import nn
 from torch.nn.functional import cross_entropy
-from torch.optim import SGD, Adam, AdamW
+from torch.optim import SGD, Adam, AdamW, NAdam
 from torch.optim.lr_scheduler import OneCycleLR
 
 import algolearn as al
@@ -37,6 +37,16 @@ def plain_loop(network, optimizer, steps, cycle):
     [
         ({"weight_decay": 0.3, "lr": 0.1}, partial(Adam, lr=0.1, weight_decay=0.3)),
         ({"optimizer": AdamW, "lr": 0.1}, partial(AdamW, lr=0.1)),
+        ({"optimizer": AdamW, "weight_decay": 0.5}, partial(AdamW, weight_decay=0.5)),
+        ({"optimizer": AdamW, "weight_decay": 0, "lr": 0.1}, partial(Adam, lr=0.1)),
+        (
+            {"optimizer": partial(SGD, lr=0.2, weight_decay=9), "weight_decay": 0.5},
+            partial(SGD, lr=0.2, weight_decay=0.5),
+        ),
+        (
+            {"optimizer": partial(NAdam, decoupled_weight_decay=True), "weight_decay": 0.5},
+            partial(NAdam, decoupled_weight_decay=True, weight_decay=0.5),
+        ),
         ({"optimizer": lambda own: SGD(own, 0.2, 0.9)}, partial(SGD, lr=0.2, momentum=0.9)),
         ({"optimizer": partial(SGD, lr=9), "lr": 0.2}, partial(SGD, lr=0.2)),
     ],
@@ -46,6 +56,15 @@ def test_training_is_the_plain_loop_with_that_optimizer(options, expected):
     train(network, DATA, steps=5, batch_size=30, schedule="constant", **options)
     found = plain_loop(twin, expected(twin.parameters()), 5, cycle=False)
     torch.testing.assert_close(weights(network), found)
+
+
+def test_the_last_weights_are_kept_even_after_a_validation_loss_of_zero():
+    network, x = nn.Linear(1, 1, bias=False), torch.ones(4, 1)
+    nn.init.zeros_(network.weight)
+    options = {"optimizer": SGD, "lr": 0.25, "schedule": "constant", "steps": 8, "patience": 1}
+    options["loss"] = lambda output, target: ((output - target).abs() - 0.5).relu()
+    train(network, (x, 9 * x), validation=(x, 0 * x), keep="last", **options)
+    assert network.weight.item() == 2
 
 
 def test_an_optimizer_keeps_the_rate_of_each_group_and_gets_it_back():

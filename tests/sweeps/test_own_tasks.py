@@ -149,7 +149,7 @@ def test_options_reach_the_network_the_method_and_the_training(tmp_path, trainin
     ]
     assert found == [(f, a, 3) for a in (nn.Tanh, nn.GELU) for f in (0.5, 2)]
     assert (instance["method"].factor, instance["optimizer"].keywords) == (7, {"momentum": 0.9})
-    assert instance["patience"] is None and second["method"].second_order
+    assert instance["keep"] == "last" and second["method"].second_order
     stored = results.jobs[0]
     assert (stored.plan["configuration"]["activation"], stored.result["details"]["factor"]) == (
         "Tanh",

@@ -24,6 +24,9 @@ class Annealed(DomainWise):
     penalty_weight: float = 100.0
     anneal_steps: int | None = None
 
+    # The penalty raises the loss on purpose, so the lowest loss would pick weights without it.
+    default_keep = "last"
+
     def __post_init__(self) -> None:
         check_range("penalty_weight", self.penalty_weight)
         if self.anneal_steps is not None:

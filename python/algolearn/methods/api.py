@@ -68,8 +68,9 @@ def train(
     batch_size: int | None = None,
     lr: float | None = None,
     schedule: str = "one_cycle",
-    weight_decay: float = 0.0,
+    weight_decay: float | None = None,
     optimizer: OwnOptimizer | None = None,
+    keep: str | None = None,
     patience: int | None = 1500,
     tolerance: float = 0.0,
     converged: Callable[[nn.Module], bool] | None = None,
@@ -98,13 +99,14 @@ def train(
 
     `weight_decay` adds half that times the squared norm of the weights to the method's objective,
     as in `torch.optim.Adam`. `optimizer` takes Adam's place: a torch optimizer, its class, or a
-    function of the list of weights. It keeps its own rates unless `lr` is given.
+    function of the list of weights. It keeps its own rates unless `lr` is given, and its own
+    decay unless `weight_decay` is. That then means what it does to the optimizer, as to AdamW.
 
     Every `record_every` steps (by default a thirtieth of them, at most 100) the history gains a
-    point, the validation rows are scored and those two are called. Training stops
-    once their loss has not fallen for `patience` steps (never, if that is None), and ends with
-    the weights at which it was lowest, or with the last if their loss exceeds that by no more than
-    the share `tolerance`.
+    point, the validation rows are scored and those two are called. With `keep="best"`, training
+    stops once their loss has not fallen for `patience` steps (never, if that is None), and ends
+    with the weights at which it was lowest, or with the last if their loss exceeds that by no more
+    than the share `tolerance`. With "last", the default of IRM and V-REx, they decide nothing.
 
     With `converged`, the steps are taken in four cycles of the schedule, each twice as long as the
     one before. Training stops after the first at whose end `converged(network)` holds, and keeps
@@ -138,7 +140,8 @@ def train(
             tolerance=tolerance,
             record_every=min(-(-steps // 30), 100) if record_every is None else record_every,
             seed=seed,
-            weight_decay=weight_decay,
+            weight_decay=0.0 if weight_decay is None else weight_decay,
+            keep=method.default_keep if keep is None else keep,
         )
         progress = stack.enter_context(shown(progress, method.name, "step", steps))
         watcher = Watcher(network, steps, progress, callback)
@@ -149,7 +152,9 @@ def train(
                 held,
                 settings,
                 default_loss if loss is None else reduced(loss),
-                stack.enter_context(optimizer_maker(optimizer, method, lr is not None)),
+                stack.enter_context(
+                    optimizer_maker(optimizer, method, lr is not None, weight_decay)
+                ),
                 History(method.name),
                 watcher,
                 converged,

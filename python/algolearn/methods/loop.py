@@ -53,6 +53,7 @@ class Settings:
     seed: int
     tolerance: float = 0.0
     weight_decay: float = 0.0
+    keep: str = "best"
 
     def __post_init__(self) -> None:
         if check_count(self.batch_size, "batch_size") > MAX_BATCH_ROWS:
@@ -63,6 +64,7 @@ class Settings:
             check_count(self.patience, "patience")
         check_range("tolerance", self.tolerance)
         check_range("weight_decay", self.weight_decay)
+        check_choice("keep", self.keep, ("best", "last"))
         check_count(self.record_every, "record_every")
 
 
@@ -249,7 +251,9 @@ class Training:
         self._update(self.settings.weight_decay)
 
     def _update(self, weight_decay: float) -> None:
-        if weight_decay:
+        # An optimizer that has a decay of its own has been given this one.
+        groups = self.optimizer.param_groups
+        if weight_decay and not any(group.get("weight_decay") for group in groups):
             for weight in self.parameters:
                 if weight.grad is not None:
                     weight.grad = weight.grad.add(weight.detach(), alpha=weight_decay)
@@ -263,7 +267,7 @@ class Training:
         warm_up: int = 0,
         cycles: Sequence[Cycle] | None = None,
     ) -> None:
-        """Call `step` up to `steps` times, with a new optimizer, and keep the best weights.
+        """Call `step` up to `steps` times, with a new optimizer, and end as `settings.keep` says.
 
         The first `warm_up` steps only prepare the rest: no rule stops them or keeps their weights.
         With a test of convergence the steps are taken in `cycles`, by default four that double.
@@ -290,7 +294,7 @@ class Training:
             self.history.record(done, scores)
             self.watcher.report(done, scores)
             accuracy = scores.get("validation/accuracy", math.nan)
-            if self.validation is None or done - start <= warm_up:
+            if self.validation is None or settings.keep == "last" or done - start <= warm_up:
                 kept = done
             elif scores["validation/loss"] <= best_loss:
                 best_loss, best_accuracy, kept = scores["validation/loss"], accuracy, done

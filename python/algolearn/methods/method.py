@@ -18,6 +18,7 @@ class Method(ABC):
     default_steps: int = 3000
     default_batch_size: int = 256
     default_lr: float = 3e-3
+    default_keep: str = "best"
 
     min_batch_size: int = 1
 

@@ -54,6 +54,7 @@ def train_network(
     layers = _layers(method, schema, hidden, bottleneck, decoder, activation)
     layers = replace(layers, inputs=kept.inputs.shape[1], raw=isinstance(encoder, Raw))
     planned = "patience" in options or any(options.get(name) is not None for name in _OWN_PLAN)
+    planned |= (options.get("keep") or method.default_keep) == "last"
     may_converge = not planned and can_tell(examples)
     # Weights made in a caller's inference mode could not be trained.
     with seeded(seed), torch.inference_mode(False):

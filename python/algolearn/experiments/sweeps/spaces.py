@@ -1,7 +1,6 @@
 """Search spaces: the options of each method, the values to try, and the presets."""
 
 import math
-import sys
 from itertools import product
 from typing import Any, TypeAlias
 
@@ -37,8 +36,9 @@ _SETTINGS: dict[str, type] = {
     "record_every": int,
     "tolerance": float,
     "weight_decay": float,
+    "keep": str,
 }
-TRAINING_OPTIONS: dict[str, type] = _SETTINGS | {"keep": str, "optimizer": object}
+TRAINING_OPTIONS: dict[str, type] = _SETTINGS | {"optimizer": object}
 _ANNEALED = {"penalty_weight": float, "anneal_steps": int}
 _MLDG = {"inner_lr": float, "meta_weight": float, "meta_test_domains": int, "second_order": bool}
 METHOD_OPTIONS: dict[str, dict[str, type]] = {
@@ -152,9 +152,6 @@ def training_arguments(configuration: Configuration) -> dict[str, Any]:
     given = {name: value for name, value in options.items() if name in _SETTINGS}
     Settings(**{**usual, "patience": None, "seed": 0, **given})
     check_count(options.get("steps", 1), "steps")
-    check_choice("keep", keep := options.pop("keep", "best"), ("best", "last"))
-    if keep == "last":
-        options |= {"patience": None, "tolerance": sys.float_info.max}
     if isinstance(optimizer := options.get("optimizer"), str):
         check_choice("optimizer", optimizer.lower(), _OPTIMIZERS)
         options["optimizer"] = _OPTIMIZERS[optimizer.lower()]
