@@ -1,6 +1,7 @@
 """`al.learn`: its sources, its result, and programs that choose or raise by themselves."""
 
 import json
+import random
 import re
 from collections import deque
 
@@ -137,3 +138,39 @@ def test_a_listed_input_that_stands_twice_is_never_on_both_sides(define):
     inputs = [({(1, 2): n % 20}, {n % 20, 50}) for n in range(100)]
     train, test = sample_train_and_test(program, inputs, None, 100, seed=0)
     assert len(test) and not set(train.run % 20) & set(test.run % 20)
+
+
+def door_log(path):
+    rng, rows = random.Random(0), []
+    for run in range(10):
+        state, count = "shut", 0
+        for event in rng.choices(["push", "pull", "knock"], k=40):
+            logger = {"ts": f"2024-03-01T00:00:00.{len(rows):03}Z", "level": "info"}
+            logger["msg"] = f"the door is {state}"
+            rows.append(logger | {"run": run, "state": state, "event": event, "count": count})
+            state = {"push": "open", "pull": "shut"}.get(event, state)
+            count = (count + 1) % 3
+    path.write_text("\n".join(map(json.dumps, rows)))
+    return path
+
+
+def test_a_machine_is_learned_from_its_events_and_not_from_its_messages(tmp_path):
+    result = al.learn(door_log(tmp_path / "door.jsonl"), "rules")
+    assert not re.search("ts|msg|level", " ".join(result.train.feature_names))
+    assert result.scores["rules"].accuracy > 0.97 and result.recovery is None
+    assert len(str(result).splitlines()) < 60
+
+
+def test_ignored_columns_are_no_features(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "x,count,state,successor\n" + "".join(f"{n},{n % 3},a,{'bc'[n > 9]}\n" for n in range(40))
+    )
+    for file in (door_log(tmp_path / "door.jsonl"), tmp_path / "t.csv"):
+        with pytest.raises(SystemExit) as stopped:
+            main(["learn", str(file), "-m", "rules", "--ignore", "count", "-o", f"{file}.out"])
+        assert not stopped.value.code
+        assert "count" not in " ".join(
+            al.load_model(f"{file}.out/rules.model").schema.feature_names
+        )
+    with pytest.raises(al.InputError, match="can be ignored"):
+        al.learn("quick_sort", columns={"ignore": ["i"]})

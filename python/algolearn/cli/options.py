@@ -40,7 +40,7 @@ Columns = Annotated[
 ]
 Ignore = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME,...", help="Leave these columns of a log out. Can be repeated."),
+    typer.Option(metavar="NAME,...", help="Leave these columns of the file out. Can be repeated."),
 ]
 LogFormat = Annotated[
     str | None,
@@ -116,8 +116,11 @@ def log_options(
     columns: list[str] | None, ignore: list[str] | None, format: str | None
 ) -> dict[str, Any]:
     """The options of `read_log`, from `Columns`, `Ignore` and `LogFormat`."""
-    names = [name.strip() for text in ignore or [] for name in text.split(",")]
-    return parse_columns(columns) | {"ignore": names, "format": format}
+    return parse_columns(columns) | {"ignore": parse_names(ignore), "format": format}
+
+
+def parse_names(texts: list[str] | None) -> list[str]:
+    return [name.strip() for text in texts or [] for name in text.split(",")]
 
 
 def inputs_to_record(program: str, domains: list[str] | None, inputs: str | None) -> Any:

@@ -21,6 +21,9 @@ AnySource: TypeAlias = Traces | Callable[..., Any] | PathLike
 
 def open_source(source: AnySource, **columns: Any) -> Program | Traces:
     """The program or the traces that `source` is or names. A Python file is run to get them."""
+    is_file = isinstance(source, str | os.PathLike) and not names_program(os.fspath(source))
+    if columns.get("ignore") and not is_file:
+        raise InputError("only the columns of a file of traces or of a log can be ignored")
     if isinstance(source, Traces):
         return source
     if callable(source):
@@ -31,7 +34,7 @@ def open_source(source: AnySource, **columns: Any) -> Program | Traces:
             f"not {type(source).__name__}"
         )
     name = os.fspath(source)
-    return open_program(name) if names_program(name) else _open_traces(name, columns)
+    return _open_traces(name, columns) if is_file else open_program(name)
 
 
 def source_files(source: object) -> list[Path]:

@@ -38,12 +38,14 @@ _LOG_SIGN = re.compile(
 _TOP_BYTES = 1 << 16
 
 
-def read_traces(path: PathLike, like: Traces | None = None, **columns: Any) -> Traces:
+def read_traces(
+    path: PathLike, like: Traces | None = None, *, ignore: str | Sequence[str] = (), **columns: Any
+) -> Traces:
     """Read a file that `Traces.save` wrote, a CSV file, NumPy pairs, or the decisions of a log.
 
     For CSV, `state`, `successor`, `run`, `domain` and `order` name the column with that role, and
-    `features` lists the columns to keep as features. A log takes the roles of `read_log`, and
-    `like` as `Log.traces` does.
+    `features` lists the columns to keep as features, or `ignore` those to leave out. A log takes
+    the roles of `read_log`, and `like` as `Log.traces` does.
     """
     if not is_standard_input(path) and not os.path.exists(path):
         raise FileError(f"there is no file or folder {path}")
@@ -56,15 +58,15 @@ def read_traces(path: PathLike, like: Traces | None = None, **columns: Any) -> T
             return Traces.load(path)
         name = log_format(path) or _format_by_content(data)
         if name == "csv":
-            layout = Layout.of(columns)
+            layout = Layout.of(columns, ignore)
             try:
                 with _faults_of(path):
                     return Traces.of(parse_traces(csv_text(data), layout))
             except FileError:
                 if not _LOG_SIGN.search(data, 0, _TOP_BYTES):
                     raise
-        return _parse_log(path, data, name, LogLayout.of(columns)).traces(like)
-    if any(columns.values()):
+        return _parse_log(path, data, name, LogLayout.of(columns, ignore)).traces(like)
+    if ignore or any(columns.values()):
         raise InputError(f"only the columns of a CSV file can be named, and {path} is none")
     path = Path(path)
     if path.is_dir() or PAIR_NAME.fullmatch(path.name):

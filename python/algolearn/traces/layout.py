@@ -57,10 +57,12 @@ class Layout:
     domain: str | None = None
     order: str | None = None
     features: Sequence[str] | None = None
+    ignore: Sequence[str] = ()
 
     @classmethod
-    def of(cls, columns: Mapping[str, Any]) -> "Layout":
-        return cls(**checked_options(columns, LAYOUT_KEYS))
+    def of(cls, columns: Mapping[str, Any], ignore: str | Sequence[str] = ()) -> "Layout":
+        ignored = [ignore] if isinstance(ignore, str) else ignore
+        return cls(**checked_options(columns, LAYOUT_KEYS), ignore=ignored)
 
     def name(self, role: str) -> str:
         return getattr(self, role) or ROLES[role]
@@ -72,9 +74,10 @@ class Layout:
         listed = [find(name, True) for name in self.features or ()]
         usual = {role: find(ROLES[role], role == "state") for role in ROLES if role not in named}
         # A column that the user has put to another use does not get the role of its name.
-        spare = {r: j for r, j in usual.items() if j not in (*named.values(), *listed)}
+        taken = [*listed, *(find(name, True) for name in self.ignore)]
+        spare = {r: j for r, j in usual.items() if j not in (*named.values(), *taken)}
         roles = {role: j for role, j in (named | spare).items() if j is not None}
-        free = [j for j in range(len(header)) if j not in (*roles.values(), *listed)]
+        free = [j for j in range(len(header)) if j not in (*roles.values(), *taken)]
         if "run" not in roles:
             roles |= run_by_another_name(header, free)
         if "state" not in roles or not {"successor", "run"} & set(roles):

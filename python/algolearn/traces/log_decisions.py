@@ -4,6 +4,8 @@ A log does not say which states branch. One counts as branching if frames left i
 successor. Each step at such a state becomes a row, with features that `log_features` derives.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from algolearn.errors import InputError
@@ -40,6 +42,9 @@ def decisions(log: Steps, like: Traces | None) -> Traces:
         raise InputError("no state of the log has several successors, so it shows no decision")
 
     wanted = None if like is None else like.feature_names
+    # A state machine, unlike a function, never returns and decides at most of its steps.
+    if like is None and not is_set(log.returned).any() and 2 * len(rows) > len(log):
+        log = log.without(*_logger_texts(log, state))
     features = memory_features(log, rows, state, wanted)
     turns = _turns(log, state, following)[rows]
     if turns.any() if wanted is None else TURNS in wanted:
@@ -56,6 +61,17 @@ def decisions(log: Steps, like: Traces | None) -> Traces:
             run=np.array(log.run_names)[run],
         )
     )
+
+
+def _logger_texts(log: Steps, state: Indices) -> Iterator[str]:
+    """Texts that the state fixes, as it does a message, and times, which never fall."""
+    order, states = np.argsort(log.source_row, kind="stable"), len(np.unique(state))
+    for name, cells in log.variables.items():
+        if set(map(type, cells)) == {str}:
+            pairs, texts = set(zip(state.tolist(), cells, strict=True)), cells[order]
+            is_time = 2 * len(pairs) > len(log) and (texts[1:] >= texts[:-1]).all()
+            if len(pairs) == states or is_time:
+                yield name
 
 
 def _states(log: Steps, state: Indices) -> tuple[list[str], Indices]:

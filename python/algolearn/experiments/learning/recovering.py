@@ -19,6 +19,9 @@ def try_recovery(
     train, test = split.train, split.test
     if train.flow.fingerprint or not are_whole_runs(train):
         return None, []
+    # Such as (turns) or (event=='timer'), which are derived from a log and are no variables.
+    if any(name.startswith("(") for name in train.feature_names):
+        return None, ["For the program behind this log, use `algolearn recover`."]
     checked = test if are_whole_runs(test) and test.real == train.real else None
     if not isinstance(rules, RuleModel):
         return None, _cut_runs(train, checked)

@@ -9,9 +9,10 @@ from algolearn.errors import InputError
 from algolearn.experiments.sweeps.entries import choice, listed, table_of, value_of, values_of, word
 from algolearn.sampling import PRESETS, Domain
 from algolearn.traces import Traces
-from algolearn.traces.layout import LAYOUT_KEYS
+from algolearn.traces.layout import ROLES
 
 _DOMAIN_KEYS = [field.name for field in fields(Domain)]
+_LISTS = ("features", "ignore")
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,8 @@ def make_source(name: str, entry: Any) -> StudySource:
         named.get("domains", tuple(dict.fromkeys(domains))),
         named.get("unseen", tuple(dict.fromkeys(unseen))),
         tuple(
-            (role, (values_of if role == "features" else value_of)(role, given, str))
-            for role, given in table_of(table.get("columns", {}), LAYOUT_KEYS).items()
+            (role, (values_of if role in _LISTS else value_of)(role, given, str))
+            for role, given in table_of(table.get("columns", {}), [*ROLES, *_LISTS]).items()
         ),
     )
 
