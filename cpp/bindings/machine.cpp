@@ -45,12 +45,18 @@ class Run {
   }
 
   std::int64_t state() { return paused().node().label; }
-  std::int64_t successor() { return paused().successor().label; }
+  std::int64_t successor() {
+    Machine& machine = paused();
+    const Reading reading(*this);
+    return machine.successor().label;
+  }
   std::int64_t steps() { return idle().steps(); }
 
   Integers features() {
     Integers row(executable_.width);
-    paused().observe(row.mutable_data());
+    Machine& machine = paused();
+    const Reading reading(*this);
+    machine.observe(row.mutable_data());
     return row;
   }
 
@@ -62,7 +68,6 @@ class Run {
     for (std::size_t i = 0; with_results && i < executable_.graph.results.size(); ++i) {
       values.push_back(machine_.result(i));
     }
-    // Python may switch threads in between.
     const Reading reading(*this);
     py::list objects;
     Exporter exporter;
@@ -110,6 +115,7 @@ class Run {
     return machine_;
   }
 
+  // Python may switch threads while values are exported, and in a poll.
   struct Reading {
     explicit Reading(Run& run) : readers(++run.readers_) {}
     ~Reading() { --readers; }

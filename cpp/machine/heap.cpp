@@ -61,6 +61,11 @@ std::span<const Object> ascii_strings() { return kAscii.strings; }
 
 [[gnu::noinline]] void Heap::add_object() { objects_.push_back(std::make_unique<Object>()); }
 
+void Heap::review_work() {
+  if (work >= kMaxWork || interruption) fail(Cause::step_limit, kMaxWork);
+  if (poll) poll();
+}
+
 void Heap::charge(std::int64_t cells) {
   // Garbage counts until the next collection, which cannot come before this op ends.
   if ((held_ += cells) > 3 * kMaxCells) fail(Cause::memory_limit);

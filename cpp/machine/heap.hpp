@@ -5,8 +5,11 @@
 // reuse: after its first few runs, a sampler no longer calls the allocator.
 #pragma once
 
+#include <exception>
+#include <functional>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "limits.hpp"
 #include "values.hpp"
@@ -17,6 +20,9 @@ namespace algolearn {
 
 // The strings of one ASCII character, by its code. They are constants.
 std::span<const Object> ascii_strings();
+
+// Called every few thousand steps. It stops the run by throwing.
+using Poll = std::function<void()>;
 
 // A member that cannot go on throws a Fault. `invoke` turns that into a status.
 class Heap {
@@ -71,7 +77,8 @@ class Heap {
   void charge(std::int64_t cells);
   // Counts cells that were touched, which is how the library's work becomes steps.
   void spend(std::int64_t cells) {
-    if ((work += cells) > kMaxWork) fail(Cause::step_limit, kMaxWork);
+    const std::int64_t before = std::exchange(work, work + cells);
+    if ((before ^ work) >= kWorkBetweenPolls) review_work();
   }
 
   bool needs_collection() const { return held_ > collect_at_; }
@@ -85,6 +92,9 @@ class Heap {
 
   std::int64_t work = 0;
   Fault missed;  // Why a function gave Value::absent().
+  Poll poll;     // One call of the library can take seconds, so its work polls too.
+  // No exception can pass through a back end. It waits here until that has left.
+  std::exception_ptr interruption;
 
  private:
   // What an object costs beside its cells, in cells.
@@ -92,7 +102,10 @@ class Heap {
   static constexpr std::int64_t kFirstCollection = 1 << 18;
   // A dead object keeps storage up to this size for its next life.
   static constexpr std::size_t kKeptCells = 1024;
+  static constexpr std::int64_t kWorkBetweenPolls = 1 << 20;
+  static_assert(kMaxWork % kWorkBetweenPolls == 0);
 
+  [[gnu::cold]] void review_work();
   Value large_integer(Word number);
   void release_large_objects();
   void add_object();

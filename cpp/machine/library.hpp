@@ -46,6 +46,10 @@ std::size_t function_number(std::string_view name);
     fault = thrown;
   } catch (const std::bad_alloc&) {
     fault = {Cause::memory_limit};
+  } catch (...) {
+    // The poll has thrown. Any cause will do, since the machine looks for this first.
+    heap.interruption = std::current_exception();
+    fault = {Cause::step_limit};
   }
   return fault.cause;
 }

@@ -6,7 +6,8 @@ namespace algolearn {
 
 Machine::Machine(const Executable& executable, const ThreadedCode& code, std::int64_t max_steps,
                  Poll poll)
-    : executable_(executable), max_steps_(max_steps), poll_(std::move(poll)) {
+    : executable_(executable), max_steps_(max_steps) {
+  memory_.heap.poll = std::move(poll);
   memory_.machine = this;
   use(code, nullptr);
 }
@@ -61,7 +62,13 @@ void Machine::check_steps(int node) const {
 void Machine::poll_after(std::int64_t work) {
   if ((unpolled_ += work) < kSlice) return;
   unpolled_ = 0;
-  poll_();
+  throw_interruption();
+  memory_.heap.poll();
+}
+
+void Machine::throw_interruption() {
+  std::exception_ptr& interruption = memory_.heap.interruption;
+  if (interruption) std::rethrow_exception(std::exchange(interruption, nullptr));
 }
 
 void Machine::begin_slice() {
@@ -103,6 +110,7 @@ bool Machine::advance(std::int64_t count, const Visit& visit) {
 [[gnu::noinline]] bool Machine::advance_interpreted() {
   for (;;) {
     const Status status = interpret(graph(), *code_, memory_, cursor_);
+    throw_interruption();
     if (status == Status::faulted) throw cursor_.fault;
     const int node = code_->source(cursor_.op).node;
     if (status == Status::paused) {
@@ -117,8 +125,9 @@ bool Machine::advance(std::int64_t count, const Visit& visit) {
 
 bool Machine::advance_natively() {
   stopped_ = false;
-  if (native_->run(&memory_, 0) >= 0) return end_slice(Status::halted, graph().terminal);
-  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  const bool halted = native_->run(&memory_, 0) >= 0;
+  throw_interruption();
+  if (halted) return end_slice(Status::halted, graph().terminal);
   if (!stopped_) throw Miss{};
   return true;
 }
@@ -134,6 +143,8 @@ auto Machine::with_own_fuel(const Run& run) {
   const std::int64_t fuel = std::exchange(memory_.fuel, kToTheEnd);
   const auto outcome = run();
   unpolled_ += kToTheEnd - std::exchange(memory_.fuel, fuel);
+  // A feature that faults counts as 0, so the outcome may not show it.
+  throw_interruption();
   return outcome;
 }
 

@@ -1,16 +1,12 @@
 // Runs a graph, with pauses at the states that the caller asks for.
 #pragma once
 
-#include <exception>
 #include <functional>
 #include <limits>
 
 #include "executable.hpp"
 
 namespace algolearn {
-
-// Called every few thousand steps. It stops the run by throwing.
-using Poll = std::function<void()>;
 
 // Native code has given up the run, which the interpreter must make again.
 struct Miss {};
@@ -94,19 +90,17 @@ class Machine {
   void check_steps(int node) const;
   [[noreturn]] void fail_at_step_limit(int node) const;
   void poll_after(std::int64_t work);
+  void throw_interruption();
 
   const Executable& executable_;
   const ThreadedCode* code_ = nullptr;
   const ThreadedOp* first_op_ = nullptr;
   const NativeCode* native_ = nullptr;
   const std::int64_t max_steps_;
-  const Poll poll_;
 
   Memory memory_;
   Cursor cursor_;
   bool stopped_ = false;  // Whether native code was told to leave, and so has had no miss.
-  // No exception can pass through native code, so it waits here until that has left.
-  std::exception_ptr error_;
   int node_ = -1;
   bool finished_ = false;
   std::int64_t passed_ = 0, ticks_ = 0;

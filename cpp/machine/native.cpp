@@ -9,7 +9,7 @@ bool Runtime::goes_on(Machine& machine, Status status, int node) noexcept {
   try {
     machine.stopped_ = !machine.end_slice(status, node);
   } catch (...) {
-    machine.error_ = std::current_exception();
+    machine.heap().interruption = std::current_exception();
     machine.stopped_ = true;
   }
   return !machine.stopped_;

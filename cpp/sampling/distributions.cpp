@@ -162,7 +162,7 @@ Distribution sorted(Distribution lists) {
   return {[=](Draw& draw) -> Value {
     Object& list = writable(lists(draw), Type::list);
     const std::span cells(list.cells, list.length);
-    if (sort_small(cells)) return &list;
+    if (sort_small(draw.heap, cells)) return &list;
     std::ranges::stable_sort(cells, [&](Word a, Word b) {
       const Order found = order(draw.heap, Value(a), Value(b));
       require(found != Order::unordered, Cause::nan);

@@ -1,5 +1,6 @@
 """When native code is compiled, and how it lives in a process."""
 
+import runpy
 import signal
 import subprocess
 import sys
@@ -173,6 +174,32 @@ def test_ctrl_c_stops_native_code(call):
     result = run(script)
     assert result.returncode == -signal.SIGINT
     assert "KeyboardInterrupt" in result.stderr
+
+
+@pytest.mark.parametrize("back_end", ["interpreter", "native"])
+@pytest.mark.parametrize(
+    "statement", ["return a == b", "if a < b:\n        return 1", "n = b in [a]"]
+)
+def test_ctrl_c_stops_one_long_call_of_the_library(tmp_path, monkeypatch, statement, back_end):
+    """Were it not stopped, the call would go on to its limit of work, and fault."""
+    monkeypatch.setenv("ALGOLEARN_BACK_END", back_end)
+    (path := tmp_path / "shared.py").write_text(
+        "def f(n):\n    a, b = [0], [0]\n    for _ in range(n):\n        a, b = [a, a], [b, b]\n"
+        f"    {statement}\n"
+    )
+    program = al.algorithm(runpy.run_path(str(path))["f"])
+    before = al.run(program, 3)
+
+    handler = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt) as caught:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+            al.run(program, 60)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, handler)
+    assert caught.value.__context__ is None
+    assert al.run(program, 3) == before
 
 
 def test_vector_lanes_draw_what_single_draws_do(monkeypatch):

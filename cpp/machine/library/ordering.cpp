@@ -47,8 +47,7 @@ Value sort(Heap& heap, Operands x) {
   Object& result = heap.make(Type::list, std::ssize(items));
   const std::span cells(result.cells, items.size());
   std::ranges::transform(items, cells.begin(), &Value::bits);
-  if (x.size() == 2 && sort_small(cells)) {
-    heap.spend(std::ssize(cells) * std::bit_width(cells.size()));
+  if (x.size() == 2 && sort_small(heap, cells)) {
     if (descending) std::ranges::reverse(cells);
     return &result;
   }

@@ -56,6 +56,21 @@ bool equal_dicts(Heap& heap, const Object& a, const Object& b, int depth) {
          });
 }
 
+// Long lists are split at their medians, so that the work between two polls stays short.
+void sort_in_parts(Heap& heap, std::span<Word> cells) {
+  constexpr std::size_t kAtOnce = 1 << 20;
+  if (cells.size() <= kAtOnce) {
+    heap.spend(std::ssize(cells) * std::bit_width(cells.size()));
+    std::ranges::sort(cells);
+    return;
+  }
+  const std::size_t half = cells.size() / 2;
+  heap.spend(std::ssize(cells));
+  std::ranges::nth_element(cells, cells.begin() + half);
+  sort_in_parts(heap, cells.first(half));
+  sort_in_parts(heap, cells.subspan(half));
+}
+
 }  // namespace
 
 bool is_true(Value value) {
@@ -126,13 +141,14 @@ std::int64_t find_cell(Heap& heap, const Object& sequence, Value value, Word fir
 }
 
 // Equal integers cannot be told apart, so any sort of them is stable.
-bool sort_small(std::span<Word> cells) {
+bool sort_small(Heap& heap, std::span<Word> cells) {
   if (!std::ranges::all_of(cells, [](Word cell) { return Value(cell).is_small(); })) return false;
   constexpr std::size_t kFew = 32;
   if (cells.size() > kFew) {
-    std::ranges::sort(cells);
+    sort_in_parts(heap, cells);
     return true;
   }
+  heap.spend(std::ssize(cells) * std::bit_width(cells.size()));
   // Each of a few cells is put in its place by minima and maxima, which take no branch.
   for (std::size_t i = 1; i < cells.size(); ++i) {
     Word carried = cells[i];

@@ -100,7 +100,7 @@ std::int64_t find_cell(Heap& heap, const Object& sequence, Value value, Word fir
 std::int64_t find_text(Heap& heap, const Object& text, const Object& part, Word first);
 
 // Sorts the cells if all are small integers, and is false if they are not.
-bool sort_small(std::span<Word> cells);
+bool sort_small(Heap& heap, std::span<Word> cells);
 
 Value make_string(Heap& heap, std::span<const Word> codes);
 Value shallow_copy(Heap& heap, Value value);
