@@ -37,7 +37,12 @@ def test_error_on_dependent_rows(report, correlation):
     rng, same, moved = np.random.default_rng(0), [], []
     for _ in range(DRAWS):
         a, b = (CASES["autoregressive"](rng, ROWS, 3, correlation) for _ in "ab")
-        same.append(al.js_distance(a, b))
-        moved.append(al.js_distance(a, b + np.array([2, 0, 0])))
-    report(worst_false_distance=max(same), median_where_truly_0_697=np.median(moved))
-    assert max(same) < 0.2
+        same.append(al.shift.compare(a, b).distance)
+        moved.append(al.shift.compare(a, b + np.array([2, 0, 0])).distance)
+    same, moved = ([x for x in found if not np.isnan(x)] for found in (same, moved))
+    report(
+        cannot_tell=2 * DRAWS - len(same) - len(moved),
+        worst_false_distance=max(same, default=0),
+        worst_error_where_truly_0_697=max((abs(x - 0.697) for x in moved), default=0),
+    )
+    assert max(same, default=0) < 0.2

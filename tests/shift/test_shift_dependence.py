@@ -42,6 +42,8 @@ DEPENDENT = {
     "autoregressive, tiled": lambda rng: np.tile(autoregressive(rng, 1500, 2, 0.8), (3, 1)),
     "interleaved chains": lambda rng: autoregressive(rng, 600, 10, 0.9).reshape(-1, 2),
 }
+COPIED = ["repeated", "tiled", "repeated and shuffled", "resampled", "autoregressive, tiled"]
+COPIED += ["discrete, repeated and shuffled"]
 ORDERED = {
     "by a column": sorted_by(lambda rows: -rows[:, 0]),
     "by the sum": sorted_by(lambda rows: rows.sum(axis=1)),
@@ -56,8 +58,34 @@ def test_dependent_rows_show_the_true_shift_and_no_other(rng, name):
     a, b = DEPENDENT[name](rng), DEPENDENT[name](rng)
     same = al.shift.compare(a, b)
     assert same.low == 0
-    assert max(same.distance, same.noise_floor) < 0.15
+    # Copies look like the draws of two discrete distributions that are far apart.
+    assert np.isnan(same.distance) if name in COPIED else same.distance < 0.15
+    assert same.noise_floor < 0.15
     assert al.js_distance(a, b + MOVE) == pytest.approx(TRUTH, abs=0.1)
+
+
+def test_groups_say_whether_equal_rows_are_copies(rng):
+    patient = rng.integers(0, 400, 4000)
+    a, b = normal(rng, 400)[patient], normal(rng, 400)[patient]
+    with pytest.raises(al.InputError, match=r"cannot tell.*may be copies.*groups=\(range\(4000"):
+        al.js_distance(a, b)
+    assert al.js_distance(a, b, groups=(patient, patient.astype(str))) < 0.15
+    assert al.js_distance(a, b, groups=(range(4000), range(4000))) > 0.85
+
+
+def test_groups_expose_dependence_that_the_rows_do_not_show(rng):
+    pd = pytest.importorskip("pandas")
+    patient = rng.integers(0, 150, 3000)
+    a, b = (normal(rng, 150)[patient] + normal(rng, 3000) / 1000 for _ in "ab")
+    assert al.shift.compare(a, b, groups=[patient, patient]).low == 0
+    frames = [pd.DataFrame(x).assign(who=[f"p{i}" for i in patient]) for x in (a, b + MOVE)]
+    assert al.js_distance(*frames, groups="who") == pytest.approx(TRUTH, abs=0.1)
+
+
+@pytest.mark.parametrize("periods", [3, 8, 30])
+def test_a_sine_is_far_from_its_multiple(rng, periods):
+    a = np.sin(np.linspace(0, 2 * np.pi * periods, 4000)) + rng.normal(0, 0.1, 4000)
+    assert al.js_distance(a, 1000 * a) > 0.85
 
 
 @pytest.mark.parametrize("name", ORDERED)
@@ -88,7 +116,10 @@ def test_a_point_mass_is_not_a_row_and_its_copies(rng):
 
 def test_copies_change_neither_the_interval_nor_the_noise_floor(rng):
     a, b = normal(rng, 300), normal(rng, 300) + MOVE
-    plain, copied = (al.shift.compare(a.repeat(k, 0), b.repeat(k, 0)) for k in (1, 10))
+    plain, copied = (
+        al.shift.compare(a.repeat(k, 0), b.repeat(k, 0), groups=[np.arange(300).repeat(k)] * 2)
+        for k in (1, 10)
+    )
     assert copied.high - copied.low == pytest.approx(plain.high - plain.low, rel=0.25)
     counted = al.shift.compare(np.tile(a, (10, 1)), np.tile(b, (10, 1)), estimator="frequency")
     assert counted.noise_floor == 1
@@ -107,7 +138,9 @@ def test_a_drifting_column_counts_only_if_it_lies_far_off(rng, rows, correlation
     for _ in range(4):
         a, b = (autoregressive(rng, rows, 2, correlation) for _ in "ab")
         same = al.shift.compare(a, b)
-        assert (same.distance, same.low, same.high) == (0, 0, 1)
+        assert np.isnan(same.distance) and (same.low, same.high) == (0, 1)
+    with pytest.raises(al.InputError, match=r"cannot tell.*column \d moves so slowly"):
+        al.js_distance(a, b)
     assert al.js_distance(a, b + 100) > 0.85
 
 
@@ -123,10 +156,10 @@ def test_traces_without_runs(rng):
     zeros = np.zeros(4500, int)
     traces = al.Traces(features, zeros, zeros, np.repeat([*"abc"], 1500))
     matrix = al.shift.distance_matrix(traces)
-    assert matrix.distance[:2, :2].max() < 0.15
+    assert not matrix.low[:2, :2].any()
     assert matrix.distance[0, 2] > 0.85
     shuffled = al.shift.distance_matrix(traces[rng.permutation(4500)])
-    assert shuffled.distance[:2, :2].max() < 0.15
+    assert not shuffled.low[:2, :2].any()
     assert not any(own.low for own in al.shift.explain(traces, "a", "b").features.values())
 
 
@@ -135,18 +168,3 @@ def test_independent_traces_need_no_runs(small_traces):
     unknown = al.Traces(known.features, known.state, known.successor, known.domain)
     with_runs, without = (al.shift.distance_matrix(own).distance for own in (known, unknown))
     assert np.triu(abs(with_runs - without), 1).max() < 0.04
-
-
-@pytest.mark.parametrize("order", [np.arange, np.random.default_rng(0).permutation])
-def test_a_feature_that_numbers_the_runs_is_no_shift(rng, order):
-    """100 runs of a coin toss in each domain, numbered throughout. Only domain c has moved."""
-    game = np.arange(300).repeat(8)
-    values = normal(rng, 300)[game] + normal(rng, 2400) / 100
-    values[1600:] += 3 * MOVE
-    rows, toss = order(2400), rng.integers(2, size=300)[game]
-    table = np.column_stack([values, game]), 0 * game, toss, np.repeat([*"abc"], 800)
-    traces = al.Traces(*(column[rows] for column in table))
-    matrix = al.shift.distance_matrix(traces)
-    a, b, c = map(traces.domains.index, "abc")
-    assert matrix.distance[a, b] < 0.15
-    assert matrix.distance[a, c] > 0.85

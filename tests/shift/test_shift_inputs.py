@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.spatial.distance import jensenshannon
 from shift_cases import moved
 
 import algolearn as al
@@ -88,7 +89,6 @@ def test_histograms_are_refused(rng):
         ([0.5, 0.5, 0, 0], [0, 0, 0.5, 0.5]),
         halves / 20,
         halves * [[7], [9]],
-        np.eye(30)[[3, 20]],
         rng.dirichlet(np.ones(5000), 2).astype(np.float32),
         histograms(rng, 1),
         histograms(rng, 2, density=True),
@@ -113,6 +113,16 @@ def test_samples_that_share_a_sign_with_histograms_are_measured(rng):
         assert 0 <= al.js_distance(a, b) <= 1
 
 
+@pytest.mark.parametrize("yes", [True, 1, 1.0, 100])
+def test_yes_and_no_are_samples(rng, yes):
+    a, b = np.zeros((2, 1000), type(yes))
+    a[10] = b[700] = yes
+    assert al.js_distance(a, b) < 0.05
+    a[:], b[:] = np.arange(1000) < 300, np.arange(1000) >= 300
+    truth = jensenshannon([0.3, 0.7], [0.7, 0.3], base=2)
+    assert al.js_distance(a * yes, b * yes) == pytest.approx(truth, abs=0.04)
+
+
 def test_lists_and_data_frames(rng):
     pd = pytest.importorskip("pandas")
     a, b, _ = moved(rng, 200, 2, 2)
@@ -130,7 +140,7 @@ def test_any_finite_table_gives_a_distance(data, width, metric):
     finite = st.floats(allow_nan=False, allow_infinity=False)
     tables = arrays(np.float64, shapes, elements=finite) | arrays(np.int64, shapes)
     found = al.shift.compare(data.draw(tables), data.draw(tables), metric=metric)
-    assert 0 <= found.low <= found.distance <= found.high <= 1
+    assert 0 <= found.low <= np.nan_to_num(found.distance) <= found.high <= 1
     assert 0 <= found.noise_floor <= 1
 
 
@@ -160,6 +170,12 @@ GOOD = np.arange(60.0).reshape(30, 2)
         (np.ma.masked_equal(GOOD, 7), {}, "masked"),
         (GOOD, {"metric": "kl"}, "js, hellinger, tv, not 'kl'"),
         (GOOD, {"estimator": "knn"}, "kde, frequency, not 'knn'"),
+        (GOOD, {"groups": range(30)}, "groups must be a pair"),
+        (GOOD, {"groups": "who"}, "the column 'who', which the first sample does not have"),
+        (GOOD, {"groups": (range(30), None)}, "groups of the second sample must be a list"),
+        (GOOD, {"groups": (range(30), range(29))}, "30 rows, but 29 labels"),
+        (GOOD, {"groups": (range(30), [*range(29), None])}, "row 29 .* has no group"),
+        (GOOD, {"groups": (range(30), [1, 2] * 15)}, "has 2 groups, which is too few"),
         (GOOD, {"seed": -1}, "seed"),
         (GOOD, {"threads": 0}, "threads"),
     ],

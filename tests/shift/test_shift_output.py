@@ -148,8 +148,9 @@ def test_a_log_without_runs_shows_no_false_shift_and_says_what_is_unknown(run, r
     walks = rng.standard_normal((2, 1000)).cumsum(axis=1).ravel()
     rows = [["ab"[i // 1000], 0, i % 2, value] for i, value in enumerate(walks.tolist())]
     write_csv("log.csv", ["domain", "state", "successor", "x"], rows)
-    status, out = run("shift log.csv --csv d.csv")
+    status, out = run("shift log.csv --csv d.csv --plot d.png")
     assert status == 0
-    assert [float(cell) for cell in read_csv("d.csv")[2][2:]] == [0, 0, 1]
+    assert read_csv("d.csv")[2][2:] == ["", "0.0", "1.0"]
+    assert " ?" in out and "nan" not in out
     assert "Runs are unknown" in out
     assert "Too few independent rows to tell whether these differ: 1 and 2" in out

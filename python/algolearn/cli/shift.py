@@ -106,7 +106,7 @@ def shift(
     print_matrix(f"Shift in features: {matrix.title}", matrix, np.bincount(traces.domain_index))
     print("The diagonal is the noise floor: the distance between two halves of a domain.")
     if not traces.run_known.all():
-        print("Runs are unknown, so copies and dependent neighbours were held out together.")
+        print("Runs are unknown, and were inferred from the rows. --column run=NAME names them.")
     _print_undecided(matrix)
 
     a, b = (traces.domains[k - 1] for k in between) if between else matrix.farthest()
@@ -139,7 +139,7 @@ def print_matrix(title: str, matrix: "DistanceMatrix", rows: Any = None) -> None
 
 
 def _print_undecided(matrix: "DistanceMatrix") -> None:
-    pairs = np.argwhere(np.triu((matrix.low == 0) & (matrix.high == 1), 1)) + 1
+    pairs = np.argwhere(np.triu(np.isnan(matrix.distance), 1)) + 1
     if len(pairs):
         listed = ", ".join(f"{i} and {j}" for i, j in pairs[:_MOST_LINES])
         more = ", ..." if len(pairs) > _MOST_LINES else ""
@@ -218,6 +218,8 @@ def _print_top(title: str, header: list[str], lines: list[Any], labels: int = 1)
 
 
 def _figures(estimate: "Estimate | None") -> list[str]:
+    from algolearn.shift.estimates import shown_distance
+
     if estimate is None:
         return ["", "too few rows"]
-    return [f"{estimate.distance:.2f}", f"{estimate.low:.2f}-{estimate.high:.2f}"]
+    return [shown_distance(estimate.distance), f"{estimate.low:.2f}-{estimate.high:.2f}"]

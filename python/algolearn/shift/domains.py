@@ -6,11 +6,10 @@ import numpy as np
 
 from algolearn.errors import InputError, LimitError
 from algolearn.rows import Indices, number_rows
-from algolearn.shift.samples import Rows, Sample
+from algolearn.shift.samples import NO_DOUBTS, Doubts, Rows, Sample
 from algolearn.shift.unknown_runs import infer_runs
 from algolearn.traces import Traces
 from algolearn.traces.columns import Label
-from algolearn.traces.run_groups import find_identifier
 from algolearn.traces.traces import check_traces
 
 # The time grows with the square of this.
@@ -23,45 +22,32 @@ class GroupedTraces:
 
     traces: Traces
     run: Indices  # For each row, a number that it shares with those of its domain and run.
-    stretches: list[tuple[float, ...]]  # For each domain, as in Sample.
+    doubts: list[Doubts]  # For each domain.
 
     @classmethod
     def of(cls, traces: Traces) -> "GroupedTraces":
         """A domain with no known run is grouped by its rows, so that sorted ones stay apart."""
-        run = traces.group_index
-        stretches: list[tuple[float, ...]] = [()] * len(traces.domains)
+        run, doubts = traces.group_index, [NO_DOUBTS] * len(traces.domains)
         members = [rows_of(traces, name) for name in traces.domains]
         unknown = [i for i, rows in enumerate(members) if not traces.run_known[rows].any()]
         for i in unknown:
             logged = np.argsort(traces.run[members[i]].astype(np.int64), kind="stable")
             members[i] = members[i][logged]
-        identifiers = {_identifier(traces[members[i]]) for i in unknown}
-        if len(identifiers) == 1 and (identifier := identifiers.pop()) is not None:
-            # The groups are then the runs. Their numbers differ between domains, which is no shift.
-            blanked = traces.features.copy()
-            blanked[:, identifier] = 0
-            return cls(traces.replace(features=blanked), run, stretches)
         if unknown:
             state, features = number_rows([traces.state])[0], range(len(traces.feature_names))
-            groupings = infer_runs([_fold(traces, rows, features, state) for rows in members])
+            inferred = infer_runs([_fold(traces, rows, features, state) for rows in members])
             for i in unknown:
-                found, stretches[i] = groupings[i].run, groupings[i].stretches
+                found, doubts[i] = inferred[i]
                 run[members[i]] = np.arange(len(members[i])) if found is None else found
-        return cls(traces, run, stretches)
+        return cls(traces, run, doubts)
 
     def sample(
         self, rows: Indices, features: range, seed: int, category: Indices | None = None
     ) -> Sample:
         """Some features of some rows of one domain. `category` has an entry for each row of all."""
-        stretches = self.stretches[self.traces.domain_index[rows[0]]] if len(rows) else ()
+        doubts = self.doubts[self.traces.domain_index[rows[0]]] if len(rows) else NO_DOUBTS
         folded = _fold(self.traces, rows, features, category)
-        return Sample.shuffled(
-            folded, seed, self.run[rows], stretches[features.start : features.stop]
-        )
-
-
-def _identifier(domain: Traces) -> int | None:
-    return find_identifier(domain.features, domain.feature_names, domain.state, domain.successor)
+        return Sample.shuffled(folded, seed, self.run[rows], doubts.of_columns(features))
 
 
 def rows_of(traces: Traces, domain: Label) -> Indices:

@@ -44,7 +44,7 @@ class Step:
     @property
     def error(self) -> float:
         """The largest of `errors` (5.30)."""
-        return max(self.errors.values())
+        return float(np.max(list(self.errors.values())))
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def settle(
     sizes = doublings(program, domains, distance_estimator, rows, max_rows, repeats, seed, progress)
     for step, traces in sizes:
         steps.append(step)
-        if step.change is not None and max(step.change, step.error) <= tolerance:
+        if step.change is not None and step.change <= tolerance and step.error <= tolerance:
             return Settling(tuple(steps), True, traces)
     return Settling(tuple(steps), False, traces)
 

@@ -19,6 +19,9 @@ from algolearn.shift.samples import Sample, pooled_columns
 from algolearn.shift.search import MAX_DISTINCT_ROWS, held_out_log_odds
 
 CONFIDENCE = 0.95
+# A figure that shows no shift must rule out one that is larger by this much. Normal distributions
+# that lie one standard deviation apart have this Jensen-Shannon distance.
+_PLAIN_SHIFT = 0.4
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,18 @@ ESTIMATORS = ("kde", "frequency")
 
 @dataclass(frozen=True)
 class Estimate:
-    """A distance, and a 95% interval for what the same estimator would give on more test rows."""
+    """A distance, and a 95% interval for what the same estimator would give on more test rows.
+
+    The distance is NaN if the rows neither show a shift nor rule out a plain one.
+    """
 
     distance: float
     low: float
     high: float
+
+
+def shown_distance(distance: float) -> str:
+    return "?" if math.isnan(distance) else f"{distance:.2f}"
 
 
 def _never_stop() -> None:
@@ -80,13 +90,15 @@ class DistanceEstimator:
         return f"{METRICS[self.metric].title} ({how})"
 
     def between(self, a: Sample, b: Sample) -> Estimate:
-        if undecided := undecided_columns(a, b):
-            # The other columns give a lower bound, and nothing gives an upper one.
-            rest = (without_columns(sample, undecided) for sample in (a, b))
-            return replace(self._estimate(*rest), high=1.0)
-        return self._estimate(a, b)
+        found = self._estimate(a, b)
+        if found.low == 0 and found.high > found.distance + _PLAIN_SHIFT:
+            return replace(found, distance=math.nan)
+        return found
 
     def _estimate(self, a: Sample, b: Sample) -> Estimate:
+        if undecided := undecided_columns(a, b):
+            # The other columns give a lower bound, and nothing gives an upper one.
+            a, b = (without_columns(sample, undecided) for sample in (a, b))
         if self.estimator == "kde":
             # The method is symmetric, and a fixed order makes its rounding so too.
             a, b = sorted((s.thinned(MAX_DISTINCT_ROWS) for s in (a, b)), key=_content)
@@ -105,13 +117,15 @@ class DistanceEstimator:
         # Odds of zero give a bound of zero, so a worse one says no more than that.
         bound = max(bound, 0)
         # Blocks are few, and the root would make their noise look like a large distance.
-        chance = bool(a.stretches or b.stretches) and bound < noise
-        figures = [0 if chance else bound, bound - margin, bound + margin]
+        chance = bool(a.doubts.stretches or b.doubts.stretches) and bound < noise
+        # If what was taken for copies are equal draws, each of them may tell its sample.
+        hidden = 1 if undecided else (a.doubts.copies + b.doubts.copies) / 2
+        figures = [0 if chance else bound, bound - margin, bound + margin + hidden]
         return Estimate(*(np.clip(figures, 0, 1) ** (1 / metric.power)).tolist())
 
     def within(self, sample: Sample) -> Estimate:
         """The noise floor: the distance between two halves of the runs."""
-        return self.between(*sample.halves())
+        return self._estimate(*sample.halves())
 
 
 def _content(sample: Sample) -> list[bytes]:

@@ -79,7 +79,7 @@ def explain(
         states[state] = StateShift(shares, measure(first, second, range(width)))
     return Explanation(
         (a, b),
-        dict(sorted(features.items(), key=lambda item: -item[1].distance)),
+        dict(sorted(features.items(), key=lambda item: -_least(item[1]))),
         dict(sorted(states.items(), key=lambda item: -_rank(item[1]))),
     )
 
@@ -87,4 +87,8 @@ def explain(
 def _rank(shift: StateShift) -> float:
     """A state that one domain hardly visits has shifted by as much as its share has."""
     first, second = shift.shares
-    return max(abs(first - second), shift.estimate.distance if shift.estimate else 0)
+    return max(abs(first - second), _least(shift.estimate))
+
+
+def _least(estimate: Estimate | None) -> float:
+    return float(np.nan_to_num(estimate.distance)) if estimate else 0

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from algolearn.reporting.text import printable
+from algolearn.shift.estimates import shown_distance
 from algolearn.shift.matrix import DistanceMatrix
 from algolearn.storage import PathLike, save_png
 from algolearn.traces.columns import Label
@@ -41,6 +42,7 @@ def plot_matrix(matrix: DistanceMatrix, path: PathLike | None = None) -> "Figure
 
 def draw_matrix(axes: "Axes", matrix: DistanceMatrix) -> "AxesImage":
     """The colours always span 0 to 1, so that two pictures can be compared."""
+    axes.set_facecolor("grey")  # It shows where a distance is unknown.
     image = axes.imshow(matrix.distance, cmap="Blues", vmin=0, vmax=1)
     labels, shared = short_labels(matrix.domains)
     annotated = len(labels) <= _MOST_ANNOTATED
@@ -53,8 +55,8 @@ def draw_matrix(axes: "Axes", matrix: DistanceMatrix) -> "AxesImage":
     axes.set_xlabel(f"domain: {shared}" if shared else "domain", parse_math=False)
     if annotated:
         for (row, column), value in np.ndenumerate(matrix.distance):
-            colour = "white" if value > 0.6 else "black"
-            axes.text(column, row, f"{value:.2f}", ha="center", va="center", color=colour, size=9)
+            figure, colour = shown_distance(value), "white" if value > 0.6 else "black"
+            axes.text(column, row, figure, ha="center", va="center", color=colour, size=9)
     return image
 
 

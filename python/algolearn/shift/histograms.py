@@ -32,9 +32,10 @@ def _sign_of_histograms(a: Doubles, b: Doubles) -> str | None:
         return None
     with np.errstate(over="ignore"):
         totals = a.sum(), b.sum()
-    if np.allclose(totals, 1, rtol=_ROUNDING):
+    if np.allclose(totals, 1, rtol=_ROUNDING) and min(a.max(), b.max()) < 1:
         return "each sums to 1"
-    if len(a) > _MOST_BINS or not np.isfinite(totals).all():
+    # Two values are a yes and a no, however they are written.
+    if len(a) > _MOST_BINS or not np.isfinite(totals).all() or len(np.unique([a, b])) == 2:
         return None
     disjoint = not np.minimum(a, b).any()
     if disjoint and _is_smooth(a) and _is_smooth(b):

@@ -1,5 +1,6 @@
 """The distances between all domains of traces."""
 
+import math
 import threading
 from collections.abc import Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -31,7 +32,8 @@ _MAX_WORKERS = 4
 class DistanceMatrix:
     """Symmetric matrices in the order of `domains`: the distances and their 95% intervals.
 
-    The diagonal is the noise floor, the distance between two halves of a domain.
+    The diagonal is the noise floor, the distance between two halves of a domain. A distance
+    is NaN where the rows cannot tell, as in `Estimate`.
     """
 
     title: str
@@ -52,8 +54,8 @@ class DistanceMatrix:
         """The distances, under the domains' numbers."""
         numbers = [str(number) for number in range(1, len(self.domains) + 1)]
         rows: list[list[str | Number]] = [
-            [number, str(name), *map(Number, distances.tolist())]
-            for number, name, distances in zip(numbers, self.domains, self.distance, strict=True)
+            [number, str(name), *("?" if math.isnan(x) else Number(x) for x in own.tolist())]
+            for number, name, own in zip(numbers, self.domains, self.distance, strict=True)
         ]
         return Table(self.title, ["", "domain", *numbers], rows, labels=2)
 
@@ -64,7 +66,7 @@ class DistanceMatrix:
         """A row for each ordered pair of domains, with the distance and its interval."""
         figures = np.stack([self.distance, self.low, self.high], axis=-1).round(4)
         rows = (
-            [a, b, *figures[i, j].tolist()]
+            [a, b, *(None if math.isnan(x) else x for x in figures[i, j].tolist())]
             for i, a in enumerate(self.domains)
             for j, b in enumerate(self.domains)
         )

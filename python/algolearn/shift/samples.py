@@ -1,7 +1,7 @@
 """Samples in the form that the estimators take: shuffled, and with equal rows stored once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,16 +34,30 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Doubts:
+    """What stays open where runs were inferred. Runs that are known leave nothing open."""
+
+    copies: float = 0  # The share of rows that were taken for copies, and may be equal draws.
+    # If the runs are blocks of neighbouring rows: how many independent stretches each column has.
+    stretches: tuple[float, ...] = ()
+
+    def of_columns(self, columns: Iterable[int]) -> "Doubts":
+        return Doubts(self.copies, self.stretches and tuple(self.stretches[j] for j in columns))
+
+
+NO_DOUBTS = Doubts()
+
+
+@dataclass(frozen=True)
 class Sample(Rows):
     """Rows in random order. Those of one run depend on each other, and so are never split."""
 
     run: Indices  # For each row, its run. Runs are numbered from 0, in random order.
-    # If the runs are blocks of neighbouring rows: how many independent stretches each column has.
-    stretches: tuple[float, ...] = ()
+    doubts: Doubts
 
     @classmethod
     def shuffled(
-        cls, rows: Rows, seed: int, run: NDArray[Any] | None, stretches: tuple[float, ...] = ()
+        cls, rows: Rows, seed: int, run: NDArray[Any] | None, doubts: Doubts = NO_DOUBTS
     ) -> "Sample":
         """With no `run`, each row is a run of its own.
 
@@ -55,7 +69,7 @@ class Sample(Rows):
         if run is not None:
             owner, found = number_rows([run])
             runs = rng.permutation(len(found))[owner[order]]
-        return cls(rows.columns, rows.category, rows.row[order], runs, stretches)
+        return cls(rows.columns, rows.category, rows.row[order], runs, doubts)
 
     @property
     def runs(self) -> int:
@@ -87,9 +101,9 @@ class Sample(Rows):
         )
 
 
-def check_size(sample: Sample, name: str) -> Sample:
+def check_size(sample: Sample, name: str, unit: str = "run") -> Sample:
     if sample.runs < MIN_RUNS:
-        unit = "row" if sample.runs == len(sample.row) else "run"
+        unit = "row" if sample.runs == len(sample.row) else unit
         raise InputError(too_few(name, sample.runs, unit))
     return sample
 

@@ -6,46 +6,43 @@ depend on their neighbours are cut into blocks. Independent rows stay runs of th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from algolearn.rows import Column, Indices
-from algolearn.shift.copies import find_originals
-from algolearn.shift.samples import MIN_RUNS, Rows, scaled
+from algolearn.shift.copies import Mask, possible_copies
+from algolearn.shift.samples import MIN_RUNS, Doubts, Rows, scaled
 from algolearn.shift.serial import measure_dependence
 
 # A block is this many times as long as the dependence reaches, so that few rows lie near its ends.
 _BLOCK_REACHES = 4
 
 
-@dataclass(frozen=True)
-class Grouping:
-    """`run` is as for `Sample.shuffled`. `stretches` is as in `Sample`."""
+def infer_runs(samples: Sequence[Rows]) -> list[tuple[Indices | None, Doubts]]:
+    """The samples are those that will be compared, each with its rows in the order given.
 
-    run: Indices | None
-    stretches: tuple[float, ...]
-
-
-def infer_runs(samples: Sequence[Rows]) -> list[Grouping]:
-    """The samples are those that will be compared, each with its rows in the order given."""
-    return list(map(_grouping, samples, find_originals(samples)))
+    The results are as for `Sample.shuffled`.
+    """
+    return list(map(_infer_runs, samples, possible_copies(samples)))
 
 
-def _grouping(rows: Rows, original: Indices) -> Grouping:
-    is_original = original == np.arange(len(original))
+def _infer_runs(rows: Rows, copied: Mask) -> tuple[Indices | None, Doubts]:
+    own, first = np.arange(len(rows.row)), np.unique(rows.row, return_index=True)[1]
+    original = np.where(copied[rows.row], first[rows.row], own)
+    is_original = original == own
     row = rows.row[is_original]
     count, run = len(row), (np.cumsum(is_original) - 1)[original]
+    doubts = Doubts(copies=float(copied[rows.row].mean()))
     if count < MIN_RUNS:
-        return Grouping(run, ())
+        return run, doubts
     columns = [column[row] for column in (rows.category, *rows.columns)]
     found = measure_dependence(columns)
     if found.reach > 1:
         blocks = max(count // (_BLOCK_REACHES * found.reach), MIN_RUNS)
-        return Grouping(run * blocks // count, found.stretches[1:])
+        return run * blocks // count, Doubts(doubts.copies, found.stretches[1:])
     if found.keys:
-        return Grouping(_unsorted(columns[max(found.keys)])[run], ())
-    return Grouping(None if is_original.all() else run, ())
+        return _unsorted(columns[max(found.keys)])[run], doubts
+    return None if is_original.all() else run, doubts
 
 
 def _unsorted(key: Column) -> Indices:

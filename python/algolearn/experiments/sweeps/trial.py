@@ -84,7 +84,9 @@ def measure_shift(context: Context[SourceData], plan: dict[str, Any]) -> dict[st
             samples = domain_samples(Traces.concatenate(sides), "features", seed)
             if len(samples) == 2:
                 distance_estimator = DistanceEstimator(threads=1, device=context.device)
-                distances[str(name)] = distance_estimator.between(*samples.values()).distance
+                distance = distance_estimator.between(*samples.values()).distance
+                if not np.isnan(distance):
+                    distances[str(name)] = distance
     return distances
 
 
