@@ -87,9 +87,38 @@ def test_a_script_in_another_process_resumes_what_a_study_file_began(finished, t
 )
 def test_changed_code_or_data_is_refused(finished, tmp_path, inline, old, new, named):
     out = shutil.copy(finished, tmp_path)
-    with pytest.raises(al.FileError, match=rf"it differs in {named}\. "):
+    also = r"(, task\.(weights|losses))*"
+    with pytest.raises(al.FileError, match=rf"it differs in {named}{also}\. "):
         al.sweep(write_own_study(tmp_path, old, new), out)
     assert rows_of(out) == rows_of(finished)
+
+
+@pytest.mark.parametrize("reader", ["network", "second choice", "setting", "loss", "method"])
+def test_a_changed_file_that_the_code_reads_is_refused(tmp_path, inline, reader):
+    file = tmp_path / "number"
+
+    def read(by):
+        return float(file.read_text()) if by == reader else 0.5
+
+    def network(kind="network"):
+        made = nn.Sequential(nn.Linear(2, 2), nn.Dropout(read("setting")))
+        nn.init.constant_(made[0].bias, read(kind))
+        return made
+
+    class Reading(al.methods.ERM):
+        def __init__(self):
+            self.factor = read("method")
+
+    def loss(output, target):
+        return read("loss") * nn.functional.cross_entropy(output, target)
+
+    study = own_study(network=network, loss=loss, methods=[Reading], repeats=1)
+    study["training"]["kind"] = ["network", "second choice"]
+    file.write_text("0.25")
+    assert al.sweep(study, tmp_path / "r").jobs == al.sweep(study, tmp_path / "r").jobs
+    file.write_text("0.26")
+    with pytest.raises(al.FileError, match=r"differs in task\.(weights|losses)"):
+        al.sweep(study, tmp_path / "r")
 
 
 def test_the_result_file_holds_data_only(finished):

@@ -45,7 +45,7 @@ def test_numbers_are_scaled_by_the_training_rows_alone():
     frame.loc[frame.site == 2, "weight"] += 1e6
     frame.loc[frame.site == 2, "smokes"] = "unknown"
     task = make_study(table_study(frame, validation=0.01)).task
-    parts = parts_of(task, seed=0, held_out="2")
+    parts = parts_of(task, seed=0, test_seed=0, held_out="2")
     kept = torch.cat([own.tensors[0] for own in parts.training.values()])
     assert np.allclose(StandardScaler().fit_transform(kept[:, :1]), kept[:, :1], atol=1e-5)
     tested = parts.test["2"].tensors[0]

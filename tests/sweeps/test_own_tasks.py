@@ -97,6 +97,35 @@ def test_with_no_test_domain_a_share_of_each_is_the_test(tmp_path, trainings):
     assert al.load_results(tmp_path / "r").table().header[:2] == ["rows", "method"]
 
 
+@pytest.mark.parametrize("selection", ["validation", "leave-one-domain-out"])
+def test_no_repeat_trains_or_selects_on_what_any_repeat_tests(tmp_path, monkeypatch, selection):
+    def spy(*arguments, real=own_trial.parts_of):
+        found.append(real(*arguments))
+        return found[-1]
+
+    found = []
+    monkeypatch.setattr(own_trial, "parts_of", spy)
+    al.sweep(own_study(repeats=3, selection=selection), tmp_path / "r")
+    tested = set().union(*(marks(parts.test) for parts in found))
+    seen = [marks(own.training) | marks(own.validation) | marks(own.selection) for own in found]
+    assert len(tested) == 30 and not tested & set().union(*seen)
+    assert len({frozenset(marks(parts.validation)) for parts in found}) >= 3
+
+
+@pytest.mark.parametrize("key", ["unseen", "test"])
+def test_a_domain_that_no_turn_trains_on_is_in_the_table_and_can_be_the_worst(tmp_path, key):
+    data = domains(names="abcd")
+    data["d"] = data["d"][0], 1 - data["d"][1]
+    given = {"unseen": "d"} if key == "unseen" else {"test": {"d": data.pop("d")}}
+    study = own_study(domains=data, hold_out="each", training={"steps": 30}, **given)
+    results = al.sweep(study, tmp_path / "r")
+    table, frame = al.report(results, tmp_path / "report").tables[0], results.to_frame()
+    assert table.header == ["method", *"abcd", "mean", "worst"]
+    flipped = 100 * frame[frame.domain == "d"].accuracy.mean()
+    assert flipped < 50
+    assert [table.rows[0][j].value for j in (4, 6)] == pytest.approx([flipped] * 2)
+
+
 def test_the_table_has_methods_by_held_out_domain_in_every_format(tmp_path):
     study = own_study(hold_out="each", repeats=3, methods={"erm": {"lr": [1e-4, 0.05]}, "vrex": {}})
     study["domains"] = dict(zip(["a_1", "=b", "<c>"], domains().values(), strict=True))

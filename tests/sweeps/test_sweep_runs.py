@@ -1,5 +1,8 @@
 """What a sweep trains, on which rows, and what it stores."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pytest
 from sweep_cases import INPUTS, PROGRAM, STUDY, TINY, rows_of, write_study
@@ -11,6 +14,12 @@ from algolearn.experiments.sweeps.source import StudySource
 from algolearn.experiments.sweeps.store import reading
 
 pytestmark = pytest.mark.usefixtures("inline")
+
+
+def halved(n: int):
+    if n > 30:
+        return n // 2
+    return n
 
 
 def trials(results):
@@ -58,6 +67,58 @@ def test_the_search_and_the_choice_ignore_the_test_data(tmp_path):
     decided = ["lr", "validation", "chosen"]
     assert frames[0][decided].equals(frames[1][decided])
     assert not frames[0].accuracy.equals(frames[1].accuracy)
+
+
+@pytest.mark.parametrize("kind", ["runs", "rows", "listed inputs", "listed and drawn inputs"])
+def test_no_repeat_trains_or_selects_on_what_any_repeat_tests(tmp_path, monkeypatch, kind):
+    def inputs(traces):
+        traces = traces[traces.domain == "a"]
+        return set(traces.features[:, traces.feature_names.index("n")].tolist())
+
+    def spy(context, plan, real=trial._split):
+        splits.append(real(context, plan))
+        return splits[-1]
+
+    splits, numbers = [], np.arange(300)
+    if kind in ("runs", "rows"):
+        run = numbers // 2 if kind == "runs" else None
+        source = al.Traces(numbers[:, None], 0 * numbers, 1 + numbers % 2, ["a"] * 300, run, ["n"])
+    else:
+        drawn = {"b": lambda rng: [int(rng.integers(9))]} if "drawn" in kind else {}
+        source = {"source": halved, "domains": {"a": [(n,) for n in range(60)], **drawn}}
+    monkeypatch.setattr(trial, "_split", spy)
+    study = {"sources": {"s": source}, "methods": ["rules"], "rows": 200, "test_rows": 200}
+    assert set(al.sweep(study, tmp_path / "r").to_frame().status) == {"done"}
+    tested = set().union(*(inputs(split.test) for split in splits))
+    assert tested and not any(tested & inputs(split.train) for split in splits)
+
+
+def test_a_rare_change_to_a_function_that_draws_inputs_is_noticed(tmp_path):
+    def described(rare):
+        domains = {"a": lambda rng: [rare if rng.random() < 1e-6 else int(rng.integers(9))]}
+        return open_data(StudySource(halved, domains=domains), tmp_path)[1]
+
+    assert described(100) == described(100) != described(101)
+
+
+@pytest.mark.parametrize(
+    ("methods", "lacking"),
+    [
+        ({"irm": {}}, "methods.irm.keep"),
+        ({"erm": {"optimizer": "adamw", "weight_decay": 0.1}}, "methods.erm.weight_decay"),
+        ({"erm": {}}, "sources.traces.test_split"),
+    ],
+)
+def test_no_trial_joins_those_of_0_1_0_that_meant_something_else(tmp_path, methods, lacking):
+    traces = al.sample(al.programs.insertion_sort, [al.Domain(), al.Domain(9)], 64, seed=0)
+    study = TINY | {"sources": [traces], "methods": methods, "encoders": "raw", "repeats": 1}
+    al.sweep(study, out := tmp_path / "r")
+    with closing(sqlite3.connect(out)) as database, database:
+        database.execute(f"UPDATE study SET description = json_remove(description, '$.{lacking}')")
+        database.execute("UPDATE jobs SET versions = json_set(versions, '$.algolearn', '0.1.0')")
+    with pytest.raises(al.FileError, match=rf"differs in {lacking}\. .* algolearn 0\.1\.0"):
+        al.sweep(study, out)
+    assert "1 of 1 trials" in str(al.report(out))
 
 
 def test_a_round_is_stored_before_it_runs(tmp_path, monkeypatch):
@@ -166,7 +227,7 @@ def test_stored_traces_keep_whole_runs_and_unseen_domains_out_of_training(tmp_pa
     domains = {"a": al.Domain(), "b": al.Domain(50), "c": al.Domain(99)}
     al.sample_runs(al.programs.insertion_sort, domains, 20, seed=0).save(tmp_path / "t")
     data, description = open_data(StudySource("t", unseen=("c",)), tmp_path)
-    split = data.make(100, 30, seed=3)
+    split = data.make(100, 30, seed=3, test_seed=4)
     train, test = split.train, split.test
     assert (description["training"], description["unseen"]) == (["a", "b"], ["c"])
     assert not runs(train) & runs(test)

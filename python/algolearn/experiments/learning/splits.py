@@ -1,5 +1,7 @@
 """The traces to train on and those to score on, from a program or from traces."""
 
+import hashlib
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -128,3 +130,15 @@ def _unseen_rows(
     if names and set(own) <= set(names):
         raise InputError("unseen leaves no domain to train on")
     return np.array([name in names for name in own], bool)[traces.domain_index]
+
+
+def digest_of(*parts: Traces, extra: str = "") -> str:
+    digest = hashlib.sha256(extra.encode())
+    for part in parts:
+        digest.update(
+            json.dumps([part.flow.fingerprint, part.feature_names, part.domains]).encode()
+        )
+        columns = [part.column(index) for index in range(len(part.feature_names))]
+        for column in (*columns, part.state, part.successor, part.domain_index, part.run):
+            digest.update(column.tobytes())
+    return digest.hexdigest()[:16]

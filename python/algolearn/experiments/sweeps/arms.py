@@ -88,6 +88,12 @@ class Arm:
             plain["code"] = digest(self.own)
         if self.objects:
             plain["objects"] = {option: digest(own) for option, own in self.objects.items()}
+        # Trials of 0.1.0 read these options otherwise, so its files must not pass for the same.
+        usual = getattr(self.arguments(self.first).method, "default_keep", "best")
+        if "last" in self.space.get("keep", [usual]):
+            plain["keep"] = "last"
+        if "weight_decay" in self.space and ("optimizer" in self.space or self.own is not None):
+            plain["weight_decay"] = "in place of the optimizer's"
         return plain
 
     def arguments(self, configuration: Configuration) -> TrialArguments:

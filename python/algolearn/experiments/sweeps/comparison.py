@@ -18,8 +18,8 @@ class MethodComparison:
     # None for a user's own task, which is its study's only source.
     source: str | None
     measure: Measure
-    # Whether each domain had trials of its own, which did not train on it.
-    in_turn: bool
+    # The domains that were held out in turn. All turns were tested on any other unseen domain.
+    in_turn: list[str]
     domains: list[str]
     unseen: list[str]
     scores: dict[Cell, dict[str, list[float]]]
@@ -68,6 +68,8 @@ class MethodComparison:
         notes = ["Means over the repeats, with 95% intervals."]
         if self.in_turn:
             notes.append("Neither training nor selection saw a column's domain.")
+        if 1 < len(self.in_turn) < len(self.domains):
+            notes.append("A domain that was unseen in every turn has the mean of the turns.")
         if only_unseen:
             notes.append("The mean and the worst are those of the unseen domains.")
         if any(cell.method == BASELINE for cell in self.scores):

@@ -23,6 +23,9 @@ class Context(Generic[DataT]):
     # For each fold of the source, the domain that only its test sees.
     held_out: dict[str, str | None]
     test_rows: int | None
+    # It sets test rows apart, the same in all repeats: one repeat's validation has a say in which
+    # configuration every repeat is tested with.
+    test_seed: int
     device: str
     measure: str = ACCURACY.name
 

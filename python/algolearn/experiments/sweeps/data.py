@@ -1,7 +1,5 @@
 """The data of a study's sources, in a form that travels to workers with no shared disk."""
 
-import hashlib
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,14 +7,22 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import FunctionType
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from algolearn.errors import AlgolearnError, FileError, InputError, advice
-from algolearn.experiments.learning.splits import ProgramDomains, Split, split_program, split_traces
+from algolearn.experiments.learning.splits import (
+    ProgramDomains,
+    Split,
+    digest_of,
+    split_program,
+    split_traces,
+)
 from algolearn.experiments.sources import names_program, open_program, split_reference
-from algolearn.experiments.sweeps.parcels import Parcel, pack
+from algolearn.experiments.sweeps.digests import digest
+from algolearn.experiments.sweeps.parcels import Parcel, is_library, pack
 from algolearn.experiments.sweeps.references import neighbours
 from algolearn.experiments.sweeps.source import StudySource
 from algolearn.limits import check_table
@@ -30,6 +36,8 @@ from algolearn.traces import Traces, read_traces
 
 # Rows of each domain in the sample that shows whether a program's inputs have changed.
 _PROBE_ROWS = 256
+# In the description of a source whose test is a share of its runs.
+_FIXED_SPLIT = {"test_split": "fixed"}
 
 
 @dataclass(frozen=True)
@@ -40,9 +48,11 @@ class Sampled:
     source: StudySource | Parcel[StudySource]
     files: tuple[tuple[str, bytes], ...] = ()
 
-    def make(self, rows: int, test_rows: int, seed: int) -> Split:
+    def make(self, rows: int, test_rows: int, seed: int, test_seed: int) -> Split:
         with self.opened() as (program, domains):
-            split = split_program(program, domains, max(rows, test_rows), seed, threads=1)
+            # Listed inputs are shared out between training and the test, as stored runs are.
+            drawing = test_seed if _has_lists(domains) else seed
+            split = split_program(program, domains, max(rows, test_rows), drawing, threads=1)
         return _thinned_split(split, rows, test_rows, seed)
 
     @contextmanager
@@ -71,9 +81,9 @@ class Stored:
     test: Traces | None = field(compare=False)
     unseen: tuple[str, ...]
 
-    def make(self, rows: int, test_rows: int, seed: int) -> Split:
+    def make(self, rows: int, test_rows: int, seed: int, test_seed: int) -> Split:
         if self.test is None:
-            split = split_traces(self.train, seed, unseen=self.unseen)
+            split = split_traces(self.train, test_seed, unseen=self.unseen)
         else:
             split = Split(self.train, self.test)
         return _thinned_split(split, rows, test_rows, seed)
@@ -83,9 +93,9 @@ SourceData: TypeAlias = Sampled | Stored
 
 
 @lru_cache(maxsize=1)
-def train_and_test(data: SourceData, rows: int, test_rows: int, seed: int) -> Split:
+def train_and_test(data: SourceData, rows: int, test_rows: int, seed: int, test_seed: int) -> Split:
     """Trials come in an order in which neighbours share their data."""
-    return data.make(rows, test_rows, seed)
+    return data.make(rows, test_rows, seed, test_seed)
 
 
 def open_data(
@@ -95,16 +105,17 @@ def open_data(
     given = source.source
     sampled = callable(given) or (isinstance(given, str) and names_program(given))
     # The rest is whatever could change without a sample showing it.
-    data, rest = (_sampled if sampled else _stored)(source, folder)
-    probe = data.make(_PROBE_ROWS, _PROBE_ROWS, 0)
+    data, rest, further = (_sampled if sampled else _stored)(source, folder)
+    probe = data.make(_PROBE_ROWS, _PROBE_ROWS, 0, 0)
     train, test = probe.train, probe.test
     unseen = Schema.of(train).unseen(test.domains)
     if isinstance(data, Sampled):
         check_table(most_rows * len(test.domains), len(test.feature_names))
     description = {
-        "digest": _digest(train, test, extra=rest),
+        "digest": digest_of(train, test, extra=rest),
         "training": list(map(str, train.domains)),
         "unseen": list(map(str, unseen)),
+        **further,
     }
     if callable(given):
         data = Sampled(pack(source))
@@ -120,7 +131,11 @@ def _opened(source: StudySource, folder: Path) -> tuple[Program, ProgramDomains]
     return program, ProgramDomains.of(program, source.domains or None, source.unseen or None)
 
 
-def _sampled(source: StudySource, folder: Path) -> tuple[SourceData, str]:
+def _has_lists(domains: ProgramDomains) -> bool:
+    return not all(map(is_random, domains.train.values()))
+
+
+def _sampled(source: StudySource, folder: Path) -> tuple[SourceData, str, dict[str, str]]:
     if source.test is not None or source.columns:
         raise InputError("test and columns are for stored traces; a program's rows are sampled")
     unseen = source.unseen if isinstance(source.unseen, tuple) else ()
@@ -138,11 +153,19 @@ def _sampled(source: StudySource, folder: Path) -> tuple[SourceData, str]:
         for domain in domains.train.values():
             if isinstance(domain, Domain) and domain in unseen:
                 raise InputError(f"{domain.name} is both a training domain and an unseen one")
-        # A sample would miss a change to one input of a long list.
-        return data, plain_text([own for own in domains.both.values() if not is_random(own)])
+        # A sample would miss a change to one input of a long list, or to a function's rare case.
+        lists = plain_text([own for own in domains.both.values() if not is_random(own)])
+        further = dict(_FIXED_SPLIT) if _has_lists(domains) else {}
+        if functions := [own for own in domains.both.values() if _is_users_function(own)]:
+            further["inputs"] = digest(functions)
+        return data, lists, further
 
 
-def _stored(source: StudySource, folder: Path) -> tuple[SourceData, str]:
+def _is_users_function(domain: object) -> bool:
+    return isinstance(domain, FunctionType) and not is_library(domain.__module__)
+
+
+def _stored(source: StudySource, folder: Path) -> tuple[SourceData, str, dict[str, str]]:
     if source.domains or not all(isinstance(domain, str) for domain in source.unseen):
         raise InputError("traces have their own domains; only unseen may name some of them")
     train, test, columns = source.source, source.test, dict(source.columns)
@@ -152,13 +175,13 @@ def _stored(source: StudySource, folder: Path) -> tuple[SourceData, str]:
         train = read_traces(path, **columns)
     unseen = tuple(map(str, source.unseen))
     if test is None:
-        digest = _digest(train)
-        return Stored(digest, train, None, unseen), digest
+        rows = digest_of(train)
+        return Stored(rows, train, None, unseen), rows, _FIXED_SPLIT
     if not isinstance(test, Traces):
         test = read_traces(folder / test, train, **columns)
     split = split_traces(train, 0, test, unseen)
-    digest = _digest(train, split.test)
-    return Stored(digest, split.train, split.test, unseen), digest
+    rows = digest_of(train, split.test)
+    return Stored(rows, split.train, split.test, unseen), rows, {}
 
 
 def _thinned_split(split: Split, rows: int, test_rows: int, seed: int) -> Split:
@@ -174,15 +197,3 @@ def _thinned(traces: Traces, most: int, seed: int) -> Traces:
         rows = rng.permutation(np.flatnonzero(traces.domain_index == index))
         kept[rows[branching[rows].cumsum() <= most]] = True
     return traces[kept]
-
-
-def _digest(*parts: Traces, extra: str = "") -> str:
-    digest = hashlib.sha256(extra.encode())
-    for part in parts:
-        digest.update(
-            json.dumps([part.flow.fingerprint, part.feature_names, part.domains]).encode()
-        )
-        columns = [part.column(index) for index in range(len(part.feature_names))]
-        for column in (*columns, part.state, part.successor, part.domain_index, part.run):
-            digest.update(column.tobytes())
-    return digest.hexdigest()[:16]

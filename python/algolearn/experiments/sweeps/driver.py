@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from algolearn.errors import InputError
@@ -23,7 +24,7 @@ from algolearn.experiments.sweeps.own import trial as own_trial
 from algolearn.experiments.sweeps.parcels import pack
 from algolearn.experiments.sweeps.results import KIND, TASK, Results
 from algolearn.experiments.sweeps.search import suggest
-from algolearn.experiments.sweeps.store import Job, reading, writing
+from algolearn.experiments.sweeps.store import Job, damage, reading, writing
 from algolearn.experiments.sweeps.study import Study, make_study, read_study
 from algolearn.experiments.sweeps.tasks import Task, Workers
 from algolearn.experiments.sweeps.trial import measure_shift, run_trial
@@ -33,6 +34,8 @@ from algolearn.reporting.progress import Progress, shown
 from algolearn.storage import PathLike
 
 _WORK: dict[str, Any] = {TRIAL: run_trial, SHIFT: measure_shift}
+# The share by which a loss may differ on another processor or device.
+_ROUNDING = 1e-3
 
 
 def sweep(
@@ -75,10 +78,10 @@ def sweep(
         work, measure, shifts = _WORK, ACCURACY, list(sources)
         if checked.task is not None:
             context = contexts[shifts[0]]
-            measure = MEASURES[_stored_measure(out) or _probe(checked, context, run)]
+            description[TASK] |= _probe(checked, context, run, out)
+            measure = MEASURES[description[TASK]["measure"]]
             work, shifts = {TRIAL: own_trial.run_trial}, []
             contexts = dict.fromkeys(contexts, replace(context, measure=measure.name))
-            description[TASK]["measure"] = measure.name
         store = stack.enter_context(writing(out, KIND, description))
         tell = stack.enter_context(shown(progress, checked.name, "trial"))
         if retry:
@@ -111,9 +114,8 @@ def _open_sources(study: Study, device: str) -> tuple[dict[str, Any], dict[str, 
         folds = folds_of(study, name, description)
         held_out = {fold: own.get("held_out") for fold, own in folds.items()}
         descriptions.update(folds)
-        contexts.update(
-            dict.fromkeys(folds, Context(data, arms, held_out, study.test_rows, device))
-        )
+        context = Context(data, arms, held_out, study.test_rows, study.seed_of(0), device)
+        contexts.update(dict.fromkeys(folds, context))
         training = next(iter(folds.values()))["training"]
         leaves_one_out = len(left_out_of(study, training)) > 1
         check_domains(study, len(training) - 1 if leaves_one_out else len(training))
@@ -132,21 +134,20 @@ def _open_sources(study: Study, device: str) -> tuple[dict[str, Any], dict[str, 
     return descriptions, contexts
 
 
-def _stored_measure(out: PathLike) -> str | None:
-    if not Path(out).is_file():
-        return None
-    with reading(out) as store:
-        return str(store.description.get(TASK, {}).get("measure", ACCURACY.name))
-
-
-def _probe(study: Study, context: Context[Any], run: Workers) -> str:
-    """The task's measure. A worker tries the task, so that a mistake in it begins no file."""
+def _probe(study: Study, context: Context[Any], run: Workers, out: PathLike) -> dict[str, Any]:
+    """What a worker finds when it tries the task, so that a mistake in it begins no file."""
     rows = min(study.rows, key=lambda count: count or 0)
     job = Job(0, "probe", {"rows": rows}, "planned", {}, None, {}, 0.0)
     ((_, outcome),) = run([Task(job, own_trial.probe, context)])
-    if outcome.result is None:
+    if (found := outcome.result) is None:
         raise InputError(f"the task fails on its first rows: {outcome.error}")
-    return str(outcome.result["measure"])
+    if Path(out).is_file():
+        with reading(out) as store, damage(out):
+            stored = store.description.get(TASK, {}).get("losses", [])
+            old, new = np.array(stored, float), np.array(found["losses"], float)
+        if old.shape == new.shape and np.allclose(old, new, _ROUNDING, 0, equal_nan=True):
+            found["losses"] = stored
+    return found
 
 
 def _next_round(

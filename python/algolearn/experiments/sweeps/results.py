@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -100,18 +100,27 @@ class Results:
     def _comparison(self, name: str) -> MethodComparison:
         folds = {k: v for k, v in self.study["sources"].items() if self.origin(k)[0] == name}
         held = [own["held_out"] for own in folds.values() if "held_out" in own]
-        scores: dict[Cell, dict[str, list[float]]] = {}
+        # For each row and domain, the scores of each fold that did not train on it.
+        turns: dict[Cell, dict[str, dict[str, list[float]]]] = {}
         for cell in (cell for cell in self.candidates if cell.source in folds):
             lines = {} if self.of_own_task else {BASELINE: "baseline"}
             for method, of in (lines | {cell.method: self.measure.name}).items():
                 found = by_domain(self.chosen[cell], of) if cell in self.chosen else {}
-                if (held_out := self.origin(cell.source)[1]) is not None:
-                    found = {domain: own for domain, own in found.items() if domain == held_out}
-                scores.setdefault(cell._replace(source=name, method=method), {}).update(found)
-        tested = held or list(dict.fromkeys(domain for own in scores.values() for domain in own))
-        unseen = held or [domain for domain in tested if domain in folds[name]["unseen"]]
+                row = turns.setdefault(cell._replace(source=name, method=method), {})
+                for domain in folds[cell.source]["unseen"] if held else found:
+                    by_fold = row.setdefault(domain, {})
+                    by_fold[cell.source] = found.get(domain) or by_fold.get(cell.source, [])
+        scores = {
+            cell: {
+                domain: list(map(fmean, zip(*own.values(), strict=False)))
+                for domain, own in row.items()
+            }
+            for cell, row in turns.items()
+        }
+        tested = list(dict.fromkeys(chain(held, *scores.values())))
+        unseen = tested if held else [own for own in tested if own in folds[name]["unseen"]]
         source = None if self.of_own_task else name
-        return MethodComparison(source, self.measure, bool(held), tested, unseen, scores)
+        return MethodComparison(source, self.measure, held, tested, unseen, scores)
 
     @cached_property
     def shifts(self) -> dict[str, dict[str, float]]:

@@ -19,6 +19,7 @@ from algolearn.storage import (
     is_stream,
     write_atomically,
 )
+from algolearn.version import __version__
 
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"algo")
@@ -188,9 +189,16 @@ def writing(path: PathLike, kind: str, description: Mapping[str, Any]) -> Iterat
             asked = json.loads(json.dumps(description))
             changes = list(_changes(store.description, asked)) if store.kind == kind else ["kind"]
             if changes:
+                releases = {job.versions.get("algolearn") for job in store.jobs()}
+                advice = "Write to another file, or undo the change"
+                if others := releases - {None, __version__}:
+                    advice = (
+                        f"Its trials are from algolearn {others.pop()}, and may mean something "
+                        "else: see the changelog. Report it as it is, or write to another file"
+                    )
                 raise FileError(
                     f"{path} holds the results of another study: it differs in "
-                    f"{', '.join(changes)}. Write to another file, or undo the change"
+                    f"{', '.join(changes)}. {advice}"
                 )
             yield store
     finally:

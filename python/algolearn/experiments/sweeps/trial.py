@@ -92,7 +92,9 @@ def measure_shift(context: Context[SourceData], plan: dict[str, Any]) -> dict[st
 
 def _split(context: Context[SourceData], plan: dict[str, Any]) -> Split:
     """The rows of a repeat, with the held-out domain in the test alone."""
-    split = train_and_test(context.data, plan["rows"], context.test_rows, plan["seed"])
+    split = train_and_test(
+        context.data, plan["rows"], context.test_rows, plan["seed"], context.test_seed
+    )
     if (held_out := context.held_out[plan["source"]]) is None:
         return split
     if held_out not in map(str, split.test.domains):

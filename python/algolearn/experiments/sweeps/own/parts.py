@@ -21,12 +21,15 @@ class TrialRows(NamedTuple):
 def parts_of(
     task: OwnTask,
     seed: int,
+    test_seed: int,
     rows: int | None = None,
     test_rows: int | None = None,
     held_out: str | None = None,
     left_out: str | None = None,
 ) -> TrialRows:
-    """No row of an unseen or `held_out` domain is anywhere but in the test."""
+    """No row of an unseen or `held_out` domain is anywhere but in the test, nor is a row that
+    `test_seed` sets apart, whatever the `seed`.
+    """
     hidden = {*task.unseen, held_out}
     training, validation, test, selection = parts = TrialRows({}, {}, {}, {})
     for index, (name, dataset) in enumerate(task.domains.items()):
@@ -35,7 +38,9 @@ def parts_of(
         if name in hidden:
             test[name] = _rows(dataset, order[:test_rows])
             continue
-        tested, rest = _cut(order, task.test, name)
+        fixed = np.random.default_rng([test_seed, index]).permutation(len(order))
+        tested = _cut(fixed, task.test, name)[0]
+        rest = order[~np.isin(order, tested)]
         if len(tested):
             test[name] = _rows(dataset, tested[:test_rows])
         if name == left_out:

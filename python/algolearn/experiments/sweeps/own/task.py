@@ -71,6 +71,8 @@ class OwnTask:
             with within(key):
                 part = getattr(self, key)
                 plain[key] = part if isinstance(part, float) else content_digests(part)
+        if isinstance(self.test, float) and self.test:
+            plain["test_split"] = "fixed"
         return plain
 
 

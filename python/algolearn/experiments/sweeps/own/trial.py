@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -13,6 +14,7 @@ from algolearn.experiments.sweeps.context import Context, curves_and_details
 from algolearn.experiments.sweeps.entries import within
 from algolearn.experiments.sweeps.measures import ACCURACY, LOSS
 from algolearn.experiments.sweeps.own.datasets import Datasets, fixed_chance
+from algolearn.experiments.sweeps.own.loaded import loaded_digest
 from algolearn.experiments.sweeps.own.parts import parts_of
 from algolearn.experiments.sweeps.own.perceptron import perceptron
 from algolearn.experiments.sweeps.own.task import OwnTask
@@ -26,25 +28,37 @@ _CODE_UNITS = 16
 
 
 def probe(context: Context[Parcel[OwnTask]], plan: dict[str, Any]) -> dict[str, Any]:
-    """Score each method's first network untrained, which shows whether the task has classes."""
+    """Score each method's first network untrained, which shows whether the task has classes.
+
+    The user's code may read files, such as pretrained weights, of which its own digest knows
+    nothing. What it has read shows in what it builds, or else in these losses.
+    """
     task, scores = context.data.open(), list[dict[str, Any]]()
     # Each fold shows whether its domains have enough rows.
     for held_out in context.held_out.values():
-        parts = parts_of(task, 0, plan["rows"], _PROBE_ROWS, held_out)
-    for name, arm in context.arms.open().items():
+        parts = parts_of(task, 0, context.test_seed, plan["rows"], _PROBE_ROWS, held_out)
+    arms = context.arms.open()
+    for name, arm in arms.items():
         with within(f"methods.{name}"), fixed_chance(0):
             arguments = arm.arguments(arm.first)
             network = _network(task, arguments).to(context.device)
             scores += _scores(task, network, parts.test, arguments).values()
     classifies = all(own[ACCURACY.name] is not None for own in scores)
-    return {"measure": (ACCURACY if classifies else LOSS).name}
+    return {
+        "measure": (ACCURACY if classifies else LOSS).name,
+        "weights": loaded_digest(arms.values(), partial(_network, task)),
+        # As text, since NaN would differ from itself.
+        "losses": [repr(own["loss"]) for own in scores],
+    }
 
 
 def run_trial(context: Context[Parcel[OwnTask]], plan: dict[str, Any]) -> dict[str, Any]:
     """Train one configuration with one seed. A trial that leaves a domain out has no test."""
     task, seed, left_out = context.data.open(), plan["seed"], plan["left_out"]
     held_out, device = context.held_out[plan["source"]], context.device
-    parts = parts_of(task, seed, plan["rows"], context.test_rows, held_out, left_out)
+    parts = parts_of(
+        task, seed, context.test_seed, plan["rows"], context.test_rows, held_out, left_out
+    )
     with fixed_chance(seed), warnings.catch_warnings():
         # The details of the history say so too, and are stored.
         warnings.filterwarnings("ignore", "dibe's codes")
