@@ -1,9 +1,11 @@
 """Writes files whole or not at all, and turns the system's errors into ones that name the file.
 
 The content goes to a hidden file beside its target, and is then renamed, so a failure leaves the
-old file as it was. A pipe, a device or standard output cannot be replaced, and is written directly.
+old file as it was. A killed process leaves the hidden file, and the next write there removes it.
+A pipe, a device or standard output cannot be replaced, and is written directly.
 """
 
+import fcntl
 import os
 import secrets
 import stat
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 _STANDARD_OUTPUT = 1
+_DRAFT = ".algolearn-{}.part"
 
 
 @contextmanager
@@ -91,20 +94,38 @@ def pending_write(path: PathLike, content: bytes | str) -> Iterator[None]:
         yield
         return
     target = Path(path).resolve()
-    draft = target.parent / f".{secrets.token_hex(8)}.part"
+    draft = target.parent / _DRAFT.format(secrets.token_hex(8))
     with file_errors(path, "write"):
         target.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned_drafts(target.parent)
         try:
             with draft.open("xb") as file:
+                # A file system without locks lets nobody take the draft for abandoned either.
+                with suppress(OSError):
+                    lock(file.fileno())
                 if target.exists():
                     draft.chmod(target.stat().st_mode)
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            yield
-            draft.replace(target)
+                yield
+                draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def lock(descriptor: int, wait: bool = True) -> None:
+    """Lock an open file or folder until it is closed. With no wait, BlockingIOError may come."""
+    fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A writer locks its draft before the first byte, and loses the lock when it dies."""
+    for draft in folder.glob(_DRAFT.format("*")):
+        with suppress(OSError), draft.open("r+b") as file:
+            if file.read(1):
+                lock(file.fileno(), wait=False)
+                draft.unlink()
 
 
 def _write_stream(path: PathLike, data: bytes, binary: bool) -> None:

@@ -1,7 +1,9 @@
-"""A reused `--out` holds one run's results, and all of the user's files."""
+"""A reused `--out` loses no model and none of the user's files, and mixes no results."""
 
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -33,18 +35,61 @@ def own_folders(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
 
 
-def test_a_second_run_replaces_the_first_and_spares_other_files(command, root):
-    command("sample", root / "examples/gcd.py", "--rows", 60, "-o", "gcd.traces")
-    command("learn", "gcd.traces", "-m", "erm", "--steps", 2, "-o", "out")
+def test_a_second_run_spares_the_models_of_other_methods_and_other_files(command):
+    command(*LEARN, "-m", "erm", "-o", "out")
+    first = contents()
     assert visible() == {"erm.model", "erm.png", "scores.json"}
-    mine = {"notes.txt": b"mine", "fish.model": contents()["erm.model"], "recovered.py": b"pass"}
+    mine = {"notes.txt": b"mine", "fish.model": first["erm.model"], "recovered.py": b"pass"}
     for name, content in mine.items():
         Path("out", name).write_bytes(content)
-    command(*LEARN, "-m", "rules", "-o", "out")
-    assert visible() == RULES_FILES | set(mine)
-    assert mine.items() <= contents().items()
-    assert list(json.loads(contents()["scores.json"])) == ["rules"]
+    for _ in range(2):
+        command(*LEARN, "-m", "rules", "-o", "out")
+    assert visible() == RULES_FILES | {*mine, "erm.model", "erm.png"}
+    assert (mine | {"erm.model": first["erm.model"]}).items() <= contents().items()
+    scores = json.loads(contents()["scores.json"])
+    assert list(scores) == ["erm", "rules"]
+    assert scores["erm"] == json.loads(first["scores.json"])["erm"]
     assert not list(Path().glob("algolearn-*"))
+
+
+def test_scores_on_other_rows_never_share_a_folder(command):
+    command(*LEARN, "-m", "erm", "-o", "out")
+    before, other = contents(), (*LEARN, "--seed", 1, "-m", "rules", "-o", "out")
+    assert "scored on other rows: erm" in command(*other, fails=True)
+    assert contents() == before
+    Path("out/erm.model").unlink()
+    command(*other)
+    assert visible() == RULES_FILES and list(json.loads(contents()["scores.json"])) == ["rules"]
+
+
+KILLED_RUN = """
+import itertools, os, sys
+from algolearn.folders import OutputFolder
+
+def replace(*paths, real=os.replace, count=itertools.count()):
+    if next(count) == int(sys.argv[1]):
+        os.kill(os.getpid(), 9)
+    real(*paths)
+
+names = ["a.model", "a.png", "scores.json", "z.model"]
+with OutputFolder("out", "test").replacing(names) as scratch:
+    for name in names:
+        (scratch / name).write_text("new")
+    os.replace = replace
+"""
+
+
+@pytest.mark.parametrize("renames", range(6))
+def test_a_kill_leaves_no_scores_of_other_models_and_no_draft_for_good(renames, tmp_path):
+    names = ["a.model", "a.png", "scores.json", "z.model"]
+    write(dict.fromkeys(names, "old"))
+    command = [sys.executable, "-c", KILLED_RUN, str(renames)]
+    assert subprocess.run(command, env=os.environ | {"TMPDIR": str(tmp_path)}).returncode == -9
+    left = {name: contents()[name] for name in visible()}
+    assert {"a.model", "z.model"} <= set(left)
+    assert len(left) == 2 or len(set(left.values())) == 1
+    write(dict.fromkeys(names, "third"))
+    assert set(contents()) == {*names, ".algolearn-test.json"}
 
 
 def test_a_file_of_the_user_is_refused_before_training(command, monkeypatch):

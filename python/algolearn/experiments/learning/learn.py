@@ -11,8 +11,8 @@ from algolearn.errors import InputError
 from algolearn.experiments.learning.recovering import try_recovery
 from algolearn.experiments.learning.rejection import rejection_note
 from algolearn.experiments.learning.result import (
-    KIND,
     Learned,
+    ModelFolder,
     file_names,
     write_findings,
     write_model,
@@ -24,7 +24,6 @@ from algolearn.experiments.learning.stages import Stages, unwatched
 from algolearn.experiments.learning.training import listed_methods, named_methods
 from algolearn.experiments.learning.workers import open_queue, result_of
 from algolearn.experiments.sources import AnySource, is_source, open_source, source_files
-from algolearn.folders import OutputFolder
 from algolearn.limits import MAX_STEPS, check_count
 from algolearn.machine.program import Program
 from algolearn.models import refinement
@@ -86,7 +85,6 @@ def learn(
     seed = check_count(seed, "seed", 0)
     workers = None if workers is None else check_count(workers, "workers")
     files = [file.resolve() for file in (*source_files(source), *source_files(test))]
-    folder = None if out is None else OutputFolder(out, KIND, files)
     found = open_source(source, **(columns or {}))
     given = _test_traces(test, found, columns or {})
     if isinstance(found, Program):
@@ -110,6 +108,7 @@ def learn(
     train, content = split.train, list[Block]()
     # What can be refused is refused before any training.
     schema, listed = Schema.of(train), listed_methods(methods)
+    folder = None if out is None else ModelFolder(out, files, split.test)
 
     def tell(blocks: Sequence[Block]) -> None:
         content.extend(blocks)

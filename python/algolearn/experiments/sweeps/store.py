@@ -3,12 +3,10 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from filelock import FileLock, Timeout
 
 from algolearn.errors import FileError, InputError
 from algolearn.storage import (
@@ -17,6 +15,7 @@ from algolearn.storage import (
     check_writable,
     file_errors,
     is_stream,
+    lock,
     write_atomically,
 )
 from algolearn.version import __version__
@@ -171,14 +170,14 @@ def writing(path: PathLike, kind: str, description: Mapping[str, Any]) -> Iterat
         raise InputError(f"results are kept in a database, so name a regular file, not {path}")
     check_writable(path)
     target = Path(path).resolve()
-    lock = FileLock(target.with_name(f".{target.name}.lock"), blocking=False)
-    with file_errors(path, "write"):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise FileError(f"another sweep is writing {path} right now") from None
-    try:
+    with ExitStack() as stack:
+        with file_errors(path, "write"):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            turn = stack.enter_context(target.with_name(f".{target.name}.lock").open("ab"))
+            try:
+                lock(turn.fileno(), wait=False)
+            except BlockingIOError:
+                raise FileError(f"another sweep is writing {path} right now") from None
         if not target.exists():
             with closing(sqlite3.connect(":memory:")) as fresh:
                 fresh.executescript(_SCHEMA)
@@ -201,8 +200,6 @@ def writing(path: PathLike, kind: str, description: Mapping[str, Any]) -> Iterat
                     f"{', '.join(changes)}. {advice}"
                 )
             yield store
-    finally:
-        lock.release()
 
 
 def _text(value: object) -> str | None:
