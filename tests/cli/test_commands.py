@@ -232,3 +232,11 @@ def test_the_end_of_a_run_is_printed_by_name(command):
     for output in (command("shift", "log.csv"), command("learn", "log.csv", "-m", "rules")):
         assert "2147483648" not in output
     assert "go to (end)" in output
+
+
+@pytest.mark.parametrize("option", [[], ["--column", "features="]])
+def test_a_log_of_words_is_drawn_with_all_its_states(option, command, tmp_path):
+    rows = "1,open,north\n1,check,south\n1,close,south\n2,open,north\n2,drop,north\n"
+    (tmp_path / "tickets.csv").write_text(f"run,state,desk\n{rows}")
+    drawn = command("show", "tickets.csv", *option)
+    assert all(state in drawn for state in ("open", "check", "close", "drop"))

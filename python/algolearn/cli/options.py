@@ -13,8 +13,8 @@ from algolearn.machine.program import Program
 from algolearn.sampling import PRESETS, Domain
 from algolearn.storage import check_writable, is_standard_output
 from algolearn.traces.columns import Label
-from algolearn.traces.log_formats import LOG_FORMATS
-from algolearn.traces.log_layout import LOG_KEYS, LOG_ROLES
+from algolearn.traces.tables.layout import LOG_KEYS, LOG_ROLES
+from algolearn.traces.tables.sources import FORMATS
 
 SourceName = Annotated[
     str, typer.Argument(help="A built-in program, file.py:function, or a path to traces or a log.")
@@ -47,7 +47,7 @@ LogFormat = Annotated[
     typer.Option(
         "--format",
         metavar="FORMAT",
-        help=f"The log's format: {', '.join(LOG_FORMATS)}. Default: as its name says.",
+        help=f"The log's format: {', '.join(FORMATS)}. Default: as its name says.",
     ),
 ]
 InputsName = Annotated[
@@ -99,14 +99,14 @@ def parse_columns(texts: list[str] | None) -> dict[str, Any]:
     """The roles of columns, as `read_traces` and `read_log` take them."""
     columns: dict[str, Any] = {}
     for text in texts or []:
-        role, _, name = (part.strip() for part in text.partition("="))
-        if role not in LOG_KEYS or not name:
+        role, equals, name = (part.strip() for part in text.partition("="))
+        if role not in LOG_KEYS or not (equals if role == "features" else name):
             raise InputError(
                 f"--column takes ROLE=NAME, with the role {', '.join(LOG_ROLES)} or features, "
                 f"not {text!r}"
             )
         if role == "features":
-            columns.setdefault(role, []).extend(part.strip() for part in name.split(","))
+            columns.setdefault(role, []).extend(filter(None, map(str.strip, name.split(","))))
         else:
             columns[role] = name
     return columns

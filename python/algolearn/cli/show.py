@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,7 +11,7 @@ from algolearn.abstraction.programs import at_level, black_box
 from algolearn.cli import options
 from algolearn.cli.output import print_blocks
 from algolearn.errors import InputError
-from algolearn.experiments.sources import open_source
+from algolearn.experiments.sources import names_program, open_source
 from algolearn.machine.program import Program
 from algolearn.models.api import load_model
 from algolearn.models.drawing import draw
@@ -19,12 +19,16 @@ from algolearn.programs import BUILT_IN
 from algolearn.reporting.diagram import DIAGRAM_FORMATS
 from algolearn.reporting.table import Table
 from algolearn.storage import is_standard_output
+from algolearn.traces import Log, Traces
+from algolearn.traces.files import read_traces_or_log
+from algolearn.traces.log_decisions import transitions
+from algolearn.traces.tables.layout import Layout
 
 
 def show(
     source: Annotated[
         str | None,
-        typer.Argument(help="A built-in program, file.py:function, or a path to traces."),
+        typer.Argument(help="A built-in program, file.py:function, or a path to traces or a log."),
     ] = None,
     level: Annotated[
         str | None,
@@ -62,7 +66,7 @@ def show(
     if out and is_standard_output(out):
         out = None
     options.check_outputs(source, out)
-    found = open_source(source, **options.parse_columns(column))
+    found = _opened(source, options.parse_columns(column), by_decisions=model is not None)
     if box:
         if not isinstance(found, Program):
             raise InputError("traces hold no operations, so --box needs a program")
@@ -74,6 +78,14 @@ def show(
     else:
         # These formats are UTF-8 in every locale.
         sys.stdout.buffer.write(diagram.text(format or "dot").encode())
+
+
+def _opened(source: str, columns: dict[str, Any], by_decisions: bool) -> Program | Traces:
+    """A log is drawn with all its states, unless its decisions are to be matched to a model's."""
+    if by_decisions or names_program(source) or not (source == "-" or Path(source).exists()):
+        return open_source(source, **columns)
+    found = read_traces_or_log(source, Layout.of(columns))
+    return transitions(found) if isinstance(found, Log) else found
 
 
 def _part(text: str) -> str | tuple[int, int]:

@@ -6,7 +6,6 @@ reads from depths, returns and exceptions where each frame ends, and which runs 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,39 +14,30 @@ from numpy.typing import NDArray
 from algolearn.errors import InputError
 from algolearn.rows import Indices, Mask, number_rows
 from algolearn.traces.appended import separate_runs
-from algolearn.traces.cells import check_spellings, stray_run
 from algolearn.traces.columns import END, END_NUMBER, factorize
-from algolearn.traces.log_layout import LOG_ROLES
 from algolearn.traces.log_rows import (
     ALL_ROWS,
     LogRows,
     RowSelection,
-    as_label,
-    by_first_row,
-    is_whole,
 )
-from algolearn.traces.log_values import EncodedColumn
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import (
     MAIN,
     Objects,
     Steps,
-    check_log,
     distinct_names,
     filled,
     previous_steps,
     shared_numbers,
 )
+from algolearn.traces.tables.cells import check_spellings, stray_run
+from algolearn.traces.tables.layout import LOG_ROLES
+from algolearn.traces.tables.values import EncodedColumn, as_label, by_first_row, is_whole
 from algolearn.traces.times import as_clock
 from algolearn.traces.visits import Visits
 
-# The rest may name the program's end, which has no row.
-_NAMED_STATES = 0.4
-
 
 def steps_from(rows: LogRows) -> Steps:
-    rows = _with_successor_settled(rows)
-    check_log(len(rows), len(rows.positions.variables))
     state_names, state = rows.labels("state", "")
     function_names, function = rows.labels("function", MAIN)
     domain_names, domain = rows.labels("domain", "all")
@@ -68,8 +58,13 @@ def steps_from(rows: LogRows) -> Steps:
     names, name = rows.labels("run", "0")
     _check_run_names(rows, names, name)
     run = name if len(domain_names) == 1 else factorize(domain * len(names) + name)[1]
-    time = _times(rows)
-    if rows.repeats or (run[1:] < run[:-1]).any() or (time is not None and _falls(run, time).any()):
+    if (time := _times(rows)) is None:
+        rows.table.check_order(run)
+    if (
+        rows.table.repeats
+        or (run[1:] < run[:-1]).any()
+        or (time is not None and _falls(run, time).any())
+    ):
         kind = number_rows([state, function])[0] if successor is None else state
         run = factorize(_separated(rows, run, names, name, kind, successor, time))[1]
     order = np.argsort(run, kind="stable")
@@ -91,7 +86,7 @@ def steps_from(rows: LogRows) -> Steps:
         function_names, function, ~(ended | last)[:-1] & (depth[1:] == depth[:-1])
     )
     cut = rows.mapped("cut", _is_given, bool, order[last])
-    if rows.cut:
+    if rows.table.cut:
         cut |= ((order == len(rows) - 1) & ~(ended & (depth == 0)))[last]
     if successor is not None:
         successor = successor[in_order]
@@ -113,24 +108,8 @@ def steps_from(rows: LogRows) -> Steps:
         returned=returned,
         raised=raised,
         cut=cut,
-        source_row=rows.number[in_order],
+        source_row=rows.table.places.number[in_order],
     )
-
-
-def _with_successor_settled(rows: LogRows) -> LogRows:
-    """A column of successors in which most rows name no state is a variable of that name."""
-    if rows.role("successor") is None:
-        return rows
-    states = set(rows.labels("state", "")[0])
-    named = rows.mapped("successor", lambda x: x is not UNSET and as_label(x) in states, bool)
-    given = rows.mapped("successor", lambda x: x is not UNSET, bool)
-    # A variable is unset on the first step, unless it is a parameter.
-    if given[0] and named.mean() > _NAMED_STATES:
-        return rows
-    roles = dict(rows.positions.roles)
-    j = roles.pop("successor")
-    variables = rows.positions.variables | {rows.header[j]: j}
-    return replace(rows, positions=replace(rows.positions, roles=roles, variables=variables))
 
 
 def _is_given(value: Any) -> bool:
@@ -175,11 +154,12 @@ def _stopped(state: Indices, successor: Indices, last: Mask) -> Mask:
 def _times(rows: LogRows) -> Indices | None:
     if (column := rows.role("order")) is None:
         return None
-    rows.require("order", lambda value: type(value) in (int, float, str), "a number or a time")
+    if column.values.dtype == object:
+        rows.require("order", lambda value: type(value) in (int, float, str), "a number or a time")
     used = by_first_row(column.codes)
     values, table = column.values[used], np.zeros(len(column.values), np.int64)
-    kinds = set(map(type, values))
-    if kinds == {int} and -(2**62) < values.min() <= values.max() < 2**62:
+    kinds = set(map(type, values)) if values.dtype == object else {values.dtype.type}
+    if kinds <= {int, np.int64} and -(2**62) < values.min() <= values.max() < 2**62:
         table[used] = values
     else:
         table[used] = as_clock(values.astype(float) if kinds == {float} else values)
@@ -200,7 +180,7 @@ def _separated(
     time: Indices | None,
 ) -> NDArray[Any]:
     """A label for each row's run, which differs where appended logs use a number again."""
-    summaries = [_summary(rows.columns[j]) for j in rows.positions.variables.values()]
+    summaries = [_summary(rows.columns[j]) for j in rows.variables.values()]
     if (returned := rows.role("returned")) is not None:
         summaries.append(returned.is_set().astype(float))
     # Runs of one name in several domains are told apart as domains of their own.
@@ -221,7 +201,10 @@ def _separated(
         order=np.arange(len(rows)) if time is None else time.copy(),
     )
     labels = separate_runs(
-        visits, ordered=time is not None, has_successor=successor is not None, headers=rows.repeats
+        visits,
+        ordered=time is not None,
+        has_successor=successor is not None,
+        headers=rows.table.repeats,
     )
     return run if labels is visits.run else number_rows([run, labels])[0]
 
@@ -304,7 +287,7 @@ def _restarts(first: Mask, ended: Mask, state: Indices, function: Indices) -> Ma
 def _variables(
     rows: LogRows, order: RowSelection, previous: Callable[[], Indices]
 ) -> dict[str, Objects]:
-    columns = {name: rows.columns[j] for name, j in rows.positions.variables.items()}
+    columns = {name: rows.columns[j] for name, j in rows.variables.items()}
     cells = {name: column.cells(order) for name, column in columns.items()}
     if numeric := [name for name, own in cells.items() if own.dtype != object]:
         before = previous()
@@ -320,12 +303,16 @@ def _variable_order(
     steps = np.argsort(function, kind="stable")
     own_steps = np.split(steps, np.searchsorted(function[steps], np.arange(1, functions)))
     own_rows = [order[own] for own in own_steps]
-    for name, j in rows.positions.variables.items():
+    for name, j in rows.variables.items():
         present = rows.columns[j].is_set()
         for own, candidates in zip(found, own_rows, strict=True):
             if (has := present[candidates]).any():
                 row = candidates[step := int(has.argmax())]
                 own.append(
-                    (step, j if rows.keys is None else rows.keys.cells([row])[0].index(j), name)
+                    (
+                        step,
+                        j if rows.table.keys is None else rows.table.keys.cells([row])[0].index(j),
+                        name,
+                    )
                 )
     return tuple(tuple(name for _, _, name in sorted(own)) for own in found)

@@ -25,14 +25,7 @@ TURNS = "(turns)"
 
 def decisions(log: Steps, like: Traces | None) -> Traces:
     """A row for each step at a state from which frames went on in several ways."""
-    if log.state is None:
-        raise InputError("the log has no state column, so it shows no branch decisions")
-    names, state = _states(log, log.state)
-    following = np.full(len(log), -1)
-    following[log.previous[log.previous >= 0]] = np.flatnonzero(log.previous >= 0)
-    successor = np.where(following >= 0, state[following], names.index(END))
-    decided = _decided(log, state, following)
-
+    names, state, following, successor, decided = _moves(log)
     edges = np.unique(state[decided] * len(names) + successor[decided])
     branching = np.bincount(edges // len(names), minlength=len(names)) > 1
     if like is not None:
@@ -72,6 +65,25 @@ def _logger_texts(log: Steps, state: Indices) -> Iterator[str]:
             is_time = 2 * len(pairs) > len(log) and (texts[1:] >= texts[:-1]).all()
             if len(pairs) == states or is_time:
                 yield name
+
+
+def transitions(log: Steps) -> Traces:
+    """A row with no features for each step that led on, whether or not its state branches."""
+    names, state, _, successor, decided = _moves(log)
+    labels = np.array(names)
+    rows = np.zeros((np.count_nonzero(decided), 0), np.int64)
+    return Traces(rows, labels[state[decided]], labels[successor[decided]])
+
+
+def _moves(log: Steps) -> tuple[list[str], Indices, Indices, Indices, Mask]:
+    """The labels, and each step's state, its frame's next step, its successor, and if it chose."""
+    if log.state is None:
+        raise InputError("the log has no state column, so it shows no branch decisions")
+    names, state = _states(log, log.state)
+    following = np.full(len(log), -1)
+    following[log.previous[log.previous >= 0]] = np.flatnonzero(log.previous >= 0)
+    successor = np.where(following >= 0, state[following], names.index(END))
+    return names, state, following, successor, _decided(log, state, following)
 
 
 def _states(log: Steps, state: Indices) -> tuple[list[str], Indices]:

@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.rows import Indices, Mask
-from algolearn.traces.log_values import EncodedColumn
 from algolearn.traces.snapshots import AS_GIVEN, UNSET
 from algolearn.traces.steps import Objects, Steps, objects
+from algolearn.traces.tables.values import EncodedColumn
 
 Feature = tuple[str, NDArray[Any]]
 

@@ -1,4 +1,4 @@
-"""The formats of a log's file, and how a log is written in each."""
+"""Writes a log as JSON Lines, CSV or Parquet."""
 
 import gzip
 import json
@@ -6,46 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.errors import InputError, LimitError
+from algolearn.errors import LimitError
 from algolearn.limits import MAX_LOG_BYTES
 from algolearn.reporting.spreadsheets import csv_content
 from algolearn.storage import PathLike, is_stream, write_atomically
-from algolearn.traces.content import format_suffix
-from algolearn.traces.log_csv import csv_cells
-from algolearn.traces.log_layout import LOG_ROLES, column_name
-from algolearn.traces.log_parquet import parquet_content
-from algolearn.traces.log_values import EncodedColumn, as_json
 from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import MAIN, Steps, is_set, objects
-from algolearn.traces.text_tables import TEXT_SUFFIXES
-
-LOG_FORMATS = {
-    "jsonl": (".jsonl", ".ndjson", ".json"),
-    "csv": TEXT_SUFFIXES,
-    "parquet": (".parquet",),
-}
-
-
-def log_format(path: PathLike, given: str | None = None) -> str | None:
-    """The format that is given, or else the one that the path's suffix names."""
-    if given is None:
-        return next((name for name, own in LOG_FORMATS.items() if format_suffix(path) in own), None)
-    if given.lower() not in LOG_FORMATS:
-        raise InputError(f"unknown format {given!r}; the formats are {', '.join(LOG_FORMATS)}")
-    return given.lower()
-
-
-def unknown_format(path: PathLike) -> InputError:
-    known = ", ".join(f"{name} ({' '.join(own)})" for name, own in LOG_FORMATS.items())
-    return InputError(
-        f"the name {path} does not show a format of logs. These are known, each also with .gz: "
-        f"{known}"
-    )
+from algolearn.traces.tables.content import format_suffix
+from algolearn.traces.tables.layout import LOG_ROLES, check_names, column_name
+from algolearn.traces.tables.parquet import parquet_content
+from algolearn.traces.tables.printed import csv_cells
+from algolearn.traces.tables.sources import format_of, unknown_format
+from algolearn.traces.tables.values import EncodedColumn, as_json
 
 
 def format_to_write(path: PathLike) -> str:
     """A pipe or a device gets JSON Lines."""
-    if (name := log_format(path)) is None and not is_stream(path):
+    if (name := format_of(path)) is None and not is_stream(path):
         raise unknown_format(path)
     return name or "jsonl"
 
@@ -53,6 +30,8 @@ def format_to_write(path: PathLike) -> str:
 def write_log(path: PathLike, log: Steps) -> None:
     name, columns = format_to_write(path), file_columns(log)
     content: bytes | str
+    if name != "jsonl":
+        check_names(columns)
     if name == "parquet":
         content = parquet_content(columns)
     elif name == "csv":

@@ -1,63 +1,67 @@
-"""The rows of a log as a reader found them, whatever the format of the file.
+"""The rows of a table as a log takes them: its variables, and the columns that have a role.
 
-Each reader gives encoded columns, with the line that each row came from. Nothing is known yet of
-runs or frames: `log_assembly` works those out, once for all formats.
+Nothing is known yet of runs or frames: `log_assembly` works those out.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
 from algolearn.rows import Indices
-from algolearn.traces.log_layout import ColumnPositions
-from algolearn.traces.log_values import EncodedColumn, as_json
 from algolearn.traces.snapshots import UNSET
-from algolearn.traces.steps import (
-    check_log,
-    numbered,
-)
+from algolearn.traces.steps import check_log, numbered, objects
+from algolearn.traces.tables.cells import parse_labels
+from algolearn.traces.tables.layout import Layout
+from algolearn.traces.tables.table import Column, Table
+from algolearn.traces.tables.values import EncodedColumn, as_label, by_first_row
 
 # Positions of rows. A slice stands for all in the file's order, and selects them without a copy.
 RowSelection = Indices | slice
 ALL_ROWS = slice(None)
+# A column "successor" holds states if this share of its rows name one. The rest may name the
+# program's end, which has no row.
+_NAMED_STATES = 0.4
 
 
 @dataclass(frozen=True)
 class LogRows:
-    """What a reader found. A row's `number` counts lines or rows, as `unit` says."""
-
-    header: Sequence[str]
-    positions: ColumnPositions
+    table: Table
+    # The position of each role's column and of each variable's, and the cells of these.
+    roles: Mapping[str, int]
+    variables: Mapping[str, int]
     columns: Mapping[int, EncodedColumn]
-    number: Indices
-    unit: str
-    # The positions of each row's columns in the order in which it names them, where that varies.
-    keys: EncodedColumn | None = None
-    # The rows that stand below a repeated header.
-    repeats: Sequence[int] = ()
-    # Whether a last line that was cut off has been left out.
-    cut: bool = False
+
+    @classmethod
+    def of(cls, table: Table, layout: Layout) -> "LogRows":
+        roles, variables = layout.of_log(table)
+        if "successor" in roles:
+            own = table.columns[roles["successor"]]
+            if "state" not in roles or not _names_states(own, table.columns[roles["state"]]):
+                variables[own.name] = roles.pop("successor")
+        check_log(len(table), len(variables))
+        columns = {j: table.columns[j].values for j in variables.values()}
+        columns |= {j: _cells_of(table.columns[j], role) for role, j in roles.items()}
+        return cls(table, roles, variables, columns)
 
     def __len__(self) -> int:
-        return len(self.number)
+        return len(self.table)
 
     def role(self, name: str) -> EncodedColumn | None:
-        return self.columns[self.positions.roles[name]] if name in self.positions.roles else None
+        return self.columns[self.roles[name]] if name in self.roles else None
 
     def where(self, row: Any) -> str:
-        return f"{self.unit} {self.number[row]}"
+        return self.table.places[row]
 
     def mapped(
         self, role: str, function: Callable[[Any], Any], kind: type, rows: RowSelection = ALL_ROWS
     ) -> NDArray[Any]:
         """The function of a role's cell in these rows, or in all. A missing column is all UNSET."""
         if (column := self.role(role)) is None:
-            return np.array([function(UNSET)], kind).repeat(len(self.number[rows]))
+            return np.array([function(UNSET)], kind).repeat(len(self.table.places.number[rows]))
         results: NDArray[Any] = np.fromiter(map(function, column.values), kind, len(column.values))
         return results.take(column.codes[rows])
 
@@ -67,7 +71,7 @@ class LogRows:
             return
         # Some values may be those of no row.
         if not (fine := self.mapped(role, good, bool)).all():
-            row, name = fine.argmin(), self.header[self.positions.roles[role]]
+            row, name = fine.argmin(), self.table.header[self.roles[role]]
             if (value := column.values[column.codes[row]]) is UNSET:
                 raise InputError(f"{self.where(row)} has no {name!r}, as others have")
             raise InputError(f"{self.where(row)} has {value!r} for {name!r}, not {wanted}")
@@ -86,29 +90,28 @@ class LogRows:
         return names, table[column.codes]
 
 
-def check_rows(count: int, variables: int) -> None:
-    check_log(count, variables)
-    if not count:
-        raise InputError("the log has no step")
+def _cells_of(column: Column, role: str) -> EncodedColumn:
+    if role == "order":
+        return column.order()
+    if role == "successor":
+        return _successors(column)
+    if role in ("run", "state", "domain", "function"):
+        return column.labels(role)
+    return EncodedColumn(column.values.values.astype(object), column.values.codes)
 
 
-def as_label(value: Any) -> str:
-    if type(value) is int:
-        return str(value)
-    if type(value) is str:
-        return normalize("NFC", value.strip())
-    return str(int(value)) if is_whole(value) else as_json(value)
+def _successors(column: Column) -> EncodedColumn:
+    texts, codes = column.spelled()
+    labels = {
+        text: as_label(x) for text, x in parse_labels(list(filter(None, texts)), "run").items()
+    }
+    return EncodedColumn(objects(labels.get(text, UNSET) for text in texts), codes)
 
 
-def is_whole(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 2**62 and value == int(value)
-
-
-def by_first_row(codes: Indices) -> Indices:
-    """The distinct codes in order of first appearance."""
-    # Runs, domains and functions come in long stretches, of which only the first row counts.
-    if 4 * np.count_nonzero(changes := codes[1:] != codes[:-1]) < len(codes):
-        codes = codes[np.append(True, changes)]
-    first = np.full(codes.max() + 1, len(codes))
-    first[codes[::-1]] = np.arange(len(codes))[::-1]
-    return np.argsort(first)[: np.count_nonzero(first < len(codes))]
+def _names_states(successor: Column, state: Column) -> bool:
+    """Whether the column holds states, rather than a variable that has its name."""
+    states = {as_label(x) for x in state.labels("state").values if x is not UNSET}
+    cells = _successors(successor)
+    named = np.array([x in states for x in cells.values])[cells.codes]
+    # A variable is unset on the first step, unless it is a parameter.
+    return bool(cells.is_set([0])[0] and named.mean() > _NAMED_STATES)

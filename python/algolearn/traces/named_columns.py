@@ -1,51 +1,85 @@
-"""Traces to and from named columns, which is how CSV files and DataFrames hold them.
+"""Traces to and from tables, as CSV files, Parquet files and DataFrames hold them.
 
 A user's table may leave things out. Without successors, each row leads to the next one of its run.
 Without an order, the rows stand in the order in which they happened.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
+from algolearn.limits import MAX_LOG_BYTES, check_table
+from algolearn.reporting.spreadsheets import write_csv
+from algolearn.storage import PathLike
 from algolearn.traces.appended import separate_runs
-from algolearn.traces.columns import as_column, end_label, join_columns, reserved_state
+from algolearn.traces.columns import end_label, join_columns, reserved_state
 from algolearn.traces.cuts import without_cut_rows
-from algolearn.traces.layout import ROLES, UNNAMED, Layout
+from algolearn.traces.tables.arrow import EXACT, HOLDS_NAN
+from algolearn.traces.tables.cells import number_cells
+from algolearn.traces.tables.layout import ROLES, Layout, check_names, feature_name
+from algolearn.traces.tables.sources import open_table
+from algolearn.traces.tables.table import Table, label_columns
 from algolearn.traces.times import as_clock, is_count
 from algolearn.traces.visits import Visits, checked_visits
 
-# The entry of a DataFrame's `attrs` that lists the features in which NaN is no missing value.
-_HOLDS_NAN = "nan_features"
+
+def traces_table(source: Any, layout: Layout, limit: int = MAX_LOG_BYTES) -> Table:
+    def check(header: Sequence[str], rows: int) -> None:
+        roles, features = layout.locate(header, ROLES)
+        if "state" not in roles:
+            raise InputError(
+                "no header names the column 'state'; name the column that holds the state with an "
+                f"option. There are {', '.join(header)[:200]}"
+            )
+        check_table(rows, len(features))
+
+    return open_table(source, [layout.name("state")], check, limit, ignore=layout.ignore)
 
 
-def from_columns(
-    roles: Mapping[str, Any],
-    features: Sequence[NDArray[Any]],
-    names: Sequence[str],
-    headers: Sequence[int] = (),
-) -> Visits:
-    """With no successors, the rows are whole runs in order, and each ends in a made-up state.
-
-    `features` are int64 or float64. `headers` lists the rows that stand below a repeated header.
-    """
-    matrix, real = join_columns(features, len(roles["state"]))
-    timed = "order" in roles and not is_count(roles["order"])
-    if timed:
-        roles = {**roles, "order": as_clock(roles["order"])}
-    traces = checked_visits(matrix, real, names, **{"successor": roles["state"], **roles})
+def from_table(table: Table, layout: Layout) -> Visits:
+    """With no successors, the rows are whole runs in order, and each ends in a made-up state."""
+    if table.cut:
+        raise InputError(table.cut)
+    roles, features = layout.of_traces(table)
+    labels = _labels(table, roles)
+    ordered, has_successor = "order" in roles, "successor" in roles
+    if timed := ordered and not is_count(labels["order"]):
+        labels["order"] = as_clock(labels["order"])
+    matrix, real = join_columns([table.columns[j].numbers() for j in features.values()], len(table))
+    traces = checked_visits(
+        matrix, real, list(features), **{"successor": labels["state"], **labels}
+    )
     if "run" in roles:
-        ordered, has_successor = "order" in roles, "successor" in roles
-        runs = separate_runs(traces, ordered=ordered, has_successor=has_successor, headers=headers)
+        if not ordered and table.part is not None:
+            table.check_order(traces.run_index)
+        runs = separate_runs(
+            traces, ordered=ordered, has_successor=has_successor, headers=table.repeats
+        )
         if runs is not traces.run:
             traces = traces.replace(run=runs)
             traces = traces if ordered else traces.replace(order=traces.ranks())
-    if "successor" not in roles:
-        return _with_successors(traces, ranked="order" not in roles)
+    if not has_successor:
+        return _with_successors(traces, ranked=not ordered)
     return traces.replace(order=traces.ranks()) if timed else traces
+
+
+def _labels(table: Table, roles: dict[str, int]) -> dict[str, Any]:
+    """The cells of each role. States and successors are labels of one kind."""
+    labels: dict[str, Any] = {}
+    for kind in (("state", "successor"), ("domain",), ("run",), ("order",)):
+        columns = {role: table.columns[roles[role]] for role in kind if role in roles}
+        cells: list[Any] = [column.integers() for column in columns.values()]
+        if any(own is None for own in cells):
+            if kind == ("order",):
+                cells = [table.columns[roles["order"]].order().cells()]
+            else:
+                encoded = label_columns(list(columns.values()), kind[0])
+                cells = [np.array(own.values.tolist()).take(own.codes) for own in encoded]
+        labels |= zip(columns, cells, strict=True)
+    return labels
 
 
 def _with_successors(traces: Visits, ranked: bool) -> Visits:
@@ -64,42 +98,32 @@ def _with_successors(traces: Visits, ranked: bool) -> Visits:
     return without_cut_rows(traces.replace(successor=successor, order=order), last=~inner)
 
 
-def to_columns(traces: Visits) -> dict[str, Any]:
+def _to_columns(traces: Visits) -> dict[str, NDArray[Any]]:
     columns = {ROLES[role]: getattr(traces, role) for role in ("domain", "run", "order", "state")}
-    if not traces.run_known.any():
+    if not (has_run := bool(traces.run_known.any())):
         del columns[ROLES["run"]]
     elif not traces.run_known.all():
         blocks = np.char.add("block ", traces.group_index.astype(str))
         runs = np.char.add("run ", traces.run.astype(str))
         columns[ROLES["run"]] = np.where(traces.run_known, runs, blocks)
     for position, name in enumerate(traces.feature_names):
-        if name in ROLES.values():
-            raise InputError(f"a feature is called {name!r}, as another column must be; rename it")
-        columns[name] = traces.column(position)
+        columns[feature_name(name, has_run)] = traces.column(position)
     return columns | {"successor": traces.successor}
 
 
 def to_pandas(traces: Visits) -> Any:
     import pandas
 
-    columns = to_columns(traces)
+    columns = _to_columns(traces)
     frame = pandas.DataFrame(columns)
-    if names := [name for name in traces.feature_names if np.isnan(columns[name]).any()]:
-        frame.attrs[_HOLDS_NAN] = names
+    frame.attrs[EXACT] = [name for name, own in columns.items() if own.dtype.kind in "fU"]
+    reals = (name for name, own in columns.items() if own.dtype.kind == "f")
+    if names := [name for name in reals if np.isnan(columns[name]).any()]:
+        frame.attrs[HOLDS_NAN] = names
     return frame
 
 
-def from_pandas(frame: Any, layout: Layout) -> Visits:
-    header = [str(name).strip() for name in frame.columns]
-    roles, features = layout.locate(header)
-    if layout.features is None and features[:1] == [0] and UNNAMED.fullmatch(header[0]):
-        del features[0]
-    holds_nan = frame.attrs.get(_HOLDS_NAN, ())
-    return from_columns(
-        {role: frame.iloc[:, j].to_numpy() for role, j in roles.items()},
-        [
-            as_column(frame.iloc[:, j].to_numpy(), repr(header[j]), header[j] in holds_nan)
-            for j in features
-        ],
-        [header[j] for j in features],
-    )
+def write_rows(path: PathLike, traces: Visits) -> None:
+    columns = _to_columns(traces)
+    check_names(columns)
+    write_csv(path, list(columns), zip(*map(number_cells, columns.values()), strict=True))

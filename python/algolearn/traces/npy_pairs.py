@@ -11,6 +11,7 @@ from algolearn.errors import FileError, InputError
 from algolearn.limits import check_table
 from algolearn.storage import file_errors
 from algolearn.traces.columns import as_labels
+from algolearn.traces.tables.content import natural_order
 from algolearn.traces.traces import Traces
 
 PAIR_NAME = re.compile(r"(?!\._)(.+)_(pred|response)\.npy", re.IGNORECASE)
@@ -21,7 +22,7 @@ def read_pairs(path: Path) -> Traces:
     folder, only = (path, None) if path.is_dir() else (path.parent, PAIR_NAME.fullmatch(path.name))
     pairs: dict[str, dict[str, Path]] = {}
     with file_errors(folder, "read"):
-        for file in sorted(folder.iterdir(), key=_natural_order):
+        for file in sorted(folder.iterdir(), key=lambda file: natural_order(file.name)):
             found = PAIR_NAME.fullmatch(file.name)
             if found and (only is None or found[1] == only[1]):
                 pairs.setdefault(found[1], {})[found[2].lower()] = file
@@ -67,7 +68,3 @@ def _open(file: Path) -> NDArray[Any]:
         except (ValueError, EOFError) as error:
             raise FileError(f"{file} is not a whole .npy file of numbers: {error}") from None
     return array
-
-
-def _natural_order(file: Path) -> list[str]:
-    return [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", file.name)]

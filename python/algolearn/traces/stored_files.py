@@ -1,11 +1,12 @@
 """Traces in a file of our own, as `docs/formats.md` describes it."""
 
+import os
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from algolearn.storage import PathLike
+from algolearn.storage import PathLike, file_errors
 from algolearn.tensor_files import Arrays, narrow, store, stored
 from algolearn.traces.columns import Labels, as_column, factorize, join_columns
 from algolearn.traces.control_flow import ControlFlow
@@ -30,6 +31,13 @@ def write_stored(path: PathLike, traces: Visits) -> None:
         "flow": traces.known_flow and traces.known_flow.to_dict(),
     }
     store(path, "traces", header, arrays)
+
+
+def is_stored(path: PathLike) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with file_errors(path, "read"), open(path, "rb") as file:
+        return file.read(32).startswith(b'{"__metadata__"', 8)
 
 
 def read_stored(path: PathLike) -> Visits:

@@ -41,6 +41,9 @@ def _instants(values: NDArray[Any]) -> NDArray[Any]:
     texts = pandas.Series(values).map(str)
     with suppress(ValueError, TypeError):
         return np.asarray(pandas.to_numeric(texts))
+    # As pandas prints a span of time.
+    if texts.str.fullmatch(r"-?\d+ days \+?\d+:\d\d:[\d.]+").all():
+        return np.asarray(pandas.to_timedelta(texts))
     # ISO 8601 allows a comma before the fraction, and Python's logging writes one.
     texts = texts.str.replace(",", ".")
     times = pandas.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")

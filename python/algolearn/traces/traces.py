@@ -13,13 +13,12 @@ from algolearn.reporting.previews import PREVIEW_ROWS, rows_html
 from algolearn.storage import PathLike
 from algolearn.traces.columns import as_features
 from algolearn.traces.control_flow import ControlFlow
-from algolearn.traces.csv_files import write_rows
 from algolearn.traces.joining import join_visits
-from algolearn.traces.layout import Layout
-from algolearn.traces.named_columns import from_pandas, to_pandas
+from algolearn.traces.named_columns import from_table, to_pandas, traces_table, write_rows
 from algolearn.traces.seeds import seed_or_fresh
 from algolearn.traces.stored_files import read_stored, write_stored
-from algolearn.traces.text_tables import TEXT_SUFFIXES
+from algolearn.traces.tables.layout import Layout
+from algolearn.traces.tables.sources import FORMATS
 from algolearn.traces.visits import Visits, checked_visits
 
 
@@ -96,9 +95,12 @@ class Traces(Visits):
         return self[~held[groups]], self[held[groups]]
 
     @classmethod
-    def from_pandas(cls, frame: Any, **columns: Any) -> "Traces":
+    def from_pandas(
+        cls, frame: Any, *, ignore: str | Sequence[str] = (), **columns: Any
+    ) -> "Traces":
         """Read a DataFrame as `read_traces` reads a CSV file, with the same options."""
-        return cls.of(from_pandas(frame, Layout.of(columns)))
+        layout = Layout.of(columns, ignore)
+        return cls.of(from_table(traces_table(frame, layout), layout))
 
     def to_pandas(self) -> Any:
         """A DataFrame with a column for each role and each feature."""
@@ -106,7 +108,7 @@ class Traces(Visits):
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `read_traces` reads. A .csv file keeps only the rows."""
-        write = write_rows if Path(path).suffix.lower() in TEXT_SUFFIXES else write_stored
+        write = write_rows if Path(path).suffix.lower() in FORMATS["csv"] else write_stored
         write(path, self)
 
     @classmethod

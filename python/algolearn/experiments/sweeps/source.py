@@ -9,7 +9,7 @@ from algolearn.errors import InputError
 from algolearn.experiments.sweeps.entries import choice, listed, table_of, value_of, values_of, word
 from algolearn.sampling import PRESETS, Domain
 from algolearn.traces import Traces
-from algolearn.traces.layout import ROLES
+from algolearn.traces.tables.layout import ROLES
 
 _DOMAIN_KEYS = [field.name for field in fields(Domain)]
 _LISTS = ("features", "ignore")

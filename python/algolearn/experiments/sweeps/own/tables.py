@@ -14,11 +14,12 @@ from torch.utils.data import TensorDataset
 
 from algolearn.errors import InputError, LimitError
 from algolearn.experiments.sweeps.entries import table_of, value_of, values_of, within
-from algolearn.experiments.sweeps.own.columns import TableColumn, columns_of
+from algolearn.experiments.sweeps.own.columns import columns_of, numbers_of
 from algolearn.experiments.sweeps.own.datasets import Datasets
 from algolearn.limits import MAX_CLASSES, check_table
-from algolearn.traces.cells import parse_labels
-from algolearn.traces.layout import find_column
+from algolearn.traces.tables.cells import parse_labels
+from algolearn.traces.tables.layout import find_column
+from algolearn.traces.tables.table import Column
 
 _ROLES = ("label", "target", "domain", "features")
 _MAX_DOMAINS = 1000
@@ -101,13 +102,13 @@ def squared_error(output: Any, target: Tensor) -> Tensor:
     return mse_loss(output.reshape_as(target), target)
 
 
-def _inputs(columns: list[TableColumn]) -> tuple[NDArray[np.float64], tuple[bool, ...]]:
+def _inputs(columns: list[Column]) -> tuple[NDArray[np.float64], tuple[bool, ...]]:
     if not columns:
         raise InputError("the table has no column left for features")
     blocks: list[NDArray[Any]] = []
     is_number: list[bool] = []
     for column in columns:
-        if (numbers := column.numbers()) is not None:
+        if (numbers := numbers_of(column)) is not None:
             blocks.append(_finite(numbers, column))
             is_number.append(True)
             continue
@@ -123,13 +124,13 @@ def _inputs(columns: list[TableColumn]) -> tuple[NDArray[np.float64], tuple[bool
     return np.column_stack(blocks).astype(np.float64), tuple(is_number)
 
 
-def _targets(column: TableColumn) -> tuple[NDArray[Any], None]:
-    if (numbers := column.numbers()) is None:
+def _targets(column: Column) -> tuple[NDArray[Any], None]:
+    if (numbers := numbers_of(column)) is None:
         raise InputError(f"the target {column.name!r} holds names; call it the label")
     return _finite(numbers, column).astype(np.float32)[:, None], None
 
 
-def _classes(column: TableColumn) -> tuple[NDArray[Any], tuple[str, ...]]:
+def _classes(column: Column) -> tuple[NDArray[Any], tuple[str, ...]]:
     names, index = _names(column, "label")
     if len(names) < 2:
         raise InputError(f"all rows have the label {names[0]!r}")
@@ -141,16 +142,16 @@ def _classes(column: TableColumn) -> tuple[NDArray[Any], tuple[str, ...]]:
     return index, tuple(names)
 
 
-def _names(column: TableColumn, role: str) -> tuple[list[str], NDArray[np.int64]]:
+def _names(column: Column, role: str) -> tuple[list[str], NDArray[np.int64]]:
     """The distinct names in order, by value if all are whole numbers, and each row's position."""
-    texts, codes = column.texts()
+    texts, codes = column.filled()
     with within(f"column {column.name!r}"):
         meaning: Any = parse_labels(texts, role)
     position = {name: index for index, name in enumerate(sorted(set(meaning.values())))}
     return list(map(str, position)), np.array([position[meaning[text]] for text in texts])[codes]
 
 
-def _finite(numbers: NDArray[Any], column: TableColumn) -> NDArray[np.float64]:
+def _finite(numbers: NDArray[Any], column: Column) -> NDArray[np.float64]:
     values = numbers.astype(np.float64)
     if len(others := values[~np.isfinite(values)]):
         raise InputError(f"column {column.name!r} holds {others[0]}, which a network cannot take")

@@ -1,8 +1,9 @@
-"""The bytes of a file of traces or of a log: gzipped or not, and from a pipe too."""
+"""The bytes of a table's file: gzipped or not, and from a pipe too."""
 
 import codecs
 import gzip
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -30,6 +31,11 @@ def input_name(path: PathLike) -> str:
 def format_suffix(path: PathLike) -> str:
     """The suffix that names the format: ".csv" of "Log.CSV.gz"."""
     return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+
+
+def natural_order(name: str) -> list[str]:
+    """A key by which part 9 comes before part 10."""
+    return [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
 def read_content(path: PathLike, limit: int) -> bytes:

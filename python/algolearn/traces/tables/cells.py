@@ -13,15 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
-from algolearn.reporting.spreadsheets import as_written
 from algolearn.rows import Mask
-from algolearn.traces.text_tables import TextColumn
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.IGNORECASE)
 _SPACED = re.compile(r"[-+]?\d{1,3}([\s']\d{3})+([.,]\d+)?")
 # 1,234 and 1.234 are a fraction in some countries and a whole number in others.
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _PLAIN_REAL = r"-?[0-9]+(\.[0-9]+(e[-+]?[0-9]{1,3})?|e[-+]?[0-9]{1,3})"
+_ZERO_LED = re.compile(r"[-+]?0[0-9]+")
 _TRIED = 16
 _TRUTH = {"true": 1, "false": 0}
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
@@ -53,7 +52,7 @@ def parse_number(text: str, separator: str) -> int | float:
         return float(plain)
     if _SPACED.fullmatch(plain):
         plain = re.sub(r"[\s']", "", plain)
-    elif (grouped := _GROUPED.fullmatch(plain)) and (grouped[1] == "," or separator == ";"):
+    elif (grouped := GROUPED.fullmatch(plain)) and (grouped[1] == "," or separator == ";"):
         whole = plain.replace(grouped[1], "")
         raise ValueError(
             f"{text} could be {whole} or a fraction; write {whole}, or {plain.replace(',', '.')}0"
@@ -82,6 +81,8 @@ class PlainNumbers:
     # Where a text has a point or an exponent, and its value there.
     is_real: Mask
     reals: NDArray[np.float64]
+    # Whether any text is an integer with a zero in front.
+    zero_led: bool = False
 
     @property
     def others(self) -> NDArray[np.intp]:
@@ -105,37 +106,58 @@ class PlainNumbers:
             reals, is_real = parsed.copy(), np.isfinite(parsed) & (parsed != np.floor(parsed))
         rest = np.flatnonzero(~is_real)
         is_integer[rest] = matching(r"-?[0-9]{1,18}", texts.take(rest))
+        zero_led = bool(matching(_ZERO_LED.pattern, texts.take(rest)).any())
         integers[is_integer] = texts.filter(is_integer).cast(pyarrow.int64())
         rest = np.flatnonzero(~is_real & ~is_integer)
         rest = rest[matching(_PLAIN_REAL, texts.take(rest))]
         reals[rest] = texts.take(rest).cast(pyarrow.float64())
         is_real[rest] = np.abs(reals[rest]) < 2**53
         if separator == ";":
-            is_real &= ~matching(_GROUPED.pattern, texts)
-        return cls(is_integer, integers, is_real, reals)
+            is_real &= ~matching(GROUPED.pattern, texts)
+        return cls(is_integer, integers, is_real, reals, zero_led)
 
 
 def as_integers(texts: Any) -> NDArray[np.int64] | None:
-    """The numbers, if all these texts are plain integers."""
-    integers = _cast(texts, "int64")
-    # Arrow also reads hexadecimal, in which it takes the highest bit for a sign.
-    buffers = (chunk.buffers()[2] for chunk in getattr(texts, "chunks", [texts]))
-    if integers is None or any(
-        np.frombuffer(own or b"", np.uint8).max(initial=0) > ord("9") for own in buffers
-    ):
+    """The numbers, if all these texts are integers as Python prints them."""
+    if (integers := _cast(texts, "int64")) is None:
         return None
+    # Arrow also takes zeros in front, and hexadecimal, which starts with one.
+    for chunk in getattr(texts, "chunks", [texts]):
+        if len(chunk):
+            _, offsets, letters = chunk.buffers()
+            bounds = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
+            if _has_leading_zero(np.frombuffer(letters, np.uint8), bounds):
+                return None
     return integers
 
 
-def as_fractions(texts: Any, separator: str) -> NDArray[np.float64] | None:
-    """The numbers, if all these texts are plain ones, and not all of them whole."""
+def _has_leading_zero(letters: NDArray[np.uint8], bounds: NDArray[np.int32]) -> bool:
+    zero = letters == ord("0")
+    if (zero[1:] & (letters[:-1] == ord("-"))).any():
+        return True
+    return bool((zero.take(bounds[:-1]) & (np.diff(bounds) > 1)).any())
+
+
+def leading_zeros(numerals: Sequence[str]) -> tuple[str, str] | None:
+    """Two of these integers that show zeros in front to be no padding to one width, if any do."""
+    led = [x for x in numerals if _ZERO_LED.fullmatch(x)]
+    if not led:
+        return None
+    # printf counts the sign in the width of %03d, and not in that of %.3d.
+    for width in (lambda x: len(x.lstrip("+-")), len):
+        longest, shortest = max(led, key=width), min(numerals, key=width)
+        if width(longest) == width(shortest):
+            return None
+    return longest, shortest
+
+
+def as_fractions(texts: Any, separator: str) -> tuple[NDArray[np.float64], Mask] | None:
+    """The numbers and which are whole, if all these texts are plain ones, and some not whole."""
     reals = None if separator == ";" else _cast(texts, "float64")
     if reals is None or not -(2**53) < reals.min() <= reals.max() < 2**53:
         return None
-    # The first few mostly settle it.
-    return (
-        reals if any((part != np.floor(part)).any() for part in (reals[:_TRIED], reals)) else None
-    )
+    whole = reals == np.floor(reals)
+    return None if whole.all() else (reals, whole)
 
 
 def _cast(texts: Any, kind: str) -> NDArray[Any] | None:
@@ -146,6 +168,13 @@ def _cast(texts: Any, kind: str) -> NDArray[Any] | None:
         texts[:_TRIED].cast(kind)
         return np.asarray(texts.cast(kind))
     return None
+
+
+def is_number(text: str) -> bool:
+    with suppress(ValueError):
+        parse_number(text, ",")
+        return True
+    return False
 
 
 def whole_number(text: str) -> int | None:
@@ -168,19 +197,6 @@ def stray_run(names: Sequence[str], sizes: NDArray[Any]) -> int | None:
     return words[0] if words else None
 
 
-def label_texts(column: TextColumn, role: str) -> list[str]:
-    """The texts of a column of labels, none of which may be missing."""
-    texts: list[str] = column.texts.to_pylist()
-    if "" in texts:
-        empty = [code for code, text in enumerate(texts) if not text]
-        raise column.fault(empty, "the cell is empty")
-    if role != "run" or as_integers(column.texts) is not None:
-        return texts
-    if (stray := stray_run(texts, np.bincount(column.codes))) is not None:
-        raise column.fault(stray, f"{texts[stray]!r} is not a whole number, as the others are")
-    return texts
-
-
 def parse_labels(texts: list[str], role: str) -> Mapping[str, int | str | None]:
     """Integers if all the texts are, and else names."""
     with suppress(ValueError):
@@ -198,7 +214,7 @@ def parse_labels(texts: list[str], role: str) -> Mapping[str, int | str | None]:
                     "they are one, or else put a letter before each"
                 )
         return numbers
-    names = {text: normalize("NFC", as_written(text)) for text in texts}
+    names = {text: normalize("NFC", text) for text in texts}
     if role != "run":
         check_spellings(names.values(), role)
     return names
@@ -217,22 +233,3 @@ def check_spellings(names: Iterable[str], role: str) -> None:
                 f"the {role}s {other!r} and {name!r} differ only in letter case or the like; "
                 "write them alike if they are one, or else rename one"
             )
-
-
-def parse_order(column: TextColumn, separator: str) -> NDArray[Any]:
-    """For each text of the column, a number if all are, and else the text, which may be a time."""
-    plain = PlainNumbers.of(column.texts, separator)
-    if plain.is_integer.all():
-        return plain.integers
-    if plain.is_real.all():
-        return plain.reals
-    texts = label_texts(column, "order")
-    numbers = []
-    for code, text in enumerate(texts):
-        try:
-            numbers.append(parse_number(text, separator))
-        except ValueError as error:
-            if numbers or _GROUPED.fullmatch(text):
-                raise column.fault(code, error) from None
-            return np.array(texts, object)
-    return np.array(numbers, object)

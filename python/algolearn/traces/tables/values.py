@@ -11,10 +11,12 @@ import reprlib
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import repeat
 from typing import Any
+from unicodedata import normalize
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,10 +54,39 @@ class EncodedColumn:
     def cells(self, rows: Any = slice(None)) -> Objects:
         return np.asarray(self.values.take(self.codes[rows]))
 
+    def used(self) -> "EncodedColumn":
+        """With only the values that rows have, as objects, in order of first appearance."""
+        used = by_first_row(self.codes)
+        position = np.zeros(len(self.values), np.int64)
+        position[used] = np.arange(len(used))
+        return EncodedColumn(self.values[used].astype(object), position[self.codes])
+
     def is_set(self, rows: Any = slice(None)) -> Mask:
         if self.values.dtype != object:
             return np.ones(len(self.codes[rows]), bool)
         return np.asarray(is_set(self.values).take(self.codes[rows]))
+
+
+def by_first_row(codes: Indices) -> Indices:
+    """The distinct codes in order of first appearance."""
+    # Runs, domains and functions come in long stretches, of which only the first row counts.
+    if 4 * np.count_nonzero(changes := codes[1:] != codes[:-1]) < len(codes):
+        codes = codes[np.append(True, changes)]
+    first = np.full(codes.max() + 1, len(codes))
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return np.argsort(first)[: np.count_nonzero(first < len(codes))]
+
+
+def as_label(value: Any) -> str:
+    if type(value) is int:
+        return str(value)
+    if type(value) is str:
+        return normalize("NFC", value.strip())
+    return str(int(value)) if is_whole(value) else as_json(value)
+
+
+def is_whole(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 2**62 and value == int(value)
 
 
 def too_deep() -> LimitError:
@@ -150,14 +181,36 @@ class ColumnEncoder(dict[bytes, int]):
         return EncodedColumn(objects(self._values), codes)
 
 
-def encode_values(
-    values: list[Any], codes: Indices, name: str, decoder: ValueDecoder
-) -> EncodedColumn:
+def encode_values(values: Iterable[Any], codes: Indices, name: str) -> EncodedColumn:
     """The column whose rows have these positions among Python values, which may be ABSENT."""
-    encoder, place = ColumnEncoder(decoder), f"column {name!r}"
+    encoder, place = ColumnEncoder(ValueDecoder()), f"column {name!r}"
     return encoder.column(
         encoder.codes([x if x is ABSENT else parsed(x, place) for x in values])[codes]
     )
+
+
+def widened(reals: Any) -> NDArray[np.float64]:
+    """Narrow reals as the decimals that they print as: 0.1, and not 0.10000000149."""
+    return np.asarray(reals).astype(str).astype(np.float64)
+
+
+def _as_printed(value: Any, depth: int = 0) -> Any:
+    """The value with its times, decimals and narrow reals as their text would read."""
+    if isinstance(value, date | time | timedelta | np.datetime64 | UUID):
+        return str(value)
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, np.ndarray | np.floating):
+        if value.dtype != object:
+            return widened(value) if value.dtype in (np.float16, np.float32) else value
+        value = value.tolist()
+    if depth > MAX_LOG_NESTING:
+        raise TooDeep
+    if type(value) is dict:
+        return {key: _as_printed(item, depth + 1) for key, item in value.items()}
+    if type(value) in (list, tuple) and not SCALARS.issuperset(map(type, value)):
+        return type(value)(_as_printed(item, depth + 1) for item in value)
+    return value
 
 
 def parsed(value: Any, place: str) -> Any:
@@ -166,12 +219,8 @@ def parsed(value: Any, place: str) -> Any:
         return value
     if value is UNSET:
         return ABSENT
-    if isinstance(value, date | np.datetime64):
-        return str(value)
-    if isinstance(value, Decimal):
-        return int(value) if value.as_tuple().exponent == 0 else float(value)
     try:
-        return tagged(Snapshots().take(value))
+        return tagged(Snapshots().take(_as_printed(value)))
     except TooDeep:
         raise LimitError(f"{place}: {too_deep()}") from None
     except NotPlain:

@@ -1,11 +1,11 @@
-"""Logs as JSON Lines, or as the dicts that those lines hold.
+"""Tables as JSON Lines, or as the dicts that those lines hold.
 
 Each line is an object for one step, and its keys may differ from line to line. Lines are parsed in
 pieces and turned into encoded columns at once, so the dicts of a long log are never all in memory.
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from io import BytesIO
 from itertools import chain, repeat
@@ -15,10 +15,10 @@ import numpy as np
 
 from algolearn.errors import AlgolearnError, InputError, LimitError
 from algolearn.rows import Indices
-from algolearn.traces.content import utf8
-from algolearn.traces.log_layout import LogLayout
-from algolearn.traces.log_rows import LogRows, check_rows
-from algolearn.traces.log_values import (
+from algolearn.traces.steps import check_log, objects
+from algolearn.traces.tables.content import utf8
+from algolearn.traces.tables.table import Places, Table, ValueColumn
+from algolearn.traces.tables.values import (
     ABSENT,
     ColumnEncoder,
     EncodedColumn,
@@ -26,7 +26,6 @@ from algolearn.traces.log_values import (
     parsed,
     too_deep,
 )
-from algolearn.traces.steps import check_log, objects
 
 # Lines are parsed in pieces of this size, so that only the distinct values stay in memory.
 _PIECE_BYTES = 1 << 16
@@ -35,8 +34,8 @@ _PIECE_BYTES = 1 << 16
 class _Collector:
     """Turns dicts into columns, piece by piece."""
 
-    def __init__(self, layout: LogLayout, unit: str) -> None:
-        self._layout, self._unit, self._decoder = layout, unit, ValueDecoder()
+    def __init__(self, ignore: Collection[str], unit: str) -> None:
+        self._ignore, self._unit, self._decoder = ignore, unit, ValueDecoder()
         self._encoders: dict[str, ColumnEncoder] = {}
         # For each key, the first row of each piece that has it, and the codes there.
         self._parts: dict[str, list[tuple[int, Indices]]] = {}
@@ -63,7 +62,7 @@ class _Collector:
         for key in keys:
             if key not in self._encoders:
                 self._encoders[key], self._parts[key] = ColumnEncoder(self._decoder), []
-            if key not in self._layout.ignore:
+            if key not in self._ignore:
                 self._parts[key].append((first, self._codes(key, steps, numbers)))
 
     def _codes(self, key: str, steps: Sequence[Any], numbers: Indices) -> Indices:
@@ -76,46 +75,45 @@ class _Collector:
                     self._codes(key, steps[row : row + 1], numbers[row : row + 1])
             raise type(error)(f"{self._unit} {numbers[0]}, key {key!r}: {error}") from None
 
-    def rows(self, cut: bool = False) -> LogRows:
-        count = len(self._shape_codes)
-        check_rows(count, len(self._encoders))
-        header, columns = list(self._encoders), {}
-        for j, key in enumerate(header):
-            codes = np.zeros(count, np.int32)
+    def table(self, cut: str | None = None) -> Table:
+        if not self._shape_codes:
+            raise InputError("the log has no step")
+        header, columns = list(self._encoders), []
+        places = Places(self._unit, np.concatenate(self._numbers))
+        for key in header:
+            codes = np.zeros(len(places), np.int32)
             for first, part in self._parts.pop(key):
                 codes[first : first + len(part)] = part
-            columns[j] = self._encoders.pop(key).column(codes)
+            columns.append(ValueColumn(key, places, self._encoders.pop(key).column(codes)))
         position = {key: j for j, key in enumerate(header)}
         shapes = objects([position[key] for key in shape] for shape in self._shapes)
-        positions = self._layout.locate(header, tabular=False)
         keys = EncodedColumn(shapes, np.array(self._shape_codes))
-        numbers = np.concatenate(self._numbers)
-        return LogRows(header, positions, columns, numbers, self._unit, keys, cut=cut)
+        return Table(columns, places, keys, cut=cut)
 
 
-def dict_rows(steps: Iterable[Any], layout: LogLayout) -> LogRows:
-    collector, own = _Collector(layout, "row"), []
+def dict_table(steps: Iterable[Any], ignore: Collection[str]) -> Table:
+    collector, own = _Collector(ignore, "row"), []
     for row, step in enumerate(steps):
         if isinstance(step, Mapping):
             step = {
-                str(key): None if key in layout.ignore else parsed(value, f"row {row}, key {key!r}")
+                str(key): None if key in ignore else parsed(value, f"row {row}, key {key!r}")
                 for key, value in step.items()
             }
         own.append(step)
     collector.add(own, np.arange(len(own)))
-    return collector.rows()
+    return collector.table()
 
 
-def json_rows(data: bytes, layout: LogLayout) -> LogRows:
+def json_table(data: bytes, ignore: Collection[str]) -> Table:
     text = utf8(data, "save it as UTF-8")
     if text[:4096].lstrip().startswith(b"["):
-        collector, steps = _Collector(layout, "row"), _loaded(text, 1)
+        collector, steps = _Collector(ignore, "row"), _loaded(text, 1)
         collector.add(steps, np.arange(len(steps)))
-        return collector.rows()
+        return collector.table()
     if b"\n" not in text:
         text = text.replace(b"\r", b"\n")
     check_log(text.count(b"\n"), 0)
-    collector, file, done, cut = _Collector(layout, "line"), BytesIO(text), 0, False
+    collector, file, done, cut = _Collector(ignore, "line"), BytesIO(text), 0, None
     while lines := file.readlines(_PIECE_BYTES):
         numbers = np.arange(len(lines)) + done + 1
         done += len(lines)
@@ -123,9 +121,9 @@ def json_rows(data: bytes, layout: LogLayout) -> LogRows:
             numbers = numbers[[not line.isspace() for line in lines]]
             lines = [line for line in lines if not line.isspace()]
         if lines and not lines[-1].endswith(b"\n") and done > 1 and _is_cut(lines[-1]):
-            lines, numbers, cut = lines[:-1], numbers[:-1], True
+            lines, numbers, cut = lines[:-1], numbers[:-1], f"line {done}: the object is not closed"
         collector.add(_steps(lines, numbers), numbers)
-    return collector.rows(cut)
+    return collector.table(cut)
 
 
 def _steps(lines: list[bytes], numbers: Indices) -> list[Any]:
