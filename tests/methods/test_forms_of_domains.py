@@ -236,3 +236,11 @@ def test_drawing_a_batch_does_not_make_a_gpu_wait(form):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert torch.equal(batch.inputs[0].cpu(), A[0][5:10])
+
+
+def test_items_with_vector_targets_are_not_taken_for_domains():
+    items = [(torch.ones(3, 2), torch.ones(3, 1))] * 40
+    options = {"loss": nn.MSELoss(), "steps": 1}
+    with pytest.raises(al.InputError, match="40 domains or as many items"):
+        al.train(nn.Linear(2, 1), items, **options)
+    assert al.train(nn.Linear(2, 1), {"all": items}, **options).steps == 1

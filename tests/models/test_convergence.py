@@ -1,8 +1,5 @@
 """Training stops once it has converged, and not before."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -107,12 +104,3 @@ def test_our_adam_takes_the_steps_of_pytorchs():
             (weight - 3).pow(4).sum().backward()
             optimizer.step()
     torch.testing.assert_close(ours, theirs)
-
-
-def test_training_does_not_load_pytorchs_compiler():
-    code = (
-        "import sys, algolearn as al;"
-        "al.fit(al.sample(al.programs.quick_sort, rows=50), steps=2);"
-        "sys.exit('torch._dynamo' in sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,7 +6,7 @@ import pytest
 from sweep_cases import STUDY, TINY, write_study
 
 import algolearn as al
-from algolearn.experiments.sweeps.spaces import METHOD_OPTIONS, PRESET_SPACES, grid
+from algolearn.experiments.sweeps.spaces import PRESET_SPACES, grid
 from algolearn.experiments.sweeps.study import make_study, read_study
 
 SAVED = {
@@ -133,7 +133,7 @@ def test_options_reach_the_method_and_the_network():
     method, options = dibe_with(configuration)
     assert (method.binary, method.pretraining.inner_lr) == (False, 0.2)
     assert options == {"hidden": [256, 129], "bottleneck": 3}  # Table 8.3.
-    assert set(METHOD_OPTIONS) == set(al.methods.METHODS)
+    assert al.methods.CORAL.option_types() == {"penalty_weight": float, "layer": object}
     assert grid({}, 1) == [{}]
 
 

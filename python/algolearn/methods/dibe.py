@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from algolearn.methods.adam import widened
 from algolearn.methods.clustering import CLUSTERERS
 from algolearn.methods.data import Accompanied, Batch, send
 from algolearn.methods.erm import ERM
+from algolearn.methods.history import DetailWarning
 from algolearn.methods.loop import Terms, Training
 from algolearn.methods.method import Method
 from algolearn.methods.mldg import MLDG
@@ -95,6 +96,20 @@ class DIBE(Method):
     fine_tune_at_inner_lr: bool = False
 
     default_steps = 2000
+    needs_code = True
+
+    @classmethod
+    def option_types(cls) -> dict[str, type]:
+        return super().option_types() | MLDG.option_types()
+
+    @classmethod
+    def from_options(cls, options: dict[str, Any]) -> Self:
+        """Those of MLDG are for the pretraining."""
+        own = {name: value for name, value in options.items() if name not in MLDG.option_types()}
+        pretrainer = MLDG(**{name: options[name] for name in options.keys() - own})
+        if own.get("pretraining", "mldg") == "mldg":
+            own["pretraining"] = pretrainer
+        return cls(**own)
 
     def __post_init__(self) -> None:
         for name in ("binary_weight", "task_weight", "contrastive_weight", "eps"):
@@ -199,7 +214,7 @@ class DIBE(Method):
             found = "collapsed to one point" if collapsed else "form fewer than two clusters"
             warnings.warn(
                 f"dibe's codes {found} after pretraining, so fine-tuning has no contrastive loss",
-                RuntimeWarning,
+                DetailWarning,
                 stacklevel=4,
             )
 

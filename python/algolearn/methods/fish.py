@@ -46,14 +46,13 @@ class Fish(Method):
 
     def step(self, training: Training) -> Terms:
         # The inner steps move the network itself, so its buffers carry over as they are.
-        with torch.no_grad():
-            torch._foreach_copy_(training.spare_weights, training.parameters)
+        remembered = training.remember()
         losses = []
         for domain in training.rng.permutation(len(training.domains)).tolist():
             batch = training.draw_from([domain], training.settings.batch_size)
             loss = training.objective(batch)["loss"]
             training.descend(loss)
             losses.append(loss.detach())
-        with torch.no_grad():
-            torch._foreach_lerp_(training.parameters, training.spare_weights, 1 - self.meta_lr)
+        for weight, before in remembered:
+            weight.lerp_(before, 1 - self.meta_lr)
         return {"loss": torch.stack(losses).nanmean()}

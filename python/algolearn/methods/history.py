@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+class DetailWarning(RuntimeWarning):
+    """It says what the history's `details` say too, so whoever stores those need not show it."""
+
+
 @dataclass
 class Curve:
     """The values of one quantity, and the number of steps done when each was taken."""

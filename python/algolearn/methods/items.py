@@ -18,6 +18,8 @@ OneDomain: TypeAlias = Dataset[Any] | DataLoader[Any] | Sequence[Any]
 DomainData: TypeAlias = Mapping[str, OneDomain] | Sequence[OneDomain] | OneDomain
 
 TARGET_KEYS = ("label", "labels", "target", "targets", "y")
+# A list of up to so many is taken for domains, however few rows they have.
+_FEW_DOMAINS = 16
 
 
 def named_domains(domains: Any) -> dict[str, Any]:
@@ -26,6 +28,11 @@ def named_domains(domains: Any) -> dict[str, Any]:
         several = isinstance(domains, tuple | list) and not (
             _are_columns(domains) or any(map(_is_item, domains[:1]))
         )
+        if several and _may_be_items(domains):
+            raise InputError(
+                f"this list may hold {len(domains):,} domains or as many items. Say which with "
+                "a dict: {'all': items}, or dict(enumerate(domains))"
+            )
         domains = dict(enumerate(domains if several else [domains]))
     named = {str(name): data for name, data in domains.items()}
     if not named:
@@ -88,6 +95,14 @@ def _is_item(entry: object) -> bool:
     if isinstance(entry, tuple | list) and entry:
         return isinstance(entry[-1], int | float) or getattr(entry[-1], "ndim", None) == 0
     return isinstance(entry, Mapping)
+
+
+def _may_be_items(entries: Sequence[Any]) -> bool:
+    """Items whose targets are vectors look like small domains, of which there are many."""
+    if not all(isinstance(own, tuple | list) and own and _is_array(own[-1]) for own in entries):
+        return False
+    rows = [len(own[-1]) for own in entries if np.ndim(own[-1])]
+    return len(entries) > max([_FEW_DOMAINS, *rows])
 
 
 def _as_tensor(name: str, column: Any, real: torch.dtype) -> Tensor:

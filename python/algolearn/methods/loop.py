@@ -135,6 +135,11 @@ class Training:
         """Lasting room for one copy of `parameters`, for a method that steps and comes back."""
         return [torch.empty_like(parameter) for parameter in self.parameters]
 
+    def remember(self) -> list[tuple[Tensor, Tensor]]:
+        """Each weight's `data`, with a copy of it in `spare_weights`."""
+        pairs = zip(self.parameters, self.spare_weights, strict=True)
+        return [(weight.data, spare.copy_(weight.data)) for weight, spare in pairs]
+
     @cached_property
     def _pooled(self) -> Shuffle:
         return Shuffle(self.domains.rows(), self.rng)

@@ -1,6 +1,9 @@
 """The base of all methods."""
 
 from abc import ABC, abstractmethod
+from dataclasses import fields, is_dataclass
+from types import NoneType, UnionType
+from typing import Any, Self, get_args
 
 from torch import Tensor
 from torch.optim import Optimizer
@@ -21,6 +24,22 @@ class Method(ABC):
     default_keep: str = "best"
 
     min_batch_size: int = 1
+    # Whether the network must have an `encoder`, whose code has units from 0 to 1.
+    needs_code: bool = False
+
+    @classmethod
+    def option_types(cls) -> dict[str, type]:
+        """The fields that a study can set. An optional name, such as a layer's, is any object."""
+        types: dict[str, type] = {}
+        for field in fields(cls) if is_dataclass(cls) else ():
+            kinds = get_args(field.type) if isinstance(field.type, UnionType) else (field.type,)
+            if kinds[0] in (bool, int, float, str):
+                types[field.name] = object if kinds == (str, NoneType) else kinds[0]
+        return types
+
+    @classmethod
+    def from_options(cls, options: dict[str, Any]) -> Self:
+        return cls(**options)
 
     @property
     def name(self) -> str:

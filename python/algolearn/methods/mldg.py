@@ -58,7 +58,8 @@ class MLDG(Method):
             meta_gradients = training.gradients(meta_loss)
         if self.second_order:
             gradients = self._with_curvature(training, terms["loss"], gradients, meta_gradients)
-        training.apply(torch._foreach_add(gradients, meta_gradients, alpha=self.meta_weight))
+        pairs = zip(gradients, meta_gradients, strict=True)
+        training.apply([own.add(meta, alpha=self.meta_weight) for own, meta in pairs])
         return terms | {"meta_loss": meta_loss}
 
     def _with_curvature(
@@ -86,14 +87,14 @@ def _stepped(training: Training, gradients: Sequence[Tensor], lr: float) -> Iter
     That needs no second model, holds for layers that share weights, and lets the buffers see both
     batches. Through `data` autograd notices no change, so an earlier graph is still good after.
     """
-    weights = [parameter.data for parameter in training.parameters]
-    with torch.no_grad():
-        torch._foreach_copy_(training.spare_weights, weights)
-        torch._foreach_add_(weights, list(gradients), alpha=-lr)
+    remembered = training.remember()
+    for (weight, _), gradient in zip(remembered, gradients, strict=True):
+        weight.add_(gradient.detach(), alpha=-lr)
     try:
         yield
     finally:
-        torch._foreach_copy_(weights, training.spare_weights)
+        for weight, before in remembered:
+            weight.copy_(before)
 
 
 def _draw(training: Training, domains: list[int]) -> Batch:

@@ -10,7 +10,7 @@ import torch
 
 from algolearn.errors import InputError
 from algolearn.limits import check_count
-from algolearn.methods import DIBE, Method, encoder_widths, seeded, train
+from algolearn.methods import Method, encoder_widths, seeded, train
 from algolearn.methods.options import check_choice
 from algolearn.models.convergence import Convergence, can_tell
 from algolearn.models.encoders import Raw
@@ -95,7 +95,7 @@ def _layers(
     """The architecture, but for its inputs, which depend on the encoder."""
     if bottleneck is not None:
         bottleneck = check_count(bottleneck, "the width of the bottleneck")
-    elif isinstance(method, DIBE):
+    elif method.needs_code:
         # Equation 7.6 of the thesis: room for a predicate on every edge that leaves a branch.
         predicates = len(schema.states) * max(map(len, schema.choices))
         bottleneck = min(predicates, _FIRST_ENCODER_WIDTH)

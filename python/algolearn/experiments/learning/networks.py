@@ -74,9 +74,11 @@ class Networks:
         self._examples = self._encode(kind)
         real = torch.get_default_dtype()
         job = partial(_train_in_worker, self._examples, self._test, real, self._options)
-        # A caller may read its own instance afterwards, so that trains here. So does DIBE, which
-        # takes longest and needs scikit-learn, as the search does.
-        names = [name for name, x in self._methods.items() if isinstance(x, str) and x != "dibe"]
+        # A caller may read its own instance afterwards, so that trains here. So does a network
+        # with a code, which takes longest.
+        names = [
+            x for x in self._methods.values() if isinstance(x, str) and not as_method(x).needs_code
+        ]
         # Workers begin with the dearer methods, and this process with the cheaper ones.
         self._futures: dict[str, Future[Trained]] = {
             name: self._queue.submit(partial(job, name)) for name in reversed(names)

@@ -27,12 +27,10 @@ from algolearn.experiments.sweeps.entries import (
 )
 from algolearn.experiments.sweeps.references import References, is_reference
 from algolearn.experiments.sweeps.spaces import (
-    METHOD_OPTIONS,
     PRESET_SPACES,
     TRAINING_OPTIONS,
     Configuration,
     Space,
-    build_method,
     training_arguments,
 )
 from algolearn.methods import METHODS, Method
@@ -108,7 +106,11 @@ class Arm:
             {option: rest.pop(option) for option in list(rest) if option in options}
             for options in (self.network.options, TRAINING_OPTIONS)
         )
-        method = build_method(self.method, rest) if self.own is None else _build(self.own, rest)
+        method = (
+            _build(self.own, rest)
+            if self.own is not None
+            else METHODS[self.method].from_options(rest)
+        )
         training = training_arguments(training)
         method.check_batch_size(training.get("batch_size", method.default_batch_size))
         return TrialArguments(method, self.network.arguments(network), training)
@@ -154,7 +156,7 @@ def make_arm(
     if own is None and method == RULES:
         table_of(entry, ["method"])
         return Arm(RULES, {})
-    options: Kinds = METHOD_OPTIONS[method] if own is None else parameters_of(own)
+    options: Kinds = METHODS[method].option_types() if own is None else parameters_of(own)
     table = table_of(entry, ["method", "space", *network.options, *TRAINING_OPTIONS, *options])
     table.pop("method", None)
     preset: dict[str, Any] = {}
@@ -176,7 +178,7 @@ def make_arm(
 def _method(given: Any) -> tuple[str, Callable[..., Method] | None]:
     """The method's name, and what makes it unless it is built in."""
     if isinstance(given, str):
-        return choice("method", given, [*METHOD_OPTIONS, RULES]), None
+        return choice("method", given, [*METHODS, RULES]), None
     for name, kind in METHODS.items():
         if given is kind:
             return name, None

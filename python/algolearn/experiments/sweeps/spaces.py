@@ -8,7 +8,7 @@ from torch.optim import SGD, Adam, AdamW, RMSprop
 
 from algolearn.errors import InputError, LimitError
 from algolearn.limits import check_count
-from algolearn.methods import METHODS, MLDG, Method, encoder_widths
+from algolearn.methods import encoder_widths
 from algolearn.methods.loop import Settings
 from algolearn.methods.options import check_choice, check_range
 from algolearn.models.network import ACTIVATIONS, DECODER
@@ -39,27 +39,6 @@ _SETTINGS: dict[str, type] = {
     "keep": str,
 }
 TRAINING_OPTIONS: dict[str, type] = _SETTINGS | {"optimizer": object}
-_ANNEALED = {"penalty_weight": float, "anneal_steps": int}
-_MLDG = {"inner_lr": float, "meta_weight": float, "meta_test_domains": int, "second_order": bool}
-METHOD_OPTIONS: dict[str, dict[str, type]] = {
-    "erm": {},
-    "mldg": _MLDG,
-    "fish": {"meta_lr": float, "inner": str},
-    "dibe": {
-        **dict.fromkeys(("binary", "contrastive"), bool),
-        **dict.fromkeys(("binary_in_fine_tuning", "fine_tune_at_inner_lr"), bool),
-        **dict.fromkeys(("binary_weight", "task_weight", "contrastive_weight"), float),
-        **dict.fromkeys(("margin", "eps", "pretraining_share"), float),
-        **dict.fromkeys(("pretraining", "binary_form", "clusterer"), str),
-        **_MLDG,
-    },
-    "ggd": {"actions": int, "epsilon": float, "policy": str, "classifier_only": bool},
-    "idgm": {"matching_weight": float},
-    "irm": _ANNEALED,
-    "vrex": _ANNEALED,
-    "groupdro": {"step_size": float},
-    "coral": {"penalty_weight": float, "layer": object},
-}
 _OPTIMIZERS = {"adam": Adam, "adamw": AdamW, "sgd": SGD, "rmsprop": RMSprop}
 
 
@@ -133,16 +112,6 @@ def grid(space: Space, most: int) -> list[Configuration] | None:
     if math.prod(map(len, axes)) > most:
         return None
     return [dict(zip(space, point, strict=True)) for point in product(*axes)]
-
-
-def build_method(name: str, configuration: Configuration) -> Method:
-    """A built-in method, with its own options."""
-    options = dict(configuration)
-    if name == "dibe":
-        pretrainer = MLDG(**{key: options.pop(key) for key in _MLDG if key in options})
-        if options.setdefault("pretraining", "mldg") == "mldg":
-            options["pretraining"] = pretrainer
-    return METHODS[name](**options)
 
 
 def training_arguments(configuration: Configuration) -> dict[str, Any]:

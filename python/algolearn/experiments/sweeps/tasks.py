@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
+from warnings import catch_warnings
 
 from algolearn.errors import AlgolearnError
 from algolearn.experiments.sweeps.store import Job, JobOutcome
@@ -35,6 +36,8 @@ def execute(
     import torch
     from threadpoolctl import threadpool_limits
 
+    from algolearn.methods.history import DetailWarning
+
     versions = {
         "algolearn": __version__,
         "python": platform.python_version(),
@@ -42,7 +45,7 @@ def execute(
         "torch": str(torch.__version__),
         "processor": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
     }
-    with _TURN, threadpool_limits(1):
+    with _TURN, threadpool_limits(1), catch_warnings(action="ignore", category=DetailWarning):
         torch.set_num_threads(1)
         result, problem, start = None, None, time.process_time()
         try:

@@ -1,6 +1,5 @@
 """The work of a sweep: one trial, and the shift of one source's domains."""
 
-import warnings
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -38,10 +37,7 @@ def run_trial(context: Context[SourceData], plan: dict[str, Any]) -> dict[str, A
         raise InputError("too few runs: none can be held out for validation")
     method, network, training = context.arguments(plan)
     options = {"encoder": plan["encoder"], "device": context.device, **network, **training}
-    with warnings.catch_warnings():
-        # The details of the history say so too, and are stored.
-        warnings.filterwarnings("ignore", "dibe's codes")
-        model = fit(kept, RULES, seed) if method == RULES else fit(kept, method, seed, **options)
+    model = fit(kept, RULES, seed) if method == RULES else fit(kept, method, seed, **options)
     result: dict[str, Any] = {"validation": evaluate(model, held).accuracy}
     if left_out is not None:
         return result

@@ -1,7 +1,6 @@
 """The work of a sweep on a user's own task: a first look at it, and one trial."""
 
 import math
-import warnings
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -19,7 +18,7 @@ from algolearn.experiments.sweeps.own.parts import parts_of
 from algolearn.experiments.sweeps.own.perceptron import perceptron
 from algolearn.experiments.sweeps.own.task import OwnTask
 from algolearn.experiments.sweeps.parcels import Parcel
-from algolearn.methods import DIBE, score_network, train
+from algolearn.methods import score_network, train
 from algolearn.methods.data import CHUNK
 
 # The rows of each domain on which the networks are tried before a study starts.
@@ -59,9 +58,7 @@ def run_trial(context: Context[Parcel[OwnTask]], plan: dict[str, Any]) -> dict[s
     parts = parts_of(
         task, seed, context.test_seed, plan["rows"], context.test_rows, held_out, left_out
     )
-    with fixed_chance(seed), warnings.catch_warnings():
-        # The details of the history say so too, and are stored.
-        warnings.filterwarnings("ignore", "dibe's codes")
+    with fixed_chance(seed):
         arguments = context.arguments(plan)
         network = _network(task, arguments)
         history = train(
@@ -90,7 +87,7 @@ def run_trial(context: Context[Parcel[OwnTask]], plan: dict[str, Any]) -> dict[s
 
 def _network(task: OwnTask, arguments: TrialArguments) -> nn.Module:
     options = task.from_table | arguments.network
-    if task.network is perceptron and isinstance(arguments.method, DIBE):
+    if task.network is perceptron and getattr(arguments.method, "needs_code", False):
         options.setdefault("bottleneck", _CODE_UNITS)
     network = task.network(**options)
     if not isinstance(network, nn.Module):
