@@ -252,7 +252,7 @@ def test_a_csv_file_with_its_own_column_names_is_a_source(tmp_path):
 
 def test_a_domain_outside_the_training_data_has_the_largest_shift(left_alone):
     shifts = al.load_results(left_alone).shifts["stored"]
-    assert shifts["wide"] > 0.5 and shifts["wide"] > max(shifts["low"], shifts["high"])
+    assert shifts["wide"] > 0.5 and max(shifts, key=shifts.get) == "wide" and len(shifts) > 1
 
 
 def test_the_command_runs_the_example(shell, root, tmp_path):
