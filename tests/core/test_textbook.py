@@ -1,6 +1,5 @@
 """Programs that were written with no thought of the subset compile, and agree with Python."""
 
-import inspect
 import random
 
 import pytest
@@ -8,6 +7,7 @@ import textbook
 from oracles import check_agreement
 
 import algolearn as al
+from algolearn.parameters import signature_of
 
 DRAW = {
     int: lambda rng, size: rng.randint(0, 12),
@@ -27,7 +27,7 @@ NAMES = [
 @pytest.mark.parametrize("name", NAMES)
 def test_agrees_with_python(name):
     function, rng = getattr(textbook, name), random.Random(0)
-    kinds = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
+    kinds = [parameter.annotation for parameter in signature_of(function).parameters.values()]
     program = al.algorithm(function)
     inputs = [
         program.completed([DRAW[kind](rng, size) for kind in kinds if kind in DRAW])

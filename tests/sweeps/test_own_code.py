@@ -150,6 +150,47 @@ def test_a_digest_follows_all_that_code_reads():
     assert len({digest_with(*change) for change in (changes | same).items()}) == len(changes) + 1
 
 
+def test_a_digest_ignores_the_line_of_a_class():
+    cell = (
+        "def make():\n{}    class Net:\n        size: int = {}\n    return Net\n"
+    cell += "made = make, make()"
+    )
+    first, moved, changed = (
+        digest(run_cells([cell.format(*parts)])["made"])
+        for parts in [("", 2), ("    # A note.\n" * 300, 2), ("", 3)]
+    )
+    assert first == moved != changed
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_an_annotation_may_name_what_is_not_defined(tmp_path):
+    cell = """import dataclasses, torch, algolearn as al
+@al.algorithm
+def halvings(n: Count, least: Count = 1) -> Count:
+    count = 0
+    while n > least:
+        n //= 2
+        count += 1
+    return count
+def network(width: Size = 3, depth: int = 1) -> Module:
+    return torch.nn.Linear(2, 2)
+@dataclasses.dataclass
+class Plain(al.methods.Method):
+    factor: Scale = 1.0
+    def step(self, training: Training):
+        loss = self.factor * training.objective(training.draw())["loss"]
+        training.descend(loss)
+        return {"loss": loss}
+"""
+    names = run_cells([cell])
+    assert al.run(names["halvings"], 8) == al.record(names["halvings"], [8]).returned[-1] == 3
+    assert al.recover(names["halvings"].function).function(64) == 6
+    study = own_study(network=names["network"], methods=[names["Plain"]], repeats=1)
+    assert len(al.sweep(study, tmp_path / "r", workers=1).to_frame())
+    with pytest.raises(NameError):
+        names["network"].__annotations__  # noqa: B018
+
+
 def test_a_digest_follows_a_functions_attributes():
     cell = "def loss(x):\n    return loss.weight * x\nloss.weight = {}"
     first, again, changed = (digest(run_cells([cell.format(n)])["loss"]) for n in (1, 1, 2))

@@ -29,6 +29,7 @@ from algolearn.compiler.unit import Compilable, Routine, uncached
 from algolearn.errors import CompileError
 from algolearn.ir.expressions import Term, Variable
 from algolearn.ir.library import LIBRARY
+from algolearn.parameters import signature_of
 
 _SPECIAL_METHODS = {
     ".sort": sort_in_place,
@@ -168,7 +169,7 @@ def _default(context: LoweringContext, node: ast.Call, callee: Routine, name: st
         plain = callee.plain
 
         def fetch() -> object:
-            return inspect.signature(plain, follow_wrapped=False).parameters[name].default
+            return signature_of(plain, follow_wrapped=False).parameters[name].default
 
         value = context.unit.bind((plain, "default", name), fetch)
         return context.outside_constant(node, f"the default of {name}", value)

@@ -1,12 +1,12 @@
 """The types that a function's annotations and default values declare for its parameters."""
 
 import ast
-import inspect
 from contextlib import suppress
 
 from algolearn.compiler.unit import Routine, parameters_of
 from algolearn.errors import AlgolearnError
 from algolearn.ir.types import UNKNOWN, Signature, Type, join, type_of
+from algolearn.parameters import signature_of
 
 _SCALARS = ("bool", "int", "float", "str")
 _CONTAINERS = {
@@ -19,7 +19,7 @@ _CONTAINERS = {
 
 def declared_signature(routine: Routine) -> Signature:
     """Whatever they do not show is unknown."""
-    defaults = inspect.signature(routine.plain, follow_wrapped=False).parameters
+    defaults = signature_of(routine.plain, follow_wrapped=False).parameters
     signature = []
     for parameter in parameters_of(routine.tree):
         declared, default = _annotated(parameter.annotation), defaults[parameter.arg].default

@@ -4,15 +4,20 @@ The file may have been edited since the function was loaded. So its text is comp
 only used if that gives the bytecode that the function has.
 """
 
+import __future__
+
 import ast
 import builtins
 import linecache
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType, FunctionType
+from typing import Any
+from warnings import catch_warnings
 from weakref import WeakKeyDictionary
 
 from algolearn.errors import CompileError
@@ -62,23 +67,28 @@ def _find(function: FunctionType) -> FunctionSource:
     if code.co_name == "<lambda>":
         raise CompileError(f"{place}: a lambda is not supported; use def")
     linecache.checkcache(code.co_filename)
-    lines = linecache.getlines(code.co_filename, function.__globals__) or _magic_cell(code)
+    lines = lines_around(code, function.__globals__)
     if not lines:
         raise CompileError(
             f"{place}: the source of {code.co_name} is not available; "
             "define it in a file or a notebook"
         )
-    tree, codes = _parse("".join(lines))
-    for node in ast.walk(tree):
+    text = "".join(lines)
+    for node in ast.walk(_parse(text)):
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             continue
         first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
         if (node.name, first) == (code.co_name, code.co_firstlineno):
             if isinstance(node, ast.AsyncFunctionDef):
                 raise CompileError(f"{place}: an async function is not supported")
-            if _behaviour(code) in codes:
+            if _is_source_of(code, text):
                 return FunctionSource(code.co_filename, lines, node)
     raise CompileError(f"{place}: the file has changed since {code.co_name} was loaded; reload it")
+
+
+def lines_around(code: CodeType, namespace: dict[str, Any]) -> list[str]:
+    """The file or the notebook's cell that the code is from, if it can be found."""
+    return linecache.getlines(code.co_filename, namespace) or _magic_cell(code)
 
 
 def _magic_cell(code: CodeType) -> list[str]:
@@ -93,18 +103,53 @@ def _magic_cell(code: CodeType) -> list[str]:
         magic, _, body = cell.lstrip().partition("\n")
         if magic.startswith("%%") and code.co_name in body:
             text = shell.transform_cell(body)
-            if _behaviour(code) in _parse(text)[1]:
+            if _is_source_of(code, text):
                 return list(text.splitlines(keepends=True))
     return []
 
 
+def _is_source_of(code: CodeType, text: str) -> bool:
+    return _behaviour(code) in map(_behaviour, compiled_namesakes(code, text))
+
+
+def compiled_namesakes(code: CodeType, text: str) -> Iterator[CodeType]:
+    """What Python makes of the function that the text has under the code's name, and at its line.
+
+    A file is compiled whole. A notebook compiles a cell statement by statement, which gives other
+    bytecode for a call into an imported module, and carries `__future__` over from earlier cells.
+    """
+    future = code.co_flags & __future__.annotations.compiler_flag
+    for whole in (True, False):
+        for found in _compiled(text, future, whole):
+            if (found.co_name, found.co_firstlineno) == (code.co_name, code.co_firstlineno):
+                yield found
+
+
+@lru_cache(maxsize=32)
+def _compiled(text: str, future: int, whole: bool) -> list[CodeType]:
+    parts = [text] if whole else [ast.Module([node], []) for node in syntax_tree(text).body]
+    return [code for part in parts for code in codes_in(part, future)]
+
+
+def codes_in(source: str | ast.Module, flags: int) -> list[CodeType]:
+    """The code of all that it defines, or of nothing if Python refuses it."""
+    flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    with suppress(SyntaxError), catch_warnings(action="ignore"):
+        return list(nested_codes(compile(source, "<source>", "exec", flags, True)))
+    return []
+
+
+def syntax_tree(text: str) -> ast.Module:
+    """It is empty if the text is not Python."""
+    with suppress(SyntaxError), catch_warnings(action="ignore"):
+        return ast.parse(text)
+    return ast.Module([], [])
+
+
 @lru_cache(maxsize=16)
-def _parse(text: str) -> tuple[ast.AST, set[object]]:
-    try:
-        module = compile(text, "<source>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
-    except SyntaxError:
-        return ast.Module([], []), set()
-    return _NamedLambdas().visit(ast.parse(text)), {_behaviour(code) for code in _nested(module)}
+def _parse(text: str) -> ast.AST:
+    tree: ast.AST = _NamedLambdas().visit(syntax_tree(text))
+    return tree
 
 
 class _NamedLambdas(ast.NodeTransformer):
@@ -125,11 +170,11 @@ class _NamedLambdas(ast.NodeTransformer):
         return node if isinstance(node, ast.expr) else super().generic_visit(node)
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested_codes(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield constant
-            yield from _nested(constant)
+            yield from nested_codes(constant)
 
 
 def _behaviour(code: CodeType) -> object:

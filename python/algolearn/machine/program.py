@@ -17,6 +17,7 @@ from algolearn.ir.types import CONTAINERS, NUMBERS, Signature
 from algolearn.limits import MAX_STEPS
 from algolearn.machine.arguments import InputList, is_list
 from algolearn.machine.execution import Execution, Machine
+from algolearn.parameters import signature_of
 from algolearn.reporting.graph_diagrams import diagram_of
 
 
@@ -115,7 +116,7 @@ class Program(Compilable):
     def completed(self, arguments: Sequence[object]) -> Sequence[object]:
         """The arguments with any defaults filled in. A tuple that gets changed becomes a list."""
         if len(arguments) < len(self.parameters):
-            declared = inspect.signature(self.function, follow_wrapped=False).parameters
+            declared = signature_of(self.function, follow_wrapped=False).parameters
             defaults = [declared[name].default for name in self.parameters[len(arguments) :]]
             if all(default is not inspect.Parameter.empty for default in defaults):
                 arguments = [*arguments, *defaults]

@@ -1,7 +1,6 @@
 """A caller's domains and their items, brought to one form: a tuple `(*inputs, target)`."""
 
 from collections.abc import Mapping, Sequence, Sized
-from inspect import signature
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +10,7 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset
 
 from algolearn.errors import InputError
 from algolearn.methods.loaders import loader_dataset
+from algolearn.parameters import signature_of
 
 # One domain: tensors or arrays `(*inputs, target)`, a dataset or list of items, or a DataLoader.
 OneDomain: TypeAlias = Dataset[Any] | DataLoader[Any] | Sequence[Any]
@@ -135,7 +135,7 @@ def item_keys(name: str, item: Any, network: nn.Module) -> Sequence[int | str]:
             "or return tuples (*inputs, target)"
         )
     if len(inputs) > 1:
-        arguments = list(signature(network.forward).parameters)[: len(inputs)]
+        arguments = list(signature_of(network.forward).parameters)[: len(inputs)]
         if set(arguments) != set(inputs):
             raise InputError(
                 f"{problem}, but the inputs among these are not the first arguments of the "

@@ -5,7 +5,6 @@ tried on made-up inputs, and the runs on which it fails join the log as countere
 function is only ever called and recorded. Nothing reads its source.
 """
 
-import inspect
 import random
 import time
 from collections import Counter
@@ -19,6 +18,7 @@ from algolearn.errors import InputError
 from algolearn.ir.expressions import Constant, subterms
 from algolearn.limits import check_count
 from algolearn.machine.program import Program
+from algolearn.parameters import signature_of
 from algolearn.recovery.explanation import Explainer, LogExplanation
 from algolearn.recovery.frames import IMPLICIT_EXCEPTIONS, Frames
 from algolearn.recovery.fuzzing import Arguments, InputFuzzer, distinct
@@ -72,7 +72,7 @@ class ActiveRecovery:
         check_recoverable(log := log.select(~log.cut))
         firsts = first_steps(log)
         columns = {}
-        for name, parameter in inspect.signature(plain).parameters.items():
+        for name, parameter in signature_of(plain).parameters.items():
             if name not in log.variables or not is_set(log.variables[name][firsts]).all():
                 raise InputError(f"the argument {name} is not plain data, so no log holds it")
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):

@@ -11,6 +11,7 @@ from itertools import islice, product
 from typing import Any
 
 from algolearn.errors import InputError
+from algolearn.parameters import signature_of
 from algolearn.recovery.outcomes import outcome_of
 
 _LONGEST = 10
@@ -49,9 +50,7 @@ _KINDS: dict[str, _Draw] = {
 
 def seed_inputs(function: Callable[..., Any], count: int, seed: int) -> list[tuple[Any, ...]]:
     """Of the kinds of argument, the first on which it most often returns is taken."""
-    parameters = [
-        x for x in inspect.signature(function).parameters.values() if x.default is x.empty
-    ]
+    parameters = [x for x in signature_of(function).parameters.values() if x.default is x.empty]
     options = []
     for parameter in parameters:
         text = (

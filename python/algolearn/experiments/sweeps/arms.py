@@ -4,7 +4,6 @@ An option belongs to the training, to the network or to the method. Those of a u
 method are the parameters of its function or class.
 """
 
-import inspect
 import math
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -35,6 +34,7 @@ from algolearn.experiments.sweeps.spaces import (
 )
 from algolearn.methods import METHODS, Method
 from algolearn.models.rules.model import RULES
+from algolearn.parameters import signature_of
 
 _LONGEST_LABEL = 60
 _NUMBERS: dict[object, type] = {int: int, "int": int, float: float, "float": float}
@@ -119,7 +119,7 @@ class Arm:
 def parameters_of(maker: Callable[..., Any]) -> dict[str, UserParameter]:
     """The named parameters of a user's function or class."""
     found = {}
-    for name, own in inspect.signature(maker).parameters.items():
+    for name, own in signature_of(maker).parameters.items():
         if own.kind in (own.POSITIONAL_OR_KEYWORD, own.KEYWORD_ONLY):
             declared = own.annotation if isinstance(own.annotation, type | str) else None
             number = _NUMBERS.get(declared) or _NUMBERS.get(type(own.default))

@@ -4,10 +4,12 @@ A pickle would not serve: it holds paths, line numbers and addresses. Here a use
 byte code with all that it reads from outside, followed to any depth. A library's is its name.
 """
 
+import dis
 import hashlib
 import pickle
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -66,6 +68,8 @@ class _Digests:
             return _function_parts(value)
         if kind is CodeType:
             arguments = value.co_argcount, value.co_kwonlyargcount, value.co_varnames
+            if "__firstlineno__" in value.co_names:
+                return [_class_body(value), arguments]
             return [value.co_code, value.co_consts, value.co_names, arguments]
         if kind is CachedFunction:
             return [value.__wrapped__]
@@ -89,9 +93,16 @@ def _class_parts(kind: type) -> list[Any]:
     members = {
         name: member
         for name, member in sorted(vars(kind).items())
-        if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_"))
+        if (isinstance(member, FunctionType) and not name.startswith("__annotate"))
+        or not name.startswith(("__", "_abc_"))
     }
     return [kind.__bases__, members]
+
+
+def _class_body(code: CodeType) -> list[Any]:
+    """Its instructions, less the line number that a class stores since Python 3.13."""
+    pairs = pairwise(dis.get_instructions(code))
+    return [(own.opname, own.argval) for own, after in pairs if after.argval != "__firstlineno__"]
 
 
 def _function_parts(function: FunctionType) -> list[Any]:
@@ -99,7 +110,8 @@ def _function_parts(function: FunctionType) -> list[Any]:
     if is_library(outside.get("__name__")):
         name = [outside["__name__"], code.co_qualname]
         # A decorator's wrapper holds what it wraps, and its options.
-        return [*name, _enclosed(function)] if "<locals>" in code.co_qualname else name
+        wraps = "<locals>" in code.co_qualname or function.__closure__
+        return [*name, _enclosed(function)] if wraps else name
     names = sorted(set(_names(code)))
     read = {name: outside[name] for name in names if name in outside and name != "__name__"}
     enclosed = _enclosed(function)

@@ -15,13 +15,14 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import PurePath
 from types import CodeType, FunctionType
-from typing import Any, Generic, TypeVar
+from typing import Any, ForwardRef, Generic, TypeVar
 
 import cloudpickle
 
 from algolearn.compiler.source import source_of
 from algolearn.errors import CompileError, InputError
 from algolearn.machine.program import Program
+from algolearn.parameters import signature_of
 
 T = TypeVar("T")
 
@@ -93,10 +94,30 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             with suppress(CompileError):
                 source = source_of(value)
                 self.sources.setdefault(source.file, tuple(source.lines))
+            with _annotations_that_evaluate(value):
+                return super().reducer_override(value)
+        if type(value) is ForwardRef:
+            # It holds the whole namespace in which its name was not found.
+            return ForwardRef, (value.__forward_arg__,)
         if type(value) is CodeType:
             # cloudpickle would drop the file's name, by which the compiler finds the text.
             return marshal.loads, (marshal.dumps(value),)
         return super().reducer_override(value)
+
+
+@contextmanager
+def _annotations_that_evaluate(function: Any) -> Iterator[None]:
+    """Since Python 3.14, an annotation's undefined name fails only as cloudpickle reads it."""
+    with ExitStack() as stack:
+        try:
+            function.__annotations__  # noqa: B018
+        except NameError:
+            stack.callback(setattr, function, "__annotate__", function.__annotate__)
+            parameters = signature_of(function, follow_wrapped=False).parameters.values()
+            function.__annotations__ = {
+                own.name: own.annotation for own in parameters if own.annotation is not own.empty
+            }
+        yield
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
