@@ -35,6 +35,22 @@ def test_programs_and_helpers_may_be_defined_under_a_cell_magic(tmp_path, monkey
     assert "counts 2 20" in done.stdout, done.stdout + done.stderr
 
 
+def test_a_cell_may_import_what_its_program_calls(tmp_path, monkeypatch):
+    """A cell is compiled statement by statement, and with the `__future__` of earlier ones."""
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    root = """import math
+def root(n):
+    def half(x: int) -> int:
+        return x // 2
+    return math.isqrt(
+        half(n))
+print("found", al.run(al.algorithm(root), 34), len(al.record(root, [34])))"""
+    future = "from __future__ import annotations"
+    cells = ["import algolearn as al", root, f"%%time\n{root}", f"{future}\n{root}", root]
+    done = subprocess.run([sys.executable, "-c", SHELL, *cells], capture_output=True, text=True)
+    assert done.stdout.count("found 4 5") == 4, done.stdout + done.stderr
+
+
 def test_a_log_shows_its_first_steps_and_its_text_stays_text():
     steps = [{"run": 0, "state": "<b>", "i": i, "a": [i] * 99} for i in range(30)]
     shown = al.read_log([*steps, {"run": 1, "state": "end", "late": 1}])._repr_html_()

@@ -1,8 +1,10 @@
+import asyncio
 import functools
 import inspect
 import math
 import runpy
 import sys
+import threading
 from collections import Counter, defaultdict, deque, namedtuple
 from contextlib import suppress
 
@@ -209,6 +211,104 @@ def test_functions_of_every_kind():
     scope = {}
     exec("def f(n):\n  while n:\n    n -= 1\n  return n", scope)
     assert al.record(scope["f"], [2]).variables["n"].tolist() == [2, 2, 1, 1, 0, 0, 0]
+
+
+class Counts:
+    @staticmethod
+    @functools.cache
+    def doubled(n):
+        return 2 * n
+
+    def __call__(self, n):
+        return self.doubled(fibonacci(n))
+
+
+def results(log):
+    return [log.select([run]).returned[-1] for run in range(len(log.run_names))]
+
+
+@pytest.mark.parametrize(
+    "function", [fibonacci, lambda n: fibonacci(n), functools.partial(fibonacci), Counts()]
+)
+def test_each_run_starts_with_empty_caches(function):
+    expected = [function(n) for n in (5, 3, 4, 5)]
+    log = al.record(function, [5, 3, 4, 5])
+    assert results(log) == expected
+    assert log.state[log.run == 0].tolist() == log.state[log.run == 3].tolist()
+    assert log.depth[log.run == 0].max() >= 4
+
+
+def test_a_run_that_another_cache_answers_is_not_left_out():
+    known = {4: 2}
+    with pytest.raises(al.InputError, match="no statement of a Python function on input 1"):
+        al.record(lambda n: known.get(n) or root(n), [9, 4])
+
+
+def wait_for_worker(jobs):
+    done, queue, seen, table = 0, deque(), set(), {}
+
+    def work():
+        nonlocal done
+        for job in range(jobs):
+            done += 1
+            queue.append((job,))
+            seen.add((job,))
+            table[job,] = [job]
+            if len(queue) > 20 + job % 7:
+                seen.remove(queue[0])
+                del table[queue.popleft()]
+
+    worker = threading.Thread(target=work)
+    worker.start()
+    for _ in range(1000):
+        if not worker.is_alive():
+            break
+    worker.join()
+    return done
+
+
+def test_recording_leaves_alone_what_another_thread_changes():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        assert results(al.record(wait_for_worker, [20_000] * 8)) == [20_000] * 8
+    finally:
+        sys.setswitchinterval(interval)
+
+
+async def squares(a):
+    for x in a:
+        await asyncio.sleep(0)
+        yield x * x
+
+
+async def add_up(a):
+    total = 0
+    async for x in squares(a):
+        total += 36 // x
+    return total
+
+
+async def spin(n):
+    while n:
+        await asyncio.gather(asyncio.sleep(0), add_up([1]))
+
+
+def test_async_functions_are_run_also_beside_a_notebooks_loop():
+    async def in_a_loop():
+        return al.record(add_up, [[1, 2, 3], [0]])
+
+    for log in al.record(add_up, [[1, 2, 3], [0]]), asyncio.run(in_a_loop()):
+        assert results(log) == [49, al.UNSET] and log.raised[-1] == "ZeroDivisionError"
+    assert [x for x in al.record(squares, [[2, 3]]).returned if type(x) is int] == [4, 9]
+    for steps in range(20, 30):
+        assert al.record(spin, [1, 0], max_steps=steps).cut.tolist() == [True, False]
+
+
+def test_labels_are_the_same_on_any_python(tmp_path):
+    (path := tmp_path / "case.py").write_text(CASES["comprehensions"])
+    log = al.record(runpy.run_path(str(path))["f"], [[1]])
+    assert log.state_names[log.state[0]] == "sd9ffa6f8d7"
 
 
 def test_domains_draw_the_inputs():

@@ -4,10 +4,11 @@ Python reports lines, and a log has a step for each statement. The source, where
 which statement each instruction belongs to. Without it, each line counts as a statement.
 """
 
+import __future__
+
 import ast
 import dis
 import hashlib
-import linecache
 import os
 import site
 import sysconfig
@@ -18,7 +19,8 @@ from functools import lru_cache
 from pathlib import Path
 from types import CodeType
 from typing import Any
-from warnings import catch_warnings
+
+from algolearn.compiler.source import codes_in, compiled_namesakes, lines_around, syntax_tree
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 Position = tuple[int, int]
@@ -50,6 +52,8 @@ class Outline:
     shares_lines: bool
     # Whether a variable can lose its value.
     unbinds: bool
+    # Whether it shares variables with another function, which another thread may be running.
+    has_cells: bool
     global_names: tuple[str, ...]
     # The offsets at which a frame ends without an exception.
     endings: frozenset[int]
@@ -60,17 +64,25 @@ def is_library(file: str | None) -> bool:
     return (file or "").startswith(_LIBRARIES)
 
 
+def is_own(module: str, file: str | None, package: str) -> bool:
+    """Whether code belongs to the recorded program. That of the top-level `package` always does."""
+    if (top := module.partition(".")[0]) == "algolearn":
+        return module.startswith("algolearn.programs.")
+    return top == package or not is_library(file)
+
+
 def is_anonymous(code: CodeType) -> bool:
     """Whether it is a comprehension, a generator expression or a lambda."""
     return code.co_name.startswith("<")
 
 
 def outline_of(code: CodeType, namespace: dict[str, Any]) -> Outline:
-    definitions, namesakes = _definitions("".join(linecache.getlines(code.co_filename, namespace)))
-    tree = definitions.get(_identity(code))
-    place = (
-        f"{Path(code.co_filename).name} {code.co_qualname} {code.co_firstlineno} {code.co_varnames}"
-    )
+    text = "".join(lines_around(code, namespace))
+    (definitions, namesakes), key = _definitions(text), (code.co_name, code.co_firstlineno)
+    tree = definitions.get(key) if _is_unchanged(code, text) else None
+    parameters = code.co_varnames[: code.co_argcount]
+    variables = parameters if tree is None else _variables(text).get(key, parameters)
+    place = f"{Path(code.co_filename).name} {code.co_qualname} {code.co_firstlineno} {variables}"
     spans = [] if tree is None else list(_spans(tree, place, frozenset()))
     instructions = list(dis.get_instructions(code))
     statements: dict[int, SourceStatement] = {}
@@ -87,13 +99,14 @@ def outline_of(code: CodeType, namespace: dict[str, Any]) -> Outline:
         if found:
             statements[instruction.offset] = found[-1]
             on_line.setdefault(line, set()).add(found[-1].label)
+    has_cells = bool(code.co_cellvars or code.co_freevars)
     return Outline(
         code.co_qualname.replace("<locals>.", "") if namesakes[code.co_name] > 1 else code.co_name,
         statements,
         _label(place, "exit"),
         any(len(labels) > 1 for labels in on_line.values()),
-        bool(code.co_cellvars or code.co_freevars)
-        or any(x.opname in _UNBINDINGS for x in instructions),
+        has_cells or any(x.opname in _UNBINDINGS for x in instructions),
+        has_cells,
         tuple(dict.fromkeys(_global_names(code))),
         frozenset(x.offset for x in instructions if x.opname in _ENDINGS),
     )
@@ -138,28 +151,44 @@ def _global_names(code: CodeType) -> Iterator[str]:
             yield from _global_names(constant)
 
 
-def _identity(code: CodeType) -> object:
-    """What tells that a source is still the one that the code came from."""
-    return code.co_name, code.co_firstlineno, frozenset(code.co_positions())
+def _is_unchanged(code: CodeType, text: str) -> bool:
+    """Whether the text is still the source that the code came from."""
+    positions = set(code.co_positions())
+    return any(set(own.co_positions()) == positions for own in compiled_namesakes(code, text))
 
 
 @lru_cache(maxsize=16)
-def _definitions(text: str) -> tuple[dict[object, Definition], Counter[str]]:
-    """The functions of a source by the identity of their code, and how many have each name."""
-    try:
-        with catch_warnings(action="ignore"):
-            tree = ast.parse(text)
-            codes = [compile(tree, "<source>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)]
-    except SyntaxError:
-        return {}, Counter()
+def _definitions(text: str) -> tuple[dict[tuple[str, int], Definition], Counter[str]]:
+    """The functions of a source by their names and first lines, and how many have each name."""
     nodes = {
         (node.name, min(x.lineno for x in [node, *node.decorator_list])): node
-        for node in ast.walk(tree)
+        for node in ast.walk(syntax_tree(text))
         if isinstance(node, Definition)
     }
-    found = {}
-    for code in codes:
-        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-        if node := nodes.get((code.co_name, code.co_firstlineno)):
-            found[_identity(code)] = node
-    return found, Counter(name for name, _ in nodes)
+    return nodes, Counter(name for name, _ in nodes)
+
+
+@lru_cache(maxsize=16)
+def _variables(text: str) -> dict[tuple[str, int], tuple[str, ...]]:
+    """The local variables of each function of a source, the same on any Python.
+
+    Since 3.12 a function holds its comprehensions' variables too, but never a generator's.
+    """
+    tree = syntax_tree(text)
+    for node in ast.walk(tree):
+        for field, value in ast.iter_fields(node):
+            many = isinstance(value, list)
+            setattr(node, field, list(map(_as_generator, value)) if many else _as_generator(value))
+    return {
+        (code.co_name, code.co_firstlineno): code.co_varnames
+        for node in tree.body
+        for code in codes_in(ast.Module([node], []), __future__.annotations.compiler_flag)
+    }
+
+
+def _as_generator(node: Any) -> Any:
+    if not isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp):
+        return node
+    parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
+    item = ast.copy_location(ast.Tuple(parts, ast.Load()), node)
+    return ast.copy_location(ast.GeneratorExp(item, node.generators), node)

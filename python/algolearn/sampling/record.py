@@ -14,6 +14,8 @@ from algolearn.errors import InputError
 from algolearn.limits import MAX_RECORDED_STEPS, check_count
 from algolearn.machine.arguments import is_list
 from algolearn.machine.program import Program
+from algolearn.parameters import signature_of
+from algolearn.sampling.caches import caches_of
 from algolearn.sampling.distributions.base import Distribution
 from algolearn.sampling.distributions.sequences import Arguments
 from algolearn.sampling.domains import PRESETS, Domain
@@ -46,7 +48,7 @@ def record(
     plain = function.function if isinstance(function, Program) else function
     name = getattr(plain, "__name__", repr(plain))
     try:
-        signature = inspect.signature(plain)
+        signature = signature_of(plain)
     except ValueError:
         raise InputError(f"{name} is not written in Python, so it cannot be recorded") from None
     sources = _sources(function, signature, inputs)
@@ -54,7 +56,7 @@ def record(
         check_log(runs, 0)
     package = str(getattr(getattr(plain, "func", plain), "__module__", "")).partition(".")[0]
     recorder = LogRecorder(package, check_count(max_steps, "max_steps"))
-    accepts = cache(partial(_accepts, signature))
+    accepts, caches = cache(partial(_accepts, signature)), caches_of(plain, package)
     domains: list[str] = []
     for domain, source in sources.items():
         for number, entry in enumerate(_entries(domain, source, runs, seed)):
@@ -66,10 +68,18 @@ def record(
                 raise InputError(
                     f"input {number} of domain {domain!r} does not suit {name}{signature}: {error}"
                 ) from None
+            for cached in caches:
+                cached.cache_clear()
             recorder.run(plain, arguments)
-            domains += [domain] * (len(recorder) - len(domains))
+            if len(recorder) == len(domains):
+                raise InputError(
+                    f"{name} ran no statement of a Python function on input {number} of domain "
+                    f"{domain!r}, so the log would lack that run. If a cache gave the answer, "
+                    "record the function that it wraps"
+                )
+            domains.append(domain)
     if not domains:
-        raise InputError(f"{name} ran no statement of a Python function, so there is no log")
+        raise InputError("the domains have no inputs, so there is no log")
     return recorder.log(None if list(sources) == ["inputs"] else tuple(domains))
 
 

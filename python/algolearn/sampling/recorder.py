@@ -7,8 +7,10 @@ libraries are not followed. Only at the end do the changes become a column for e
 
 import inspect
 import sys
+from asyncio import CancelledError, Runner, get_running_loop, new_event_loop
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from types import CodeType, FrameType
@@ -19,7 +21,7 @@ import numpy as np
 from algolearn.errors import LimitError
 from algolearn.limits import MAX_LOG_BYTES, MAX_LOG_STEPS, MAX_RECORDED_STEPS, RECORDED_CELLS_A_STEP
 from algolearn.sampling.memory import Changes, Memory
-from algolearn.sampling.outlines import Outline, is_anonymous, is_library, outline_of
+from algolearn.sampling.outlines import Outline, is_anonymous, is_own, outline_of
 from algolearn.traces.log import Log
 from algolearn.traces.snapshots import AS_GIVEN, NOT_PLAIN, UNSET, NotPlain
 from algolearn.traces.steps import check_log, distinct_names, filled, numbered, objects
@@ -27,6 +29,8 @@ from algolearn.traces.steps import check_log, distinct_names, filled, numbered, 
 Tracer = Callable[[FrameType, str, Any], Any]
 
 _CONTAINERS = (list, dict, set, deque)
+# When a trace function returns, Python before 3.13 writes `f_locals` back into the variables.
+_WRITES_BACK = sys.version_info < (3, 13)
 
 
 class _StepLimit(BaseException):
@@ -70,19 +74,11 @@ class LogRecorder:
         self._stack, self._stop = [], min(first + self._max_steps, MAX_LOG_STEPS + 1)
         allowance = RECORDED_CELLS_A_STEP * max(self._max_steps, MAX_RECORDED_STEPS)
         self._most_cells = min(self._snapshots.cells + allowance, MAX_LOG_BYTES // 8)
-        hook = sys.gettrace()
-        try:
-            sys.settrace(self._enter)
-            result = function(*arguments)
-            if inspect.isgenerator(result):
-                for _ in result:
-                    self._ending = False
-        except (Exception, SystemExit, _StepLimit):
-            # The log shows how the run ended.
-            self._ending = False
-        finally:
-            self._ending = False
-            sys.settrace(hook)
+        result = self._follow(function, *arguments)
+        if inspect.isgenerator(result):
+            self._follow(self._exhaust, result)
+        elif inspect.iscoroutine(result) or inspect.isasyncgen(result):
+            self._follow_in_event_loop(result)
         check_log(len(self._steps), 0)
         if 8 * self._snapshots.cells > MAX_LOG_BYTES:
             raise LimitError(
@@ -93,17 +89,48 @@ class LogRecorder:
             # A limit leaves frames open, and so does a stack that is too full for the tracer.
             self._cut.append(bool(self._stack))
 
+    def _follow(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        hook = sys.gettrace()
+        try:
+            sys.settrace(self._enter)
+            return function(*arguments)
+        except (Exception, SystemExit, CancelledError, _StepLimit):
+            # The log shows how the run ended.
+            self._ending = False
+        finally:
+            self._ending = False
+            sys.settrace(hook)
+
+    def _exhaust(self, generator: Iterator[Any]) -> None:
+        for _ in generator:
+            self._ending = False
+
+    def _follow_in_event_loop(self, work: Any) -> None:
+        async def exhaust() -> None:
+            async for item in work:
+                self._ending = False
+                # The tracer saw the item in a wrapper of Python's.
+                if len(self._steps) - 1 in self._returned:
+                    self._note_result(item)
+
+        def follow() -> None:
+            with Runner(loop_factory=new_event_loop) as runner:
+                self._follow(runner.run, exhaust() if inspect.isasyncgen(work) else work)
+
+        if _has_running_loop():
+            # A notebook's thread has one, and can run no other.
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(follow).result()
+        else:
+            follow()
+
     def __len__(self) -> int:
         """The runs so far."""
         return len(self._sizes)
 
     def _outline(self, frame: FrameType) -> tuple[CodeType, Outline | None, int]:
         code, module = frame.f_code, str(frame.f_globals.get("__name__"))
-        package = module.partition(".")[0]
-        if package == "algolearn":
-            own = module.startswith("algolearn.programs.")
-        else:
-            own = package == self._package or not is_library(code.co_filename)
+        own = is_own(module, code.co_filename, self._package)
         if not own or is_anonymous(code) or not code.co_flags & inspect.CO_OPTIMIZED:
             return code, None, -1
         self._functions.append(outline_of(code, frame.f_globals))
@@ -174,7 +201,7 @@ class LogRecorder:
             if event == "return":
                 self._leave(argument, None if frame.f_lasti in outline.endings else exception)
 
-        return trace
+        return _keeping_cells(trace) if outline.has_cells and _WRITES_BACK else trace
 
     def _end_run(self, *_: object) -> None:
         self._ending = True
@@ -192,10 +219,13 @@ class LogRecorder:
         if exception:
             self._raised[len(self._steps) - 1] = exception
         else:
-            try:
-                self._returned[len(self._steps) - 1] = self._snapshots.take(value)
-            except NotPlain:
-                self._returned[len(self._steps) - 1] = NOT_PLAIN
+            self._note_result(value)
+
+    def _note_result(self, value: Any) -> None:
+        try:
+            self._returned[len(self._steps) - 1] = self._snapshots.take(value)
+        except NotPlain:
+            self._returned[len(self._steps) - 1] = NOT_PLAIN
 
     def log(self, domains: tuple[str, ...] | None) -> Log:
         count = len(self._steps)
@@ -223,6 +253,28 @@ class LogRecorder:
             cut=np.array(self._cut),
             source_row=np.arange(count),
         )
+
+
+def _has_running_loop() -> bool:
+    try:
+        get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _keeping_cells(trace: Tracer) -> Tracer:
+    """A tracer after which Python writes back no value that another thread has since replaced."""
+
+    def keeping(frame: FrameType, event: str, argument: Any) -> None:
+        try:
+            trace(frame, event, argument)
+        finally:
+            # This reads the variables anew. Threads switch only at calls and loops, so none runs
+            # between here and the writing.
+            frame.f_locals  # noqa: B018
+
+    return keeping
 
 
 def _watch_arguments(

@@ -88,6 +88,9 @@ class Snapshots:
         if kind is list and _WHOLE.issuperset(map(type, value)) and value != previous:
             self.cells += len(value)
             return value.copy()
+        if kind is deque or kind is dict:
+            # Another thread may change it during a loop, but not during a call.
+            value = value.copy()
         if kind in _SEQUENCES:
             old = previous if kind is type(previous) else ()
             items = self._items(value, old, depth)
@@ -143,13 +146,14 @@ class Snapshots:
         return self._new(dict, list(zip(keys, items, strict=True)))
 
     def _set(self, value: set[Any] | frozenset[Any], previous: Any, depth: int) -> Any:
-        if type(value) is type(previous) and len(value) == len(previous):
+        members = list(value)
+        if type(value) is type(previous) and len(members) == len(previous):
             equals = {item: item for item in previous}
-            old = [equals.get(item, UNSET) for item in value]
-            if _identical(self._items(list(value), old, depth), old):
+            old = [equals.get(item, UNSET) for item in members]
+            if _identical(self._items(members, old, depth), old):
                 return previous
-        self.cells += 3 * len(value)
-        return self._new(type(value), self._items(value, (), depth))
+        self.cells += 3 * len(members)
+        return self._new(type(value), self._items(members, (), depth))
 
 
 def _identical(items: Any, others: Any) -> bool:

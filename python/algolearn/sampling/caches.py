@@ -1,0 +1,67 @@
+"""Finds the caches that a function uses. A call that a cache answers makes no step of a log."""
+
+import sys
+from collections.abc import Iterator
+from functools import cache, partial
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from algolearn.compiler.source import nested_codes
+from algolearn.machine.program import Program
+from algolearn.sampling.outlines import is_own
+
+_CachedFunction = type(cache(len))
+
+
+def caches_of(function: object, package: str) -> list[Any]:
+    """The functions under `functools.cache` or `lru_cache` that its own code names, at any depth.
+
+    `package` is as for `is_own`.
+    """
+    seen, waiting = {id(function): function}, [function]
+    while waiting:
+        for value in _reached_from(waiting.pop(), package):
+            if id(value) not in seen:
+                seen[id(value)] = value
+                waiting.append(value)
+    cached: list[Any] = [value for value in seen.values() if type(value) is _CachedFunction]
+    return [value for value in cached if _is_own(value, package)]
+
+
+def _is_own(value: Any, package: str) -> bool:
+    module = str(getattr(value, "__module__", None))
+    return is_own(module, getattr(sys.modules.get(module), "__file__", None), package)
+
+
+def _reached_from(value: Any, package: str) -> Iterator[Any]:
+    kind = type(value)
+    if kind is FunctionType:
+        for cell in value.__closure__ or ():
+            try:
+                yield cell.cell_contents
+            except ValueError:
+                continue
+        if is_own(str(value.__globals__.get("__name__")), value.__code__.co_filename, package):
+            yield from value.__defaults__ or ()
+            yield from _named(value.__code__, value.__globals__)
+    elif kind in (_CachedFunction, staticmethod, classmethod):
+        yield value.__wrapped__
+    elif kind is MethodType:
+        yield from (value.__func__, value.__self__)
+    elif kind is partial:
+        yield from (value.func, *value.args, *value.keywords.values())
+    elif kind is Program:
+        yield value.callable
+    elif not issubclass(kind, type):
+        yield kind
+    elif _is_own(value, package):
+        yield from (*value.__bases__, *vars(value).values())
+
+
+def _named(code: CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
+    """The global values that the code names, and those that it may take from a module of them."""
+    names = {name for own in (code, *nested_codes(code)) for name in own.co_names}
+    for value in (namespace[name] for name in names & namespace.keys()):
+        yield value
+        if isinstance(value, ModuleType):
+            yield from (vars(value)[name] for name in names & vars(value).keys())
