@@ -151,10 +151,8 @@ def test_a_digest_follows_all_that_code_reads():
 
 
 def test_a_digest_ignores_the_line_of_a_class():
-    cell = (
-        "def make():\n{}    class Net:\n        size: int = {}\n    return Net\n"
+    cell = "def make():\n{}    class Net:\n        size: int = {}\n    return Net\n"
     cell += "made = make, make()"
-    )
     first, moved, changed = (
         digest(run_cells([cell.format(*parts)])["made"])
         for parts in [("", 2), ("    # A note.\n" * 300, 2), ("", 3)]
