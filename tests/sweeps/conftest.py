@@ -22,8 +22,8 @@ def inline(monkeypatch):
     """Jobs run in this process, which saves each test the seconds that loading torch takes."""
 
     def run(tasks):
-        for job, function, context in tasks:
-            yield job, execute(function, context, job.plan)
+        for task in tasks:
+            yield task, execute(task.function, task.context, task.job.plan)
 
     for module in ("sweeps.driver", "papers.ggd_runs"):
         target = f"algolearn.experiments.{module}.open_workers"

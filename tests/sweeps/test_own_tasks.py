@@ -14,7 +14,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset, default_collate
 
 import algolearn as al
-from algolearn.experiments.sweeps import devices, driver, trial
+from algolearn.experiments.sweeps import driver, trial, workers
 from algolearn.experiments.sweeps.own import trial as own_trial
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -287,8 +287,8 @@ def test_a_device_that_is_not_there_is_refused(shell, tmp_path):
 
 
 def test_few_workers_share_a_gpu(monkeypatch):
-    monkeypatch.setattr(devices.loky, "cpu_count", lambda: 64)
-    assert [devices.usual_workers(name) for name in ("cpu", "cuda", "cuda:1")] == [64, 4, 4]
+    monkeypatch.setattr(workers.loky, "cpu_count", lambda: 64)
+    assert [workers.usual_workers(name) for name in ("cpu", "cuda", "cuda:1")] == [64, 4, 4]
 
 
 def test_a_trial_that_finds_the_memory_full_runs_again_alone(tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from sweep_cases import TINY, TRIALS, end_if_fatal, rows_of, work_or_die, write_
 import algolearn as al
 from algolearn.experiments.sweeps.store import Job
 from algolearn.experiments.sweeps.tasks import Task
-from algolearn.experiments.sweeps.workers import open_workers
+from algolearn.experiments.sweeps.workers import open_workers, retrying
 
 DONE = "status = 'done' AND kind = 'trial'"
 # Stops for good after some jobs, with others in flight, so that the kill cannot come too late.
@@ -101,8 +101,8 @@ def test_a_job_that_kills_its_worker_fails_alone(tmp_path):
     plans = [{"name": "fatal", "deaths": 9}, {"name": "sound", "deaths": 0}]
     jobs = [Job(n, "trial", plan, "planned", {}, None, {}, 0) for n, plan in enumerate(plans)]
     with open_workers(2) as run:
-        outcomes = run([Task(job, work_or_die, tmp_path) for job in jobs])
-        found = {job.plan["name"]: outcome for job, outcome in outcomes}
+        outcomes = retrying(run, [Task(job, work_or_die, tmp_path) for job in jobs])
+        found = {task.job.plan["name"]: outcome for task, outcome in outcomes}
     assert "worker died" in found["fatal"].error
     assert found["sound"].result == {"threads": 1, "blas": "1"}
     assert [(tmp_path / name).read_text() for name in ("fatal", "sound")] == ["xx", "x"]
@@ -185,7 +185,7 @@ def test_on_a_cluster_jobs_that_wait_behind_a_fatal_one_do_not_fail(tmp_path, mo
         LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster,
         open_workers(scheduler=cluster.scheduler_address) as run,
     ):
-        outcomes = list(run([Task(job, None, None) for job in jobs]))
+        outcomes = [(own.job, x) for own, x in retrying(run, [Task(job, 0, 0) for job in jobs])]
     assert sorted(job.id for job, _ in outcomes) == [0, 1, 2, 3]
     assert [job.plan["name"] for job, outcome in outcomes if outcome.error] == ["fatal"]
 

@@ -1,29 +1,16 @@
 """Results on standard output, and progress bars on standard error. Text is never read as markup."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from contextlib import AbstractContextManager
 
 from algolearn.reporting.document import Block, write_blocks
+from algolearn.reporting.progress import Bar, open_bar
 
 
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str) -> AbstractContextManager[Bar]:
     """Gives a function `(done, total)`. The bar shows only on a terminal, and vanishes after."""
-    label_column = TextColumn("{task.description}", markup=False)
-    hidden = not sys.stderr.isatty()
-    with Progress(
-        *(label_column, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()),
-        # In some versions of Rich, even a disabled bar ends with a new line.
-        console=Console(stderr=True, quiet=hidden),
-        transient=True,
-        disable=hidden,
-    ) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    layout = "{l_bar}{bar}| {elapsed}"
+    return open_bar(label, total=1, leave=False, disable=not sys.stderr.isatty(), bar_format=layout)
 
 
 def print_blocks(*blocks: Block) -> None:

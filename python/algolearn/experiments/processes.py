@@ -10,11 +10,11 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from multiprocessing import resource_tracker
-from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import loky
@@ -26,62 +26,86 @@ _ONE_THREAD = dict.fromkeys(
 )
 
 
-def one_process() -> Any:
-    """An executor with a single worker, so that a crash points at one job and spares the others."""
-    # Unlike multiprocessing, loky does not run the caller's script again in each worker.
-    return loky.ProcessPoolExecutor(
-        1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
-    )
-
-
 @contextmanager
-def quiet_restarts() -> Iterator[None]:
+def open_queue(count: int, module: str | None = None) -> Iterator["JobQueue"]:
+    queue = JobQueue(count, module)
     with warnings.catch_warnings():
         # loky takes a worker's move to a larger source for a leak. Its restart loses no job.
         warnings.filterwarnings("ignore", "A worker was restarted")
-        yield
+        try:
+            queue.start()
+            yield queue
+        finally:
+            queue.stop()
 
 
 class JobQueue:
     """Jobs for `count` workers, each of which takes the next one whenever it is free.
 
-    A worker first imports `module`, which may take seconds. The caller need not wait for that: if
-    it can cancel a job's future, no worker has begun the job, and the caller may do it itself.
+    A worker is an executor of its own, so that a crash fails one job, with BrokenProcessPool, and
+    spares the others. Workers start as jobs need them, or at once if they are to import a `module`,
+    which may take seconds. The caller need not wait for that: if it can cancel a job's future, no
+    worker has begun the job, and the caller may do it itself.
     """
 
-    def __init__(self, count: int, module: str) -> None:
+    def __init__(self, count: int, module: str | None = None) -> None:
         self._count, self._module = count, module
+        self._lock = threading.Lock()
+        # Each thread waits for the job of one worker.
+        self._threads: ThreadPoolExecutor | None = None
         self._processes: list[Any] = []
-        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._idle: list[Any] = []
 
     def start(self) -> None:
-        self._jobs = SimpleQueue()
-        for _ in range(self._count):
-            with _safe_path():
-                self._start_one()
-
-    def _start_one(self) -> None:
-        self._processes.append(process := one_process())
-        # Starting this later would lift the mask.
-        resource_tracker.ensure_running()
-        # The worker inherits the mask, so Ctrl-C cannot reach it before it ignores that.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
-            ready = process.submit(_load, self._module)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        threading.Thread(target=_serve, args=(process, ready, self._jobs), daemon=True).start()
+        if self._count > 0:
+            self._threads = ThreadPoolExecutor(self._count)
+            if self._module is not None:
+                for begun in [
+                    self._begin(partial(_load, self._module)) for _ in range(self._count)
+                ]:
+                    self._threads.submit(self._result, *begun)
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
-        future: Future[T] = Future()
-        self._jobs.put((future, job))
-        return future
+        if self._threads is None:
+            return Future()
+        return self._threads.submit(lambda: self._result(*self._begin(job)))
 
     def stop(self) -> None:
         """End the workers at once, and give up all jobs."""
-        while self._processes:
-            self._processes.pop().shutdown(kill_workers=True)
-            self._jobs.put(None)
+        with self._lock:
+            threads, self._threads = self._threads, None
+        if threads is not None:
+            threads.shutdown(wait=False, cancel_futures=True)
+            while self._processes:
+                self._processes.pop().shutdown(kill_workers=True)
+            threads.shutdown()
+            self._idle.clear()
+
+    def _begin(self, job: Callable[[], T]) -> tuple[Any, Future[T]]:
+        with self._lock:
+            if self._threads is None:
+                raise CancelledError
+            if self._idle:
+                return (process := self._idle.pop()), process.submit(job)
+            with _safe_path():
+                # Unlike multiprocessing, loky does not run the caller's script again in a worker.
+                process = loky.ProcessPoolExecutor(
+                    1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
+                )
+                self._processes.append(process)
+                # Starting this later would lift the mask.
+                resource_tracker.ensure_running()
+                # The worker inherits the mask, so Ctrl-C cannot reach it before it ignores that.
+                mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+                try:
+                    return process, process.submit(job)
+                finally:
+                    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def _result(self, process: Any, future: Future[T]) -> T:
+        if not isinstance(future.exception(), loky.BrokenProcessPool):
+            self._idle.append(process)
+        return future.result()
 
 
 @contextmanager
@@ -96,21 +120,6 @@ def _safe_path() -> Iterator[None]:
             del os.environ["PYTHONSAFEPATH"]
         else:
             os.environ["PYTHONSAFEPATH"] = before
-
-
-def _serve(
-    process: Any,
-    ready: Future[None],
-    jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None],
-) -> None:
-    if ready.exception():
-        return
-    for future, job in iter(jobs.get, None):
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(process.submit(job).result())
-            except Exception as error:
-                future.set_exception(error)
 
 
 def _load(module: str) -> None:

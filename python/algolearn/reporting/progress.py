@@ -1,4 +1,4 @@
-"""The bar that `progress=True` shows. It is plain text, so it also works in a notebook or a log."""
+"""The bar of commands and of `progress=True`. It is plain text, so it works in a notebook too."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -27,15 +27,22 @@ class Bar:
 
 
 @contextmanager
+def open_bar(label: str, **options: Any) -> Iterator[Bar]:
+    """The options are tqdm's."""
+    from tqdm import tqdm
+
+    with tqdm(desc=printable(label), **options) as meter:
+        yield Bar(meter)
+
+
+@contextmanager
 def shown(
     progress: Progress | bool | None, label: str, unit: str, total: int | None = None
 ) -> Iterator[Progress | None]:
     """What to report to: a bar for True, and else the caller's function, if there is one."""
     if progress is True:
-        from tqdm import tqdm
-
-        with tqdm(desc=printable(label), unit=unit, total=total) as meter:
-            yield Bar(meter)
+        with open_bar(label, unit=unit, total=total) as bar:
+            yield bar
     elif progress is None or progress is False:
         yield None
     elif callable(progress):

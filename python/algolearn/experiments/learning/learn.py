@@ -22,7 +22,7 @@ from algolearn.experiments.learning.solving import InputSet, solve_inputs, solvi
 from algolearn.experiments.learning.splits import ProgramDomains, Split, split_program, split_traces
 from algolearn.experiments.learning.stages import Stages, unwatched
 from algolearn.experiments.learning.training import listed_methods, named_methods
-from algolearn.experiments.learning.workers import open_queue, result_of
+from algolearn.experiments.learning.workers import result_of, start_workers
 from algolearn.experiments.sources import AnySource, is_source, open_source, source_files
 from algolearn.limits import MAX_STEPS, check_count
 from algolearn.machine.program import Program
@@ -143,7 +143,7 @@ def learn(
             yield RULES, rules, None
 
     with ExitStack() as stack:
-        queue = stack.enter_context(open_queue(workers, listed, train, device))
+        queue = stack.enter_context(start_workers(workers, listed, train, device))
         chosen = named_methods(listed, train)
         scratch = folder and stack.enter_context(folder.replacing(file_names(chosen, train)))
         tell(_opening(split, origin))

@@ -1,15 +1,14 @@
 """The processes that share the trainings of one `learn`."""
 
 import multiprocessing
-from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 import loky
 
 from algolearn.errors import TrainingError
-from algolearn.experiments.processes import JobQueue, T, quiet_restarts
+from algolearn.experiments.processes import JobQueue, T, open_queue
 from algolearn.limits import MAX_BYTES
 from algolearn.models.encoders import MAX_COMPARISONS
 from algolearn.models.rules.model import RULES
@@ -21,8 +20,9 @@ _DEFAULT_NETWORKS = 5
 _COPIES = 4
 
 
-@contextmanager
-def open_queue(workers: int | None, methods: Any, train: Traces, device: str) -> Iterator[JobQueue]:
+def start_workers(
+    workers: int | None, methods: Any, train: Traces, device: str
+) -> AbstractContextManager[JobQueue]:
     """Start the processes besides this one. They load PyTorch while this one does."""
     networks = _DEFAULT_NETWORKS
     if methods is not None:
@@ -33,13 +33,7 @@ def open_queue(workers: int | None, methods: Any, train: Traces, device: str) ->
     # A daemon, such as a worker of Dask or of multiprocessing, may start no process.
     if str(device) != "cpu" or multiprocessing.current_process().daemon:
         count = 1
-    queue = JobQueue(count - 1, "algolearn.experiments.learning.networks")
-    with quiet_restarts():
-        try:
-            queue.start()
-            yield queue
-        finally:
-            queue.stop()
+    return open_queue(count - 1, "algolearn.experiments.learning.networks")
 
 
 def result_of(method: str, future: Future[T]) -> T:

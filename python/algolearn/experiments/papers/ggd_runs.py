@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -15,14 +15,12 @@ from algolearn.experiments.image_files import read_cifar10, read_mnist
 from algolearn.experiments.image_networks import LANet, LLNet
 from algolearn.experiments.image_tasks import CHANNELS, ImageTask, cifar10, colored_mnist
 from algolearn.experiments.papers.ggd_report import KIND
-from algolearn.experiments.sweeps.devices import run_sharing, usual_workers
 from algolearn.experiments.sweeps.store import writing
 from algolearn.experiments.sweeps.tasks import Task
-from algolearn.experiments.sweeps.workers import open_workers
+from algolearn.experiments.sweeps.workers import finish_planned, open_workers
 from algolearn.limits import check_count
-from algolearn.methods import GGD, as_device, seeded, train
+from algolearn.methods import GGD, as_device, score_network, seeded, train
 from algolearn.methods.data import CHUNK
-from algolearn.methods.modes import evaluating
 from algolearn.methods.options import check_range
 from algolearn.storage import PathLike
 
@@ -104,17 +102,12 @@ def run_ggd(
         {"task": task, "network": network, "method": method, "repeat": repeat, "seed": seed}
         for (seed, (repeat, task)), network, method in product(settings, NETWORKS, POLICIES)
     ]
-    if workers is None:
-        workers = usual_workers(device)
-    with open_workers(workers) as run, writing(out, KIND, description) as store:
+    with open_workers(workers, None, device) as run, writing(out, KIND, description) as store:
         store.plan("run", plans)
         if retry:
             store.reopen_failed()
-        planned = [job for job in store.jobs() if job.status == "planned"]
-        tasks = [Task(job, train_once, (folder, budget, reading, device)) for job in planned]
-        outcomes = run_sharing(run, tasks, device)
-        for done, (job, outcome) in enumerate(outcomes, len(plans) - len(tasks) + 1):
-            store.finish(job, outcome)
+        task_of = partial(Task, function=train_once, context=(folder, budget, reading, device))
+        for done in finish_planned(store, run, task_of, device):
             if progress:
                 progress(done, len(plans))
 
@@ -133,7 +126,7 @@ def train_once(context: tuple[Path, Budget, Reading, str], plan: dict[str, Any])
 
     def checkpoint(_done: int, _total: int) -> None:
         for name, part in parts.items():
-            accuracy[name].append(_accuracy(network, *part, device))
+            accuracy[name].append(score_network(network, part, batch_size=CHUNK).accuracy or 0.0)
 
     policy = POLICIES[plan["method"]]
     history = train(
@@ -184,9 +177,3 @@ def _task(folder: Path, budget: Budget, label_noise: float, name: str, seed: int
         {"validation": joined(*task.validation.values(), most=budget.scored)},
         {test: joined(part, most=budget.scored) for test, part in tests.items()},
     )
-
-
-def _accuracy(network: nn.Module, pixels: Tensor, labels: Tensor, device: str) -> float:
-    with evaluating(network):
-        chosen = [network(chunk.to(device)).argmax(1).cpu() for chunk in torch.split(pixels, CHUNK)]
-    return int((torch.cat(chosen) == labels).sum()) / len(labels)

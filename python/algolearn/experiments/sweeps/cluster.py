@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from algolearn.errors import BackendError
-from algolearn.experiments.sweeps.store import Job, JobOutcome
-from algolearn.experiments.sweeps.tasks import Task, Workers, execute
+from algolearn.experiments.sweeps.store import JobOutcome
+from algolearn.experiments.sweeps.tasks import DIED, Task, Workers, execute
 
 
 @contextmanager
@@ -26,27 +26,7 @@ def cluster(address: str) -> Iterator[Workers]:
         yield partial(_run, client)
 
 
-def _run(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[Job, JobOutcome]]:
-    """Dask blames a worker's death on all tasks that it held, those that only waited too.
-
-    So a task that it gives up is only a suspect, and gets another turn with the cluster to itself.
-    """
-    suspects = []
-    for task, outcome in _run_together(client, tasks):
-        if outcome is None:
-            suspects.append(task)
-        else:
-            yield task.job, outcome
-    for suspect in suspects:
-        for task, outcome in _run_together(client, [suspect]):
-            yield (
-                task.job,
-                outcome or JobOutcome(None, "its workers died, perhaps for lack of memory"),
-            )
-
-
-def _run_together(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[Task, JobOutcome | None]]:
-    """A task has no outcome if Dask gave it up because workers died."""
+def _run(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[Task, JobOutcome]]:
     from distributed import KilledWorker, as_completed
 
     contexts = {id(task.context): task.context for task in tasks}
@@ -62,7 +42,7 @@ def _run_together(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[Task, Jo
         try:
             outcome = future.result()
         except KilledWorker:
-            outcome = None
+            outcome = DIED
         except Exception as error:
             # `execute` catches a job's own errors, so this is no result, and the job stays planned.
             raise BackendError(

@@ -16,7 +16,6 @@ from algolearn.experiments.study_encoder import default_encoder
 from algolearn.experiments.sweeps.candidates import SHIFT, TRIAL, group_trials
 from algolearn.experiments.sweeps.context import Context
 from algolearn.experiments.sweeps.data import open_data
-from algolearn.experiments.sweeps.devices import device_name, run_sharing, usual_workers
 from algolearn.experiments.sweeps.entries import within
 from algolearn.experiments.sweeps.folds import check_domains, folds_of, left_out_of
 from algolearn.experiments.sweeps.measures import ACCURACY, MEASURES, Measure
@@ -28,7 +27,7 @@ from algolearn.experiments.sweeps.store import Job, damage, reading, writing
 from algolearn.experiments.sweeps.study import Study, make_study, read_study
 from algolearn.experiments.sweeps.tasks import Task, Workers
 from algolearn.experiments.sweeps.trial import measure_shift, run_trial
-from algolearn.experiments.sweeps.workers import open_workers
+from algolearn.experiments.sweeps.workers import device_name, finish_planned, open_workers, retrying
 from algolearn.models.rules.model import RULES
 from algolearn.reporting.progress import Progress, shown
 from algolearn.storage import PathLike
@@ -57,8 +56,6 @@ def sweep(
     `(done, total)`.
     """
     device = device_name(device, local=scheduler is None)
-    if workers is None and scheduler is None:
-        workers = usual_workers(device)
     usual = default_encoder(out)
     checked = (
         make_study(study, ".", usual) if isinstance(study, Mapping) else read_study(study, usual)
@@ -74,7 +71,7 @@ def sweep(
     )
     description |= {"sources": sources, "trials": trials}
 
-    with open_workers(workers, scheduler) as run, ExitStack() as stack:
+    with open_workers(workers, scheduler, device) as run, ExitStack() as stack:
         work, measure, shifts = _WORK, ACCURACY, list(sources)
         if checked.task is not None:
             context = contexts[shifts[0]]
@@ -88,18 +85,18 @@ def sweep(
             store.reopen_failed()
         first = {"rows": max(rows or 0 for rows in checked.rows), "seed": checked.seed_of(0)}
         store.plan(SHIFT, [{"source": name, **first} for name in shifts])
+
+        def task_of(job: Job) -> Task:
+            return Task(job, work[job.kind], contexts[job.plan["source"]])
+
         while True:
             jobs = store.jobs()
             if all(job.status != "planned" for job in jobs if job.kind == TRIAL):
                 store.plan(TRIAL, _next_round(checked, jobs, left_out, measure))
                 jobs = store.jobs()
-            planned = [job for job in jobs if job.status == "planned"]
-            if not planned:
+            if all(job.status != "planned" for job in jobs):
                 return Results(store.description, jobs)
-            tasks = [Task(job, work[job.kind], contexts[job.plan["source"]]) for job in planned]
-            outcomes = run_sharing(run, tasks, device)
-            for done, (job, outcome) in enumerate(outcomes, len(jobs) - len(planned) + 1):
-                store.finish(job, outcome)
+            for done in finish_planned(store, run, task_of, device):
                 if tell:
                     tell(done, trials + len(shifts))
 
@@ -138,7 +135,7 @@ def _probe(study: Study, context: Context[Any], run: Workers, out: PathLike) -> 
     """What a worker finds when it tries the task, so that a mistake in it begins no file."""
     rows = min(study.rows, key=lambda count: count or 0)
     job = Job(0, "probe", {"rows": rows}, "planned", {}, None, {}, 0.0)
-    ((_, outcome),) = run([Task(job, own_trial.probe, context)])
+    ((_, outcome),) = retrying(run, [Task(job, own_trial.probe, context)])
     if (found := outcome.result) is None:
         raise InputError(f"the task fails on its first rows: {outcome.error}")
     if Path(out).is_file():

@@ -25,7 +25,8 @@ class Task(NamedTuple):
 
 
 # Runs the tasks, and gives each outcome as soon as it is there.
-Workers: TypeAlias = Callable[[Sequence[Task]], Iterator[tuple[Job, JobOutcome]]]
+Workers: TypeAlias = Callable[[Sequence[Task]], Iterator[tuple[Task, JobOutcome]]]
+DIED = JobOutcome(None, "its worker died, perhaps for lack of memory")
 
 
 def execute(
