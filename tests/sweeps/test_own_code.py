@@ -87,8 +87,7 @@ def test_a_script_in_another_process_resumes_what_a_study_file_began(finished, t
 )
 def test_changed_code_or_data_is_refused(finished, tmp_path, inline, old, new, named):
     out = shutil.copy(finished, tmp_path)
-    also = r"(, task\.(weights|losses))*"
-    with pytest.raises(al.FileError, match=rf"it differs in {named}{also}\. "):
+    with pytest.raises(al.FileError, match=rf"it differs in {named}\. "):
         al.sweep(write_own_study(tmp_path, old, new), out)
     assert rows_of(out) == rows_of(finished)
 

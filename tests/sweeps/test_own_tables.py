@@ -53,6 +53,17 @@ def test_numbers_are_scaled_by_the_training_rows_alone():
     assert set(kept[:, 1:].sum(1).tolist()) == {1}
 
 
+def test_the_rows_of_a_group_stay_together():
+    frame = patients().assign(site=1, patient=np.arange(120) // 4)
+    frame["outcome"] = frame.patient
+    columns = {"target": "outcome", "domain": "site", "group": "patient"}
+    task = make_study({"domains": frame, "columns": columns, "methods": ["erm"]}).task
+    parts = parts_of(task, seed=1, test_seed=2)[:3]
+    found = [set(part["1"].tensors[1].flatten().tolist()) for part in parts]
+    assert list(map(len, found)) == [19, 5, 6] and len(set().union(*found)) == 30
+    assert len(task.table.is_number) == 3
+
+
 def test_a_study_file_and_a_table_need_no_python(shell, tmp_path):
     patients().to_csv(tmp_path / "patients.csv", index=False)
     (tmp_path / "s.toml").write_text(

@@ -63,12 +63,12 @@ class JobQueue:
                 for begun in [
                     self._begin(partial(_load, self._module)) for _ in range(self._count)
                 ]:
-                    self._threads.submit(self._result, *begun)
+                    self._threads.submit(self._result, begun)
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         if self._threads is None:
             return Future()
-        return self._threads.submit(lambda: self._result(*self._begin(job)))
+        return self._threads.submit(lambda: self._result(self._begin(job)))
 
     def stop(self) -> None:
         """End the workers at once, and give up all jobs."""
@@ -102,7 +102,8 @@ class JobQueue:
                 finally:
                     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def _result(self, process: Any, future: Future[T]) -> T:
+    def _result(self, begun: tuple[Any, Future[Any]]) -> Any:
+        process, future = begun
         if not isinstance(future.exception(), loky.BrokenProcessPool):
             self._idle.append(process)
         return future.result()

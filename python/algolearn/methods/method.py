@@ -31,7 +31,8 @@ class Method(ABC):
     def option_types(cls) -> dict[str, type]:
         """The fields that a study can set. An optional name, such as a layer's, is any object."""
         types: dict[str, type] = {}
-        for field in fields(cls) if is_dataclass(cls) else ():
+        own: Any = cls
+        for field in fields(own) if is_dataclass(own) else ():
             kinds = get_args(field.type) if isinstance(field.type, UnionType) else (field.type,)
             if kinds[0] in (bool, int, float, str):
                 types[field.name] = object if kinds == (str, NoneType) else kinds[0]

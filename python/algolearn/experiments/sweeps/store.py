@@ -39,6 +39,8 @@ CREATE TABLE jobs (
 """
 # How long a write waits for a reader, such as a report on a sweep that is still running.
 _BUSY_SECONDS = 600
+# Other changes to a study change these too, so they are named only if nothing else differs.
+_EFFECTS = ("task.weights", "task.losses")
 
 
 class JobOutcome(NamedTuple):
@@ -187,7 +189,7 @@ def writing(path: PathLike, kind: str, description: Mapping[str, Any]) -> Iterat
         with reading(path) as store:
             asked = json.loads(json.dumps(description))
             changes = list(_changes(store.description, asked)) if store.kind == kind else ["kind"]
-            if changes:
+            if changes := [own for own in changes if own not in _EFFECTS] or changes:
                 releases = {job.versions.get("algolearn") for job in store.jobs()}
                 advice = "Write to another file, or undo the change"
                 if others := releases - {None, __version__}:

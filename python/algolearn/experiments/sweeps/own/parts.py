@@ -38,15 +38,16 @@ def parts_of(
         if name in hidden:
             test[name] = _rows(dataset, order[:test_rows])
             continue
+        groups = (task.table.groups if task.table else {}).get(name, np.arange(len(order)))
         fixed = np.random.default_rng([test_seed, index]).permutation(len(order))
-        tested = _cut(fixed, task.test, name)[0]
+        tested = _cut(fixed, groups, task.test, name)[0]
         rest = order[~np.isin(order, tested)]
         if len(tested):
             test[name] = _rows(dataset, tested[:test_rows])
         if name == left_out:
             selection[name] = _rows(dataset, rest[:rows])
             continue
-        validated, kept = _cut(rest[:rows], task.validation, name)
+        validated, kept = _cut(rest[:rows], groups, task.validation, name)
         training[name] = _rows(dataset, kept)
         if len(validated):
             validation[name] = _rows(dataset, validated)
@@ -63,14 +64,19 @@ def parts_of(
     return parts if task.table is None else TrialRows(*standardized(task.table, training, parts))
 
 
-def _cut(order: Any, share: Datasets | float, name: str) -> tuple[Any, Any]:
-    """That share of the rows, and the rest. Datasets of the user's take the place of a share."""
-    count = max(round(share * len(order)), 1) if isinstance(share, float) and share else 0
-    if count >= len(order):
+def _cut(order: Any, groups: Any, share: Datasets | float, name: str) -> tuple[Any, Any]:
+    """The rows of that share of the groups, and the rest. The user's datasets replace a share."""
+    # Each group takes the place of its first row, so that a large one is no likelier to be cut.
+    ascending = np.sort(order)
+    firsts = ascending[np.unique(groups[ascending], return_index=True)[1]]
+    shuffled = groups[order[np.isin(order, firsts)]]
+    count = max(round(share * len(shuffled)), 1) if isinstance(share, float) and share else 0
+    if count >= len(shuffled):
         raise InputError(
-            f"domain {name!r} has too few rows to set some aside and train on the rest"
+            f"domain {name!r} has too few rows or groups to set some aside and train on the rest"
         )
-    return order[:count], order[count:]
+    cut = np.isin(groups[order], shuffled[:count])
+    return order[cut], order[~cut]
 
 
 def _rows(dataset: Any, rows: Any) -> Any:

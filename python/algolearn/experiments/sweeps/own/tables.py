@@ -21,7 +21,7 @@ from algolearn.traces.tables.cells import parse_labels
 from algolearn.traces.tables.layout import find_column
 from algolearn.traces.tables.table import Column
 
-_ROLES = ("label", "target", "domain", "features")
+_ROLES = ("label", "target", "domain", "group", "features")
 _MAX_DOMAINS = 1000
 
 
@@ -30,6 +30,8 @@ class TableShape(NamedTuple):
     is_number: tuple[bool, ...]
     # The label of each class. There are none if a number is to be predicted.
     classes: tuple[str, ...] | None
+    # For each domain, each row's group, if a column says which rows belong together.
+    groups: dict[str, NDArray[np.int64]]
 
     @property
     def outputs(self) -> int:
@@ -53,13 +55,18 @@ def read_domains(
             )
         answer = "target" if "target" in roles else "label"
         names = [value_of(role, roles.get(role, role), str) for role in (answer, "domain")]
+        grouping = [value_of("group", roles["group"], str)] if "group" in roles else []
         listed = values_of("features", roles["features"], str) if "features" in roles else None
     columns = columns_of(table, folder, names)
     header = [column.name for column in columns]
-    taken = [find_column(header, name, needed=True) or 0 for name in [*names, *(listed or ())]]
+    named = [*names, *grouping, *(listed or ())]
+    taken = [find_column(header, name, needed=True) or 0 for name in named]
     if len(set(taken)) < len(taken):
-        raise InputError(f"the {answer}, the domain and the features must be different columns")
+        raise InputError(
+            f"the {answer}, the domain, any group and the features must be different columns"
+        )
     answers, domain, *features = (columns[j] for j in taken)
+    group = _names(features.pop(0), "group")[1] if grouping else None
     if listed is None:
         features = [column for j, column in enumerate(columns) if j not in taken]
     inputs, is_number = _inputs(features)
@@ -69,10 +76,11 @@ def read_domains(
         raise LimitError(
             f"{domain.name!r} has {len(domains):,} domains; the limit is {_MAX_DOMAINS:,}"
         )
+    groups = {} if group is None else {name: group[index == j] for j, name in enumerate(domains)}
     return {
         name: (torch.from_numpy(inputs[index == own]), torch.from_numpy(targets[index == own]))
         for own, name in enumerate(domains)
-    }, TableShape(is_number, classes)
+    }, TableShape(is_number, classes, groups)
 
 
 def standardized(
