@@ -3,6 +3,7 @@
 import random
 import runpy
 from collections import Counter
+from contextlib import suppress
 
 import damage
 import logged_programs as logged
@@ -54,13 +55,18 @@ def test_a_damaged_log_gives_the_right_program_or_a_named_gap(harm, tmp_path, sh
             recovery = al.recover(damage.traces_of(harm(rows, rng)))
             inputs = logged.random_inputs(function, 50, 1, 5 * PROGRAMS[function][1], seed=99)
             if recovery.gaps:
-                with pytest.raises((NotImplementedError, NameError)):
-                    saved_function(recovery, tmp_path)(*inputs[0])
+                with pytest.raises(NotImplementedError):
+                    saved_function(recovery, tmp_path)(*[1] * len(recovery.parameters))
                 assert (tmp_path / "recovered.py").read_text().startswith("# INCOMPLETE")
             else:
+                answers = {}
                 for arguments in inputs:
+                    with suppress(NotImplementedError):
+                        answers[tuple(arguments)] = recovery.function(*arguments)
+                assert len(answers) > 30, recovery
+                for arguments, answer in answers.items():
                     found = al.run(recovery.program, *arguments)
-                    assert found == function(logged.silent, *arguments), recovery
+                    assert found == answer == function(logged.silent, *arguments), recovery
             outcomes[not recovery.gaps] += 1
     assert outcomes[True] >= DAMAGE[harm] * outcomes.total()
 
@@ -133,7 +139,7 @@ def test_a_rare_branch_is_kept_or_is_a_gap(tmp_path):
     kept = al.recover(damage.traces_of(logged.rows_of(countdown(35), inputs)))
     assert saved_function(kept, tmp_path)(90) == countdown(35)(logged.silent, 90)
     once = al.recover(damage.traces_of(logged.rows_of(countdown(40), inputs)))
-    assert "row 1 of run 39" in once.gaps[0]
+    assert "rests on run 39" in once.gaps[0]
 
 
 def test_a_rare_update_that_is_soon_overwritten_is_not_taken_for_noise(tmp_path):
@@ -149,7 +155,7 @@ def test_a_rare_update_that_is_soon_overwritten_is_not_taken_for_noise(tmp_path)
     assert saved_function(recovery, tmp_path)(50, 1) == (0, 1, 1)
 
 
-def test_a_threshold_that_no_run_pins_down_is_a_gap():
+def test_a_threshold_that_no_run_pins_down_has_a_guard():
     def tripling(log, x):
         while log("loop", x=x) or x < 1000:
             x *= 3
@@ -157,7 +163,9 @@ def test_a_threshold_that_no_run_pins_down_is_a_gap():
     recovery = al.recover(
         damage.traces_of(logged.rows_of(tripling, [[x] for x in range(5, 900, 40)]))
     )
-    assert "no run tells" in recovery.gaps[0]
+    assert recovery.function(5) == 1215
+    with pytest.raises(NotImplementedError, match="no run decides"):
+        recovery.function(1000)
 
 
 def test_a_handful_of_runs_is_a_gap_in_the_saved_file(tmp_path, capsys):
@@ -165,7 +173,7 @@ def test_a_handful_of_runs_is_a_gap_in_the_saved_file(tmp_path, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["learn", str(tmp_path / "log.csv"), "-m", "rules", "--out", str(tmp_path / "out")])
     saved = tmp_path / "out" / "recovered.py"
-    assert "Gap: it rests on 3 different run(s)" in saved.read_text()
+    assert "Gap: it rests on 3 different whole run(s)" in saved.read_text()
     assert saved.read_text() in capsys.readouterr().out
     with pytest.raises(NotImplementedError, match="gaps"):
         runpy.run_path(str(saved))["recovered"](4, 6)

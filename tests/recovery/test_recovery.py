@@ -68,7 +68,8 @@ def test_an_update_that_nothing_explains_is_named_and_never_guessed(tmp_path, sh
     # Only the run that never enters the loop does without the missing update.
     assert recovery.replay(al.read_traces(tmp_path / "log.csv")) == (1, 40)
     recovery.save(tmp_path / "r.py")
-    with pytest.raises(NameError, match="UNEXPLAINED"):
+    assert "noise = UNEXPLAINED" in recovery.source
+    with pytest.raises(NotImplementedError, match="gaps"):
         runpy.run_path(str(tmp_path / "r.py"))["recovered"](3)
 
 
@@ -179,11 +180,9 @@ def test_a_misprint_in_a_rare_branch_of_a_large_log_is_found(monkeypatch):
             x = x - 600
         return x
 
-    monkeypatch.setattr("algolearn.recovery.source_check._RUNS_OF_THE_SOURCE", 1)
+    monkeypatch.setattr("algolearn.recovery.verify.source_check._RUNS_OF_THE_SOURCE", 1)
     log = al.record(capped, [(x,) for x in range(640)])
     assert al.recover(log).verified
-    printed = al.recovery.recovery.source_of
-    monkeypatch.setattr(
-        "algolearn.recovery.recovery.source_of", lambda *given: printed(*given).replace("-", "+")
-    )
+    printed = Printer.term
+    monkeypatch.setattr(Printer, "term", lambda *given: printed(*given).replace("600", "599"))
     assert "the source as written fails" in al.recover(log).gaps[0]

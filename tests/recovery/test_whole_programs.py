@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import types
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import listed_programs as listed
 import pytest
@@ -87,15 +88,15 @@ def test_recovery_needs_no_source_and_no_order_among_labels(tmp_path):
     assert (tmp_path / "found.py").read_text().startswith("# Verified: this program replays 120")
 
 
-def test_a_clock_and_a_message_are_left_out(tmp_path):
-    rng, now = random.Random(0), 0.0
+def test_a_date_and_time_is_left_out(tmp_path):
+    rng, now = random.Random(0), datetime(2024, 5, 1)
     steps = steps_of(clean := al.record(al.programs.insertion_sort, lists()), tmp_path)
     for step in steps:
-        now += rng.random()
-        step |= {"elapsed": now, "message": f"at {step['state']}: {rng.random()}"}
+        now += timedelta(seconds=rng.random())
+        step |= {"logged_at": str(now)}
     found = al.recover(al.read_log(steps))
     assert (found.source, found.verified) == (al.recover(clean).source, True)
-    assert found.verdict.ignored == ("elapsed", "message")
+    assert found.verdict.ignored == ("logged_at",)
 
 
 def test_names_from_the_log_stay_names():
@@ -179,7 +180,7 @@ def test_what_cannot_be_explained_is_a_gap(function, gap, folder, short_search, 
         main(["recover", "log.jsonl", "--out", "found.py"])
     assert gap in capsys.readouterr().err
     assert (folder / "found.py").read_text().startswith("# INCOMPLETE")
-    with pytest.raises((NotImplementedError, NameError)):
+    with pytest.raises(NotImplementedError):
         runpy.run_path("found.py")["recovered"]([1, 2])
 
 
@@ -253,9 +254,9 @@ def test_a_comparison_that_met_nan_is_not_turned_round():
 def test_test_runs_that_repeat_the_log_leave_its_own_held_out():
     log = al.record(al.programs.insertion_sort, lists(60))
     held_out = al.recover(log).verdict.held_out
-    assert al.recover(log, test=log).verdict.held_out == 60 + held_out > 60
+    assert al.recover(log, test=log).verdict.held_out == held_out > 0
 
 
-def test_a_result_that_the_log_leaves_open_is_a_gap_in_a_run_of_one_step():
+def test_a_result_that_the_log_leaves_open_has_a_guard_in_a_run_of_one_step():
     steps = [{"run": n, "state": "end", "n": n, "return": n > 500} for n in range(5, 1000, 40)]
-    assert "no run tells" in al.recover(al.read_log(steps)).gaps[0]
+    assert "`n` above 485 and below 525" in al.recover(al.read_log(steps)).guards[0]

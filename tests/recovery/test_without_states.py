@@ -69,7 +69,7 @@ def test_one_update_that_stands_in_three_loops():
 
 def test_few_runs_with_no_states_are_a_gap():
     found = al.recover(unlabelled(al.record(al.programs.insertion_sort, lists(25))))
-    assert any("at least 40 different runs" in gap for gap in found.gaps)
+    assert any("needs at least 40" in gap for gap in found.gaps)
 
 
 def with_state_as_a_column(log, values):
@@ -112,7 +112,7 @@ def test_test_runs_with_no_states_are_checked_and_never_learned_from():
         unlabelled(al.record(capped_total, x)) for x in (lists()[:80], lists()[80:], large)
     )
     passed, failed = al.recover(log, test=alike), al.recover(log, test=unlike)
-    assert (passed.verified, passed.verdict.held_out) == (True, 40)
+    assert (passed.verified, passed.verdict.held_out) == (True, 37)
     assert "changes memory otherwise" in failed.gaps[0]
     assert "total -= 1" not in failed.source
 

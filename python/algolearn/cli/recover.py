@@ -47,6 +47,9 @@ def recover(
     domain: options.DomainTexts = None,
     inputs: options.InputsName = None,
     seed: options.Seed = 0,
+    guess: Annotated[
+        bool, typer.Option("--guess", help="Write the likeliest program, with no guards.")
+    ] = False,
 ) -> None:
     """Write the program that made a log. Exits with 0 only if the program is verified."""
     from algolearn.recovery.recover import recover as recover_program
@@ -62,7 +65,9 @@ def recover(
         # What the function prints is no part of the result.
         with redirect_stdout(sys.stderr):
             given = options.inputs_to_record(source, domain, inputs)
-            recovery = recover_program(open_function(source), given, runs=runs, seed=seed)
+            recovery = recover_program(
+                open_function(source), given, runs=runs, seed=seed, guess=guess
+            )
     elif source != "-" and not Path(source).exists():
         raise FileError(
             f"{source} is neither a file nor a built-in program; {advice(source, BUILT_IN)}"
@@ -73,7 +78,7 @@ def recover(
         )
     else:
         recovery = recover_program(
-            read_log(source, **options.log_options(column, ignore, format)), input
+            read_log(source, **options.log_options(column, ignore, format)), input, guess=guess
         )
     if out:
         recovery.save(out)

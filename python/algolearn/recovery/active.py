@@ -31,6 +31,8 @@ from algolearn.recovery.recovery import Recovery, recovery_of
 from algolearn.recovery.replay import Replayer, ReplayStatus
 from algolearn.recovery.search_context import SearchContext
 from algolearn.recovery.seed_inputs import seed_inputs
+from algolearn.recovery.verify.findings import AgreesWithFunction, DiffersFromFunction
+from algolearn.recovery.verify.trial import Trial
 from algolearn.sampling.record import record
 from algolearn.synthesis.terms.values import same, unshared
 from algolearn.traces.log import Log
@@ -124,7 +126,7 @@ class ActiveRecovery:
             explanation = explainer.explain(
                 LogSplit.of(self._log.without(*error_messages(self._log)))
             )
-            recovery = recovery_of(explanation, lambda verdict: verdict, with_alternatives=False)
+            recovery = recovery_of(Trial.of(explanation))
             if explanation.fitting.pending:
                 return recovery
             self._hints = _constants(explanation)
@@ -137,28 +139,13 @@ class ActiveRecovery:
                     continue
                 return recovery
             if not (difference := self._on_larger_inputs(recovery)):
-                return self._with_note(recovery)
+                return recovery.with_findings(AgreesWithFunction(self._tested, self._largest))
             log, inputs = self._recorded(difference, 40 * self._most_steps)
             if not self._add(log, inputs, range(len(inputs))):
-                gap = f"it differs from the function on {_shown(difference[0])}"
-                return self._with_gap(explanation, gap)
+                return recovery.with_findings(DiffersFromFunction(difference[0]))
         if not recovery.verified:
             return recovery
-        return self._with_gap(explanation, "new inputs kept showing it to differ from the function")
-
-    def _with_note(self, recovery: Recovery) -> Recovery:
-        note = f"It also agrees with the function on {self._tested:,} made-up inputs"
-        if self._largest:
-            note += f", up to {self._largest} times as large as the given ones"
-        verdict = replace(recovery.verdict, notes=(*recovery.verdict.notes, note))
-        return replace(recovery, verdict=verdict)
-
-    def _with_gap(self, explanation: LogExplanation, gap: str) -> Recovery:
-        return recovery_of(
-            explanation,
-            lambda verdict: replace(verdict, gaps=(*verdict.gaps, gap)),
-            with_alternatives=False,
-        )
+        return recovery.with_findings(DiffersFromFunction())
 
     def _made_up(self, near: Sequence[Arguments]) -> list[Arguments]:
         """Half of them are near those inputs, if there are any."""
@@ -315,8 +302,3 @@ def _constants(explanation: LogExplanation) -> list[int]:
     )
     values = {x.value for term in terms for x in subterms(term) if isinstance(x, Constant)}
     return sorted(x for x in values if type(x) is int and 2 < abs(x) <= 1000)
-
-
-def _shown(arguments: Arguments) -> str:
-    text = ", ".join(map(repr, arguments))
-    return text if len(text) < 200 else f"{text[:200]} ..."

@@ -12,7 +12,8 @@ from functools import partial
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
 from algolearn.recovery.draft import Draft, DraftCall, DraftRoutine
-from algolearn.recovery.frames import RAISE
+from algolearn.recovery.frames import RAISE, ProgramPoint
+from algolearn.recovery.search_context import FittingSite
 from algolearn.recovery.statements import (
     UNEXPLAINED,
     Assignment,
@@ -21,6 +22,7 @@ from algolearn.recovery.statements import (
     ReturnStatement,
     Statement,
     mapped,
+    placed,
     root,
     term_of,
     terms_of,
@@ -69,29 +71,38 @@ def blocks_of(
     routine: DraftRoutine, parameters: Mapping[str, Sequence[str]], pure: set[str]
 ) -> Blocks:
     """`parameters` has those that each function is written with. The first block is the start."""
-    blocks: Blocks = {"start": BasicBlock(targets=[routine.start])}
+
+    def entry(point: ProgramPoint, source: ProgramPoint | None) -> Hashable:
+        loop = routine.nodes[point].loop
+        return point if loop and source in loop.latches else (point, "checks")
+
+    blocks: Blocks = {"start": BasicBlock(targets=[entry(routine.start, None)])}
     for point, node in routine.nodes.items():
+        site = FittingSite(routine.name, point)
+        blocks[point, "checks"] = BasicBlock(placed(node.checks, site), targets=[point])
         if point.role == RAISE:
-            blocks[point] = BasicBlock([RaiseStatement(point.exception)])
+            blocks[point] = BasicBlock([RaiseStatement(point.exception, origin=site)])
         elif point.is_exit:
             plain = node.result == NONE
             blocks["return"] = BasicBlock([ReturnStatement(NONE)])
             blocks[point] = (
                 BasicBlock(targets=["return"])
                 if plain
-                else BasicBlock([ReturnStatement(node.result)])
+                else BasicBlock([ReturnStatement(node.result, origin=site)])
             )
         elif not node.edges:
-            blocks[point] = BasicBlock([ReturnStatement(None)])
+            blocks[point] = BasicBlock([ReturnStatement(None, origin=site)])
         else:
             loop = (node.loop.target, node.loop.items or UNEXPLAINED) if node.loop else None
             tests = [test or UNEXPLAINED for test in node.tests]
             blocks[point] = BasicBlock(
-                (), tests, [(point, k) for k in range(len(node.edges))], loop, point.state
+                (), tests, [(point, k) for k in range(len(node.edges))], loop, point.state, site
             )
         for k, edge in enumerate(node.edges):
-            statements = [_calling(edge.call, parameters)] if edge.call else edge.statements
-            blocks[point, k] = BasicBlock(statements, targets=[edge.target], state=point.state)
+            calls = [_calling(edge.call, parameters)] if edge.call else []
+            statements = placed([*edge.statements, *calls], site._replace(target=edge.target))
+            targets = [entry(edge.target, point)]
+            blocks[point, k] = BasicBlock(statements, targets=targets, state=point.state)
     blocks = _fused(blocks)
     uses = Counter(x for block in blocks.values() for term in _terms(block) for x in subterms(term))
     for key in blocks:
@@ -153,7 +164,7 @@ def _inline(blocks: Blocks, key: Hashable, uses: Counter[Term], pure: set[str]) 
             continue
         inlined = partial(replaced, changes={held: value})
         if uses[held] == 1:
-            statements[k] = ExpressionStatement(value)
+            statements[k] = ExpressionStatement(value, origin=statement.origin)
         elif uses[held] > 2:
             continue
         elif k + 1 < len(statements):

@@ -14,9 +14,8 @@ from algolearn.recovery.labels.entropy import conditional_entropy
 from algolearn.recovery.labels.program_counter import state_column, with_state
 from algolearn.recovery.log_steps import with_one_state
 from algolearn.recovery.logger_columns import logger_columns
-from algolearn.recovery.verdict import RecoveryVerdict
 from algolearn.traces.log import Log
-from algolearn.traces.steps import is_set, numbered
+from algolearn.traces.steps import numbered
 
 
 @dataclass(frozen=True)
@@ -47,26 +46,6 @@ class ColumnRoles:
     def state_variable(self, log: Log) -> str:
         """A step function's name for the state."""
         return self.state or ("<state>" if "state" in log.variables else "state")
-
-    def amended(self, verdict: RecoveryVerdict, log: Log) -> RecoveryVerdict:
-        """The verdict on this log, with what was made of its columns."""
-        notes = []
-        if self.state:
-            notes.append(
-                f"The column {self.state} acts as the program counter, and was taken for the state"
-            )
-        if self.late_inputs:
-            notes.append("Each row was taken to hold the input that led to it")
-        gaps = list(verdict.gaps)
-        outside = self.ignored or verdict.outside
-        if outside and gaps and not is_set(log.returned).any():
-            gaps[0] += (
-                f"; if {' or '.join(outside)} is read from outside, "
-                f"declare it an input (--input {outside[0]})"
-            )
-        return replace(
-            verdict, gaps=tuple(gaps), ignored=self.ignored, notes=(*notes, *verdict.notes)
-        )
 
 
 def _has_late_inputs(log: Log, inputs: Sequence[str]) -> bool:

@@ -25,7 +25,7 @@ class DraftCall:
 
 @dataclass(frozen=True)
 class DraftEdge:
-    """It makes a call or runs statements."""
+    """It runs its statements, and then makes its call if it has one."""
 
     target: ProgramPoint
     statements: Sequence[Statement] = ()
@@ -46,13 +46,14 @@ class DraftNode:
     """It takes the first edge whose test holds, or else the last.
 
     A loop's two edges lead to its body and out of it. At an exit, `result` is what the function
-    returns.
+    returns. `checks` run before all that, and in a loop's header only on the way in.
     """
 
     edges: Sequence[DraftEdge] = ()
     tests: Sequence[Term | None] = ()
     loop: ForHeader | None = None
     result: Term | None = None
+    checks: Sequence[Statement] = ()
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,8 @@ class Draft:
     state_variable: str = "state"
     # Whether its runs may begin in any state.
     resumable: bool = False
+    # What its step function checks first, in any state.
+    checks: Sequence[Statement] = ()
 
     @property
     def main(self) -> DraftRoutine:

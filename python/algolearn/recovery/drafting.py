@@ -15,6 +15,7 @@ from algolearn.recovery.observed_graph import ObservedGraph
 from algolearn.recovery.search_context import FittingSite
 from algolearn.recovery.statements import Assignment, Statement
 from algolearn.synthesis.terms.building import NONE, tupled
+from algolearn.traces.steps import is_set
 
 # Holds a result that must be worked out before the last updates of its function.
 RESULT = "<result>"
@@ -50,8 +51,8 @@ class DraftBuilder:
     def _node(self, site: FittingSite, graph: ObservedGraph) -> DraftNode:
         name, point = site.function, site.point
         if point.role == END:
-            held = graph.examples(point, graph.at(point)).costs
-            final = [Variable(x) for x in graph.rows.variables if x in held]
+            rows, columns = graph.at(point), graph.rows.columns
+            final = [Variable(x) for x in graph.rows.variables if is_set(columns[x][rows]).all()]
             if name != self._entry or not final:
                 return DraftNode(result=NONE)
             return DraftNode(result=tupled(final))

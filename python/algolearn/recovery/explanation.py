@@ -18,7 +18,8 @@ from algolearn.recovery.fitting import Fitting
 from algolearn.recovery.frames import Frames
 from algolearn.recovery.initial_values import initial_values
 from algolearn.recovery.log_split import LogSplit
-from algolearn.recovery.repair import RepairedLog, excused, looks_damaged, suspect_steps
+from algolearn.recovery.log_steps import first_steps
+from algolearn.recovery.repair import RepairedLog, looks_damaged, suspect_steps
 from algolearn.recovery.replay import LONGEST_BURST, Replayer, ReplayStatus, RunReplay
 from algolearn.recovery.search_context import SearchContext
 from algolearn.synthesis.costs import LEAST_SUPPORT
@@ -60,16 +61,14 @@ class Explainer:
     efforts: Sequence[Effort] = EFFORTS
 
     def explain(self, split: LogSplit) -> LogExplanation:
-        """Held-out runs that the program fails on are learned from, a few at a time."""
         repaired = RepairedLog(split.log, np.zeros(len(split.log), bool))
         for _ in range(_LEARNING_ROUNDS):
             explanation = self._with_repairs(split, repaired)
             repaired = explanation.repaired
-            counterexamples = _counterexamples(explanation)
-            if not counterexamples or explanation.fitting.pending:
+            wider = split.learning_from(_failing_steps(explanation))
+            if wider is None or explanation.fitting.pending:
                 break
-            moved = np.isin(split.group[split.unit], split.group[split.unit[counterexamples]])
-            split = replace(split, held_out=split.held_out & (~moved | split.tests))
+            split = wider
         return explanation
 
     def _fitting(self, split: LogSplit, log: Log, aside: Mask) -> Fitting:
@@ -80,7 +79,9 @@ class Explainer:
     def _replayed(
         self, split: LogSplit, repaired: RepairedLog, fitting: Fitting, aside: Mask, repairing: bool
     ) -> LogExplanation:
-        initial = {} if split.is_machine else initial_values(fitting.frames, ~aside)
+        initial = (
+            {} if split.is_machine else initial_values(fitting.frames, ~aside & ~split.held_out)
+        )
         initial = {x: term for x, term in initial.items() if x not in self.parameters}
         draft = replace(
             fitting.builder.draft(),
@@ -90,8 +91,11 @@ class Explainer:
             resumable=split.is_machine,
         )
         replayer = Replayer(fitting.frames)
-        replays = replayer.replays(draft, range(len(split.log.run_names)), repairing)
+        held_out = split.held_out[first_steps(split.log)]
+        replays = replayer.replays(draft, np.flatnonzero(~held_out).tolist(), repairing)
         draft, replays = with_copies(draft, fitting, replayer, replays, repairing)
+        replays += replayer.replays(draft, np.flatnonzero(held_out).tolist(), repairing)
+        replays.sort(key=lambda x: x.run)
         return LogExplanation(split, repaired, fitting, draft, replayer, replays)
 
     def _with_repairs(self, split: LogSplit, repaired: RepairedLog) -> LogExplanation:
@@ -130,28 +134,12 @@ class Explainer:
         return self._replayed(split, repaired, first.run(self.efforts), aside, repairing=False)
 
 
-def _counterexamples(explanation: LogExplanation) -> list[int]:
-    """Held-out steps at which the program fails: a few for each state that they come after."""
-    split, log = explanation.split, explanation.split.log
-    assert log.state is not None
-    excused_runs = [
-        x for x, _ in excused(explanation.repaired, explanation.replayer, explanation.replays)
+def _failing_steps(explanation: LogExplanation) -> list[int]:
+    return [
+        min(x.step, explanation.replayer.steps(x.run)[-1])
+        for x in explanation.replays
+        if x.status in (ReplayStatus.DEPARTS, ReplayStatus.UNEXPLAINED)
     ]
-    taken: Counter[object] = Counter()
-    counterexamples = []
-    for replay in explanation.replays:
-        if (
-            replay.status not in (ReplayStatus.DEPARTS, ReplayStatus.UNEXPLAINED)
-            or replay in excused_runs
-        ):
-            continue
-        step = min(replay.step, explanation.replayer.steps(replay.run)[-1])
-        if split.held_out[step] and not split.tests[step]:
-            state = log.state[max(step - 1, 0)]
-            taken[state] += 1
-            if taken[state] <= LEAST_SUPPORT:
-                counterexamples.append(step)
-    return counterexamples
 
 
 def _shared_departures(explanation: LogExplanation) -> Mask:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algolearn.ir.digraphs import back_edges
+from algolearn.recovery.cuts import surely_cut
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.traces.log import UNSET, Log
@@ -129,19 +130,7 @@ class Frames:
         """Which frames of one function end with no `return` to say so."""
         if is_set(self.returned[frames]).any():
             return np.zeros(len(frames), bool)
-        log = self.log
-        last = self.last_step[frames]
-        run = log.run[last]
-        cut = log.cut[run] & (last == np.searchsorted(log.run, run, "right") - 1)
-        if log.successor is not None:
-            # A table's last row that names no successor was only guessed to be cut off.
-            cut &= log.successor[last] >= 0
-        # Runs of one length that stop in several states stop for the logger, whatever counts steps.
-        lengths = np.bincount(log.run)[run]
-        longest = (lengths == lengths.max()) & (log.depth[last] == 0)
-        longest &= np.isin(self._state[last], self._state[self._previous[self._previous >= 0]])
-        if longest.mean() > 0.5 and len(np.unique(self._state[last[longest]])) > 1:
-            cut |= longest
+        cut = surely_cut(self.log, self.last_step[frames], self._previous[self._previous >= 0])
         return np.asarray(~cut & ~self.raised[frames].astype(bool))
 
     def _rows(self, function: int) -> FunctionRows:

@@ -7,30 +7,19 @@ initialized. A run that was under way when the log began has lost its start, and
 import numpy as np
 
 from algolearn.ir.expressions import Term
+from algolearn.recovery.cuts import at_head
 from algolearn.recovery.frames import Frames
-from algolearn.recovery.log_steps import first_steps
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.solver import rough_solver
 from algolearn.synthesis.terms.values import same
-from algolearn.traces.log import Log
 from algolearn.traces.steps import is_set
 
 # With fewer starts than this, what looks like a fixed starting value may be chance.
 _STARTS_FOR_A_CONSTANT = 4
 _STARTS_FOR_A_TERM = 10
 _DEAREST = 6
-
-
-def at_head(log: Log) -> Mask:
-    """The runs that may have been under way when the log began, and so lack their start."""
-    firsts = first_steps(log)
-    begins = log.source_row[firsts]
-    ends = np.maximum.reduceat(log.source_row, firsts)
-    ranks = np.argsort(np.argsort(begins, kind="stable"), kind="stable")
-    at_once = (ranks + 1 - np.searchsorted(np.sort(ends), begins)).max()
-    return np.asarray(ranks < 2 * at_once - 1)
 
 
 def initial_values(frames: Frames, usable: Mask) -> dict[str, Term]:

@@ -15,12 +15,13 @@ from algolearn.limits import MAX_CALL_DEPTH
 from algolearn.recovery.draft import Draft, DraftNode, DraftRoutine
 from algolearn.recovery.frames import END, RAISE, ProgramPoint
 from algolearn.recovery.statements import Assignment, ExpressionStatement, IfStatement, Statement
-from algolearn.synthesis.terms.building import cell
+from algolearn.synthesis.terms.building import cell, op
 from algolearn.synthesis.terms.guarded_execution import define, guarded
 from algolearn.traces.log import UNSET
 
 Variables = dict[str, Any]
 _DONE = object()
+_MEMORY = Variable("<memory>")
 
 
 class Unexplained(Exception):
@@ -63,7 +64,16 @@ class Visit(NamedTuple):
 def _text(term: Term | None) -> str:
     if term is None:
         return "hole"
-    return ast.unparse(syntax(guarded(term, lambda name: cell(Variable("v"), Constant(name)))))
+    return ast.unparse(syntax(guarded(term, _read)))
+
+
+def _read(name: str) -> Term:
+    return Variable("v") if name == _MEMORY.name else cell(Variable("v"), Constant(name))
+
+
+def probe(number: int) -> Statement:
+    """A statement that calls the interpreter's `watch` with this number and the variables."""
+    return ExpressionStatement(op("call", Constant("watch"), Constant(number), _MEMORY))
 
 
 def _lines(statements: Sequence[Statement]) -> Iterator[str]:
@@ -83,7 +93,7 @@ def _lines(statements: Sequence[Statement]) -> Iterator[str]:
 
 @lru_cache(maxsize=1 << 12)
 def _compiled(*lines: str) -> Callable[..., Any]:
-    return define(["v", "item=None"], lines, hole=HOLE)
+    return define(["v", "item=None", "watch=None"], lines, hole=HOLE)
 
 
 def evaluated(term: Term | None) -> Callable[[Variables], Any]:
@@ -102,6 +112,7 @@ class _CompiledNode:
         self.node = node
         self.targets: list[_CompiledNode] = []
         self.result = evaluated(node.result) if point.is_exit else None
+        self.check = _compiled(*_lines(node.checks)) if node.checks else None
         self.arguments = [
             edge.call and {name: evaluated(x) for name, x in edge.call.arguments.items()}
             for edge in node.edges
@@ -132,8 +143,9 @@ class _Activation:
 
 
 class DraftInterpreter:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, watch: Callable[[int, Variables], None] | None = None) -> None:
         self.draft = draft
+        self._watch = watch
         self._nodes: dict[str, dict[ProgramPoint, _CompiledNode]] = {}
         for name, routine in draft.routines.items():
             nodes = {x: _CompiledNode(x, node) for x, node in routine.nodes.items()}
@@ -167,6 +179,8 @@ class DraftInterpreter:
                 if current.result:
                     if current.point.role == RAISE:
                         raise Raised(current.point.exception)
+                    if current.check:
+                        current.check(variables, None, self._watch)
                     result = current.result(variables)
                     if current.point.role != END or not stack:
                         yield Visit(frame.routine.name, current.point, variables, result)
@@ -182,12 +196,16 @@ class DraftInterpreter:
                 if logged:
                     yield Visit(frame.routine.name, current.point, variables)
                 item = None
-                if loop := current.node.loop:
-                    if previous not in loop.latches or current not in frame.iterators:
+                loop = current.node.loop
+                entering = not (loop and previous in loop.latches and current in frame.iterators)
+                if entering and current.check:
+                    current.check(variables, None, self._watch)
+                if loop:
+                    if entering:
                         frame.iterators[current] = iter(_known(current.items(variables)))
                     if (value := next(frame.iterators[current], _DONE)) is not _DONE:
                         item = (value,)
-                edge = current.choose(variables, item)
+                edge = current.choose(variables, item, self._watch)
                 frame.current = current.targets[edge]
                 logged = True
                 previous = current.point

@@ -6,7 +6,8 @@ same side, since a copy of a run that was learned from checks nothing.
 """
 
 import zlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from algolearn.traces.log import Log
 from algolearn.traces.steps import is_set, numbered
 
 _HELD_OUT = 0.2
+# A fit is dear, so each new one learns from at least one in so many of the held-out runs.
+_PARTS = 3
 # A few runs count by their stretches if they have at least this many each, on average.
 _LEAST_STRETCHES = 10
 
@@ -43,6 +46,8 @@ class LogSplit:
     is_machine: bool = False
     inputs: tuple[str, ...] = ()
     state_variable: str = "state"
+    # How many programs have been checked on held-out runs, with the one that is fitted now.
+    attempts: int = 1
 
     @classmethod
     def of(cls, log: Log, test: Log | None = None) -> "LogSplit":
@@ -73,6 +78,22 @@ class LogSplit:
     @property
     def in_stretches(self) -> bool:
         return len(self.group) > len(self.log.run_names)
+
+    def learning_from(self, failing: Sequence[int]) -> "LogSplit | None":
+        """The split for the next fit, if the program fails at any held-out step of these.
+
+        Held-out runs are gone through in a fixed order. All up to the first failure have then had a
+        say in the search, so they join those that are learned from. The rest are still unseen.
+        """
+        group = self.group[self.unit]
+        spare = self.held_out & ~self.tests
+        order = np.random.default_rng(0).permutation(self.groups(spare))
+        failed = np.flatnonzero(np.isin(order, [group[step] for step in failing if spare[step]]))
+        if not len(failed):
+            return None
+        seen = np.isin(group, order[: max(failed[0] + 1, len(order) // _PARTS)])
+        held_out = self.held_out & (~seen | self.tests)
+        return replace(self, held_out=held_out, attempts=self.attempts + 1)
 
     def groups(self, steps: Mask) -> Indices:
         return np.unique(self.group[self.unit[steps]])

@@ -85,6 +85,8 @@ class Printer:
                 yield self.term(value)
             case ReturnStatement(value):
                 yield "return" if value == NONE else f"return {self._bare(value)}"
+            case RaiseStatement(exception, message) if message:
+                yield f"raise {_exception(exception)}({message!r})"
             case RaiseStatement(exception):
                 yield f"raise {_exception(exception)}"
             case BreakStatement():
@@ -148,9 +150,29 @@ class Printer:
 
     def term(self, term: Term | None) -> str:
         if isinstance(term, Operation) and term.function in ("and", "or"):
-            parts = ((self.term(x), operands_of(x, "and", "or", "choose")) for x in term.operands)
+            operands = self._chained(term.operands) if term.function == "and" else term.operands
+            parts = (
+                (x, ())
+                if isinstance(x, str)
+                else (self.term(x), operands_of(x, "and", "or", "choose"))
+                for x in operands
+            )
             return f" {term.function} ".join(f"({x})" if loose else x for x, loose in parts)
         return _UNDEFINED if term is None else str(rewritten(term, self._named))
+
+    def _chained(self, parts: Sequence[Term]) -> Sequence[Term | str]:
+        """With `2 < x < 9` for `x > 2 and x < 9`."""
+        match parts:
+            case [
+                Operation(">" | ">=" as above, (x, Constant() as low)),
+                Operation("<" | "<=", (y, Constant())) as below,
+                *rest,
+            ] if x == y and not operands_of(x, "call", ".pop", ".popleft", "heapq.heappop"):
+                chain = f"{self.term(low)} {above.replace('>', '<')} {self.term(below)}"
+                return [chain, *self._chained(rest)]
+            case [first, *rest]:
+                return [first, *self._chained(rest)]
+        return []
 
     def _named(self, term: Term) -> Term:
         match term:

@@ -6,7 +6,6 @@ no states, and a log with states. The first three build on the last.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from algolearn.errors import InputError, unknown
@@ -19,6 +18,8 @@ from algolearn.recovery.logs import as_log, check_recoverable
 from algolearn.recovery.machine_logs import recover_machine
 from algolearn.recovery.recovery import Recovery, recovery_of
 from algolearn.recovery.search_context import SearchContext
+from algolearn.recovery.verify.findings import ColumnsRead
+from algolearn.recovery.verify.trial import Trial
 from algolearn.traces import Traces
 from algolearn.traces.log import Log
 from algolearn.traces.steps import is_set
@@ -31,6 +32,7 @@ def recover(
     test: Log | Traces | None = None,
     runs: int | None = None,
     seed: int = 0,
+    guess: bool = False,
 ) -> Recovery:
     """Write the program that made a log, and say how far the log bears it out.
 
@@ -39,19 +41,26 @@ def recover(
 
     A function is recorded on `inputs`, which are as for `record`, with `runs` and `seed`. The
     program is then tried against it, and more is recorded wherever the two differ.
+
+    The program raises NotImplementedError for the inputs that the log leaves open. With `guess`,
+    it gives the likeliest answer to those too.
     """
     if callable(source):
         if test is not None:
             raise InputError("`test` goes with a log; a function is tested on made-up inputs")
-        return ActiveRecovery.of(source, inputs, runs, seed).recover()
+        return replace(ActiveRecovery.of(source, inputs, runs, seed).recover(), guess=guess)
     log, names = as_log(source), _input_names(inputs)
     for name in names:
         if name not in log.variables:
             raise unknown("variable", name, log.variables)
     check_recoverable(log)
     roles = ColumnRoles.of(log, names)
+    if not roles.state and len(roles.ignored) == len(log.variables):
+        raise InputError(f"this log has only times and fixed texts: {', '.join(roles.ignored)}")
     test_log = None if test is None else roles.applied(as_log(test))
-    return replace(_recover_log(roles.applied(log), test_log, roles), roles=roles)
+    found = _recover_log(roles.applied(log), test_log, roles)
+    columns = ColumnsRead(roles.state, roles.ignored, roles.late_inputs)
+    return replace(found.with_findings(columns), roles=roles, guess=guess)
 
 
 def _recover_log(log: Log, test: Log | None, roles: ColumnRoles) -> Recovery:
@@ -60,11 +69,10 @@ def _recover_log(log: Log, test: Log | None, roles: ColumnRoles) -> Recovery:
     one_endless_run = len(log.run_names) == 1 and not is_set(log.returned).any()
     if roles.inputs or (log.state is None and one_endless_run):
         return recover_machine(log, test, roles)
-    amend = partial(roles.amended, log=log)
     if log.state is None:
-        return recover_unlabelled(log, test, amend)
+        return recover_unlabelled(log, test)
     split = replace(LogSplit.of(log, test), state_variable=roles.state_variable(log))
-    return recovery_of(Explainer(SearchContext()).explain(split), amend, with_alternatives=True)
+    return recovery_of(Trial.of(Explainer(SearchContext()).explain(split)))
 
 
 def _input_names(inputs: Any) -> tuple[str, ...]:

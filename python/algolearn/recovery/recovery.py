@@ -4,7 +4,7 @@ The source is checked once more as it is written. A program with a gap is still 
 a form that raises an error, so that no one takes its results for the original's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -16,27 +16,29 @@ from algolearn.machine.program import Program
 from algolearn.recovery.column_roles import ColumnRoles
 from algolearn.recovery.draft import Draft
 from algolearn.recovery.draft_diagram import diagram_of
-from algolearn.recovery.explanation import LogExplanation
 from algolearn.recovery.frames import Frames
 from algolearn.recovery.interpreter import DraftInterpreter
 from algolearn.recovery.labels.change_replay import ChangeReplayer
 from algolearn.recovery.labels.program_counter import state_column
-from algolearn.recovery.log_steps import with_one_state
+from algolearn.recovery.log_steps import first_steps, with_one_state
 from algolearn.recovery.logs import as_log
 from algolearn.recovery.replay import Replayer, ReplayStatus
-from algolearn.recovery.source import loaded, loaded_step, source_of
-from algolearn.recovery.source_check import miswritten_runs
+from algolearn.recovery.source import Source, loaded, loaded_step, source_of
 from algolearn.recovery.step_function import is_machine, state_values, step_function
-from algolearn.recovery.usage import usage_of
-from algolearn.recovery.verdict import RecoveryVerdict
-from algolearn.recovery.verification import Verifier
+from algolearn.recovery.usage import Usage, usage_of
+from algolearn.recovery.verify.findings import Finding, Mismatch, MismatchedRuns, Unexplained
+from algolearn.recovery.verify.policy import has_gap, with_guards
+from algolearn.recovery.verify.source_check import miswritten_runs
+from algolearn.recovery.verify.trial import Trial
+from algolearn.recovery.verify.verdict import RecoveryVerdict, verdict_of
+from algolearn.recovery.verify.verification import findings_of
 from algolearn.reporting.diagram import Diagram
 from algolearn.reporting.previews import listing_html
 from algolearn.storage import PathLike, write_atomically
 from algolearn.traces import Traces
 from algolearn.traces.columns import respellings
 from algolearn.traces.log import Log
-from algolearn.traces.runs import RowName, listed
+from algolearn.traces.runs import RowName
 
 _REFUSAL = "the recovered program has gaps, which its verdict lists"
 
@@ -45,22 +47,51 @@ _REFUSAL = "the recovered program has gaps, which its verdict lists"
 class Recovery:
     """A program that explains some runs. `source` defines `recovered`, which takes `parameters`.
 
-    Printing and saving put the `verdict` above it.
+    Printing and saving put the `verdict` above it. With `guess`, it refuses nothing.
     """
 
-    source: str
-    verdict: RecoveryVerdict
-    variables: tuple[str, ...]
-    parameters: tuple[str, ...]
-    # The edges and variables for which no term fits.
-    unexplained: tuple[tuple[tuple[str, str], str], ...]
-    draft: Draft = field(compare=False)
+    draft: Draft
+    findings: tuple[Finding, ...]
+    usage: Mapping[str, Usage]
     # What was made of the log's columns. Other runs are read in the same way.
-    roles: ColumnRoles = field(default_factory=ColumnRoles, compare=False)
+    roles: ColumnRoles = field(default_factory=ColumnRoles)
+    guess: bool = False
+
+    def with_findings(self, *findings: Finding) -> "Recovery":
+        return replace(self, findings=(*self.findings, *findings))
+
+    @cached_property
+    def _written(self) -> Source:
+        if self.guess:
+            return source_of(self.draft, self.usage)
+        refusal = _REFUSAL if has_gap(self.findings) else ""
+        return source_of(with_guards(self.draft, self.findings), self.usage, refusal)
+
+    @property
+    def source(self) -> str:
+        return self._written.text
+
+    @cached_property
+    def verdict(self) -> RecoveryVerdict:
+        return verdict_of(self.findings, self.draft, self._written, self.guess)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.draft.main.variables
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        draft = self.draft
+        return tuple(step_function(draft)[0]) if draft.resumable else draft.parameters
+
+    @property
+    def unexplained(self) -> tuple[tuple[tuple[str, str], str], ...]:
+        """The edges and variables for which no term fits."""
+        holes = (x for x in self.findings if isinstance(x, Unexplained) and x.is_variable)
+        return tuple(((str(y.point), str(y.target)), x.what) for x in holes for y in x.sites)
 
     def __str__(self) -> str:
-        blank_line = "" if self.source.startswith(("import", "from")) else "\n"
-        return f"{self.verdict}\n{blank_line}{self.source}"
+        return self.verdict.above(self.source)
 
     def __repr__(self) -> str:
         return f"<Recovery: {'verified' if self.verified else f'{len(self.gaps)} gap(s)'}>"
@@ -70,12 +101,17 @@ class Recovery:
 
     @property
     def verified(self) -> bool:
-        return not self.verdict.gaps
+        return not has_gap(self.findings)
 
     @property
     def gaps(self) -> list[str]:
         """A sentence for each thing that the program does not get right, or that is in doubt."""
         return list(self.verdict.gaps)
+
+    @property
+    def guards(self) -> list[str]:
+        """A sentence for each case that the log leaves open, and that the program refuses."""
+        return list(self.verdict.guards)
 
     @property
     def cut_runs(self) -> list[str]:
@@ -108,7 +144,7 @@ class Recovery:
         return loaded_step(self.draft, self.source)
 
     def _check_runnable(self) -> None:
-        if self.gaps:
+        if self.gaps and (not self.guess or any(isinstance(x, Unexplained) for x in self.findings)):
             raise InputError(f"the recovered program cannot run: {self.gaps[0]}")
 
     @cached_property
@@ -118,7 +154,8 @@ class Recovery:
     def replay(self, runs: Log | Traces) -> tuple[int, int]:
         """How many of these runs the program replays step by step, of how many.
 
-        Runs that are cut off are left out, except of a machine, all of whose runs are.
+        Runs that are cut off are left out, except of a machine, all of whose runs are. Guards
+        play no part: a run that one would refuse counts if the likeliest program replays it.
         """
         log = self._prepared(as_log(runs))
         if log.state is None:
@@ -170,25 +207,10 @@ class Recovery:
         write_atomically(path, str(self))
 
 
-def recovery_of(
-    explanation: LogExplanation,
-    amend: Callable[[RecoveryVerdict], RecoveryVerdict],
-    with_alternatives: bool,
-    written: Draft | None = None,
-) -> Recovery:
-    """`amend` adds what the caller knows to the verdict. `written` is the draft, made smaller."""
-    verifier = Verifier(explanation, written)
-    draft = written or explanation.draft
-    usage = usage_of(explanation)
-    verdict = amend(verifier.verdict(with_alternatives))
-    source = source_of(draft, usage)
-    if not verdict.gaps and (
-        runs := list(map(verifier.run_name, miswritten_runs(explanation, source)))
-    ):
-        verdict = replace(verdict, gaps=(f"the source as written fails on {listed(runs)}",))
-    holes = tuple(((str(x.point), str(x.target)), name) for x, name in verifier.unexplained())
-    # An unexplained update fails where it stands. Any other gap has no place in the function.
-    if len(verdict.gaps) > len(holes):
-        source = source_of(draft, usage, _REFUSAL)
-    parameters = tuple(step_function(draft)[0]) if draft.resumable else draft.parameters
-    return Recovery(source, verdict, draft.main.variables, parameters, holes, draft)
+def recovery_of(trial: Trial) -> Recovery:
+    found = Recovery(trial.draft, tuple(findings_of(trial)), usage_of(trial.explanation))
+    if found.verified and (runs := list(miswritten_runs(trial.explanation, found.source))):
+        firsts = first_steps(trial.explanation.repaired.log)[runs]
+        names = trial.run_names(trial.log.run[trial.steps_of(firsts)])
+        return found.with_findings(MismatchedRuns(Mismatch.SOURCE, names))
+    return found

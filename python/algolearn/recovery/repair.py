@@ -4,25 +4,24 @@ Rows are suspect if a simple account of an edge fits nearly all others. A draft 
 without them then shows which are really wrong, and which take a rare branch.
 """
 
-import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from algolearn.ir.expressions import Term
 from algolearn.recovery.fitting import Fitting
 from algolearn.recovery.frames import ProgramPoint
 from algolearn.recovery.observed_graph import ObservedGraph
-from algolearn.recovery.replay import LONGEST_BURST, Replayer, ReplayStatus, RunReplay
+from algolearn.recovery.replay import Corrections, RunReplay
 from algolearn.recovery.search_context import FittingSite
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.evidence import lacks_support
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.solver import rough_solver
-from algolearn.synthesis.terms.values import CONTAINERS, same, unshared
+from algolearn.synthesis.terms.values import CONTAINERS, unshared
 from algolearn.traces.log import UNSET, Log
 
 # A rough term may miss this share of the rows. It is fitted to a few rows at a time, in the hope
@@ -32,8 +31,6 @@ _FEW_ROWS = 10
 _DRAWS = 5
 # An edge is rare if it takes less than this share of the rows that leave its source.
 _RARE = 0.05
-# Wrong rows are scattered. More than this share at one place are an update that is missing.
-_MOST_ALIKE = 0.6
 
 
 def looks_damaged(fitting: Fitting) -> bool:
@@ -82,17 +79,24 @@ def _is_stray(
 def _misfits(examples: Examples, wanted: Sequence[Any], changed: Mask) -> Mask:
     if changed.mean() <= _MOST_MISSES:
         return changed
+    nothing = np.zeros(len(changed), bool)
     if isinstance(wanted[0], CONTAINERS) or len(wanted) < _FEW_ROWS:
-        return np.zeros(len(changed), bool)
-    best = np.ones(len(changed), bool)
+        return nothing
+    _, missed = closest_term(examples, wanted)
+    return missed if missed.mean() <= _MOST_MISSES else nothing
+
+
+def closest_term(examples: Examples, wanted: Sequence[Any]) -> tuple[Term | None, Mask]:
+    """A short term that gives what is wanted on many rows, and the rows that it misses."""
+    best, missed = None, np.ones(len(wanted), bool)
     for draw in range(_DRAWS):
         rows = subsample(np.arange(len(wanted)), _FEW_ROWS + draw, seed=draw)
-        solver = rough_solver()
-        if term := solver.term(examples.take(rows), at_rows(wanted, rows)):
-            best = min(best, ~examples.hits(term, wanted), key=np.sum)
-            if best.mean() < _MOST_MISSES / 5:
+        if term := rough_solver().term(examples.take(rows), at_rows(wanted, rows)):
+            if (misses := ~examples.hits(term, wanted)).sum() < missed.sum():
+                best, missed = term, misses
+            if missed.mean() < _MOST_MISSES / 5:
                 break
-    return best if best.mean() <= _MOST_MISSES else np.zeros_like(best)
+    return best, missed
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ class RepairedLog:
     def corrected(self, replays: Sequence[RunReplay]) -> "RepairedLog":
         log = self.log
         assert log.state is not None
-        corrections = _credible(log, replays)
+        corrections = _credible(replays)
         if not corrections:
             return self
         state, wrong = log.state.copy(), self.wrong.copy()
@@ -118,47 +122,11 @@ class RepairedLog:
         return RepairedLog(replace(log, state=state, variables=variables), wrong)
 
 
-def _credible(log: Log, replays: Sequence[RunReplay]) -> dict[int, Any]:
-    """A rare update of a variable that is soon overwritten looks like a wrong row too."""
+def _credible(replays: Sequence[RunReplay]) -> Corrections:
+    """With no sign of wrong rows that stand alone, several in a row are a rare branch."""
     corrections = {step: x for replay in replays for step, x in replay.corrections.items()}
     alone = {step for step in corrections if not {step - 1, step + 1} & corrections.keys()}
-    # With no sign of wrong rows that stand alone, several in a row are a rare branch.
-    if len(alone) < LEAST_SUPPORT:
-        corrections = {step: corrections[step] for step in alone}
-
-    def kind(step: int) -> tuple[Any, ...]:
-        label, values = corrections[step]
-        names = (
-            x for x in values if x in log.variables and not same(values[x], log.variables[x][step])
-        )
-        return label, *names
-
-    kinds = {step: kind(step) for step in corrections}
-    counts = Counter(kinds.values())
-    regular = {x for x, n in counts.items() if n >= LEAST_SUPPORT and n > _MOST_ALIKE * len(kinds)}
-    return {step: x for step, x in corrections.items() if kinds[step] not in regular}
-
-
-def excused(
-    repaired: RepairedLog, replayer: Replayer, replays: Sequence[RunReplay]
-) -> Iterator[tuple[RunReplay, int]]:
-    """The runs that depart at a first or last row that is to be taken for wrong, with that row.
-
-    A rare branch would look the same there. But a log with wrong rows in the middle of its runs has
-    them at their ends too.
-    """
-    at_ends = []
-    for replay in (x for x in replays if x.status is ReplayStatus.DEPARTS):
-        steps = replayer.steps(replay.run)
-        if replay.step >= steps.stop - LONGEST_BURST + 1:
-            at_ends.append((replay, min(replay.step, steps[-1])))
-        elif replay.step < steps.start + LONGEST_BURST:
-            at_ends.append((replay, steps.start))
-    proven = repaired.wrong.sum()
-    ends = 2 * len(replays)
-    expected = proven / max(len(repaired.log) - ends, 1) * ends if proven >= LEAST_SUPPORT else 0
-    if len(at_ends) <= expected + 3 * math.sqrt(expected):
-        yield from at_ends
+    return corrections if len(alone) >= LEAST_SUPPORT else {x: corrections[x] for x in alone}
 
 
 def named_wrongly(log: Log) -> Mask:

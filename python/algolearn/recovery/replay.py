@@ -1,12 +1,13 @@
 """Replays a log: runs a draft beside each run, and says where the two first differ.
 
-A wrong row stands alone: the program leads from the row before it to the row after it. If the
-program lacks a branch or an update, the two stay apart.
+A row is wrong only if the log contradicts it: the program leads from the row before it to the row
+after it, and would not get there from the row's own values. Any other may be a rare branch.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -110,9 +111,30 @@ class Replayer:
         self, draft: Draft, runs: Iterable[int], repairing: bool = False
     ) -> list[RunReplay]:
         interpreter = DraftInterpreter(draft)
-        return [self._replay(interpreter, run, LONGEST_BURST if repairing else 0) for run in runs]
+        return [(self._repaired if repairing else self.replay)(interpreter, run) for run in runs]
 
-    def _replay(self, interpreter: DraftInterpreter, run: int, burst: int) -> RunReplay:
+    def _repaired(self, interpreter: DraftInterpreter, run: int) -> RunReplay:
+        """A replay that passes over the rows that the rest of the run contradicts."""
+        replay = self.replay(interpreter, run, LONGEST_BURST)
+        wrong = replay.corrections
+        for step in sorted(x for x in wrong if x - 1 not in wrong):
+            rows = list(takewhile(wrong.__contains__, count(step)))
+            changed = (
+                _differing(wrong[x][1], self._names[self._functions[x]], self._values[x])
+                for x in rows
+            )
+            returns = any(self._log.returned[x] is not UNSET for x in rows)
+            if any(changed) or returns:
+                believing = self.replay(interpreter, run, LONGEST_BURST, rows)
+                if believing.step > rows[-1] + 1 and rows[-1] + 1 not in believing.corrections:
+                    earlier = {x: row for x, row in wrong.items() if x < step}
+                    return RunReplay(run, ReplayStatus.DEPARTS, step, corrections=earlier)
+        return replay
+
+    def replay(
+        self, interpreter: DraftInterpreter, run: int, burst: int = 0, believed: Sequence[int] = ()
+    ) -> RunReplay:
+        """At the `believed` steps, the program takes over the log's values."""
         draft = interpreter.draft
         first = self.steps(run).start
         arguments = self.arguments(draft, run)
@@ -124,7 +146,7 @@ class Replayer:
         replay = RunReplay(run, ReplayStatus.DEPARTS, first)
         suspects: Corrections = {}
         try:
-            if self._follow(replay, visits, suspects, burst):
+            if self._follow(replay, visits, suspects, burst, believed):
                 self._finish(replay, visits, arguments)
         except Raised as raised:
             if not suspects:
@@ -135,7 +157,12 @@ class Replayer:
         return replay
 
     def _follow(
-        self, replay: RunReplay, visits: Iterator[Visit], suspects: Corrections, burst: int
+        self,
+        replay: RunReplay,
+        visits: Iterator[Visit],
+        suspects: Corrections,
+        burst: int,
+        believed: Sequence[int],
     ) -> bool:
         """Advances the replay, and says whether it got to the run's last step.
 
@@ -157,6 +184,9 @@ class Replayer:
             result = visit.result
             for name in self._inputs:
                 variables[name] = log.variables[name][step]
+            if step in believed:
+                logged = dict(zip(names, values, strict=True))
+                variables |= {x: unshared(logged[x]) for x in _differing(variables, names, values)}
             alike = [variables.get(name, UNSET) for name in names] == values
             if result is HOLE or (not alike and HOLE in variables.values()):
                 replay.filled_in = True

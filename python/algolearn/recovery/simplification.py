@@ -84,8 +84,9 @@ def _without_last_return(body: Sequence[Statement]) -> list[Statement]:
     match body:
         case [*rest, ReturnStatement(value)] if value == NONE:
             return _without_last_return(rest)
-        case [*rest, IfStatement(test, then, otherwise)]:
-            return [*rest, IfStatement(test, *map(_without_last_return, (then, otherwise)))]
+        case [*rest, IfStatement() as last]:
+            then, otherwise = map(_without_last_return, (last.body, last.otherwise))
+            return [*rest, replace(last, body=then, otherwise=otherwise)]
     return list(body)
 
 
@@ -95,7 +96,8 @@ def _block(body: Sequence[Statement], total_order: bool) -> list[Statement]:
     for statement in body:
         match statement:
             case IfStatement(test, then, otherwise) if test:
-                simplified += _conditional(test, block(then), block(otherwise), total_order)
+                written = _conditional(test, block(then), block(otherwise), total_order)
+                simplified += (replace(x, origin=x.origin or statement.origin) for x in written)
             case WhileStatement(_, inner):
                 simplified.append(replace(statement, body=block(inner)))
             case ForStatement(_, _, inner, otherwise):

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
 from algolearn.recovery.basic_blocks import blocks_of, pure_routines
@@ -45,9 +45,16 @@ _STEP = "step"
 _STEP_KEY = f"<{_STEP}>"
 
 
-def source_of(draft: Draft, usage: Mapping[str, Usage], refusal: str = "") -> str:
+class Source(NamedTuple):
+    """A module's text, and the statement at each line that starts one, counting from 1."""
+
+    text: str
+    statements: Mapping[int, Statement]
+
+
+def source_of(draft: Draft, usage: Mapping[str, Usage], refusal: str = "") -> Source:
     """With a `refusal`, the function raises that at once."""
-    return _ModuleWriter(draft, usage, refusal).text()
+    return _ModuleWriter(draft, usage, refusal).source()
 
 
 def loaded(source: str, name: str = _FUNCTION) -> Callable[..., Any]:
@@ -177,7 +184,7 @@ class _ModuleWriter:
                 owner = owners[name] = owners[owner]
         return owners
 
-    def text(self) -> str:
+    def source(self) -> Source:
         terms = [term for body in self.bodies.values() for term in terms_of(body)]
         used = self._global_names(terms)
         variables = {x.name for term in terms for x in subterms(term) if isinstance(x, Variable)}
@@ -191,7 +198,14 @@ class _ModuleWriter:
         outer = [name for name in (self.outermost, *helpers) if name not in self.owners]
         definitions = ["\n".join(self._definition(x, functions, reserved, {})) for x in outer]
         imports = "\n".join(line for name, line in _IMPORTS.items() if name in used)
-        return "\n\n\n".join(filter(None, [imports, *definitions])) + "\n"
+        text = "\n\n\n".join(filter(None, [imports, *definitions])) + "\n"
+        written = {x.name: x for x in ast.walk(ast.parse(text)) if isinstance(x, ast.FunctionDef)}
+        statements: dict[int, Statement] = {}
+        for name, body in self.bodies.items():
+            if functions[name] in written:
+                lines = [*_line_numbers(written[functions[name]].body)]
+                statements |= zip(lines[::-1], [*nested(body)][::-1], strict=False)
+        return Source(text, dict(sorted(statements.items())))
 
     def _global_names(self, terms: list[Term]) -> set[str]:
         """The modules, built-in functions, types and exceptions that the source names."""
@@ -245,6 +259,15 @@ class _ModuleWriter:
             )
             yield ""
         yield from printer.body(body)
+
+
+def _line_numbers(body: Sequence[ast.stmt]) -> Iterator[int]:
+    """Of the statements, in the order of `nested`."""
+    for node in body:
+        if not isinstance(node, ast.FunctionDef | ast.Pass):
+            yield node.lineno
+        if isinstance(node, ast.If | ast.While | ast.For):
+            yield from _line_numbers([*node.body, *node.orelse])
 
 
 def _assignments(values: Mapping[str, Term]) -> list[Statement]:

@@ -4,15 +4,22 @@ They mirror Python's own, nested as in its syntax tree. A term is None where not
 log. A variable whose name is in angle brackets is the search's own, and not the log's.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from algolearn.ir.expressions import Operation, Term, Variable, subterms
 from algolearn.synthesis.terms.building import MINUS_ONE, ZERO, cell, operands_of
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Placed:
+    """`origin` is the place in the draft that a statement was written for. It is no part of it."""
+
+    origin: Hashable = field(default=None, compare=False, repr=False)
+
+
 @dataclass(frozen=True)
-class Assignment:
+class Assignment(_Placed):
     """The target is a variable, a cell, a slice, or a tuple of those."""
 
     target: Term
@@ -20,47 +27,48 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class ExpressionStatement:
+class ExpressionStatement(_Placed):
     """A call that is made for what it changes, or the deletion of a cell."""
 
     value: Term
 
 
 @dataclass(frozen=True)
-class ReturnStatement:
+class ReturnStatement(_Placed):
     value: Term | None
 
 
 @dataclass(frozen=True)
-class RaiseStatement:
+class RaiseStatement(_Placed):
     exception: str
+    message: str = ""
 
 
 @dataclass(frozen=True)
-class BreakStatement:
+class BreakStatement(_Placed):
     pass
 
 
 @dataclass(frozen=True)
-class ContinueStatement:
+class ContinueStatement(_Placed):
     pass
 
 
 @dataclass(frozen=True)
-class IfStatement:
+class IfStatement(_Placed):
     value: Term | None
     body: Sequence["Statement"]
     otherwise: Sequence["Statement"] = ()
 
 
 @dataclass(frozen=True)
-class WhileStatement:
+class WhileStatement(_Placed):
     value: Term | None
     body: Sequence["Statement"]
 
 
 @dataclass(frozen=True)
-class ForStatement:
+class ForStatement(_Placed):
     target: Term
     value: Term | None
     body: Sequence["Statement"]
@@ -116,7 +124,23 @@ def terms_of(statements: Iterable[Statement]) -> Iterator[Term]:
 
 def mapped(statements: Iterable[Statement], change: Callable[[Term], Term]) -> list[Statement]:
     """The statements with each of their terms changed."""
-    return [_mapped(statement, change) for statement in statements]
+    return [replace(_mapped(x, change), origin=x.origin) for x in statements]
+
+
+def placed(statements: Iterable[Statement], origin: Hashable) -> list[Statement]:
+    """The statements with this origin, and likewise those within them."""
+    return [
+        replace(
+            x, body=placed(x.body, origin), otherwise=placed(x.otherwise, origin), origin=origin
+        )
+        if isinstance(x, IfStatement)
+        else replace(x, origin=origin)
+        for x in statements
+    ]
+
+
+def refusal(message: str) -> RaiseStatement:
+    return RaiseStatement("NotImplementedError", message)
 
 
 def _mapped(statement: Statement, change: Callable[[Term], Term]) -> Statement:

@@ -11,6 +11,7 @@ from typing import Any
 from algolearn.ir.expressions import Constant, Variable
 from algolearn.recovery.draft import Draft, DraftEdge, DraftNode
 from algolearn.recovery.frames import ProgramPoint
+from algolearn.recovery.search_context import FittingSite
 from algolearn.recovery.statements import (
     UNEXPLAINED,
     Assignment,
@@ -18,6 +19,7 @@ from algolearn.recovery.statements import (
     RaiseStatement,
     ReturnStatement,
     Statement,
+    placed,
 )
 from algolearn.recovery.structuring import conditional
 from algolearn.synthesis.terms.building import op, tupled
@@ -42,16 +44,16 @@ def step_function(draft: Draft) -> tuple[list[str], list[Statement]]:
     if len(points) > 1:
         memory = [state.name, *memory]
 
-    def arm(point: ProgramPoint, edge: DraftEdge) -> list[Statement]:
-        if edge.target == point or edge.target.is_exit:
-            return list(edge.statements)
-        return [*edge.statements, Assignment(state, labels[edge.target])]
+    def arm(site: FittingSite, edge: DraftEdge) -> list[Statement]:
+        stays = edge.target == site.point or edge.target.is_exit
+        moving = [] if stays else [Assignment(state, labels[edge.target])]
+        return placed([*edge.statements, *moving], site._replace(target=edge.target))
 
     def acting(point: ProgramPoint, node: DraftNode) -> list[Statement]:
+        site = FittingSite(routine.name, point)
         tests = [test or UNEXPLAINED for test in node.tests]
-        return conditional(
-            tests, [arm(point, edge) for edge in node.edges] or [[Assignment(state, None)]]
-        )
+        arms = [arm(site, edge) for edge in node.edges] or [[Assignment(state, None, origin=site)]]
+        return [*placed(node.checks, site), *conditional(tests, arms, site)]
 
     body: list[Statement] = [RaiseStatement("ValueError")]
     for point in reversed(points):
@@ -66,7 +68,8 @@ def step_function(draft: Draft) -> tuple[list[str], list[Statement]]:
             ]
         else:
             body = action
-    return [*memory, *draft.inputs], [*body, ReturnStatement(tupled([Variable(x) for x in memory]))]
+    result = ReturnStatement(tupled([Variable(x) for x in memory]))
+    return [*memory, *draft.inputs], [*draft.checks, *body, result]
 
 
 def state_values(draft: Draft) -> dict[str, Any]:

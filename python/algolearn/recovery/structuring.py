@@ -6,7 +6,7 @@ code. A graph that would need a jump out of two loops gets a variable for its st
 """
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from algolearn.ir.digraphs import back_edges
 from algolearn.ir.expressions import Constant, Term, Variable
@@ -40,6 +40,7 @@ class BasicBlock:
     loop: tuple[Term, Term] | None = None
     # The log's state that its tests are from.
     state: str = ""
+    origin: Hashable = None
 
 
 class Unstructured(Exception):
@@ -112,7 +113,8 @@ class _Structurer:
                 if self.blocks[node].loop:
                     out += self._for(inner, loop)
                 else:
-                    out.append(_while(self.walk(node, None, inner, entering=True)))
+                    body = self.walk(node, None, inner, entering=True)
+                    out.append(replace(_while(body), origin=self.blocks[node].origin))
                 node = inner.follow
                 continue
             block = self.blocks[node]
@@ -125,7 +127,7 @@ class _Structurer:
             join = self._join_node(block.targets, {stop, *jumps, *active})
             join = None if join in jumps else join
             arms = [self.walk(to, stop if join is None else join, loop) for to in block.targets]
-            out += conditional(block.tests, arms)
+            out += conditional(block.tests, arms, block.origin)
             node = join
         return out
 
@@ -137,8 +139,8 @@ class _Structurer:
         if len(block.targets) > 1:
             otherwise = self.walk(block.targets[1], loop.follow, outer)
         if _breaks(body):
-            return [ForStatement(*block.loop, body, otherwise)]
-        return [ForStatement(*block.loop, body), *otherwise]
+            return [ForStatement(*block.loop, body, otherwise, origin=block.origin)]
+        return [ForStatement(*block.loop, body, origin=block.origin), *otherwise]
 
     def _follow(self, header: Hashable, active: set[Hashable]) -> Hashable:
         """Where the exits of a loop meet, or else the header's own, or else the longest."""
@@ -156,15 +158,17 @@ class _Structurer:
         return max(header_exits or exits, key=lambda to: len(self._reach(to, active)), default=None)
 
 
-def conditional(tests: Sequence[Term], arms: Sequence[list[Statement]]) -> list[Statement]:
+def conditional(
+    tests: Sequence[Term], arms: Sequence[list[Statement]], origin: Hashable
+) -> list[Statement]:
     """An `if`, `elif` and `else` with these arms. There is one more of those than of tests."""
     # What every arm does last is written once, after them.
     last = arms[0][-1:]
     if len(arms) > 1 and last and all(arm[-1:] == last for arm in arms):
-        return [*conditional(tests, [arm[:-1] for arm in arms]), *last]
+        return [*conditional(tests, [arm[:-1] for arm in arms], origin), *last]
     statements = arms[-1]
     for position in reversed(range(len(tests))):
-        statements = [IfStatement(tests[position], arms[position], statements)]
+        statements = [IfStatement(tests[position], arms[position], statements, origin=origin)]
     return statements
 
 
@@ -190,10 +194,11 @@ def _without_last_continue(body: Sequence[Statement]) -> list[Statement]:
     match body:
         case [*rest, ContinueStatement()]:
             return rest
-        case [*rest, IfStatement(test, then, otherwise)]:
-            return [*rest, IfStatement(test, *map(_without_last_continue, (then, otherwise)))]
-        case [*rest, ForStatement(target, items, inner, otherwise)]:
-            return [*rest, ForStatement(target, items, inner, _without_last_continue(otherwise))]
+        case [*rest, IfStatement() as last]:
+            then, otherwise = map(_without_last_continue, (last.body, last.otherwise))
+            return [*rest, replace(last, body=then, otherwise=otherwise)]
+        case [*rest, ForStatement() as loop]:
+            return [*rest, replace(loop, otherwise=_without_last_continue(loop.otherwise))]
     return list(body)
 
 
@@ -222,7 +227,7 @@ def _state_machine(blocks: Mapping[Hashable, BasicBlock], start: Hashable) -> li
             return [
                 IfStatement(left, [Assignment(block.loop[0], op(".popleft", left)), *arms[0]], end)
             ]
-        return [*block.statements, *conditional(block.tests, arms or [[]])]
+        return [*block.statements, *conditional(block.tests, arms or [[]], block.origin)]
 
     cases = [IfStatement(op("==", state, Constant(i)), run(node)) for node, i in numbers.items()]
     return [*go(None, start), WhileStatement(_TRUE, cases)]

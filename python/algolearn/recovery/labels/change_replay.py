@@ -5,7 +5,6 @@ program agrees with a run if each function's memory goes through the same values
 and if it ends as the run does.
 """
 
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -87,13 +86,8 @@ class ChangeReplayer:
         )
         return points if whole and (alike or log.cut[run]) else None
 
-    def rarely_reached(
-        self, interpreter: DraftInterpreter, runs: Iterable[int], least: int
-    ) -> list[ProgramPoint]:
-        counts = Counter(key for run in runs for key in self.visited(interpreter, run) or ())
-        return [
-            point for (_, point), count in counts.items() if count < least and not point.is_exit
-        ]
+    def follows(self, interpreter: DraftInterpreter, run: int) -> bool:
+        return self.visited(interpreter, run) is not None
 
     def failing(self, interpreter: DraftInterpreter, runs: Iterable[int]) -> list[int]:
         return [run for run in runs if self.visited(interpreter, run) is None]

@@ -6,12 +6,11 @@ two places in one node, so that node is split and the log is labelled again. The
 result have no part in any of this.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from algolearn.recovery.ambiguity import failing_input
 from algolearn.recovery.explanation import Explainer, LogExplanation
 from algolearn.recovery.frames import Frames
 from algolearn.recovery.interpreter import DraftInterpreter
@@ -25,80 +24,34 @@ from algolearn.recovery.log_steps import first_steps, steps_at, with_one_state
 from algolearn.recovery.printing import statements_text
 from algolearn.recovery.recovery import Recovery, recovery_of
 from algolearn.recovery.search_context import SearchContext
-from algolearn.recovery.verdict import RecoveryVerdict
+from algolearn.recovery.verify.trial import Trial
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.effort import EFFORTS
 from algolearn.traces.log import UNSET, Log
-from algolearn.traces.runs import listed
 from algolearn.traces.steps import filled, numbered
 
-# Coincidence is likelier with no states, so more runs are asked for.
-_LEAST_RUNS = 40
-_LEAST_CHECKED = 6
-_LEAST_REACHING = 5
 _SPLITTING_ROUNDS = 4
-_LEARNING_ROUNDS = 3
-_COUNTEREXAMPLES = 6
+_LEARNING_ROUNDS = 4
 
 
-def recover_unlabelled(
-    log: Log, test: Log | None, amend: Callable[[RecoveryVerdict], RecoveryVerdict]
-) -> Recovery:
+def recover_unlabelled(log: Log, test: Log | None) -> Recovery:
     split = LogSplit.of(with_one_state(log), with_one_state(test) if test else None)
-    log = split.log
-    frames = Frames(log)
+    frames = Frames(split.log)
     context = SearchContext()
-    changes = ChangeReplayer(log)
-    firsts = first_steps(log)
-    tests = split.tests[firsts]
-    checking = tests if split.in_stretches else split.held_out[firsts]
+    changes = ChangeReplayer(split.log)
+    firsts = first_steps(split.log)
     for rounds in range(1, _LEARNING_ROUNDS + 1):
+        checking = split.held_out[firsts]
         explanation = _explained(frames, ~checking, context)
-        sound = not explanation.fitting.pending and not explanation.departures
         draft = explanation.draft
-        if sound:
+        if not explanation.fitting.pending and not explanation.departures:
             draft = merged(draft, changes, np.flatnonzero(~checking).tolist())
         failing = changes.failing(DraftInterpreter(draft), np.flatnonzero(checking).tolist())
-        counterexamples = [run for run in failing if not tests[run]][:_COUNTEREXAMPLES]
-        if not counterexamples or explanation.fitting.pending or rounds == _LEARNING_ROUNDS:
+        wider = split.learning_from(firsts[failing].tolist())
+        if wider is None or explanation.fitting.pending or rounds == _LEARNING_ROUNDS:
             break
-        checking = checking & (tests | ~np.isin(split.group, split.group[counterexamples]))
-
-    def amended(verdict: RecoveryVerdict) -> RecoveryVerdict:
-        gaps = list(verdict.gaps)
-        checked = np.setdiff1d(split.groups(checking[log.run]), split.groups(~checking[log.run]))
-        too_few = len(split.groups(~split.tests)) < _LEAST_RUNS or len(checked) < _LEAST_CHECKED
-        if too_few or split.in_stretches:
-            gaps.append(
-                f"a log with no states needs at least {_LEAST_RUNS} different runs, "
-                "and some left over to check"
-            )
-        if not gaps and (
-            rare := changes.rarely_reached(
-                DraftInterpreter(draft), range(len(firsts)), _LEAST_REACHING
-            )
-        ):
-            gaps.append(f"fewer than {_LEAST_REACHING} runs come to {rare[0]}")
-        if not gaps and (arguments := failing_input(explanation, draft)):
-            gaps.append(f"the program fails on {', '.join(map(repr, arguments))}, as no run did")
-        if failing and not gaps:
-            runs = listed([f"run {log.run_names[x]}" for x in failing])
-            gaps.append(f"the program changes memory otherwise than {runs}")
-        note = "The log names no states, so they were inferred from its changes"
-        held_out = int(checking.sum()) - len(failing)
-        inferred = replace(
-            verdict,
-            runs=len(firsts),
-            held_out=held_out,
-            gaps=tuple(gaps),
-            one_sided=(),
-            notes=(note,),
-        )
-        return amend(inferred)
-
-    return recovery_of(
-        explanation, amended, with_alternatives=True, written=draft if sound else None
-    )
+        split = wider
+    return recovery_of(Trial(explanation, draft, split, changes.follows))
 
 
 def _explained(frames: Frames, runs: Mask, context: SearchContext) -> LogExplanation:

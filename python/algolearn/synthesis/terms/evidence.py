@@ -57,7 +57,14 @@ def lacks_support(fitted: FittedTerm) -> bool:
             inputs = set(_keys(fitted.examples.take(subsample(needing, _ROWS_LOOKED_AT))))
             if 0 < len(inputs) < LEAST_SUPPORT:
                 return True
-    return not exhaustive and _outweighs(fitted, cost(fitted.term) - _FREE_COST)
+    return says_too_much(fitted)
+
+
+def says_too_much(fitted: FittedTerm) -> bool:
+    """Whether the term is longer, in bits, than the values that it explains."""
+    return _outweighs(fitted, cost(fitted.term) - _FREE_COST) and not _is_exhaustive(
+        fitted.examples
+    )
 
 
 def _is_exhaustive(examples: Examples) -> bool:

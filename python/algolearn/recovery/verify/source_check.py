@@ -4,19 +4,21 @@ Replay checks the draft, and several passes lie between that and the source. A m
 them would show here, as a result that differs from the log's.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from algolearn.recovery.explanation import LogExplanation
+from algolearn.recovery.interpreter import DraftInterpreter
 from algolearn.recovery.outcomes import outcome_of
 from algolearn.recovery.replay import ReplayStatus
 from algolearn.recovery.source import loaded, loaded_step
 from algolearn.recovery.step_function import is_machine, state_values, step_function
 from algolearn.rows import Indices
 from algolearn.synthesis.terms.examples import subsample
-from algolearn.synthesis.terms.values import same
+from algolearn.synthesis.terms.values import same, unshared
 from algolearn.traces.log import UNSET, Log
 
 # The source may take this many lines for each logged step, since comprehensions have no steps.
@@ -24,6 +26,7 @@ _LINES_FOR_A_STEP = 50
 _LINES_FOR_A_RUN = 1_000_000
 _RUNS_OF_THE_SOURCE = 200
 _ROWS_OF_A_MACHINE = 5_000
+_REFUSAL = NotImplementedError.__name__
 
 
 def miswritten_runs(explanation: LogExplanation, source: str) -> Iterator[int]:
@@ -59,12 +62,14 @@ def _ends_as_logged(explanation: LogExplanation, function: Callable[..., Any], r
     outcome = outcome_of(function, list(arguments.values()), lines)
     if outcome is None:
         return False
+    if outcome.exception == _REFUSAL:
+        return True
     if outcome.exception or log.raised[steps[-1]]:
         return bool(outcome.exception and log.raised[steps[-1]])
     result = log.returned[steps[-1]]
     if result is UNSET:
-        values = (log.variables[name][steps[-1]] for name in explanation.draft.main.variables)
-        result = _as_result([x for x in values if x is not UNSET] or [None])
+        visits = DraftInterpreter(explanation.draft).run(unshared(arguments))
+        result = deque(visits, maxlen=1)[0].result
     expected = explanation.replayer.left_to_the_caller(run)
     after = zip(arguments, outcome.arguments, strict=True)
     return same(outcome.result, result) and all(
@@ -92,5 +97,7 @@ def _missteps(explanation: LogExplanation, step: Callable[..., Any]) -> Iterator
     for row in subsample(linked, _ROWS_OF_A_MACHINE).tolist():
         expected = given(row + 1)[: len(parameters) - len(draft.inputs)]
         outcome = outcome_of(step, given(row), _LINES_FOR_A_RUN)
-        if not outcome or not same(outcome.result, _as_result(expected)):
+        if not outcome or not (
+            outcome.exception == _REFUSAL or same(outcome.result, _as_result(expected))
+        ):
             yield int(log.run[row])

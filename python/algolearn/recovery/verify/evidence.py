@@ -1,0 +1,116 @@
+"""Weighs each part of a program against the runs that bear it out.
+
+A long term fits a few rows by chance, and a special case fits one odd run. So several different
+runs must need each clause and each outcome of a part, and the part must be shorter, in bits, than
+what it explains. A condition that seldom holds explains little, however many rows say "false".
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from algolearn.ir.expressions import Constant, Operation, Term, subterms
+from algolearn.recovery.verify.findings import Finding, OneResult, Overfitted, ThinlySupported
+from algolearn.recovery.verify.parts import Part, Role
+from algolearn.recovery.verify.trial import Trial, differing
+from algolearn.synthesis.costs import LEAST_SUPPORT, subset_bits
+from algolearn.synthesis.terms.building import TWO, op, operands_of, variants
+from algolearn.synthesis.terms.evidence import (
+    FittedTerm,
+    fitting_rows,
+    says_too_much,
+    without_a_part,
+)
+from algolearn.synthesis.terms.pricing import BITS_PER_COST, constant_cost, cost
+from algolearn.synthesis.terms.values import MUTABLE, same
+from algolearn.traces.steps import is_set
+
+# With no states the search also chooses where the branches are, so coincidence is likelier.
+_SUPPORT_IF_INFERRED = 5
+# The cost of a comparison of a variable with any constant, which its margin keeps in check.
+_PLAIN_TEST = 4
+
+
+def weak_parts(trial: Trial) -> Iterator[Finding]:
+    for part, rows in trial.rows.items():
+        if thin := next(_thin_support(trial, part), None):
+            yield thin
+        elif _is_overfitted(trial, rows):
+            yield Overfitted(part)
+    yield from _one_result(trial)
+
+
+def _one_result(trial: Trial) -> Iterator[OneResult]:
+    log = trial.log
+    lasts = np.flatnonzero(log.last & is_set(log.returned) & ~trial.split.tests)
+    results = log.returned[lasts].tolist()
+    if results and results[0] is not None and all(same(x, results[0]) for x in results):
+        columns = (log.variables[name] for name in trial.draft.parameters)
+        pairs = (
+            pair
+            for x in columns
+            for pair in zip(x[trial.firsts[log.run[lasts]]], x[lasts], strict=True)
+        )
+        if all(same(given, left) for given, left in pairs if isinstance(given, MUTABLE)):
+            yield OneResult(results[0])
+
+
+def _decides(rows: FittedTerm) -> bool:
+    is_truth = isinstance(rows.term, Operation) and set(map(type, rows.wanted)) == {bool}
+    return rows.is_condition or is_truth
+
+
+def _thin_support(trial: Trial, part: Part) -> Iterator[ThinlySupported]:
+    outcomes: list[Term] = []
+    if _decides(trial.rows[part]):
+        outcomes = [Constant(True), Constant(False)]
+    elif part.role is Role.ITEMS:
+        # A loop that never starts, and one that does not stop at its bound.
+        outcomes = [op("make_list"), op("multiply", part.term, TWO)]
+    for simpler in (*outcomes, *variants(part.term, without_a_part)):
+        needed = _SUPPORT_IF_INFERRED if trial.inferred and simpler in outcomes else LEAST_SUPPORT
+        runs = trial.objectors(part, simpler, needed)
+        if 0 < len(runs) < needed and not _is_base_case(trial, part, simpler, runs):
+            yield ThinlySupported(part, trial.run_names(runs), needed)
+
+
+def _is_base_case(trial: Trial, part: Part, simpler: Term, runs: Sequence[int]) -> bool:
+    """Whether no other run could bear out the clause, as only the empty list does `if not a`.
+
+    It must be short, and may single out no value that could as well be a threshold. That its runs
+    come again says nothing for the term, but shows that they are no wrong rows.
+    """
+    if sum(trial.copies[run] for run in runs) < LEAST_SUPPORT:
+        return False
+    is_result = (
+        isinstance(simpler, Constant) and part.role is Role.VALUE and _decides(trial.rows[part])
+    )
+    if is_result or cost(part.term) - cost(simpler) > _PLAIN_TEST:
+        return False
+    rows = trial.rows[part]
+    needing = differing(rows, simpler, np.arange(len(rows.wanted)))
+    for clause in set(subterms(part.term)) - set(subterms(simpler)):
+        for side, other in zip(sides := operands_of(clause, *_RELATIONS), sides[::-1], strict=True):
+            if isinstance(side, Constant) and constant_cost(side.value) > 1:
+                if type(side.value) is str:
+                    continue
+                seen, values = (
+                    rows.examples.values(other),
+                    rows.examples.take(needing).values(other),
+                )
+                if not all(type(x) is int and x - 1 in seen and x + 1 in seen for x in values):
+                    return False
+    return not len(trial.similar.where(part, lambda rows: ~fitting_rows(rows, simpler)))
+
+
+_RELATIONS = ("==", "!=", "<", "<=", ">", ">=")
+
+
+def _is_overfitted(trial: Trial, rows: FittedTerm) -> bool:
+    if not _decides(rows):
+        return says_too_much(rows)
+    holds = np.array(rows.wanted, bool)
+    count = np.count_nonzero if trial.split.in_stretches else rows.examples.support
+    rarer = min(count(holds), count(~holds))
+    price = cost(rows.term)
+    return price > _PLAIN_TEST and bool(subset_bits(len(holds), rarer) < BITS_PER_COST * price)

@@ -1,0 +1,217 @@
+"""What the stages of recovery find out about a program and its log.
+
+A finding states a fact. Whether that makes a gap, a guard or a note is for `policy` to say.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from algolearn.ir.expressions import Term
+from algolearn.recovery.cuts import Doubt
+from algolearn.recovery.fuzzing import Arguments
+from algolearn.recovery.search_context import FittingSite
+from algolearn.recovery.verify.parts import Part
+from algolearn.traces.runs import RowName
+
+
+class Finding:
+    pass
+
+
+@dataclass(frozen=True)
+class Coverage(Finding):
+    """How much the log has. Runs that are alike count once, except in `runs`."""
+
+    runs: int
+    # Of a machine, or any log whose few long runs count by their stretches: the logged steps.
+    steps: int
+    different: int
+    # Those that no step of the search saw, and how many programs were checked on such runs.
+    unseen: int
+    attempts: int
+    states_inferred: bool
+    # Whether the program may go round for ever, so that alike runs are all that there can be.
+    circling: bool
+
+
+@dataclass(frozen=True)
+class Closest:
+    """A term that fits some of a site's rows. Each miss has what it gives and what the log has."""
+
+    term: Term
+    fitting: int
+    rows: int
+    misses: Sequence[tuple[RowName, Any, Any]]
+
+
+@dataclass(frozen=True)
+class Unexplained(Finding):
+    """No term fits `what`. If that is a variable, `is_read` says whether other terms need it."""
+
+    sites: Sequence[FittingSite]
+    what: str
+    out_of_budget: bool = False
+    closest: Closest | None = None
+    is_variable: bool = False
+    is_read: bool = False
+    # Whether a variable could come from outside: the log has no `return`, and no calls.
+    may_be_input: bool = False
+
+
+@dataclass(frozen=True)
+class Departure(Finding):
+    """After these rows the log goes another way than the program, in these variables if any."""
+
+    site: FittingSite | None
+    rows: Sequence[RowName]
+    variables: Sequence[str] = ()
+
+
+class Mismatch(Enum):
+    START = "the program starts otherwise"
+    STUCK = "the program cannot go on"
+    CHANGES = "the program changes memory otherwise"
+    SOURCE = "the draft replays them, and the source that is written from it does not"
+    EXCEPTION = "they fail on an invalid input, and the program does not"
+    CUT = "the log lacks their start or their end"
+
+
+@dataclass(frozen=True)
+class MismatchedRuns(Finding):
+    how: Mismatch
+    runs: Sequence[str]
+
+
+@dataclass(frozen=True)
+class WrongRows(Finding):
+    """The rows around each contradict it."""
+
+    rows: Sequence[RowName]
+
+
+@dataclass(frozen=True)
+class DoubtfulEnd(Finding):
+    doubt: Doubt
+    runs: Sequence[str] = ()
+    site: FittingSite | None = None
+    rows: int = 0
+
+
+@dataclass(frozen=True)
+class ThinlySupported(Finding):
+    """Only these different runs rule out a simpler term for the part."""
+
+    part: Part
+    runs: Sequence[str]
+    needed: int
+
+
+@dataclass(frozen=True)
+class Overfitted(Finding):
+    """The part's term is longer, in bits, than what it explains."""
+
+    part: Part
+
+
+@dataclass(frozen=True)
+class OneResult(Finding):
+    """Every run returns this, and has no other effect."""
+
+    result: Any
+
+
+@dataclass(frozen=True)
+class Margin:
+    """No logged value of `quantity` between `low` and `high` shows how a comparison comes out."""
+
+    quantity: Term
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class OpenThreshold(Finding):
+    """`test` holds where the part's value depends on where in its margins the thresholds lie."""
+
+    part: Part
+    margins: Sequence[Margin]
+    test: Term
+
+
+@dataclass(frozen=True)
+class Rival(Finding):
+    """Another term fits every run. `test` holds where the two differ.
+
+    That is on this `share` of made-up inputs, and the `witness` is one with another result.
+    """
+
+    part: Part
+    term: Term
+    test: Term
+    share: float = 0
+    witness: Arguments | None = None
+
+
+@dataclass(frozen=True)
+class UnseenInput(Finding):
+    """A machine read only the `seen` values of an input: at this site, or with none anywhere.
+
+    The `missing` ones are those that it read elsewhere.
+    """
+
+    site: FittingSite | None
+    name: str
+    seen: Sequence[Any]
+    missing: Sequence[Any] = ()
+
+
+@dataclass(frozen=True)
+class FailsOn(Finding):
+    """The program fails or never ends on an input like the logged ones, as no run did."""
+
+    arguments: Arguments
+
+
+@dataclass(frozen=True)
+class DiffersFromFunction(Finding):
+    """With no `arguments`, each new program differed on some other input."""
+
+    arguments: Arguments | None = None
+
+
+@dataclass(frozen=True)
+class AgreesWithFunction(Finding):
+    """On so many made-up inputs, up to `largest` times as large as the given ones."""
+
+    inputs: int
+    largest: int
+
+
+@dataclass(frozen=True)
+class OneSided(Finding):
+    """These states did nothing in any run, as an `if` that never held does not."""
+
+    sites: Sequence[FittingSite]
+
+
+@dataclass(frozen=True)
+class Sizes(Finding):
+    """For each parameter, the sizes and values that the runs had."""
+
+    parameters: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Endless(Finding):
+    pass
+
+
+@dataclass(frozen=True)
+class ColumnsRead(Finding):
+    """What was made of the log's columns."""
+
+    state: str | None
+    ignored: Sequence[str]
+    late_inputs: bool

@@ -1,0 +1,200 @@
+"""Finds other terms for a part that every run allows, and that could change the program's result.
+
+Most candidates are the term with one small change: another variable, a clause less, a nearby
+constant, or `<=` for `<`. Where the rows say little, the search is also made again without each of
+the term's variables. Many that fit the log are the same thing in other words, as `i != n` is for
+`i < n` in a loop that counts up. Made-up runs tell those from true rivals.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from algolearn.ir.expressions import Constant, Operation, Term, Variable
+from algolearn.recovery.interpreter import DraftInterpreter
+from algolearn.recovery.verify.findings import Finding, Rival
+from algolearn.recovery.verify.parts import Part, with_term
+from algolearn.recovery.verify.thresholds import open_threshold
+from algolearn.recovery.verify.trial import MadeUpRuns, Trial
+from algolearn.rows import Indices
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms.building import (
+    OPPOSITES,
+    TWO,
+    cell,
+    free_variables,
+    op,
+    operands_of,
+    plus,
+    variants,
+)
+from algolearn.synthesis.terms.evidence import FittedTerm, is_weak, without_a_part
+from algolearn.synthesis.terms.pricing import cost
+from algolearn.synthesis.terms.solver import rough_solver
+from algolearn.synthesis.terms.values import same
+
+_MOST_CANDIDATES = 16
+# A rival is harmless if it differs in so many made-up runs, and never changes their result.
+_TRIALS = 20
+_NEIGHBOURS = {
+    "<": ("<=", "!="),
+    "<=": ("<",),
+    ">": (">=", "!="),
+    ">=": (">",),
+    "==": ("<=", ">="),
+    "!=": ("<", ">"),
+}
+
+
+def open_choices(trial: Trial) -> Iterator[Finding]:
+    for part, rows in trial.rows.items():
+        threshold, ties = open_threshold(trial, part)
+        tests = []
+        if threshold:
+            tests.append(threshold.test)
+            yield threshold
+        fitting = (x for x in _candidates(rows) if x != part.term and not trial.objectors(part, x))
+        likely = [*ties, *_other_constants(trial, part)]
+        others = sorted(islice(fitting, _MOST_CANDIDATES), key=cost)
+        for term in dict.fromkeys([*likely, *others]):
+            if rival := _rival(trial, part, term, tests, term in likely):
+                tests.append(rival.test)
+                yield rival
+
+
+def _rival(trial: Trial, part: Part, term: Term, known: list[Term], likely: bool) -> Rival | None:
+    """Only where none of the `known` tests holds. A `likely` term stands unless shown harmless."""
+    test = op("!=", *(_as_truth(x) if part.is_test else x for x in (part.term, term)))
+    made_up = trial.similar
+    if part in made_up.rows and not made_up.rows[part].examples.truths(test)[1].all():
+        return None
+    runs = made_up.where(part, partial(_newly_holds, test, known))
+    share = len(runs) / max(made_up.steps if made_up.of_a_machine else len(made_up.starts), 1)
+    if likely and len(runs) < _TRIALS and not _telling(made_up, part, term, runs):
+        made_up = trial.edge_cases
+        runs = made_up.where(part, partial(_newly_holds, test, known))
+    elif not len(runs):
+        return None
+    telling = _telling(made_up, part, term, runs)
+    if not telling and len(runs) >= _TRIALS:
+        return None
+    witness = (
+        None if made_up.of_a_machine else min(telling, key=lambda x: len(repr(x)), default=None)
+    )
+    return Rival(part, term, _plain(test), share, witness)
+
+
+def _as_truth(test: Term) -> Term:
+    if isinstance(test, Constant) or operands_of(test, "not", "any", "all", *OPPOSITES):
+        return test
+    parts = operands_of(test, "and", "or")
+    return test if parts and all(_as_truth(x) == x for x in parts) else op("bool", test)
+
+
+def _plain(test: Term) -> Term:
+    """`(x < y) != (x <= y)` is `x == y`."""
+    match test:
+        case Operation("!=", (Operation(one, sides), Operation(other, same_sides))):
+            if sides == same_sides and {one, other} in ({"<", "<="}, {">", ">="}):
+                return op("==", *sides)
+    return test
+
+
+def _newly_holds(test: Term, known: list[Term], rows: FittedTerm) -> Mask:
+    holds = rows.examples.truths(test)[0]
+    for other in known:
+        holds &= ~rows.examples.truths(other)[0]
+    return holds
+
+
+def _telling(made_up: MadeUpRuns, part: Part, term: Term, runs: Indices) -> list[tuple]:
+    """The starts of some of these runs that come out otherwise with the term."""
+    if not len(runs):
+        return []
+    other = DraftInterpreter(with_term(made_up.trial.draft, part, term))
+    outcomes = ((run, made_up.outcome(other, run)) for run in runs[: 3 * _TRIALS].tolist())
+    telling = (run for run, x in outcomes if x is not None and not same(x, made_up.outcomes[run]))
+    return [made_up.starts[run] for run in islice(telling, 3)]
+
+
+def _other_constants(trial: Trial, part: Part) -> Iterator[Term]:
+    """The term with a constant at an end of the interval that the runs allow it."""
+    if part.is_test:
+        return
+    for sign in (1, -1):
+        moved = partial(_with_moved_constants, part.term, sign)
+        for position in range(len(moved(1))):
+            allowed, refused = 0, 1
+            while refused < 1 << 20 and not trial.objectors(part, moved(refused)[position]):
+                allowed, refused = refused, 2 * refused
+            while refused - allowed > 1:
+                steps = (allowed + refused) // 2
+                objects = trial.objectors(part, moved(steps)[position])
+                allowed, refused = (allowed, steps) if objects else (steps, refused)
+            if allowed:
+                yield moved(allowed)[position]
+
+
+def _with_moved_constants(term: Term, sign: int, steps: int) -> list[Term]:
+    """Each with one constant changed in its last digit. Thresholds have their margins instead."""
+
+    def changes(part: Term) -> Iterator[Term]:
+        if not isinstance(part, Operation) or part.function in OPPOSITES:
+            return
+        for k, operand in enumerate(operands := part.operands):
+            value = operand.value if isinstance(operand, Constant) else None
+            if type(value) in (int, float) and value not in (-1, 0, 1, 2) and abs(value) < 1e15:
+                digits = len(repr(value).partition(".")[2])
+                other = Constant(round(value + sign * steps * 10**-digits, digits))
+                yield op(part.function, *operands[:k], other, *operands[k + 1 :])
+
+    return list(variants(term, changes))
+
+
+def _candidates(rows: FittedTerm) -> Iterator[Term]:
+    examples, term = rows.examples, rows.term
+    kinds = {Variable(x): type(examples.column(x)[0]) for x in examples.costs}
+    yield from variants(term, without_a_part)
+    yield from variants(term, _small_changes(kinds))
+    for sign in (1, -1) if rows.is_condition else ():
+        yield from _with_moved_constants(term, sign, 1)
+    if cost(term) > 2 and is_weak(rows):
+        yield from _without_each_variable(rows)
+    if cost(term) <= 2 and not rows.is_condition and type(rows.wanted[0]) is int:
+        # On few or small inputs, `k = 0` passes for `k = table[k - 1]`, and `n - 1` for `n // 2`.
+        integers, lists = ([x for x in kinds if kinds[x] is kind] for kind in (int, list))
+        near = [*integers, *(plus(x, -1) for x in integers)]
+        if len(set(map(repr, rows.wanted))) <= 2:
+            yield from near
+            yield from (op("divide", x, TWO) for x in integers)
+            yield from (cell(x, y) for x in lists for y in near)
+
+
+def _without_each_variable(rows: FittedTerm) -> Iterator[Term]:
+    """What the search finds if it may not read one of the term's variables."""
+    for name in free_variables(rows.term):
+        examples = rows.examples.offering({x: 1 for x in rows.examples.costs if x != name})
+        if rows.is_condition:
+            term = rough_solver().condition(examples, np.array(rows.wanted, bool))
+        else:
+            term = rough_solver().term(examples, rows.wanted)
+        if term and cost(term) <= cost(rows.term) + 1:
+            yield term
+
+
+def _small_changes(kinds: dict[Variable, type]) -> Callable[[Term], Iterator[Term]]:
+    def changes(term: Term) -> Iterator[Term]:
+        match term:
+            case Variable() if term in kinds:
+                yield from (x for x, kind in kinds.items() if kind is kinds[term] and x != term)
+            case Operation(relation, operands) if relation in _NEIGHBOURS:
+                yield from (op(x, *operands) for x in _NEIGHBOURS[relation])
+                for side, other in (operands, operands[::-1]):
+                    if isinstance(other, Constant) and type(other.value) is int:
+                        yield from (
+                            op(x, side, plus(other, k)) for x in ("==", "!=") for k in (1, -1)
+                        )
+
+    return changes

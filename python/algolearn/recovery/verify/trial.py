@@ -1,0 +1,307 @@
+"""Tries a draft, or one with a part changed, on the logged runs and on made-up ones.
+
+The draft is run once with a probe before each part, which keeps the variables there. Another term
+can then be compared with the part's own on those rows, without running the program again. This is
+the one place that counts evidence: `objectors` gives the different runs that rule a term out.
+"""
+
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from algolearn.ir.expressions import Term
+from algolearn.recovery.draft import Draft
+from algolearn.recovery.explanation import LogExplanation
+from algolearn.recovery.frames import ProgramPoint
+from algolearn.recovery.fuzzing import Arguments, InputFuzzer, distinct
+from algolearn.recovery.interpreter import DraftInterpreter, Raised, Unexplained, Variables, probe
+from algolearn.recovery.log_split import LogSplit
+from algolearn.recovery.log_steps import first_steps, run_bounds
+from algolearn.recovery.replay import ReplayStatus
+from algolearn.recovery.statements import IfStatement
+from algolearn.recovery.step_function import is_machine
+from algolearn.recovery.verify.parts import Part, Role, parts_of, with_checks, with_term
+from algolearn.rows import Indices
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms.building import free_variables
+from algolearn.synthesis.terms.evidence import FittedTerm, fitting_rows
+from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
+from algolearn.synthesis.terms.guarded_execution import Failed
+from algolearn.synthesis.terms.values import CONTAINERS, unshared
+from algolearn.traces.log import UNSET
+from algolearn.traces.runs import RowName
+from algolearn.traces.snapshots import Snapshots
+from algolearn.traces.steps import is_set, objects
+
+# Made-up runs stop at whichever of these comes first.
+_INPUTS, _STEPS = 2_000, 30_000
+_STEPS_OF_A_MACHINE = 200
+# A made-up run that is so many times as long as any logged one is taken not to end.
+_FAR_LONGER = 10
+# A wrong term is usually wrong on one of this many rows.
+_FIRST_LOOK = 24
+
+# The rows of each part. Their `runs` are positions among the runs that were made.
+Rows = Mapping[Part, FittedTerm]
+
+
+def differing(rows: FittedTerm, term: Term, among: Indices) -> Indices:
+    """Those of some rows on which a term does otherwise than the part's own."""
+    few = rows._replace(examples=rows.examples.take(among), wanted=at_rows(rows.wanted, among))
+    return among[~fitting_rows(few, term)]
+
+
+@dataclass
+class Trial:
+    """`follows` says whether a program replays a run of the `split`'s log.
+
+    If the states were inferred, that log is the one without them, and the draft may be a smaller
+    one than the explanation's.
+    """
+
+    explanation: LogExplanation
+    draft: Draft
+    split: LogSplit
+    follows: Callable[[DraftInterpreter, int], bool]
+
+    @classmethod
+    def of(cls, explanation: LogExplanation) -> "Trial":
+        def follows(interpreter: DraftInterpreter, run: int) -> bool:
+            replay, own = explanation.replayer.replay(interpreter, run), explanation.replays[run]
+            stopped = replay.status in (ReplayStatus.DEPARTS, ReplayStatus.UNEXPLAINED)
+            return not stopped and (replay.status, replay.step) == (own.status, own.step)
+
+        return cls(explanation, explanation.draft, explanation.split, follows)
+
+    def __post_init__(self) -> None:
+        self.inferred = self.explanation.split.inferred
+        self.log = self.split.log if self.inferred else self.explanation.repaired.log
+        self.firsts = first_steps(self.log)
+        self.lengths = np.diff(run_bounds(self.log))
+        self.is_test = self.split.tests[self.firsts]
+        # A machine that goes round a short circle shows all that it does, however alike the rounds.
+        self.circling = self.split.in_stretches or self.split.is_machine or self.draft.endless
+
+    def row_name(self, step: Any) -> RowName:
+        log, run = self.log, self.log.run[step]
+        domain = log.domains[run] if log.domains else None
+        return RowName(domain, log.run_names[run], int(step - self.firsts[run]))
+
+    def steps_of(self, steps: Indices) -> Indices:
+        """The steps of this log that some of the explanation's were made from."""
+        if not self.inferred:
+            return steps
+        sources = self.explanation.repaired.log.source_row[steps]
+        return np.array([np.argmax(self.log.source_row == x) for x in sources], np.int64)
+
+    def run_names(self, runs: Any) -> tuple[str, ...]:
+        return tuple(self.row_name(self.firsts[run]).run_name for run in runs)
+
+    @cached_property
+    def copies(self) -> dict[int, int]:
+        """The different runs that may be learned from, with how often the log has each."""
+        runs = np.flatnonzero(~self.is_test)
+        kinds = runs if self.circling else self.split.group[runs]
+        _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)
+        return dict(zip(runs[firsts].tolist(), counts.tolist(), strict=True))
+
+    @cached_property
+    def rows(self) -> Rows:
+        recorder = _Recorder(self.draft)
+        for recorder.run in self.copies:
+            self.follows(recorder.interpreter, recorder.run)
+        return recorder.rows()
+
+    def objectors(
+        self, part: Part, term: Term, enough: int = 1, among: Indices | None = None
+    ) -> list[int]:
+        """The different runs that rule out this term for the part, until there are `enough`.
+
+        Only the rows `among` are asked. A log of a few long runs has an objector for each row.
+        """
+        rows = self.rows[part]
+        among = np.arange(len(rows.wanted)) if among is None else among
+        shows = part.role is Role.VALUE or (part.role is Role.BRANCH and not self.inferred)
+        verdicts: dict[int, bool] = {}
+        other = None
+        found: list[int] = []
+        for looked_at in (among[:: len(among) // _FIRST_LOOK + 1], among):
+            runs = rows.examples.runs[differing(rows, term, looked_at)]
+            runs = runs if self.split.in_stretches else np.unique(runs)
+            found = []
+            for run in runs[np.argsort(self.lengths[runs], kind="stable")].tolist():
+                if not shows and run not in verdicts:
+                    other = other or DraftInterpreter(with_term(self.draft, part, term))
+                    verdicts[run] = not self.follows(other, run)
+                if verdicts.get(run, True):
+                    found.append(run)
+                if len(found) == enough:
+                    return found
+        return found
+
+    def meeting(self, tests: Sequence[tuple[Part, Term]], runs: Sequence[int]) -> list[int]:
+        """Those of the runs in which any of these tests holds just before its part."""
+        checks: dict[Part, list[IfStatement]] = {}
+        for part, test in tests:
+            checks.setdefault(part, []).append(IfStatement(test, [probe(0)]))
+        met = set()
+        interpreter = DraftInterpreter(with_checks(self.draft, checks), lambda *_: met.add(run))
+        for run in runs:
+            self.follows(interpreter, run)
+        return sorted(met)
+
+    @cached_property
+    def similar(self) -> "MadeUpRuns":
+        """On new inputs like the logged ones."""
+        return MadeUpRuns(self, InputFuzzer.similar)
+
+    @cached_property
+    def edge_cases(self) -> "MadeUpRuns":
+        """On inputs with ties, and few or small items."""
+        return MadeUpRuns(self, InputFuzzer.edge_case)
+
+
+@dataclass
+class MadeUpRuns:
+    """A machine is run on from logged rows, with inputs that each state was seen to read."""
+
+    trial: Trial
+    draw: Callable[[InputFuzzer, Arguments], Arguments]
+    # For each run: the arguments, or of a machine the logged step that it starts from.
+    starts: list[Any] = field(default_factory=list)
+    # What the draft gives, or None if it fails or does not end.
+    outcomes: list[Any] = field(default_factory=list)
+    steps: int = 0
+
+    def __post_init__(self) -> None:
+        self.of_a_machine = is_machine(self.trial.draft)
+        recorder = _Recorder(self.trial.draft)
+        for recorder.run, start in enumerate(self._starts()):
+            self.starts.append(start)
+            self.outcomes.append(self.outcome(recorder.interpreter, recorder.run))
+            if self.steps > _STEPS:
+                break
+        self.rows = recorder.rows()
+
+    def _starts(self) -> Iterator[Any]:
+        trial, draft = self.trial, self.trial.draft
+        if self.of_a_machine:
+            steps = np.flatnonzero(~trial.split.tests)
+            yield from subsample(steps, _STEPS // _STEPS_OF_A_MACHINE // 2).tolist()
+            return
+        if draft.endless or draft.resumable or not draft.parameters:
+            return
+        columns = [trial.log.variables[name][trial.firsts] for name in draft.parameters]
+        given = list(zip(*columns, strict=True))
+        logged = distinct(given[run] for run in trial.copies)
+        inputs, known = InputFuzzer(logged), set(map(repr, logged))
+        # Every other input is near one that came to a part, so that rare parts get their share.
+        visitors = [np.unique(x.examples.runs).tolist() for x in trial.rows.values()]
+        rng = random.Random(0)
+        for k in range(_INPUTS):
+            near = given[rng.choice(rng.choice(visitors))] if k % 2 and visitors else None
+            arguments = self.draw(inputs, near or rng.choice(logged))
+            if repr(arguments) not in known:
+                known.add(repr(arguments))
+                yield arguments
+
+    def outcome(self, interpreter: DraftInterpreter, run: int) -> Any:
+        with suppress(Raised, Unexplained):
+            play = self._walk if self.of_a_machine else self._call
+            return play(interpreter, self.starts[run])
+        return None
+
+    def _call(self, interpreter: DraftInterpreter, arguments: Arguments) -> Any:
+        """The result, and the arguments afterwards."""
+        given = dict(zip(interpreter.draft.parameters, unshared(arguments), strict=True))
+        most = _FAR_LONGER * int(self.trial.lengths.max()) * (4 if self.trial.inferred else 1)
+        visits = list(islice(interpreter.run(given), most))
+        self.steps += len(visits)
+        return [visits[-1].result, list(given.values())] if len(visits) < most else None
+
+    def _walk(self, interpreter: DraftInterpreter, start: int) -> Any:
+        """The states and variables that the machine goes through."""
+        log, draft = self.trial.log, interpreter.draft
+        assert log.state is not None
+        if (point := ProgramPoint(log.state_names[log.state[start]])) not in draft.main.nodes:
+            return None
+        variables = {name: unshared(log.variables[name][start]) for name in draft.main.variables}
+        rng, path = random.Random(start), []
+        for visit in islice(interpreter.visits(draft.entry, point, variables), _STEPS_OF_A_MACHINE):
+            step = rng.choice(self._steps_at.get(visit.point.state) or [start])
+            variables.update({name: log.variables[name][step] for name in draft.inputs})
+            path.append((visit.point, repr(variables)))
+        self.steps += len(path)
+        return path
+
+    @cached_property
+    def _steps_at(self) -> dict[str, list[int]]:
+        log, known = self.trial.log, ~self.trial.split.tests
+        names = enumerate(log.state_names)
+        return {name: np.flatnonzero((log.state == k) & known).tolist() for k, name in names}
+
+    def where(self, part: Part, test: Callable[[FittedTerm], Mask]) -> Indices:
+        """The runs in which the test holds of one of the part's rows."""
+        if (rows := self.rows.get(part)) is None:
+            return np.zeros(0, np.int64)
+        return np.unique(rows.examples.runs[test(rows)])
+
+
+class _Recorder:
+    """Its interpreter keeps the variables before each part, as rows of the current `run`."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.run = 0
+        self._parts = parts_of(draft)
+        self._inputs = draft.inputs
+        self._names = [
+            tuple(
+                dict.fromkeys((*draft.routines[x.site.function].variables, *free_variables(x.term)))
+            )
+            for x in self._parts
+        ]
+        self._rows: list[list[list[Any]]] = [[] for _ in self._parts]
+        self._snapshots = Snapshots()
+        self._latest: Variables = {}
+        probes = {part: [probe(k)] for k, part in enumerate(self._parts)}
+        self.interpreter = DraftInterpreter(with_checks(draft, probes), self._keep)
+
+    def _keep(self, number: int, variables: Variables) -> None:
+        row = []
+        for name in self._names[number]:
+            value = variables.get(name, UNSET)
+            if isinstance(value, CONTAINERS):
+                if value != (latest := self._latest.get(name)):
+                    latest = self._latest[name] = self._snapshots.copy(value, latest)
+                value = latest
+            row.append(value)
+        row.append(self.run)
+        self._rows[number].append(row)
+
+    def rows(self) -> Rows:
+        """Of the parts that were reached, and without the rows on which they fail."""
+        made = map(self._fitted, self._parts, self._names, self._rows)
+        return {part: rows for part, rows in zip(self._parts, made, strict=True) if rows}
+
+    def _fitted(
+        self, part: Part, names: Sequence[str], rows: Sequence[list[Any]]
+    ) -> FittedTerm | None:
+        if not rows:
+            return None
+        *values, runs = zip(*rows, strict=True)
+        columns = dict(zip(names, map(objects, values), strict=True))
+        read = free_variables(part.term)
+        costs = {x: 1 for x in names if x in read or is_set(columns[x]).all()}
+        labels = [x for x in self._inputs if x in columns and type(columns[x][0]) is str]
+        examples = Examples(costs, np.array(runs), columns, labels=labels)
+        wanted = examples.values(part.term)
+        if not (sound := np.array([type(x) is not Failed for x in wanted])).all():
+            examples, wanted = examples.take(sound), at_rows(wanted, sound)
+        wanted = list(map(bool, wanted)) if part.is_test else wanted
+        return FittedTerm(part.term, examples, wanted, part.is_test) if wanted else None
