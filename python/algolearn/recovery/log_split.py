@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from algolearn.recovery.cuts import at_head
 from algolearn.recovery.log_steps import run_bounds
 from algolearn.recovery.stretches import STRETCH_STEPS, stretch_starts
 from algolearn.rows import Indices
@@ -69,7 +70,9 @@ class LogSplit:
             steps_left = run_bounds(whole)[whole.run + 1] - np.arange(len(whole))
             held_out = steps_left <= _HELD_OUT * np.bincount(whole.run)[whole.run]
         elif len(new_tests) < ENOUGH_RUNS <= len(keys):
-            order = np.argsort([zlib.crc32(key.encode()) for key in keys])
+            # A run that may lack its start would check nothing, so those are the last choice.
+            early = np.isin(np.arange(len(keys)), group[at_head(whole)])
+            order = np.lexsort((np.array([zlib.crc32(key.encode()) for key in keys]), early))
             held_out = np.isin(group[unit], order[: round(_HELD_OUT * len(keys))])
         else:
             held_out = tests

@@ -217,7 +217,7 @@ class Replayer:
             replay.step = steps.stop
         elif unwinds and log.raised[last] in IMPLICIT_EXCEPTIONS:
             replay.status = ReplayStatus.FAILED
-        elif replay.step == steps.stop and log.returned[last] is UNSET:
+        elif replay.step == steps.stop and log.cut[replay.run]:
             replay.status = ReplayStatus.CUT
 
     def _end_unexplained(self, replay: RunReplay) -> None:

@@ -9,6 +9,7 @@ the term's variables. Many that fit the log are the same thing in other words, a
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -109,7 +110,7 @@ def _newly_holds(test: Term, known: list[Term], rows: FittedTerm) -> Mask:
     return holds
 
 
-def _telling(made_up: MadeUpRuns, part: Part, term: Term, runs: Indices) -> list[tuple]:
+def _telling(made_up: MadeUpRuns, part: Part, term: Term, runs: Indices) -> list[Any]:
     """The starts of some of these runs that come out otherwise with the term."""
     if not len(runs):
         return []
@@ -144,7 +145,7 @@ def _with_moved_constants(term: Term, sign: int, steps: int) -> list[Term]:
         if not isinstance(part, Operation) or part.function in OPPOSITES:
             return
         for k, operand in enumerate(operands := part.operands):
-            value = operand.value if isinstance(operand, Constant) else None
+            value: Any = getattr(operand, "value", None)
             if type(value) in (int, float) and value not in (-1, 0, 1, 2) and abs(value) < 1e15:
                 digits = len(repr(value).partition(".")[2])
                 other = Constant(round(value + sign * steps * 10**-digits, digits))

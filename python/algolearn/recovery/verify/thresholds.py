@@ -113,7 +113,7 @@ def _comparison(atom: Term) -> _Comparison | None:
         return _Comparison(op("subtract", left, right), relation, bound)
     if right:
         return _Comparison(right, _MIRRORED[relation], -bound)
-    return left and _Comparison(left, relation, bound)
+    return _Comparison(left, relation, bound) if left else None
 
 
 def _offset(term: Term) -> tuple[Term | None, float]:
