@@ -45,6 +45,15 @@ std::vector<WeightedEdge> draw_alike(Word count, double density, Value weight,
   return edges;
 }
 
+// A matrix takes the weight 0 for no edge, which would break a connected graph apart.
+Value draw_other_than_zero(const Distribution& weights, Draw& draw) {
+  constexpr int kAttempts = 1000;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    if (const Value weight = weights(draw); is_true(weight)) return weight;
+  }
+  throw ImpossibleDraw("a connected matrix needs weights other than 0");
+}
+
 // In order of both ends. An undirected edge stands once, from its smaller end.
 std::vector<WeightedEdge> draw_edges(Word count, double density, const Distribution& weights,
                                      const GraphOptions& options, Draw& draw) {
@@ -69,8 +78,10 @@ std::vector<WeightedEdge> draw_edges(Word count, double density, const Distribut
     return draw_alike(count, density, *weights.constant, options, draw);
   for (Word u = 0; u < count; ++u) {
     for (Word v = options.directed ? 0 : u; v < count; ++v) {
-      if (draw.random.uniform() <= chance(ranks[u], ranks[v]))
-        edges.push_back({u, v, weights(draw)});
+      if (draw.random.uniform() > chance(ranks[u], ranks[v])) continue;
+      const bool in_tree = parent[ranks[v]] == ranks[u] || parent[ranks[u]] == ranks[v];
+      const bool must_show = in_tree && options.form == GraphForm::matrix;
+      edges.push_back({u, v, must_show ? draw_other_than_zero(weights, draw) : weights(draw)});
     }
   }
   return edges;

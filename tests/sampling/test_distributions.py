@@ -181,3 +181,10 @@ def test_graphs_have_the_structure_asked_for():
 def test_a_domain_that_makes_no_sense_is_refused(call, cause):
     with pytest.raises(al.AlgolearnError, match=cause):
         call()
+
+
+def test_a_weight_of_zero_does_not_break_a_connected_matrix():
+    for matrix in Graphs(8, 0.1, weights=Integers(0, 2), connected=True).draw(100, 0):
+        assert csgraph.connected_components(np.array(matrix))[0] == 1
+    with pytest.raises(al.InputError, match="weights other than 0"):
+        Graphs(3, weights=0, connected=True).draw(1, 0)
