@@ -12,18 +12,26 @@ from doc_samples import SAMPLE, printed_by
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_SAMPLES = [page for page in PAGES if SAMPLE.search(page.read_text())]
-# A table's rules, and what a few repeats leave to chance: margins, and the outcome of a test.
-NOISE = r"─+|\S+ ± .*(?:within noise|better|worse)| ± \S+"
-DECIMAL = re.compile(r"[+-]?\d+\.\d+")
+# A table's rules, and what a few repeats leave to chance: the outcome of a test.
+NOISE = r"─+|\S+ ± .*(?:within noise|better|worse)"
+FIGURE = re.compile(r"([+-]?\d+\.(\d+))(?: ± (\S+))?")
 
 
 def assert_agree(shown, printed):
-    """Words and whole numbers agree. A decimal may come from training, and so vary a little."""
+    """Words and whole numbers agree. A decimal may differ by its margin, or else by rounding."""
     shown, printed = (re.sub(NOISE, " ", text) for text in (shown, printed))
-    assert DECIMAL.sub("#", printed).split() == DECIMAL.sub("#", shown).split()
-    for pair in zip(DECIMAL.findall(shown), DECIMAL.findall(printed), strict=True):
-        old, new = map(float, pair)
-        assert new == pytest.approx(old, abs=0.1, rel=0.1)
+    assert FIGURE.sub("#", printed).split() == FIGURE.sub("#", shown).split()
+    pairs = zip(FIGURE.findall(shown), FIGURE.findall(printed), strict=True)
+    for (old, decimals, margin), (new, _, _) in pairs:
+        allowed = float(margin or 0) + 1.5 * 10 ** -len(decimals)
+        assert float(new) == pytest.approx(float(old), abs=allowed)
+
+
+def test_a_figure_that_has_changed_is_noticed():
+    assert_agree("0.99 and 53.7 ± 2.4", "0.98 and 55.9 ± 3.0")
+    for printed in ("0.90 and 53.7 ± 2.4", "0.99 and 57.0 ± 9.9"):
+        with pytest.raises(AssertionError):
+            assert_agree("0.99 and 53.7 ± 2.4", printed)
 
 
 @pytest.mark.parametrize("page", WITH_SAMPLES, ids=lambda page: page.name)

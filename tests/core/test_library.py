@@ -5,7 +5,7 @@ import math
 import os
 import random
 import sys
-from collections import Counter, deque
+from collections import deque
 
 import pytest
 from oracles import exactly, native
@@ -77,6 +77,13 @@ def operands(rng, function, count):
     found = [first(rng) if not i or rng.random() < 0.3 else value(rng) for i in range(count)]
     if function.name in ("store_cell", "store_slice", "is_member"):
         found[:2] = found[1::-1]
+    if function.name in ("store_slice", "delete_slice") and rng.random() < 0.5:
+        found = [rng.choice([None, rng.randint(-4, 6)]) for _ in found]
+        found[function.name == "store_slice"] = [number(rng) for _ in range(rng.randint(0, 6))]
+        if function.name == "store_slice":
+            found[0] = container(rng, 0)
+    if function.name == "unpack":
+        found[1:] = rng.randint(0, 3), rng.randint(2, 6)
     if function.name == "total":
         found[2] = sys.version_info.minor
     if function.name == "format" and count == 2:
@@ -104,20 +111,43 @@ def in_python(function, arguments):
     return exactly((result, arguments)) if not isinstance(result, int) or fits(result) else None
 
 
+def has_large_integer(arguments):
+    return any(type(x) is int and abs(x) > 999 for x in arguments)
+
+
 # These only serve the compiler's loops, which the tests of programs cover.
 HELPERS = {"version", "check_version", "shortest", "column", "has_type", "in_place", "counted"}
+# Python would spend long on what these cannot compute, and on a list that is past a limit.
+GROWING = {"pow", "power", "shift_left", "math.factorial", "math.comb", "math.perm", "round"}
+GROWING |= {"combinations", "combinations_with_replacement", "permutations", "product"}
+LIMITS = {"length_limit", "memory_limit"}
+# These check each operand's type, where Python takes a few more, or never looks at one.
+STRICTER = {".discard", ".remove", ".index", ".issuperset", ".pop", ".split", "int", "is_member"}
+STRICTER |= {".lstrip", ".rstrip", ".strip", "bisect.bisect_left", "bisect.bisect_right"}
+STRICTER |= {"math.perm", "product"}
 
 
 @pytest.mark.parametrize("name", sorted(LIBRARY.keys() - HELPERS))
 def test_a_function_gives_what_python_gives_or_a_fault(name):
-    function, rng, causes = LIBRARY[name], random.Random(name), Counter()
+    """Where Python answers, a fault needs its reason, and most calls must have none."""
+    function, rng = LIBRARY[name], random.Random(name)
     counts = range(function.least, min(function.most, function.least + 2) + 1)
     machines = {count: machine_for(function, count) for count in counts}
+    answered = declined = 0
     for _ in range(CALLS):
         arguments = operands(rng, function, count := rng.choice(counts))
         answer, cause = native(machines[count], arguments)
-        causes[cause] += 1
-        # Python would spend long on a huge power or list, where the machine has only faulted.
+        if cause in LIMITS or (cause and name in GROWING and has_large_integer(arguments)):
+            continue
+        expected = in_python(function, arguments)
         if cause is None:
-            assert answer == in_python(function, arguments), arguments
-    assert causes[None] > 0
+            assert answer == expected, arguments
+            answered += 1
+        elif expected is None:
+            continue
+        elif cause in ("set_order", "nan"):
+            assert ("{" if cause == "set_order" else "nan") in repr(arguments)
+        else:
+            assert cause in ("unsupported", "overflow") or name in STRICTER, (cause, arguments)
+            declined += 1
+    assert answered >= max(3 * declined, CALLS / 200)

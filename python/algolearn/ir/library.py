@@ -73,7 +73,13 @@ def _has_type(value: object, mask: int) -> bool:
 
 
 def _iterable(container: Any) -> Any:
+    iter(container)
     return list(container) if isinstance(container, dict | set) else container
+
+
+def _reversible(container: Any) -> Any:
+    reversed(container)
+    return _iterable(container)
 
 
 def _version(container: Any) -> int:
@@ -153,7 +159,7 @@ _DEFINITIONS: dict[str, Callable[..., Any]] = {
     "set_display": set,
     "default_dict": lambda i: collections.defaultdict(getattr(builtins, _machine.FACTORIES[i])),
     "iterable": _iterable,
-    "reversible": lambda x: list(x) if isinstance(x, dict) else x,
+    "reversible": _reversible,
     "version": _version,
     "check_version": _check_version,
     "unpack": _unpack,
