@@ -8,6 +8,7 @@ to be, whether it tests an argument or a running total.
 import linecache
 import random
 import textwrap
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -30,7 +31,7 @@ class RandomProgram:
 
 def defined(source, **names):
     """The function `original` of this source, which `inspect` can read as that of a file."""
-    path = f"<original {hash(source)}>"
+    path = f"<original {zlib.crc32(source.encode())}>"
     linecache.cache[path] = len(source), None, source.splitlines(keepends=True), path
     names["__name__"] = "drawn"
     exec(compile(source, path, "exec"), names)
