@@ -70,8 +70,15 @@ def _effect_bits(log: Log, inputs: Sequence[str]) -> float:
     assert log.state is not None
     rows = np.flatnonzero(~log.last)
     memory = [column for name, column in log.variables.items() if name not in inputs]
-    changed = ((column[rows] != column[rows + 1]).tolist() for column in memory)
+    changed = (map(_direction, column[rows], column[rows + 1]) for column in memory)
     read = (map(repr, log.variables[name][rows]) for name in inputs)
     _, effects = numbered(list(zip(log.state[rows + 1].tolist(), *changed, strict=True)))
     _, causes = numbered(list(zip(log.state[rows].tolist(), *read, strict=True)))
     return conditional_entropy(effects, causes)
+
+
+def _direction(old: object, new: object) -> int:
+    """Whether a number falls, stays or rises, and whether any other value changes."""
+    if isinstance(old, int | float) and isinstance(new, int | float):
+        return (new > old) - (new < old)
+    return int(old != new)

@@ -19,7 +19,7 @@ from algolearn.recovery.draft import DraftCall, ForHeader
 from algolearn.recovery.drafting import RESULT, DraftBuilder
 from algolearn.recovery.frames import IMPLICIT_EXCEPTIONS, RETURN, Frames, ProgramPoint, result_name
 from algolearn.recovery.interpreter import DraftInterpreter, Raised, Unexplained
-from algolearn.recovery.loops import find_loop
+from algolearn.recovery.loops import find_loop, has_guessed_bound
 from algolearn.recovery.observed_graph import ObservedGraph
 from algolearn.recovery.search_context import FittingSite, SearchContext
 from algolearn.recovery.statements import terms_of, unexplained_assignments
@@ -226,6 +226,9 @@ class Fitting:
         ):
             self.builder.loops[site] = ForHeader(*found, graph.latches(header)), targets
             self.builder.actions[edge] = []
+            if not plain and has_guessed_bound(found[1], executions):
+                terms = self._refit_as_while(site, edge, replace(solver.lighter(), choices=0))
+                return [found[1]] if terms is None else terms
             return [found[1]]
         if plain and body == header:
             return None

@@ -13,7 +13,15 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
-from algolearn.synthesis.terms.building import MINUS_ONE, cell, op, operands_of, sliced, tupled
+from algolearn.synthesis.terms.building import (
+    MINUS_ONE,
+    cell,
+    free_variables,
+    op,
+    operands_of,
+    sliced,
+    tupled,
+)
 from algolearn.synthesis.terms.evidence import FittedTerm
 from algolearn.synthesis.terms.examples import Examples, StartsWith, at_rows
 from algolearn.synthesis.terms.ranges import evenly_spaced, find_range
@@ -49,6 +57,12 @@ def find_loop(solver: Solver, executions: LoopExecutions) -> tuple[Term, Term] |
         return (Variable(names[0]), found) if found else None
     forms = (form(solver, executions, names) for form in (_unpacked, _enumerated, _zipped))
     return next(chain.from_iterable(forms), None)
+
+
+def has_guessed_bound(items: Term, executions: LoopExecutions) -> bool:
+    """`range(10)` fits any loop that was left early or went round ten times, a `while` loop too."""
+    ended = any if free_variables(items) else all
+    return bool(operands_of(items, "range")) and not ended(executions.whole)
 
 
 def _tuple(names: Sequence[str | Term]) -> Term:

@@ -19,6 +19,7 @@ from algolearn.recovery.draft_diagram import diagram_of
 from algolearn.recovery.frames import Frames
 from algolearn.recovery.interpreter import DraftInterpreter
 from algolearn.recovery.labels.change_replay import ChangeReplayer
+from algolearn.recovery.labels.positions import is_position
 from algolearn.recovery.labels.program_counter import state_column
 from algolearn.recovery.log_steps import first_steps, with_one_state
 from algolearn.recovery.logs import as_log
@@ -77,7 +78,7 @@ class Recovery:
 
     @property
     def variables(self) -> tuple[str, ...]:
-        return self.draft.main.variables
+        return tuple(x for x in self.draft.main.variables if not is_position(x))
 
     @property
     def parameters(self) -> tuple[str, ...]:

@@ -101,7 +101,8 @@ def _update(
         if examples.costs.get(name) == 1 and is_store(before, change.after):
             return None
     # A counter may well keep in step with something else, such as the length of a list.
-    counting = [plus(variable, step) for step in (1, -1) if examples.costs.get(name) == 1]
+    may_count = examples.costs.get(name) == 1 and type(change.after[0]) is not bool
+    counting = [plus(variable, step) for step in (1, -1) if may_count]
     value = replace(solver, earlier=[*counting, *solver.earlier]).term(examples, change.after)
     if value is not None:
         return [Assignment(variable, value)]

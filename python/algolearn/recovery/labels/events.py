@@ -28,11 +28,12 @@ from algolearn.recovery.updates import Change, find_action
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import operands_of
+from algolearn.synthesis.terms.coincidence import may_be_chance
 from algolearn.synthesis.terms.effort import NORMAL, QUICK, ROUGH, Effort, OutOfBudget, WorkBudget
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.solver import Solver, rough_solver
-from algolearn.synthesis.terms.values import same, unshared
+from algolearn.synthesis.terms.values import NUMBERS, same, unshared
 from algolearn.traces.log import UNSET
 from algolearn.traces.steps import is_set, numbered
 
@@ -44,7 +45,9 @@ _FEWEST_ROWS = 4
 _DRAWS = 24
 _MOST_UPDATES = 80
 _MOST_RESULTS = 8
+# An update must explain this share of its group, or this many times the rows that it was fitted to.
 _LEAST_SHARE = 0.35
+_BEYOND = 3
 
 
 @dataclass(frozen=True)
@@ -177,54 +180,67 @@ class Events:
 
     def _update(self, group: Indices, covered: Mask) -> Symbol | None:
         """One that explains much of the group, which has the same changes before and after it."""
-        best, gain = None, 0
+        best, gain = None, 0.0
+        tried = set()
         for rows, effort, choices in self._attempts(group):
-            if best and (
-                effort is not ROUGH
-                or best.matches[group].mean() > (0.9 if len(rows) > _FEWEST_ROWS else 0)
-            ):
+            if best and (effort is not ROUGH or best.matches[group].mean() > 0.9):
                 break
-            if statements := self._fitted(rows, effort, choices):
-                matches = self._matches(statements)
-                # `i = (i + 1) % n` more likely stands for `i += 1` and `i = 0` than for itself.
-                plain = mapped(statements, _without_modulo)
-                if (
-                    plain != statements
-                    and (plain_matches := self._matches(plain))[group].mean() > 0.5
-                ):
-                    statements, matches = plain, plain_matches
-                worth = (matches & ~covered).sum() - sum(map(cost, terms_of(statements))) / 100
-                # What fits a few rows that were drawn must fit many more.
-                if worth > gain and (len(rows) > _FEW_ROWS or matches[group].mean() > _LEAST_SHARE):
-                    best = Symbol(statements, (), matches, matches)
-                    gain = worth
+            statements = self._fitted(rows, effort, choices)
+            if not statements or tuple(statements) in tried:
+                continue
+            tried.add(tuple(statements))
+            matches = self._matches(statements)
+            # `i = (i + 1) % n` more likely stands for `i += 1` and `i = 0` than for itself.
+            plain = mapped(statements, _without_modulo)
+            if plain != statements and (plain_matches := self._matches(plain))[group].mean() > 0.5:
+                statements, matches = plain, plain_matches
+            terms = list(terms_of(statements))
+            matching = self._examples(subsample(np.flatnonzero(matches), _ROWS))
+            # What fits a few rows that were drawn must fit many more.
+            borne_out = matches[group].sum() >= min(_LEAST_SHARE * len(group), _BEYOND * len(rows))
+            worth = (matches & ~covered).sum() - sum(map(cost, terms)) / 100
+            if (
+                worth > gain
+                and borne_out
+                and (choices or not any(may_be_chance(x, matching) for x in terms))
+            ):
+                best, gain = Symbol(statements, (), matches, matches), worth
         return best
 
     def _attempts(self, group: Indices) -> Iterator[tuple[Indices, Effort, int]]:
         yield subsample(group, _ROWS), QUICK, 0
         if len(group) > _FEW_ROWS:
+            orders = self._orders(group)
+            rng = np.random.default_rng(0)
             for draw in range(_DRAWS):
-                yield (
-                    subsample(group, max(_FEW_ROWS - draw // 2, _FEWEST_ROWS), seed=draw),
-                    ROUGH,
-                    0,
-                )
+                size = max(_FEW_ROWS - draw // 2, _FEWEST_ROWS)
+                if draw % 2 and orders:
+                    start = rng.integers(len(group) - size + 1)
+                    yield orders[draw // 2 % len(orders)][start : start + size], ROUGH, 0
+                else:
+                    yield subsample(group, size, seed=draw), ROUGH, 0
         yield subsample(group, _ROWS), QUICK, 2
         yield subsample(group, _ROWS), NORMAL, 2
 
-    def _fitted(self, rows: Indices, effort: Effort, choices: int) -> list[Statement] | None:
-        log = self.log
-        before = self.before[rows]
+    def _orders(self, group: Indices) -> list[Indices]:
+        """The events, sorted by each number. Neighbours there are likely to share their update."""
+        columns = (self.log.variables[name][self.after[group]] for name in self.names)
+        return [group[np.argsort(x)] for x in columns if set(map(type, x)) <= NUMBERS]
+
+    def _examples(self, rows: Indices) -> Examples:
+        log, before = self.log, self.before[rows]
         costs = {name: 1 for name in self.names if is_set(log.variables[name][before]).all()}
-        examples = Examples(costs, log.run, log.variables).take(before)
+        return Examples(costs, log.run, log.variables).take(before)
+
+    def _fitted(self, rows: Indices, effort: Effort, choices: int) -> list[Statement] | None:
         changes = {
-            name: Change(log.variables[name][self.after[rows]].tolist(), changed[rows])
+            name: Change(self.log.variables[name][self.after[rows]].tolist(), changed[rows])
             for name, changed in zip(self.names, self.changed, strict=True)
         }
         budget = WorkBudget(2 * effort.work, self._search_context.budget(effort))
         try:
             statements = find_action(
-                Solver(effort, budget, choices=choices), examples, changes, levels=0
+                Solver(effort, budget, choices=choices), self._examples(rows), changes, levels=0
             )
         except OutOfBudget:
             return None

@@ -19,6 +19,7 @@ from algolearn.recovery.labels.automaton import Automaton
 from algolearn.recovery.labels.change_replay import ChangeReplayer
 from algolearn.recovery.labels.events import Events, Symbol
 from algolearn.recovery.labels.merging import merged
+from algolearn.recovery.labels.positions import is_position, with_positions
 from algolearn.recovery.log_split import LogSplit
 from algolearn.recovery.log_steps import first_steps, steps_at, with_one_state
 from algolearn.recovery.printing import statements_text
@@ -36,13 +37,14 @@ _LEARNING_ROUNDS = 4
 
 def recover_unlabelled(log: Log, test: Log | None) -> Recovery:
     split = LogSplit.of(with_one_state(log), with_one_state(test) if test else None)
-    frames = Frames(split.log)
+    counted, placed = with_positions(split.log)
+    frames = Frames(counted)
     context = SearchContext()
     changes = ChangeReplayer(split.log)
     firsts = first_steps(split.log)
     for rounds in range(1, _LEARNING_ROUNDS + 1):
         checking = split.held_out[firsts]
-        explanation = _explained(frames, ~checking, context)
+        explanation = _explained(frames, ~checking & placed, context)
         draft = explanation.draft
         if not explanation.fitting.pending and not explanation.departures:
             draft = merged(draft, changes, np.flatnonzero(~checking).tolist())
@@ -126,8 +128,15 @@ class _Labelling:
         rows, ends = np.array(steps), np.array(ending)
         names, state = numbered(labels)
         runs, run = np.unique(log.run[rows], return_inverse=True)
+        labelled = steps_at(log, rows)
+        # A position is none of the program's final variables.
+        variables = {
+            name: np.where(ends, filled(len(rows), UNSET), column) if is_position(name) else column
+            for name, column in labelled.variables.items()
+        }
         return replace(
-            steps_at(log, rows),
+            labelled,
+            variables=variables,
             run=run,
             run_names=tuple(log.run_names[x] for x in runs),
             domains=log.domains and tuple(log.domains[x] for x in runs),

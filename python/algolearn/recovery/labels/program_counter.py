@@ -1,8 +1,11 @@
 """Finds a column that acts as the program counter, as a line number does.
 
-Such a column has few values, changes at most steps, and tells which variables change next.
+Such a column has few values, changes at most steps, and tells which variables change next. A
+variable that counts may do all that too, but its values have the same effect, and those of a
+program counter each have their own.
 """
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -13,7 +16,7 @@ from algolearn.limits import MAX_RECOVERED_STATES
 from algolearn.recovery.labels.entropy import column_codes, conditional_entropy, entropy
 from algolearn.rows import Indices
 from algolearn.traces.log import Log
-from algolearn.traces.steps import is_set, numbered
+from algolearn.traces.steps import Objects, is_set, numbered
 
 # A counter moves at this share of the steps, and has no more successors than this on average.
 _LEAST_MOVING = 0.7
@@ -43,8 +46,12 @@ def state_column(log: Log, inputs: Collection[str]) -> str | None:
             [mask for x, mask in changed.items() if x != name and x not in inputs]
             or [changed[name]]
         )
-        told = _share_told(codes[earlier], column_codes(others))
+        effects = column_codes(others)
+        told = _share_told(codes[earlier], effects)
         successors = len(np.unique(codes[earlier] * len(labels) + codes[later])) / len(labels)
+        # One that only goes round a fixed circle means the same under either reading.
+        if kinds == {int} and successors != 1 and _counts(column[earlier], column[later], effects):
+            continue
         if (
             changed[name].mean() >= _LEAST_MOVING
             and successors <= _MOST_SUCCESSORS
@@ -57,6 +64,14 @@ def state_column(log: Log, inputs: Collection[str]) -> str | None:
             # What comes from outside follows its own last value less than a state does.
             scores[name] = _share_told(codes[earlier], codes[later])
     return max(scores, key=scores.__getitem__, default=None)
+
+
+def _counts(before: Objects, after: Objects, effects: Indices) -> bool:
+    """Whether most of its values do one and the same thing, and move on by the same stride."""
+    steps = list(zip(np.abs(after - before).tolist(), effects.tolist(), strict=True))
+    [(commonest, times)] = Counter(steps).most_common(1)
+    values = set(before[[x == commonest for x in steps]])
+    return 2 * times > len(steps) and 2 * len(values) > len(set(before)) and len(values) > 1
 
 
 def with_state(log: Log, name: str) -> Log:

@@ -12,11 +12,14 @@ import numpy as np
 from algolearn.ir.expressions import Constant, Term
 from algolearn.rows import Indices
 from algolearn.synthesis.comparisons import Bits, pack
+from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask, Values
 from algolearn.synthesis.search import Joined, Shape
 from algolearn.synthesis.terms.bank import TermBank, TermBatch
 from algolearn.synthesis.terms.building import NONE, ZERO, joined, negated, op
+from algolearn.synthesis.terms.coincidence import threshold
 from algolearn.synthesis.terms.encoding import FloatArray
+from algolearn.synthesis.terms.pricing import cost
 
 _COMPARISONS_AT_ONCE = 1 << 18
 # Of atoms that cost the same, an order is likelier than an equality, and `<` than `<=`.
@@ -47,6 +50,7 @@ class AtomTable:
         self._comparisons(numbers, pairs)
         self._on_objects(numbers[: pairs // 20], objects[: pairs // 50])
         self._thresholds(numbers[: pairs // 50], wanted)
+        self._remainders(numbers[: pairs // 50], wanted)
         self._keep_distinct()
 
     def _keep_distinct(self) -> None:
@@ -195,12 +199,9 @@ class AtomTable:
                     k: int,
                     low: FloatArray = limit,
                     high: FloatArray = nearest,
-                    sign: int = sign,
                     relation: str = relation,
                 ) -> Term:
-                    value = _roundest(low[k], high[k])
-                    written = relation + "=" if value == high[k] else relation
-                    return op(written, self._bank.term(numbers.ids[k]), Constant(sign * value))
+                    return threshold(self._bank.term(numbers.ids[k]), relation, low[k], high[k])
 
                 defined = _defined(values)
                 defined[~(np.isfinite(limit) & np.isfinite(nearest))] = 0
@@ -219,6 +220,28 @@ class AtomTable:
                 _prices(numbers) + _THRESHOLD_COST - 0.5,
                 equals,
             )
+
+    def _remainders(self, numbers: TermBatch, wanted: Mask) -> None:
+        """`x % m == r`, where `m` divides all the differences among one kind of row."""
+        numbers = numbers[numbers.plain]
+        whole = (numbers.values == np.floor(numbers.values)) & (np.abs(numbers.values) < 2**53)
+        numbers = numbers[whole.all(axis=1)]
+        values = numbers.values.astype(np.int64)
+        for side in filter(np.any, (wanted, ~wanted)):
+            own = np.sort(values[:, side], axis=1)
+            moduli = np.gcd.reduce(np.diff(own), axis=1)
+            # Any two numbers are congruent modulo their difference, and three often are.
+            telling = (moduli > 2) & (np.count_nonzero(np.diff(own), axis=1) >= LEAST_SUPPORT)
+            terms, moduli = numbers[telling], moduli[telling]
+            rests = own[telling, 0] % moduli
+            atoms = [
+                op("==", op("modulo", self._bank.term(x), Constant(m)), Constant(r))
+                for x, m, r in zip(terms.ids, moduli.tolist(), rests.tolist(), strict=True)
+            ]
+            if atoms:
+                holds = values[telling] % moduli[:, None] == rests[:, None]
+                doubts = np.array(list(map(cost, atoms))) + _RELATION_DOUBTS["=="]
+                self._add(pack(holds), _defined(terms.values), doubts, atoms.__getitem__)
 
 
 def _is_category(value: object) -> bool:
@@ -247,11 +270,3 @@ def _defined(values: FloatArray) -> Bits:
 def hashed(bits: Bits, weights: Bits) -> Bits:
     mixed = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return np.asarray((mixed ^ (mixed >> np.uint64(29))) @ (weights | np.uint64(1)))
-
-
-def _roundest(low: float, high: float) -> float:
-    """The number with the fewest digits from `low` to `high`."""
-    for digits in range(-18, 18):
-        if low <= (value := round((low + high) / 2, digits)) <= high:
-            return int(value) if digits <= 0 else float(value)
-    return float(low)

@@ -16,6 +16,7 @@ from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import cell, op, operands_of
+from algolearn.synthesis.terms.coincidence import ROUNDING, two_valued
 from algolearn.synthesis.terms.effort import WorkBudget
 from algolearn.synthesis.terms.encoding import Encoding, FloatArray, is_object, numbers_only
 from algolearn.synthesis.terms.examples import Examples
@@ -29,6 +30,10 @@ _LEVELS_OF_CELLS = 3
 _LEAST_DEFINED = 0.15
 _VALUES_AT_ONCE = 1 << 16
 _UNARY_COSTS = [cost(unary.build(Variable("x"))) - 1 for unary in UNARY]
+_UNARY_ROUNDS = [bool(operands_of(unary.build(Variable("x")), *ROUNDING)) for unary in UNARY]
+# In a condition, a length is a shade likelier than a variable. Until a list has ties, `x == a[-1]`
+# and `y < x` fit as well as `i < len(a)` does, and it is the last that ends a loop.
+_LENGTH_SURCHARGE = -2.1
 _WORK_FOR_A_VALUE = 22
 _WORK_FOR_A_PRODUCT = 60_000
 
@@ -41,7 +46,7 @@ class TermBatch:
     costs: Indices
     values: FloatArray
     # What makes each less likely than that in a condition: known parts, and unusual operations.
-    surcharges: Indices
+    surcharges: FloatArray
     # Which of them are a constant or a label, which a variable or a cell, and which a truth value.
     constant: Mask
     plain: Mask
@@ -81,11 +86,15 @@ class _Product:
     operands: tuple[Indices, ...]
     plain: bool = False
     truth: Mask | bool = False
-    surcharge: int = 0
+    surcharge: float = 0
+    rounds: bool = False
 
 
 class TermBank:
-    """A `partial` bank, for conditions, keeps terms that have no value on some rows."""
+    """A `partial` bank, for conditions, keeps terms that have no value on some rows.
+
+    It leaves out those that round to just two values, since a comparison says the same.
+    """
 
     def __init__(
         self,
@@ -99,6 +108,7 @@ class TermBank:
         self.rows = len(examples)
         self.budget = budget
         self._examples = examples
+        self._partial = partial
         self._leaves = leaves(examples, known, partial)
         self._size = size
         self._room = size
@@ -109,7 +119,7 @@ class TermBank:
         self._sources: list[Callable[[int], Term]] = []
         self._seen = np.zeros(0, np.uint64)
         self._weights = np.random.default_rng(0).integers(2**63, size=self.rows, dtype=np.uint64)
-        self._surcharges = np.zeros(size, np.int64)
+        self._surcharges = np.zeros(size)
         self._index_terms: dict[int, TermBatch] = {}
 
     def term(self, number: Any) -> Term:
@@ -192,6 +202,8 @@ class TermBank:
         self._room -= len(product.values)
         self.budget.spend(_WORK_FOR_A_VALUE * product.values.size + _WORK_FOR_A_PRODUCT)
         kept = np.flatnonzero(self._defined(product.values))
+        if product.rounds and self._partial:
+            kept = kept[~two_valued(product.values[kept])]
         build = product.build
         operands = [ids[kept] for ids in product.operands]
         surcharges = sum(self._surcharges[ids] for ids in operands) + product.surcharge
@@ -280,13 +292,15 @@ class TermBank:
             below = self._level_at(level - operation_cost(function))
             if below and len(containers := below.containers):
                 values = self.encoding.measure(measure, containers.values)
-                yield _Product(partial(op, function), values, (containers.ids,))
-        for unary, price in zip(UNARY, _UNARY_COSTS, strict=True):
+                surcharge = _LENGTH_SURCHARGE if function == "length" else 0
+                yield _Product(
+                    partial(op, function), values, (containers.ids,), surcharge=surcharge
+                )
+        for unary, price, rounds in zip(UNARY, _UNARY_COSTS, _UNARY_ROUNDS, strict=True):
             if below := self._level_at(level - price):
                 terms = below.numbers[~below.numbers.constant][: max(self._room, 0)]
-                yield _Product(
-                    unary.build, unary.apply(terms.values), (terms.ids,), surcharge=unary.surcharge
-                )
+                product = _Product(unary.build, unary.apply(terms.values), (terms.ids,))
+                yield replace(product, surcharge=unary.surcharge, rounds=rounds)
         for binary in BINARY:
             total = level - operation_cost(binary.function)
             for left in range(total - 1, (total - 1) // 2 if binary.commutative else 0, -1):
@@ -303,7 +317,7 @@ class TermBank:
             sides.append((left[left.constant], right[~right.constant]))
         for x, y in sides:
             yield from (
-                replace(product, surcharge=binary.surcharge)
+                replace(product, surcharge=binary.surcharge, rounds=binary.function in ROUNDING)
                 for product in self._pairs(build, binary.apply, x, y)
             )
 

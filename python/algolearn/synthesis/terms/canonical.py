@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
-from algolearn.synthesis.terms.building import free_variables, op, operands_of, rewritten
+from algolearn.synthesis.terms.building import free_variables, op, operands_of, plus, rewritten
 from algolearn.synthesis.terms.pricing import cost
 
 _COMMUTATIVE = ("add", "multiply", "bit_and", "bit_or", "bit_xor", "minimum", "maximum")
@@ -32,3 +32,18 @@ def canonical(term: Term, order: Sequence[str]) -> Term:
 
     on_lists = any(operands_of(part, "make_list", "load_slice") for part in subterms(term))
     return term if on_lists else rewritten(term, ordered)
+
+
+def folded(term: Term) -> Term:
+    """With `x + 3` for `x + 1 + 1 + 1`, and `4 * x` for `2 * (2 * x)`."""
+
+    def fold(part: Term) -> Term:
+        match part:
+            case Operation("add" | "subtract" as function, (left, Constant(int() as value))):
+                if operands_of(left, "add", "subtract"):
+                    return plus(left, value if function == "add" else -value)
+            case Operation("multiply", (Constant(x), Operation("multiply", (Constant(y), rest)))):
+                return op("multiply", Constant(x * y), rest)
+        return part
+
+    return rewritten(term, fold)

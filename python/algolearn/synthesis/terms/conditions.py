@@ -30,6 +30,7 @@ from algolearn.synthesis.terms.building import (
     variants,
 )
 from algolearn.synthesis.terms.canonical import canonical
+from algolearn.synthesis.terms.coincidence import as_threshold, stands_for_a_branch
 from algolearn.synthesis.terms.effort import QUICK, Effort, OutOfBudget, WorkBudget
 from algolearn.synthesis.terms.evidence import FittedTerm, is_weak, without_a_part
 from algolearn.synthesis.terms.examples import Examples, subsample
@@ -170,7 +171,7 @@ def _cheapest(
     if effort.thorough and best.price > 8:
         bank = TermBank(examples, known, effort.terms // 2, budget)
         for atom in _single_atoms(bank, wanted, effort.pairs):
-            if cost(atom) < best.price:
+            if cost(atom) < best.price and not stands_for_a_branch(atom, examples):
                 best = _Best(atom, cost(atom))
     return best.test
 
@@ -291,7 +292,7 @@ def _idiomatic(test: Term, examples: Examples, wanted: Mask) -> Term:
                 return op(function, *sorted(parts, key=_cells_read))
             case Operation(">" | "<=" as relation, (Operation("modulo") as rest, Constant(0))):
                 return op("!=" if relation == ">" else "==", rest, ZERO)
-        return part
+        return as_threshold(part, examples)
 
     other = rewritten(test, ordered)
     return other if examples.separates(other, wanted) else test

@@ -6,7 +6,7 @@ plain variables, so the bank need not try them on every pair of terms.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice, permutations
 from typing import Any
 
@@ -34,20 +34,24 @@ def leaves(examples: Examples, known: Sequence[Term], for_conditions: bool) -> d
         found.setdefault(term, min(cost(term), KNOWN_COST))
     held = {Variable(name): examples.column(name).tolist() for name in examples.costs}
     for term in (
-        *_labels(held, for_conditions),
+        *_labels(held, examples.labels, for_conditions),
         *_searches({x: values for x, values in held.items() if x.name not in examples.labels}),
     ):
         found.setdefault(term, cost(term))
     return found
 
 
-def _labels(held: dict[Variable, list[Any]], for_conditions: bool) -> Iterator[Term]:
-    """The values other than ordinary numbers that memory holds, if they are few."""
-    for values in held.values():
-        firsts = [x for value in values[:8] for x in _items(value)]
-        labels = {x: None for x in (*values, *firsts) if _is_label(x)}
-        if len(labels) <= _MOST_LABELS:
-            yield from (Constant(x) for x in labels if for_conditions or not isinstance(x, str))
+def _labels(
+    held: dict[Variable, list[Any]], categories: Collection[str], for_conditions: bool
+) -> Iterator[Term]:
+    """Each category, and the other values than ordinary numbers that memory holds, if few."""
+    for variable, values in held.items():
+        labels = {x: None for x in values if _is_label(x)}
+        if variable.name not in categories:
+            items = {x: None for value in values[:8] for x in _items(value) if _is_label(x)}
+            # A few words may have many letters between them.
+            labels = next((x for x in (labels | items, labels) if len(x) <= _MOST_LABELS), {})
+        yield from (Constant(x) for x in labels if for_conditions or not isinstance(x, str))
 
 
 def _items(value: Any) -> list[Any]:

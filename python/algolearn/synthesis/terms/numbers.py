@@ -7,6 +7,7 @@ parts (by meeting in the middle), and a minimum or maximum (from the terms that 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,9 @@ from algolearn.synthesis.terms.sums import Sums
 _TRIES = 12
 # A free constant can fit any one value, so it needs several.
 _VALUES_FOR_A_CONSTANT = 3
+# Rates are given in parts of a thousand at the finest, and of a variable, a cell or a sum of two.
+_LARGEST_DIVISOR = 1000
+_SHORT_OPERAND = 3
 _MOST_ARMS = 4
 _BEAM = 3
 _MOST_PEELED = 40
@@ -87,7 +91,10 @@ class NumericTarget:
 
 def proposals(bank: TermBank, target: NumericTarget, effort: Effort) -> Iterator[list[Term]]:
     """Batches of terms, each worth checking before the next is made."""
+    solved: list[Term] = []
     for level in bank.levels():
+        # `x + 90` comes at its cost, and so before a longer term that happens to fit.
+        yield [x for x in solved if cost(x) == level.cost]
         level_terms = (
             TermBatch.joined([level.objects, level.numbers])
             if len(level.objects)
@@ -99,14 +106,23 @@ def proposals(bank: TermBank, target: NumericTarget, effort: Effort) -> Iterator
         ]
         if level.cost == 3:
             yield list(_constants(target))
+            if not is_object(target.values).any():
+                short = TermBatch.joined([x.numbers for x in islice(bank.levels(), 3)])
+                with np.errstate(all="ignore"):
+                    solved = [
+                        *_with_free_constant(bank, short, target),
+                        *_clamped(bank, short, target),
+                    ]
     if is_object(target.values).any():
         return
     terms = bank.numbers()
     sums = Sums(bank, terms, target.values, target.exact)
     with np.errstate(all="ignore"):
         found = [
+            *(x for x in solved if cost(x) > level.cost),
             *sums.pairs(),
             *_with_free_constant(bank, terms[: effort.terms // 4], target),
+            *_staircases(bank, terms[terms.costs <= _SHORT_OPERAND], target),
             *_with_one_more_operation(bank, terms, target, effort.pairs),
             *_extrema(bank, terms, target),
         ]
@@ -173,6 +189,49 @@ def _with_free_constant(bank: TermBank, terms: TermBatch, target: NumericTarget)
         for k in target.matching(slopes[:, None] * values + offsets[:, None])[:2]:
             scaled = op("multiply", _number(slopes[k]), bank.term(terms.ids[k]))
             yield plus(scaled, _number(offsets[k]).value)
+
+
+def _clamped(bank: TermBank, terms: TermBatch, target: NumericTarget) -> Iterator[Term]:
+    """min(t, c), max(t, c) or both. Where the target is at its extreme c, t may lie beyond it."""
+    wanted = target.values
+    if not target.exact.all() or len(np.unique(wanted)) < _VALUES_FOR_A_CONSTANT:
+        return
+    least, most = wanted.min(), wanted.max()
+    for below, above in ((False, True), (True, False), (True, True)):
+        low = np.where(below & (wanted == least), -np.inf, wanted)
+        high = np.where(above & (wanted == most), np.inf, wanted)
+        inner = NumericTarget(low[None], high[None])
+        fitting = map(bank.term, terms.ids[inner.matching(terms.values)[:2]])
+        for term in (*fitting, *_with_free_constant(bank, terms, inner)):
+            term = op("maximum", term, _number(least)) if below else term
+            yield op("minimum", term, _number(most)) if above else term
+
+
+def _staircases(bank: TermBank, terms: TermBatch, target: NumericTarget) -> Iterator[Term]:
+    """(a * t + b) // d, as for a tax or a discount in whole cents, with the least d that fits."""
+    wanted = target.values
+    whole = (wanted == np.floor(wanted)) & (np.abs(wanted) < 2**40) & target.exact
+    # Three constants need more values than one does.
+    if not whole.all() or len(np.unique(wanted)) < 2 * _VALUES_FOR_A_CONSTANT:
+        return
+    bank.budget.spend(20 * terms.values.size)
+    terms = terms[(terms.values == np.floor(terms.values)).all(axis=1)]
+    low, high = wanted.argmin(), wanted.argmax()
+    slopes = (wanted[high] - wanted[low]) / (terms.values[:, high] - terms.values[:, low])
+    # Rounding moves a row by less than 1, and so the line through two rows too.
+    straight = np.ptp(wanted - slopes[:, None] * terms.values, axis=1) < 2
+    divisors = np.arange(2, _LARGEST_DIVISOR + 1.0)
+    for k in np.flatnonzero(straight)[:2]:
+        factors = np.round(np.polyfit(terms.values[k], wanted, 1)[0] * divisors)
+        rests = np.outer(divisors, wanted) - np.outer(factors, terms.values[k])
+        for j in np.flatnonzero(np.ptp(rests, axis=1) < divisors)[:1]:
+            factor, divisor = int(factors[j]), int(divisors[j])
+            least, most = int(rests[j].max()), int(rests[j].min()) + divisor - 1
+            # Rounding down, to the nearest or up is likelier than any other offset.
+            offsets = (x for x in (0, divisor // 2, divisor - 1) if least <= x <= most)
+            term = bank.term(terms.ids[k])
+            scaled = term if factor == 1 else op("multiply", Constant(factor), term)
+            yield op("divide", plus(scaled, next(offsets, least)), Constant(divisor))
 
 
 def splits(terms: TermBatch, pairs: int) -> Iterator[tuple[TermBatch, TermBatch]]:

@@ -100,10 +100,10 @@ UNARY = (
         np.square,
     ),
     Unary(lambda x: op("math.sqrt", x), np.sqrt, surcharge=6),
-    Unary(lambda x: op("int", x), np.trunc),
+    Unary(lambda x: op("int", x), np.trunc, surcharge=3),
     Unary(lambda x: op("int", op("math.sqrt", x)), lambda x: np.trunc(np.sqrt(x))),
-    Unary(lambda x: op("math.ceil", x), np.ceil),
-    Unary(lambda x: op("round", x), np.round),
+    Unary(lambda x: op("math.ceil", x), np.ceil, surcharge=3),
+    Unary(lambda x: op("round", x), np.round, surcharge=3),
 )
 # The numbers that are made of a container or a text.
 MEASURES: dict[str, Callable[[Any], Any]] = {

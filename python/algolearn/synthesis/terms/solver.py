@@ -19,8 +19,9 @@ from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.bank import TermBank, TermBatch
-from algolearn.synthesis.terms.building import NONE, literal, negated, op, operands_of
-from algolearn.synthesis.terms.canonical import canonical
+from algolearn.synthesis.terms.building import NONE, joined, literal, negated, op, operands_of
+from algolearn.synthesis.terms.canonical import canonical, folded
+from algolearn.synthesis.terms.coincidence import lossy_parts, may_be_chance
 from algolearn.synthesis.terms.conditions import find_condition
 from algolearn.synthesis.terms.effort import NORMAL, QUICK, ROUGH, Effort, OutOfBudget, WorkBudget
 from algolearn.synthesis.terms.evidence import (
@@ -177,6 +178,7 @@ class Solver:
     def _terms(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         kinds = set(map(type, wanted))
         first = wanted[0]
+        may_choose = self.choices and not kinds & {Among, Between}
         if not kinds & {Among, Between} and all(same(x, first) for x in wanted):
             yield from self._constants(examples, wanted)
         elif kinds == {bool}:
@@ -184,7 +186,11 @@ class Solver:
                 yield test if examples.fits(test, wanted) else op("bool", test)
         else:
             if not any(issubclass(kind, CONTAINERS) for kind in kinds):
-                yield from self._likeliest(examples, wanted)
+                for term in self._likeliest(examples, wanted):
+                    if may_choose and may_be_chance(term, examples):
+                        choices = islice(self._choices(examples, wanted), 1)
+                        yield from (x for x in choices if not any(lossy_parts(x)))
+                    yield term
             if len(kinds) == 1 and isinstance(first, (*CONTAINERS, str)):
                 yield from self._from_templates(sequence_proposals, examples, wanted)
             elif any(issubclass(kind, CONTAINERS) for kind in kinds):
@@ -192,7 +198,7 @@ class Solver:
                 yield from (term for term in variables if examples.fits(term, wanted))
             if kinds <= NUMBERS and self.effort.thorough:
                 yield from self._from_templates(reduction_proposals, examples, wanted)
-            if self.choices and not kinds & {Among, Between}:
+            if may_choose:
                 yield from self._choices(examples, wanted)
 
     def _constants(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
@@ -229,7 +235,10 @@ class Solver:
         def propose(rows: Indices) -> Iterator[list[Term]]:
             bank = TermBank(examples.take(rows), self.known, self.effort.terms, self.budget)
             batches = proposals(bank, NumericTarget.of(at_rows(wanted, rows), bank), self.effort)
-            return ([canonical(x, list(examples.costs)) for x in batch] for batch in batches)
+            for batch in batches:
+                # Reals may round otherwise once the constants are folded.
+                forms = dict.fromkeys(form for x in batch for form in (folded(x), x))
+                yield [canonical(x, list(examples.costs)) for x in forms]
 
         rows = _varied(wanted, _ROWS if not self.effort.thorough else _ROWS + _ROWS // 2)
         return self._refined(examples, wanted, rows, propose)
@@ -285,7 +294,46 @@ class Solver:
         return None
 
     def _choices(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
-        """`x if c else y`: a cheap term explains many rows, and another the rest."""
+        """`x if c else y`. A long one may only patch up a poor arm, so it waits for others."""
+        long = []
+        for term in chain(self._by_category(examples, wanted), self._by_arm(examples, wanted)):
+            if cost(term) > _LONG:
+                long.append(term)
+            else:
+                yield term
+        yield from sorted(long, key=cost)
+
+    def _by_category(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        """A term for each value of an event or a flag. Values may share one."""
+        for name in examples.costs:
+            column = examples.column(name)
+            if not set(map(type, column)) <= ({str} if name in examples.labels else {int, bool}):
+                continue
+            counts = Counter(column.tolist())
+            is_flag = set(counts) == {0, 1} and all(
+                examples.support(column == x) >= LEAST_SUPPORT for x in counts
+            )
+            if not is_flag and (name not in examples.labels or len(counts) < 2):
+                continue
+            inner = replace(self, choices=self.choices - is_flag)
+            cases: dict[Term, list[Term]] = {}
+            for label, _ in counts.most_common():
+                own, values = examples.take(column == label), at_rows(wanted, column == label)
+                shared = next((x for x in cases if own.fits(x, values)), None)
+                if (term := shared or inner.term(own, values)) is None:
+                    break
+                test: Term = op("==", Variable(name), Constant(label))
+                if type(label) is bool:
+                    test = Variable(name) if label else negated(Variable(name))
+                cases.setdefault(term, []).append(test)
+            else:
+                chosen, *others = sorted(cases, key=lambda x: -len(cases[x]))
+                for term in others:
+                    chosen = op("choose", joined("or", *cases[term]), term, chosen)
+                yield chosen
+
+    def _by_arm(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        """A cheap term explains many rows, and another the rest."""
         inner = replace(self, choices=self.choices - 1)
         for first in self._arms(examples, wanted):
             common = examples.hits(first, wanted)
