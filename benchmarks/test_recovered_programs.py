@@ -18,7 +18,7 @@ import numpy as np
 import pytest
 
 import algolearn as al
-from algolearn.programs import inputs as clrs_inputs
+from algolearn.programs import clrs_inputs
 
 RUNS, SEED = 200, 7
 WITHOUT_CALLS = [

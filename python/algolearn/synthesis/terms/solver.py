@@ -294,14 +294,9 @@ class Solver:
         return None
 
     def _choices(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
-        """`x if c else y`. A long one may only patch up a poor arm, so it waits for others."""
-        long = []
-        for term in chain(self._by_category(examples, wanted), self._by_arm(examples, wanted)):
-            if cost(term) > _LONG:
-                long.append(term)
-            else:
-                yield term
-        yield from sorted(long, key=cost)
+        """`x if c else y`."""
+        yield from self._by_category(examples, wanted)
+        yield from self._by_arm(examples, wanted)
 
     def _by_category(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         """A term for each value of an event or a flag. Values may share one."""
