@@ -72,6 +72,8 @@ class LogSplit:
         elif len(new_tests) < ENOUGH_RUNS <= len(keys):
             # A run that may lack its start would check nothing, so those are the last choice.
             early = np.isin(np.arange(len(keys)), group[at_head(whole)])
+            # So is the shortest, which is often the only one of its kind, as an empty list is.
+            early[group[lengths.argmin()]] = True
             order = np.lexsort((np.array([zlib.crc32(key.encode()) for key in keys]), early))
             held_out = np.isin(group[unit], order[: round(_HELD_OUT * len(keys))])
         else:

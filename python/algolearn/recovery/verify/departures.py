@@ -57,7 +57,8 @@ def _update(trial: Trial, name: str, sites: Sequence[FittingSite]) -> Unexplaine
         any(_ran_out(trial, x) for x in sites),
         _closest(trial, site, rows, graph.rows.columns[name][rows + 1].tolist()),
         is_variable=True,
-        is_read=any(name in free_variables(x.term) for x in parts_of(trial.draft)),
+        is_read=any(name in free_variables(x.term) for x in parts_of(trial.draft))
+        or any(None in x.tests for x in trial.draft.routines[site.function].nodes.values()),
         may_be_input=not is_set(log.returned).any() and not log.depth.any(),
     )
 

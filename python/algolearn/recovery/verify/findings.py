@@ -48,7 +48,7 @@ class Closest:
 
 @dataclass(frozen=True)
 class Unexplained(Finding):
-    """No term fits `what`. If that is a variable, `is_read` says whether other terms need it."""
+    """No term fits `what`. If that is a variable, `is_read` says whether others may need it."""
 
     sites: Sequence[FittingSite]
     what: str
