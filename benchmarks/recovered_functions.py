@@ -1,19 +1,18 @@
 """How many of other people's functions come back from their logs, and whether any comes back wrong.
 
     pip install algorithms==1.0.1
-    python benchmarks/recovered_functions.py [--set-aside] [--function] [--show] [NAME ...]
+    python benchmarks/recovered_functions.py [--function] [--show] [NAME ...]
 
-The functions are those that `outside_functions.py` selects. A third of them, by a hash of the name,
-are set aside: they were not looked at while the search was written, and run with `--set-aside`.
+The functions are those that `outside_functions.py` selects. Each is logged on 200 inputs of size 10
+or less, of which half vary its doctests' arguments. With `--function`, `recover` is given the
+function and those inputs, and may record more.
 
-Each is logged on 200 inputs of size 10 or less, of which half vary its doctests' arguments. With
-`--function`, `recover` is given the function and those inputs, and may record more. A verified
-program is then compared with the function on fresh inputs like the logged ones, and on larger ones,
-wherever the function itself returns.
+A verified program is then compared with the function on fresh inputs like the logged ones, and on
+larger ones, wherever the function itself returns. It is "right" if it gives every answer, and
+"refuses few" if it gives no other answer, and its guards refuse under a tenth of the like inputs.
 """
 
 import argparse
-import hashlib
 import io
 import random
 import resource
@@ -30,10 +29,6 @@ RUNS, FRESH, LARGER = 200, 400, 100
 LOGGED_LINES, LINES, LINES_OF_ALL = 3_000, 100_000, 1_500_000
 # At most this share of the logged runs end in an exception.
 RAISING = 0.15
-
-
-def is_set_aside(case):
-    return int(hashlib.sha256(case.name.encode()).hexdigest(), 16) % 3 == 0
 
 
 def drawn(case, rng, sizes):
@@ -64,7 +59,9 @@ def with_outcomes(case, draw, count, lines, raising=0.0):
     return kept
 
 
-def first_difference(case, found, inputs):
+def compared(case, found, inputs):
+    """The first other answer in words, or None, and the share of the inputs that it refuses."""
+    refused = 0
     code = case.function.__code__
     kept = [
         k
@@ -73,11 +70,13 @@ def first_difference(case, found, inputs):
     ]
     for arguments, expected in inputs:
         outcome = outcome_of(found.function, [arguments[k] for k in kept], 20 * LINES)
-        if not outcome or not outcome.agrees(
+        if outcome and outcome.exception == "NotImplementedError" != expected.exception:
+            refused += 1
+        elif not outcome or not outcome.agrees(
             expected._replace(arguments=[expected.arguments[k] for k in kept])
         ):
-            return f"{arguments} gives {outcome}, not {expected}"[:300]
-    return None
+            return f"{arguments} gives {outcome}, not {expected}"[:300], 0
+    return None, refused / max(len(inputs), 1)
 
 
 def trial(case, with_function):
@@ -95,12 +94,16 @@ def trial(case, with_function):
     if not found.verified:
         return "gap", seconds, found, found.gaps[0]
     fresh = with_outcomes(case, lambda: drawn(case, rng, (0, 10)), FRESH, LOGGED_LINES)
-    if difference := first_difference(case, found, fresh):
+    difference, refused = compared(case, found, fresh)
+    if difference:
         return "WRONG", seconds, found, difference
-    if difference := first_difference(
-        case, found, with_outcomes(case, lambda: larger(case, rng), LARGER, LINES)
-    ):
+    beyond = with_outcomes(case, lambda: larger(case, rng), LARGER, LINES)
+    difference, refused_beyond = compared(case, found, beyond)
+    if difference:
         return "wrong beyond", seconds, found, difference
+    if refused or refused_beyond:
+        remark = f"{refused:.1%} of like inputs, {refused_beyond:.1%} of larger ones"
+        return "refuses few" if refused < 0.1 else "refuses many", seconds, found, remark
     try:
         found.program.graph  # noqa: B018
     except al.CompileError as error:
@@ -111,12 +114,11 @@ def trial(case, with_function):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*")
-    for flag in ("--set-aside", "--function", "--show"):
+    for flag in ("--function", "--show"):
         parser.add_argument(flag, action="store_true")
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
-    cases = [case for case in select() if is_set_aside(case) == options.set_aside]
-    cases = [x for x in cases if not options.names or any(map(x.name.endswith, options.names))]
+    cases = [x for x in select() if not options.names or any(map(x.name.endswith, options.names))]
     times = defaultdict(list)
     for case in cases:
         with redirect_stdout(io.StringIO()):

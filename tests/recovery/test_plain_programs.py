@@ -7,6 +7,7 @@ from itertools import product
 import pytest
 
 import algolearn as al
+from algolearn.cli import main
 
 
 def lists(top, count=120, shortest=0, seed=0):
@@ -154,3 +155,16 @@ def test_a_counter_that_saturates(up, down, top):
 
     found = machine(step, 0, ["put", "take"], [down, up], steps=1500)
     assert all(found(*case) == step(*case) for case in product(range(top + 1), ("put", "take")))
+
+
+def test_a_column_can_be_declared_a_variable(tmp_path, capsys):
+    rows, path = [], tmp_path / "log.csv"
+    for run in range(60):
+        rows += [f"{run},{tick % 4},{run + tick // 4}" for tick in range(12 + run % 5)]
+    path.write_text("\n".join(["run,phase,laps", *rows]))
+    for options, is_taken in (([], True), (["--variable", "phase"], False)):
+        with pytest.raises(SystemExit):
+            main(["recover", str(path), *options])
+        assert ("acts as the program counter" in capsys.readouterr().out) == is_taken
+    with pytest.raises(al.InputError, match="phase"):
+        al.recover(al.read_log(path), variables=["phse"])

@@ -35,6 +35,12 @@ def recover(
             metavar="NAME", help="A variable of the log that is read from outside. Can be repeated."
         ),
     ] = None,
+    variable: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A column that is not to be taken for the state. Can be repeated."
+        ),
+    ] = None,
     draw: Annotated[
         Path | None, typer.Option(help="Draw the program's states: .svg, .dot or .mmd.")
     ] = None,
@@ -58,9 +64,9 @@ def recover(
     if draw:
         diagram_format(draw)
     if names_program(source):
-        if input or column or ignore or format:
+        if input or variable or column or ignore or format:
             raise InputError(
-                "--input, --column, --ignore and --format go with a log, not a function"
+                "--input, --variable, --column, --ignore and --format go with a log, not a function"
             )
         # What the function prints is no part of the result.
         with redirect_stdout(sys.stderr):
@@ -78,7 +84,10 @@ def recover(
         )
     else:
         recovery = recover_program(
-            read_log(source, **options.log_options(column, ignore, format)), input, guess=guess
+            read_log(source, **options.log_options(column, ignore, format)),
+            input,
+            guess=guess,
+            variables=variable or (),
         )
     if out:
         recovery.save(out)

@@ -1,8 +1,9 @@
 """Recovers a function that can be run, by active learning.
 
 A log alone shows only the branches that its inputs took. With the function at hand, each draft is
-tried on made-up inputs, and the runs on which it fails join the log as counterexamples. The
-function is only ever called and recorded. Nothing reads its source.
+tried on made-up inputs, and the runs on which it fails join the log as counterexamples. So do runs
+on either side of each threshold, and those that a guard would refuse, until nothing is left open.
+The function is only ever called and recorded. Nothing reads its source.
 """
 
 import random
@@ -10,6 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from algolearn.ir.expressions import Constant, subterms
 from algolearn.limits import check_count
 from algolearn.machine.program import Program
 from algolearn.parameters import signature_of
+from algolearn.recovery.boundaries import bisected, boundaries
 from algolearn.recovery.explanation import Explainer, LogExplanation
 from algolearn.recovery.frames import IMPLICIT_EXCEPTIONS, Frames
 from algolearn.recovery.fuzzing import Arguments, InputFuzzer, distinct
@@ -31,7 +34,9 @@ from algolearn.recovery.recovery import Recovery, recovery_of
 from algolearn.recovery.replay import Replayer, ReplayStatus
 from algolearn.recovery.search_context import SearchContext
 from algolearn.recovery.seed_inputs import seed_inputs
-from algolearn.recovery.verify.findings import AgreesWithFunction, DiffersFromFunction
+from algolearn.recovery.source import loaded, source_of
+from algolearn.recovery.usage import usage_of
+from algolearn.recovery.verify.findings import AgreesWithFunction, DiffersFromFunction, Rival
 from algolearn.recovery.verify.trial import Trial
 from algolearn.sampling.record import record
 from algolearn.synthesis.terms.values import same, unshared
@@ -39,14 +44,19 @@ from algolearn.traces.log import Log
 from algolearn.traces.steps import is_set
 
 _RUNS = 200
-_ROUNDS = 6
+_ROUNDS = 10
 _EXPLORATIONS = 4
 _NEW_INPUTS = 400
 _STEPS_OF_A_BATCH = 80_000
 _COUNTEREXAMPLES = 12
 _GATHERINGS = 2
+_ROUNDS_FOR_GUARDS = 3
+# A branch that one input in 500 takes is missed once in 50 times.
+_INPUTS_OF_A_LIKE_SIZE = 2_000
 _STEPS_OF_ALL_ROUNDS = 1_500_000
 _LINES_FOR_A_STEP = 10
+# A run that settles something may be this many times as long as others that are recorded.
+_FAR_LONGER = 40
 # An edge of the graph is worth more runs until it has this many.
 _WELL_SEEN = 8
 _GROWTH = 1.6
@@ -112,47 +122,108 @@ class ActiveRecovery:
         self._hints: list[Any] = []
         self._most_steps = 3 * int(np.bincount(log.run).max()) + 200
         self._tested = self._largest = 0
+        # The runs that were chosen for what they teach, and so are never held out.
+        self._lessons: list[int] = []
+        # The comparisons whose boundaries have been asked about.
+        self._settled: set[str] = set()
 
     def recover(self) -> Recovery:
         explainer = Explainer(SearchContext(), trusted=True, parameters=self._names)
         for _ in range(_EXPLORATIONS):
             if not self._explore():
                 break
-        gatherings = replayed = 0
-        for _ in range(_ROUNDS):
-            if replayed and replayed + len(self._log) > _STEPS_OF_ALL_ROUNDS:
-                break
+        gatherings = openings = replayed = 0
+        difference: list[Arguments] = []
+        for rounds in count(1):
             replayed += len(self._log)
-            explanation = explainer.explain(
-                LogSplit.of(self._log.without(*error_messages(self._log)))
-            )
-            recovery = recovery_of(Trial.of(explanation))
+            # The last program is taken as it is, with any guards.
+            is_last = rounds == _ROUNDS or replayed + len(self._log) > _STEPS_OF_ALL_ROUNDS
+            explanation = explainer.explain(self._split())
             if explanation.fitting.pending:
-                return recovery
+                return recovery_of(Trial.of(explanation))
             self._hints = _constants(explanation)
             self._tested = self._largest = 0
-            if self._learn_from_departures(explanation):
+            source = source_of(explanation.draft, usage_of(explanation)).text
+            departs = self._learn_from_departures(explanation)
+            pinned = not is_last and self._pin_down(explanation, source)
+            if departs and is_last:
+                break
+            if departs or pinned:
                 continue
-            if not recovery.verified:
-                gatherings += 1
-                if gatherings <= _GATHERINGS and self._gather():
-                    continue
-                return recovery
-            if not (difference := self._on_larger_inputs(recovery)):
+            guess = loaded(source)
+            if difference := self._on_like_inputs(guess) or self._on_larger_inputs(guess):
+                if is_last or not self._learn(difference):
+                    break
+                continue
+            recovery = recovery_of(Trial.of(explanation))
+            if not is_last and openings < _ROUNDS_FOR_GUARDS and self._learn(self._open(recovery)):
+                openings += 1
+            elif recovery.verified:
                 return recovery.with_findings(AgreesWithFunction(self._tested, self._largest))
-            log, inputs = self._recorded(difference, 40 * self._most_steps)
-            if not self._add(log, inputs, range(len(inputs))):
-                return recovery.with_findings(DiffersFromFunction(difference[0]))
-        if not recovery.verified:
-            return recovery
-        return recovery.with_findings(DiffersFromFunction())
+            elif not is_last and gatherings < _GATHERINGS and self._gather():
+                gatherings += 1
+            else:
+                return recovery
+        differs = DiffersFromFunction(difference[0] if difference and not departs else None)
+        return recovery_of(Trial.of(explanation)).with_findings(differs)
+
+    def _split(self) -> LogSplit:
+        split = LogSplit.of(self._log.without(*error_messages(self._log)))
+        taught = split.groups(np.isin(split.log.run, self._lessons))
+        return replace(split, held_out=split.held_out & ~np.isin(split.group[split.unit], taught))
+
+    def _learn(self, arguments: Sequence[Arguments]) -> bool:
+        """Adds runs on those that are new, and says whether there were any."""
+        known = set(map(repr, self._inputs))
+        new = [x for x in distinct(arguments) if repr(x) not in known]
+        log, inputs = self._recorded(new, _FAR_LONGER * self._most_steps)
+        return self._add(log, inputs, _deliberate(log), lessons=True)
+
+    def _departing(
+        self, explanation: LogExplanation, arguments: Sequence[Arguments], most_steps: int
+    ) -> list[Arguments]:
+        """Those on which the function goes otherwise than the draft."""
+        log, inputs = self._recorded(arguments, most_steps)
+        if not inputs:
+            return []
+        replays = Replayer(Frames(log)).replays(explanation.draft, _deliberate(log))
+        self._tested += len(distinct([inputs[x.run] for x in replays]))
+        return [inputs[x.run] for x in replays if x.status is not ReplayStatus.WHOLE]
+
+    def _pin_down(self, explanation: LogExplanation, source: str) -> bool:
+        """Adds runs on both sides of each threshold of the draft, and of the function's near it."""
+
+        def departs(arguments: Arguments) -> bool:
+            return bool(self._departing(explanation, [arguments], _FAR_LONGER * self._most_steps))
+
+        fuzzer = InputFuzzer(self._given, self._rng.getrandbits(32))
+        asked: list[Arguments] = []
+        for boundary in boundaries(source, self._inputs[::-1], fuzzer, self._settled):
+            asked += boundary.near
+            for near, far in zip(*boundary, strict=True):
+                if departs(near):
+                    asked += bisected(far, near, departs)
+        return self._learn(asked)
+
+    def _open(self, recovery: Recovery) -> list[Arguments]:
+        """Inputs that tell a term from its rival, and some that the program refuses."""
+        asked = [x.witness for x in recovery.findings if isinstance(x, Rival) and x.witness]
+        if not recovery.verified or not recovery.guards:
+            return asked
+        fuzzer = InputFuzzer(self._given, self._rng.getrandbits(32))
+        made_up = self._made_up(self._inputs[-_COUNTEREXAMPLES:])
+        made_up += [fuzzer.larger(self._rng.uniform(1, 4)) for _ in made_up[::4]]
+        lines = _LINES_FOR_A_STEP * self._most_steps
+        outcomes = ((x, outcome_of(recovery.function, x, lines)) for x in distinct(made_up))
+        refused = (x for x, end in outcomes if end and end.exception == "NotImplementedError")
+        return [*asked, *islice(refused, 3 * _COUNTEREXAMPLES)]
 
     def _made_up(self, near: Sequence[Arguments]) -> list[Arguments]:
         """Half of them are near those inputs, if there are any."""
         rng = self._rng
         inputs = InputFuzzer(self._given, self._rng.getrandbits(32), self._hints)
-        count = min(max(_STEPS_OF_A_BATCH * len(self._inputs) // len(self._log), 50), _NEW_INPUTS)
-        starts = (rng.choice(near) if near and rng.random() < 0.5 else None for _ in range(count))
+        size = min(max(_STEPS_OF_A_BATCH * len(self._inputs) // len(self._log), 50), _NEW_INPUTS)
+        starts = (rng.choice(near) if near and rng.random() < 0.5 else None for _ in range(size))
         return [rng.choice((inputs.similar, inputs.edge_case))(start) for start in starts]
 
     def _recorded(
@@ -172,11 +243,15 @@ class ActiveRecovery:
         ended = np.flatnonzero(~log.cut)
         return log.select(ended), [inputs[run] for run in ended.tolist()]
 
-    def _add(self, log: Log, inputs: Sequence[Arguments], runs: Sequence[int]) -> bool:
+    def _add(
+        self, log: Log, inputs: Sequence[Arguments], runs: Sequence[int], lessons: bool = False
+    ) -> bool:
         """Adds these of the log's runs, and says whether there were any."""
         if runs:
             added = replace(log.select(list(runs)), domains=("made up",) * len(runs))
             self._log = Log.concatenate([self._log, added])
+            if lessons:
+                self._lessons += range(len(self._inputs), len(self._inputs) + len(runs))
             self._inputs += [inputs[run] for run in runs]
         return bool(runs)
 
@@ -214,30 +289,29 @@ class ActiveRecovery:
 
     def _learn_from_departures(self, explanation: LogExplanation) -> bool:
         made_up = self._made_up(self._inputs[-_COUNTEREXAMPLES:]) + self._made_up(())
-        log, inputs = self._recorded(made_up, self._most_steps)
-        if not inputs:
-            return False
-        replays = Replayer(Frames(log)).replays(explanation.draft, _deliberate(log))
-        self._tested += len(distinct([inputs[x.run] for x in replays]))
-        failed = [x.run for x in replays if x.status is not ReplayStatus.WHOLE]
+        failed = self._departing(explanation, made_up, self._most_steps)
         if failed and len(failed) < _COUNTEREXAMPLES:
             # One run is too little to learn from, and its neighbours are likely to fail too.
-            more, others = self._recorded(
-                self._made_up([inputs[run] for run in failed]), self._most_steps
-            )
-            replays = (
-                Replayer(Frames(more)).replays(explanation.draft, _deliberate(more))
-                if others
-                else []
-            )
-            again = [x.run for x in replays if x.status is not ReplayStatus.WHOLE][
-                :_COUNTEREXAMPLES
-            ]
-            self._add(more, others, again)
-        failed = failed[: 3 * _COUNTEREXAMPLES]
-        return self._add(log, inputs, failed)
+            again = self._departing(explanation, self._made_up(failed), self._most_steps)
+            failed += again[:_COUNTEREXAMPLES]
+        return self._learn(failed[: 3 * _COUNTEREXAMPLES])
 
-    def _on_larger_inputs(self, recovery: Recovery) -> list[Arguments]:
+    def _on_like_inputs(self, program: Callable[..., Any]) -> list[Arguments]:
+        """The first at which it differs from the function. Calls cost far less than recordings."""
+        fuzzer = InputFuzzer(self._given, self._rng.getrandbits(32))
+        lines, spent = _LINES_FOR_A_STEP * self._most_steps, 0
+        for arguments in distinct(fuzzer.similar() for _ in range(_INPUTS_OF_A_LIKE_SIZE)):
+            expected = outcome_of(self._function, arguments, lines)
+            if expected and not expected.exception:
+                self._tested += 1
+                outcome = outcome_of(program, arguments, 20 * lines)
+                if not (outcome and outcome.agrees(expected)):
+                    return [arguments]
+            if (spent := spent + (expected.lines if expected else lines)) > _LINES:
+                break
+        return []
+
+    def _on_larger_inputs(self, program: Callable[..., Any]) -> list[Arguments]:
         """The inputs of the least size at which the program differs from the function."""
         inputs = InputFuzzer(self._given, self._rng.getrandbits(32))
         factor = _GROWTH
@@ -256,7 +330,7 @@ class ActiveRecovery:
                 spent += expected.lines if expected else _LINES
                 if expected and not expected.exception:
                     ended += 1
-                    outcome = outcome_of(recovery.function, arguments, 20 * _LINES)
+                    outcome = outcome_of(program, arguments, 20 * _LINES)
                     if not (outcome and outcome.agrees(expected)):
                         different.append(arguments)
                 if spent > _LINES_OF_ALL:

@@ -29,11 +29,14 @@ class ColumnRoles:
     late_inputs: bool = False
 
     @classmethod
-    def of(cls, log: Log, inputs: tuple[str, ...]) -> "ColumnRoles":
-        state = state_column(log, inputs) if log.state is None else None
+    def of(
+        cls, log: Log, inputs: tuple[str, ...], variables: tuple[str, ...] = ()
+    ) -> "ColumnRoles":
+        """The `variables` are said to be just that, whatever they look like."""
+        state = state_column(log, inputs, variables) if log.state is None else None
         if state:
             log = with_state(log, state)
-        ignored = tuple(name for name in logger_columns(log) if name not in inputs)
+        ignored = tuple(name for name in logger_columns(log) if name not in (*inputs, *variables))
         return cls(state, ignored, inputs, _has_late_inputs(log.without(*ignored), inputs))
 
     def applied(self, log: Log) -> Log:

@@ -6,16 +6,19 @@ sorted, a matrix that is symmetric, a number that is a position in a list.
 
 import math
 import random
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import permutations
 from typing import Any
 
+from algolearn.synthesis.terms.values import CONTAINERS
+
 Arguments = tuple[Any, ...]
 # Where a value stands: the argument, then for each level the position, or None for any.
 Slot = tuple[int | None, ...]
-_SEQUENCES = (list, tuple, str)
+_SIZED = (*CONTAINERS, str)
 _ATTEMPTS = 12
 _LONGEST_RECORD = 4
 
@@ -39,8 +42,8 @@ def _with_zero_diagonal(x: Any) -> Any:
 
 
 def _numbers(x: Any) -> list[Any]:
-    if isinstance(x, list | tuple):
-        return [number for item in x for number in _numbers(item)]
+    if isinstance(x, CONTAINERS):
+        return [number for item in items_of(x) for number in _numbers(item)]
     return [x] if type(x) in (int, float) else []
 
 
@@ -85,8 +88,8 @@ class InputFuzzer:
         sequences = []
         for value in values:
             is_character = len(slot) > 1 and type(value) is str and len(value) == 1
-            if isinstance(value, _SEQUENCES) and not is_character:
-                sequences.append(value)
+            if isinstance(value, _SIZED) and not is_character:
+                sequences.append(items_of(value))
             else:
                 self._values[slot].append(value)
         self._lengths[slot] |= set(map(len, sequences))
@@ -112,7 +115,7 @@ class InputFuzzer:
                 min(numbers, default=float("inf")),
                 max(numbers, default=-float("inf")),
             )
-            if isinstance(value, _SEQUENCES):
+            if isinstance(value, _SIZED):
                 sizes[k, "length"] = len(value), len(value)
                 if not has_ties(value):
                     invariants.add((k, "distinct"))
@@ -173,7 +176,7 @@ class InputFuzzer:
                 for j, x in enumerate(grown)
                 if ((k, "value"), (j, "length"), 1) in self._invariants
             ]
-            if isinstance(value, _SEQUENCES):
+            if isinstance(value, _SIZED):
                 value = self._redrawn(value, (k,), 0.7)
             shortest = min(lengths, default=0)
             if shortest:
@@ -202,13 +205,17 @@ class InputFuzzer:
         rng = self._rng
         pool = self._values.get(slot)
         is_character = pool and type(value) is str and len(value) == 1
-        if isinstance(value, _SEQUENCES) and not is_character:
-            items = [self._redrawn(x, self._inner(slot, k), share) for k, x in enumerate(value)]
+        if isinstance(value, _SIZED) and not is_character:
+            items = [
+                self._redrawn(x, self._inner(slot, k), share) for k, x in enumerate(items_of(value))
+            ]
+            if type(value) is dict and not _has_arbitrary_keys(value):
+                return dict(zip(value, (x for _, x in items), strict=True))
             if len(items) > 1 and self._inner(slot, 0)[-1] is None and rng.random() < 0.3:
                 i, j = rng.sample(range(len(items)), 2)
                 if not isinstance(items[i], list):
                     items[i], items[j] = items[j], items[i]
-            return _sequence(value, items)
+            return rebuilt(value, items)
         if not pool or rng.random() > share:
             return value
         return self._drawn(pool)
@@ -235,14 +242,15 @@ class InputFuzzer:
         picks: dict[Any, list[int]] = {}
 
         def resize(value: Any, slot: Slot) -> Any:
-            if not isinstance(value, _SEQUENCES) or not self._lengths[slot] or not value:
+            if not isinstance(value, _SIZED) or not self._lengths[slot] or not value:
                 return value
+            items = items_of(value)
             if self._inner(slot, 0)[-1] is not None:
-                return _sequence(value, [resize(x, (*slot, k)) for k, x in enumerate(value)])
+                return rebuilt(value, [resize(x, (*slot, k)) for k, x in enumerate(items)])
             key = len(value) if together else (len(value), slot)
             if key not in picks:
                 picks[key] = self._rng.choices(range(len(value)), k=size(len(value)))
-            return _sequence(value, [resize(value[k], (*slot, None)) for k in picks[key]])
+            return rebuilt(value, [resize(items[k], (*slot, None)) for k in picks[key]])
 
         made = [resize(x, (k,)) for k, x in enumerate(arguments)]
         for k, j in permutations(range(self._count), 2):
@@ -255,14 +263,56 @@ class InputFuzzer:
         return tuple(made)
 
 
-def _sequence(like: Any, items: list[Any]) -> Any:
-    return "".join(map(str, items)) if type(like) is str else type(like)(items)
+def items_of(container: Any) -> list[Any]:
+    """A dict's are its pairs. A set's have the same order in every process."""
+    if isinstance(container, set | frozenset):
+        return sorted(container, key=lambda x: (len(repr(x)), repr(x)))
+    return list(container.items() if isinstance(container, dict) else container)
+
+
+def rebuilt(like: Any, items: list[Any]) -> Any:
+    """A container of the same kind. Where a key comes again, another takes its place."""
+    if type(like) is str:
+        return "".join(map(str, items))
+    if isinstance(like, set | frozenset):
+        return type(like)(_told_apart(items))
+    if isinstance(like, dict):
+        is_numbered = len(like) > 1 and not _has_arbitrary_keys(like) and 0 in like
+        keys = range(len(items)) if is_numbered else _told_apart([key for key, _ in items])
+        return dict(zip(keys, (value for _, value in items), strict=True))
+    return type(like)(items)
+
+
+def _has_arbitrary_keys(table: dict[Any, Any]) -> bool:
+    """Whether they are numbers, and not positions. Positions and names are kept as they are."""
+    return all(type(x) is int for x in table) and list(table) != list(range(len(table)))
+
+
+def _told_apart(keys: list[Any]) -> list[Any]:
+    """A key that comes again is counted up until it is new, if it is of a kind that can be."""
+
+    def following(key: Any) -> Any:
+        if type(key) is tuple and key:
+            return *key[:-1], following(key[-1])
+        if type(key) is str and key:
+            return key[:-1] + chr(ord(key[-1]) % sys.maxunicode + 1)
+        return key + 1 if type(key) in (int, float) else key
+
+    taken, apart = set(), []
+    for key in keys:
+        while key in taken and following(key) != key:
+            key = following(key)
+        taken.add(key)
+        apart.append(key)
+    return apart
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     """The value with each finite number in it changed."""
-    if isinstance(value, list | tuple):
-        return type(value)(_mapped(item, change) for item in value)
+    if isinstance(value, dict):
+        return {key: _mapped(item, change) for key, item in value.items()}
+    if isinstance(value, CONTAINERS):
+        return rebuilt(value, [_mapped(item, change) for item in items_of(value)])
     return change(value) if type(value) in (int, float) and abs(value) < 1e18 else value
 
 

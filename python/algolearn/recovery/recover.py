@@ -33,11 +33,13 @@ def recover(
     runs: int | None = None,
     seed: int = 0,
     guess: bool = False,
+    variables: Sequence[str] = (),
 ) -> Recovery:
     """Write the program that made a log, and say how far the log bears it out.
 
     Of a log, `inputs` names the variables that are read from outside at each step. The runs of
-    `test` are not learned from, but the program must replay them too.
+    `test` are not learned from, but the program must replay them too. The columns that
+    `variables` names are never taken for the program counter, nor left out.
 
     A function is recorded on `inputs`, which are as for `record`, with `runs` and `seed`. The
     program is then tried against it, and more is recorded wherever the two differ.
@@ -48,13 +50,15 @@ def recover(
     if callable(source):
         if test is not None:
             raise InputError("`test` goes with a log; a function is tested on made-up inputs")
+        if variables:
+            raise InputError("`variables` goes with a log; those of a function are known")
         return replace(ActiveRecovery.of(source, inputs, runs, seed).recover(), guess=guess)
-    log, names = as_log(source), _input_names(inputs)
-    for name in names:
+    log, names, plain = as_log(source), _names(inputs, "inputs"), _names(variables, "`variables`")
+    for name in (*names, *plain):
         if name not in log.variables:
             raise unknown("variable", name, log.variables)
     check_recoverable(log)
-    roles = ColumnRoles.of(log, names)
+    roles = ColumnRoles.of(log, names, plain)
     if not roles.state and len(roles.ignored) == len(log.variables):
         raise InputError(f"this log has only times and fixed texts: {', '.join(roles.ignored)}")
     test_log = None if test is None else roles.applied(as_log(test))
@@ -75,10 +79,10 @@ def _recover_log(log: Log, test: Log | None, roles: ColumnRoles) -> Recovery:
     return recovery_of(Trial.of(Explainer(SearchContext()).explain(split)))
 
 
-def _input_names(inputs: Any) -> tuple[str, ...]:
-    if inputs is None:
+def _names(given: Any, what: str) -> tuple[str, ...]:
+    if given is None:
         return ()
-    names = (inputs,) if isinstance(inputs, str) else inputs
+    names = (given,) if isinstance(given, str) else given
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
-        raise InputError(f"the inputs of a log are the names of its variables, not {inputs!r}")
+        raise InputError(f"the {what} of a log are the names of its variables, not {given!r}")
     return tuple(dict.fromkeys(names))

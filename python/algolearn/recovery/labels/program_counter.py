@@ -27,7 +27,7 @@ _LEAST_VISITS = 5
 _MOST_MODES = 50
 
 
-def state_column(log: Log, inputs: Collection[str]) -> str | None:
+def state_column(log: Log, inputs: Collection[str], variables: Collection[str] = ()) -> str | None:
     """A machine's state may stay for many steps, so there any text column will do."""
     later = np.flatnonzero(log.previous >= 0)
     if not len(later):
@@ -37,7 +37,7 @@ def state_column(log: Log, inputs: Collection[str]) -> str | None:
     machine = not is_set(log.returned).any()
     scores = {}
     for name, column in log.variables.items():
-        if name in inputs or not (kinds := set(map(type, column))) <= {int, str}:
+        if name in (*inputs, *variables) or not (kinds := set(map(type, column))) <= {int, str}:
             continue
         labels, codes = numbered(column.tolist())
         if not 1 < len(labels) <= min(MAX_RECOVERED_STATES, len(log) / _LEAST_VISITS):

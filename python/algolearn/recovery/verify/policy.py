@@ -208,6 +208,7 @@ def _notes(finding: Finding) -> Iterator[Ruling]:
             if state:
                 texts += [
                     f"The column {state} acts as the program counter, and was taken for the state"
+                    f"; if it is a mere variable, say so (--variable {state})"
                 ]
             if late_inputs:
                 texts += ["Each row was taken to hold the input that led to it"]

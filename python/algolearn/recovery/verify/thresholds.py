@@ -192,7 +192,7 @@ def _is_open(comparison: _Comparison, values: Sequence[Any]) -> bool:
     low, high = (bound if x is None else x for x in (comparison.low, comparison.high))
     grid = _grid(values)
     if comparison.relation in ORDERS and bound:
-        return bool(high - low > 1.5 * grid)
+        return bool(high - low > 1.5 * (grid or math.ulp(min(abs(low), abs(high)))))
     if comparison.relation in ORDERS:
         spread = values[3 * len(values) // 4] - values[len(values) // 4] if values else 0
         if high - low <= _NO_OFFSET * spread:

@@ -85,12 +85,12 @@ def as_threshold(test: Term, examples: Examples) -> Term:
 
 def threshold(quantity: Term, relation: str, low: float, high: float) -> Term:
     """The test that fails at `low` and holds at `high`. For `<`, both are given negated."""
-    value = _roundest(low, high)
+    value = roundest(low, high)
     written = relation + "=" if value == high else relation
     return op(written, quantity, Constant(value if relation == ">" else -value))
 
 
-def _roundest(low: float, high: float) -> float:
+def roundest(low: float, high: float) -> float:
     """The number with the fewest digits from `low` to `high`."""
     for digits in range(-18, 18):
         if low <= (value := round(float(low + high) / 2, digits)) <= high:
