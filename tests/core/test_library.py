@@ -82,6 +82,9 @@ def operands(rng, function, count):
         found[function.name == "store_slice"] = [number(rng) for _ in range(rng.randint(0, 6))]
         if function.name == "store_slice":
             found[0] = container(rng, 0)
+    if function.name == ".is_integer" and rng.random() < 0.9:
+        # Integers have it only since Python 3.12, so the machine declines them.
+        found[0] = float(number(rng))
     if function.name == "unpack":
         found[1:] = rng.randint(0, 3), rng.randint(2, 6)
     if function.name == "total":
@@ -124,7 +127,7 @@ LIMITS = {"length_limit", "memory_limit"}
 # These check each operand's type, where Python takes a few more, or never looks at one.
 STRICTER = {".discard", ".remove", ".index", ".issuperset", ".pop", ".split", "int", "is_member"}
 STRICTER |= {".lstrip", ".rstrip", ".strip", "bisect.bisect_left", "bisect.bisect_right"}
-STRICTER |= {"math.perm", "product"}
+STRICTER |= {"math.perm", "product", "sort", "store_slice"}
 
 
 @pytest.mark.parametrize("name", sorted(LIBRARY.keys() - HELPERS))
