@@ -85,6 +85,8 @@ def operands(rng, function, count):
     if function.name == ".is_integer" and rng.random() < 0.9:
         # Integers have it only since Python 3.12, so the machine declines them.
         found[0] = float(number(rng))
+    if function.name == "sort":
+        found[1] = rng.choice([False, True, 0, 2])
     if function.name == "unpack":
         found[1:] = rng.randint(0, 3), rng.randint(2, 6)
     if function.name == "total":

@@ -303,6 +303,8 @@ def test_async_functions_are_run_also_beside_a_notebooks_loop():
     assert [x for x in al.record(squares, [[2, 3]]).returned if type(x) is int] == [4, 9]
     for steps in range(20, 30):
         assert al.record(spin, [1, 0], max_steps=steps).cut.tolist() == [True, False]
+    with pytest.raises(al.InputError, match="recover its log"):
+        al.recover(add_up)
 
 
 def test_labels_are_the_same_on_any_python(tmp_path):

@@ -6,6 +6,7 @@ on either side of each threshold, and those that a guard would refuse, until not
 The function is only ever called and recorded. Nothing reads its source.
 """
 
+import inspect
 import random
 import time
 from collections import Counter
@@ -76,6 +77,8 @@ class ActiveRecovery:
         cls, function: Callable[..., Any], inputs: Any, runs: int | None, seed: int
     ) -> "ActiveRecovery":
         plain = function.function if isinstance(function, Program) else function
+        if inspect.iscoroutinefunction(plain) or inspect.isasyncgenfunction(plain):
+            raise InputError("an async function cannot be tried on new inputs; recover its log")
         if inputs is None and not (isinstance(function, Program) and function.domains):
             inputs = seed_inputs(plain, check_count(runs or _RUNS, "runs"), seed)
         log = record(function, inputs, runs or (_RUNS // 3 if inputs is None else None), seed)
