@@ -119,6 +119,21 @@ def test_rows_that_do_not_tell_are_refused():
         al.Traces.from_pandas(pd.DataFrame(rows, columns=["run", "state", "x"]))
 
 
+def test_interleaved_logs_of_a_machine_that_never_ends_are_not_merged():
+    """It often comes back to its start, but not all sessions at once and after a long pause."""
+
+    def breaker(a, b):
+        rng, failures = random.Random(a * 100 + b), 0
+        for _ in range(10 + a):
+            yield "open" if failures == 3 else "closed", failures, rng.randrange(99)
+            failures = min(failures + 1, 3) if rng.random() < 0.7 else 0
+
+    logs = [log(breaker, seed, "random")[["run", "state", "a", "b"]] for seed in (0, 1)]
+    assert set(al.Traces.from_pandas(logs[0]).run.tolist()) == set(range(20))
+    with pytest.raises(al.InputError, match=r"starts again .* together with other runs"):
+        al.Traces.from_pandas(pd.concat(logs))
+
+
 def test_a_table_sorted_by_state_keeps_its_runs():
     table = log(gcd, 0).sort_values("state", kind="stable")[["run", "state", "a", "b", "successor"]]
     assert al.Traces.from_pandas(table).run.tolist() == table.run.tolist()

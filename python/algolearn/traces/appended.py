@@ -2,36 +2,22 @@
 
 A link joins a row to the next one with its run number. Most links are steps of a run, but some may
 lead from the end of one run to the start of another. An order or a successor can show that
-outright. Otherwise each link is weighed: the first and last rows under each number show how runs
-start and end. No link is cut on its own weight, since one wrong row could give it that. Only links
-that the file's layout singles out are candidates, and they are judged together.
+outright. Otherwise it takes a mark: a value with which runs start or end, such as the state `done`
+or a counter at 0, that occurs where the numbers start again and nowhere else. If they start again
+and nothing tells, the table is refused.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from algolearn.errors import InputError
-from algolearn.rows import Indices, Mask, number_rows
+from algolearn.rows import Column, Indices, Mask
 from algolearn.traces.columns import Labels, comparable
 from algolearn.traces.visits import Visits
 
-LogOdds = NDArray[np.float64]
-
-# Weights are logarithms of the odds that a link joins two runs. These are the totals, and the
-# weights for each link on average, from which links are cut and below which they are kept.
-_CUT, _CUT_EACH = 1.5, 0.5
-_KEEP, _KEEP_EACH = -0.5, -0.25
-# The weight of a repeated header below which earlier run numbers return.
-_HEADER = 4.0
-# The runs of another log may start or end at other values, so one feature has only this much say.
-_MOST_AGAINST = -2.0
-# A number that comes back no more often than this is unlikely to be a run that takes turns.
-_FEW_LOGS = 3
 # In whole runs, at least this share of links leads to the successor that was logged.
 _WHOLE = 0.5
 
@@ -47,19 +33,17 @@ def separate_runs(
     links = _Links.of(traces)
     if not len(links.before):
         return traces.run
-    # Rows that do not lead to each other were sampled, and may share a run in any arrangement.
-    whole = not has_successor or links.chained.mean() >= _WHOLE
     cuts = _order_starts_again(links) if ordered else links.none
-    if not cuts.any() and (not ordered or _order_allows_appending(links)):
-        if has_successor and whole:
-            cuts = _at_exits(links)
-        if headers and whole and not cuts.any():
-            cuts = _at_headers(links, headers)
-        if not cuts.any():
-            cuts = _at_returns(links, strict=whole)
-        if whole and not cuts.any():
-            cuts = _at_seams(links)
-    return links.renamed(cuts)
+    if cuts.any() or (ordered and not _order_allows_appending(links)):
+        return links.renamed(cuts)
+    # Rows that do not lead to each other were sampled, and may share a run in any arrangement.
+    if has_successor and links.chained.mean() < _WHOLE:
+        return traces.run
+    if has_successor and links.numbers_start_again(exits := links.exits):
+        return links.renamed(exits)
+    if headers and links.numbers_start_again(crossing := links.cross(headers)):
+        return links.renamed(_at_headers(links, crossing, headers))
+    return links.renamed(_at_returns(links) if links.returns.any() else links.none)
 
 
 def separate_joined_runs(traces: Visits, sizes: Sequence[int]) -> Labels:
@@ -109,6 +93,15 @@ class _Links:
         """The links with rows of other runs between their ends."""
         return self.after > self.before + 1
 
+    @cached_property
+    def longest(self) -> Mask:
+        """The links with more rows between their ends than any other link of their number."""
+        pause, number = self.after - self.before, self.number[self.before]
+        most = np.zeros(len(self.first), np.int64)
+        np.maximum.at(most, number, pause)
+        tops = pause == most[number]
+        return np.asarray(tops & (np.bincount(number, tops)[number] == 1))
+
     def numbers_start_again(self, chosen: Mask) -> bool:
         """Whether one of these links returns to an earlier number, or there is only one."""
         return bool((chosen & self.returns).any() or (chosen.any() and len(self.first) == 1))
@@ -130,82 +123,50 @@ class _Links:
         return ended & np.isin(state[self.after], state[self.first])
 
     @cached_property
-    def state_signs(self) -> LogOdds:
-        """The weights that the states at each link give, as a run's start and as a run's end."""
-        state, successor = self.traces.state, self.traces.successor
-        start = _log_odds(number_rows([state])[0], self.first, self.after)
-        return np.array(
-            [start, _log_odds(number_rows([state, successor])[0], self.last, self.before)]
-        )
+    def _columns(self) -> list[Column]:
+        """One run alone does not show which values its features start or end with."""
+        features = comparable(self.traces.features).T if len(self.first) > 1 else ()
+        return [self.traces.state, *features]
 
     @cached_property
-    def feature_signs(self) -> LogOdds:
-        """The greatest and the least weight of the values with which runs mostly start or end."""
-        most, least = np.zeros((2, len(self.before)))
-        again, moved = np.ones(len(self.before), bool), np.zeros(len(self.before), bool)
-        for column in comparable(self.traces.features).T:
+    def marks(self) -> list[Mask]:
+        """For each value that most runs start or end with, and most steps lack, its links."""
+        found = []
+        for column in self._columns:
             for known, linked in ((self.first, self.after), (self.last, self.before)):
                 values, counts = np.unique(column[known], return_counts=True)
-                usual = column == values[counts.argmax()]
-                if usual[known].mean() > max(0.5, 1.5 * usual[linked].mean()):
-                    odds = _log_odds(usual.astype(np.int64), known, linked)
-                    most, least = np.maximum(most, odds), np.minimum(least, odds)
-            again &= column[self.after] == column[self.own_first]
-            moved |= column[self.after] != column[self.before]
-        # A program that is started again often gets the same inputs again.
-        if (again := again & moved).any():
-            most[again] = np.maximum(most[again], np.log(0.5 / again.mean()))
-        return np.array([most, np.maximum(least, _MOST_AGAINST)])
+                if counts.max() > len(known) / 2:
+                    found.append(column[linked] == values[counts.argmax()])
+        return [mark for mark in found if 0 < mark.mean() <= 1 / 2]
 
-    @cached_property
-    def weights(self) -> LogOdds:
-        """The strongest sign for a cut plus the strongest against, since the signs overlap."""
-        signs = np.concatenate([self.state_signs, self.feature_signs])
-        return np.asarray(signs.max(axis=0) + signs.min(axis=0))
+    def marked(self, chosen: Mask) -> bool:
+        """Whether some mark is on most of these links, and on no other."""
+        return any(mark[chosen].mean() > 1 / 2 and not mark[~chosen].any() for mark in self.marks)
 
-    def continuations(self, chosen: Mask) -> int:
-        """How many of these links lead to a row that is nearest to the one that they come from.
+    def go_on(self, chosen: Mask) -> bool:
+        """Whether most of these links lack a value that all runs start with."""
+        return self._lack(chosen, self.first, self.after)
 
-        Its rivals are the row that another link comes from, and the first row under its number.
-        """
-        before = self.before[chosen]
-        other = np.roll(before, len(before) // 2)
-        rows = np.array([self.after[chosen], before, other, self.own_first[chosen]])
-        distances = np.zeros((3, len(before)))
-        for column in comparable(self.traces.features).T:
-            values, ranks = np.unique(column[rows].ravel(), return_inverse=True)
-            ranks = ranks.reshape(rows.shape)
-            distances += np.abs(ranks[1:] - ranks[0]) / len(values)
-        to_own, to_other, to_first = distances
-        return int(np.count_nonzero((to_own < to_other) & (to_own <= to_first)))
+    def amid_runs(self, chosen: Mask) -> bool:
+        """Whether they lack that, or one that all end with, as runs that were cut off do too."""
+        return self.go_on(chosen) or self._lack(chosen, self.last, self.before)
 
-    def join_runs(self, chosen: Mask, suspicion: float = 0) -> bool | None:
-        """Whether these links join different runs, or None if the rows do not tell.
+    def _lack(self, chosen: Mask, known: Indices, linked: Indices) -> bool:
+        return any(
+            (column[known] == column[known[0]]).all()
+            and (column[linked[chosen]] == column[known[0]]).mean() < 1 / 2
+            # A setting, which no step changes, may differ from log to log.
+            and (column[self.after] != column[self.before])[~chosen | chosen.all()].any()
+            for column in self._columns
+        )
 
-        With `suspicion`, it takes that much more to show that they do not.
-        """
-        count, weight = int(chosen.sum()), self.weights[chosen].sum()
-        if weight < _KEEP + _KEEP_EACH * count - suspicion:
-            return False
-        # By chance, at most half of the links would look like continuations.
-        excess = (self.continuations(chosen) - count / 2) / np.sqrt(count)
-        if weight > max(_CUT, _CUT_EACH * count):
-            return bool(excess < 1)
-        return False if excess > suspicion / 4 else None
+    def count_across(self, chosen: Mask) -> Indices:
+        """For each row, how many of these links lead from above it to it or below."""
+        rows = len(self.traces) + 1
+        begun = np.bincount(self.before[chosen] + 1, minlength=rows)
+        return np.cumsum(begun - np.bincount(self.after[chosen] + 1, minlength=rows))[:-1]
 
-    def only_states_tell(self, cuts: Mask) -> bool:
-        return bool(cuts.any() and np.median(self.feature_signs[0][cuts]) < _CUT_EACH)
-
-    def turns_of_a_loop(self, cuts: Mask) -> bool:
-        """Whether the cuts are like many other links, or leave many pieces of one length."""
-        if not self.only_states_tell(cuts):
-            return False
-        alike = self.state_signs.min(axis=0) > _CUT_EACH
-        lengths = np.diff(np.flatnonzero(cuts))[np.diff(self.number[self.before[cuts]]) == 0]
-        regular = len(lengths) >= len(self.first) and np.ptp(lengths) == 0
-        return bool(regular or (alike & ~cuts).sum() > cuts.sum())
-
-    def cross(self, rows: Sequence[int]) -> Mask:
+    def cross(self, rows: Sequence[int] | Indices) -> Mask:
         """The links that lead from above one of these rows, given in order, to it or below."""
         sections = np.searchsorted(np.array(rows, np.int64), [self.before, self.after], "right")
         return np.asarray(sections[0] != sections[1])
@@ -230,14 +191,6 @@ class _Links:
         return np.array([f"{run}#{count}" for run, count in names])
 
 
-def _log_odds(kinds: NDArray[Any], known: Indices, linked: Indices) -> LogOdds:
-    """How much likelier the kind of each linked row is among the known rows than among those."""
-    size, prior = kinds.max() + 1, 0.5
-    base = np.bincount(kinds[linked], minlength=size)[kinds[linked]] / len(linked)
-    counts = np.bincount(kinds[known], minlength=size)[kinds[linked]]
-    return np.asarray(np.log((counts / base + prior) / (len(known) + prior)))
-
-
 def _order_starts_again(links: _Links) -> Mask:
     """Where the order falls back to its first value, provided that it rises everywhere else."""
     order = links.traces.order
@@ -251,68 +204,56 @@ def _order_allows_appending(links: _Links) -> bool:
     """A clock may run on through several logs. A count of each run's steps settles the matter."""
     order = links.traces.order
     steps = order[links.after] - order[links.before]
-    return bool(
-        (steps[~links.returns] > 0).all() and (steps > 0).mean() > 0.6 and (steps != 1).any()
-    )
+    return bool((steps[~links.returns] >= 0).all() and np.median(steps) >= 0 and (steps != 1).any())
 
 
-def _at_exits(links: _Links) -> Mask:
-    """An exit amid rows of one number, with no other sign, is more likely a wrong successor."""
-    exits = links.exits
-    return exits if links.numbers_start_again(exits) else links.none
-
-
-def _at_headers(links: _Links, headers: Sequence[int]) -> Mask:
+def _at_headers(links: _Links, crossing: Mask, headers: Sequence[int]) -> Mask:
     """A header is repeated where another log begins, or else at the top of each page."""
-    chosen = links.cross(headers)
-    suspicion = _HEADER if (chosen & links.returns).any() else 0
-    verdict = links.numbers_start_again(chosen) and links.join_runs(chosen, suspicion)
-    if verdict is None:
-        raise links.ambiguity(chosen, "below a repeated header")
-    return chosen if verdict else links.none
+    *pages, rest = np.diff([0, *headers, len(links.traces)])
+    even = np.ptp(pages) == 0 and rest <= pages[0]
+    if links.go_on(crossing) or (even and len(pages) > 1):
+        return links.none
+    only_there = links.returns.any() and not (links.returns & ~crossing).any()
+    if links.marked(crossing) or only_there or not even:
+        return crossing
+    raise links.ambiguity(crossing, "below a repeated header")
 
 
-def _at_returns(links: _Links, strict: bool) -> Mask:
-    """Logs that each have one run after another. Interleaved runs mostly change at every row."""
-    chosen, runs = links.returns, len(links.first)
-    stretches = int(chosen.sum()) + runs
-    if not chosen.any() or len(links.traces) < 2 * stretches:
-        return links.none
-    verdict = links.join_runs(chosen)
-    # With no sign of an end, runs that come back over and over, or in any order, are taking turns.
-    turns = links.first[links.number[np.diff(links.number, prepend=-1) != 0]]
-    rounds = np.count_nonzero(np.diff(turns) < 0) + 1
-    if verdict is None and strict and rounds <= max(runs / 2, _FEW_LOGS):
-        raise links.ambiguity(chosen, "after other runs")
-    if verdict and stretches > runs * _FEW_LOGS and links.turns_of_a_loop(chosen):
-        return links.none
-    return chosen if verdict else links.none
+def _at_returns(links: _Links) -> Mask:
+    """Logs that each have one run after another go through the numbers in the same order."""
+    turns = links.number[np.diff(links.number, prepend=-1) != 0]
+    turns = np.argsort(np.argsort(links.first))[turns]
+    in_rounds = ((np.diff(turns) == 1) | (turns[1:] == 0)).all()
+    in_stretches = in_rounds and len(links.traces) >= 2 * len(turns)
+    if in_stretches and not links.amid_runs(links.returns):
+        if links.marked(links.returns):
+            return links.returns
+        # Runs that come back more often than there are runs are taking turns.
+        if np.count_nonzero(turns == 0) <= len(links.first) + 1:
+            raise links.ambiguity(links.returns, "after other runs")
+    return _at_seams(links)
 
 
 def _at_seams(links: _Links) -> Mask:
-    """Logs that each interleave their runs: at some row, every run that goes on starts anew."""
-    rows, cuts = len(links.traces), links.none
-    if not links.returns.any():
-        return cuts
-
-    def total_across(values: NDArray[Any]) -> LogOdds:
-        begun = np.bincount(links.before + 1, values, rows + 1)
-        return np.cumsum(begun - np.bincount(links.after + 1, values, rows + 1))[:rows]
-
-    count, doubtful = total_across(np.ones(len(cuts))), total_across(links.weights <= 0)
-    # Any row could be a seam, so the odds must make up for their number.
-    needed = np.maximum(_CUT_EACH * count, np.log(rows) + _CUT)
-    untried = (count > 1) & (doubtful <= count / 4)
-    weight = total_across(links.weights)
-    while (likely := untried & (weight > needed)).any():
-        chosen = links.cross([int(np.where(likely, weight, -np.inf).argmax())])
-        untried &= total_across(chosen) < count / 2
-        if links.join_runs(chosen):
-            cuts |= chosen
-            weight = total_across(np.where(cuts, 0, links.weights))
-    if links.turns_of_a_loop(cuts):
-        return links.none
-    # Runs that advance in step all come to the end of a loop together, too.
-    if links.only_states_tell(cuts) and np.ptp(links.traces.ranks()[links.after[cuts]]) == 0:
-        raise links.ambiguity(cuts, "in step with the other runs")
-    return cuts
+    """Logs that each interleave their runs meet at a row where all that go on start anew."""
+    every, doubts = links.count_across(~links.none), []
+    for mark in links.marks:
+        across = links.count_across(mark)
+        most = np.flatnonzero((across > 1) & (across > every / 2))
+        if not len(most) or (mark & ~links.cross(most)).any() or links.amid_runs(mark):
+            continue
+        seams = most[across[most] == every[most]]
+        # Runs that advance in step all come to the end of a loop together, too.
+        ranks = links.traces.ranks()[links.after[mark & links.cross(most[:1])]]
+        if np.array_equal(links.cross(seams), mark) and np.ptp(ranks):
+            return mark
+        doubts.append(mark)
+    # A mark may be common in runs too. It is suspect where most runs have their longest pause.
+    pauses = links.count_across(links.longest)
+    if pauses.max() > max(len(links.first) / 2, 2):
+        paused = links.cross([int(pauses.argmax())]) & links.longest
+        if any(mark[paused].all() for mark in links.marks) and not links.amid_runs(paused):
+            doubts.append(paused)
+    if doubts:
+        raise links.ambiguity(doubts[0], "together with other runs")
+    return links.none
