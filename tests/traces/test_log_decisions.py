@@ -89,3 +89,14 @@ def test_logs_without_decisions_say_so():
         al.read_log([{"x": 1}]).traces()
     with pytest.raises(al.InputError, match="no decision"):
         al.read_log([{"state": 1}, {"state": 2}]).traces()
+
+
+def test_a_variable_that_a_test_log_lacks_does_not_count_as_zero():
+    def log(name):
+        turns = [(run, n) for run in range(1, 6) for n in range(run, -1, -1)]
+        return al.read_log(
+            {"run": run, "state": "loop" if n else "done", name: n} for run, n in turns
+        )
+
+    with pytest.raises(al.InputError, match=r"no variable 'n', .* it has count"):
+        log("count").traces(like=log("n").traces())

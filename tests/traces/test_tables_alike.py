@@ -1,6 +1,7 @@
 """A table reads alike as CSV, Parquet and DataFrame, however its writer typed and printed it."""
 
 import csv
+import gzip
 import math
 import random
 from datetime import datetime, timedelta
@@ -154,7 +155,7 @@ def sources(steps, rng, folder):
     (path := folder / "parts.parquet").mkdir()
     (path / "_SUCCESS").touch()
     for part in range(16):
-        frame[3 * part : 3 * part + 3].to_parquet(path / f"part-{part}.parquet", index=False)
+        pq.write_table(table[3 * part : 3 * part + 3], path / f"part-{part}.parquet")
     yield path.name, path
     al.read_log(frame).save(path := folder / "own.parquet")
     yield path.name, path
@@ -211,6 +212,12 @@ def test_every_writer_gives_the_same_traces(seed, tmp_path):
         assert everything(found[np.lexsort((found.order, found.run))]) == everything(right)
 
 
+def test_the_files_of_a_folder_may_differ_in_their_types(tmp_path):
+    for part, x in enumerate([None, 1, 2.0]):
+        pd.DataFrame({"state": ["s"], "x": [x]}).to_parquet(tmp_path / f"{part}.parquet")
+    assert repr(al.read_log(tmp_path).variables["x"].tolist()) == "[UNSET, 1, 2]"
+
+
 def test_a_range_as_the_index_gives_the_order(tmp_path):
     index = pd.RangeIndex(2, -1, -1, name="order_in_run")
     frame = pd.DataFrame({"state": ["close", "check", "open"], "n": [3, 2, 1]}, index)
@@ -253,7 +260,6 @@ def test_our_own_parquet_keeps_its_types_in_pandas(tmp_path):
     log = al.read_log([{"state": 1}, {"state": 2} | values])
     log.save(tmp_path / "log.parquet")
     frame = pd.read_parquet(tmp_path / "log.parquet")
-    assert list(frame["list"][1]) == [1, 2]
     assert exact(al.read_log(frame)) == exact(al.read_log(tmp_path / "log.parquet")) == exact(log)
 
 
@@ -364,3 +370,13 @@ def test_a_title_may_stand_above_a_header_with_no_role(tmp_path):
     (tmp_path / "t.txt").write_text("run=1 a=2\nrun=1 a=3\n")
     with pytest.raises(al.FileError, match="must name the columns, but it is 'run=1 a=2'"):
         al.read_log(tmp_path / "t.txt")
+
+
+def test_a_gzipped_file_that_was_cut_short_gives_no_part_of_a_cell(tmp_path):
+    text = "run,state,x\n" + "".join(f"1,s,{n}\n" for n in range(1000, 1100))
+    packed = gzip.compress(text.encode(), compresslevel=0)
+    (path := tmp_path / "t.csv.gz").write_bytes(packed[: packed.index(b"1050") + 2])
+    log = al.read_log(path)
+    assert log.variables["x"].tolist() == list(range(1000, 1050)) and log.cut.all()
+    with pytest.raises(al.FileError, match="compressed data is cut short"):
+        al.read_traces(path)

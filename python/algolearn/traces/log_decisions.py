@@ -12,7 +12,7 @@ from algolearn.errors import InputError
 from algolearn.ir.digraphs import back_edges
 from algolearn.limits import check_table
 from algolearn.rows import Indices, Mask, number_rows
-from algolearn.traces.columns import END, comparable, join_columns, reserved_state, shown
+from algolearn.traces.columns import END, Labels, comparable, join_columns, reserved_state, shown
 from algolearn.traces.cuts import cut_off
 from algolearn.traces.log_features import memory_features
 from algolearn.traces.steps import Steps, is_set
@@ -34,6 +34,8 @@ def decisions(log: Steps, like: Traces | None) -> Traces:
     if not len(rows):
         raise InputError("no state of the log has several successors, so it shows no decision")
 
+    if like is not None:
+        _check_variables(log, like, np.array(names)[np.unique(state[rows])])
     wanted = None if like is None else like.feature_names
     # A state machine, unlike a function, never returns and decides at most of its steps.
     if like is None and not is_set(log.returned).any() and 2 * len(rows) > len(log):
@@ -65,6 +67,21 @@ def _logger_texts(log: Steps, state: Indices) -> Iterator[str]:
             is_time = 2 * len(pairs) > len(log) and (texts[1:] >= texts[:-1]).all()
             if len(pairs) == states or is_time:
                 yield name
+
+
+def _check_variables(log: Steps, like: Traces, states: Labels) -> None:
+    """A variable that the log lacks would count as 0, also where the other log mostly has it."""
+    shared = np.isin(like.state.astype(str), states)
+    place = number_rows([like.state[shared]])[0]
+    for position, feature in enumerate(like.feature_names):
+        name = feature.removeprefix("len(").removesuffix(")")
+        if name.isidentifier() and name not in log.variables:
+            given = np.bincount(place, like.column(position)[shared] != 0)
+            if (2 * given > np.bincount(place)).any():
+                raise InputError(
+                    f"the log has no variable {name!r}, which the other one has at the same "
+                    f"states; it has {', '.join(log.variables) or 'none'}"
+                )
 
 
 def transitions(log: Steps) -> Traces:

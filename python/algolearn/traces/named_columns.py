@@ -17,6 +17,7 @@ from algolearn.storage import PathLike
 from algolearn.traces.appended import separate_runs
 from algolearn.traces.columns import end_label, join_columns, reserved_state
 from algolearn.traces.cuts import without_cut_rows
+from algolearn.traces.steps import numbered
 from algolearn.traces.tables.arrow import EXACT, HOLDS_NAN
 from algolearn.traces.tables.cells import number_cells
 from algolearn.traces.tables.layout import ROLES, Layout, check_names, feature_name
@@ -44,7 +45,11 @@ def from_table(table: Table, layout: Layout) -> Visits:
     if table.cut:
         raise InputError(table.cut)
     roles, features = layout.of_traces(table)
-    labels = _labels(table, roles)
+    labels: dict[str, Any] = {}
+    # States and successors are labels of one kind.
+    for kind in (("state", "successor"), ("domain",), ("run",), ("order",)):
+        labels |= _labels(table, roles, kind)
+    domains = labels.pop("domain_names", None)
     ordered, has_successor = "order" in roles, "successor" in roles
     if timed := ordered and not is_count(labels["order"]):
         labels["order"] = as_clock(labels["order"])
@@ -52,6 +57,8 @@ def from_table(table: Table, layout: Layout) -> Visits:
     traces = checked_visits(
         matrix, real, list(features), **{"successor": labels["state"], **labels}
     )
+    if domains is not None:
+        traces = traces.replace(domain_names=domains)
     if "run" in roles:
         if not ordered and table.part is not None:
             table.check_order(traces.run_index)
@@ -66,20 +73,20 @@ def from_table(table: Table, layout: Layout) -> Visits:
     return traces.replace(order=traces.ranks()) if timed else traces
 
 
-def _labels(table: Table, roles: dict[str, int]) -> dict[str, Any]:
-    """The cells of each role. States and successors are labels of one kind."""
-    labels: dict[str, Any] = {}
-    for kind in (("state", "successor"), ("domain",), ("run",), ("order",)):
-        columns = {role: table.columns[roles[role]] for role in kind if role in roles}
-        cells: list[Any] = [column.integers() for column in columns.values()]
-        if any(own is None for own in cells):
-            if kind == ("order",):
-                cells = [table.columns[roles["order"]].order().cells()]
-            else:
-                encoded = label_columns(list(columns.values()), kind[0])
-                cells = [np.array(own.values.tolist()).take(own.codes) for own in encoded]
-        labels |= zip(columns, cells, strict=True)
-    return labels
+def _labels(table: Table, roles: dict[str, int], kind: Sequence[str]) -> dict[str, Any]:
+    """The cells of those of these roles that the table has."""
+    columns = {role: table.columns[roles[role]] for role in kind if role in roles}
+    integers = {role: column.integers() for role, column in columns.items()}
+    if all(own is not None for own in integers.values()):
+        return integers
+    if "order" in columns:
+        return {"order": columns["order"].order().cells()}
+    encoded = dict(zip(columns, label_columns(list(columns.values()), kind[0]), strict=True))
+    if (domain := encoded.get("domain")) is not None:
+        # Domains have long names, which need not be spelled out for each row.
+        names, places = numbered(domain.values.tolist())
+        return {"domain": places[domain.codes], "domain_names": names}
+    return {role: np.array(own.values.tolist()).take(own.codes) for role, own in encoded.items()}
 
 
 def _with_successors(traces: Visits, ranked: bool) -> Visits:

@@ -143,7 +143,7 @@ def _are_whole(reals: NDArray[np.float64]) -> bool:
 
 
 def _simplified(cells: Any) -> Any:
-    """An Arrow array of any type, with text or float64 in place of the rarer ones."""
+    """The cells of an Arrow array of any type, in a common type in place of a rare one."""
     import pyarrow
     import pyarrow.types as types
 
@@ -151,8 +151,10 @@ def _simplified(cells: Any) -> Any:
     extension = getattr(kind, "extension_name", "")
     if types.is_temporal(kind) or extension.startswith("pandas."):
         # As `to_csv` prints them.
-        series = cells.cast(kind).to_pandas()
+        series = (cells.dictionary_decode() if cells.type != kind else cells).to_pandas()
         return pyarrow.array(series.astype(str).where(series.notna()), pyarrow.large_string())
+    if extension == "arrow.fixed_shape_tensor":
+        return [ABSENT if x is None else np.reshape(x, kind.shape) for x in cells.storage.tolist()]
     if extension:
         return cells if extension == "arrow.uuid" else cells.storage
     if types.is_float16(kind) or types.is_float32(kind):
@@ -248,7 +250,7 @@ def _series_column(name: str, places: Places, series: Any, attrs: Mapping[str, A
     # Arrow would make the values of an object column alike: a tuple a list, and 1 a real.
     if series.dtype != object or pandas.api.types.infer_dtype(series) == "string":
         with suppress(pyarrow.ArrowException, TypeError):
-            cells = pyarrow.array(series, from_pandas=HOLDS_NAN not in marks)
+            cells = pyarrow.array(series, from_pandas=HOLDS_NAN not in marks and series.hasnans)
             cells = cells.combine_chunks() if isinstance(cells, pyarrow.ChunkedArray) else cells
             return TypedColumn(name, places, cells, marks, True, is_category)
     cells = [ABSENT if gap else x for x, gap in zip(series, series.isna(), strict=True)]

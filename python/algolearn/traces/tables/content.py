@@ -38,9 +38,9 @@ def natural_order(name: str) -> list[str]:
     return [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
-def read_content(path: PathLike, limit: int) -> bytes:
-    """At most `limit` bytes. A gzipped file that was cut short gives what it has."""
-    name = input_name(path)
+def read_content(path: PathLike, limit: int) -> tuple[bytes, bool]:
+    """At most `limit` bytes, and whether they are all. A cut gzip file gives its whole lines."""
+    name, whole = input_name(path), True
     too_large = LimitError(f"{name} holds more than the limit of {limit:,} bytes")
     with file_errors(name, "read"):
         if is_standard_input(path):
@@ -51,21 +51,24 @@ def read_content(path: PathLike, limit: int) -> bytes:
             with open(path, "rb") as file:
                 data = file.read() if os.path.isfile(path) else b"".join(_pieces(file, limit))
         if data.startswith(_GZIP) and len(data) <= limit:
+            packed, unpacked = gzip.GzipFile(fileobj=BytesIO(data)), BytesIO()
             try:
-                data = b"".join(_pieces(gzip.GzipFile(fileobj=BytesIO(data)), limit))
+                unpacked.writelines(_pieces(packed, limit))
+                data = unpacked.getvalue()
+            except EOFError:
+                data, whole = b"".join(unpacked.getvalue().rpartition(b"\n")[:2]), False
             except zlib.error as error:
                 raise OSError(f"its compressed data is damaged ({error})") from None
     if len(data) > limit:
         raise too_large
-    return data
+    return data, whole
 
 
 def _pieces(source: Any, limit: int) -> Iterator[bytes]:
     """The content until it passes the limit."""
-    with suppress(EOFError):
-        while limit >= 0 and (piece := source.read1(_PIECE)):
-            limit -= len(piece)
-            yield piece
+    while limit >= 0 and (piece := source.read1(_PIECE)):
+        limit -= len(piece)
+        yield piece
 
 
 def utf8(data: bytes, advice: str) -> bytes:

@@ -28,8 +28,8 @@ from algolearn.traces.tables.text_columns import TextColumn
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 100
 _CHUNK_CELLS = 500_000
-_BLOCK_BYTES = 1 << 20
-_COUNTED_BYTES = 1 << 16
+_PIECE_BYTES = 1 << 20
+_COUNTED_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -170,37 +170,31 @@ def _regular_cells(text: bytes, header: Header, count: int) -> list[Any] | None:
     import pyarrow
     import pyarrow.csv
 
-    if b'"' in text and not _has_plain_quotes(text):
-        return None
     names = list(map(str, range(len(header.names))))
+    parsing = pyarrow.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False)
+    types = dict.fromkeys(names, pyarrow.string())
+    conversion = pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types)
+
+    def split(start: int, end: int) -> Any:
+        piece = memoryview(text)[start:end]
+        if text.find(b'"', start, end) >= 0 and not _has_plain_quotes(piece):
+            raise pyarrow.ArrowInvalid
+        size = min(end - start + 1, 1 << 30)
+        reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=size, column_names=names)
+        return pyarrow.csv.read_csv(pyarrow.BufferReader(piece), reading, parsing, conversion)
+
+    # Arrow reads in blocks, none of which may end inside a line.
+    bounds = [len("".join(islice(_opened(text), header.line)).encode())]
+    while bounds[-1] < len(text):
+        bounds.append(text.find(b"\n", bounds[-1] + _PIECE_BYTES) + 1 or len(text))
     try:
-        table = pyarrow.csv.read_csv(
-            pyarrow.BufferReader(text),
-            pyarrow.csv.ReadOptions(
-                use_threads=False,
-                block_size=_block_size(text),
-                skip_rows=header.line,
-                column_names=names,
-            ),
-            pyarrow.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pyarrow.string())
-            ),
-        )
+        table = pyarrow.concat_tables(map(split, bounds[:-1], bounds[1:]))
     except pyarrow.ArrowInvalid:
         return None
     return table.columns if len(table) == count else None
 
 
-def _block_size(text: bytes) -> int:
-    """Arrow reads in blocks, none of which may be shorter than a line."""
-    part = _BLOCK_BYTES // 4
-    while any(text.find(b"\n", i, i + part) < 0 for i in range(0, len(text) - part, part)):
-        part *= 2
-    return min(4 * part, 1 << 30)
-
-
-def _has_plain_quotes(text: bytes) -> bool:
+def _has_plain_quotes(text: memoryview) -> bool:
     """Whether all are closed, and no cell opens one after a space, which Arrow would keep."""
     letters = np.frombuffer(text, np.uint8)
     quotes = np.flatnonzero(letters == ord('"'))

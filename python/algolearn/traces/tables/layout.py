@@ -23,7 +23,7 @@ from algolearn.traces.tables.table import Table
 ROLES = {role: role for role in ("state", "successor", "run", "domain")} | {"order": "order_in_run"}
 _ENDINGS = {"returned": "return", "raised": "raise", "cut": "cut_off"}
 LOG_ROLES = ROLES | {"function": "function", "depth": "call_depth"} | _ENDINGS
-LAYOUT_KEYS, LOG_KEYS = (*ROLES, "features"), (*LOG_ROLES, "features")
+LOG_KEYS = (*LOG_ROLES, "features")
 _VARIABLE = "var:"
 # What pandas and R leave above their column of row numbers.
 UNNAMED = re.compile(r"(unnamed: [\d.]+)?", re.IGNORECASE)
@@ -143,7 +143,7 @@ class Layout:
             unset = given and not any(texts[code] for code in codes[starts])
             if unset and all(is_number(x) or is_container(x) for x in given):
                 return True
-            if all(text[:1].isalpha() and not is_number(text) for text in texts):
+            if len(texts) > 1 and all(x[:1].isalpha() and not is_number(x) for x in texts):
                 return True
         return len(others) == len(variables) and not any(
             is_number(text) for column in others for text in column.spelled()[0]

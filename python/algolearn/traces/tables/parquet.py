@@ -1,13 +1,13 @@
 """Parquet: one file, or a folder of them whose subfolders, such as `run=7`, give further columns.
 
-In a file of our own, a column has the type of its values, so that other tools can compute with it.
-Where neither Arrow nor pandas would keep the values exactly, it holds JSON, and is marked so.
+In a file of our own, a column whose values are all of one simple type has that type, so that other
+tools can compute with it. Any other holds JSON, in which a list that many steps share is stored
+once. It is marked so, also in the `attrs` that pandas gives to the DataFrame.
 """
 
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -156,20 +156,13 @@ def parquet_content(columns: Mapping[str, EncodedColumn]) -> bytes:
 
 
 def _typed(values: Sequence[Any]) -> Any:
-    """An Arrow array of the values, or None if that or pandas would change one of them."""
+    """An Arrow array of the values, if they have one type that pandas keeps too."""
     import pyarrow
 
-    cells = [None if x is UNSET else x for x in values]
     given = [x for x in values if x is not UNSET]
-    items = [item for x in given if type(x) is list for item in x]
     kinds = set(map(type, given))
-    if kinds == {list}:
-        kinds = set(map(type, items)) or {int}
-    elif (kinds == {float} and any(x != x for x in given)) or (
-        kinds == {int} and len(given) < len(values) and max(map(abs, given)) > 2**53
-    ):
-        return None
-    if kinds in ({int}, {float}, {bool}, {str}):
-        with suppress(OverflowError, UnicodeEncodeError):
-            return pyarrow.array(cells)
-    return None
+    if kinds == {int}:
+        kept = max(map(abs, given)) < (2**63 if len(given) == len(values) else 2**53)
+    else:
+        kept = kinds in ({float}, {bool}, {str}) and all(x == x for x in given)
+    return pyarrow.array([None if x is UNSET else x for x in values]) if kept else None

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -76,12 +77,14 @@ def open_table(
         return parquet_table(_folder_content(Path(source), limit), check, limit)
     if name is None and not is_stream(source):
         raise FileError(f"{unknown_format(source)}. Rename the file, or name its format")
-    data = read_content(source, limit)
+    data, whole = read_content(source, limit)
     if name == "parquet" or (name is None and data.startswith(b"PAR1")):
-        return parquet_table({Path(): data}, check, limit)
-    if name == "jsonl" or (name is None and re.match(rb"(\xef\xbb\xbf)?\s*[{\[]", data)):
-        return json_table(data, ignore)
-    return csv_table(data, named, check)
+        table = parquet_table({Path(): data}, check, limit)
+    elif name == "jsonl" or (name is None and re.match(rb"(\xef\xbb\xbf)?\s*[{\[]", data)):
+        table = json_table(data, ignore)
+    else:
+        table = csv_table(data, named, check)
+    return table if whole else replace(table, cut="its compressed data is cut short")
 
 
 def _folder_content(folder: Path, limit: int) -> dict[Path, bytes]:
@@ -89,7 +92,7 @@ def _folder_content(folder: Path, limit: int) -> dict[Path, bytes]:
         raise InputError("this folder holds no .parquet file")
     if sum((folder / file).stat().st_size for file in files) > limit:
         raise LimitError(f"its files hold more than the limit of {limit:,} bytes")
-    return {file: read_content(folder / file, limit) for file in files}
+    return {file: read_content(folder / file, limit)[0] for file in files}
 
 
 @contextmanager
