@@ -6,7 +6,8 @@ the term's variables. Many that fit the log are the same thing in other words, a
 `i < n` in a loop that counts up. Made-up runs tell those from true rivals.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -16,8 +17,8 @@ import numpy as np
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
 from algolearn.recovery.interpreter import DraftInterpreter
 from algolearn.recovery.verify.findings import Finding, Rival
-from algolearn.recovery.verify.parts import Part, with_term
-from algolearn.recovery.verify.thresholds import open_threshold
+from algolearn.recovery.verify.parts import Part, Role, with_term
+from algolearn.recovery.verify.thresholds import Boundaries
 from algolearn.recovery.verify.trial import MadeUpRuns, Trial
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
@@ -26,11 +27,13 @@ from algolearn.synthesis.terms.building import (
     TWO,
     cell,
     free_variables,
+    joined,
     op,
     operands_of,
     plus,
     variants,
 )
+from algolearn.synthesis.terms.effort import ROUGH
 from algolearn.synthesis.terms.evidence import FittedTerm, is_weak, without_a_part
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.solver import rough_solver
@@ -39,6 +42,9 @@ from algolearn.synthesis.terms.values import same
 _MOST_CANDIDATES = 16
 # A rival is harmless if it differs in so many made-up runs, and never changes their result.
 _TRIALS = 20
+# A second search may join a few comparisons, and its term may cost this much more.
+_SECOND_LOOK = replace(ROUGH, tables=((1_500, 3),))
+_DEARER = 2
 _NEIGHBOURS = {
     "<": ("<=", "!="),
     "<=": ("<",),
@@ -51,40 +57,45 @@ _NEIGHBOURS = {
 
 def open_choices(trial: Trial) -> Iterator[Finding]:
     for part, rows in trial.rows.items():
-        threshold, ties = open_threshold(trial, part)
+        boundaries = Boundaries(trial, part)
         tests = []
-        if threshold:
+        if threshold := boundaries.open_threshold():
             tests.append(threshold.test)
             yield threshold
+        for term in _other_constants(trial, part):
+            tests.append(op("!=", part.term, term))
+            yield Rival(part, term, tests[-1])
+        ties = [(x,) for x in boundaries.at_ties()]
         fitting = (x for x in _candidates(rows) if x != part.term and not trial.objectors(part, x))
-        likely = [*ties, *_other_constants(trial, part)]
-        others = sorted(islice(fitting, _MOST_CANDIDATES), key=cost)
-        for term in dict.fromkeys([*likely, *others]):
-            if rival := _rival(trial, part, term, tests, term in likely):
+        others = [(x,) for x in sorted(islice(fitting, _MOST_CANDIDATES), key=cost)]
+        for terms in dict.fromkeys([*ties, *others, *boundaries.on_other_quantities()]):
+            if rival := _rival(trial, part, terms, tests, terms in ties):
                 tests.append(rival.test)
                 yield rival
 
 
-def _rival(trial: Trial, part: Part, term: Term, known: list[Term], likely: bool) -> Rival | None:
-    """Only where none of the `known` tests holds. A `likely` term stands unless shown harmless."""
-    test = op("!=", *(_as_truth(x) if part.is_test else x for x in (part.term, term)))
+def _rival(
+    trial: Trial, part: Part, terms: Sequence[Term], known: list[Term], at_ties: bool
+) -> Rival | None:
+    """If it differs in a made-up run where no `known` test holds, and is not shown harmless.
+
+    Two `terms` are the ends of a range of rivals.
+    """
+    own, *others = (_as_truth(x) if part.is_test else x for x in (part.term, *terms))
+    test = joined("or", *(_plain(op("!=", own, x)) for x in others))
     made_up = trial.similar
     if part in made_up.rows and not made_up.rows[part].examples.truths(test)[1].all():
         return None
     runs = made_up.where(part, partial(_newly_holds, test, known))
     share = len(runs) / max(made_up.steps if made_up.of_a_machine else len(made_up.starts), 1)
-    if likely and len(runs) < _TRIALS and not _telling(made_up, part, term, runs):
-        made_up = trial.edge_cases
-        runs = made_up.where(part, partial(_newly_holds, test, known))
-    elif not len(runs):
+    telling = [x for term in terms for x in _telling(made_up, part, term, runs)]
+    if at_ties and len(runs) < _TRIALS and not telling:
+        more = trial.edge_cases.where(part, partial(_newly_holds, test, known))
+        runs, telling = np.append(runs, more), _telling(trial.edge_cases, part, terms[0], more)
+    if not telling and not 0 < len(runs) < _TRIALS:
         return None
-    telling = _telling(made_up, part, term, runs)
-    if not telling and len(runs) >= _TRIALS:
-        return None
-    witness = (
-        None if made_up.of_a_machine else min(telling, key=lambda x: len(repr(x)), default=None)
-    )
-    return Rival(part, term, _plain(test), share, witness)
+    witness = min(() if made_up.of_a_machine else telling, key=lambda x: len(repr(x)), default=None)
+    return Rival(part, terms[0], test, share, witness)
 
 
 def _as_truth(test: Term) -> Term:
@@ -122,7 +133,7 @@ def _telling(made_up: MadeUpRuns, part: Part, term: Term, runs: Indices) -> list
 
 def _other_constants(trial: Trial, part: Part) -> Iterator[Term]:
     """The term with a constant at an end of the interval that the runs allow it."""
-    if part.is_test:
+    if part.role is not Role.VALUE:
         return
     for sign in (1, -1):
         moved = partial(_with_moved_constants, part.term, sign)
@@ -159,10 +170,14 @@ def _candidates(rows: FittedTerm) -> Iterator[Term]:
     kinds = {Variable(x): type(examples.column(x)[0]) for x in examples.costs}
     yield from variants(term, without_a_part)
     yield from variants(term, _small_changes(kinds))
-    for sign in (1, -1) if rows.is_condition else ():
+    for sign in (1, -1):
         yield from _with_moved_constants(term, sign, 1)
     if cost(term) > 2 and is_weak(rows):
         yield from _without_each_variable(rows)
+    if not rows.is_condition and type(rows.wanted[0]) in (int, float):
+        # Where a total was always 0 before, `total = x` passes for `total += x`.
+        numbers = (x for x, kind in kinds.items() if kind in (int, float))
+        yield from (op("add", x, term) for x in numbers if not examples.column(x.name).any())
     if cost(term) <= 2 and not rows.is_condition and type(rows.wanted[0]) is int:
         # On few or small inputs, `k = 0` passes for `k = table[k - 1]`, and `n - 1` for `n // 2`.
         integers, lists = ([x for x in kinds if kinds[x] is kind] for kind in (int, list))
@@ -177,11 +192,12 @@ def _without_each_variable(rows: FittedTerm) -> Iterator[Term]:
     """What the search finds if it may not read one of the term's variables."""
     for name in free_variables(rows.term):
         examples = rows.examples.offering({x: 1 for x in rows.examples.costs if x != name})
-        if rows.is_condition:
-            term = rough_solver().condition(examples, np.array(rows.wanted, bool))
+        if rows.is_condition or type(rows.wanted[0]) is bool:
+            solver = replace(rough_solver(), effort=_SECOND_LOOK)
+            term = solver.condition(examples, np.array(rows.wanted, bool))
         else:
             term = rough_solver().term(examples, rows.wanted)
-        if term and cost(term) <= cost(rows.term) + 1:
+        if term and cost(term) <= cost(rows.term) + _DEARER:
             yield term
 
 
@@ -190,6 +206,8 @@ def _small_changes(kinds: dict[Variable, type]) -> Callable[[Term], Iterator[Ter
         match term:
             case Variable() if term in kinds:
                 yield from (x for x, kind in kinds.items() if kind is kinds[term] and x != term)
+            case Constant(value):
+                yield from (x for x, kind in kinds.items() if kind is type(value))
             case Operation(relation, operands) if relation in _NEIGHBOURS:
                 yield from (op(x, *operands) for x in _NEIGHBOURS[relation])
                 for side, other in (operands, operands[::-1]):

@@ -9,11 +9,12 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from algolearn.ir.expressions import Constant, Operation, Term, subterms
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
 from algolearn.recovery.verify.findings import Margin, OpenThreshold
 from algolearn.recovery.verify.parts import Part
 from algolearn.recovery.verify.trial import Trial
@@ -26,13 +27,19 @@ from algolearn.synthesis.terms.building import (
     op,
     operands_of,
     replaced,
+    rewritten,
 )
-from algolearn.synthesis.terms.examples import Examples
+from algolearn.synthesis.terms.evidence import fitting_rows
+from algolearn.synthesis.terms.examples import Examples, at_rows
 from algolearn.synthesis.terms.pricing import constant_cost
 
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 # `x > y` is taken to have no offset if the log bounds one by this share of the spread of x - y.
 _NO_OFFSET = 1e-3
+# Nor has it one that is less than this, among reals that lie on no grid.
+_LEAST_OFFSET = 0.01
+# A variable hardly moves a threshold if its values span less than this share of the margin.
+_NEGLIGIBLE = 0.1
 # Reals with more decimals than this lie on no grid.
 _MOST_DECIMALS = 6
 
@@ -49,6 +56,13 @@ class _Comparison:
 
     def _is(self, relation: str, value: float) -> Term:
         return op(relation, self.quantity, Constant(value))
+
+    def margins(self) -> list[Margin]:
+        low, high = (self.bound if x is None else x for x in (self.low, self.high))
+        spans = (
+            [(low, high)] if self.relation in ORDERS else [(low, self.bound), (self.bound, high)]
+        )
+        return [Margin(self.quantity, *span) for span in spans if span[0] < span[1]]
 
     def may_be(self, truth: bool) -> Term:
         """Where it comes out so for some rival."""
@@ -69,36 +83,139 @@ class _Comparison:
         return self._is(relation, end) if math.isfinite(end) else None
 
 
-def open_threshold(trial: Trial, part: Part) -> tuple[OpenThreshold | None, list[Term]]:
-    """With it, the part's rivals that differ only where two terms are equal."""
-    rows = trial.rows[part]
-    comparisons = {x: found for x in subterms(part.term) if (found := _comparison(x))}
-    margins: dict[Term, _Comparison] = {}
-    ties: dict[Term, None] = {}
-    # A row says nothing of one comparison while another is within its margin.
-    for _ in range(3):
-        earlier = dict(margins)
-        for atom, comparison in comparisons.items():
-            usable = np.ones(len(rows.wanted), bool)
-            for other in (x for key, x in margins.items() if key != atom):
-                usable &= ~rows.examples.truths(_both(other.may_be(True), other.may_be(False)))[0]
-            values = _values(rows.examples, part.term, comparison.quantity)
-            widest = _widest(trial, part, atom, comparison, values, usable)
-            if _is_open(widest, values):
-                margins[atom] = widest
-            elif _lacks_a_tie(widest, values):
+class Boundaries:
+    """Of the comparisons in one part."""
+
+    def __init__(self, trial: Trial, part: Part) -> None:
+        self._trial, self._part, self._rows = trial, part, trial.rows[part]
+        self._term = rewritten(part.term, _distributed)
+        own = {x: found for x in subterms(self._term) if (found := _comparison(x))}
+        self._values = {x: _values(self._rows.examples, self._term, own[x].quantity) for x in own}
+        self._widest: dict[Term, _Comparison] = {}
+        self._margins: dict[Term, _Comparison] = {}
+        # One margin widens another, since a row within it says nothing of the other comparison.
+        while True:
+            earlier = dict(self._margins)
+            for atom, comparison in own.items():
+                self._widest[atom] = widest = self._widened(atom, comparison)
+                if _is_open(widest, self._values[atom]):
+                    self._margins[atom] = widest
+            if self._margins == earlier or len(own) == 1:
+                break
+
+    def open_threshold(self) -> OpenThreshold | None:
+        if not self._margins:
+            return None
+        shown = [margin for x in self._margins.values() for margin in x.margins()]
+        return OpenThreshold(
+            self._part, shown, _open(self._term, self._margins, self._part.is_test)
+        )
+
+    def at_ties(self) -> Iterator[Term]:
+        """The rivals that differ only where two terms are equal, if no run decides that."""
+        for atom, widest in self._widest.items():
+            values = self._values[atom]
+            is_plain = widest.relation in ORDERS and not widest.bound and atom not in self._margins
+            if is_plain and 0 not in (widest.low, widest.high) and values and _grid(values):
                 assert isinstance(atom, Operation)
                 relation = atom.function[0] + ("" if "=" in atom.function else "=")
-                ties[replaced(part.term, {atom: op(relation, *atom.operands)})] = None
-        if margins == earlier or len(comparisons) == 1:
-            break
-    if not margins:
-        return None, list(ties)
-    shown = [
-        Margin(x.quantity, *(x.bound if end is None else end for end in (x.low, x.high)))
-        for x in margins.values()
-    ]
-    return OpenThreshold(part, shown, _open(part.term, margins, part.is_test)), list(ties)
+                yield replaced(self._term, {atom: op(relation, *atom.operands)})
+
+    def on_other_quantities(self) -> Iterator[tuple[Term, Term]]:
+        """The rivals with a threshold on another variable, or on a sum with another argument.
+
+        Each comes twice, with its threshold at either end of its own margin.
+        """
+        examples, draft = self._rows.examples, self._trial.draft
+        columns = {Variable(x): examples.column(x).tolist() for x in examples.costs}
+        numbers = [x for x, column in columns.items() if {*map(type, column)} <= {int, float}]
+        given = draft.inputs if draft.resumable else draft.parameters
+        for atom, own in self._widest.items():
+            if own.relation not in ORDERS or not examples.offers(atom):
+                continue
+            telling = np.flatnonzero(
+                ~fitting_rows(self._rows, replaced(self._term, {atom: op("not", atom)}))
+            )
+            holds = examples.take(telling).truths(atom)[0]
+            if holds.all() or not holds.any():
+                continue
+            margin = (own.high or own.bound) - (own.low or own.bound)
+            for other in (x for x in numbers if x != own.quantity):
+                quantities: list[Term] = [other]
+                matters = max(columns[other]) - min(columns[other]) > _NEGLIGIBLE * margin
+                if other.name in given and other not in subterms(atom) and matters:
+                    quantities += (op(x, own.quantity, other) for x in ("add", "subtract"))
+                for quantity in quantities:
+                    values = examples.take(telling).values(quantity)
+                    if tests := _separating(quantity, values, holds):
+                        yield (
+                            replaced(self._term, {atom: tests[0]}),
+                            replaced(self._term, {atom: tests[1]}),
+                        )
+
+    def _widened(self, atom: Term, own: _Comparison) -> _Comparison:
+        """With the nearest value on each side that some run would not have on the other."""
+        values, usable = self._values[atom], np.ones(len(self._rows.wanted), bool)
+        for other in (x for key, x in self._margins.items() if key != atom):
+            usable &= ~self._rows.examples.truths(_both(other.may_be(True), other.may_be(False)))[0]
+        among = np.flatnonzero(usable)
+        is_order = own.relation in ORDERS
+        tie_is_below = own.relation in (">", "<=")
+        below = [x for x in values if x < own.bound or (x == own.bound and tie_is_below)][::-1]
+        above = [x for x in values[len(below) :] if is_order or x != own.bound]
+
+        def objects(relation: str, value: float) -> bool:
+            """To the boundary that takes this value over to the other side."""
+            test: Term = op(relation, own.quantity, Constant(value))
+            if not is_order:
+                test = joined(
+                    "and", test, op(_MIRRORED[relation], own.quantity, Constant(own.bound))
+                )
+            if (own.relation == "!=") if not is_order else own.relation[0] != relation[0]:
+                test = negated(test, total_order=True)
+            rival = replaced(self._term, {atom: test})
+            return bool(self._trial.objectors(self._part, rival, among=among))
+
+        low, high = _first(below, partial(objects, ">=")), _first(above, partial(objects, "<="))
+        if atom in self._widest and not usable.all():
+            low = -math.inf if low is None and below else low
+            high = math.inf if high is None and above else high
+        if not is_order and values:
+            # A number that is singled out at the end of all those seen may be a threshold.
+            if not operands_of(own.quantity, "modulo"):
+                low, high = low if below else -math.inf, high if above else math.inf
+            step = 1.5 * _grid(values)
+            low, high = (x if x is None or abs(x - own.bound) > step else None for x in (low, high))
+        return replace(own, low=low, high=high)
+
+
+def _distributed(term: Term) -> Term:
+    """`min(x, y) > 5` is `x > 5 and y > 5`, whose two thresholds need not be the same."""
+    match term:
+        case Operation(relation, (Constant() as bound, Operation() as side)) if relation in ORDERS:
+            turned = op(_MIRRORED[relation], side, bound)
+            return term if (other := _distributed(turned)) == turned else other
+        case Operation(relation, (Operation(function, parts), Constant() as bound)) if (
+            relation in ORDERS
+        ):
+            if function == "absolute":
+                function, parts = "maximum", (*parts, op("negate", *parts))
+            if function in ("minimum", "maximum"):
+                joint = "and" if (function == "minimum") == (">" in relation) else "or"
+                return joined(joint, *(_distributed(op(relation, x, bound)) for x in parts))
+    return term
+
+
+def _separating(quantity: Term, values: Sequence[Any], holds: Mask) -> tuple[Term, Term] | None:
+    """The widest and the narrowest threshold that hold on just these rows, if any does."""
+    if not all(map(_is_number, values)):
+        return None
+    inside, outside = at_rows(values, holds), at_rows(values, ~holds)
+    if max(outside) < min(inside):
+        return op(">", quantity, Constant(max(outside))), op(">=", quantity, Constant(min(inside)))
+    if max(inside) < min(outside):
+        return op("<", quantity, Constant(min(outside))), op("<=", quantity, Constant(max(inside)))
+    return None
 
 
 def _comparison(atom: Term) -> _Comparison | None:
@@ -142,35 +259,6 @@ def _values(examples: Examples, term: Term, quantity: Term) -> list[Any]:
     return sorted({x for x in values if _is_number(x)})
 
 
-def _widest(
-    trial: Trial, part: Part, atom: Term, own: _Comparison, values: Sequence[Any], usable: Mask
-) -> _Comparison:
-    """With the nearest value on each side that some run would not have on the other."""
-    among = np.flatnonzero(usable)
-    is_order = own.relation in ORDERS
-    tie_is_below = own.relation in (">", "<=")
-    below = [x for x in values if x < own.bound or (x == own.bound and tie_is_below)][::-1]
-    above = [x for x in values[len(below) :] if is_order or x != own.bound]
-
-    def objects(test: Term) -> bool:
-        test = test if own.relation in (">", ">=", "==") else negated(test, total_order=True)
-        return bool(trial.objectors(part, replaced(part.term, {atom: test}), among=among))
-
-    def moved(relation: str, value: float) -> Term:
-        test = op(relation, own.quantity, Constant(value))
-        if is_order:
-            return test if relation == ">=" else negated(test, total_order=True)
-        opposite = op(_MIRRORED[relation], own.quantity, Constant(own.bound))
-        return joined("and", test, opposite)
-
-    low = _first(below, lambda x: objects(moved(">=", x)))
-    high = _first(above, lambda x: objects(moved("<=", x)))
-    # A number that is singled out at the end of all those seen may be a threshold.
-    if values and not is_order and not operands_of(own.quantity, "modulo"):
-        low, high = low if below else -math.inf, high if above else math.inf
-    return replace(own, low=low, high=high)
-
-
 def _first(values: Sequence[Any], holds: Callable[[Any], bool]) -> Any:
     """The first value of which something holds that also holds of all later ones, or None."""
     if values and holds(values[0]):
@@ -188,33 +276,30 @@ def _grid(values: Sequence[Any]) -> float:
 
 
 def _is_open(comparison: _Comparison, values: Sequence[Any]) -> bool:
+    """Whether a value that can occur lies in the margin, and a likely boundary too."""
     bound = comparison.bound
     low, high = (bound if x is None else x for x in (comparison.low, comparison.high))
-    grid = _grid(values)
-    if comparison.relation in ORDERS and bound:
+    grid, reach = _grid(values), max(high - bound, bound - low)
+    if comparison.relation not in ORDERS:
+        return bool(reach > 1.5 * grid)
+    if bound:
         return bool(high - low > 1.5 * (grid or math.ulp(min(abs(low), abs(high)))))
-    if comparison.relation in ORDERS:
-        spread = values[3 * len(values) // 4] - values[len(values) // 4] if values else 0
-        if high - low <= _NO_OFFSET * spread:
-            return False
-    return bool(max(high - bound, bound - low) > 1.5 * grid)
-
-
-def _lacks_a_tie(comparison: _Comparison, values: Sequence[Any]) -> bool:
-    ends = comparison.low, comparison.high
-    if comparison.relation not in ORDERS or comparison.bound or 0 in ends:
+    spread = values[3 * len(values) // 4] - values[len(values) // 4] if values else 0
+    if high - low <= _NO_OFFSET * spread:
         return False
-    return bool(values and _grid(values))
+    if grid:
+        return bool(reach > 1.5 * grid)
+    # Reals are equal only by design, so a program that meets ties is taken to turn at them.
+    between_terms = bool(operands_of(comparison.quantity, "subtract"))
+    return reach > _LEAST_OFFSET and not (0 in (low, high) and between_terms)
 
 
 def _open(term: Term, margins: Mapping[Term, _Comparison], is_test: bool = False) -> Term:
     """Where the term's value depends on the margins, of which it has some."""
-    if (only := margins.get(term)) and type(only.low) is type(only.high) is int:
-        assert only.low is not None
-        if only.relation in ORDERS and only.high == only.low + 2:
-            return op("==", only.quantity, Constant(only.low + 1))
-    if is_test or term in margins or operands_of(term, "and", "or", "not"):
-        first = not operands_of(term, "or") and not (only and "<" in only.relation)
+    if only := margins.get(term):
+        return joined("or", *map(_within, only.margins()))
+    if is_test or operands_of(term, "and", "or", "not"):
+        first = not operands_of(term, "or")
         return _both(_may_be(term, first, margins), _may_be(term, not first, margins))
     if not operands_of(term, "choose"):
         return joined("or", *(op("!=", *pair) for pair in _extremes(term, margins)))
@@ -228,6 +313,14 @@ def _open(term: Term, margins: Mapping[Term, _Comparison], is_test: bool = False
         if any(_extremes(arm, margins)):
             cases.append(joined("and", taken, _open(arm, margins)))
     return joined("or", *cases)
+
+
+def _within(margin: Margin) -> Term:
+    quantity, low, high = margin.quantity, margin.low, margin.high
+    if type(low) is int and type(high) is int and high == low + 2:
+        return op("==", quantity, Constant(low + 1))
+    ends = (x for x in ((">", low), ("<", high)) if math.isfinite(x[1]))
+    return joined("and", *(op(relation, quantity, Constant(end)) for relation, end in ends))
 
 
 def _extremes(term: Term, margins: Mapping[Term, _Comparison]) -> Iterator[tuple[Term, Term]]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -33,14 +33,14 @@ from algolearn.synthesis.terms.building import free_variables
 from algolearn.synthesis.terms.evidence import FittedTerm, fitting_rows
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.guarded_execution import Failed
-from algolearn.synthesis.terms.values import CONTAINERS, unshared
+from algolearn.synthesis.terms.values import unshared
 from algolearn.traces.log import UNSET
 from algolearn.traces.runs import RowName
-from algolearn.traces.snapshots import Snapshots
+from algolearn.traces.snapshots import SCALARS
 from algolearn.traces.steps import is_set, objects
 
 # Made-up runs stop at whichever of these comes first.
-_INPUTS, _STEPS = 2_000, 30_000
+_INPUTS, _STEPS = 2_000, 20_000
 _STEPS_OF_A_MACHINE = 200
 # A made-up run that is so many times as long as any logged one is taken not to end.
 _FAR_LONGER = 10
@@ -112,8 +112,14 @@ class Trial:
         return dict(zip(runs[firsts].tolist(), counts.tolist(), strict=True))
 
     @cached_property
+    def scalars(self) -> set[str]:
+        """The variables that never hold a container, and so need no copy."""
+        kinds = {*SCALARS, type(UNSET)}
+        return {x for x, own in self.log.variables.items() if kinds.issuperset(map(type, own))}
+
+    @cached_property
     def rows(self) -> Rows:
-        recorder = _Recorder(self.draft)
+        recorder = _Recorder(self)
         for recorder.run in self.copies:
             self.follows(recorder.interpreter, recorder.run)
         return recorder.rows()
@@ -181,7 +187,7 @@ class MadeUpRuns:
 
     def __post_init__(self) -> None:
         self.of_a_machine = is_machine(self.trial.draft)
-        recorder = _Recorder(self.trial.draft)
+        recorder = _Recorder(self.trial)
         for recorder.run, start in enumerate(self._starts()):
             self.starts.append(start)
             self.outcomes.append(self.outcome(recorder.interpreter, recorder.run))
@@ -253,10 +259,22 @@ class MadeUpRuns:
         return np.unique(rows.examples.runs[test(rows)])
 
 
+def _snapshot(value: Any, earlier: Any) -> Any:
+    """A copy, which shares the rows of a table that have not changed since the earlier one."""
+    if type(value) is not list:
+        return unshared(value)
+    if SCALARS.issuperset(map(type, value)):
+        return value.copy()
+    if type(earlier) is not list or len(earlier) != len(value):
+        return [_snapshot(x, None) for x in value]
+    return [y if x == y else _snapshot(x, y) for x, y in zip(value, earlier, strict=True)]
+
+
 class _Recorder:
     """Its interpreter keeps the variables before each part, as rows of the current `run`."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, trial: Trial) -> None:
+        draft, constant = trial.draft, trial.scalars
         self.run = 0
         self._parts = parts_of(draft)
         self._inputs = draft.inputs
@@ -267,21 +285,21 @@ class _Recorder:
             for x in self._parts
         ]
         self._rows: list[list[list[Any]]] = [[] for _ in self._parts]
-        self._snapshots = Snapshots()
+        self._changing = [
+            [k for k, name in enumerate(names) if name not in constant] for names in self._names
+        ]
         self._latest: Variables = {}
         probes = {part: [probe(k)] for k, part in enumerate(self._parts)}
         self.interpreter = DraftInterpreter(with_checks(draft, probes), self._keep)
 
     def _keep(self, number: int, variables: Variables) -> None:
-        row = []
-        for name in self._names[number]:
-            value = variables.get(name, UNSET)
-            if isinstance(value, CONTAINERS):
-                if value != (latest := self._latest.get(name)):
-                    latest = self._latest[name] = self._snapshots.copy(value, latest)
-                value = latest
-            row.append(value)
-        row.append(self.run)
+        names, latest = self._names[number], self._latest
+        row = [*map(variables.get, names, repeat(UNSET)), self.run]
+        for k in self._changing[number]:
+            value = row[k]
+            if value != (snapshot := latest.get(names[k])):
+                snapshot = latest[names[k]] = _snapshot(value, snapshot)
+            row[k] = snapshot
         self._rows[number].append(row)
 
     def rows(self) -> Rows:
