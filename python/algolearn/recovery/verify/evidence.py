@@ -9,8 +9,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from algolearn.ir.digraphs import back_edges
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
-from algolearn.recovery.verify.findings import Finding, OneResult, Overfitted, ThinlySupported
+from algolearn.recovery.flow_analysis import natural_loop
+from algolearn.recovery.search_context import FittingSite
+from algolearn.recovery.verify.findings import (
+    Finding,
+    OneResult,
+    Overfitted,
+    SingleRound,
+    ThinlySupported,
+)
 from algolearn.recovery.verify.parts import Part, Role
 from algolearn.recovery.verify.trial import Trial, differing
 from algolearn.synthesis.costs import LEAST_SUPPORT, subset_bits
@@ -18,6 +27,7 @@ from algolearn.synthesis.terms.building import TWO, op, operands_of, variants
 from algolearn.synthesis.terms.evidence import (
     FittedTerm,
     fitting_rows,
+    is_exhaustive,
     says_too_much,
     without_a_part,
 )
@@ -38,6 +48,26 @@ def weak_parts(trial: Trial) -> Iterator[Finding]:
         elif _is_overfitted(trial, rows):
             yield Overfitted(part)
     yield from _one_result(trial)
+    yield from _single_rounds(trial)
+
+
+def _single_rounds(trial: Trial) -> Iterator[SingleRound]:
+    """Any test that fails the second time fits a `while` loop that never went round twice."""
+    for name, routine in trial.draft.routines.items():
+        back = back_edges(routine.point_pairs, routine.start)
+        for header in dict.fromkeys(
+            x for _, x in sorted(back, key=str) if not routine.nodes[x].loop
+        ):
+            body = natural_loop(routine.point_pairs, back, header)
+            updates = (
+                rows.examples.runs
+                for part, rows in trial.rows.items()
+                if part.site.function == name
+                and part.site.point in body
+                and part.site.target in body
+            )
+            if {np.bincount(runs).max() for runs in updates} == {1}:
+                yield SingleRound(FittingSite(name, header))
 
 
 def _one_result(trial: Trial) -> Iterator[OneResult]:
@@ -107,6 +137,8 @@ _RELATIONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
 def _is_overfitted(trial: Trial, rows: FittedTerm) -> bool:
+    if trial.circling and is_exhaustive(rows.examples):
+        return False
     if not _decides(rows):
         return says_too_much(rows)
     holds = np.array(rows.wanted, bool)

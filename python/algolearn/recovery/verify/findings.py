@@ -155,6 +155,31 @@ class Rival(Finding):
 
 
 @dataclass(frozen=True)
+class OtherThresholds(Finding):
+    """A threshold on any of these fits every run too. `test` holds where one would differ."""
+
+    part: Part
+    quantities: Sequence[Term]
+    test: Term
+
+
+@dataclass(frozen=True)
+class UnseenValue(Finding):
+    """A variable had this one value whenever a run came to the part, though it can have others."""
+
+    part: Part
+    name: str
+    value: Any
+
+
+@dataclass(frozen=True)
+class SingleRound(Finding):
+    """No run goes round this loop twice."""
+
+    site: FittingSite
+
+
+@dataclass(frozen=True)
 class UnseenInput(Finding):
     """A machine read only the `seen` values of an input: at this site, or with none anywhere.
 

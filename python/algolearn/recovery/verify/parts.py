@@ -11,7 +11,7 @@ from itertools import count
 
 from algolearn.ir.expressions import Operation, Term
 from algolearn.recovery.draft import Draft, DraftEdge, DraftNode
-from algolearn.recovery.frames import END
+from algolearn.recovery.frames import END, PLAIN, ProgramPoint
 from algolearn.recovery.search_context import FittingSite
 from algolearn.recovery.statements import (
     Assignment,
@@ -20,7 +20,7 @@ from algolearn.recovery.statements import (
     Statement,
     removed_item,
 )
-from algolearn.synthesis.terms.building import joined, negated, op, rewritten
+from algolearn.synthesis.terms.building import NONE, joined, negated, op, rewritten
 
 
 class Role(Enum):
@@ -28,6 +28,7 @@ class Role(Enum):
     BRANCH = "the test of a node, which the log's next state shows"
     HIDDEN = "a test within an edge, which shows only where its arms differ"
     ITEMS = "what a loop runs over, which shows only as far as the loop gets"
+    IDLE = "a step that never changed anything, as one that assigns what is already there does not"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Part:
     number: int
     role: Role
     term: Term
+    # The variable that gets its value, if any.
+    assigned: Term | None = None
 
     @property
     def is_test(self) -> bool:
@@ -57,6 +60,13 @@ def parts_of(draft: Draft) -> list[Part]:
 
     _edited(draft, note)
     return parts
+
+
+def is_idle(point: ProgramPoint, node: DraftNode) -> bool:
+    if point.role != PLAIN or point.calls or node.loop or len(node.edges) != 1:
+        return False
+    edge = node.edges[0]
+    return not (edge.statements or edge.call or edge.target.is_exit)
 
 
 def with_checks(draft: Draft, checks: Mapping[Part, Sequence[Statement]]) -> Draft:
@@ -102,14 +112,23 @@ class _NodeEditor:
             loop = replace(loop, items=self._term(site, Role.ITEMS, loop.items, out))
         if result and site.point.role != END:
             result = self._term(site, Role.VALUE, result, out)
+        if is_idle(site.point, node):
+            self._term(site, Role.IDLE, NONE, out)
         edges = [self._edge(site._replace(target=x.target), x) for x in node.edges]
         return DraftNode(edges, tests, loop, result, out)
 
-    def _term(self, site: FittingSite, role: Role, term: Term, out: list[Statement]) -> Term:
+    def _term(
+        self,
+        site: FittingSite,
+        role: Role,
+        term: Term,
+        out: list[Statement],
+        assigned: Term | None = None,
+    ) -> Term:
         reading = rewritten(term, lambda x: removed_item(ExpressionStatement(x)) or x)
         if role is Role.ITEMS:
             reading = op("list", reading)
-        other, checks = self._edit(Part(site, next(self._numbers), role, reading))
+        other, checks = self._edit(Part(site, next(self._numbers), role, reading, assigned))
         out += checks
         return other or term
 
@@ -128,7 +147,7 @@ class _NodeEditor:
         for statement in statements:
             match statement:
                 case Assignment(target, value) if value:
-                    value = self._term(site, Role.VALUE, value, out)
+                    value = self._term(site, Role.VALUE, value, out, target)
                     statement = Assignment(self._place(site, target, out), value)
                 case ExpressionStatement(value):
                     statement = ExpressionStatement(self._place(site, value, out))

@@ -111,6 +111,16 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
             else:
                 more = f", as the input {_shown(witness)} would" if witness else ""
                 yield _gap(text, more, part.site, part.term)
+        case found.OtherThresholds(part, quantities, test):
+            others = " or ".join(map(_quoted, quantities))
+            text = f"no run tells {_quoted(part.term)} from a threshold on {others}"
+            yield Ruling(Kind.GUARD, text, "", [part.site], test, part)
+        case found.UnseenValue(part, name, value):
+            test = op("!=", Variable(name), Constant(value))
+            text = f"no run comes here with {_quoted(Variable(name))} other than {value!r}"
+            yield Ruling(Kind.GUARD, text, "", [part.site], test, part)
+        case found.SingleRound(site):
+            yield _gap("no run goes twice round the loop", ", so none shows when it goes on", site)
         case found.UnseenInput(None, name, seen):
             test = op("is_no_member", Variable(name), literal(tuple(seen)))
             yield Ruling(Kind.GUARD, f"no run shows any other {name}", term=test)
@@ -164,7 +174,7 @@ def _on_coverage(coverage: found.Coverage) -> Iterator[Ruling]:
     if coverage.different < runs:
         unit = "stretch(es) of steps" if coverage.steps else "different whole run(s)"
         yield _gap(f"it rests on {coverage.different} {unit}, and needs at least {runs}")
-    elif coverage.unseen < unseen and not coverage.circling:
+    elif coverage.unseen < unseen and coverage.attempts > 2 and not coverage.circling:
         yield _gap("it had to learn from nearly every run, so too few are left to check it")
 
 

@@ -6,7 +6,7 @@ the term's variables. Many that fit the log are the same thing in other words, a
 `i < n` in a loop that counts up. Made-up runs tell those from true rivals.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -16,7 +16,7 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
 from algolearn.recovery.interpreter import DraftInterpreter
-from algolearn.recovery.verify.findings import Finding, Rival
+from algolearn.recovery.verify.findings import Finding, OtherThresholds, Rival, UnseenValue
 from algolearn.recovery.verify.parts import Part, Role, with_term
 from algolearn.recovery.verify.thresholds import Boundaries
 from algolearn.recovery.verify.trial import MadeUpRuns, Trial
@@ -31,13 +31,15 @@ from algolearn.synthesis.terms.building import (
     op,
     operands_of,
     plus,
+    tupled,
     variants,
 )
 from algolearn.synthesis.terms.effort import ROUGH
 from algolearn.synthesis.terms.evidence import FittedTerm, is_weak, without_a_part
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.solver import rough_solver
-from algolearn.synthesis.terms.values import same
+from algolearn.synthesis.terms.values import NUMBERS, same
+from algolearn.traces.log import UNSET
 
 _MOST_CANDIDATES = 16
 # A rival is harmless if it differs in so many made-up runs, and never changes their result.
@@ -57,45 +59,67 @@ _NEIGHBOURS = {
 
 def open_choices(trial: Trial) -> Iterator[Finding]:
     for part, rows in trial.rows.items():
-        boundaries = Boundaries(trial, part)
         tests = []
+        for unseen in _unseen_values(trial, part):
+            tests.append(op("!=", Variable(unseen.name), Constant(unseen.value)))
+            yield unseen
+        boundaries = Boundaries(trial, part)
         if threshold := boundaries.open_threshold():
             tests.append(threshold.test)
             yield threshold
+        if ranges := boundaries.on_other_quantities():
+            ends = (x for pair in ranges.values() for x in pair)
+            tests.append(joined("or", *(_differ(part, x) for x in ends)))
+            yield OtherThresholds(part, list(ranges), tests[-1])
         for term in _other_constants(trial, part):
-            tests.append(op("!=", part.term, term))
+            tests.append(_differ(part, term))
             yield Rival(part, term, tests[-1])
-        ties = [(x,) for x in boundaries.at_ties()]
+        ties = list(boundaries.at_ties())
         fitting = (x for x in _candidates(rows) if x != part.term and not trial.objectors(part, x))
-        others = [(x,) for x in sorted(islice(fitting, _MOST_CANDIDATES), key=cost)]
-        for terms in dict.fromkeys([*ties, *others, *boundaries.on_other_quantities()]):
-            if rival := _rival(trial, part, terms, tests, terms in ties):
+        for term in dict.fromkeys([*ties, *sorted(islice(fitting, _MOST_CANDIDATES), key=cost)]):
+            if rival := _rival(trial, part, term, tests, term in ties):
                 tests.append(rival.test)
                 yield rival
 
 
-def _rival(
-    trial: Trial, part: Part, terms: Sequence[Term], known: list[Term], at_ties: bool
-) -> Rival | None:
-    """If it differs in a made-up run where no `known` test holds, and is not shown harmless.
+def _unseen_values(trial: Trial, part: Part) -> Iterator[UnseenValue]:
+    """Where a total was always 0 before, `total = x` passes for `total += x`, and so on."""
+    examples = trial.rows[part].examples
+    names = free_variables(tupled([part.term, part.assigned or part.term]))
+    for name in examples.costs if part.role is Role.IDLE else names:
+        column = examples.column(name).tolist()
+        first = column[0]
+        if type(first) in NUMBERS and column.count(first) == len(column) and first == first:
+            made_up = trial.similar.rows.get(part)
+            if made_up and set(made_up.examples.column(name).tolist()) - {first, UNSET}:
+                yield UnseenValue(part, name, first)
 
-    Two `terms` are the ends of a range of rivals.
-    """
-    own, *others = (_as_truth(x) if part.is_test else x for x in (part.term, *terms))
-    test = joined("or", *(_plain(op("!=", own, x)) for x in others))
-    made_up = trial.similar
+
+def _rival(trial: Trial, part: Part, term: Term, known: list[Term], at_ties: bool) -> Rival | None:
+    """If it differs in a made-up run where no `known` test holds, and is not shown harmless."""
+    test, made_up = _differ(part, term), trial.similar
     if part in made_up.rows and not made_up.rows[part].examples.truths(test)[1].all():
         return None
     runs = made_up.where(part, partial(_newly_holds, test, known))
-    share = len(runs) / max(made_up.steps if made_up.of_a_machine else len(made_up.starts), 1)
-    telling = [x for term in terms for x in _telling(made_up, part, term, runs)]
+    share = made_up.share(runs)
+    telling = _telling(made_up, part, term, runs)
     if at_ties and len(runs) < _TRIALS and not telling:
         more = trial.edge_cases.where(part, partial(_newly_holds, test, known))
-        runs, telling = np.append(runs, more), _telling(trial.edge_cases, part, terms[0], more)
+        runs, telling = np.append(runs, more), _telling(trial.edge_cases, part, term, more)
     if not telling and not 0 < len(runs) < _TRIALS:
         return None
     witness = min(() if made_up.of_a_machine else telling, key=lambda x: len(repr(x)), default=None)
-    return Rival(part, terms[0], test, share, witness)
+    return Rival(part, term, test, share, witness)
+
+
+def _differ(part: Part, term: Term) -> Term:
+    """The test of whether a term does otherwise than the part's own."""
+    own, other = (_as_truth(x) if part.is_test else x for x in (part.term, term))
+    match own, other:
+        case Operation(one, sides), Operation(another, same_sides) if sides == same_sides:
+            if {one, another} in ({"<", "<="}, {">", ">="}):
+                return op("==", *sides)
+    return op("!=", own, other)
 
 
 def _as_truth(test: Term) -> Term:
@@ -103,15 +127,6 @@ def _as_truth(test: Term) -> Term:
         return test
     parts = operands_of(test, "and", "or")
     return test if parts and all(_as_truth(x) == x for x in parts) else op("bool", test)
-
-
-def _plain(test: Term) -> Term:
-    """`(x < y) != (x <= y)` is `x == y`."""
-    match test:
-        case Operation("!=", (Operation(one, sides), Operation(other, same_sides))):
-            if sides == same_sides and {one, other} in ({"<", "<="}, {">", ">="}):
-                return op("==", *sides)
-    return test
 
 
 def _newly_holds(test: Term, known: list[Term], rows: FittedTerm) -> Mask:
@@ -155,7 +170,11 @@ def _with_moved_constants(term: Term, sign: int, steps: int) -> list[Term]:
     def changes(part: Term) -> Iterator[Term]:
         if not isinstance(part, Operation) or part.function in OPPOSITES:
             return
-        for k, operand in enumerate(operands := part.operands):
+        operands = part.operands
+        if part.function == "divide" and isinstance(operands[1], Constant):
+            # A staircase has a phase, even where that is 0.
+            yield op("divide", plus(operands[0], sign * steps), operands[1])
+        for k, operand in enumerate(operands):
             value: Any = getattr(operand, "value", None)
             if type(value) in (int, float) and value not in (-1, 0, 1, 2) and abs(value) < 1e15:
                 digits = len(repr(value).partition(".")[2])
@@ -174,10 +193,6 @@ def _candidates(rows: FittedTerm) -> Iterator[Term]:
         yield from _with_moved_constants(term, sign, 1)
     if cost(term) > 2 and is_weak(rows):
         yield from _without_each_variable(rows)
-    if not rows.is_condition and type(rows.wanted[0]) in (int, float):
-        # Where a total was always 0 before, `total = x` passes for `total += x`.
-        numbers = (x for x, kind in kinds.items() if kind in (int, float))
-        yield from (op("add", x, term) for x in numbers if not examples.column(x.name).any())
     if cost(term) <= 2 and not rows.is_condition and type(rows.wanted[0]) is int:
         # On few or small inputs, `k = 0` passes for `k = table[k - 1]`, and `n - 1` for `n // 2`.
         integers, lists = ([x for x in kinds if kinds[x] is kind] for kind in (int, list))

@@ -121,37 +121,39 @@ class Boundaries:
                 relation = atom.function[0] + ("" if "=" in atom.function else "=")
                 yield replaced(self._term, {atom: op(relation, *atom.operands)})
 
-    def on_other_quantities(self) -> Iterator[tuple[Term, Term]]:
-        """The rivals with a threshold on another variable, or on a sum with another argument.
+    def on_other_quantities(self) -> dict[Term, tuple[Term, Term]]:
+        """The other variables, and sums with an argument, that an open threshold may be on.
 
-        Each comes twice, with its threshold at either end of its own margin.
+        Each has the part's term with that threshold at either end of its own margin.
         """
-        examples, draft = self._rows.examples, self._trial.draft
-        columns = {Variable(x): examples.column(x).tolist() for x in examples.costs}
-        numbers = [x for x, column in columns.items() if {*map(type, column)} <= {int, float}]
-        given = draft.inputs if draft.resumable else draft.parameters
-        for atom, own in self._widest.items():
-            if own.relation not in ORDERS or not examples.offers(atom):
+        found = {}
+        for atom, own in self._margins.items():
+            if own.relation not in ORDERS or not self._rows.examples.offers(atom):
                 continue
-            telling = np.flatnonzero(
-                ~fitting_rows(self._rows, replaced(self._term, {atom: op("not", atom)}))
-            )
-            holds = examples.take(telling).truths(atom)[0]
+            flipped = replaced(self._term, {atom: op("not", atom)})
+            telling = self._rows.examples.take(~fitting_rows(self._rows, flipped))
+            holds = telling.truths(atom)[0]
             if holds.all() or not holds.any():
                 continue
-            margin = (own.high or own.bound) - (own.low or own.bound)
-            for other in (x for x in numbers if x != own.quantity):
-                quantities: list[Term] = [other]
-                matters = max(columns[other]) - min(columns[other]) > _NEGLIGIBLE * margin
-                if other.name in given and other not in subterms(atom) and matters:
-                    quantities += (op(x, own.quantity, other) for x in ("add", "subtract"))
-                for quantity in quantities:
-                    values = examples.take(telling).values(quantity)
-                    if tests := _separating(quantity, values, holds):
-                        yield (
-                            replaced(self._term, {atom: tests[0]}),
-                            replaced(self._term, {atom: tests[1]}),
-                        )
+            for quantity in self._other_quantities(own, telling):
+                if tests := _separating(quantity, telling.values(quantity), holds):
+                    widest, narrowest = (replaced(self._term, {atom: x}) for x in tests)
+                    found[quantity] = widest, narrowest
+        return found
+
+    def _other_quantities(self, own: _Comparison, examples: Examples) -> Iterator[Term]:
+        draft, values = self._trial.draft, examples.values(own.quantity)
+        given = draft.inputs if draft.resumable else draft.parameters
+        width = sum(x.high - x.low for x in own.margins())
+        for name in examples.costs:
+            column = examples.column(name).tolist()
+            # One that rises or falls with the quantity has the same margin, in other words.
+            if not all(map(_is_number, [*column, *values])) or _keep_step(values, column):
+                continue
+            yield Variable(name)
+            matters = max(column) - min(column) > _NEGLIGIBLE * width
+            if matters and name in given and name not in free_variables(own.quantity):
+                yield from (op(x, own.quantity, Variable(name)) for x in ("add", "subtract"))
 
     def _widened(self, atom: Term, own: _Comparison) -> _Comparison:
         """With the nearest value on each side that some run would not have on the other."""
@@ -206,10 +208,13 @@ def _distributed(term: Term) -> Term:
     return term
 
 
+def _keep_step(one: Sequence[Any], other: Sequence[Any]) -> bool:
+    ordered = [y for _, y in sorted(zip(one, other, strict=True))]
+    return sorted(ordered) in (ordered, ordered[::-1])
+
+
 def _separating(quantity: Term, values: Sequence[Any], holds: Mask) -> tuple[Term, Term] | None:
     """The widest and the narrowest threshold that hold on just these rows, if any does."""
-    if not all(map(_is_number, values)):
-        return None
     inside, outside = at_rows(values, holds), at_rows(values, ~holds)
     if max(outside) < min(inside):
         return op(">", quantity, Constant(max(outside))), op(">=", quantity, Constant(min(inside)))

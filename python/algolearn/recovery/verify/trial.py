@@ -42,6 +42,7 @@ from algolearn.traces.steps import is_set, objects
 # Made-up runs stop at whichever of these comes first.
 _INPUTS, _STEPS = 2_000, 20_000
 _STEPS_OF_A_MACHINE = 200
+_FEW_RUNS = 30
 # A made-up run that is so many times as long as any logged one is taken not to end.
 _FAR_LONGER = 10
 # A wrong term is usually wrong on one of this many rows.
@@ -186,6 +187,7 @@ class MadeUpRuns:
     steps: int = 0
 
     def __post_init__(self) -> None:
+        self._typical: list[bool] = []
         self.of_a_machine = is_machine(self.trial.draft)
         recorder = _Recorder(self.trial)
         for recorder.run, start in enumerate(self._starts()):
@@ -207,15 +209,24 @@ class MadeUpRuns:
         given = list(zip(*columns, strict=True))
         logged = distinct(given[run] for run in trial.copies)
         inputs, known = InputFuzzer(logged), set(map(repr, logged))
-        # Every other input is near one that came to a part, so that rare parts get their share.
-        visitors = [np.unique(x.examples.runs).tolist() for x in trial.rows.values()]
+        # Every other input is made from those that came to a rare part, so that it gets its share.
+        visitors = {tuple(np.unique(x.examples.runs).tolist()) for x in trial.rows.values()}
+        rare = [[given[run] for run in runs] for runs in sorted(visitors) if len(runs) < _FEW_RUNS]
+        pools = [(x, fuzzer) for x in rare for fuzzer in (inputs, InputFuzzer(x))]
         rng = random.Random(0)
         for k in range(_INPUTS):
-            near = given[rng.choice(rng.choice(visitors))] if k % 2 and visitors else None
-            arguments = self.draw(inputs, near or rng.choice(logged))
+            starts, fuzzer = rng.choice(pools) if k % 2 and pools else (logged, inputs)
+            arguments = self.draw(fuzzer, rng.choice(starts))
             if repr(arguments) not in known:
                 known.add(repr(arguments))
+                self._typical.append(starts is logged)
                 yield arguments
+
+    def share(self, runs: Indices) -> float:
+        """Of the inputs like the logged ones, or of a machine's steps."""
+        if self.of_a_machine:
+            return len(runs) / max(self.steps, 1)
+        return float(np.array(self._typical, bool)[runs].sum() / max(sum(self._typical), 1))
 
     def outcome(self, interpreter: DraftInterpreter, run: int) -> Any:
         with suppress(Raised, Unexplained):
@@ -276,7 +287,8 @@ class _Recorder:
     def __init__(self, trial: Trial) -> None:
         draft, constant = trial.draft, trial.scalars
         self.run = 0
-        self._parts = parts_of(draft)
+        # Inferred states have idle steps of their own making.
+        self._parts = [x for x in parts_of(draft) if not (trial.inferred and x.role is Role.IDLE)]
         self._inputs = draft.inputs
         self._names = [
             tuple(

@@ -81,6 +81,8 @@ class RecoveryVerdict:
         word = "Verified but for its guesses" if self.guessed and self.guards else "Verified"
         size = f"{self.runs:,} logged run(s){f' of {self.steps:,} steps' if self.steps else ''}"
         unseen, cases = ("stretches", "stretches") if self.steps else ("of them", "inputs")
+        if not self.held_out:
+            return f"{word}: this program replays {size} step by step, but the search saw them all."
         return (
             f"{word}: this program replays {size} step by step. The search never saw "
             f"{self.held_out:,} {unseen}, which rules out errors on over {self.error_rate:.1%} "

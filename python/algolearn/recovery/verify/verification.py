@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Variable, subterms
-from algolearn.recovery.frames import PLAIN, ProgramPoint
+from algolearn.recovery.frames import ProgramPoint
 from algolearn.recovery.fuzzing import has_ties
 from algolearn.recovery.interpreter import DraftInterpreter
 from algolearn.recovery.repair import named_wrongly
@@ -28,13 +28,12 @@ from algolearn.recovery.verify.findings import (
     Mismatch,
     MismatchedRuns,
     OneSided,
-    OpenThreshold,
-    Rival,
     Sizes,
     UnseenInput,
     WrongRows,
 )
-from algolearn.recovery.verify.policy import has_gap
+from algolearn.recovery.verify.parts import is_idle
+from algolearn.recovery.verify.policy import has_gap, rulings
 from algolearn.recovery.verify.rivals import open_choices
 from algolearn.recovery.verify.trial import Trial
 from algolearn.synthesis.terms.building import operands_of
@@ -116,7 +115,7 @@ def _on_test_runs(
     interpreter = DraftInterpreter(trial.draft)
     tests = [run for run in np.flatnonzero(trial.is_test).tolist() if run not in late]
     failing = [run for run in tests if not trial.follows(interpreter, run)]
-    guards = [(x.part, x.test) for x in findings if isinstance(x, OpenThreshold | Rival)]
+    guards = [(x.part, x.term) for x in rulings(findings) if x.part and x.term]
     refused = trial.meeting(guards, failing)
     yield from departures(trial, [run for run in failing if run not in refused])
 
@@ -141,10 +140,8 @@ def _observations(trial: Trial) -> Iterator[Finding]:
 def _one_sided(trial: Trial) -> Iterator[FittingSite]:
     for name, routine in trial.draft.routines.items():
         for point, node in routine.nodes.items():
-            if point.role == PLAIN and not point.calls and len(node.edges) == 1:
-                edge = node.edges[0]
-                if node.loop or not (edge.statements or edge.call or edge.target.is_exit):
-                    yield FittingSite(name, point)
+            if is_idle(point, node) or (node.loop and len(node.edges) == 1):
+                yield FittingSite(name, point)
 
 
 def _sizes(trial: Trial) -> Iterator[str]:

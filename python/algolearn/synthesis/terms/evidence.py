@@ -47,7 +47,7 @@ def fitting_rows(fitted: FittedTerm, term: Term) -> Mask:
 
 def lacks_support(fitted: FittedTerm) -> bool:
     """Whether a part of the term rests on too few runs, or the whole says more than the rows do."""
-    exhaustive = _is_exhaustive(fitted.examples)
+    exhaustive = bool(fitted.examples.labels) and is_exhaustive(fitted.examples)
     for simpler in variants(fitted.term, without_a_part):
         needing = np.flatnonzero(~fitting_rows(fitted, simpler))
         if 0 < fitted.examples.support(needing) < LEAST_SUPPORT:
@@ -57,20 +57,16 @@ def lacks_support(fitted: FittedTerm) -> bool:
             inputs = set(_keys(fitted.examples.take(subsample(needing, _ROWS_LOOKED_AT))))
             if 0 < len(inputs) < LEAST_SUPPORT:
                 return True
-    return says_too_much(fitted)
+    return not exhaustive and says_too_much(fitted)
 
 
 def says_too_much(fitted: FittedTerm) -> bool:
     """Whether the term is longer, in bits, than the values that it explains."""
-    return _outweighs(fitted, cost(fitted.term) - _FREE_COST) and not _is_exhaustive(
-        fitted.examples
-    )
+    return _outweighs(fitted, cost(fitted.term) - _FREE_COST)
 
 
-def _is_exhaustive(examples: Examples) -> bool:
+def is_exhaustive(examples: Examples) -> bool:
     """Whether a machine's rows have been all that they can be: hardly any is seen just once."""
-    if not examples.labels:
-        return False
     counts = Counter(
         _keys(examples.take(subsample(np.arange(len(examples)), 10 * _ROWS_LOOKED_AT)))
     )
