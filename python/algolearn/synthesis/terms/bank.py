@@ -31,9 +31,9 @@ _LEAST_DEFINED = 0.15
 _VALUES_AT_ONCE = 1 << 16
 _UNARY_COSTS = [cost(unary.build(Variable("x"))) - 1 for unary in UNARY]
 _UNARY_ROUNDS = [bool(operands_of(unary.build(Variable("x")), *ROUNDING)) for unary in UNARY]
-# In a condition, a length is a shade likelier than a variable. Until a list has ties, `x == a[-1]`
-# and `y < x` fit as well as `i < len(a)` does, and it is the last that ends a loop.
-_LENGTH_SURCHARGE = -2.1
+# In a condition, a length is nearly as likely as a variable. Until a list has ties, `a[i] == a[-1]`
+# fits as well as `i + 1 >= len(a)` does, and it is the second that ends a loop.
+_LENGTH_SURCHARGE = -1.9
 _WORK_FOR_A_VALUE = 22
 _WORK_FOR_A_PRODUCT = 60_000
 

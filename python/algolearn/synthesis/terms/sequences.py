@@ -123,6 +123,8 @@ class _Templates:
         if is_blank(self.wanted):
             yield from self._mapped
         yield from self._rearranged()
+        if self.kind is str:
+            yield from (op("str", Variable(name)) for name in self.examples.costs)
         yield from self._ranges_and_displays()
         yield from (term for term, values in self._pieces() if values == self.wanted)
         yield from self._slices()
@@ -368,7 +370,6 @@ class _Templates:
     def _digits(self) -> Iterator[Term]:
         digit = fresh("digit", self.examples.costs)
         for term, _ in self.integers:
-            yield op("str", term)
             yield op("comprehension", op("int", digit), op("for", digit, op("str", term)))
         for term, _ in self.sources[:6]:
             yield op("comprehension", op("int", digit), op("for", digit, term))

@@ -189,7 +189,8 @@ class Solver:
                 for term in self._likeliest(examples, wanted):
                     if may_choose and may_be_chance(term, examples):
                         choices = islice(self._choices(examples, wanted), 1)
-                        yield from (x for x in choices if not any(lossy_parts(x)))
+                        plain = (x for x in choices if not any(lossy_parts(x)))
+                        yield from (x for x in plain if cost(x) <= cost(term) + _SHORT)
                     yield term
             if len(kinds) == 1 and isinstance(first, (*CONTAINERS, str)):
                 yield from self._from_templates(sequence_proposals, examples, wanted)
