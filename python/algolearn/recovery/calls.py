@@ -12,6 +12,7 @@ import numpy as np
 
 from algolearn.ir.expressions import Term, Variable
 from algolearn.recovery.frames import Frames, FunctionRows
+from algolearn.recovery.updates import lies_within
 from algolearn.rows import Indices
 from algolearn.synthesis.terms.building import literal, operands_of
 from algolearn.synthesis.terms.examples import Examples
@@ -113,11 +114,25 @@ class LoggedCalls:
                     and new is not UNSET
                     and (parameter in shared or isinstance(old, MUTABLE))
                 ):
-                    value = _stored(column[row + 1], path, new)
-                    step = caller.step[row]
-                    while row + 1 < len(column) and caller.step[row + 1] == step:
-                        row += 1
-                        column[row] = value
+                    self._write(name, row, _stored(column[row + 1], path, new))
+                    if isinstance(old, MUTABLE) and not indices:
+                        self._write_holders(row, (old, new))
+
+    def _write(self, name: str, row: int, value: Any) -> None:
+        steps = self.caller.step
+        while row + 1 < len(steps) and steps[row + 1] == steps[row]:
+            row += 1
+            self.caller.columns[name][row] = value
+
+    def _write_holders(self, row: int, change: tuple[Any, Any]) -> None:
+        """A list that holds the argument changes with it, as the next logged row shows."""
+        caller = self.caller
+        if caller.last[row + 1] or caller.callee[row + 1] >= 0:
+            return
+        for other in caller.variables:
+            old, new = caller.columns[other][row + 1 : row + 3]
+            if old is not new and not same(old, change[0]) and lies_within(change, (old, new)):
+                self._write(other, row, new)
 
 
 def _stored(container: Any, path: list[Any], value: Any) -> Any:

@@ -136,8 +136,16 @@ def _whole_container(
         for source in (term, op("reversed", term)):
             if executions.entries.fits(op("list", source), wanted):
                 solver.found.append(FittedTerm(op("list", source), executions.entries, wanted))
-                return source
+                resized = _is_resized(term, executions, sequences)
+                return op("list", source) if resized else source
     return None
+
+
+def _is_resized(container: Term, executions: LoopExecutions, sequences: list[list[Any]]) -> bool:
+    """A loop whose container gains or loses items, and that goes on regardless, is over a copy."""
+    length = op("length", container)
+    sizes = np.repeat(executions.entries.values(length), list(map(len, sequences))).tolist()
+    return not executions.iterations.fits(length, sizes)
 
 
 def _sequence(

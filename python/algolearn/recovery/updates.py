@@ -179,13 +179,16 @@ def _without_aliases(examples: Examples, changes: dict[str, Change]) -> dict[str
             pairs = zip(
                 examples.column(other)[rows], at_rows(changes[other].after, rows), strict=True
             )
-            if all(_within(x, y) or _within(y, x) for x, y in zip(inner_pairs, pairs, strict=True)):
+            if all(
+                lies_within(x, y) or lies_within(y, x)
+                for x, y in zip(inner_pairs, pairs, strict=True)
+            ):
                 del changes[name]
                 break
     return changes
 
 
-def _within(inner: tuple[Any, Any], outer: tuple[Any, Any]) -> bool:
+def lies_within(inner: tuple[Any, Any], outer: tuple[Any, Any]) -> bool:
     """Whether the change from one value to the next is all that changed in the outer pair."""
     old, new = outer
     if same(old, inner[0]) and same(new, inner[1]):
@@ -198,5 +201,5 @@ def _within(inner: tuple[Any, Any], outer: tuple[Any, Any]) -> bool:
         return False
     keys = changed_keys(old, new)
     return bool(keys) and all(
-        _within(inner, (old.get(k) if isinstance(old, dict) else old[k], new[k])) for k in keys
+        lies_within(inner, (old.get(k) if isinstance(old, dict) else old[k], new[k])) for k in keys
     )

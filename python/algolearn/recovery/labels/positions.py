@@ -108,8 +108,8 @@ def _stays(
     values, sequences = (changes.log.variables[name] for name in (item, sequence))
     stays: list[_Stay] = []
     for frame in changes.frames:
-        stay = None
-        for step in (x for x in frame if x in changes.changed):
+        stay: _Stay | None = None
+        for step in filter(changes.changed.__contains__, frame):
             if item not in changes.changed[step]:
                 if stay:
                     stay.steps.append(step)
@@ -123,7 +123,8 @@ def _stays(
                 return None
             if stay and onward:
                 stay.until = step
-            stays.append(stay := _Stay(positions, [step], starts_walk=not onward))
+            stay = _Stay(positions, [step], starts_walk=not onward)
+            stays.append(stay)
     return stays if sum(not x.starts_walk for x in stays) >= LEAST_SUPPORT else None
 
 

@@ -230,10 +230,11 @@ class AtomTable:
         for side in filter(np.any, (wanted, ~wanted)):
             own = np.sort(values[:, side], axis=1)
             moduli = np.gcd.reduce(np.diff(own), axis=1)
-            # Any two numbers are congruent modulo their difference, and three often are.
-            telling = (moduli > 2) & (np.count_nonzero(np.diff(own), axis=1) >= LEAST_SUPPORT)
-            terms, moduli = numbers[telling], moduli[telling]
-            rests = own[telling, 0] % moduli
+            rests = own[:, 0] % np.maximum(moduli, 1)
+            # Any two numbers are congruent modulo their difference, but seldom both to 0.
+            needed = np.where(rests == 0, 1, LEAST_SUPPORT)
+            telling = (moduli > 2) & (np.count_nonzero(np.diff(own), axis=1) >= needed)
+            terms, moduli, rests = numbers[telling], moduli[telling], rests[telling]
             atoms = [
                 op("==", op("modulo", self._bank.term(x), Constant(m)), Constant(r))
                 for x, m, r in zip(terms.ids, moduli.tolist(), rests.tolist(), strict=True)

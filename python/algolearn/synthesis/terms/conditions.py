@@ -163,11 +163,12 @@ def _cheapest(
             tables[pairs] = AtomTable(bank, pairs, wanted)
         if size == 3 and best.price > _LONG:
             chained |= _try_chains(best, tables[pairs], wanted, budget)
+            if effort.thorough:
+                # Neither of two exclusive atoms guards the other, so each needs a value throughout.
+                bank = TermBank(examples, known, max(pairs // 8, 300), budget)
+                _try_exclusive(best, AtomTable(bank, pairs, wanted), wanted)
         if size <= 3 or not chained:
             _try_formulas(best, tables[pairs], wanted, size, budget)
-    if effort.thorough and best.price > _LONG:
-        for table in tables.values():
-            _try_exclusive(best, table, wanted)
     if effort.thorough and best.price > 8:
         bank = TermBank(examples, known, effort.terms // 2, budget)
         for atom in _single_atoms(bank, wanted, effort.pairs):

@@ -11,7 +11,7 @@ from itertools import islice, permutations
 from typing import Any
 
 from algolearn.ir.expressions import Constant, Term, Variable
-from algolearn.synthesis.terms.building import ZERO, op
+from algolearn.synthesis.terms.building import ZERO, cell, op, operands_of, plus
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.operations import CONSTANTS
 from algolearn.synthesis.terms.pricing import cost
@@ -32,6 +32,11 @@ def leaves(examples: Examples, known: Sequence[Term], for_conditions: bool) -> d
     found |= {Variable(name): price for name, price in examples.costs.items()}
     for term in islice(filter(examples.offers, known), _MOST_KNOWN):
         found.setdefault(term, min(cost(term), KNOWN_COST))
+    # A program that reads a cell is likely to read its neighbours.
+    for container, index in filter(None, (operands_of(x, "load_cell") for x in list(found))):
+        for neighbour in (cell(container, plus(index, step)) for step in (1, -1)):
+            if cost(neighbour) > KNOWN_COST + 2:
+                found.setdefault(neighbour, KNOWN_COST + 1)
     held = {Variable(name): examples.column(name).tolist() for name in examples.costs}
     for term in (
         *_labels(held, examples.labels, for_conditions),

@@ -4,7 +4,7 @@ A bank is built on the items of a few rows, and the values of each term are then
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations
+from itertools import chain, combinations, permutations
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ def reduction_proposals(
     truths = set(map(type, wanted)) == {bool}
     if not truths:
         yield from _over_slices(search, examples, wanted)
+        yield from _positions(search, examples, wanted)
     for length, lengths in _lengths(search, examples):
         rows = np.flatnonzero(np.array(lengths) > 0)
         rows = rows[np.cumsum(at_rows(lengths, rows)) <= _MOST_ITEMS]
@@ -83,6 +84,16 @@ def _over_slices(search: TermSearch, examples: Examples, wanted: Sequence[Any]) 
             for name, function in (("sum", sum), ("largest", max), ("smallest", min)):
                 if all(function(x or [0]) == y for x, y in zip(parts, wanted, strict=False)):
                     yield op(name, sliced(term, low, high))
+
+
+def _positions(search: TermSearch, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+    """Where the greatest or the least item of a list stands, or that of a slice of it."""
+    for term, values in search.containers(examples)[:4]:
+        rows = list(zip(values, wanted, strict=True))
+        if all(type(x) is list and type(k) is int and 0 <= k < len(x) for x, k in rows):
+            whole = (op(name, term) for name in ("largest", "smallest"))
+            for item in chain(whole, _over_slices(search, examples, [x[k] for x, k in rows])):
+                yield op(".index", term, item)
 
 
 def _of_numbers(

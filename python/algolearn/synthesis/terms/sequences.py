@@ -145,6 +145,9 @@ class _Templates:
             if all(isinstance(x, dict) for x in values):
                 sources.append((op(".values", term), [list(x.values()) for x in values]))
                 sources.append((op(".items", term), [list(x.items()) for x in values]))
+            elif any(type(x[0]) is tuple and len(x[0]) == 2 for x in self.wanted if x):
+                pairs = op("list", op("enumerate", term))
+                sources.append((pairs, [list(enumerate(x)) for x in values]))
         return sources
 
     def _all(self, test: Callable[[list[Any], list[Any]], Any], values: list[list[Any]]) -> bool:
@@ -188,6 +191,8 @@ class _Templates:
                 yield found
         if fixed and self.lengths[0] > 2 and (filled or self.lengths[0] > 4):
             yield from self._mapped
+        if fixed and self.lengths[0] == 1 and self.kind is str:
+            yield from self._letters()
         if fixed and self.lengths[0] <= _LONGEST_DISPLAY:
             parts = []
             for column in zip(*self.wanted, strict=True):
@@ -199,6 +204,15 @@ class _Templates:
                 yield parts[0]
         elif filled:
             yield from self._mapped
+
+    def _letters(self) -> Iterator[Term]:
+        """A cell of an alphabet. Each letter gives its index, counted from either end."""
+        for term, values in self.sources[:_MOST_SOURCES]:
+            if self._all(lambda x, y: y.count(x[0]) == 1, values):
+                places = ((y.index(x[0]), len(y)) for x, y in zip(self.wanted, values, strict=True))
+                indices = [among([k, k - length]) for k, length in places]
+                if index := self.search.lighter().term(self.examples, indices):
+                    yield cell(term, index)
 
     def _slices(self) -> Iterator[Term]:
         def places(items: list[Any], whole: list[Any]) -> list[int]:
@@ -233,6 +247,8 @@ class _Templates:
 
     def _pieces(self) -> Iterator[_Sequence]:
         """The slices of a container up to a variable, or from it."""
+        for term, values in self.sources[:12]:
+            yield sliced(term, step=MINUS_ONE), [x[::-1] for x in values]
         bounds = [*self.integers, *((Constant(k), [k] * len(self.wanted)) for k in (1, -1, -2))]
         for (term, values), (bound, positions) in product(self.sources[:12], bounds):
             rows = list(zip(values, positions, strict=True))
@@ -296,7 +312,11 @@ class _Templates:
                 np.arange(len(kept)),
                 {item.name: [x for row_items in values[:count] for x in row_items]},
             )
-            if test := search.condition(items, np.array(kept, bool)):
+            # Of equal items, a filter on positions may have kept either.
+            latest = (_kept(values[row][::-1], self.wanted[row][::-1]) for row in range(count))
+            alike = np.array([x for flags in latest for x in (flags or [])[::-1]], bool) == kept
+            sure = ~np.isin(item_rows.owners, item_rows.owners[~alike])
+            if test := search.condition(items.take(sure), np.array(kept, bool)[sure]):
                 if item_rows.position.name in free_variables(test):
                     pair = op("make_tuple", item_rows.position, item)
                     yield op("comprehension", item, op("for", pair, op("enumerate", term), test))
