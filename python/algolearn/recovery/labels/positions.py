@@ -199,7 +199,7 @@ def _cuts(changes: _Round, rounds: Collection[_Round], count: int) -> Iterator[t
 
 def _with_column(log: Log, function: int, item: str, frames: list[list[int]], moves: _Moves) -> Log:
     # For each logged step, the position there and in each copy of it.
-    positions = [[UNSET] for _ in range(len(log))]
+    positions: list[list[Any]] = [[UNSET] for _ in range(len(log))]
     for frame in frames:
         position: Any = UNSET
         for step in frame:

@@ -11,7 +11,7 @@ from itertools import islice, permutations
 from typing import Any
 
 from algolearn.ir.expressions import Constant, Term, Variable
-from algolearn.synthesis.terms.building import ZERO, cell, op, operands_of, plus
+from algolearn.synthesis.terms.building import ONE, ZERO, cell, op, operands_of, plus
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.operations import CONSTANTS
 from algolearn.synthesis.terms.pricing import cost
@@ -20,6 +20,8 @@ from algolearn.traces.snapshots import UNSET
 
 # What a term costs once the program is known to use it.
 KNOWN_COST = 2
+# A test of one bit is an idiom, and so likelier than its length says.
+_BIT_COST = 4
 _MOST_KNOWN = 40
 _MOST_LABELS = 24
 _MOST_KEYS = 60
@@ -43,7 +45,17 @@ def leaves(examples: Examples, known: Sequence[Term], for_conditions: bool) -> d
         *_searches({x: values for x, values in held.items() if x.name not in examples.labels}),
     ):
         found.setdefault(term, cost(term))
+    if for_conditions:
+        found |= dict.fromkeys(_bits(held), _BIT_COST)
     return found
+
+
+def _bits(held: dict[Variable, list[Any]]) -> Iterator[Term]:
+    """`mask >> i & 1`, where the mask is wide enough to have the bits that are asked for."""
+    naturals = {x: y for x, y in held.items() if all(type(z) is int and z >= 0 for z in y)}
+    for mask, place in permutations(naturals, 2):
+        if 2 < max(naturals[place], default=0) <= max(naturals[mask], default=0).bit_length():
+            yield op("bit_and", op("shift_right", mask, place), ONE)
 
 
 def _labels(

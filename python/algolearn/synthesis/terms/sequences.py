@@ -128,7 +128,9 @@ class _Templates:
         yield from self._ranges_and_displays()
         yield from (term for term, values in self._pieces() if values == self.wanted)
         yield from self._slices()
-        yield from self._joined(self.sources)
+        yield from self._sorted_records()
+        backwards = [(sliced(x, step=MINUS_ONE), [z[::-1] for z in y]) for x, y in self.sources]
+        yield from self._joined([*self.sources, *backwards])
         yield from self._filtered(self.search.lighter())
         yield from self._mapped
         yield from self._joined(self._pieces())
@@ -181,6 +183,20 @@ class _Templates:
             for (x, _), (y, _) in permutations(self.sources[:6], 2):
                 for function in ("bit_and", "bit_or", "subtract"):
                     yield op(function, op("set", x), op("set", y))
+
+    def _sorted_records(self) -> Iterator[Term]:
+        """Tuples in order, whose first fields are a list's items: they are put back first."""
+        if self.kind is not list or not all(type(x) is tuple and x for y in self.wanted for x in y):
+            return
+        firsts = [[x[0] for x in records] for records in self.wanted]
+        for _, values in self.sources[:_MOST_SOURCES]:
+            if not all(set(map(type, x)) <= {int, float} for x in values):
+                continue
+            if firsts == list(map(sorted, values)) != values:
+                rows = [k for k, x in enumerate(values) if len(set(x)) == len(x)]
+                unsorted = [[self.wanted[k][firsts[k].index(x)] for x in values[k]] for k in rows]
+                if term := self.search.term(self.examples.take(rows), unsorted):
+                    yield op("sorted", term)
 
     def _ranges_and_displays(self) -> Iterator[Term]:
         fixed = len(set(self.lengths)) == 1
@@ -247,8 +263,6 @@ class _Templates:
 
     def _pieces(self) -> Iterator[_Sequence]:
         """The slices of a container up to a variable, or from it."""
-        for term, values in self.sources[:12]:
-            yield sliced(term, step=MINUS_ONE), [x[::-1] for x in values]
         bounds = [*self.integers, *((Constant(k), [k] * len(self.wanted)) for k in (1, -1, -2))]
         for (term, values), (bound, positions) in product(self.sources[:12], bounds):
             rows = list(zip(values, positions, strict=True))
