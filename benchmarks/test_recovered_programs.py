@@ -1,6 +1,7 @@
 """Recovery of the built-in programs, with and without states, and of logs that nothing explains.
 
-Each log has 200 runs of size 10 or less, under shuffled labels. Times are of one core.
+Each log has 200 runs of size 10 or less, under shuffled labels. Times are of one core. The
+likeliest program must be right on every larger input, and its guards may refuse under a tenth.
 """
 
 import copy
@@ -57,9 +58,16 @@ def outcome(function, arguments):
     return function(*own), own
 
 
-def right(found, function, inputs):
+def refused(found, inputs):
     assert found.verified, found
-    return sum(outcome(found.function, x) == outcome(function, x) for x in inputs)
+    count = 0
+    for arguments in inputs if found.guards else ():
+        try:
+            outcome(found.function, arguments)
+        except NotImplementedError:
+            count += 1
+    assert count < len(inputs) / 10, found
+    return count
 
 
 def sorts(found):
@@ -87,11 +95,11 @@ def test_sort(name, report):
 def test_clrs(name, report):
     program = al.programs.CLRS[name]
     found, seconds = timed(al.record(program, small_inputs(name), RUNS // 2, SEED))
-    report(seconds=seconds)
-    assert found.verified, found
+    report(seconds=seconds, refused=refused(found, large := large_inputs(name)))
+    likeliest = replace(found, guess=True).program
     # On the machine, which the programs' own tests hold to plain Python.
-    for arguments in large_inputs(name):
-        own, theirs = (x.start(*arguments).finish().outcome for x in (found.program, program))
+    for arguments in large:
+        own, theirs = (x.start(*arguments).finish().outcome for x in (likeliest, program))
         assert own == theirs
 
 
@@ -131,8 +139,9 @@ def test_other_without_states(name, report):
     function, small, large = others(name)
     runs = RUNS // 2 if isinstance(small, dict) else None
     found, seconds = timed(unlabelled(al.record(function, small, runs, SEED)))
-    report(seconds=seconds)
-    assert right(found, function, large) == len(large)
+    report(seconds=seconds, refused=refused(found, large))
+    likeliest = replace(found, guess=True).function
+    assert all(outcome(likeliest, x) == outcome(function, x) for x in large)
 
 
 @pytest.mark.parametrize("name", [*WITHOUT_CALLS, *OTHERS])
