@@ -66,6 +66,19 @@ def test_a_for_loop_with_no_states_keeps_its_place_among_ties(function, top):
         assert found.function(a * 3) == function(a * 3)
 
 
+def doublings(x):
+    count = 0
+    while x < 100:
+        x *= 2
+        count += 1
+    return count
+
+
+def test_a_loop_that_no_run_skips_is_still_tested_on_entry():
+    found = al.recover(unlabelled(doublings, [(x,) for x in range(1, 100)]))
+    assert (found.function(500), found.function(3)) == (0, 6)
+
+
 def grade(x, y):
     if x < 10:
         r = 9

@@ -31,7 +31,7 @@ from algolearn.synthesis.terms.building import operands_of
 from algolearn.synthesis.terms.coincidence import may_be_chance
 from algolearn.synthesis.terms.effort import NORMAL, QUICK, ROUGH, Effort, OutOfBudget, WorkBudget
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
-from algolearn.synthesis.terms.pricing import cost
+from algolearn.synthesis.terms.pricing import constant_cost, cost
 from algolearn.synthesis.terms.solver import Solver, rough_solver
 from algolearn.synthesis.terms.values import NUMBERS, same, unshared
 from algolearn.traces.log import UNSET
@@ -202,7 +202,7 @@ class Events:
             if (
                 worth > gain
                 and borne_out
-                and (choices or not any(may_be_chance(x, matching) for x in terms))
+                and (choices or not any(_hides_a_branch(x, matching) for x in terms))
             ):
                 best, gain = Symbol(statements, (), matches, matches), worth
         return best
@@ -272,6 +272,15 @@ class Events:
 
     def _silent(self, statements: Sequence[Statement]) -> Mask:
         return self._outcomes(statements, np.arange(len(self)), self.before)
+
+
+def _hides_a_branch(term: Term, examples: Examples) -> bool:
+    """Two constants are two updates, however one long term may give them both."""
+    values = examples.values(term)
+    two = set(map(type, values)) <= {int, float} and len(set(values)) == 2
+    return (two and cost(term) > 2 * max(map(constant_cost, values))) or may_be_chance(
+        term, examples
+    )
 
 
 def _without_modulo(term: Term) -> Term:

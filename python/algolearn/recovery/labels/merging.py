@@ -5,11 +5,12 @@ found once for each way of coming to it. Here they become one again: the best at
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+from algolearn.ir.digraphs import back_edges
 from algolearn.recovery.draft import Draft, DraftEdge, DraftNode, DraftRoutine
-from algolearn.recovery.flow_analysis import reachable
+from algolearn.recovery.flow_analysis import natural_loop, reachable
 from algolearn.recovery.frames import ProgramPoint
 from algolearn.recovery.interpreter import DraftInterpreter
 from algolearn.recovery.labels.change_replay import ChangeReplayer
@@ -31,7 +32,7 @@ def merged(draft: Draft, changes: ChangeReplayer, runs: Sequence[int]) -> Draft:
         others = sorted(_stand_ins(routine, point), key=lambda x: -len(visitors[name, x]))
         for other in others[: max(_MOST_TRIALS - trials, 0)]:
             trials += 1
-            smaller = draft.with_routine(_without(routine, point, other))
+            smaller = draft.with_routine(_redirected(routine, routine.nodes, point, other))
             interpreter = DraftInterpreter(smaller)
             seen = {}
             for run in sorted(visitors[name, point]):
@@ -44,6 +45,30 @@ def merged(draft: Draft, changes: ChangeReplayer, runs: Sequence[int]) -> Draft:
                     for key in points:
                         visitors[key].add(run)
                 break
+    for name in draft.routines:
+        draft = _tested_on_entry(draft, name, changes, runs)
+    return draft
+
+
+def _tested_on_entry(
+    draft: Draft, name: str, changes: ChangeReplayer, runs: Sequence[int]
+) -> Draft:
+    """A loop's tests come before its first round too, if every run allows that.
+
+    Where no run skips a loop, the log shows its test only after each round. Few programs do that.
+    """
+    routine = draft.routines[name]
+    back = back_edges(routine.point_pairs, routine.start)
+    for latch, header in sorted(back, key=str):
+        if latch == header or not _only_tests(node := routine.nodes[latch]) or not node.tests:
+            continue
+        body = natural_loop(routine.point_pairs, back, header)
+        entries = [x for x, y in routine.nodes.items() if x not in body and len(y.edges) == 1]
+        entered = draft.with_routine(_redirected(routine, entries, header, latch))
+        interpreter = DraftInterpreter(entered)
+        is_new = entered.routines[name].point_pairs != routine.point_pairs
+        if is_new and all(changes.follows(interpreter, run) for run in runs):
+            return _tested_on_entry(entered, name, changes, runs)
     return draft
 
 
@@ -91,15 +116,13 @@ def _stand_ins(routine: DraftRoutine, point: ProgramPoint) -> Iterator[ProgramPo
             yield other
 
 
-def _without(routine: DraftRoutine, point: ProgramPoint, other: ProgramPoint) -> DraftRoutine:
-    nodes = {
-        x: replace(
-            node,
-            edges=[
-                replace(edge, target=other) if edge.target == point else edge for edge in node.edges
-            ],
-        )
-        for x, node in routine.nodes.items()
-    }
-    start = other if routine.start == point else routine.start
+def _redirected(
+    routine: DraftRoutine, sources: Collection[ProgramPoint], old: ProgramPoint, new: ProgramPoint
+) -> DraftRoutine:
+    """The start, and the edges from these points, lead to the new point in place of the old."""
+    nodes = dict(routine.nodes)
+    for source in sources:
+        edges = [replace(x, target=new) if x.target == old else x for x in nodes[source].edges]
+        nodes[source] = replace(nodes[source], edges=edges)
+    start = new if routine.start == old else routine.start
     return replace(routine, nodes=nodes, start=start).pruned()
