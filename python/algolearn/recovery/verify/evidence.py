@@ -5,6 +5,7 @@ runs must need each clause and each outcome of a part, and the part must be shor
 what it explains. A condition that seldom holds explains little, however many rows say "false".
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -23,11 +24,12 @@ from algolearn.recovery.verify.findings import (
 from algolearn.recovery.verify.parts import Part, Role
 from algolearn.recovery.verify.trial import Trial, differing
 from algolearn.synthesis.costs import LEAST_SUPPORT, subset_bits
-from algolearn.synthesis.terms.building import TWO, op, operands_of, variants
+from algolearn.synthesis.terms.building import NONE, op, operands_of, variants
 from algolearn.synthesis.terms.evidence import (
     FittedTerm,
     fitting_rows,
     is_exhaustive,
+    is_weak,
     says_too_much,
     without_a_part,
 )
@@ -42,31 +44,34 @@ _PLAIN_TEST = 4
 
 
 def weak_parts(trial: Trial) -> Iterator[Finding]:
-    for part, rows in trial.rows.items():
+    for part in trial.rows:
         if thin := next(_thin_support(trial, part), None):
             yield thin
-        elif _is_overfitted(trial, rows):
+        elif _is_overfitted(trial, part):
             yield Overfitted(part)
     yield from _one_result(trial)
     yield from _single_rounds(trial)
 
 
 def _single_rounds(trial: Trial) -> Iterator[SingleRound]:
-    """Any test that fails the second time fits a `while` loop that never went round twice."""
+    """Of a `while` loop that few runs enter, and none twice, many tests fail the second time."""
     for name, routine in trial.draft.routines.items():
         back = back_edges(routine.point_pairs, routine.start)
         for header in dict.fromkeys(
             x for _, x in sorted(back, key=str) if not routine.nodes[x].loop
         ):
             body = natural_loop(routine.point_pairs, back, header)
-            updates = (
-                rows.examples.runs
-                for part, rows in trial.rows.items()
-                if part.site.function == name
-                and part.site.point in body
-                and part.site.target in body
-            )
-            if {np.bincount(runs).max() for runs in updates} == {1}:
+            inside = {
+                x: rows
+                for x, rows in trial.rows.items()
+                if x.site.function == name and x.site.point in body
+            }
+            rounds = {
+                np.bincount(rows.examples.runs).max()
+                for x, rows in inside.items()
+                if x.site.target in body
+            }
+            if rounds == {1} and any(is_weak(rows) for x, rows in inside.items() if x.is_test):
                 yield SingleRound(FittingSite(name, header))
 
 
@@ -96,9 +101,13 @@ def _thin_support(trial: Trial, part: Part) -> Iterator[ThinlySupported]:
         outcomes = [Constant(True), Constant(False)]
     elif part.role is Role.ITEMS:
         # A loop that never starts, and one that does not stop at its bound.
-        outcomes = [op("make_list"), op("multiply", part.term, TWO)]
+        outcomes = [op("make_list"), op("add", part.term, op("make_list", NONE))]
+    elif cost(part.term) > _PLAIN_TEST and {*map(type, wanted := trial.rows[part].wanted)} == {int}:
+        # A long term whose value hardly ever varies is a test in disguise.
+        outcomes = [Constant(Counter(wanted).most_common(1)[0][0])]
     for simpler in (*outcomes, *variants(part.term, without_a_part)):
-        needed = _SUPPORT_IF_INFERRED if trial.inferred and simpler in outcomes else LEAST_SUPPORT
+        is_branch = trial.inferred and part.is_test and simpler in outcomes
+        needed = _SUPPORT_IF_INFERRED if is_branch else LEAST_SUPPORT
         runs = trial.objectors(part, simpler, needed)
         if 0 < len(runs) < needed and not _is_base_case(trial, part, simpler, runs):
             yield ThinlySupported(part, trial.run_names(runs), needed)
@@ -136,13 +145,18 @@ def _is_base_case(trial: Trial, part: Part, simpler: Term, runs: Sequence[int]) 
 _RELATIONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
-def _is_overfitted(trial: Trial, rows: FittedTerm) -> bool:
+def _is_overfitted(trial: Trial, part: Part) -> bool:
+    rows = trial.rows[part]
     if trial.circling and is_exhaustive(rows.examples):
         return False
     if not _decides(rows):
         return says_too_much(rows)
     holds = np.array(rows.wanted, bool)
     count = np.count_nonzero if trial.split.in_stretches else rows.examples.support
-    rarer = min(count(holds), count(~holds))
+    usual = count(holds) > count(~holds)
+    rarer = holds != usual
     price = cost(rows.term)
-    return price > _PLAIN_TEST and bool(subset_bits(len(holds), rarer) < BITS_PER_COST * price)
+    if price <= _PLAIN_TEST or subset_bits(len(holds), count(rarer)) >= BITS_PER_COST * price:
+        return False
+    runs = np.unique(rows.examples.runs[rarer]).tolist()
+    return not _is_base_case(trial, part, Constant(bool(usual)), runs)

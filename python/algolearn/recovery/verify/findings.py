@@ -173,6 +173,14 @@ class UnseenValue(Finding):
 
 
 @dataclass(frozen=True)
+class SkippedTest(Finding):
+    """Other ways to the next statement depend on this test, and no run failed it on this one."""
+
+    part: Part
+    test: Term
+
+
+@dataclass(frozen=True)
 class SingleRound(Finding):
     """No run goes round this loop twice."""
 

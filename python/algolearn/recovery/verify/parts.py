@@ -28,7 +28,7 @@ class Role(Enum):
     BRANCH = "the test of a node, which the log's next state shows"
     HIDDEN = "a test within an edge, which shows only where its arms differ"
     ITEMS = "what a loop runs over, which shows only as far as the loop gets"
-    IDLE = "a step that never changed anything, as one that assigns what is already there does not"
+    IDLE = "an edge with no statement, which may hide one that never had an effect"
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,6 @@ class _NodeEditor:
             loop = replace(loop, items=self._term(site, Role.ITEMS, loop.items, out))
         if result and site.point.role != END:
             result = self._term(site, Role.VALUE, result, out)
-        if is_idle(site.point, node):
-            self._term(site, Role.IDLE, NONE, out)
         edges = [self._edge(site._replace(target=x.target), x) for x in node.edges]
         return DraftNode(edges, tests, loop, result, out)
 
@@ -134,6 +132,8 @@ class _NodeEditor:
 
     def _edge(self, site: FittingSite, edge: DraftEdge) -> DraftEdge:
         out = self._block(site, edge.statements)
+        if not edge.call and not edge.statements:
+            self._term(site, Role.IDLE, NONE, out)
         if not edge.call:
             return DraftEdge(edge.target, out)
         arguments = {

@@ -22,7 +22,7 @@ from algolearn.recovery.verify import findings as found
 from algolearn.recovery.verify.findings import Finding, Mismatch
 from algolearn.recovery.verify.parts import Part, with_checks
 from algolearn.synthesis.costs import ENOUGH_RUNS
-from algolearn.synthesis.terms.building import literal, op
+from algolearn.synthesis.terms.building import literal, negated, op
 from algolearn.synthesis.terms.guarded_execution import Failed
 from algolearn.traces.runs import listed
 
@@ -119,6 +119,9 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
             test = op("!=", Variable(name), Constant(value))
             text = f"no run comes here with {_quoted(Variable(name))} other than {value!r}"
             yield Ruling(Kind.GUARD, text, "", [part.site], test, part)
+        case found.SkippedTest(part, test):
+            text = f"no run comes here unless {_quoted(test)}"
+            yield Ruling(Kind.GUARD, text, "", [part.site], negated(test), part)
         case found.SingleRound(site):
             yield _gap("no run goes twice round the loop", ", so none shows when it goes on", site)
         case found.UnseenInput(None, name, seen):

@@ -15,8 +15,16 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
+from algolearn.recovery.flow_analysis import reachable
+from algolearn.recovery.frames import ProgramPoint
 from algolearn.recovery.interpreter import DraftInterpreter
-from algolearn.recovery.verify.findings import Finding, OtherThresholds, Rival, UnseenValue
+from algolearn.recovery.verify.findings import (
+    Finding,
+    OtherThresholds,
+    Rival,
+    SkippedTest,
+    UnseenValue,
+)
 from algolearn.recovery.verify.parts import Part, Role, with_term
 from algolearn.recovery.verify.thresholds import Boundaries
 from algolearn.recovery.verify.trial import MadeUpRuns, Trial
@@ -28,6 +36,7 @@ from algolearn.synthesis.terms.building import (
     cell,
     free_variables,
     joined,
+    negated,
     op,
     operands_of,
     plus,
@@ -47,6 +56,12 @@ _TRIALS = 20
 # A second search may join a few comparisons, and its term may cost this much more.
 _SECOND_LOOK = replace(ROUGH, tables=((1_500, 3),))
 _DEARER = 2
+# Each relation, with the pairs of others that differ just where it holds.
+_DIFFERENCES = {
+    "==": ({"<", "<="}, {">", ">="}),
+    "<": ({">", "!="}, {"<=", "=="}),
+    ">": ({"<", "!="}, {">=", "=="}),
+}
 _NEIGHBOURS = {
     "<": ("<=", "!="),
     "<=": ("<",),
@@ -59,6 +74,9 @@ _NEIGHBOURS = {
 
 def open_choices(trial: Trial) -> Iterator[Finding]:
     for part, rows in trial.rows.items():
+        if trial.inferred and part.role is Role.IDLE:
+            yield from _skipped_tests(trial, part)
+            continue
         tests = []
         for unseen in _unseen_values(trial, part):
             tests.append(op("!=", Variable(unseen.name), Constant(unseen.value)))
@@ -95,6 +113,42 @@ def _unseen_values(trial: Trial, part: Part) -> Iterator[UnseenValue]:
                 yield UnseenValue(part, name, first)
 
 
+def _skipped_tests(trial: Trial, part: Part) -> Iterator[SkippedTest]:
+    """With no states, a test that always held on one way to a statement leaves no sign there.
+
+    So a `while` loop that no run skipped looks like one that tests at its end.
+    """
+    routine, source = trial.draft.routines[part.site.function], part.site.point
+    pairs = routine.point_pairs
+    acting = {
+        point
+        for point, node in routine.nodes.items()
+        if not node.edges or any(x.statements or x.call for x in node.edges)
+    }
+
+    def outcomes(point: ProgramPoint) -> set[object]:
+        """The statements that tests alone lead to. Exits with the same result are one."""
+        ahead = {point} if point in acting else acting & {*reachable(pairs, [point], acting)}
+        return {routine.nodes[x].result if x.is_exit else x for x in ahead}
+
+    if part.site.target not in acting or part.site.target is None:
+        return
+    (goal,) = outcomes(part.site.target)
+    made_up, examples = trial.similar, trial.rows[part].examples
+    looping = source in reachable(pairs, [part.site.target])
+    for point, node in routine.nodes.items():
+        if point in acting or len(node.tests) != 1 or not (test := node.tests[0]):
+            continue
+        then, otherwise = (goal in outcomes(x.target) for x in node.edges)
+        test = test if then else negated(test)
+        if then == otherwise or not examples.truths(test)[0].all():
+            continue
+        enters_a_loop = not looping and point in reachable(pairs, [part.site.target])
+        failing = made_up.where(part, partial(_newly_holds, negated(test), []))
+        if enters_a_loop or len(failing):
+            yield SkippedTest(part, test)
+
+
 def _rival(trial: Trial, part: Part, term: Term, known: list[Term], at_ties: bool) -> Rival | None:
     """If it differs in a made-up run where no `known` test holds, and is not shown harmless."""
     test, made_up = _differ(part, term), trial.similar
@@ -117,8 +171,9 @@ def _differ(part: Part, term: Term) -> Term:
     own, other = (_as_truth(x) if part.is_test else x for x in (part.term, term))
     match own, other:
         case Operation(one, sides), Operation(another, same_sides) if sides == same_sides:
-            if {one, another} in ({"<", "<="}, {">", ">="}):
-                return op("==", *sides)
+            for relation, pairs in _DIFFERENCES.items():
+                if {one, another} in pairs:
+                    return op(relation, *sides)
     return op("!=", own, other)
 
 
@@ -221,6 +276,9 @@ def _small_changes(kinds: dict[Variable, type]) -> Callable[[Term], Iterator[Ter
         match term:
             case Variable() if term in kinds:
                 yield from (x for x, kind in kinds.items() if kind is kinds[term] and x != term)
+            case Operation("load_cell", (container, Variable() as index)):
+                near = (plus(x, k) for x, kind in kinds.items() if kind is int for k in (1, -1))
+                yield from (cell(container, x) for x in near if kinds.get(index) is int)
             case Constant(value):
                 yield from (x for x, kind in kinds.items() if kind is type(value))
             case Operation(relation, operands) if relation in _NEIGHBOURS:

@@ -28,6 +28,7 @@ from algolearn.synthesis.terms.building import (
     operands_of,
     replaced,
     rewritten,
+    variants,
 )
 from algolearn.synthesis.terms.evidence import fitting_rows
 from algolearn.synthesis.terms.examples import Examples, at_rows
@@ -145,15 +146,16 @@ class Boundaries:
         draft, values = self._trial.draft, examples.values(own.quantity)
         given = draft.inputs if draft.resumable else draft.parameters
         width = sum(x.high - x.low for x in own.margins())
-        for name in examples.costs:
-            column = examples.column(name).tolist()
+        variables = list(map(Variable, examples.costs))
+        for other in dict.fromkeys([*variables, *variants(own.quantity, _without_a_summand)]):
+            column = examples.values(other)
             # One that rises or falls with the quantity has the same margin, in other words.
             if not all(map(_is_number, [*column, *values])) or _keep_step(values, column):
                 continue
-            yield Variable(name)
+            yield other
             matters = max(column) - min(column) > _NEGLIGIBLE * width
-            if matters and name in given and name not in free_variables(own.quantity):
-                yield from (op(x, own.quantity, Variable(name)) for x in ("add", "subtract"))
+            if matters and other in map(Variable, given) and other not in subterms(own.quantity):
+                yield from (op(x, own.quantity, other) for x in ("add", "subtract"))
 
     def _widened(self, atom: Term, own: _Comparison) -> _Comparison:
         """With the nearest value on each side that some run would not have on the other."""
@@ -206,6 +208,10 @@ def _distributed(term: Term) -> Term:
                 joint = "and" if (function == "minimum") == (">" in relation) else "or"
                 return joined(joint, *(_distributed(op(relation, x, bound)) for x in parts))
     return term
+
+
+def _without_a_summand(term: Term) -> Iterator[Term]:
+    yield from operands_of(term, "add") or operands_of(term, "subtract")[:1]
 
 
 def _keep_step(one: Sequence[Any], other: Sequence[Any]) -> bool:

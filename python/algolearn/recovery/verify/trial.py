@@ -26,7 +26,7 @@ from algolearn.recovery.log_steps import first_steps, run_bounds
 from algolearn.recovery.replay import ReplayStatus
 from algolearn.recovery.statements import IfStatement
 from algolearn.recovery.step_function import is_machine
-from algolearn.recovery.verify.parts import Part, Role, parts_of, with_checks, with_term
+from algolearn.recovery.verify.parts import Part, Role, is_idle, parts_of, with_checks, with_term
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import free_variables
@@ -287,8 +287,14 @@ class _Recorder:
     def __init__(self, trial: Trial) -> None:
         draft, constant = trial.draft, trial.scalars
         self.run = 0
-        # Inferred states have idle steps of their own making.
-        self._parts = [x for x in parts_of(draft) if not (trial.inferred and x.role is Role.IDLE)]
+        # A logged state does one thing, so it hides nothing if it branches.
+        self._parts = [
+            x
+            for x in parts_of(draft)
+            if x.role is not Role.IDLE
+            or trial.inferred
+            or is_idle(x.site.point, draft.routines[x.site.function].nodes[x.site.point])
+        ]
         self._inputs = draft.inputs
         self._names = [
             tuple(
