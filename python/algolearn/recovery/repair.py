@@ -86,15 +86,17 @@ def _misfits(examples: Examples, wanted: Sequence[Any], changed: Mask) -> Mask:
     return missed if missed.mean() <= _MOST_MISSES else nothing
 
 
-def closest_term(examples: Examples, wanted: Sequence[Any]) -> tuple[Term | None, Mask]:
+def closest_term(
+    examples: Examples, wanted: Sequence[Any], draws: int = _DRAWS
+) -> tuple[Term | None, Mask]:
     """A short term that gives what is wanted on many rows, and the rows that it misses."""
     best, missed = None, np.ones(len(wanted), bool)
     # A condition is drawn from both of its sides, however rare one is.
     is_truth = set(map(type, wanted)) == {bool}
     sides = [np.flatnonzero(np.equal(wanted, x)) for x in (True, False)] if is_truth else []
-    for draw in range(_DRAWS):
+    for draw in range(draws):
         pools = sides or [np.arange(len(wanted))]
-        rows = np.concatenate([subsample(x, (_FEW_ROWS + draw) // len(pools), draw) for x in pools])
+        rows = np.concatenate([subsample(x, _FEW_ROWS // len(pools), draw) for x in pools])
         if term := rough_solver().term(examples.take(rows), at_rows(wanted, rows)):
             if (misses := ~examples.hits(term, wanted)).sum() < missed.sum():
                 best, missed = term, misses

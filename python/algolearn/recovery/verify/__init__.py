@@ -2,6 +2,7 @@
 
 `verification` calls the stages in order, and each reports `findings`. `departures` and `ends` look
 at how the runs replay. The rest change one of the program's `parts` at a time, and ask which runs
-of the `trial` object: `evidence` takes something away, `thresholds` moves a boundary, and `rivals`
-tries other terms. Only `policy` says what is a gap, a guard or a note, and `verdict` prints that.
+of the `trial` object: `evidence` takes something away, `thresholds` and `constants` move a number,
+and `rivals` tries other terms. Only `policy` says what is a gap, a guard or a note, and `verdict`
+prints that.
 """

@@ -26,9 +26,11 @@ from algolearn.recovery.verify.parts import parts_of
 from algolearn.recovery.verify.trial import Trial
 from algolearn.rows import Indices
 from algolearn.synthesis.terms.building import free_variables
+from algolearn.traces.log import Log
 from algolearn.traces.steps import is_set
 
 _MISSES_SHOWN = 3
+_DRAWS = 20
 
 
 def holes(trial: Trial) -> Iterator[Unexplained]:
@@ -59,8 +61,15 @@ def _update(trial: Trial, name: str, sites: Sequence[FittingSite]) -> Unexplaine
         is_variable=True,
         is_read=any(name in free_variables(x.term) for x in parts_of(trial.draft))
         or any(None in x.tests for x in trial.draft.routines[site.function].nodes.values()),
-        may_be_input=not is_set(log.returned).any() and not log.depth.any(),
+        may_be_input=not (is_set(log.returned).any() or log.depth.any() or _only_rises(log, name)),
     )
+
+
+def _only_rises(log: Log, name: str) -> bool:
+    """As a clock does, within each run."""
+    column, later = log.variables[name], np.flatnonzero(log.previous >= 0)
+    is_number = set(map(type, column)) <= {int, float}
+    return is_number and bool((column[later] >= column[log.previous[later]]).all())
 
 
 def _arguments(trial: Trial, at: FittingSite, node: DraftNode) -> Iterator[Unexplained]:
@@ -97,7 +106,7 @@ def _ran_out(trial: Trial, site: FittingSite) -> bool:
 def _closest(trial: Trial, site: FittingSite, rows: Indices, wanted: list[Any]) -> Closest | None:
     graph = trial.explanation.fitting.graphs[site.function]
     examples = graph.examples(site.point, rows)
-    term, missed = closest_term(examples, wanted)
+    term, missed = closest_term(examples, wanted, _DRAWS)
     if term is None or not missed.any():
         return None
     shown = np.flatnonzero(missed)[:_MISSES_SHOWN]

@@ -56,7 +56,7 @@ class Unexplained(Finding):
     closest: Closest | None = None
     is_variable: bool = False
     is_read: bool = False
-    # Whether a variable could come from outside: the log has no `return`, and no calls.
+    # Whether a variable could come from outside: it is no clock, in a log with no calls or results.
     may_be_input: bool = False
 
 

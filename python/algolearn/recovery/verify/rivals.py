@@ -18,6 +18,7 @@ from algolearn.ir.expressions import Constant, Operation, Term, Variable
 from algolearn.recovery.flow_analysis import reachable
 from algolearn.recovery.frames import ProgramPoint
 from algolearn.recovery.interpreter import DraftInterpreter
+from algolearn.recovery.verify.constants import extreme_terms, with_moved_constants
 from algolearn.recovery.verify.findings import (
     Finding,
     OtherThresholds,
@@ -89,9 +90,9 @@ def open_choices(trial: Trial) -> Iterator[Finding]:
             ends = (x for pair in ranges.values() for x in pair)
             tests.append(joined("or", *(_differ(part, x) for x in ends)))
             yield OtherThresholds(part, list(ranges), tests[-1])
-        for term in _other_constants(trial, part):
-            tests.append(_differ(part, term))
-            yield Rival(part, term, tests[-1])
+        if extremes := extreme_terms(trial, part):
+            tests.append(joined("or", *(_differ(part, x) for x in extremes)))
+            yield Rival(part, extremes[0], tests[-1])
         ties = list(boundaries.at_ties())
         fitting = (x for x in _candidates(rows) if x != part.term and not trial.objectors(part, x))
         for term in dict.fromkeys([*ties, *sorted(islice(fitting, _MOST_CANDIDATES), key=cost)]):
@@ -201,51 +202,13 @@ def _telling(made_up: MadeUpRuns, part: Part, term: Term, runs: Indices) -> list
     return [made_up.starts[run] for run in islice(telling, 3)]
 
 
-def _other_constants(trial: Trial, part: Part) -> Iterator[Term]:
-    """The term with a constant at an end of the interval that the runs allow it."""
-    if part.role is not Role.VALUE:
-        return
-    for sign in (1, -1):
-        moved = partial(_with_moved_constants, part.term, sign)
-        for position in range(len(moved(1))):
-            allowed, refused = 0, 1
-            while refused < 1 << 20 and not trial.objectors(part, moved(refused)[position]):
-                allowed, refused = refused, 2 * refused
-            while refused - allowed > 1:
-                steps = (allowed + refused) // 2
-                objects = trial.objectors(part, moved(steps)[position])
-                allowed, refused = (allowed, steps) if objects else (steps, refused)
-            if allowed:
-                yield moved(allowed)[position]
-
-
-def _with_moved_constants(term: Term, sign: int, steps: int) -> list[Term]:
-    """Each with one constant changed in its last digit. Thresholds have their margins instead."""
-
-    def changes(part: Term) -> Iterator[Term]:
-        if not isinstance(part, Operation) or part.function in OPPOSITES:
-            return
-        operands = part.operands
-        if part.function == "divide" and isinstance(operands[1], Constant):
-            # A staircase has a phase, even where that is 0.
-            yield op("divide", plus(operands[0], sign * steps), operands[1])
-        for k, operand in enumerate(operands):
-            value: Any = getattr(operand, "value", None)
-            if type(value) in (int, float) and value not in (-1, 0, 1, 2) and abs(value) < 1e15:
-                digits = len(repr(value).partition(".")[2])
-                other = Constant(round(value + sign * steps * 10**-digits, digits))
-                yield op(part.function, *operands[:k], other, *operands[k + 1 :])
-
-    return list(variants(term, changes))
-
-
 def _candidates(rows: FittedTerm) -> Iterator[Term]:
     examples, term = rows.examples, rows.term
     kinds = {Variable(x): type(examples.column(x)[0]) for x in examples.costs}
     yield from variants(term, without_a_part)
     yield from variants(term, _small_changes(kinds))
     for sign in (1, -1):
-        yield from _with_moved_constants(term, sign, 1)
+        yield from with_moved_constants(term, sign)
     if cost(term) > 2 and is_weak(rows):
         yield from _without_each_variable(rows)
     if cost(term) <= 2 and not rows.is_condition and type(rows.wanted[0]) is int:

@@ -154,7 +154,7 @@ class Boundaries:
                 continue
             yield other
             matters = max(column) - min(column) > _NEGLIGIBLE * width
-            if matters and other in map(Variable, given) and other not in subterms(own.quantity):
+            if matters and other in map(Variable, given) and own.quantity in variables:
                 yield from (op(x, own.quantity, other) for x in ("add", "subtract"))
 
     def _widened(self, atom: Term, own: _Comparison) -> _Comparison:

@@ -24,7 +24,7 @@ from algolearn.recovery.statements import (
 from algolearn.recovery.verify import findings as found
 from algolearn.recovery.verify.policy import Kind, Ruling, rulings
 from algolearn.synthesis.terms.building import ZERO
-from algolearn.traces.runs import RowName
+from algolearn.traces.runs import RowName, listed
 
 _WIDTH = 96
 # The chance that the error rate is higher than the verdict says.
@@ -130,7 +130,7 @@ def verdict_of(
 
 
 def _sentence(ruling: Ruling, lines: Sequence[int]) -> str:
-    place = f" at line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}" if lines else ""
+    place = f" at line{'s' * (len(lines) > 1)} {listed(lines)}" if lines else ""
     if lines and ruling.kind is Kind.GUARD:
         return f"{place.lstrip()}, {ruling.text}"
     return ruling.text + place + ruling.more

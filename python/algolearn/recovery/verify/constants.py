@@ -1,0 +1,93 @@
+"""Finds how far the constants of a value could move without a run objecting.
+
+Rounding hides the last digits of a constant, and a staircase such as `(x + 999) // 1000` shows its
+steps only from both sides. Every value that the runs allow lies between those of a few extreme
+terms, so a guard need only compare these.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import Any
+
+from algolearn.ir.expressions import Constant, Operation, Term, subterms
+from algolearn.recovery.verify.parts import Part, Role
+from algolearn.recovery.verify.trial import Trial
+from algolearn.synthesis.terms.building import OPPOSITES, op, plus, replaced, variants
+
+# A constant that could move further than this many units of its last digit is not bounded at all.
+_FURTHEST = 1 << 20
+_MOST_DIVISORS = 1000
+
+
+def extreme_terms(trial: Trial, part: Part) -> list[Term]:
+    if part.role is not Role.VALUE:
+        return []
+    terms = [*_one_at_a_time(trial, part), *_staircases(trial, part)]
+    return [x for x in dict.fromkeys(terms) if x != part.term]
+
+
+def _one_at_a_time(trial: Trial, part: Part) -> Iterator[Term]:
+    for sign in (1, -1):
+        for position, nearest in enumerate(with_moved_constants(part.term, sign)):
+            if trial.objectors(part, nearest):
+                continue
+            allowed, refused = 1, _FURTHEST
+            while refused - allowed > 1:
+                steps = min(2 * allowed, (allowed + refused) // 2)
+                term = with_moved_constants(part.term, sign * steps)[position]
+                objects = trial.objectors(part, term)
+                allowed, refused = (allowed, steps) if objects else (steps, refused)
+            yield with_moved_constants(part.term, sign * allowed)[position]
+
+
+def with_moved_constants(term: Term, steps: int) -> list[Term]:
+    """Each with one constant changed in its last digit. Thresholds have their margins instead."""
+
+    def changes(part: Term) -> Iterator[Term]:
+        if not isinstance(part, Operation) or part.function in OPPOSITES:
+            return
+        operands = part.operands
+        if part.function == "divide" and isinstance(operands[1], Constant):
+            # A staircase has a phase, even where that is 0.
+            yield op("divide", plus(operands[0], steps), operands[1])
+        for k, operand in enumerate(operands):
+            value: Any = getattr(operand, "value", None)
+            if type(value) in (int, float) and value not in (-1, 0, 1, 2) and abs(value) < 1e15:
+                digits = len(repr(value).partition(".")[2])
+                other = Constant(round(value + steps * 10**-digits, digits))
+                yield op(part.function, *operands[:k], other, *operands[k + 1 :])
+
+    return list(variants(term, changes))
+
+
+def _staircases(trial: Trial, part: Part) -> Iterator[Term]:
+    """A divisor can move further if the phase moves with it."""
+    for staircase in subterms(part.term):
+        match staircase:
+            case Operation("divide", (dividend, Constant(int() as divisor))) if divisor > 2:
+                values = set(trial.rows[part].examples.values(dividend))
+                if set(map(type, values)) == {int}:
+                    for other, phase in _corners(sorted(values), divisor):
+                        term = op("divide", plus(dividend, phase), Constant(other))
+                        yield replaced(part.term, {staircase: term})
+
+
+def _corners(values: Sequence[int], divisor: int) -> list[tuple[int, int]]:
+    """The divisors and phases that keep these values' quotients, and put some step furthest off."""
+    highest = {x // divisor: x for x in values}
+    lowest = {x // divisor: x for x in reversed(values)}
+
+    def phases(other: int) -> range:
+        least = max(step * other - x for step, x in lowest.items())
+        return range(least, min((step + 1) * other - x for step, x in highest.items()))
+
+    sides = (range(divisor, 0, -1)[:_MOST_DIVISORS], range(divisor, divisor + _MOST_DIVISORS))
+    divisors = [x for side in sides for x in takewhile(phases, side)]
+    allowed = [(x, phases(x)[end]) for x in divisors for end in (0, -1)]
+    if len(set(allowed)) == 1:
+        return []
+    corners: dict[tuple[int, int], None] = {}
+    for step in (*lowest, max(lowest) + 1):
+        starts = {step * other - phase: (other, phase) for other, phase in allowed}
+        corners |= dict.fromkeys(starts[end(starts)] for end in (min, max))
+    return list(corners)
