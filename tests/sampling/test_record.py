@@ -238,6 +238,52 @@ def test_each_run_starts_with_empty_caches(function):
     assert log.depth[log.run == 0].max() >= 4
 
 
+def paths(n):
+    @functools.lru_cache(maxsize=50)
+    def go(i):
+        return 1 if i < 2 else go(i - 1) + sum(go(j) for j in (i - 2, i - 2))
+
+    return go(n), go(n), go.cache_info()
+
+
+class Walker:
+    def start(self):
+        self.go = functools.cache(self.count)
+
+    def count(self, i):
+        return 1 if i < 2 else self.go(i - 1) + self.go(i - 2)
+
+
+def walk(n):
+    walker = Walker()
+    walker.start()
+    return walker.go(n), walker.go.cache_info()
+
+
+@pytest.mark.parametrize(("function", "others"), [(paths, 1), (walk, 2)])
+def test_each_call_that_a_cache_answers_is_a_frame(function, others, tmp_path):
+    al.record(function, [9]).save(tmp_path / "log.csv")
+    log, expected = al.read_log(tmp_path / "log.csv"), function(9)
+    assert results(log) == [expected]
+    assert log.returned.tolist().count("<an answer from a cache>") == expected[-1].hits
+    assert (log.previous < 0).sum() == expected[-1].hits + expected[-1].misses + others
+
+
+def test_no_formula_is_verified_in_place_of_a_cached_call():
+    with suppress(al.InputError):
+        assert not al.recover(al.record(fibonacci, list(range(10)))).verified
+
+
+@pytest.mark.parametrize("kind", [list, np.array, lambda a: Counter(dict(enumerate(a)))])
+def test_a_change_to_a_copy_is_not_taken_for_one_to_the_argument(kind):
+    def zero(a):
+        a = a.copy()
+        a[1500] = 0
+
+    log = al.record(zero, [(kind([1] * 3000),)])
+    assert log.variables["a"][-1][1500] == 0 and log.variables["a as given"][-1][1500] == 1
+
+
 def test_a_run_that_another_cache_answers_is_not_left_out():
     known = {4: 2}
     with pytest.raises(al.InputError, match="no statement of a Python function on input 1"):

@@ -1,8 +1,9 @@
-"""Finds the caches that a function uses. A call that a cache answers makes no step of a log."""
+"""Finds the caches that a function uses, and the calls that they answer, which no tracer sees."""
 
 import sys
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import repeat
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -10,7 +11,23 @@ from algolearn.compiler.source import nested_codes
 from algolearn.machine.program import Program
 from algolearn.sampling.outlines import is_own
 
-_CachedFunction = type(cache(len))
+CachedFunction = type(cache(len))
+
+
+class CacheHits(dict[Any, int]):
+    """The cached functions that are watched, with the hits that each had at the last look."""
+
+    def watch(self, value: Any) -> bool:
+        """Whether it is a cached function that is watched from now on."""
+        if is_new := type(value) is CachedFunction and value not in self:
+            self[value] = value.cache_info().hits
+        return is_new
+
+    def since_last_look(self) -> Iterator[Any]:
+        """The function that a cache wraps, once for each call that was kept from it."""
+        for cached, before in list(self.items()):
+            self[cached] = hits = cached.cache_info().hits
+            yield from repeat(cached.__wrapped__, hits - before)
 
 
 def caches_of(function: object, package: str) -> list[Any]:
@@ -24,7 +41,7 @@ def caches_of(function: object, package: str) -> list[Any]:
             if id(value) not in seen:
                 seen[id(value)] = value
                 waiting.append(value)
-    cached: list[Any] = [value for value in seen.values() if type(value) is _CachedFunction]
+    cached: list[Any] = [value for value in seen.values() if type(value) is CachedFunction]
     return [value for value in cached if _is_own(value, package)]
 
 
@@ -44,7 +61,7 @@ def _reached_from(value: Any, package: str) -> Iterator[Any]:
         if is_own(str(value.__globals__.get("__name__")), value.__code__.co_filename, package):
             yield from value.__defaults__ or ()
             yield from _named(value.__code__, value.__globals__)
-    elif kind in (_CachedFunction, staticmethod, classmethod):
+    elif kind in (CachedFunction, staticmethod, classmethod):
         yield value.__wrapped__
     elif kind is MethodType:
         yield from (value.__func__, value.__self__)

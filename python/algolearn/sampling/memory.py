@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from algolearn.rows import Indices
+from algolearn.sampling.caches import CachedFunction, CacheHits
 from algolearn.sampling.outlines import is_library
 from algolearn.traces.snapshots import SCALARS, UNSET, NotPlain, Snapshots
 from algolearn.traces.steps import Objects, objects
 
-_CODE = (FunctionType, BuiltinFunctionType, ModuleType, type)
+_CODE = (FunctionType, BuiltinFunctionType, ModuleType, type, CachedFunction)
 # Stands for a value that can change while it stays the same object.
 _MUTABLE = object()
 
@@ -46,11 +47,13 @@ class Changes:
 class Memory:
     """The variables of one frame. `order` gets their names as they first appear."""
 
-    def __init__(self, changes: Changes, order: dict[str, None]) -> None:
+    def __init__(self, changes: Changes, order: dict[str, None], hits: CacheHits) -> None:
         self._changes, self._snapshots, self._order = changes.by_name, changes.snapshots, order
         self._logged: dict[str, Any] = {}
         # The names under which the fields of each object are logged.
         self._fields: dict[str, list[str]] = {}
+        # The caches that are watched because this frame holds them.
+        self._hits, self._caches = hits, list[Any]()
 
     def note(self, step: int, name: str, value: Any) -> Any:
         """Log the value if it is new. While the variable is the result, it needs no second look."""
@@ -66,6 +69,7 @@ class Memory:
             return _MUTABLE
         elif value is UNSET or isinstance(value, _CODE):
             new, seen = UNSET, value
+            self._watch(value)
         else:
             try:
                 new, seen = self._snapshots.copy(value, old), _MUTABLE
@@ -79,6 +83,14 @@ class Memory:
             self._note_fields(step, name, {})
         return seen
 
+    def close(self) -> None:
+        for cached in self._caches:
+            self._hits.pop(cached, None)
+
+    def _watch(self, value: Any) -> None:
+        if self._hits.watch(value):
+            self._caches.append(value)
+
     def _log(self, step: int, name: str, value: Any) -> None:
         if value is not self._logged.get(name, UNSET):
             self._logged[name], self._order[name] = value, None
@@ -87,6 +99,7 @@ class Memory:
     def _note_fields(self, step: int, name: str, fields: dict[str, Any]) -> None:
         found = {}
         for field, value in fields.items():
+            self._watch(value)
             with suppress(NotPlain):
                 key = f"{name}.{field}"
                 found[key] = self._snapshots.take(value, self._logged.get(key, UNSET))

@@ -55,8 +55,8 @@ def record(
     if runs and any(map(is_random, sources.values())):
         check_log(runs, 0)
     package = str(getattr(getattr(plain, "func", plain), "__module__", "")).partition(".")[0]
-    recorder = LogRecorder(package, check_count(max_steps, "max_steps"))
-    accepts, caches = cache(partial(_accepts, signature)), caches_of(plain, package)
+    recorder = LogRecorder(package, caches_of(plain, package), check_count(max_steps, "max_steps"))
+    accepts = cache(partial(_accepts, signature))
     domains: list[str] = []
     for domain, source in sources.items():
         for number, entry in enumerate(_entries(domain, source, runs, seed)):
@@ -68,8 +68,6 @@ def record(
                 raise InputError(
                     f"input {number} of domain {domain!r} does not suit {name}{signature}: {error}"
                 ) from None
-            for cached in caches:
-                cached.cache_clear()
             recorder.run(plain, arguments)
             if len(recorder) == len(domains):
                 raise InputError(

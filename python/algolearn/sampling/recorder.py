@@ -20,15 +20,16 @@ import numpy as np
 
 from algolearn.errors import LimitError
 from algolearn.limits import MAX_LOG_BYTES, MAX_LOG_STEPS, MAX_RECORDED_STEPS, RECORDED_CELLS_A_STEP
+from algolearn.sampling.caches import CacheHits
 from algolearn.sampling.memory import Changes, Memory
 from algolearn.sampling.outlines import Outline, is_anonymous, is_own, outline_of
 from algolearn.traces.log import Log
-from algolearn.traces.snapshots import AS_GIVEN, NOT_PLAIN, UNSET, NotPlain
+from algolearn.traces.snapshots import AS_GIVEN, FROM_CACHE, NOT_PLAIN, UNSET, NotPlain
 from algolearn.traces.steps import check_log, distinct_names, filled, numbered, objects
 
 Tracer = Callable[[FrameType, str, Any], Any]
 
-_CONTAINERS = (list, dict, set, deque)
+_CONTAINERS = (list, dict, set, deque, np.ndarray)
 # When a trace function returns, Python before 3.13 writes `f_locals` back into the variables.
 _WRITES_BACK = sys.version_info < (3, 13)
 
@@ -46,10 +47,14 @@ class _StepLimit(BaseException):
 
 
 class LogRecorder:
-    """Collects runs. `package` is the top-level package whose code is never a library's."""
+    """Collects runs. `package` is the top-level package whose code is never a library's.
 
-    def __init__(self, package: str, max_steps: int) -> None:
+    Each run starts with the `caches` empty.
+    """
+
+    def __init__(self, package: str, caches: Sequence[Any], max_steps: int) -> None:
         self._package, self._max_steps = package, max_steps
+        self._caches, self._hits = caches, CacheHits()
         # By the id of a code object, which the entry keeps alive.
         self._outlines: dict[int, tuple[CodeType, Outline | None, int]] = {}
         self._functions: list[Outline] = []
@@ -70,6 +75,10 @@ class LogRecorder:
 
     def run(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
         """Add one run, unless it makes no step."""
+        self._hits.clear()
+        for cached in self._caches:
+            cached.cache_clear()
+            self._hits.watch(cached)
         first = len(self._steps)
         self._stack, self._stop = [], min(first + self._max_steps, MAX_LOG_STEPS + 1)
         allowance = RECORDED_CELLS_A_STEP * max(self._max_steps, MAX_RECORDED_STEPS)
@@ -138,6 +147,8 @@ class LogRecorder:
         return code, self._functions[-1], len(self._functions) - 1
 
     def _enter(self, frame: FrameType, event: str, _: Any) -> Tracer | None:
+        if self._hits:
+            self._add_cached_calls()
         key = id(frame.f_code)
         if key not in self._outlines:
             self._outlines[key] = self._outline(frame)
@@ -149,17 +160,31 @@ class LogRecorder:
             frame.f_trace_opcodes = True
             # Python 3.12 looks at that flag only here.
             sys.settrace(self._enter)
+        self._push(function)
+        return tracer
+
+    def _push(self, function: int) -> None:
         self._switches.append((len(self._steps), len(self._frames)))
         self._frames.append((function, len(self._stack)))
         self._stack.append(len(self._frames) - 1)
-        return tracer
+
+    def _add_cached_calls(self) -> None:
+        """Each is a frame of one step. Python shows neither its arguments nor its result."""
+        for wrapped in self._hits.since_last_look():
+            code = getattr(wrapped, "__code__", None)
+            _, outline, function = self._outlines.get(id(code), (None, None, -1))
+            if outline and self._stack and len(self._steps) < self._stop:
+                self._push(function)
+                self._steps.append(outline.exit_label)
+                self._leave(FROM_CACHE, None)
 
     def _tracer(self, outline: Outline, function: int) -> Tracer:
         """The trace function of one frame."""
         steps, stop = self._steps, self._stop
         snapshots, most_cells = self._snapshots, self._most_cells
         statements, unbinds = outline.statements, outline.unbinds
-        note = Memory(self._changes, self._orders[function]).note
+        memory, hits = Memory(self._changes, self._orders[function], self._hits), self._hits
+        note = memory.note
         # The objects that variables were at the last step, where that rules out a change.
         seen: dict[str, Any] = {}
         seen_globals = dict.fromkeys(outline.global_names, UNSET)
@@ -179,6 +204,8 @@ class LogRecorder:
             else:
                 exception = argument[0].__name__
                 return
+            if hits:
+                self._add_cached_calls()
             step, scope = len(steps), frame.f_locals
             if step >= stop or snapshots.cells > most_cells:
                 self._end_run()
@@ -199,6 +226,7 @@ class LogRecorder:
                 with suppress(Exception):
                     _watch_arguments(given, frame, event, argument, partial(note, step))
             if event == "return":
+                memory.close()
                 self._leave(argument, None if frame.f_lasti in outline.endings else exception)
 
         return _keeping_cells(trace) if outline.has_cells and _WRITES_BACK else trace
@@ -293,7 +321,7 @@ def _watch_arguments(
     if not given:
         names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
         given.update(
-            {x: (scope[x], repr(scope[x])) for x in names if type(scope.get(x)) in _CONTAINERS}
+            {x: (scope[x], _text(scope[x])) for x in names if isinstance(scope.get(x), _CONTAINERS)}
         )
         # This marks the arguments as seen, even if none is a container.
         given[""] = None
@@ -303,5 +331,12 @@ def _watch_arguments(
         if not own:
             continue
         value, first = own
-        if repr(scope.get(name)) != repr(value) or (result is not None and repr(value) != first):
+        if _text(scope.get(name)) != (last := _text(value)) or (
+            result is not None and last != first
+        ):
             note(name + AS_GIVEN, value)
+
+
+def _text(value: Any) -> str:
+    """NumPy's own rounds reals and shortens long arrays."""
+    return repr(value.tolist() if isinstance(value, np.ndarray) else value)

@@ -43,6 +43,8 @@ _PLAIN_BASES: Final = (int, float, list, tuple, deque, set, frozenset, dict)
 AS_GIVEN: Final = " as given"
 # What a log has for a result that is not plain data.
 NOT_PLAIN: Final = "<an object that no log holds>"
+# And for that of a call which a cache answered.
+FROM_CACHE: Final = "<an answer from a cache>"
 
 
 class NotPlain(Exception):
