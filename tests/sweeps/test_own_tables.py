@@ -64,6 +64,13 @@ def test_the_rows_of_a_group_stay_together():
     assert len(task.table.is_number) == 3
 
 
+def test_a_group_in_two_domains_is_refused():
+    frame = patients().assign(site=np.arange(120) // 62, patient=np.arange(120) // 4)
+    columns = {"label": "outcome", "domain": "site", "group": "patient"}
+    with pytest.raises(al.InputError, match="group '15' has rows in the domains '0' and '1'"):
+        make_study({"domains": frame, "columns": columns, "methods": ["erm"]})
+
+
 def test_a_study_file_and_a_table_need_no_python(shell, tmp_path):
     patients().to_csv(tmp_path / "patients.csv", index=False)
     (tmp_path / "s.toml").write_text(

@@ -66,7 +66,7 @@ def read_domains(
             f"the {answer}, the domain, any group and the features must be different columns"
         )
     answers, domain, *features = (columns[j] for j in taken)
-    group = _names(features.pop(0), "group")[1] if grouping else None
+    group = features.pop(0) if grouping else None
     if listed is None:
         features = [column for j, column in enumerate(columns) if j not in taken]
     inputs, is_number = _inputs(features)
@@ -76,11 +76,28 @@ def read_domains(
         raise LimitError(
             f"{domain.name!r} has {len(domains):,} domains; the limit is {_MAX_DOMAINS:,}"
         )
-    groups = {} if group is None else {name: group[index == j] for j, name in enumerate(domains)}
+    groups = {} if group is None else _groups(group, domains, index)
     return {
         name: (torch.from_numpy(inputs[index == own]), torch.from_numpy(targets[index == own]))
         for own, name in enumerate(domains)
     }, TableShape(is_number, classes, groups)
+
+
+def _groups(
+    column: Column, domains: list[str], domain: NDArray[np.int64]
+) -> dict[str, NDArray[np.int64]]:
+    """Each domain is split by itself, so a group that lay in two could be on both sides."""
+    names, group = _names(column, "group")
+    home = domain[np.unique(group, return_index=True)[1]][group]
+    if (strays := np.flatnonzero(home != domain)).size:
+        row = strays[0]
+        raise column.fault(
+            row,
+            f"the group {names[group[row]]!r} has rows in the domains {domains[home[row]]!r} and "
+            f"{domains[domain[row]]!r}, so it could be both trained and tested on. Keep it to one "
+            "domain or, if these are different groups, give them different names",
+        )
+    return {name: group[domain == j] for j, name in enumerate(domains)}
 
 
 def standardized(
