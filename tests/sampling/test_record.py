@@ -269,6 +269,14 @@ def test_each_call_that_a_cache_answers_is_a_frame(function, others, tmp_path):
     assert (log.previous < 0).sum() == expected[-1].hits + expected[-1].misses + others
 
 
+def test_caches_that_objects_and_dicts_hold_are_emptied_too():
+    walker = Walker()
+    walker.start()
+    ways = {"fast": walker.go}
+    for function in (lambda n: walker.go(n), lambda n: ways["fast"](n)):
+        assert results(al.record(function, [5, 3, 5])) == [8, 3, 8]
+
+
 def test_no_formula_is_verified_in_place_of_a_cached_call():
     with suppress(al.InputError):
         assert not al.recover(al.record(fibonacci, list(range(10)))).verified

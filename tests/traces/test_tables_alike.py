@@ -4,6 +4,7 @@ import csv
 import gzip
 import math
 import random
+from collections import Counter, OrderedDict, defaultdict
 from datetime import datetime, timedelta
 from decimal import Decimal
 
@@ -236,6 +237,23 @@ def test_times_and_decimals_are_as_pandas_prints_them(tmp_path):
         )
 
 
+def test_an_index_with_no_name_is_dropped_only_if_it_numbers_the_rows(tmp_path):
+    run = pd.DataFrame({"state": ["open", "close"], "n": [1, 2]})
+    for source in three_ways(pd.concat([run, run]).set_axis([7, 7, 3, 3]), tmp_path):
+        with pytest.raises(al.AlgolearnError, match="groups the rows by a level that has no name"):
+            al.read_log(source)
+    for source in three_ways(pd.concat({7: run, 3: run}, names=["run", None]), tmp_path):
+        log = al.read_log(source)
+        assert (log.run_names, list(log.variables)) == (("7", "3"), ["n"])
+
+
+def test_a_decimal_comma_gives_the_reals_that_a_point_does(tmp_path):
+    frame = pd.DataFrame({"state": "s", "x": [2.5, 3.0], "i": [None, 1]})
+    frame.to_csv(path := tmp_path / "t.csv", sep=";", decimal=",")
+    found = al.read_log(path).variables
+    assert repr([x.tolist() for x in found.values()]) == "[[2.5, 3.0], [UNSET, 1]]"
+
+
 def test_runs_that_a_table_does_not_keep_apart_are_refused(tmp_path):
     run = pd.DataFrame({"state": ["open", "close"], "n": [1, 2]})
     for source in three_ways(pd.concat({1: run, 2: run}), tmp_path):
@@ -294,6 +312,34 @@ def column(path, cells):
 def test_zeros_in_front_are_padding_or_else_kept(cells, right, tmp_path):
     found = al.read_log(column(tmp_path / "t.csv", cells)).variables["x"]
     assert repr(found.tolist()) == repr(right)
+
+
+@pytest.mark.parametrize(
+    ("cells", "right"),
+    [
+        (["np.min(a)", "np.max(a)", "np.zeros(3)"], ["np.min(a)", "np.max(a)", "np.zeros(3)"]),
+        (["[np.sqrt(4)]"], ["[np.sqrt(4)]"]),
+        (["NaT", "ok"], ["NaT", "ok"]),
+        (["NaT", "2021-03-04 10:00:00"], [UNSET, "2021-03-04 10:00:00"]),
+    ],
+)
+def test_text_that_only_resembles_a_printed_value_stays_text(cells, right, tmp_path):
+    assert al.read_log(column(tmp_path / "t.csv", cells)).variables["x"].tolist() == right
+
+
+def test_kinds_of_dict_read_alike_when_pandas_has_printed_them(tmp_path):
+    rows = defaultdict(lambda: defaultdict(list))
+    rows[1]["a"].append(2)
+    cells = [Counter("aab"), Counter(), OrderedDict(b=(1,), a=2), defaultdict(int, a=1), rows]
+    pd.DataFrame({"state": "s", "x": cells}).to_csv(path := tmp_path / "t.csv", index=False)
+    for source in (path, pd.read_csv(path)):
+        assert al.read_log(source).variables["x"].tolist() == cells
+
+
+def test_the_text_of_our_own_csv_survives_pandas(tmp_path):
+    texts = ["007", "a, b", "", '"']
+    al.read_log([{"state": "s", "x": x} for x in texts]).save(path := tmp_path / "t.csv")
+    assert al.read_log(pd.read_csv(path)).variables["x"].tolist() == texts
 
 
 def test_features_that_differ_only_in_zeros_are_refused(tmp_path):

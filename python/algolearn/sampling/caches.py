@@ -69,8 +69,12 @@ def _reached_from(value: Any, package: str) -> Iterator[Any]:
         yield from (value.func, *value.args, *value.keywords.values())
     elif kind is Program:
         yield value.callable
+    elif kind in (dict, list, tuple):
+        yield from filter(callable, value.values() if kind is dict else value)
     elif not issubclass(kind, type):
         yield kind
+        if _is_own(kind, package):
+            yield from getattr(value, "__dict__", {}).values()
     elif _is_own(value, package):
         yield from (*value.__bases__, *vars(value).values())
 

@@ -2,7 +2,8 @@
 
 pandas loses types. It holds integers with gaps as reals, and `read_csv` leaves lists as text. So in
 a table that has been through pandas, reals that are all whole are integers, and text that is all
-printed containers stands for those. A table of our own says in its `attrs` where that is not so.
+printed containers, or all in quotation marks, stands for what it prints. A table of our own says in
+its `attrs` where that is not so.
 """
 
 import json
@@ -22,7 +23,7 @@ from algolearn.traces.columns import as_column
 from algolearn.traces.snapshots import SCALARS, UNSET
 from algolearn.traces.steps import objects
 from algolearn.traces.tables.printed import is_container
-from algolearn.traces.tables.table import Check, Column, Places, Table
+from algolearn.traces.tables.table import Check, Column, Places, Table, groups_rows
 from algolearn.traces.tables.text_columns import text_column
 from algolearn.traces.tables.values import (
     ABSENT,
@@ -128,12 +129,14 @@ class TypedColumn(Column):
             if _are_whole(reals := values[real].astype(float)):
                 values = values.copy()
                 values[real] = reals.astype(np.int64)
-        elif kinds == {str} and any(is_container(x) for x in values if x is not UNSET):
+        elif kinds == {str}:
             texts = ["" if x is UNSET else x for x in values]
-            with suppress(InputError):
-                read = text_column(self.name, self.places, texts, column.codes).values
-                if any(type(x) not in (*SCALARS, type(UNSET)) for x in read.values):
-                    return read
+            is_json = all(len(x) > 1 and x[0] == x[-1] == '"' for x in texts if x)
+            if any(texts) and (is_json or any(map(is_container, texts))):
+                with suppress(InputError):
+                    read = text_column(self.name, self.places, texts, column.codes).values
+                    if is_json or not {*SCALARS, type(UNSET)}.issuperset(map(type, read.values)):
+                        return read
         return EncodedColumn(values, column.codes)
 
 
@@ -239,7 +242,10 @@ def frame_table(frame: Any, check: Check) -> Table:
         _series_column(name, places, own, frame.attrs)
         for name, own in zip(header, series, strict=True)
     ]
-    return Table(columns, places, grouped=None in frame.index.names[:-1])
+    *outer, inner = frame.index.names
+    repeats = not outer and inner is None and not frame.index.is_unique
+    grouped = None in outer or (repeats and groups_rows(frame.index.factorize()[0]))
+    return Table(columns, places, grouped=grouped)
 
 
 def _series_column(name: str, places: Places, series: Any, attrs: Mapping[str, Any]) -> Column:

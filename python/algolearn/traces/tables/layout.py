@@ -17,7 +17,7 @@ from algolearn.errors import InputError, unknown
 from algolearn.traces.columns import normalized_name
 from algolearn.traces.tables.cells import is_number
 from algolearn.traces.tables.printed import is_container
-from algolearn.traces.tables.table import Table
+from algolearn.traces.tables.table import Column, Table, groups_rows
 
 # The name that each role's column has unless the user gives another.
 ROLES = {role: role for role in ("state", "successor", "run", "domain")} | {"order": "order_in_run"}
@@ -115,13 +115,16 @@ class Layout:
         return Positions(roles, dict(zip(names, kept, strict=True)))
 
     def _checked(self, table: Table, found: Positions) -> Positions:
-        if table.grouped and "run" not in found.roles:
+        if "run" not in found.roles and (table.grouped or _is_grouping_index(table.columns[0])):
             raise InputError(
                 "the index groups the rows by a level that has no name, and no column gives the "
-                "run; name the level, as in frame.rename_axis(['run', None]), or drop it"
+                "run; name that level 'run' with frame.rename_axis, or drop it"
             )
         if table.keys is None and self.features is None:
-            check_unnamed(table, skipped=[*found.roles.values()], ignored=self.ignore)
+            # pandas writes the inner level of an index between the run and the other columns.
+            index = table.columns[: found.roles.get("state", 0) if "run" in found.roles else 0]
+            counts = [j for j, x in enumerate(index) if UNNAMED.fullmatch(x.name) and _counts(x)]
+            check_unnamed(table, skipped=[*found.roles.values(), *counts], ignored=self.ignore)
         return found
 
     def shows_log(self, table: Table) -> bool:
@@ -200,6 +203,19 @@ def check_unnamed(table: Table, skipped: Sequence[int] = (), ignored: Sequence[s
         if any(texts) and not (in_front and "".join(texts).isdigit()):
             place = table.places[np.array(list(map(bool, texts)))[codes].argmax()]
             raise InputError(f"{place} has a value in column {j + 1}, which has no name")
+
+
+def _is_grouping_index(column: Column) -> bool:
+    if not UNNAMED.fullmatch(column.name):
+        return False
+    numbers = column.integers()
+    return groups_rows(column.spelled()[1] if numbers is None else numbers)
+
+
+def _counts(column: Column) -> bool:
+    """Whether it numbers the rows, starting again from 0 here and there."""
+    numbers = column.integers()
+    return numbers is not None and not numbers[np.diff(numbers, prepend=-1) != 1].any()
 
 
 def _matches(pattern: re.Pattern[str], name: str) -> bool:

@@ -19,7 +19,7 @@ from algolearn.traces.snapshots import UNSET
 from algolearn.traces.steps import numbered
 from algolearn.traces.tables.arrow import EXACT, JSON, TypedColumn, marks_of
 from algolearn.traces.tables.content import natural_order
-from algolearn.traces.tables.table import Check, Column, Places, Table
+from algolearn.traces.tables.table import Check, Column, Places, Table, groups_rows
 from algolearn.traces.tables.text_columns import text_column
 from algolearn.traces.tables.values import EncodedColumn, as_json
 
@@ -80,6 +80,8 @@ def parquet_table(files: Mapping[Path, bytes], check: Check, limit: int) -> Tabl
     columns.sort(key=lambda x: order.index(x.name) if x.name in order else len(order))
     writes = numbered([(x.parent, _RANDOM_NAME.findall(x.name)[0]) for x in files])[1]
     grouped = any(_UNNAMED_LEVEL.fullmatch(str(level)) for level in index[:-1])
+    if len(index) == 1 and _UNNAMED_LEVEL.fullmatch(str(index[0])):
+        grouped = index[0] in joined.column_names and groups_rows(joined[index[0]])
     return Table(columns, places, part=writes[file] if writes.any() else None, grouped=grouped)
 
 

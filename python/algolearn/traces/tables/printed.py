@@ -24,9 +24,13 @@ NUMERAL = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d\s'.,]*(e[-+]?\d+)?", re.IGN
 _NONE = ("null", "None")
 _WORD = re.compile(r"[A-Za-z_]\w*( \w+)*")
 _TAGGED = ("set", "frozenset", "deque")
-# Calls that print around the value that they stand for. So do all of NumPy's, as in np.int64(3).
+# Calls that print around the value that they stand for. So do NumPy's types, as in np.int64(3).
 _WRAPPERS = ("array", "tensor", "list")
-_STARTS = ("[", "(", "{", *(f"{name}(" for name in (*_TAGGED, *_WRAPPERS)))
+_DICTS = ("Counter", "OrderedDict", "defaultdict")
+NUMPY_TYPE = r"(?:u?int|float|datetime|timedelta)[0-9]+|u?longlong|longdouble|str_"
+# A defaultdict prints its factory, which is no Python.
+_FACTORY = re.compile(r"defaultdict\((<class '[\w.]+'>|<function [\w.<>]+ at \w+>|None), ")
+_STARTS = ("[", "(", "{", *(f"{name}(" for name in (*_TAGGED, *_WRAPPERS, *_DICTS)))
 # A string, a word or a closing bracket, and any space between it and a further item.
 _ITEM_END = re.compile(
     r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.]+|[])}])(\s+(?=[-+]?[\w.'"[({]))?"""
@@ -69,6 +73,7 @@ def _literal(text: str) -> Any:
         raise too_deep() from None
     except ValueError:
         pass
+    text = _FACTORY.sub("defaultdict(", text)
     if text.startswith("["):
         # NumPy prints an array without commas.
         text = _ITEM_END.sub(lambda item: f"{item[1]}," if item[2] else item[1], text)
@@ -106,7 +111,15 @@ def _printed(node: Any) -> Any:
             return {f"${name}": list(map(_printed, items))}
         case ast.Call(ast.Name(name), [ast.List() as items]) if name in _WRAPPERS:
             return _printed(items)
-        case ast.Call(ast.Attribute(ast.Name("np")), [value]):
+        case ast.Call(ast.Name(name), []) if name in _DICTS:
+            return {"$dict": []}
+        case ast.Call(ast.Name(name), [ast.Dict() as items]) if name in _DICTS:
+            return _printed(items)
+        case ast.Call(ast.Name("OrderedDict"), [ast.List(pairs)]):
+            return {"$dict": [list(map(_printed, getattr(pair, "elts", ()))) for pair in pairs]}
+        case ast.Call(ast.Attribute(ast.Name("np"), name), [value]) if re.fullmatch(
+            f"{NUMPY_TYPE}|array", name
+        ):
             return _printed(value)
         case ast.Attribute(ast.Name("np"), "True_" | "False_" as name):
             return name == "True_"

@@ -138,6 +138,13 @@ class Table:
                 )
 
 
+def groups_rows(labels: Any) -> bool:
+    """Whether these labels of rows come in stretches, one for each, as the numbers of runs do."""
+    labels = np.asarray(labels)
+    starts = labels[np.append(True, labels[1:] != labels[:-1])]
+    return 1 < len(starts) < len(labels) and len(set(starts.tolist())) == len(starts)
+
+
 def label_columns(columns: Sequence[Column], role: str) -> list[EncodedColumn]:
     """Columns of one kind of label, by their text: integers if all are, and else names."""
     spelled = [column.filled() for column in columns]

@@ -5,6 +5,7 @@ by the rules of `cells` and `printed`, which know how people, spreadsheets and l
 """
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,13 +28,16 @@ from algolearn.traces.tables.cells import (
     leading_zeros,
     parse_number,
 )
-from algolearn.traces.tables.printed import INTEGER, TEXT, WORDS, cell_value
+from algolearn.traces.tables.printed import INTEGER, NUMPY_TYPE, TEXT, WORDS, cell_value
 from algolearn.traces.tables.table import Column, Places, label_columns
 from algolearn.traces.tables.values import EncodedColumn, ValueDecoder
 
 _HEAD_ROWS = 4096
 # What pandas prints for a missing value, and NumPy around a number, a text or a truth value.
-_WRAPPED = r"^(?:<NA>|NaT|np\.str_\(['\"](.*)['\"]\)|np\.\w+\('?(.*?)'?\)|np\.(True|False)_)$"
+_WRAPPED = (
+    rf"^(?:<NA>|np\.str_\(['\"](.*)['\"]\)|np\.(?:{NUMPY_TYPE})\('?(.*?)'?\)|np\.(True|False)_)$"
+)
+_WHOLE_WITH_COMMA = re.compile(r"-?[0-9]+,0+")
 # `numpy.savetxt` writes every number with 18 decimals and an exponent.
 _OWN_EXPONENT = r"^-?[0-9]+(\.[0-9]{0,17})?e"
 
@@ -54,8 +58,11 @@ class TextColumn(Column):
         import pyarrow.compute as compute
 
         texts = compute.utf8_trim_whitespace(self._encoded.dictionary)
-        if any(compute.any(compute.starts_with(texts, x)).as_py() for x in ("np.", "<NA>", "NaT")):
-            return compute.replace_substring_regex(texts, _WRAPPED, r"\1\2\3")
+        if any(compute.any(compute.starts_with(texts, x)).as_py() for x in ("np.", "<NA>")):
+            texts = compute.replace_substring_regex(texts, _WRAPPED, r"\1\2\3")
+        # Among times, which start with a digit, this word is pandas's missing one.
+        if texts.index("NaT").as_py() >= 0 and any(x[:1].isdigit() for x in texts.to_pylist()):
+            texts = compute.if_else(compute.equal(texts, "NaT"), "", texts)
         return texts
 
     @cached_property
@@ -149,6 +156,9 @@ class TextColumn(Column):
             self._read_as_text(values, texts, words[0])
         if plain.is_real.any() and float not in map(type, values[plain.others]):
             self._read_as_whole(values, plain)
+        commas = [code for code, text in texts.items() if _WHOLE_WITH_COMMA.fullmatch(text)]
+        if commas and float in map(type, values):
+            values[commas] = values[commas].astype(float)
         return EncodedColumn(values, self._codes)
 
     def _other_texts(self, codes: Indices) -> dict[int, str]:
