@@ -47,6 +47,19 @@ def small_inputs(name):
         return runpy.run_path(inspect.getfile(al.programs.CLRS[name].function))[name].domains
 
 
+def recorded(name):
+    """The benchmark's own patterns for KMP have at most three letters at this size.
+
+    No run then falls back along two borders, which is a gap. So it gets up to seven.
+    """
+    if name != "kmp_matcher":
+        return al.record(al.programs.CLRS[name], small_inputs(name), RUNS // 2, SEED)
+    rng = random.Random(SEED)
+    sizes = [(rng.randint(4, 10), rng.randint(0, 7)) for _ in range(RUNS)]
+    texts = [tuple(rng.choices([0, 1], [2, 1], k=k) for k in own) for own in sizes]
+    return al.record(al.programs.CLRS[name], texts)
+
+
 def timed(log, **options):
     start = time.process_time()
     found = al.recover(log, **options)
@@ -94,7 +107,7 @@ def test_sort(name, report):
 @pytest.mark.parametrize("name", al.programs.CLRS)
 def test_clrs(name, report):
     program = al.programs.CLRS[name]
-    found, seconds = timed(al.record(program, small_inputs(name), RUNS // 2, SEED))
+    found, seconds = timed(recorded(name))
     report(seconds=seconds, refused=refused(found, large := large_inputs(name)))
     likeliest = replace(found, guess=True).program
     # On the machine, which the programs' own tests hold to plain Python.
@@ -117,18 +130,12 @@ def gcd(a, b):
 
 
 def others(name):
-    """A function, inputs to log, and larger ones."""
+    """A function, its log, and larger inputs."""
+    if name != "gcd":
+        return al.programs.CLRS[name].function, recorded(name), large_inputs(name)
     rng = random.Random(SEED)
-    if name == "gcd":
-        pairs = [(rng.randint(1, top), rng.randint(1, top)) for top in [100] * RUNS + [10**9] * 100]
-        return gcd, pairs[:RUNS], pairs[RUNS:]
-    function = al.programs.CLRS[name].function
-    if name == "kmp_matcher":
-        # The benchmark's own patterns have at most three letters at this size, and hardly a border.
-        sizes = [(rng.randint(4, 10), rng.randint(0, 7)) for _ in range(RUNS)]
-        texts = [tuple(rng.choices([0, 1], [2, 1], k=k) for k in own) for own in sizes]
-        return function, texts, large_inputs(name)
-    return function, small_inputs(name), large_inputs(name)
+    pairs = [(rng.randint(1, top), rng.randint(1, top)) for top in [100] * RUNS + [10**9] * 100]
+    return gcd, al.record(gcd, pairs[:RUNS]), pairs[RUNS:]
 
 
 OTHERS = ["gcd", "binary_search", "find_maximum_subarray_kadane", "kmp_matcher"]
@@ -136,9 +143,8 @@ OTHERS = ["gcd", "binary_search", "find_maximum_subarray_kadane", "kmp_matcher"]
 
 @pytest.mark.parametrize("name", OTHERS)
 def test_other_without_states(name, report):
-    function, small, large = others(name)
-    runs = RUNS // 2 if isinstance(small, dict) else None
-    found, seconds = timed(unlabelled(al.record(function, small, runs, SEED)))
+    function, log, large = others(name)
+    found, seconds = timed(unlabelled(log))
     report(seconds=seconds, refused=refused(found, large))
     likeliest = replace(found, guess=True).function
     assert all(outcome(likeliest, x) == outcome(function, x) for x in large)
@@ -146,10 +152,7 @@ def test_other_without_states(name, report):
 
 @pytest.mark.parametrize("name", [*WITHOUT_CALLS, *OTHERS])
 def test_state_as_a_column(name):
-    function, small = (
-        (al.programs.ALL[name], lists()) if name in WITHOUT_CALLS else others(name)[:2]
-    )
-    log = al.record(function, small, RUNS // 2 if isinstance(small, dict) else None, SEED)
+    log = al.record(al.programs.ALL[name], lists()) if name in WITHOUT_CALLS else others(name)[1]
     variables = {"k9": np.array((log.state + 20).tolist(), object), **log.variables}
     order = tuple(("k9", *own) for own in log.order)
     hidden, labelled = (
