@@ -30,12 +30,12 @@ class Compilable:
         self.function: FunctionType = uncached(given)
 
 
-_CacheWrapper = type(cache(len))
+CachedFunction = type(cache(len))
 
 
 def uncached(function: Any) -> Any:
     """The function within a `functools.cache` or `lru_cache`, and anything else as it is."""
-    return function.__wrapped__ if type(function) is _CacheWrapper else function
+    return function.__wrapped__ if type(function) is CachedFunction else function
 
 
 def fresh_name(name: str, taken: Container[str]) -> str:

@@ -5,6 +5,9 @@ import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
+import numpy as np
+
+from algolearn.compiler.array_arithmetic import array_arithmetic
 from algolearn.compiler.compile import Compiled, check_syntax, compile_program, read_program
 from algolearn.compiler.signatures import declared_signature
 from algolearn.compiler.source import source_of
@@ -120,10 +123,24 @@ class Program(Compilable):
             defaults = [declared[name].default for name in self.parameters[len(arguments) :]]
             if all(default is not inspect.Parameter.empty for default in defaults):
                 arguments = [*arguments, *defaults]
+        if np.ndarray in map(type, arguments):
+            self._check_arrays(arguments)
         if len(arguments) != len(self.parameters) or tuple not in map(type, arguments):
             return arguments
         pairs = zip(arguments, self._build()[1].written, strict=True)
         return [list(x) if written and isinstance(x, tuple) else x for x, written in pairs]
+
+    def _check_arrays(self, arguments: Sequence[object]) -> None:
+        """The machine takes an array for a list, so it must not be computed with as a whole."""
+        for position, line in array_arithmetic(self._read()).items():
+            if position < len(arguments) and _is_array(arguments[position]):
+                raise InputError(
+                    line.explain(
+                        f"argument {self.parameters[position]} is a NumPy array, which runs as a "
+                        "list, and + or * means something else for a list. Pass tolist() if a list "
+                        "is meant, and else compute item by item"
+                    )
+                )
 
     def inputs(self, runs: Iterable[Sequence[object]] = ()) -> InputList:
         inputs = InputList(self.parameters)
@@ -176,6 +193,10 @@ class Program(Compilable):
             compiled, graph = self._compile(unit)
             self._built = unit, compiled, Machine(graph, self.parameters)
         return self._built
+
+
+def _is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim > 0
 
 
 class _Variant(Program):

@@ -2,16 +2,15 @@
 
 import sys
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from itertools import repeat
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from algolearn.compiler.source import nested_codes
+from algolearn.compiler.unit import CachedFunction
 from algolearn.machine.program import Program
 from algolearn.sampling.outlines import is_own
-
-CachedFunction = type(cache(len))
 
 
 class CacheHits(dict[Any, int]):

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.compiler.unit import CachedFunction
 from algolearn.rows import Indices
-from algolearn.sampling.caches import CachedFunction, CacheHits
+from algolearn.sampling.caches import CacheHits
 from algolearn.sampling.outlines import is_library
 from algolearn.traces.snapshots import SCALARS, UNSET, NotPlain, Snapshots
 from algolearn.traces.steps import Objects, objects

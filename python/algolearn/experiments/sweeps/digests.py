@@ -18,7 +18,8 @@ import numpy as np
 import torch
 from torch.nn.parameter import is_lazy
 
-from algolearn.experiments.sweeps.parcels import CachedFunction, is_library, unsendable
+from algolearn.compiler.unit import CachedFunction
+from algolearn.experiments.sweeps.parcels import is_library, unsendable
 
 _PLAIN = (type(None), bool, int, float, complex, str, type(...))
 

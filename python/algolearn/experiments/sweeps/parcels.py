@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import PurePath
 from types import CodeType, FunctionType
 from typing import Any, ForwardRef, Generic, TypeVar
@@ -20,13 +20,13 @@ from typing import Any, ForwardRef, Generic, TypeVar
 import cloudpickle
 
 from algolearn.compiler.source import source_of
+from algolearn.compiler.unit import CachedFunction
 from algolearn.errors import CompileError, InputError
 from algolearn.machine.program import Program
 from algolearn.parameters import signature_of
 
 T = TypeVar("T")
 
-CachedFunction = type(cache(len))
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
