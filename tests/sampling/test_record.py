@@ -278,8 +278,8 @@ def test_caches_that_objects_and_dicts_hold_are_emptied_too():
 
 
 def test_no_formula_is_verified_in_place_of_a_cached_call():
-    with suppress(al.InputError):
-        assert not al.recover(al.record(fibonacci, list(range(10)))).verified
+    with pytest.raises(al.InputError, match="without its cache"):
+        al.recover(al.record(fibonacci, list(range(10))))
 
 
 @pytest.mark.parametrize("kind", [list, np.array, lambda a: Counter(dict(enumerate(a)))])

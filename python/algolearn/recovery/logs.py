@@ -9,6 +9,7 @@ from algolearn.limits import MAX_RECOVERED_STATES, MAX_RECOVERED_VARIABLES
 from algolearn.recovery.log_steps import steps_at
 from algolearn.traces import Traces
 from algolearn.traces.log import Log
+from algolearn.traces.snapshots import FROM_CACHE
 
 
 def as_log(runs: Log | Traces) -> Log:
@@ -34,6 +35,11 @@ def as_log(runs: Log | Traces) -> Log:
 def check_recoverable(log: Log) -> None:
     if not log.variables:
         raise InputError("this log has no variables")
+    if FROM_CACHE in log.returned.tolist():
+        raise InputError(
+            "a cache answered some calls, so the log lacks their arguments and results; "
+            "record the function without its cache"
+        )
     name, variables = max(zip(log.function_names, log.order, strict=True), key=lambda x: len(x[1]))
     if len(variables) > MAX_RECOVERED_VARIABLES:
         raise LimitError(
