@@ -7,7 +7,7 @@ are covered.
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import Any
 
@@ -249,7 +249,11 @@ class StoreSearch:
                 for row, path in enumerate(paths[k])
                 if all(x[row] != path for x in paths[k + 1 :])
             ]
-            value = self.solver.term(self.examples.take(rows), at_rows(wanted[k], rows))
+            # A cell that counts may well keep in step with a variable that was read from it.
+            counts = set(map(type, wanted[k])) == {int} and len(set(wanted[k])) > 1
+            counting = [plus(target, step) for step in (1, -1) if counts]
+            solver = replace(self.solver, earlier=[*counting, *self.solver.earlier])
+            value = solver.term(self.examples.take(rows), at_rows(wanted[k], rows))
             if value is None:
                 return
             stores.append(Assignment(target, value))

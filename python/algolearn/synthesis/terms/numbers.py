@@ -208,7 +208,7 @@ def _clamped(bank: TermBank, terms: TermBatch, target: NumericTarget) -> Iterato
 
 
 def _staircases(bank: TermBank, terms: TermBatch, target: NumericTarget) -> Iterator[Term]:
-    """(a * t + b) // d, as for a tax or a discount in whole cents, with the least d that fits."""
+    """(a * t + b) // d, as for a tax or a discount in whole cents, with the roundest a and d."""
     wanted = target.values
     whole = (wanted == np.floor(wanted)) & (np.abs(wanted) < 2**40) & target.exact
     # Three constants need more values than one does.
@@ -224,14 +224,19 @@ def _staircases(bank: TermBank, terms: TermBatch, target: NumericTarget) -> Iter
     for k in np.flatnonzero(straight)[:2]:
         factors = np.round(np.polyfit(terms.values[k], wanted, 1)[0] * divisors)
         rests = np.outer(divisors, wanted) - np.outer(factors, terms.values[k])
-        for j in np.flatnonzero(np.ptp(rests, axis=1) < divisors)[:1]:
-            factor, divisor = int(factors[j]), int(divisors[j])
+        fitting = np.flatnonzero(np.ptp(rests, axis=1) < divisors)
+        rates = [(int(factors[j]), int(divisors[j]), j) for j in fitting]
+        for factor, divisor, j in sorted(rates, key=lambda x: _digits(x[0]) + _digits(x[1]))[:1]:
             least, most = int(rests[j].max()), int(rests[j].min()) + divisor - 1
             # Rounding down, to the nearest or up is likelier than any other offset.
             offsets = (x for x in (0, divisor // 2, divisor - 1) if least <= x <= most)
             term = bank.term(terms.ids[k])
             scaled = term if factor == 1 else op("multiply", Constant(factor), term)
             yield op("divide", plus(scaled, next(offsets, least)), Constant(divisor))
+
+
+def _digits(number: int) -> int:
+    return len(str(number).strip("-0"))
 
 
 def splits(terms: TermBatch, pairs: int) -> Iterator[tuple[TermBatch, TermBatch]]:
