@@ -1,4 +1,4 @@
-"""Finds how far the constants of a value could move without a run objecting.
+"""Finds how far the constants of a part could move without a run objecting.
 
 Rounding hides the last digits of a constant, and a staircase such as `(x + 999) // 1000` shows its
 steps only from both sides. Every value that the runs allow lies between those of a few extreme
@@ -12,7 +12,7 @@ from typing import Any
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
 from algolearn.recovery.verify.parts import Part, Role
 from algolearn.recovery.verify.trial import Trial
-from algolearn.synthesis.terms.building import OPPOSITES, op, plus, replaced, variants
+from algolearn.synthesis.terms.building import OPPOSITES, op, plus, replaced
 
 # A constant that could move further than this many units of its last digit is not bounded at all.
 _FURTHEST = 1 << 20
@@ -20,44 +20,44 @@ _MOST_DIVISORS = 1000
 
 
 def extreme_terms(trial: Trial, part: Part) -> list[Term]:
-    if part.role is not Role.VALUE:
+    if part.role is Role.ITEMS:
         return []
-    terms = [*_one_at_a_time(trial, part), *_staircases(trial, part)]
+    terms = [*_one_at_a_time(trial, part), *(_staircases(trial, part) if not part.is_test else ())]
     return [x for x in dict.fromkeys(terms) if x != part.term]
 
 
 def _one_at_a_time(trial: Trial, part: Part) -> Iterator[Term]:
     for sign in (1, -1):
-        for position, nearest in enumerate(with_moved_constants(part.term, sign)):
+        for position, nearest in enumerate(_moved(part.term, sign)):
             if trial.objectors(part, nearest):
                 continue
             allowed, refused = 1, _FURTHEST
             while refused - allowed > 1:
                 steps = min(2 * allowed, (allowed + refused) // 2)
-                term = with_moved_constants(part.term, sign * steps)[position]
+                term = _moved(part.term, sign * steps)[position]
                 objects = trial.objectors(part, term)
                 allowed, refused = (allowed, steps) if objects else (steps, refused)
-            yield with_moved_constants(part.term, sign * allowed)[position]
+            yield _moved(part.term, sign * allowed)[position]
 
 
-def with_moved_constants(term: Term, steps: int) -> list[Term]:
+def _moved(term: Term, steps: int, is_compared: bool = False) -> list[Term]:
     """Each with one constant changed in its last digit. Thresholds have their margins instead."""
-
-    def changes(part: Term) -> Iterator[Term]:
-        if not isinstance(part, Operation) or part.function in OPPOSITES:
-            return
-        operands = part.operands
-        if part.function == "divide" and isinstance(operands[1], Constant):
-            # A staircase has a phase, even where that is 0.
-            yield op("divide", plus(operands[0], steps), operands[1])
-        for k, operand in enumerate(operands):
-            value: Any = getattr(operand, "value", None)
-            if type(value) in (int, float) and value not in (-1, 0, 1, 2) and abs(value) < 1e15:
-                digits = len(repr(value).partition(".")[2])
-                other = Constant(round(value + steps * 10**-digits, digits))
-                yield op(part.function, *operands[:k], other, *operands[k + 1 :])
-
-    return list(variants(term, changes))
+    if not isinstance(term, Operation):
+        return []
+    function, operands = term.function, term.operands
+    moved: list[Term] = []
+    if function == "divide" and isinstance(operands[1], Constant):
+        # A staircase has a phase, even where that is 0.
+        moved.append(op(function, plus(operands[0], steps), operands[1]))
+    has_margin = function in OPPOSITES or (is_compared and function in ("add", "subtract"))
+    for k, operand in enumerate(operands):
+        others = _moved(operand, steps, function in OPPOSITES)
+        value: Any = None if has_margin else getattr(operand, "value", None)
+        if type(value) in (int, float) and value not in (-1, 0, 1, 2) and abs(value) < 1e15:
+            digits = len(repr(value).partition(".")[2])
+            others = [Constant(round(value + steps * 10**-digits, digits))]
+        moved += (op(function, *operands[:k], x, *operands[k + 1 :]) for x in others)
+    return moved
 
 
 def _staircases(trial: Trial, part: Part) -> Iterator[Term]:

@@ -12,12 +12,13 @@ import numpy as np
 
 from algolearn.ir.digraphs import back_edges
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
-from algolearn.recovery.flow_analysis import natural_loop
+from algolearn.recovery.flow_analysis import natural_loop, reachable
 from algolearn.recovery.search_context import FittingSite
 from algolearn.recovery.verify.findings import (
     Finding,
     OneResult,
     Overfitted,
+    RareBranch,
     SingleRound,
     ThinlySupported,
 )
@@ -49,6 +50,8 @@ def weak_parts(trial: Trial) -> Iterator[Finding]:
             yield thin
         elif _is_overfitted(trial, part):
             yield Overfitted(part)
+        elif trial.inferred and part.is_test and _is_too_rare(trial, part):
+            yield RareBranch(part)
     yield from _one_result(trial)
     yield from _single_rounds(trial)
 
@@ -73,6 +76,22 @@ def _single_rounds(trial: Trial) -> Iterator[SingleRound]:
             }
             if rounds == {1} and any(is_weak(rows) for x, rows in inside.items() if x.is_test):
                 yield SingleRound(FittingSite(name, header))
+
+
+def _is_too_rare(trial: Trial, part: Part) -> bool:
+    """Whether chance may be why a test in a loop, or of an item, never went its rare way twice.
+
+    Inferred states have only the paths that runs took, so they lack the one for that case.
+    """
+    pairs, point = trial.draft.routines[part.site.function].point_pairs, part.site.point
+    in_a_loop = point in reachable(pairs, [y for x, y in pairs if x == point])
+    if not in_a_loop and not any(operands_of(x, "load_cell") for x in subterms(part.term)):
+        return False
+    holds, runs = np.array(trial.rows[part].wanted), trial.rows[part].examples.runs
+    rare = holds != (holds.mean() > 0.5)
+    twice = rare[1:] & rare[:-1] & (runs[1:] == runs[:-1])
+    in_few_runs = 0 < len(np.unique(runs[rare])) < len(trial.copies) / 3
+    return bool(in_few_runs and not twice.any() and rare.sum() * rare.mean() < LEAST_SUPPORT)
 
 
 def _one_result(trial: Trial) -> Iterator[OneResult]:

@@ -181,6 +181,13 @@ class SkippedTest(Finding):
 
 
 @dataclass(frozen=True)
+class RareBranch(Finding):
+    """With no states, a test of one item after another seldom went one way, and never twice running."""
+
+    part: Part
+
+
+@dataclass(frozen=True)
 class SingleRound(Finding):
     """No run goes round this loop twice."""
 

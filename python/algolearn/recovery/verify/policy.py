@@ -122,6 +122,10 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
         case found.SkippedTest(part, test):
             text = f"no run comes here unless {_quoted(test)}"
             yield Ruling(Kind.GUARD, text, "", [part.site], negated(test), part)
+        case found.RareBranch(part):
+            more = ", so a log with no states does not show what follows. Log more such runs"
+            text = f"{_quoted(part.term)} never goes its rare way twice in a row"
+            yield _gap(text, more, part.site, part.term)
         case found.SingleRound(site):
             yield _gap("no run goes twice round the loop", ", so none shows when it goes on", site)
         case found.UnseenInput(None, name, seen):

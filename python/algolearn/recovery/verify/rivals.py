@@ -6,7 +6,7 @@ the term's variables. Many that fit the log are the same thing in other words, a
 `i < n` in a loop that counts up. Made-up runs tell those from true rivals.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -18,9 +18,10 @@ from algolearn.ir.expressions import Constant, Operation, Term, Variable
 from algolearn.recovery.flow_analysis import reachable
 from algolearn.recovery.frames import ProgramPoint
 from algolearn.recovery.interpreter import DraftInterpreter
-from algolearn.recovery.verify.constants import extreme_terms, with_moved_constants
+from algolearn.recovery.verify.constants import extreme_terms
 from algolearn.recovery.verify.findings import (
     Finding,
+    OpenThreshold,
     OtherThresholds,
     Rival,
     SkippedTest,
@@ -28,7 +29,7 @@ from algolearn.recovery.verify.findings import (
 )
 from algolearn.recovery.verify.parts import Part, Role, with_term
 from algolearn.recovery.verify.thresholds import Boundaries
-from algolearn.recovery.verify.trial import MadeUpRuns, Trial
+from algolearn.recovery.verify.trial import HARMLESS_RUNS, MadeUpRuns, Trial
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import (
@@ -52,8 +53,6 @@ from algolearn.synthesis.terms.values import NUMBERS, same
 from algolearn.traces.log import UNSET
 
 _MOST_CANDIDATES = 16
-# A rival is harmless if it differs in so many made-up runs, and never changes their result.
-_TRIALS = 20
 # A second search may join a few comparisons, and its term may cost this much more.
 _SECOND_LOOK = replace(ROUGH, tables=((1_500, 3),))
 _DEARER = 2
@@ -74,26 +73,27 @@ _NEIGHBOURS = {
 
 
 def open_choices(trial: Trial) -> Iterator[Finding]:
+    boundaries = {part: Boundaries(trial, part) for part in trial.rows}
+    thresholds = {part: x.open_threshold() for part, x in boundaries.items()}
     for part, rows in trial.rows.items():
         if trial.inferred and part.role is Role.IDLE:
-            yield from _skipped_tests(trial, part)
+            yield from _skipped_tests(trial, part, thresholds)
             continue
         tests = []
         for unseen in _unseen_values(trial, part):
             tests.append(op("!=", Variable(unseen.name), Constant(unseen.value)))
             yield unseen
-        boundaries = Boundaries(trial, part)
-        if threshold := boundaries.open_threshold():
+        if threshold := thresholds[part]:
             tests.append(threshold.test)
             yield threshold
-        if ranges := boundaries.on_other_quantities():
+        if ranges := boundaries[part].on_other_quantities():
             ends = (x for pair in ranges.values() for x in pair)
             tests.append(joined("or", *(_differ(part, x) for x in ends)))
             yield OtherThresholds(part, list(ranges), tests[-1])
         if extremes := extreme_terms(trial, part):
             tests.append(joined("or", *(_differ(part, x) for x in extremes)))
             yield Rival(part, extremes[0], tests[-1])
-        ties = list(boundaries.at_ties())
+        ties = list(boundaries[part].at_ties())
         fitting = (x for x in _candidates(rows) if x != part.term and not trial.objectors(part, x))
         for term in dict.fromkeys([*ties, *sorted(islice(fitting, _MOST_CANDIDATES), key=cost)]):
             if rival := _rival(trial, part, term, tests, term in ties):
@@ -114,7 +114,9 @@ def _unseen_values(trial: Trial, part: Part) -> Iterator[UnseenValue]:
                 yield UnseenValue(part, name, first)
 
 
-def _skipped_tests(trial: Trial, part: Part) -> Iterator[SkippedTest]:
+def _skipped_tests(
+    trial: Trial, part: Part, thresholds: Mapping[Part, OpenThreshold | None]
+) -> Iterator[SkippedTest]:
     """With no states, a test that always held on one way to a statement leaves no sign there.
 
     So a `while` loop that no run skipped looks like one that tests at its end.
@@ -127,27 +129,34 @@ def _skipped_tests(trial: Trial, part: Part) -> Iterator[SkippedTest]:
         if not node.edges or any(x.statements or x.call for x in node.edges)
     }
 
-    def outcomes(point: ProgramPoint) -> set[object]:
-        """The statements that tests alone lead to. Exits with the same result are one."""
+    def outcomes(point: ProgramPoint) -> set[str]:
+        """The statements and results that tests alone lead to, wherever they stand."""
         ahead = {point} if point in acting else acting & {*reachable(pairs, [point], acting)}
-        return {routine.nodes[x].result if x.is_exit else x for x in ahead}
+        nodes = (routine.nodes[x] for x in ahead)
+        return {repr((x.result, [(y.statements, y.call) for y in x.edges])) for x in nodes}
 
     if part.site.target not in acting or part.site.target is None:
         return
     (goal,) = outcomes(part.site.target)
-    made_up, examples = trial.similar, trial.rows[part].examples
+    made_up, rows = trial.similar, trial.rows[part]
     looping = source in reachable(pairs, [part.site.target])
-    for point, node in routine.nodes.items():
-        if point in acting or len(node.tests) != 1 or not (test := node.tests[0]):
+    for other in trial.rows:
+        point = other.site.point
+        if other.role is not Role.BRANCH or other.site.function != routine.name or point in acting:
             continue
-        then, otherwise = (goal in outcomes(x.target) for x in node.edges)
-        test = test if then else negated(test)
-        if then == otherwise or not examples.truths(test)[0].all():
+        leading = [goal in outcomes(x.target) for x in routine.nodes[point].edges]
+        if sorted(leading) != [False, True]:
+            continue
+        test = other.term if leading[0] else negated(other.term)
+        margins = [x.test for x in (thresholds[other],) if x]
+        if (
+            _newly_holds(negated(test), margins, rows).any()
+            or not rows.examples.truths(test)[1].all()
+        ):
             continue
         enters_a_loop = not looping and point in reachable(pairs, [part.site.target])
-        failing = made_up.where(part, partial(_newly_holds, negated(test), []))
-        if enters_a_loop or len(failing):
-            yield SkippedTest(part, test)
+        if enters_a_loop or len(made_up.where(part, partial(_newly_holds, negated(test), []))):
+            yield SkippedTest(part, joined("and", test, *map(negated, margins)))
 
 
 def _rival(trial: Trial, part: Part, term: Term, known: list[Term], at_ties: bool) -> Rival | None:
@@ -158,10 +167,12 @@ def _rival(trial: Trial, part: Part, term: Term, known: list[Term], at_ties: boo
     runs = made_up.where(part, partial(_newly_holds, test, known))
     share = made_up.share(runs)
     telling = _telling(made_up, part, term, runs)
-    if at_ties and len(runs) < _TRIALS and not telling:
+    if at_ties and len(runs) < HARMLESS_RUNS and not telling:
         more = trial.edge_cases.where(part, partial(_newly_holds, test, known))
         runs, telling = np.append(runs, more), _telling(trial.edge_cases, part, term, more)
-    if not telling and not 0 < len(runs) < _TRIALS:
+    logged = trial.rows[part].examples
+    tried = len(runs) + logged.support(logged.truths(test)[0])
+    if not telling and not (len(runs) and tried < HARMLESS_RUNS):
         return None
     witness = min(() if made_up.of_a_machine else telling, key=lambda x: len(repr(x)), default=None)
     return Rival(part, term, test, share, witness)
@@ -197,7 +208,7 @@ def _telling(made_up: MadeUpRuns, part: Part, term: Term, runs: Indices) -> list
     if not len(runs):
         return []
     other = DraftInterpreter(with_term(made_up.trial.draft, part, term))
-    outcomes = ((run, made_up.outcome(other, run)) for run in runs[: 3 * _TRIALS].tolist())
+    outcomes = ((run, made_up.outcome(other, run)) for run in runs[: 3 * HARMLESS_RUNS].tolist())
     telling = (run for run, x in outcomes if x is not None and not same(x, made_up.outcomes[run]))
     return [made_up.starts[run] for run in islice(telling, 3)]
 
@@ -207,8 +218,6 @@ def _candidates(rows: FittedTerm) -> Iterator[Term]:
     kinds = {Variable(x): type(examples.column(x)[0]) for x in examples.costs}
     yield from variants(term, without_a_part)
     yield from variants(term, _small_changes(kinds))
-    for sign in (1, -1):
-        yield from with_moved_constants(term, sign)
     if cost(term) > 2 and is_weak(rows):
         yield from _without_each_variable(rows)
     if cost(term) <= 2 and not rows.is_condition and type(rows.wanted[0]) is int:

@@ -7,6 +7,7 @@ which may be `x >= 900`. A part is open where its value depends on a comparison 
 
 import math
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +18,7 @@ import numpy as np
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
 from algolearn.recovery.verify.findings import Margin, OpenThreshold
 from algolearn.recovery.verify.parts import Part
-from algolearn.recovery.verify.trial import Trial
+from algolearn.recovery.verify.trial import HARMLESS_RUNS, Trial
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import (
     ORDERS,
@@ -108,9 +109,11 @@ class Boundaries:
         if not self._margins:
             return None
         shown = [margin for x in self._margins.values() for margin in x.margins()]
-        return OpenThreshold(
-            self._part, shown, _open(self._term, self._margins, self._part.is_test)
-        )
+        test = _open(self._term, self._margins, self._part.is_test)
+        inside = self._rows.examples.take(self._rows.examples.truths(test)[0])
+        if all(_is_well_tried(x, inside) for x in shown):
+            return None
+        return OpenThreshold(self._part, shown, test)
 
     def at_ties(self) -> Iterator[Term]:
         """The rivals that differ only where two terms are equal, if no run decides that."""
@@ -191,6 +194,13 @@ class Boundaries:
             step = 1.5 * _grid(values)
             low, high = (x if x is None or abs(x - own.bound) > step else None for x in (low, high))
         return replace(own, low=low, high=high)
+
+
+def _is_well_tried(margin: Margin, inside: Examples) -> bool:
+    """Whether many runs had each integer of a margin, so that both ways must come to the same."""
+    pairs = set(zip(inside.values(margin.quantity), inside.runs.tolist(), strict=True))
+    runs = Counter(x for x, _ in pairs if type(x) is int and margin.low < x < margin.high)
+    return sum(x >= HARMLESS_RUNS for x in runs.values()) == margin.high - margin.low - 1 > 0
 
 
 def _distributed(term: Term) -> Term:

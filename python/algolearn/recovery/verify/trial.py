@@ -39,6 +39,8 @@ from algolearn.traces.runs import RowName
 from algolearn.traces.snapshots import SCALARS
 from algolearn.traces.steps import is_set, objects
 
+# A rival is harmless if it differs in so many runs, and never changes how they come out.
+HARMLESS_RUNS = 20
 # Made-up runs stop at whichever of these comes first.
 _INPUTS, _STEPS = 2_000, 20_000
 _STEPS_OF_A_MACHINE = 200
