@@ -24,8 +24,9 @@ from algolearn.recovery.verify.findings import (
 )
 from algolearn.recovery.verify.parts import Part, Role
 from algolearn.recovery.verify.trial import Trial, differing
-from algolearn.synthesis.costs import LEAST_SUPPORT, subset_bits
+from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT, subset_bits
 from algolearn.synthesis.terms.building import NONE, op, operands_of, variants
+from algolearn.synthesis.terms.coincidence import ROUNDING
 from algolearn.synthesis.terms.evidence import (
     FittedTerm,
     fitting_rows,
@@ -42,6 +43,9 @@ from algolearn.traces.steps import is_set
 _SUPPORT_IF_INFERRED = 5
 # The cost of a comparison of a variable with any constant, which its margin keeps in check.
 _PLAIN_TEST = 4
+_FEW_VALUES = 3
+# A run that needs a clause says about six bits, which pay for this much of its cost.
+_COST_FOR_A_RUN = 6 // BITS_PER_COST
 
 
 def weak_parts(trial: Trial) -> Iterator[Finding]:
@@ -79,19 +83,25 @@ def _single_rounds(trial: Trial) -> Iterator[SingleRound]:
 
 
 def _is_too_rare(trial: Trial, part: Part) -> bool:
-    """Whether chance may be why a test in a loop, or of an item, never went its rare way twice.
+    """Whether chance may be why a threshold on an item, or in a loop, was never met twice running.
 
     Inferred states have only the paths that runs took, so they lack the one for that case.
     """
     pairs, point = trial.draft.routines[part.site.function].point_pairs, part.site.point
     in_a_loop = point in reachable(pairs, [y for x, y in pairs if x == point])
-    if not in_a_loop and not any(operands_of(x, "load_cell") for x in subterms(part.term)):
-        return False
-    holds, runs = np.array(trial.rows[part].wanted), trial.rows[part].examples.runs
-    rare = holds != (holds.mean() > 0.5)
-    twice = rare[1:] & rare[:-1] & (runs[1:] == runs[:-1])
-    in_few_runs = 0 < len(np.unique(runs[rare])) < len(trial.copies) / 3
-    return bool(in_few_runs and not twice.any() and rare.sum() * rare.mean() < LEAST_SUPPORT)
+    examples = trial.rows[part].examples
+    for atom in subterms(part.term):
+        sides = operands_of(atom, *_RELATIONS)
+        is_threshold = any(isinstance(x, Constant) and constant_cost(x.value) > 1 for x in sides)
+        if is_threshold and (in_a_loop or any(operands_of(x, "load_cell") for x in subterms(atom))):
+            holds, defined = examples.truths(atom)
+            holds, runs = holds[defined], examples.runs[defined]
+            rare = holds != (2 * holds.sum() > len(holds))
+            twice = rare[1:] & rare[:-1] & (runs[1:] == runs[:-1])
+            in_few_runs = 0 < len(np.unique(runs[rare])) < len(trial.copies) / 3
+            if in_few_runs and not twice.any() and rare.sum() * rare.mean() < LEAST_SUPPORT:
+                return True
+    return False
 
 
 def _one_result(trial: Trial) -> Iterator[OneResult]:
@@ -127,6 +137,8 @@ def _thin_support(trial: Trial, part: Part) -> Iterator[ThinlySupported]:
     for simpler in (*outcomes, *variants(part.term, without_a_part)):
         is_branch = trial.inferred and part.is_test and simpler in outcomes
         needed = _SUPPORT_IF_INFERRED if is_branch else LEAST_SUPPORT
+        if simpler not in outcomes:
+            needed = max(needed, (cost(part.term) - cost(simpler)) // _COST_FOR_A_RUN)
         runs = trial.objectors(part, simpler, needed)
         if 0 < len(runs) < needed and not _is_base_case(trial, part, simpler, runs):
             yield ThinlySupported(part, trial.run_names(runs), needed)
@@ -164,10 +176,22 @@ def _is_base_case(trial: Trial, part: Part, simpler: Term, runs: Sequence[int]) 
 _RELATIONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
+def _hides_thresholds(rows: FittedTerm) -> bool:
+    """Whether it rounds many reals to just a few numbers, at steps that no margin would cover."""
+    for rounding in subterms(rows.term):
+        if operands := operands_of(rounding, *ROUNDING):
+            reals = {x for x in rows.examples.values(operands[0]) if type(x) is float}
+            if len(reals) > ENOUGH_RUNS and len(set(rows.examples.values(rounding))) <= _FEW_VALUES:
+                return True
+    return False
+
+
 def _is_overfitted(trial: Trial, part: Part) -> bool:
     rows = trial.rows[part]
     if trial.circling and is_exhaustive(rows.examples):
         return False
+    if _hides_thresholds(rows):
+        return True
     if not _decides(rows):
         return says_too_much(rows)
     holds = np.array(rows.wanted, bool)

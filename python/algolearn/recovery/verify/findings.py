@@ -133,11 +133,15 @@ class Margin:
 
 @dataclass(frozen=True)
 class OpenThreshold(Finding):
-    """`test` holds where the part's value depends on where in its margins the thresholds lie."""
+    """`test` holds where the part's value depends on where in its margins the thresholds lie.
+
+    That is so in this `share` of the logged runs, in which either way came to the same.
+    """
 
     part: Part
     margins: Sequence[Margin]
     test: Term
+    share: float
 
 
 @dataclass(frozen=True)

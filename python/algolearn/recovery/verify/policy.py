@@ -101,9 +101,12 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
         case found.Overfitted(part):
             more = ": it is so long that it may fit them by chance. Log more varied runs"
             yield _gap(f"too few runs bear out {_quoted(part.term)}", more, part.site, part.term)
-        case found.OpenThreshold(part, margins, test):
-            spans = " or ".join(map(_span, margins))
-            yield Ruling(Kind.GUARD, f"no run decides {spans}", "", [part.site], test, part)
+        case found.OpenThreshold(part, margins, test, share):
+            text = f"no run decides {' or '.join(dict.fromkeys(map(_span, margins)))}"
+            if share < _WIDELY:
+                yield Ruling(Kind.GUARD, text, "", [part.site], test, part)
+            else:
+                yield _gap(text, ", though many come to it", part.site, part.term)
         case found.Rival(part, term, test, share, witness):
             text = f"no run tells {_quoted(part.term)} from {_quoted(term)}"
             if share < _WIDELY:
@@ -237,7 +240,7 @@ def _notes(finding: Finding) -> Iterator[Ruling]:
 def _span(margin: found.Margin) -> str:
     ends = (("above", margin.low), ("below", margin.high))
     words = (f"{word} {end:.10g}" for word, end in ends if abs(end) != float("inf"))
-    return f"the case of {_quoted(margin.quantity)} {' and '.join(words)}"
+    return f"the case of {_quoted(margin.quantity)} {' and '.join(words)}".rstrip()
 
 
 def _quoted(term: Term) -> str:

@@ -79,7 +79,7 @@ def open_choices(trial: Trial) -> Iterator[Finding]:
         if trial.inferred and part.role is Role.IDLE:
             yield from _skipped_tests(trial, part, thresholds)
             continue
-        tests = []
+        tests: list[Term] = []
         for unseen in _unseen_values(trial, part):
             tests.append(op("!=", Variable(unseen.name), Constant(unseen.value)))
             yield unseen

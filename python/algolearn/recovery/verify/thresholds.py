@@ -113,7 +113,8 @@ class Boundaries:
         inside = self._rows.examples.take(self._rows.examples.truths(test)[0])
         if all(_is_well_tried(x, inside) for x in shown):
             return None
-        return OpenThreshold(self._part, shown, test)
+        share = len(np.unique(inside.runs)) / len(self._trial.copies)
+        return OpenThreshold(self._part, shown, test, share)
 
     def at_ties(self) -> Iterator[Term]:
         """The rivals that differ only where two terms are equal, if no run decides that."""
@@ -157,7 +158,7 @@ class Boundaries:
                 continue
             yield other
             matters = max(column) - min(column) > _NEGLIGIBLE * width
-            if matters and other in map(Variable, given) and own.quantity in variables:
+            if matters and other in [Variable(x) for x in given] and own.quantity in variables:
                 yield from (op(x, own.quantity, other) for x in ("add", "subtract"))
 
     def _widened(self, atom: Term, own: _Comparison) -> _Comparison:
@@ -341,7 +342,8 @@ def _within(margin: Margin) -> Term:
     if type(low) is int and type(high) is int and high == low + 2:
         return op("==", quantity, Constant(low + 1))
     ends = (x for x in ((">", low), ("<", high)) if math.isfinite(x[1]))
-    return joined("and", *(op(relation, quantity, Constant(end)) for relation, end in ends))
+    sides: list[Term] = [op(relation, quantity, Constant(end)) for relation, end in ends]
+    return joined("and", *sides or [Constant(True)])
 
 
 def _extremes(term: Term, margins: Mapping[Term, _Comparison]) -> Iterator[tuple[Term, Term]]:
@@ -369,4 +371,4 @@ def _both(first: Term, second: Term) -> Term:
     known = operands_of(first, "and") or (first,)
     cases = [x for x in operands_of(second, "or") or (second,) if negated(x) not in known]
     parts = [x for x in (*known, joined("or", *cases or [second])) if x != Constant(True)]
-    return joined("and", *parts)
+    return joined("and", *parts or [Constant(True)])
