@@ -13,6 +13,7 @@ import numpy as np
 from algolearn.ir.digraphs import back_edges
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
 from algolearn.recovery.flow_analysis import natural_loop, reachable
+from algolearn.recovery.repair import closest_term
 from algolearn.recovery.search_context import FittingSite
 from algolearn.recovery.verify.findings import (
     Finding,
@@ -134,7 +135,7 @@ def _thin_support(trial: Trial, part: Part) -> Iterator[ThinlySupported]:
     elif cost(part.term) > _PLAIN_TEST and {*map(type, wanted := trial.rows[part].wanted)} == {int}:
         # A long term whose value hardly ever varies is a test in disguise.
         outcomes = [Constant(Counter(wanted).most_common(1)[0][0])]
-    for simpler in (*outcomes, *variants(part.term, without_a_part)):
+    for simpler in (*outcomes, *variants(part.term, without_a_part), *_shorter(trial.rows[part])):
         is_branch = trial.inferred and part.is_test and simpler in outcomes
         needed = _SUPPORT_IF_INFERRED if is_branch else LEAST_SUPPORT
         if simpler not in outcomes:
@@ -142,6 +143,14 @@ def _thin_support(trial: Trial, part: Part) -> Iterator[ThinlySupported]:
         runs = trial.objectors(part, simpler, needed)
         if 0 < len(runs) < needed and not _is_base_case(trial, part, simpler, runs):
             yield ThinlySupported(part, trial.run_names(runs), needed)
+
+
+def _shorter(rows: FittedTerm) -> Iterator[Term]:
+    """A long condition may be a short one with a few exceptions, which no clause of it shows."""
+    if _decides(rows) and cost(rows.term) > 3 * _PLAIN_TEST:
+        term, _ = closest_term(rows.examples, rows.wanted)
+        if term and cost(term) < cost(rows.term):
+            yield term
 
 
 def _is_base_case(trial: Trial, part: Part, simpler: Term, runs: Sequence[int]) -> bool:

@@ -186,7 +186,7 @@ class SkippedTest(Finding):
 
 @dataclass(frozen=True)
 class RareBranch(Finding):
-    """With no states, a test of one item after another seldom went one way, and never twice running."""
+    """With no states, a threshold on one item after another was seldom met, and never twice."""
 
     part: Part
 
