@@ -8,6 +8,7 @@ import pytest
 
 import algolearn as al
 from algolearn.recovery.fuzzing import InputFuzzer
+from algolearn.recovery.outcomes import outcome_of
 
 
 def recovered(function, draw, count=60):
@@ -52,6 +53,11 @@ def too_warm(degrees):
 def test_a_real_threshold_in_a_result_is_exact():
     found = recovered(too_warm, lambda rng: rng.uniform(30, 42))
     assert (found(math.nextafter(37.85, 0)), found(37.85)) == (False, True)
+
+
+def test_a_call_that_fails_on_its_last_allowed_line_has_an_outcome():
+    outcomes = [outcome_of(refills, [[1, None]], lines) for lines in range(20)]
+    assert {x and x.exception for x in outcomes} == {None, "TypeError"}
 
 
 def test_a_graph_that_is_made_larger_stays_a_graph():

@@ -54,13 +54,15 @@ def outcome_of(
             raise _TooLong
         return count
 
+    result, exception = None, None
     try:
         sys.settrace(count)
         result = function(*copies)
     except (_TooLong, RecursionError, MemoryError):
         return None
     except Exception as error:
-        return CallOutcome(None, type(error).__name__, copies, most - lines)
+        # Nothing is called here, since the hook would count its lines too, and might stop it.
+        exception = type(error).__name__
     finally:
         sys.settrace(hook)
-    return CallOutcome(result, None, copies, most - lines)
+    return CallOutcome(result, exception, copies, most - lines)
