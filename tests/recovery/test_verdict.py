@@ -5,6 +5,7 @@ import re
 import runpy
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -148,6 +149,32 @@ def test_with_no_states_a_loop_that_no_run_skipped_may_still_be_skipped():
     log = al.record(doublings, numbers(4000))
     found = al.recover(replace(log, state=None, state_names=()))
     assert answered_share(found, doublings, [(x,) for x in range(0, 5000, 7)]) > 0.7
+
+
+def test_with_no_states_a_rare_branch_that_never_came_twice_running_is_a_gap():
+    def last_streak(a):
+        total = 0
+        for x in a:
+            if x > 950:
+                total += x
+            else:
+                total = 0
+        return total
+
+    logged = [(a,) for (a,) in lists(1000) if all(min(pair) <= 950 for pair in pairwise(a))]
+    found = al.recover(replace(al.record(last_streak, logged), state=None, state_names=()))
+    assert "twice in a row" in found.gaps[0]
+
+
+def test_numbers_too_large_for_a_float_have_no_margin():
+    def sign(x):
+        if x > 0:
+            return 1
+        return -1
+
+    huge = [(10**400 * k,) for k in range(-20, 21)]
+    found = al.recover(al.record(sign, [*huge, *((x,) for x in range(-20, 21))]))
+    assert answered_share(found, sign, [(10**500,), (-(10**500),), (33,)]) == 1
 
 
 def turnstile(events):

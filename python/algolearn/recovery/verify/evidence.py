@@ -12,6 +12,7 @@ import numpy as np
 
 from algolearn.ir.digraphs import back_edges
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
+from algolearn.ir.library import RELATIONS
 from algolearn.recovery.flow_analysis import natural_loop, reachable
 from algolearn.recovery.repair import closest_term
 from algolearn.recovery.search_context import FittingSite
@@ -25,6 +26,7 @@ from algolearn.recovery.verify.findings import (
 )
 from algolearn.recovery.verify.parts import Part, Role
 from algolearn.recovery.verify.trial import Trial, differing
+from algolearn.rows import Indices
 from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT, subset_bits
 from algolearn.synthesis.terms.building import NONE, op, operands_of, variants
 from algolearn.synthesis.terms.coincidence import ROUNDING
@@ -36,6 +38,7 @@ from algolearn.synthesis.terms.evidence import (
     says_too_much,
     without_a_part,
 )
+from algolearn.synthesis.terms.examples import at_rows
 from algolearn.synthesis.terms.pricing import BITS_PER_COST, constant_cost, cost
 from algolearn.synthesis.terms.values import MUTABLE, same
 from algolearn.traces.steps import is_set
@@ -44,6 +47,7 @@ from algolearn.traces.steps import is_set
 _SUPPORT_IF_INFERRED = 5
 # The cost of a comparison of a variable with any constant, which its margin keeps in check.
 _PLAIN_TEST = 4
+# A rounding with no more values than this may stand for an `if` and an `elif`.
 _FEW_VALUES = 3
 # A run that needs a clause says about six bits, which pay for this much of its cost.
 _COST_FOR_A_RUN = 6 // BITS_PER_COST
@@ -84,7 +88,7 @@ def _single_rounds(trial: Trial) -> Iterator[SingleRound]:
 
 
 def _is_too_rare(trial: Trial, part: Part) -> bool:
-    """Whether chance may be why a threshold on an item, or in a loop, was never met twice running.
+    """Whether few runs meet a threshold on an item, or in a loop, and none twice running.
 
     Inferred states have only the paths that runs took, so they lack the one for that case.
     """
@@ -92,15 +96,15 @@ def _is_too_rare(trial: Trial, part: Part) -> bool:
     in_a_loop = point in reachable(pairs, [y for x, y in pairs if x == point])
     examples = trial.rows[part].examples
     for atom in subterms(part.term):
-        sides = operands_of(atom, *_RELATIONS)
-        is_threshold = any(isinstance(x, Constant) and constant_cost(x.value) > 1 for x in sides)
+        sides = operands_of(atom, *RELATIONS)
+        is_threshold = any(map(_is_threshold, sides))
         if is_threshold and (in_a_loop or any(operands_of(x, "load_cell") for x in subterms(atom))):
             holds, defined = examples.truths(atom)
             holds, runs = holds[defined], examples.runs[defined]
             rare = holds != (2 * holds.sum() > len(holds))
             twice = rare[1:] & rare[:-1] & (runs[1:] == runs[:-1])
             in_few_runs = 0 < len(np.unique(runs[rare])) < len(trial.copies) / 3
-            if in_few_runs and not twice.any() and rare.sum() * rare.mean() < LEAST_SUPPORT:
+            if in_few_runs and not twice.any():
                 return True
     return False
 
@@ -169,20 +173,23 @@ def _is_base_case(trial: Trial, part: Part, simpler: Term, runs: Sequence[int]) 
     rows = trial.rows[part]
     needing = differing(rows, simpler, np.arange(len(rows.wanted)))
     for clause in set(subterms(part.term)) - set(subterms(simpler)):
-        for side, other in zip(sides := operands_of(clause, *_RELATIONS), sides[::-1], strict=True):
-            if isinstance(side, Constant) and constant_cost(side.value) > 1:
-                if type(side.value) is str:
-                    continue
-                seen, values = (
-                    rows.examples.values(other),
-                    rows.examples.take(needing).values(other),
-                )
-                if not all(type(x) is int and x - 1 in seen and x + 1 in seen for x in values):
-                    return False
+        for side, other in zip(sides := operands_of(clause, *RELATIONS), sides[::-1], strict=True):
+            if _is_threshold(side) and not _has_neighbours(rows, other, needing):
+                return False
     return not len(trial.similar.where(part, lambda rows: ~fitting_rows(rows, simpler)))
 
 
-_RELATIONS = ("==", "!=", "<", "<=", ">", ">=")
+def _is_threshold(side: Term) -> bool:
+    return isinstance(side, Constant) and constant_cost(side.value) > 1
+
+
+def _has_neighbours(rows: FittedTerm, quantity: Term, among: Indices) -> bool:
+    """Whether on these rows it is a label, or an integer with both of its neighbours logged."""
+    seen = rows.examples.values(quantity)
+    return all(
+        type(x) is str or (type(x) is int and x - 1 in seen and x + 1 in seen)
+        for x in at_rows(seen, among)
+    )
 
 
 def _hides_thresholds(rows: FittedTerm) -> bool:

@@ -1,9 +1,9 @@
 """Finds other terms for a part that every run allows, and that could change the program's result.
 
-Most candidates are the term with one small change: another variable, a clause less, a nearby
-constant, or `<=` for `<`. Where the rows say little, the search is also made again without each of
-the term's variables. Many that fit the log are the same thing in other words, as `i != n` is for
-`i < n` in a loop that counts up. Made-up runs tell those from true rivals.
+Most candidates are the term with one small change: another variable, a clause less, or `<=` for
+`<`. Where the rows say little, the search is also made again without each of the term's variables.
+Many that fit the log are the same thing in other words, as `i != n` is for `i < n` in a loop that
+counts up. Made-up runs tell those from true rivals.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -110,7 +110,7 @@ def _unseen_values(trial: Trial, part: Part) -> Iterator[UnseenValue]:
         first = column[0]
         if type(first) in NUMBERS and column.count(first) == len(column) and first == first:
             made_up = trial.similar.rows.get(part)
-            if made_up and set(made_up.examples.column(name).tolist()) - {first, UNSET}:
+            if made_up and any(x not in (first, UNSET) for x in made_up.examples.column(name)):
                 yield UnseenValue(part, name, first)
 
 

@@ -44,6 +44,8 @@ _LEAST_OFFSET = 0.01
 _NEGLIGIBLE = 0.1
 # Reals with more decimals than this lie on no grid.
 _MOST_DECIMALS = 6
+# Arithmetic on a margin beyond this would overflow.
+_LARGEST = 1e300
 
 
 @dataclass(frozen=True)
@@ -265,7 +267,7 @@ def _offset(term: Term) -> tuple[Term | None, float]:
 
 
 def _is_number(value: Any) -> bool:
-    return type(value) is int or (type(value) is float and math.isfinite(value))
+    return type(value) in (int, float) and abs(value) < _LARGEST
 
 
 def _values(examples: Examples, term: Term, quantity: Term) -> list[Any]:

@@ -40,8 +40,8 @@ def reduction_proposals(
             continue
         item_rows = ItemRows.of(examples.take(rows), length, at_rows(lengths, rows))
         starts = np.flatnonzero(np.diff(item_rows.owners, prepend=-1))
-        target = np.array(row_values, np.float64)
         bank = TermBank(item_rows.items, search.known, search.effort.terms // 4, search.budget)
+        target = np.array(bank.encoding.encode(row_values), np.float64)
         with np.errstate(all="ignore"):
             found = list(_of_tests(search, item_rows, bank, starts, target, truths))
         yield from found
