@@ -166,15 +166,11 @@ def test_with_no_states_a_rare_branch_that_never_came_twice_running_is_a_gap():
     assert "twice in a row" in found.gaps[0]
 
 
-def test_numbers_too_large_for_a_float_have_no_margin():
-    def sign(x):
-        if x > 0:
-            return 1
-        return -1
+def test_numbers_too_large_for_a_float_give_a_verdict(short_search):
+    def hashed_power(a):
+        return 10 ** (400 + len(a)) + hash(tuple(a))
 
-    huge = [(10**400 * k,) for k in range(-20, 21)]
-    found = al.recover(al.record(sign, [*huge, *((x,) for x in range(-20, 21))]))
-    assert answered_share(found, sign, [(10**500,), (-(10**500),), (33,)]) == 1
+    assert "nothing explains" in al.recover(al.record(hashed_power, lists(9, count=30))).gaps[0]
 
 
 def turnstile(events):

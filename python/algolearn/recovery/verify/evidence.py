@@ -7,6 +7,7 @@ what it explains. A condition that seldom holds explains little, however many ro
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -38,9 +39,10 @@ from algolearn.synthesis.terms.evidence import (
     says_too_much,
     without_a_part,
 )
-from algolearn.synthesis.terms.examples import at_rows
+from algolearn.synthesis.terms.examples import Examples, at_rows
 from algolearn.synthesis.terms.pricing import BITS_PER_COST, constant_cost, cost
 from algolearn.synthesis.terms.values import MUTABLE, same
+from algolearn.traces.log import Log
 from algolearn.traces.steps import is_set
 
 # With no states the search also chooses where the branches are, so coincidence is likelier.
@@ -100,13 +102,22 @@ def _is_too_rare(trial: Trial, part: Part) -> bool:
         is_threshold = any(map(_is_threshold, sides))
         if is_threshold and (in_a_loop or any(operands_of(x, "load_cell") for x in subterms(atom))):
             holds, defined = examples.truths(atom)
-            holds, runs = holds[defined], examples.runs[defined]
-            rare = holds != (2 * holds.sum() > len(holds))
-            twice = rare[1:] & rare[:-1] & (runs[1:] == runs[:-1])
-            in_few_runs = 0 < len(np.unique(runs[rare])) < len(trial.copies) / 3
-            if in_few_runs and not twice.any():
+            rare = bool(2 * holds.sum() < defined.sum())
+            runs = examples.support(defined & (holds == rare))
+            if 0 < runs < len(trial.copies) / 3 and not _comes_twice(trial.log, atom, rare):
                 return True
     return False
+
+
+def _comes_twice(log: Log, atom: Term, truth: bool) -> bool:
+    """Whether it comes out so for two values in a row, also where the program does not look."""
+    steps = Examples({}, log.run, log.variables)
+    holds, defined = steps.truths(atom)
+    values = zip(log.run.tolist(), *map(steps.values, operands_of(atom, *RELATIONS)), strict=True)
+    changes = [next(alike) for _, alike in groupby(enumerate(values), key=lambda x: x[1])]
+    rows = np.array([row for row, _ in changes if defined[row]], np.int64)
+    hits = holds[rows] == truth
+    return bool((hits[1:] & hits[:-1] & (np.diff(log.run[rows]) == 0)).any())
 
 
 def _one_result(trial: Trial) -> Iterator[OneResult]:
