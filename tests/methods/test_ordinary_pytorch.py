@@ -128,6 +128,8 @@ def checkpointed(reentrant):
 
 
 def scripted(module):
+    if not hasattr(torch.jit, "script"):
+        pytest.skip("this PyTorch has no TorchScript")
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         return torch.jit.script(module)
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from http.client import HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.error import HTTPError
 from urllib.request import urlopen
 
 from algolearn.errors import FileError
@@ -80,6 +81,8 @@ def _fetched(url: str, folder: Path) -> Iterator[Path]:
                 shutil.copyfileobj(response, file)
             yield path
     except failures as error:
+        if isinstance(error, HTTPError):
+            error.close()  # It is the server's response too, and holds the connection.
         raise FileError(f"cannot download {url} to {folder}: {error}") from error
 
 
