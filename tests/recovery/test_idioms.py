@@ -52,6 +52,16 @@ def without_even_keys(a):
     return table
 
 
+def first_of_each_pair(a):
+    firsts = []
+    for _ in range(len(a)):
+        firsts.append(a.pop())
+        if len(a) < 2:
+            break
+        a.pop()
+    return firsts
+
+
 def _extend(row):
     row.append(len(row))
 
@@ -66,7 +76,9 @@ def rows_extended(a):
 IDIOMS = [place_of_the_greatest, sparse, ranked, chosen_by_mask, spelled, zigzags]
 
 
-@pytest.mark.parametrize("function", [*IDIOMS, without_even_keys, rows_extended])
+@pytest.mark.parametrize(
+    "function", [*IDIOMS, without_even_keys, first_of_each_pair, rows_extended]
+)
 def test_an_idiom_comes_back(function):
     rng = random.Random(0)
     inputs = [(rng.choices(range(20), k=rng.randint(0, 6)),) for _ in range(120)]

@@ -15,6 +15,7 @@ from algolearn.ir.digraphs import back_edges
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
 from algolearn.ir.library import RELATIONS
 from algolearn.recovery.flow_analysis import natural_loop, reachable
+from algolearn.recovery.interpreter import DraftInterpreter
 from algolearn.recovery.repair import closest_term
 from algolearn.recovery.search_context import FittingSite
 from algolearn.recovery.verify.findings import (
@@ -25,7 +26,7 @@ from algolearn.recovery.verify.findings import (
     SingleRound,
     ThinlySupported,
 )
-from algolearn.recovery.verify.parts import Part, Role
+from algolearn.recovery.verify.parts import Part, Role, with_term
 from algolearn.recovery.verify.trial import Trial, differing
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT, subset_bits
@@ -181,6 +182,10 @@ def _is_base_case(trial: Trial, part: Part, simpler: Term, runs: Sequence[int]) 
     )
     if is_result or cost(part.term) - cost(simpler) > _PLAIN_TEST:
         return False
+    if part.role is Role.ITEMS:
+        # Items show only as far as the loop gets, so it is the made-up runs' ends that tell.
+        other, made_up = DraftInterpreter(with_term(trial.draft, part, simpler)), trial.similar
+        return all(same(made_up.outcome(other, k), x) for k, x in enumerate(made_up.outcomes))
     rows = trial.rows[part]
     needing = differing(rows, simpler, np.arange(len(rows.wanted)))
     for clause in set(subterms(part.term)) - set(subterms(simpler)):
