@@ -184,8 +184,8 @@ def _is_base_case(trial: Trial, part: Part, simpler: Term, runs: Sequence[int]) 
         return False
     if part.role is Role.ITEMS:
         # Items show only as far as the loop gets, so it is the made-up runs' ends that tell.
-        other, made_up = DraftInterpreter(with_term(trial.draft, part, simpler)), trial.similar
-        return all(same(made_up.outcome(other, k), x) for k, x in enumerate(made_up.outcomes))
+        changed, made_up = DraftInterpreter(with_term(trial.draft, part, simpler)), trial.similar
+        return all(same(made_up.outcome(changed, k), x) for k, x in enumerate(made_up.outcomes))
     rows = trial.rows[part]
     needing = differing(rows, simpler, np.arange(len(rows.wanted)))
     for clause in set(subterms(part.term)) - set(subterms(simpler)):
