@@ -1,9 +1,8 @@
-"""Build, check and time algolearn on a GPU, within ten minutes: python benchmarks/kernels_gpu.py
+"""Build, check and time algolearn on a GPU: python benchmarks/kernels_gpu.py
 
 It needs a CUDA build of PyTorch, nvcc, compute-sanitizer, CMake, Ninja, pybind11, pytest and
-Hypothesis, and no network. It installs nothing: the build stays in build/gpu. Each stage has a time
-limit, and the others still run if one fails. A missed target of speed is only printed, since the
-targets are those of an H100.
+Hypothesis, and no network. It times KeOps too if that is installed. It installs nothing: the build
+stays in build/gpu. Each stage has a time limit, and the others still run if one fails.
 """
 
 import argparse
@@ -51,7 +50,7 @@ def build_commands() -> list[list]:
 
 
 def stages(device: str) -> dict[str, tuple[int, list]]:
-    """The seconds that each may take, and its command. With the build they sum to 570."""
+    """The seconds that each may take, and its command."""
 
     def job(name: str) -> list:
         return [sys.executable, JOBS, name, device]
@@ -67,7 +66,7 @@ def stages(device: str) -> dict[str, tuple[int, list]]:
         **{tool: (45, sanitized(tool)) for tool in ("memcheck", "racecheck", "synccheck")},
         "methods": (70, job("methods")),
         "shift": (45, job("shift")),
-        "speed": (70, job("speed")),
+        "speed": (240, [sys.executable, JOBS.with_name("kernels_gpu_speed.py"), device]),
     }
 
 

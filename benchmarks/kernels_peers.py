@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import torch
+from torch.nn.functional import pad
 
 
 def kde_data(size, dtype, width=9):
@@ -85,3 +86,85 @@ def pdist_loss(labels, margin=1.5):
 def with_gradient(loss, z):
     value = loss(z)
     return value.detach(), torch.autograd.grad(value, z)[0]
+
+
+def gram_loss(z, labels, margin=1.5):
+    """The loss from one matrix product, which is the form to give to torch.compile."""
+    norms = z.square().sum(1)
+    return _loss_of_squares((norms[:, None] + norms - 2 * z @ z.T).relu(), labels, margin)
+
+
+def difference_loss(z, labels, margin=1.5):
+    """A column at a time. For few columns, torch.compile needs no matrix of all pairs for this."""
+    return _loss_of_squares(_squared_distances(z, z), labels, margin)
+
+
+def _squared_distances(left, right):
+    return sum((a[:, None] - b).square() for a, b in zip(left.T, right.T, strict=True))
+
+
+def _loss_of_squares(squares, labels, margin):
+    shortfalls = (margin - squares.clamp_min(1e-30).sqrt()).relu()
+    terms = torch.where(labels[:, None] == labels, squares, shortfalls.square())
+    return terms.sum() / (len(labels) * (len(labels) - 1))
+
+
+def keops_loss(z, labels, margin=1.5):
+    from pykeops.torch import Vi, Vj
+
+    codes, squares = labels.to(z.dtype)[:, None], Vi(z).sqdist(Vj(z))
+    same = (0.5 - (Vi(codes) - Vj(codes)).abs()).step()
+    terms = same * squares + (1 - same) * (margin - squares.sqrt()).relu().square()
+    return terms.sum(1).sum() / (len(z) * (len(z) - 1))
+
+
+# Each of the following takes whitened points and queries. It gives the log of the sum of
+# exp(-distance² / 2) for each query, or if `gradient`, only the gradient of that.
+
+
+def attention_sums(points, queries, gradient):
+    """Fused attention gives the log-sum-exp of its scores. The keys get a column of -|x|² / 2."""
+    width = points.shape[1]
+    padding = (0, -(width + 1) % 4)  # The GPU's kernel reads 16 bytes at a time.
+    keys = pad(torch.cat([points, -0.5 * points.square().sum(1, keepdim=True)], 1), padding)
+    asked, keys = pad(pad(queries, (0, 1), value=1), padding)[None, None], keys[None, None]
+    if queries.is_cuda:
+        values = keys if gradient else keys[..., :4].contiguous()
+        attend = torch.ops.aten._scaled_dot_product_efficient_attention
+        means, log_sums, *_ = attend(asked, keys, values, None, True, scale=1)
+    else:
+        attend = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+        means, log_sums = attend(asked, keys, keys, scale=1)
+    if gradient:
+        return means[0, 0, :, :width] - queries
+    return log_sums[0, 0, : len(queries)] - 0.5 * queries.square().sum(1)
+
+
+def keops_sums(points, queries, gradient):
+    from pykeops.torch import Vi, Vj
+
+    exponents = Vi(queries).sqdist(Vj(points)) / -2
+    if gradient:
+        return exponents.sumsoftmaxweight(Vj(points), axis=1) - queries
+    return exponents.logsumexp(axis=1)[:, 0]
+
+
+def gram_sums(points, queries, gradient):
+    scores = queries @ points.T - 0.5 * points.square().sum(1)
+    if gradient:
+        return scores.softmax(1) @ points - queries
+    return scores.logsumexp(1) - 0.5 * queries.square().sum(1)
+
+
+def difference_sums(points, queries, gradient):
+    exponents = -0.5 * _squared_distances(queries, points)
+    if gradient:
+        weights = exponents.softmax(1)
+        return torch.stack([(weights * column).sum(1) for column in points.T], 1) - queries
+    return exponents.logsumexp(1)
+
+
+def in_chunks(sums, chunk):
+    return lambda points, queries, gradient: torch.cat(
+        [sums(points, part, gradient) for part in queries.split(chunk)]
+    )

@@ -18,6 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from algolearn.kernels import GaussianKDE, contrastive_loss, cpu
 from kernels_peers import (
+    attention_sums,
+    gram_loss,
     kde_data,
     logpdf_and_gradient,
     loss_data,
@@ -95,6 +97,21 @@ def test_kde_float32_beside_torch(benchmark, report, threads, fma_peak):
         share_of_peak=SIZE**2 * (WIDTH + 4) / our_time / (threads * fma_peak),
     )
     assert ratio >= 8 * OWED
+
+
+@pytest.mark.parametrize("gradient", [False, True], ids=["values", "gradient"])
+@pytest.mark.parametrize("width", [9, 64])
+def test_kde_beside_fused_attention(report, threads, width, gradient):
+    points, queries = kde_data(SIZE, np.float32, width)
+    kde = GaussianKDE(points, threads=threads)
+    *white, log_norm = whitened(kde, points, queries)
+    peer = partial(attention_sums, *map(torch.from_numpy, white))
+    queries = torch.from_numpy(queries)
+    torch.testing.assert_close(kde.logpdf(queries), peer(False) - log_norm, rtol=1e-4, atol=0)
+    ours = partial(logpdf_and_gradient, kde) if gradient else kde.logpdf
+    our_time, peer_time = best_times(partial(ours, queries), partial(peer, gradient), rounds=3)
+    report(ms=1e3 * our_time, attention_ms=1e3 * peer_time, ratio=peer_time / our_time)
+    assert peer_time / our_time >= OWED
 
 
 def test_kde_gradient_beside_torch(report, threads):
@@ -240,6 +257,16 @@ def test_loss_beside_pdist(report, threads, rows, width, target):
         ratio=peer_time / our_time,
     )
     assert peer_time / our_time >= (target if threads == 1 else 1)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # from within the compiler
+@pytest.mark.parametrize(("rows", "width"), [(1024, 16), (4096, 16), (4096, 128)])
+def test_loss_beside_the_compiled_gram_form(report, threads, rows, width):
+    z, labels = loss_data(rows, width)
+    compiled = torch.compile(gram_loss, dynamic=False)
+    our_time, peer_time = beside(partial(compiled, labels=labels), z, labels)
+    report(ms=1e3 * our_time, compiled_ms=1e3 * peer_time, ratio=peer_time / our_time)
+    assert peer_time / our_time >= 2 * OWED
 
 
 @pytest.mark.parametrize(("rows", "width"), [(64, 11), (1024, 16), (4096, 16)])

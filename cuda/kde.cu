@@ -1,144 +1,147 @@
-// A block takes one tile of queries through its share of the points. Each thread keeps, for each of
-// its queries, the largest exponent so far and the sum of 2^(exponent - largest), which cannot
-// underflow. The threads that share a query merge their sums at the end.
-#include <cmath>
-
+// The density from end to end: whiten the queries, sum over each share of the points, and merge the
+// shares. One call does it all, since each step as an operation of PyTorch would cost more than a
+// small problem's arithmetic.
 #include "kde.cuh"
+#include "tensor_tiles.cuh"
 
 namespace algolearn::cuda {
 namespace {
 
-template <class T>
-using KdePanel = Panel<T, 2>;
+// Floats or doubles, as the caller has them.
+struct Reals {
+  Address data;
+  Index bytes;
 
-template <class T>
-struct KdeShared {
-  KdePanel<T> queries, points;
-  T biases[KdePanel<T>::kRows];
+  __device__ double read(Index i) const {
+    return bytes == 4 ? reinterpret_cast<float*>(data)[i] : reinterpret_cast<double*>(data)[i];
+  }
+
+  __device__ void write(Index i, double value) const {
+    if (bytes == 4) {
+      reinterpret_cast<float*>(data)[i] = static_cast<float>(value);
+    } else {
+      reinterpret_cast<double*>(data)[i] = value;
+    }
+  }
 };
 
-// Leaves each thread's largest exponents in shared.queries and its sums in shared.points, in the
-// column of its right_owner(). If `Expanded`, the exponents lack their -|q|^2.
-template <bool Expanded, bool Wide, class T>
-__device__ __forceinline__ void sum_points(KdeShared<T>& shared, const T* queries,
-                                           Index query_count, const T* table, Index points,
-                                           Index width) {
-  using Side = KdePanel<T>;
-  constexpr int kOwned = Side::kOwned, kRows = Side::kRows;
-  constexpr T kScale = Expanded ? 2 : 1;
-  const Index stride = width + 2;
-  T peaks[kOwned], sums[kOwned];
-#pragma unroll
-  for (int i = 0; i < kOwned; ++i) {
-    peaks[i] = -kLargest<T>;
-    sums[i] = 0;
+template <class T>
+struct Whitening {
+  Reals queries;
+  const double *origins, *means, *forwards;
+  Index batch, members, query_count, given_width, width;
+  T* white;
+  bool* not_finite;
+};
+
+template <class T>
+__global__ void __launch_bounds__(kThreads) whiten_kernel(const Whitening<T> job) {
+  const Index row = own_cell() / job.width, member = row / job.query_count;
+  if (member >= job.batch) return;
+  const Index query = row % (job.members * job.query_count) * job.given_width;
+  const Index first = member * job.given_width;
+  const double* const forward = job.forwards + first * job.width + own_cell() % job.width;
+  double sum = 0;
+  bool finite = true;
+  for (Index k = 0; k < job.given_width; ++k) {
+    const double given = job.queries.read(query + k);
+    finite &= fabs(given) <= kLargest<double>;
+    sum += (given - job.origins[first + k] - job.means[first + k]) * forward[k * job.width];
   }
-
-  shared.queries.fill(queries, width, query_count, width, kScale);
-  for (Index first = Index{blockIdx.y} * kRows; first < points; first += Index{gridDim.y} * kRows) {
-    const T* const rows = table + first * stride;
-    shared.points.fill(rows, stride, points - first, width);
-    if (threadIdx.x < kRows) {
-      shared.biases[threadIdx.x] =
-          first + threadIdx.x < points ? rows[threadIdx.x * stride + width + Expanded] : -INFINITY;
-    }
-    __syncthreads();
-
-    T exponents[kOwned][kOwned];
-#pragma unroll
-    for (int j = 0; j < kOwned; ++j) {
-      const T bias = shared.biases[Side::row(right_owner(), j)];
-#pragma unroll
-      for (int i = 0; i < kOwned; ++i) exponents[i][j] = bias;
-    }
-    for (Index column = 0;;) {
-      accumulate<Expanded ? Term::kProduct : Term::kNegatedSquare>(shared.queries, shared.points,
-                                                                   width - column, exponents);
-      __syncthreads();
-      if (!Wide) break;  // Narrow queries stay in shared memory for good.
-      column = column + kDepth < width ? column + kDepth : 0;
-      shared.queries.fill(queries + column, width, query_count, width - column, kScale);
-      if (column == 0) break;
-      shared.points.fill(rows + column, stride, points - first, width - column);
-      __syncthreads();
-    }
-
-#pragma unroll
-    for (int i = 0; i < kOwned; ++i) {
-      T peak = peaks[i];
-#pragma unroll
-      for (int j = 0; j < kOwned; ++j) peak = larger(peak, exponents[i][j]);
-      T sum = power_of_two(exponents[i][0] - peak);
-#pragma unroll
-      for (int j = 1; j < kOwned; ++j) sum += power_of_two(exponents[i][j] - peak);
-      sums[i] = sums[i] * power_of_two(peaks[i] - peak) + sum;
-      peaks[i] = peak;
-    }
-  }
-
-  __syncthreads();
-  static_assert(kSide <= kDepth);
-#pragma unroll
-  for (int i = 0; i < kOwned; ++i) {
-    shared.queries.at(right_owner(), Side::row(left_owner(), i)) = peaks[i];
-    shared.points.at(right_owner(), Side::row(left_owner(), i)) = sums[i];
-  }
-  __syncthreads();
+  job.white[own_cell()] = static_cast<T>(sum);
+  if (!finite) *job.not_finite = true;
 }
 
-// `Wide` says that width > kDepth. As a run-time test it would cost the narrow case its registers.
-template <class T, bool Wide>
-__global__ void __launch_bounds__(kThreads, Wide ? 1 : 2) kde_kernel(const KdeProblem<T> problem) {
-  constexpr int kRows = KdePanel<T>::kRows;
-  __shared__ KdeShared<T> shared;
-  const Index width = problem.width, member = blockIdx.x / problem.tiles;
-  const Index first = blockIdx.x % problem.tiles * kRows, remaining = problem.query_count - first;
-  const T* const queries = problem.queries + (member * problem.query_count + first) * width;
-  const T* const table = problem.tables + member * problem.capacity * (width + 2);
-  const Index points = problem.counts[member];
-
-  // The first threads each look after one query.
-  const int query = threadIdx.x;
-  const bool has_query = query < kRows && query < remaining;
-  const double norm = has_query ? squared_norm(queries + query * width, width) : 0;
-  const bool near = __syncthreads_and(norm <= kExpansionLimit<T>);
-  if (near) {
-    sum_points<true, Wide>(shared, queries, remaining, table, points, width);
-  } else {
-    sum_points<false, Wide>(shared, queries, remaining, table, points, width);
+template <class T>
+void sum_shares(const Queue& queue, const KdeProblem<T>& problem) {
+  if constexpr (std::is_same_v<T, float>) {
+    sum_on_tensor_cores(queue, problem);
+  } else if (problem.width <= kWidestNarrowRow) {
+    return sum_narrow_rows(queue, problem);
   }
-  if (!has_query) return;
+  (problem.gradients ? sum_with_gradients<T> : sum_without_gradients<T>)(queue, problem);
+}
 
-  T peak = -kLargest<T>, sum = 0;
-  for (int part = 0; part < kSide; ++part) peak = larger(peak, shared.queries.at(part, query));
-  for (int part = 0; part < kSide; ++part) {
-    sum += shared.points.at(part, query) * power_of_two(shared.queries.at(part, query) - peak);
+template <class T>
+struct Merging {
+  KdeProblem<T> shares;
+  const double* log_norms;
+  Reals values;
+  double* gradients;
+};
+
+// A thread has a query, or a cell of its gradient.
+template <class T>
+__global__ void __launch_bounds__(kThreads) merge_kernel(const Merging<T> job) {
+  const KdeProblem<T>& shares = job.shares;
+  const Index rows = shares.batch * shares.query_count, columns = job.gradients ? shares.width : 1;
+  const Index cell = own_cell(), row = cell / columns;
+  if (row >= rows) return;
+  double peak = -kLargest<double>, sum = 0, slope = 0;
+  for (Index share = 0; share < shares.splits; ++share) {
+    peak = fmax(peak, shares.log_sums[share * rows + row]);
   }
-  const double log_sum = log(static_cast<double>(sum)) + kLn2 * (peak - (near ? norm : 0));
-  problem.log_sums[(blockIdx.y * problem.batch + member) * problem.query_count + first + query] =
-      norm < kLargest<T> ? log_sum : -INFINITY;
+  for (Index share = 0; share < shares.splits; ++share) {
+    const T weight =
+        power_of_two(static_cast<T>((shares.log_sums[share * rows + row] - peak) * (1 / kLn2)));
+    sum += weight;
+    if (job.gradients) slope += weight * shares.gradients[share * rows * columns + cell];
+  }
+  if (job.gradients) job.gradients[cell] = sum > 0 ? slope / sum : 0;
+  if (cell % columns) return;
+  const double log_norm = job.log_norms ? job.log_norms[row / shares.query_count] : 0;
+  job.values.write(row, log(sum) + peak - log_norm);
 }
 
 }  // namespace
 
 template <class T>
-void launch_kde(Address tables, Address counts, Address queries, Address log_sums,
-                Address gradients, Index batch, Index capacity, Index query_count, Index width,
-                int splits, int device, Address stream) {
-  const Index tiles = count_tiles<KdePanel<T>>(query_count);
+Index launch_kde(Address tables, Address counts, Index batch, Index capacity, Index width,
+                 Address queries, Index query_bytes, Index members, Index query_count,
+                 Index given_width, Address origins, Address means, Address forwards,
+                 Address log_norms, Address values, Index value_bytes, Address gradients,
+                 Index splits, Address workspace, Index device, Address stream) {
+  const auto doubles = [](Address address) { return reinterpret_cast<double*>(address); };
+  constexpr bool kSingle = std::is_same_v<T, float>;
+  const Index rows = batch * query_count;
+  Workspace memory(workspace);
+  bool* const flags = memory.take<bool>(rows + 1);  // The last says that a query is not finite.
+  T* const white = forwards ? memory.take<T>(rows * width) : reinterpret_cast<T*>(queries);
   const KdeProblem<T> problem{reinterpret_cast<const T*>(tables),
                               reinterpret_cast<const std::int64_t*>(counts),
-                              reinterpret_cast<const T*>(queries),
-                              reinterpret_cast<double*>(log_sums),
-                              reinterpret_cast<T*>(gradients),
+                              white,
                               batch,
                               capacity,
                               query_count,
                               width,
-                              tiles};
-  if (gradients) return launch_kde_gradient(problem, splits, device, stream);
-  const auto kernel = width > kDepth ? kde_kernel<T, true> : kde_kernel<T, false>;
-  launch(kernel, problem, batch * tiles, splits, device, stream);
+                              splits,
+                              memory.take<double>(splits * rows),
+                              memory.take<T>(gradients ? splits * rows * width : 0),
+                              kSingle ? take_split_rows(memory, batch, capacity, width) : nullptr,
+                              flags};
+  if (!workspace) return memory.bytes();
+
+  const Queue queue(device, stream);
+  queue.clear(flags, rows + 1);
+  if (forwards) {
+    const Whitening<T> whitening{{queries, query_bytes},
+                                 doubles(origins),
+                                 doubles(means),
+                                 doubles(forwards),
+                                 batch,
+                                 members,
+                                 query_count,
+                                 given_width,
+                                 width,
+                                 white,
+                                 flags + rows};
+    queue.launch(whiten_kernel<T>, whitening, count_tiles(rows * width, kThreads));
+    if (queue.read(flags + rows)) throw std::domain_error("a query is not finite");
+  }
+  sum_shares(queue, problem);
+  const Merging<T> merging{problem, doubles(log_norms), {values, value_bytes}, doubles(gradients)};
+  queue.launch(merge_kernel<T>, merging, count_tiles(gradients ? rows * width : rows, kThreads));
+  return memory.bytes();
 }
 
 template decltype(launch_kde<float>) launch_kde<float>;

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "kde.cuh"
+#include "pair_tile.cuh"
 
 namespace algolearn::cuda {
 namespace {
@@ -24,14 +25,11 @@ __global__ void __launch_bounds__(kThreads) kde_gradient_kernel(const KdeProblem
   using Side = typename PairTile<T>::Side;
   constexpr int kOwned = Side::kOwned, kRows = Side::kRows;
   __shared__ GradientShared<T> shared;
-  const Index width = problem.width, stride = width + 2, member = blockIdx.x / problem.tiles;
-  const Index first = blockIdx.x % problem.tiles * kRows, remaining = problem.query_count - first;
-  const Index output_row = (blockIdx.y * problem.batch + member) * problem.query_count + first;
-  const Rows<T> queries{problem.queries + (member * problem.query_count + first) * width, width,
-                        remaining};
-  const T* const table = problem.tables + member * problem.capacity * stride;
-  T* const gradients = problem.gradients + output_row * width;
-  const Index count = problem.counts[member];
+  const KdeBlock<T> block(problem, kRows);
+  if (problem.split_points && !any_declined<Side>(block.declined, block.query_count)) return;
+  const Index width = problem.width, stride = width + 2, count = block.point_count;
+  const Rows<T> queries{block.queries, width, block.query_count};
+  T* const gradients = block.gradients;
 
   Pack<T> peaks, sums;
 #pragma unroll
@@ -40,9 +38,9 @@ __global__ void __launch_bounds__(kThreads) kde_gradient_kernel(const KdeProblem
     sums.at[i] = 0;
   }
 
-  shared.pairs.start(queries, width);
+  shared.pairs.start(queries, width, gradients);
   for (Index point = Index{blockIdx.y} * kRows; point < count; point += Index{gridDim.y} * kRows) {
-    const Rows<T> points{table + point * stride, stride, count - point};
+    const Rows<T> points{block.table + point * stride, stride, count - point};
     T exponents[kOwned][kOwned] = {};
     shared.pairs.add_squared_distances(queries, points, width, exponents);
     Pack<T> raised = peaks;
@@ -95,11 +93,11 @@ __global__ void __launch_bounds__(kThreads) kde_gradient_kernel(const KdeProblem
 #pragma unroll
   for (int i = 0; i < kOwned; ++i) {
     const int row = Side::row(left_owner(), i);
-    if (row >= remaining) continue;
+    if (row >= queries.count) continue;
     double sum = 0;
     for (int part = 0; part < kSide; ++part) sum += shared.partial[part][left_owner()].at[i];
     const bool finite = sum > 0 && squared_norm(queries.data + row * width, width) < kLargest<T>;
-    problem.log_sums[output_row + row] = finite ? log(sum) + kLn2 * peaks.at[i] : -INFINITY;
+    block.log_sums[row] = finite ? log(sum) + kLn2 * peaks.at[i] : -INFINITY;
     const T scale = finite ? static_cast<T>(-2 * kLn2 / sum) : 0;
     for (Index k = 0; k < width; ++k) {
       T& cell = gradients[row * width + k];
@@ -111,12 +109,12 @@ __global__ void __launch_bounds__(kThreads) kde_gradient_kernel(const KdeProblem
 }  // namespace
 
 template <class T>
-void launch_kde_gradient(KdeProblem<T> problem, int splits, int device, Address stream) {
-  problem.tiles = count_tiles<typename PairTile<T>::Side>(problem.query_count);
-  launch(kde_gradient_kernel<T>, problem, problem.batch * problem.tiles, splits, device, stream);
+void sum_with_gradients(const Queue& queue, const KdeProblem<T>& problem) {
+  const Index blocks = problem.blocks(PairTile<T>::Side::kRows);
+  queue.launch(kde_gradient_kernel<T>, problem, blocks, problem.splits);
 }
 
-template decltype(launch_kde_gradient<float>) launch_kde_gradient<float>;
-template decltype(launch_kde_gradient<double>) launch_kde_gradient<double>;
+template decltype(sum_with_gradients<float>) sum_with_gradients<float>;
+template decltype(sum_with_gradients<double>) sum_with_gradients<double>;
 
 }  // namespace algolearn::cuda

@@ -1,10 +1,12 @@
-// The entry points of the CUDA kernels. A launch queues one kernel and returns without waiting; a
-// failed CUDA call throws std::runtime_error.
+// The entry points of the CUDA kernels. Each queues a few kernels and returns without waiting for
+// the result; a failed CUDA call throws std::runtime_error.
 //
-// Python passes device memory and streams as numbers, so nothing here depends on PyTorch. Both
-// kernels deal the second operand of their pairs into `splits` shares, to fill the device when
-// there are few rows. The caller combines the shares, so no atomics are needed and every run gives
-// the same bits.
+// Python passes device memory and streams as numbers, so nothing here depends on PyTorch. An entry
+// point returns the bytes of `workspace` that it needs, and does no more if that is null.
+//
+// The second operand of the pairs is dealt into `splits` shares, to fill the device when there are
+// few rows. A last kernel combines the shares, so no atomics are needed and every run gives the
+// same bits.
 #pragma once
 
 #include <cstdint>
@@ -18,17 +20,25 @@ using Address = std::uintptr_t;
 // Why the kernels cannot run on this device, or nothing if they can.
 std::string find_obstacle(int device);
 
-// As kde_log_sums in kernels/kde.hpp, but `log_sums` is splits x batch x query_count doubles.
-// `gradients` is null, or splits x batch x query_count x width zeros, for those of `log_sums`.
+// As kde_log_sums in kernels/kde.hpp, but the queries may come as the user gave them. They are
+// `members` (1 or `batch`) x query_count x given_width, and a query q stands for
+// (q - origin - mean) * forward, which has `width` columns. `log_norms` is taken off the results.
+// These four hold doubles for each member of the batch, and throw std::domain_error if a query is
+// not finite. Or all four are null, and the queries are T and white already.
+//
+// `values` is batch x query_count, and `gradients` is null or batch x query_count x width doubles.
+// The queries and the values are floats or doubles, of so many bytes.
 template <class T>
-void launch_kde(Address tables, Address counts, Address queries, Address log_sums,
-                Address gradients, Index batch, Index capacity, Index query_count, Index width,
-                int splits, int device, Address stream);
+Index launch_kde(Address tables, Address counts, Index batch, Index capacity, Index width,
+                 Address queries, Index query_bytes, Index members, Index query_count,
+                 Index given_width, Address origins, Address means, Address forwards,
+                 Address log_norms, Address values, Index value_bytes, Address gradients,
+                 Index splits, Address workspace, Index device, Address stream);
 
-// As contrastive_loss in kernels/contrastive.hpp. `losses` is splits x rows doubles, which sum to
-// the loss. `gradients` is null, or splits x rows x width zeros, which will sum to the gradient.
+// As contrastive_loss in kernels/contrastive.hpp. `loss` is one T, and `gradient` may be null.
 template <class T>
-void launch_loss(Address z, Address labels, Address losses, Address gradients, Index rows,
-                 Index width, double margin, double eps, int splits, int device, Address stream);
+Index launch_loss(Address z, Address labels, Index rows, Index width, double margin, double eps,
+                  Address loss, Address gradient, Index splits, Address workspace, Index device,
+                  Address stream);
 
 }  // namespace algolearn::cuda

@@ -1,5 +1,5 @@
 // Finds out whether the kernels can run on a device, before any is started.
-#include "tiles.cuh"
+#include "launching.cuh"
 
 namespace algolearn::cuda {
 namespace {

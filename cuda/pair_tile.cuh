@@ -23,8 +23,12 @@ struct PairTile {
   Side left_panel, right_panel;
   Pack<T> factors[Side::kRows][kSide];  // by right row, then by owner of the left rows
 
-  // Narrow rows fit the panels whole, so each side is copied only when its rows change.
-  __device__ void start(const Rows<T>& left, Index width) {
+  // Zeroes the left rows' `gradients`, unless they are null.
+  __device__ void start(const Rows<T>& left, Index width, T* gradients) {
+    const Index cells =
+        gradients ? width * (left.count < Side::kRows ? left.count : Side::kRows) : 0;
+    for (Index cell = threadIdx.x; cell < cells; cell += kThreads) gradients[cell] = 0;
+    // Narrow rows fit the panels whole, so each side is copied only when its rows change.
     if (width <= kDepth) left_panel.fill(left.data, left.stride, left.count, width);
   }
 

@@ -1,20 +1,15 @@
-// What the kernels share. A block is a square of threads that works on a square tile of pairs,
+// What the kernels for doubles, for wide rows and for rows that the tensor cores decline share.
+// A block is a square of threads that works on a square tile of pairs,
 // as in a matrix product: the rows of both sides pass through shared memory a few columns at a
 // time, and each thread keeps a small square of pairs in registers.
 #pragma once
 
-#include <cuda_runtime.h>
-
-#include <climits>
-#include <stdexcept>
-#include <string>
-
-#include "launches.hpp"
+#include "launching.cuh"
 
 namespace algolearn::cuda {
 
 constexpr int kSide = 16;  // threads along each side of a tile
-constexpr int kThreads = kSide * kSide;
+static_assert(kThreads == kSide * kSide);
 constexpr int kDepth = 16;  // columns in shared memory at a time
 
 // What a thread reads from shared memory with one instruction.
@@ -94,26 +89,10 @@ __device__ __forceinline__ void accumulate(const Panel<T, Packs>& left,
   }
 }
 
+// Whether the tensor cores have declined any of a block's rows. All its threads must ask.
 template <class Side>
-Index count_tiles(Index rows) {
-  return (rows + Side::kRows - 1) / Side::kRows;
-}
-
-inline void check(cudaError_t status, const char* call) {
-  if (status == cudaSuccess) return;
-  throw std::runtime_error(std::string(call) + " failed: " + cudaGetErrorString(status));
-}
-
-template <class Problem>
-void launch(void (*kernel)(Problem), const Problem& problem, Index tiles, int splits, int device,
-            Address stream) {
-  if (tiles > INT_MAX) throw std::runtime_error("there are more tiles than a grid can hold");
-  check(cudaSetDevice(device), "cudaSetDevice");
-  cudaLaunchConfig_t config = {};
-  config.gridDim = dim3(static_cast<unsigned>(tiles), splits);
-  config.blockDim = dim3(kThreads);
-  config.stream = reinterpret_cast<cudaStream_t>(stream);
-  check(cudaLaunchKernelEx(&config, kernel, problem), "cudaLaunchKernelEx");
+__device__ bool any_declined(const bool* flags, Index count) {
+  return __syncthreads_or(threadIdx.x < Side::kRows && threadIdx.x < count && flags[threadIdx.x]);
 }
 
 }  // namespace algolearn::cuda

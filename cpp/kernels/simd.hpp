@@ -15,6 +15,7 @@
 #include <type_traits>
 
 #include "loops.hpp"
+#include "number_limits.hpp"
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled and inlined.
 #define ALGOLEARN_UNROLL _Pragma("GCC unroll 16")
@@ -234,15 +235,7 @@ ALGOLEARN_INLINE V compress(V vector, LaneSet lanes) {
 
 ALGOLEARN_INLINE int count_lanes(LaneSet lanes) { return __builtin_popcount(lanes); }
 
-// Minimax polynomials for 2^x on [-1/2, 1/2], with relative errors of 2.6e-6 and 1.4e-14.
-constexpr float kExp2Float[] = {0.9999992614476015f, 0.6931218147364674f, 0.24024744823308034f,
-                                0.05591786032951559f, 0.009570102069324632f};
-constexpr double kExp2Double[] = {
-    1.0000000000000127,     0.693147180559871,     0.24022650695649653,    0.05550410866868563,
-    0.009618129192067284,   0.0013333557617602597, 0.00015403434948048245, 1.5252984839442472e-05,
-    1.3259405613860301e-06, 1.0150336585240275e-07};
-
-// The same on [0, 1], with the same errors.
+// As kExp2Float and kExp2Double, with the same errors, but on [0, 1].
 constexpr float kExp2FloatFromZero[] = {1.0000025933696048f, 0.6930038344330108f,
                                         0.24144275714102276f, 0.05201146017741797f,
                                         0.013534168139733717f};

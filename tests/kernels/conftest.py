@@ -3,6 +3,7 @@
 import ctypes
 import os
 import shlex
+import struct
 import subprocess
 from contextlib import nullcontext
 from functools import partial
@@ -30,16 +31,13 @@ def one_blas_thread():
 def shim_library(tmp_path_factory):
     path = tmp_path_factory.mktemp("shim") / "shim.so"
     compiler = shlex.split(os.environ.get("CXX", "c++"))
-    flags = ["-std=c++20", "-O1", "-shared", "-fPIC", "-pthread"]
+    flags = ["-std=c++20", "-O1", "-shared", "-fPIC"]
     includes = [f"-I{folder}" for folder in (SHIM, ROOT / "cuda", ROOT / "cpp")]
     subprocess.run([*compiler, *flags, *includes, SHIM / "exports.cpp", "-o", path], check=True)
     library = ctypes.CDLL(str(path))
-    word, integer, real = ctypes.c_int64, ctypes.c_int, ctypes.c_double
-    library.kde.argtypes = [integer, *[word] * 9, integer, integer, word]
-    library.loss.argtypes = [integer, *[word] * 6, real, real, integer, integer, word]
-    library.kde.restype = library.loss.restype = ctypes.c_char_p
-    library.obstacle.restype = ctypes.c_char_p
-    library.last_stream_is.argtypes, library.last_stream_is.restype = [word], ctypes.c_bool
+    library.last_message.restype = library.obstacle.restype = ctypes.c_char_p
+    library.last_stream_is.argtypes = [ctypes.c_int64]
+    library.last_stream_is.restype = ctypes.c_bool
     return library
 
 
@@ -48,16 +46,18 @@ def shim(shim_library, monkeypatch):
     """Sends CPU tensors down the CUDA path, into the kernels as compiled for the host."""
     state = SimpleNamespace(device=0, stream=0, launches=0)
 
-    def call(kernel, bits, *arguments):
-        state.launches += 1
-        if message := getattr(shim_library, kernel)(bits, *arguments):
-            raise RuntimeError(message.decode())
+    def call(name, *arguments):
+        *_, workspace, _device, _stream = arguments
+        state.launches += bool(workspace)
+        function = getattr(shim_library, name)
+        function.restype = ctypes.c_int64
+        result = function(b"".join(struct.pack("qd", int(own), own) for own in arguments))
+        if result < 0:
+            raise {-1: RuntimeError, -2: ValueError}[result](shim_library.last_message().decode())
+        return result
 
-    functions = {
-        f"{kernel}_float{bits}": partial(call, kernel, bits)
-        for kernel in ("kde", "loss")
-        for bits in (32, 64)
-    }
+    names = [f"{kernel}_float{bits}" for kernel in ("kde", "loss") for bits in (32, 64)]
+    functions = {name: partial(call, name) for name in names}
     monkeypatch.setattr(cuda, "native_module", lambda: SimpleNamespace(**functions))
     monkeypatch.setattr(cuda, "runs_on", lambda device: True)
     monkeypatch.setattr(cuda, "current_stream", lambda _: nullcontext((state.device, state.stream)))

@@ -87,7 +87,7 @@ def test_the_gradient_is_zero_where_the_density_is(backend):
 
 @pytest.mark.parametrize("backend", ["shim", "gpu"], indirect=True)
 def test_cuda_blocks_that_share_points_add_up(backend, monkeypatch):
-    monkeypatch.setattr(cuda, "_MIN_POINTS", 15)  # more shares than tiles, so that some are empty
+    monkeypatch.setattr(cuda, "_MIN_PARTNERS", 15)  # more shares than tiles, so that some are empty
     data = correlated(110, 18, float)
     assert_matches(backend, data[:70], data[70:])
 
@@ -152,3 +152,13 @@ def test_a_traced_graph_names_an_estimate_that_is_gone():
     gc.collect()
     with pytest.raises(InputError, match="no longer exists"):
         traced(Z)
+
+
+def test_queries_and_result_may_be_changed_in_place_before_the_backward_pass():
+    leaf = Z.clone().requires_grad_()
+    queries = leaf + 0
+    values = GaussianKDE(POINTS).logpdf(queries)
+    queries += 1
+    values *= 2
+    values.sum().backward()
+    assert_close(leaf.grad, 2 * values_and_gradient(plain_logpdf(POINTS), Z)[1])

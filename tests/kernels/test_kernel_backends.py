@@ -78,8 +78,7 @@ def test_subnormal_numbers_still_work_after_a_call():
 
 @pytest.mark.parametrize("backend", ["shim", "gpu"], indirect=True)
 def test_cuda_blocks_that_share_rows_add_up(backend, monkeypatch):
-    monkeypatch.setattr(cuda, "_MIN_POINTS", 20)  # more shares than tiles, so that some are empty
-    monkeypatch.setattr(cuda, "_MIN_LOSS_ROWS", 40)
+    monkeypatch.setattr(cuda, "_MIN_PARTNERS", 20)  # more shares than tiles, so that some are empty
     points = normal(130, 18, dtype=torch.float64) / 4
 
     def evaluate(points):
@@ -175,9 +174,9 @@ def test_the_cuda_module_imports_and_checks_its_calls_without_a_device():
     module = pytest.importorskip("algolearn._kernels_cuda")
     assert "nvcc" in backends()["cuda"]
     assert module.find_obstacle(-1)
-    for launch, addresses in (module.kde_float32, 5), (module.loss_float64, 4):
+    for launch, arguments in (module.kde_float32, 19), (module.loss_float64, 10):
         with pytest.raises(RuntimeError, match="cudaSetDevice failed"):
-            launch(*[0] * addresses, 2, 2, 2, 2, 1, -1, 0)
+            launch(*[2] * arguments, -1, 0)
 
 
 @pytest.mark.parametrize("backend", ["gpu"], indirect=True)

@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 # So many rows at once keep the largest devices busy. Fewer rows each get several blocks.
 _BUSY_ROWS = 1 << 18
 # A block needs this many partners for its rows, to be worth its start and its output.
-_MIN_POINTS, _MIN_LOSS_ROWS = 2048, 512
-# Over more points than this, a thread's float32 sum would drift.
-_MAX_POINTS = 1 << 20
+_MIN_PARTNERS = 256
+# One thread merges a row's shares.
+_MAX_SPLITS = 256
+# Over more partners than this, a thread's float32 sum would drift.
+_MAX_PARTNERS = 1 << 20
 
 
 @cache
@@ -60,21 +62,37 @@ def native_module() -> ModuleType | None:
 
 
 def kde_log_sums(
-    tables: Tensor, counts: Tensor, queries: Tensor, with_gradient: bool
+    tables: Tensor,
+    counts: Tensor,
+    queries: Tensor,
+    with_gradient: bool,
+    fit: tuple[Tensor, Tensor, Tensor, Tensor] | None = None,
+    single: bool = False,
 ) -> tuple[Tensor, Tensor | None]:
-    """The CPU kernel's counterpart. All tensors are contiguous and on one device."""
-    batch, query_count, width = queries.shape
-    capacity = tables.shape[1]
-    splits = max(_splits(batch * query_count, capacity // _MIN_POINTS), capacity // _MAX_POINTS)
-    shares = _doubles(queries, splits, batch, query_count)
-    gradients = queries.new_zeros((splits, *queries.shape)) if with_gradient else None
-    addresses = map(_address, (tables, counts, queries, shares, gradients))
-    _launch("kde", queries, *addresses, batch, capacity, query_count, width, splits)
-    log_sums = shares[0] if splits == 1 else shares.logsumexp(0)
-    if gradients is None:
-        return log_sums, None
-    # Where every share is -inf, the softmax is NaN and the gradient is zero.
-    return log_sums, (shares.softmax(0).nan_to_num()[..., None] * gradients).sum(0)
+    """The CPU kernel's counterpart. All tensors are contiguous and on one device.
+
+    Given the `fit`'s origin, mean, forward map and log norm, it takes (b, m, d) or (1, m, d)
+    queries as they are, and gives their log densities, in float32 if `single`. It then raises a
+    ValueError if a query is not finite. The gradient is with respect to the whitened queries.
+    """
+    import torch
+
+    batch, capacity, columns = tables.shape
+    _, count, _ = shape = queries.shape
+    values = tables.new_empty((batch, count), dtype=torch.float32 if single else torch.float64)
+    gradient = None
+    if with_gradient:
+        gradient = tables.new_empty((batch, count, columns - 2), dtype=torch.float64)
+    _launch(
+        "kde",
+        tables,
+        *(tables.data_ptr(), counts.data_ptr(), batch, capacity, columns - 2),
+        *(queries.data_ptr(), queries.element_size(), *shape),
+        *map(_address, fit or [None] * 4),
+        *(values.data_ptr(), values.element_size(), _address(gradient)),
+        _splits(batch * count, capacity),
+    )
+    return values, gradient
 
 
 def contrastive_loss(
@@ -82,11 +100,11 @@ def contrastive_loss(
 ) -> tuple[Tensor, Tensor]:
     """The loss, and its gradient or an empty tensor. Both inputs are contiguous, on one device."""
     rows, width = z.shape
-    splits = _splits(rows, rows // _MIN_LOSS_ROWS)
-    losses = _doubles(z, splits, rows)
-    shares = z.new_zeros((splits, rows, width)) if with_gradient else None
-    _launch("loss", z, *map(_address, (z, codes, losses, shares)), rows, width, margin, eps, splits)
-    return losses.sum().to(z.dtype), z.new_empty(0) if shares is None else shares.sum(0)
+    loss, gradient = z.new_empty(()), z.new_empty((rows, width) if with_gradient else 0)
+    inputs = z.data_ptr(), codes.data_ptr(), rows, width, margin, eps
+    outputs = loss.data_ptr(), gradient.data_ptr() if with_gradient else 0
+    _launch("loss", z, *inputs, *outputs, _splits(rows, rows))
+    return loss, gradient
 
 
 @contextmanager
@@ -94,15 +112,17 @@ def current_stream(device: torch.device) -> Iterator[tuple[int, int]]:
     """Make the device current, and give its number and the handle of its stream."""
     import torch
 
-    with torch.cuda.device(device):
-        yield device.index, torch.cuda.current_stream().cuda_stream
+    with torch.cuda.device(device.index):
+        yield device.index, torch.cuda.current_stream(device.index).cuda_stream
 
 
 def _launch(kernel: str, operand: Tensor, *arguments: float) -> None:
+    """Calls an entry point of cuda/launches.hpp, first to ask how much workspace it needs."""
     function = getattr(native_module(), f"{kernel}_float{8 * operand.element_size()}")
+    workspace = operand.new_empty(function(*arguments, 0, 0, 0) // operand.element_size())
     with current_stream(operand.device) as (device, stream):
         try:
-            function(*arguments, device, stream)
+            function(*arguments, workspace.data_ptr(), device, stream)
         except RuntimeError as error:
             raise BackendError(
                 f"the CUDA kernel did not start on {operand.device}: {error}"
@@ -113,11 +133,6 @@ def _address(tensor: Tensor | None) -> int:
     return 0 if tensor is None else tensor.data_ptr()
 
 
-def _splits(rows: int, most: int) -> int:
-    return max(1, min(_BUSY_ROWS // rows, most))
-
-
-def _doubles(neighbour: Tensor, *shape: int) -> Tensor:
-    import torch
-
-    return neighbour.new_empty(shape, dtype=torch.float64)
+def _splits(rows: int, partners: int) -> int:
+    wanted = min(_BUSY_ROWS // rows, partners // _MIN_PARTNERS, _MAX_SPLITS)
+    return max(1, wanted, partners // _MAX_PARTNERS)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from algolearn.kernels import arrays
-from algolearn.kernels.derivatives import differentiable, wants_gradient
+from algolearn.kernels.derivatives import differentiable, values_of
 from algolearn.kernels.mixture import Mixture
 
 
@@ -17,8 +17,7 @@ def fused_logpdf(queries: Tensor, mixture: int, batch: int, single: bool) -> Ten
     """`Mixture.log_density` for the mixture of this number, which has `batch` members."""
     # While torch.compile traces, the number may be a symbol.
     alive = Mixture.find(mixture) if isinstance(mixture, int) else None
-    kernel = _LogDensity(mixture, batch, single, alive)
-    return differentiable(kernel, wants_gradient(queries), queries)[0]
+    return values_of(_LogDensity(mixture, batch, single, alive), queries)
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,9 @@ class _LogDensity:
     single: bool
     alive: Mixture | None  # A backward pass may need it after its GaussianKDE is gone.
     name: str = "GaussianKDE"
+
+    def compute(self, with_gradient: bool, x: Tensor, *others: Tensor) -> tuple[Tensor, Tensor]:
+        return _evaluate(x, self.mixture, self.batch, self.single, with_gradient)
 
     def evaluate(self, with_gradient: bool, x: Tensor, *others: Tensor) -> tuple[Tensor, Tensor]:
         operator = torch.ops.algolearn.kde_logpdf

@@ -22,15 +22,29 @@ class Kernel(Protocol):
     @property
     def name(self) -> str: ...
 
-    def evaluate(self, with_gradient: bool, x: Tensor, *others: Tensor) -> tuple[Tensor, Tensor]:
+    def compute(self, with_gradient: bool, x: Tensor, *others: Tensor) -> tuple[Tensor, Tensor]:
         """The values, and their gradient or an empty tensor.
 
         The gradient has the axes of the values, and then those of the part of x that each value
         depends on. x broadcasts to that shape.
         """
 
+    def evaluate(self, with_gradient: bool, x: Tensor, *others: Tensor) -> tuple[Tensor, Tensor]:
+        """As `compute`, by way of an operator, which shows in traced graphs."""
+
     def map(self, with_gradient: bool, x: Tensor, *others: Tensor) -> tuple[Tensor, Tensor]:
         """As `evaluate`, along one more first axis of every tensor, by way of `differentiable`."""
+
+
+def values_of(kernel: Kernel, x: Tensor, *others: Tensor) -> Tensor:
+    """The kernel's values, by the quickest way that serves whatever is following x."""
+    with_gradient = x.requires_grad and torch.is_grad_enabled()
+    if _is_transformed(x):
+        return differentiable(kernel, with_gradient, x, *others)[0]
+    if not with_gradient:
+        return kernel.compute(False, x, *others)[0]
+    values: Tensor = _Plain.apply(kernel, x, *others)
+    return values
 
 
 def differentiable(
@@ -42,16 +56,43 @@ def differentiable(
     return values, gradient
 
 
-def wants_gradient(x: Tensor) -> bool:
-    return x.requires_grad and torch.is_grad_enabled()
+def _is_transformed(x: Tensor) -> bool:
+    """Whether anything but plain autograd is following x, and so must see the operator."""
+    return (
+        type(x) not in (Tensor, torch.nn.Parameter)
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._len_torch_dispatch_stack() > 0
+        or torch._C._is_tracing()
+        or has_tangent(x)
+    )
 
 
-def first_order_only(gradient: Tensor, x: Tensor, name: str) -> Tensor:
-    """The gradient at x, for use in a backward pass that may itself be differentiated."""
+def _pull_back(name: str, upstream: Tensor, gradient: Tensor, x: Tensor) -> Tensor:
     # The guard takes as long as a small batch, and a plain backward pass has no need of it.
     if torch.is_grad_enabled() or has_tangent(x):
         gradient = _NoDerivative.apply(name, gradient, x)
-    return gradient
+    if upstream.ndim == 0:
+        return upstream * gradient
+    upstream = upstream.reshape(upstream.shape + (1,) * (gradient.ndim - upstream.ndim))
+    return (upstream * gradient).sum_to_size(x.shape)
+
+
+class _Plain(torch.autograd.Function):
+    """For plain training. On a small batch, the general form takes twice as long."""
+
+    @staticmethod
+    def forward(ctx: Any, kernel: Kernel, x: Tensor, *others: Tensor) -> Tensor:
+        values, gradient = kernel.compute(True, x, *others)
+        ctx.save_for_backward(gradient)
+        # Only its place in the graph is needed, so the caller may change it in place.
+        ctx.x, ctx.kernel_name, ctx.others = x, kernel.name, len(others)
+        # A function's result that is a view could not be changed in place.
+        return values.detach()
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        slope = _pull_back(ctx.kernel_name, upstream, ctx.saved_tensors[0], ctx.x)
+        return None, slope, *[None] * ctx.others
 
 
 class _Fused(torch.autograd.Function):
@@ -71,9 +112,7 @@ class _Fused(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         gradient, x, *others = _saved_tensors(ctx)
-        gradient = first_order_only(gradient, x, ctx.kernel.name)
-        upstream = upstream.reshape(upstream.shape + (1,) * (gradient.ndim - ctx.value_axes))
-        return None, None, (upstream * gradient).sum_to_size(x.shape), *[None] * len(others)
+        return None, None, _pull_back(ctx.kernel.name, upstream, gradient, x), *[None] * len(others)
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> tuple[Tensor, None]:

@@ -1,10 +1,6 @@
 """The contrastive loss as an operator of PyTorch, over the CPU kernel and the CUDA one."""
 
-# torch leaves Function.apply without annotations.
-# mypy: allow-untyped-calls
-
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,48 +8,14 @@ from torch import Tensor
 
 from algolearn import _kernels
 from algolearn.kernels import cpu, cuda
-from algolearn.kernels.arrays import has_tangent
-from algolearn.kernels.derivatives import differentiable, first_order_only, wants_gradient
+from algolearn.kernels.derivatives import differentiable, values_of
 
 _NAME = "contrastive_loss"
 
 
 def fused_loss(z: Tensor, codes: Tensor, margin: float, eps: float) -> Tensor:
     """`z` is float32 or float64 and has at least two rows. `codes` are int64, on any device."""
-    with_gradient = wants_gradient(z)
-    if _is_transformed(z):
-        return differentiable(_Loss(margin, eps), with_gradient, z, codes)[0]
-    if not with_gradient:
-        return _evaluate(z, codes, margin, eps, False)[0]
-    loss: Tensor = _PlainLoss.apply(z, codes, margin, eps)
-    return loss
-
-
-def _is_transformed(z: Tensor) -> bool:
-    """Whether anything but plain autograd is following z, and so must see the operator."""
-    return (
-        type(z) not in (Tensor, torch.nn.Parameter)
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._len_torch_dispatch_stack() > 0
-        or torch._C._is_tracing()
-        or has_tangent(z)
-    )
-
-
-class _PlainLoss(torch.autograd.Function):
-    """The loss for plain training. On a small batch, the general form takes twice as long."""
-
-    @staticmethod
-    def forward(ctx: Any, z: Tensor, codes: Tensor, margin: float, eps: float) -> Tensor:
-        loss, gradient = _evaluate(z, codes, margin, eps, True)
-        ctx.save_for_backward(gradient)
-        # Only its place in the graph is needed, so the caller may change it in place.
-        ctx.z = z
-        return loss
-
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
-        return upstream * first_order_only(ctx.saved_tensors[0], ctx.z, _NAME), None, None, None
+    return values_of(_Loss(margin, eps), z, codes)
 
 
 @dataclass(frozen=True)
@@ -61,6 +23,9 @@ class _Loss:
     margin: float
     eps: float
     name: str = _NAME
+
+    def compute(self, with_gradient: bool, x: Tensor, *others: Tensor) -> tuple[Tensor, Tensor]:
+        return _evaluate(x, others[0], self.margin, self.eps, with_gradient)
 
     def evaluate(self, with_gradient: bool, x: Tensor, *others: Tensor) -> tuple[Tensor, Tensor]:
         operator = torch.ops.algolearn.contrastive_loss

@@ -49,7 +49,7 @@ class Operands:
 
 def _arrays_on(device: object, record: Operands | Subspace) -> dict[str, Array]:
     return {
-        name: arrays.to_device(value, device)
+        name: arrays.to_device(np.ascontiguousarray(value), device)
         for name, value in vars(record).items()
         if isinstance(value, np.ndarray)
     }
@@ -85,7 +85,7 @@ class Mixture:
         `queries` has shape (b, ..., d), or (1, ..., d) if the estimates share them. The results are
         tensors if the CUDA kernels ran, and otherwise arrays.
         """
-        members, *axes, width = queries.shape
+        _, *axes, width = queries.shape
         shape = len(self.shares), *axes
         check_memory(8 * COPIES * math.prod(shape) * width, "the density of these queries")
         device = None
@@ -94,14 +94,31 @@ class Mixture:
                 device = queries.device
             else:
                 queries = arrays.to_numpy(queries)
-        given = queries[0] if members == 1 else queries
-        exact = ExactArray.of(given, "queries", (members, -1, width))
         operands = self._operands_for(device, single and self._fits_single)
-        product = math.prod(shape) * width * width
+        if device and operands.subspace is None and arrays.is_floating(queries):
+            values, gradient = _in_one_cuda_call(operands, queries, single, with_gradient)
+        else:
+            values, gradient = self._step_by_step(operands, queries, with_gradient)
+        values = arrays.cast(values, single).reshape(shape)
+        if gradient is None:
+            return values, None
+        with np.errstate(all="ignore"), cpu.serial_blas(math.prod(shape) * width * width):
+            gradient = gradient @ operands.forward.mT
+            if operands.subspace:
+                # A step along the gradient must stay on the span.
+                gradient = gradient @ operands.subspace.basis @ operands.subspace.basis.mT
+        return values, arrays.cast(gradient, single).reshape(*shape, width)
 
+    def _step_by_step(
+        self, operands: Operands, queries: Array, with_gradient: bool
+    ) -> tuple[Array, Array | None]:
+        """The (b, m) log densities, and their gradient with respect to the whitened queries."""
+        members, *axes, width = queries.shape
+        given = _as_given(queries)
+        exact = ExactArray.of(given, "queries", (members, -1, width))
         # A query so far out that it overflows here gets -inf from the kernel.
         with np.errstate(all="ignore"):
-            with cpu.serial_blas(product):
+            with cpu.serial_blas(len(self.shares) * math.prod(axes) * width * width):
                 deviations = exact.minus(operands.origin, operands.mean)
                 white = deviations @ operands.forward
                 off = _off_the_span(operands, exact, arrays.resolution(given), deviations, white)
@@ -109,19 +126,11 @@ class Mixture:
             log_sums, gradient = sums.log_sums(
                 operands.tables, operands.counts, white, self.threads, with_gradient=with_gradient
             )
-            library = arrays.library_of(log_sums)
             if off is not None:
+                library = arrays.library_of(log_sums)
                 log_sums = library.where(off, -math.inf, log_sums)
-            values = arrays.cast(log_sums - operands.log_norm, single).reshape(shape)
-            if gradient is None:
-                return values, None
-            with cpu.serial_blas(product):
-                gradient = gradient @ operands.forward.mT
-                if off is not None and operands.subspace:
-                    # A step along the gradient must stay on the span.
-                    basis = operands.subspace.basis
-                    gradient = library.where(off[..., None], 0, gradient @ basis @ basis.mT)
-            return values, arrays.cast(gradient, single).reshape(*shape, width)
+                gradient = library.where(off[..., None], 0, gradient) if with_gradient else None
+            return log_sums - operands.log_norm, gradient
 
     @cached_property
     def _fits_single(self) -> bool:
@@ -135,6 +144,25 @@ class Mixture:
             operands = replace(self.host, tables=tables)
             self._operands[device, single] = operands if device is None else operands.to(device)
         return self._operands[device, single]
+
+
+def _as_given(queries: Array) -> Array:
+    """Without the axis that only says that the estimates share them, for an error's index."""
+    return queries[0] if len(queries) == 1 else queries
+
+
+def _in_one_cuda_call(
+    operands: Operands, queries: Array, single: bool, with_gradient: bool
+) -> tuple[Array, Array | None]:
+    """As `Mixture._step_by_step`, where each step on a GPU would cost more than a small sum."""
+    rows = arrays.cast(queries, arrays.is_single(queries))
+    rows = rows.view(len(rows), -1, rows.shape[-1])
+    fit = operands.origin, operands.mean, operands.forward, operands.log_norm
+    try:
+        return cuda.kde_log_sums(operands.tables, operands.counts, rows, with_gradient, fit, single)
+    except ValueError:
+        arrays.finite_doubles(_as_given(queries), "queries")  # names the query
+        raise
 
 
 def _off_the_span(

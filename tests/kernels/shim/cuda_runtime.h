@@ -1,15 +1,19 @@
 // Stands in for the CUDA runtime, so that the kernels' own source runs where there is no GPU. A
-// block is a set of host threads, __syncthreads is a barrier, and blocks run one after another.
+// thread is a coroutine that runs until it must wait for others, and blocks run one after another.
 #pragma once
 
-#include <atomic>
-#include <barrier>
+#define _XOPEN_SOURCE 700  // macOS has ucontext.h only with this.
+#include <ucontext.h>
+
+#include <bit>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <thread>
+#include <cstring>
+#include <functional>
 #include <vector>
 
+#define __host__
 #define __global__
 #define __device__
 #define __forceinline__ inline
@@ -19,6 +23,10 @@
 struct dim3 {
   dim3(unsigned x = 1, unsigned y = 1) : x(x), y(y) {}
   unsigned x, y;
+};
+
+struct float2 {
+  float x, y;
 };
 
 #define CUDART_VERSION 13020
@@ -32,6 +40,7 @@ enum cudaError_t {
   cudaErrorNoKernelImageForDevice,
   cudaErrorUnsupportedPtxVersion
 };
+enum cudaMemcpyKind { cudaMemcpyDeviceToHost };
 struct cudaFuncAttributes {};
 struct cudaDeviceProp {
   int major, minor;
@@ -43,47 +52,81 @@ struct cudaLaunchConfig_t {
   cudaStream_t stream;
 };
 
-inline thread_local dim3 threadIdx, blockIdx, gridDim;
+inline dim3 threadIdx, blockIdx, gridDim;
 
+inline long long __double_as_longlong(double x) { return std::bit_cast<long long>(x); }
+inline double __longlong_as_double(long long x) { return std::bit_cast<double>(x); }
 inline float rsqrtf(float x) { return 1 / std::sqrt(x); }
 inline double rsqrt(double x) { return 1 / std::sqrt(x); }
 
 namespace shim {
 
-class Block {
- public:
-  explicit Block(unsigned threads) : threads_(threads), barrier_(threads, Completion{this}) {}
+constexpr unsigned kMostThreads = 256, kStackBytes = 1 << 16;
 
-  bool synchronize(bool vote) {
-    if (!vote) dissent_ = true;
-    barrier_.arrive_and_wait();
-    return unanimous_;
-  }
+inline ucontext_t scheduler, threads[kMostThreads];
+inline unsigned block_size, finished;
+inline bool progress;
+inline std::function<void()> body;
 
-  void finish() {
-    ++finished_;
-    barrier_.arrive_and_wait();
-  }
+// A place where some threads wait for each other: those of the block, or of one warp.
+struct Meeting {
+  unsigned arrived = 0, round = 0;
 
- private:
-  struct Completion {
-    Block* block;
-    void operator()() const noexcept {
-      block->unanimous_ = !block->dissent_.exchange(false);
-      if (block->finished_.exchange(0) % block->threads_ == 0) return;
-      std::fputs("some threads of a block missed a __syncthreads\n", stderr);
-      std::abort();
+  void attend(unsigned expected) {
+    const unsigned own = round;
+    progress = true;
+    if (++arrived == expected) {
+      arrived = 0;
+      ++round;
     }
-  };
-
-  const unsigned threads_;
-  std::barrier<Completion> barrier_;
-  std::atomic<unsigned> finished_ = 0;
-  std::atomic<bool> dissent_ = false;
-  bool unanimous_ = true;
+    while (round == own) swapcontext(&threads[threadIdx.x], &scheduler);
+  }
 };
 
-inline Block* block;
+// Each of `count` neighbouring threads brings a value, and gets those of all. Nobody is more than
+// one round ahead, so two sets of values are enough.
+template <class Value, bool WholeBlock = false>
+const Value* gather(const Value& value) {
+  static Meeting meetings[kMostThreads / 32];
+  static Value values[2][kMostThreads];
+  const unsigned count = WholeBlock ? block_size : 32, group = threadIdx.x / count;
+  Value* const own = values[meetings[group].round % 2];
+  own[threadIdx.x] = value;
+  meetings[group].attend(count);
+  return own + group * count;
+}
+
+inline void run_thread() {
+  body();
+  progress = true;
+  ++finished;
+  for (;;) swapcontext(&threads[threadIdx.x], &scheduler);
+}
+
+inline void run_block() {
+  static std::vector<char> stacks(kMostThreads * kStackBytes);
+  for (unsigned thread = 0; thread < block_size; ++thread) {
+    getcontext(&threads[thread]);
+    threads[thread].uc_stack.ss_sp = &stacks[thread * kStackBytes];
+    threads[thread].uc_stack.ss_size = kStackBytes;
+    makecontext(&threads[thread], run_thread, 0);
+  }
+  for (finished = 0; finished < block_size;) {
+    progress = false;
+    for (threadIdx.x = 0; threadIdx.x < block_size; ++threadIdx.x) {
+      swapcontext(&scheduler, &threads[threadIdx.x]);
+    }
+    if (progress) continue;
+    std::fputs("some threads wait for others that will never come\n", stderr);
+    std::abort();
+  }
+}
+
+template <bool WholeBlock>
+bool any(bool vote) {
+  return std::memchr(gather<char, WholeBlock>(vote), true, WholeBlock ? block_size : 32);
+}
+
 inline cudaStream_t last_stream;
 
 // The machine that is pretended. Its build has machine code from sm_75 to sm_121, and PTX.
@@ -91,8 +134,24 @@ inline int driver = CUDART_VERSION, architecture = 90;
 
 }  // namespace shim
 
-inline void __syncthreads() { shim::block->synchronize(true); }
-inline int __syncthreads_and(int vote) { return shim::block->synchronize(vote); }
+inline void __syncthreads() { shim::gather<char, true>(0); }
+inline bool __syncthreads_or(bool vote) { return shim::any<true>(vote); }
+inline bool __any_sync(unsigned, bool vote) { return shim::any<false>(vote); }
+
+inline float __shfl_xor_sync(unsigned, float value, unsigned lanes) {
+  return shim::gather(value)[threadIdx.x % 32 ^ lanes];
+}
+
+inline cudaError_t cudaMemsetAsync(void* target, int value, std::size_t bytes, cudaStream_t) {
+  std::memset(target, value, bytes);
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes,
+                                   cudaMemcpyKind, cudaStream_t) {
+  std::memcpy(target, source, bytes);
+  return cudaSuccess;
+}
 
 inline const char* cudaGetErrorString(cudaError_t error) {
   return error == cudaErrorInvalidDevice ? "invalid device ordinal" : "invalid configuration";
@@ -127,24 +186,16 @@ template <class Problem>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Problem),
                                const Problem& problem) {
   const dim3 grid = config->gridDim;
-  if (grid.x == 0 || grid.y == 0 || grid.y > 65535 || config->blockDim.x > 1024) {
+  if (grid.x == 0 || grid.y == 0 || grid.y > 65535 || config->blockDim.x > shim::kMostThreads) {
     return cudaErrorInvalidConfiguration;
   }
-  shim::Block block(config->blockDim.x);
-  shim::block = &block;
   shim::last_stream = config->stream;
-  std::vector<std::thread> threads;
-  for (unsigned thread = 0; thread < config->blockDim.x; ++thread) {
-    threads.emplace_back([&, thread] {
-      threadIdx = dim3(thread, 0);
-      gridDim = grid;
-      for (unsigned index = 0; index < grid.x * grid.y; ++index) {
-        blockIdx = dim3(index % grid.x, index / grid.x);
-        kernel(problem);
-        block.finish();
-      }
-    });
+  shim::block_size = config->blockDim.x;
+  shim::body = [&] { kernel(problem); };
+  gridDim = grid;
+  for (unsigned index = 0; index < grid.x * grid.y; ++index) {
+    blockIdx = dim3(index % grid.x, index / grid.x);
+    shim::run_block();
   }
-  for (std::thread& thread : threads) thread.join();
   return cudaSuccess;
 }

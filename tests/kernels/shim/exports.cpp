@@ -1,21 +1,42 @@
-// The CUDA sources, compiled for the host, behind C functions that return an error message or null.
+// The CUDA sources, compiled for the host, behind C functions.
+#include <cuda_runtime.h>
+
+#include <utility>
+
 #include "contrastive.cu"
 #include "kde.cu"
 #include "kde_gradient.cu"
+#include "kde_narrow.cu"
+#include "kde_sums.cu"
+#include "kde_tensor_cores.cu"
 #include "obstacles.cu"
 
 using namespace algolearn::cuda;
 
 namespace {
 
-template <class... Arguments>
-const char* message_of(void (*launch)(Arguments...), Arguments... arguments) {
-  static std::string message;
+std::string message;
+
+// An argument of an entry point, which Python gives in both forms.
+struct Argument {
+  Index whole;
+  double real;
+
+  operator Index() const { return whole; }
+  operator Address() const { return whole; }
+  operator double() const { return real; }
+};
+
+// Returns -1 for a std::runtime_error and -2 for a std::domain_error, and keeps the message.
+template <class... Parameters>
+Index call(Index (*launch)(Parameters...), const Argument* arguments) {
   try {
-    launch(arguments...);
-    return nullptr;
-  } catch (const std::runtime_error& error) {
-    return (message = error.what()).c_str();
+    return [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return launch(arguments[I]...);
+    }(std::index_sequence_for<Parameters...>());
+  } catch (const std::exception& error) {
+    message = error.what();
+    return dynamic_cast<const std::domain_error*>(&error) ? -2 : -1;
   }
 }
 
@@ -23,22 +44,14 @@ const char* message_of(void (*launch)(Arguments...), Arguments... arguments) {
 
 extern "C" {
 
-const char* kde(int bits, Address tables, Address counts, Address queries, Address log_sums,
-                Address gradients, Index batch, Index capacity, Index query_count, Index width,
-                int splits, int device, Address stream) {
-  return message_of(bits == 32 ? launch_kde<float> : launch_kde<double>, tables, counts, queries,
-                    log_sums, gradients, batch, capacity, query_count, width, splits, device,
-                    stream);
-}
+Index kde_float32(const Argument* arguments) { return call(launch_kde<float>, arguments); }
+Index kde_float64(const Argument* arguments) { return call(launch_kde<double>, arguments); }
+Index loss_float32(const Argument* arguments) { return call(launch_loss<float>, arguments); }
+Index loss_float64(const Argument* arguments) { return call(launch_loss<double>, arguments); }
 
-const char* loss(int bits, Address z, Address labels, Address losses, Address gradients, Index rows,
-                 Index width, double margin, double eps, int splits, int device, Address stream) {
-  return message_of(bits == 32 ? launch_loss<float> : launch_loss<double>, z, labels, losses,
-                    gradients, rows, width, margin, eps, splits, device, stream);
-}
+const char* last_message() { return message.c_str(); }
 
 const char* obstacle(int driver, int architecture, int device) {
-  static std::string message;
   shim::driver = driver;
   shim::architecture = architecture;
   return (message = find_obstacle(device)).c_str();
