@@ -11,6 +11,7 @@ import pytest
 
 import algolearn as al
 from algolearn.cli import main
+from algolearn.recovery.verify.trial import _snapshot
 
 
 def numbers(*highs, count=200, seed=0):
@@ -301,3 +302,13 @@ def test_the_error_rate_rests_on_runs_that_the_search_never_saw():
     logs = (al.record(above, numbers(2000, seed=seed)) for seed in range(12))
     verdicts = [al.recover(log).verdict for log in logs]
     assert min(x.held_out for x in verdicts) < 30 < max(x.held_out for x in verdicts)
+
+
+def test_snapshots_of_a_growing_table_share_its_rows():
+    table = [[1, 2], [3]]
+    before = _snapshot(table, None)
+    table[1].append(4)
+    table.append([5])
+    after = _snapshot(table, before)
+    assert (before, after) == ([[1, 2], [3]], table)
+    assert after[0] is before[0] is not table[0]

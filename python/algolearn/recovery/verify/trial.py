@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -278,9 +278,8 @@ def _snapshot(value: Any, earlier: Any) -> Any:
         return unshared(value)
     if SCALARS.issuperset(map(type, value)):
         return value.copy()
-    if type(earlier) is not list or len(earlier) != len(value):
-        return [_snapshot(x, None) for x in value]
-    return [y if x == y else _snapshot(x, y) for x, y in zip(value, earlier, strict=True)]
+    pairs = zip(value, chain(earlier if type(earlier) is list else (), repeat(None)), strict=False)
+    return [y if x == y else _snapshot(x, y) for x, y in pairs]
 
 
 class _Recorder:
