@@ -73,8 +73,9 @@ def constant_array(values: object, name: str) -> Array:
     if (given.requires_grad and torch.is_grad_enabled()) or has_tangent(given):
         raise InputError(f"GaussianKDE is not differentiable in its {name}: detach them")
     if torch._C._are_functorch_transforms_active():
-        # There, no tensor gives out its memory.
-        return np.array(given.tolist(), np.float32 if is_single(given) else None)
+        # There, no tensor gives out its memory, and in PyTorch 2.4 not even a list.
+        with torch._C._DisableFuncTorch():
+            return np.array(given.tolist(), np.float32 if is_single(given) else None)
     return to_numpy(given)
 
 
