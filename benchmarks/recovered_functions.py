@@ -22,7 +22,7 @@ from collections import defaultdict
 from contextlib import redirect_stdout
 
 import algolearn as al
-from algolearn.recovery.outcomes import outcome_of
+from algolearn.recovery.ask.outcomes import outcome_of
 from outside_functions import MEMORY_BYTES, select, varied
 
 RUNS, FRESH, LARGER = 200, 400, 100

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import algolearn as al
-from algolearn.experiments.sources import open_program
+from algolearn.learning.sources import open_program
 
 FIXTURES = Path(__file__).with_name("fixtures")
 insertion_sort = al.programs.insertion_sort

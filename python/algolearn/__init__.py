@@ -18,21 +18,23 @@ from algolearn.errors import (
     RunError,
     TrainingError,
 )
+from algolearn.files.snapshots import UNSET
+from algolearn.logs.log import Log
+from algolearn.logs.reading import read_log, read_traces
 from algolearn.machine.program import Program, algorithm
 from algolearn.sampling import PRESETS, Domain, sample, sample_runs, trace
-from algolearn.traces import UNSET, Log, Traces, read_log, read_traces
+from algolearn.traces import Traces
 from algolearn.traces.runs import reconstruct
 from algolearn.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from algolearn import methods, shift
-    from algolearn.experiments.curves import plot_history
-    from algolearn.experiments.learning.learn import learn
-    from algolearn.experiments.learning.result import Learned
-    from algolearn.experiments.reports.api import report
-    from algolearn.experiments.sweeps.driver import sweep
-    from algolearn.experiments.sweeps.results import load_results
+    from algolearn.experiments.report import report
     from algolearn.kernels import ContrastiveLoss, GaussianKDE, contrastive_loss
+    from algolearn.learning.curves import plot_history
+    from algolearn.learning.learn import learn
+    from algolearn.learning.result import Learned
+    from algolearn.logs.recording.record import record
     from algolearn.methods import train
     from algolearn.models.api import fit, load_model
     from algolearn.models.closed_loop import run, solve
@@ -41,10 +43,11 @@ if TYPE_CHECKING:
     from algolearn.models.refinement import refine
     from algolearn.models.scores import Scores, evaluate
     from algolearn.recovery.recover import recover
-    from algolearn.recovery.recovery import Recovery
+    from algolearn.recovery.result import Recovery
     from algolearn.sampling.checks import check_modular, check_structural
-    from algolearn.sampling.record import record
     from algolearn.shift import js_distance
+    from algolearn.sweeps.driver import sweep
+    from algolearn.sweeps.results import load_results
 
 __all__ = [
     "PRESETS",
@@ -110,9 +113,9 @@ __all__ = [
 _LAZY = {
     "ContrastiveLoss": "kernels",
     "GaussianKDE": "kernels",
-    "Learned": "experiments.learning.result",
+    "Learned": "learning.result",
     "Model": "models.model",
-    "Recovery": "recovery.recovery",
+    "Recovery": "recovery.result",
     "Scores": "models.scores",
     "check_modular": "sampling.checks",
     "check_structural": "sampling.checks",
@@ -121,19 +124,19 @@ _LAZY = {
     "evaluate": "models.scores",
     "fit": "models.api",
     "js_distance": "shift",
-    "learn": "experiments.learning.learn",
+    "learn": "learning.learn",
     "load_model": "models.api",
-    "load_results": "experiments.sweeps.results",
+    "load_results": "sweeps.results",
     "methods": "methods",
-    "plot_history": "experiments.curves",
-    "record": "sampling.record",
+    "plot_history": "learning.curves",
+    "record": "logs.recording.record",
     "recover": "recovery.recover",
     "refine": "models.refinement",
-    "report": "experiments.reports.api",
+    "report": "experiments.report",
     "run": "models.closed_loop",
     "shift": "shift",
     "solve": "models.closed_loop",
-    "sweep": "experiments.sweeps.driver",
+    "sweep": "sweeps.driver",
     "train": "methods",
 }
 

@@ -93,7 +93,7 @@ def test_a_kill_leaves_no_scores_of_other_models_and_no_draft_for_good(renames, 
 
 
 def test_a_file_of_the_user_is_refused_before_training(command, monkeypatch):
-    monkeypatch.setattr("algolearn.experiments.learning.learn.fit", None)
+    monkeypatch.setattr("algolearn.learning.learn.fit", None)
     Path("scores.json").write_text("mine")
     assert "would overwrite scores.json" in command(*LEARN, "-m", "rules", "-o", ".", fails=True)
     assert contents(".") == {"scores.json": b"mine"}

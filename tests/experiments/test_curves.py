@@ -2,7 +2,7 @@ import pytest
 from matplotlib.image import imread
 
 from algolearn.errors import FileError, InputError
-from algolearn.experiments.curves import plot_history
+from algolearn.learning.curves import plot_history
 from algolearn.methods.history import History, Phase
 
 NAMES = ["loss", "binary_loss", "validation/loss", "validation/accuracy", "ratio", "mine/a", "own"]

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import algolearn as al
-from algolearn.experiments.learning import networks
-from algolearn.experiments.processes import JobQueue
+from algolearn.learning import networks
+from algolearn.learning.processes import JobQueue
 from algolearn.methods import GGD
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import algolearn as al
-from algolearn.experiments.curves import plot_history
+from algolearn.learning.curves import plot_history
 from algolearn.methods import DIBE, GGD, METHODS
 from algolearn.models.fitting import applicable_methods
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import algolearn as al
-from algolearn.experiments.sources import open_program
 from algolearn.ir.expressions import Compare, Constant, Operation
+from algolearn.learning.sources import open_program
 from algolearn.synthesis.evaluation import feature
 from algolearn.synthesis.rule import Rule
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import algolearn as al
-from algolearn.experiments.sources import open_program
+from algolearn.learning.sources import open_program
 
 ALL, CLRS = al.programs.ALL, al.programs.CLRS
 

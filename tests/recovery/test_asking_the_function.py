@@ -7,8 +7,8 @@ from collections import deque
 import pytest
 
 import algolearn as al
-from algolearn.recovery.fuzzing import InputFuzzer
-from algolearn.recovery.outcomes import outcome_of
+from algolearn.recovery.ask.fuzzing import InputFuzzer
+from algolearn.recovery.ask.outcomes import outcome_of
 
 
 def recovered(function, draw, count=60):

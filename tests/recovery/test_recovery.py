@@ -10,11 +10,11 @@ import pytest
 import algolearn as al
 from algolearn.cli import main
 from algolearn.ir.expressions import Constant, Variable
-from algolearn.recovery.printing import Printer, identifiers
-from algolearn.recovery.simplification import simplify
-from algolearn.recovery.source import loaded
 from algolearn.recovery.statements import Assignment, ReturnStatement
-from algolearn.recovery.structuring import BasicBlock, structure
+from algolearn.recovery.write.printing import Printer, identifiers
+from algolearn.recovery.write.simplification import simplify
+from algolearn.recovery.write.source import loaded
+from algolearn.recovery.write.structuring import BasicBlock, structure
 from algolearn.synthesis.terms.building import negated, op
 
 

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 import algolearn as al
-from algolearn.experiments.sweeps.store import JobOutcome, writing
+from algolearn.sweeps.store import JobOutcome, writing
 
 PROGRAM = """
 import algolearn as al

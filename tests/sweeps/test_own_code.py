@@ -14,8 +14,8 @@ from sweep_cases import TINY, rows_of
 from torch import nn
 
 import algolearn as al
-from algolearn.experiments.sweeps.digests import digest
-from algolearn.experiments.sweeps.store import reading
+from algolearn.sweeps.digests import digest
+from algolearn.sweeps.store import reading
 
 # The study of `FILES` from a script that holds its code, and then from the study file.
 SCRIPT = """

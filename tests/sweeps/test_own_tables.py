@@ -8,8 +8,8 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 import algolearn as al
-from algolearn.experiments.sweeps.own.parts import parts_of
-from algolearn.experiments.sweeps.study import make_study
+from algolearn.sweeps.study import make_study
+from algolearn.sweeps.user_tasks.parts import parts_of
 
 pytestmark = pytest.mark.usefixtures("inline")
 

@@ -14,8 +14,8 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset, default_collate
 
 import algolearn as al
-from algolearn.experiments.sweeps import driver, trial, workers
-from algolearn.experiments.sweeps.own import trial as own_trial
+from algolearn.sweeps import driver, trial, workers
+from algolearn.sweeps.user_tasks import trial as own_trial
 
 pytestmark = pytest.mark.usefixtures("inline")
 

@@ -6,8 +6,8 @@ import pytest
 from sweep_cases import STUDY, TINY, write_study
 
 import algolearn as al
-from algolearn.experiments.sweeps.spaces import PRESET_SPACES, grid
-from algolearn.experiments.sweeps.study import make_study, read_study
+from algolearn.sweeps.spaces import PRESET_SPACES, grid
+from algolearn.sweeps.study import make_study, read_study
 
 SAVED = {
     "byte-order mark": f"\ufeff{STUDY}",

@@ -8,10 +8,10 @@ import pytest
 from sweep_cases import INPUTS, PROGRAM, STUDY, TINY, rows_of, write_study
 
 import algolearn as al
-from algolearn.experiments.sweeps import driver, trial
-from algolearn.experiments.sweeps.data import open_data
-from algolearn.experiments.sweeps.source import StudySource
-from algolearn.experiments.sweeps.store import reading
+from algolearn.sweeps import driver, trial
+from algolearn.sweeps.data import open_data
+from algolearn.sweeps.source import StudySource
+from algolearn.sweeps.store import reading
 
 pytestmark = pytest.mark.usefixtures("inline")
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from algolearn.experiments.sweeps.search import suggest
-from algolearn.experiments.sweeps.statistics import holm, mean_of, paired_tests
+from algolearn.sweeps.search import suggest
+from algolearn.sweeps.statistics import holm, mean_of, paired_tests
 
 SPACE = {
     "lr": {"min": 1e-6, "max": 1.0, "log": True},

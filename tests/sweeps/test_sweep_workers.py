@@ -16,9 +16,9 @@ from own_cases import own_study
 from sweep_cases import TINY, TRIALS, end_if_fatal, rows_of, work_or_die, write_study
 
 import algolearn as al
-from algolearn.experiments.sweeps.store import Job
-from algolearn.experiments.sweeps.tasks import Task
-from algolearn.experiments.sweeps.workers import open_workers, retrying
+from algolearn.sweeps.store import Job
+from algolearn.sweeps.tasks import Task
+from algolearn.sweeps.workers import open_workers, retrying
 
 DONE = "status = 'done' AND kind = 'trial'"
 # Stops for good after some jobs, with others in flight, so that the kill cannot come too late.
@@ -170,7 +170,7 @@ def test_on_a_cluster_jobs_that_wait_behind_a_fatal_one_do_not_fail(tmp_path, mo
     from distributed import LocalCluster
 
     # Each new worker would take seconds to load torch.
-    monkeypatch.setattr("algolearn.experiments.sweeps.cluster.execute", end_if_fatal)
+    monkeypatch.setattr("algolearn.sweeps.cluster.execute", end_if_fatal)
     names = ["fatal", "first", "second", "third"]
     jobs = [Job(n, "trial", {"name": x}, "planned", {}, None, {}, 0) for n, x in enumerate(names)]
     settings = {

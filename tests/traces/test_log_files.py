@@ -18,7 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import algolearn as al
-from algolearn.traces import files
+from algolearn.logs import reading as files
 
 SUFFIXES = ["jsonl", "jsonl.gz", "csv", "tsv.gz", "parquet"]
 

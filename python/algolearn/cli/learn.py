@@ -52,7 +52,7 @@ def learn(
     max_steps: options.MaxSteps = MAX_STEPS,
 ) -> None:
     """Learn the branches of a program or of traces, and score the result on each domain."""
-    from algolearn.experiments.learning import learn as learning
+    from algolearn.learning import learn as learning
 
     domains, unseen = options.parse_domains(domain)
     printed: list[Block] = []

@@ -7,14 +7,14 @@ import typer
 
 from algolearn.cli.streams import print_to_stderr
 from algolearn.errors import InputError
-from algolearn.experiments.learning.splits import ProgramDomains
-from algolearn.experiments.sources import is_source, open_inputs
+from algolearn.files.arrays import Label
+from algolearn.files.layout import LOG_KEYS, LOG_ROLES
+from algolearn.files.sources import FORMATS
+from algolearn.learning.sources import is_source, open_inputs
+from algolearn.learning.splits import ProgramDomains
 from algolearn.machine.program import Program
 from algolearn.sampling import PRESETS, Domain
 from algolearn.storage import check_writable, is_standard_output
-from algolearn.traces.columns import Label
-from algolearn.traces.tables.layout import LOG_KEYS, LOG_ROLES
-from algolearn.traces.tables.sources import FORMATS
 
 SourceName = Annotated[
     str, typer.Argument(help="A built-in program, file.py:function, or a path to traces or a log.")

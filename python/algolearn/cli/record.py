@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from algolearn.cli import options
-from algolearn.experiments.sources import open_function
+from algolearn.learning.sources import open_function
 from algolearn.limits import MAX_RECORDED_STEPS
-from algolearn.sampling.record import record as record_log
-from algolearn.traces.log_formats import format_to_write
+from algolearn.logs.recording.record import record as record_log
+from algolearn.logs.writing import format_to_write
 
 
 def record(

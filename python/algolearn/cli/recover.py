@@ -9,11 +9,11 @@ import typer
 
 from algolearn.cli import options
 from algolearn.errors import FileError, InputError, advice
-from algolearn.experiments.sources import names_program, open_function
+from algolearn.learning.sources import names_program, open_function
+from algolearn.logs.reading import read_log
 from algolearn.programs import BUILT_IN
 from algolearn.reporting.diagram import diagram_format
 from algolearn.storage import is_standard_output
-from algolearn.traces.files import read_log
 
 # The exit status of a program with gaps. An error gives 1, and a wrong option 2.
 INCOMPLETE = 3

@@ -9,7 +9,7 @@ import typer
 from algolearn.reporting.document import write_blocks
 
 if TYPE_CHECKING:
-    from algolearn.experiments.reports.document import Report
+    from algolearn.sweeps.reports.document import Report
 
 
 def report(
@@ -30,7 +30,7 @@ def report(
     ] = None,
 ) -> None:
     """Show the results of a sweep, finished or not, and write them as HTML, LaTeX and CSV."""
-    from algolearn.experiments.reports import api
+    from algolearn.experiments import report as api
 
     print_report(api.report(results, out, against=against, metric=metric), out)
 

@@ -12,8 +12,8 @@ from algolearn.cli.sweep import Device, Retry, Scheduler, Workers
 from algolearn.errors import FileError
 
 if TYPE_CHECKING:
-    from algolearn.experiments.reports.document import Report
-    from algolearn.experiments.sweeps.results import Results
+    from algolearn.sweeps.reports.document import Report
+    from algolearn.sweeps.results import Results
 
 reproduce = typer.Typer(
     help="Repeat an experiment of the thesis, or of the paper on GGD.",
@@ -49,8 +49,8 @@ def thesis(
     retry: Retry = False,
 ) -> None:
     """ERM, MLDG, Fish and DIBE on the traces of the thesis's author, in the thesis's set-up."""
-    from algolearn.experiments.papers.reference_traces import reference_report, reference_study
-    from algolearn.experiments.papers.thesis import SORTS
+    from algolearn.experiments.reference_traces import reference_report, reference_study
+    from algolearn.experiments.thesis import SORTS
 
     studies = {f"{sort}.sqlite": reference_study(traces, sort, full) for sort in SORTS}
     folder = _folder(out, "thesis", full)
@@ -69,7 +69,7 @@ def methods(
     retry: Retry = False,
 ) -> None:
     """ERM, MLDG, Fish and DIBE on four sorts, under shifts in value and in length."""
-    from algolearn.experiments.papers.thesis import methods_report, methods_study
+    from algolearn.experiments.thesis import methods_report, methods_study
 
     folder = _folder(out, "methods", full)
     options = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
@@ -86,7 +86,7 @@ def ablation(
     retry: Retry = False,
 ) -> None:
     """DIBE on insertion sort, with each of three parts taken out."""
-    from algolearn.experiments.papers.thesis import ablation_report, ablation_study
+    from algolearn.experiments.thesis import ablation_report, ablation_study
 
     folder = _folder(out, "ablation", full)
     options = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
@@ -121,8 +121,8 @@ def ggd(
 ) -> None:
     """GGD against plain descent and a random control, on Colored MNIST and CIFAR-10."""
     from algolearn.experiments.downloads import download_cifar10, download_mnist
-    from algolearn.experiments.papers.ggd_runs import EPOCHS, FULL, Budget, Reading, run_ggd
-    from algolearn.experiments.reports.api import report
+    from algolearn.experiments.ggd_runs import EPOCHS, FULL, Budget, Reading, run_ggd
+    from algolearn.experiments.report import report
 
     reading = Reading(out_of_distribution, label_noise, classifier_only)
     if download:
@@ -166,8 +166,8 @@ def irm(
 ) -> None:
     """ERM, IRM, V-REx and the other methods on Colored MNIST, as in the paper on IRM."""
     from algolearn.experiments.downloads import download_mnist
-    from algolearn.experiments.papers.irm import irm_study
-    from algolearn.experiments.reports.api import report
+    from algolearn.experiments.irm import irm_study
+    from algolearn.experiments.report import report
 
     folder = _folder(out, "irm", full)
     if download:
@@ -187,7 +187,7 @@ def _check_images(images: Path) -> None:
 
 
 def _folder(out: Path | None, name: str, full: bool) -> Path:
-    from algolearn.experiments.reports.formats import check_folder
+    from algolearn.sweeps.reports.formats import check_folder
 
     folder = out or Path("results", f"{name}-full" if full else name)
     check_folder(folder)
@@ -195,14 +195,14 @@ def _folder(out: Path | None, name: str, full: bool) -> Path:
 
 
 def _sweep(study: dict[str, Any], file: Path, options: dict[str, Any]) -> "Results":
-    from algolearn.experiments.sweeps.driver import sweep
+    from algolearn.sweeps.driver import sweep
 
     with progress_bar("trials") as progress:
         return sweep(study, file, progress=progress, **options)
 
 
 def _publish(report: "Report", folder: Path) -> None:
-    from algolearn.experiments.reports.formats import write_files
+    from algolearn.sweeps.reports.formats import write_files
 
     write_files(report, folder)
     print_report(report, folder)

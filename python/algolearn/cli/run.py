@@ -9,7 +9,7 @@ import typer
 from algolearn.cli import options
 from algolearn.cli.literals import parse_arguments
 from algolearn.errors import RunError
-from algolearn.experiments.sources import open_program
+from algolearn.learning.sources import open_program
 from algolearn.models import closed_loop
 from algolearn.models.api import load_model
 

@@ -11,7 +11,7 @@ from algolearn import sampling
 from algolearn.cli import options
 from algolearn.cli.output import print_blocks, progress_bar
 from algolearn.errors import InputError
-from algolearn.experiments.sources import open_program
+from algolearn.learning.sources import open_program
 from algolearn.limits import MAX_STEPS
 from algolearn.reporting.table import Table
 from algolearn.traces import Traces

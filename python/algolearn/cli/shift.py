@@ -10,11 +10,11 @@ import typer
 from algolearn.cli import options
 from algolearn.cli.output import print_blocks, progress_bar
 from algolearn.errors import InputError
-from algolearn.experiments.sources import open_source
+from algolearn.files.arrays import Label, shown
+from algolearn.learning.sources import open_source
 from algolearn.reporting.table import Table
 from algolearn.sampling import sample
 from algolearn.traces import ControlFlow, Traces
-from algolearn.traces.columns import Label, shown
 
 if TYPE_CHECKING:
     from algolearn.shift import DistanceMatrix, Estimate, Explanation, Settling

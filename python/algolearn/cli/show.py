@@ -11,7 +11,11 @@ from algolearn.abstraction.programs import at_level, black_box
 from algolearn.cli import options
 from algolearn.cli.output import print_blocks
 from algolearn.errors import InputError
-from algolearn.experiments.sources import names_program, open_source
+from algolearn.files.layout import Layout
+from algolearn.learning.sources import names_program, open_source
+from algolearn.logs.decisions import transitions
+from algolearn.logs.log import Log
+from algolearn.logs.reading import read_traces_or_log
 from algolearn.machine.program import Program
 from algolearn.models.api import load_model
 from algolearn.models.drawing import draw
@@ -19,10 +23,7 @@ from algolearn.programs import BUILT_IN
 from algolearn.reporting.diagram import DIAGRAM_FORMATS
 from algolearn.reporting.table import Table
 from algolearn.storage import is_standard_output
-from algolearn.traces import Log, Traces
-from algolearn.traces.files import read_traces_or_log
-from algolearn.traces.log_decisions import transitions
-from algolearn.traces.tables.layout import Layout
+from algolearn.traces import Traces
 
 
 def show(

@@ -32,8 +32,8 @@ def sweep(
     retry: Retry = False,
 ) -> None:
     """Run the trials of a study, or go on where it stopped."""
-    from algolearn.experiments.reports.sweep_report import sweep_report
-    from algolearn.experiments.sweeps import driver
+    from algolearn.sweeps import driver
+    from algolearn.sweeps.reports.sweep_report import sweep_report
 
     out = out or study.parent / f"{study.stem}.sqlite"
     with progress_bar("trials") as progress:

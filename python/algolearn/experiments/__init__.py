@@ -1,1 +1,1 @@
-"""Data, networks and pictures for experiments. Each module is imported by its own name."""
+"""The papers' experiments and their image data. Each module is imported by its own name."""

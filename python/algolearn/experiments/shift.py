@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from algolearn.files.arrays import Label
 from algolearn.kernels.devices import DeviceLike
 from algolearn.limits import check_count
 from algolearn.programs import insertion_sort
@@ -16,7 +17,6 @@ from algolearn.shift.heat_map import draw_matrix
 from algolearn.shift.matrix import matrix_between
 from algolearn.shift.samples import Rows, Sample
 from algolearn.storage import PathLike, save_png
-from algolearn.traces.columns import Label
 
 # The size of the author's own run. The frequencies that check it get four times as many rows.
 ROWS, CHECK_FACTOR = 2**20, 4

@@ -19,7 +19,7 @@ from algolearn.ir.expressions import (
 from algolearn.ir.graph import Graph, Node
 from algolearn.ir.library import LIBRARY
 from algolearn.ir.origins import Line
-from algolearn.machine.native.compiler import Compiler
+from algolearn.machine.jit.compiler import Compiler
 
 # An instruction's opcode, argument, number of operands and site.
 Encoded = tuple[int, int, int, int]

@@ -14,7 +14,7 @@ from algolearn.ir.graph import Graph
 from algolearn.limits import MAX_STEPS, check_count
 from algolearn.machine.arguments import InputList
 from algolearn.machine.encoding import encode_graph
-from algolearn.machine.native.compiler import Compiler
+from algolearn.machine.jit.compiler import Compiler
 
 
 class Machine:

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Features, Label
 from algolearn.ir.origins import Spelling
 from algolearn.traces import ControlFlow
-from algolearn.traces.columns import Features, Label
 
 
 @dataclass(frozen=True)

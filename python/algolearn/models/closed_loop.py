@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algolearn.errors import InputError, RunError
+from algolearn.files.arrays import Features
 from algolearn.limits import MAX_STEPS, check_count
 from algolearn.machine.execution import Execution, Machine
 from algolearn.machine.program import Program, as_program
@@ -23,7 +24,6 @@ from algolearn.models.rules.native import NativeRules
 from algolearn.rows import Indices
 from algolearn.sampling.inputs import as_arguments, informed_by
 from algolearn.traces import ControlFlow
-from algolearn.traces.columns import Features
 
 SOLVED, WRONG_OUTPUT, FAULT, STEP_LIMIT = "solved", "wrong output", "fault", "step limit"
 

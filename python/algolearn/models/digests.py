@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from algolearn.files.arrays import positions
 from algolearn.traces import ControlFlow, Traces
-from algolearn.traces.columns import positions
 
 Digests = NDArray[np.uint64]
 

@@ -6,6 +6,7 @@ from typing import Any
 from algolearn.abstraction.fusion import fuse
 from algolearn.abstraction.programs import at_level, levels
 from algolearn.errors import InputError
+from algolearn.files.arrays import shown
 from algolearn.ir.graph import Graph
 from algolearn.machine.program import Program, as_program
 from algolearn.models.model import Model, check_model
@@ -13,7 +14,6 @@ from algolearn.models.rules.model import RuleModel
 from algolearn.reporting.diagram import Diagram
 from algolearn.reporting.graph_diagrams import diagram_of, diagram_of_table
 from algolearn.traces import ControlFlow, Traces
-from algolearn.traces.columns import shown
 
 
 def draw(

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Features, comparable
 from algolearn.models.splits import Cut, deciding_splits, rows_by_state
 from algolearn.rows import Indices
 from algolearn.synthesis.pairs import informative_pairs, narrowed, with_constants
-from algolearn.traces.columns import Features, comparable
 
 # No encoder itself: fitting tries the others on held-out training rows, and keeps one.
 AUTO = "auto"

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from algolearn import _machine
+from algolearn.files.arrays import Features
 from algolearn.machine.execution import Machine
 from algolearn.rows import Indices
-from algolearn.traces.columns import Features
 
 # Gives the model's successor for each state and row of features.
 Chooser: TypeAlias = Callable[[Indices, Features], Indices]

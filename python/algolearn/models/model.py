@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Features, Labels, positions
 from algolearn.models.alignment import is_other_compilation
 from algolearn.models.schema import Schema
 from algolearn.rows import Indices
 from algolearn.storage import PathLike
 from algolearn.tensor_files import Arrays, store
 from algolearn.traces import Traces
-from algolearn.traces.columns import Features, Labels, positions
 from algolearn.traces.traces import check_traces
 
 

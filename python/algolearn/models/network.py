@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Features
 from algolearn.limits import check_memory
 from algolearn.methods import History, seeded
 from algolearn.models.encoders import ENCODER_TYPES, SIGN_ENCODERS, Encoder
@@ -20,7 +21,6 @@ from algolearn.models.schema import Schema
 from algolearn.rows import Indices
 from algolearn.tensor_files import Arrays
 from algolearn.traces import Traces
-from algolearn.traces.columns import Features
 
 _CHUNK = 8192
 # Rows of signs repeat. From this many on, it pays to pass each distinct one only once.

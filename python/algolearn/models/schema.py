@@ -9,13 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError, LimitError, TrainingError
-from algolearn.limits import MAX_BRANCHING_STATES, MAX_CLASSES
-from algolearn.models.alignment import Alignment, align, is_other_compilation
-from algolearn.models.digests import Digests, row_digests
-from algolearn.rows import Indices
-from algolearn.tensor_files import Arrays
-from algolearn.traces import ControlFlow, Traces
-from algolearn.traces.columns import (
+from algolearn.files.arrays import (
     END,
     END_NUMBER,
     Label,
@@ -25,6 +19,12 @@ from algolearn.traces.columns import (
     respellings,
     shown,
 )
+from algolearn.limits import MAX_BRANCHING_STATES, MAX_CLASSES
+from algolearn.models.alignment import Alignment, align, is_other_compilation
+from algolearn.models.digests import Digests, row_digests
+from algolearn.rows import Indices
+from algolearn.tensor_files import Arrays
+from algolearn.traces import ControlFlow, Traces
 from algolearn.traces.traces import check_traces, default_names
 
 

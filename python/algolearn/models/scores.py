@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Label, factorize, positions
 from algolearn.models.model import Model
 from algolearn.reporting.document import Summary
 from algolearn.reporting.table import Row, Table, amount, floored_percent
 from algolearn.rows import Indices
 from algolearn.traces import Traces
-from algolearn.traces.columns import Label, factorize, positions
 from algolearn.traces.traces import check_traces
 
 if TYPE_CHECKING:

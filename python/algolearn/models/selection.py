@@ -6,9 +6,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from algolearn.files.arrays import factorize
 from algolearn.models.encoders import Comparison, Encoder, Mixed, Raw, Standardized, Threshold
 from algolearn.traces import Traces
-from algolearn.traces.columns import factorize
 
 Mistakes: TypeAlias = NDArray[np.bool_]
 # Trains a network with an encoder on the first rows, and tells which of the second it gets wrong.

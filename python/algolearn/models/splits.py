@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from algolearn.files.arrays import Features
 from algolearn.rows import Indices
-from algolearn.traces.columns import Features
 
 # A column, and the number that it is compared with.
 Cut = tuple[int, int | float]

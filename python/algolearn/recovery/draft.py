@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from algolearn.ir.expressions import Term
 from algolearn.recovery.flow_analysis import reachable
-from algolearn.recovery.frames import ProgramPoint
+from algolearn.recovery.observe.frames import ProgramPoint
 from algolearn.recovery.statements import Statement, nested
 
 

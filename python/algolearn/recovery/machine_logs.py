@@ -6,16 +6,16 @@ Its log may be one long run, so each stretch of it is treated as a run.
 from dataclasses import replace
 
 from algolearn.errors import InputError
-from algolearn.recovery.column_roles import ColumnRoles
-from algolearn.recovery.explanation import Explainer
-from algolearn.recovery.log_split import LogSplit
-from algolearn.recovery.log_steps import with_one_state
-from algolearn.recovery.recovery import Recovery, recovery_of
-from algolearn.recovery.search_context import SearchContext
-from algolearn.recovery.stretches import stretches_as_runs
+from algolearn.logs.log import Log
+from algolearn.recovery.fit.explanation import Explainer
+from algolearn.recovery.fit.search_context import SearchContext
+from algolearn.recovery.observe.column_roles import ColumnRoles
+from algolearn.recovery.observe.log_split import LogSplit
+from algolearn.recovery.observe.log_steps import with_one_state
+from algolearn.recovery.observe.stretches import stretches_as_runs
+from algolearn.recovery.result import Recovery, recovery_of
 from algolearn.recovery.verify.findings import Coverage
 from algolearn.recovery.verify.trial import Trial
-from algolearn.traces.log import Log
 
 
 def recover_machine(log: Log, test: Log | None, roles: ColumnRoles) -> Recovery:

@@ -9,20 +9,20 @@ from dataclasses import replace
 from typing import Any
 
 from algolearn.errors import InputError, unknown
-from algolearn.recovery.active import ActiveRecovery
-from algolearn.recovery.column_roles import ColumnRoles
-from algolearn.recovery.explanation import Explainer
-from algolearn.recovery.labels.inference import recover_unlabelled
-from algolearn.recovery.log_split import LogSplit
-from algolearn.recovery.logs import as_log, check_recoverable
+from algolearn.files.object_columns import is_set
+from algolearn.logs.log import Log
+from algolearn.recovery.ask.active import ActiveRecovery
+from algolearn.recovery.fit.explanation import Explainer
+from algolearn.recovery.fit.search_context import SearchContext
+from algolearn.recovery.infer.states import recover_unlabelled
 from algolearn.recovery.machine_logs import recover_machine
-from algolearn.recovery.recovery import Recovery, recovery_of
-from algolearn.recovery.search_context import SearchContext
+from algolearn.recovery.observe.column_roles import ColumnRoles
+from algolearn.recovery.observe.log_split import LogSplit
+from algolearn.recovery.observe.recoverable import as_log, check_recoverable
+from algolearn.recovery.result import Recovery, recovery_of
 from algolearn.recovery.verify.findings import ColumnsRead
 from algolearn.recovery.verify.trial import Trial
 from algolearn.traces import Traces
-from algolearn.traces.log import Log
-from algolearn.traces.steps import is_set
 
 
 def recover(

@@ -13,6 +13,7 @@ import numpy as np
 
 from algolearn import _machine
 from algolearn.errors import InputError
+from algolearn.files.arrays import Label
 from algolearn.ir.types import INT, Signature, join
 from algolearn.machine.arguments import is_list
 from algolearn.machine.program import Program, as_program
@@ -24,7 +25,6 @@ from algolearn.sampling.distributions.base import (
 )
 from algolearn.sampling.distributions.sequences import Arguments, Tuples, list_of
 from algolearn.sampling.domains import PRESETS, Domain
-from algolearn.traces.columns import Label
 
 Source = Domain | Distribution | Callable[[np.random.Generator], Any] | Sequence[Any]
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Label, comparable, respellings
 from algolearn.machine.program import Program
 from algolearn.reporting.progress import Progress
 from algolearn.rows import Indices, number_rows
 from algolearn.sampling.inputs import Source, is_random, named_domains
 from algolearn.sampling.sampler import sample
-from algolearn.traces.columns import Label, comparable, respellings
 from algolearn.traces.traces import Traces
 
 HELD_OUT = 0.2

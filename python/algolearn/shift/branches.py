@@ -6,11 +6,11 @@ from itertools import chain
 import numpy as np
 from scipy.sparse import csr_array
 
+from algolearn.files.arrays import Label
 from algolearn.kernels.arrays import Doubles
 from algolearn.rows import Indices, number_rows
 from algolearn.shift.domains import check_comparable
 from algolearn.traces import Traces
-from algolearn.traces.columns import Label
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.errors import InputError, LimitError
+from algolearn.files.arrays import Label
 from algolearn.rows import Indices, number_rows
 from algolearn.shift.samples import NO_DOUBTS, Doubts, Rows, Sample
 from algolearn.shift.unknown_runs import infer_runs
 from algolearn.traces import Traces
-from algolearn.traces.columns import Label
 from algolearn.traces.traces import check_traces
 
 # The time grows with the square of this.

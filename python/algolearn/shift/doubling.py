@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Label
 from algolearn.kernels.devices import DeviceLike
 from algolearn.limits import check_count
 from algolearn.machine.program import Program
@@ -22,7 +23,6 @@ from algolearn.shift.estimates import DistanceEstimator
 from algolearn.shift.matrix import DistanceMatrix, domain_samples, matrix_between
 from algolearn.shift.samples import MIN_RUNS
 from algolearn.traces import Traces
-from algolearn.traces.columns import Label
 from algolearn.traces.seeds import seed_or_fresh
 
 

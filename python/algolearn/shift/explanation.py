@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Label
 from algolearn.kernels.devices import DeviceLike
 from algolearn.reporting.progress import Progress
 from algolearn.rows import Indices
@@ -12,7 +13,6 @@ from algolearn.shift.domains import GroupedTraces, check_comparable, rows_of
 from algolearn.shift.estimates import DistanceEstimator, Estimate
 from algolearn.shift.samples import MIN_RUNS, check_size
 from algolearn.traces import Traces
-from algolearn.traces.columns import Label
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from algolearn.files.arrays import Label
 from algolearn.reporting.text import printable
 from algolearn.shift.estimates import shown_distance
 from algolearn.shift.matrix import DistanceMatrix
 from algolearn.storage import PathLike, save_png
-from algolearn.traces.columns import Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

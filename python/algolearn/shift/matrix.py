@@ -10,6 +10,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Label
 from algolearn.kernels.arrays import Doubles
 from algolearn.kernels.devices import DeviceLike
 from algolearn.limits import thread_count
@@ -22,7 +23,6 @@ from algolearn.shift.estimates import DistanceEstimator, Estimate
 from algolearn.shift.samples import Sample, check_size
 from algolearn.storage import PathLike
 from algolearn.traces import Traces
-from algolearn.traces.columns import Label
 
 # More threads than this only queue for the interpreter.
 _MAX_WORKERS = 4

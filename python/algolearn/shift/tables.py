@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import as_features
 from algolearn.rows import Column, Indices
 from algolearn.shift.histograms import refuse_histograms
 from algolearn.shift.samples import MIN_RUNS, NO_DOUBTS, Rows, Sample, check_size, too_few
 from algolearn.shift.unknown_runs import infer_runs
 from algolearn.traces import Traces
-from algolearn.traces.columns import as_features
 
 _NAMES = "the first sample", "the second sample"
 

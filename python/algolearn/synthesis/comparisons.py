@@ -6,12 +6,12 @@ Atoms that no row tells apart are twins. The one with the least doubt stands for
 import numpy as np
 from numpy.typing import NDArray
 
+from algolearn.files.arrays import Features
 from algolearn.ir.expressions import Compare, Not, Predicate, Term
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask, Values, comparable, compare, evaluate
 from algolearn.synthesis.pairs import narrowed
 from algolearn.synthesis.preferences import RELATION_DOUBTS, pair_doubts
-from algolearn.traces.columns import Features
 
 # A set of rows, as a string of bits along the last axis.
 Bits = NDArray[np.uint64]

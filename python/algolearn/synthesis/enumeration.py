@@ -10,12 +10,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from algolearn.files.arrays import Features
 from algolearn.ir.expressions import Compare
 from algolearn.ir.library import RELATIONS
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask, evaluate, truth
 from algolearn.synthesis.grammar import CONSTANTS, MOST_TERMS, Bank, TermBatch
-from algolearn.traces.columns import Features
 
 _ROWS, _ROUNDS, _TRIES = 12, 24, 12
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from algolearn.files.arrays import Features
 from algolearn.ir.expressions import (
     And,
     Constant,
@@ -27,7 +28,6 @@ from algolearn.ir.expressions import (
 )
 from algolearn.ir.library import LIBRARY, RELATIONS
 from algolearn.ir.types import fits
-from algolearn.traces.columns import Features
 
 Values = NDArray[Any]
 Mask = NDArray[np.bool_]

@@ -6,6 +6,7 @@ from itertools import islice, product
 
 import numpy as np
 
+from algolearn.files.arrays import Features
 from algolearn.ir.expressions import Compare, Predicate
 from algolearn.ir.library import RELATIONS
 from algolearn.rows import Indices
@@ -15,7 +16,6 @@ from algolearn.synthesis.formulas import tidy
 from algolearn.synthesis.rule import Rule
 from algolearn.synthesis.search import fitting_formulas
 from algolearn.synthesis.table import LabelledRows
-from algolearn.traces.columns import Features
 
 MAX_SIZE = 6
 _SEARCH_ROWS = 1024

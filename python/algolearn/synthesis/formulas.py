@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from algolearn.files.arrays import Features
 from algolearn.ir.expressions import (
     ALWAYS,
     And,
@@ -14,7 +15,6 @@ from algolearn.ir.expressions import (
     sides,
 )
 from algolearn.synthesis.evaluation import column_of, compare, side_values
-from algolearn.traces.columns import Features
 
 NEVER = negation(ALWAYS)
 

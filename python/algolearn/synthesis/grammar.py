@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.files.arrays import Features
 from algolearn.ir.expressions import Constant, Operation, Term
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Values, evaluate, feature, operate
-from algolearn.traces.columns import Features
 
 OPERATIONS = ("add", "subtract", "multiply", "divide", "modulo")
 _COMMUTATIVE = ("add", "multiply")

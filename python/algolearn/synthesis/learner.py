@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from algolearn.files.arrays import Features
 from algolearn.ir.expressions import comparisons
 from algolearn.rows import Indices
 from algolearn.synthesis.approximate import SearchSample, approximate_rule, shows_in
@@ -28,7 +29,6 @@ from algolearn.synthesis.formulas import atoms
 from algolearn.synthesis.rule import Rule
 from algolearn.synthesis.table import MAX_DERIVED_COLUMNS, LabelledRows, distinct_rows
 from algolearn.synthesis.trees import tree_formulas
-from algolearn.traces.columns import Features
 
 # A rule that gets a larger share of the rows wrong is not taken for the truth with noise.
 _MOST_NOISE = 0.2

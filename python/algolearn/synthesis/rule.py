@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from algolearn.files.arrays import Features
 from algolearn.ir.expressions import Predicate
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask, truth
-from algolearn.traces.columns import Features
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from algolearn.files.arrays import Features
 from algolearn.ir.expressions import Constant, Term
 from algolearn.rows import Indices, number_rows
 from algolearn.synthesis.comparisons import Comparisons, Pairs
 from algolearn.synthesis.evaluation import Mask, Values, columns_of, evaluate, feature
 from algolearn.synthesis.grammar import CONSTANTS, Bank
 from algolearn.synthesis.pairs import informative_pairs
-from algolearn.traces.columns import Features
 
 # Terms with operations are tried on tables with at most this many integer columns.
 MAX_DERIVED_COLUMNS = 12

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.files.arrays import Features
 from algolearn.ir.expressions import And, Compare, Or, Predicate, Term
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import compare, evaluate
 from algolearn.synthesis.formulas import join, opposite
-from algolearn.traces.columns import Features
 
 _LEAVES = (2, 4, 8, 16, 32)
 _MOST_ROWS = 50_000

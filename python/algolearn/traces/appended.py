@@ -14,8 +14,8 @@ from functools import cached_property
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Labels, comparable
 from algolearn.rows import Column, Indices, Mask
-from algolearn.traces.columns import Labels, comparable
 from algolearn.traces.visits import Visits
 
 # In whole runs, at least this share of links leads to the successor that was logged.

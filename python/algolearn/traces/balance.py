@@ -8,9 +8,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from algolearn.files.arrays import Labels
 from algolearn.limits import check_table
 from algolearn.rows import Indices
-from algolearn.traces.columns import Labels
 from algolearn.traces.traces import Traces
 
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.files.arrays import Label, Labels
 from algolearn.ir.origins import Spelling
 from algolearn.machine.program import Program
-from algolearn.traces.columns import Label, Labels
 
 
 @dataclass(frozen=True)

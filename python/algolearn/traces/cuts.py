@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from algolearn.files.arrays import Features, comparable
 from algolearn.rows import Column, Indices, Mask, number_rows
-from algolearn.traces.columns import Features, comparable
 from algolearn.traces.visits import Visits
 
 # This many runs that stop in a state for no visible reason show no exit there.

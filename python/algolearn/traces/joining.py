@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Labels, join_columns, join_labels, positions, stack_column
 from algolearn.limits import check_table
 from algolearn.traces.appended import separate_joined_runs
-from algolearn.traces.columns import Labels, join_columns, join_labels, positions, stack_column
 from algolearn.traces.visits import Visits
 
 

@@ -11,18 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import end_label, join_columns, reserved_state
+from algolearn.files.arrow import EXACT, HOLDS_NAN
+from algolearn.files.cells import number_cells
+from algolearn.files.layout import ROLES, Layout, check_names, feature_name
+from algolearn.files.object_columns import numbered
+from algolearn.files.sources import open_table
+from algolearn.files.table import Table, label_columns
 from algolearn.limits import MAX_LOG_BYTES, check_table
 from algolearn.reporting.spreadsheets import write_csv
 from algolearn.storage import PathLike
 from algolearn.traces.appended import separate_runs
-from algolearn.traces.columns import end_label, join_columns, reserved_state
 from algolearn.traces.cuts import without_cut_rows
-from algolearn.traces.steps import numbered
-from algolearn.traces.tables.arrow import EXACT, HOLDS_NAN
-from algolearn.traces.tables.cells import number_cells
-from algolearn.traces.tables.layout import ROLES, Layout, check_names, feature_name
-from algolearn.traces.tables.sources import open_table
-from algolearn.traces.tables.table import Table, label_columns
 from algolearn.traces.times import as_clock, is_count
 from algolearn.traces.visits import Visits, checked_visits
 

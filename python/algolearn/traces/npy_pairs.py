@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import FileError, InputError
+from algolearn.files.arrays import as_labels
+from algolearn.files.content import natural_order
 from algolearn.limits import check_table
 from algolearn.storage import file_errors
-from algolearn.traces.columns import as_labels
-from algolearn.traces.tables.content import natural_order
 from algolearn.traces.traces import Traces
 
 PAIR_NAME = re.compile(r"(?!\._)(.+)_(pred|response)\.npy", re.IGNORECASE)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from algolearn.files.arrays import Features, Labels, comparable
 from algolearn.rows import Indices, number_rows
-from algolearn.traces.columns import Features, Labels, comparable
 
 BLOCKS = 20
 # However few clear breaks a log has, it is cut in so many places.

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Label, end_label, positions
 from algolearn.rows import Indices, Mask
-from algolearn.traces.columns import Label, end_label, positions
 from algolearn.traces.traces import Traces, check_traces
 from algolearn.traces.visits import Visits
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.files.arrays import Labels, as_column, factorize, join_columns
 from algolearn.storage import PathLike, file_errors
 from algolearn.tensor_files import Arrays, narrow, store, stored
-from algolearn.traces.columns import Labels, as_column, factorize, join_columns
 from algolearn.traces.control_flow import ControlFlow
 from algolearn.traces.visits import Visits, checked_visits
 

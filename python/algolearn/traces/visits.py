@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError
+from algolearn.files.arrays import Features, Label, Labels, as_labels, factorize, positions
 from algolearn.rows import Indices, Mask, number_rows
-from algolearn.traces.columns import Features, Label, Labels, as_labels, factorize, positions
 from algolearn.traces.control_flow import ControlFlow
 from algolearn.traces.run_groups import stand_in_runs
 

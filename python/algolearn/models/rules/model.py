@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.files.arrays import Features, Label, end_label, positions, shown
 from algolearn.ir.expressions import Or, Predicate, sides, variables
 from algolearn.models.model import Model
 from algolearn.models.rules.stored import rule_from_data, rule_to_data
@@ -19,7 +20,6 @@ from algolearn.synthesis.rule import Rule
 from algolearn.synthesis.table import LabelledRows
 from algolearn.tensor_files import Arrays
 from algolearn.traces import Traces
-from algolearn.traces.columns import Features, Label, end_label, positions, shown
 from algolearn.traces.runs import RowName, listed, row_names
 
 RULES = "rules"

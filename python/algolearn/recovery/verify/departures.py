@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.files.object_columns import is_set
+from algolearn.logs.log import Log
 from algolearn.recovery.draft import DraftNode
-from algolearn.recovery.drafting import RESULT
-from algolearn.recovery.frames import RETURN, ProgramPoint
-from algolearn.recovery.interpreter import DraftInterpreter
-from algolearn.recovery.repair import closest_term
-from algolearn.recovery.replay import ReplayStatus
-from algolearn.recovery.search_context import FittingSite
+from algolearn.recovery.fit.drafting import RESULT
+from algolearn.recovery.fit.repair import closest_term
+from algolearn.recovery.fit.search_context import FittingSite
+from algolearn.recovery.observe.frames import RETURN, ProgramPoint
 from algolearn.recovery.statements import unexplained_assignments, written_by
 from algolearn.recovery.verify.findings import (
     Closest,
@@ -22,12 +22,12 @@ from algolearn.recovery.verify.findings import (
     MismatchedRuns,
     Unexplained,
 )
+from algolearn.recovery.verify.interpreter import DraftInterpreter
 from algolearn.recovery.verify.parts import parts_of
+from algolearn.recovery.verify.replay import ReplayStatus
 from algolearn.recovery.verify.trial import Trial
 from algolearn.rows import Indices
 from algolearn.synthesis.terms.building import free_variables
-from algolearn.traces.log import Log
-from algolearn.traces.steps import is_set
 
 _MISSES_SHOWN = 3
 _DRAWS = 20

@@ -6,23 +6,23 @@ from itertools import islice
 
 import numpy as np
 
+from algolearn.files.arrays import Features
+from algolearn.files.object_columns import is_set
 from algolearn.ir.expressions import Constant, subterms
-from algolearn.recovery.cuts import Doubt, as_number, at_head, doubts
-from algolearn.recovery.explanation import LogExplanation
-from algolearn.recovery.frames import END
-from algolearn.recovery.interpreter import DraftInterpreter, Raised, Unexplained
-from algolearn.recovery.replay import ReplayStatus
+from algolearn.logs.log import UNSET
+from algolearn.recovery.fit.explanation import LogExplanation
+from algolearn.recovery.observe.cuts import Doubt, as_number, at_head, doubts
+from algolearn.recovery.observe.frames import END
 from algolearn.recovery.verify.departures import site_of
 from algolearn.recovery.verify.findings import DoubtfulEnd
+from algolearn.recovery.verify.interpreter import DraftInterpreter, Raised, Unexplained
+from algolearn.recovery.verify.replay import ReplayStatus
 from algolearn.recovery.verify.trial import Trial
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.table import distinct_rows
 from algolearn.synthesis.terms.values import unshared
-from algolearn.traces.columns import Features
 from algolearn.traces.cuts import relations
-from algolearn.traces.log import UNSET
-from algolearn.traces.steps import is_set
 
 # So many runs go on for so many steps, of which the last few are looked at.
 _RUNS = 32

@@ -11,13 +11,14 @@ from itertools import groupby
 
 import numpy as np
 
+from algolearn.files.object_columns import is_set
 from algolearn.ir.digraphs import back_edges
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
 from algolearn.ir.library import RELATIONS
+from algolearn.logs.log import Log
+from algolearn.recovery.fit.repair import closest_term
+from algolearn.recovery.fit.search_context import FittingSite
 from algolearn.recovery.flow_analysis import natural_loop, reachable
-from algolearn.recovery.interpreter import DraftInterpreter
-from algolearn.recovery.repair import closest_term
-from algolearn.recovery.search_context import FittingSite
 from algolearn.recovery.verify.findings import (
     Finding,
     OneResult,
@@ -26,6 +27,7 @@ from algolearn.recovery.verify.findings import (
     SingleRound,
     ThinlySupported,
 )
+from algolearn.recovery.verify.interpreter import DraftInterpreter
 from algolearn.recovery.verify.parts import Part, Role, with_term
 from algolearn.recovery.verify.trial import Trial, differing
 from algolearn.rows import Indices
@@ -43,8 +45,6 @@ from algolearn.synthesis.terms.evidence import (
 from algolearn.synthesis.terms.examples import Examples, at_rows
 from algolearn.synthesis.terms.pricing import BITS_PER_COST, constant_cost, cost
 from algolearn.synthesis.terms.values import MUTABLE, same
-from algolearn.traces.log import Log
-from algolearn.traces.steps import is_set
 
 # With no states the search also chooses where the branches are, so coincidence is likelier.
 _SUPPORT_IF_INFERRED = 5

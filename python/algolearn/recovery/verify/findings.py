@@ -9,9 +9,9 @@ from enum import Enum
 from typing import Any
 
 from algolearn.ir.expressions import Term
-from algolearn.recovery.cuts import Doubt
-from algolearn.recovery.fuzzing import Arguments
-from algolearn.recovery.search_context import FittingSite
+from algolearn.recovery.ask.fuzzing import Arguments
+from algolearn.recovery.fit.search_context import FittingSite
+from algolearn.recovery.observe.cuts import Doubt
 from algolearn.recovery.verify.parts import Part
 from algolearn.traces.runs import RowName
 

@@ -11,8 +11,8 @@ from itertools import count
 
 from algolearn.ir.expressions import Operation, Term
 from algolearn.recovery.draft import Draft, DraftEdge, DraftNode
-from algolearn.recovery.frames import END, PLAIN, ProgramPoint
-from algolearn.recovery.search_context import FittingSite
+from algolearn.recovery.fit.search_context import FittingSite
+from algolearn.recovery.observe.frames import END, PLAIN, ProgramPoint
 from algolearn.recovery.statements import (
     Assignment,
     ExpressionStatement,

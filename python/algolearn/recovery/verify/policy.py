@@ -12,15 +12,15 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from algolearn.ir.expressions import Constant, Term, Variable
-from algolearn.recovery.cuts import Doubt
+from algolearn.recovery.ask.fuzzing import Arguments
 from algolearn.recovery.draft import Draft
-from algolearn.recovery.fuzzing import Arguments
-from algolearn.recovery.printing import term_text
-from algolearn.recovery.search_context import FittingSite
+from algolearn.recovery.fit.search_context import FittingSite
+from algolearn.recovery.observe.cuts import Doubt
 from algolearn.recovery.statements import UNEXPLAINED, IfStatement, Statement, refusal
 from algolearn.recovery.verify import findings as found
 from algolearn.recovery.verify.findings import Finding, Mismatch
 from algolearn.recovery.verify.parts import Part, with_checks
+from algolearn.recovery.write.printing import term_text
 from algolearn.synthesis.costs import ENOUGH_RUNS
 from algolearn.synthesis.terms.building import literal, negated, op
 from algolearn.synthesis.terms.guarded_execution import Failed

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
+from algolearn.logs.log import UNSET
 from algolearn.recovery.flow_analysis import reachable
-from algolearn.recovery.frames import ProgramPoint
-from algolearn.recovery.interpreter import DraftInterpreter
+from algolearn.recovery.observe.frames import ProgramPoint
 from algolearn.recovery.verify.constants import extreme_terms
 from algolearn.recovery.verify.findings import (
     Finding,
@@ -27,6 +27,7 @@ from algolearn.recovery.verify.findings import (
     SkippedTest,
     UnseenValue,
 )
+from algolearn.recovery.verify.interpreter import DraftInterpreter
 from algolearn.recovery.verify.parts import Part, Role, with_term
 from algolearn.recovery.verify.thresholds import Boundaries
 from algolearn.recovery.verify.trial import HARMLESS_RUNS, MadeUpRuns, Trial
@@ -50,7 +51,6 @@ from algolearn.synthesis.terms.evidence import FittedTerm, is_weak, without_a_pa
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.solver import rough_solver
 from algolearn.synthesis.terms.values import NUMBERS, same
-from algolearn.traces.log import UNSET
 
 _MOST_CANDIDATES = 16
 # A second search may join a few comparisons, and its term may cost this much more.

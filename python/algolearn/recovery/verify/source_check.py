@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.recovery.explanation import LogExplanation
-from algolearn.recovery.interpreter import DraftInterpreter
-from algolearn.recovery.outcomes import outcome_of
-from algolearn.recovery.replay import ReplayStatus
-from algolearn.recovery.source import loaded, loaded_step
-from algolearn.recovery.step_function import is_machine, state_values, step_function
+from algolearn.logs.log import UNSET, Log
+from algolearn.recovery.ask.outcomes import outcome_of
+from algolearn.recovery.fit.explanation import LogExplanation
+from algolearn.recovery.verify.interpreter import DraftInterpreter
+from algolearn.recovery.verify.replay import ReplayStatus
+from algolearn.recovery.write.source import loaded, loaded_step
+from algolearn.recovery.write.step_function import is_machine, state_values, step_function
 from algolearn.rows import Indices
 from algolearn.synthesis.terms.examples import subsample
 from algolearn.synthesis.terms.values import same, unshared
-from algolearn.traces.log import UNSET, Log
 
 # The source may take this many lines for each logged step, since comprehensions have no steps.
 _LINES_FOR_A_STEP = 50

@@ -15,18 +15,27 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.files.object_columns import is_set, objects
+from algolearn.files.snapshots import SCALARS
 from algolearn.ir.expressions import Term
+from algolearn.logs.log import UNSET
+from algolearn.recovery.ask.fuzzing import Arguments, InputFuzzer, distinct
 from algolearn.recovery.draft import Draft
-from algolearn.recovery.explanation import LogExplanation
-from algolearn.recovery.frames import ProgramPoint
-from algolearn.recovery.fuzzing import Arguments, InputFuzzer, distinct
-from algolearn.recovery.interpreter import DraftInterpreter, Raised, Unexplained, Variables, probe
-from algolearn.recovery.log_split import LogSplit
-from algolearn.recovery.log_steps import first_steps, run_bounds
-from algolearn.recovery.replay import ReplayStatus
+from algolearn.recovery.fit.explanation import LogExplanation
+from algolearn.recovery.observe.frames import ProgramPoint
+from algolearn.recovery.observe.log_split import LogSplit
+from algolearn.recovery.observe.log_steps import first_steps, run_bounds
 from algolearn.recovery.statements import IfStatement
-from algolearn.recovery.step_function import is_machine
+from algolearn.recovery.verify.interpreter import (
+    DraftInterpreter,
+    Raised,
+    Unexplained,
+    Variables,
+    probe,
+)
 from algolearn.recovery.verify.parts import Part, Role, is_idle, parts_of, with_checks, with_term
+from algolearn.recovery.verify.replay import ReplayStatus
+from algolearn.recovery.write.step_function import is_machine
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import free_variables
@@ -34,10 +43,7 @@ from algolearn.synthesis.terms.evidence import FittedTerm, fitting_rows
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.guarded_execution import Failed
 from algolearn.synthesis.terms.values import unshared
-from algolearn.traces.log import UNSET
 from algolearn.traces.runs import RowName
-from algolearn.traces.snapshots import SCALARS
-from algolearn.traces.steps import is_set, objects
 
 # A rival is harmless if it differs in so many runs, and never changes how they come out.
 HARMLESS_RUNS = 20

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 
 from algolearn.ir.expressions import Term, subterms
 from algolearn.recovery.draft import Draft
+from algolearn.recovery.fit.search_context import FittingSite
 from algolearn.recovery.flow_analysis import reachable
-from algolearn.recovery.search_context import FittingSite
-from algolearn.recovery.source import Source
 from algolearn.recovery.statements import (
     UNEXPLAINED,
     IfStatement,
@@ -23,6 +22,7 @@ from algolearn.recovery.statements import (
 )
 from algolearn.recovery.verify import findings as found
 from algolearn.recovery.verify.policy import Kind, Ruling, rulings
+from algolearn.recovery.write.source import Source
 from algolearn.synthesis.terms.building import ZERO
 from algolearn.traces.runs import RowName, listed
 

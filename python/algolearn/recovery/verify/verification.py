@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Variable, subterms
-from algolearn.recovery.frames import ProgramPoint
-from algolearn.recovery.fuzzing import has_ties
-from algolearn.recovery.interpreter import DraftInterpreter
-from algolearn.recovery.repair import named_wrongly
-from algolearn.recovery.replay import ReplayStatus
-from algolearn.recovery.search_context import FittingSite
+from algolearn.recovery.ask.fuzzing import has_ties
+from algolearn.recovery.fit.repair import named_wrongly
+from algolearn.recovery.fit.search_context import FittingSite
+from algolearn.recovery.observe.frames import ProgramPoint
 from algolearn.recovery.verify.departures import departures, holes
 from algolearn.recovery.verify.ends import cut_runs, doubtful_ends, late_starts
 from algolearn.recovery.verify.evidence import weak_parts
@@ -32,8 +30,10 @@ from algolearn.recovery.verify.findings import (
     UnseenInput,
     WrongRows,
 )
+from algolearn.recovery.verify.interpreter import DraftInterpreter
 from algolearn.recovery.verify.parts import is_idle
 from algolearn.recovery.verify.policy import has_gap, rulings
+from algolearn.recovery.verify.replay import ReplayStatus
 from algolearn.recovery.verify.rivals import open_choices
 from algolearn.recovery.verify.trial import Trial
 from algolearn.synthesis.terms.building import operands_of

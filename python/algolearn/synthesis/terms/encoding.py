@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from algolearn.files.snapshots import UNSET
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.guarded_execution import Failed
 from algolearn.synthesis.terms.values import NUMBERS
-from algolearn.traces.snapshots import UNSET
 
 FloatArray = NDArray[np.float64]
 

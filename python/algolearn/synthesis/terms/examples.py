@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.files.object_columns import Objects, objects
+from algolearn.files.snapshots import UNSET
 from algolearn.ir.expressions import Term, Variable
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import free_variables
 from algolearn.synthesis.terms.guarded_execution import Failed, function_of
 from algolearn.synthesis.terms.values import same
-from algolearn.traces.snapshots import UNSET
-from algolearn.traces.steps import Objects, objects
 
 # A wrong term is usually wrong on one of this many rows, spread over all.
 _FIRST_LOOK = 64

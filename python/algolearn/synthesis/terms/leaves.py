@@ -10,13 +10,13 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice, permutations
 from typing import Any
 
+from algolearn.files.snapshots import UNSET
 from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.synthesis.terms.building import ONE, ZERO, cell, op, operands_of, plus
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.operations import CONSTANTS
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.values import CONTAINERS
-from algolearn.traces.snapshots import UNSET
 
 # What a term costs once the program is known to use it.
 KNOWN_COST = 2

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from algolearn.files.snapshots import NOT_PLAIN, UNSET
 from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
@@ -38,7 +39,6 @@ from algolearn.synthesis.terms.regrouping import regroupings
 from algolearn.synthesis.terms.sequences import sequence_proposals
 from algolearn.synthesis.terms.term_search import TermSearch
 from algolearn.synthesis.terms.values import CONTAINERS, NUMBERS, same
-from algolearn.traces.snapshots import NOT_PLAIN, UNSET
 
 _ROWS = 32
 _ROWS_FOR_TEMPLATES = 120

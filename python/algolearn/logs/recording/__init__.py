@@ -1,0 +1,1 @@
+"""Records the log of a Python function."""

@@ -1,0 +1,157 @@
+"""Explains a log: fits a draft, replays the runs, and corrects whichever of the two is wrong.
+
+A few wrong rows would keep any term from fitting. So suspect rows are set aside, a draft is fitted
+without them, and its replay shows which were really wrong. A held-out run that the draft fails on
+is a counterexample: it joins the runs that are learned from, and the fit is made again.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from algolearn.logs.log import Log
+from algolearn.recovery.draft import Draft
+from algolearn.recovery.fit.aliasing import with_copies
+from algolearn.recovery.fit.fitting import Fitting
+from algolearn.recovery.fit.initial_values import initial_values
+from algolearn.recovery.fit.repair import RepairedLog, looks_damaged, suspect_steps
+from algolearn.recovery.fit.search_context import SearchContext
+from algolearn.recovery.observe.frames import Frames
+from algolearn.recovery.observe.log_split import LogSplit
+from algolearn.recovery.observe.log_steps import first_steps
+from algolearn.recovery.verify.replay import LONGEST_BURST, Replayer, ReplayStatus, RunReplay
+from algolearn.synthesis.costs import LEAST_SUPPORT
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms.effort import EFFORTS, QUICK, Effort
+
+_REPAIR_ROUNDS = 4
+_LEARNING_ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class LogExplanation:
+    split: LogSplit
+    repaired: RepairedLog
+    fitting: Fitting
+    draft: Draft
+    replayer: Replayer
+    replays: Sequence[RunReplay]
+
+    @cached_property
+    def accounted(self) -> Mask:
+        """The steps that the program replays."""
+        log = self.split.log
+        return np.asarray(np.arange(len(log)) < np.array([x.step for x in self.replays])[log.run])
+
+    @property
+    def departures(self) -> list[RunReplay]:
+        return [x for x in self.replays if x.status is ReplayStatus.DEPARTS]
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """A `trusted` log has no wrong rows. The program never initializes known `parameters`."""
+
+    context: SearchContext
+    trusted: bool = False
+    parameters: Sequence[str] = ()
+    efforts: Sequence[Effort] = EFFORTS
+
+    def explain(self, split: LogSplit) -> LogExplanation:
+        repaired = RepairedLog(split.log, np.zeros(len(split.log), bool))
+        for _ in range(_LEARNING_ROUNDS):
+            explanation = self._with_repairs(split, repaired)
+            repaired = explanation.repaired
+            wider = split.learning_from(_failing_steps(explanation))
+            if wider is None or explanation.fitting.pending:
+                break
+            split = wider
+        return explanation
+
+    def _fitting(self, split: LogSplit, log: Log, aside: Mask) -> Fitting:
+        usable = ~split.held_out & ~aside
+        for_loops = not (split.inferred or split.is_machine)
+        return Fitting(Frames(log, split.inputs), usable, split.unit, self.context, for_loops)
+
+    def _replayed(
+        self, split: LogSplit, repaired: RepairedLog, fitting: Fitting, aside: Mask, repairing: bool
+    ) -> LogExplanation:
+        initial = (
+            {} if split.is_machine else initial_values(fitting.frames, ~aside & ~split.held_out)
+        )
+        initial = {x: term for x, term in initial.items() if x not in self.parameters}
+        draft = replace(
+            fitting.builder.draft(),
+            initial=initial,
+            inputs=split.inputs,
+            state_variable=split.state_variable,
+            resumable=split.is_machine,
+        )
+        replayer = Replayer(fitting.frames)
+        held_out = split.held_out[first_steps(split.log)]
+        replays = replayer.replays(draft, np.flatnonzero(~held_out).tolist(), repairing)
+        draft, replays = with_copies(draft, fitting, replayer, replays, repairing)
+        replays += replayer.replays(draft, np.flatnonzero(held_out).tolist(), repairing)
+        replays.sort(key=lambda x: x.run)
+        return LogExplanation(split, repaired, fitting, draft, replayer, replays)
+
+    def _with_repairs(self, split: LogSplit, repaired: RepairedLog) -> LogExplanation:
+        nothing = np.zeros(len(split.log), bool)
+        first = self._fitting(split, repaired.log, nothing)
+        if self.trusted or not looks_damaged(first):
+            first.run([QUICK])
+        aside = nothing if self.trusted else suspect_steps(first)
+        for _ in range(_REPAIR_ROUNDS):
+            if not aside.any():
+                break
+            fitting = self._fitting(split, repaired.log, aside)
+            if fitting.frames.entry not in fitting.graphs:
+                aside = nothing
+                break
+            rough = self._replayed(split, repaired, fitting.run(EFFORTS[:2]), aside, repairing=True)
+            common = _shared_departures(rough)
+            repaired = repaired.corrected(rough.replays)
+            cleared = rough.accounted | common
+            stopped = [
+                x
+                for x in rough.replays
+                if x.status in (ReplayStatus.DEPARTS, ReplayStatus.UNEXPLAINED)
+            ]
+            if not repaired.wrong.any() and (
+                not 0 < len(stopped) < LEAST_SUPPORT or not first.run([QUICK]).pending
+            ):
+                aside = nothing
+            if not (aside & cleared).any():
+                break
+            aside = aside & ~cleared
+            if not common.any():
+                break
+        if repaired.wrong.any() or aside.any():
+            first = self._fitting(split, repaired.log, aside)
+        return self._replayed(split, repaired, first.run(self.efforts), aside, repairing=False)
+
+
+def _failing_steps(explanation: LogExplanation) -> list[int]:
+    return [
+        min(x.step, explanation.replayer.steps(x.run)[-1])
+        for x in explanation.replays
+        if x.status in (ReplayStatus.DEPARTS, ReplayStatus.UNEXPLAINED)
+    ]
+
+
+def _shared_departures(explanation: LogExplanation) -> Mask:
+    """The steps around departures that several runs share, and that are thus no wrong rows."""
+    log = explanation.repaired.log
+    assert log.state is not None
+    steps = [
+        x.step for x in explanation.departures if x.step > explanation.replayer.steps(x.run).start
+    ]
+    places = {step: (log.state[step - 1], log.state[min(step, len(log) - 1)]) for step in steps}
+    counts = Counter(places.values())
+    common = np.zeros(len(log), bool)
+    for step in (step for step in steps if counts[places[step]] >= LEAST_SUPPORT):
+        common[step - 1 : step + LONGEST_BURST + 1] = True
+    return common

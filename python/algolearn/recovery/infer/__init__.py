@@ -1,0 +1,1 @@
+"""Adds to a log the states and variables that it lacks, so that the later stages apply."""

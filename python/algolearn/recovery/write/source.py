@@ -1,0 +1,298 @@
+"""Writes a draft as a module that defines `recovered`, and loads that module.
+
+Each routine is turned into basic blocks, structured into loops and conditionals, simplified and
+printed. What concerns several routines is settled here: their names and parameters, which is
+written within which, and the imports.
+"""
+
+import ast
+import hashlib
+import linecache
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
+from algolearn.recovery.draft import Draft, DraftRoutine
+from algolearn.recovery.statements import (
+    Assignment,
+    RaiseStatement,
+    ReturnStatement,
+    Statement,
+    nested,
+    terms_of,
+    written_by,
+)
+from algolearn.recovery.write.basic_blocks import blocks_of, pure_routines
+from algolearn.recovery.write.printing import Printer, identifiers
+from algolearn.recovery.write.simplification import simplify
+from algolearn.recovery.write.step_function import is_machine, step_function
+from algolearn.recovery.write.structuring import structure
+from algolearn.recovery.write.usage import Usage
+from algolearn.synthesis.terms.building import free_variables, op
+
+_FUNCTION = "recovered"
+_IMPORTS = {
+    "heapq": "import heapq",
+    "math": "import math",
+    "deque": "from collections import deque",
+}
+# The key of the function that only starts the entry, where that calls itself.
+_WRAPPER_KEY = ""
+_STEP = "step"
+_STEP_KEY = f"<{_STEP}>"
+
+
+class Source(NamedTuple):
+    """A module's text, and the statement at each line that starts one, counting from 1."""
+
+    text: str
+    statements: Mapping[int, Statement]
+
+
+def source_of(draft: Draft, usage: Mapping[str, Usage], refusal: str = "") -> Source:
+    """With a `refusal`, the function raises that at once."""
+    return _ModuleWriter(draft, usage, refusal).source()
+
+
+def loaded(source: str, name: str = _FUNCTION) -> Callable[..., Any]:
+    # The compiler reads a function's source through linecache.
+    file = f"<{_FUNCTION} {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
+    linecache.cache[file] = (len(source), None, source.splitlines(True), file)
+    scope: dict[str, Any] = {"__name__": _FUNCTION}
+    exec(compile(source, file, "exec"), scope)
+    function: Callable[..., Any] = scope[name]
+    return function
+
+
+def loaded_step(draft: Draft, source: str) -> Callable[..., Any]:
+    """A machine's step function. If its runs may begin in any state, that is all the source has."""
+    return loaded(source, _FUNCTION if draft.resumable else _STEP)
+
+
+@dataclass
+class _ModuleWriter:
+    draft: Draft
+    usage: Mapping[str, Usage]
+    refusal: str
+
+    def __post_init__(self) -> None:
+        draft = self.draft
+        self.routines = {draft.entry: draft.main}
+        pending = [draft.main]
+        for routine in pending:
+            for call in routine.calls():
+                if call.function not in self.routines and call.function in draft.routines:
+                    self.routines[call.function] = draft.routines[call.function]
+                    pending.append(draft.routines[call.function])
+        recursive = any(call.function == draft.entry for x in pending for call in x.calls())
+        entry = self.routines[draft.entry]
+        self.outermost = (
+            _WRAPPER_KEY
+            if recursive and (draft.initial or draft.copied or entry.shared)
+            else draft.entry
+        )
+        self.fixed = {name: self._fixed(routine) for name, routine in self.routines.items()}
+        self.parameters = {
+            name: [
+                x
+                for x in routine.parameters
+                if x not in routine.shared and x not in self.fixed[name]
+            ]
+            for name, routine in self.routines.items()
+        }
+        self.parameters[self.outermost] = list(draft.parameters)
+        if is_machine(draft):
+            self.parameters[_STEP_KEY] = step_function(draft)[0]
+            if draft.resumable:
+                self.outermost = _STEP_KEY
+
+    def _fixed(self, routine: DraftRoutine) -> dict[str, Term]:
+        """The last parameters, if every call passes them one constant: those are globals."""
+        if routine.name == self.draft.entry:
+            return {}
+        calls = [
+            (x, call)
+            for x in self.routines.values()
+            for call in x.calls()
+            if call.function == routine.name
+        ]
+        written = {name for x in routine.statements() for name in written_by(x)}
+        fixed = {}
+        for name in reversed(routine.parameters):
+            given = {
+                call.arguments.get(name)
+                for x, call in calls
+                if x is not routine or call.arguments.get(name) != Variable(name)
+            }
+            value = given.pop() if len(given) == 1 else None
+            passed_on = any(Variable(name) in call.arguments.values() for call in routine.calls())
+            if (
+                value is None
+                or free_variables(value)
+                or name in written
+                or (passed_on and isinstance(value, Operation))
+            ):
+                break
+            fixed[name] = value
+        return dict(reversed(fixed.items()))
+
+    @cached_property
+    def bodies(self) -> dict[str, list[Statement]]:
+        draft = self.draft
+        pure = pure_routines(draft)
+        bodies: dict[str, list[Statement]] = {}
+        if is_machine(draft):
+            bodies[_STEP_KEY] = self._simplified(step_function(draft)[1], draft.entry)
+            if draft.resumable:
+                return bodies
+        for name, routine in self.routines.items():
+            body = structure(blocks_of(routine, self.parameters, pure), "start")
+            bodies[name] = [*_assignments(self.fixed[name]), *self._simplified(body, name)]
+        if self.outermost == _WRAPPER_KEY:
+            arguments = map(Variable, self.parameters[draft.entry])
+            bodies[_WRAPPER_KEY] = [ReturnStatement(op("call", Constant(draft.entry), *arguments))]
+        bodies[self.outermost][:0] = [*_assignments(draft.initial), *_assignments(draft.copied)]
+        return {name: _without_unread(body) for name, body in bodies.items()}
+
+    def _simplified(self, body: Sequence[Statement], function: str) -> list[Statement]:
+        usage = self.usage[function]
+        return simplify(body, usage.activity, usage.total_order)
+
+    @cached_property
+    def owners(self) -> dict[str, str]:
+        """A function that assigns another's variables is written within that one."""
+        owners = {}
+        for name, routine in self.routines.items():
+            callers = [
+                x
+                for x, caller in self.routines.items()
+                if x != name and any(y.function == name for y in caller.calls())
+            ]
+            if routine.shared:
+                owners[name] = (
+                    callers[0] if callers and name != self.draft.entry else self.outermost
+                )
+        for name, owner in owners.items():
+            while (
+                owner in owners
+                and self.routines[name].shared <= self.routines[owner].shared
+                and owners[owner] != name
+            ):
+                owner = owners[name] = owners[owner]
+        return owners
+
+    def source(self) -> Source:
+        terms = [term for body in self.bodies.values() for term in terms_of(body)]
+        used = self._global_names(terms)
+        variables = {x.name for term in terms for x in subterms(term) if isinstance(x, Variable)}
+        variables |= {x for names in self.parameters.values() for x in names}
+        helpers = [name for name in self.bodies if name != self.outermost]
+        functions = identifiers(helpers, {_FUNCTION, "Exception", *used, *variables})
+        if _STEP_KEY in helpers:
+            functions[_STEP_KEY] = _STEP
+        functions[self.outermost] = _FUNCTION
+        reserved = {*used, *(x for name, x in functions.items() if name != _STEP_KEY)}
+        outer = [name for name in (self.outermost, *helpers) if name not in self.owners]
+        definitions = ["\n".join(self._definition(x, functions, reserved, {})) for x in outer]
+        imports = "\n".join(line for name, line in _IMPORTS.items() if name in used)
+        text = "\n\n\n".join(filter(None, [imports, *definitions])) + "\n"
+        written = {x.name: x for x in ast.walk(ast.parse(text)) if isinstance(x, ast.FunctionDef)}
+        statements: dict[int, Statement] = {}
+        for name, body in self.bodies.items():
+            if functions[name] in written:
+                lines = [*_line_numbers(written[functions[name]].body)]
+                statements |= zip(lines[::-1], [*nested(body)][::-1], strict=False)
+        return Source(text, dict(sorted(statements.items())))
+
+    def _global_names(self, terms: list[Term]) -> set[str]:
+        """The modules, built-in functions, types and exceptions that the source names."""
+        used = set()
+        for part in (x for term in terms for x in subterms(term)):
+            if isinstance(part, Constant) and repr(part.value) in ("inf", "-inf", "nan"):
+                used.add("math")
+            elif isinstance(part, Operation) and part.function != "call":
+                node = syntax(part)
+                if isinstance(node, ast.Call) and not isinstance(node.func, ast.Attribute):
+                    used.add(ast.unparse(node.func).partition(".")[0])
+                if part.function == "type_name":
+                    used.add(str(part))
+        for body in self.bodies.values():
+            used |= {x.exception for x in nested(body) if isinstance(x, RaiseStatement)}
+        return used
+
+    def _definition(
+        self, name: str, functions: Mapping[str, str], reserved: set[str], outer: Mapping[str, str]
+    ) -> Iterator[str]:
+        body = self.bodies[name]
+        inner = [x for x, owner in self.owners.items() if owner == name]
+        variables = [
+            x.name for term in terms_of(body) for x in subterms(term) if isinstance(x, Variable)
+        ]
+        shared = sorted(self.routines[name].shared) if name in self.owners else []
+        bound = _bound_names(terms_of(body))
+        names = identifiers(
+            [*self.parameters[name], *shared, *(x for x in variables if x not in bound)], reserved
+        )
+        names |= {x: outer[x] for x in shared if x in outer}
+        # The variables of comprehensions are theirs alone, so all may have the same few names.
+        read = {
+            names[x]
+            for term in terms_of(body)
+            if _bound_names([term])
+            for x in free_variables(term)
+        }
+        names |= identifiers(sorted(bound), {*reserved, *read})
+        printer = Printer(
+            names, functions, self.usage.get(name, self.usage[self.draft.entry]).containers
+        )
+        yield f"def {functions[name]}({', '.join(names[x] for x in self.parameters[name])}):"
+        if name in (self.outermost, _STEP_KEY) and self.refusal:
+            yield f'    raise NotImplementedError("{self.refusal}")'
+        if shared:
+            yield f"    nonlocal {', '.join(names[x] for x in shared)}"
+        for helper in inner:
+            yield from (
+                f"    {x}" if x else x for x in self._definition(helper, functions, reserved, names)
+            )
+            yield ""
+        yield from printer.body(body)
+
+
+def _line_numbers(body: Sequence[ast.stmt]) -> Iterator[int]:
+    """Of the statements, in the order of `nested`."""
+    for node in body:
+        if not isinstance(node, ast.FunctionDef | ast.Pass):
+            yield node.lineno
+        if isinstance(node, ast.If | ast.While | ast.For):
+            yield from _line_numbers([*node.body, *node.orelse])
+
+
+def _assignments(values: Mapping[str, Term]) -> list[Statement]:
+    return [Assignment(Variable(name), value) for name, value in values.items()]
+
+
+def _without_unread(body: list[Statement]) -> list[Statement]:
+    """Without the constants at its start that nothing reads, such as the log's `inf`."""
+    counts = Counter(x for term in terms_of(body) for x in subterms(term))
+    for k, statement in enumerate(body):
+        if not isinstance(statement, Assignment) or not isinstance(statement.value, Constant):
+            break
+        if (
+            isinstance(statement.target, Variable)
+            and counts[statement.target] == 1
+            and type(statement.value.value) is not int
+        ):
+            return _without_unread(body[:k] + body[k + 1 :])
+    return body
+
+
+def _bound_names(terms: Iterable[Term]) -> set[str]:
+    return {
+        x.name
+        for term in terms
+        for x in subterms(term)
+        if isinstance(x, Variable) and x.name not in free_variables(term)
+    }

@@ -1,0 +1,182 @@
+"""`sweep`: plan a round, store the plan, run it, and again."""
+
+import hashlib
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from algolearn.errors import InputError
+from algolearn.models.rules.model import RULES
+from algolearn.reporting.progress import Progress, shown
+from algolearn.storage import PathLike
+from algolearn.sweeps.candidates import SHIFT, TRIAL, group_trials
+from algolearn.sweeps.context import Context
+from algolearn.sweeps.data import open_data
+from algolearn.sweeps.entries import within
+from algolearn.sweeps.folds import check_domains, folds_of, left_out_of
+from algolearn.sweeps.measures import ACCURACY, MEASURES, Measure
+from algolearn.sweeps.pickling import pack
+from algolearn.sweeps.results import KIND, TASK, Results
+from algolearn.sweeps.search import suggest
+from algolearn.sweeps.store import Job, damage, reading, writing
+from algolearn.sweeps.study import Study, make_study, read_study
+from algolearn.sweeps.study_encoder import default_encoder
+from algolearn.sweeps.tasks import Task, Workers
+from algolearn.sweeps.trial import measure_shift, run_trial
+from algolearn.sweeps.user_tasks import trial as own_trial
+from algolearn.sweeps.workers import device_name, finish_planned, open_workers, retrying
+
+_WORK: dict[str, Any] = {TRIAL: run_trial, SHIFT: measure_shift}
+# The share by which a loss may differ on another processor or device.
+_ROUNDING = 1e-3
+
+
+def sweep(
+    study: PathLike | Mapping[str, Any],
+    out: PathLike,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str | torch.device = "cpu",
+    retry: bool = False,
+    progress: Progress | bool | None = None,
+) -> Results:
+    """Run the trials of a study that the result file `out` lacks, and return all its results.
+
+    `study` is a TOML file, or a dict with the same keys. The trials run in `workers` local
+    processes, or on the Dask cluster at the address `scheduler`, and train on `device`. By default
+    there is a process for each core, and at most four if they share a GPU.
+    `retry` runs the trials that failed once more. `progress` is True for a bar, or a function
+    `(done, total)`.
+    """
+    device = device_name(device, local=scheduler is None)
+    usual = default_encoder(out)
+    checked = (
+        make_study(study, ".", usual) if isinstance(study, Mapping) else read_study(study, usual)
+    )
+    description = checked.description()
+    if checked.task is not None:
+        description[TASK] = checked.task.description()
+    sources, contexts = _open_sources(checked, device)
+    left_out = {name: left_out_of(checked, own["training"]) for name, own in sources.items()}
+    trials = checked.repeats * sum(
+        checked.candidates_of(cell.method) * len(left_out[cell.source])
+        for cell in checked.cells(sources)
+    )
+    description |= {"sources": sources, "trials": trials}
+
+    with open_workers(workers, scheduler, device) as run, ExitStack() as stack:
+        work, measure, shifts = _WORK, ACCURACY, list(sources)
+        if checked.task is not None:
+            context = contexts[shifts[0]]
+            description[TASK] |= _probe(checked, context, run, out)
+            measure = MEASURES[description[TASK]["measure"]]
+            work, shifts = {TRIAL: own_trial.run_trial}, []
+            contexts = dict.fromkeys(contexts, replace(context, measure=measure.name))
+        store = stack.enter_context(writing(out, KIND, description))
+        tell = stack.enter_context(shown(progress, checked.name, "trial"))
+        if retry:
+            store.reopen_failed()
+        first = {"rows": max(rows or 0 for rows in checked.rows), "seed": checked.seed_of(0)}
+        store.plan(SHIFT, [{"source": name, **first} for name in shifts])
+
+        def task_of(job: Job) -> Task:
+            return Task(job, work[job.kind], contexts[job.plan["source"]])
+
+        while True:
+            jobs = store.jobs()
+            if all(job.status != "planned" for job in jobs if job.kind == TRIAL):
+                store.plan(TRIAL, _next_round(checked, jobs, left_out, measure))
+                jobs = store.jobs()
+            if all(job.status != "planned" for job in jobs):
+                return Results(store.description, jobs)
+            for done in finish_planned(store, run, task_of, device):
+                if tell:
+                    tell(done, trials + len(shifts))
+
+
+def _open_sources(study: Study, device: str) -> tuple[dict[str, Any], dict[str, Context[Any]]]:
+    """The description and the context of each fold. Those of one source share their context."""
+    with within("methods"):
+        arms = pack(study.methods)
+    descriptions, contexts = {}, {}
+
+    def add(name: str, data: Any, description: Mapping[str, Any]) -> None:
+        folds = folds_of(study, name, description)
+        held_out = {fold: own.get("held_out") for fold, own in folds.items()}
+        descriptions.update(folds)
+        context = Context(data, arms, held_out, study.test_rows, study.seed_of(0), device)
+        contexts.update(dict.fromkeys(folds, context))
+        training = next(iter(folds.values()))["training"]
+        leaves_one_out = len(left_out_of(study, training)) > 1
+        check_domains(study, len(training) - 1 if leaves_one_out else len(training))
+
+    if study.task is not None:
+        if any(arm.method == RULES for arm in study.methods.values()):
+            raise InputError("rules are learned from traces, and train no network of yours")
+        with within("the task"):
+            data = pack(study.task)
+        add(TASK, data, study.task.domains_by_role())
+    most_rows = max(rows or 0 for rows in [*study.rows, study.test_rows])
+    for name, source in study.sources.items():
+        with within(f"sources.{name}"):
+            add(name, *open_data(source, study.folder, most_rows))
+    study.check_size(len(descriptions))
+    return descriptions, contexts
+
+
+def _probe(study: Study, context: Context[Any], run: Workers, out: PathLike) -> dict[str, Any]:
+    """What a worker finds when it tries the task, so that a mistake in it begins no file."""
+    rows = min(study.rows, key=lambda count: count or 0)
+    job = Job(0, "probe", {"rows": rows}, "planned", {}, None, {}, 0.0)
+    ((_, outcome),) = retrying(run, [Task(job, own_trial.probe, context)])
+    if (found := outcome.result) is None:
+        raise InputError(f"the task fails on its first rows: {outcome.error}")
+    if Path(out).is_file():
+        with reading(out) as store, damage(out):
+            stored = store.description.get(TASK, {}).get("losses", [])
+            old, new = np.array(stored, float), np.array(found["losses"], float)
+        if old.shape == new.shape and np.allclose(old, new, _ROUNDING, 0, equal_nan=True):
+            found["losses"] = stored
+    return found
+
+
+def _next_round(
+    study: Study, jobs: list[Job], left_out: Mapping[str, list[str | None]], measure: Measure
+) -> list[dict[str, Any]]:
+    """The next trials of every search. They follow from whole rounds, never from timing."""
+    past, plans = group_trials(jobs), []
+    for cell in study.cells(left_out):
+        tried = [(c.configuration, c.merit(measure)) for c in past.get(cell, [])]
+        budget = study.candidates_of(cell.method)
+        if len(tried) >= budget:
+            continue
+        # By name, so that a search stays the same in a study with further sources or methods.
+        key = int.from_bytes(hashlib.sha256(repr(tuple(cell)).encode()).digest()[:8])
+        count = min(study.round_size, budget - len(tried))
+        found = suggest(study.methods[cell.method].space, tried, count, budget, [study.seed, key])
+        plans += [
+            {
+                **cell._asdict(),
+                "round": len(tried) // study.round_size,
+                "candidate": candidate,
+                "configuration": configuration,
+                "repeat": repeat,
+                "seed": study.seed_of(repeat),
+                "left_out": domain,
+            }
+            for (candidate, configuration), repeat, domain in product(
+                enumerate(found, len(tried)), range(study.repeats), left_out[cell.source]
+            )
+        ]
+    # Trials on the same data come together, so that a worker samples it once for all of them.
+    order = {name: index for index, name in enumerate(left_out)}
+    return sorted(
+        plans, key=lambda plan: (order[plan["source"]], plan["rows"] or 0, plan["repeat"])
+    )
