@@ -41,6 +41,13 @@ pybind11_add_module(_kernels NO_EXTRAS cpp/bindings/kernels_module.cpp)
 target_link_libraries(_kernels PRIVATE kernels)
 install(TARGETS _kernels DESTINATION algolearn)
 
+add_subdirectory(cpp/search)
+pybind11_add_module(_search NO_EXTRAS
+  cpp/bindings/search_formulas.cpp
+  cpp/bindings/search_module.cpp)
+target_link_libraries(_search PRIVATE search)
+install(TARGETS _search DESTINATION algolearn)
+
 if(ALGOLEARN_CUDA STREQUAL "AUTO")
   include(CheckLanguage)
   check_language(CUDA)

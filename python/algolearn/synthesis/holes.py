@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from algolearn._search import count_shared
 from algolearn.ir.expressions import Compare, Predicate
 from algolearn.rows import Indices
-from algolearn.synthesis.comparisons import Comparisons, count, pack
+from algolearn.synthesis.comparisons import Comparisons, pack
 from algolearn.synthesis.costs import constant_bits, pair_bits, plain_bits, subset_bits, x_log_x
 from algolearn.synthesis.evaluation import Mask, Values, feature
 from algolearn.synthesis.formulas import NEVER, opposite
@@ -70,7 +71,7 @@ class Fillings:
         if not len(self._bits):
             return np.inf, NEVER
         known = self._comparisons.bits
-        rows, hits = (count(known & pack(mask)) for mask in (hole.open, hole.open & hole.wanted))
+        rows, hits = (count_shared(known, pack(x)) for x in (hole.open, hole.open & hole.wanted))
         costs = self._cost(hole, rows, hits) + self._bits
         best = int(costs.argmin())
         return (costs[best], self._comparisons.atom(best) if costs[best] < np.inf else NEVER)

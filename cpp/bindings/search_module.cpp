@@ -1,0 +1,7 @@
+#include "search.hpp"
+
+PYBIND11_MODULE(_search, module) {
+  using namespace algolearn::search;
+  module.doc() = "The search for terms and formulas.";
+  register_formulas(module);
+}
