@@ -1,6 +1,7 @@
 r"""The one reader of tables, under traces, logs and a sweep's own data.
 
-    CSV        -> csv_text   -> TextColumn  \
+    CSV        -> csv_text   -> TextColumn
+    key=value  -> key_values -> TextColumn  \
     Parquet    -> arrow      -> ArrowColumn  > Table -> layout -> traces or a log
     DataFrame  -> arrow      -> ArrowColumn /
     JSON Lines -> json_lines -> ValueColumn

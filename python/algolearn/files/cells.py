@@ -21,6 +21,7 @@ _SPACED = re.compile(r"[-+]?\d{1,3}([\s']\d{3})+([.,]\d+)?")
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _PLAIN_REAL = r"-?[0-9]+(\.[0-9]+(e[-+]?[0-9]{1,3})?|e[-+]?[0-9]{1,3})"
 _ZERO_LED = re.compile(r"[-+]?0[0-9]+")
+HEXADECIMAL = re.compile(r"[-+]?0x[0-9a-f]{1,256}", re.IGNORECASE)
 _TRIED = 16
 _TRUTH = {"true": 1, "false": 0}
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
@@ -50,7 +51,9 @@ def parse_number(text: str, separator: str) -> int | float:
         raise ValueError(f"{text!r} is not a number; if it is no missing value, write {_NAN}")
     if _INFINITE.fullmatch(plain):
         return float(plain)
-    if _SPACED.fullmatch(plain):
+    if HEXADECIMAL.fullmatch(plain):
+        plain = str(int(plain, 16))
+    elif _SPACED.fullmatch(plain):
         plain = re.sub(r"[\s']", "", plain)
     elif (grouped := GROUPED.fullmatch(plain)) and (grouped[1] == "," or separator == ";"):
         whole = plain.replace(grouped[1], "")
@@ -178,8 +181,10 @@ def is_number(text: str) -> bool:
 
 
 def whole_number(text: str) -> int | None:
+    """The number that a label is. An address such as 0x40 stays a name."""
     with suppress(ValueError):
-        number = parse_number(text, ",") if text[-1].isdigit() else None
+        is_decimal = text[-1].isdigit() and not HEXADECIMAL.fullmatch(text)
+        number = parse_number(text, ",") if is_decimal else None
         return number if isinstance(number, int) else None
     return None
 

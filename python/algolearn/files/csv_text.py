@@ -6,7 +6,6 @@ edited goes through Python's `csv`, which is slower but can say on which line it
 
 import csv
 import io
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ import numpy as np
 
 from algolearn.errors import InputError
 from algolearn.files.content import utf8
+from algolearn.files.key_values import has_pairs
 from algolearn.files.layout import heading
 from algolearn.files.printed import NUMERAL
 from algolearn.files.table import Check, Places, Table
@@ -91,9 +91,10 @@ def _find_header(text: bytes, named: set[str]) -> Header:
     found = next(wide, first)
     if found.line == first.line or any(map(NUMERAL.fullmatch, found.names)):
         found = first
-    if any(NUMERAL.fullmatch(name) or re.match(r"\S+=\S* +\S+=", name) for name in found.names):
-        start = found.separator.join(found.names)[:200]
-        raise InputError(f"the first line must name the columns, but it is {start!r}")
+    start = found.separator.join(found.names)[:200]
+    if any(map(NUMERAL.fullmatch, found.names)) or has_pairs(start.encode()):
+        advice = "; read key=value lines with the format logfmt" * has_pairs(start.encode())
+        raise InputError(f"the first line must name the columns, but it is {start!r}{advice}")
     return found
 
 

@@ -7,7 +7,7 @@ variable called `state` or `run_id`, so such a variable is written with `var:` b
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -87,10 +87,16 @@ class Layout:
             escaped = name not in header and _VARIABLE + name in header
             return find_column(header, _VARIABLE + name if escaped else name, needed=True) or 0
 
+        def find_all(names: Iterable[str]) -> Iterator[int]:
+            """An object that was taken apart stands for its members."""
+            for name in names:
+                members = [j for j, x in enumerate(header) if x.startswith(f"{name}.")]
+                yield from members if members and name not in header else [find(name)]
+
         roles = {role: find(name) for role, name in self.roles.items()}
-        listed = [find(name) for name in self.features or ()]
+        listed = list(find_all(self.features or ()))
         # A column that the user has put to another use does not get the role of its name.
-        taken = {*roles.values(), *listed, *map(find, self.ignore)}
+        taken = {*roles.values(), *listed, *find_all(self.ignore)}
         for role, name in usual.items():
             j = None if role in roles else find_column(header, name, needed=False)
             if j is not None and j not in taken:

@@ -8,7 +8,7 @@ from typing import Any
 from warnings import catch_warnings
 
 from algolearn.errors import InputError
-from algolearn.files.cells import parse_number
+from algolearn.files.cells import HEXADECIMAL, parse_number
 from algolearn.files.object_columns import Objects
 from algolearn.files.snapshots import UNSET
 from algolearn.files.values import ValueDecoder, as_json, too_deep
@@ -53,6 +53,8 @@ def cell_value(text: str, separator: str, decoder: ValueDecoder) -> Any:
         return None
     if text.casefold() in WORDS:
         return WORDS[text.casefold()]
+    if HEXADECIMAL.fullmatch(text):
+        return int(text, 16)
     if not NUMERAL.fullmatch(text):
         return TEXT
     try:

@@ -1,12 +1,12 @@
 """`open_table`: one call for every source of a table.
 
-A file's format is the one that its suffix names or, for a pipe, its first bytes show. A reader
-reports a problem by its line and column, and `faults_of` adds the file's name.
+A file's format is the one that its suffix names or, for a pipe and for plain text, its first lines
+show. A reader reports a problem by its line and column, and `faults_of` adds the file's name.
 """
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +18,8 @@ from algolearn.files.arrow import frame_table
 from algolearn.files.content import format_suffix, input_name, read_content
 from algolearn.files.csv_text import csv_table
 from algolearn.files.json_lines import dict_table, json_table
+from algolearn.files.key_values import has_pairs, key_value_table
+from algolearn.files.nesting import is_reached_into, unnested
 from algolearn.files.parquet import parquet_files, parquet_table
 from algolearn.files.table import Check, Table
 from algolearn.storage import PathLike, is_stream
@@ -26,7 +28,10 @@ FORMATS = {
     "jsonl": (".jsonl", ".ndjson", ".json"),
     "csv": (".csv", ".tsv", ".txt"),
     "parquet": (".parquet",),
+    "logfmt": (".log", ".logfmt"),
 }
+# These say only that a file is text.
+_PLAIN_TEXT = (".log", ".txt")
 
 
 def format_of(path: PathLike, given: str | None = None) -> str | None:
@@ -60,9 +65,28 @@ def open_table(
 ) -> Table:
     """The table of a file, a folder of Parquet files, "-", a DataFrame or a list of dicts.
 
-    The header of a CSV file is found by the columns that are `named`. A file may hold `limit`
-    bytes. Under the keys in `ignore`, dicts may hold anything.
+    The header of a CSV file is found by the columns that are `named`, and an object is taken apart
+    if one of its members is. A file may hold `limit` bytes. Under the keys in `ignore`, dicts may
+    hold anything.
     """
+    dotted = [name for name in (*named, *ignore) if "." in name]
+
+    def check_flat(header: Sequence[str], rows: int) -> None:
+        if not any(is_reached_into(name, dotted, header) for name in header):
+            check(header, rows)
+
+    unread = [name for name in ignore if not is_reached_into(name, dotted, ())]
+    return unnested(_nested_table(source, named, check_flat, limit, format, unread), dotted)
+
+
+def _nested_table(
+    source: Any,
+    named: Collection[str],
+    check: Check,
+    limit: int,
+    format: str | None,
+    ignore: Collection[str],
+) -> Table:
     if is_dataframe(source):
         return frame_table(source, check)
     if not is_path(source):
@@ -78,13 +102,25 @@ def open_table(
     if name is None and not is_stream(source):
         raise FileError(f"{unknown_format(source)}. Rename the file, or name its format")
     data, whole = read_content(source, limit)
-    if name == "parquet" or (name is None and data.startswith(b"PAR1")):
+    if name is None or (format is None and format_suffix(source) in _PLAIN_TEXT):
+        name = _format_shown(data)
+    if name == "parquet":
         table = parquet_table({Path(): data}, check, limit)
-    elif name == "jsonl" or (name is None and re.match(rb"(\xef\xbb\xbf)?\s*[{\[]", data)):
+    elif name == "jsonl":
         table = json_table(data, ignore)
+    elif name == "logfmt":
+        table = key_value_table(data, check)
     else:
         table = csv_table(data, named, check)
     return table if whole else replace(table, cut="its compressed data is cut short")
+
+
+def _format_shown(data: bytes) -> str:
+    if data.startswith(b"PAR1"):
+        return "parquet"
+    if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?{", data):
+        return "jsonl"
+    return "logfmt" if has_pairs(data) else "csv"
 
 
 def _folder_content(folder: Path, limit: int) -> dict[Path, bytes]:

@@ -18,6 +18,7 @@ from algolearn.errors import AlgolearnError
 from algolearn.files.arrays import stack_column
 from algolearn.files.cells import (
     GROUPED,
+    HEXADECIMAL,
     PlainNumbers,
     as_fractions,
     as_integers,
@@ -196,7 +197,7 @@ class TextColumn(Column):
         """In a column with text, a word such as "inf" is text too. A number there is ambiguous."""
         for code, value in enumerate(values):
             text = texts.get(code, "0")
-            if value is TEXT or text.casefold() in WORDS:
+            if value is TEXT or text.casefold() in WORDS or HEXADECIMAL.fullmatch(text):
                 values[code] = as_written(text)
             elif value is not UNSET and value is not None and type(value) is not str:
                 raise self.fault(

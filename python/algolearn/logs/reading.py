@@ -68,10 +68,10 @@ def read_log(
 ) -> Log:
     """Read a log from a file, from standard input ("-"), a DataFrame or a list of dicts.
 
-    `format` is "jsonl", "csv" or "parquet", by default as the file's name says. `ignore` lists the
-    columns to leave out. `run`, `state`, `successor`, `function`, `depth`, `returned`, `raised`,
-    `cut`, `domain` and `order` name the column with that role, and `features` lists the only
-    variables to keep.
+    `format` is "jsonl", "csv", "parquet" or "logfmt", by default as the file's name says. `ignore`
+    lists the columns to leave out. `run`, `state`, `successor`, `function`, `depth`, `returned`,
+    `raised`, `cut`, `domain` and `order` name the column with that role, and `features` lists the
+    only variables to keep. A dotted name, such as "ctx.session", means a member of an object.
     """
     layout = Layout.of(columns, ignore)
     if is_path(source):
@@ -84,7 +84,7 @@ def read_log(
     def check(header: Sequence[str], rows: int) -> None:
         check_log(rows, len(layout.locate(header, LOG_ROLES).variables))
 
-    named = [*LOG_ROLES.values(), *layout.roles.values()]
+    named = [*LOG_ROLES.values(), *layout.roles.values(), *(layout.features or ())]
     with faults_of(source):
         table = open_table(source, named, check, MAX_LOG_BYTES, format, layout.ignore)
         return Log.of(steps_from(LogRows.of(table, layout)))

@@ -15,8 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.errors import InputError, unknown
+from algolearn.files.nesting import is_reached_into, members
 from algolearn.files.object_columns import Objects, check_log, is_set, objects
 from algolearn.files.snapshots import AS_GIVEN, UNSET
+from algolearn.files.values import EncodedColumn
 from algolearn.rows import Indices, Mask
 
 # The name of the only function of a log that names none.
@@ -126,6 +128,19 @@ class Steps:
             self,
             variables={name: x for name, x in self.variables.items() if name not in names},
             order=tuple(tuple(name for name in own if name not in names) for own in self.order),
+        )
+
+    def unnested(self, *named: str) -> Self:
+        """With the members of each dict that a dotted name reaches into, in the dict's place."""
+        parts = {name: {name: column} for name, column in self.variables.items()}
+        for name, column in self.variables.items():
+            if is_reached_into(name, named, self.variables):
+                own = members(name, EncodedColumn.by_identity(column), self.variables)
+                parts[name] = {key: x.cells() for key, x in own.items()}
+        return replace(
+            self,
+            variables={key: x for own in parts.values() for key, x in own.items()},
+            order=tuple(tuple(key for name in own for key in parts[name]) for own in self.order),
         )
 
     @classmethod

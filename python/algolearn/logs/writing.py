@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.errors import LimitError
+from algolearn.errors import InputError, LimitError
 from algolearn.files.content import format_suffix
 from algolearn.files.layout import LOG_ROLES, check_names, column_name
 from algolearn.files.object_columns import is_set, objects
@@ -25,6 +25,8 @@ def format_to_write(path: PathLike) -> str:
     """A pipe or a device gets JSON Lines."""
     if (name := format_of(path)) is None and not is_stream(path):
         raise unknown_format(path)
+    if name == "logfmt":
+        raise InputError(f"a log is written as .jsonl, .csv or .parquet, which {path} is not")
     return name or "jsonl"
 
 

@@ -37,7 +37,8 @@ def traces_table(source: Any, layout: Layout, limit: int = MAX_LOG_BYTES) -> Tab
             )
         check_table(rows, len(features))
 
-    return open_table(source, [layout.name("state")], check, limit, ignore=layout.ignore)
+    named = [layout.name("state"), *layout.roles.values(), *(layout.features or ())]
+    return open_table(source, named, check, limit, ignore=layout.ignore)
 
 
 def from_table(table: Table, layout: Layout) -> Visits:
