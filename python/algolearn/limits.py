@@ -1,6 +1,9 @@
 """What one request may use. `docs/limits.md` explains each figure."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 
 from algolearn import _machine
@@ -25,6 +28,7 @@ MAX_LOG_NESTING = 32
 MAX_LOG_BYTES = 1 << 30
 MAX_RECORDED_STEPS = 100_000
 RECORDED_CELLS_A_STEP = 200
+_NEW_CONTAINERS = 50_000
 
 
 def check_memory(size: int, what: str) -> None:
@@ -59,3 +63,20 @@ def thread_count(threads: int | None) -> int:
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
     return cores if threads is None else min(check_count(threads, "threads"), MAX_THREADS)
+
+
+@contextmanager
+def rarer_collections() -> Iterator[None]:
+    """For work that keeps many lists and makes few cycles, as all work on a log does.
+
+    By default Python looks for cycles after 700 new containers, and so walks a log again and again.
+    """
+    thresholds = gc.get_threshold()
+    if not 0 < thresholds[0] < _NEW_CONTAINERS:
+        yield
+        return
+    gc.set_threshold(_NEW_CONTAINERS, *thresholds[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

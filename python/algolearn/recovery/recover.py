@@ -10,6 +10,7 @@ from typing import Any
 
 from algolearn.errors import InputError, unknown
 from algolearn.files.object_columns import is_set
+from algolearn.limits import rarer_collections
 from algolearn.logs.log import Log
 from algolearn.recovery.ask.active import ActiveRecovery
 from algolearn.recovery.fit.explanation import Explainer
@@ -25,6 +26,7 @@ from algolearn.recovery.verify.trial import Trial
 from algolearn.traces import Traces
 
 
+@rarer_collections()
 def recover(
     source: Log | Traces | Callable[..., Any],
     inputs: Any = None,
