@@ -1,0 +1,249 @@
+"""Finds a small Mealy machine that gives the logged outputs, by merging states.
+
+A Mealy machine has finitely many modes. In each, an event gives one output and leads to one mode.
+
+The runs are first put into a tree of their prefixes, in which every node could be a mode of its
+own. The root is one. An edge that leaves the known modes is then led back to one of them, and the
+tree below it is folded onto the machine from there. A fold that makes two outputs clash rules that
+mode out, and if all are ruled out the node is a new mode. Each other mode gets a score in bits: how
+surprising the agreeing outputs would be by chance, and how often like edges lead there. The edge
+whose best mode is furthest ahead goes first, since every fold adds to the evidence for the rest.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+# A run is a list of steps, each an event and its output. Both are numbered from 0.
+Run = Sequence[tuple[int, int]]
+# A mode and an event.
+Edge = tuple[int, int]
+# An edge's lead is divided by the number of modes that are left for it, to this power. One wrong
+# merge breeds false modes, so of these tries the smallest machine is kept.
+_CAUTIONS = (1, 2, 4)
+
+
+@dataclass(frozen=True)
+class MealyMachine:
+    """It starts in mode 0, and has an output and a target for every edge."""
+
+    modes: int
+    outputs: dict[Edge, int]
+    targets: dict[Edge, int]
+    # No run took these edges, so their outputs and targets are those of like edges.
+    unseen: frozenset[Edge]
+    # The runs allow another target for these, or do not show every event after them.
+    unsettled: frozenset[Edge] = frozenset()
+
+    @property
+    def seen(self) -> int:
+        return len(self.outputs) - len(self.unseen)
+
+    def allows(self, other: int, mode: int, run: Run, start: int) -> bool:
+        """Whether the rest of a run, which is in `mode` at `start`, could be in `other` too."""
+        for k in range(start, len(run)):
+            event, output = run[k]
+            if other == mode or (other, event) in self.unseen:
+                break
+            if self.outputs[other, event] != output:
+                return False
+            other, mode = self.targets[other, event], self.targets[mode, event]
+        return True
+
+
+class _Tree:
+    """The runs' prefixes. Folding turns it into a graph, from the root outward."""
+
+    def __init__(self, runs: Iterable[Run]) -> None:
+        # For each node and event: the output and the next node. And the runs that reach a node.
+        self.edges: list[dict[int, tuple[int, int]]] = [{}]
+        self.visits = [0]
+        self.is_function = True
+        steps: Counter[tuple[int, int]] = Counter()
+        for run in runs:
+            node = 0
+            for event, output in run:
+                if event not in self.edges[node]:
+                    self.edges[node][event] = output, len(self.edges)
+                    self.edges.append({})
+                    self.visits.append(0)
+                    steps[event, output] += 1
+                logged, node = self.edges[node][event]
+                self.is_function &= logged == output
+                self.visits[node] += 1
+        events: Counter[int] = Counter()
+        for (event, _), count in steps.items():
+            events[event] += count
+        self.events = sorted(events)
+        self.bits = {step: math.log2(events[step[0]] / count) for step, count in steps.items()}
+        self.work = 0
+
+    def fold(self, edge: Edge, mode: int, keep: bool) -> float | None:
+        """The bits in the outputs that agree if the edge leads to the mode. None if two clash."""
+        edges, source = self.edges, self.edges[edge[0]]
+        output, node = source[edge[1]]
+        source[edge[1]] = output, mode
+        bits: float | None = 0.0
+        added, pairs = [], [(mode, node)]
+        for onto, folded in pairs:
+            known = edges[onto]
+            for event, step in edges[folded].items():
+                if (other := known.get(event)) is None:
+                    known[event] = step
+                    added.append((known, event))
+                elif bits is not None and other[0] == step[0]:
+                    bits += self.bits[event, step[0]]
+                    pairs.append((other[1], step[1]))
+                else:
+                    bits = None
+            if bits is None:
+                break
+        self.work += len(pairs)
+        if keep:
+            for onto, folded in pairs:
+                self.visits[onto] += self.visits[folded]
+        else:
+            source[edge[1]] = output, node
+            for known, event in added:
+                del known[event]
+        return bits
+
+
+class _Likeness:
+    """Where edges have led so far: all, those of one event, and those with one output too."""
+
+    def __init__(self) -> None:
+        self._counts: dict[tuple[int, ...], Counter[int | None]] = defaultdict(Counter)
+
+    def add(self, edge: Edge, output: int, target: int) -> None:
+        for key in self._keys(edge, output):
+            self._counts[key][None if target == edge[0] else target] += 1
+
+    def bits(self, edge: Edge, output: int, target: int, modes: int) -> float:
+        """The cost of this target. A narrower group of edges corrects what a wider one says."""
+        chance = 1 / modes
+        for key in self._keys(edge, output):
+            counts = self._counts[key]
+            alike = counts[target] + (counts[None] if target == edge[0] else 0)
+            chance = (alike + chance) / (counts.total() + 1)
+        return -math.log2(chance)
+
+    @staticmethod
+    def _keys(edge: Edge, output: int) -> Iterator[tuple[int, ...]]:
+        yield from ((), (edge[1],), (edge[1], output))
+
+
+class _Merging:
+    def __init__(self, tree: _Tree, caution: int) -> None:
+        self.tree, self.likeness, self._caution = tree, _Likeness(), caution
+        # The nodes that are modes, each with its number.
+        self.modes = {0: 0}
+        self._ruled_out: dict[Edge, set[int]] = defaultdict(set)
+        # An edge's lead and its best mode, and the modes and the visits that these were found for.
+        self._choices: dict[Edge, tuple[float, int | None]] = {}
+        self._found_for: dict[Edge, tuple[int, int]] = {}
+
+    def step(self) -> bool:
+        """Decide one edge, if any is left."""
+        tree = self.tree
+        pending = {
+            (mode, event): (len(self.modes), tree.visits[node])
+            for mode in self.modes
+            for event, (_, node) in tree.edges[mode].items()
+            if node not in self.modes
+        }
+        if not pending:
+            return False
+        # Scores change little from one fold to the next, so only the best are worked out anew.
+        fresh = {x for x, now in pending.items() if self._found_for.get(x) != now}
+        for edge in fresh:
+            self._choices[edge] = self._choice(edge)
+        self._found_for = pending
+        while (edge := max(pending, key=lambda x: (self._choices[x][0], pending[x]))) not in fresh:
+            self._choices[edge] = self._choice(edge)
+            fresh.add(edge)
+        output, node = tree.edges[edge[0]][edge[1]]
+        if (target := self._choices[edge][1]) is None:
+            target, self.modes[node] = node, len(self.modes)
+        else:
+            tree.fold(edge, target, keep=True)
+        self.likeness.add(edge, output, target)
+        return True
+
+    def _choice(self, edge: Edge) -> tuple[float, int | None]:
+        output, scores = self.tree.edges[edge[0]][edge[1]][0], []
+        for mode in self.modes.keys() - self._ruled_out[edge]:
+            if (bits := self.tree.fold(edge, mode, keep=False)) is None:
+                self._ruled_out[edge].add(mode)
+            else:
+                scores.append(
+                    (bits - self.likeness.bits(edge, output, mode, len(self.modes)), -mode)
+                )
+        if not scores:
+            return math.inf, None
+        best, *others = sorted(scores, reverse=True)
+        lead = best[0] - max(others[0][0] if others else 0, 0)
+        return lead / len(scores) ** self._caution, -best[1]
+
+    def machine(self) -> MealyMachine:
+        edges, number = self.tree.edges, self.modes
+        outputs, targets, unseen = {}, {}, set()
+        for mode in number:
+            for event in self.tree.events:
+                if event not in edges[mode]:
+                    unseen.add((number[mode], event))
+                output, target = edges[mode].get(event) or self._likeliest(mode, event)
+                outputs[number[mode], event], targets[number[mode], event] = output, number[target]
+        return MealyMachine(len(number), outputs, targets, frozenset(unseen))
+
+    def _likeliest(self, mode: int, event: int) -> tuple[int, int]:
+        """What the event does in the modes that are most like this one."""
+        edges, votes = self.tree.edges, Counter[tuple[int, int]]()
+        for other in (x for x in self.modes if event in edges[x]):
+            output, target = edges[other][event]
+            differing = sum(edges[other].get(e, x)[0] != x[0] for e, x in edges[mode].items())
+            votes[output, mode if target == other else target] += 4.0**-differing
+        return votes.most_common(1)[0][0]
+
+
+def merged(runs: Sequence[Run], most_modes: int) -> MealyMachine | None:
+    """None if the same events gave different outputs, or if it takes more modes."""
+    best = None
+    for caution in _CAUTIONS:
+        merging = _Merging(_Tree(runs), caution)
+        if not merging.tree.is_function:
+            return None
+        while len(merging.modes) <= most_modes and merging.step():
+            pass
+        if len(merging.modes) > most_modes:
+            break
+        machine = merging.machine()
+        if best is None or machine.seen < best.seen:
+            best = replace(machine, unsettled=_unsettled(machine, runs))
+        if not best.unsettled:
+            break
+    return best
+
+
+def _unsettled(machine: MealyMachine, runs: Sequence[Run]) -> frozenset[Edge]:
+    others = {edge: set(range(machine.modes)) - {x} for edge, x in machine.targets.items()}
+    next_events: dict[Edge, set[int]] = defaultdict(set)
+    for run in runs:
+        mode = 0
+        for k, (event, _) in enumerate(run[:-1]):
+            edge = mode, event
+            mode = machine.targets[edge]
+            next_events[edge].add(run[k + 1][0])
+            if others[edge]:
+                others[edge] = {x for x in others[edge] if machine.allows(x, mode, run, k + 1)}
+    events = {event for _, event in machine.targets}
+    return frozenset(
+        edge
+        for edge, target in machine.targets.items()
+        if edge not in machine.unseen
+        and (
+            others[edge]
+            or (any((target, x) not in machine.unseen for x in events - next_events[edge]))
+        )
+    )
