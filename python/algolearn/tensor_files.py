@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from algolearn import format_1
 from algolearn.errors import FileError, InputError, LimitError
 from algolearn.limits import check_memory
 from algolearn.storage import PathLike, check_readable, file_errors, write_atomically
@@ -61,6 +62,8 @@ def stored(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], Arrays]]
         except (SafetensorError, KeyError, TypeError, ValueError) as error:
             raise FileError(foreign) from error
     try:
+        if header["version"] == 1:
+            format_1.migrate(header, arrays)
         yield header, arrays
     except (AttributeError, InputError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise FileError(f"{path} is damaged: {error}") from error

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves
 from torch.utils.data import TensorDataset
 
 from algolearn.errors import InputError
@@ -17,7 +16,7 @@ from algolearn.limits import check_count
 from algolearn.methods.items import DomainData, as_dataset, named_domains, real_type
 from algolearn.methods.loaders import loading_of
 from algolearn.methods.reading import Reader, ReaderPool
-from algolearn.methods.structures import map_tensors
+from algolearn.methods.structures import leaves, map_tensors
 
 Rows: TypeAlias = NDArray[np.int64]
 
@@ -130,7 +129,7 @@ class Domains:
         if not self.collated:
             return True
         rows = np.linspace(0, self._bounds[-1] - 1, _PROBED).astype(np.int64)
-        targets = (tree_leaves(self.batch(order).target) for order in (rows, rows[::-1]))
+        targets = (leaves(self.batch(order).target) for order in (rows, rows[::-1]))
         return all(
             isinstance(ahead, Tensor) and ahead.ndim > 0 and ahead.equal(back.flip(0))
             for ahead, back in zip(*targets, strict=True)

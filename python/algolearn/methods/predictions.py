@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 from algolearn.methods.losses import Loss, are_probabilities
+from algolearn.methods.structures import leaves
 
 # The label of a row that the loss leaves out.
 IGNORED = -1
@@ -100,7 +100,7 @@ def _reordered(scores: Tensor, output: Any) -> bool:
     best = scores.amax(1, keepdim=True)
     changed = [
         bool((scores.gather(1, own.argmax(1, keepdim=True)) < best).any())
-        for own in tree_leaves(getattr(output, "logits", output))
+        for own in leaves(getattr(output, "logits", output))
         if isinstance(own, Tensor) and own.is_floating_point() and own.shape == scores.shape
     ]
     return bool(changed) and all(changed)

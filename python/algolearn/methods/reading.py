@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.data import ConcatDataset, DataLoader, Dataset, default_collate
 
 from algolearn.errors import InputError
 from algolearn.methods.items import item_keys, real_type, with_reals
 from algolearn.methods.loaders import Loading
-from algolearn.methods.structures import NotByRowError, join_rows
+from algolearn.methods.structures import NotByRowError, join_rows, leaves, map_tensors
 
 _UNEQUAL = (
     "the items cannot be stacked into a batch: {}. They must hold tensors, arrays or numbers, "
@@ -42,7 +41,7 @@ class Reader:
         if self._collate is None:
             _check_alike(parts)
         self._from_tensors = [
-            any(map(torch.is_tensor, tree_leaves(part))) for part in next(iter(parts.values()))
+            any(map(torch.is_tensor, leaves(part))) for part in next(iter(parts.values()))
         ]
 
     def __getitem__(self, rows: Sequence[int]) -> Any:
@@ -51,7 +50,7 @@ class Reader:
             return self.read(rows)
         # Sent as they are, the tensors would each take a file handle, and a row of a table would
         # bring the whole table along.
-        return pickle.dumps(tree_map_only(Tensor, Tensor.clone, [self._items[row] for row in rows]))
+        return pickle.dumps(map_tensors(Tensor.clone, [self._items[row] for row in rows]))
 
     def join(self, shares: Sequence[Any], sizes: Sequence[int]) -> list[Any]:
         """The batch of which workers have read these shares."""
@@ -77,7 +76,7 @@ class Reader:
             raise InputError(_UNEQUAL.format(error)) from error
         convert = partial(with_reals, real=self._real)
         return [
-            column if from_tensors else tree_map_only(Tensor, convert, column)
+            column if from_tensors else map_tensors(convert, column)
             for column, from_tensors in zip(columns, self._from_tensors, strict=True)
         ]
 
@@ -125,7 +124,7 @@ def _set_up(functions: Sequence[Any], worker: int) -> None:
 
 def _check_alike(items: Mapping[str, Any]) -> None:
     shapes = {
-        name: [tuple(np.shape(part)) for part in tree_leaves(item)] for name, item in items.items()
+        name: [tuple(np.shape(part)) for part in leaves(item)] for name, item in items.items()
     }
     first = next(iter(shapes))
     for name, own in shapes.items():

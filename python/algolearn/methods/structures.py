@@ -6,11 +6,40 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves, tree_map
 
 
 class NotByRowError(ValueError):
     """Some part of a batch is no tensor whose first dimension counts the rows."""
+
+
+def map_leaves(function: Callable[..., Any], *batches: Any) -> Any:
+    """A batch like these, of the function of what they hold at each place, however nested."""
+    first = batches[0]
+    if not isinstance(first, dict | list | tuple):
+        return function(*batches)
+    places = list(first) if isinstance(first, dict) else range(len(first))
+    try:
+        parts = [[batch[place] for batch in batches] for place in places]
+        sizes = set(map(len, batches))
+    except (LookupError, TypeError):
+        sizes = set()
+    if len(sizes) != 1:
+        raise NotByRowError("the batches differ in structure")
+    mapped = [map_leaves(function, *own) for own in parts]
+    if isinstance(first, tuple):
+        return getattr(first, "_make", type(first))(mapped)
+    whole = copy(first)
+    for place, part in zip(places, mapped, strict=True):
+        whole[place] = part
+    return whole
+
+
+def leaves(batch: Any) -> list[Any]:
+    if not isinstance(batch, dict | list | tuple):
+        return [batch]
+    return [
+        x for part in (batch.values() if isinstance(batch, dict) else batch) for x in leaves(part)
+    ]
 
 
 def join_rows(batches: Sequence[Any], sizes: Sequence[int]) -> Any:
@@ -29,17 +58,17 @@ def map_tensors(function: Callable[[Tensor], Tensor], batch: Any) -> Any:
     def visit(part: Any) -> Any:
         if isinstance(part, Tensor):
             return function(part)
-        if not any(map(torch.is_tensor, tree_leaves(getattr(part, "__dict__", None)))):
+        if not any(map(torch.is_tensor, leaves(getattr(part, "__dict__", None)))):
             return part
         whole = copy(part)
         vars(whole).update(map_tensors(function, vars(part)))
         return whole
 
-    return tree_map(visit, batch)
+    return map_leaves(visit, batch)
 
 
 def count_numbers(batch: Any) -> int:
-    parts = [*tree_leaves(batch), *getattr(batch, "__dict__", {}).values()]
+    parts = [*leaves(batch), *getattr(batch, "__dict__", {}).values()]
     return sum(part.numel() for part in parts if isinstance(part, Tensor))
 
 
@@ -48,6 +77,8 @@ def _map(
 ) -> Any:
     def visit(*parts: Any) -> Any:
         first = parts[0]
+        if len(set(map(type, parts))) > 1 and not all(map(torch.is_tensor, parts)):
+            raise NotByRowError("the batches differ in structure")
         if first is None:
             return None
         if isinstance(first, Tensor):
@@ -60,6 +91,4 @@ def _map(
         vars(whole).update(_map(function, [vars(part) for part in parts], sizes))
         return whole
 
-    if len({len(tree_leaves(batch)) for batch in batches}) > 1:
-        raise NotByRowError("the batches differ in structure")
-    return tree_map(visit, *batches)
+    return map_leaves(visit, *batches)

@@ -5,16 +5,14 @@ them otherwise. A branch is known instead by its place among the program's branc
 the structure of the source, and a successor by its place among the branch's arms.
 """
 
-import re
-from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from algolearn import format_1
 from algolearn.errors import InputError
 from algolearn.files.arrays import Features, Label
-from algolearn.ir.origins import Spelling
 from algolearn.traces import ControlFlow
 
 
@@ -49,7 +47,7 @@ def is_other_compilation(own: ControlFlow, flow: ControlFlow) -> bool:
     """Whether both are of one program, but of different graphs. Another program is an error."""
     if not own.fingerprint or not flow.fingerprint or own.fingerprint == flow.fingerprint:
         return False
-    # Files of format 1 have no digest of the source, so there the conditions must speak for it.
+    # Where there is no digest of the source, the conditions must speak for it.
     same_source = own.source == flow.source or None in (own.source, flow.source)
     by_text = own.source != flow.source or own.source is None
     if (
@@ -64,14 +62,12 @@ def is_other_compilation(own: ControlFlow, flow: ControlFlow) -> bool:
 
 def _outline(flow: ControlFlow, with_text: bool) -> list[tuple[int, str]]:
     return [
-        (len(flow.successors[state]), _code(flow.descriptions.get(state, "")) if with_text else "")
+        (
+            len(flow.successors[state]),
+            format_1.bare_line(flow.descriptions.get(state, "")) if with_text else "",
+        )
         for state in flow.branching
     ]
-
-
-def _code(line: str) -> str:
-    """A line of format 1's subset, which has no strings, without its comment and its layout."""
-    return "".join(line.partition("#")[0].split())
 
 
 def align(
@@ -125,45 +121,7 @@ def _matches(
     own: ControlFlow, own_names: Sequence[str], flow: ControlFlow, names: Sequence[str]
 ) -> Mapping[str, str | int | None]:
     """For each own feature, the name of its feature, or a constant, or None if it has none."""
-    if own.source is None and flow.source is not None:
-        return _of_format_1(own_names, flow.spellings)
-    if flow.source is None and own.source is not None:
-        stored = {to: name for name, to in _of_format_1(names, own.spellings).items()}
-        return {name: stored.get(name, _literal(name)) for name in own_names}
+    if (own.source is None) != (flow.source is None):
+        spellings = own.spellings or flow.spellings
+        return format_1.matched_features(own_names, names, spellings, own.source is None)
     return {name: _find(name, names) for name in own_names}
-
-
-def _of_format_1(
-    names: Sequence[str], spellings: Sequence[Spelling]
-) -> dict[str, str | int | None]:
-    """What these features of format 1 are today.
-
-    Such a name is an expression's text. It has its function in front if another function has the
-    same text, and a number behind from the second value with that text on.
-    """
-    by_text: dict[str, list[Spelling]] = defaultdict(list)
-    for spelling in spellings:
-        by_text[spelling.text].append(spelling)
-    qualified = {f"{x.function}.{x.text}": (x.function, x.text) for x in spellings}
-    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for name in names:
-        plain = re.sub(r"#\d+$", "", name)
-        groups[qualified.get(plain, ("", plain))].append(name)
-
-    matches: dict[str, str | int | None] = {}
-    for (function, text), group in groups.items():
-        found = [x for x in by_text[text] if x.function == function]
-        if not function and not found:
-            found = by_text[text]
-        if len({x.value for x in found}) > len(group):
-            found = [x for x in found if x.first]
-        values = list(dict.fromkeys(x.value for x in found))
-        if len(values) == len(group) and len({x.function for x in found}) == 1:
-            matches |= zip(group, values, strict=True)
-        else:
-            matches |= dict.fromkeys(group, _literal(text))
-    return matches
-
-
-def _literal(text: str) -> int | None:
-    return int(text) if re.fullmatch(r"-?\d+", text) else None

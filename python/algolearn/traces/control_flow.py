@@ -26,12 +26,12 @@ class ControlFlow:
     forced: frozenset[Label] = frozenset()
     descriptions: Mapping[Label, str] = field(default_factory=dict)
     program: str | None = None
-    # Digests of the program's graph and of its source. Files of format 1 have only the first.
+    # Digests of the program's graph and of its source. A stored file may lack the second.
     fingerprint: str | None = None
     source: str | None = field(default=None, compare=False)
     # The calls, such as `min(x, y)`, that choose among values at no branching state.
     choices: tuple[str, ...] = field(default=(), compare=False)
-    # By these, the features of a file of format 1 are matched to the program's.
+    # The expressions of the source that each feature shows.
     spellings: tuple[Spelling, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:

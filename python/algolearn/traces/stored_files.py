@@ -2,7 +2,6 @@
 
 import os
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -53,17 +52,12 @@ def read_stored(path: PathLike) -> Visits:
             features,
             real,
             header["feature_names"],
-            **{field: _labels(field, header, arrays) for field in _LABELS},
+            **{field: _labels(field, arrays) for field in _LABELS},
             order=arrays["order"],
             flow=header["flow"] and ControlFlow.from_dict(header["flow"]),
         )
-        if header["version"] > 1:
-            known = np.unpackbits(arrays["run_known"])[np.arange(rows)].astype(bool)
-            return traces.replace(run_known=known)
-        if not header["flow"] and traces.run.dtype == np.int64 and not traces.ranks().any():
-            # Version 1 stored unknown runs as a run for each row.
-            return traces.replace(run_known=np.zeros(rows, bool))
-        return traces
+        known = np.unpackbits(arrays["run_known"])[np.arange(rows)].astype(bool)
+        return traces.replace(run_known=known)
 
 
 def _label_tensors(field: str, labels: Labels) -> Arrays:
@@ -78,9 +72,7 @@ def _label_tensors(field: str, labels: Labels) -> Arrays:
     }
 
 
-def _labels(field: str, header: dict[str, Any], arrays: Arrays) -> Labels:
-    if header["version"] == 1 and field in header["names"]:
-        return np.array(header["names"][field])[arrays[field]]
+def _labels(field: str, arrays: Arrays) -> Labels:
     if f"{field}.names" not in arrays:
         return arrays[field]
     text = arrays[f"{field}.names"].tobytes().decode(errors="surrogatepass")
