@@ -18,6 +18,7 @@ add_compile_options(-Wall -Wextra
 # GCC 13 takes `Value(bits).object()` for a reference into the Value, though it is to the heap.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-dangling-reference>)
 
+add_subdirectory(cpp/threads)
 add_subdirectory(cpp/machine)
 add_subdirectory(cpp/sampling)
 pybind11_add_module(_machine NO_EXTRAS

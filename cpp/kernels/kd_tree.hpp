@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "loops.hpp"
-#include "tasks.hpp"
+#include "threads/tasks.hpp"
 
 namespace algolearn::kernels {
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "loops.hpp"
-#include "tasks.hpp"
+#include "threads/tasks.hpp"
 
 namespace algolearn::kernels {
 

@@ -12,7 +12,7 @@
 // estimate, were they as near as that box, could not change any of its sums so far.
 #include "number_limits.hpp"
 #include "simd.hpp"
-#include "tasks.hpp"
+#include "threads/tasks.hpp"
 
 namespace algolearn::kernels::ALGOLEARN_TARGET {
 namespace {

@@ -7,9 +7,12 @@
 
 #include <cstdint>
 
+namespace algolearn {
+class Checkpoint;
+}
+
 namespace algolearn::kernels {
 
-class Checkpoint;
 using Index = std::int64_t;
 
 constexpr Index kVectorBytes = 64;  // The widest vector, and the alignment of all buffers below.

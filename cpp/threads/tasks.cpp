@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-namespace algolearn::kernels {
+namespace algolearn {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -53,15 +53,16 @@ class ThreadPool final : public Checkpoint {
     idle_.notify_one();
   }
 
-  void lead(Checkpoint& checkpoint) {
-    guarded([&] { work(checkpoint); });
+  void lead(Checkpoint& checkpoint, bool works) {
+    if (works) guarded([&] { work(checkpoint); });
     std::unique_lock lock(mutex_);
-    closed_ = true;
-    while (!idle_.wait_for(lock, kInterruptInterval, [&] { return active_ == 0; })) {
+    const auto done = [&] { return active_ == 0 && (stopped_ || next_ >= count_); };
+    while (!idle_.wait_for(lock, kInterruptInterval, done)) {
       lock.unlock();
       guarded([&] { checkpoint(); });
       lock.lock();
     }
+    closed_ = true;
     if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   }
 
@@ -104,13 +105,15 @@ void run_tasks(const Threading& threading, std::int64_t count, double operations
   const auto pool = std::make_shared<ThreadPool>(count, task);
   const double threads =
       std::min<double>({1.0 * threading.threads, 1.0 * count, operations / kOperationsPerThread});
+  const double wanted = threading.caller_works || threads < 2 ? threads - 1 : threads;
+  int helpers = 0;
   try {
-    for (int thread = 2; thread <= threads; ++thread) std::thread(&ThreadPool::help, pool).detach();
+    for (; helpers + 1 <= wanted; ++helpers) std::thread(&ThreadPool::help, pool).detach();
   } catch (const std::exception&) {
     // The system gives no more threads. Fewer reach the same result.
   }
   CallerCheckpoint checkpoint(threading);
-  pool->lead(checkpoint);
+  pool->lead(checkpoint, threading.caller_works || helpers == 0);
 }
 
-}  // namespace algolearn::kernels
+}  // namespace algolearn
