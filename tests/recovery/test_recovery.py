@@ -180,7 +180,7 @@ def test_a_misprint_in_a_rare_branch_of_a_large_log_is_found(monkeypatch):
             x = x - 600
         return x
 
-    monkeypatch.setattr("algolearn.recovery.verify.source_check._RUNS_OF_THE_SOURCE", 1)
+    monkeypatch.setattr("algolearn.recovery.verify.source_check._STEPS_OF_THE_SOURCE", 1)
     log = al.record(capped, [(x,) for x in range(640)])
     assert al.recover(log).verified
     printed = Printer.term

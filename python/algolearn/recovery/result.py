@@ -16,10 +16,8 @@ from algolearn.files.arrays import respellings
 from algolearn.logs.log import Log
 from algolearn.machine.program import Program
 from algolearn.recovery.draft import Draft
-from algolearn.recovery.infer.change_replay import ChangeReplayer
 from algolearn.recovery.infer.positions import is_position
 from algolearn.recovery.observe.column_roles import ColumnRoles
-from algolearn.recovery.observe.frames import Frames
 from algolearn.recovery.observe.log_steps import first_steps, with_one_state
 from algolearn.recovery.observe.program_counter import state_column
 from algolearn.recovery.observe.recoverable import as_log
@@ -159,11 +157,10 @@ class Recovery:
         play no part: a run that one would refuse counts if the likeliest program replays it.
         """
         log = self._prepared(as_log(runs))
+        replayer = Replayer(log)
         if log.state is None:
-            ended = np.flatnonzero(~log.cut).tolist()
-            failing = ChangeReplayer(log).failing(DraftInterpreter(self.draft), ended)
-            return len(ended) - len(failing), len(ended)
-        replayer = Replayer(Frames(log, self.draft.inputs))
+            interpreter, ended = DraftInterpreter(self.draft), np.flatnonzero(~log.cut).tolist()
+            return sum(replayer.makes_the_changes(interpreter, x) for x in ended), len(ended)
         replays = replayer.replays(self.draft, range(len(log.run_names)))
         good = [ReplayStatus.WHOLE]
         if is_machine(self.draft):

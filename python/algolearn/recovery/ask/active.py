@@ -31,7 +31,7 @@ from algolearn.recovery.ask.outcomes import outcome_of
 from algolearn.recovery.ask.seed_inputs import seed_inputs
 from algolearn.recovery.fit.explanation import Explainer, LogExplanation
 from algolearn.recovery.fit.search_context import SearchContext
-from algolearn.recovery.observe.frames import IMPLICIT_EXCEPTIONS, Frames
+from algolearn.recovery.observe.frames import IMPLICIT_EXCEPTIONS
 from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.recovery.observe.log_steps import first_steps
 from algolearn.recovery.observe.logger_columns import error_messages
@@ -190,7 +190,7 @@ class ActiveRecovery:
         log, inputs = self._recorded(arguments, most_steps)
         if not inputs:
             return []
-        replays = Replayer(Frames(log)).replays(explanation.draft, _deliberate(log))
+        replays = Replayer(log).replays(explanation.draft, _deliberate(log))
         self._tested += len(distinct([inputs[x.run] for x in replays]))
         return [inputs[x.run] for x in replays if x.status is not ReplayStatus.WHOLE]
 

@@ -4,6 +4,7 @@ A made-up input, or a wrong program, may never come to an end. So a trace functi
 that are run, and stops the call at a limit.
 """
 
+import gc
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -55,7 +56,11 @@ def outcome_of(
         return count
 
     result, exception = None, None
+    # A collection would run others' finalizers under the hook. `_TooLong` is lost in those, and
+    # the hook with it.
+    collecting = gc.isenabled()
     try:
+        gc.disable()
         sys.settrace(count)
         result = function(*copies)
     except (_TooLong, RecursionError, MemoryError):
@@ -65,4 +70,6 @@ def outcome_of(
         exception = type(error).__name__
     finally:
         sys.settrace(hook)
+        if collecting:
+            gc.enable()
     return CallOutcome(result, exception, copies, most - lines)

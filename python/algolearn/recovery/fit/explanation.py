@@ -90,7 +90,7 @@ class Explainer:
             state_variable=split.state_variable,
             resumable=split.is_machine,
         )
-        replayer = Replayer(fitting.frames)
+        replayer = Replayer(fitting.frames.log)
         held_out = split.held_out[first_steps(split.log)]
         replays = replayer.replays(draft, np.flatnonzero(~held_out).tolist(), repairing)
         draft, replays = with_copies(draft, fitting, replayer, replays, repairing)

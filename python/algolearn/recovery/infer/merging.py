@@ -11,21 +11,24 @@ from dataclasses import replace
 from algolearn.ir.digraphs import back_edges
 from algolearn.recovery.draft import Draft, DraftEdge, DraftNode, DraftRoutine
 from algolearn.recovery.flow_analysis import natural_loop, reachable
-from algolearn.recovery.infer.change_replay import ChangeReplayer
 from algolearn.recovery.observe.frames import ProgramPoint
 from algolearn.recovery.statements import written_by
 from algolearn.recovery.verify.interpreter import DraftInterpreter
+from algolearn.recovery.verify.replay import Replayer
 
 _MOST_TRIALS = 600
+_Place = tuple[str, ProgramPoint]
 
 
-def merged(draft: Draft, changes: ChangeReplayer, runs: Sequence[int]) -> Draft:
+def merged(draft: Draft, replayer: Replayer, runs: Sequence[int]) -> Draft:
     draft = replace(draft, routines={name: _two_way(x) for name, x in draft.routines.items()})
     interpreter = DraftInterpreter(draft)
-    visitors: dict[tuple[str, ProgramPoint], set[int]] = defaultdict(set)
+    visitors: dict[_Place, set[int]] = defaultdict(set)
     for run in runs:
-        for key in changes.visited(interpreter, run) or ():
-            visitors[key].add(run)
+        passed: set[_Place] = set()
+        if replayer.makes_the_changes(interpreter, run, passed):
+            for key in passed:
+                visitors[key].add(run)
     trials = 0
     for name, point in sorted(visitors, key=lambda key: (len(visitors[key]), str(key))):
         routine = draft.routines[name]
@@ -34,11 +37,10 @@ def merged(draft: Draft, changes: ChangeReplayer, runs: Sequence[int]) -> Draft:
             trials += 1
             smaller = draft.with_routine(_redirected(routine, routine.nodes, point, other))
             interpreter = DraftInterpreter(smaller)
-            seen = {}
+            seen: dict[int, set[_Place]] = defaultdict(set)
             for run in sorted(visitors[name, point]):
-                if (points := changes.visited(interpreter, run)) is None:
+                if not replayer.makes_the_changes(interpreter, run, seen[run]):
                     break
-                seen[run] = points
             else:
                 draft = smaller
                 for run, points in seen.items():
@@ -46,13 +48,11 @@ def merged(draft: Draft, changes: ChangeReplayer, runs: Sequence[int]) -> Draft:
                         visitors[key].add(run)
                 break
     for name in draft.routines:
-        draft = _tested_on_entry(draft, name, changes, runs)
+        draft = _tested_on_entry(draft, name, replayer, runs)
     return draft
 
 
-def _tested_on_entry(
-    draft: Draft, name: str, changes: ChangeReplayer, runs: Sequence[int]
-) -> Draft:
+def _tested_on_entry(draft: Draft, name: str, replayer: Replayer, runs: Sequence[int]) -> Draft:
     """A loop's tests come before its first round too, if every run allows that.
 
     Where no run skips a loop, the log shows its test only after each round. Few programs do that.
@@ -67,8 +67,8 @@ def _tested_on_entry(
         entered = draft.with_routine(_redirected(routine, entries, header, latch))
         interpreter = DraftInterpreter(entered)
         is_new = entered.routines[name].point_pairs != routine.point_pairs
-        if is_new and all(changes.follows(interpreter, run) for run in runs):
-            return _tested_on_entry(entered, name, changes, runs)
+        if is_new and all(replayer.makes_the_changes(interpreter, run) for run in runs):
+            return _tested_on_entry(entered, name, replayer, runs)
     return draft
 
 

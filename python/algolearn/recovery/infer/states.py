@@ -18,7 +18,6 @@ from algolearn.recovery.fit.explanation import Explainer, LogExplanation
 from algolearn.recovery.fit.search_context import SearchContext
 from algolearn.recovery.infer.alignment import EXIT, START
 from algolearn.recovery.infer.automaton import Automaton
-from algolearn.recovery.infer.change_replay import ChangeReplayer
 from algolearn.recovery.infer.events import Events, Symbol
 from algolearn.recovery.infer.merging import merged
 from algolearn.recovery.infer.positions import is_position, with_positions
@@ -27,6 +26,7 @@ from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.recovery.observe.log_steps import first_steps, steps_at, with_one_state
 from algolearn.recovery.result import Recovery, recovery_of
 from algolearn.recovery.verify.interpreter import DraftInterpreter
+from algolearn.recovery.verify.replay import Replayer
 from algolearn.recovery.verify.trial import Trial
 from algolearn.recovery.write.printing import statements_text
 from algolearn.synthesis.evaluation import Mask
@@ -41,20 +41,21 @@ def recover_unlabelled(log: Log, test: Log | None) -> Recovery:
     counted, placed = with_positions(split.log)
     frames = Frames(counted)
     context = SearchContext()
-    changes = ChangeReplayer(split.log)
+    replayer = Replayer(split.log)
     firsts = first_steps(split.log)
     for rounds in range(1, _LEARNING_ROUNDS + 1):
         checking = split.held_out[firsts]
         explanation = _explained(frames, ~checking & placed, context)
         draft = explanation.draft
         if not explanation.fitting.pending and not explanation.departures:
-            draft = merged(draft, changes, np.flatnonzero(~checking).tolist())
-        failing = changes.failing(DraftInterpreter(draft), np.flatnonzero(checking).tolist())
+            draft = merged(draft, replayer, np.flatnonzero(~checking).tolist())
+        interpreter, held_out = DraftInterpreter(draft), np.flatnonzero(checking).tolist()
+        failing = [x for x in held_out if not replayer.makes_the_changes(interpreter, x)]
         wider = split.learning_from(firsts[failing].tolist())
         if wider is None or explanation.fitting.pending or rounds == _LEARNING_ROUNDS:
             break
         split = wider
-    return recovery_of(Trial(explanation, draft, split, changes.follows))
+    return recovery_of(Trial(explanation, draft, split, replayer.makes_the_changes))
 
 
 def _explained(frames: Frames, runs: Mask, context: SearchContext) -> LogExplanation:

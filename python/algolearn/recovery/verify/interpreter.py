@@ -1,26 +1,30 @@
 """Interprets a draft one point at a time, so that it can be held against a log.
 
 Each node is compiled to Python once, and works on real lists, so aliases behave as they will in the
-source. The interpreter yields a visit wherever a log would have a step.
+source. The interpreter yields its frame wherever a log would have a step.
 """
 
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from algolearn.ir.expressions import Constant, Term, Variable, syntax
 from algolearn.limits import MAX_CALL_DEPTH
 from algolearn.logs.log import UNSET
-from algolearn.recovery.draft import Draft, DraftNode, DraftRoutine
+from algolearn.recovery.draft import Draft, DraftCall, DraftNode, DraftRoutine
 from algolearn.recovery.observe.frames import END, RAISE, ProgramPoint
-from algolearn.recovery.statements import Assignment, ExpressionStatement, IfStatement, Statement
+from algolearn.recovery.statements import (
+    UNEXPLAINED,
+    Assignment,
+    ExpressionStatement,
+    IfStatement,
+    Statement,
+)
 from algolearn.synthesis.terms.building import cell, op
 from algolearn.synthesis.terms.guarded_execution import define, guarded
 
 Variables = dict[str, Any]
-_DONE = object()
 _MEMORY = Variable("<memory>")
 
 
@@ -32,6 +36,9 @@ class _UnknownValue:
     """The value of an update that nothing explains. Whoever has the log fills it in."""
 
     def __bool__(self) -> bool:
+        raise Unexplained
+
+    def __iter__(self) -> Iterator[Any]:
         raise Unexplained
 
     def __eq__(self, other: object) -> bool:
@@ -51,15 +58,6 @@ class Raised(Exception):
         self.name = name
 
 
-class Visit(NamedTuple):
-    """A point that a log has a step for. `result` is UNSET unless the frame returns there."""
-
-    function: str
-    point: ProgramPoint
-    variables: Variables
-    result: Any = UNSET
-
-
 @lru_cache(maxsize=1 << 12)
 def _text(term: Term | None) -> str:
     if term is None:
@@ -68,7 +66,8 @@ def _text(term: Term | None) -> str:
 
 
 def _read(name: str) -> Term:
-    return Variable("v") if name == _MEMORY.name else cell(Variable("v"), Constant(name))
+    own = {_MEMORY.name: Variable("v"), UNEXPLAINED.name: Variable("hole")}
+    return own.get(name) or cell(Variable("v"), Constant(name))
 
 
 def probe(number: int) -> Statement:
@@ -93,7 +92,7 @@ def _lines(statements: Sequence[Statement]) -> Iterator[str]:
 
 @lru_cache(maxsize=1 << 12)
 def _compiled(*lines: str) -> Callable[..., Any]:
-    return define(["v", "item=None", "watch=None"], lines, hole=HOLE)
+    return define(["v", "loops=None", "watch=None"], lines, hole=HOLE)
 
 
 def evaluated(term: Term | None) -> Callable[[Variables], Any]:
@@ -105,129 +104,133 @@ def action_of(statements: Sequence[Statement]) -> Callable[[Variables], None]:
 
 
 class _CompiledNode:
-    """A node, compiled. `choose` takes an edge out, runs its statements and gives its position."""
+    """`choose` takes an edge out, runs its statements and gives its position.
 
-    def __init__(self, point: ProgramPoint, node: DraftNode) -> None:
-        self.point = point
-        self.node = node
+    A loop's header is compiled twice: for the way in, and for going round `again`.
+    """
+
+    __slots__ = ("calls", "choose", "function", "is_plain", "point", "state", "targets")
+
+    def __init__(self, function: str, point: ProgramPoint, node: DraftNode, again: bool) -> None:
+        self.function, self.point, self.state = function, point, point.state
         self.targets: list[_CompiledNode] = []
-        self.result = evaluated(node.result) if point.is_exit else None
-        self.check = _compiled(*_lines(node.checks)) if node.checks else None
-        self.arguments = [
-            edge.call and {name: evaluated(x) for name, x in edge.call.arguments.items()}
-            for edge in node.edges
-        ]
+        self.calls = [edge.call for edge in node.edges]
+        self.is_plain = not point.is_exit and not any(self.calls)
+        lines = [] if again else [*_lines(node.checks)]
         tests = [*map(_text, node.tests), "True"]
-        lines = []
+        if point.is_exit:
+            lines.append(f"return ({_text(node.result)})")
         if node.loop:
-            self.items = evaluated(node.loop.items)
-            tests = ["item", "True"]
-            lines = ["if item:", f"    {_text(node.loop.target)} = item[0]"]
+            # The iterator is kept with the frame's others, under the header's state.
+            items = f"loops[{point.state!r}]"
+            lines += [] if again else [f"{items} = iter({_text(node.loop.items)})"]
+            lines += [f"for {_text(node.loop.target)} in {items}:"]
+            lines += [*(f"    {x}" for x in _lines(node.edges[0].statements)), "    return 0"]
+            tests = ["False", "True"]
         for k, (test, edge) in enumerate(zip(tests, node.edges, strict=False)):
-            lines += [
-                f"if {test}:",
-                *(f"    {x}" for x in _lines(edge.statements)),
-                f"    return {k}",
-            ]
+            lines += [f"if {test}:", *(f"    {x}" for x in _lines(edge.statements))]
+            lines += [f"    return {k}"]
         # A hole as a test raises `Unexplained`, which is right for a node with no edge to take.
         self.choose = _compiled(*lines, "bool(hole)")
 
 
-@dataclass
-class _Activation:
-    routine: DraftRoutine
-    current: _CompiledNode
-    variables: Variables
-    iterators: dict[_CompiledNode, Iterator[Any]] = field(default_factory=dict)
-    result: str = ""
+class Frame:
+    """A call that is under way. `result` is UNSET until it returns."""
+
+    __slots__ = ("awaited", "loops", "node", "result", "variables")
+
+    def __init__(self, node: _CompiledNode, variables: Variables) -> None:
+        self.node, self.variables = node, variables
+        self.loops: dict[str, Iterator[Any]] = {}
+        self.result: Any = UNSET
+        # The variable that takes the result of the call that it is making.
+        self.awaited = ""
+
+    @property
+    def function(self) -> str:
+        return self.node.function
+
+    @property
+    def point(self) -> ProgramPoint:
+        return self.node.point
 
 
 class DraftInterpreter:
     def __init__(self, draft: Draft, watch: Callable[[int, Variables], None] | None = None) -> None:
-        self.draft = draft
+        self.draft, self.parameters = draft, draft.parameters
         self._watch = watch
-        self._nodes: dict[str, dict[ProgramPoint, _CompiledNode]] = {}
-        for name, routine in draft.routines.items():
-            nodes = {x: _CompiledNode(x, node) for x, node in routine.nodes.items()}
-            self._nodes[name] = nodes
-            for current in nodes.values():
-                current.targets = [nodes[edge.target] for edge in current.node.edges]
-        self._initial_values = [(x, evaluated(term)) for x, term in draft.initial.items()]
-        self._copied = [(x, evaluated(term)) for x, term in draft.copied.items()]
+        self._nodes = {name: _compiled_nodes(x) for name, x in draft.routines.items()}
+        self._starts = {name: self._nodes[name][x.start] for name, x in draft.routines.items()}
+        preamble = (*draft.initial.items(), *draft.copied.items())
+        self._prepare = action_of([Assignment(Variable(x), term) for x, term in preamble])
+        calls = (x for routine in draft.routines.values() for x in routine.calls())
+        self._arguments = {id(x): evaluated(_arguments(x)) for x in calls}
 
-    def run(self, arguments: Mapping[str, Any]) -> Iterator[Visit]:
-        """From the start, on these very arguments. The last visit is the entry's exit."""
-        variables = dict(arguments)
-        for name, value in (*self._initial_values, *self._copied):
-            try:
-                variables[name] = value(variables)
-            except Exception as error:
-                raise Raised(type(error).__name__) from None
-        entry = self.draft.main
-        yield from self.visits(entry.name, entry.start, variables)
+    def run(self, arguments: Mapping[str, Any]) -> Iterator[Frame]:
+        """From the start, on these very arguments. The last visit is to the entry's exit."""
+        return self._visits(Frame(self._starts[self.draft.entry], dict(arguments)), self._prepare)
 
-    def visits(self, function: str, point: ProgramPoint, variables: Variables) -> Iterator[Visit]:
-        """Raises `Raised` or `Unexplained` where the program stops short."""
-        frame = _Activation(self.draft.routines[function], self._nodes[function][point], variables)
-        stack: list[_Activation] = []
+    def visits(self, function: str, point: ProgramPoint, variables: Variables) -> Iterator[Frame]:
+        return self._visits(Frame(self._nodes[function][point], variables), action_of(()))
+
+    def _visits(self, frame: Frame, prepare: Callable[[Variables], None]) -> Iterator[Frame]:
+        """The innermost frame at each step. Raises `Raised` or `Unexplained` to stop short."""
+        stack: list[Frame] = []
+        watch, variables = self._watch, frame.variables
         # The point that a call returns to has no step of its own in a log.
         logged = True
-        previous = None
-        while True:
-            current, variables = frame.current, frame.variables
-            try:
-                if current.result:
-                    if current.point.role == RAISE:
-                        raise Raised(current.point.exception)
-                    if current.check:
-                        current.check(variables, None, self._watch)
-                    result = current.result(variables)
-                    if current.point.role != END or not stack:
-                        yield Visit(frame.routine.name, current.point, variables, result)
+        try:
+            prepare(variables)
+            while True:
+                node, variables, loops = frame.node, frame.variables, frame.loops
+                while node.is_plain and logged:
+                    yield frame
+                    node = frame.node = node.targets[node.choose(variables, loops, watch)]
+                if node.point.role == RAISE:
+                    raise Raised(node.point.exception)
+                if node.point.is_exit:
+                    frame.result = result = node.choose(variables, loops, watch)
+                    if node.point.role != END or not stack:
+                        yield frame
                     if not stack:
                         return
-                    callee = frame
-                    frame = stack.pop()
-                    frame.variables.update({x: variables[x] for x in callee.routine.shared})
-                    frame.variables[frame.result] = result
-                    logged = False
-                    previous = None
+                    frame, logged = stack.pop(), False
+                    for name in self.draft.routines[node.function].shared:
+                        frame.variables[name] = variables[name]
+                    frame.variables[frame.awaited] = result
                     continue
                 if logged:
-                    yield Visit(frame.routine.name, current.point, variables)
-                item = None
-                loop = current.node.loop
-                entering = not (loop and previous in loop.latches and current in frame.iterators)
-                if entering and current.check:
-                    current.check(variables, None, self._watch)
-                if loop:
-                    if entering:
-                        frame.iterators[current] = iter(_known(current.items(variables)))
-                    if (value := next(frame.iterators[current], _DONE)) is not _DONE:
-                        item = (value,)
-                edge = current.choose(variables, item, self._watch)
-                frame.current = current.targets[edge]
-                logged = True
-                previous = current.point
-                arguments = current.arguments[edge]
-                if arguments is not None and (call := current.node.edges[edge].call):
-                    if len(stack) >= MAX_CALL_DEPTH or call.function not in self.draft.routines:
+                    yield frame
+                edge = node.choose(variables, loops, watch)
+                frame.node, logged = node.targets[edge], True
+                if call := node.calls[edge]:
+                    if len(stack) >= MAX_CALL_DEPTH or call.function not in self._starts:
                         raise Unexplained
-                    frame.result = call.result
-                    routine = self.draft.routines[call.function]
+                    frame.awaited = call.result
                     stack.append(frame)
-                    given = {name: value(variables) for name, value in arguments.items()}
-                    frame = _Activation(routine, self._nodes[routine.name][routine.start], given)
-                    previous = None
-            except (Raised, Unexplained):
-                raise
-            except Exception as error:
-                if any(value is HOLE for value in variables.values()):
-                    raise Unexplained from None
-                raise Raised(type(error).__name__) from None
+                    frame = Frame(self._starts[call.function], self._arguments[id(call)](variables))
+        except (Raised, Unexplained):
+            raise
+        except Exception as error:
+            if any(value is HOLE for value in variables.values()):
+                raise Unexplained from None
+            raise Raised(type(error).__name__) from None
 
 
-def _known(value: Any) -> Any:
-    if value is HOLE:
-        raise Unexplained
-    return value
+def _compiled_nodes(routine: DraftRoutine) -> dict[ProgramPoint, _CompiledNode]:
+    nodes = routine.nodes
+    entering = {x: _CompiledNode(routine.name, x, node, False) for x, node in nodes.items()}
+    again = {
+        x: _CompiledNode(routine.name, x, node, True) for x, node in nodes.items() if node.loop
+    }
+    for compiled in (*entering.values(), *again.values()):
+        for edge in nodes[compiled.point].edges:
+            loop = nodes[edge.target].loop
+            goes_round = loop and compiled.point in loop.latches and not edge.call
+            compiled.targets.append((again if goes_round else entering)[edge.target])
+    return entering
+
+
+def _arguments(call: DraftCall) -> Term:
+    pairs = ((Constant(name), term or UNEXPLAINED) for name, term in call.arguments.items())
+    return op("make_dict", *(x for pair in pairs for x in pair))

@@ -24,7 +24,7 @@ from algolearn.synthesis.terms.values import same, unshared
 # The source may take this many lines for each logged step, since comprehensions have no steps.
 _LINES_FOR_A_STEP = 50
 _LINES_FOR_A_RUN = 1_000_000
-_RUNS_OF_THE_SOURCE = 200
+_STEPS_OF_THE_SOURCE = 4_000
 _ROWS_OF_A_MACHINE = 5_000
 _REFUSAL = NotImplementedError.__name__
 
@@ -41,8 +41,10 @@ def miswritten_runs(explanation: LogExplanation, source: str) -> Iterator[int]:
         [x.run for x in explanation.replays if x.status is ReplayStatus.WHOLE], np.int64
     )
     covering = _covering(explanation.repaired.log, whole)
-    for run in np.union1d(subsample(whole, _RUNS_OF_THE_SOURCE), covering).tolist():
-        if not _ends_as_logged(explanation, function, run):
+    count = _STEPS_OF_THE_SOURCE * len(explanation.replays) // len(explanation.repaired.log)
+    interpreter = DraftInterpreter(draft)
+    for run in np.union1d(subsample(whole, count), covering).tolist():
+        if not _ends_as_logged(explanation, interpreter, function, run):
             yield run
 
 
@@ -54,7 +56,12 @@ def _covering(log: Log, runs: Indices) -> Indices:
     return log.run[steps[np.unique(edges, return_index=True)[1]]]
 
 
-def _ends_as_logged(explanation: LogExplanation, function: Callable[..., Any], run: int) -> bool:
+def _ends_as_logged(
+    explanation: LogExplanation,
+    interpreter: DraftInterpreter,
+    function: Callable[..., Any],
+    run: int,
+) -> bool:
     log = explanation.repaired.log
     steps = explanation.replayer.steps(run)
     arguments = explanation.replayer.arguments(explanation.draft, run)
@@ -68,7 +75,7 @@ def _ends_as_logged(explanation: LogExplanation, function: Callable[..., Any], r
         return bool(outcome.exception and log.raised[steps[-1]])
     result = log.returned[steps[-1]]
     if result is UNSET:
-        visits = DraftInterpreter(explanation.draft).run(unshared(arguments))
+        visits = interpreter.run(unshared(arguments))
         result = deque(visits, maxlen=1)[0].result
     expected = explanation.replayer.left_to_the_caller(run)
     after = zip(arguments, outcome.arguments, strict=True)

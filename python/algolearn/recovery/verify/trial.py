@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.files.object_columns import is_set, objects
+from algolearn.files.object_columns import objects
 from algolearn.files.snapshots import SCALARS
 from algolearn.ir.expressions import Term
 from algolearn.logs.log import UNSET
@@ -121,16 +121,17 @@ class Trial:
         return dict(zip(runs[firsts].tolist(), counts.tolist(), strict=True))
 
     @cached_property
-    def scalars(self) -> set[str]:
-        """The variables that never hold a container, and so need no copy."""
-        kinds = {*SCALARS, type(UNSET)}
-        return {x for x, own in self.log.variables.items() if kinds.issuperset(map(type, own))}
+    def containers(self) -> set[str]:
+        """The variables that ever hold one."""
+        kinds, columns = {*SCALARS, type(UNSET)}, self.log.variables.items()
+        return {name for name, x in columns if not kinds.issuperset(map(type, x.tolist()))}
 
     @cached_property
     def rows(self) -> Rows:
         recorder = _Recorder(self)
-        for recorder.run in self.copies:
-            self.follows(recorder.interpreter, recorder.run)
+        for run in self.copies:
+            self.follows(recorder.interpreter, run)
+            recorder.close(run)
         return recorder.rows()
 
     def objectors(
@@ -196,11 +197,14 @@ class MadeUpRuns:
 
     def __post_init__(self) -> None:
         self._typical: list[bool] = []
+        longest = int(self.trial.lengths.max()) * (4 if self.trial.inferred else 1)
+        self._most_steps = _FAR_LONGER * longest
         self.of_a_machine = is_machine(self.trial.draft)
         recorder = _Recorder(self.trial)
-        for recorder.run, start in enumerate(self._starts()):
+        for run, start in enumerate(self._starts()):
             self.starts.append(start)
-            self.outcomes.append(self.outcome(recorder.interpreter, recorder.run))
+            self.outcomes.append(self.outcome(recorder.interpreter, run))
+            recorder.close(run)
             if self.steps > _STEPS:
                 break
         self.rows = recorder.rows()
@@ -225,8 +229,8 @@ class MadeUpRuns:
         for k in range(_INPUTS):
             starts, fuzzer = rng.choice(pools) if k % 2 and pools else (logged, inputs)
             arguments = self.draw(fuzzer, rng.choice(starts))
-            if repr(arguments) not in known:
-                known.add(repr(arguments))
+            if (text := repr(arguments)) not in known:
+                known.add(text)
                 self._typical.append(starts is logged)
                 yield arguments
 
@@ -244,11 +248,11 @@ class MadeUpRuns:
 
     def _call(self, interpreter: DraftInterpreter, arguments: Arguments) -> Any:
         """The result, and the arguments afterwards."""
-        given = dict(zip(interpreter.draft.parameters, unshared(arguments), strict=True))
-        most = _FAR_LONGER * int(self.trial.lengths.max()) * (4 if self.trial.inferred else 1)
-        visits = list(islice(interpreter.run(given), most))
+        given = dict(zip(interpreter.parameters, map(unshared, arguments), strict=True))
+        visits = list(islice(interpreter.run(given), self._most_steps))
         self.steps += len(visits)
-        return [visits[-1].result, list(given.values())] if len(visits) < most else None
+        ended = len(visits) < self._most_steps
+        return [visits[-1].result, list(given.values())] if ended else None
 
     def _walk(self, interpreter: DraftInterpreter, start: int) -> Any:
         """The states and variables that the machine goes through."""
@@ -289,11 +293,10 @@ def _snapshot(value: Any, earlier: Any) -> Any:
 
 
 class _Recorder:
-    """Its interpreter keeps the variables before each part, as rows of the current `run`."""
+    """Its interpreter keeps the variables before each part, as that part's rows."""
 
     def __init__(self, trial: Trial) -> None:
-        draft, constant = trial.draft, trial.scalars
-        self.run = 0
+        draft = self._draft = trial.draft
         # A logged state does one thing, so it hides nothing if it branches.
         self._parts = [
             x
@@ -302,49 +305,56 @@ class _Recorder:
             or trial.inferred
             or is_idle(x.site.point, draft.routines[x.site.function].nodes[x.site.point])
         ]
-        self._inputs = draft.inputs
-        self._names = [
-            tuple(
-                dict.fromkeys((*draft.routines[x.site.function].variables, *free_variables(x.term)))
-            )
-            for x in self._parts
-        ]
-        self._rows: list[list[list[Any]]] = [[] for _ in self._parts]
+        self._rows: list[list[Variables]] = [[] for _ in self._parts]
+        # The runs so far, and after each how many rows each part had.
+        self._runs: list[int] = []
+        self._counts = [[0] * len(self._parts)]
         self._changing = [
-            [k for k, name in enumerate(names) if name not in constant] for names in self._names
+            [x for x in self._names(part) if x in trial.containers or x not in trial.log.variables]
+            for part in self._parts
         ]
         self._latest: Variables = {}
         probes = {part: [probe(k)] for k, part in enumerate(self._parts)}
         self.interpreter = DraftInterpreter(with_checks(draft, probes), self._keep)
 
+    def _names(self, part: Part) -> list[str]:
+        own = self._draft.routines[part.site.function].variables
+        return list(dict.fromkeys((*own, *free_variables(part.term))))
+
     def _keep(self, number: int, variables: Variables) -> None:
-        names, latest = self._names[number], self._latest
-        row = [*map(variables.get, names, repeat(UNSET)), self.run]
-        for k in self._changing[number]:
-            value = row[k]
-            if value != (snapshot := latest.get(names[k])):
-                snapshot = latest[names[k]] = _snapshot(value, snapshot)
-            row[k] = snapshot
+        row, latest = variables.copy(), self._latest
+        for name in self._changing[number]:
+            if name in row and type(value := row[name]) not in SCALARS:
+                if value != (snapshot := latest.get(name)):
+                    snapshot = latest[name] = _snapshot(value, snapshot)
+                row[name] = snapshot
         self._rows[number].append(row)
+
+    def close(self, run: int) -> None:
+        """The rows since the last call are of this run."""
+        self._runs.append(run)
+        self._counts.append(list(map(len, self._rows)))
 
     def rows(self) -> Rows:
         """Of the parts that were reached, and without the rows on which they fail."""
-        made = map(self._fitted, self._parts, self._names, self._rows)
-        return {part: rows for part, rows in zip(self._parts, made, strict=True) if rows}
+        runs = (np.repeat(self._runs, x) for x in np.diff(self._counts, axis=0).T)
+        made = map(self._fitted, self._parts, self._rows, runs) if self._runs else ()
+        return {part: rows for part, rows in zip(self._parts, made, strict=False) if rows}
 
-    def _fitted(
-        self, part: Part, names: Sequence[str], rows: Sequence[list[Any]]
-    ) -> FittedTerm | None:
+    def _fitted(self, part: Part, rows: Sequence[Variables], runs: Indices) -> FittedTerm | None:
         if not rows:
             return None
-        *values, runs = zip(*rows, strict=True)
-        columns = dict(zip(names, map(objects, values), strict=True))
+        names = self._names(part)
+        columns = {
+            x: objects(map(dict.get, rows, repeat(x), repeat(UNSET)), len(rows)) for x in names
+        }
         read = free_variables(part.term)
-        costs = {x: 1 for x in names if x in read or is_set(columns[x]).all()}
-        labels = [x for x in self._inputs if x in columns and type(columns[x][0]) is str]
-        examples = Examples(costs, np.array(runs), columns, labels=labels)
+        costs = {x: 1 for x in names if x in read or all(map(dict.__contains__, rows, repeat(x)))}
+        labels = [x for x in self._draft.inputs if x in columns and type(columns[x][0]) is str]
+        examples = Examples(costs, runs, columns, labels=labels)
         wanted = examples.values(part.term)
-        if not (sound := np.array([type(x) is not Failed for x in wanted])).all():
+        if Failed in map(type, wanted):
+            sound = np.array([type(x) is not Failed for x in wanted])
             examples, wanted = examples.take(sound), at_rows(wanted, sound)
         wanted = list(map(bool, wanted)) if part.is_test else wanted
         return FittedTerm(part.term, examples, wanted, part.is_test) if wanted else None

@@ -5,6 +5,8 @@ import math
 from collections import deque
 from typing import Any
 
+from algolearn.files.snapshots import SCALARS
+
 NUMBERS = frozenset({int, float, bool})
 CONTAINERS = (list, tuple, deque, set, frozenset, dict)
 MUTABLE = (list, deque, set, dict)
@@ -21,6 +23,10 @@ def same(x: Any, y: Any) -> bool:
 
 def unshared(value: Any) -> Any:
     """A copy in which no two parts are the same list. A log's snapshots share equal parts."""
+    if type(value) in SCALARS:
+        return value
+    if type(value) is list and SCALARS.issuperset(map(type, value)):
+        return value.copy()
     if type(value) is dict:
         return {key: unshared(item) for key, item in value.items()}
     if isinstance(value, str | set | frozenset) or not hasattr(value, "__iter__"):
