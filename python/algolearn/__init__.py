@@ -3,10 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from algolearn import domains, graph, programs
-from algolearn.abstraction.compactness import compactness
-from algolearn.abstraction.cover import covers
-from algolearn.abstraction.programs import at_level, black_box, levels
 from algolearn.errors import (
     AlgolearnError,
     BackendError,
@@ -18,23 +14,23 @@ from algolearn.errors import (
     RunError,
     TrainingError,
 )
-from algolearn.files.snapshots import UNSET
-from algolearn.logs.log import Log
-from algolearn.logs.reading import read_log, read_traces
-from algolearn.machine.program import Program, algorithm
-from algolearn.sampling import PRESETS, Domain, sample, sample_runs, trace
-from algolearn.traces import Traces
-from algolearn.traces.runs import reconstruct
 from algolearn.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from algolearn import methods, shift
+    from algolearn import domains, graph, methods, programs, shift
+    from algolearn.abstraction.compactness import compactness
+    from algolearn.abstraction.cover import covers
+    from algolearn.abstraction.programs import at_level, black_box, levels
     from algolearn.experiments.report import report
+    from algolearn.files.snapshots import UNSET
     from algolearn.kernels import ContrastiveLoss, GaussianKDE, contrastive_loss
     from algolearn.learning.curves import plot_history
     from algolearn.learning.learn import learn
     from algolearn.learning.result import Learned
+    from algolearn.logs.log import Log
+    from algolearn.logs.reading import read_log, read_traces
     from algolearn.logs.recording.record import record
+    from algolearn.machine.program import Program, algorithm
     from algolearn.methods import train
     from algolearn.models.api import fit, load_model
     from algolearn.models.closed_loop import run, solve
@@ -45,9 +41,13 @@ if TYPE_CHECKING:
     from algolearn.recovery.recover import recover
     from algolearn.recovery.result import Recovery
     from algolearn.sampling.checks import check_modular, check_structural
+    from algolearn.sampling.domains import PRESETS, Domain
+    from algolearn.sampling.sampler import sample, sample_runs, trace
     from algolearn.shift import js_distance
     from algolearn.sweeps.driver import sweep
     from algolearn.sweeps.results import load_results
+    from algolearn.traces import Traces
+    from algolearn.traces.runs import reconstruct
 
 __all__ = [
     "PRESETS",
@@ -109,34 +109,55 @@ __all__ = [
     "train",
 ]
 
-# Names whose modules are slow to load, so that each waits for its first use.
+# The module of each name, which loads at its first use.
 _LAZY = {
     "ContrastiveLoss": "kernels",
+    "Domain": "sampling.domains",
     "GaussianKDE": "kernels",
     "Learned": "learning.result",
+    "Log": "logs.log",
     "Model": "models.model",
+    "PRESETS": "sampling.domains",
+    "Program": "machine.program",
     "Recovery": "recovery.result",
     "Scores": "models.scores",
+    "Traces": "traces",
+    "UNSET": "files.snapshots",
+    "algorithm": "machine.program",
+    "at_level": "abstraction.programs",
+    "black_box": "abstraction.programs",
     "check_modular": "sampling.checks",
     "check_structural": "sampling.checks",
+    "compactness": "abstraction.compactness",
     "contrastive_loss": "kernels",
+    "covers": "abstraction.cover",
+    "domains": "domains",
     "draw": "models.drawing",
     "evaluate": "models.scores",
     "fit": "models.api",
+    "graph": "graph",
     "js_distance": "shift",
     "learn": "learning.learn",
+    "levels": "abstraction.programs",
     "load_model": "models.api",
     "load_results": "sweeps.results",
     "methods": "methods",
     "plot_history": "learning.curves",
+    "programs": "programs",
+    "read_log": "logs.reading",
+    "read_traces": "logs.reading",
+    "reconstruct": "traces.runs",
     "record": "logs.recording.record",
     "recover": "recovery.recover",
     "refine": "models.refinement",
     "report": "experiments.report",
     "run": "models.closed_loop",
+    "sample": "sampling.sampler",
+    "sample_runs": "sampling.sampler",
     "shift": "shift",
     "solve": "models.closed_loop",
     "sweep": "sweeps.driver",
+    "trace": "sampling.sampler",
     "train": "methods",
 }
 

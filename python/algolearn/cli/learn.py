@@ -51,7 +51,6 @@ def learn(
     seed: options.Seed = 0,
     max_steps: options.MaxSteps = MAX_STEPS,
 ) -> None:
-    """Learn the branches of a program or of traces, and score the result on each domain."""
     from algolearn.learning import learn as learning
 
     domains, unseen = options.parse_domains(domain)

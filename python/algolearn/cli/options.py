@@ -11,9 +11,8 @@ from algolearn.files.arrays import Label
 from algolearn.files.layout import LOG_KEYS, LOG_ROLES
 from algolearn.files.sources import FORMATS
 from algolearn.learning.sources import is_source, open_inputs
-from algolearn.learning.splits import ProgramDomains
 from algolearn.machine.program import Program
-from algolearn.sampling import PRESETS, Domain
+from algolearn.sampling.domains import PRESETS, Domain
 from algolearn.storage import check_writable, is_standard_output
 
 SourceName = Annotated[
@@ -91,6 +90,8 @@ def parse_domains(texts: list[str] | None) -> tuple[list[Domain] | None, list[Do
 
 
 def domains_to_sample(program: Program, texts: list[str] | None, unseen: bool) -> dict[Label, Any]:
+    from algolearn.learning.splits import ProgramDomains
+
     domains = ProgramDomains.of(program, *parse_domains(texts))
     return domains.both if unseen else domains.train
 

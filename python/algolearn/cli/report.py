@@ -29,7 +29,6 @@ def report(
         ),
     ] = None,
 ) -> None:
-    """Show the results of a sweep, finished or not, and write them as HTML, LaTeX and CSV."""
     from algolearn.experiments import report as api
 
     print_report(api.report(results, out, against=against, metric=metric), out)

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from algolearn.sweeps.results import Results
 
 reproduce = typer.Typer(
-    help="Repeat an experiment of the thesis, or of the paper on GGD.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )

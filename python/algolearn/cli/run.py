@@ -10,8 +10,7 @@ from algolearn.cli import options
 from algolearn.cli.literals import parse_arguments
 from algolearn.errors import RunError
 from algolearn.learning.sources import open_program
-from algolearn.models import closed_loop
-from algolearn.models.api import load_model
+from algolearn.machine.program import run_on_machine
 
 
 def run(
@@ -29,12 +28,14 @@ def run(
         int | None, typer.Option(help="The most steps that the run may take.")
     ] = None,
 ) -> None:
-    """Run a program, and print what it returns or else its first list."""
     found = open_program(program)
     arguments = parse_arguments(found, values or [])
     if model is None:
-        print(closed_loop.run(found, *arguments, max_steps=max_steps))
+        print(run_on_machine(found, arguments, max_steps))
         return
+    from algolearn.models import closed_loop
+    from algolearn.models.api import load_model
+
     solved = closed_loop.solve(found, load_model(model), [tuple(arguments)], max_steps=max_steps)
     (outcome,) = solved.runs
     if not outcome.error:

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from algolearn import sampling
 from algolearn.cli import options
 from algolearn.cli.output import print_blocks, progress_bar
 from algolearn.errors import InputError
 from algolearn.learning.sources import open_program
 from algolearn.limits import MAX_STEPS
 from algolearn.reporting.table import Table
+from algolearn.sampling import sampler
 from algolearn.traces import Traces
 
 _DEFAULT_ROWS = 8192
@@ -40,7 +40,6 @@ def sample(
     threads: options.Threads = None,
     max_steps: options.MaxSteps = MAX_STEPS,
 ) -> None:
-    """Run a program on random inputs and save its traces."""
     if runs is not None and (rows is not None or balanced):
         raise InputError("--runs keeps whole runs, so it goes with neither --rows nor --balanced")
     options.check_outputs(program, out)
@@ -48,10 +47,10 @@ def sample(
     domains = options.domains_to_sample(found, domain, unseen)
     take: Callable[..., Traces]
     if runs is None:
-        take = partial(sampling.sample, balanced=balanced)
+        take = partial(sampler.sample, balanced=balanced)
         count = _DEFAULT_ROWS if rows is None else rows
     else:
-        take, count = sampling.sample_runs, runs
+        take, count = sampler.sample_runs, runs
     with progress_bar(f"sampling {found.name}") as progress:
         result = take(found, domains, count, seed, threads, max_steps=max_steps, progress=progress)
     out = out or Path(f"{found.name}.traces")

@@ -13,7 +13,7 @@ from algolearn.errors import InputError
 from algolearn.files.arrays import Label, shown
 from algolearn.learning.sources import open_source
 from algolearn.reporting.table import Table
-from algolearn.sampling import sample
+from algolearn.sampling.sampler import sample
 from algolearn.traces import ControlFlow, Traces
 
 if TYPE_CHECKING:
@@ -58,7 +58,6 @@ def shift(
     threads: options.Threads = None,
     device: Device = "cpu",
 ) -> None:
-    """Measure how far apart the domains of a program or of traces lie."""
     from algolearn import shift as measures
     from algolearn.kernels.devices import kernel_device
 

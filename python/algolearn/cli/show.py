@@ -13,11 +13,7 @@ from algolearn.cli.output import print_blocks
 from algolearn.errors import InputError
 from algolearn.files.layout import Layout
 from algolearn.learning.sources import names_program, open_source
-from algolearn.logs.decisions import transitions
-from algolearn.logs.log import Log
-from algolearn.logs.reading import read_traces_or_log
 from algolearn.machine.program import Program
-from algolearn.models.api import load_model
 from algolearn.models.drawing import draw
 from algolearn.programs import BUILT_IN
 from algolearn.reporting.diagram import DIAGRAM_FORMATS
@@ -58,7 +54,6 @@ def show(
     ] = None,
     column: options.Columns = None,
 ) -> None:
-    """Draw the graph of a program or of traces. With no source, list the built-in programs."""
     if source is None:
         if level or box or model or format or out:
             raise InputError("name a program or traces to draw, as in: algolearn show heap_sort")
@@ -72,6 +67,8 @@ def show(
         if not isinstance(found, Program):
             raise InputError("traces hold no operations, so --box needs a program")
         found = black_box(at_level(found, level or LEVELS[-1]), *map(_part, box))
+    if model:
+        from algolearn.models.api import load_model
     diagram = draw(found, level, load_model(model) if model else None)
     if out:
         diagram.save(out, format if format or out.suffix else "dot")
@@ -85,6 +82,10 @@ def _opened(source: str, columns: dict[str, Any], by_decisions: bool) -> Program
     """A log is drawn with all its states, unless its decisions are to be matched to a model's."""
     if by_decisions or names_program(source) or not (source == "-" or Path(source).exists()):
         return open_source(source, **columns)
+    from algolearn.logs.decisions import transitions
+    from algolearn.logs.log import Log
+    from algolearn.logs.reading import read_traces_or_log
+
     found = read_traces_or_log(source, Layout.of(columns))
     return transitions(found) if isinstance(found, Log) else found
 

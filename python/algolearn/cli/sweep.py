@@ -31,7 +31,6 @@ def sweep(
     device: Device = "cpu",
     retry: Retry = False,
 ) -> None:
-    """Run the trials of a study, or go on where it stopped."""
     from algolearn.sweeps import driver
     from algolearn.sweeps.reports.sweep_report import sweep_report
 

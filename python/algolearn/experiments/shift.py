@@ -9,7 +9,8 @@ from algolearn.limits import check_count
 from algolearn.programs import insertion_sort
 from algolearn.reporting.progress import Progress
 from algolearn.reporting.spreadsheets import write_csv
-from algolearn.sampling import PRESETS, Domain, sample
+from algolearn.sampling.domains import PRESETS, Domain
+from algolearn.sampling.sampler import sample
 from algolearn.shift import DistanceMatrix
 from algolearn.shift.doubling import Step, doublings
 from algolearn.shift.estimates import DistanceEstimator

@@ -62,7 +62,7 @@ def _is_transformed(x: Tensor) -> bool:
         type(x) not in (Tensor, torch.nn.Parameter)
         or torch._C._are_functorch_transforms_active()
         or torch._C._len_torch_dispatch_stack() > 0
-        or torch.jit.is_tracing()
+        or torch.jit.is_tracing()  # type: ignore[attr-defined]
         or has_tangent(x)
     )
 

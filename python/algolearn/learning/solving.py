@@ -14,7 +14,7 @@ from algolearn.models.rules.model import RULES
 from algolearn.models.scores import choices_note
 from algolearn.reporting.document import Block
 from algolearn.reporting.table import Table, floored_percent
-from algolearn.sampling import Domain
+from algolearn.sampling.domains import Domain
 from algolearn.sampling.inputs import InputStream, Source, is_random, specialize_for
 
 # Inputs at each length, and for each domain of a program that has its own.

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from algolearn.errors import AlgolearnError, FileError, InputError, advice
-from algolearn.logs.reading import read_traces
 from algolearn.machine.program import Program, as_program
 from algolearn.programs import BUILT_IN
 from algolearn.storage import PathLike
@@ -120,4 +119,6 @@ def _open_traces(source: str, columns: dict[str, Any]) -> Traces:
     if source != "-" and not Path(source).exists():
         hint = advice(source, BUILT_IN)
         raise FileError(f"{source} is neither a file nor a built-in program; {hint}")
+    from algolearn.logs.reading import read_traces
+
     return read_traces(source, **columns)

@@ -15,7 +15,7 @@ from algolearn.learning.rejection import RAISED, accepted_domains
 from algolearn.limits import MAX_STEPS
 from algolearn.machine.program import Program
 from algolearn.models.schema import Schema
-from algolearn.sampling import PRESETS, Preset, sample
+from algolearn.sampling.domains import PRESETS, Preset
 from algolearn.sampling.inputs import Source, named_domains, specialize_for, unseen_domains
 from algolearn.sampling.partition import (
     OTHER_SEED,
@@ -23,6 +23,7 @@ from algolearn.sampling.partition import (
     sample_train_and_test,
     without_training_runs,
 )
+from algolearn.sampling.sampler import sample
 from algolearn.traces import Traces
 
 

@@ -247,3 +247,9 @@ def as_program(program: object) -> Program:
     if not callable(program) or not inspect.isfunction(uncached(program)):
         raise InputError(f"expected a program, such as al.programs.quick_sort, not {program!r}")
     return Program(program)
+
+
+def run_on_machine(program: Program, arguments: Sequence[Any], max_steps: int | None) -> Any:
+    program = program.specialize_to([arguments])
+    limit = MAX_STEPS if max_steps is None else max_steps
+    return program.output(program.start(*arguments, max_steps=limit).finish())

@@ -15,7 +15,7 @@ from algolearn.errors import InputError, RunError
 from algolearn.files.arrays import Features
 from algolearn.limits import MAX_STEPS, check_count
 from algolearn.machine.execution import Execution, Machine
-from algolearn.machine.program import Program, as_program
+from algolearn.machine.program import Program, as_program, run_on_machine
 from algolearn.models.alignment import Alignment
 from algolearn.models.lookahead import agreed_decisions
 from algolearn.models.model import Model, check_model
@@ -145,10 +145,9 @@ def run(
     Gives what the program returns or, if it returns nothing, its first list. A run that faults or
     goes past the step limit raises RunError. `solve` describes the limit for a model.
     """
-    program = as_program(program).specialize_to([arguments])
     if model is None:
-        limit = MAX_STEPS if max_steps is None else max_steps
-        return program.output(program.start(*arguments, max_steps=limit).finish())
+        return run_on_machine(as_program(program), arguments, max_steps)
+    program = as_program(program).specialize_to([arguments])
     if native := _Driver(program, model, max_steps).native:
         # The machine reaches the general step limit within a second, so no own run is needed.
         # A run that fails is made again, to explain it.

@@ -14,7 +14,7 @@ from algolearn.limits import check_count
 from algolearn.machine.arguments import is_list
 from algolearn.machine.program import Program
 from algolearn.sampling.inputs import InputStream, named_domains, specialize_for
-from algolearn.traces.seeds import seed_or_fresh
+from algolearn.seeds import seed_or_fresh
 
 _MAX_STEPS = 1_000_000
 

@@ -19,9 +19,9 @@ from algolearn.reporting.progress import Progress
 from algolearn.rows import Indices
 from algolearn.sampling.distributions.base import impossible_draws_as_errors
 from algolearn.sampling.inputs import Chunk, InputStream, named_domains, specialize_for
+from algolearn.seeds import seed_or_fresh
 from algolearn.traces.balance import even_rows
 from algolearn.traces.control_flow import ControlFlow
-from algolearn.traces.seeds import seed_or_fresh
 from algolearn.traces.traces import Traces
 from algolearn.traces.visits import Visits
 

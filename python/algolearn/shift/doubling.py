@@ -16,14 +16,14 @@ from algolearn.kernels.devices import DeviceLike
 from algolearn.limits import check_count
 from algolearn.machine.program import Program
 from algolearn.reporting.progress import Progress
-from algolearn.sampling import sample
 from algolearn.sampling.inputs import named_domains, specialize_for
+from algolearn.sampling.sampler import sample
+from algolearn.seeds import seed_or_fresh
 from algolearn.shift.domains import check_domain_count
 from algolearn.shift.estimates import DistanceEstimator
 from algolearn.shift.matrix import DistanceMatrix, domain_samples, matrix_between
 from algolearn.shift.samples import MIN_RUNS
 from algolearn.traces import Traces
-from algolearn.traces.seeds import seed_or_fresh
 
 
 @dataclass(frozen=True)

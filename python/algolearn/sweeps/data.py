@@ -26,7 +26,7 @@ from algolearn.logs.reading import read_traces
 from algolearn.machine.program import Program, as_program
 from algolearn.models.schema import Schema
 from algolearn.programs import BUILT_IN
-from algolearn.sampling import Domain
+from algolearn.sampling.domains import Domain
 from algolearn.sampling.inputs import is_random
 from algolearn.sampling.partition import plain_text
 from algolearn.sweeps.digests import digest

@@ -7,7 +7,7 @@ from typing import Any
 
 from algolearn.errors import InputError
 from algolearn.files.layout import ROLES
-from algolearn.sampling import PRESETS, Domain
+from algolearn.sampling.domains import PRESETS, Domain
 from algolearn.sweeps.entries import choice, listed, table_of, value_of, values_of, word
 from algolearn.traces import Traces
 

@@ -13,11 +13,11 @@ from algolearn.files.arrays import as_features
 from algolearn.files.layout import Layout
 from algolearn.files.sources import FORMATS
 from algolearn.reporting.previews import PREVIEW_ROWS, rows_html
+from algolearn.seeds import seed_or_fresh
 from algolearn.storage import PathLike
 from algolearn.traces.control_flow import ControlFlow
 from algolearn.traces.joining import join_visits
 from algolearn.traces.named_columns import from_table, to_pandas, traces_table, write_rows
-from algolearn.traces.seeds import seed_or_fresh
 from algolearn.traces.stored_files import read_stored, write_stored
 from algolearn.traces.visits import Visits, checked_visits
 

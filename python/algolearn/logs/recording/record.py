@@ -24,7 +24,7 @@ from algolearn.sampling.distributions.base import Distribution
 from algolearn.sampling.distributions.sequences import Arguments
 from algolearn.sampling.domains import PRESETS, Domain
 from algolearn.sampling.inputs import draw_input, is_random, named_domains
-from algolearn.traces.seeds import seed_or_fresh
+from algolearn.seeds import seed_or_fresh
 
 _DEFAULT_RUNS = 100
 

@@ -199,12 +199,13 @@ class _Merging:
 
     def _likeliest(self, mode: int, event: int) -> tuple[int, int]:
         """What the event does in the modes that are most like this one."""
-        edges, votes = self.tree.edges, Counter[tuple[int, int]]()
+        edges = self.tree.edges
+        votes: dict[tuple[int, int], float] = defaultdict(float)
         for other in (x for x in self.modes if event in edges[x]):
             output, target = edges[other][event]
             differing = sum(edges[other].get(e, x)[0] != x[0] for e, x in edges[mode].items())
             votes[output, mode if target == other else target] += 4.0**-differing
-        return votes.most_common(1)[0][0]
+        return max(votes, key=votes.__getitem__)
 
 
 def merged(runs: Sequence[Run], most_modes: int) -> MealyMachine | None:

@@ -16,7 +16,7 @@ from algolearn import _machine
 from algolearn.errors import InputError, LimitError
 from algolearn.ir.types import INT, Type, fits, join, type_of
 from algolearn.limits import MAX_ARRAY_LENGTH, MAX_CELLS, check_count
-from algolearn.traces.seeds import seed_or_fresh
+from algolearn.seeds import seed_or_fresh
 
 Native: TypeAlias = _machine.Distribution
 Size: TypeAlias = "int | Distribution"
