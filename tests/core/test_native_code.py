@@ -18,7 +18,7 @@ import hashlib, os, sys
 import algolearn as al
 
 def digest(program=al.programs.quick_sort, domain=al.Domain()):
-    program = al.sampling.inputs.specialize_for(al.algorithm(program), domain)
+    program = specialize_for(al.algorithm(program), domain)
     traces = al.sample(program, domain, 500, seed=0)
     text = hashlib.sha256(traces.features.tobytes() + traces.order.tobytes()).hexdigest()
     return text, program.machine.executable.native_runs > 0
