@@ -32,7 +32,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import algolearn as al
-from algolearn.limits import MAX_STEPS
+from algolearn import limits
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "core"))
 from oracles import exactly
@@ -215,7 +215,7 @@ def verdict(case):
         program.graph  # noqa: B018
     except al.CompileError as error:
         return "refused", set(re.findall(r"line \d+: ([^;\n]*)", str(error))), 0
-    examples = Counter(compare(program, x, MAX_STEPS) for x in case.examples)
+    examples = Counter(compare(program, x, limits.MAX_STEPS) for x in case.examples)
     generated = Counter(compare(program, x, MAX_STEPS) for x in case.generated())
     runs = examples + generated
     if runs["different"]:
