@@ -2,7 +2,8 @@
 
 The operands of `comprehension` and `generator` are the item and then a `for` for each clause, whose
 own operands are the target, what it runs over, and any filters. `call`, `keyword`, `type_name` and
-`lambda` take a name first. A bound of a slice that is left out is None.
+`lambda` take a name first, and `apply` a constant that prints as a function. A bound of a slice
+that is left out is None.
 """
 
 import ast
@@ -70,6 +71,8 @@ def form(function: str, operands: list[Any]) -> Any:
             return ast.Name(name.value)
         case "keyword", [name, value]:
             return ast.keyword(name.value, value)
+        case "apply", [helper, *arguments]:
+            return _call(helper, arguments)
         case "call", [name, *arguments]:
             return _call(ast.Name(name.value), arguments)
         case _, [receiver, *arguments] if function.startswith("."):

@@ -16,6 +16,7 @@ from algolearn.synthesis.terms.effort import SECOND, Effort, WorkBudget
 from algolearn.synthesis.terms.evidence import FittedTerm
 from algolearn.synthesis.terms.pricing import constant_cost, cost
 from algolearn.synthesis.terms.solver import Solver
+from algolearn.synthesis.words.spelling import Helper
 
 _QUICK_WORK = 8 * SECOND
 _THOROUGH_WORK = 20 * SECOND
@@ -38,6 +39,8 @@ _REUSED = (
     "bit_or",
     "bit_xor",
     "shift_left",
+    "shift_right",
+    "apply",
     "make_tuple",
 )
 
@@ -81,6 +84,8 @@ class SearchContext:
         self.earlier[site] = sorted(dict.fromkeys(x.term for x in fitted_terms), key=cost)
         known = self.known.setdefault(site.function, {})
         for part in (part for term in self.earlier[site] for part in subterms(term)):
+            if isinstance(part, Constant) and isinstance(part.value, Helper):
+                continue
             if isinstance(part, Constant) and constant_cost(part.value) > 2:
                 self.constants[part] = None
             elif operands_of(part, *_REUSED) and cost(part) > 2:

@@ -177,6 +177,15 @@ class UnseenValue(Finding):
 
 
 @dataclass(frozen=True)
+class OpenConstant(Finding):
+    """Where `test` holds, the part needs a table's entry or a mask's bit that no run pins down."""
+
+    part: Part
+    test: Term
+    reason: str
+
+
+@dataclass(frozen=True)
 class SkippedTest(Finding):
     """Other ways to the next statement depend on this test, and no run failed it on this one."""
 

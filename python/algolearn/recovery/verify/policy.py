@@ -122,6 +122,8 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
             test = op("!=", Variable(name), Constant(value))
             text = f"no run comes here with {_quoted(Variable(name))} other than {value!r}"
             yield Ruling(Kind.GUARD, text, "", [part.site], test, part)
+        case found.OpenConstant(part, test, reason):
+            yield Ruling(Kind.GUARD, reason, "", [part.site], test, part)
         case found.SkippedTest(part, test):
             text = f"no run comes here unless {_quoted(test)}"
             yield Ruling(Kind.GUARD, text, "", [part.site], negated(test), part)

@@ -21,6 +21,7 @@ from algolearn.recovery.observe.frames import ProgramPoint
 from algolearn.recovery.verify.constants import extreme_terms
 from algolearn.recovery.verify.findings import (
     Finding,
+    OpenConstant,
     OpenThreshold,
     OtherThresholds,
     Rival,
@@ -51,6 +52,7 @@ from algolearn.synthesis.terms.evidence import FittedTerm, is_weak, without_a_pa
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.solver import rough_solver
 from algolearn.synthesis.terms.values import NUMBERS, same
+from algolearn.synthesis.words.open_cases import open_cases
 
 _MOST_CANDIDATES = 16
 # A second search may join a few comparisons, and its term may cost this much more.
@@ -80,6 +82,9 @@ def open_choices(trial: Trial) -> Iterator[Finding]:
             yield from _skipped_tests(trial, part, thresholds)
             continue
         tests: list[Term] = []
+        for test, reason in open_cases(part.term, rows.examples):
+            tests.append(test)
+            yield OpenConstant(part, test, reason)
         for unseen in _unseen_values(trial, part):
             tests.append(op("!=", Variable(unseen.name), Constant(unseen.value)))
             yield unseen

@@ -7,7 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term, Variable, subterms
 from algolearn.recovery.statements import (
@@ -24,6 +24,7 @@ from algolearn.recovery.statements import (
     WhileStatement,
     terms_of,
 )
+from algolearn.recovery.write.definitions import defined_constants
 from algolearn.synthesis.terms.building import NONE, op, operands_of, rewritten
 
 # No such name is defined, so a program with a gap fails there and gives no wrong answer.
@@ -39,7 +40,8 @@ _ON_LISTS = (
     "call",
 )
 _OPERATORS = {function: operator for operator, function in BINARY_OPERATORS.items()}
-_COMMUTING = ("multiply", "bit_xor", "bit_or", "bit_and")
+_BITWISE = ("bit_xor", "bit_or", "bit_and")
+_COMMUTING = ("multiply", *_BITWISE)
 # What the search's own variables are called, if those names are free.
 _STAND_INS = {"i": "ijkmpq", "j": "jkmpq", "x": "xuw", "y": "yv", "z": "z"}
 
@@ -72,6 +74,8 @@ class Printer:
     names: Mapping[str, str]
     functions: Mapping[str, str]
     containers: Collection[str] = ()
+    # The names of the helpers and tables that the module defines.
+    constants: Mapping[Constant, str] = field(default_factory=dict)
 
     def body(self, statements: Sequence[Statement]) -> Iterator[str]:
         lines = [line for statement in statements for line in self._statement(statement)]
@@ -123,6 +127,7 @@ class Printer:
         if left != target:
             return None
         operator = _OPERATORS[value.function]()
+        right = _in_hex(right) if value.function in _BITWISE else right
         return ast.unparse(
             ast.AugAssign(ast.Name(self.term(left)), operator, ast.Name(self.term(right)))
         )
@@ -181,12 +186,30 @@ class Printer:
             case Constant(float() as value) if not math.isfinite(value):
                 word = Variable("math.nan" if math.isnan(value) else "math.inf")
                 return op("negate", word) if value < 0 else word
+            case Constant() if term in self.constants:
+                return Variable(self.constants[term])
+            case Operation(function, operands) if function in _BITWISE:
+                # Few readers know how tightly these bind.
+                others = [x for x in _OPERATORS if x != function]
+                return op(
+                    function,
+                    *(
+                        Variable(f"({x})") if operands_of(x, *others) else _in_hex(x)
+                        for x in operands
+                    ),
+                )
             case Operation("call", (Constant(name), *arguments)):
                 return op("call", Constant(self.functions.get(name, _UNDEFINED)), *arguments)
             case Operation(_, (Operation("generator") as items,)):
                 # A generator that is the only argument needs no brackets of its own.
                 return Variable(str(op(term.function)).removesuffix("()") + str(items))
         return term
+
+
+def _in_hex(mask: Term) -> Term:
+    if isinstance(mask, Constant) and type(mask.value) is int and mask.value > 9:
+        return Variable(f"0x{mask.value:02X}")
+    return mask
 
 
 def _exception(name: str) -> str:
@@ -198,8 +221,9 @@ def _exception(name: str) -> str:
 
 
 def _printer(terms: Iterable[Term]) -> Printer:
-    parts = (x for term in terms for x in subterms(term))
-    return Printer(identifiers(x.name for x in parts if isinstance(x, Variable)), {})
+    parts = [x for term in terms for x in subterms(term)]
+    names = identifiers(x.name for x in parts if isinstance(x, Variable))
+    return Printer(names, {}, constants=defined_constants(parts))
 
 
 def term_text(term: Term | None) -> str:

@@ -26,12 +26,14 @@ from algolearn.recovery.statements import (
     written_by,
 )
 from algolearn.recovery.write.basic_blocks import blocks_of, pure_routines
+from algolearn.recovery.write.definitions import defined_constants, helper_body, table_text
 from algolearn.recovery.write.printing import Printer, identifiers
 from algolearn.recovery.write.simplification import simplify
 from algolearn.recovery.write.step_function import is_machine, step_function
 from algolearn.recovery.write.structuring import structure
 from algolearn.recovery.write.usage import Usage
 from algolearn.synthesis.terms.building import free_variables, op
+from algolearn.synthesis.words.spelling import Helper
 
 _FUNCTION = "recovered"
 _IMPORTS = {
@@ -184,9 +186,13 @@ class _ModuleWriter:
                 owner = owners[name] = owners[owner]
         return owners
 
+    @cached_property
+    def constants(self) -> dict[Constant, str]:
+        return defined_constants(term for body in self.bodies.values() for term in terms_of(body))
+
     def source(self) -> Source:
         terms = [term for body in self.bodies.values() for term in terms_of(body)]
-        used = self._global_names(terms)
+        used = self._global_names(terms) | {*self.constants.values()}
         variables = {x.name for term in terms for x in subterms(term) if isinstance(x, Variable)}
         variables |= {x for names in self.parameters.values() for x in names}
         helpers = [name for name in self.bodies if name != self.outermost]
@@ -198,7 +204,12 @@ class _ModuleWriter:
         outer = [name for name in (self.outermost, *helpers) if name not in self.owners]
         definitions = ["\n".join(self._definition(x, functions, reserved, {})) for x in outer]
         imports = "\n".join(line for name, line in _IMPORTS.items() if name in used)
-        text = "\n\n\n".join(filter(None, [imports, *definitions])) + "\n"
+        text = (
+            "\n\n\n".join(
+                filter(None, [imports, *_constant_definitions(self.constants), *definitions])
+            )
+            + "\n"
+        )
         written = {x.name: x for x in ast.walk(ast.parse(text)) if isinstance(x, ast.FunctionDef)}
         statements: dict[int, Statement] = {}
         for name, body in self.bodies.items():
@@ -245,9 +256,8 @@ class _ModuleWriter:
             for x in free_variables(term)
         }
         names |= identifiers(sorted(bound), {*reserved, *read})
-        printer = Printer(
-            names, functions, self.usage.get(name, self.usage[self.draft.entry]).containers
-        )
+        usage = self.usage.get(name, self.usage[self.draft.entry])
+        printer = Printer(names, functions, usage.containers, self.constants)
         yield f"def {functions[name]}({', '.join(names[x] for x in self.parameters[name])}):"
         if name in (self.outermost, _STEP_KEY) and self.refusal:
             yield f'    raise NotImplementedError("{self.refusal}")'
@@ -259,6 +269,14 @@ class _ModuleWriter:
             )
             yield ""
         yield from printer.body(body)
+
+
+def _constant_definitions(names: Mapping[Constant, str]) -> Iterator[str]:
+    helpers = {name: x.value for x, name in names.items() if isinstance(x.value, Helper)}
+    yield "\n".join(table_text(name, x) for x, name in names.items() if name not in helpers)
+    for name, helper in helpers.items():
+        header = f"def {name}({', '.join(map(str, helper.parameters))}):"
+        yield "\n".join([header, *Printer({}, {}).body(helper_body(helper))])
 
 
 def _line_numbers(body: Sequence[ast.stmt]) -> Iterator[int]:

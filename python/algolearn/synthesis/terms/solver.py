@@ -39,6 +39,7 @@ from algolearn.synthesis.terms.regrouping import regroupings
 from algolearn.synthesis.terms.sequences import sequence_proposals
 from algolearn.synthesis.terms.term_search import TermSearch
 from algolearn.synthesis.terms.values import CONTAINERS, NUMBERS, same
+from algolearn.synthesis.words import laws
 
 _ROWS = 32
 _ROWS_FOR_TEMPLATES = 120
@@ -47,6 +48,7 @@ _ROUNDS = 12
 _DEEPEST = 5
 _MOST_CONTAINERS = 30
 _LONGEST_LITERAL = 12
+_VALUES_OF_A_WORD = 16
 _SHORT = 6
 _LONG = 12
 _WORK_FOR_A_CHECK = 250_000
@@ -158,6 +160,10 @@ class Solver:
         return next((test for test in offered if examples.separates(test, wanted)), None)
 
     def _condition(self, examples: Examples, wanted: Mask) -> Term | None:
+        # Where a program works on bits, a test of the top one is likelier than a threshold.
+        on_bits = self.effort.thorough or any(map(laws.is_bitwise, self.known))
+        if on_bits and (bit := laws.find_bit_test(examples, wanted, self.known)):
+            return bit
         test = find_condition(examples, wanted, self.known, self.effort, self.budget)
         fitted = test and FittedTerm(test, examples, wanted.tolist(), is_condition=True)
         # A quick search that patches a formula for one or two runs leaves it to a thorough one.
@@ -191,7 +197,9 @@ class Solver:
                         choices = islice(self._choices(examples, wanted), 1)
                         plain = (x for x in choices if not any(lossy_parts(x)))
                         yield from (x for x in plain if cost(x) <= cost(term) + _SHORT)
-                    yield term
+                    yield laws.respelled(term, examples)
+            if kinds == {int}:
+                yield from self._laws(examples, wanted)
             if len(kinds) == 1 and isinstance(first, (*CONTAINERS, str)):
                 yield from self._from_templates(sequence_proposals, examples, wanted)
             elif any(issubclass(kind, CONTAINERS) for kind in kinds):
@@ -201,6 +209,12 @@ class Solver:
                 yield from self._from_templates(reduction_proposals, examples, wanted)
             if may_choose:
                 yield from self._choices(examples, wanted)
+
+    def _laws(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        """A quick search spends nothing on them where the values are few."""
+        if self.effort.thorough or len(set(wanted)) >= _VALUES_OF_A_WORD:
+            self.budget.spend(laws.WORK)
+            yield from filter(None, [laws.find_law(examples, wanted, self.known)])
 
     def _constants(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         """A value that never varies may still be a size, if the log has inputs of just one size."""
