@@ -1,0 +1,107 @@
+"""Prices a constant, and picks the simplest of those that a log allows.
+
+People write 400 sooner than 399, 5/9 sooner than 0.5556, and 3.3/1023 sooner than 0.0032258. So a
+number costs the bits of its significant digits, in the cheapest way of writing it.
+"""
+
+import math
+from fractions import Fraction
+from functools import lru_cache
+
+# Seconds in an hour, and the full scales of converters.
+_SCALES = (3600, 255, 256, 1023, 1024, 4095, 4096, 32767, 32768, 65535)
+# What it takes to name one of those, or another power of two.
+_SCALE_BITS = 8.0
+# With a fifth more than its length, a code for whole numbers also says where it ends.
+_BITS_PER_BIT = 1.2
+_MOST_PLACES = 18
+
+
+def exactly(value: float) -> Fraction:
+    """The number that a float is printed as."""
+    return Fraction(value) if isinstance(value, int) else Fraction(repr(float(value)))
+
+
+def plain(value: Fraction) -> int | float:
+    return int(value) if value.denominator == 1 else float(value)
+
+
+def places(value: Fraction) -> int | None:
+    """How many decimals write it exactly, if any number of them does."""
+    return next((k for k in range(_MOST_PLACES) if 10**k % value.denominator == 0), None)
+
+
+def _decimal_bits(value: Fraction) -> float:
+    if (shift := places(value)) is None:
+        return math.inf
+    whole = abs(int(value * 10**shift))
+    digits = int(str(whole).rstrip("0") or 0)
+    is_binary = not shift and 0 in (whole & (whole - 1), whole & (whole + 1))
+    shift += len(str(whole)) - len(str(digits))
+    # A last digit of 5 only halves the step of the digit before it.
+    bits = 1 + _BITS_PER_BIT * math.log2(1 + (digits / 2.5 if digits % 10 == 5 else digits))
+    bits += math.log2(1 + shift)
+    return min(bits, _SCALE_BITS) if is_binary or whole in _SCALES else bits
+
+
+@lru_cache(maxsize=1 << 14)
+def _spelling(value: Fraction) -> tuple[float, Fraction, Fraction]:
+    one = Fraction(1)
+    ways = [(_decimal_bits(value), value, one)]
+    if value.denominator > 1:
+        below = [Fraction(value.denominator), abs(1 / value)]
+        below += [Fraction(x) for x in _SCALES if math.gcd(x, value.denominator) > 10]
+        for x in below:
+            above = 0 if abs(value * x) == 1 else _decimal_bits(value * x)
+            ways.append((1 + above + _decimal_bits(x), value * x, x))
+    return min(ways, key=lambda way: way[0])
+
+
+def number_bits(value: Fraction) -> float:
+    return _spelling(value)[0]
+
+
+def as_ratio(value: Fraction) -> tuple[Fraction, Fraction]:
+    """The two decimals whose quotient is the cheapest way to write it."""
+    return _spelling(value)[1:]
+
+
+def roundest(low: float, high: float) -> Fraction:
+    """The decimal from `low` to `high` that has the fewest digits."""
+    if low <= 0 <= high:
+        return Fraction(0)
+    if high < 0:
+        return -roundest(-high, -low)
+    top = math.floor(math.log10(high))
+    for power in range(top, top - 15, -1):
+        for digit in (10, 5, 1):
+            step = digit * 10.0**power
+            # The margin keeps an end that is itself round from being lost to the division.
+            first, last = math.ceil(low / step * (1 - 4e-16)), math.floor(high / step * (1 + 4e-16))
+            if first <= last:
+                return (first + last) // 2 * digit * Fraction(10) ** power
+    return exactly((low + high) / 2)
+
+
+def simplest(low: float, high: float) -> Fraction:
+    """The number from `low` to `high` that costs least."""
+    if high < 0:
+        return -simplest(-high, -low)
+    best = roundest(low, high)
+    if not best:
+        return best
+    ways = [best, _least_denominator(low, high), 1 / roundest(1 / high, 1 / low)]
+    if number_bits(best) > _SCALE_BITS:
+        size = Fraction(10) ** math.floor(math.log10(high))
+        ways.append(_least_denominator(low / size, high / size) * size)
+        ways += (roundest(low * x, high * x) / x for x in _SCALES)
+    return min(ways, key=number_bits)
+
+
+def _least_denominator(low: float, high: float, depth: int = 20) -> Fraction:
+    """By continued fractions, for positive numbers."""
+    whole = math.ceil(low)
+    if whole <= high or not depth:
+        return Fraction(whole)
+    whole -= 1
+    return whole + 1 / _least_denominator(1 / (high - whole), 1 / (low - whole), depth - 1)

@@ -1,0 +1,319 @@
+"""Finds pieces that together give the target on every row, before any condition is known.
+
+Each piece comes of a descent. A sum is fitted to the rows that no piece covers yet. If it misses,
+the rows are narrowed to the side of some column on which a sum does best, until one fits. Where the
+condition is in no column, a random sample consensus finds the piece among the others' rows.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from algolearn.ir.expressions import Constant, Term, Variable, variables
+from algolearn.rows import Indices, Mask, number_rows
+from algolearn.synthesis.costs import LEAST_SUPPORT
+from algolearn.synthesis.pieces.regression import (
+    LEAST_LEVELS,
+    REACH,
+    Factor,
+    Feature,
+    Model,
+    curved_factors,
+    find_staircase,
+    plain_factors,
+    selected,
+)
+from algolearn.synthesis.pieces.snapping import Line
+from algolearn.synthesis.pieces.table import Floats, Table
+
+_LEAST_ROWS = 5
+_DRAWS = 120
+
+
+@dataclass(frozen=True)
+class Scope:
+    """How much a search may try. A look is one fit to a sample of the rows."""
+
+    looks: int
+    # It gives up after this many looks in a row that find nothing.
+    patience: int
+    sample: int
+    features: int
+    pieces: int
+    thorough: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    term: Term
+    values: Floats
+    slack: Floats
+    fits: Mask
+    bits: float
+
+    @staticmethod
+    def of(table: Table, term: Term) -> "Piece":
+        values = table.values(term)
+        slack = table.slack(term, values)
+        fits = np.isfinite(values) & (np.abs(values - table.wanted) <= slack)
+        return Piece(term, values, slack, fits, table.bits(term))
+
+    @property
+    def is_constant(self) -> bool:
+        return isinstance(self.term, Constant)
+
+
+def constant_pieces(table: Table, rows: Mask, most: int) -> list[Piece]:
+    """One for each of the commonest values on these rows, if several rows have it."""
+    values, positions = np.unique(table.wanted[rows], return_inverse=True)
+    counts = np.bincount(positions, table.counts[rows])
+    order = np.argsort(-counts, kind="stable")[:most]
+    common = values[order[counts[order] >= min(LEAST_SUPPORT, table.counts.sum())]]
+    return [Piece.of(table, table.constant(x, table.target)) for x in common]
+
+
+def covered(pieces: Sequence[Piece], count: int) -> Mask:
+    return np.array([np.zeros(count, bool), *(x.fits for x in pieces)]).any(axis=0)
+
+
+class PieceSearch:
+    def __init__(self, table: Table, scope: Scope, more_factors: Sequence[Factor] = ()) -> None:
+        self.table, self.scope = table, scope
+        self.looks = scope.looks
+        # The fit to all rows, which says what a failure looks like.
+        self.first: Model | None = None
+        self._rng = np.random.default_rng(0)
+        self._plain = [*plain_factors(table), *more_factors]
+        self._curved = curved_factors(table, thorough=scope.thorough)
+        self._known: list[Feature] = []
+        numbers = table.wanted[table.is_number]
+        # What a row tells, if a piece gives its value.
+        levels = len(np.unique(numbers))
+        if len(numbers) and table.target.unit:
+            levels = max(levels, int(numbers.std() / table.target.unit))
+        self._row_bits = math.log2(max(levels, 2)) if table.target.unit else 30.0
+
+    def cover(self) -> list[Piece]:
+        """Few pieces that fit many rows, and all of them if the search succeeds."""
+        table = self.table
+        pool = self._echoes()
+        if table.target.values.dtype.kind != "b":
+            pool += self._sums(table.is_number & ~covered(pool, len(table)))
+        left = ~covered(pool, len(table))
+        pool += constant_pieces(table, left, self.scope.pieces)
+        chosen = _fewest(pool, len(table))
+        # A value that stands out may have a branch of its own, though other pieces give it too.
+        common = (x for x in self._common(table.is_number) if len(chosen) > 1)
+        return [*chosen, *(x for x in common if all(x.term != y.term for y in chosen))]
+
+    def closest(self, model: Model) -> Term:
+        """The model with the simplest constants that its errors allow."""
+        table = self.table
+        band = math.sqrt(12) * float(model.misses.std())
+        return Line(table, model.features, table.wanted, model.rows, band, False).through_middle()
+
+    def _echoes(self) -> list[Piece]:
+        """The columns of labels that the target repeats."""
+        table = self.table
+        names = (x for x in table.categories if x not in table.numbers and not table.is_flag(x))
+        pieces = (Piece.of(table, Variable(name)) for name in names)
+        return [x for x in pieces if len(np.unique(table.wanted[x.fits])) > 2]
+
+    def _common(self, rows: Mask) -> list[Piece]:
+        """Values that far more rows have than is usual, as the ends of a clamp do."""
+        values, counts = np.unique(self.table.wanted[rows], return_counts=True)
+        if not len(values):
+            return []
+        least = max(3 * np.median(counts), counts.sum() / 50, _LEAST_ROWS)
+        order = np.argsort(-counts, kind="stable")[: self.scope.pieces // 2]
+        common = values[order[counts[order] > least]]
+        return [Piece.of(self.table, self.table.constant(x, self.table.target)) for x in common]
+
+    def _sums(self, left: Mask) -> list[Piece]:
+        pool: list[Piece] = []
+        left, last_found, tries = left.copy(), self.looks, 0
+        while self._plain and self.looks > max(0, last_found - self.scope.patience):
+            rows = left.copy()
+            # Most descents leave the common values aside. Some do not, since those may be steps.
+            if tries % 3 != 2:
+                rows &= ~covered(self._common(left), len(left))
+            if len(np.unique(self.table.wanted[left])) < 3 or left.sum() < _LEAST_ROWS:
+                break
+            self.looks -= 1
+            tries += 1
+            for line in self._descent(np.flatnonzero(rows), tries):
+                pieces = (Piece.of(self.table, x) for x in line.terms())
+                if found := [x for x in pieces if self._pays(x, left, len(line.features))]:
+                    pool += found
+                    left &= ~covered(found, len(left))
+                    self._known = list(dict.fromkeys([*self._known, *line.features]))
+                    last_found, tries = self.looks, 0
+                    break
+        return pool
+
+    def _pays(self, piece: Piece, left: Mask, weights: int) -> bool:
+        """Whether the different rows that only this piece gives tell more than it costs."""
+        rows = piece.fits & left
+        names = set(variables(piece.term))
+        if not names or not rows.any():
+            return False
+        count = len(number_rows(self.table.inputs[x][rows] for x in names)[1])
+        if count < weights + 2:
+            return False
+        # On a grid of few values, repeats show that no other value is left to go wrong on.
+        is_dense = self.table.counts[rows].sum() >= LEAST_SUPPORT * count
+        return bool(is_dense or (count - 1) * self._row_bits > piece.bits)
+
+    def _descent(self, rows: Indices, tries: int) -> Iterator[Line]:
+        while len(rows) >= _LEAST_ROWS and self.looks > 0:
+            plain, best = self._models(rows)
+            self.first = self.first or best
+            if line := self._line(best):
+                yield line
+                if len(rows) == len(best.rows):
+                    return
+            for model in dict.fromkeys((plain, best)):
+                agreeing = self._consensus(model)
+                if len(agreeing) and (line := self._line(self._models(agreeing)[1])):
+                    yield line
+            rows = self._narrowed(rows, best if tries % 2 else plain, is_first=tries == 1)
+
+    def _models(self, rows: Indices) -> tuple[Model, Model]:
+        """The best sum of columns on a sample of the rows, and the best of any features."""
+        table, scope = self.table, self.scope
+        self.looks -= 1
+        if len(rows) > scope.sample:
+            rows = self._rng.choice(rows, scope.sample, replace=False)
+        empty = Model((), rows, table.wanted[rows], float(table.fuzz[rows].mean()) / 10 + 1e-150)
+        plain = selected(empty, self._plain, scope.features, products=False, start=())
+        if plain.is_exact and len(plain.features) < 3:
+            return plain, plain
+        factors = [*self._plain, *self._curved]
+        best = selected(empty, factors, scope.features, products=True, start=self._known)
+        best = min(plain, best, key=lambda x: x.bits)
+        stairs: list[Factor] = []
+        base = plain
+        while len(stairs) < 1 + 2 * scope.thorough and not self._line(best):
+            found = (
+                find_staircase(x, thorough=scope.thorough) for x in dict.fromkeys((base, best))
+            )
+            if not (stair := next(filter(None, found), None)):
+                break
+            stairs.append(stair)
+            self.looks -= 1
+            start = [*best.features, *self._known]
+            base = selected(
+                empty, [*self._plain, *stairs], scope.features, products=False, start=()
+            )
+            other = selected(empty, [*factors, *stairs], scope.features, products=True, start=start)
+            best = min(best, base, other, key=lambda x: x.bits)
+            # The next sawtooth may run along a column whose line a staircase has replaced.
+            sources = [x.source for x in stairs if x.source]
+            base = base.with_features(list(dict.fromkeys([*base.features, *sources])))
+        return plain, best
+
+    def _line(self, model: Model) -> Line | None:
+        """The model's line, if all of its rows are as near to it as rounding would leave them."""
+        table, target = self.table, self.table.target
+        if not model.features:
+            return None
+        if model.is_exact:
+            return Line(table, model.features, table.wanted, model.rows, 0.0, has_steps=False)
+        beyond = (np.abs(model.misses) - 2 * REACH * model.errors()).max()
+        levels = np.unique(model.wanted)
+        if not target.unit or len(levels) < LEAST_LEVELS:
+            band = 0.0
+        elif beyond <= REACH * target.unit and target.rounded:
+            return Line(table, model.features, table.wanted, model.rows, target.unit, False)
+        else:
+            steps = np.rint(np.diff(levels) / target.unit).astype(np.int64)
+            band = float(np.gcd.reduce(steps)) * target.unit
+        if beyond > REACH * band:
+            return None
+        return Line(table, model.features, table.wanted, model.rows, band, has_steps=band > 0)
+
+    def _consensus(self, model: Model) -> Indices:
+        """The rows on the best of many lines, each through a few rows, if that stands out."""
+        count, wanted = len(model.rows), model.wanted
+        if count < 4 * _LEAST_ROWS:
+            return model.rows[:0]
+        columns = np.array([x.values[model.rows] for x in self._plain])
+        # Lines along one column, and planes over the model's first features.
+        first, second = self._rng.integers(count, size=(2, _DRAWS))
+        along = columns[np.arange(_DRAWS) % len(columns)]
+        along = along - along[np.arange(_DRAWS), first][:, None]
+        runs = along[np.arange(_DRAWS), second]
+        slopes = (wanted[second] - wanted[first]) / np.where(runs, runs, np.inf)
+        misses = [(wanted - wanted[first][:, None] - slopes[:, None] * along)[slopes != 0]]
+        for size in range(2, min(len(model.features), 4) + 1):
+            design = np.column_stack([model.basis[:, :size], np.full(count, count**-0.5)])
+            drawn = self._rng.integers(count, size=(_DRAWS, size + 1))
+            drawn = drawn[np.abs(np.linalg.det(design[drawn] * count**0.5)) > 1e-6]
+            weights = np.linalg.solve(design[drawn], wanted[drawn][..., None])[..., 0]
+            misses.append(wanted - weights @ design.T)
+        distances = np.abs(np.vstack(misses))
+        exact = distances <= 1e4 * model.floor
+        near = distances <= self.table.target.unit + 1e4 * model.floor
+        # A band counts only for what it holds beyond the bands beside it.
+        beside = (distances <= 3 * self.table.target.unit).sum(axis=1) - near.sum(axis=1)
+        scores = np.append(exact.sum(axis=1), near.sum(axis=1) - 2 * np.maximum(beside, 0) - 2)
+        for best in np.argsort(-scores, kind="stable")[:5]:
+            agree = (exact if best < len(exact) else near)[best % len(exact)]
+            if scores[best] >= max(2 * _LEAST_ROWS, count / 10) and len(set(wanted[agree])) > 2:
+                return np.asarray(model.rows[agree])
+        return model.rows[:0]
+
+    def _narrowed(self, rows: Indices, model: Model, *, is_first: bool) -> Indices:
+        """Those of the rows on the side of a column, or of the target, where a sum does best."""
+        table, count = self.table, len(model.rows)
+        columns = [table.wanted, *(table.inputs[x] for x in table.numbers)]
+        sample = np.array([x[model.rows] for x in columns])
+        cuts = np.sort(sample, axis=1)[:, [count // 5, count // 2, count - 1 - count // 5]]
+        below = (sample[:, None] < cuts[..., None]).reshape(-1, count)
+        above = (sample[:, None] > cuts[..., None]).reshape(-1, count)
+        tests = [
+            (relation, column, cut)
+            for relation in (np.less, np.greater)
+            for column, own in zip(columns, cuts.tolist(), strict=True)
+            for cut in own
+        ]
+        for name in table.categories:
+            seen = np.unique(table.inputs[name][model.rows])[: self.scope.pieces]
+            tests += [(np.equal, table.inputs[name], x) for x in seen]
+        equal = [x[model.rows] == value for _, x, value in tests[2 * len(below) :]]
+        sides = np.vstack([below, above, *equal]).astype(np.float64)
+        sizes = sides.sum(axis=1)
+        # The last pivot of a side's Gram matrix is the square of what a fit there misses.
+        scale = math.sqrt(model.square)
+        basis = model.basis[:, :6]
+        data = np.column_stack([np.full(count, count**-0.5), basis, model.misses / scale])
+        width = data.shape[1]
+        grams = (sides @ (data[:, :, None] * data[:, None]).reshape(count, -1)).reshape(
+            -1, width, width
+        )
+        squares = np.linalg.cholesky(grams + 1e-9 * np.eye(width))[:, -1, -1] ** 2
+        ratios = squares * count / np.maximum(sizes - width, 1)
+        gains = (sizes - width) * (0.1 - np.log(ratios).clip(max=0))
+        if not is_first:
+            gains *= self._rng.exponential(size=len(gains))
+        centred = model.wanted - model.wanted.mean()
+        spreads = sides @ centred**2 - (sides @ centred) ** 2 / np.maximum(sizes, 1)
+        gains[(sizes < _LEAST_ROWS) | (sizes == count) | (spreads < 1e-9 * centred @ centred)] = -1
+        if gains[best := int(gains.argmax())] < 0:
+            return rows[:0]
+        relation, column, cut = tests[best]
+        return np.asarray(rows[relation(column[rows], cut)])
+
+
+def _fewest(pool: Sequence[Piece], count: int) -> list[Piece]:
+    """The pieces that are left when the dearest for its rows is dropped while others cover it."""
+    times = np.sum([x.fits for x in pool], axis=0) if pool else np.zeros(count)
+    kept = []
+    for piece in sorted(pool, key=lambda x: x.fits.sum() / x.bits):
+        if (times[piece.fits] > 1).all():
+            times = times - piece.fits
+        else:
+            kept.append(piece)
+    return sorted(kept, key=lambda x: -x.fits.sum())

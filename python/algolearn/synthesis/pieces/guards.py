@@ -1,0 +1,478 @@
+"""Finds the inputs on which the formulas that a log allows differ.
+
+Each part of the formula is changed in turn, and the rows that object say how far it can move: a
+threshold as far as the nearest rows on its two sides, and a staircase's steps until one crosses a
+row. A test may also have a rival that no row tells from it, and a branch may never have met some
+category. A guard holds on no logged row, so it refuses about one input in as many as were logged.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, variables
+from algolearn.rows import Mask
+from algolearn.synthesis.costs import ENOUGH_RUNS
+from algolearn.synthesis.pieces.bands import Conflict, Polytope
+from algolearn.synthesis.pieces.conditions import threshold_test
+from algolearn.synthesis.pieces.constants import exactly, number_bits, plain, roundest, simplest
+from algolearn.synthesis.pieces.measures import Measures
+from algolearn.synthesis.pieces.snapping import spellings
+from algolearn.synthesis.pieces.sums import combined, number, scaled, sum_of, written
+from algolearn.synthesis.pieces.table import FUZZ, Floats, Table, decimals_of
+from algolearn.synthesis.terms.building import (
+    ONE,
+    ORDERS,
+    joined,
+    negated,
+    op,
+    operands_of,
+    plus,
+    replaced,
+    rewritten,
+)
+
+# A rival that costs this many bits more is a thousand times less likely, and is let go.
+_RIVAL_BITS = 10.0
+_MOST_POINTS = 2000
+_TIE = 1e-9
+_TRUE, _FALSE = Constant(True), Constant(False)
+_EQUALITIES = ("==", "!=", "is_member", "is_no_member")
+_ROUNDINGS = ("math.floor", "math.ceil", "round", "int")
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Where `test` holds, the log leaves the answer open."""
+
+    test: Term
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Site:
+    """A part of the formula, the way down to it, and the tests that hold when it is reached."""
+
+    term: Term
+    path: tuple[int, ...] = ()
+    context: tuple[Term, ...] = ()
+
+
+def _sites(site: _Site) -> Iterator[_Site]:
+    yield site
+    if isinstance(site.term, Operation):
+        function, operands = site.term.function, site.term.operands
+        for k, operand in enumerate(operands):
+            others = operands[:k] + operands[k + 1 :]
+            tests: Sequence[Term] = ()
+            if function == "choose" and k:
+                tests = [operands[0] if k == 1 else _not(operands[0])]
+            elif function in ("and", "or"):
+                tests = others if function == "and" else [_not(x) for x in others]
+            parts = (x for test in tests for x in operands_of(test, "and") or (test,))
+            yield from _sites(_Site(operand, (*site.path, k), (*site.context, *parts)))
+
+
+def _not(test: Term) -> Term:
+    return negated(test, total_order=True)
+
+
+def _with(term: Term, path: Sequence[int], part: Term) -> Term:
+    if not path:
+        return part
+    assert isinstance(term, Operation)
+    operands = list(term.operands)
+    operands[path[0]] = _with(operands[path[0]], path[1:], part)
+    return op(term.function, *operands)
+
+
+def _decided(term: Term) -> Term:
+    """Without the branches that a constant test rules out."""
+    match term:
+        case Operation("choose", (Constant(value), then, otherwise)):
+            return then if value else otherwise
+        case Operation("and" | "or" as function, parts):
+            decisive = Constant(function == "or")
+            kept = [x for x in parts if not isinstance(x, Constant)]
+            return decisive if decisive in parts else joined(function, *kept or parts[:1])
+    return term
+
+
+class Guards:
+    """`term` is the formula with each threshold at its likeliest value, and `found` its guards."""
+
+    def __init__(self, table: Table, term: Term, measures: Measures) -> None:
+        self.table, self.term, self._measures = table, term, measures
+        margins: list[Guard] = []
+        for site in list(self._sites()):
+            match site.term:
+                case Operation(relation, (measure, Constant())) if relation in ORDERS:
+                    margins += self._settle(site, measure, 1 if "<" in relation else -1)
+        found = [*self._categories(), *margins, *self._overlaps()]
+        staircases: dict[Term, list[_Site]] = {}
+        for site in self._sites():
+            if operands_of(site.term, "divide", *_ROUNDINGS):
+                staircases.setdefault(site.term, []).append(site)
+        for sites in staircases.values():
+            found += self._steps(sites)
+        self.found = list({x.test: x for x in found}.values())
+
+    def _sites(self) -> Iterator[_Site]:
+        return _sites(_Site(self.term))
+
+    def _named(self, term: Term) -> str:
+        return f"`{self.table.written(term)}`"
+
+    def _objectors(self, term: Term) -> Mask:
+        return ~self.table.fits(term)
+
+    def _guard(
+        self, site: _Site, test: Term, reason: str, ways: tuple[Term, Term] | None = None
+    ) -> Guard:
+        """With as little of its context as keeps it off the logged rows.
+
+        Some of those may pass the test and come out the same both `ways`. The guard then asks that
+        too, of the smallest part of the formula that will do.
+        """
+        table = self.table
+        masks = {x: table.holds(x) for x in site.context}
+        own = table.holds(test)
+        # A branch may also keep a term from the inputs on which it has no value.
+        sides = (y for x in subterms(test) for y in operands_of(x, *ORDERS, "!="))
+        own |= reduce(np.logical_or, (~np.isfinite(table.values(x)) for x in sides), False)
+        differs: list[Term] = []
+        if ways and (hits := np.logical_and.reduce([own, *masks.values()])).any():
+            for depth in range(len(site.path), -1, -1):
+                outer = reduce(lambda x, k: x.operands[k], site.path[:depth], self.term)  # type: ignore[union-attr]
+                left, right = (
+                    rewritten(_with(outer, site.path[depth:], x), _decided) for x in ways
+                )
+                if not (table.holds(differ := self._differ(left, right)) & hits).any():
+                    differs, own = [differ], own & table.holds(differ)
+                    break
+        least = np.logical_and.reduce([own, *masks.values()]).sum()
+        for part in list(masks):
+            others = (mask for x, mask in masks.items() if x != part)
+            if np.logical_and.reduce([own, *others]).sum() == least:
+                del masks[part]
+        return Guard(joined("and", *masks, test, *differs), reason)
+
+    def _differ(self, left: Term, right: Term) -> Term:
+        if not (self.table.target.rounded and self.table.is_number.all()):
+            return op("!=", left, right)
+        gap = op("absolute", op("subtract", left, right))
+        return op(">", gap, Constant(min(self.table.target.unit, 0.5)))
+
+    def _settle(self, site: _Site, measure: Term, sign: int) -> Iterator[Guard]:
+        """Moves a threshold to the likeliest value in its margin, and guards the margin."""
+        table = self.table
+        ways = [_with(self.term, site.path, x) for x in (_TRUE, _FALSE)]
+        outside, inside = map(self._objectors, ways)
+        values = sign * table.values(measure)
+        if not inside.any() or not outside.any():
+            return
+        last, beyond = float(values[inside].max()), float(values[outside].min())
+        decimals = decimals_of(values)
+        knot, is_sure = self._knot(measure, sign, ways, inside, last, beyond)
+        test = threshold_test(measure, sign, last, beyond)
+        if knot is not None:
+            relation = (
+                ("<" if knot >= beyond else "<=") if sign > 0 else ">" + "=" * (knot < beyond)
+            )
+            test = op(relation, measure, number(sign * knot))
+        self.term = _with(self.term, site.path, test)
+        has_room = decimals is None or beyond - last > 1.5 * 10.0**-decimals
+        if has_room and not is_sure:
+            ends = sorted(
+                sign * (x if decimals is None else round(x, decimals)) for x in (last, beyond)
+            )
+            low, high = (number(exactly(x + 0.0)) for x in ends)
+            margin = op("and", op("<", low, measure), op("<", measure, high))
+            reason = (
+                f"no row decides the case of {self._named(measure)} above {low} and below {high}"
+            )
+            yield self._guard(site, margin, reason, (_TRUE, _FALSE))
+        yield from self._ties(site, test)
+        yield from self._rival_tests(site, test, inside, outside)
+
+    def _knot(
+        self,
+        measure: Term,
+        sign: int,
+        ways: Sequence[Term],
+        inside: Mask,
+        last: float,
+        beyond: float,
+    ) -> tuple[Fraction | None, bool]:
+        """Where in a column's margin the two sides meet, and whether that can be no accident."""
+        table = self.table
+        if not isinstance(measure, Variable) or not table.is_number.all():
+            return None, False
+        unit = table.columns[measure.name].unit
+        # The points are round, since a threshold is.
+        step = max(unit, 10.0 ** math.ceil(math.log10((beyond - last) / _MOST_POINTS)))
+        points = np.arange(math.ceil(last / step - _TIE), beyond / step + _TIE) * step
+        nearest = np.argsort(np.where(inside, -sign * table.inputs[measure.name], np.inf))[:4]
+        inputs = {x: np.repeat(y[nearest], len(points)) for x, y in table.inputs.items()}
+        inputs[measure.name] = np.tile(sign * points, len(nearest))
+        left, right = (table.values(x, inputs).reshape(len(nearest), -1) for x in ways)
+        agree = (np.abs(left - right) <= FUZZ * (1 + np.abs(left))).all(axis=0)
+        if not agree.any():
+            return None, False
+        zone = points[agree]
+        knot = roundest(zone[0] - step / 4, zone[-1] + step / 4)
+        if not last <= knot <= beyond:
+            return None, False
+        # A jump too small to see would move where two staircases meet, but not to a round place.
+        is_round = number_bits(knot) <= number_bits(roundest(last, beyond))
+        has_steps = any(operands_of(x, "divide", *_ROUNDINGS) for x in subterms(self.term))
+        is_smooth = not has_steps and len(zone) == 1
+        return knot, bool(is_round or is_smooth or (agree[1:-1].all() and step == unit))
+
+    def _ties(self, site: _Site, test: Operation | Term) -> Iterator[Guard]:
+        """At a tie of reals, the last bit decides, and that depends on how the test is written."""
+        table = self.table
+        measure, limit = operands_of(test, *ORDERS)
+        is_whole = all(table.columns[x].is_whole for x in variables(measure))
+        if isinstance(measure, Variable) or (is_whole and decimals_of(table.values(measure)) == 0):
+            return
+        gaps = np.abs(table.values(gap := op("subtract", measure, limit), table.made_up))
+        if ((gaps > 0) & (gaps < _TIE)).any():
+            gap = op("absolute", gap)
+            tie = op("<", gap, Constant(_TIE))
+            reason = f"too few rows decide the case of {self._named(measure)} at {limit}"
+            if (table.holds(tie) & table.holds(gap)).sum() < ENOUGH_RUNS:
+                yield self._guard(site, tie, reason)
+
+    def _rival_tests(self, site: _Site, test: Term, inside: Mask, outside: Mask) -> Iterator[Guard]:
+        """Another measure, hardly dearer, that parts the same rows."""
+        table, measures = self.table, self._measures
+        measure = operands_of(test, *ORDERS)[0]
+        rivals = list(measures.numbers)
+        if not isinstance(measure, Variable):
+            rows = np.flatnonzero(inside | outside)
+            near = np.abs(table.values(op("subtract", *operands_of(test, *ORDERS))))[rows]
+            rows = rows[np.argsort(near)[: _MOST_POINTS // 4]]
+            rivals += measures.telling(rows, [(inside[rows], outside[rows])], most=6)
+        used = set(variables(self.term))
+        for rival, sign in ((x, s) for x in rivals for s in (1, -1)):
+            is_at_hand = all(x in used or not table.columns[x].bits for x in variables(rival.term))
+            if rival.term == measure or not is_at_hand:
+                continue
+            last, beyond = (sign * rival.values[inside]).max(), (sign * rival.values[outside]).min()
+            if last >= beyond:
+                continue
+            other = threshold_test(rival.term, sign, float(last), float(beyond))
+            if table.bits(other) < table.bits(test) + _RIVAL_BITS:
+                surely = threshold_test(rival.term, sign, float(last), math.nextafter(last, beyond))
+                maybe = threshold_test(
+                    rival.term, sign, math.nextafter(beyond, last), float(beyond)
+                )
+                differ = op("or", op("and", test, _not(surely)), op("and", _not(test), maybe))
+                if table.holds(differ, table.made_up).any():
+                    reason = f"no row tells {self._named(test)} from {self._named(other)}"
+                    yield self._guard(site, differ, reason, (_TRUE, _FALSE))
+
+    def _categories(self) -> Iterator[Guard]:
+        table = self.table
+        uses: list[tuple[_Site, str]] = []
+        counts: Counter[str] = Counter()
+        for site in self._sites():
+            match site.term:
+                case Operation("load_cell", (Operation("make_dict"), Variable(name))):
+                    counts[name] += 2
+                case Operation(f, (Variable(name), other)) if f in _EQUALITIES and not variables(
+                    other
+                ):
+                    counts[name] += 1 + isinstance(other, Operation)
+                case Operation(f, (Variable(name), Constant())) if f in ORDERS:
+                    # Thresholds between most of a column's few values are a table of them.
+                    counts[name] += 4 / len(table.seen[name]) * (len(table.seen[name]) > 3)
+                    continue
+                case _:
+                    continue
+            uses.append((site, name))
+        for name, count in counts.items():
+            seen = table.seen[name]
+            is_count = name in table.numbers and (np.diff(seen) == 1).all()
+            is_tested = any(x == name for _, x in uses)
+            if count >= 2 or (is_tested and not is_count):
+                reason = f"no row has this value of {self._named(Variable(name))}"
+                yield Guard(self._is_none_of(name, seen), reason)
+        for site, name in uses:
+            reached = joined("and", _TRUE, *site.context)
+            test = self._is_none_of(name, np.unique(table.inputs[name][table.holds(reached)]))
+            if table.holds(op("and", reached, test), table.made_up).any():
+                reason = f"no row has this value of {self._named(Variable(name))} in such a case"
+                yield self._guard(site, test, reason)
+
+    def _is_none_of(self, name: str, values: Floats) -> Term:
+        labels = (self.table.constant(x, self.table.columns[name]) for x in values.tolist())
+        return op("is_no_member", Variable(name), op("make_tuple", *labels))
+
+    def _overlaps(self) -> Iterator[Guard]:
+        """Two cases that never met in the log may stand in either order, or add up."""
+        for site in self._sites():
+            pairs: list[tuple[Term, Term]] = []
+            if operands := operands_of(site.term, "choose"):
+                later = (operands_of(x, "choose") for x in subterms(operands[2]))
+                pairs = [(operands[0], x[0]) for x in later if x]
+                pairs = [(x, y) for x, y in pairs if set(variables(x)) != set(variables(y))]
+            elif operands := operands_of(site.term, "minimum", "maximum"):
+                binds = op("!=", site.term, operands[0])
+                inner = (x for x in _sites(_Site(operands[0])) if operands_of(x.term, "choose"))
+                tests = ((x.context, operands_of(x.term, "choose")[0]) for x in inner)
+                pairs = [(joined("and", *c, y), binds) for c, x in tests for y in (x, _not(x))]
+            for first, second in pairs:
+                both = joined("and", *site.context, first, second)
+                if (
+                    not self.table.holds(both).any()
+                    and self.table.holds(both, self.table.made_up).any()
+                ):
+                    reason = f"no row has both {self._named(first)} and {self._named(second)}"
+                    yield self._guard(site, joined("and", first, second), reason)
+
+    def _steps(self, sites: Sequence[_Site]) -> Iterator[Guard]:
+        """The inputs so near a step that another slope or phase would put them beyond it."""
+        table, stair = self.table, sites[0].term
+        assert isinstance(stair, Operation)
+        height, unit = _height(stair)
+        if unit is None or (stair.function == "round" and isinstance(height, Variable)):
+            return
+        if stair.function == "round" and decimals_of(table.values(stair.operands[0])) == 0:
+            return
+        site = sites[0]
+        if len(sites) > 1:
+            common = [x for x in site.context if all(x in y.context for y in sites)]
+            either = joined("or", *(joined("and", _TRUE, *x.context) for x in sites))
+            site = _Site(stair, site.path, (*common, rewritten(either, _decided)))
+        ways = (plus(stair, -unit), plus(stair, unit))
+        lower, higher = (self._objectors(replaced(self.term, {stair: x})) for x in ways)
+        if not lower.any() or not higher.any():
+            return
+        reason = f"no row shows just where this step of {self._named(stair)} lies"
+        tests = [
+            self._open_slope(stair, height, lower & higher)
+            or self._open_phase(stair, height, lower, higher)
+        ]
+        tests += (op("!=", stair, x) for x in self._spelt_otherwise(stair))
+        for test in filter(None, tests):
+            guard = self._guard(site, test, reason, ways)
+            is_large = math.prod(self._size(x) for x in set(variables(test))) > _MOST_POINTS
+            is_counted = stair.function == "divide" and is_large
+            if is_counted or table.holds(guard.test, table.made_up).any():
+                yield guard
+
+    def _size(self, name: str) -> float:
+        """How many values a column can have within the range that was seen."""
+        seen, unit = self.table.seen[name], self.table.columns[name].unit
+        if name in self.table.categories:
+            return len(seen)
+        return (seen[-1] - seen[0]) / unit + 1 if unit else math.inf
+
+    def _open_phase(self, stair: Operation, height: Term, lower: Mask, higher: Mask) -> Term | None:
+        table, tests = self.table, []
+        if stair.function == "divide":
+            place = op("modulo", *stair.operands)
+            places, divisor = table.values(place), int(table.values(stair.operands[1])[0])
+            low, high = int(places[lower].min()), int(places[higher].max())
+            grid = int(
+                np.gcd.reduce((places[lower | higher] - low).astype(np.int64), initial=divisor)
+            )
+            tests += [op("<", place, Constant(low))] * (low >= grid)
+            tests += [op(">", place, Constant(high))] * (high + grid < divisor)
+        else:
+            places = table.values(place := op("modulo", height, ONE))
+            is_tie = np.minimum(places, 1 - places) < _TIE
+            if (is_tie & lower & higher).sum() >= ENOUGH_RUNS:
+                return None
+            if not (lower & higher & ~is_tie).any():
+                return None
+            least, most = places[lower & ~is_tie].min(), places[higher & ~is_tie].max()
+            tests += [op("<", place, number(roundest(least - _TIE, least - _TIE / 2)))]
+            tests += [op(">", place, number(roundest(most + _TIE / 2, most + _TIE)))]
+        return joined("or", *tests) if tests else None
+
+    def _open_slope(self, stair: Operation, height: Term, rows: Mask) -> Term | None:
+        """Where the corners of the allowed lines differ, unless the slopes are far the simplest."""
+        table = self.table
+        slopes = {x: k for x, k in sum_of(height).items() if x != ONE}
+        design = np.column_stack([*(table.values(x)[rows] for x in slopes), np.ones(rows.sum())])
+        steps = np.floor(table.values(height)[rows] + _TIE)
+        if len(steps) <= len(slopes) + 1:
+            return None
+        try:
+            polytope = Polytope(design, steps + 0.5, np.full(len(steps), 0.5 - 1e-7))
+            if not any(_has_rival(x, *polytope.interval(k)) for k, x in enumerate(slopes.values())):
+                return None
+            spread = design[np.argsort(steps)[np.linspace(0, len(steps) - 1, 7).astype(int)]]
+            aims = np.vstack([spread, np.eye(len(slopes) + 1)[:-1]])
+            corners = [polytope.corner(sign * aim) for aim in aims for sign in (1, -1)]
+        except Conflict:
+            return None
+        lines = dict.fromkeys(
+            written(
+                {
+                    x: exactly(float(f"{k:.14g}"))
+                    for x, k in zip((*slopes, ONE), corner, strict=True)
+                },
+                as_decimal=True,
+            )
+            for corner in corners
+        )
+        return op("!=", *(op("math.floor", joined(f, *lines)) for f in ("minimum", "maximum")))
+
+    def _spelt_otherwise(self, stair: Operation) -> Iterator[Term]:
+        """The same sum in floats, if that fits the log too and rounds some tie the other way."""
+        table, rivals = self.table, []
+        if stair.function == "divide":
+            total = sum_of(op("true_divide", *stair.operands))
+            phase = total.pop(ONE, Fraction(0))
+            step = 1 / exactly(table.values(stair.operands[1])[0].item())
+            for function, shift in (
+                ("math.floor", 0),
+                ("round", step * (1 // (2 * step))),
+                ("math.ceil", 1 - step),
+            ):
+                rivals += [op(function, x) for x in spellings({**total, ONE: phase - shift})]
+        else:
+            sums = spellings({ONE: Fraction(0), **sum_of(stair.operands[0])})
+            rivals = [op(stair.function, x, *stair.operands[1:]) for x in sums]
+        own, seen = table.values(stair, table.made_up), set()
+        for rival in dict.fromkeys(rivals):
+            if not self._objectors(replaced(self.term, {stair: rival})).any():
+                differ = table.values(rival, table.made_up) != own
+                if differ.any() and differ.tobytes() not in seen:
+                    seen.add(differ.tobytes())
+                    yield rival
+
+
+def _height(stair: Operation) -> tuple[Term, float | None]:
+    """The sum whose floor tells the staircase's step, and how much a step adds, if known."""
+    inner, *more = stair.operands
+    match stair.function, more:
+        case "divide", [Constant() as divisor]:
+            return op("true_divide", inner, divisor), 1
+        case "round", _:
+            scale = Fraction(10 ** (more[0].value if more else 0))  # type: ignore[union-attr]
+            return written(combined((scale, sum_of(inner)), (1, {ONE: Fraction(1, 2)}))), plain(
+                1 / scale
+            )
+        case "math.ceil", _:
+            return scaled(Fraction(-1), inner), 1
+        case "int", _:
+            return op("absolute", inner), 1
+        case "math.floor", _:
+            return inner, 1
+    return inner, None
+
+
+def _has_rival(slope: Fraction, low: float, high: float) -> bool:
+    gap = abs(float(slope)) * 1e-12
+    sides = [(x, y) for x, y in ((low, slope - gap), (slope + gap, high)) if x < y]
+    return any(number_bits(simplest(*x)) < number_bits(slope) + _RIVAL_BITS for x in sides)

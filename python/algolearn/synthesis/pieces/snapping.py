@@ -1,0 +1,332 @@
+"""Turns a least-squares fit on some rows into exact terms with simple constants.
+
+The line first takes in every row that lies near it. Its slopes are then fixed one at a time, each
+to the simplest number within its error, and the constant is the one that the most rows allow. If
+that loses rows, the slopes are chosen again from the exact intervals that the rows' bands leave.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from algolearn.ir.expressions import Constant, Term
+from algolearn.rows import Indices, Mask
+from algolearn.synthesis.pieces.bands import Conflict, Polytope, most_shared
+from algolearn.synthesis.pieces.constants import exactly, number_bits, roundest, simplest
+from algolearn.synthesis.pieces.regression import LEAST_LEVELS, REACH, Factor, Feature
+from algolearn.synthesis.pieces.sums import Sum, combined, number, scaled, sum_of, written
+from algolearn.synthesis.pieces.table import FUZZ, LARGEST, Floats, Table
+from algolearn.synthesis.terms.building import ONE, op, operands_of
+
+# A true weight lies within this many standard errors of its estimate.
+_ERRORS = 4.5
+_GROWTH_ROUNDS = 6
+# Near where two pieces cross, a few rows of one lie almost in the band of the other.
+_MOST_STRAYS = 8
+# A floor never reaches the top of its band.
+_OPEN = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """`wanted` is within `band / 2` of a sum of the features on `rows`.
+
+    If it `has_steps`, it is such a sum rounded to a multiple of `band`, plus a constant.
+    """
+
+    table: Table
+    features: tuple[Feature, ...]
+    wanted: Floats
+    rows: Indices
+    band: float
+    has_steps: bool
+
+    def terms(self) -> Iterator[Term]:
+        """The simplest term first, and another if that misses some of the line's rows."""
+        line = self._grown()
+        for stair in dict.fromkeys(y for x in self.features for y, _ in x.powers if y.source):
+            if (refitted := line._with_refitted(stair)) is None:
+                return
+            line = refitted._grown()
+        scale = Fraction(1) if line._is_cents or not line.has_steps else line._step
+        if (term := line._written(line._snapped(scale, line._standard_intervals))) is None:
+            return
+        yield term
+        if line.band and not line._matches(term)[line.rows].all():
+            try:
+                line = line._without_strays()
+                yield from filter(
+                    None, [line._written(line._snapped(scale, line._exact_intervals))]
+                )
+            except Conflict:
+                return
+
+    def through_middle(self) -> Term:
+        """The simplest term that is as good as the least-squares line."""
+        slopes = self._snapped(Fraction(1), self._standard_intervals)
+        rest = (self.wanted - sum(float(k) * x.values for x, k in slopes.items()))[self.rows]
+        middle, doubt = rest.mean(), _ERRORS * rest.std() / math.sqrt(len(rest))
+        offset = simplest(middle - doubt, middle + doubt)
+        return written({x.term: k for x, k in slopes.items()} | {ONE: offset})
+
+    @property
+    def _step(self) -> Fraction:
+        return roundest(self.band * (1 - FUZZ), self.band * (1 + FUZZ))
+
+    @property
+    def _is_cents(self) -> bool:
+        return self.band < 1 and math.isclose(self.band, self.table.target.unit)
+
+    def _design(self, features: Sequence[Feature] | None = None) -> Floats:
+        """A row for each of the table's: the features, less their means on the line's, and 1."""
+        chosen = self.features if features is None else features
+        centred = [x.values - x.values[self.rows].mean() for x in chosen]
+        design = np.column_stack([*centred, np.ones(len(self.wanted))])
+        return np.asarray(np.nan_to_num(design, nan=LARGEST).clip(-LARGEST, LARGEST))
+
+    def _solved(self, design: Floats, wanted: Floats) -> tuple[Floats, Floats]:
+        """The least-squares weights, and a square root of their covariance."""
+        basis, triangle = np.linalg.qr(design[self.rows])
+        sizes = np.maximum(np.linalg.norm(triangle, axis=0), 1e-300)
+        inverse = np.linalg.pinv(triangle / sizes, rcond=1e-13) / sizes[:, None]
+        weights = inverse @ (basis.T @ wanted[self.rows])
+        noise = (wanted - design @ weights)[self.rows].std()
+        # A band that the rows happen not to fill leaves as much doubt as a full one.
+        noise = max(noise, self.band / math.sqrt(12), self.table.fuzz[self.rows].mean() / 10)
+        return weights, inverse * noise
+
+    def _reach(self, weights: Sequence[float] | Floats) -> Floats:
+        """How far from the true line each row may be."""
+        errors = sum(abs(w) * x.errors for w, x in zip(weights, self.features, strict=False))
+        return np.asarray(self.band / 2 + self.table.fuzz + errors)
+
+    def _grown(self) -> "Line":
+        line, design = self, self._design()
+        is_on_a_step = np.ones(len(self.wanted), bool)
+        if self.has_steps:
+            steps = (self.wanted - self.wanted[self.rows[0]]) / self.band
+            is_on_a_step = np.abs(steps - np.rint(steps)) < 1e-3
+        for _ in range(_GROWTH_ROUNDS):
+            weights, root = line._solved(design, self.wanted)
+            reach = self._reach(weights)
+            doubt = _ERRORS * np.linalg.norm(design @ root, axis=1)
+            reach = reach + np.clip(doubt, (2 * REACH - 1) * reach, 2 * reach)
+            rows = np.flatnonzero(is_on_a_step & (np.abs(self.wanted - design @ weights) <= reach))
+            if len(rows) <= len(weights) or np.array_equal(rows, line.rows):
+                break
+            line = replace(line, rows=rows)
+        return line
+
+    def _with_refitted(self, stair: Factor) -> "Line | None":
+        """Each row says which step it needs, and the staircase is fitted to that."""
+
+        def features_with(factor: Factor) -> tuple[Feature, ...]:
+            return tuple(
+                Feature(tuple((factor if x is stair else x, k) for x, k in feature.powers))
+                for feature in self.features
+            )
+
+        assert stair.source
+        weights, _ = self._solved(design := self._design(), self.wanted)
+        misses = self.wanted - design @ weights
+        higher = features_with(replace(stair, values=stair.values + 1))
+        pairs = zip(weights, higher, self.features, strict=False)
+        with np.errstate(all="ignore"):
+            rise = sum(w * (x.values - y.values) for w, x, y in pairs)
+            moves = np.nan_to_num(np.rint(misses / rise)).clip(-1, 1)
+            reach = 2 * REACH * self._reach(weights)
+            moves[np.abs(misses) <= reach] = 0
+            rows = np.flatnonzero(np.abs(misses - moves * rise) <= reach)
+        if len(rows) <= len(weights):
+            return None
+        steps = np.where(np.isin(np.arange(len(moves)), rows), stair.values + moves, LARGEST)
+        inner = Line(self.table, (stair.source,), steps, rows, 1.0, has_steps=True)
+        term = max(inner.terms(), key=lambda x: inner._matches(x).sum(), default=ONE)
+        parts = {x: weight for x, weight in sum_of(term).items() if x != ONE}
+        term = written(parts)
+        fitted = replace(stair, term=term, values=self.table.values(term))
+        return replace(self, features=features_with(fitted)) if parts else None
+
+    def _standard_intervals(
+        self, free: Sequence[Feature], wanted: Floats
+    ) -> list[tuple[float, float]]:
+        weights, root = self._solved(self._design(free), wanted)
+        doubts = _ERRORS * np.linalg.norm(root, axis=1)
+        return [(x - y, x + y) for x, y in zip(weights.tolist(), doubts.tolist(), strict=True)][:-1]
+
+    def _polytope(self, free: Sequence[Feature], wanted: Floats) -> Polytope:
+        reach = self._reach(self._solved(self._design(), self.wanted)[0])
+        if self.has_steps:
+            reach = reach - self.table.fuzz - _OPEN * self.band
+        return Polytope(self._design(free)[self.rows], wanted[self.rows], reach[self.rows])
+
+    def _exact_intervals(
+        self, free: Sequence[Feature], wanted: Floats
+    ) -> list[tuple[float, float]]:
+        polytope = self._polytope(free, wanted)
+        return [polytope.interval(k) for k in range(len(free))]
+
+    def _without_strays(self) -> "Line":
+        line, design = self, self._design()
+        misses = np.abs(self.wanted - design @ self._solved(design, self.wanted)[0])
+        for _ in range(_MOST_STRAYS):
+            try:
+                line._polytope(self.features, self.wanted).interval(0)
+                break
+            except Conflict as conflict:
+                rows = line.rows[conflict.rows]
+                if not len(rows) or len(line.rows) <= len(self.features) + 2:
+                    raise
+                line = replace(line, rows=line.rows[line.rows != rows[misses[rows].argmax()]])
+        return line
+
+    def _snapped(
+        self,
+        scale: Fraction,
+        intervals: Callable[[Sequence[Feature], Floats], list[tuple[float, float]]],
+    ) -> dict[Feature, Fraction]:
+        """A slope for each feature that is a simple multiple of `scale`, the simplest first."""
+        free, wanted = list(self.features), self.wanted
+        slopes: dict[Feature, Fraction] = {}
+        while free:
+            picks = [simplest(low / scale, high / scale) for low, high in intervals(free, wanted)]
+            least = min(map(number_bits, picks))
+            for feature, pick in zip(list(free), picks, strict=True):
+                if not self.band or number_bits(pick) == least:
+                    free.remove(feature)
+                    slopes[feature] = pick * scale
+                    wanted = wanted - float(pick * scale) * np.nan_to_num(feature.values)
+                    if self.band:
+                        break
+        return {x: slopes[x] for x in self.features if slopes[x]}
+
+    def _matches(self, term: Term) -> Mask:
+        if self.wanted is self.table.wanted:
+            return self.table.fits(term)
+        return np.asarray(self.table.values(term) == self.wanted)
+
+    def _written(self, slopes: dict[Feature, Fraction]) -> Term | None:
+        is_whole = all(x.decimals == 0 and k.denominator == 1 for x, k in slopes.items())
+        if self.has_steps and slopes:
+            return self._best(self._floors(slopes))
+        if self.table.target.is_whole and not is_whole:
+            return replace(self, band=1.0, has_steps=True)._written(slopes)
+        rest = (self.wanted - sum(float(k) * x.values for x, k in slopes.items()))[self.rows]
+        reach = self._reach([float(slopes.get(x, 0)) for x in self.features])[self.rows]
+        low, high = most_shared(rest - reach, rest + reach)
+        return written({x.term: k for x, k in slopes.items()} | {ONE: simplest(low, high)})
+
+    def _best(self, terms: Iterator[Term]) -> Term | None:
+        """The first that matches all of the line's rows, or else the one that matches most."""
+        counts: dict[Term, int] = {}
+        for term in terms:
+            if term not in counts:
+                matches = self._matches(term)
+                if matches[self.rows].all():
+                    return term
+                counts[term] = int(matches.sum())
+        return max(counts, key=counts.__getitem__, default=None)
+
+    def _floors(self, slopes: dict[Feature, Fraction]) -> Iterator[Term]:
+        """Ways to write a rounded sum. They differ in where ties go, and where negatives do."""
+        step = self._step
+        first = self.wanted[self.rows[0]]
+        base = exactly(round(first, self.table.target.decimals or 0)) % step
+        outside = {x: k for x, k in slopes.items() if (k / step * _unit(x)).denominator == 1}
+        outside = {x: k for x, k in outside.items() if _unit(x)}
+        splits = [outside] if 0 < len(outside) < len(slopes) else []
+        splits += [{}, *({x: Fraction(1)} for x in slopes if x.decimals == 0 and step == 1)]
+        for outer in splits:
+            inner = {x: (k - outer.get(x, 0)) / step for x, k in slopes.items()}
+            inner = {x: k for x, k in inner.items() if k}
+            rest = self.wanted - sum(float(k) * x.values for x, k in outer.items())
+            steps = np.rint((rest[self.rows] - float(base)) / float(step))
+            around = {x.term: k for x, k in outer.items()} | {ONE: base}
+            if not inner:
+                continue
+            if outer is outside and len(np.unique(steps)) < LEAST_LEVELS - 1:
+                return
+            ways = [self._real_floors(inner, steps)]
+            if all(x.decimals is not None for x in inner):
+                is_whole = all(x.decimals == 0 for x in inner) and not self._is_cents
+                ways.insert(0 if is_whole else 1, self._whole_floors(inner, steps))
+            for way in ways:
+                for rounded in way:
+                    yield written(combined((step, rounded), (1, around)))
+
+    def _whole_floors(self, inner: dict[Feature, Fraction], steps: Floats) -> Iterator[Sum]:
+        """`(a * x + b) // d`, with a real counted in the units of its last decimal."""
+        weights = {x: k * _unit(x) for x, k in inner.items()}
+        divisor = math.lcm(*(k.denominator for k in weights.values()))
+        if divisor in (20, 25, 50) and all(abs(k.numerator) > 1 for k in weights.values()):
+            divisor = 100
+        dividend = {_in_units(x): k * divisor for x, k in weights.items()}
+        lows = divisor * steps - self.table.values(written(dividend))[self.rows]
+        if np.abs(lows).max() >= LARGEST or divisor >= LARGEST:
+            return
+        low, high = map(int, most_shared(lows, lows + divisor - 1))
+
+        def floor(phase: int) -> Sum:
+            whole, part = divmod(phase, divisor)
+            # What rounds down, to the nearest or up is written so, with the rest outside.
+            whole *= part in (0, divisor // 2, divisor - 1)
+            total = written({**dividend, ONE: Fraction(phase - whole * divisor)})
+            term = op("divide", total, Constant(divisor)) if divisor > 1 else total
+            return {term: Fraction(1), ONE: Fraction(whole)}
+
+        usual = (high - (high - x) % divisor for x in (0, divisor // 2, divisor - 1))
+        phases = [*(x for x in usual if x >= low), int(roundest(low, high))]
+        yield floor(phases[0])
+        for phase in (phases[0], phases[0] - divisor + 1):
+            total = written({**dividend, ONE: Fraction(phase)})
+            yield {op("int", op("true_divide", total, Constant(divisor))): Fraction(1)}
+
+    def _real_floors(self, inner: dict[Feature, Fraction], steps: Floats) -> Iterator[Sum]:
+        lows = steps - sum(float(k) * x.values[self.rows] for x, k in inner.items())
+        low, high = most_shared(lows - _OPEN, lows + 1 + _OPEN)
+        ways = [("math.floor", 0.0), ("round", 0.5), ("math.ceil", 1.0), ("int", 0.0)]
+        offsets = [(f, simplest(low - shift, high - shift)) for f, shift in ways]
+        offsets.sort(key=lambda x: (x[1].denominator > 1, number_bits(x[1])))
+        parts = {x.term: k for x, k in inner.items()}
+        for function, offset in offsets:
+            if function == "round" and self._is_cents:
+                total = written(combined((self._step, {**parts, ONE: offset})))
+                yield {op("round", total, Constant(self.table.target.decimals)): 1 / self._step}
+            whole = Fraction(offset.denominator == 1 and offset)
+            for outer in dict.fromkeys((whole, Fraction(0))):
+                for total in spellings({**parts, ONE: offset - outer}):
+                    yield {op(function, total): Fraction(1), ONE: outer}
+
+
+def _unit(feature: Feature) -> Fraction:
+    return Fraction(0 if feature.decimals is None else Fraction(1, 10**feature.decimals))
+
+
+def _in_units(feature: Feature) -> Term:
+    """The feature as a whole number."""
+    powers = (
+        (replace(x, term=op("round", scaled(Fraction(10**x.decimals), x.term))), k)
+        if x.decimals
+        else (x, k)
+        for x, k in feature.powers
+    )
+    return Feature(tuple(powers)).term
+
+
+def spellings(total: Sum) -> Iterator[Term]:
+    """The sum in several orders of computing it, which differ in their last bits."""
+    yield written(total)
+    yield written(total, as_decimal=True)
+    divisor = math.lcm(*(x.denominator for x in total.values()))
+    if divisor > 1 and not any(operands_of(x, "true_divide") for x in total):
+        yield op("true_divide", written(combined((divisor, total))), Constant(divisor))
+    parts = [(x, k) for x, k in total.items() if k and x != ONE]
+    if len(parts) == 1:
+        ((term, weight),) = parts
+        shifted = written({term: Fraction(1), ONE: total[ONE] / weight})
+        yield scaled(weight, shifted)
+        yield scaled(weight, shifted, as_decimal=True)
+        yield op("true_divide", shifted, number(1 / weight))

@@ -1,0 +1,231 @@
+"""Finds the formula of least description length for a column, or says why there is none."""
+
+import enum
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from algolearn.ir.expressions import Term, subterms, variables
+from algolearn.rows import Indices, Mask, number_rows
+from algolearn.synthesis.pieces.conditions import Tree, TreeSearch
+from algolearn.synthesis.pieces.cover import Piece, PieceSearch, Scope, constant_pieces, covered
+from algolearn.synthesis.pieces.guards import Guard, Guards
+from algolearn.synthesis.pieces.regression import Model
+from algolearn.synthesis.pieces.table import Column, Floats, Table
+from algolearn.synthesis.pieces.wording import reworded
+
+# From this much work on, the forms that take long to rule out are tried.
+_THOROUGH = 3.0
+# Rows are few if they are less than this share of all, and noise is small if it is so beside the
+# target's spread.
+_SMALL_SHARE = 0.02
+_SMALL_NOISE = 0.2
+
+
+class Reason(enum.Enum):
+    NOISE = enum.auto()
+    MISSING_INPUT = enum.auto()
+    FEW_ROWS = enum.auto()
+    NO_PIECES = enum.auto()
+    NO_CONDITION = enum.auto()
+    BUDGET = enum.auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """`fits` and `values` have a row for each term, and a column for each row of the log."""
+
+    terms: tuple[Term, ...]
+    fits: Mask
+    values: Floats
+    bits: float
+    _by_position: tuple[Term, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """`columns` are the positions of those that the term or a guard reads."""
+
+    term: Term
+    bits: float
+    guards: tuple[Guard, ...]
+    pieces: Pieces
+    columns: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    """`wrong` are the rows that `closest` fails on.
+
+    `pieces` are there if they cover every row, and `partial` if they pay but cover only some.
+    """
+
+    reason: Reason
+    message: str
+    closest: Term | None
+    wrong: Mask
+    pieces: Pieces | None = None
+    partial: Pieces | None = None
+
+
+def find_pieces(
+    columns: Sequence[Column], target: Column, *, work: float = 1.0
+) -> Pieces | Failure:
+    """Terms of which one gives the target on each row, whatever decides between them."""
+    table = Table(columns, target, None)
+    search = PieceSearch(table, _scope(work))
+    pieces = search.cover()
+    if _covers(table, pieces, search.scope):
+        return _pieces(table, pieces)
+    return _without_pieces(table, pieces, search)
+
+
+def find_formula(
+    columns: Sequence[Column],
+    target: Column,
+    *,
+    runs: Indices | None = None,
+    work: float = 1.0,
+    pieces: Pieces | None = None,
+) -> Formula | Failure:
+    """The shortest formula over the columns that gives the target on every row.
+
+    `runs` has each row's run, if rows of one run are no independent evidence. `work` scales the
+    budget. `pieces` may have been found before, from the first of these columns.
+    """
+    table, scope = Table(columns, target, runs), _scope(work)
+    search = PieceSearch(table, scope)
+    cover = [Piece.of(table, x) for x in pieces._by_position] if pieces else search.cover()
+    covers = [cover]
+    if len(cover) > 1 or any(x.bits > 2 * table.bits(table.constant(1, target)) for x in cover):
+        # A line may pass through a few levels by chance, where thresholds say it better.
+        levels = constant_pieces(table, np.ones(len(table), bool), scope.pieces)
+        if {x.term for x in levels} != {x.term for x in cover}:
+            covers.append(levels)
+    covers = [x for x in covers if _covers(table, x, scope)]
+    if not covers:
+        return _without_pieces(table, cover, search)
+    if _contradicts_itself(table):
+        message = "the same inputs give different values, so it depends on something else"
+        return _failure(table, Reason.MISSING_INPUT, message, covers[0][0].term, covers[0])
+    found: list[tuple[Tree, TreeSearch]] = []
+    for own in covers:
+        if not any(x.is_sound and x.bits < sum(y.bits for y in own) for x, _ in found):
+            trees = TreeSearch(table, own, int(12 * work) + 2 * len(own), scope.thorough)
+            found.append((trees.best(), trees))
+    tree, trees = min(found, key=lambda x: x[0].rank)
+    if not tree.is_sound or not table.fits(tree.term).all():
+        return _without_conditions(table, tree, trees)
+    guards = Guards(table, tree.term, trees.measures)
+    term = reworded(table, guards.term)
+    read = variables(term, *(x.test for x in guards.found))
+    return Formula(
+        table.written(term),
+        min(table.bits(term), table.bits(guards.term)),
+        tuple(Guard(table.written(x.test), x.reason) for x in guards.found),
+        _pieces(table, [x for x in trees.pieces if x.term in set(subterms(tree.term))]),
+        tuple(k for k, name in enumerate(table.columns) if name in read),
+    )
+
+
+def _scope(work: float) -> Scope:
+    if work < _THOROUGH:
+        return Scope(int(60 * work), math.ceil(14 * work), 160, 6, 16, thorough=False)
+    return Scope(int(60 * work), int(8 * work), 400, 10, 64, thorough=True)
+
+
+def _covers(table: Table, pieces: Sequence[Piece], scope: Scope) -> bool:
+    return 0 < len(pieces) <= scope.pieces and bool(covered(pieces, len(table)).all())
+
+
+def _contradicts_itself(table: Table) -> bool:
+    """Whether two rows have the same inputs, and values that no rounding reconciles."""
+    if any(x.error for x in table.columns.values()) or not table.inputs:
+        return not table.inputs and len(table) > 1
+    groups, examples = number_rows(table.inputs.values())
+    gaps = np.abs(table.wanted - table.wanted[examples][groups])
+    return bool((gaps > 2 * (table.target.error + table.fuzz)).any())
+
+
+def _pieces(table: Table, pieces: Sequence[Piece]) -> Pieces:
+    return Pieces(
+        tuple(table.written(x.term) for x in pieces),
+        np.array([x.fits[table.rows] for x in pieces]),
+        np.array([x.values[table.rows] for x in pieces]),
+        sum(x.bits for x in pieces),
+        tuple(x.term for x in pieces),
+    )
+
+
+def _failure(
+    table: Table,
+    reason: Reason,
+    message: str,
+    closest: Term | None,
+    pieces: Sequence[Piece] = (),
+    partial: Sequence[Piece] = (),
+) -> Failure:
+    wrong = np.ones(len(table), bool) if closest is None else ~table.fits(closest)
+    return Failure(
+        reason,
+        message,
+        closest and table.written(closest),
+        wrong[table.rows],
+        _pieces(table, pieces) if pieces else None,
+        _pieces(table, partial) if partial else None,
+    )
+
+
+def _without_conditions(table: Table, tree: Tree, search: TreeSearch) -> Failure:
+    if tree.wrong <= _SMALL_SHARE * len(table) and tree.weak <= 2:
+        reason, message = Reason.FEW_ROWS, "too few rows bear out one of its cases"
+    elif search.nodes <= 0 and tree.wrong < len(table) / 10:
+        reason, message = Reason.BUDGET, "the search for its conditions ran out of budget"
+    else:
+        reason = Reason.NO_CONDITION
+        message = (
+            f"it is always one of {len(search.pieces)} terms, but no condition says which, as when"
+            " an input is missing"
+        )
+    return _failure(table, reason, message, tree.term, search.pieces)
+
+
+def _without_pieces(table: Table, pieces: Sequence[Piece], search: PieceSearch) -> Failure:
+    # A value that is no commoner than the others is no piece.
+    typical = np.median(np.bincount(number_rows([table.wanted])[0]))
+    pieces = [x for x in pieces if not x.is_constant or x.fits.sum() > 3 * typical]
+    pieces = pieces[: search.scope.pieces]
+    left = ~covered(pieces, len(table))
+    closest = pieces[0].term if pieces else None
+    if pieces and 0 < left.sum() <= _SMALL_SHARE * len(table):
+        reason = Reason.FEW_ROWS
+        count = int(table.counts[left].sum())
+        message = f"{count} row(s) fit none of its cases, and are too few to show another"
+    elif (model := search.first) and model.features and _is_noisy(model):
+        spread = model.misses.std()
+        reason, closest = Reason.NOISE, search.closest(model)
+        message = f"it scatters by about {spread:.2g} around a formula, as a sensor's noise does"
+    elif _contradicts_itself(table) or not model or _is_scattered(model):
+        reason = Reason.MISSING_INPUT
+        message = "like inputs give unlike values, as when an input is missing or it is random"
+    else:
+        reason, message = (
+            Reason.NO_PIECES,
+            "it follows the inputs, but by no formula that was tried",
+        )
+    return _failure(table, reason, message, closest, partial=pieces)
+
+
+def _is_noisy(model: Model) -> bool:
+    return model.misses.std() < _SMALL_NOISE * model.wanted.std() and _is_scattered(model)
+
+
+def _is_scattered(model: Model) -> bool:
+    """Whether what the model misses on a row says nothing of what it misses on the nearest."""
+    if not model.features:
+        return True
+    distances = np.abs(model.matrix[:, None] - model.matrix).sum(axis=2)
+    np.fill_diagonal(distances, np.inf)
+    return bool(model.misses @ model.misses[distances.argmin(axis=1)] < 0.3 * model.square)
