@@ -35,6 +35,13 @@ def recover(
             metavar="NAME", help="A variable of the log that is read from outside. Can be repeated."
         ),
     ] = None,
+    output: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="A column that its row's inputs caused; memory is inferred. Can be repeated.",
+        ),
+    ] = None,
     variable: Annotated[
         list[str] | None,
         typer.Option(
@@ -64,9 +71,10 @@ def recover(
     if draw:
         diagram_format(draw)
     if names_program(source):
-        if input or variable or column or ignore or format:
+        if input or output or variable or column or ignore or format:
             raise InputError(
-                "--input, --variable, --column, --ignore and --format go with a log, not a function"
+                "--input, --output, --variable, --column, --ignore and --format go with a log, "
+                "not a function"
             )
         # What the function prints is no part of the result.
         with redirect_stdout(sys.stderr):
@@ -83,9 +91,14 @@ def recover(
             "--runs, --domain and --inputs go with a function; a log's variable is an --input"
         )
     else:
+        reading = options.log_options(column, ignore, format)
+        if output:
+            # Other columns are not even read, and these have no role, whatever they are called.
+            reading["features"] = list(dict.fromkeys([*(input or ()), *output]))
         recovery = recover_program(
-            read_log(source, **options.log_options(column, ignore, format)),
+            read_log(source, **reading),
             input,
+            outputs=output or (),
             guess=guess,
             variables=variable or (),
         )

@@ -39,7 +39,7 @@ from algolearn.storage import PathLike, write_atomically
 from algolearn.traces import Traces
 from algolearn.traces.runs import RowName
 
-_REFUSAL = "the recovered program has gaps, which its verdict lists"
+REFUSAL = "the recovered program has gaps, which its verdict lists"
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,7 +63,7 @@ class Recovery:
     def _written(self) -> Source:
         if self.guess:
             return source_of(self.draft, self.usage)
-        refusal = _REFUSAL if has_gap(self.findings) else ""
+        refusal = REFUSAL if has_gap(self.findings) else ""
         return source_of(with_guards(self.draft, self.findings), self.usage, refusal)
 
     @property

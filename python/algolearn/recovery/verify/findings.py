@@ -34,6 +34,8 @@ class Coverage(Finding):
     states_inferred: bool
     # Whether the program may go round for ever, so that alike runs are all that there can be.
     circling: bool
+    # Whether the log is a table whose rows do not depend on each other. They then count as runs.
+    is_table: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Mismatch(Enum):
     STUCK = "the program cannot go on"
     CHANGES = "the program changes memory otherwise"
     SOURCE = "the draft replays them, and the source that is written from it does not"
+    OUTPUTS = "the program gives other outputs"
     EXCEPTION = "they fail on an invalid input, and the program does not"
     CUT = "the log lacks their start or their end"
 
@@ -268,3 +271,40 @@ class ColumnsRead(Finding):
     state: str | None
     ignored: Sequence[str]
     late_inputs: bool
+
+
+class Cause(Enum):
+    """What it looks like, where nothing explains an output."""
+
+    NOISE = "noise"
+    MISSING_INPUT = "an input that is not named"
+    FEW_ROWS = "too few rows"
+    MEMORY = "memory beyond the search"
+    FORMULA = "a formula beyond the search"
+
+
+@dataclass(frozen=True)
+class UnexplainedOutput(Finding):
+    """`signs` are what points to the cause. With `one_run`, the log names no runs."""
+
+    name: str
+    cause: Cause
+    signs: str
+    one_run: bool
+
+
+@dataclass(frozen=True)
+class OpenCase(Finding):
+    """The log leaves some outputs open. This `share` of rows like the logged ones comes to that."""
+
+    reason: str
+    share: float = 0
+
+
+@dataclass(frozen=True)
+class HiddenVariable(Finding):
+    """The program remembers this, and the log does not show it."""
+
+    name: str
+    meaning: str
+    start: str

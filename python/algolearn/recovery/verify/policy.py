@@ -142,6 +142,15 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
                 test = op("==", Variable(name), Constant(missing[0]))
             text = f"no run shows {name} = {listed(list(map(repr, missing)))} in {site.point}"
             yield Ruling(Kind.GUARD, text, "", [site], test)
+        case found.UnexplainedOutput(name, cause, signs, one_run):
+            more = ". If the log has several runs, name their column (--column run=NAME)"
+            text = f"nothing explains {name}. It looks like {cause.value}: {signs}"
+            yield _gap(text, more if one_run else "")
+        case found.OpenCase(reason, share):
+            if share < _WIDELY:
+                yield Ruling(Kind.GUARD, reason)
+            else:
+                yield _gap(reason, f", and {share:.0%} of rows like the logged ones come to it")
         case found.OneResult(result):
             more = ", so the log does not show when it returns anything else"
             yield _gap(f"every run returns {reprlib.repr(result)}", more)
@@ -160,6 +169,7 @@ _MISMATCHES = {
     Mismatch.STUCK: (Kind.GAP, "the program cannot go on as {} did"),
     Mismatch.CHANGES: (Kind.GAP, "the program changes memory otherwise than {}"),
     Mismatch.SOURCE: (Kind.GAP, "the source as written fails on {}"),
+    Mismatch.OUTPUTS: (Kind.GAP, "the program gives other outputs than {}"),
     Mismatch.EXCEPTION: (Kind.NOTE, "On invalid input it does not fail as {} did"),
     Mismatch.CUT: (Kind.NOTE, "Cut off: {}"),
 }
@@ -185,6 +195,7 @@ def _on_coverage(coverage: found.Coverage) -> Iterator[Ruling]:
         yield Ruling(Kind.NOTE, "The log names no states, so they were inferred from its changes")
     if coverage.different < runs:
         unit = "stretch(es) of steps" if coverage.steps else "different whole run(s)"
+        unit = "different row(s)" if coverage.is_table else unit
         yield _gap(f"it rests on {coverage.different} {unit}, and needs at least {runs}")
     elif coverage.unseen < unseen and coverage.attempts > 2 and not coverage.circling:
         yield _gap("it had to learn from nearly every run, so too few are left to check it")
@@ -224,6 +235,8 @@ def _notes(finding: Finding) -> Iterator[Ruling]:
             yield Ruling(Kind.NOTE, "A step that never did anything may hide a branch", "", sites)
         case found.WrongRows(rows) if rows:
             texts = [f"Contradicted by the rows around, counting from 0: {listed(rows)}"]
+        case found.HiddenVariable(name, meaning, start):
+            texts = [f"Hidden: `{name}` is {meaning}. It starts {start}"]
         case found.Endless():
             texts = ["No run was seen to end, so the program never does"]
         case found.ColumnsRead(state, ignored, late_inputs):

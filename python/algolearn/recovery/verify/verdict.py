@@ -54,6 +54,8 @@ class RecoveryVerdict:
     cut_runs: tuple[str, ...]
     wrong_rows: tuple[RowName, ...]
     endless: bool
+    # Whether `runs` and `held_out` count the rows of a table.
+    is_table: bool = False
 
     def __str__(self) -> str:
         """As comments in Python."""
@@ -76,15 +78,17 @@ class RecoveryVerdict:
         return f"{self}\n{'' if source.startswith(('import', 'from')) else chr(10)}{source}"
 
     def _headline(self) -> str:
+        size = f"{self.runs:,} logged {'row' if self.is_table else 'run'}(s)"
         if self.gaps:
-            return f"INCOMPLETE: {self.runs:,} logged run(s) leave this program with gaps."
+            return f"INCOMPLETE: {size} leave this program with gaps."
         word = "Verified but for its guesses" if self.guessed and self.guards else "Verified"
-        size = f"{self.runs:,} logged run(s){f' of {self.steps:,} steps' if self.steps else ''}"
+        size += f" of {self.steps:,} steps" if self.steps else ""
+        size += "" if self.is_table else " step by step"
         unseen, cases = ("stretches", "stretches") if self.steps else ("of them", "inputs")
         if not self.held_out:
-            return f"{word}: this program replays {size} step by step, but the search saw them all."
+            return f"{word}: this program replays {size}, but the search saw them all."
         return (
-            f"{word}: this program replays {size} step by step. The search never saw "
+            f"{word}: this program replays {size}. The search never saw "
             f"{self.held_out:,} {unseen}, which rules out errors on over {self.error_rate:.1%} "
             f"of such {cases}, at 95% confidence."
         )
@@ -122,6 +126,7 @@ def verdict_of(
             cut_runs,
             tuple(y for x in findings if isinstance(x, found.WrongRows) for y in x.rows),
             any(isinstance(x, found.Endless) for x in findings),
+            coverage.is_table,
         )
         length = verdict.above(source.text).count("\n") - source.text.count("\n")
         if length <= offset:

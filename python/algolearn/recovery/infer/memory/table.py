@@ -1,0 +1,194 @@
+"""The columns of a log of inputs and outputs, and those that are inferred and added to it.
+
+A hidden variable's column is worked out from the logged inputs and the logged outputs. So a wrong
+guess at one output does not spread, and each can be explained on its own.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algolearn.files.object_columns import numbered, objects
+from algolearn.ir.expressions import Term
+from algolearn.recovery.observe.responses import Responses, decimals_of
+from algolearn.recovery.transducer import Block, Definition, Row, Transducer
+from algolearn.rows import Indices, Mask
+from algolearn.synthesis.terms.examples import Examples
+
+# A number with at most this many values may be a code, as a status is.
+FEW_VALUES = 12
+# What tells a variable from others that were proposed under the same name.
+VERSION = "_v"
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A variable's value on each row, as the outputs see it."""
+
+    name: str
+    values: list[Any]
+    # Where it has a value of its own, if not everywhere.
+    present: Term | None = None
+    # Whether it comes of logged outputs that are reals, and so may have lost digits.
+    rounded: bool = False
+    # On so many of a run's first rows it depends on an initial value that is a mere guess.
+    warm_up: int = 0
+
+    @cached_property
+    def kinds(self) -> frozenset[type]:
+        return frozenset(map(type, self.values))
+
+    @cached_property
+    def numbers(self) -> NDArray[np.float64] | None:
+        if not self.kinds <= {int, float} or max(map(abs, self.values)) > 2**53:
+            return None
+        return np.array(self.values, np.float64)
+
+    @property
+    def is_real(self) -> bool:
+        return float in self.kinds and self.numbers is not None
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.kinds <= {int, float} or self.kinds <= {str, bool, type(None)}
+
+    @cached_property
+    def decimals(self) -> int | None:
+        return decimals_of(self.values) if float in self.kinds else 0
+
+    @cached_property
+    def coded(self) -> tuple[tuple[Any, ...], Indices]:
+        """Its different values, and each row's position among them."""
+        return numbered(self.values)
+
+    @property
+    def is_label(self) -> bool:
+        return self.is_scalar and (self.numbers is None or len(self.coded[0]) <= FEW_VALUES)
+
+
+@dataclass
+class Table:
+    responses: Responses
+    series: dict[str, Series] = field(default_factory=dict)
+    # Of the columns that were added, in an order in which they can be worked out.
+    definitions: dict[str, Definition] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, responses: Responses) -> "Table":
+        table = cls(responses)
+        for signal in responses.input_signals:
+            table.series[signal.name] = Series(signal.name, signal.values, signal.present)
+            if signal.definition:
+                table.definitions[signal.name] = signal.definition
+        for signal in responses.targets:
+            rounded = bool(decimals_of(signal.values) is not None)
+            table.series[signal.name] = Series(signal.name, signal.values, signal.present, rounded)
+        return table
+
+    def __getitem__(self, name: str) -> Series:
+        return self.series[name]
+
+    def __len__(self) -> int:
+        return len(self.responses)
+
+    @property
+    def inputs(self) -> list[str]:
+        return [x.name for x in self.responses.input_signals]
+
+    @property
+    def targets(self) -> list[str]:
+        return [x.name for x in self.responses.targets]
+
+    def add(self, definition: Definition, warm_up: int = 0) -> str:
+        """Adds the column, unless it is there, and gives the name that it got."""
+        wish = definition.name
+        for name in chain([wish], (f"{wish}{VERSION}{k}" for k in count(2))):
+            own = definition.renamed({wish: name}) if name != wish else definition
+            if self.definitions.get(name) == own:
+                return name
+            if name not in self.series and name not in self.responses.columns:
+                break
+        read = [self[x] for x in own.reads if x != name]
+        self.definitions[name] = own
+        self.series[name] = Series(
+            name,
+            self._worked_out(name),
+            rounded=any(x.rounded for x in read),
+            warm_up=max([warm_up, *(x.warm_up for x in read)]),
+        )
+        return name
+
+    def add_copy(self, name: str, original: str) -> str:
+        """Adds a logged column again, as one that is given exactly."""
+        while name in self.responses.columns or name in self.definitions:
+            name += "_"
+        self.series[name] = Series(name, self[original].values)
+        return name
+
+    def with_start(self, program: Transducer) -> "Table":
+        """The table with the program's own definitions of its hidden variables."""
+        own = {x.name: x for x in program.definitions if x.name in self.definitions}
+        table = Table(self.responses, dict(self.series), self.definitions | own)
+        for name in own:
+            table.series[name] = replace(self[name], values=table._worked_out(name), warm_up=0)
+        return table
+
+    def _worked_out(self, name: str) -> list[Any]:
+        program = Transducer(tuple(self.definitions.values())).needed_for([name]).unguarded()
+        given = program.given
+        run, rows = program.runner(given, [name]), self.rows(given)
+        return [x for start, stop in self.responses.bounds for (x,) in run(rows[start:stop])]
+
+    def rows(self, names: Sequence[str]) -> list[Row]:
+        if not names:
+            return [()] * len(self)
+        return list(zip(*(self[x].values for x in names), strict=True))
+
+    def examples(self, names: Iterable[str], unit: Indices | None = None) -> Examples:
+        columns = {x: objects(self[x].values) for x in names}
+        runs = self.responses.log.run if unit is None else unit
+        return Examples(dict.fromkeys(columns, 1), runs, columns)
+
+    def present(self, name: str) -> Mask:
+        if (test := self[name].present) is None:
+            return np.ones(len(self), bool)
+        return self.examples([*self.inputs, *self.targets]).truths(test)[0]
+
+    def settled(self, names: Iterable[str]) -> Mask:
+        """The rows on which none of these variables depends on a guessed initial value."""
+        return self.responses.position >= max((self[x].warm_up for x in names), default=0)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Columns to offer the solvers, beside the known ones. `work` is their budget.
+
+    A source that has found the target's statements as well gives them as the `law`.
+    """
+
+    offered: tuple[str, ...] = ()
+    work: float = 1
+    law: Block | None = None
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """What a source is asked: what else, beside the `known` columns, explains the `target`?"""
+
+    table: Table
+    target: str
+    known: tuple[str, ...]
+    # The rows that may be learned from. They grow when a proposal fails on the others.
+    learning: Callable[[], Mask]
+    # What each source wants to keep for a later call about this target.
+    notes: dict[str, Any]
+    # The laws of the outputs that are explained so far.
+    laws: Mapping[str, Definition]
+
+
+Source = Callable[[Inquiry], Iterator[Proposal]]
