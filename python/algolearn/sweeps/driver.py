@@ -54,6 +54,42 @@ def sweep(
     there is a process for each core, and at most four if they share a GPU.
     `retry` runs the trials that failed once more. `progress` is True for a bar, or a function
     `(done, total)`.
+
+    Keys ignore letter case, and a file's paths start from its own folder. Every study has:
+        methods: a list, or a table of each one's options. There `method` may name a built-in one,
+            a subclass of `Method`, an instance or "file.py:name", and `space` a preset. Traces also
+            take "rules".
+        training: options that all methods share. They override a preset, and a method's own both.
+        hold_out: "each", or the names of the domains to test on in turn.
+        repeats (5), seed (0), name ("study").
+        candidates (20), round_size (4): the configurations tried for a method, and at a time.
+        selection: "validation", the default, or "leave-one-domain-out".
+        rows, test_rows: the most from each domain; 8,192 and 2,048 for traces, and else all. A list
+            of `rows` compares several sizes.
+
+    Options are the fields of the method's class, the parameters of `network`, and of `train` these:
+    steps, batch_size, lr, schedule, weight_decay, keep, patience, tolerance, record_every, and
+    optimizer ("adam", "adamw", "sgd", "rmsprop", a class or a function of the weights). The network
+    for traces has width, layers, activation ("relu", "sigmoid", or one a layer: "relu_sigmoid"),
+    bottleneck, decoder_width, decoder_layers, balanced and validation. That for a table has layers
+    (2), width (128) and bottleneck (16).
+
+    A task of your own has:
+        network: makes a new module. For a table it is given `inputs` and `outputs` if it has them.
+        domains: as for `train`, or a table, or a function that returns either.
+        loss: a function of the output and the target, by default cross-entropy.
+        unseen: the domains that no trial trains on.
+        validation (0.2), test (0.2, or 0 with `unseen` or `hold_out`): a share of each training
+            domain, or a dict of your own sets. A test set with a new name counts as unseen.
+        columns: of a table, its `domain`, its `label` or else a numeric `target`, its `features`,
+            and a `group` whose rows are never split.
+
+    A study of programs and traces has `encoders` ("auto"), and `sources`: a list, or for each:
+        source: a built-in name, "file.py:function", a function, a path or Traces.
+        domains: a preset's name, a list of `{mean, std, length_mean, length_std}`, or any domains.
+        unseen: further domains of a program, or those of traces that training does not see.
+        test: test traces. By default it is a fifth of each domain's runs.
+        columns: the options of `read_traces`.
     """
     device = device_name(device, local=scheduler is None)
     usual = default_encoder(out)

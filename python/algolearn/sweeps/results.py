@@ -171,7 +171,13 @@ class Results:
         return {cell: Oracle(best[cell], max(worst[cell]), rank(cell)) for cell in worst}
 
     def to_frame(self) -> "pandas.DataFrame":
-        """A row for each trial and test domain, with a column for each option."""
+        """A row for each trial and test domain, with a column for each option.
+
+        The search: source, held_out, encoder, rows, method. The trial: round, candidate, repeat,
+        seed, left_out, status, error, validation, chosen. Its score: domain, unseen, test_rows,
+        accuracy, loss. For traces also baseline, shift (from the pooled training rows), repeated
+        (the test rows that training had) and new_accuracy (on the others).
+        """
         import pandas
 
         chosen = {trial.id for candidate in self.chosen.values() for trial in candidate.trials}

@@ -32,7 +32,8 @@ class Graphs(Distribution):
 
     A `connected` graph also gets a random tree, from whose root every vertex is reached. With
     `communities`, the vertices fall into so many groups. An edge between two has the chance
-    `crossing`, and closes no directed cycle.
+    `crossing`, and closes no directed cycle. The edges of an `acyclic` graph, which is `directed`,
+    follow a hidden order of the vertices. With `loops`, a vertex may have an edge to itself.
     """
 
     vertices: Size
