@@ -34,7 +34,7 @@ from algolearn.recovery.verify.interpreter import DraftInterpreter, Raised, Unex
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import operands_of, tupled
-from algolearn.synthesis.terms.effort import EFFORTS, QUICK, Effort, OutOfBudget
+from algolearn.synthesis.terms.effort import EFFORTS, TABULATING, Effort, OutOfBudget
 from algolearn.synthesis.terms.evidence import FittedTerm
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.solver import Solver
@@ -92,7 +92,7 @@ class Fitting:
         for effort in efforts:
             self._solve_pending(effort)
             # A second pass, since the terms found for one site may be what another lacked.
-            self._solve_pending(QUICK if effort.thorough else effort)
+            self._solve_pending(TABULATING if effort.thorough else effort)
         return self
 
     def _solve_pending(self, effort: Effort) -> None:

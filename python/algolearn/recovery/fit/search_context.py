@@ -17,6 +17,7 @@ from algolearn.synthesis.terms.evidence import FittedTerm
 from algolearn.synthesis.terms.pricing import constant_cost, cost
 from algolearn.synthesis.terms.solver import Solver
 from algolearn.synthesis.words.spelling import Helper
+from algolearn.synthesis.words.tables import look_ups
 
 _QUICK_WORK = 8 * SECOND
 _THOROUGH_WORK = 20 * SECOND
@@ -76,6 +77,8 @@ class SearchContext:
         if whole.left > 0:
             whole.left += checking
         effort = replace(effort, work=effort.work + checking / 2)
+        if any(map(look_ups, self.earlier.get(site, ()))):
+            effort = replace(effort, tabulates=True)
         budget = WorkBudget(_TERMS_IN_A_SITE * effort.work, whole)
         known = [*self.constants, *self.known.get(site.function, ())]
         return Solver(effort, budget, known, self.earlier.get(site, ()))

@@ -50,6 +50,12 @@ def find_action(
     changes = _without_aliases(examples, changes)
     # Containers go first, since an item that is taken from one may explain the rest.
     pending = sorted(changes, key=lambda name: not isinstance(changes[name].after[0], MUTABLE))
+    for name in pending if levels else ():
+        changed = changes[name].changed
+        if _grows_at_times(examples, name, changes[name]) and (
+            test := solver.condition(examples, changed)
+        ):
+            return _branching(solver, examples, changes, levels, test)
     updates: list[Statement] = []
     while pending:
         for name in pending:
@@ -75,6 +81,16 @@ def find_action(
     return in_sequence(
         [*updates, *(Assignment(Variable(name), None) for name in pending)], examples
     )
+
+
+def _grows_at_times(examples: Examples, name: str, change: Change) -> bool:
+    """Whether it is a list that gains one item on some rows, and stays as it is on the others."""
+    before, changed = examples.column(name), change.changed
+    if {*map(type, before), *map(type, change.after)} != {list}:
+        return False
+    growth = np.array(list(map(len, change.after))) - list(map(len, before))
+    support = min(examples.support(changed), examples.support(~changed))
+    return bool((growth == changed).all()) and support >= LEAST_SUPPORT
 
 
 def _update(

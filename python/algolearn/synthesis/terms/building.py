@@ -126,6 +126,13 @@ def replaced(term: Term, changes: Mapping[Term, Term]) -> Term:
     return op(term.function, *(replaced(part, changes) for part in term.operands))
 
 
+def in_each_arm(term: Term, change: Callable[[Term], Term]) -> Term:
+    """The term changed, or each of its arms if it is `x if c else y`."""
+    if choice := operands_of(term, "choose"):
+        return op("choose", choice[0], *(in_each_arm(x, change) for x in choice[1:]))
+    return change(term)
+
+
 def variants(term: Term, change: Callable[[Term], Iterator[Term]]) -> Iterator[Term]:
     """Each term that comes of changing one part of this one."""
     yield from change(term)

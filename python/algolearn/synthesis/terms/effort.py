@@ -4,7 +4,7 @@ An effort sets the sizes of a search: how many terms it builds, and how many pai
 A budget bounds its work. Work is counted and not timed, so a log always gives the same result.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # The unit of work is about a nanosecond on one core.
 SECOND = 10**9
@@ -44,6 +44,8 @@ class Effort:
     work: float
     # Whether it tries the forms that take long to rule out.
     thorough: bool = False
+    # Whether it may make up a constant table. A formula holds beyond the log, and so goes first.
+    tabulates: bool = False
 
 
 QUICK = Effort(4_000, 100_000, ((1_500, 4), (25_000, 3)), 0.6 * SECOND)
@@ -51,8 +53,14 @@ NORMAL = Effort(
     50_000, 2_000_000, ((3_000, 6), (30_000, 5), (200_000, 2)), 4 * SECOND, thorough=True
 )
 DEEP = Effort(
-    400_000, 20_000_000, ((10_000, 7), (120_000, 5), (600_000, 3)), 8 * SECOND, thorough=True
+    400_000,
+    20_000_000,
+    ((10_000, 7), (120_000, 5), (600_000, 3)),
+    8 * SECOND,
+    thorough=True,
+    tabulates=True,
 )
+TABULATING = replace(QUICK, tabulates=True)
 # For a first look at a few rows.
 ROUGH = Effort(1_500, 20_000, ((1_500, 1),), 0.1 * SECOND)
 EFFORTS = (QUICK, NORMAL, DEEP)

@@ -54,7 +54,7 @@ def lacks_support(fitted: FittedTerm) -> bool:
             return True
         # The same input again bears out `n == 2`, but nothing longer.
         if not exhaustive and cost(fitted.term) - cost(simpler) > _LONGEST_SPECIAL_CASE:
-            inputs = set(_keys(fitted.examples.take(subsample(needing, _ROWS_LOOKED_AT))))
+            inputs = set(row_keys(fitted.examples.take(subsample(needing, _ROWS_LOOKED_AT))))
             if 0 < len(inputs) < LEAST_SUPPORT:
                 return True
     return not exhaustive and says_too_much(fitted)
@@ -68,7 +68,7 @@ def says_too_much(fitted: FittedTerm) -> bool:
 def is_exhaustive(examples: Examples) -> bool:
     """Whether a machine's rows have been all that they can be: hardly any is seen just once."""
     counts = Counter(
-        _keys(examples.take(subsample(np.arange(len(examples)), 10 * _ROWS_LOOKED_AT)))
+        row_keys(examples.take(subsample(np.arange(len(examples)), 10 * _ROWS_LOOKED_AT)))
     )
     return list(counts.values()).count(1) <= _MOST_NOVELTY * counts.total()
 
@@ -82,7 +82,7 @@ def contradicts_itself(examples: Examples, wanted: Sequence[Any]) -> bool:
     """Whether the same variables lead to different values, so that no search need be made."""
     rows = subsample(np.arange(len(wanted)), 10 * _ROWS_LOOKED_AT)
     first: dict[tuple[str, ...], Any] = {}
-    pairs = zip(_keys(examples.take(rows)), at_rows(wanted, rows), strict=False)
+    pairs = zip(row_keys(examples.take(rows)), at_rows(wanted, rows), strict=False)
     return any(
         not same(first.setdefault(key, x), x)
         for key, x in pairs
@@ -112,22 +112,22 @@ def _bits(fitted: FittedTerm) -> float:
         return math.inf
     examples = fitted.examples.take(rows)
     wanted = at_rows(fitted.wanted, rows)
-    distinct = list(dict(zip(_keys(examples), wanted, strict=False)).values())
+    distinct = list(dict(zip(row_keys(examples), wanted, strict=False)).values())
     counts = Counter(map(repr, distinct))
     choosing = sum(count * math.log2((len(distinct) + 1) / count) for count in counts.values())
-    values = {repr(x): _value_bits(x) for x in distinct}
+    values = {repr(x): value_bits(x) for x in distinct}
     return choosing + sum(values.values())
 
 
-def _keys(examples: Examples) -> Iterator[tuple[str, ...]]:
+def row_keys(examples: Examples) -> Iterator[tuple[str, ...]]:
     return zip(*(map(repr, examples.column(name)) for name in examples.costs), strict=True)
 
 
-def _value_bits(value: Any) -> float:
+def value_bits(value: Any) -> float:
     if isinstance(value, str):
         return math.log2(len(value) + 2) + 4 * len(value)
     if isinstance(value, CONTAINERS):
-        return math.log2(len(value) + 2) + sum(map(_value_bits, value))
+        return math.log2(len(value) + 2) + sum(map(value_bits, value))
     if isinstance(value, float) and math.isfinite(value):
         return math.log2(abs(value) + 2) if value.is_integer() else _BITS_OF_A_FLOAT
     return math.log2(abs(value) + 2) if isinstance(value, int) else 1

@@ -5,7 +5,7 @@ have to be, and has those found.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from itertools import islice, permutations, product
 from typing import Any
 
@@ -209,15 +209,13 @@ class _Templates:
             yield from self._mapped
         if fixed and self.lengths[0] == 1 and self.kind is str:
             yield from self._letters()
-        if fixed and self.lengths[0] <= _LONGEST_DISPLAY:
+        elif fixed and self.lengths[0] <= _LONGEST_DISPLAY:
             parts = []
             for column in zip(*self.wanted, strict=True):
                 if (part := self.search.term(self.examples, column)) is None:
                     return
                 parts.append(part)
-            yield op("make_list", *parts)
-            if self.kind is str and len(parts) == 1:
-                yield parts[0]
+            yield reduce(partial(op, "add"), parts) if self.kind is str else op("make_list", *parts)
         elif filled:
             yield from self._mapped
 
@@ -288,7 +286,7 @@ class _Templates:
             if other := self.search.term(self.examples, [shaped(x) for x in rest]):
                 for piece in (term, op("list", term)):
                     yield op("add", *((piece, other) if side is _begins else (other, piece)))
-        if self.kind is str and min(self.lengths):
+        if self.kind is str and min(self.lengths) and max(self.lengths) > 1:
             for end, others in ((0, slice(1, None)), (-1, slice(-1))):
                 edge = self.search.lighter().term(self.examples, [x[end] for x in self.wanted])
                 texts = ["".join(x[others]) for x in self.wanted]

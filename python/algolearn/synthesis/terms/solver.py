@@ -20,7 +20,14 @@ from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.bank import TermBank, TermBatch
-from algolearn.synthesis.terms.building import NONE, joined, literal, negated, op, operands_of
+from algolearn.synthesis.terms.building import (
+    NONE,
+    joined,
+    literal,
+    negated,
+    op,
+    operands_of,
+)
 from algolearn.synthesis.terms.canonical import canonical, folded
 from algolearn.synthesis.terms.coincidence import lossy_parts, may_be_chance
 from algolearn.synthesis.terms.conditions import find_condition
@@ -38,8 +45,9 @@ from algolearn.synthesis.terms.reductions import reduction_proposals
 from algolearn.synthesis.terms.regrouping import regroupings
 from algolearn.synthesis.terms.sequences import sequence_proposals
 from algolearn.synthesis.terms.term_search import TermSearch
+from algolearn.synthesis.terms.texts import on_letters, text_proposals
 from algolearn.synthesis.terms.values import CONTAINERS, NUMBERS, same
-from algolearn.synthesis.words import laws
+from algolearn.synthesis.words import laws, tables
 
 _ROWS = 32
 _ROWS_FOR_TEMPLATES = 120
@@ -76,7 +84,9 @@ class Solver:
     choices: int = 2
 
     def lighter(self) -> "Solver":
-        return replace(self, effort=QUICK) if self.effort.thorough else self
+        return (
+            replace(self, effort=QUICK) if self.effort.thorough or self.effort.tabulates else self
+        )
 
     def term(self, examples: Examples, wanted: Sequence[Any]) -> Term | None:
         return next(self.terms(examples, wanted), None)
@@ -165,6 +175,7 @@ class Solver:
         if on_bits and (bit := laws.find_bit_test(examples, wanted, self.known)):
             return bit
         test = find_condition(examples, wanted, self.known, self.effort, self.budget)
+        test = test and on_letters(test)
         fitted = test and FittedTerm(test, examples, wanted.tolist(), is_condition=True)
         # A quick search that patches a formula for one or two runs leaves it to a thorough one.
         if fitted and not self.effort.thorough and lacks_support(fitted):
@@ -190,6 +201,8 @@ class Solver:
         elif kinds == {bool}:
             if test := self._condition(examples, np.array(wanted, bool)):
                 yield test if examples.fits(test, wanted) else op("bool", test)
+            elif may_choose:
+                yield from self._toggled(examples, wanted)
         else:
             if not any(issubclass(kind, CONTAINERS) for kind in kinds):
                 for term in self._likeliest(examples, wanted):
@@ -200,6 +213,11 @@ class Solver:
                     yield laws.respelled(term, examples)
             if kinds == {int}:
                 yield from self._laws(examples, wanted)
+            if kinds == {str}:
+                yield from self._from_all_rows(text_proposals, examples, wanted)
+                yield from self._from_all_rows(tables.digit_proposals, examples, wanted)
+            if self.effort.tabulates:
+                yield from self._from_all_rows(tables.table_proposals, examples, wanted)
             if len(kinds) == 1 and isinstance(first, (*CONTAINERS, str)):
                 yield from self._from_templates(sequence_proposals, examples, wanted)
             elif any(issubclass(kind, CONTAINERS) for kind in kinds):
@@ -215,6 +233,13 @@ class Solver:
         if self.effort.thorough or len(set(wanted)) >= _VALUES_OF_A_WORD:
             self.budget.spend(laws.WORK)
             yield from filter(None, [laws.find_law(examples, wanted, self.known)])
+
+    def _from_all_rows(
+        self, templates: _TemplateProposer, examples: Examples, wanted: Sequence[Any]
+    ) -> Iterator[Term]:
+        """For what may hold a table, which has only the entries that its rows read."""
+        self.budget.spend(_WORK_FOR_A_CHECK + 10 * _WORK_FOR_A_ROW * len(examples))
+        return (x for x in templates(self, examples, wanted) if examples.fits(x, wanted))
 
     def _constants(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         """A value that never varies may still be a size, if the log has inputs of just one size."""
@@ -313,6 +338,15 @@ class Solver:
         yield from self._by_category(examples, wanted)
         yield from self._by_arm(examples, wanted)
 
+    def _toggled(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        """A flag that turns over, as one does at each quote."""
+        for name in islice(examples.costs, 1):
+            flag, before = Variable(name), examples.column(name)
+            if {*map(type, before)} == {bool}:
+                turns = before.astype(bool) != np.array(wanted)
+                if test := self.condition(examples, turns):
+                    yield op("choose", test, negated(flag), flag)
+
     def _by_category(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         """A term for each value of an event or a flag. Values may share one."""
         for name in examples.costs:
@@ -353,7 +387,8 @@ class Solver:
                 continue
             # Only a row that just one of the two explains says something of the condition.
             telling = common != examples.hits(other, wanted)
-            if (test := inner.condition(examples.take(telling), common[telling])) is None:
+            informed = replace(inner, known=[*tables.look_ups(other), *self.known])
+            if (test := informed.condition(examples.take(telling), common[telling])) is None:
                 continue
             holds = common[telling]
             rarer = holds if holds.mean() < 0.5 else ~holds

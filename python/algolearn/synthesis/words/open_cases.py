@@ -4,7 +4,7 @@ A mask is solved for bit by bit, and a table entry by entry. So a bit that no ro
 that no row read, could be anything. The program must refuse the inputs that need one.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
@@ -29,7 +29,10 @@ class OpenCase(NamedTuple):
 
 def open_cases(term: Term, examples: Examples) -> list[OpenCase]:
     """Each test must be made in its turn, and before the term is worked out."""
-    return list(dict.fromkeys(_cases(term, examples, outermost=True)))
+    tests: dict[str, dict[Term, None]] = defaultdict(dict)
+    for test, reason in _cases(term, examples, outermost=True):
+        tests[reason][test] = None
+    return [OpenCase(joined("or", *own), reason) for reason, own in tests.items()]
 
 
 def _cases(term: Term, examples: Examples, outermost: bool) -> Iterator[OpenCase]:
@@ -50,6 +53,11 @@ def _cases(term: Term, examples: Examples, outermost: bool) -> Iterator[OpenCase
             seen, every = _integers(word, examples), ones(_width(term, examples))
             if _varied(seen) & every != every:
                 yield from _other_bits(word, seen)
+        case Operation("format", (number, Constant(str(spec)))) if spec.startswith("0"):
+            full = 2 ** ((int(spec[:-1]) - 1) * (1 if spec[-1] == "b" else 4))
+            if spec[-1] != "d" and min(_integers(number, examples), default=0) >= full:
+                test = op("<", number, Constant(full))
+                yield OpenCase(test, "no run shows whether a short numeral is padded")
         case Operation("modulo", (_, Constant(int(modulus)))):
             is_ones_complement = modulus in map(ones, WIDTHS)
             if is_ones_complement and 0 not in _integers(term, examples):
