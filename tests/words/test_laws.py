@@ -139,6 +139,9 @@ def test_noise_and_a_law_with_one_wrong_row_have_no_law():
     wanted = results(lambda x, c: 3 * x + c, logged)
     wanted[7] -= 2**20
     assert find_law(logged, wanted) is None
+    # Nor does an operand that stands out on just that row explain it.
+    odd = logged.take(np.arange(300), {"flag": [int(row == 7) for row in range(300)]})
+    assert find_law(odd, wanted) is None
 
 
 def test_a_sum_that_never_hits_its_modulus_does_not_say_which_zero_it_has():

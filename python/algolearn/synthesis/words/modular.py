@@ -114,11 +114,13 @@ def _solution(basis: list[list[int]]) -> list[int] | None:
 def _wrappings(law: Congruence, group: Sequence[Column], target: Column) -> Iterator[Term]:
     """The ways in which programs bring a sum into the target's range."""
     terms, modulus = [x.term for x in group], law.modulus
+    rows = list(dict.fromkeys(zip(target.values, *(x.values for x in group), strict=True)))
+    if not all(_are_independent(rows[k::2]) for k in (0, 1)):
+        return
     total = weighted_sum(law.weights, terms, law.offset)
     if not modulus:
         yield total
         return
-    rows = set(zip(target.values, *(x.values for x in group), strict=True))
     wraps = Counter(sum(map(mul, law.weights, row)) - wanted for wanted, *row in rows)
     width = modulus.bit_length() - 1
     # Any one wrong row would pass for a wrap, though hardly for that of a whole word.
@@ -138,6 +140,13 @@ def _wrappings(law: Congruence, group: Sequence[Column], target: Column) -> Iter
     if target.low and target.high - target.low + 1 == modulus:
         inner = weighted_sum(law.weights, terms, (law.offset - target.low) % modulus)
         yield plus(op("modulo", inner, Constant(modulus)), target.low)
+
+
+def _are_independent(rows: Sequence[Sequence[int]]) -> bool:
+    """Whether these rows tell the operands apart. A weight that rests on one row fits any value."""
+    operands = list(zip(*rows, strict=True))[1:]
+    basis = _hermite([[1] * len(rows), *operands], 0) if rows else None
+    return basis is not None and all(row[k] for k, row in enumerate(basis))
 
 
 def _laws(group: Sequence[Column], target: Column, least: int) -> Iterator[Term]:
