@@ -13,7 +13,7 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
 from algolearn.recovery.fit.laws import LawRows, find_law
-from algolearn.recovery.infer.memory import earlier
+from algolearn.recovery.infer.memory import earlier, modes
 from algolearn.recovery.infer.memory.table import Inquiry, Proposal, Source, Table
 from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.recovery.statements import Assignment, Statement, mapped
@@ -47,8 +47,10 @@ def _inputs_thoroughly(inquiry: Inquiry) -> Iterator[Proposal]:
 SOURCES: tuple[Source, ...] = (
     _inputs_alone,
     earlier.last_outputs,
+    modes.protocol_modes,
     earlier.last_rows,
     _inputs_thoroughly,
+    modes.finite_modes,
 )
 
 
@@ -88,6 +90,7 @@ class OutputSearch:
             target,
             self._known,
             lambda: present & ~self.split.held_out,
+            present & ~self.split.tests,
             self.notes.setdefault(target, {}),
             self.laws,
         )
@@ -113,7 +116,9 @@ class OutputSearch:
                 return False
             law = self._definition(target, block)
             if not (wrong := self._wrong_rows(law, settled)):
-                return self._adopts(law, proposal)
+                if (adopted := self._adopts(law, proposal)) and proposal.saw_all:
+                    self.split = replace(self.split, held_out=self.split.tests)
+                return adopted
             if not (wider := self.split.learning_from(wrong)):
                 return False
             self.split = wider

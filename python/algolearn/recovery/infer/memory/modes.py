@@ -16,12 +16,22 @@ from algolearn.files.object_columns import numbered
 from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.recovery.infer.memory.state_merging import MealyMachine, Run, merged
 from algolearn.recovery.infer.memory.table import Inquiry, Proposal, Table
+from algolearn.recovery.statements import Statement
 from algolearn.recovery.transducer import Block, Definition, assign, guard, when
 from algolearn.rows import Mask
 from algolearn.synthesis.terms.building import ZERO, literal, negated, op, tupled
 
 # Of modes, of events and of outputs. A machine with more cannot be read, and is slow to rule out.
 _MOST = 100
+# A counter tells no more than these apart: below its limit, at it, above it, and reset.
+_FEW_REPLIES = 4
+
+
+def protocol_modes(inquiry: Inquiry) -> Iterator[Proposal]:
+    """Where the replies are many texts, modes are likelier than a counter, and are sought first."""
+    series = inquiry.table[inquiry.target]
+    if series.kinds == {str} and len(series.coded[0]) > _FEW_REPLIES:
+        yield from finite_modes(inquiry)
 
 
 def finite_modes(inquiry: Inquiry) -> Iterator[Proposal]:
@@ -34,7 +44,7 @@ def finite_modes(inquiry: Inquiry) -> Iterator[Proposal]:
     for shown in dict.fromkeys([tuple(outputs), (target,)]):
         steps = _Steps.of(table, inputs, shown)
         for saw_all in (False, True):
-            rows = np.ones(len(table), bool) if saw_all else inquiry.learning()
+            rows = inquiry.learnable if saw_all else inquiry.learning()
             runs = steps.runs(table, rows)
             machine = merged(runs, _MOST) if len(steps.events) <= _MOST else None
             if not machine or not _pays_for_itself(machine, runs, len(steps.outputs)):
@@ -65,7 +75,7 @@ class _Steps:
 
 
 def _pays_for_itself(machine: MealyMachine, runs: Sequence[Run], outputs: int) -> bool:
-    """Whether its edges take fewer bits than the outputs of the different runs, given the events."""
+    """Whether its edges take fewer bits than the different runs' outputs, given the events."""
     steps = Counter(step for run in set(map(tuple, runs)) for step in run)
     events: Counter[int] = Counter()
     for (event, _), count in steps.items():
@@ -84,7 +94,9 @@ class _Writer:
 
         def moves(mode: int) -> Block:
             targets = {x: machine.targets[mode, x] for x in self._events}
-            return self._by_event(targets, lambda x: () if x == mode else (assign("mode", Constant(x)),))
+            return self._by_event(
+                targets, lambda x: () if x == mode else (assign("mode", Constant(x)),)
+            )
 
         meaning = f"one of {machine.modes} modes, which only the events change"
         name = table.add(Definition("mode", (), self._by_mode("mode", moves), ZERO, meaning))
@@ -111,7 +123,7 @@ class _Writer:
         values = self.steps.events[event]
         return values[0] if len(values) == 1 else values
 
-    def _guards(self, name: str) -> Iterator[Any]:
+    def _guards(self, name: str) -> Iterator[Statement]:
         events = [self._value(x) for x in self._events]
         yield guard(negated(_is_among(self._event, events)), "no run had this event")
         pair = tupled([Variable(name), self._event])
@@ -120,22 +132,27 @@ class _Writer:
             (self.machine.unsettled, "too few runs show the mode to which this event leads"),
         ):
             if edges:
-                yield guard(_is_among(pair, [(x, self._value(y)) for x, y in sorted(edges)]), reason)
+                yield guard(
+                    _is_among(pair, [(x, self._value(y)) for x, y in sorted(edges)]), reason
+                )
 
     def _by_mode(self, name: str, arm: Callable[[int], Block]) -> Block:
         arms = {mode: arm(mode) for mode in range(self.machine.modes)}
-        return _chain(Variable(name), arms)
+        return _chain(Variable(name), arms, with_else=False)
 
     def _by_event(self, results: Mapping[int, Any], arm: Callable[[Any], Block]) -> Block:
         return _chain(self._event, {self._value(x): arm(y) for x, y in results.items()})
 
 
-def _chain(subject: Term, arms: Mapping[Any, Block]) -> Block:
-    """An `if` for each different arm. The one that is empty, or else the commonest, comes last."""
+def _chain(subject: Term, arms: Mapping[Any, Block], with_else: bool = True) -> Block:
+    """An `if` for each different arm that is not empty. The commonest may be the `else`."""
     values: dict[Block, list[Any]] = defaultdict(list)
     for value, arm in arms.items():
         values[arm].append(value)
-    block = last = max(reversed(values), key=lambda x: (not x, len(values[x])))
+    last: Block = ()
+    if with_else and last not in values:
+        last = max(reversed(values), key=lambda x: len(values[x]))
+    block = last
     for arm in (x for x in reversed(values) if x != last):
         block = when(_is_among(subject, values[arm]), *arm, otherwise=block)
     return block

@@ -174,6 +174,8 @@ class Proposal:
     offered: tuple[str, ...] = ()
     work: float = 1
     law: Block | None = None
+    # Whether the source found that law on all `learnable` rows, so that none is left to check it.
+    saw_all: bool = False
 
 
 @dataclass(frozen=True)
@@ -185,6 +187,8 @@ class Inquiry:
     known: tuple[str, ...]
     # The rows that may be learned from. They grow when a proposal fails on the others.
     learning: Callable[[], Mask]
+    # Those, and the others that are not the user's own test.
+    learnable: Mask
     # What each source wants to keep for a later call about this target.
     notes: dict[str, Any]
     # The laws of the outputs that are explained so far.
