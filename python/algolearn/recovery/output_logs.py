@@ -36,7 +36,8 @@ def recover_outputs(
     program = Transducer((*search.program.definitions, *holes, *responses.assembly))
     names = _plain_names(program, search.table)
     series = {names.get(x.name, x.name): search.table[x.name] for x in program.memory}
-    labels = {name: x.coded[0] for name, x in series.items() if x.is_label}
+    series |= {x: search.table[x] for x in search.table.inputs}
+    labels = {name: x.coded[0] for name, x in series.items() if x.is_label or x.is_mode}
     program = _renamed(program, names)
     interface = output_findings.interface_of(search)
     findings = output_findings.findings_of(search, program, interface, (), tests)

@@ -5,6 +5,7 @@ the step, with the mode's value put in, is an arrow with its conditions and its 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
@@ -15,6 +16,7 @@ from algolearn.recovery.transducer import Transducer, branches
 from algolearn.recovery.write.transducer_source import Interface
 from algolearn.synthesis.terms.building import (
     free_variables,
+    is_among,
     joined,
     negated,
     replaced,
@@ -23,10 +25,16 @@ from algolearn.synthesis.terms.building import (
 from algolearn.synthesis.terms.guarded_execution import function_of
 
 # A drawing with more arrows than this cannot be read.
-_MOST_PATHS = 400
+_MOST_PATHS = 1000
 
-# The conditions that hold, the statements that are left, and the variables with known values.
-_Path = tuple[tuple[Term, ...], tuple[Statement, ...], Mapping[Term, Term]]
+
+@dataclass(frozen=True)
+class _Path:
+    # The terms with known values, and for each input that is a text the values that are left.
+    known: Mapping[Term, Term]
+    events: Mapping[str, Sequence[Any]]
+    conditions: tuple[Term, ...] = ()
+    statements: tuple[Statement, ...] = ()
 
 
 def modes_of(program: Transducer, face: Interface, labels: Mapping[str, Sequence[Any]]) -> Draft:
@@ -36,7 +44,8 @@ def modes_of(program: Transducer, face: Interface, labels: Mapping[str, Sequence
     modes = sorted(
         (x.name for x in program.memory if x.name in labels), key=lambda x: len(labels[x])
     )
-    drawn = (_nodes(body, Variable(x), labels[x]) for x in modes)
+    events = {x: labels[x] for x in face.inputs if x in labels and str in map(type, labels[x])}
+    drawn = (_nodes(body, Variable(x), labels[x], events) for x in modes)
     start = ProgramPoint("each row")
     nodes = next(filter(None, drawn), None) or {start: DraftNode([DraftEdge(start, body)])}
     routine = DraftRoutine("main", face.parameters(program), (), next(iter(nodes)), nodes)
@@ -44,7 +53,10 @@ def modes_of(program: Transducer, face: Interface, labels: Mapping[str, Sequence
 
 
 def _nodes(
-    body: Sequence[Statement], mode: Variable, values: Sequence[Any]
+    body: Sequence[Statement],
+    mode: Variable,
+    values: Sequence[Any],
+    events: Mapping[str, Sequence[Any]],
 ) -> dict[ProgramPoint, DraftNode] | None:
     """None if the next mode is not a constant on every path."""
     points: dict[Term, ProgramPoint] = {
@@ -53,11 +65,15 @@ def _nodes(
     nodes, arrows = {}, 0
     for value, point in points.items():
         edges, tests = [], []
-        for conditions, statements, known in _paths(body, ((), (), {mode: value})):
-            if known.get(mode) not in points or (arrows := arrows + 1) > _MOST_PATHS:
+        for path in _paths(body, _Path({mode: value}, events)):
+            if path.known.get(mode) not in points or (arrows := arrows + 1) > _MOST_PATHS:
                 return None
-            shown = [x for x in statements if not isinstance(x, Assignment) or x.target != mode]
-            edges.append(DraftEdge(points[known[mode]], shown))
+            shown = [
+                x for x in path.statements if not isinstance(x, Assignment) or x.target != mode
+            ]
+            edges.append(DraftEdge(points[path.known[mode]], shown))
+            narrowed = (is_among(Variable(x), y) for x, y in path.events.items() if y != events[x])
+            conditions = (*narrowed, *path.conditions)
             tests += [joined("and", *conditions)] if conditions else []
         nodes[point] = DraftNode(edges, tests)
     return nodes
@@ -67,30 +83,45 @@ def _paths(body: Sequence[Statement], path: _Path) -> Iterator[_Path]:
     if not body:
         yield path
         return
-    (statement, *rest), (conditions, done, known) = body, path
+    statement, *rest = body
     match statement:
         case IfStatement(test, then, otherwise) if test:
-            test = _folded(test, known)
-            opposite = negated(test, total_order=True)
-            for arm, holds, fails in ((then, test, opposite), (otherwise, opposite, test)):
-                if isinstance(holds, Constant) and holds.value:
-                    yield from _paths([*arm, *rest], path)
-                elif not isinstance(holds, Constant):
-                    more = {holds: Constant(True), fails: Constant(False), **_implied(holds)}
-                    yield from _paths(
-                        [*arm, *rest], ((*conditions, holds), done, {**known, **more})
-                    )
+            for holds, further in _outcomes(_folded(test, path.known), path):
+                yield from _paths([*(then if holds else otherwise), *rest], further)
         case Assignment(Variable(name) as target, value) if value:
-            value = _folded(value, known)
+            value = _folded(value, path.known)
             if len(arms := branches(name, value)) == 1 and isinstance(arms[0], IfStatement):
                 yield from _paths([*arms, *rest], path)
                 return
-            known = {x: y for x, y in known.items() if name not in free_variables(x)}
+            known = {x: y for x, y in path.known.items() if name not in free_variables(x)}
             if isinstance(value, Constant):
                 known[target] = value
-            yield from _paths(rest, (conditions, (*done, Assignment(target, value)), known))
+            done = (*path.statements, Assignment(target, value))
+            yield from _paths(rest, replace(path, known=known, statements=done))
         case _:
-            yield from _paths(rest, (conditions, (*done, statement), known))
+            yield from _paths(rest, replace(path, statements=(*path.statements, statement)))
+
+
+def _outcomes(test: Term, path: _Path) -> Iterator[tuple[bool, _Path]]:
+    """The ways in which a test can come out, each with what is then known."""
+    match test:
+        case Constant(value):
+            yield bool(value), path
+        case _ if len(names := free_variables(test)) == 1 and names[0] in path.events:
+            holds_for = function_of(test)
+            for holds in (True, False):
+                if left := tuple(x for x in path.events[names[0]] if bool(holds_for(x)) == holds):
+                    yield holds, replace(path, events={**path.events, names[0]: left})
+        case _:
+            opposite = negated(test, total_order=True)
+            for holds, true, false in ((True, test, opposite), (False, opposite, test)):
+                known = {
+                    **path.known,
+                    true: Constant(True),
+                    false: Constant(False),
+                    **_implied(true),
+                }
+                yield holds, replace(path, known=known, conditions=(*path.conditions, true))
 
 
 def _implied(test: Term) -> dict[Term, Term]:

@@ -82,6 +82,12 @@ def negated(test: Term, *, total_order: bool = False) -> Term:
     return op("not", test)
 
 
+def is_among(subject: Term, values: Sequence[Any]) -> Term:
+    if len(values) == 1:
+        return op("==", subject, literal(values[0]))
+    return op("is_member", subject, literal(tuple(values)))
+
+
 def literal(value: Any) -> Term:
     """A term that makes this value anew."""
     if not isinstance(value, CONTAINERS):

@@ -7,19 +7,19 @@ and within each as its events. An edge that no run took, or whose target is unse
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from algolearn.files.object_columns import numbered
 from algolearn.ir.expressions import Constant, Term, Variable
-from algolearn.recovery.infer.memory.state_merging import MealyMachine, Run, merged
+from algolearn.recovery.infer.memory.state_merging import MealyMachine, Run, judged, merged
 from algolearn.recovery.infer.memory.table import Inquiry, Proposal, Table
 from algolearn.recovery.statements import Statement
 from algolearn.recovery.transducer import Block, Definition, assign, guard, when
 from algolearn.rows import Mask
-from algolearn.synthesis.terms.building import ZERO, literal, negated, op, tupled
+from algolearn.synthesis.terms.building import ZERO, is_among, literal, negated, tupled
 
 # Of modes, of events and of outputs. A machine with more cannot be read, and is slow to rule out.
 _MOST = 100
@@ -48,7 +48,9 @@ def finite_modes(inquiry: Inquiry) -> Iterator[Proposal]:
             runs = steps.runs(table, rows)
             machine = merged(runs, _MOST) if len(steps.events) <= _MOST else None
             if not machine or not _pays_for_itself(machine, runs, len(steps.outputs)):
-                break
+                continue
+            # Rows that the search did not see may still lift a guard.
+            machine = machine if saw_all else judged(machine, steps.runs(table, inquiry.learnable))
             yield _Writer(machine, steps).proposal(table, target, saw_all)
 
 
@@ -100,6 +102,7 @@ class _Writer:
 
         meaning = f"one of {machine.modes} modes, which only the events change"
         name = table.add(Definition("mode", (), self._by_mode("mode", moves), ZERO, meaning))
+        table.series[name] = replace(table[name], is_mode=True)
 
         def answers(mode: int) -> Block:
             outputs = {
@@ -125,16 +128,14 @@ class _Writer:
 
     def _guards(self, name: str) -> Iterator[Statement]:
         events = [self._value(x) for x in self._events]
-        yield guard(negated(_is_among(self._event, events)), "no run had this event")
+        yield guard(negated(is_among(self._event, events)), "no run had this event")
         pair = tupled([Variable(name), self._event])
         for edges, reason in (
             (self.machine.unseen, "no run had this event in this mode"),
             (self.machine.unsettled, "too few runs show the mode to which this event leads"),
         ):
             if edges:
-                yield guard(
-                    _is_among(pair, [(x, self._value(y)) for x, y in sorted(edges)]), reason
-                )
+                yield guard(is_among(pair, [(x, self._value(y)) for x, y in sorted(edges)]), reason)
 
     def _by_mode(self, name: str, arm: Callable[[int], Block]) -> Block:
         arms = {mode: arm(mode) for mode in range(self.machine.modes)}
@@ -154,11 +155,5 @@ def _chain(subject: Term, arms: Mapping[Any, Block], with_else: bool = True) -> 
         last = max(reversed(values), key=lambda x: len(values[x]))
     block = last
     for arm in (x for x in reversed(values) if x != last):
-        block = when(_is_among(subject, values[arm]), *arm, otherwise=block)
+        block = when(is_among(subject, values[arm]), *arm, otherwise=block)
     return block
-
-
-def _is_among(subject: Term, values: Sequence[Any]) -> Term:
-    if len(values) == 1:
-        return op("==", subject, literal(values[0]))
-    return op("is_member", subject, literal(tuple(values)))

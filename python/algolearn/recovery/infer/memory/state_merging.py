@@ -14,6 +14,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 
 # A run is a list of steps, each an event and its output. Both are numbered from 0.
 Run = Sequence[tuple[int, int]]
@@ -22,6 +23,8 @@ Edge = tuple[int, int]
 # An edge's lead is divided by the number of modes that are left for it, to this power. One wrong
 # merge breeds false modes, so of these tries the smallest machine is kept.
 _CAUTIONS = (1, 2, 4)
+# Of the rows of steps that may end in one mode: the longest, and how many of each length are tried.
+_LONGEST_HOMING, _WORDS_TRIED = 6, 10
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,14 @@ class MealyMachine:
     @property
     def seen(self) -> int:
         return len(self.outputs) - len(self.unseen)
+
+    def path(self, run: Run) -> list[Edge]:
+        """The edges that the run takes, up to any event that the machine does not know."""
+        mode, edges = 0, []
+        for event, _ in takewhile(lambda step: (0, step[0]) in self.targets, run):
+            edges.append((mode, event))
+            mode = self.targets[mode, event]
+        return edges
 
     def allows(self, other: int, mode: int, run: Run, start: int) -> bool:
         """Whether the rest of a run, which is in `mode` at `start`, could be in `other` too."""
@@ -77,7 +88,6 @@ class _Tree:
             events[event] += count
         self.events = sorted(events)
         self.bits = {step: math.log2(events[step[0]] / count) for step, count in steps.items()}
-        self.work = 0
 
     def fold(self, edge: Edge, mode: int, keep: bool) -> float | None:
         """The bits in the outputs that agree if the edge leads to the mode. None if two clash."""
@@ -99,7 +109,6 @@ class _Tree:
                     bits = None
             if bits is None:
                 break
-        self.work += len(pairs)
         if keep:
             for onto, folded in pairs:
                 self.visits[onto] += self.visits[folded]
@@ -210,6 +219,49 @@ class _Merging:
 
 def merged(runs: Sequence[Run], most_modes: int) -> MealyMachine | None:
     """None if the same events gave different outputs, or if it takes more modes."""
+    machine = _from_the_start(runs, most_modes)
+    if machine and not machine.unsettled:
+        return machine
+    found = [x for x in (machine, _from_within(runs, most_modes)) if x]
+    return min(found, key=lambda x: x.seen, default=None)
+
+
+def _from_within(runs: Sequence[Run], most_modes: int) -> MealyMachine | None:
+    """A few long runs share no prefixes. But some steps end in one mode, wherever they stand.
+
+    What follows each place where they do is then a run from that mode.
+    """
+    for length in range(1, _LONGEST_HOMING + 1):
+        places: dict[tuple[tuple[int, int], ...], list[tuple[int, int]]] = defaultdict(list)
+        for number, run in enumerate(runs):
+            for k in range(length, len(run)):
+                places[tuple(run[k - length : k])].append((number, k))
+        for own in sorted(places.values(), key=len, reverse=True)[:_WORDS_TRIED]:
+            if len(own) <= len(runs):
+                return None
+            # Each goes on past the next, so that the steps around that are in one piece.
+            ends = [k + _LONGEST_HOMING if x == y else None for (x, _), (y, k) in pairwise(own)]
+            rests = [runs[x][k:end] for (x, k), end in zip(own, [*ends, None], strict=True)]
+            if _Tree(rests).is_function:
+                machine = _from_the_start(rests, most_modes)
+                return machine and _started(machine, runs)
+    return None
+
+
+def _started(machine: MealyMachine, runs: Sequence[Run]) -> MealyMachine | None:
+    """The machine with mode 0 as the runs' start, if just one of its modes can be that."""
+    found = []
+    for start in range(machine.modes):
+        number = {x: x for x in range(machine.modes)} | {0: start, start: 0}
+        outputs = {(number[x], event): y for (x, event), y in machine.outputs.items()}
+        targets = {(number[x], event): number[y] for (x, event), y in machine.targets.items()}
+        own = MealyMachine(machine.modes, outputs, targets, frozenset())
+        if all([outputs[x] for x in own.path(run)] == [y for _, y in run] for run in runs):
+            found.append(own)
+    return judged(found[0], runs) if len(found) == 1 else None
+
+
+def _from_the_start(runs: Sequence[Run], most_modes: int) -> MealyMachine | None:
     best = None
     for caution in _CAUTIONS:
         merging = _Merging(_Tree(runs), caution)
@@ -221,30 +273,27 @@ def merged(runs: Sequence[Run], most_modes: int) -> MealyMachine | None:
             break
         machine = merging.machine()
         if best is None or machine.seen < best.seen:
-            best = replace(machine, unsettled=_unsettled(machine, runs))
+            best = judged(machine, runs)
         if not best.unsettled:
             break
     return best
 
 
-def _unsettled(machine: MealyMachine, runs: Sequence[Run]) -> frozenset[Edge]:
+def judged(machine: MealyMachine, runs: Sequence[Run]) -> MealyMachine:
+    """The machine with the edges that these runs leave unseen or unsettled."""
+    paths = [machine.path(run) for run in runs]
+    machine = replace(machine, unseen=frozenset(machine.targets).difference(*paths))
     others = {edge: set(range(machine.modes)) - {x} for edge, x in machine.targets.items()}
-    next_events: dict[Edge, set[int]] = defaultdict(set)
-    for run in runs:
-        mode = 0
-        for k, (event, _) in enumerate(run[:-1]):
-            edge = mode, event
-            mode = machine.targets[edge]
-            next_events[edge].add(run[k + 1][0])
+    followers = {(edge, after) for path in paths for edge, after in pairwise(path)}
+    for run, path in zip(runs, paths, strict=True):
+        for k, (edge, (mode, _)) in enumerate(pairwise(path), 1):
             if others[edge]:
-                others[edge] = {x for x in others[edge] if machine.allows(x, mode, run, k + 1)}
-    events = {event for _, event in machine.targets}
-    return frozenset(
+                others[edge] = {x for x in others[edge] if machine.allows(x, mode, run, k)}
+    seen = machine.targets.keys() - machine.unseen
+    unsettled = (
         edge
-        for edge, target in machine.targets.items()
-        if edge not in machine.unseen
-        and (
-            others[edge]
-            or (any((target, x) not in machine.unseen for x in events - next_events[edge]))
-        )
+        for edge in seen
+        if others[edge]
+        or any((edge, x) not in followers for x in seen if x[0] == machine.targets[edge])
     )
+    return replace(machine, unsettled=frozenset(unsettled))

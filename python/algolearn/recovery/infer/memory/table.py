@@ -38,6 +38,8 @@ class Series:
     rounded: bool = False
     # On so many of a run's first rows it depends on an initial value that is a mere guess.
     warm_up: int = 0
+    # Whether its numbers only name the modes of a machine.
+    is_mode: bool = False
 
     @cached_property
     def kinds(self) -> frozenset[type]:
