@@ -8,6 +8,7 @@ import algolearn as al
 from algolearn.methods import ERM
 from algolearn.methods.adam import adam
 from algolearn.methods.schedules import doubling_cycles
+from algolearn.models.shrinkage import InputShrinkage
 
 
 class Brief(ERM):
@@ -74,12 +75,22 @@ def test_a_plan_of_the_caller_and_real_inputs_get_every_step(options):
     assert model.history.steps == 150
 
 
-def test_a_table_that_can_be_learned_by_heart_trains_as_with_a_set_length():
-    traces = table(less, 500, 0, noise=0.1, width=6)
-    method = ERM()
-    method.default_steps = 90
-    default, fixed = (al.fit(traces, method, encoder="comparison", steps=n) for n in (None, 90))
-    assert default.history == fixed.history
+def test_a_small_wide_table_is_learned_quickly_and_not_by_heart():
+    def rule(a, b, c, d, *_):
+        return (a < b) & (c < d)
+
+    model = al.fit(table(rule, 600, 0, width=16), encoder="comparison")
+    assert model.history.steps == 200
+    assert al.evaluate(model, table(rule, 3000, 1, width=16)).accuracy == 1
+
+
+def test_shrinkage_is_the_proximal_step_of_a_group_lasso():
+    layer = torch.nn.Linear(2, 4)
+    shrinkage = InputShrinkage(layer, rows=400, batch_size=100)
+    layer.weight.data = torch.tensor([[2.0, 0.1], [-2, 0.1], [2, -0.1], [2, 0.1]])
+    shrinkage(torch.optim.SGD(layer.parameters(), 1.0))
+    shrinkage(torch.optim.Adam(layer.parameters(), 1.0))
+    assert layer.weight.tolist() == [[1.75, 0], [-1.75, 0], [1.75, 0], [1.75, 0]]
 
 
 @pytest.mark.parametrize("steps", [1, 2, 7, 500, 3000])

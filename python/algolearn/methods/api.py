@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 
 import torch
 from torch import nn
+from torch.optim import Optimizer
 
 from algolearn.errors import InputError, TrainingError
 from algolearn.kernels.devices import as_device
@@ -74,6 +75,7 @@ def train(
     patience: int | None = 1500,
     tolerance: float = 0.0,
     converged: Callable[[nn.Module], bool] | None = None,
+    proximal: Callable[[Optimizer], None] | None = None,
     record_every: int | None = None,
     loss: Loss | None = None,
     seed: int = 0,
@@ -101,6 +103,7 @@ def train(
     as in `torch.optim.Adam`. `optimizer` takes Adam's place: a torch optimizer, its class, or a
     function of the list of weights. It keeps its own rates unless `lr` is given, and its own
     decay unless `weight_decay` is. That then means what it does to the optimizer, as to AdamW.
+    `proximal(optimizer)` is called after each of its steps, and may shrink or constrain weights.
 
     Every `record_every` steps (by default a thirtieth of them, at most 100) the history gains a
     point, the validation rows are scored and those two are called. With `keep="best"`, training
@@ -158,6 +161,7 @@ def train(
                 History(method.name),
                 watcher,
                 converged,
+                proximal,
             )
             with training_mode(network):
                 method.run(training)

@@ -111,6 +111,7 @@ class Training:
     history: History
     watcher: Watcher
     converged: Callable[[nn.Module], bool] | None = None
+    proximal: Callable[[Optimizer], None] | None = None
 
     def __post_init__(self) -> None:
         network = self.network
@@ -263,6 +264,8 @@ class Training:
                 if weight.grad is not None:
                     weight.grad = weight.grad.add(weight.detach(), alpha=weight_decay)
         self.optimizer.step()
+        if self.proximal is not None:
+            self.proximal(self.optimizer)
 
     def loop(
         self,

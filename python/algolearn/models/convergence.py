@@ -21,12 +21,11 @@ from algolearn.rows import Indices
 Floats = NDArray[np.float64]
 
 _CHUNK = 2048
-# Short cycles see each of this many rows only a few times, and so cannot learn them by heart.
-_MANY_ROWS = 16_384
-# With this share of rows alone in their patterns, a new row hardly ever has a new pattern.
-_ALONE = 0.001
-# The least probability of the right successor at which a row is learned with a margin.
-_SURE = 0.9
+# The least probability of the right successor at which a row is learned with a margin. Shrinkage
+# keeps the rarest patterns short of that, so a few rows may be.
+_SURE, _FEW_UNSURE = 0.9, 16
+# So few held-out mistakes cannot tell one network from another.
+_FEW_MISTAKES = 2
 # With conflicts no network is exact, and these shares of another state or branch may be wrong.
 _STATE_SLACK, _BRANCH_SLACK = 0.001, 0.01
 # A state with conflicts is noisy if they account for this share of its mistakes.
@@ -40,14 +39,9 @@ _GAIN = 0.02
 def can_tell(examples: NetworkExamples) -> bool:
     """Whether a network that has learned these rows quickly is as good as one that took its time.
 
-    On real numbers it is not: it goes on sharpening its boundaries for as long as it trains. Nor is
-    it on a small table, where a slowly rising rate finds the rule before it finds the rows.
+    On real numbers it is not: it goes on sharpening its boundaries for as long as it trains.
     """
-    if type(examples.encoder) not in SIGN_ENCODERS or not examples.held.domains:
-        return False
-    patterns = examples.kept.patterns
-    alone = np.count_nonzero(np.bincount(patterns) == 1)
-    return bool(len(patterns) >= _MANY_ROWS or alone <= _ALONE * len(patterns))
+    return type(examples.encoder) in SIGN_ENCODERS and bool(examples.held.domains)
 
 
 class Answers(NamedTuple):
@@ -110,13 +104,14 @@ class Convergence:
         falling = now < (1 - _GAIN) * self._lowest
         self._lowest = np.minimum(self._lowest, now)
         slack = np.ceil(_STATE_SLACK * held.total(held.states)) if self._conflicts.any() else 0
-        return not (falling & (held.total(held.states, ~right) > slack)).any()
+        mistakes = held.total(held.states, ~right)
+        return not (falling & (mistakes > np.maximum(slack, _FEW_MISTAKES))).any()
 
     def _training_is_learned(self, network: nn.Module) -> bool:
         kept, noisy = self._kept, self._conflicts > 0
         right, loss = kept.answers(network)
         if not noisy.any():
-            return bool((loss < -np.log(_SURE)).all())
+            return bool(right.all() and kept.counts[loss > -np.log(_SURE)].sum() <= _FEW_UNSURE)
         branches = kept.states * (kept.classes.max() + 1) + kept.classes
         mistakes = kept.total(kept.states, ~right)
         learned = mistakes <= np.ceil(_STATE_SLACK * kept.total(kept.states))

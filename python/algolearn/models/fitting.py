@@ -9,6 +9,7 @@ import torch
 from algolearn.errors import InputError, TrainingError, unknown
 from algolearn.limits import check_count
 from algolearn.methods import DEFAULT_METHODS, ERM, Method, as_device, as_method, train
+from algolearn.models.convergence import can_tell
 from algolearn.models.encoders import (
     DEFAULT_ENCODER,
     ENCODER_TYPES,
@@ -26,7 +27,9 @@ from algolearn.models.selection import Mistakes, choose_encoder
 from algolearn.models.training import train_network
 from algolearn.traces import Traces
 
-# The short training by which encoders are compared, and the most rows that pick its best weights.
+# The short trainings by which encoders are compared, of signs and of real numbers, and the most
+# rows that pick their best weights.
+_FIRST_CYCLE: dict[str, Any] = {"converged": lambda _: True, "record_every": 50}
 _TRIAL: dict[str, Any] = {"steps": 400, "lr": 0.01, "record_every": 50}
 _TRIAL_VALIDATION = 2048
 
@@ -110,7 +113,8 @@ def search_encoder(
         with np.errstate(over="ignore", invalid="ignore"):
             try:
                 examples = NetworkExamples.of(kept, some, schema, fitted(kind.name, kept))
-                model = train_network(examples, ERM(), seed, device=device, **_TRIAL)
+                plan = _FIRST_CYCLE if can_tell(examples) else _TRIAL
+                model = train_network(examples, ERM(), seed, device=device, **plan)
             except TrainingError:
                 return np.ones(len(held), bool)
             return np.not_equal(model.choose(held.features, states), classes)

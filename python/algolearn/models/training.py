@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
 from algolearn.errors import InputError
 from algolearn.limits import check_count
@@ -17,6 +18,7 @@ from algolearn.models.encoders import Raw
 from algolearn.models.examples import NetworkExamples
 from algolearn.models.network import ACTIVATIONS, DECODER, Architecture, BranchNetwork, NetworkModel
 from algolearn.models.schema import Schema
+from algolearn.models.shrinkage import InputShrinkage
 
 _HIDDEN = (128, 128)
 _FIRST_ENCODER_WIDTH = 256
@@ -62,9 +64,16 @@ def train_network(
         if may_converge:
             network.amplify_code()
     options.setdefault("tolerance", _TOLERANCE)
-    if may_converge:
-        options.setdefault("converged", Convergence(examples))
     batch_size = check_count(options.get("batch_size") or method.default_batch_size, "batch_size")
+    if may_converge:
+        shrinkage = InputShrinkage(network, len(kept.states), batch_size)
+        convergence = Convergence(examples)
+
+        def converged(network: nn.Module) -> bool:
+            shrinkage.relax()
+            return convergence(network)
+
+        options = {"proximal": shrinkage, "converged": converged} | options
     small = max(layers.hidden) <= _SMALL_LAYER and batch_size <= _SMALL_BATCH
     with one_thread() if small else nullcontext():
         history = train(
