@@ -19,9 +19,17 @@ def worst(output):
 
 def test_learn_a_sort_then_run_the_model(command):
     output = command("learn", "insertion_sort", *QUICKLY, "--out", "out")
-    assert output.count("unseen") == 7
+    assert Path("out/tables.txt").read_text().count("unseen") == 7
     scores = json.loads(Path("out/scores.json").read_text())["erm"]
-    assert worst(output) == pytest.approx(100 * scores["worst_domain"], abs=0.01)
+    _, *figures, solved, _, tried = next(x for x in output.splitlines() if x[:3] == "erm").split()
+    baseline = min(scores["baseline_by_domain"].values())
+    expected = [100 * scores["worst_domain"], 100 * baseline]
+    assert list(map(float, figures[-2:])) == pytest.approx(expected, abs=0.01)
+    shares = scores["solved"]
+    assert (int(solved), tried) == (
+        round(200 * shares["length 20"] + 100 * shares["length 64"]),
+        "300",
+    )
     assert scores["worst_domain"] > 0.99
     assert Path("out/erm.png").stat().st_size > 1000
     assert command("run", "insertion_sort", "--model", "out/erm.model", 30, -10, 20) == (
@@ -31,7 +39,7 @@ def test_learn_a_sort_then_run_the_model(command):
 
 @pytest.mark.parametrize("name", ["gcd", "binary_search"])
 def test_learn_an_example_on_its_own_domains(command, root, name):
-    output = command("learn", f"{root}/examples/{name}.py:{name}", *QUICKLY)
+    output = command("learn", f"{root}/examples/{name}.py:{name}", *QUICKLY, "--full")
     assert output.count("unseen") == 2
     assert worst(output) > 99
 
@@ -42,7 +50,9 @@ def test_sample_then_learn_on_held_out_runs(command):
     assert (len(traces.domains), traces.run_index.max()) == (2, 59)
     output = command("learn", "heap_sort.traces", "--steps", 20)
     assert "held-out 20% of the runs" in output
-    assert re.search("baseline +erm +mldg +fish +dibe +ggd", output)
+    lines = output.splitlines()
+    assert [x.split()[0] for x in lines[5:11]] == ["erm", "mldg", "fish", "dibe", "ggd", "rules"]
+    assert len(lines) < 20
 
 
 def test_inputs_from_a_list_are_never_scored_after_training_on_them():
@@ -56,7 +66,7 @@ def test_inputs_from_a_list_are_never_scored_after_training_on_them():
 def test_names_are_printed_as_they_are(command):
     names = ["[bold]x[/red]", ":smile:"] * 20
     al.Traces(np.arange(40)[:, None], [1] * 40, [2, 2, 3, 3] * 10, names).save("t")
-    output = command("learn", "t", "-m", "erm", "--encoder", "raw", "--steps", 2)
+    output = command("learn", "t", "-m", "erm", "--encoder", "raw", "--steps", 2, "--full")
     assert all(name in output for name in names)
 
 

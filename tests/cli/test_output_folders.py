@@ -12,7 +12,7 @@ import algolearn as al
 from algolearn.folders import OutputFolder
 
 LEARN = ("learn", "insertion_sort", "--rows", 60, "--domain", "0,9,5,1", "--steps", 2)
-RULES_FILES = {"rules.model", "rules.txt", "scores.json"}
+RULES_FILES = {"rules.model", "rules.txt", "scores.json", "tables.txt"}
 
 
 def contents(folder="out"):
@@ -38,7 +38,7 @@ def own_folders(tmp_path, monkeypatch):
 def test_a_second_run_spares_the_models_of_other_methods_and_other_files(command):
     command(*LEARN, "-m", "erm", "-o", "out")
     first = contents()
-    assert visible() == {"erm.model", "erm.png", "scores.json"}
+    assert visible() == {"erm.model", "erm.png", "scores.json", "tables.txt"}
     mine = {"notes.txt": b"mine", "fish.model": first["erm.model"], "recovered.py": b"pass"}
     for name, content in mine.items():
         Path("out", name).write_bytes(content)

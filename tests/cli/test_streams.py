@@ -52,7 +52,7 @@ def test_a_full_standard_output_is_one_error(arguments):
 def test_an_ascii_locale_escapes_names_and_leaves_drawings_whole():
     names = ["größe", "中"] * 20
     al.Traces(np.arange(40)[:, None], [1] * 40, [2, 2, 3, 3] * 10, names).save("t")
-    assert rb"gr\xf6\xdfe" in process("learn", "t", "-m", "rules", env=ASCII).stdout
+    assert rb"gr\xf6\xdfe" in process("learn", "t", "-m", "rules", "--full", env=ASCII).stdout
     drawing = process("show", "heap_sort", "-o", "-", env=ASCII).stdout
     assert drawing.decode() == al.draw(al.programs.heap_sort).text("dot")
     assert not drawing.isascii()

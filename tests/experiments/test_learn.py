@@ -55,15 +55,16 @@ def test_the_result_prints_and_saves_what_the_command_does(tmp_path, capsys):
     assert ours.keys() == theirs.keys() and ours["scores.json"] == theirs["scores.json"]
     assert result.scores["rules"] == al.evaluate(result.models["rules"], result.test)
     assert result.solved["rules"]["length 64"] == 1 and result.recovery is None
-    assert result._repr_html_().count("<table>") == len(result.tables) >= 3
+    assert result._repr_html_().count("<table>") == 1 and len(result.tables) >= 4
+    assert all(repr(table) in ours["tables.txt"].decode() for table in result.tables)
 
 
 def test_traces_and_their_path_give_one_result(tmp_path):
     domains = {"<b>": al.Domain(0, 9, 5, 1), "far": al.Domain(99, 9, 5, 1)}
     traces = al.sample(al.programs.insertion_sort, domains, 200, seed=0)
     traces.save(tmp_path / "t")
-    result = al.learn(traces, "rules", unseen="far")
-    assert str(result) == str(al.learn(tmp_path / "t", ["rules"], unseen=["far"]))
+    result = al.learn(traces, "rules", unseen="far", full=True)
+    assert str(result) == str(al.learn(tmp_path / "t", ["rules"], unseen=["far"], full=True))
     assert (result.train.domains, result.scores["rules"].unseen) == (["<b>"], ("far",))
     assert result.solved == {"rules": {}} and "<b>" not in result._repr_html_()
     assert "the training rows themselves" in str(al.learn(traces, "rules", test=traces))
@@ -92,7 +93,11 @@ def test_every_score_names_the_choices_made_without_the_model(tmp_path):
     assert result.scores["rules"].choices == (choice,)
     assert json.loads((tmp_path / "scores.json").read_text())["rules"]["choices"] == [choice]
     named = [table.title for table in result.tables if choice in table.note]
-    assert [title.split()[0] for title in named] == ["Accuracy", "Inputs"]
+    assert [title.split()[0] for title in named] == [
+        "Accuracy",
+        "Inputs",
+        "Accuracy",
+    ] and choice in str(result)
     model = al.load_model(tmp_path / "rules.model")
     assert al.evaluate(model, result.test).choices == (choice,)
     assert choice in repr(al.solve(knapsack, model, [([1, 2], [3, 4], 2)]))

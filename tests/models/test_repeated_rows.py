@@ -52,11 +52,11 @@ def test_the_command_prints_and_saves_them(tmp_path, capsys):
     train, test = table(0, [3]), table(1, [3, 10**6])
     train.save(tmp_path / "train")
     test[test.domain != 3].save(tmp_path / "far")
-    learn(str(tmp_path / "train"), method=["rules"], out=tmp_path / "out")
+    learn(str(tmp_path / "train"), method=["rules"], full=True, out=tmp_path / "out")
     assert ["3", "40", "0", "-"] in map(str.split, capsys.readouterr().out.splitlines())
     saved = json.loads((tmp_path / "out/scores.json").read_text())["rules"]
     assert (saved["repeated_by_domain"], saved["new_by_domain"]) == ({"3": 40}, {"3": None})
-    learn(str(tmp_path / "train"), tmp_path / "far", ["rules"])
+    learn(str(tmp_path / "train"), tmp_path / "far", ["rules"], full=True)
     assert "None of these rows also occurs in training" in capsys.readouterr().out
 
 

@@ -29,8 +29,11 @@ def learn(
         ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option("--out", "-o", help="A folder for models, scores and curves.")
+        Path | None, typer.Option("--out", "-o", help="A folder for models, tables and curves.")
     ] = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Print the rules, and scores by state and by domain.")
+    ] = False,
     encoder: Annotated[
         str, typer.Option(help="auto, comparison, threshold, standardized, mixed or raw.")
     ] = DEFAULT_ENCODER,
@@ -78,8 +81,11 @@ def learn(
         long=long,
         max_steps=max_steps,
         out=out,
+        full=full,
         stages=progress_bar,
         show=show,
     )
+    if not full and not out:
+        print("\n--full prints all that was found, and --out saves it.")
     if out:
         print(f"\nWrote the results to {out}")

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from algolearn.errors import InputError
-from algolearn.learning.recovering import try_recovery
 from algolearn.learning.rejection import rejection_note
 from algolearn.learning.result import (
     Learned,
@@ -17,14 +16,14 @@ from algolearn.learning.result import (
     write_findings,
     write_model,
 )
-from algolearn.learning.score_tables import score_blocks
-from algolearn.learning.solving import InputSet, solve_inputs, solving_blocks
+from algolearn.learning.score_tables import score_blocks, summary_table
+from algolearn.learning.solving import InputSet, solve_inputs, solved_counts, solving_blocks
 from algolearn.learning.sources import AnySource, is_source, open_source, source_files
 from algolearn.learning.splits import ProgramDomains, Split, split_program, split_traces
 from algolearn.learning.stages import Stages, unwatched
 from algolearn.learning.training import listed_methods, named_methods
 from algolearn.learning.workers import result_of, start_workers
-from algolearn.limits import MAX_STEPS, check_count
+from algolearn.limits import MAX_STEPS, check_count, rarer_collections
 from algolearn.logs.reading import read_traces
 from algolearn.machine.program import Program
 from algolearn.models import refinement
@@ -42,6 +41,8 @@ from algolearn.traces import Traces
 from algolearn.traces.balance import repeat_to_balance
 
 
+# Loading PyTorch and scikit-learn makes a million objects that last.
+@rarer_collections()
 def learn(
     source: AnySource,
     methods: Any = None,
@@ -61,6 +62,7 @@ def learn(
     long: bool = False,
     max_steps: int = MAX_STEPS,
     out: PathLike | None = None,
+    full: bool = False,
     stages: Stages = unwatched,
     show: Callable[[Sequence[Block]], object] | None = None,
 ) -> Learned:
@@ -77,7 +79,8 @@ def learn(
 
     `encoder`, `steps`, `device` and `balanced` are as for `fit`. With `out`, the folder is checked
     before any training, and the result is saved there. `stages` gets the progress of each stage,
-    and `show` each part of the printed result as soon as it is known.
+    and `show` each part of the printed result as soon as it is known. That is a line for each
+    method, with the rules if `methods` names them, or with `full` all the tables.
 
     On the CPU, up to `workers` networks train at once, by default one on each core. That does not
     change the result.
@@ -106,15 +109,17 @@ def learn(
         parts = "runs" if found.run_known.all() else "rows, in blocks of neighbours"
         origin = _origin(split, test, f"a held-out {HELD_OUT:.0%} of the {parts}")
 
-    train, content = split.train, list[Block]()
+    train, content, details = split.train, list[Block](), list[Block]()
     # What can be refused is refused before any training.
     schema, listed = Schema.of(train), listed_methods(methods)
     folder = None if out is None else ModelFolder(out, files, split.test)
 
-    def tell(blocks: Sequence[Block]) -> None:
-        content.extend(blocks)
+    def tell(blocks: Sequence[Block], briefly: Sequence[Block] | None = None) -> None:
+        details.extend(blocks)
+        shown = blocks if full or briefly is None else briefly
+        content.extend(shown)
         if show:
-            show(blocks)
+            show(shown)
 
     def fitted(chosen: Mapping[str, Any]) -> Iterator[tuple[str, Model, Scores | None]]:
         # A program's rows were balanced as they were sampled.
@@ -157,17 +162,22 @@ def learn(
         queue.stop()
         models = {name: finished[name] for name in chosen}
         scores = {name: scored[name] for name in chosen}
+        # Whoever asks for rules by name wants to read them.
+        listing = listed is not None
         if RULES in models:
-            tell([Listing("Rules", str(models[RULES]))])
-        tell(score_blocks(scores, train.flow))
+            tell([Listing("Rules", str(models[RULES]))], None if listing else [])
+        tell(score_blocks(scores, train.flow), [])
 
         input_sets, recovery = list[InputSet](), None
         if isinstance(found, Program):
             input_sets = solve_inputs(found, models, inputs, seed, long, max_steps, stages)
-            tell(solving_blocks(input_sets, list(models), train.flow.choices))
-        else:
+            tell(solving_blocks(input_sets, list(models), train.flow.choices), [])
+        tell([summary_table(scores, solved_counts(input_sets))])
+        if isinstance(found, Traces):
+            from algolearn.learning.recovering import try_recovery
+
             recovery, blocks = try_recovery(split, models.get(RULES), stages)
-            tell(blocks)
+            tell(blocks, None if listing else [x for x in blocks if not isinstance(x, Listing)])
         solved = {
             name: {
                 input_set.label: input_set.shares[name]
@@ -176,7 +186,9 @@ def learn(
             }
             for name in models
         }
-        result = Learned(models, scores, solved, recovery, train, split.test, content, files)
+        result = Learned(
+            models, scores, solved, recovery, train, split.test, content, details, files
+        )
         if scratch:
             write_findings(result, scratch)
     return result

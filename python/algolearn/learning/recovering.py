@@ -30,11 +30,12 @@ def try_recovery(
             recovery = recover(train, test=checked)
     except AlgolearnError as error:
         return None, [*_cut_runs(train, checked), f"No program is recovered: {error}."]
-    blocks: list[Block] = [Listing("Recovered program", f"\n{recovery}")]
+    verdict = "verified" if recovery.verified else "not verified"
+    words = f"The program behind these runs is recovered, and {verdict}."
     if checked is not None and not recovery.gaps and not recovery.verdict.endless:
         right, runs = recovery.replay(checked)
-        blocks.append(f"It replays {right:,} of {runs:,} test runs.")
-    return recovery, blocks
+        words += f" It replays {right:,} of {runs:,} test runs."
+    return recovery, [Listing("Recovered program", f"\n{recovery}"), words]
 
 
 def _cut_runs(train: Traces, test: Traces | None) -> list[Block]:

@@ -1,10 +1,11 @@
 """What `learn` gives, and the files that hold it."""
 
+import io
 import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from algolearn.errors import FileError
 from algolearn.folders import MODEL, OutputFolder
@@ -12,20 +13,22 @@ from algolearn.learning.splits import digest_of
 from algolearn.models.model import Model
 from algolearn.models.rules.model import RULES
 from algolearn.models.scores import Scores
-from algolearn.recovery.result import Recovery
-from algolearn.reporting.document import Block, Document
+from algolearn.reporting.document import Block, Document, write_blocks
 from algolearn.reporting.table import Table
 from algolearn.storage import PathLike, write_atomically
 from algolearn.traces import Traces
 
-_SCORES, _RECOVERED = "scores.json", "recovered.py"
+if TYPE_CHECKING:
+    from algolearn.recovery.result import Recovery
+
+_SCORES, _TABLES, _RECOVERED = "scores.json", "tables.txt", "recovered.py"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Learned(Document):
     """A model, its scores and its solved shares for each method, by the method's name.
 
-    It prints as `algolearn learn` does, and a notebook shows its tables.
+    It prints as `algolearn learn` does, in a notebook too. `tables` has all the tables.
     """
 
     models: dict[str, Model]
@@ -33,10 +36,12 @@ class Learned(Document):
     # For each method and kind of input, the share solved in closed loop. Traces give none.
     solved: dict[str, dict[str, float]]
     # The program behind whole runs, if the source was those and rules were fitted.
-    recovery: Recovery | None
+    recovery: "Recovery | None"
     train: Traces
     test: Traces
+    # What is printed, and what `full=True` would print.
     content: Sequence[Block]
+    details: Sequence[Block]
     # The files that were read, which saving must spare.
     files_read: Sequence[Path]
 
@@ -48,7 +53,7 @@ class Learned(Document):
 
     @property
     def tables(self) -> list[Table]:
-        return [block for block in self.content if isinstance(block, Table)]
+        return [block for block in self.details if isinstance(block, Table)]
 
     def save(self, folder: PathLike) -> None:
         """Write what `algolearn learn --out` writes, beside the models of other methods."""
@@ -91,7 +96,7 @@ class ModelFolder(OutputFolder):
 
 def file_names(methods: Iterable[str], train: Traces) -> list[str]:
     """All that the folder may get."""
-    names = [_SCORES]
+    names = [_SCORES, _TABLES]
     for method in methods:
         names += [f"{method}.model", f"{method}.txt" if method == RULES else f"{method}.png"]
         if method == RULES and not train.flow.fingerprint:
@@ -113,6 +118,9 @@ def write_findings(result: Learned, folder: Path) -> None:
     """All but the models."""
     if result.recovery:
         result.recovery.save(folder / _RECOVERED)
+    text = io.StringIO()
+    write_blocks(result.details, text)
+    write_atomically(folder / _TABLES, text.getvalue())
     test = {"test_digest": digest_of(result.test)}
     scores = {
         name: {"worst_domain": own.worst_domain, **asdict(own), "solved": result.solved[name]}

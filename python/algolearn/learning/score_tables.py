@@ -13,6 +13,28 @@ from algolearn.traces import ControlFlow
 _MOST_STATES = 20
 
 
+def summary_table(scores: Mapping[str, Scores], solved: Mapping[str, str]) -> Table:
+    """A line for each method. `solved` has words for its closed-loop runs, if there were any."""
+    first = next(iter(scores.values()))
+    repeats = any((first.repeated_by_domain or {}).values())
+    columns: dict[str, list[Entry]] = {
+        "method": list(scores),
+        "all rows": [floored_percent(own.accuracy) for own in scores.values()],
+        "new rows": [floored_percent(own.new_accuracy) for own in scores.values() if repeats],
+        "worst domain": [floored_percent(own.worst_domain) for own in scores.values()],
+        "baseline": [floored_percent(own.baseline_worst_domain) for own in scores.values()],
+        "inputs solved": [solved.get(name, "-") for name in scores if solved],
+    }
+    columns = {title: cells for title, cells in columns.items() if cells}
+    notes = [
+        "The baseline is the worst domain's accuracy with each state's commonest successor.",
+        "New rows are those that do not occur in training." * repeats,
+        choices_note(first.choices),
+    ]
+    rows = list(zip(*columns.values(), strict=True))
+    return Table("Accuracy (%)", list(columns), rows, note=" ".join(filter(None, notes)))
+
+
 def score_blocks(scores: Mapping[str, Scores], flow: ControlFlow) -> list[Block]:
     return [_by_state(scores, flow), _by_domain(scores), BASELINE_NOTE, _new_rows(scores)]
 

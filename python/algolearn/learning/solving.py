@@ -1,5 +1,6 @@
 """Runs each model in closed loop on fresh inputs, and counts those that it solves."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -94,6 +95,16 @@ def _kinds_of_input(domains: ProgramDomains) -> dict[str, tuple[Source, int]]:
         seen = name in domains.train and not is_random(source)
         kinds[f"{name} (trained on)" if seen else str(name)] = source, _OWN_INPUTS
     return kinds
+
+
+def solved_counts(input_sets: list[InputSet]) -> dict[str, str]:
+    """For each model that ran, how many of all its inputs it solved, as in "98 of 100"."""
+    solved, tried = Counter[str](), Counter[str]()
+    for input_set in input_sets:
+        for name, share in input_set.shares.items():
+            solved[name] += round(share * input_set.count)
+            tried[name] += input_set.count
+    return {name: f"{solved[name]:,} of {tried[name]:,}" for name in tried}
 
 
 def solving_blocks(
