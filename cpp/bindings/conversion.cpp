@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "machine/library/tables.hpp"
+#include "machine/library/wide.hpp"
 
 namespace algolearn {
 namespace {
@@ -98,8 +99,14 @@ void Packer::write(py::handle given, TypeSummary& summary, int depth) {
   if (type == Type::integer) {
     int overflow = 0;
     const Word number = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
-    if (overflow) refuse(object);
-    return emit(Tag::integer, number);
+    if (!overflow) return emit(Tag::integer, number);
+    // An unsigned word, or 2**64 as its modulus.
+    const py::object modulus = py::int_(1) << py::int_(64);
+    if (overflow < 0 || object > modulus) refuse(object);
+    summary.types |= bit(Type::wide);
+    emit(Tag::wide, static_cast<Word>(PyLong_AsUnsignedLongLongMask(object.ptr())));
+    if (words_) words_->push_back(object.equal(modulus));
+    return;
   }
   check_length(object);
   if (type == Type::string) {
@@ -166,6 +173,7 @@ py::object Exporter::operator()(Value value, int depth) {
   if (value.is_boolean()) return py::bool_(value.whole() != 0);
   if (value.is_real()) return py::float_(value.real());
   if (value.is_whole()) return py::int_(value.whole());
+  if (value.is(Type::wide)) return py::int_(py::str(WideInteger::of(value).text(10)));
   const Object& object = value.object();
   if (const auto found = made_.find(&object); found != made_.end()) return found->second;
   if (depth >= kMaxNesting) fail(Cause::nesting_limit);

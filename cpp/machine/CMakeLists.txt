@@ -15,6 +15,7 @@ add_library(machine STATIC
   library/sequences.cpp
   library/strings.cpp
   library/tables.cpp
+  library/wide.cpp
   lower.cpp
   machine.cpp
   memory.cpp

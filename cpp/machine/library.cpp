@@ -7,7 +7,7 @@ const std::vector<Function>& library() {
     std::vector<Function> functions;
     for (const auto& part : {operator_functions(), math_functions(), sequence_functions(),
                              method_functions(), ordering_functions(), string_functions(),
-                             formatting_functions(), combinatoric_functions()}) {
+                             formatting_functions(), combinatoric_functions(), wide_functions()}) {
       functions.insert(functions.end(), part.begin(), part.end());
     }
     return functions;

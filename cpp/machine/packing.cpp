@@ -1,6 +1,7 @@
 #include "packing.hpp"
 
 #include "library/tables.hpp"
+#include "library/wide.hpp"
 
 namespace algolearn {
 
@@ -10,6 +11,10 @@ Value Unpacker::read(bool raw) {
   const Word word = *next_++;
   if (tag == Tag::immediate) return Value(word);
   if (tag == Tag::integer) return heap_.integer(word);
+  if (tag == Tag::wide) {
+    const auto high = static_cast<WideInteger::Bits>(*next_++);
+    return WideInteger{high << 64 | static_cast<std::uint64_t>(word)}.value(heap_);
+  }
   if (tag == Tag::again) return containers_[word];
   const std::span cells(next_, word);
   next_ += word;

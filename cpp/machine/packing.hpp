@@ -10,6 +10,7 @@ namespace algolearn {
 enum class Tag : Word {
   immediate,  // The bits of a Value that is no object.
   integer,    // The integer.
+  wide,       // The low and the high 64 bits of a positive integer that is no Word.
   integers,   // The length of a list of integers, and its cells.
   string,     // Its length, and its code points.
   container,  // Its Type, its length, and each item. A dict's item is a key and then a value.

@@ -8,7 +8,7 @@ namespace algolearn {
 // A shape is a type together with the way that its values are held. There is a bit for each Type,
 // and two more: for an integer that is an Object, and for a list of plain integers.
 using Shapes = unsigned;
-inline constexpr Shapes kLargeInteger = 2 << static_cast<int>(Type::set);
+inline constexpr Shapes kLargeInteger = 2 << static_cast<int>(Type::wide);
 inline constexpr Shapes kRawList = 2 * kLargeInteger;
 Shapes shape_of(Value value);
 

@@ -3,7 +3,8 @@
 // The top 16 bits of a Value tell what it is. All ones mark an integer of 48 bits, which is held
 // less 2**47, so that two of them compare as their words do. Zeros mark None,
 // a truth value or a pointer to an Object. Every other pattern is a float, whose bits are offset by
-// 2**48 to leave those two free. An integer too large for 48 bits is an Object.
+// 2**48 to leave those two free. An integer too large for 48 bits is an Object, and one too large
+// for 64 has a type of its own, which library/wide.hpp describes.
 #pragma once
 
 #include <bit>
@@ -16,7 +17,7 @@
 #define ALGOLEARN_TYPES(X)                                                          \
   X(none, "none") X(boolean, "bool") X(integer, "int") X(real, "float")             \
   X(string, "str") X(list, "list") X(tuple, "tuple") X(deque, "deque") X(dict, "dict") \
-  X(set, "set")
+  X(set, "set") X(wide, "wide int")
 // clang-format on
 
 namespace algolearn {

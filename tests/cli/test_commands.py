@@ -154,7 +154,7 @@ def test_run_with_several_arguments_or_none(command, root):
         ("sample nowhere.py:f", "no file nowhere.py"),
         ("run quick_sort abc", "'abc' is not a Python literal"),
         ("run quick_sort 1.000", "could mean 1 or 1000"),
-        ("run quick_sort 9223372036854775808", "not a 64-bit integer"),
+        ("run quick_sort 18446744073709551617", "not a 64-bit integer"),
         ("run quick_sort {[1]:2}", "not a row of Python literals"),
         ("run quick_sort --fast", "there is no option --fast"),
         ("run quick_sort 1,000", "separator of thousands"),

@@ -151,7 +151,7 @@ def test_the_fingerprint_follows_behaviour_not_layout(define):
         ("x = missing", "missing is not defined"),
         ("x = missing(x)", "missing is not defined"),
         ("x = TABLE[0]", "TABLE cannot be a constant"),
-        ("x = 9223372036854775808", "overflow"),
+        ("x = 2**64 + 1", "overflow"),
         ("g(x, x)", "takes 1 argument"),
         ("x = min()", "0 arguments"),
         ("x = " + " + ".join(["x"] * 900), "nested too deeply"),

@@ -113,7 +113,8 @@ def in_python(function, arguments):
         result = function.definition(*arguments)
     except Exception:
         return None
-    return exactly((result, arguments)) if not isinstance(result, int) or fits(result) else None
+    is_held = not isinstance(result, int) or fits(result) or function.name.startswith("wide_")
+    return exactly((result, arguments)) if is_held else None
 
 
 def has_large_integer(arguments):
@@ -125,6 +126,7 @@ HELPERS = {"version", "check_version", "shortest", "column", "has_type", "in_pla
 # Python would spend long on what these cannot compute, and on a list that is past a limit.
 GROWING = {"pow", "power", "shift_left", "math.factorial", "math.comb", "math.perm", "round"}
 GROWING |= {"combinations", "combinations_with_replacement", "permutations", "product"}
+GROWING |= {"wide_shift_left"}
 LIMITS = {"length_limit", "memory_limit"}
 # These check each operand's type, where Python takes a few more, or never looks at one.
 STRICTER = {".discard", ".remove", ".index", ".issuperset", ".pop", ".split", "int", "is_member"}

@@ -92,8 +92,8 @@ def test_any_sequence_of_integers_is_an_array(a):
 @pytest.mark.parametrize(
     ("a", "cause"),
     [
-        ([2**63], "not a 64-bit integer"),
-        (np.array([2**63], np.uint64), "not a 64-bit integer"),
+        ([2**64 + 1], "not a 64-bit integer"),
+        (np.array([-(2**63) - 1], object), "not a 64-bit integer"),
         (3, r"must be a list\[int\], not int"),
         ([1j], "is a complex"),
         (Counter("ab"), "is a Counter"),

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "tables.hpp"
+#include "wide.hpp"
 
 namespace algolearn {
 namespace {
@@ -61,6 +62,7 @@ std::string representation(Heap& heap, Value value, int depth = 0) {
   if (value.is_boolean()) return is_true(value) ? "True" : "False";
   if (value.is_real()) return real_text(value.real());
   if (value.is_whole()) return whole_text(value.whole(), 10);
+  if (value.is(Type::wide)) return WideInteger::of(value).text(10);
   if (value.is(Type::string)) {
     const std::string text = printable(value);
     require(text.find('\'') == std::string::npos, Cause::unsupported);
@@ -131,10 +133,13 @@ Format parse_format(std::string_view text) {
 
 std::string number_text(Value value, const Format& format) {
   const char type = format.type;
-  if (value.is_whole() && (!type || std::string_view("dboxX").find(type) != std::string::npos)) {
+  const bool is_wide = value.is(Type::wide);
+  if ((value.is_whole() || is_wide) &&
+      (!type || std::string_view("dboxX").find(type) != std::string::npos)) {
     const int base = type == 'b' ? 2 : type == 'o' ? 8 : type == 'x' || type == 'X' ? 16 : 10;
     require(format.precision < 0 && (base == 10 || !format.grouped), Cause::value);
-    std::string text = whole_text(value.whole(), base);
+    std::string text =
+        is_wide ? WideInteger::of(value).text(base) : whole_text(value.whole(), base);
     for (char& digit : text) digit ^= type == 'X' && digit >= 'a' ? 32 : 0;
     return text;
   }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "protocols.hpp"
+#include "wide.hpp"
 
 namespace algolearn {
 namespace {
@@ -183,7 +184,12 @@ std::vector<Function> math_functions() {
       {".bit_length", 1, 1, 'i', pure,
        [](Heap&, Operands x) { return Value::small(std::bit_width(magnitude(x[0]))); }},
       {".bit_count", 1, 1, 'i', pure,
-       [](Heap&, Operands x) { return Value::small(std::popcount(magnitude(x[0]))); }},
+       [](Heap&, Operands x) {
+         const auto bits = WideInteger::of(x[0]).magnitude();
+         const auto low = static_cast<std::uint64_t>(bits),
+                    high = static_cast<std::uint64_t>(bits >> 64);
+         return Value::small(std::popcount(low) + std::popcount(high));
+       }},
   };
 }
 

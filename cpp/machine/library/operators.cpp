@@ -211,7 +211,8 @@ Value add_in_place(Heap& heap, Value target, Value more) {
 
 Value identical(Heap&, Value a, Value b) {
   // Whether two equal numbers, strings or tuples are one object is up to the interpreter.
-  const bool has_identity = !is_any(a, Type::integer, Type::real, Type::string, Type::tuple);
+  const bool has_identity =
+      !is_any(a, Type::integer, Type::wide, Type::real, Type::string, Type::tuple);
   require(has_identity || a.type() != b.type(), Cause::unsupported);
   return Value::boolean(a == b);
 }
@@ -298,7 +299,8 @@ std::vector<Function> operator_functions() {
       // The second operand has a bit for each type that counts.
       {"has_type", 2, 2, 'b', pure,
        [](Heap&, Operands x) {
-         return Value::boolean(as_whole(x[1]) >> static_cast<int>(x[0].type()) & 1);
+         const Type type = x[0].is(Type::wide) ? Type::integer : x[0].type();
+         return Value::boolean(as_whole(x[1]) >> static_cast<int>(type) & 1);
        }},
 
       // How traces show a value. Anything but a number is 0.

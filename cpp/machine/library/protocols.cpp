@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "tables.hpp"
+#include "wide.hpp"
 
 namespace algolearn {
 namespace {
@@ -81,6 +82,7 @@ bool is_true(Value value) {
 
 Order order_others(Heap& heap, Value a, Value b, int depth) {
   if (a.is_number() && b.is_number()) return order_numbers(a, b);
+  if (a.is(Type::wide) || b.is(Type::wide)) return order_wide(a, b);
   require(a.type() == b.type() && is_container(a) && !a.is(Type::dict), Cause::type);
   require(depth < kMaxNesting, Cause::nesting_limit);
   const Object &x = a.object(), &y = b.object();
@@ -97,6 +99,9 @@ Order order_others(Heap& heap, Value a, Value b, int depth) {
 
 bool equal_others(Heap& heap, Value a, Value b, int depth) {
   if (a.is_number() && b.is_number()) return order_numbers(a, b) == Order::equal;
+  if (is_any(a, Type::wide, Type::real) && is_any(b, Type::wide, Type::real)) {
+    return order_wide(a, b) == Order::equal;
+  }
   if (a.type() != b.type()) return false;
   if (a == b) return true;
   require(depth < kMaxNesting, Cause::nesting_limit);

@@ -18,6 +18,7 @@ std::vector<Function> ordering_functions();
 std::vector<Function> string_functions();
 std::vector<Function> formatting_functions();
 std::vector<Function> combinatoric_functions();
+std::vector<Function> wide_functions();
 
 inline void require(bool condition, Cause cause) {
   if (!condition) fail(cause);
@@ -25,7 +26,7 @@ inline void require(bool condition, Cause cause) {
 inline void check(Cause cause) { require(cause == Cause::none, cause); }
 
 inline Word as_whole(Value value) {
-  require(value.is_whole(), Cause::type);
+  if (!value.is_whole()) fail(value.is(Type::wide) ? Cause::overflow : Cause::type);
   return value.whole();
 }
 inline double as_real(Value value) {
@@ -37,8 +38,10 @@ bool is_any(Value value, Types... types) {
   const Type type = value.type();
   return ((type == types) || ...);
 }
-inline bool is_container(Value value) { return value.type() >= Type::string; }
-inline bool is_table(Value value) { return value.type() >= Type::dict; }
+inline bool is_container(Value value) {
+  return value.type() >= Type::string && value.type() <= Type::set;
+}
+inline bool is_table(Value value) { return is_any(value, Type::dict, Type::set); }
 inline bool is_sequence(Value value) { return is_container(value) && !is_table(value); }
 
 // The object, if it has one of these types.

@@ -22,7 +22,7 @@ inline std::uint64_t hash_of(Heap& heap, Value key, int depth = 0) {
 }
 
 [[gnu::noinline]] std::uint64_t hash_of_other(Heap& heap, Value key, int depth) {
-  if (key.is_whole()) return mix(0, key.whole());
+  if (key.is_whole() || key.is(Type::wide)) return mix(0, as_whole(key));
   if (key.is_real()) {
     const double number = key.real();
     require(!std::isnan(number), Cause::nan);

@@ -6,13 +6,16 @@ or a conversion that they make needless is left out.
 
 from algolearn.compiler.inference import Types
 from algolearn.compiler.unit import Unit
+from algolearn.compiler.wide_integers import wide_function
 from algolearn.ir.algebra import Code, Instruction
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
 from algolearn.ir.origins import Line
-from algolearn.ir.types import CHANGED_IN_PLACE, INTEGER, VALUE, fits
+from algolearn.ir.types import CHANGED_IN_PLACE, INTEGER, VALUE, WIDE, fits
 
 # The containers that a loop must not change while it reads them.
 _VERSIONED = {"deque", "dict", "set"}
+# What each of these subtracts a wide integer from.
+_FROM = {"negate": 0, "invert": -1}
 
 
 class CodeGenerator:
@@ -46,17 +49,20 @@ class CodeGenerator:
     def _flag(self, register: str) -> str:
         return self.use(f"{register}@bound", INTEGER)
 
-    def push(self, term: Term) -> Code:
-        """Code that leaves the term's value on the stack."""
+    def push(self, term: Term, widely: bool = False) -> Code:
+        """Code that leaves the term's value on the stack. With `widely`, that may pass a word."""
         match term := self.simplified(term):
             case Variable(name):
                 return self.load(name, term.line)
-            case Constant(int(value)) if not fits(value):
+            case Constant(int(value)) if not fits(value) and not 0 < value <= 2**64:
                 assert term.line
                 self._unit.refuse(term.line, f"integer overflow: {value} needs over 64 bits")
                 return (Instruction("push", 0, term.line),)
             case Constant(value):
                 return (Instruction("push", value, term.line),)
+        widely = widely or any(WIDE in self.types.names(x) for x in term.operands)
+        if widely and (code := self._wide(term)):
+            return code
         operands = [step for operand in term.operands for step in self.push(operand)]
         if term.function == "negate" and self.types.names(term) <= {"int"}:
             # Only a float has a zero with a sign.
@@ -69,6 +75,16 @@ class CodeGenerator:
         if function == "add_in_place" and not self.mutates(term):
             function = "add"
         return *operands, Instruction.call(function, len(term.operands), term.line)
+
+    def _wide(self, term: Operation) -> Code | None:
+        """An operator on wide integers. Its operands may pass a word too: `crc ^ byte << 56`."""
+        function, operands = term.function, term.operands
+        if function in _FROM and self.types.names(term) <= {"int", WIDE}:
+            function, operands = "subtract", (Constant(_FROM[function], line=term.line), *operands)
+        if self.mutates(term) or not (wide := wide_function(function)):
+            return None
+        code = (step for operand in operands for step in self.push(operand, widely=True))
+        return *code, Instruction(wide, None, term.line)
 
     def mutates(self, term: Term) -> bool:
         """Whether the term is an operator such as += that may change a container in place."""

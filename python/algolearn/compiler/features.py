@@ -27,7 +27,7 @@ from algolearn.ir.expressions import (
 )
 from algolearn.ir.graph import Property
 from algolearn.ir.origins import Spelling
-from algolearn.ir.types import CONTAINERS, NUMBERS
+from algolearn.ir.types import CONTAINERS, NUMBERS, WIDE
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class FeatureTable:
     def offer(self, term: Term, name: str, spelled: bool = True) -> None:
         """Make the term a feature if it may be a number, or is a character."""
         names = self._names(term)
-        if names == {CHARACTER} or not names or names & NUMBERS:
+        if names == {CHARACTER} or not names or _is_shown(names):
             self._feature(term, name, spelled)
 
     def offer_cells(self, term: Term) -> None:
@@ -143,7 +143,7 @@ class FeatureTable:
 
     def _offer_operand(self, term: Term) -> None:
         """An operand that may be a number is a feature, even if it does not settle the test."""
-        if self._names(term) & NUMBERS:
+        if _is_shown(self._names(term)):
             self._operand(term)
         else:
             self.offer_cells(term)
@@ -187,6 +187,11 @@ class FeatureTable:
             first = first_texts.setdefault(steps, text) == text
             found.append(Spelling(function, text, names[self._entries[code].position], first))
         return tuple(found)
+
+
+def _is_shown(names: frozenset[str]) -> bool:
+    """Whether it may be a number, and is never one that a feature would have to round."""
+    return bool(names & NUMBERS) and WIDE not in names
 
 
 def _is_answered(test: Compare) -> bool:

@@ -41,7 +41,7 @@ from algolearn.ir.expressions import (
     Term,
     Variable,
 )
-from algolearn.ir.types import ARRAY, BOOLEAN, INTEGER, VALUE, Signature, fits, type_of
+from algolearn.ir.types import ARRAY, BOOLEAN, INTEGER, VALUE, WIDE, Signature, fits, type_of
 
 # How many containers within one another the use of a parameter may show.
 _MOST_LEVELS = 4
@@ -139,7 +139,7 @@ def _result(routine: Routine) -> str:
 
 def _constant_values(value: object) -> AbstractValues:
     if type(value) is int and not fits(value):
-        return {"int"}
+        return {WIDE}
     if isinstance(value, str) and len(value) == 1:
         return {CHARACTER}
     return values_of(type_of(value), constant=True)

@@ -23,6 +23,7 @@ from algolearn.compiler.lower_type_tests import compares_a_type, type_comparison
 from algolearn.compiler.source import UNDEFINED, text_of
 from algolearn.compiler.subset import refusal
 from algolearn.compiler.unit import Routine
+from algolearn.compiler.wide_integers import reduced
 from algolearn.ir.expressions import (
     BINARY_OPERATORS,
     UNARY_OPERATORS,
@@ -85,8 +86,9 @@ class ExpressionContext(LoweringContext):
             case ast.BinOp(length, ast.Mult(), ast.List([fill])) if not _is_starred(fill):
                 return self.operation("allocate", *self.operands([length, fill])[::-1], node=node)
             case ast.BinOp(left, operator, right):
-                operands = self.operands([left, right])
-                return self.operation(BINARY_OPERATORS[type(operator)], *operands, node=node)
+                function = BINARY_OPERATORS[type(operator)]
+                operands = reduced(function, self.operands([left, right]))
+                return self.operation(function, *operands, node=node)
             case ast.Compare() if compares_a_type(self, node):
                 return type_comparison(self, node)
             case ast.Compare() | ast.BoolOp() | ast.UnaryOp(ast.Not()):

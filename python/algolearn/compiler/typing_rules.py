@@ -17,9 +17,10 @@ from algolearn.compiler.abstract_values import (
     names_of,
     sites,
 )
+from algolearn.compiler.wide_integers import wide_function
 from algolearn.ir.expressions import BINARY_OPERATORS, UNARY_OPERATORS, Constant, Operation, Term
-from algolearn.ir.library import LIBRARY, MUTATES
-from algolearn.ir.types import CHANGED_IN_PLACE, CONTAINERS, NUMBERS
+from algolearn.ir.library import LIBRARY, MUTATES, WIDE_PREFIX
+from algolearn.ir.types import CHANGED_IN_PLACE, CONTAINERS, NUMBERS, WIDE, fits
 
 _SCALAR_RESULTS = {"i": "int", "b": "bool", "f": "float", "s": "str", "n": "none"}
 _WHOLE = frozenset({"int", "bool"})
@@ -76,6 +77,12 @@ class TypingRules:
         self, function: str, term: Operation, operands: Sequence[AbstractValues]
     ) -> AbstractValues:
         """The result's possible values. What is stored flows into the sites."""
+        plain = function.removeprefix(WIDE_PREFIX)
+        may_be_wide = plain != function or any(WIDE in x for x in operands)
+        if may_be_wide and (wide_function(plain) or plain in ("negate", "invert")):
+            narrow = [{"int" if x == WIDE else x for x in values} for values in operands]
+            found = self.apply(plain, term, narrow)
+            return found if _is_narrowed(plain, term) else found | {WIDE}
         if function in _RECEIVERS:
             self._use(operands[0], _RECEIVERS[function])
         if function in _NUMERIC:
@@ -314,6 +321,14 @@ class TypingRules:
         mutable = sites(values, *CHANGED_IN_PLACE, "dict")
         copies = (self._made(term, site.name, site.items, site.keys) for site in mutable)
         return (values - set(mutable)).union(*copies)
+
+
+def _is_narrowed(function: str, term: Operation) -> bool:
+    """Whether a mask or a modulus brings any integer back within a word."""
+    match function, term.operands:
+        case "bit_and" | "modulo", (_, Constant(int(limit))):
+            return limit >= 0 and fits(limit)
+    return False
 
 
 def _arithmetic(left: AbstractValues, right: AbstractValues) -> AbstractValues:

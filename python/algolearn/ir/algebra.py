@@ -10,7 +10,7 @@ from typing import Any
 from algolearn import _machine
 from algolearn.errors import AlgolearnError, GraphError
 from algolearn.ir.faults import MESSAGES, fault
-from algolearn.ir.library import LIBRARY
+from algolearn.ir.library import LIBRARY, WIDE_PREFIX
 from algolearn.ir.origins import Line, Origin
 from algolearn.ir.types import ARRAY, BOOLEAN, fits, type_of
 from algolearn.limits import MAX_CALL_DEPTH
@@ -18,6 +18,8 @@ from algolearn.limits import MAX_CALL_DEPTH
 # `read` belongs to the machine's form of a predicate.
 OPERATIONS = (*(name for name in _machine.OPCODES if name != "read"), *LIBRARY)
 
+# These give an integer that was there before, however wide.
+_PASSING_ON = {"load_cell", "in_place", "minimum", "maximum", "smallest", "largest", ".pop", ".get"}
 _CAUSES: dict[type[Exception], str] = {
     ZeroDivisionError: "zero_division",
     OverflowError: "overflow",
@@ -161,6 +163,7 @@ def _call(step: Instruction, operands: list[Any]) -> list[Any]:
     except tuple(_CAUSES) as error:
         cause = next(cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
         raise fault(cause, step.line) from None
-    if isinstance(result, int) and not fits(result):
+    is_made = step.op not in _PASSING_ON and not step.op.startswith(WIDE_PREFIX)
+    if isinstance(result, int) and is_made and not fits(result):
         raise fault("overflow", step.line)
     return [] if function.result == "x" else [result]

@@ -19,6 +19,8 @@ from algolearn import _machine
 
 # A function with neither effect allocates.
 PURE, MUTATES = "pure", "mutates"
+# `wide_add` is `add` for integers of up to 128 bits, and so on.
+WIDE_PREFIX = "wide_"
 
 RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -44,8 +46,8 @@ class LibraryFunction:
 
     @cached_property
     def definition(self) -> Callable[..., Any]:
-        if self.name in _DEFINITIONS:
-            return _DEFINITIONS[self.name]
+        if (plain := self.name.removeprefix(WIDE_PREFIX)) in _DEFINITIONS:
+            return _DEFINITIONS[plain]
         module, dot, name = self.name.rpartition(".")
         if dot and not module:
             return lambda receiver, *operands: getattr(receiver, name)(*operands)

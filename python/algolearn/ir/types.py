@@ -20,13 +20,15 @@ INTEGER, BOOLEAN, ARRAY, VALUE = "i", "b", "a", "v"
 KINDS = (INTEGER, BOOLEAN, ARRAY, VALUE)
 
 NUMBERS = frozenset({"bool", "int", "float"})
+# An integer that is no signed word. Traces cannot show one, so it is none of the `NUMBERS`.
+WIDE = "wide int"
 CONTAINERS = frozenset({"list", "tuple", "deque", "dict", "set"})
 # The containers that an operator such as += changes in place.
 CHANGED_IN_PLACE = frozenset({"list", "deque", "set"})
 
 
 def fits(value: int) -> bool:
-    """Whether the machine can hold this integer."""
+    """Whether this integer is a signed word of 64 bits."""
     return -(2**63) <= value < 2**63
 
 

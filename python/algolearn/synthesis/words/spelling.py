@@ -68,7 +68,8 @@ def as_signed(term: Term, width: int) -> Term:
     """What a signed integer of this width holds of the value."""
     sign = Constant(1 << width - 1)
     step = op("subtract", xor(masked(WORD, ones(width)), sign), sign)
-    return Helper(f"int{width}", ((step, 1),))(term)
+    # The machine lets a product pass 64 bits only if its mask stands in the same expression.
+    return Helper(f"int{width}", ((step, 1),))(masked(term, ones(width)) if width > 32 else term)
 
 
 def rotated(term: Term, places: Term, width: int, left: bool = True) -> Term:
