@@ -19,15 +19,15 @@ from functools import cached_property
 
 import numpy as np
 
-from algolearn.ir.expressions import Constant, Term, Variable, variables
+from algolearn.ir.expressions import Constant, Term, Variable, subterms, variables
 from algolearn.rows import Indices, Mask, number_rows
 from algolearn.synthesis.costs import LEAST_SUPPORT, subset_bits, x_log_x
 from algolearn.synthesis.pieces.constants import plain, roundest
 from algolearn.synthesis.pieces.cover import Piece
 from algolearn.synthesis.pieces.measures import Measure, Measures
 from algolearn.synthesis.pieces.sums import combined, sum_of
-from algolearn.synthesis.pieces.table import Floats, Table
-from algolearn.synthesis.terms.building import ONE, joined, negated, op, operands_of
+from algolearn.synthesis.pieces.table import TIE, Floats, Table
+from algolearn.synthesis.terms.building import ONE, joined, negated, op, operands_of, plus
 
 _SAMPLE = 400
 _MOST_TESTS = 5
@@ -35,6 +35,8 @@ _MOST_DETOURS = 2
 # Rules are sought for this many of the commonest pieces, and this many are tried.
 _COMMONEST, _TRIED = 4, 3
 _CUTS = 10
+# A piece grazes another if that comes within rounding of it on this share of its rows.
+_GRAZING = 0.25
 
 # A measure, and 1 if it is to stay below a threshold, -1 if above, and 0 for a category.
 _Side = tuple[Measure, int]
@@ -69,7 +71,7 @@ class _Node:
 
     rows: Mask
     fits: Mask
-    bounds: tuple[tuple[int, str], ...] = ()
+    bounds: tuple["_Bound", ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +84,11 @@ class _Rule:
 
 @dataclass(frozen=True)
 class _Bound:
+    """A piece that keeps the `others` from passing it."""
+
     piece: int
     function: str
+    others: tuple[int, ...]
 
 
 _Move = _Rule | _Bound | Measure
@@ -92,11 +97,20 @@ _Move = _Rule | _Bound | Measure
 def threshold_test(measure: Term, sign: int, last: float, beyond: float) -> Term:
     """The simplest test that holds where `sign * measure` is up to `last`, and not at `beyond`."""
     value = roundest(last, beyond)
-    relation = "<" if float(value) >= beyond else "<="
-    if not last <= float(value) <= beyond:
-        return op("<=" if sign > 0 else ">=", measure, Constant(sign * last))
-    relation = relation if sign > 0 else relation.replace("<", ">")
-    return op(relation, measure, Constant(plain(sign * value)))
+    limit = plain(sign * value) if last <= float(value) <= beyond else sign * last
+    # Where the rows leave the choice, the threshold itself belongs to what lies above it.
+    if sign > 0:
+        return op("<" if limit > last else "<=", measure, Constant(limit))
+    return op(">=" if -limit < beyond else ">", measure, Constant(limit))
+
+
+def _moved_over(measure: Term, sign: int, limit: float) -> Iterator[Term]:
+    """`x - y < c` as `x < y + c` and the like, which break the ties of reals in other ways."""
+    if operands := operands_of(measure, "subtract"):
+        (x, y), gap = operands, plain(roundest(sign * limit - TIE, sign * limit + TIE))
+        for relation in ("<", "<=") if sign > 0 else (">", ">="):
+            yield op(relation, x, plus(y, gap))
+            yield op(relation, plus(x, -gap), y)
 
 
 def category_test(table: Table, term: Term, inside: Floats, outside: Floats) -> Term:
@@ -166,6 +180,8 @@ class TreeSearch:
         piece = self.pieces[move.piece]
         if isinstance(move, _Rule):
             rest = self._solved(replace(node, rows=node.rows & ~move.holds), detours)
+            if node.fits[rest.choice, self._all][node.rows & move.holds].all():
+                return rest
             leaf = Tree(piece.term, piece.bits, np.full(len(self.table), move.piece))
             return self._branch(node, move.test, move.holds, leaf, rest)
         rest = self._solved(self.bounded(node, move), detours)
@@ -178,9 +194,10 @@ class TreeSearch:
     def bounded(self, node: _Node, bound: _Bound) -> _Node:
         sign = 1 if bound.function == "minimum" else -1
         passes = sign * self._values >= sign * self._values[bound.piece]
-        fits = node.fits | (node.fits[bound.piece] & passes)
+        fits, others = node.fits.copy(), list(bound.others)
+        fits[others] |= node.fits[bound.piece] & passes[others]
         fits[bound.piece] = False
-        return _Node(node.rows, fits, (*node.bounds, (bound.piece, bound.function)))
+        return _Node(node.rows, fits, (*node.bounds, bound))
 
     def _split(self, node: _Node, category: Measure, detours: int) -> Tree:
         """A tree for each value. Values share one where it fits them all."""
@@ -243,15 +260,17 @@ class _Choices:
         self.needs = node.fits & node.rows & (node.fits[self.present].sum(axis=0) == 1)
 
     def moves(self) -> list[_Move]:
-        bounds: list[_Move] = list(self._bounds())
-        if bounds and len(self.present) <= 2:
-            return bounds
+        bounds = list(self._bounds())
         rules = self._rules()
         firsts = [x for x in rules[:1] if self._is_plain(x)]
         if firsts:
             rules = []
         strong, weak = self._splits()
-        return [*bounds, *firsts, *strong, *rules[:_TRIED], *weak]
+        # Among several lines, one may be a bound by chance.
+        pieces = self.search.pieces
+        sure = [x for x in bounds if len(self.present) == 2 or pieces[x.piece].is_constant]
+        rest = [x for x in bounds if x not in sure]
+        return [*sure, *firsts, *rest, *strong, *rules[:_TRIED], *weak]
 
     def _bounds(self) -> Iterator[_Bound]:
         pieces, wanted = self.search.pieces, self.table.wanted[self.rows]
@@ -259,12 +278,14 @@ class _Choices:
             return
         for k in sorted(self.present, key=lambda k: pieces[k].bits):
             gaps = pieces[k].values[self.rows] - wanted
-            others = [pieces[j] for j in self.present if j != k]
+            others = [j for j in self.present if j != k]
+            others = [j for j in others if not (pieces[k].is_constant and pieces[j].is_constant)]
             for function, sign in (("minimum", 1), ("maximum", -1)):
                 is_bound = (self.node.fits[k, self.rows] | (sign * gaps > 0)).all()
-                if is_bound and not _are_brackets(pieces[k], others):
-                    bound = _Bound(k, function)
-                    if self.search.bounded(self.node, bound).fits[:, self.rows].any(axis=0).all():
+                if is_bound and not _are_brackets(pieces[k], [pieces[j] for j in others]):
+                    bound = _Bound(k, function, tuple(others))
+                    fits = self.search.bounded(self.node, bound).fits[self.present]
+                    if fits[:, self.rows].any(axis=0).all():
                         yield bound
 
     def _splits(self) -> tuple[list[Measure], list[Measure]]:
@@ -435,6 +456,10 @@ class _Choices:
                 if not (taken := values[others & needs & (values < limit)]).size:
                     return None
                 tests[side] = threshold_test(measure.term, sign, float(taken.max()), limit)
+                if (others & needs & (values >= limit) & (values < limit + TIE)).any():
+                    ways = (tests[side], *_moved_over(measure.term, sign, limit))
+                    held = {x: others & self.table.holds(x) for x in ways}
+                    tests[side] = max(ways, key=lambda x: held[x].sum() * fits[held[x]].all())
             else:
                 if not (taken := np.setdiff1d(measure.values[others & needs], barred)).size:
                     return None
@@ -456,3 +481,22 @@ def _are_brackets(piece: Piece, others: Sequence[Piece]) -> bool:
         combined((1, sum_of(piece.term)), (1, sum_of(lines[0].term)))
     ) <= {ONE}
     return not piece.is_constant and bool(lines) and len(names) == 1 and not is_mirror
+
+
+def is_a_patchwork(table: Table, tree: Tree, pieces: Sequence[Piece]) -> bool:
+    """Whether its pieces only trace a curve: each runs on, within rounding, into another's rows.
+
+    Lines that truly meet at a threshold cross there, and soon part.
+    """
+    lines = [k for k in np.unique(tree.choice) if not pieces[k].is_constant]
+    grazing = 0
+    for k in lines:
+        own = tree.choice == k
+        gaps = [np.abs(pieces[j].values - table.wanted)[own] for j in lines if j != k]
+        near = np.array([x <= 2 * table.target.unit for x in gaps]).any(axis=0)
+        is_exact = all(x.denominator == 1 for x in sum_of(pieces[k].term).values()) and not any(
+            operands_of(x, "divide", "round", "math.floor", "math.ceil")
+            for x in subterms(pieces[k].term)
+        )
+        grazing += bool(near.mean() > _GRAZING and not is_exact)
+    return grazing > 2

@@ -53,7 +53,7 @@ def _spelling(value: Fraction) -> tuple[float, Fraction, Fraction]:
         below += [Fraction(x) for x in _SCALES if math.gcd(x, value.denominator) > 10]
         for x in below:
             above = 0 if abs(value * x) == 1 else _decimal_bits(value * x)
-            ways.append((1 + above + _decimal_bits(x), value * x, x))
+            ways.append((1 + above + _decimal_bits(x) + 2 * (x.denominator > 1), value * x, x))
     return min(ways, key=lambda way: way[0])
 
 
@@ -95,7 +95,9 @@ def simplest(low: float, high: float) -> Fraction:
         size = Fraction(10) ** math.floor(math.log10(high))
         ways.append(_least_denominator(low / size, high / size) * size)
         ways += (roundest(low * x, high * x) / x for x in _SCALES)
-    return min(ways, key=number_bits)
+    # Among so many ways to write a long number, one is a little shorter by chance.
+    luck = math.log2(len(ways)) if number_bits(best) > 2 * _SCALE_BITS else 0
+    return min(ways, key=lambda x: number_bits(x) + luck * (x != best))
 
 
 def _least_denominator(low: float, high: float, depth: int = 20) -> Fraction:

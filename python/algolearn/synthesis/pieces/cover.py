@@ -7,7 +7,7 @@ condition is in no column, a random sample consensus finds the piece among the o
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,16 +20,20 @@ from algolearn.synthesis.pieces.regression import (
     Factor,
     Feature,
     Model,
+    category_factors,
     curved_factors,
-    find_staircase,
     plain_factors,
     selected,
 )
+from algolearn.synthesis.pieces.scans import find_break, find_curves, find_staircase
 from algolearn.synthesis.pieces.snapping import Line
-from algolearn.synthesis.pieces.table import Floats, Table
+from algolearn.synthesis.pieces.table import FEW_VALUES, Floats, Table
 
 _LEAST_ROWS = 5
 _DRAWS = 120
+# A piece with less than this share of the rows may only hold what another narrowly missed.
+_SLIGHT = 0.02
+_SIDE_FEATURES = 6
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,12 @@ class Scope:
     patience: int
     sample: int
     features: int
+    scans: int
     pieces: int
     thorough: bool
+    # Whether a sum may have curves, and whether it may have tests.
+    curves: bool = True
+    tests: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,19 +82,36 @@ def constant_pieces(table: Table, rows: Mask, most: int) -> list[Piece]:
     return [Piece.of(table, table.constant(x, table.target)) for x in common]
 
 
+def echoes(table: Table) -> list[Piece]:
+    """The categories that the target repeats on more rows than chance would, the oftenest first."""
+    values, counts = np.unique(table.wanted, return_counts=True)
+    found = []
+    for name in table.categories:
+        if table.is_flag(name) == (table.target.values.dtype.kind == "b"):
+            piece = Piece.of(table, Variable(name))
+            shared = np.isin(values, table.wanted[piece.fits])
+            times = (np.count_nonzero(table.inputs[name] == x) for x in values[shared])
+            chance = sum(x * y for x, y in zip(times, counts[shared], strict=True)) / len(table)
+            if shared.sum() > 1 and piece.fits.sum() > chance + math.sqrt(chance):
+                found.append(piece)
+    return sorted(found, key=lambda x: -x.fits.sum())
+
+
 def covered(pieces: Sequence[Piece], count: int) -> Mask:
     return np.array([np.zeros(count, bool), *(x.fits for x in pieces)]).any(axis=0)
 
 
 class PieceSearch:
-    def __init__(self, table: Table, scope: Scope, more_factors: Sequence[Factor] = ()) -> None:
+    def __init__(self, table: Table, scope: Scope) -> None:
         self.table, self.scope = table, scope
         self.looks = scope.looks
         # The fit to all rows, which says what a failure looks like.
         self.first: Model | None = None
         self._rng = np.random.default_rng(0)
-        self._plain = [*plain_factors(table), *more_factors]
-        self._curved = curved_factors(table, thorough=scope.thorough)
+        self._columns = plain_factors(table)
+        self._plain = [*self._columns, *(category_factors(table) if scope.tests else ())]
+        self._curved = curved_factors(table, thorough=scope.thorough) if scope.curves else []
+        self.has_curves = False
         self._known: list[Feature] = []
         numbers = table.wanted[table.is_number]
         # What a row tells, if a piece gives its value.
@@ -98,7 +123,7 @@ class PieceSearch:
     def cover(self) -> list[Piece]:
         """Few pieces that fit many rows, and all of them if the search succeeds."""
         table = self.table
-        pool = self._echoes()
+        pool = [x for x in echoes(table) if len(np.unique(table.wanted[x.fits])) > FEW_VALUES]
         if table.target.values.dtype.kind != "b":
             pool += self._sums(table.is_number & ~covered(pool, len(table)))
         left = ~covered(pool, len(table))
@@ -114,13 +139,6 @@ class PieceSearch:
         band = math.sqrt(12) * float(model.misses.std())
         return Line(table, model.features, table.wanted, model.rows, band, False).through_middle()
 
-    def _echoes(self) -> list[Piece]:
-        """The columns of labels that the target repeats."""
-        table = self.table
-        names = (x for x in table.categories if x not in table.numbers and not table.is_flag(x))
-        pieces = (Piece.of(table, Variable(name)) for name in names)
-        return [x for x in pieces if len(np.unique(table.wanted[x.fits])) > 2]
-
     def _common(self, rows: Mask) -> list[Piece]:
         """Values that far more rows have than is usual, as the ends of a clamp do."""
         values, counts = np.unique(self.table.wanted[rows], return_counts=True)
@@ -131,27 +149,38 @@ class PieceSearch:
         common = values[order[counts[order] > least]]
         return [Piece.of(self.table, self.table.constant(x, self.table.target)) for x in common]
 
-    def _sums(self, left: Mask) -> list[Piece]:
-        pool: list[Piece] = []
-        left, last_found, tries = left.copy(), self.looks, 0
+    def _sums(self, numbers: Mask) -> list[Piece]:
+        found: dict[Line, list[Piece]] = {}
+        left, last_found, tries = numbers.copy(), self.looks, 0
         while self._plain and self.looks > max(0, last_found - self.scope.patience):
+            if len(np.unique(self.table.wanted[left])) < 3 or left.sum() < _LEAST_ROWS:
+                break
             rows = left.copy()
             # Most descents leave the common values aside. Some do not, since those may be steps.
             if tries % 3 != 2:
                 rows &= ~covered(self._common(left), len(left))
-            if len(np.unique(self.table.wanted[left])) < 3 or left.sum() < _LEAST_ROWS:
-                break
             self.looks -= 1
             tries += 1
             for line in self._descent(np.flatnonzero(rows), tries):
-                pieces = (Piece.of(self.table, x) for x in line.terms())
-                if found := [x for x in pieces if self._pays(x, left, len(line.features))]:
-                    pool += found
-                    left &= ~covered(found, len(left))
+                if pieces := self._paying(replace(line, among=rows), left):
+                    found[line] = pieces
+                    left &= ~covered(pieces, len(left))
                     self._known = list(dict.fromkeys([*self._known, *line.features]))
+                    self.has_curves |= any(x.is_curved for x in line.features)
                     last_found, tries = self.looks, 0
                     break
-        return pool
+        pool = [x for pieces in found.values() for x in pieces]
+        # A piece that was found early may have been pulled by the rows of one that was found later.
+        large = [x for x in (*pool, *self._common(numbers)) if x.fits.sum() > _SLIGHT * len(left)]
+        if 0 < (numbers & ~covered(large, len(left))).sum() < len(large) * _SLIGHT * len(left):
+            for line, pieces in found.items():
+                rows = numbers & ~covered([x for x in large if x not in pieces], len(left))
+                pool += self._paying(replace(line, among=rows), rows)
+        return list({x.term: x for x in pool}.values())
+
+    def _paying(self, line: Line, left: Mask) -> list[Piece]:
+        pieces = (Piece.of(self.table, x) for x in line.terms())
+        return [x for x in pieces if self._pays(x, left, len(line.features))]
 
     def _pays(self, piece: Piece, left: Mask, weights: int) -> bool:
         """Whether the different rows that only this piece gives tell more than it costs."""
@@ -167,52 +196,76 @@ class PieceSearch:
         return bool(is_dense or (count - 1) * self._row_bits > piece.bits)
 
     def _descent(self, rows: Indices, tries: int) -> Iterator[Line]:
+        """A small consensus may be chance, so it waits until narrowing has failed."""
+        waiting: list[Indices] = []
         while len(rows) >= _LEAST_ROWS and self.looks > 0:
             plain, best = self._models(rows)
             self.first = self.first or best
             if line := self._line(best):
                 yield line
                 if len(rows) == len(best.rows):
-                    return
-            for model in dict.fromkeys((plain, best)):
-                agreeing = self._consensus(model)
-                if len(agreeing) and (line := self._line(self._models(agreeing)[1])):
-                    yield line
+                    break
+            agreeing = max(map(self._consensus, dict.fromkeys((plain, best))), key=len)
+            if len(agreeing) < len(best.rows) / 3:
+                waiting.append(agreeing)
+            elif line := self._line(self._models(agreeing)[1]):
+                yield line
             rows = self._narrowed(rows, best if tries % 2 else plain, is_first=tries == 1)
+        for agreeing in sorted(filter(len, waiting), key=len, reverse=True)[:2]:
+            if line := self._line(self._models(agreeing)[1]):
+                yield line
 
     def _models(self, rows: Indices) -> tuple[Model, Model]:
         """The best sum of columns on a sample of the rows, and the best of any features."""
         table, scope = self.table, self.scope
-        self.looks -= 1
         if len(rows) > scope.sample:
             rows = self._rng.choice(rows, scope.sample, replace=False)
         empty = Model((), rows, table.wanted[rows], float(table.fuzz[rows].mean()) / 10 + 1e-150)
-        plain = selected(empty, self._plain, scope.features, products=False, start=())
+        plain = selected(empty, self._plain, scope.features)
         if plain.is_exact and len(plain.features) < 3:
-            return plain, plain
-        factors = [*self._plain, *self._curved]
-        best = selected(empty, factors, scope.features, products=True, start=self._known)
-        best = min(plain, best, key=lambda x: x.bits)
-        stairs: list[Factor] = []
-        base = plain
-        while len(stairs) < 1 + 2 * scope.thorough and not self._line(best):
-            found = (
-                find_staircase(x, thorough=scope.thorough) for x in dict.fromkeys((base, best))
-            )
-            if not (stair := next(filter(None, found), None)):
-                break
-            stairs.append(stair)
             self.looks -= 1
-            start = [*best.features, *self._known]
-            base = selected(
-                empty, [*self._plain, *stairs], scope.features, products=False, start=()
-            )
-            other = selected(empty, [*factors, *stairs], scope.features, products=True, start=start)
-            best = min(best, base, other, key=lambda x: x.bits)
+            return plain, plain
+        best = min(plain, self._richest(empty, [], self._known), key=lambda x: x.bits)
+        if scope.thorough and scope.curves and not scope.tests and not best.is_exact:
+            curves = find_curves(table, empty, self._columns)
+            models = (selected(empty, [x, *self._plain], 3, products=True) for x in curves)
+            best = min([best, *models], key=lambda x: x.bits)
+        found: list[Factor] = []
+        base = plain
+        for _ in range(scope.scans):
+            if self._line(best) or not (more := self._scanned(base, best)):
+                break
+            found += dict.fromkeys(y for x in more for y, _ in x.powers if y.source)
             # The next sawtooth may run along a column whose line a staircase has replaced.
-            sources = [x.source for x in stairs if x.source]
-            base = base.with_features(list(dict.fromkeys([*base.features, *sources])))
+            more += [x.source for x in found if x.source]
+            base = selected(
+                empty, [*self._plain, *found], scope.features, start=[*base.features, *more]
+            )
+            other = self._richest(empty, found, [*best.features, *more, *self._known])
+            grown = best.with_features(list(dict.fromkeys([*best.features, *more]))).pruned()
+            best = min(best, base, other, grown, key=lambda x: x.bits)
         return plain, best
+
+    def _richest(self, empty: Model, found: Sequence[Factor], start: Sequence[Feature]) -> Model:
+        self.looks -= 1
+        factors, scope = [*self._plain, *self._curved, *found], self.scope
+        return selected(
+            empty, factors, scope.features, start=start, products=True, curves=scope.curves
+        )
+
+    def _scanned(self, *models: Model) -> list[Feature]:
+        """The features of the staircase or the break that does most for one of the models."""
+        ways: list[tuple[Model, list[Feature]]] = []
+        for model in dict.fromkeys(models):
+            if stair := find_staircase(model, self._columns, thorough=self.scope.thorough):
+                ways.append((model, [Feature.of(stair), *filter(None, [stair.source])]))
+            if self.scope.tests and (features := find_break(self.table, model, self._columns)):
+                ways.append((model, features))
+
+        def bits(way: tuple[Model, list[Feature]]) -> float:
+            return way[0].with_features(list(dict.fromkeys([*way[0].features, *way[1]]))).bits
+
+        return min(ways, key=bits)[1] if ways else []
 
     def _line(self, model: Model) -> Line | None:
         """The model's line, if all of its rows are as near to it as rounding would leave them."""
@@ -230,7 +283,10 @@ class PieceSearch:
         else:
             steps = np.rint(np.diff(levels) / target.unit).astype(np.int64)
             band = float(np.gcd.reduce(steps)) * target.unit
-        if beyond > REACH * band:
+        # Within wide steps, a few curves or another staircase could imitate anything.
+        has_stair = any(x.source and not x.is_test for y in model.features for x, _ in y.powers)
+        has_curve = len(model.features) > 1 and any(x.is_curved for x in model.features)
+        if beyond > REACH * band or (band > target.unit and (has_stair or has_curve)):
             return None
         return Line(table, model.features, table.wanted, model.rows, band, has_steps=band > 0)
 
@@ -287,7 +343,9 @@ class PieceSearch:
         sizes = sides.sum(axis=1)
         # The last pivot of a side's Gram matrix is the square of what a fit there misses.
         scale = math.sqrt(model.square)
-        basis = model.basis[:, :6]
+        # A column that says nothing of all the rows may say much of one side.
+        features = dict.fromkeys([*model.features, *map(Feature.of, self._columns)])
+        basis = model.with_features(list(features)[: min(_SIDE_FEATURES, count // 4)]).basis
         data = np.column_stack([np.full(count, count**-0.5), basis, model.misses / scale])
         width = data.shape[1]
         grams = (sides @ (data[:, :, None] * data[:, None]).reshape(count, -1)).reshape(
@@ -311,7 +369,7 @@ def _fewest(pool: Sequence[Piece], count: int) -> list[Piece]:
     """The pieces that are left when the dearest for its rows is dropped while others cover it."""
     times = np.sum([x.fits for x in pool], axis=0) if pool else np.zeros(count)
     kept = []
-    for piece in sorted(pool, key=lambda x: x.fits.sum() / x.bits):
+    for piece in sorted(pool, key=lambda x: (x.is_constant, x.fits.sum() / x.bits**2)):
         if (times[piece.fits] > 1).all():
             times = times - piece.fits
         else:

@@ -20,11 +20,18 @@ from algolearn.rows import Mask
 from algolearn.synthesis.costs import ENOUGH_RUNS
 from algolearn.synthesis.pieces.bands import Conflict, Polytope
 from algolearn.synthesis.pieces.conditions import threshold_test
-from algolearn.synthesis.pieces.constants import exactly, number_bits, plain, roundest, simplest
+from algolearn.synthesis.pieces.constants import (
+    exactly,
+    number_bits,
+    places,
+    plain,
+    roundest,
+    simplest,
+)
 from algolearn.synthesis.pieces.measures import Measures
 from algolearn.synthesis.pieces.snapping import spellings
-from algolearn.synthesis.pieces.sums import combined, number, scaled, sum_of, written
-from algolearn.synthesis.pieces.table import FUZZ, Floats, Table, decimals_of
+from algolearn.synthesis.pieces.sums import combined, number, scaled, sum_of, unrounded, written
+from algolearn.synthesis.pieces.table import FUZZ, TIE, Floats, Table, decimals_of
 from algolearn.synthesis.terms.building import (
     ONE,
     ORDERS,
@@ -37,10 +44,9 @@ from algolearn.synthesis.terms.building import (
     rewritten,
 )
 
-# A rival that costs this many bits more is a thousand times less likely, and is let go.
-_RIVAL_BITS = 10.0
+# A rival that costs this many bits more is over a hundred times less likely, and is let go.
+_RIVAL_BITS = 7.0
 _MOST_POINTS = 2000
-_TIE = 1e-9
 _TRUE, _FALSE = Constant(True), Constant(False)
 _EQUALITIES = ("==", "!=", "is_member", "is_no_member")
 _ROUNDINGS = ("math.floor", "math.ceil", "round", "int")
@@ -113,6 +119,9 @@ class Guards:
             match site.term:
                 case Operation(relation, (measure, Constant())) if relation in ORDERS:
                     margins += self._settle(site, measure, 1 if "<" in relation else -1)
+        for stair in dict.fromkeys(x for x in subterms(term) if operands_of(x, "divide")):
+            moved = (replaced(self.term, {stair: x}) for x in _at_usual_phases(stair))
+            self.term = next((x for x in moved if not self._objectors(x).any()), self.term)
         found = [*self._categories(), *margins, *self._overlaps()]
         staircases: dict[Term, list[_Site]] = {}
         for site in self._sites():
@@ -216,7 +225,7 @@ class Guards:
         unit = table.columns[measure.name].unit
         # The points are round, since a threshold is.
         step = max(unit, 10.0 ** math.ceil(math.log10((beyond - last) / _MOST_POINTS)))
-        points = np.arange(math.ceil(last / step - _TIE), beyond / step + _TIE) * step
+        points = np.arange(math.ceil(last / step - TIE), beyond / step + TIE) * step
         nearest = np.argsort(np.where(inside, -sign * table.inputs[measure.name], np.inf))[:4]
         inputs = {x: np.repeat(y[nearest], len(points)) for x, y in table.inputs.items()}
         inputs[measure.name] = np.tile(sign * points, len(nearest))
@@ -225,7 +234,11 @@ class Guards:
         if not agree.any():
             return None, False
         zone = points[agree]
-        knot = roundest(zone[0] - step / 4, zone[-1] + step / 4)
+        # Staircases agree on a stretch, and the lines through them meet within it.
+        left, right = (table.values(rewritten(x, unrounded), inputs)[: len(points)] for x in ways)
+        meet = agree & (np.abs(left - right) <= FUZZ * (1 + np.abs(left)))
+        ends = points[meet] if meet.any() else zone
+        knot = roundest(ends[0] - step / 4, ends[-1] + step / 4)
         if not last <= knot <= beyond:
             return None, False
         # A jump too small to see would move where two staircases meet, but not to a round place.
@@ -242,9 +255,9 @@ class Guards:
         if isinstance(measure, Variable) or (is_whole and decimals_of(table.values(measure)) == 0):
             return
         gaps = np.abs(table.values(gap := op("subtract", measure, limit), table.made_up))
-        if ((gaps > 0) & (gaps < _TIE)).any():
+        if ((gaps > 0) & (gaps < TIE)).any():
             gap = op("absolute", gap)
-            tie = op("<", gap, Constant(_TIE))
+            tie = op("<", gap, Constant(TIE))
             reason = f"too few rows decide the case of {self._named(measure)} at {limit}"
             if (table.holds(tie) & table.holds(gap)).sum() < ENOUGH_RUNS:
                 yield self._guard(site, tie, reason)
@@ -260,6 +273,12 @@ class Guards:
             rows = rows[np.argsort(near)[: _MOST_POINTS // 4]]
             rivals += measures.telling(rows, [(inside[rows], outside[rows])], most=6)
         used = set(variables(self.term))
+        # The test's own margin has its guard.
+        own, made_up = table.values(measure), table.values(measure, table.made_up)
+        low, high = sorted(
+            np.sort([own[x].min(), own[x].max()]).tolist() for x in (inside, outside)
+        )
+        is_sure = (made_up < low[1] - TIE) | (made_up > high[0] + TIE)
         for rival, sign in ((x, s) for x in rivals for s in (1, -1)):
             is_at_hand = all(x in used or not table.columns[x].bits for x in variables(rival.term))
             if rival.term == measure or not is_at_hand:
@@ -274,7 +293,8 @@ class Guards:
                     rival.term, sign, math.nextafter(beyond, last), float(beyond)
                 )
                 differ = op("or", op("and", test, _not(surely)), op("and", _not(test), maybe))
-                if table.holds(differ, table.made_up).any():
+                reached = table.holds(joined("and", *site.context, differ), table.made_up)
+                if (reached & is_sure).any():
                     reason = f"no row tells {self._named(test)} from {self._named(other)}"
                     yield self._guard(site, differ, reason, (_TRUE, _FALSE))
 
@@ -379,23 +399,23 @@ class Guards:
         table, tests = self.table, []
         if stair.function == "divide":
             place = op("modulo", *stair.operands)
-            places, divisor = table.values(place), int(table.values(stair.operands[1])[0])
-            low, high = int(places[lower].min()), int(places[higher].max())
+            parts, divisor = table.values(place), int(table.values(stair.operands[1])[0])
+            low, high = int(parts[lower].min()), int(parts[higher].max())
             grid = int(
-                np.gcd.reduce((places[lower | higher] - low).astype(np.int64), initial=divisor)
+                np.gcd.reduce((parts[lower | higher] - low).astype(np.int64), initial=divisor)
             )
             tests += [op("<", place, Constant(low))] * (low >= grid)
             tests += [op(">", place, Constant(high))] * (high + grid < divisor)
         else:
-            places = table.values(place := op("modulo", height, ONE))
-            is_tie = np.minimum(places, 1 - places) < _TIE
+            parts = table.values(place := op("modulo", height, ONE))
+            is_tie = np.minimum(parts, 1 - parts) < TIE
             if (is_tie & lower & higher).sum() >= ENOUGH_RUNS:
                 return None
             if not (lower & higher & ~is_tie).any():
                 return None
-            least, most = places[lower & ~is_tie].min(), places[higher & ~is_tie].max()
-            tests += [op("<", place, number(roundest(least - _TIE, least - _TIE / 2)))]
-            tests += [op(">", place, number(roundest(most + _TIE / 2, most + _TIE)))]
+            least, most = parts[lower & ~is_tie].min(), parts[higher & ~is_tie].max()
+            tests += [op("<", place, number(roundest(least - TIE, least - TIE / 2)))]
+            tests += [op(">", place, number(roundest(most + TIE / 2, most + TIE)))]
         return joined("or", *tests) if tests else None
 
     def _open_slope(self, stair: Operation, height: Term, rows: Mask) -> Term | None:
@@ -403,7 +423,7 @@ class Guards:
         table = self.table
         slopes = {x: k for x, k in sum_of(height).items() if x != ONE}
         design = np.column_stack([*(table.values(x)[rows] for x in slopes), np.ones(rows.sum())])
-        steps = np.floor(table.values(height)[rows] + _TIE)
+        steps = np.floor(table.values(height)[rows] + TIE)
         if len(steps) <= len(slopes) + 1:
             return None
         try:
@@ -431,25 +451,40 @@ class Guards:
         """The same sum in floats, if that fits the log too and rounds some tie the other way."""
         table, rivals = self.table, []
         if stair.function == "divide":
-            total = sum_of(op("true_divide", *stair.operands))
-            phase = total.pop(ONE, Fraction(0))
+            total = sum_of(unrounded(stair))
+            phase = total.pop(ONE, Fraction(0)) % 1
             step = 1 / exactly(table.values(stair.operands[1])[0].item())
-            for function, shift in (
-                ("math.floor", 0),
-                ("round", step * (1 // (2 * step))),
-                ("math.ceil", 1 - step),
-            ):
-                rivals += [op(function, x) for x in spellings({**total, ONE: phase - shift})]
+            usual = {0: "math.floor", step * (1 // (2 * step)): "round", 1 - step: "math.ceil"}
+            whole = sum_of(unrounded(stair)).get(ONE, Fraction(0)) - phase
+            if phase in usual and len(total) == 1:
+                ((term, weight),) = total.items()
+                sums = [scaled(weight, term), op("multiply", term, number(weight))]
+                rivals = [
+                    plus(op(usual[phase], x), int(whole))
+                    for x in sums[: 1 + (places(weight) is not None)]
+                ]
         else:
-            sums = spellings({ONE: Fraction(0), **sum_of(stair.operands[0])})
+            sums = list(spellings({ONE: Fraction(0), **sum_of(stair.operands[0])}))
             rivals = [op(stair.function, x, *stair.operands[1:]) for x in sums]
-        own, seen = table.values(stair, table.made_up), set()
+        own = table.values(stair, table.made_up)
+        known = np.zeros(len(own), bool)
         for rival in dict.fromkeys(rivals):
             if not self._objectors(replaced(self.term, {stair: rival})).any():
                 differ = table.values(rival, table.made_up) != own
-                if differ.any() and differ.tobytes() not in seen:
-                    seen.add(differ.tobytes())
+                if (differ & ~known).any():
+                    known |= differ
                     yield rival
+
+
+def _at_usual_phases(stair: Term) -> Iterator[Term]:
+    """A division with an odd phase, as the nearest that round down, to the nearest and up."""
+    match stair:
+        case Operation("divide", (dividend, Constant(int() as divisor))):
+            total = sum_of(dividend)
+            phase, usual = total.get(ONE, 0), (0, divisor // 2, divisor - 1)
+            for part in usual if phase % divisor not in usual else ():
+                moved = op("divide", written({**total, ONE: Fraction(part)}), Constant(divisor))
+                yield plus(moved, round((phase - part) / divisor))
 
 
 def _height(stair: Operation) -> tuple[Term, float | None]:

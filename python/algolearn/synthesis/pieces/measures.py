@@ -16,6 +16,7 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.rows import Indices, Mask
+from algolearn.synthesis.pieces.regression import LEAST_LEVELS
 from algolearn.synthesis.pieces.sums import written
 from algolearn.synthesis.pieces.table import Floats, Table
 from algolearn.synthesis.terms.building import TWO, op
@@ -91,9 +92,10 @@ class Measures:
         if len(names) > _FEW_COLUMNS and not self.thorough:
             return []
         columns = [Variable(x) for x in names[: 2 * _FEW_COLUMNS]]
-        positive = [x for x in columns if table.seen[x.name][0] > 0]
-        terms: list[Term] = [op("multiply", x, y) for x, y in combinations(columns, 2)]
-        terms += (op("true_divide", x, y) for y in positive for x in columns if x != y)
+        fine = [x for x in columns if len(table.seen[x.name]) >= LEAST_LEVELS]
+        positive = [x for x in fine if table.seen[x.name][0] > 0]
+        terms: list[Term] = [op("multiply", x, y) for x, y in combinations(fine, 2)]
+        terms += (op("true_divide", x, y) for y in positive for x in fine if x != y)
         terms += (op("absolute", op("subtract", x, y)) for x, y in combinations(columns, 2))
         terms += (
             op("modulo", x, Constant(modulus))

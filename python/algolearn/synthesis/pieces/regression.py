@@ -4,30 +4,24 @@ A feature is a product of powers of *factors*: columns, functions of a column, t
 Products are not listed beforehand. Each feature that is chosen offers its products with every
 factor, and what turns out not to be needed is dropped at the end. A feature is worth its place if
 it saves more bits of the residual than it costs.
-
-A staircase leaves a sawtooth in the residual of the line through it. The sawtooth's frequency is
-the peak of a periodogram, and its phase is found by trying every one at once.
 """
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.rows import Indices
-from algolearn.synthesis.pieces.constants import number_bits, simplest
 from algolearn.synthesis.pieces.sums import product
 from algolearn.synthesis.pieces.table import FEW_VALUES, LARGEST, Floats, Table
-from algolearn.synthesis.terms.building import TWO, op
+from algolearn.synthesis.terms.building import op
 
 # What a weight is taken to cost before it is known, and a product and a quotient beyond that.
-_WEIGHT_BITS, _PRODUCT_BITS, _QUOTIENT_BITS = 8.0, 2.0, 5.0
+WEIGHT_BITS, _PRODUCT_BITS, _QUOTIENT_BITS = 8.0, 2.0, 5.0
 _HIGHEST_DEGREE = 4
 # A feature that keeps less of its square than this, beside those chosen, is a sum of them.
 _DEPENDENT = 1e-20
@@ -35,16 +29,13 @@ _DEPENDENT = 1e-20
 REACH = 0.7
 # Fewer levels than this are as well told by thresholds, and any three lie on some staircase.
 LEAST_LEVELS = 4
-_BINS = 2048
-# The denominators of rates, such as 100, 1000, 12 and 60, divide this.
-_COMMON_PERIOD = 30_000
 
 
 @dataclass(frozen=True, eq=False)
 class Factor:
     """`decimals` is 0 for whole numbers. `error` is how far rounding may have moved a value.
 
-    A staircase has the feature that it climbs along as its `source`.
+    A staircase or a threshold has the feature that it lies along as its `source`.
     """
 
     term: Term
@@ -54,6 +45,10 @@ class Factor:
     error: float = 0.0
     is_test: bool = False
     source: "Feature | None" = None
+
+    @property
+    def is_column(self) -> bool:
+        return isinstance(self.term, Variable)
 
 
 @dataclass(frozen=True)
@@ -100,11 +95,16 @@ class Feature:
         return sum((x.decimals or 0) * power for x, power in self.powers)
 
     @property
+    def is_curved(self) -> bool:
+        """Whether it is more than a column, a staircase or a product of different ones."""
+        return any(k != 1 or not (x.is_column or x.source or x.is_test) for x, k in self.powers)
+
+    @property
     def bits(self) -> float:
         steps = (
             abs(k) * (x.bits + (_PRODUCT_BITS if k > 0 else _QUOTIENT_BITS)) for x, k in self.powers
         )
-        return _WEIGHT_BITS + sum(steps)
+        return WEIGHT_BITS + sum(steps)
 
 
 def plain_factors(table: Table) -> list[Factor]:
@@ -114,6 +114,18 @@ def plain_factors(table: Table) -> list[Factor]:
         decimals = 0 if column.is_whole else column.decimals
         factors.append(Factor(term, table.inputs[name], table.bits(term), decimals, column.error))
     return factors
+
+
+def category_factors(table: Table) -> list[Factor]:
+    """A test for each value of each category."""
+    tests: list[Term] = [Variable(x) for x in table.categories if table.is_flag(x)]
+    tests += (
+        op("==", Variable(name), table.constant(value, table.columns[name]))
+        for name in table.categories
+        for value in table.seen[name][: 2 * FEW_VALUES].tolist()
+        if not table.is_flag(name)
+    )
+    return [Factor(x, table.values(x), table.bits(x), is_test=True) for x in tests]
 
 
 def curved_factors(table: Table, *, thorough: bool) -> list[Factor]:
@@ -127,7 +139,14 @@ def curved_factors(table: Table, *, thorough: bool) -> list[Factor]:
             terms += [(op("power", Constant(k), x), 0) for k in ((2, 3) if thorough else (2,))]
         if thorough and len(seen) > FEW_VALUES:
             terms += [(op(f"math.{f}", x), None) for f in ("sqrt", "log", "log10")]
-    return [Factor(x, table.values(x), table.bits(x), decimals) for x, decimals in terms]
+    return [curve(table, x, decimals) for x, decimals in terms]
+
+
+def curve(table: Table, term: Term, decimals: int | None = None) -> Factor:
+    values = table.values(term)
+    return Factor(
+        term, np.where(np.abs(values) < LARGEST, values, np.nan), table.bits(term), decimals
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,16 +223,26 @@ class Model:
 
 
 def selected(
-    empty: Model, factors: Sequence[Factor], most: int, *, products: bool, start: Sequence[Feature]
+    empty: Model,
+    factors: Sequence[Factor],
+    most: int,
+    *,
+    start: Sequence[Feature] = (),
+    products: bool = False,
+    curves: bool = False,
 ) -> Model:
-    """The model of up to `most` features that forward selection finds. `start` are on offer too."""
+    """The model of up to `most` features that forward selection finds. `start` are on offer too.
+
+    `curves` are the powers and quotients among the `products`.
+    """
     rows = empty.rows
     values = np.array([x.values[rows] for x in factors]).reshape(-1, len(rows))
     usable = (np.abs(values) < LARGEST).all(axis=1) & (values != values[:, :1]).any(axis=1)
-    offers = _Offers([x for x, ok in zip(factors, usable, strict=True) if ok], values[usable])
-    offers.extend(Feature(), np.ones(len(rows)), quotients=products)
-    for feature in start:
-        offers.add(feature, feature.values[rows])
+    offers = _Offers(
+        [x for x, ok in zip(factors, usable, strict=True) if ok], values[usable], curves
+    )
+    offers.extend(Feature(), np.ones(len(rows)))
+    offers.add([x for x in dict.fromkeys(start) if np.isfinite(x.values[rows]).all()], rows)
     most = min(most, len(rows) // 2 - 1)
     model = empty.with_features(_forward(empty, offers, most, extends=products)).pruned()
     if products and len(model.features) > 1:
@@ -226,55 +255,60 @@ def selected(
 class _Offers:
     """Features that may be chosen, on some rows, less their means and at length 1."""
 
-    def __init__(self, factors: Sequence[Factor], values: Floats) -> None:
+    def __init__(self, factors: Sequence[Factor], values: Floats, curves: bool) -> None:
         self._factors, self._values = factors, values
         self._factor_bits = np.array([x.bits for x in factors])
         # Powers and quotients of what has few values would only be a table in disguise.
         levels = (np.diff(np.sort(values, axis=1), axis=1) != 0).sum(axis=1) + 1
-        self._is_coarse = (levels < LEAST_LEVELS) | np.array(
-            [bool(x.source) for x in factors], bool
-        )
-        self._divisors = np.flatnonzero((values > 0).all(axis=1) & ~self._is_coarse)
+        is_smooth = np.array([curves and not x.source for x in factors], bool)
+        self._may_curve = is_smooth & (levels >= LEAST_LEVELS)
+        self._divisors = np.flatnonzero((values > 0).all(axis=1) & self._may_curve)
         self._recipes: list[tuple[Feature, Factor | None, int]] = []
-        self.matrix = np.empty((0, values.shape[1]))
+        self._blocks: list[Floats] = []
         self.bits = np.empty(0)
 
     def feature(self, position: int) -> Feature:
         parent, factor, power = self._recipes[position]
         return parent.times(factor, power) if factor else parent
 
-    def add(self, feature: Feature, values: Floats) -> None:
-        if np.isfinite(values).all():
-            self._append([(feature, None, 0)], values[None], np.array([feature.bits]))
+    def matrix(self) -> Floats:
+        return np.vstack(self._blocks)
 
-    def extend(self, parent: Feature, values: Floats, *, quotients: bool) -> None:
-        recipes: list[tuple[Feature, Factor | None, int]] = [(parent, x, 1) for x in self._factors]
-        matrix, bits = values * self._values, self._factor_bits + _PRODUCT_BITS
+    def add(self, features: Sequence[Feature], rows: Indices) -> None:
+        matrix = np.array([x.values[rows] for x in features]).reshape(-1, len(rows))
+        self._append([(x, None, 0) for x in features], matrix, np.array([x.bits for x in features]))
+
+    def extend(self, parent: Feature, values: Floats) -> Floats:
+        """Offers the parent's products and quotients, and gives their values."""
         own = dict(parent.powers)
-        matrix[self._is_coarse & np.array([x in own for x in self._factors], bool)] = 0
-        if quotients:
-            recipes += [(parent, self._factors[k], -1) for k in self._divisors]
-            matrix = np.vstack([matrix, values / self._values[self._divisors]])
-            bits = np.append(bits, self._factor_bits[self._divisors] + _QUOTIENT_BITS)
-        self._append(recipes, matrix, parent.bits + bits)
+        has_test = any(x.is_test for x in own)
+        is_new = [x not in own and not (has_test and x.is_test) for x in self._factors]
+        kept = np.flatnonzero(self._may_curve | np.array(is_new, bool))
+        recipes = [(parent, self._factors[k], 1) for k in kept]
+        recipes += [(parent, self._factors[k], -1) for k in self._divisors]
+        matrix = np.vstack([values * self._values[kept], values / self._values[self._divisors]])
+        bits = self._factor_bits[kept] + _PRODUCT_BITS
+        bits = np.append(bits, self._factor_bits[self._divisors] + _QUOTIENT_BITS)
+        return self._append(recipes, matrix, parent.bits + bits)
 
     def _append(
         self, recipes: Sequence[tuple[Feature, Factor | None, int]], matrix: Floats, bits: Floats
-    ) -> None:
+    ) -> Floats:
         means = matrix.mean(axis=1, keepdims=True)
         matrix = matrix - means
         lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))[:, None]
         # A quotient that is constant but for its last bits must not pass for a feature.
         matrix /= np.where(lengths > 1e-12 * np.abs(means), lengths, np.inf)
         self._recipes += recipes
-        self.matrix = np.vstack([self.matrix, matrix])
+        self._blocks.append(matrix)
         self.bits = np.append(self.bits, bits)
+        return matrix
 
 
 def _forward(empty: Model, offers: _Offers, most: int, *, extends: bool) -> list[Feature]:
     count = len(empty.rows)
     misses, least = empty.misses, count * empty.floor**2
-    basis, rest = np.empty((0, count)), offers.matrix.copy()
+    basis, rest = np.empty((0, count)), offers.matrix()
     chosen: list[Feature] = []
     while len(chosen) < most and len(rest) and (square := misses @ misses) > least:
         lengths = np.einsum("ij,ij->i", rest, rest)
@@ -291,68 +325,6 @@ def _forward(empty: Model, offers: _Offers, most: int, *, extends: bool) -> list
         rest -= np.outer(rest @ unit, unit)
         basis = np.vstack([basis, unit])
         if extends and sum(abs(k) for _, k in feature.powers) < _HIGHEST_DEGREE:
-            offers.extend(feature, feature.values[empty.rows], quotients=True)
-            fresh = offers.matrix[len(rest) :]
+            fresh = offers.extend(feature, feature.values[empty.rows])
             rest = np.vstack([rest, fresh - (fresh @ basis.T) @ basis])
     return chosen
-
-
-def find_staircase(model: Model, *, thorough: bool) -> Factor | None:
-    """The staircase along one of the model's features that best explains what the model misses."""
-    plain = [x for x in model.features if not any(y.source or y.is_test for y, _ in x.powers)]
-    peaks = [(*peak, x) for x in plain[:4] for peak in _peaks(model, x, thorough=thorough)]
-    if not peaks:
-        return None
-    _, frequency, doubt, feature = max(peaks, key=lambda x: x[0])
-    edges = np.linspace(frequency - doubt, frequency + doubt, 8).tolist()
-    slopes = dict.fromkeys(simplest(low, high) for low, high in pairwise(edges))
-    tried = ((*_best_phase(model, feature, slope), slope) for slope in slopes)
-    worth, phase, slope = max(tried, key=lambda x: x[0])
-    if worth <= feature.bits:
-        return None
-    # Its term is written once all rows have had their say in its slope and phase.
-    values = np.floor(feature.values * float(slope) + phase)
-    term = op("divide", feature.term, TWO)
-    return Factor(term, values, feature.bits - _WEIGHT_BITS + number_bits(slope), source=feature)
-
-
-def _peaks(
-    model: Model, feature: Feature, *, thorough: bool
-) -> Iterator[tuple[float, float, float]]:
-    """The power, frequency and doubt in the frequency of waves that chance would hardly make."""
-    values = feature.values[model.rows]
-    if len(np.unique(values)) <= FEW_VALUES:
-        return
-    unit = 0.0 if feature.decimals is None else 10.0**-feature.decimals
-    span = float(np.ptp(values))
-    width = max(span / (_BINS - 1), unit)
-    bins = np.rint((values - values.min()) / width).astype(np.int64)
-    # The top of a peak is known to about a sixth of a cycle over the span.
-    views = [(bins, 4 * _BINS, width, 1 / (6 * span))]
-    if thorough and unit and width > unit:
-        bins = np.rint(values / unit).astype(np.int64) % _COMMON_PERIOD
-        views.append((bins, _COMMON_PERIOD, unit, max(1e-12, 1 / (6 * span))))
-    for bins, size, step, doubt in views:
-        power = np.abs(np.fft.rfft(np.bincount(bins, model.misses, size))) ** 2 / model.square
-        power[: math.ceil((LEAST_LEVELS - 1) * size * step / span)] = 0
-        # The power of noise is exponential with mean 1.
-        if power[peak := int(power.argmax())] > math.log(size) + 5:
-            yield float(power[peak]), peak / (size * step), doubt
-
-
-def _best_phase(model: Model, feature: Feature, slope: Fraction) -> tuple[float, float]:
-    """The bits that a staircase of this slope saves at its best phase, and that phase."""
-    heights = np.round(feature.values[model.rows] * slope.numerator / slope.denominator, 9)
-    order = np.argsort(-np.round(heights % 1, 9))
-    parts = np.round(heights % 1, 9)[order]
-    count = len(parts)
-    # As the phase grows, the rows go up a step in this order.
-    others = np.column_stack([model.misses, np.full(count, count**-0.5), model.basis])[order]
-    products = np.cumsum(others, axis=0) - parts @ others
-    lengths = parts @ parts + np.cumsum(1 - 2 * parts) - (products[:, 1:] ** 2).sum(axis=1)
-    following = np.append(parts[1:], parts[0] - 1)
-    gains = products[:, 0] ** 2 / np.where((lengths > 1e-6) & (parts > following), lengths, np.inf)
-    best = int(gains.argmax())
-    left = max(1 - gains[best] / model.square, 1e-9)
-    phase = 1 - (parts[best] + following[best]) / 2
-    return -count / 2 * math.log2(left) - number_bits(slope), float(phase)

@@ -7,16 +7,19 @@ that loses rows, the slopes are chosen again from the exact intervals that the r
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Term
 from algolearn.rows import Indices, Mask
 from algolearn.synthesis.pieces.bands import Conflict, Polytope, most_shared
-from algolearn.synthesis.pieces.constants import exactly, number_bits, roundest, simplest
+from algolearn.synthesis.pieces.constants import exactly, number_bits, places, roundest, simplest
 from algolearn.synthesis.pieces.regression import LEAST_LEVELS, REACH, Factor, Feature
+from algolearn.synthesis.pieces.scans import above
 from algolearn.synthesis.pieces.sums import Sum, combined, number, scaled, sum_of, written
 from algolearn.synthesis.pieces.table import FUZZ, LARGEST, Floats, Table
 from algolearn.synthesis.terms.building import ONE, op, operands_of
@@ -25,7 +28,10 @@ from algolearn.synthesis.terms.building import ONE, op, operands_of
 _ERRORS = 4.5
 _GROWTH_ROUNDS = 6
 # Near where two pieces cross, a few rows of one lie almost in the band of the other.
-_MOST_STRAYS = 8
+_MOST_STRAYS = 20
+_NEARLY_ALL = 0.9
+# Another way of rounding may match this many rows of other pieces by chance.
+_CHANCE_MATCHES = 8
 # A floor never reaches the top of its band.
 _OPEN = 1e-7
 
@@ -34,7 +40,8 @@ _OPEN = 1e-7
 class Line:
     """`wanted` is within `band / 2` of a sum of the features on `rows`.
 
-    If it `has_steps`, it is such a sum rounded to a multiple of `band`, plus a constant.
+    If it `has_steps`, it is such a sum rounded to a multiple of `band`, plus a constant. It
+    grows only `among` some rows, since those of another piece would pull it their way.
     """
 
     table: Table
@@ -43,30 +50,50 @@ class Line:
     rows: Indices
     band: float
     has_steps: bool
+    among: Mask | bool = True
 
     def terms(self) -> Iterator[Term]:
-        """The simplest term first, and another if that misses some of the line's rows."""
+        """Terms that match nearly all the rows near the line, or else all that it was found on."""
         line = self._grown()
-        for stair in dict.fromkeys(y for x in self.features for y, _ in x.powers if y.source):
-            if (refitted := line._with_refitted(stair)) is None:
+        for factor in dict.fromkeys(y for x in self.features for y, _ in x.powers if y.source):
+            if (refitted := line._with_refitted(factor)) is None:
                 return
             line = refitted._grown()
-        scale = Fraction(1) if line._is_cents or not line.has_steps else line._step
-        if (term := line._written(line._snapped(scale, line._standard_intervals))) is None:
-            return
-        yield term
-        if line.band and not line._matches(term)[line.rows].all():
-            try:
-                line = line._without_strays()
-                yield from filter(
-                    None, [line._written(line._snapped(scale, line._exact_intervals))]
-                )
-            except Conflict:
-                return
+        term = line._simple()
+        share = line._share(term)
+        if term and share > _NEARLY_ALL:
+            yield term
+        # A floor of many curves with any constants could imitate anything.
+        has_curves = len(line.features) > 2 and any(x.is_curved for x in line.features)
+        is_free = line.has_steps and has_curves
+        if share < 1 and line.band and not is_free:
+            with suppress(Conflict):
+                trimmed = line._without_strays()
+                term = trimmed._written(trimmed._snapped(trimmed._exact_intervals))
+                if term and line._share(term) > max(share, _NEARLY_ALL):
+                    yield term
+                    return
+        if share <= _NEARLY_ALL and line.features == self.features:
+            term = self._simple()
+            if term and self._share(term) == 1:
+                yield term
+
+    def _simple(self) -> Term | None:
+        """A few steps, or a few stray rows, pull a line further than its standard errors say."""
+        best, tried = None, []
+        for errors in (_ERRORS, 4 * _ERRORS):
+            slopes = self._snapped(partial(self._standard_intervals, errors=errors))
+            if slopes not in tried and self._share(best) < 1:
+                tried.append(slopes)
+                best = max(best, self._written(slopes), key=self._share)
+        return best
+
+    def _share(self, term: Term | None) -> float:
+        return float(self._matches(term)[self.rows].mean()) if term else 0.0
 
     def through_middle(self) -> Term:
         """The simplest term that is as good as the least-squares line."""
-        slopes = self._snapped(Fraction(1), self._standard_intervals)
+        slopes = self._snapped(self._standard_intervals)
         rest = (self.wanted - sum(float(k) * x.values for x, k in slopes.items()))[self.rows]
         middle, doubt = rest.mean(), _ERRORS * rest.std() / math.sqrt(len(rest))
         offset = simplest(middle - doubt, middle + doubt)
@@ -105,56 +132,71 @@ class Line:
 
     def _grown(self) -> "Line":
         line, design = self, self._design()
-        is_on_a_step = np.ones(len(self.wanted), bool)
+        is_open = np.ones(len(self.wanted), bool) & self.among
         if self.has_steps:
             steps = (self.wanted - self.wanted[self.rows[0]]) / self.band
-            is_on_a_step = np.abs(steps - np.rint(steps)) < 1e-3
+            is_open &= np.abs(steps - np.rint(steps)) < 1e-3
         for _ in range(_GROWTH_ROUNDS):
             weights, root = line._solved(design, self.wanted)
             reach = self._reach(weights)
             doubt = _ERRORS * np.linalg.norm(design @ root, axis=1)
             reach = reach + np.clip(doubt, (2 * REACH - 1) * reach, 2 * reach)
-            rows = np.flatnonzero(is_on_a_step & (np.abs(self.wanted - design @ weights) <= reach))
+            rows = np.flatnonzero(is_open & (np.abs(self.wanted - design @ weights) <= reach))
             if len(rows) <= len(weights) or np.array_equal(rows, line.rows):
                 break
             line = replace(line, rows=rows)
         return line
 
-    def _with_refitted(self, stair: Factor) -> "Line | None":
-        """Each row says which step it needs, and the staircase is fitted to that."""
+    def _with_refitted(self, old: Factor) -> "Line | None":
+        """Each row says which value of a staircase or a test it needs, and that is fitted anew."""
 
         def features_with(factor: Factor) -> tuple[Feature, ...]:
             return tuple(
-                Feature(tuple((factor if x is stair else x, k) for x, k in feature.powers))
+                Feature(tuple((factor if x is old else x, k) for x, k in feature.powers))
                 for feature in self.features
             )
 
-        assert stair.source
+        assert old.source
         weights, _ = self._solved(design := self._design(), self.wanted)
         misses = self.wanted - design @ weights
-        higher = features_with(replace(stair, values=stair.values + 1))
+        higher = features_with(replace(old, values=old.values + 1))
         pairs = zip(weights, higher, self.features, strict=False)
         with np.errstate(all="ignore"):
             rise = sum(w * (x.values - y.values) for w, x, y in pairs)
             moves = np.nan_to_num(np.rint(misses / rise)).clip(-1, 1)
             reach = 2 * REACH * self._reach(weights)
             moves[np.abs(misses) <= reach] = 0
-            rows = np.flatnonzero(np.abs(misses - moves * rise) <= reach)
+            is_known = (np.abs(misses - moves * rise) <= reach) & self.among
+        if not old.is_test:
+            # A row far from a step that needs the next one belongs to another piece.
+            along = self._design([old.source])
+            middle = along @ self._solved(along, old.values)[0]
+            is_known &= (moves == 0) | (np.abs(old.values + moves - middle) < REACH)
+        rows, needed = np.flatnonzero(is_known), np.where(is_known, old.values + moves, LARGEST)
         if len(rows) <= len(weights):
             return None
-        steps = np.where(np.isin(np.arange(len(moves)), rows), stair.values + moves, LARGEST)
-        inner = Line(self.table, (stair.source,), steps, rows, 1.0, has_steps=True)
-        term = max(inner.terms(), key=lambda x: inner._matches(x).sum(), default=ONE)
-        parts = {x: weight for x, weight in sum_of(term).items() if x != ONE}
-        term = written(parts)
-        fitted = replace(stair, term=term, values=self.table.values(term))
-        return replace(self, features=features_with(fitted)) if parts else None
+        if old.is_test:
+            values, positions = np.unique(old.source.values[rows], return_inverse=True)
+            votes = np.bincount(positions, (1 - 2 * needed[rows]) * (np.abs(rise) > reach)[rows])
+            cut = int(np.cumsum(votes)[:-1].argmax()) if len(values) > 1 else None
+            new = (
+                old
+                if cut is None
+                else above(self.table, old.source, *values[cut : cut + 2].tolist())
+            )
+        else:
+            inner = Line(self.table, (old.source,), needed, rows, 1.0, has_steps=True)
+            term = max(inner.terms(), key=inner._share, default=ONE)
+            if not (parts := {x: weight for x, weight in sum_of(term).items() if x != ONE}):
+                return None
+            new = replace(old, term=written(parts), values=self.table.values(written(parts)))
+        return replace(self, features=features_with(new))
 
     def _standard_intervals(
-        self, free: Sequence[Feature], wanted: Floats
+        self, free: Sequence[Feature], wanted: Floats, errors: float = _ERRORS
     ) -> list[tuple[float, float]]:
         weights, root = self._solved(self._design(free), wanted)
-        doubts = _ERRORS * np.linalg.norm(root, axis=1)
+        doubts = errors * np.linalg.norm(root, axis=1)
         return [(x - y, x + y) for x, y in zip(weights.tolist(), doubts.tolist(), strict=True)][:-1]
 
     def _polytope(self, free: Sequence[Feature], wanted: Floats) -> Polytope:
@@ -185,10 +227,10 @@ class Line:
 
     def _snapped(
         self,
-        scale: Fraction,
         intervals: Callable[[Sequence[Feature], Floats], list[tuple[float, float]]],
     ) -> dict[Feature, Fraction]:
-        """A slope for each feature that is a simple multiple of `scale`, the simplest first."""
+        """A simple slope for each feature, counted in steps if the line has them."""
+        scale = self._step if self.has_steps and not self._is_cents else Fraction(1)
         free, wanted = list(self.features), self.wanted
         slopes: dict[Feature, Fraction] = {}
         while free:
@@ -220,15 +262,17 @@ class Line:
         return written({x.term: k for x, k in slopes.items()} | {ONE: simplest(low, high)})
 
     def _best(self, terms: Iterator[Term]) -> Term | None:
-        """The first that matches all of the line's rows, or else the one that matches most."""
-        counts: dict[Term, int] = {}
+        """The first that matches all of the line's rows, unless another matches many more."""
+        best, most = None, 0
         for term in terms:
-            if term not in counts:
-                matches = self._matches(term)
-                if matches[self.rows].all():
-                    return term
-                counts[term] = int(matches.sum())
-        return max(counts, key=counts.__getitem__, default=None)
+            matches = self._matches(term)
+            is_whole = matches[self.rows].all()
+            if (count := int((matches & self.among).sum())) > most:
+                best, most = term, count + _CHANCE_MATCHES * is_whole
+                gaps = np.abs(self.table.values(term) - self.wanted)
+                if is_whole and np.isclose(gaps, self.band).sum() <= _CHANCE_MATCHES:
+                    break
+        return best
 
     def _floors(self, slopes: dict[Feature, Fraction]) -> Iterator[Term]:
         """Ways to write a rounded sum. They differ in where ties go, and where negatives do."""
@@ -319,14 +363,19 @@ def _in_units(feature: Feature) -> Term:
 def spellings(total: Sum) -> Iterator[Term]:
     """The sum in several orders of computing it, which differ in their last bits."""
     yield written(total)
-    yield written(total, as_decimal=True)
+    is_decimal = all(places(x) is not None for x in total.values())
+    if is_decimal:
+        yield written(total, as_decimal=True)
     divisor = math.lcm(*(x.denominator for x in total.values()))
     if divisor > 1 and not any(operands_of(x, "true_divide") for x in total):
         yield op("true_divide", written(combined((divisor, total))), Constant(divisor))
     parts = [(x, k) for x, k in total.items() if k and x != ONE]
     if len(parts) == 1:
         ((term, weight),) = parts
-        shifted = written({term: Fraction(1), ONE: total[ONE] / weight})
-        yield scaled(weight, shifted)
-        yield scaled(weight, shifted, as_decimal=True)
-        yield op("true_divide", shifted, number(1 / weight))
+        if places(shift := total[ONE] / weight) is not None:
+            shifted = written({term: Fraction(1), ONE: shift})
+            yield scaled(weight, shifted)
+            if places(weight) is not None:
+                yield op("multiply", shifted, number(weight))
+            if places(1 / weight) is not None:
+                yield op("true_divide", shifted, number(1 / weight))

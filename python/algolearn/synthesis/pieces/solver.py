@@ -2,22 +2,34 @@
 
 import enum
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from algolearn.ir.expressions import Term, subterms, variables
 from algolearn.rows import Indices, Mask, number_rows
-from algolearn.synthesis.pieces.conditions import Tree, TreeSearch
-from algolearn.synthesis.pieces.cover import Piece, PieceSearch, Scope, constant_pieces, covered
+from algolearn.synthesis.pieces.conditions import Tree, TreeSearch, is_a_patchwork
+from algolearn.synthesis.pieces.cover import (
+    Piece,
+    PieceSearch,
+    Scope,
+    constant_pieces,
+    covered,
+    echoes,
+)
 from algolearn.synthesis.pieces.guards import Guard, Guards
 from algolearn.synthesis.pieces.regression import Model
 from algolearn.synthesis.pieces.table import Column, Floats, Table
 from algolearn.synthesis.pieces.wording import reworded
+from algolearn.synthesis.terms.building import operands_of
 
 # From this much work on, the forms that take long to rule out are tried.
 _THOROUGH = 3.0
+# A formula of up to this many bits is not worth a search in other terms.
+_SHORT = 70.0
+# Choices within a sum are harder to read than a tree of them, so they must be clearly shorter.
+_SUM_OF_PARTS = 1.3
 # Rows are few if they are less than this share of all, and noise is small if it is so beside the
 # target's spread.
 _SMALL_SHARE = 0.02
@@ -97,26 +109,42 @@ def find_formula(
     """
     table, scope = Table(columns, target, runs), _scope(work)
     search = PieceSearch(table, scope)
-    cover = [Piece.of(table, x) for x in pieces._by_position] if pieces else search.cover()
-    covers = [cover]
-    if len(cover) > 1 or any(x.bits > 2 * table.bits(table.constant(1, target)) for x in cover):
-        # A line may pass through a few levels by chance, where thresholds say it better.
-        levels = constant_pieces(table, np.ones(len(table), bool), scope.pieces)
-        if {x.term for x in levels} != {x.term for x in cover}:
-            covers.append(levels)
-    covers = [x for x in covers if _covers(table, x, scope)]
-    if not covers:
-        return _without_pieces(table, cover, search)
+    first = [Piece.of(table, x) for x in pieces._by_position] if pieces else search.cover()
+    levels = constant_pieces(table, np.ones(len(table), bool), scope.pieces)
     if _contradicts_itself(table):
-        message = "the same inputs give different values, so it depends on something else"
-        return _failure(table, Reason.MISSING_INPUT, message, covers[0][0].term, covers[0])
-    found: list[tuple[Tree, TreeSearch]] = []
-    for own in covers:
-        if not any(x.is_sound and x.bits < sum(y.bits for y in own) for x, _ in found):
-            trees = TreeSearch(table, own, int(12 * work) + 2 * len(own), scope.thorough)
-            found.append((trees.best(), trees))
-    tree, trees = min(found, key=lambda x: x[0].rank)
-    if not tree.is_sound or not table.fits(tree.term).all():
+        if cover := next((x for x in (first, levels) if _covers(table, x, scope)), None):
+            message = "the same inputs give different values, so it depends on something else"
+            return _failure(table, Reason.MISSING_INPUT, message, cover[0].term, cover)
+        return _without_pieces(table, first, search)
+    found: dict[frozenset[Term], tuple[Tree, TreeSearch]] = {}
+
+    def least_bits() -> float:
+        return min((x.bits for x, _ in found.values() if x.is_sound), default=math.inf)
+
+    def covers() -> Iterator[list[Piece]]:
+        yield first
+        # A line may pass through a few levels by chance, where thresholds say it better.
+        yield levels
+        if _covers(table, levels, scope):
+            yield from ([x, *levels] for x in echoes(table)[:2])
+        if not pieces and search.has_curves and least_bits() > _SHORT:
+            yield PieceSearch(table, replace(scope, curves=False)).cover()
+        if not pieces and scope.thorough and least_bits() > _SHORT:
+            yield PieceSearch(table, _with_tests(scope)).cover()
+
+    for cover in covers():
+        key = frozenset(x.term for x in cover)
+        if key not in found and _covers(table, cover, scope) and _bits(cover) < least_bits():
+            trees = TreeSearch(table, cover, int(16 * work) + 3 * len(cover), scope.thorough)
+            tree = trees.best()
+            if any(operands_of(y, "choose") for x in cover for y in subterms(x.term)):
+                tree = replace(tree, bits=tree.bits * _SUM_OF_PARTS)
+            is_founded = table.fits(tree.term).all() and not is_a_patchwork(table, tree, cover)
+            found[key] = tree if is_founded or tree.wrong else replace(tree, weak=len(cover)), trees
+    if not found:
+        return _without_pieces(table, first, search)
+    tree, trees = min(found.values(), key=lambda x: x[0].rank)
+    if not tree.is_sound:
         return _without_conditions(table, tree, trees)
     guards = Guards(table, tree.term, trees.measures)
     term = reworded(table, guards.term)
@@ -132,8 +160,18 @@ def find_formula(
 
 def _scope(work: float) -> Scope:
     if work < _THOROUGH:
-        return Scope(int(60 * work), math.ceil(14 * work), 160, 6, 16, thorough=False)
-    return Scope(int(60 * work), int(8 * work), 400, 10, 64, thorough=True)
+        return Scope(int(80 * work), math.ceil(20 * work), 160, 6, 1, 16, thorough=False)
+    return Scope(int(60 * work), int(8 * work), 400, 10, 3, 64, thorough=True)
+
+
+def _with_tests(scope: Scope) -> Scope:
+    """A sum of parts has many features, so each look is dear."""
+    looks, patience = scope.looks // 6, scope.patience // 2
+    return Scope(looks, patience, 600, 32, 16, scope.pieces, True, curves=False, tests=True)
+
+
+def _bits(pieces: Sequence[Piece]) -> float:
+    return sum(x.bits for x in pieces)
 
 
 def _covers(table: Table, pieces: Sequence[Piece], scope: Scope) -> bool:
@@ -154,7 +192,7 @@ def _pieces(table: Table, pieces: Sequence[Piece]) -> Pieces:
         tuple(table.written(x.term) for x in pieces),
         np.array([x.fits[table.rows] for x in pieces]),
         np.array([x.values[table.rows] for x in pieces]),
-        sum(x.bits for x in pieces),
+        _bits(pieces),
         tuple(x.term for x in pieces),
     )
 

@@ -17,6 +17,7 @@ from algolearn.ir.expressions import Constant, Operation, Term, Variable, substi
 from algolearn.rows import Indices, Mask, number_rows
 from algolearn.synthesis.costs import Evidence
 from algolearn.synthesis.pieces.constants import exactly, number_bits
+from algolearn.synthesis.terms.building import ORDERS, operands_of
 
 Floats = NDArray[np.float64]
 Inputs = Mapping[str, Floats]
@@ -25,11 +26,15 @@ Inputs = Mapping[str, Floats]
 LARGEST = 2.0**52
 # Two reals are the same if they differ by less than this share, which arithmetic may have lost.
 FUZZ = 1e-11
+# Reals of ordinary size that are closer than this are a tie, which their last bits break.
+TIE = 1e-9
 # A number is a category too if its column has no more values than this.
 FEW_VALUES = 12
 _MOST_DECIMALS = 8
 _MADE_UP_ROWS = 20_000
 _LABEL_BITS = 3.0
+# A test of a product or a quotient often imitates two plain tests, which people write sooner.
+_COINCIDENCE_BITS = 8.0
 # An operation is one of about eight common ones. The others cost more, and these less.
 _OPERATION_BITS = dict.fromkeys(("add", "subtract", "multiply", "and", "or", "choose"), 2.0)
 _OPERATION_BITS |= dict.fromkeys(("make_tuple", "make_list", "make_dict", "not"), 1.0)
@@ -171,7 +176,10 @@ class Table:
                 return 1 + math.log2(len(self.columns)) + self.columns[name].bits
             case Constant(value):
                 return 1 + number_bits(exactly(value)) if _is_number(value) else _LABEL_BITS
-        return _OPERATION_BITS.get(term.function, 3.0) + sum(map(self.bits, term.operands))
+        own = _OPERATION_BITS.get(term.function, 3.0)
+        if term.function in ORDERS and operands_of(term.operands[0], "multiply", "true_divide"):
+            own += _COINCIDENCE_BITS
+        return own + sum(map(self.bits, term.operands))
 
     def written(self, term: Term) -> Term:
         """The term over the columns' own terms."""
@@ -202,7 +210,7 @@ class Table:
         if values.dtype.kind in "iubf" and (np.abs(floats := values.astype(float)) < LARGEST).all():
             return floats
         items = values.tolist()
-        codes = {x: self._code(x) for x in dict.fromkeys(items)}
+        codes = {x: self._code(x) for x in sorted(set(items), key=repr)}
         return np.fromiter(map(codes.__getitem__, items), np.float64, len(items))
 
     def _evaluated(self, term: Term, inputs: Inputs) -> Any:

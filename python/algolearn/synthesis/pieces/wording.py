@@ -4,6 +4,7 @@ Each rule proposes another form of a part. It is taken only if the whole formula
 the logged rows and on made-up ones, so a rule need not think of floats' last bits or of ranges.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import partial
@@ -12,7 +13,16 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, variables
 from algolearn.synthesis.pieces.constants import exactly, places
-from algolearn.synthesis.pieces.sums import Sum, combined, number, product, sum_of, written
+from algolearn.synthesis.pieces.sums import (
+    Sum,
+    combined,
+    factors_of,
+    number,
+    product,
+    sum_of,
+    unrounded,
+    written,
+)
 from algolearn.synthesis.pieces.table import FUZZ, Table
 from algolearn.synthesis.terms.building import (
     ONE,
@@ -28,6 +38,8 @@ from algolearn.synthesis.terms.building import (
 
 _MADE_UP_ROWS = 4000
 _LEAST_ENTRIES = 3
+# A table reads better than a chain of tests, even if it is this much longer.
+_TABLE_ALLOWANCE = 1.25
 
 
 def reworded(table: Table, term: Term) -> Term:
@@ -42,15 +54,28 @@ def reworded(table: Table, term: Term) -> Term:
         refused.add(other)
         return False
 
-    rules = (_flipped, _absolute, _hinged, _anchored, _remainder, _two_sided, _bound_first)
-    for rule in (partial(_tabled, table), partial(_least, table), *rules):
+    rules = (
+        _shortened,
+        _flipped,
+        _absolute,
+        _pushed_in,
+        _hinged,
+        _anchored,
+        _remainder,
+        _two_sided,
+        _bound_first,
+    )
+    for rule in (*(partial(x, table) for x in (_looked_up, _tabled, _least)), *rules):
         while other := next((x for x in variants(term, rule) if x != term and keeps(x)), None):
             term = other
     return term
 
 
-def _size(term: Term) -> int:
-    return len(list(subterms(term)))
+def _shortened(term: Term) -> Iterator[Term]:
+    if operands_of(term, "add", "subtract"):
+        other = written(sum_of(term))
+        if len(list(subterms(other))) < len(list(subterms(term))):
+            yield other
 
 
 def _flipped(term: Term) -> Iterator[Term]:
@@ -89,6 +114,12 @@ def _hinged(term: Term) -> Iterator[Term]:
     """`max(a + b, a)` as `a + max(0, b)`."""
     match term:
         case Operation("minimum" | "maximum" as function, (left, right)) if variables(right):
+            for stair, line in ((left, right), (right, left)):
+                if (parts := operands_of(stair, "divide")) and isinstance(parts[1], Constant):
+                    dividend, base = sum_of(parts[0]), sum_of(line)
+                    if set(base) & set(dividend) - {ONE}:
+                        extra = written(combined((1, dividend), (-parts[1].value, base)))
+                        yield op("add", line, op(function, ZERO, op("divide", extra, parts[1])))
             base, other = sorted((sum_of(left), sum_of(right)), key=len)
             extra = combined((1, other), (-1, base))
             if set(base) & set(other) - {ONE} and (lead := _lead(extra)):
@@ -97,6 +128,17 @@ def _hinged(term: Term) -> Iterator[Term]:
                 inner = function if lead > 0 else {"minimum": "maximum"}.get(function, "minimum")
                 hinge = op(inner, ZERO, written(combined((1 / lead, extra))))
                 yield written({**base, hinge: lead})
+        case Operation("choose", (Operation(">" | ">="), line, Constant(0))) if variables(line):
+            lead = _lead(sum_of(line)) or Fraction(1)
+            yield written({op("maximum", ZERO, written(combined((1 / lead, sum_of(line))))): lead})
+
+
+def _pushed_in(term: Term) -> Iterator[Term]:
+    """A bound on several cases, as a bound on the one that it matters to."""
+    match term:
+        case Operation("minimum" | "maximum" as f, (Operation("choose", (test, x, y)), bound)):
+            yield op("choose", test, op(f, x, bound), y)
+            yield op("choose", test, x, op(f, y, bound))
 
 
 def _anchored(term: Term) -> Iterator[Term]:
@@ -104,7 +146,7 @@ def _anchored(term: Term) -> Iterator[Term]:
     match term:
         case Operation("maximum", (line, Constant(0) as zero)) if len(variables(line)) == 1:
             x = Variable(variables(line)[0])
-            total = sum_of(rewritten(line, _unrounded))
+            total = sum_of(rewritten(line, unrounded))
             if set(total) == {x, ONE} and (moved := _from(line, x, -total[ONE] / total[x])):
                 yield op("maximum", zero, moved)
         case Operation("choose", (Operation("<" | "<=", (x, Constant(start))), _, rest) as parts):
@@ -115,10 +157,6 @@ def _anchored(term: Term) -> Iterator[Term]:
                 )
 
 
-def _unrounded(term: Term) -> Term:
-    return op("true_divide", *parts) if (parts := operands_of(term, "divide")) else term
-
-
 def _from(line: Term, x: Term, start: Fraction) -> Term | None:
     total = sum_of(line)
     base = total.pop(ONE, Fraction(0))
@@ -127,8 +165,10 @@ def _from(line: Term, x: Term, start: Fraction) -> Term | None:
     ((part, weight),) = total.items()
     beyond = written({x: Fraction(1), ONE: -start})
     if part == x and base:
-        rise = written({beyond: weight}, as_decimal=True)
+        rise = written({beyond: weight})
         base += weight * start
+        if places(base) is None:
+            return None
     elif (operands := operands_of(part, "divide")) and isinstance(operands[1], Constant):
         dividend = sum_of(operands[0])
         phase, divisor = dividend.pop(ONE, Fraction(0)), operands[1].value
@@ -188,6 +228,37 @@ def _least(table: Table, term: Term) -> Iterator[Term]:
                 yield op("==" if "<" in relation else "!=", x, Constant(int(table.seen[name][0])))
 
 
+def _looked_up(table: Table, term: Term) -> Iterator[Term]:
+    """Multiples of the tests of a category, as a look-up in a table or as a choice."""
+    if not operands_of(term, "add", "subtract", "multiply"):
+        return
+    total = sum_of(term)
+    groups: dict[tuple[Term, Term], dict[Term, Term]] = {}
+    for part in total:
+        for test in factors_of(part):
+            is_flag = isinstance(test, Variable) and table.is_flag(test.name)
+            if sides := (test, Constant(True)) if is_flag else operands_of(test, "=="):
+                rest = product(x for x in factors_of(part) if x != test)
+                groups.setdefault((sides[0], rest), {})[sides[1]] = part
+    if not groups:
+        return
+    (key, rest), parts = max(groups.items(), key=lambda x: len(x[1]))
+    assert isinstance(key, Variable)
+    labels = [table.constant(x, table.columns[key.name]) for x in table.seen[key.name].tolist()]
+    if len(parts) == 1:
+        ((label, part),) = parts.items()
+        weight, test = total.pop(part), key if table.is_flag(key.name) else op("==", key, label)
+        base = total.pop(rest, Fraction(0)) if rest != ONE else Fraction(0)
+        sign = -1 if weight < 0 and not base else 1
+        rate = op("choose", test, number(sign * (base + weight)), number(base))
+    else:
+        base, sign = total.pop(rest, Fraction(0)), 1
+        rates = [base + (total.pop(parts[x]) if x in parts else 0) for x in labels]
+        entries = (y for x in zip(labels, map(number, rates), strict=True) for y in x)
+        rate = op("load_cell", op("make_dict", *entries), key)
+    yield written({product([rest, rate]): Fraction(sign), **total})
+
+
 def _tabled(table: Table, term: Term) -> Iterator[Term]:
     """Cases of a category that differ only in their constants, as look-ups in tables."""
     cases: dict[Term, Term] = {}
@@ -201,21 +272,49 @@ def _tabled(table: Table, term: Term) -> Iterator[Term]:
         cases |= dict.fromkeys(operands_of(test[1], "make_tuple") or test[1:], operands[1])
     if key and len({*cases.values(), rest}) >= _LEAST_ENTRIES:
         labels = [table.constant(x, table.columns[key.name]) for x in table.seen[key.name].tolist()]
-        if (shared := _generalized([cases.get(x, rest) for x in labels], labels, key)) is not None:
+        shared = _generalized([cases.get(x, rest) for x in labels], labels, key)
+        if shared and table.bits(shared) < _TABLE_ALLOWANCE * table.bits(term):
             yield shared
 
 
 def _generalized(terms: Sequence[Term], labels: Sequence[Term], key: Term) -> Term | None:
+    """One term that is each of these at its label, if they have one shape."""
     first = terms[0]
     if len(set(terms)) == 1:
         return first
     if all(isinstance(x, Constant) for x in terms):
         entries = (x for pair in zip(labels, terms, strict=True) for x in pair)
         return op("load_cell", op("make_dict", *entries), key)
-    if isinstance(first, Operation):
+    if all(operands_of(x, "divide") for x in terms):
+        sums = [sum_of(unrounded(x)) for x in terms]
+        divisor = math.lcm(*(weight.denominator for x in sums for weight in x.values()))
+        dividend = _generalized([written(combined((divisor, x))) for x in sums], labels, key)
+        return dividend and op("divide", dividend, Constant(divisor))
+    if isinstance(first, Operation) and first.function not in ("add", "subtract", "multiply"):
         operands = [operands_of(x, first.function) for x in terms]
         if len({len(x) for x in operands}) == 1:
             parts = [_generalized(x, labels, key) for x in zip(*operands, strict=True)]
-            if None not in parts:
-                return op(first.function, *filter(None, parts))
-    return None
+            return None if None in parts else op(first.function, *filter(None, parts))
+    sums = [sum_of(x) for x in terms]
+    odd = [
+        [x for x in total if not _is_monomial(x) and any(x not in y for y in sums)]
+        for total in sums
+    ]
+    if all(len(x) == 1 for x in odd) and [x[0] for x in odd] != list(terms):
+        if (shared := _generalized([x[0] for x in odd], labels, key)) is None:
+            return None
+        sums = [
+            {shared if x in own else x: k for x, k in total.items()}
+            for total, own in zip(sums, odd, strict=True)
+        ]
+    elif any(odd):
+        return None
+    total: dict[Term, Fraction] = {}
+    for part in dict.fromkeys(x for own in sums for x in own):
+        weight = _generalized([number(x.get(part, Fraction(0))) for x in sums], labels, key)
+        total = combined((1, total), (1, sum_of(product([part, weight or ONE]))))
+    return written(total)
+
+
+def _is_monomial(term: Term) -> bool:
+    return all(isinstance(x, Variable) for x in factors_of(term))
