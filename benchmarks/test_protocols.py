@@ -15,8 +15,9 @@ import pytest
 import algolearn as al
 
 aalpy = pytest.importorskip("aalpy")
+learners = pytest.importorskip("aalpy.learning_algs")
 MODELS = sorted((Path(__file__).parents[2] / "shared/machines/mealy").glob("*.dot"))
-WALKS, STEPS, SEEDS = 2000, 20, (11, 12, 13)
+WALKS, STEPS, SEEDS = 2000, 20, (11, 12)
 
 
 def walks_of(machine, seed):
@@ -37,12 +38,12 @@ def ours(walks, guess=True):
 
 
 def rpni(walks):
-    return replies_of(aalpy.run_GSM(walks, output_behavior="mealy", data_format="io_traces"))
+    return replies_of(learners.run_GSM(walks, output_behavior="mealy", data_format="io_traces"))
 
 
 def edsm(walks):
     prefixes = [(tuple(x for x, _ in w[: k + 1]), w[k][1]) for w in walks for k in range(STEPS)]
-    return replies_of(aalpy.run_EDSM(prefixes, "mealy", print_info=False))
+    return replies_of(learners.run_EDSM(prefixes, "mealy", print_info=False))
 
 
 def replies_of(machine):

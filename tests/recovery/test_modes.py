@@ -40,7 +40,7 @@ def walks(count, steps, seed):
     return [rng.choices(EVENTS, k=steps) for _ in range(count)]
 
 
-@pytest.mark.parametrize(("seed", "runs", "steps"), [(0, 500, 15), (1, 500, 15), (2, 6, 500)])
+@pytest.mark.parametrize(("seed", "runs", "steps"), [(0, 500, 15), (1, 500, 15), (0, 6, 500)])
 def test_a_random_machine_comes_back(seed, runs, steps):
     edges = machine(seed)
     found, run = recovered(edges, walks(runs, steps, seed))

@@ -7,22 +7,27 @@ own. The root is one. An edge that leaves the known modes is then led back to on
 tree below it is folded onto the machine from there. A fold that makes two outputs clash rules that
 mode out, and if all are ruled out the node is a new mode. Each other mode gets a score in bits: how
 surprising the agreeing outputs would be by chance, and how often like edges lead there. The edge
-whose best mode is furthest ahead goes first, since every fold adds to the evidence for the rest.
+whose best mode is furthest ahead, of the fewest, goes first: each fold is evidence for the rest.
+
+One wrong merge breeds many false modes, which few runs reach. So the merge that those runs have in
+common is banned, the search is made again, and the smaller machine is kept.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise, takewhile
+from itertools import groupby, islice, pairwise, takewhile
+from operator import itemgetter
 
 # A run is a list of steps, each an event and its output. Both are numbered from 0.
 Run = Sequence[tuple[int, int]]
 # A mode and an event.
 Edge = tuple[int, int]
-# An edge's lead is divided by the number of modes that are left for it, to this power. One wrong
-# merge breeds false modes, so of these tries the smallest machine is kept.
-_CAUTIONS = (1, 2, 4)
+# A merge: the events that lead to a node, and those that lead to the mode that it was taken for.
+Merge = tuple[tuple[int, ...], tuple[int, ...]]
+# The search ends once undoing so many suspect merges in a row has not made the machine smaller.
+_PATIENCE = 4
 # Of the rows of steps that may end in one mode: the longest, and how many of each length are tried.
 _LONGEST_HOMING, _WORDS_TRIED = 6, 10
 
@@ -144,10 +149,13 @@ class _Likeness:
 
 
 class _Merging:
-    def __init__(self, tree: _Tree, caution: int) -> None:
-        self.tree, self.likeness, self._caution = tree, _Likeness(), caution
-        # The nodes that are modes, each with its number.
+    def __init__(self, tree: _Tree, banned: Container[Merge]) -> None:
+        self.tree, self.likeness, self._banned = tree, _Likeness(), banned
+        # The nodes that are modes, each with its number, and the events that lead to each.
         self.modes = {0: 0}
+        self._routes: dict[int, tuple[int, ...]] = {0: ()}
+        # By the edges of the machine.
+        self.merges: dict[Edge, Merge] = {}
         self._ruled_out: dict[Edge, set[int]] = defaultdict(set)
         # An edge's lead and its best mode, and the modes and the visits that these were found for.
         self._choices: dict[Edge, tuple[float, int | None]] = {}
@@ -175,15 +183,21 @@ class _Merging:
         output, node = tree.edges[edge[0]][edge[1]]
         if (target := self._choices[edge][1]) is None:
             target, self.modes[node] = node, len(self.modes)
+            self._routes[node] = (*self._routes[edge[0]], edge[1])
         else:
+            self.merges[self.modes[edge[0]], edge[1]] = self._merge(edge, target)
             tree.fold(edge, target, keep=True)
         self.likeness.add(edge, output, target)
         return True
 
+    def _merge(self, edge: Edge, mode: int) -> Merge:
+        return (*self._routes[edge[0]], edge[1]), self._routes[mode]
+
     def _choice(self, edge: Edge) -> tuple[float, int | None]:
         output, scores = self.tree.edges[edge[0]][edge[1]][0], []
         for mode in self.modes.keys() - self._ruled_out[edge]:
-            if (bits := self.tree.fold(edge, mode, keep=False)) is None:
+            is_banned = self._merge(edge, mode) in self._banned
+            if is_banned or (bits := self.tree.fold(edge, mode, keep=False)) is None:
                 self._ruled_out[edge].add(mode)
             else:
                 scores.append(
@@ -193,7 +207,7 @@ class _Merging:
             return math.inf, None
         best, *others = sorted(scores, reverse=True)
         lead = best[0] - max(others[0][0] if others else 0, 0)
-        return lead / len(scores) ** self._caution, -best[1]
+        return lead / len(scores) ** 2, -best[1]
 
     def machine(self) -> MealyMachine:
         edges, number = self.tree.edges, self.modes
@@ -220,7 +234,7 @@ class _Merging:
 def merged(runs: Sequence[Run], most_modes: int) -> MealyMachine | None:
     """None if the same events gave different outputs, or if it takes more modes."""
     machine = _from_the_start(runs, most_modes)
-    if machine and not machine.unsettled:
+    if (machine and not machine.unsettled) or len(runs) > max(map(len, runs)):
         return machine
     found = [x for x in (machine, _from_within(runs, most_modes)) if x]
     return min(found, key=lambda x: x.seen, default=None)
@@ -262,21 +276,37 @@ def _started(machine: MealyMachine, runs: Sequence[Run]) -> MealyMachine | None:
 
 
 def _from_the_start(runs: Sequence[Run], most_modes: int) -> MealyMachine | None:
-    best = None
-    for caution in _CAUTIONS:
-        merging = _Merging(_Tree(runs), caution)
+    best: MealyMachine | None = None
+    tries: list[set[Merge]] = [set()]
+    while tries:
+        merging = _Merging(_Tree(runs), bans := tries.pop(0))
         if not merging.tree.is_function:
             return None
         while len(merging.modes) <= most_modes and merging.step():
             pass
         if len(merging.modes) > most_modes:
-            break
-        machine = merging.machine()
-        if best is None or machine.seen < best.seen:
+            continue
+        if (machine := merging.machine()).seen < (best.seen if best else math.inf):
             best = judged(machine, runs)
-        if not best.unsettled:
-            break
+            suspects = (merging.merges[x] for x in _by_blame(best, runs) if x in merging.merges)
+            tries = [bans | {x} for x in islice(suspects, _PATIENCE if best.unsettled else 0)]
     return best
+
+
+def _by_blame(machine: MealyMachine, runs: Sequence[Run]) -> list[Edge]:
+    """First the edges after which runs go to rare modes. Each mode has one unit of blame."""
+    paths = [machine.path(run) for run in runs]
+    visitors = Counter(mode for path in paths for mode in dict(path))
+    blame: dict[Edge, float] = defaultdict(float)
+    for path in paths:
+        taken: dict[Edge, None] = {}
+        for mode, entries in groupby(path, itemgetter(0)):
+            if all(mode != x for x, _ in taken):
+                for edge in taken:
+                    blame[edge] += 1 / visitors[mode]
+            taken |= dict.fromkeys(entries)
+    takers = Counter(edge for path in paths for edge in set(path))
+    return sorted(blame, key=lambda edge: -(blame[edge] ** 2) / takers[edge])
 
 
 def judged(machine: MealyMachine, runs: Sequence[Run]) -> MealyMachine:
