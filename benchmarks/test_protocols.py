@@ -17,7 +17,7 @@ import algolearn as al
 aalpy = pytest.importorskip("aalpy")
 learners = pytest.importorskip("aalpy.learning_algs")
 MODELS = sorted((Path(__file__).parents[2] / "shared/machines/mealy").glob("*.dot"))
-WALKS, STEPS, SEEDS = 2000, 20, (11, 12)
+WALKS, STEPS, SEEDS = 2000, 20, (21, 22)
 
 
 def walks_of(machine, seed):

@@ -25,6 +25,7 @@ from algolearn.recovery.transducer import (
     guard,
     when,
 )
+from algolearn.recovery.verify.findings import Finding
 from algolearn.recovery.verify.output_replay import FAULTS, OutputReplay, is_close
 from algolearn.rows import Mask
 from algolearn.synthesis.terms.building import NONE, ZERO, op, rewritten
@@ -65,6 +66,7 @@ class OutputSearch:
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)
     # For each parameter that gives a run's first value of an output, that output.
     firsts: dict[str, str] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
 
     def run(self) -> "OutputSearch":
         """Each output that is explained may help with another, so the sources then start again."""
@@ -116,9 +118,12 @@ class OutputSearch:
                 return False
             law = self._definition(target, block)
             if not (wrong := self._wrong_rows(law, settled)):
-                if (adopted := self._adopts(law, proposal)) and proposal.saw_all:
+                if not self._adopts(law, proposal):
+                    return False
+                if proposal.saw_all:
                     self.split = replace(self.split, held_out=self.split.tests)
-                return adopted
+                self.findings += proposal.findings
+                return True
             if not (wider := self.split.learning_from(wrong)):
                 return False
             self.split = wider

@@ -224,6 +224,13 @@ class UnseenInput(Finding):
 
 
 @dataclass(frozen=True)
+class UnsettledModes(Finding):
+    """This share of the runs takes an edge of a machine whose target the log does not settle."""
+
+    share: float
+
+
+@dataclass(frozen=True)
 class FailsOn(Finding):
     """The program fails or never ends on an input like the logged ones, as no run did."""
 

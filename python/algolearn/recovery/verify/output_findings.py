@@ -103,6 +103,7 @@ def findings_of(
 ) -> Iterator[Finding]:
     responses = search.table.responses
     yield _coverage(search, program)
+    yield from search.findings
     yield from (_unexplained(search, x) for x in search.unexplained)
     if not search.unexplained:
         source = transducer_source(program, face, rivals)

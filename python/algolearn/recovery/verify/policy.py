@@ -151,6 +151,10 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
                 yield Ruling(Kind.GUARD, reason)
             else:
                 yield _gap(reason, f", and {share:.0%} of rows like the logged ones come to it")
+        # Such a log is also too thin to tell modes that differ only after several events.
+        case found.UnsettledModes(share) if share >= _WIDELY / 2:
+            more = f": {share:.0%} of the runs take an edge whose next mode is in doubt"
+            yield _gap("too few runs tell the modes apart", more)
         case found.OneResult(result):
             more = ", so the log does not show when it returns anything else"
             yield _gap(f"every run returns {reprlib.repr(result)}", more)

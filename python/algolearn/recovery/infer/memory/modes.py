@@ -18,6 +18,7 @@ from algolearn.recovery.infer.memory.state_merging import MealyMachine, Run, jud
 from algolearn.recovery.infer.memory.table import Inquiry, Proposal, Table
 from algolearn.recovery.statements import Statement
 from algolearn.recovery.transducer import Block, Definition, assign, guard, when
+from algolearn.recovery.verify.findings import UnsettledModes
 from algolearn.rows import Mask
 from algolearn.synthesis.terms.building import ZERO, is_among, literal, negated, tupled
 
@@ -50,8 +51,13 @@ def finite_modes(inquiry: Inquiry) -> Iterator[Proposal]:
             if not machine or not _pays_for_itself(machine, runs, len(steps.outputs)):
                 continue
             # Rows that the search did not see may still lift a guard.
-            machine = machine if saw_all else judged(machine, steps.runs(table, inquiry.learnable))
-            yield _Writer(machine, steps).proposal(table, target, saw_all)
+            runs = steps.runs(table, inquiry.learnable)
+            machine = machine if saw_all else judged(machine, runs)
+            doubtful = sum(not machine.unsettled.isdisjoint(machine.path(x)) for x in runs)
+            proposal = _Writer(machine, steps).proposal(table, target)
+            yield replace(
+                proposal, saw_all=saw_all, findings=(UnsettledModes(doubtful / len(runs)),)
+            )
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,7 @@ class _Writer:
     machine: MealyMachine
     steps: _Steps
 
-    def proposal(self, table: Table, target: str, saw_all: bool) -> Proposal:
+    def proposal(self, table: Table, target: str) -> Proposal:
         machine, position = self.machine, self.steps.shown.index(target)
 
         def moves(mode: int) -> Block:
@@ -111,7 +117,7 @@ class _Writer:
             return self._by_event(outputs, lambda x: (assign(target, literal(x)),))
 
         law = (*self._guards(name), *self._by_mode(name, answers))
-        return Proposal((name,), law=law, saw_all=saw_all)
+        return Proposal((name,), law=law)
 
     @property
     def _events(self) -> list[int]:

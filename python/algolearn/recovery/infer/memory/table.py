@@ -17,6 +17,7 @@ from algolearn.files.object_columns import numbered, objects
 from algolearn.ir.expressions import Term
 from algolearn.recovery.observe.responses import Responses, decimals_of
 from algolearn.recovery.transducer import Block, Definition, Row, Transducer
+from algolearn.recovery.verify.findings import Finding
 from algolearn.rows import Indices, Mask
 from algolearn.synthesis.terms.examples import Examples
 
@@ -178,6 +179,8 @@ class Proposal:
     law: Block | None = None
     # Whether the source found that law on all `learnable` rows, so that none is left to check it.
     saw_all: bool = False
+    # What the verdict must know if it is adopted.
+    findings: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True)
