@@ -45,7 +45,9 @@ install(TARGETS _kernels DESTINATION algolearn)
 add_subdirectory(cpp/search)
 pybind11_add_module(_search NO_EXTRAS
   cpp/bindings/search_formulas.cpp
-  cpp/bindings/search_module.cpp)
+  cpp/bindings/search_module.cpp
+  cpp/bindings/search_terms.cpp
+  cpp/bindings/search_values.cpp)
 target_link_libraries(_search PRIVATE search)
 install(TARGETS _search DESTINATION algolearn)
 

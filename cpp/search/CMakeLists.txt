@@ -1,6 +1,16 @@
 add_library(search STATIC
-  row_sets.cpp)
+  atoms.cpp
+  bank.cpp
+  formulas.cpp
+  numbers.cpp
+  objects.cpp
+  operators.cpp
+  reductions.cpp
+  row_sets.cpp
+  separating.cpp
+  sums.cpp
+  target.cpp)
 target_include_directories(search PUBLIC ..)
 target_link_libraries(search PUBLIC threads)
-# A fused multiply-add rounds otherwise than Python does.
-target_compile_options(search PUBLIC -ffp-contract=off -fno-math-errno)
+# A fused multiply-add rounds otherwise than Python does. The other two let loops run in lanes.
+target_compile_options(search PUBLIC -ffp-contract=off -fno-math-errno -fno-trapping-math)

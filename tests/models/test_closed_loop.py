@@ -14,7 +14,7 @@ import algolearn as al
 from algolearn.ir.expressions import Compare, Constant, Operation
 from algolearn.learning.sources import open_program
 from algolearn.synthesis.evaluation import feature
-from algolearn.synthesis.rule import Rule
+from algolearn.synthesis.rules.rule import Rule
 
 AWKWARD = [[], [5], [7] * 12, list(range(33)), list(range(33, 0, -1))]
 INSERTION = al.programs.insertion_sort

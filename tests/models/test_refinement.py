@@ -11,7 +11,7 @@ import pytest
 import algolearn as al
 from algolearn.ir.types import type_of
 from algolearn.models.variants import long_variant, short_variants
-from algolearn.synthesis.rule import Rule
+from algolearn.synthesis.rules.rule import Rule
 
 # A condition that only a tie tells from its strict form, an input with no tie, and one with a tie.
 TIES = {

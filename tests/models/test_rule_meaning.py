@@ -11,8 +11,8 @@ import pytest
 import algolearn as al
 from algolearn.ir.expressions import Compare, Constant, Not, Operation
 from algolearn.synthesis.evaluation import feature
-from algolearn.synthesis.grammar import OPERATIONS
-from algolearn.synthesis.rule import Rule
+from algolearn.synthesis.rules.comparisons import OPERATIONS
+from algolearn.synthesis.rules.rule import Rule
 
 INTEGERS = [0, 1, -1, 3, -7, 2**32, 2**53 + 1, -(2**53) - 1, 2**63 - 1, -(2**63)]
 REALS = [0.0, -0.0, 0.5, -2.0, 2.0**53, 2.0**63, 1e308, math.inf, -math.inf, math.nan]

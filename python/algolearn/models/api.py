@@ -10,7 +10,7 @@ from algolearn.models.rules.model import RULES, RuleModel
 from algolearn.models.schema import Schema
 from algolearn.reporting.progress import shown
 from algolearn.storage import PathLike
-from algolearn.synthesis.learner import counted
+from algolearn.synthesis.rules.learner import counted
 from algolearn.tensor_files import stored
 from algolearn.traces import Traces
 from algolearn.traces.balance import repeat_to_balance

@@ -11,7 +11,7 @@ from algolearn.errors import InputError
 from algolearn.files.arrays import Features, comparable
 from algolearn.models.splits import Cut, deciding_splits, rows_by_state
 from algolearn.rows import Indices
-from algolearn.synthesis.pairs import informative_pairs, narrowed, with_constants
+from algolearn.synthesis.rules.pairs import informative_pairs, narrowed, with_constants
 
 # No encoder itself: fitting tries the others on held-out training rows, and keeps one.
 AUTO = "auto"

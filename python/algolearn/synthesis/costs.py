@@ -20,13 +20,15 @@ from algolearn.ir.expressions import (
     Predicate,
     Term,
     comparisons,
+    operations_in,
     sides,
     subterms,
 )
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.formulas import NEVER
-from algolearn.synthesis.grammar import OPERATIONS
+from algolearn.synthesis.rules.formulas import NEVER
+from algolearn.synthesis.terms.operators import operator_of
+from algolearn.synthesis.terms.pricing import BITS_PER_COST
 
 # What fewer runs than this show is noise until shown otherwise.
 LEAST_SUPPORT = 3
@@ -75,14 +77,17 @@ def plain_bits(width: int) -> float:
 
 
 @lru_cache(maxsize=1 << 12)
+def side_bits(term: Term, width: int) -> float:
+    """What a side of a comparison costs beyond a feature. Each operation needs one more operand."""
+    if isinstance(term, Constant):
+        return float(constant_bits(term.value)) if is_threshold(term) else 0.0
+    prices = (operator_of(part.function).cost for part in operations_in(term))
+    return sum(BITS_PER_COST * price + math.log2(width + 2) for price in prices)
+
+
 def pair_bits(left: Term, right: Term, width: int) -> float:
     """What a comparison of these terms costs."""
-    operation = math.log2(len(OPERATIONS) * (width + 2))
-    bits = plain_bits(width) + operation * (operations(left) + operations(right))
-    for side in (left, right):
-        if isinstance(side, Constant) and is_threshold(side):
-            bits += float(constant_bits(side.value))
-    return bits
+    return plain_bits(width) + side_bits(left, width) + side_bits(right, width)
 
 
 def formula_bits(formulas: Iterable[Predicate], width: int) -> float:

@@ -15,9 +15,9 @@ from algolearn.reporting.previews import listing_html
 from algolearn.reporting.progress import Progress
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import column_of, named
-from algolearn.synthesis.learner import counted, learn_noise_free_rule, learn_rule
-from algolearn.synthesis.rule import Rule
-from algolearn.synthesis.table import LabelledRows
+from algolearn.synthesis.rules.learner import counted, learn_noise_free_rule, learn_rule
+from algolearn.synthesis.rules.rule import Rule
+from algolearn.synthesis.rules.table import LabelledRows
 from algolearn.tensor_files import Arrays
 from algolearn.traces import Traces
 from algolearn.traces.runs import RowName, listed, row_names

@@ -37,7 +37,7 @@ from algolearn.machine.execution import Machine
 from algolearn.models.alignment import Alignment
 from algolearn.models.rules.model import RuleModel
 from algolearn.synthesis.evaluation import DIVISIONS, column_of
-from algolearn.synthesis.formulas import join
+from algolearn.synthesis.rules.formulas import join
 
 ORDER = "@decisions"
 _COUNT = (

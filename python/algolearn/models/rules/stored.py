@@ -16,8 +16,8 @@ from algolearn.ir.expressions import (
 )
 from algolearn.ir.library import RELATIONS
 from algolearn.synthesis.evaluation import column_of, feature
-from algolearn.synthesis.formulas import join
-from algolearn.synthesis.rule import Rule
+from algolearn.synthesis.rules.formulas import join
+from algolearn.synthesis.rules.rule import Rule
 
 _FUNCTIONS = {"+": "add", "-": "subtract", "*": "multiply", "//": "divide", "%": "modulo"}
 _SYMBOLS = {function: symbol for symbol, function in _FUNCTIONS.items()}

@@ -110,10 +110,13 @@ class Fitting:
         self.context.failures.add(attempt)
         try:
             used = task.attempt(solver)
-            self.out_of_budget.discard(task.site)
         except OutOfBudget:
             self.out_of_budget.add(task.site)
             return False
+        if used is None and solver.budget.cut_short:
+            self.out_of_budget.add(task.site)
+        elif used is not None or effort.thorough:
+            self.out_of_budget.discard(task.site)
         if used is not None:
             self.context.failures.discard(attempt)
             parts = {part for term in used for part in subterms(term)}

@@ -9,9 +9,8 @@ from typing import Any
 
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
 from algolearn.synthesis.terms.building import free_variables, op, operands_of, plus, rewritten
+from algolearn.synthesis.terms.operators import operator_of
 from algolearn.synthesis.terms.pricing import cost
-
-_COMMUTATIVE = ("add", "multiply", "bit_and", "bit_or", "bit_xor", "minimum", "maximum")
 
 
 def canonical(term: Term, order: Sequence[str]) -> Term:
@@ -23,7 +22,7 @@ def canonical(term: Term, order: Sequence[str]) -> Term:
         return isinstance(part, Constant), not chain, cost(part), names
 
     def ordered(part: Term) -> Term:
-        if not isinstance(part, Operation) or part.function not in _COMMUTATIVE:
+        if not isinstance(part, Operation) or not operator_of(part.function).commutes:
             return part
         operands = sorted(part.operands, key=rank)
         if part.function == "multiply" and isinstance(operands[-1], Constant):

@@ -8,24 +8,15 @@ the rows pin one down. So a plain comparison is preferred wherever it says the s
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import ORDERS, free_variables, op
-from algolearn.synthesis.terms.encoding import FloatArray
 from algolearn.synthesis.terms.evidence import FittedTerm, is_weak
 from algolearn.synthesis.terms.examples import Examples
+from algolearn.synthesis.terms.operators import OPERATORS
 from algolearn.synthesis.terms.pricing import cost
 
-ROUNDING = ("divide", "shift_right", "int", "round", "math.ceil")
-_REDUCING = ("modulo", "bit_and", "bit_or", "bit_xor", "math.gcd", "power")
-
-
-def two_valued(values: FloatArray) -> Mask:
-    """Which terms, one to a row of the array, have no more than two values."""
-    low, high = (x.reduce(values, axis=1, keepdims=True) for x in (np.fmin, np.fmax))
-    return np.asarray(~((low < values) & (values < high)).any(axis=1))
+ROUNDING = tuple(name for name, operator in OPERATORS.items() if operator.rounds)
+_REDUCING = tuple(name for name, operator in OPERATORS.items() if operator.reduces)
 
 
 def lossy_parts(term: Term) -> Iterator[Operation]:
@@ -92,7 +83,10 @@ def threshold(quantity: Term, relation: str, low: float, high: float) -> Term:
 
 def roundest(low: float, high: float) -> float:
     """The number with the fewest digits from `low` to `high`."""
+    # A float would round a large integer.
+    wide = isinstance(low + high, int) and abs(low + high) > 2**53
+    middle = (low + high) // 2 if wide else float(low + high) / 2
     for digits in range(-18, 18):
-        if low <= (value := round(float(low + high) / 2, digits)) <= high:
+        if low <= (value := round(middle, digits)) <= high:
             return int(value) if digits <= 0 else value
     return float(low)

@@ -5,9 +5,19 @@ A budget bounds its work. Work is counted and not timed, so a log always gives t
 """
 
 from dataclasses import dataclass, replace
+from enum import Enum
 
 # The unit of work is about a nanosecond on one core.
 SECOND = 10**9
+
+
+class Stop(Enum):
+    """Why a search stopped."""
+
+    FOUND = "found"
+    # Nothing fits among all that it can propose.
+    NONE_EXISTS = "none exists"
+    OUT_OF_BUDGET = "out of budget"
 
 
 class OutOfBudget(Exception):
@@ -20,13 +30,21 @@ class WorkBudget:
 
     left: float
     whole: "WorkBudget | None" = None
+    # Whether a search that drew on it gave up before it had tried all that it could.
+    cut_short: bool = False
 
     def spend(self, work: float) -> None:
         self.left -= work
         if self.whole:
             self.whole.spend(work)
         if self.left < 0:
+            self.note(Stop.OUT_OF_BUDGET)
             raise OutOfBudget
+
+    def note(self, stop: Stop) -> None:
+        self.cut_short |= stop is Stop.OUT_OF_BUDGET
+        if self.whole:
+            self.whole.note(stop)
 
     @property
     def is_spent(self) -> bool:

@@ -7,17 +7,19 @@ plain variables, so the bank need not try them on every pair of terms.
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from itertools import islice, permutations
 from typing import Any
 
 from algolearn.files.snapshots import UNSET
 from algolearn.ir.expressions import Constant, Term, Variable
+from algolearn.synthesis.terms.bank import Leaves
 from algolearn.synthesis.terms.building import ONE, ZERO, cell, op, operands_of, plus
 from algolearn.synthesis.terms.examples import Examples
-from algolearn.synthesis.terms.operations import CONSTANTS
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.values import CONTAINERS
 
+CONSTANTS = tuple(map(Constant, (0, 1, 2, -1, 3, 10, 4, 5, -2)))
 # What a term costs once the program is known to use it.
 KNOWN_COST = 2
 # A test of one bit is an idiom, and so likelier than its length says.
@@ -28,8 +30,13 @@ _MOST_KEYS = 60
 _MOST_FOR_POWERS = 4
 
 
-def leaves(examples: Examples, known: Sequence[Term], for_conditions: bool) -> dict[Term, int]:
-    """Each with its cost. Of two with the same cost and values, the earlier one is used."""
+def leaves(examples: Examples, known: Sequence[Term], for_conditions: bool = False) -> Leaves:
+    costs = _costs(examples, known, for_conditions)
+    fixed = {x for x in costs if isinstance(x, Constant)} | set(map(Variable, examples.labels))
+    return Leaves(len(examples), costs, cache(examples.values), fixed)
+
+
+def _costs(examples: Examples, known: Sequence[Term], for_conditions: bool) -> dict[Term, int]:
     found: dict[Term, int] = {constant: cost(constant) for constant in CONSTANTS}
     found |= {Variable(name): price for name, price in examples.costs.items()}
     for term in islice(filter(examples.offers, known), _MOST_KNOWN):
@@ -47,6 +54,10 @@ def leaves(examples: Examples, known: Sequence[Term], for_conditions: bool) -> d
         found.setdefault(term, cost(term))
     if for_conditions:
         found |= dict.fromkeys(_bits(held), _BIT_COST)
+    else:
+        # As a text, an integer has a length and digits, which the bank finds as any text's.
+        texts = (op("str", x) for x, _ in examples.integers())
+        found |= {x: cost(x) for x in texts if x not in found}
     return found
 
 
@@ -108,7 +119,6 @@ def _searches(held: dict[Variable, list[Any]]) -> Iterator[Term]:
                 for x in (list, tuple, str, bool)
                 if x in types
             )
-    yield from (op("length", op("str", x)) for x in integers)
     if len(integers) <= _MOST_FOR_POWERS:
         yield from (op("pow", *x) for x in permutations(integers, 3))
     if has_pairs:

@@ -7,20 +7,20 @@ unexplained. Least squares then gives the coefficients.
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Term
-from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.bank import TermBank, TermBatch
+from algolearn.synthesis.evaluation import Values
+from algolearn.synthesis.terms.bank import TermBank
 from algolearn.synthesis.terms.building import op, plus
-from algolearn.synthesis.terms.encoding import FloatArray
 
 
-def linear_combination(
-    bank: TermBank, terms: TermBatch, wanted: FloatArray, rows: Mask
-) -> list[Term]:
-    """A sum of variables and cells with any coefficients, by orthogonal matching pursuit."""
-    rows = rows & np.isfinite(wanted)
-    plain = terms[terms.plain & np.isfinite(terms.values[:, rows]).all(axis=1)][:2000]
+def linear_combination(bank: TermBank, wanted: Values) -> list[Term]:
+    """By orthogonal matching pursuit, on the rows where a number is wanted."""
+    rows = np.isfinite(wanted)
+    plain = np.array(bank.native.plain(False, 2000), np.int64)
+    values = bank.native.values(plain.tolist())[:, rows]
+    usable = (np.abs(values) < 1e100).all(axis=1)
+    plain, values = plain[usable], values[usable]
     scale = 1 + np.abs(wanted[rows])
-    columns = np.vstack([np.ones(rows.sum()), plain.values[:, rows]]) / scale
+    columns = np.vstack([np.ones(rows.sum()), values]) / scale
     rest = wanted[rows] / scale
     others = columns.copy()
     chosen: list[int] = []
@@ -47,7 +47,7 @@ def linear_combination(
             offset = weight
         elif weight:
             factor = weight if total is None else abs(weight)
-            term = bank.term(plain.ids[k - 1])
+            (term,) = bank.terms([int(plain[k - 1])])
             if factor != 1:
                 term = op("multiply", Constant(factor), term)
             total = term if total is None else op("add" if weight > 0 else "subtract", total, term)

@@ -9,15 +9,8 @@ from functools import lru_cache
 from typing import Any
 
 from algolearn.ir.expressions import Constant, Operation, Term
-from algolearn.synthesis.terms.building import OPPOSITES
+from algolearn.synthesis.terms.operators import operator_of
 
-# What an operation adds to the cost of its operands, if not 2. A variable costs 1.
-_COSTS = {"load_cell": 0, "make_tuple": 0, "make_list": 0, "not": 0, "for": 0, "keyword": 0}
-_COSTS |= {"type_name": 0, "isinstance": 0}
-_COSTS |= dict.fromkeys(("add", "subtract", "length", "and", "or", "range", "ord"), 1)
-_COSTS |= dict.fromkeys(OPPOSITES, 0)
-# These are so common that the constant comes free.
-_FREE_CONSTANTS = {("add", 1), ("subtract", 1), ("multiply", 2), ("divide", 2), ("modulo", 2)}
 # A unit of cost says about this many bits.
 BITS_PER_COST = 3
 
@@ -32,14 +25,9 @@ def constant_cost(value: Any) -> int:
 def cost(term: Term) -> int:
     """How much it takes to write the term down. Of two that fit, the cheaper one is believed."""
     if isinstance(term, Operation):
-        function, operands = term.function, term.operands
-        price = operation_cost(function) + sum(map(cost, operands))
-        constants = (x.value for x in operands if isinstance(x, Constant))
-        if any((function, value) in _FREE_CONSTANTS for value in constants):
-            price -= 1
+        operator = operator_of(term.function)
+        price = operator.cost + sum(map(cost, term.operands))
+        constants = (x.value for x in term.operands if isinstance(x, Constant))
+        price -= operator.idiom is not None and operator.idiom in constants
         return max(price, 1)
     return constant_cost(term.value) if isinstance(term, Constant) else 1
-
-
-def operation_cost(function: str) -> int:
-    return _COSTS.get(function, 2)

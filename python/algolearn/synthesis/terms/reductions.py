@@ -9,20 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from algolearn import _search
 from algolearn.ir.expressions import Term
-from algolearn.rows import Indices
+from algolearn.synthesis.evaluation import Values
 from algolearn.synthesis.terms.atoms import AtomTable
 from algolearn.synthesis.terms.bank import TermBank
 from algolearn.synthesis.terms.building import NONE, ONE, TWO, op, operands_of, plus, sliced
 from algolearn.synthesis.terms.comprehensions import ItemRows
-from algolearn.synthesis.terms.encoding import FloatArray
 from algolearn.synthesis.terms.examples import Examples, at_rows
+from algolearn.synthesis.terms.leaves import leaves
 from algolearn.synthesis.terms.term_search import TermSearch
 
 _MOST_ITEMS = 400
 _MOST_LENGTHS = 5
 _TRIES = 3
-_REDUCTIONS = {"sum": np.add, "largest": np.maximum, "smallest": np.minimum}
+_REDUCTIONS = {"sum": "add", "largest": "maximum", "smallest": "minimum"}
 
 
 def reduction_proposals(
@@ -39,16 +40,13 @@ def reduction_proposals(
         if len(set(row_values := at_rows(wanted, rows))) < 2:
             continue
         item_rows = ItemRows.of(examples.take(rows), length, at_rows(lengths, rows))
-        starts = np.flatnonzero(np.diff(item_rows.owners, prepend=-1))
-        bank = TermBank(item_rows.items, search.known, search.effort.terms // 4, search.budget)
-        target = np.array(bank.encoding.encode(row_values), np.float64)
-        with np.errstate(all="ignore"):
-            found = list(_of_tests(search, item_rows, bank, starts, target, truths))
-        yield from found
+        starts = [0, *np.cumsum(at_rows(lengths, rows)).tolist()]
+        items = leaves(item_rows.items, search.known)
+        bank = TermBank(items, search.effort.terms // 4, search.budget).grown()
+        target = bank.target(row_values).numbers
+        yield from _of_tests(search, item_rows, bank, starts, target, truths)
         if not truths:
-            with np.errstate(all="ignore"):
-                found = list(_of_numbers(item_rows, bank, starts, target))
-            yield from found
+            yield from _of_numbers(item_rows, bank, starts, target.tolist())
 
 
 def _lengths(search: TermSearch, examples: Examples) -> list[tuple[Term, list[int]]]:
@@ -97,47 +95,33 @@ def _positions(search: TermSearch, examples: Examples, wanted: Sequence[Any]) ->
 
 
 def _of_numbers(
-    item_rows: ItemRows, bank: TermBank, starts: Indices, target: FloatArray
+    item_rows: ItemRows, bank: TermBank, starts: list[int], target: list[float]
 ) -> Iterator[Term]:
-    terms = bank.numbers()
-    bank.budget.spend(15 * terms.values.size)
-    for name, function in _REDUCTIONS.items():
-        reduced = function.reduceat(terms.values, starts, axis=1)
-        for k in _matching(reduced, target)[:_TRIES]:
-            yield op(name, item_rows.written("generator", bank.term(terms.ids[k])))
+    def items(reduce: str, each: str, most: int) -> list[Term]:
+        return bank.terms(_search.reducing(bank.native, starts, target, reduce, each, most))
+
+    for name, reduce in _REDUCTIONS.items():
+        for item in items(reduce, "leaf", _TRIES):
+            yield op(name, item_rows.written("generator", item))
     # The last operation on the items may also be one that is not in the bank.
-    for name, values in (("absolute", np.abs(terms.values)), ("power", terms.values**2)):
-        reduced = np.add.reduceat(values, starts, axis=1)
-        if matches := _matching(reduced, target):
-            item = bank.term(terms.ids[matches[0]])
-            item = op(name, item, TWO) if name == "power" else op(name, item)
-            yield op("sum", item_rows.written("generator", item))
-
-
-def _matching(reduced: FloatArray, target: FloatArray) -> list[int]:
-    close = np.isclose(reduced, target, rtol=1e-12, atol=0).all(axis=1)
-    return list(np.flatnonzero(close).tolist())
+    absolutes = [op("absolute", x) for x in items("add", "absolute", 1)]
+    for item in (*absolutes, *(op("power", x, TWO) for x in items("add", "square", 1))):
+        yield op("sum", item_rows.written("generator", item))
 
 
 def _of_tests(
     search: TermSearch,
     item_rows: ItemRows,
     bank: TermBank,
-    starts: Indices,
-    target: FloatArray,
+    starts: list[int],
+    target: Values,
     truths: bool,
 ) -> Iterator[Term]:
-    table = AtomTable(
-        bank, min(search.effort.tables[-1][0], 30_000), (target > 0)[item_rows.owners]
-    )
-    search.budget.spend(4 * len(table.bits) * bank.rows)
-    holds = np.unpackbits(table.bits.view(np.uint8), axis=1, count=bank.rows)
-    counts = np.add.reduceat(holds, starts, axis=1, dtype=np.int16)
-    if not truths:
-        for k in np.flatnonzero((counts == target).all(axis=1))[:_TRIES].tolist():
-            yield op("sum", item_rows.written("generator", ONE, table.written(k)))
-        return
-    for k in np.flatnonzero(((counts > 0) == target).all(axis=1))[:_TRIES].tolist():
-        yield op("any", item_rows.written("generator", table.written(k)))
-    for k in np.flatnonzero(((counts > 0) != target).all(axis=1))[:_TRIES].tolist():
-        yield op("all", item_rows.written("generator", table.written(table.complement(k))))
+    pairs = min(search.effort.tables[-1][0], 30_000)
+    table = AtomTable.of(bank, pairs, (target > 0)[item_rows.owners])
+    for k in table.native.counting(starts, target.tolist(), truths, _TRIES):
+        parts = (table.atom(k),) if truths else (ONE, table.atom(k))
+        yield op("any" if truths else "sum", item_rows.written("generator", *parts))
+    # All items pass where none fails.
+    for k in table.native.counting(starts, (1 - target).tolist(), True, _TRIES * truths):
+        yield op("all", item_rows.written("generator", table.atom(k ^ 1)))

@@ -11,8 +11,7 @@ from algolearn.ir.expressions import Operation, Term
 from algolearn.synthesis.terms.building import op
 
 _MOST_GROUPINGS = 600
-ADDITIVE = ("add", "subtract")
-_FAMILIES = (ADDITIVE, ("multiply", "true_divide"))
+_FAMILIES = (("add", "subtract"), ("multiply", "true_divide"))
 
 
 def regroupings(term: Term) -> Iterator[Term]:
@@ -28,7 +27,7 @@ def _regrouped(term: Term) -> Iterator[Term]:
     if family is None:
         yield from (op(term.function, *x) for x in product(*map(_regrouped, term.operands)))
         return
-    inverted, parts = zip(*signed_operands(term, family), strict=True)
+    inverted, parts = zip(*_signed_operands(term, family), strict=True)
     for operands in product(*(list(islice(_regrouped(part), 12)) for part in parts)):
         for first, *order in islice(permutations(range(len(operands))), 120):
             # The first two commute.
@@ -41,7 +40,7 @@ def _regrouped(term: Term) -> Iterator[Term]:
     yield term
 
 
-def signed_operands(
+def _signed_operands(
     term: Term, family: tuple[str, str], inverse: bool = False
 ) -> list[tuple[bool, Term]]:
     """The operands of a chain of + and -, or of * and /, each with whether it is inverted."""
@@ -49,4 +48,4 @@ def signed_operands(
         return [(inverse, term)]
     left, right = term.operands
     right_inverse = not inverse if term.function == family[1] else inverse
-    return signed_operands(left, family, inverse) + signed_operands(right, family, right_inverse)
+    return _signed_operands(left, family, inverse) + _signed_operands(right, family, right_inverse)

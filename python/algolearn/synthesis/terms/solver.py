@@ -19,15 +19,8 @@ from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.bank import TermBank, TermBatch
-from algolearn.synthesis.terms.building import (
-    NONE,
-    joined,
-    literal,
-    negated,
-    op,
-    operands_of,
-)
+from algolearn.synthesis.terms.bank import TermBank
+from algolearn.synthesis.terms.building import NONE, joined, literal, negated, op, operands_of
 from algolearn.synthesis.terms.canonical import canonical, folded
 from algolearn.synthesis.terms.coincidence import lossy_parts, may_be_chance
 from algolearn.synthesis.terms.conditions import find_condition
@@ -39,9 +32,11 @@ from algolearn.synthesis.terms.evidence import (
     lacks_support,
 )
 from algolearn.synthesis.terms.examples import Among, Between, Examples, at_rows, subsample
-from algolearn.synthesis.terms.numbers import NumericTarget, proposals
+from algolearn.synthesis.terms.leaves import leaves
+from algolearn.synthesis.terms.numbers import proposals
 from algolearn.synthesis.terms.pricing import BITS_PER_COST, cost
 from algolearn.synthesis.terms.reductions import reduction_proposals
+from algolearn.synthesis.terms.refinement import Refinement
 from algolearn.synthesis.terms.regrouping import regroupings
 from algolearn.synthesis.terms.sequences import sequence_proposals
 from algolearn.synthesis.terms.term_search import TermSearch
@@ -134,11 +129,9 @@ class Solver:
 
     def containers(self, examples: Examples) -> list[tuple[Term, list[Any]]]:
         """The variables and cells that hold a container or a text on every row, with those."""
-        bank = TermBank(
-            examples.take(subsample(np.arange(len(examples)), 12)), self.known, 600, self.budget
-        )
-        levels = islice(bank.levels(), 4)
-        terms = [bank.term(k) for x in levels for k in x.containers.ids[x.containers.plain]]
+        few = leaves(examples.take(subsample(np.arange(len(examples)), 12)), self.known)
+        bank = TermBank(few, 600, self.budget, most_cost=4).grown()
+        terms = bank.terms(bank.native.plain(True, 2 * _MOST_CONTAINERS))
         # Equal containers are one term to a bank, but only one of them may be the right one.
         variables = [
             Variable(name)
@@ -273,9 +266,8 @@ class Solver:
 
     def _from_a_bank(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         def propose(rows: Indices) -> Iterator[list[Term]]:
-            bank = TermBank(examples.take(rows), self.known, self.effort.terms, self.budget)
-            batches = proposals(bank, NumericTarget.of(at_rows(wanted, rows), bank), self.effort)
-            for batch in batches:
+            bank = TermBank(leaves(examples.take(rows), self.known), self.effort.terms, self.budget)
+            for batch in proposals(bank, at_rows(wanted, rows), self.effort):
                 # Reals may round otherwise once the constants are folded.
                 forms = dict.fromkeys(form for x in batch for form in (folded(x), x))
                 yield [canonical(x, list(examples.costs)) for x in forms]
@@ -294,27 +286,18 @@ class Solver:
     def _refined(
         self, examples: Examples, wanted: Sequence[Any], rows: Indices, propose: _Proposer
     ) -> Iterator[Term]:
-        for _ in range(_ROUNDS):
-            few = examples.take(rows)
-            expected = at_rows(wanted, rows)
-            more = []
+        def batches(rows: Indices) -> Iterator[Iterator[Term]]:
+            few, expected = examples.take(rows), at_rows(wanted, rows)
             for batch in propose(rows):
-                for proposal in batch:
-                    if (term := self._exact(proposal, few, expected)) is None:
-                        continue
-                    self.budget.spend(_WORK_FOR_A_ROW * len(examples))
-                    if not len(wrong := examples.misses(term, wanted)):
-                        yield term
-                    else:
-                        more.append(subsample(wrong, _MORE_ROWS))
-                    if len(more) >= _MORE_ROWS:
-                        break
-                if more:
-                    break
-            else:
-                return
-            # They go first, since a template may look at the first rows only.
-            rows = np.concatenate([np.unique(np.concatenate(more)), rows])
+                yield filter(None, (self._exact(x, few, expected) for x in batch))
+
+        def misses(term: Term) -> Indices:
+            self.budget.spend(_WORK_FOR_A_ROW * len(examples))
+            return examples.misses(term, wanted)
+
+        refinement = Refinement(rows, _MORE_ROWS, _ROUNDS)
+        yield from refinement.fitting(batches, misses)
+        self.budget.note(refinement.stop)
 
     def _exact(self, term: Term, few: Examples, wanted: Sequence[Any]) -> Term | None:
         """The term if it fits these rows, or else a form of it that rounds as they do."""
@@ -408,14 +391,9 @@ class Solver:
         if any(isinstance(x, CONTAINERS) for x in expected):
             arms += [NONE, *(term for term, _ in self.containers(few))]
         else:
-            bank = TermBank(few, self.known, self.effort.terms // 10, self.budget, partial=True)
-            terms = TermBatch.joined(
-                [x for level in bank.levels() for x in (level.objects, level.numbers)]
-            )
-            gains = NumericTarget.of(expected, bank).allows(terms.values).sum(axis=1)
-            arms += map(
-                bank.term, terms.ids[np.argsort(-gains / (terms.costs + 1.0), kind="stable")[:3]]
-            )
+            start = leaves(few, self.known, for_conditions=True)
+            bank = TermBank(start, self.effort.terms // 10, self.budget, partial=True).grown()
+            arms += bank.terms(bank.native.closest(bank.target(expected), 3))
         worth = {arm: few.hits(arm, expected).mean() / (cost(arm) + 1) for arm in arms}
         return sorted((arm for arm in worth if worth[arm] > 0.03), key=lambda arm: -worth[arm])[:2]
 

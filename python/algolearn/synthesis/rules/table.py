@@ -9,10 +9,9 @@ import numpy as np
 from algolearn.files.arrays import Features
 from algolearn.ir.expressions import Constant, Term
 from algolearn.rows import Indices, number_rows
-from algolearn.synthesis.comparisons import Comparisons, Pairs
 from algolearn.synthesis.evaluation import Mask, Values, columns_of, evaluate, feature
-from algolearn.synthesis.grammar import CONSTANTS, Bank
-from algolearn.synthesis.pairs import informative_pairs
+from algolearn.synthesis.rules.comparisons import Comparisons, Pairs, derived_terms
+from algolearn.synthesis.rules.pairs import informative_pairs
 
 # Terms with operations are tried on tables with at most this many integer columns.
 MAX_DERIVED_COLUMNS = 12
@@ -133,8 +132,7 @@ class LabelledRows:
         pairs: Pairs = []
         if self.integers:
             some = self.features[:: max(len(self.features) // 256, 1)]
-            level = Bank(some, self.integers, CONSTANTS).level(1)
-            terms = (level.term(k) for k in np.flatnonzero(np.ptp(level.values, axis=1)))
+            terms = derived_terms(some, self.integers)
             plain: list[Term] = [Constant(0), Constant(1), *map(feature, self.integers)]
             pairs = [(t, u) for t in terms if evaluate(t, self.features)[1].all() for u in plain]
         return self.plain_pairs + self.bounds + pairs

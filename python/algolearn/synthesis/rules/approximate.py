@@ -14,7 +14,6 @@ import numpy as np
 
 from algolearn.ir.expressions import ALWAYS, And, Compare, Or, Predicate
 from algolearn.rows import Indices
-from algolearn.synthesis.comparisons import Comparisons
 from algolearn.synthesis.costs import (
     LEAST_SUPPORT,
     Evidence,
@@ -22,13 +21,14 @@ from algolearn.synthesis.costs import (
     plain_bits,
     subset_bits,
 )
-from algolearn.synthesis.enumeration import misses, separating_atoms
 from algolearn.synthesis.evaluation import Mask, truth
-from algolearn.synthesis.exact import MAX_SIZE
-from algolearn.synthesis.formulas import NEVER, Connective, join, tidy
-from algolearn.synthesis.holes import Fillings, Hole
-from algolearn.synthesis.rule import Rule
-from algolearn.synthesis.table import LabelledRows
+from algolearn.synthesis.rules.comparisons import Comparisons, misses, separating_atoms
+from algolearn.synthesis.rules.exact import MAX_SIZE
+from algolearn.synthesis.rules.formulas import NEVER, Connective, join, tidy
+from algolearn.synthesis.rules.holes import Fillings, Hole
+from algolearn.synthesis.rules.rule import Rule
+from algolearn.synthesis.rules.table import LabelledRows
+from algolearn.synthesis.terms.refinement import Refinement
 
 _ROWS_OF_A_CLASS = 2048
 _BEAM = 3
@@ -224,25 +224,27 @@ def _near_atoms(
     missed: dict[Compare, Mask] = {}
     doubtful = np.zeros(len(wanted), bool)
 
-    def draw(rows: Mask, number: int) -> list[int]:
-        safe = rows & ~doubtful
-        chosen: list[int] = rng.permutation(np.flatnonzero(safe if safe.any() else rows)).tolist()
-        return chosen[:number]
+    full_searches = 0
 
-    for _ in range(_DEAD_ENDS if table.integers else 0):
-        rows = draw(wanted, _SEED_ROWS) + draw(~wanted, _SEED_ROWS)
-        full_searches = 0
-        for _ in range(_ROUNDS):
-            if full_searches == _FULL_SEARCHES:
-                break
+    def safe(rows: Mask) -> Indices:
+        return np.flatnonzero(rows & ~doubtful if (rows & ~doubtful).any() else rows)
+
+    def propose(rows: Indices) -> Iterator[list[Compare]]:
+        nonlocal doubtful, full_searches
+        if full_searches < _FULL_SEARCHES:
             found = separating_atoms(table.features[rows], table.integers, wanted[rows], size)
             proposed = {a: misses(a, table.features, wanted) for a in islice(found, _PROPOSALS)}
-            if not proposed:
-                break
-            missed |= proposed
+            missed.update(proposed)
             # With too few to propose, every term has been tried, which takes the longest.
             full_searches += len(proposed) < _PROPOSALS
-            doubtful = min(missed.values(), key=np.count_nonzero)
-            safe = [row for own in proposed.values() for row in draw(own & ~doubtful, 1)]
-            rows += safe or draw(doubtful, 1)
+            doubtful = min(missed.values(), key=np.count_nonzero, default=doubtful)
+            # A doubtful row is added only if no other is missed.
+            telling = [a for a, rows in proposed.items() if (rows & ~doubtful).any()]
+            yield [a for a in proposed if not missed[a].any()] + (telling or list(proposed)[:1])
+
+    for _ in range(_DEAD_ENDS if table.integers else 0):
+        seeds = [rng.permutation(safe(side))[:_SEED_ROWS] for side in (wanted, ~wanted)]
+        refinement, full_searches = Refinement(np.concatenate(seeds), 1, _ROUNDS), 0
+        if next(refinement.fitting(propose, lambda atom: safe(missed[atom])), None):
+            break
     return sorted(missed, key=lambda atom: int(missed[atom].sum()))[:_PROPOSALS]

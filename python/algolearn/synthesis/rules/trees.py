@@ -9,7 +9,7 @@ from algolearn.files.arrays import Features
 from algolearn.ir.expressions import And, Compare, Or, Predicate, Term
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import compare, evaluate
-from algolearn.synthesis.formulas import join, opposite
+from algolearn.synthesis.rules.formulas import join, opposite
 
 _LEAVES = (2, 4, 8, 16, 32)
 _MOST_ROWS = 50_000

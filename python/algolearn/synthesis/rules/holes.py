@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from algolearn._search import count_shared
 from algolearn.ir.expressions import Compare, Predicate
 from algolearn.rows import Indices
-from algolearn.synthesis.comparisons import Comparisons, pack
-from algolearn.synthesis.costs import constant_bits, pair_bits, plain_bits, subset_bits, x_log_x
+from algolearn.synthesis.costs import constant_bits, plain_bits, side_bits, subset_bits, x_log_x
 from algolearn.synthesis.evaluation import Mask, Values, feature
-from algolearn.synthesis.formulas import NEVER, opposite
-from algolearn.synthesis.table import LabelledRows
+from algolearn.synthesis.rules.comparisons import Comparisons
+from algolearn.synthesis.rules.formulas import NEVER, opposite
+from algolearn.synthesis.rules.table import LabelledRows
 
 # An atom, after the bits that it and the classes take.
 Filling = tuple[float, Predicate]
@@ -36,8 +35,10 @@ class Fillings:
     def __init__(self, table: LabelledRows, comparisons: Comparisons) -> None:
         self._table, self._comparisons = table, comparisons
         width = table.features.shape[1]
-        bits = np.array([pair_bits(*pair, width) for pair in comparisons.pairs])
-        self._bits = bits[comparisons.pair_numbers]
+        bits = np.array([side_bits(term, width) for term in comparisons.terms])
+        self._bits = plain_bits(width) + bits[comparisons.table.native.sides()].sum(axis=1)
+        # Of atoms that do as well, the least doubtful is taken.
+        self._bits += 1e-8 * comparisons.table.doubts
         self._x_log_x = x_log_x(np.arange(len(table.classes) + 1))
         # Different formulas often leave the same hole.
         self._known: dict[bytes, Filling] = {}
@@ -70,8 +71,9 @@ class Fillings:
     def _best_comparison(self, hole: Hole) -> Filling:
         if not len(self._bits):
             return np.inf, NEVER
-        known = self._comparisons.bits
-        rows, hits = (count_shared(known, pack(x)) for x in (hole.open, hole.open & hole.wanted))
+        rows, hits = map(
+            self._comparisons.table.native.counts, (hole.open, hole.open & hole.wanted)
+        )
         costs = self._cost(hole, rows, hits) + self._bits
         best = int(costs.argmin())
         return (costs[best], self._comparisons.atom(best) if costs[best] < np.inf else NEVER)

@@ -10,12 +10,12 @@ from algolearn.files.arrays import Features
 from algolearn.ir.expressions import Compare, Predicate
 from algolearn.ir.library import RELATIONS
 from algolearn.rows import Indices
-from algolearn.synthesis.enumeration import find_atom
 from algolearn.synthesis.evaluation import Mask, truth
-from algolearn.synthesis.formulas import tidy
-from algolearn.synthesis.rule import Rule
-from algolearn.synthesis.search import fitting_formulas
-from algolearn.synthesis.table import LabelledRows
+from algolearn.synthesis.rules.comparisons import find_atom
+from algolearn.synthesis.rules.formulas import tidy
+from algolearn.synthesis.rules.rule import Rule
+from algolearn.synthesis.rules.table import LabelledRows
+from algolearn.synthesis.terms.refinement import Refinement
 
 MAX_SIZE = 6
 _SEARCH_ROWS = 1024
@@ -53,21 +53,21 @@ class _Attempt:
 
 def _alike(table: LabelledRows, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
     if table.alike_pairs:
-        yield from fitting_formulas(table.alike, wanted, others, atoms)
+        yield from table.alike.formulas(wanted, others, atoms)
 
 
 def _plain(table: LabelledRows, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
-    return fitting_formulas(table.plain, wanted, others, atoms)
+    return table.plain.formulas(wanted, others, atoms)
 
 
 def _bounded(table: LabelledRows, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
-    return fitting_formulas(table.bounded, wanted, others, atoms)
+    return table.bounded.formulas(wanted, others, atoms)
 
 
 def _derived(table: LabelledRows, wanted: Mask, others: Mask, atoms: int) -> Iterator[Predicate]:
     # With no integer to build terms from, these are the bounded comparisons once more.
     if table.integers:
-        yield from fitting_formulas(table.derived, wanted, others, atoms)
+        yield from table.derived.formulas(wanted, others, atoms)
 
 
 def _one_atom(
@@ -127,12 +127,12 @@ def exact_rule(table: LabelledRows, reach: Reach, seed: int) -> Rule | None:
     share = -(-_SEARCH_ROWS // len(groups))
     rows = np.sort(np.concatenate([rng.permutation(group)[:share] for group in groups]))
     failed: set[object] = set()
-    while rule := _split(table[rows], attempts, failed):
-        wrong = np.flatnonzero(rule.choose(table.features) != table.classes)
-        if not len(wrong):
-            return _tidied(rule, table.features, table.classes)
-        rows = np.union1d(rows, rng.permutation(wrong)[: _SEARCH_ROWS // 4])
-    return None
+    # Each round adds a row, so the rounds cannot run out.
+    rule = Refinement(rows, _SEARCH_ROWS // 4, len(table.classes) + 1).first(
+        lambda rows: _split(table[np.sort(rows)], attempts, failed),
+        lambda rule: np.flatnonzero(rule.choose(table.features) != table.classes),
+    )
+    return rule and _tidied(rule, table.features, table.classes)
 
 
 def _split(table: LabelledRows, attempts: list[_Attempt], failed: set[object]) -> Rule | None:

@@ -14,7 +14,6 @@ import numpy as np
 from algolearn.files.arrays import Features
 from algolearn.ir.expressions import comparisons
 from algolearn.rows import Indices
-from algolearn.synthesis.approximate import SearchSample, approximate_rule, shows_in
 from algolearn.synthesis.costs import (
     LEAST_SUPPORT,
     Evidence,
@@ -24,11 +23,12 @@ from algolearn.synthesis.costs import (
     subset_bits,
 )
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.exact import Reach, exact_rule
-from algolearn.synthesis.formulas import atoms
-from algolearn.synthesis.rule import Rule
-from algolearn.synthesis.table import MAX_DERIVED_COLUMNS, LabelledRows, distinct_rows
-from algolearn.synthesis.trees import tree_formulas
+from algolearn.synthesis.rules.approximate import SearchSample, approximate_rule, shows_in
+from algolearn.synthesis.rules.exact import Reach, exact_rule
+from algolearn.synthesis.rules.formulas import atoms
+from algolearn.synthesis.rules.rule import Rule
+from algolearn.synthesis.rules.table import MAX_DERIVED_COLUMNS, LabelledRows, distinct_rows
+from algolearn.synthesis.rules.trees import tree_formulas
 
 # A rule that gets a larger share of the rows wrong is not taken for the truth with noise.
 _MOST_NOISE = 0.2
