@@ -1,10 +1,13 @@
 // The CPU kernels. Python checks what a user passes; the checks here only keep memory safe.
+#include <numeric>
+
 #include "bindings.hpp"
 #include "kernels/contrastive.hpp"
 #include "kernels/fold.hpp"
 #include "kernels/instruction_sets.hpp"
 #include "kernels/kde.hpp"
 #include "kernels/standardize.hpp"
+#include "kernels/tree.hpp"
 
 namespace algolearn::kernels {
 namespace {
@@ -136,6 +139,30 @@ py::tuple standardized(const Array<double>& points, const Array<double>& shares,
   return py::make_tuple(mean, scale, deviations, weighted);
 }
 
+Array<double> tree_steps(const Array<std::uint8_t>& bins, const Array<double>& slopes,
+                         const Array<double>& curvatures, Index depth, double ridge) {
+  const Index rows = bins.shape(0), width = bins.shape(1), fitted = slopes.size();
+  require(bins.ndim() == 2 && rows <= INT32_MAX && width > 0 && 0 < depth && depth <= kMostDepth);
+  require(fitted <= rows && curvatures.size() == fitted);
+  require(std::reduce(bins.data(), bins.data() + bins.size(), std::uint8_t{0},
+                      std::bit_or<std::uint8_t>()) < kBins);
+  Array<double> steps(rows);
+  const TreeProblem problem{.bins = bins.data(),
+                            .rows = rows,
+                            .width = width,
+                            .depth = depth,
+                            .fitted = fitted,
+                            .slopes = slopes.data(),
+                            .curvatures = curvatures.data(),
+                            .ridge = ridge,
+                            .steps = steps.mutable_data()};
+  {
+    const py::gil_scoped_release released;
+    fit_tree(problem);
+  }
+  return steps;
+}
+
 // No array is converted: a copy would change the precision, or swallow the gradient.
 template <class T>
 void register_precision(py::module_& module) {
@@ -154,10 +181,12 @@ void register_precision(py::module_& module) {
 
 PYBIND11_MODULE(_kernels, module) {
   using namespace algolearn::kernels;
-  module.doc() = "Vector kernels for the density estimate and the contrastive loss.";
+  module.doc() = "Vector kernels for the density estimate, the contrastive loss and trees.";
   module.def("instruction_sets", &instruction_sets);
   module.def("fold_rows", &fold);
   module.def("standardize", &standardized);
+  module.def("fit_tree", &tree_steps);
+  module.attr("BINS") = kBins;
   register_precision<float>(module);
   register_precision<double>(module);
 }

@@ -1,5 +1,5 @@
 add_library(kernels STATIC
-  contrastive.cpp fold.cpp instruction_sets.cpp kd_tree.cpp kde.cpp standardize.cpp)
+  contrastive.cpp fold.cpp instruction_sets.cpp kd_tree.cpp kde.cpp standardize.cpp tree.cpp)
 target_include_directories(kernels PUBLIC ..)
 target_link_libraries(kernels PUBLIC threads)
 

@@ -4,6 +4,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+BINS: int
+
 def instruction_sets() -> list[str]: ...
 def fold_rows(
     points: NDArray[np.float64], weights: NDArray[np.float64], threads: int, /
@@ -11,6 +13,14 @@ def fold_rows(
 def standardize(
     points: NDArray[np.float64], shares: NDArray[np.float64], corrections: NDArray[np.float64], /
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]: ...
+def fit_tree(
+    bins: NDArray[np.uint8],
+    slopes: NDArray[np.float64],
+    curvatures: NDArray[np.float64],
+    depth: int,
+    ridge: float,
+    /,
+) -> NDArray[np.float64]: ...
 def contrastive_loss(
     z: NDArray[np.floating[Any]],
     labels: NDArray[np.int64],

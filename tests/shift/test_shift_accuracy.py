@@ -5,8 +5,10 @@ import pytest
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 from shift_cases import bimodal, moved, true_distance, widened
+from sklearn.tree import DecisionTreeRegressor
 
 import algolearn as al
+from algolearn import _kernels
 from algolearn.shift.calibration import calibrate
 from algolearn.shift.coordinates import Coordinates, KernelSettings
 from algolearn.shift.estimates import DistanceEstimator
@@ -45,6 +47,35 @@ def test_two_columns_among_many_become_correlated(rng):
     grid = np.stack(np.meshgrid(*[np.linspace(-7, 7, 300)] * 2), -1).reshape(-1, 2)
     truth = jensenshannon(p.pdf(grid), q.pdf(grid), base=2)
     assert al.js_distance(a, b) == pytest.approx(truth, abs=0.04)
+
+
+def test_a_change_of_shape_in_many_columns(rng):
+    a, b = rng.standard_normal((2, ROWS, 12))
+    b[:, :8] = stats.laplace(scale=0.5**0.5).rvs((ROWS, 8), rng)
+    a_odds, b_odds = (
+        (stats.norm.logpdf(x) - stats.laplace(scale=0.5**0.5).logpdf(x)).sum(1)
+        for x in (a[:, :8], b[:, :8])
+    )
+    losses = np.logaddexp(0, -a_odds).mean() + np.logaddexp(0, b_odds).mean()
+    assert -0.01 < np.sqrt(1 - losses / np.log(4)) - al.js_distance(a, b) < 0.07
+
+
+def test_a_fine_pattern_that_trees_miss_is_left_to_the_kernels(rng):
+    a, b = rng.standard_normal((2, 4096, 4))
+    a[:, 2], b[:, 2] = 2 * rng.integers(0, 200, (2, 4096)) + [[0], [1]]
+    assert al.js_distance(a, b) > 0.97
+
+
+@pytest.mark.parametrize("depth", [1, 3, 6])
+def test_a_tree_is_that_of_scikit_learn(rng, depth):
+    bins = rng.integers(0, _kernels.BINS, (4000, 5), np.uint8)
+    target = np.sin(bins @ rng.uniform(0, 0.02, 5))
+    weights = np.full(3000, 1 / 3000)
+    steps = _kernels.fit_tree(bins, -target[:3000] * weights, weights, depth, 1e-9)
+    peer = DecisionTreeRegressor(max_depth=depth).fit(bins[:3000], target[:3000])
+    close = abs(steps - peer.predict(bins)) < 1e-4
+    # Rounding may break a tie, and a row that was not fitted may lie in a gap between two bins.
+    assert close[:3000].mean() > 0.99 and close[3000:].mean() > 0.9
 
 
 def test_a_shift_across_nearly_collinear_columns(rng):

@@ -62,9 +62,14 @@ def calibrate(log_ratio: Doubles, signed_weights: Doubles, runs: tuple[int, int]
         if step @ gradient < _TOLERANCE:
             break
     slope, limit = best[0] / spread, math.log(4 * min(runs))
-    odds = np.clip(best[0] * x + best[1], -limit, limit)
-    gain = 1 - (weights * softplus(np.where(first, -odds, odds))).sum() / math.log(2)
+    gain = gain_of(np.clip(best[0] * x + best[1], -limit, limit), signed_weights)
     return Calibration(slope, best[1] - slope * mean, limit, gain)
+
+
+def gain_of(odds: Doubles, signed_weights: Doubles) -> float:
+    """The Jensen-Shannon bound that these log odds give, in bits."""
+    losses = softplus(np.where(signed_weights > 0, -odds, odds))
+    return float(1 - (abs(signed_weights) * losses).sum() / math.log(4))
 
 
 def softplus(x: Doubles) -> Doubles:

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from algolearn import _kernels
 from algolearn.kernels import arrays, sums
 from algolearn.kernels.arrays import Doubles
-from algolearn.rows import Column, Indices
+from algolearn.rows import Column, Indices, number_rows
 from algolearn.shift.samples import Sample, pooled_columns, scaled
 
 # A direction with less variance than this holds only rounding errors.
@@ -59,6 +61,17 @@ class Part:
         return cls(distinct, counts[distinct] / len(places))
 
 
+PartPair = tuple[Part, Part]  # Of the first sample and of the second.
+
+
+def places_of(parts: PartPair) -> Indices:
+    return np.concatenate([part.places for part in parts])
+
+
+def signed_weights(parts: PartPair) -> Doubles:
+    return np.concatenate([parts[0].weights, -parts[1].weights])
+
+
 class Coordinates:
     """The distinct rows of one sample and then of the other, less the constant columns.
 
@@ -68,19 +81,25 @@ class Coordinates:
     """
 
     def __init__(self, a: Sample, b: Sample, settings: KernelSettings) -> None:
-        self._settings = settings
+        self._settings, self.checkpoint = settings, settings.checkpoint
         self._category = np.concatenate([a.category, b.category])
         self.has_categories = bool(np.ptp(self._category))
         weights = np.concatenate([np.bincount(s.row) / (2 * len(s.row)) for s in (a, b)])
         columns = [column for column in pooled_columns([a, b]) if column.min() < column.max()]
         self.width = len(columns)
+        # For trees: each column's bin, and last the category's, which goes by its frequency.
+        self.bins = np.empty((len(weights), self.width + 1), np.uint8)
+        frequent = np.argsort(-np.bincount(self._category, weights).round(12), kind="stable")
+        self.bins[:, -1] = np.minimum(np.argsort(frequent), _kernels.BINS - 1)[self._category]
         self._tables: dict[bool, Doubles] = {}
         self._covariances: dict[bool, Doubles] = {}
         for ranked in (True, False):
             table = np.empty((self.width, len(weights)))
             for j, column in enumerate(columns):
                 settings.checkpoint()
-                values = _normal_scores(column, weights) if ranked else column
+                values = column
+                if ranked:
+                    values, self.bins[:, j] = _scores_and_bins(column, weights)
                 table[j] = _standardized(values, weights)
             self._store(ranked, table, weights)
         white = self.whitening(View(tuple(range(self.width)))).T @ self._tables[True]
@@ -93,12 +112,27 @@ class Coordinates:
 
     def correlation(self, part: Part) -> Doubles:
         """The correlations between the ranked columns within these rows."""
-        table = self._tables[True][: self.width, part.places]
-        table -= (table @ part.weights)[:, None]
-        covariance = table * part.weights @ table.T
+        covariance = self._moments(part)[1]
         spread = np.sqrt(np.diag(covariance) + _RANK_RIDGE)
         correlation: Doubles = covariance / np.outer(spread, spread)
         return correlation
+
+    def normal_log_ratios(self, parts: PartPair) -> tuple[Doubles, Doubles]:
+        """At each place, up to a constant, for normal distributions of the parts' ranked columns.
+
+        The two have first the same covariance, and then each its own.
+        """
+        table, ridge = self._tables[True][: self.width], _RANK_RIDGE * np.eye(self.width)
+        (mean_a, own_a), (mean_b, own_b) = map(self._moments, parts)
+        a, b, both = (np.linalg.inv(own + ridge) for own in (own_a, own_b, (own_a + own_b) / 2))
+        squares = np.einsum("dn,dn->n", (b - a) / 2 @ table, table)
+        return both @ (mean_a - mean_b) @ table, (a @ mean_a - b @ mean_b) @ table + squares
+
+    def _moments(self, part: Part) -> tuple[Doubles, Doubles]:
+        table = self._tables[True][: self.width].take(part.places, axis=1)
+        mean = table @ part.weights
+        table -= mean[:, None]
+        return mean, table * part.weights @ table.T
 
     def whitening(self, view: View) -> Doubles:
         """The map from the view's columns onto their span, with unit covariance there."""
@@ -112,7 +146,8 @@ class Coordinates:
     def points(self, view: View, whitening: Doubles, places: Indices) -> Singles:
         """Whitened coordinates, and last the category's."""
         self._settings.checkpoint()
-        table = self._tables[view.ranked][np.ix_(np.array(view.columns, np.int64), places)]
+        columns = [self._tables[view.ranked][j].take(places) for j in view.columns]
+        table = np.reshape(columns, (-1, len(places)))
         points = np.empty((len(places), whitening.shape[1] + 1), np.float32)
         # With few columns, the product is too small to be worth waking the threads of BLAS.
         points[:, :-1] = np.einsum("dr,dn->rn", whitening, table, optimize=len(table) > 32).T
@@ -141,12 +176,22 @@ class Coordinates:
         return floored
 
 
-def _normal_scores(column: Column, weights: Doubles) -> Doubles:
-    """Ranks, spread out as a normal distribution. Units and outliers have no effect on them."""
-    rank = np.unique(column, return_inverse=True)[1]
+def _scores_and_bins(column: Column, weights: Doubles) -> tuple[Doubles, NDArray[Any]]:
+    """Ranks, spread out as a normal distribution, and their bins.
+
+    Units and outliers have no effect on either.
+    """
+    rank = number_rows([column])[0]
     mass = np.bincount(rank, weights)
-    scores: Doubles = ndtri(np.cumsum(mass) - mass / 2)[rank]
-    return scores
+    scores = ndtri(np.cumsum(mass) - mass / 2)
+    return scores[rank], rank if len(mass) <= _kernels.BINS else binned(scores, 1)[rank]
+
+
+def binned(deviations: Doubles, spread: float) -> NDArray[np.uint8]:
+    """Bins that would hold like shares of a normal distribution, but smaller ones in its tails."""
+    shares = deviations / np.sqrt(deviations**2 + (2 * spread**2 or 1))
+    bins: NDArray[np.uint8] = ((_kernels.BINS - 1) / 2 * (shares + 1)).astype(np.uint8)
+    return bins
 
 
 def _standardized(column: Column, weights: Doubles) -> Doubles:

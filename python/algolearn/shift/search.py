@@ -1,8 +1,11 @@
-"""Log odds for each row, from kernel density estimates that never saw its run.
+"""Log odds for each row, from estimates that never saw its run.
 
 Any columns, bandwidth and calibration give a lower bound on a distance, so the search is free to
 take the best. The runs of each sample are dealt into four quarters. Two of them make every choice,
 one fitting and the other validating, and the result scores the other two. Then the halves swap.
+
+On many runs, boosted trees go first. Their cost grows only with the rows, and the kernel estimates
+are then worked out in full only where a short trial shows that they do better.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,9 +15,18 @@ from functools import partial
 import numpy as np
 
 from algolearn.kernels.arrays import Doubles
-from algolearn.shift.calibration import Calibration, calibrate
-from algolearn.shift.coordinates import Coordinates, KernelSettings, Part, View
+from algolearn.shift.calibration import Calibration, calibrate, gain_of
+from algolearn.shift.coordinates import (
+    Coordinates,
+    KernelSettings,
+    Part,
+    PartPair,
+    View,
+    places_of,
+    signed_weights,
+)
 from algolearn.shift.samples import Sample
+from algolearn.shift.trees import boosted_log_odds
 
 # The cost grows with the square of the distinct rows, so a sample with more is thinned.
 MAX_DISTINCT_ROWS = 32_768
@@ -27,8 +39,10 @@ _FIRST_LEVELS = (-9, -4, -1)
 _CANDIDATES, _LEAST_GAIN = 8, 1e-3
 # Gains that are closer than this are a tie, which rounding must not decide.
 _TIE = 1e-5
-
-PartPair = tuple[Part, Part]  # Of the first sample and of the second.
+# Trees need this many runs of each sample, of which one in so many validates them.
+_MANY_RUNS, _VALIDATING = 2000, 8
+# Beside trees: the rows of a search and of a trial, and the lead in bits that is more than noise.
+_TRIAL_ROWS, _LEAD = 512, 0.005
 
 
 @dataclass(frozen=True)
@@ -44,36 +58,70 @@ class _Choice:
 
 def held_out_log_odds(a: Sample, b: Sample, settings: KernelSettings) -> tuple[Doubles, Doubles]:
     """For each row of each sample, the log odds that such a row is from `a`."""
-    coordinates = Coordinates(a, b, settings)
-    places = a.row, b.row + len(a.category)
-    quarter = a.run % 4, b.run % 4
-    runs = a.runs, b.runs
-
-    def parts(*quarters: int, most: int | None = None) -> PartPair:
-        first, second = (
-            Part.of(own[np.isin(dealt, quarters, kind="table")][:most])
-            for own, dealt in zip(places, quarter, strict=True)
-        )
-        return first, second
-
-    def independent(quarters: int, most: int) -> tuple[int, int]:
-        first, second = (quarters * min(max(count // 4, 1), most) for count in runs)
-        return first, second
-
+    coordinates, deal = Coordinates(a, b, settings), _Deal(a, b)
     odds = np.zeros((2, len(a.category) + len(b.category)))
     for half in (0, 1):
-        one, other = 2 - 2 * half, 3 - 2 * half
-        quick = [(parts(one, most=_SEARCH_ROWS), parts(other, most=_SEARCH_ROWS))]
-        careful = [
-            (parts(i), parts(j, most=_VALIDATION_ROWS)) for i, j in [(one, other), (other, one)]
-        ]
-        finalists = _finalists(_Validator(coordinates, quick, independent(1, _SEARCH_ROWS)))
-        validator = _Validator(coordinates, careful, independent(2, _VALIDATION_ROWS))
-        choice = _best(validator.climb(found.view, found.level) for found in finalists)
-        scored = parts(2 * half, 2 * half + 1)
-        ratio = _Ratio(coordinates, choice.view, [(parts(one, other), scored)]).at(choice.level)
-        odds[half, np.concatenate([p.places for p in scored])] = choice.calibration.log_odds(ratio)
-    return odds[quarter[0] // 2, places[0]], odds[quarter[1] // 2, places[1]]
+        scored = deal.parts(2 * half, 2 * half + 1)
+        odds[half, places_of(scored)] = _log_odds(coordinates, deal, 2 - 2 * half, scored)
+    return odds[a.run % 4 // 2, deal.places[0]], odds[b.run % 4 // 2, deal.places[1]]
+
+
+class _Deal:
+    """The runs of two samples, in quarters."""
+
+    def __init__(self, a: Sample, b: Sample) -> None:
+        self.places, self.runs = (a.row, b.row + len(a.category)), (a.runs, b.runs)
+        self._quarters = [sample.run % 4 for sample in (a, b)]
+        self._validating = [sample.run // 4 % _VALIDATING == 0 for sample in (a, b)]
+
+    def parts(
+        self, *quarters: int, most: int | None = None, validating: bool | None = None
+    ) -> PartPair:
+        """The rows of these quarters. `validating` keeps those that validate trees, or the rest."""
+        parts = []
+        for places, dealt, marked in zip(
+            self.places, self._quarters, self._validating, strict=True
+        ):
+            kept = np.isin(range(4), quarters)[dealt]
+            if validating is not None:
+                kept &= marked == validating
+            parts.append(Part.of(places[kept][:most]))
+        return parts[0], parts[1]
+
+    def independent(self, quarters: int, most: int) -> tuple[int, int]:
+        first, second = (quarters * min(max(count // 4, 1), most) for count in self.runs)
+        return first, second
+
+
+def _log_odds(coordinates: Coordinates, deal: _Deal, one: int, scored: PartPair) -> Doubles:
+    """At the scored places, by what the quarter `one` and the next make of them."""
+    other, with_trees = one + 1, min(deal.runs) >= _MANY_RUNS
+    rows = _TRIAL_ROWS if with_trees else _SEARCH_ROWS
+    quick = [(deal.parts(one, most=rows), deal.parts(other, most=rows))]
+    search = _Validator(coordinates, quick, deal.independent(1, rows))
+    finalists = _finalists(search)
+    if with_trees:
+        parts = partial(deal.parts, one, other)
+        folds = deal.parts(one, validating=False), deal.parts(other, validating=False)
+        runs = deal.independent(2, MAX_DISTINCT_ROWS)
+        odds = boosted_log_odds(coordinates, folds, parts(validating=True), runs)
+        known = parts(most=_VALIDATION_ROWS, validating=False)
+        asked = parts(most=rows, validating=True)
+        trial = _Validator(coordinates, [(known, asked)], deal.independent(1, rows))
+        needed = gain_of(odds[places_of(asked)], signed_weights(asked)) + _LEAD
+        tuned = (search.climb(found.view, found.level) for found in finalists)
+        leader = _best(trial.best(found.view, [found.level]) for found in tuned)
+        finalists = [trial.climb(leader.view, leader.level)]
+        if finalists[0].gain <= needed:
+            return odds[places_of(scored)]
+    careful = [
+        (deal.parts(i), deal.parts(j, most=_VALIDATION_ROWS))
+        for i, j in [(one, other), (other, one)]
+    ]
+    validator = _Validator(coordinates, careful, deal.independent(2, _VALIDATION_ROWS))
+    choice = _best(validator.climb(found.view, found.level) for found in finalists)
+    ratio = _Ratio(coordinates, choice.view, [(deal.parts(one, other), scored)]).at(choice.level)
+    return choice.calibration.log_odds(ratio)
 
 
 class _Ratio:
@@ -88,7 +136,7 @@ class _Ratio:
         self._splits = [
             (
                 [(points(part.places), part.weights) for part in fitted],
-                points(np.concatenate([part.places for part in asked])),
+                points(places_of(asked)),
             )
             for fitted, asked in splits
         ]
@@ -111,8 +159,7 @@ class _Validator:
         runs: tuple[int, int],
     ) -> None:
         self.coordinates, self.splits, self._runs = coordinates, splits, runs
-        signed = [own for _, (a, b) in splits for own in (a.weights, -b.weights)]
-        self._weights = np.concatenate(signed) / len(splits)
+        self._weights = np.concatenate([signed_weights(asked) for _, asked in splits]) / len(splits)
         self._known: dict[tuple[View, int], _Choice] = {}
 
     def best(self, view: View, levels: Iterable[int]) -> _Choice:

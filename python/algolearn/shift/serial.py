@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from algolearn.kernels.arrays import Doubles
-from algolearn.rows import Column, Indices
+from algolearn.rows import Column, Indices, number_rows
 
 # The test compares means of at most this share of the rows, so that few of them straddle a step.
 _LONGEST_SHARE = 1 / 32
@@ -59,7 +59,8 @@ def measure_dependence(columns: Sequence[Column]) -> Dependence:
 
 
 def _ranks(column: Column) -> Doubles:
-    _, value, counts = np.unique(column, return_inverse=True, return_counts=True)
+    value = number_rows([column])[0]
+    counts = np.bincount(value)
     ranks: Doubles = (np.cumsum(counts) - counts / 2)[value] / len(column)
     return ranks
 
@@ -99,10 +100,10 @@ def _is_dependent(series: Doubles) -> bool:
     noise = np.mean(np.diff(series, 2) ** 2)
     for length in _lengths(max(rows * _LONGEST_SHARE, _SHORT_LENGTH)):
         squares = _differences(sums, length, order=2) ** 2
-        # By itself, the median would overstate the variance of values that are far from normal.
-        bend = min(np.median(squares) / _MEDIAN_SQUARE, squares.mean())
         chance = math.exp(_STANDARD_ERRORS * _LOG_ERROR * math.sqrt(length / rows))
-        if bend > chance * noise / length + _LEAST_BEND**2:
+        bend = chance * noise / length + _LEAST_BEND**2
+        # By itself, the median would overstate the variance of values that are far from normal.
+        if squares.mean() > bend and np.median(squares) > _MEDIAN_SQUARE * bend:
             return True
     return False
 
