@@ -10,11 +10,7 @@ import pytest
 import algolearn as al
 from algolearn.cli import main
 from algolearn.ir.expressions import Constant, Variable
-from algolearn.recovery.statements import Assignment, ReturnStatement
 from algolearn.recovery.write.printing import Printer, identifiers
-from algolearn.recovery.write.simplification import simplify
-from algolearn.recovery.write.source import loaded
-from algolearn.recovery.write.structuring import BasicBlock, structure
 from algolearn.synthesis.terms.building import negated, op
 
 
@@ -98,37 +94,6 @@ def test_a_negated_condition_is_the_opposite_for_nan_too(relation):
         for x, y in itertools.product([-1.0, 2.0, math.nan], repeat=2):
             scope = {"x": x, "y": y}
             assert eval(str(negated(test)), scope) == (not eval(str(test), scope))
-
-
-def test_any_graph_is_written_as_code_that_takes_the_same_path():
-    rng, machines = random.Random(0), 0
-    digits, visited = Variable("x"), Variable("path")
-    digit, rest = (op(function, digits, Constant(3)) for function in ("modulo", "divide"))
-    printer = Printer(identifiers(["x", "path", "<state>"]), {})
-    for _ in range(300):
-        size = rng.randint(2, 7)
-        # Each visit uses up a digit of x, and 0 leads to the end, so every run ends.
-        blocks = {size: BasicBlock([ReturnStatement(op("make_tuple", digits, visited))])}
-        for node in range(size):
-            targets = rng.sample(range(size + 1), rng.choice([1, 2, 2, 3]))
-            tests = [op("==", digit, Constant(i)) for i in range(len(targets) - 1)]
-            longer = op("add", op("multiply", Constant(8), visited), Constant(node + 1))
-            if min(targets) <= node:
-                tests, targets = [op("==", digits, Constant(0)), *tests], [size, *targets]
-            statements = [Assignment(visited, longer), Assignment(digits, rest)]
-            blocks[node] = BasicBlock(statements, tests, targets)
-        body = printer.body(simplify(structure(blocks, 0), {}, total_order=True))
-        source = "\n".join(["def recovered(x, path=0):", *body])
-        machines += "state" in source
-        for start in rng.sample(range(3**8), 10):
-            node, x, path = 0, start, 0
-            while node != size:
-                block, path, x = blocks[node], 8 * path + node + 1, x // 3
-                truths = [eval(str(test), {"x": x}) for test in block.tests]
-                node = block.targets[[*truths, True].index(True)]
-            assert loaded(source)(start) == (x, path), source
-    # Both forms of output are well tried.
-    assert 50 < machines < 250
 
 
 @pytest.mark.parametrize("name", al.programs.ALL)

@@ -4,7 +4,7 @@ The source is checked once more as it is written. A program with a gap is still 
 a form that raises an error, so that no one takes its results for the original's.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -55,16 +55,19 @@ class Recovery:
     # What was made of the log's columns. Other runs are read in the same way.
     roles: ColumnRoles = field(default_factory=ColumnRoles)
     guess: bool = False
+    # Sources that were rewritten to read well, and then replayed. Any other is written plainly.
+    rewritten: Sequence[tuple[Draft, Source]] = ()
 
     def with_findings(self, *findings: Finding) -> "Recovery":
         return replace(self, findings=(*self.findings, *findings))
 
     @cached_property
     def _written(self) -> Source:
-        if self.guess:
-            return source_of(self.draft, self.usage)
-        refusal = REFUSAL if has_gap(self.findings) else ""
-        return source_of(with_guards(self.draft, self.findings), self.usage, refusal)
+        draft = self.draft if self.guess else with_guards(self.draft, self.findings)
+        if has_gap(self.findings):
+            return source_of(draft, self.usage, "" if self.guess else REFUSAL)
+        ready = (source for own, source in self.rewritten if own == draft)
+        return next(ready, None) or source_of(draft, self.usage)
 
     @property
     def source(self) -> str:
@@ -207,7 +210,14 @@ class Recovery:
 
 def recovery_of(trial: Trial) -> Recovery:
     found = Recovery(trial.draft, tuple(findings_of(trial)), usage_of(trial.explanation))
-    if found.verified and (runs := list(miswritten_runs(trial.explanation, found.source))):
+    if not found.verified:
+        return found
+    guarded = with_guards(found.draft, found.findings)
+    drafts = [guarded] if guarded == found.draft else [guarded, found.draft]
+    rewritten = [(x, source_of(x, found.usage, rewrite=True)) for x in drafts]
+    if not any(list(miswritten_runs(trial.explanation, x.text)) for _, x in rewritten):
+        return replace(found, rewritten=rewritten)
+    if runs := list(miswritten_runs(trial.explanation, found.source)):
         firsts = first_steps(trial.explanation.repaired.log)[runs]
         names = trial.run_names(trial.log.run[trial.steps_of(firsts)])
         return found.with_findings(MismatchedRuns(Mismatch.SOURCE, names))

@@ -143,6 +143,13 @@ def refusal(message: str) -> RaiseStatement:
     return RaiseStatement("NotImplementedError", message)
 
 
+def is_guard(statement: Statement | None) -> bool:
+    match statement:
+        case IfStatement(_, [RaiseStatement("NotImplementedError")], []):
+            return True
+    return False
+
+
 def _mapped(statement: Statement, change: Callable[[Term], Term]) -> Statement:
     match statement:
         case Assignment(target, value):

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial, reduce
 
 from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term, Variable, subterms
 from algolearn.recovery.statements import (
@@ -76,6 +77,9 @@ class Printer:
     containers: Collection[str] = ()
     # The names of the helpers and tables that the module defines.
     constants: Mapping[Constant, str] = field(default_factory=dict)
+    # The containers that are texts, and the messages to raise in place of others.
+    texts: Collection[str] = ()
+    messages: Mapping[str, str] = field(default_factory=dict)
 
     def body(self, statements: Sequence[Statement]) -> Iterator[str]:
         lines = [line for statement in statements for line in self._statement(statement)]
@@ -90,7 +94,7 @@ class Printer:
             case ReturnStatement(value):
                 yield "return" if value == NONE else f"return {self._bare(value)}"
             case RaiseStatement(exception, message) if message:
-                yield f"raise {_exception(exception)}({message!r})"
+                yield f"raise {_exception(exception)}({self.messages.get(message, message)!r})"
             case RaiseStatement(exception):
                 yield f"raise {_exception(exception)}"
             case BreakStatement():
@@ -116,9 +120,14 @@ class Printer:
         """As `x += y` or the like. That would change a container in place, so those have none."""
         if not isinstance(value, Operation) or value.function not in _OPERATORS:
             return None
+        left, right = value.operands
+        if isinstance(target, Variable) and target.name in self.texts:
+            parts = _added(value)
+            if len(parts) == 1 or parts[0] != target:
+                return None
+            return f"{self.term(target)} += {self.term(reduce(partial(op, 'add'), parts[1:]))}"
         if any(map(self._is_container, value.operands)):
             return None
-        left, right = value.operands
         is_text = isinstance(left, Constant) and isinstance(left.value, str)
         if right == target and (
             value.function in _COMMUTING or (value.function == "add" and not is_text)
@@ -198,6 +207,13 @@ class Printer:
                         for x in operands
                     ),
                 )
+            case Constant(int() as value) if _is_word(value):
+                return _in_hex(term)
+            case Operation(
+                "comprehension" | "generator", (item, Operation("for", (Variable() as own, items)))
+            ):
+                if own not in subterms(item) and "_" not in self.names.values():
+                    return op(term.function, item, op("for", Variable("_"), items))
             case Operation("call", (Constant(name), *arguments)):
                 return op("call", Constant(self.functions.get(name, _UNDEFINED)), *arguments)
             case Operation(_, (Operation("generator") as items,)):
@@ -206,10 +222,19 @@ class Printer:
         return term
 
 
+def _added(term: Term) -> list[Term]:
+    return [y for x in operands_of(term, "add") for y in _added(x)] or [term]
+
+
 def _in_hex(mask: Term) -> Term:
     if isinstance(mask, Constant) and type(mask.value) is int and mask.value > 9:
         return Variable(f"0x{mask.value:02X}")
     return mask
+
+
+def _is_word(value: int) -> bool:
+    """Whether it is a bound of a 16-, 32- or 64-bit word, such as 0xFFFF or 0x80000000."""
+    return any(value in (2**k - 1, 2**k, 2 ** (k - 1) - 1, 2 ** (k - 1)) for k in (16, 32, 64))
 
 
 def _exception(name: str) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from algolearn.ir.expressions import Constant, Operation, Term, subterms
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
 from algolearn.recovery.statements import (
     JUMPS,
     Assignment,
@@ -24,6 +24,7 @@ from algolearn.recovery.statements import (
 )
 from algolearn.synthesis.terms.building import (
     NONE,
+    OPPOSITES,
     ORDERS,
     free_variables,
     negated,
@@ -34,6 +35,7 @@ from algolearn.synthesis.terms.building import (
 from algolearn.synthesis.terms.pricing import cost
 
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
+_TRUE, _FALSE = (ReturnStatement(Constant(x)) for x in (True, False))
 
 
 def simplify(
@@ -80,6 +82,24 @@ def _oriented(relation: str, left: Term, right: Term, activity: Mapping[str, int
     return op(_MIRRORED[relation], right, left) if mirror else op(relation, left, right)
 
 
+def _ascending(term: Term, body: Sequence[Statement]) -> Term:
+    """Of two variables that a loop moves towards each other, the lower is first: `low < high`."""
+    moved = {x.target for x in nested(body) if isinstance(x, Assignment)}
+    match term:
+        case Operation(relation, (Variable() as left, Variable() as right)) if {
+            left,
+            right,
+        } <= moved:
+            if relation in (">", ">=") or (relation == "!=" and right.name < left.name):
+                return op(_MIRRORED[relation], right, left)
+    return term
+
+
+def _is_truth(term: Term) -> bool:
+    parts = operands_of(term, "and", "or")
+    return all(map(_is_truth, parts)) if parts else bool(operands_of(term, *OPPOSITES, "not"))
+
+
 def _without_last_return(body: Sequence[Statement]) -> list[Statement]:
     match body:
         case [*rest, ReturnStatement(value)] if value == NONE:
@@ -98,8 +118,9 @@ def _block(body: Sequence[Statement], total_order: bool) -> list[Statement]:
             case IfStatement(test, then, otherwise) if test:
                 written = _conditional(test, block(then), block(otherwise), total_order)
                 simplified += (replace(x, origin=x.origin or statement.origin) for x in written)
-            case WhileStatement(_, inner):
-                simplified.append(replace(statement, body=block(inner)))
+            case WhileStatement(test, inner):
+                test = test and rewritten(test, partial(_ascending, body=inner))
+                simplified.append(replace(statement, value=test, body=block(inner)))
             case ForStatement(_, _, inner, otherwise):
                 simplified.append(replace(statement, body=block(inner), otherwise=block(otherwise)))
             case Assignment(target, value) if target == value:
@@ -121,12 +142,18 @@ def _conditional(
     if not then and not otherwise and not any(operands_of(x, "call") for x in subterms(test)):
         return []
     # The last case of a step function's states stays a case like the others.
-    last_case = operands_of(test, "==") and otherwise == [RaiseStatement("ValueError")]
+    last_case = otherwise == [RaiseStatement("ValueError")] and otherwise[0].origin is None
     opposite = negated(test, total_order=total_order)
+    if (then, otherwise) in (([_TRUE], [_FALSE]), ([_FALSE], [_TRUE])):
+        result = test if then == [_TRUE] else opposite
+        return [ReturnStatement(result if _is_truth(result) else op("bool", result))]
     if not last_case and _awkwardness(test, then, otherwise) > _awkwardness(
         opposite, otherwise, then
     ):
         test, then, otherwise = opposite, otherwise, then
+    match test:
+        case Operation("!=", (Operation("bit_and") as bits, Constant(0))):
+            test = bits
     if _jumps(then):
         return [IfStatement(test, then), *otherwise]
     return [IfStatement(test, then, otherwise)]

@@ -1,17 +1,17 @@
 """Writes a draft as a module that defines `recovered`, and loads that module.
 
-Each routine is turned into basic blocks, structured into loops and conditionals, simplified and
-printed. What concerns several routines is settled here: their names and parameters, which is
-written within which, and the imports.
+Each routine is lowered to a flow graph, rewritten, laid out and printed. What concerns several
+routines is settled here: names, parameters, imports, and which is written within which.
 """
 
 import ast
 import hashlib
 import linecache
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from keyword import iskeyword
 from typing import Any, NamedTuple
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
@@ -25,13 +25,20 @@ from algolearn.recovery.statements import (
     terms_of,
     written_by,
 )
-from algolearn.recovery.write.basic_blocks import blocks_of, pure_routines
 from algolearn.recovery.write.definitions import defined_constants, helper_body, table_text
+from algolearn.recovery.write.flow_graph import FlowGraph, Node
+from algolearn.recovery.write.lowering import lowered, lowered_routine, pure_routines
 from algolearn.recovery.write.printing import Printer, identifiers
+from algolearn.recovery.write.rewriting import (
+    Function,
+    plain_function,
+    rewritten_body,
+    rewritten_function,
+)
 from algolearn.recovery.write.simplification import simplify
 from algolearn.recovery.write.step_function import is_machine, step_function
-from algolearn.recovery.write.structuring import structure
-from algolearn.recovery.write.usage import Usage
+from algolearn.recovery.write.usage import TEXT, Usage
+from algolearn.recovery.write.wrapping import wrapped
 from algolearn.synthesis.terms.building import free_variables, op
 from algolearn.synthesis.words.spelling import Helper
 
@@ -45,6 +52,11 @@ _IMPORTS = {
 _WRAPPER_KEY = ""
 _STEP = "step"
 _STEP_KEY = f"<{_STEP}>"
+# A name that is not that of a function, a module or a method.
+_NAME = re.compile(r"(?<![\w.'])[^\W\d]\w*(?![\w.('])")
+# The verdict gives each reason in full, with its line.
+_LONGEST_REASON = 72
+_SHORT_REASON = "no run decides this case"
 
 
 class Source(NamedTuple):
@@ -54,9 +66,11 @@ class Source(NamedTuple):
     statements: Mapping[int, Statement]
 
 
-def source_of(draft: Draft, usage: Mapping[str, Usage], refusal: str = "") -> Source:
-    """With a `refusal`, the function raises that at once."""
-    return _ModuleWriter(draft, usage, refusal).source()
+def source_of(
+    draft: Draft, usage: Mapping[str, Usage], refusal: str = "", rewrite: bool = False
+) -> Source:
+    """With a `refusal`, the function raises that at once. Unless told to `rewrite`, it is plain."""
+    return _ModuleWriter(draft, usage, refusal, rewrite).source()
 
 
 def loaded(source: str, name: str = _FUNCTION) -> Callable[..., Any]:
@@ -79,6 +93,7 @@ class _ModuleWriter:
     draft: Draft
     usage: Mapping[str, Usage]
     refusal: str
+    rewrite: bool
 
     def __post_init__(self) -> None:
         draft = self.draft
@@ -142,26 +157,48 @@ class _ModuleWriter:
         return dict(reversed(fixed.items()))
 
     @cached_property
-    def bodies(self) -> dict[str, list[Statement]]:
+    def functions(self) -> dict[str, Function]:
         draft = self.draft
-        pure = pure_routines(draft)
-        bodies: dict[str, list[Statement]] = {}
+        functions: dict[str, Function] = {}
         if is_machine(draft):
-            bodies[_STEP_KEY] = self._simplified(step_function(draft)[1], draft.entry)
+            functions[_STEP_KEY] = self._step_function()
             if draft.resumable:
-                return bodies
+                return functions
+        prologue = [*_assignments(draft.initial), *_assignments(draft.copied)]
         for name, routine in self.routines.items():
-            body = structure(blocks_of(routine, self.parameters, pure), "start")
-            bodies[name] = [*_assignments(self.fixed[name]), *self._simplified(body, name)]
+            own = [*(prologue if name == self.outermost else ()), *_assignments(self.fixed[name])]
+            first = lowered(own, lowered_routine(routine, self.parameters))
+            functions[name] = self._function(name, first)
         if self.outermost == _WRAPPER_KEY:
-            arguments = map(Variable, self.parameters[draft.entry])
-            bodies[_WRAPPER_KEY] = [ReturnStatement(op("call", Constant(draft.entry), *arguments))]
-        bodies[self.outermost][:0] = [*_assignments(draft.initial), *_assignments(draft.copied)]
-        return {name: _without_unread(body) for name, body in bodies.items()}
+            call = op("call", Constant(draft.entry), *map(Variable, self.parameters[draft.entry]))
+            first = lowered(prologue, Node(ReturnStatement(call)))
+            functions[_WRAPPER_KEY] = self._function(_WRAPPER_KEY, first)
+        return functions
 
-    def _simplified(self, body: Sequence[Statement], function: str) -> list[Statement]:
-        usage = self.usage[function]
-        return simplify(body, usage.activity, usage.total_order)
+    def _function(self, name: str, first: Node) -> Function:
+        usage = self.usage.get(name, self.usage[self.draft.entry])
+        shared = {x for routine in self.routines.values() for x in routine.shared}
+        graph = FlowGraph(first, self.parameters[name], usage, self._pure, shared)
+        if name in (self.outermost, _STEP_KEY):
+            graph.nameless -= set(graph.parameters)
+        return rewritten_function(graph) if self.rewrite else plain_function(graph)
+
+    @cached_property
+    def _pure(self) -> set[str]:
+        return pure_routines(self.draft)
+
+    def _step_function(self) -> Function:
+        parameters, body = step_function(self.draft)
+        usage = self.usage[self.draft.entry]
+        if not self.rewrite:
+            return Function(parameters, simplify(body, usage.activity, usage.total_order), usage)
+        state = self.draft.state_variable
+        labels = [x for x in parameters if x == state or usage.kinds.get(x) == TEXT]
+        return Function(parameters, rewritten_body(body, parameters, usage, labels), usage)
+
+    @cached_property
+    def bodies(self) -> dict[str, list[Statement]]:
+        return {name: function.body for name, function in self.functions.items()}
 
     @cached_property
     def owners(self) -> dict[str, str]:
@@ -194,7 +231,7 @@ class _ModuleWriter:
         terms = [term for body in self.bodies.values() for term in terms_of(body)]
         used = self._global_names(terms) | {*self.constants.values()}
         variables = {x.name for term in terms for x in subterms(term) if isinstance(x, Variable)}
-        variables |= {x for names in self.parameters.values() for x in names}
+        variables |= {x for function in self.functions.values() for x in function.parameters}
         helpers = [name for name in self.bodies if name != self.outermost]
         functions = identifiers(helpers, {_FUNCTION, "Exception", *used, *variables})
         if _STEP_KEY in helpers:
@@ -204,7 +241,7 @@ class _ModuleWriter:
         outer = [name for name in (self.outermost, *helpers) if name not in self.owners]
         definitions = ["\n".join(self._definition(x, functions, reserved, {})) for x in outer]
         imports = "\n".join(line for name, line in _IMPORTS.items() if name in used)
-        text = (
+        text = wrapped(
             "\n\n\n".join(
                 filter(None, [imports, *_constant_definitions(self.constants), *definitions])
             )
@@ -237,7 +274,7 @@ class _ModuleWriter:
     def _definition(
         self, name: str, functions: Mapping[str, str], reserved: set[str], outer: Mapping[str, str]
     ) -> Iterator[str]:
-        body = self.bodies[name]
+        parameters, body, usage = self.functions[name]
         inner = [x for x, owner in self.owners.items() if owner == name]
         variables = [
             x.name for term in terms_of(body) for x in subterms(term) if isinstance(x, Variable)
@@ -245,7 +282,7 @@ class _ModuleWriter:
         shared = sorted(self.routines[name].shared) if name in self.owners else []
         bound = _bound_names(terms_of(body))
         names = identifiers(
-            [*self.parameters[name], *shared, *(x for x in variables if x not in bound)], reserved
+            [*parameters, *shared, *(x for x in variables if x not in bound)], reserved
         )
         names |= {x: outer[x] for x in shared if x in outer}
         # The variables of comprehensions are theirs alone, so all may have the same few names.
@@ -256,9 +293,10 @@ class _ModuleWriter:
             for x in free_variables(term)
         }
         names |= identifiers(sorted(bound), {*reserved, *read})
-        usage = self.usage.get(name, self.usage[self.draft.entry])
-        printer = Printer(names, functions, usage.containers, self.constants)
-        yield f"def {functions[name]}({', '.join(names[x] for x in self.parameters[name])}):"
+        texts = {x for x, kind in usage.kinds.items() if kind == TEXT}
+        reasons = _short_reasons(body, names.values()) if self.rewrite else {}
+        printer = Printer(names, functions, usage.containers, self.constants, texts, reasons)
+        yield f"def {functions[name]}({', '.join(names[x] for x in parameters)}):"
         if name in (self.outermost, _STEP_KEY) and self.refusal:
             yield f'    raise NotImplementedError("{self.refusal}")'
         if shared:
@@ -292,19 +330,15 @@ def _assignments(values: Mapping[str, Term]) -> list[Statement]:
     return [Assignment(Variable(name), value) for name, value in values.items()]
 
 
-def _without_unread(body: list[Statement]) -> list[Statement]:
-    """Without the constants at its start that nothing reads, such as the log's `inf`."""
-    counts = Counter(x for term in terms_of(body) for x in subterms(term))
-    for k, statement in enumerate(body):
-        if not isinstance(statement, Assignment) or not isinstance(statement.value, Constant):
-            break
-        if (
-            isinstance(statement.target, Variable)
-            and counts[statement.target] == 1
-            and type(statement.value.value) is not int
-        ):
-            return _without_unread(body[:k] + body[k + 1 :])
-    return body
+def _short_reasons(body: Sequence[Statement], names: Collection[str]) -> dict[str, str]:
+    """For the guards whose reason is long, or quotes a variable that the function no longer has."""
+
+    def is_clear(reason: str) -> bool:
+        quoted = _NAME.findall(" ".join(reason.split("`")[1::2]))
+        return len(reason) <= _LONGEST_REASON and all(x in names or iskeyword(x) for x in quoted)
+
+    reasons = (x.message for x in nested(body) if isinstance(x, RaiseStatement))
+    return {x: _SHORT_REASON for x in reasons if not is_clear(x)}
 
 
 def _bound_names(terms: Iterable[Term]) -> set[str]:

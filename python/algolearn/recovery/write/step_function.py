@@ -21,7 +21,6 @@ from algolearn.recovery.statements import (
     Statement,
     placed,
 )
-from algolearn.recovery.write.structuring import conditional
 from algolearn.synthesis.terms.building import op, tupled
 
 
@@ -53,7 +52,10 @@ def step_function(draft: Draft) -> tuple[list[str], list[Statement]]:
         site = FittingSite(routine.name, point)
         tests = [test or UNEXPLAINED for test in node.tests]
         arms = [arm(site, edge) for edge in node.edges] or [[Assignment(state, None, origin=site)]]
-        return [*placed(node.checks, site), *conditional(tests, arms, site)]
+        choice = arms[-1]
+        for test, own in reversed(list(zip(tests, arms, strict=False))):
+            choice = [IfStatement(test, own, choice, origin=site)]
+        return [*placed(node.checks, site), *choice]
 
     body: list[Statement] = [RaiseStatement("ValueError")]
     for point in reversed(points):

@@ -24,6 +24,7 @@ from algolearn.recovery.transducer import Transducer, reason_of
 from algolearn.recovery.write.printing import Printer, identifiers
 from algolearn.recovery.write.simplification import simplify
 from algolearn.recovery.write.source import Source
+from algolearn.recovery.write.wrapping import wrapped
 from algolearn.synthesis.terms.building import tupled
 
 _RESERVED = ("recovered", "run", "row", "rows", "inputs", "math", "round", "abs", "seconds")
@@ -59,7 +60,7 @@ def transducer_source(
     refusal: str = "",
 ) -> Source:
     """Each rival comes with the reason to refuse. With a `refusal`, all inputs are refused."""
-    text = _Writer(program, interface, rivals, refusal).text()
+    text = wrapped(_Writer(program, interface, rivals, refusal).text())
     return Source(text, dict(sorted(_guards(text))))
 
 

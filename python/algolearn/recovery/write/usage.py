@@ -1,24 +1,44 @@
 """What the log shows of each function's variables, beyond what the draft says.
 
 A draft can be written as source in many ways. These observations decide which of them read well,
-and which would change its meaning.
+and which would change its meaning: `x + y - x` is `y` among integers, but not among reals.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from algolearn.ir.expressions import Constant, Operation, Term, Variable
+from algolearn.logs.log import UNSET
 from algolearn.recovery.draft import DraftRoutine
 from algolearn.recovery.fit.explanation import LogExplanation
-from algolearn.recovery.observe.frames import FunctionRows
+from algolearn.recovery.observe.frames import IMPLICIT_EXCEPTIONS, FunctionRows
 from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.recovery.statements import IfStatement, nested
-from algolearn.synthesis.terms.building import negated
+from algolearn.synthesis.terms.building import OPPOSITES, free_variables, negated
 from algolearn.synthesis.terms.examples import Examples, subsample
 from algolearn.synthesis.terms.values import CONTAINERS
 
+# A value's type, then that of its items, and so on, as far as each is always the same.
+Kind = tuple[type, ...]
+INTEGER: Kind = (int,)
+BOOLEAN: Kind = (bool,)
+TEXT: Kind = (str,)
+_NUMBERS = (INTEGER, BOOLEAN, (float,))
+
 _ROWS_LOOKED_AT = 500
+# The registers of x86, and numbered variables. With `p_`, one holds a pointer.
+_REGISTER = re.compile(r"(p_)?([re]([abcd]x|[sd]i|[sb]p)|r(8|9|1[0-5])[dwb]?|xmm\d+)|v\d+")
+_MARK = "%"
+_COUNTS = ("length", "ord", "int", ".count", ".index", "math.gcd", "math.ceil", "math.floor")
+_TRUTHS = (*OPPOSITES, "not", "bool", "any", "all", "isinstance")
+# These give an integer of truth values too, and those give the kind that their operands share.
+_ARITHMETIC = ("add", "subtract", "multiply", "divide", "modulo", "negate", "absolute", "invert")
+_ARITHMETIC_OF_BITS = ("shift_left", "shift_right")
+_CLOSED = ("minimum", "maximum", "and", "or", "bit_and", "bit_or", "bit_xor", "add")
 
 
 @dataclass(frozen=True)
@@ -31,26 +51,100 @@ class Usage:
     containers: frozenset[str]
     # Whether of `x < y` and `x >= y` one held wherever a test compared them. With NaN neither does.
     total_order: bool
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    # Those whose names say nothing: the registers and stack slots of machine code.
+    registers: frozenset[str] = frozenset()
+    # Whether some run failed on an invalid input. A read that may fail is then never idle.
+    faults: bool = False
+
+    def with_variables(self, models: Mapping[str, Term]) -> "Usage":
+        """With further variables, each of which holds values like those of its model."""
+        activity, containers, kinds = dict(self.activity), set(self.containers), dict(self.kinds)
+        for name, model in models.items():
+            kinds[name] = self.kind(model)
+            names = free_variables(model)
+            activity[name] = max((self.activity.get(x, 0) for x in names), default=0)
+            containers.discard(name)
+            if self.containers.intersection(names) and kinds[name] not in _NUMBERS:
+                containers.add(name)
+        return replace(self, activity=activity, containers=frozenset(containers), kinds=kinds)
+
+    def is_mutable(self, name: str) -> bool:
+        if kind := self.kinds.get(name):
+            return issubclass(kind[0], CONTAINERS)
+        return name in self.containers or name not in self.activity
+
+    def is_integer(self, *terms: Term) -> bool:
+        """Truth values count as integers."""
+        return all(self.kind(x) in (INTEGER, BOOLEAN) for x in terms)
+
+    def kind(self, term: Term) -> Kind:
+        match term:
+            case Variable(name):
+                return self.kinds.get(name, ())
+            case Constant(value):
+                return _kind([value])
+            case Operation(function) if function in _COUNTS:
+                return INTEGER
+            case Operation(function) if function in _TRUTHS:
+                return BOOLEAN
+            case Operation("load_cell", (container, _)):
+                kind = self.kind(container)
+                return kind if kind == TEXT else kind[1:]
+            case Operation("load_slice", (container, *_)):
+                return self.kind(container)
+        function = term.function
+        kinds = set(map(self.kind, term.operands[function == "choose" :]))
+        if function in (*_ARITHMETIC, *_ARITHMETIC_OF_BITS) and kinds <= {INTEGER, BOOLEAN}:
+            return INTEGER
+        return kinds.pop() if function in (*_CLOSED, "choose") and len(kinds) == 1 else ()
 
 
 def usage_of(explanation: LogExplanation) -> dict[str, Usage]:
     graphs = explanation.fitting.graphs
+    faults = not set(explanation.repaired.log.raised.tolist()).isdisjoint(IMPLICIT_EXCEPTIONS)
     return {
-        name: _usage(graphs[name], routine) for name, routine in explanation.draft.routines.items()
+        name: _usage(graphs[name], routine, faults)
+        for name, routine in explanation.draft.routines.items()
     }
 
 
-def _usage(graph: ObservedGraph, routine: DraftRoutine) -> Usage:
+def _usage(graph: ObservedGraph, routine: DraftRoutine, faults: bool) -> Usage:
     rows = graph.rows
     drawn = subsample(np.arange(len(rows.step)), _ROWS_LOOKED_AT)
+    samples = {name: [*x[drawn], *x[rows.last]] for name, x in rows.columns.items()}
+    types = {name: set(map(type, x.tolist())) - {type(UNSET)} for name, x in rows.columns.items()}
     containers = frozenset(
-        name
-        for name, column in rows.columns.items()
-        if any(isinstance(x, (*CONTAINERS, str)) for x in (*column[drawn], *column[rows.last]))
+        name for name, own in types.items() if any(issubclass(x, (*CONTAINERS, str)) for x in own)
     )
+    kinds = {
+        name: _kind([x for x in samples[name] if x is not UNSET]) or tuple(own)
+        for name, own in types.items()
+        if len(own) == 1
+    }
     activity = {x: int(graph.changed(x).sum()) for x in rows.variables if x not in containers}
     activity |= dict.fromkeys(rows.results, len(rows.step))
-    return Usage(activity, containers, not _compares_unordered(rows, routine))
+    total_order = not _compares_unordered(rows, routine)
+    return Usage(activity, containers, total_order, kinds, _registers(routine), faults)
+
+
+def _kind(values: Sequence[Any]) -> Kind:
+    types = set(map(type, values))
+    if len(types) != 1:
+        return ()
+    if types <= {list, tuple}:
+        # A log's rows share the lists that did not change between them.
+        different: Iterable[Any] = {id(x): x for x in values}.values()
+        return (*types, *_kind([item for x in different for item in x]))
+    return tuple(types)
+
+
+def _registers(routine: DraftRoutine) -> frozenset[str]:
+    """Those that are marked as such. A person may write `rsi` or `v1` too, but not only those."""
+    logged = [x for x in routine.variables if not x.startswith("<")]
+    if all(_REGISTER.fullmatch(x) for x in logged if x not in routine.parameters):
+        return frozenset(x for x in logged if x.startswith(_MARK) or _REGISTER.fullmatch(x))
+    return frozenset(x for x in logged if x.startswith(_MARK))
 
 
 def _compares_unordered(rows: FunctionRows, routine: DraftRoutine) -> bool:

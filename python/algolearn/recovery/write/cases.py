@@ -1,0 +1,174 @@
+"""Writes out as statements the cases that a term or a condition holds.
+
+A function of a few alternatives is the same as a list of what it is for each: put the alternative
+in, and simplify. Done with a term's own test, that turns a deep conditional expression into `if`
+and `elif`. Done with a machine's state and then its event, it gives the table that a person would
+write, however the search happened to word the conditions.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term, Variable, subterms
+from algolearn.recovery.statements import (
+    JUMPS,
+    Assignment,
+    ForStatement,
+    IfStatement,
+    ReturnStatement,
+    Statement,
+    is_guard,
+    mapped,
+    nested,
+    term_of,
+    terms_of,
+    written_by,
+)
+from algolearn.recovery.write.algebra import simplified, size
+from algolearn.recovery.write.flow_graph import FlowGraph, Node, has_call_or_change
+from algolearn.recovery.write.simplification import simplify
+from algolearn.recovery.write.usage import Usage
+from algolearn.synthesis.terms.building import op, operands_of, replaced, rewritten
+
+# In nodes. `x if x > limit else limit - x` has 9.
+_LONGEST_CHOICE = 12
+# A table may have this many times the statements of what it replaces.
+_MOST_GROWTH = 3
+# It stands for every value that no test names.
+_OTHER = Constant("<other>")
+
+
+def expand_choices(graph: FlowGraph) -> None:
+    """Those that are nested or long, or of which one case leaves its variable as it is."""
+    pending = [(x, False) for x in graph.nodes]
+    for node, within in pending:
+        statement, value = node.statement, node.value
+        if not isinstance(statement, Assignment | ReturnStatement) or value is None:
+            continue
+        if (choice := _outer_choice(value)) is None:
+            continue
+        test, *arms = choice.operands
+        values = [simplified(replaced(value, {choice: x}), graph.usage) for x in arms]
+        nests = any(operands_of(x, "choose") for arm in arms for x in subterms(arm))
+        is_whole = size(value) - size(choice) <= 2
+        if node.target in values or (
+            is_whole and (within or nests or size(choice) > _LONGEST_CHOICE)
+        ):
+            cases = [Node(replace(statement, value=x), *node.targets) for x in values]
+            node.statement, node.targets = IfStatement(test, (), origin=statement.origin), cases
+            pending += ((x, True) for x in cases)
+    graph.tidy()
+
+
+def _outer_choice(value: Term) -> Operation | None:
+    """A conditional expression that is the value, or that arithmetic leads to it from."""
+    if not isinstance(value, Operation) or value.function == "choose":
+        return value if isinstance(value, Operation) else None
+    if value.function not in BINARY_OPERATORS.values() or has_call_or_change(value):
+        return None
+    return next(filter(None, map(_outer_choice, value.operands)), None)
+
+
+def by_cases(body: Sequence[Statement], names: Sequence[str], usage: Usage) -> list[Statement]:
+    """With a case for each value of the first variable, and within each for those of the next."""
+    leading = next((k for k, x in enumerate(body) if not is_guard(x)), len(body))
+    refused = list(filter(None, map(term_of, body[:leading])))
+    domains = []
+    for variable in map(Variable, names):
+        named = dict.fromkeys(x for term in terms_of(body) for x in _compared(term, variable))
+        outcomes = {x: {_decided(y, variable, x, usage) for y in refused} for x in (*named, _OTHER)}
+        domains.append((variable, [x for x, y in outcomes.items() if Constant(True) not in y]))
+    return [*body[:leading], *_table(list(body[leading:]), domains, usage)]
+
+
+def _table(
+    body: list[Statement], domains: Sequence[tuple[Variable, list[Term]]], usage: Usage
+) -> list[Statement]:
+    if not domains:
+        return body
+    (variable, values), *rest = domains
+    testing = [k for k, x in enumerate(body) if any(_tests(y, variable) for y in terms_of([x]))]
+    if not testing:
+        return _table(body, rest, usage)
+    assigning = (k for k in range(testing[0], len(body)) if _assigns(body[k], variable))
+    first, end = testing[0], min(testing[-1], next(assigning, len(body))) + 1
+    cases: list[tuple[list[Term], list[Statement]]] = []
+    for value in values:
+        arm = _specialized(body[first:end], variable, value, usage)
+        arm = simplify(arm, usage.activity, usage.total_order)
+        if not (known := next((x for x in cases if x[1] == arm), None)):
+            cases.append(known := ([], arm))
+        known[0].append(value)
+    length = sum(len(list(nested(arm))) for _, arm in cases)
+    if length > _MOST_GROWTH * len(list(nested(body[first:end]))):
+        return body
+    chain = next((arm for own, arm in cases if _OTHER in own or len(cases) == 1), [])
+    default, chain = chain, _table(chain, rest, usage)
+    for own, arm in reversed(cases):
+        if arm != default:
+            among = op("is_member", variable, op("make_tuple", *own))
+            test = op("==", variable, own[0]) if len(own) == 1 else among
+            chain = [IfStatement(test, _table(arm, rest, usage), chain, origin=body[first].origin)]
+    before, after = (_table(x, rest, usage) for x in (body[:first], body[end:]))
+    return [*before, *chain, *after]
+
+
+def _compared(term: Term, variable: Variable) -> Iterator[Term]:
+    """The constants that the term tests the variable for."""
+    for part in subterms(term):
+        if _is_test(part, variable):
+            yield from (x for x in subterms(part) if isinstance(x, Constant))
+
+
+def _tests(term: Term, variable: Variable) -> bool:
+    return any(_is_test(x, variable) for x in subterms(term))
+
+
+def _is_test(term: Term, variable: Variable) -> bool:
+    match term:
+        case Operation("==" | "!=", (left, Constant()) | (Constant(), left)):
+            return left == variable
+        case Operation("is_member" | "is_no_member", (left, Operation("make_tuple", items))):
+            return left == variable and all(isinstance(x, Constant) for x in items)
+    return False
+
+
+def _assigns(statement: Statement, variable: Variable) -> bool:
+    loops = (x.target for x in nested([statement]) if isinstance(x, ForStatement))
+    return any(variable.name in written_by(x) for x in nested([statement])) or variable in loops
+
+
+def _decided(term: Term, variable: Variable, value: Term, usage: Usage) -> Term:
+    def decided(part: Term) -> Term:
+        return replaced(part, {variable: value}) if _is_test(part, variable) else part
+
+    return simplified(rewritten(term, decided), usage)
+
+
+def _specialized(
+    body: Sequence[Statement], variable: Variable, value: Term, usage: Usage
+) -> list[Statement]:
+    """What the statements do if they start with this value in the variable."""
+    decided = partial(_decided, variable=variable, value=value, usage=usage)
+    done: list[Statement] = []
+    for k, statement in enumerate(body):
+        own: list[Statement] = [statement]
+        if isinstance(statement, IfStatement) and statement.value:
+            test = decided(statement.value)
+            arms = [
+                _specialized(x, variable, value, usage)
+                for x in (statement.body, statement.otherwise)
+            ]
+            own = [replace(statement, value=test, body=arms[0], otherwise=arms[1])]
+            own = arms[not test.value] if isinstance(test, Constant) else own
+        elif statement == Assignment(variable, value):
+            own = []
+        elif isinstance(statement, Assignment) or not _assigns(statement, variable):
+            own = mapped(own, decided)
+        done += own
+        if own and isinstance(own[-1], JUMPS):
+            break
+        if any(_assigns(x, variable) for x in own):
+            return [*done, *body[k + 1 :]]
+    return done

@@ -1,0 +1,168 @@
+"""Shows that some conditions cannot all hold, by Fourier-Motzkin elimination.
+
+Each comparison of integers becomes a *row*: a sum of atoms that is at least zero. Two rows in which
+an atom has opposite signs give a third without it. If that ends in a negative constant, nothing
+satisfies the rows. An `or` is refuted case by case, and any other condition is an atom that is 0
+or 1. The method may miss a contradiction, but never finds one that is not there.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from algolearn.ir.expressions import Constant, Operation, Term
+from algolearn.recovery.write.algebra import integer, normal, sum_of
+from algolearn.recovery.write.usage import BOOLEAN, TEXT, Usage
+from algolearn.synthesis.terms.building import ONE, OPPOSITES, ORDERS, ZERO, op
+
+# The coefficient of each atom by its number. The constant has the number 0.
+_Row = dict[int, int]
+# These bound the work on one question. Past them, the answer is that nothing was shown.
+_MOST_ROWS = 60
+_MOST_SPLITS = 4
+
+
+class _Junction(NamedTuple):
+    """All of the parts hold, or with `either` one of them."""
+
+    parts: list["_Formula"]
+    either: bool = False
+
+
+_Formula = _Row | _Junction
+
+
+def same(left: Term, right: Term) -> Term:
+    """The condition that one term can stand for the other. Unlike `==`, it holds of NaN too."""
+    return Constant(True) if left == right else op("same", left, right)
+
+
+class Refuter:
+    def __init__(self, usage: Usage) -> None:
+        self._usage = usage
+        self._numbers: dict[Term, int] = {ONE: 0}
+        self._formulas: dict[Term, _Formula] = {}
+
+    def refutes(self, conditions: Iterable[Term]) -> bool:
+        formulas = []
+        for condition in conditions:
+            if (formula := self._formulas.get(condition)) is None:
+                formula = self._formula(normal(condition, self._usage), True)
+                self._formulas[condition] = formula
+            formulas.append(formula)
+        return _refuted([], formulas, _MOST_SPLITS)
+
+    def _formula(self, condition: Term, holds: bool) -> _Formula:
+        usage = self._usage
+        match condition:
+            case Constant(value):
+                return {0: 0 if bool(value) == holds else -1}
+            case Operation("not", (operand,)):
+                return self._formula(operand, not holds)
+            case Operation("and" | "or" as function, parts):
+                either = (function == "or") == holds
+                return _Junction([self._formula(x, holds) for x in parts], either)
+            case Operation("same", (left, right)):
+                return self._sameness(left, right, holds)
+            case Operation(relation, (left, right)) if relation in (*ORDERS, "==", "!="):
+                relation = relation if holds else OPPOSITES[relation]
+                if usage.is_integer(left, right):
+                    return self._comparison(relation, left, right)
+                if usage.total_order and relation in ORDERS:
+                    # Of other values only the order is known: each has some integer as its rank.
+                    return self._comparison(relation, op("rank", left), op("rank", right))
+        if usage.is_integer(condition):
+            return self._comparison("!=" if holds else "==", condition, ZERO)
+        if usage.kind(condition)[:1] in ((list,), (tuple,), TEXT):
+            return self._comparison(">" if holds else "==", op("length", condition), ZERO)
+        return self._comparison(">" if holds else "<=", op("bool", condition), ZERO)
+
+    def _sameness(self, left: Term, right: Term, holds: bool) -> _Formula:
+        if left == right:
+            return {0: 0 if holds else -1}
+        if self._usage.is_integer(left) and self._usage.kind(left) == self._usage.kind(right):
+            parts = [self._comparison("==" if holds else "!=", left, right)]
+        else:
+            parts = [self._comparison(">" if holds else "<=", same(left, right), ZERO)]
+        match left, right:
+            case Operation(f, these), Operation(g, those) if f == g and len(these) == len(those):
+                if not holds:
+                    pairs = zip(these, those, strict=True)
+                    parts.append(_Junction([self._sameness(*x, False) for x in pairs], True))
+        return _Junction(parts)
+
+    def _comparison(self, relation: str, left: Term, right: Term) -> _Formula:
+        if relation in ("==", "!="):
+            sides = ("<=", ">=") if relation == "==" else ("<", ">")
+            return _Junction([self._comparison(x, left, right) for x in sides], relation == "!=")
+        if relation in ("<", "<="):
+            left, right = right, left
+        excess = op("subtract", op("subtract", left, right), ZERO if "=" in relation else ONE)
+        return _Junction(list(self._rows(excess)))
+
+    def _rows(self, excess: Term) -> Iterator[_Row]:
+        """That the term is at least zero, and what is true of its atoms in any case."""
+        total = sum_of(excess)
+        for row in (total, *(sum_of(x) for atom in total for x in self._laws(atom))):
+            yield {self._numbers.setdefault(x, len(self._numbers)): k for x, k in row.items()}
+
+    def _laws(self, atom: Term) -> list[Term]:
+        """Terms that are never negative."""
+        match atom:
+            case Operation("length" | "absolute"):
+                return [atom]
+            case Operation("minimum", parts):
+                return [op("subtract", x, atom) for x in parts]
+            case Operation("maximum", parts):
+                return [op("subtract", atom, x) for x in parts]
+            case Operation(function, (left, right)) if (k := integer(right) or 0) > 0:
+                if function == "shift_right" and k < 64:
+                    function, k = "divide", 1 << k
+                if function == "bit_and":
+                    function, k = "modulo", k + 1
+                if function in ("divide", "modulo"):
+                    whole = op("multiply", Constant(k), atom)
+                    rest = atom if function == "modulo" else op("subtract", left, whole)
+                    return [rest, op("subtract", Constant(k - 1), rest)]
+        return [atom, op("subtract", ONE, atom)] if self._usage.kind(atom) == BOOLEAN else []
+
+
+def _refuted(rows: list[_Row], formulas: list[_Formula], splits: int) -> bool:
+    rows, pending, choices = list(rows), list(formulas), []
+    for formula in pending:
+        if isinstance(formula, dict):
+            rows.append(formula)
+        elif formula.either:
+            choices.append(formula)
+        else:
+            pending += formula.parts
+    if _infeasible(rows):
+        return True
+    if not choices or not splits:
+        return False
+    return all(_refuted(rows, [x, *choices[1:]], splits - 1) for x in choices[0].parts)
+
+
+def _infeasible(rows: list[_Row]) -> bool:
+    while len(rows) <= _MOST_ROWS:
+        above: dict[int, list[_Row]] = {}
+        below: dict[int, list[_Row]] = {}
+        for row in rows:
+            if row.keys() <= {0} and row.get(0, 0) < 0:
+                return True
+            for atom, k in row.items():
+                if atom:
+                    (above if k > 0 else below).setdefault(atom, []).append(row)
+        if not (bounded := [x for x in above if x in below]):
+            break
+        atom = min(bounded, key=lambda x: len(above[x]) * len(below[x]))
+        rows = [x for x in rows if atom not in x]
+        rows += (_without(atom, x, y) for x in above[atom] for y in below[atom])
+    return False
+
+
+def _without(atom: int, above: _Row, below: _Row) -> _Row:
+    row = {x: -below[atom] * above.get(x, 0) + above[atom] * below.get(x, 0) for x in above | below}
+    # Atoms are integers, so the constant may be rounded down.
+    divisor = math.gcd(*(k for x, k in row.items() if x)) or 1
+    return {x: k // divisor for x, k in row.items() if k}
