@@ -16,7 +16,13 @@ __all__ = ["UNSET", "Log"]
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Log(Steps):
-    """An immutable table of steps, from `record` or `read_log`. `Steps` explains its columns."""
+    """An immutable table of steps, from `record` or `read_log`, run after run.
+
+    For each step, `run`, `state`, `successor` and `function` are positions in `run_names`,
+    `state_names` and `function_names`. `depth` counts calls, `previous` is the step before in the
+    frame or -1, and `source_row` its place in the file. `returned` and `raised` are set on a
+    frame's last step. Each run has `cut` and `domains`, and each function its variables' `order`.
+    """
 
     def __repr__(self) -> str:
         return (

@@ -111,6 +111,8 @@ def train(
     with the weights at which it was lowest, or with the last if their loss exceeds that by no more
     than the share `tolerance`. With "last", the default of IRM and V-REx, they decide nothing.
 
+    With the same starting weights and number of CPU threads, `seed` fixes the result.
+
     With `converged`, the steps are taken in four cycles of the schedule, each twice as long as the
     one before. Training stops after the first at whose end `converged(network)` holds, and keeps
     those weights unless the ones with the lowest loss are more accurate.

@@ -77,6 +77,9 @@ class DIBE(Method):
     `clusterer` is "kmeans", "dbscan" or an object with `fit_predict`. The thesis's experiments
     have `binary_in_fine_tuning=False` and `fine_tune_at_inner_lr=True`.
 
+    `margin` and `eps` are those of the contrastive loss, and `pretraining_share` is the first
+    phase's share of the steps. A larger `binary_weight` can saturate the codes too early.
+
     After training, `codes` and `clusters` have a row for each training row, domain after domain.
     """
 

@@ -56,6 +56,8 @@ class GGD(Method):
 
     `policy` is "reward" (epsilon-greedy on `reward(ratio change, loss change)`) or a control that
     sees the same batches: "random" picks any of them, and "plain" takes each in turn.
+    `epsilon` is the chance of a random choice. `pair_on(batch)` gives what a validation row must
+    share with its training row: by default the target, and inputs that are one integer a row.
     With `classifier_only` just the last linear layers learn, as in the paper's Algorithm 1.
     After training, `transitions` has the kind of every step.
     """

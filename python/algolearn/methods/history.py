@@ -40,7 +40,8 @@ class History(Summary):
 
     `curves` has each quantity that the method's steps return, as its mean since the point before,
     and the scores `validation/loss`, `validation/accuracy` and `validation/accuracy/<domain>`.
-    `details` has what a method finds once, such as DIBE's number of clusters.
+    `details` has what a method finds once, such as DIBE's number of clusters, and `phases` the
+    steps of each phase. A curve has `steps` and `values`. See also `table`, `to_pandas`, `to_dict`.
     """
 
     method: str

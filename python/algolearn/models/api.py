@@ -34,8 +34,9 @@ def fit(
     branch counts the same. `progress=True` shows a bar.
 
     A network takes `encoder` (by default "auto", which chooses one), `hidden` (the widths of its
-    layers), `validation` (the share of runs held out to stop early), `device`, and the options of
-    `algolearn.methods.train`, such as `steps` and `lr`.
+    layers), `activation` ("relu" or "sigmoid", or one for each), `bottleneck` (a sigmoid code after
+    them, which layers of the widths `decoder` read), `validation` (the share of runs held out to
+    stop early), `device`, and the options of `algolearn.methods.train`, such as `steps` and `lr`.
     """
     seed = check_count(seed, "seed", 0)
     if balanced:
