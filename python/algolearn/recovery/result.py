@@ -16,12 +16,19 @@ from algolearn.files.arrays import respellings
 from algolearn.logs.log import Log
 from algolearn.machine.program import Program
 from algolearn.recovery.draft import Draft
+from algolearn.recovery.infer.digits import with_digits
 from algolearn.recovery.infer.positions import is_position
 from algolearn.recovery.observe.column_roles import ColumnRoles
 from algolearn.recovery.observe.log_steps import first_steps, with_one_state
 from algolearn.recovery.observe.program_counter import state_column
 from algolearn.recovery.observe.recoverable import as_log
-from algolearn.recovery.verify.findings import Finding, Mismatch, MismatchedRuns, Unexplained
+from algolearn.recovery.verify.findings import (
+    Finding,
+    Mismatch,
+    MismatchedRuns,
+    RoundedReals,
+    Unexplained,
+)
 from algolearn.recovery.verify.interpreter import DraftInterpreter
 from algolearn.recovery.verify.policy import has_gap, with_guards
 from algolearn.recovery.verify.replay import Replayer, ReplayStatus
@@ -160,6 +167,8 @@ class Recovery:
         play no part: a run that one would refuse counts if the likeliest program replays it.
         """
         log = self._prepared(as_log(runs))
+        if log.state is not None and any(isinstance(x, RoundedReals) for x in self.findings):
+            log = with_digits(log, self.draft)
         replayer = Replayer(log)
         if log.state is None:
             interpreter, ended = DraftInterpreter(self.draft), np.flatnonzero(~log.cut).tolist()

@@ -19,6 +19,7 @@ from algolearn.recovery.fit.fitting import Fitting
 from algolearn.recovery.fit.initial_values import initial_values
 from algolearn.recovery.fit.repair import RepairedLog, looks_damaged, suspect_steps
 from algolearn.recovery.fit.search_context import SearchContext
+from algolearn.recovery.infer.digits import rounded_columns, with_digits
 from algolearn.recovery.observe.frames import Frames
 from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.recovery.observe.log_steps import first_steps
@@ -61,10 +62,25 @@ class Explainer:
     efforts: Sequence[Effort] = EFFORTS
 
     def explain(self, split: LogSplit) -> LogExplanation:
+        """Reals with few decimals are taken as they stand, unless only rounding explains them."""
+        if self.trusted or split.inferred or not rounded_columns(split.log):
+            return self._explained(split)
+        rounding = replace(self, context=SearchContext(rounded=True), trusted=True)
+        quick = (replace(x, efforts=[QUICK], trusted=True) for x in (self, rounding))
+        tried = []
+        for explainer in (*quick, self, replace(rounding, efforts=self.efforts[:2])):
+            tried.append(explanation := explainer._explained(split))
+            if not explanation.fitting.pending and not explanation.departures:
+                return explanation
+        return min(tried[2:], key=lambda x: len(x.fitting.pending) + len(x.departures))
+
+    def _explained(self, split: LogSplit) -> LogExplanation:
         repaired = RepairedLog(split.log, np.zeros(len(split.log), bool))
         for _ in range(_LEARNING_ROUNDS):
             explanation = self._with_repairs(split, repaired)
             repaired = explanation.repaired
+            if self.context.rounded:
+                explanation = _unrounded(explanation)
             wider = split.learning_from(_failing_steps(explanation))
             if wider is None or explanation.fitting.pending:
                 break
@@ -132,6 +148,14 @@ class Explainer:
         if repaired.wrong.any() or aside.any():
             first = self._fitting(split, repaired.log, aside)
         return self._replayed(split, repaired, first.run(self.efforts), aside, repairing=False)
+
+
+def _unrounded(explanation: LogExplanation) -> LogExplanation:
+    log = with_digits(explanation.repaired.log, explanation.draft)
+    replayer = Replayer(log)
+    replays = replayer.replays(explanation.draft, range(len(log.run_names)))
+    repaired = replace(explanation.repaired, log=log)
+    return replace(explanation, repaired=repaired, replayer=replayer, replays=replays)
 
 
 def _failing_steps(explanation: LogExplanation) -> list[int]:

@@ -43,6 +43,7 @@ _REUSED = (
     "shift_right",
     "apply",
     "make_tuple",
+    "round",
 )
 
 
@@ -66,6 +67,8 @@ class SearchContext:
     failures: set[tuple[FittingSite, Effort, int, int]] = field(default_factory=set)
     known: dict[str, dict[Term, None]] = field(default_factory=dict)
     constants: dict[Term, None] = field(default_factory=dict)
+    # Whether the log's reals are taken to have been rounded.
+    rounded: bool = False
 
     def budget(self, effort: Effort) -> WorkBudget:
         return self.thorough if effort.thorough else self.quick
@@ -81,7 +84,7 @@ class SearchContext:
             effort = replace(effort, tabulates=True)
         budget = WorkBudget(_TERMS_IN_A_SITE * effort.work, whole)
         known = [*self.constants, *self.known.get(site.function, ())]
-        return Solver(effort, budget, known, self.earlier.get(site, ()))
+        return Solver(effort, budget, known, self.earlier.get(site, ()), rounded=self.rounded)
 
     def learn(self, site: FittingSite, fitted_terms: Sequence[FittedTerm]) -> None:
         self.earlier[site] = sorted(dict.fromkeys(x.term for x in fitted_terms), key=cost)

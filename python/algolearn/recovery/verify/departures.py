@@ -20,6 +20,7 @@ from algolearn.recovery.verify.findings import (
     Finding,
     Mismatch,
     MismatchedRuns,
+    Noise,
     Unexplained,
 )
 from algolearn.recovery.verify.interpreter import DraftInterpreter
@@ -28,6 +29,7 @@ from algolearn.recovery.verify.replay import ReplayStatus
 from algolearn.recovery.verify.trial import Trial
 from algolearn.rows import Indices
 from algolearn.synthesis.terms.building import free_variables
+from algolearn.synthesis.terms.solved import noise_in
 
 _MISSES_SHOWN = 3
 _DRAWS = 20
@@ -103,10 +105,15 @@ def _ran_out(trial: Trial, site: FittingSite) -> bool:
     return bool({site, site._replace(target=None)} & trial.explanation.fitting.out_of_budget)
 
 
-def _closest(trial: Trial, site: FittingSite, rows: Indices, wanted: list[Any]) -> Closest | None:
+def _closest(
+    trial: Trial, site: FittingSite, rows: Indices, wanted: list[Any]
+) -> Closest | Noise | None:
     graph = trial.explanation.fitting.graphs[site.function]
     examples = graph.examples(site.point, rows)
     term, missed = closest_term(examples, wanted, _DRAWS)
+    is_far = term is None or missed.mean() > 0.5
+    if is_far and (noise := noise_in(examples, wanted)) and noise.closest:
+        return Noise(noise.closest, noise.message)
     if term is None or not missed.any():
         return None
     shown = np.flatnonzero(missed)[:_MISSES_SHOWN]

@@ -3,7 +3,7 @@
 A finding states a fact. Whether that makes a gap, a guard or a note is for `policy` to say.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -49,13 +49,28 @@ class Closest:
 
 
 @dataclass(frozen=True)
+class Noise:
+    """No term fits, but the values scatter around this one."""
+
+    term: Term
+    signs: str
+
+
+@dataclass(frozen=True)
+class RoundedReals(Finding):
+    """The program fits only if these columns were rounded, each to so many decimals."""
+
+    decimals: Mapping[str, int]
+
+
+@dataclass(frozen=True)
 class Unexplained(Finding):
     """No term fits `what`. If that is a variable, `is_read` says whether others may need it."""
 
     sites: Sequence[FittingSite]
     what: str
     out_of_budget: bool = False
-    closest: Closest | None = None
+    closest: Closest | Noise | None = None
     is_variable: bool = False
     is_read: bool = False
     # Whether a variable could come from outside: it is no clock, in a log with no calls or results.

@@ -207,7 +207,11 @@ def _on_coverage(coverage: found.Coverage) -> Iterator[Ruling]:
 
 def _on_a_hole(hole: found.Unexplained) -> Ruling:
     more = ", and the search ran out of budget" if hole.out_of_budget else ""
-    if closest := hole.closest:
+    if isinstance(closest := hole.closest, found.Noise):
+        more += (
+            f". No exact program gives it: {closest.signs}. The closest is {_quoted(closest.term)}"
+        )
+    elif closest:
         misses = (
             f"after {row} it {'fails' if type(given) is Failed else f'gives {reprlib.repr(given)}'}"
             f", not {reprlib.repr(logged)}"
@@ -243,6 +247,9 @@ def _notes(finding: Finding) -> Iterator[Ruling]:
             texts = [f"Hidden: `{name}` is {meaning}. It starts {start}"]
         case found.Endless():
             texts = ["No run was seen to end, so the program never does"]
+        case found.RoundedReals(decimals):
+            shown = listed([f"{name} ({count})" for name, count in decimals.items()])
+            texts += [f"Replayed within their rounding, to so many decimals: {shown}"]
         case found.ColumnsRead(state, ignored, late_inputs):
             if state:
                 texts += [

@@ -50,6 +50,7 @@ from algolearn.synthesis.terms.building import (
 from algolearn.synthesis.terms.effort import ROUGH
 from algolearn.synthesis.terms.evidence import FittedTerm, is_weak, without_a_part
 from algolearn.synthesis.terms.pricing import cost
+from algolearn.synthesis.terms.solved import open_steps
 from algolearn.synthesis.terms.solver import rough_solver
 from algolearn.synthesis.terms.values import NUMBERS, same
 from algolearn.synthesis.words.open_cases import open_cases
@@ -82,7 +83,9 @@ def open_choices(trial: Trial) -> Iterator[Finding]:
             yield from _skipped_tests(trial, part, thresholds)
             continue
         tests: list[Term] = []
-        for test, reason in open_cases(part.term, rows.examples):
+        for test, reason in (
+            x for find in (open_cases, open_steps) for x in find(part.term, rows.examples)
+        ):
             tests.append(test)
             yield OpenConstant(part, test, reason)
         for unseen in _unseen_values(trial, part):

@@ -14,6 +14,7 @@ from algolearn.ir.expressions import Variable, subterms
 from algolearn.recovery.ask.fuzzing import has_ties
 from algolearn.recovery.fit.repair import named_wrongly
 from algolearn.recovery.fit.search_context import FittingSite
+from algolearn.recovery.infer.digits import rounded_columns
 from algolearn.recovery.observe.frames import ProgramPoint
 from algolearn.recovery.verify.departures import departures, holes
 from algolearn.recovery.verify.ends import cut_runs, doubtful_ends, late_starts
@@ -26,6 +27,7 @@ from algolearn.recovery.verify.findings import (
     Mismatch,
     MismatchedRuns,
     OneSided,
+    RoundedReals,
     Sizes,
     UnseenInput,
     WrongRows,
@@ -123,6 +125,8 @@ def _on_test_runs(
 def _observations(trial: Trial) -> Iterator[Finding]:
     explanation, draft = trial.explanation, trial.draft
     yield Sizes(list(_sizes(trial)))
+    if explanation.fitting.context.rounded:
+        yield RoundedReals(rounded_columns(explanation.split.log))
     if trial.inferred:
         yield MismatchedRuns(Mismatch.CUT, trial.run_names(cut_runs(trial)))
         return

@@ -456,7 +456,14 @@ class _Choices:
                 if not (taken := values[others & needs & (values < limit)]).size:
                     return None
                 tests[side] = threshold_test(measure.term, sign, float(taken.max()), limit)
-                if (others & needs & (values >= limit) & (values < limit + TIE)).any():
+                is_tie = others & (np.abs(values - limit) < TIE)
+                if any(self.table.columns[x].rounded for x in variables(measure.term)):
+                    if (is_tie & needs).any():
+                        # Rows that were rounded to the threshold go both ways, and decide nothing.
+                        tests[side] = threshold_test(measure.term, sign, limit - TIE, limit + TIE)
+                        masks[side] = values < limit + TIE
+                        continue
+                elif (is_tie & needs).any():
                     ways = (tests[side], *_moved_over(measure.term, sign, limit))
                     held = {x: others & self.table.holds(x) for x in ways}
                     tests[side] = max(ways, key=lambda x: held[x].sum() * fits[held[x]].all())

@@ -54,7 +54,10 @@ def _spelling(value: Fraction) -> tuple[float, Fraction, Fraction]:
         for x in below:
             above = 0 if abs(value * x) == 1 else _decimal_bits(value * x)
             ways.append((1 + above + _decimal_bits(x) + 2 * (x.denominator > 1), value * x, x))
-    return min(ways, key=lambda way: way[0])
+    least = min(ways, key=lambda way: way[0])
+    # 0.75 reads better than 3 / 4, and costs about the same.
+    is_decimal = ways[0][0] < least[0] + 3 and abs(least[1]) != 1
+    return (least[0], value, one) if is_decimal else least
 
 
 def number_bits(value: Fraction) -> float:

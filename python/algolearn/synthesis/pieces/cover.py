@@ -6,6 +6,7 @@ condition is in no column, a random sample consensus finds the piece among the o
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -57,16 +58,13 @@ class Scope:
 class Piece:
     term: Term
     values: Floats
-    slack: Floats
     fits: Mask
     bits: float
 
     @staticmethod
     def of(table: Table, term: Term) -> "Piece":
         values = table.values(term)
-        slack = table.slack(term, values)
-        fits = np.isfinite(values) & (np.abs(values - table.wanted) <= slack)
-        return Piece(term, values, slack, fits, table.bits(term))
+        return Piece(term, values, table.matches(term, values), table.bits(term))
 
     @property
     def is_constant(self) -> bool:
@@ -170,6 +168,21 @@ class PieceSearch:
                     last_found, tries = self.looks, 0
                     break
         pool = [x for pieces in found.values() for x in pieces]
+        # Lines of one shape may be one line with a further feature.
+        shapes = Counter(frozenset(x.features) for x in found)
+        for shape in (x for x in shapes if shapes[x] > 1):
+            own = [x for line in found if frozenset(line.features) == shape for x in found[line]]
+            rows = covered(own, len(left)) & (np.sum([x.fits for x in own], axis=0) == 1)
+            if rows.sum() >= _LEAST_ROWS and (
+                joint := self._line(self._models(np.flatnonzero(rows))[1])
+            ):
+                pool += self._paying(joint, rows)
+        copies = (Piece.of(self.table, x.term) for x in self._columns)
+        pool += (
+            x
+            for x in copies
+            if x.fits.sum() > _SLIGHT * len(left) and found and self._pays(x, numbers, 1)
+        )
         # A piece that was found early may have been pulled by the rows of one that was found later.
         large = [x for x in (*pool, *self._common(numbers)) if x.fits.sum() > _SLIGHT * len(left)]
         if 0 < (numbers & ~covered(large, len(left))).sum() < len(large) * _SLIGHT * len(left):

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
+from textwrap import shorten
 
 import numpy as np
 
@@ -31,7 +32,7 @@ from algolearn.synthesis.pieces.constants import (
 from algolearn.synthesis.pieces.measures import Measures
 from algolearn.synthesis.pieces.snapping import spellings
 from algolearn.synthesis.pieces.sums import combined, number, scaled, sum_of, unrounded, written
-from algolearn.synthesis.pieces.table import FUZZ, TIE, Floats, Table, decimals_of
+from algolearn.synthesis.pieces.table import FUZZ, TIE, Column, Floats, Table, decimals_of
 from algolearn.synthesis.terms.building import (
     ONE,
     ORDERS,
@@ -47,6 +48,7 @@ from algolearn.synthesis.terms.building import (
 # A rival that costs this many bits more is over a hundred times less likely, and is let go.
 _RIVAL_BITS = 7.0
 _MOST_POINTS = 2000
+_LONGEST_QUOTE = 60
 _TRUE, _FALSE = Constant(True), Constant(False)
 _EQUALITIES = ("==", "!=", "is_member", "is_no_member")
 _ROUNDINGS = ("math.floor", "math.ceil", "round", "int")
@@ -109,33 +111,43 @@ def _decided(term: Term) -> Term:
     return term
 
 
-class Guards:
-    """`term` is the formula with each threshold at its likeliest value, and `found` its guards."""
+def step_guards(columns: Sequence[Column], target: Column, term: Term) -> list[Guard]:
+    """For the staircases of a term that was found by other means, over the columns' positions."""
+    table = Table(columns, target, None)
+    found = Guards(table, term, Measures(table, (), thorough=False)).at_steps()
+    return [Guard(table.written(x.test), x.reason) for x in found]
 
+
+class Guards:
     def __init__(self, table: Table, term: Term, measures: Measures) -> None:
         self.table, self.term, self._measures = table, term, measures
+
+    def settled(self) -> list[Guard]:
+        """All guards. It also moves each threshold and phase of `term` to its likeliest value."""
         margins: list[Guard] = []
         for site in list(self._sites()):
             match site.term:
                 case Operation(relation, (measure, Constant())) if relation in ORDERS:
                     margins += self._settle(site, measure, 1 if "<" in relation else -1)
-        for stair in dict.fromkeys(x for x in subterms(term) if operands_of(x, "divide")):
+        for stair in dict.fromkeys(x for x in subterms(self.term) if operands_of(x, "divide")):
             moved = (replaced(self.term, {stair: x}) for x in _at_usual_phases(stair))
             self.term = next((x for x in moved if not self._objectors(x).any()), self.term)
-        found = [*self._categories(), *margins, *self._overlaps()]
+        found = [*self._categories(), *margins, *self._overlaps(), *self.at_steps()]
+        return list({x.test: x for x in found}.values())
+
+    def at_steps(self) -> Iterator[Guard]:
         staircases: dict[Term, list[_Site]] = {}
         for site in self._sites():
             if operands_of(site.term, "divide", *_ROUNDINGS):
                 staircases.setdefault(site.term, []).append(site)
         for sites in staircases.values():
-            found += self._steps(sites)
-        self.found = list({x.test: x for x in found}.values())
+            yield from self._steps(sites)
 
     def _sites(self) -> Iterator[_Site]:
         return _sites(_Site(self.term))
 
     def _named(self, term: Term) -> str:
-        return f"`{self.table.written(term)}`"
+        return f"`{shorten(str(self.table.written(term)), _LONGEST_QUOTE, placeholder=' ...')}`"
 
     def _objectors(self, term: Term) -> Mask:
         return ~self.table.fits(term)
@@ -187,6 +199,9 @@ class Guards:
             return
         last, beyond = float(values[inside].max()), float(values[outside].min())
         decimals = decimals_of(values)
+        if last >= beyond:
+            yield self._blurred(site, measure, sorted((sign * last, sign * beyond)))
+            return
         knot, is_sure = self._knot(measure, sign, ways, inside, last, beyond)
         test = threshold_test(measure, sign, last, beyond)
         if knot is not None:
@@ -208,6 +223,19 @@ class Guards:
             yield self._guard(site, margin, reason, (_TRUE, _FALSE))
         yield from self._ties(site, test)
         yield from self._rival_tests(site, test, inside, outside)
+
+    def _blurred(self, site: _Site, measure: Term, ends: Sequence[float]) -> Guard:
+        """Rows that were rounded to the threshold went both ways."""
+        low, high = (number(roundest(x - TIE, x + TIE)) for x in ends)
+        middle, reach = (exactly(low.value) + exactly(high.value)) / 2, (ends[1] - ends[0]) / 2
+        test = op(
+            "<",
+            op("absolute", plus(measure, plain(-middle))),
+            number(roundest(reach + TIE, reach + 2 * TIE)),
+        )
+        return self._guard(
+            site, test, f"rounding hides the case of {self._named(measure)} at {number(middle)}"
+        )
 
     def _knot(
         self,
@@ -508,6 +536,9 @@ def _height(stair: Operation) -> tuple[Term, float | None]:
 
 
 def _has_rival(slope: Fraction, low: float, high: float) -> bool:
+    """A half, a third and so on to a tenth have none."""
+    if abs(slope.numerator) == 1 and slope.denominator <= 10:
+        return False
     gap = abs(float(slope)) * 1e-12
     sides = [(x, y) for x, y in ((low, slope - gap), (slope + gap, high)) if x < y]
     return any(number_bits(simplest(*x)) < number_bits(slope) + _RIVAL_BITS for x in sides)

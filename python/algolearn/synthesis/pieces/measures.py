@@ -18,7 +18,7 @@ from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.rows import Indices, Mask
 from algolearn.synthesis.pieces.regression import LEAST_LEVELS
 from algolearn.synthesis.pieces.sums import written
-from algolearn.synthesis.pieces.table import Floats, Table
+from algolearn.synthesis.pieces.table import FEW_VALUES, Floats, Table
 from algolearn.synthesis.terms.building import TWO, op
 
 # Parity, weekdays, last digits, clocks and leap years.
@@ -94,7 +94,9 @@ class Measures:
         columns = [Variable(x) for x in names[: 2 * _FEW_COLUMNS]]
         fine = [x for x in columns if len(table.seen[x.name]) >= LEAST_LEVELS]
         positive = [x for x in fine if table.seen[x.name][0] > 0]
-        terms: list[Term] = [op("multiply", x, y) for x, y in combinations(fine, 2)]
+        # A product with what is often 0 would only say `and`.
+        sizes = [x for x in fine if np.mean(table.inputs[x.name] == 0) < 1 / FEW_VALUES]
+        terms: list[Term] = [op("multiply", x, y) for x, y in combinations(sizes, 2)]
         terms += (op("true_divide", x, y) for y in positive for x in fine if x != y)
         terms += (op("absolute", op("subtract", x, y)) for x, y in combinations(columns, 2))
         terms += (
@@ -110,8 +112,8 @@ class Measures:
             sets = (x for k in range(3, len(columns) + 1) for x in combinations(columns, k))
             terms += (written(dict.fromkeys(x, Fraction(1))) for x in sets)
         if self.thorough and len(columns) <= _FEW_COLUMNS // 2:
-            sizes = range(1, _LARGEST_WEIGHT + 1)
-            weights = [(a, b) for a in sizes for b in sizes if math.gcd(a, b) == 1 and a != b]
+            small = range(1, _LARGEST_WEIGHT + 1)
+            weights = [(a, b) for a in small for b in small if math.gcd(a, b) == 1 and a != b]
             terms += (
                 written({x: Fraction(a), y: Fraction(sign * b)})
                 for x, y in combinations(columns, 2)

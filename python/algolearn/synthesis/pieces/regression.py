@@ -10,7 +10,8 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
+from itertools import combinations
 
 import numpy as np
 
@@ -18,11 +19,13 @@ from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.rows import Indices
 from algolearn.synthesis.pieces.sums import product
 from algolearn.synthesis.pieces.table import FEW_VALUES, LARGEST, Floats, Table
-from algolearn.synthesis.terms.building import op
+from algolearn.synthesis.terms.building import TWO, op
 
 # What a weight is taken to cost before it is known, and a product and a quotient beyond that.
 WEIGHT_BITS, _PRODUCT_BITS, _QUOTIENT_BITS = 8.0, 2.0, 5.0
 _HIGHEST_DEGREE = 4
+# With more columns than this, the lengths of vectors of them are not tried.
+_FEW_COLUMNS = 4
 # A feature that keeps less of its square than this, beside those chosen, is a sum of them.
 _DEPENDENT = 1e-20
 # A least-squares line strays from the middle of a band, so rows lie up to this share of it away.
@@ -68,7 +71,8 @@ class Feature:
     @cached_property
     def values(self) -> Floats:
         with np.errstate(all="ignore"):
-            return np.asarray(math.prod(x.values**k for x, k in self.powers))
+            values = math.prod(x.values**k for x, k in self.powers)
+        return np.where(np.abs(values) < LARGEST, values, np.nan)
 
     @cached_property
     def errors(self) -> Floats:
@@ -139,14 +143,20 @@ def curved_factors(table: Table, *, thorough: bool) -> list[Factor]:
             terms += [(op("power", Constant(k), x), 0) for k in ((2, 3) if thorough else (2,))]
         if thorough and len(seen) > FEW_VALUES:
             terms += [(op(f"math.{f}", x), None) for f in ("sqrt", "log", "log10")]
+    if thorough and len(table.numbers) <= _FEW_COLUMNS:
+        squares = [op("power", Variable(x), TWO) for x in table.numbers]
+        groups = (x for size in (2, 3) for x in combinations(squares, size))
+        terms += ((op("math.sqrt", reduce(partial(op, "add"), x)), None) for x in groups)
     return [curve(table, x, decimals) for x, decimals in terms]
 
 
 def curve(table: Table, term: Term, decimals: int | None = None) -> Factor:
     values = table.values(term)
-    return Factor(
-        term, np.where(np.abs(values) < LARGEST, values, np.nan), table.bits(term), decimals
-    )
+    values = np.where(np.abs(values) < LARGEST, values, np.nan)
+    errors = np.nan_to_num(table.errors(term, values))
+    # The steepest end of a root or a logarithm would otherwise set the error of all rows.
+    error = float(np.quantile(errors, 0.95)) if errors.any() else 0.0
+    return Factor(term, values, table.bits(term), decimals, error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -294,8 +304,9 @@ class _Offers:
     def _append(
         self, recipes: Sequence[tuple[Feature, Factor | None, int]], matrix: Floats, bits: Floats
     ) -> Floats:
+        matrix = np.where((np.abs(matrix) < LARGEST).all(axis=1, keepdims=True), matrix, 0)
         means = matrix.mean(axis=1, keepdims=True)
-        matrix = matrix - means
+        matrix -= means
         lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))[:, None]
         # A quotient that is constant but for its last bits must not pass for a feature.
         matrix /= np.where(lengths > 1e-12 * np.abs(means), lengths, np.inf)

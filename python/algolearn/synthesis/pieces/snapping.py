@@ -21,7 +21,7 @@ from algolearn.synthesis.pieces.constants import exactly, number_bits, places, r
 from algolearn.synthesis.pieces.regression import LEAST_LEVELS, REACH, Factor, Feature
 from algolearn.synthesis.pieces.scans import above
 from algolearn.synthesis.pieces.sums import Sum, combined, number, scaled, sum_of, written
-from algolearn.synthesis.pieces.table import FUZZ, LARGEST, Floats, Table
+from algolearn.synthesis.pieces.table import FUZZ, LARGEST, TIE, Floats, Table
 from algolearn.synthesis.terms.building import ONE, op, operands_of
 
 # A true weight lies within this many standard errors of its estimate.
@@ -132,7 +132,7 @@ class Line:
 
     def _grown(self) -> "Line":
         line, design = self, self._design()
-        is_open = np.ones(len(self.wanted), bool) & self.among
+        is_open = np.isfinite(sum(x.values for x in self.features)) & self.among
         if self.has_steps:
             steps = (self.wanted - self.wanted[self.rows[0]]) / self.band
             is_open &= np.abs(steps - np.rint(steps)) < 1e-3
@@ -240,7 +240,7 @@ class Line:
                 if not self.band or number_bits(pick) == least:
                     free.remove(feature)
                     slopes[feature] = pick * scale
-                    wanted = wanted - float(pick * scale) * np.nan_to_num(feature.values)
+                    wanted = wanted - float(pick * scale) * feature.values
                     if self.band:
                         break
         return {x: slopes[x] for x in self.features if slopes[x]}
@@ -277,16 +277,14 @@ class Line:
     def _floors(self, slopes: dict[Feature, Fraction]) -> Iterator[Term]:
         """Ways to write a rounded sum. They differ in where ties go, and where negatives do."""
         step = self._step
-        first = self.wanted[self.rows[0]]
-        base = exactly(round(first, self.table.target.decimals or 0)) % step
-        outside = {x: k for x, k in slopes.items() if (k / step * _unit(x)).denominator == 1}
-        outside = {x: k for x, k in outside.items() if _unit(x)}
+        outside = {x: k for x, k in slopes.items() if self._adds_whole_steps(x, k)}
         splits = [outside] if 0 < len(outside) < len(slopes) else []
         splits += [{}, *({x: Fraction(1)} for x in slopes if x.decimals == 0 and step == 1)]
         for outer in splits:
             inner = {x: (k - outer.get(x, 0)) / step for x, k in slopes.items()}
             inner = {x: k for x, k in inner.items() if k}
             rest = self.wanted - sum(float(k) * x.values for x, k in outer.items())
+            base = exactly(round(rest[self.rows[0]], self.table.target.decimals or 0)) % step
             steps = np.rint((rest[self.rows] - float(base)) / float(step))
             around = {x.term: k for x, k in outer.items()} | {ONE: base}
             if not inner:
@@ -300,6 +298,13 @@ class Line:
             for way in ways:
                 for rounded in way:
                     yield written(combined((step, rounded), (1, around)))
+
+    def _adds_whole_steps(self, feature: Feature, slope: Fraction) -> bool:
+        steps = np.diff(feature.values[self.rows]) * float(slope / self._step)
+        is_on_the_grid = (slope * _unit(feature) * 10 ** (self.table.target.decimals or 0)) % 1 == 0
+        return bool(
+            _unit(feature) and is_on_the_grid and np.abs(steps - np.rint(steps)).max() < TIE
+        )
 
     def _whole_floors(self, inner: dict[Feature, Fraction], steps: Floats) -> Iterator[Sum]:
         """`(a * x + b) // d`, with a real counted in the units of its last decimal."""

@@ -82,6 +82,7 @@ class Failure:
     partial: Pieces | None = None
 
 
+@np.errstate(all="ignore")
 def find_pieces(
     columns: Sequence[Column], target: Column, *, work: float = 1.0
 ) -> Pieces | Failure:
@@ -94,6 +95,7 @@ def find_pieces(
     return _without_pieces(table, pieces, search)
 
 
+@np.errstate(all="ignore")
 def find_formula(
     columns: Sequence[Column],
     target: Column,
@@ -147,12 +149,13 @@ def find_formula(
     if not tree.is_sound:
         return _without_conditions(table, tree, trees)
     guards = Guards(table, tree.term, trees.measures)
+    open_cases = guards.settled()
     term = reworded(table, guards.term)
-    read = variables(term, *(x.test for x in guards.found))
+    read = variables(term, *(x.test for x in open_cases))
     return Formula(
         table.written(term),
         min(table.bits(term), table.bits(guards.term)),
-        tuple(Guard(table.written(x.test), x.reason) for x in guards.found),
+        tuple(Guard(table.written(x.test), x.reason) for x in open_cases),
         _pieces(table, [x for x in trees.pieces if x.term in set(subterms(tree.term))]),
         tuple(k for k, name in enumerate(table.columns) if name in read),
     )

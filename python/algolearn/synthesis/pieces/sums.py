@@ -12,6 +12,7 @@ from algolearn.synthesis.terms.building import ONE, ZERO, negated, op, operands_
 
 # The weight of each term. That of `ONE` is the constant.
 Sum = Mapping[Term, Fraction]
+_SHORT_DECIMAL = 4
 
 
 def number(value: Fraction) -> Constant:
@@ -73,6 +74,10 @@ def written(total: Sum, *, as_decimal: bool = False) -> Term:
     )
     if parts and parts[0][0] != ONE:
         parts.sort(key=lambda x: x[0] == ONE)
+    # One decimal weight makes the others decimals too, if they are short.
+    weights = [as_ratio(weight) for term, weight in parts if term != ONE]
+    if any(above.denominator > 1 and below == 1 for above, below in weights):
+        as_decimal |= all((weight * 10**_SHORT_DECIMAL).denominator == 1 for _, weight in parts)
     result: Term | None = None
     for term, weight in parts:
         if result is None:

@@ -34,7 +34,7 @@ _MOST_DECIMALS = 8
 _MADE_UP_ROWS = 20_000
 _LABEL_BITS = 3.0
 # A test of a product or a quotient often imitates two plain tests, which people write sooner.
-_COINCIDENCE_BITS = 8.0
+_COINCIDENCE_BITS = 12.0
 # An operation is one of about eight common ones. The others cost more, and these less.
 _OPERATION_BITS = dict.fromkeys(("add", "subtract", "multiply", "and", "or", "choose"), 2.0)
 _OPERATION_BITS |= dict.fromkeys(("make_tuple", "make_list", "make_dict", "not"), 1.0)
@@ -120,7 +120,7 @@ class Table:
         ]
         self._evidence = None if runs is None else Evidence(np.unique(runs, return_inverse=True)[1])
         sizes = np.abs(self.wanted) * self.is_number
-        self.fuzz: Floats = FUZZ * (sizes + sizes.mean())
+        self.fuzz: Floats = FUZZ * (sizes + np.quantile(sizes, 0.9))
         if target.unit:
             self.fuzz = np.minimum(self.fuzz + FUZZ, target.unit / 100)
 
@@ -156,18 +156,21 @@ class Table:
     def holds(self, test: Term, inputs: Inputs | None = None) -> Mask:
         return np.asarray(self.values(test, inputs) != 0)
 
-    def slack(self, term: Term, values: Floats) -> Floats:
-        """How far the term may be from the target on each row, given what was rounded."""
-        slack = self.fuzz + self.target.error
+    def errors(self, term: Term, values: Floats) -> Floats:
+        """How far the rounding of the columns may have moved the term's values."""
+        errors = np.zeros(len(self))
         for name in dict.fromkeys(variables(term)):
             if error := self.columns[name].error:
                 moved = ({**self.inputs, name: self.inputs[name] + x} for x in (error, -error))
-                slack = slack + np.fmax(*(np.abs(self.values(term, x) - values) for x in moved))
-        return slack
+                errors += np.fmax(*(np.abs(self.values(term, x) - values) for x in moved))
+        return errors
+
+    def matches(self, term: Term, values: Floats) -> Mask:
+        slack = self.fuzz + self.target.error + self.errors(term, values)
+        return np.isfinite(values) & (np.abs(values - self.wanted) <= slack)
 
     def fits(self, term: Term) -> Mask:
-        values = self.values(term)
-        return np.isfinite(values) & (np.abs(values - self.wanted) <= self.slack(term, values))
+        return self.matches(term, self.values(term))
 
     def bits(self, term: Term) -> float:
         """The description length of a term."""
@@ -222,7 +225,7 @@ class Table:
             case Operation("load_cell", (Operation("make_dict", entries), key)):
                 keys, *items = (self._evaluated(x, inputs) for x in (key, *entries))
                 return np.select([keys == x for x in items[::2]], items[1::2], math.nan)
-        return _FUNCTIONS[term.function](*(self._evaluated(x, inputs) for x in term.operands))
+        return FUNCTIONS[term.function](*(self._evaluated(x, inputs) for x in term.operands))
 
 
 def _rounded(values: Any, decimals: Any = None) -> Any:
@@ -240,7 +243,7 @@ def _folded(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda *operands: reduce(function, operands)
 
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     "add": lambda x, y: np.add(x, y, dtype=np.float64),
     "subtract": lambda x, y: np.subtract(x, y, dtype=np.float64),
     "multiply": lambda x, y: np.multiply(x, y, dtype=np.float64),

@@ -7,7 +7,6 @@ value are replaced by ones that refuse to.
 
 import ast
 import heapq
-import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -15,6 +14,7 @@ from typing import Any
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
 from algolearn.synthesis.terms.building import free_variables, op, operands_of, replaced, rewritten
+from algolearn.synthesis.terms.intervals import MATH
 
 _MOST_BITS = 1 << 14
 _MOST_ITEMS = 1 << 20
@@ -94,7 +94,7 @@ _MUTATING = (
     "heapq.heapreplace",
 )
 # What terms can name, beside Python's built-in functions.
-_SCOPE: dict[str, Any] = {"math": math, "heapq": heapq, "deque": deque, "Failed": Failed}
+_SCOPE: dict[str, Any] = {"math": MATH, "heapq": heapq, "deque": deque, "Failed": Failed}
 _SCOPE |= {f"_{name}": function for name, function in _GUARDED.items()}
 
 

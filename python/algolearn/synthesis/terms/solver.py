@@ -19,6 +19,7 @@ from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
 from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms import solved
 from algolearn.synthesis.terms.bank import TermBank
 from algolearn.synthesis.terms.building import NONE, joined, literal, negated, op, operands_of
 from algolearn.synthesis.terms.canonical import canonical, folded
@@ -38,6 +39,7 @@ from algolearn.synthesis.terms.pricing import BITS_PER_COST, cost
 from algolearn.synthesis.terms.reductions import reduction_proposals
 from algolearn.synthesis.terms.refinement import Refinement
 from algolearn.synthesis.terms.regrouping import regroupings
+from algolearn.synthesis.terms.rounding import fits_within_rounding, logged_decimals, reach_of
 from algolearn.synthesis.terms.sequences import sequence_proposals
 from algolearn.synthesis.terms.term_search import TermSearch
 from algolearn.synthesis.terms.texts import on_letters, text_proposals
@@ -52,6 +54,8 @@ _DEEPEST = 5
 _MOST_CONTAINERS = 30
 _LONGEST_LITERAL = 12
 _VALUES_OF_A_WORD = 16
+# A term may be this many times further from a rounded real than rounding that one would put it.
+_UNITS_OFF = 8
 _SHORT = 6
 _LONG = 12
 _WORK_FOR_A_CHECK = 250_000
@@ -77,6 +81,8 @@ class Solver:
     found: list[FittedTerm] = field(default_factory=list)
     depth: int = 0
     choices: int = 2
+    # Whether a logged real stands for all that round to it.
+    rounded: bool = False
 
     def lighter(self) -> "Solver":
         return (
@@ -94,14 +100,17 @@ class Solver:
             or any(x is UNSET or (type(x) is str and x == NOT_PLAIN) for x in wanted)
         ):
             return
-        if self.effort.thorough and contradicts_itself(examples, wanted):
+        if self.effort.thorough and not self.rounded and contradicts_itself(examples, wanted):
             return
         inner = self._inner()
-        earlier = (x for x in self.earlier if examples.offers(x) and examples.fits(x, wanted))
+        earlier = (
+            x for x in self.earlier if examples.offers(x) and self._fits(examples, x, wanted)
+        )
         try:
             for term in chain(earlier, inner._terms(examples, wanted)):
                 term = _retyped(term, examples, wanted)
-                self.found.append(FittedTerm(term, examples, wanted))
+                given = examples.values(term) if self.rounded else wanted
+                self.found.append(FittedTerm(term, examples, given))
                 yield term
         except OutOfBudget:
             # If only this one term's budget is used up, the caller may try another.
@@ -167,6 +176,8 @@ class Solver:
         on_bits = self.effort.thorough or any(map(laws.is_bitwise, self.known))
         if on_bits and (bit := laws.find_bit_test(examples, wanted, self.known)):
             return bit
+        if self.rounded and (test := solved.solved_test(examples, wanted.tolist())):
+            return test
         test = find_condition(examples, wanted, self.known, self.effort, self.budget)
         test = test and on_letters(test)
         fitted = test and FittedTerm(test, examples, wanted.tolist(), is_condition=True)
@@ -206,6 +217,8 @@ class Solver:
                     yield laws.respelled(term, examples)
             if kinds == {int}:
                 yield from self._laws(examples, wanted)
+            if kinds <= {int, float}:
+                yield from self._solved(examples, wanted)
             if kinds == {str}:
                 yield from self._from_all_rows(text_proposals, examples, wanted)
                 yield from self._from_all_rows(tables.digit_proposals, examples, wanted)
@@ -220,6 +233,25 @@ class Solver:
                 yield from self._from_templates(reduction_proposals, examples, wanted)
             if may_choose:
                 yield from self._choices(examples, wanted)
+
+    def _solved(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
+        """Among few values, a formula with constants of its own would fit by chance."""
+        if self.rounded:
+            known = (x for x in self.known if examples.offers(x))
+            yield from (x for x in known if fits_within_rounding(examples, x, wanted))
+        if len(set(wanted)) < _VALUES_OF_A_WORD or (self.depth > 1 and not self.rounded):
+            return
+        # The slow forms wait for the pass that follows a thorough search.
+        work = 5 if self.effort.tabulates else 1
+        yield from solved.solved_terms(examples, wanted, self.known, work, self.rounded)
+        self.budget.spend(work * solved.WORK + 10 * _WORK_FOR_A_ROW * len(examples))
+        if self.rounded and (reach := _UNITS_OFF * reach_of(logged_decimals(wanted))):
+            near = self._from_a_bank(examples, [Between(x - reach, x + reach) for x in wanted])
+            yield from (x for x in islice(near, _MORE_ROWS) if self._fits(examples, x, wanted))
+
+    def _fits(self, examples: Examples, term: Term, wanted: Sequence[Any]) -> bool:
+        is_near = self.rounded and fits_within_rounding(examples, term, wanted)
+        return is_near or examples.fits(term, wanted)
 
     def _laws(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         """A quick search spends nothing on them where the values are few."""
