@@ -46,6 +46,7 @@ add_subdirectory(cpp/search)
 pybind11_add_module(_search NO_EXTRAS
   cpp/bindings/search_formulas.cpp
   cpp/bindings/search_module.cpp
+  cpp/bindings/search_registers.cpp
   cpp/bindings/search_terms.cpp
   cpp/bindings/search_values.cpp)
 target_link_libraries(_search PRIVATE search)

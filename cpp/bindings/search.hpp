@@ -53,5 +53,6 @@ py::object tree_of(const Bank& bank, Id id);
 
 void register_formulas(py::module_& module);
 void register_terms(py::module_& module);
+void register_registers(py::module_& module);
 
 }  // namespace algolearn::search

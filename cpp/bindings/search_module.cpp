@@ -5,4 +5,5 @@ PYBIND11_MODULE(_search, module) {
   module.doc() = "The search for terms and formulas.";
   register_terms(module);
   register_formulas(module);
+  register_registers(module);
 }

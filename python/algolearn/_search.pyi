@@ -91,3 +91,28 @@ def separating_at(
 def reducing(
     bank: Bank, starts: Sequence[int], wanted: Sequence[float], reduce: str, each: str, most: int, /
 ) -> list[int]: ...
+
+def count_shared(sets: NDArray[np.uint64], rows: NDArray[np.uint64], /) -> NDArray[np.int64]: ...
+
+MOST_LABELS: int
+LINE_WIDTH: int
+
+# The fields of the structures in cpp/search/registers.hpp, in their order.
+_Quantity = tuple[NDArray[np.float64], bool, bool, bool, float, float]
+_Test = tuple[int, float, bool, bool]
+_Action = tuple[int, int, float]
+_Register = tuple[float, list[tuple[list[_Test], _Action, _Action, bool]], int, int, float]
+
+class RegisterSearch:
+    def __init__(
+        self,
+        quantities: list[_Quantity],
+        widths: list[int],
+        hints: list[_Test],
+        labelled_rows: NDArray[np.int64],
+        number_cells: list[tuple[NDArray[np.int64], NDArray[np.float64]]],
+        variance: float,
+        /,
+    ) -> None: ...
+    def output_bits(self, column: NDArray[np.float64], beside_sources: bool, /) -> float: ...
+    def search(self, work: float, seed: int, /) -> list[tuple[_Register, float, float]]: ...

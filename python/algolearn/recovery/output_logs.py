@@ -14,11 +14,12 @@ from algolearn.recovery.infer.memory.table import VERSION, Table
 from algolearn.recovery.observe.recoverable import as_log
 from algolearn.recovery.observe.responses import Responses
 from algolearn.recovery.result import REFUSAL, Recovery
-from algolearn.recovery.statements import Assignment, Statement, refusal
+from algolearn.recovery.statements import Assignment, RaiseStatement, Statement, refusal
 from algolearn.recovery.transducer import Definition, Transducer
 from algolearn.recovery.verify import output_findings
 from algolearn.recovery.verify.findings import UnexplainedOutput
 from algolearn.recovery.verify.output_findings import SourceReplay
+from algolearn.recovery.verify.output_rivals import OutputRivals
 from algolearn.recovery.verify.policy import has_gap
 from algolearn.recovery.write.modes import modes_of
 from algolearn.recovery.write.source import Source, loaded
@@ -34,19 +35,31 @@ def recover_outputs(
     search = OutputSearch(Table.of(responses), responses.split()).run()
     holes = (Definition(x, (Assignment(Variable(x), None),)) for x in search.unexplained)
     program = Transducer((*search.program.definitions, *holes, *responses.assembly))
+    rivals = OutputRivals(search)
+    if not search.unexplained:
+        program = Transducer((*rivals.guarded.definitions, *responses.assembly))
     names = _plain_names(program, search.table)
     series = {names.get(x.name, x.name): search.table[x.name] for x in program.memory}
     series |= {x: search.table[x] for x in search.table.inputs}
     labels = {name: x.coded[0] for name, x in series.items() if x.is_label or x.is_mode}
     program = _renamed(program, names)
     interface = output_findings.interface_of(search)
-    findings = output_findings.findings_of(search, program, interface, (), tests)
+    beside = tuple(
+        (
+            _renamed(Transducer((*x.program.definitions, *responses.assembly)), names),
+            _worded(x.reason, names),
+        )
+        for x in rivals.beside
+    )
+    findings = [*output_findings.findings_of(search, program, interface, beside, tests)]
+    findings += rivals.findings(lambda text: _worded(text, names))
     return OutputRecovery(
         modes_of(program, interface, labels),
         tuple(findings),
         {},
         transducer=program,
         interface=interface,
+        rivals=beside,
     )
 
 
@@ -113,12 +126,17 @@ def _plain_names(program: Transducer, table: Table) -> dict[str, str]:
     return names
 
 
+def _worded(text: str, names: dict[str, str]) -> str:
+    return re.sub(r"\w+", lambda word: names.get(word[0], word[0]), text)
+
+
 def _renamed(program: Transducer, names: dict[str, str]) -> Transducer:
-    def worded(text: str) -> str:
-        return re.sub(r"\w+", lambda word: names.get(word[0], word[0]), text)
-
     def change(statement: Statement) -> list[Statement]:
-        return [refusal(worded(x)) if (x := getattr(statement, "message", "")) else statement]
+        if isinstance(statement, RaiseStatement):
+            return [refusal(_worded(statement.message, names))]
+        return [statement]
 
-    renamed = (x.renamed(names).edited(change) for x in program.definitions)
-    return Transducer(tuple(replace(x, meaning=worded(x.meaning)) for x in renamed))
+    # A rival may have a variable of its own under the plain name.
+    swapped = names | {y: x for x, y in names.items()}
+    renamed = (x.renamed(swapped).edited(change) for x in program.definitions)
+    return Transducer(tuple(replace(x, meaning=_worded(x.meaning, names)) for x in renamed))

@@ -4,18 +4,22 @@ Each solver knows one kind of law. They are tried in turn, and the first that fi
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from algolearn.ir.expressions import Term, subterms
-from algolearn.recovery.infer.memory.table import Table
+from algolearn.recovery.infer.memory.table import FEW_VALUES, Table
 from algolearn.recovery.transducer import Block, branches, guard
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import is_threshold
+from algolearn.synthesis.pieces import Failure, Formula, find_formula
 from algolearn.synthesis.terms.building import ORDERS, operands_of
 from algolearn.synthesis.terms.effort import NORMAL, QUICK, OutOfBudget, WorkBudget
 from algolearn.synthesis.terms.evidence import FittedTerm, contradicts_itself, lacks_support
 from algolearn.synthesis.terms.examples import Examples, at_rows
 from algolearn.synthesis.terms.solver import Solver
+from algolearn.synthesis.words import laws as words
+from algolearn.synthesis.words.open_cases import open_cases
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,13 @@ class LawRows:
     work: float = 1
     # Whether logged reals are the very values that the program held, as amounts of money are.
     exact: bool = False
+    widely: bool = False
 
-    @property
+    @cached_property
     def examples(self) -> Examples:
         return self.table.examples(self.offered, self.unit).take(self.rows)
 
-    @property
+    @cached_property
     def wanted(self) -> list[object]:
         return at_rows(self.table[self.target].values, self.rows)
 
@@ -45,15 +50,44 @@ class LawRows:
 
 
 def find_law(rows: LawRows) -> Block | None:
+    is_exact = rows.exact or not any(rows.table[x].rounded for x in rows.offered)
+    if is_exact and contradicts_itself(rows.examples, rows.wanted):
+        return None
     return next((law for solver in _SOLVERS if (law := solver(rows))), None)
+
+
+def formula_of(rows: LawRows) -> Formula | Failure:
+    table = rows.table
+    columns = [
+        table[x].column(rows.rows) for x in (*rows.offered, rows.target) if table[x].is_scalar
+    ]
+    *columns, target = (replace(x, rounded=x.rounded and not rows.exact) for x in columns)
+    # In a few long runs, or in a table, each different row is evidence.
+    runs = None if table.responses.has_few_runs else rows.unit[rows.rows]
+    return find_formula(columns, target, runs=runs, work=rows.work)
+
+
+def _word_law(rows: LawRows) -> Block | None:
+    term = words.find_law(rows.examples, rows.wanted) if rows.widely else None
+    return term and rows.law(term, list(open_cases(term, rows.examples)))
+
+
+def _formula_law(rows: LawRows) -> Block | None:
+    if not rows.table[rows.target].is_scalar or isinstance(found := formula_of(rows), Failure):
+        return None
+    return rows.law(found.term, [(x.test, x.reason) for x in found.guards])
 
 
 def _term_law(rows: LawRows) -> Block | None:
     """The search that programs' logs have. It knows lists and texts, but no threshold."""
-    examples, wanted = rows.examples, rows.wanted
-    if contradicts_itself(examples, wanted):
+    series = [rows.table[x] for x in (*rows.offered, rows.target)]
+    has_sequences = any(
+        x.numbers is None and len(set(map(repr, x.values))) > FEW_VALUES for x in series
+    )
+    if not rows.widely or not (has_sequences or (rows.work > 1 and not series[-1].rounded)):
         return None
-    effort = NORMAL if rows.work > 1 else QUICK
+    examples, wanted = rows.examples, rows.wanted
+    effort = NORMAL if rows.work > 1 and has_sequences else QUICK
     try:
         term = Solver(effort, WorkBudget(effort.work)).term(examples, wanted)
     except OutOfBudget:
@@ -61,7 +95,9 @@ def _term_law(rows: LawRows) -> Block | None:
     if term is None or lacks_support(FittedTerm(term, examples, wanted)):
         return None
     compared = (y for x in subterms(term) for y in operands_of(x, *ORDERS, "divide"))
-    return None if any(is_threshold(y) for x in compared for y in subterms(x)) else rows.law(term)
+    if any(is_threshold(y) for x in compared for y in subterms(x)):
+        return None
+    return rows.law(term, list(open_cases(term, examples)))
 
 
-_SOLVERS: Sequence[Callable[[LawRows], Block | None]] = (_term_law,)
+_SOLVERS: Sequence[Callable[[LawRows], Block | None]] = (_formula_law, _word_law, _term_law)

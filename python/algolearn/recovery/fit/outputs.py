@@ -1,22 +1,32 @@
 """Explains each output of a log by its inputs, by other outputs, and by what it remembers.
 
-The sources of hidden state are asked in turn, the cheapest first. What one proposes is added to the
-table, and a law is sought on the rows that are not held out. The law must then give the held-out
-rows, and the program so far must replay the whole log on its own memory, or the search goes on.
+The sources of hidden state are asked tier by tier, the cheapest first. What one proposes is added
+to the table, and a law is sought on the rows that are not held out. The law must then give the
+held-out rows, and the program so far must replay the whole log on its own memory. Of the programs
+that a tier finds, the shortest is taken, and the others are its rivals.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from algolearn.ir.expressions import Constant, Operation, Term, Variable
-from algolearn.recovery.fit.laws import LawRows, find_law
-from algolearn.recovery.infer.memory import earlier, modes
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, variables
+from algolearn.recovery.fit.laws import LawRows, find_law, formula_of
+from algolearn.recovery.infer.memory import earlier, filters, modes, registers, windows
 from algolearn.recovery.infer.memory.table import Inquiry, Proposal, Source, Table
 from algolearn.recovery.observe.log_split import LogSplit
-from algolearn.recovery.statements import Assignment, Statement, mapped
+from algolearn.recovery.statements import (
+    Assignment,
+    IfStatement,
+    Statement,
+    mapped,
+    nested,
+    term_of,
+    terms_of,
+)
 from algolearn.recovery.transducer import (
     Block,
     Definition,
@@ -28,9 +38,13 @@ from algolearn.recovery.transducer import (
 from algolearn.recovery.verify.findings import Finding
 from algolearn.recovery.verify.output_replay import FAULTS, OutputReplay, is_close
 from algolearn.rows import Mask
-from algolearn.synthesis.terms.building import NONE, ZERO, op, rewritten
+from algolearn.synthesis.pieces import Failure
+from algolearn.synthesis.terms.building import NONE, ORDERS, ZERO, op, operands_of, rewritten
+from algolearn.synthesis.terms.pricing import cost
 
 _LEARNING_ROUNDS = 4
+# A program that costs this much more is too unlikely to be a rival.
+_RIVAL_COST = 12
 # A law that reads rounded reals may be off on a held-out row by this many times its worst error.
 _WIDER = 1.5
 # Before the name of an output whose value on a run's first row is given, and not explained.
@@ -38,21 +52,53 @@ FIRST = "first_"
 
 
 def _inputs_alone(inquiry: Inquiry) -> Iterator[Proposal]:
-    yield Proposal()
+    yield Proposal(widely=True)
 
 
 def _inputs_thoroughly(inquiry: Inquiry) -> Iterator[Proposal]:
-    yield Proposal(work=10)
+    yield Proposal(work=10, widely=True)
 
 
-SOURCES: tuple[Source, ...] = (
-    _inputs_alone,
-    earlier.last_outputs,
-    modes.protocol_modes,
-    earlier.last_rows,
-    _inputs_thoroughly,
-    modes.finite_modes,
+def _last_rows_thoroughly(inquiry: Inquiry) -> Iterator[Proposal]:
+    yield Proposal(earlier.visible_memory(inquiry.table), work=4)
+
+
+def _a_table_thoroughly(inquiry: Inquiry) -> Iterator[Proposal]:
+    """A table that is sorted by an input would seem to have memory."""
+    if len(inquiry.table.responses.bounds) == 1:
+        yield from _inputs_thoroughly(inquiry)
+
+
+TIERS: tuple[tuple[Source, ...], ...] = (
+    (_inputs_alone,),
+    (_a_table_thoroughly,),
+    (earlier.last_outputs,),
+    (modes.protocol_modes,),
+    (earlier.last_rows,),
+    (filters.linear_filters,),
+    (earlier.earlier_rows, windows.windows, registers.simple_registers),
+    (_inputs_thoroughly,),
+    (_last_rows_thoroughly,),
+    (registers.coupled_registers,),
+    (modes.finite_modes,),
+    (registers.deep_registers,),
 )
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A program that replays the log, with a law for one more output."""
+
+    program: Transducer
+    target: str
+    proposal: Proposal
+
+    @cached_property
+    def cost(self) -> int:
+        own = self.program.unguarded()
+        values = (term_of(x) for x in nested([*own.before, *own.after]))
+        initial = (x.initial for x in own.memory)
+        return sum(1 + cost(x) for x in (*values, *initial) if x)
 
 
 @dataclass
@@ -62,28 +108,62 @@ class OutputSearch:
     # It defines the outputs that are explained so far, and reads the others from the log.
     program: Transducer = field(default_factory=lambda: Transducer(()))
     laws: dict[str, Definition] = field(default_factory=dict)
-    # For each output, what the sources and solvers have learned of it.
+    # For each output, what the sources have learned of it.
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)
     # For each parameter that gives a run's first value of an output, that output.
     firsts: dict[str, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    # How many programs were checked on held-out rows and not taken.
+    rejected: int = 0
+    _runners_up: list[Candidate] = field(default_factory=list)
+    _found: list[Candidate] = field(default_factory=list)
+    _tried: set[tuple[Any, ...]] = field(default_factory=set)
 
     def run(self) -> "OutputSearch":
-        """Each output that is explained may help with another, so the sources then start again."""
-        asked: set[tuple[Source, str, int]] = set()
+        """Each output that is explained may help with another, so the tiers then start again."""
+        asked: set[tuple[tuple[Source, ...], str, int]] = set()
         while self.unexplained:
-            turns = ((x, y, len(self.laws)) for x in SOURCES for y in self.unexplained)
+            turns = ((x, y, len(self.laws)) for x in TIERS for y in self.unexplained)
             if (turn := next((x for x in turns if x not in asked), None)) is None:
                 break
             asked.add(turn)
-            source, target, _ = turn
-            proposals = source(self._inquiry(target))
-            any(self._explains(target, x) for x in proposals)
+            self._ask(*turn[:2])
         return self
+
+    def _ask(self, tier: tuple[Source, ...], target: str) -> None:
+        self._found = []
+        for proposal in (x for source in tier for x in source(self._inquiry(target))):
+            if candidate := self._candidate(target, proposal):
+                self._found.append(candidate)
+                if proposal.law:
+                    break
+        if self._found:
+            best, *others = sorted(self._found, key=lambda x: x.cost)
+            self._runners_up += (x for x in others if x.cost <= best.cost + _RIVAL_COST)
+            self.rejected -= 1
+            self.program = best.program
+            self.laws = {x: best.program[x] for x in (*self.laws, target)}
+            self.findings += best.proposal.findings
+            if best.proposal.saw_all:
+                self.split = replace(self.split, held_out=self.split.tests)
 
     @property
     def unexplained(self) -> list[str]:
         return [x for x in self.table.targets if x not in self.laws]
+
+    def runners_up(self) -> Iterator[Transducer]:
+        """The program with another explanation of one output."""
+        for other in self._runners_up:
+            laws = {**self.laws, other.target: other.program[other.target]}
+            yield self._assembled(laws).redefined(*other.program.memory)
+
+    def failure(self, target: str, offered: tuple[str, ...] = ()) -> Failure | None:
+        """Why no formula gives the output from these columns and the known ones."""
+        if not self.table[target].is_scalar:
+            return None
+        rows = self._rows(target, (*self._known, *offered), self.table.settled(offered), Proposal())
+        found = formula_of(rows) if len(rows.rows) else None
+        return found if isinstance(found, Failure) else None
 
     def _inquiry(self, target: str) -> Inquiry:
         present = self.table.present(target)
@@ -95,6 +175,7 @@ class OutputSearch:
             present & ~self.split.tests,
             self.notes.setdefault(target, {}),
             self.laws,
+            lambda: bool(self._found),
         )
 
     @property
@@ -104,32 +185,67 @@ class OutputSearch:
         settled = (x for x in hidden if not self.table[x].warm_up and self.table[x].is_scalar)
         return tuple(dict.fromkeys([*self.table.inputs, *self.laws, *settled]))
 
-    def _rows(self, target: str, offered: tuple[str, ...], rows: Mask, **more: Any) -> LawRows:
-        rows = rows & self.table.present(target)
-        unit = self.split.group[self.split.unit]
-        return replace(LawRows(self.table, target, offered, np.flatnonzero(rows), unit), **more)
+    def _rows(
+        self,
+        target: str,
+        offered: tuple[str, ...],
+        rows: Mask,
+        proposal: Proposal,
+        exact: bool = False,
+    ) -> LawRows:
+        own, unit = (
+            np.flatnonzero(rows & self.table.present(target)),
+            self.split.group[self.split.unit],
+        )
+        return LawRows(
+            self.table, target, offered, own, unit, proposal.work, exact, proposal.widely
+        )
 
-    def _explains(self, target: str, proposal: Proposal) -> bool:
+    def _candidate(self, target: str, proposal: Proposal) -> Candidate | None:
         offered = tuple(dict.fromkeys([*self._known, *proposal.offered]))
-        settled, work = self.table.settled(offered), proposal.work
+        settled = self.table.settled(offered)
         for _ in range(_LEARNING_ROUNDS):
-            rows = self._rows(target, offered, settled & ~self.split.held_out, work=work)
-            if not len(rows.rows) or not (block := proposal.law or find_law(rows)):
-                return False
+            rows = self._rows(target, offered, settled & ~self.split.held_out, proposal)
+            key = target, offered, len(rows.rows), proposal.work, proposal.law
+            if not len(rows.rows) or key in self._tried:
+                return None
+            self._tried.add(key)
+            if not (block := proposal.law or find_law(rows)):
+                return None
             law = self._definition(target, block)
+            if not proposal.law and self._is_patched(law):
+                return None
+            self.rejected += 1
             if not (wrong := self._wrong_rows(law, settled)):
-                if not self._adopts(law, proposal):
-                    return False
-                if proposal.saw_all:
-                    self.split = replace(self.split, held_out=self.split.tests)
-                self.findings += proposal.findings
-                return True
-            if not (wider := self.split.learning_from(wrong)):
-                return False
+                program = self._replaying(law, proposal)
+                return program and Candidate(program, target, proposal)
+            # Held-out rows are not spent on a second explanation.
+            if self._found or not (wider := self.split.learning_from(wrong)):
+                return None
             self.split = wider
             if proposal.law:
-                return False
-        return False
+                return None
+        return None
+
+    def _is_patched(self, law: Definition) -> bool:
+        """A wrong register can be made to fit by many thresholds, where the right one needs few."""
+        own = Transducer((law,)).unguarded()
+        hidden = {x for x in own.given if x in self.table.definitions} - {*self.table.inputs}
+        everything = Transducer(tuple(self.table.definitions.values()))
+        hidden = {x for x in hidden if not earlier.origin_of(everything, x)}
+
+        def tests(term: Term | None) -> set[Term]:
+            orders = (x for x in subterms(term or ZERO) if operands_of(x, *ORDERS))
+            return {x for x in orders if hidden & {*variables(x)}}
+
+        arms: list[Term | None] = []
+        for statement in nested(own.before):
+            if isinstance(statement, IfStatement) and tests(statement.value):
+                arms += (x.value for x in nested([statement]) if isinstance(x, Assignment))
+        choices = [y for x in terms_of(own.before) for y in subterms(x) if operands_of(y, "choose")]
+        arms += (y for x in choices for y in operands_of(x, "choose")[1:] if tests(x))
+        values = {x for x in arms if not operands_of(x, "choose")}
+        return len({y for x in terms_of(own.before) for y in tests(x)}) > max(len(values), 2)
 
     def _definition(self, target: str, block: Block) -> Definition:
         series = self.table[target]
@@ -155,14 +271,12 @@ class OutputSearch:
             tolerance = max(tolerance, _WIDER * max(errors, default=0))
         return [x for x, y in answered.items() if not is_close(y, series.values[x], tolerance)]
 
-    def _adopts(self, law: Definition, proposal: Proposal) -> bool:
+    def _replaying(self, law: Definition, proposal: Proposal) -> Transducer | None:
         for laws, exact in self._roundings({**self.laws, law.name: law}, proposal):
             for program in self._completed(self._assembled(laws), law.name, proposal, exact):
                 if self._replay(program).replays(program.unguarded()):
-                    self.program, self.laws = program, {x: program[x] for x in laws}
-                    return True
-        self.split = replace(self.split, attempts=self.split.attempts + 1)
-        return False
+                    return program
+        return None
 
     def _roundings(
         self, laws: Mapping[str, Definition], proposal: Proposal
@@ -174,7 +288,7 @@ class OutputSearch:
         refitted = {}
         for name in reals:
             read = self._read_by(laws[name])
-            rows = self._rows(name, read, self.table.settled(read), work=proposal.work, exact=True)
+            rows = self._rows(name, read, self.table.settled(read), proposal, exact=True)
             if block := find_law(rows):
                 refitted[name] = self._definition(name, block)
         if refitted:
@@ -213,14 +327,12 @@ class OutputSearch:
         for started in earlier.starts(program, self.table, lambda x: errors(x.unguarded())):
             if not warm_up or replay.replays(started.unguarded(), warm_up):
                 table = self.table.with_start(started) if started != program else self.table
-                rows = self._rows(target, read, everywhere, table=table, work=proposal.work)
-                block = None if proposal.law else find_law(replace(rows, exact=exact))
+                rows = self._rows(target, read, everywhere, proposal, exact)
+                block = None if proposal.law else find_law(replace(rows, table=table))
                 if block and _shape(refitted := self._definition(target, block)) == _shape(law):
                     yield started.redefined(refitted)
                 yield started
                 break
-        if proposal.law and warm_up > 1:
-            return
         # The first rows have a law of their own.
         late = int(
             self.table.responses.position[~self.table.settled(proposal.offered)].max(initial=-1)
@@ -231,10 +343,12 @@ class OutputSearch:
         is_first = op("==", Variable(counter), ZERO)
         laws = {x: program[x] for x in (*self.laws, target)}
         firsts = self.table.responses.position == 0
-        if late == 0 and (block := find_law(self._rows(target, self._known, firsts, exact=exact))):
+        if late == 0 and (
+            block := find_law(self._rows(target, self._known, firsts, proposal, exact))
+        ):
             opening = self._definition(target, block).before
             yield self._assembled({**laws, target: _opened(law, is_first, opening)})
-        rows = self._rows(target, (*read, counter), everywhere, work=proposal.work, exact=exact)
+        rows = self._rows(target, (*read, counter), everywhere, proposal, exact)
         if block := find_law(rows):
             yield self._assembled({**laws, target: self._definition(target, block)})
         if late == 0 and target in self.table.responses.outputs:

@@ -324,6 +324,14 @@ class OpenCase(Finding):
 
 
 @dataclass(frozen=True)
+class ThinUpdate(Finding):
+    """Fewer runs than `needed` have any use for a part of this statement of a hidden variable."""
+
+    statement: str
+    needed: int
+
+
+@dataclass(frozen=True)
 class HiddenVariable(Finding):
     """The program remembers this, and the log does not show it."""
 

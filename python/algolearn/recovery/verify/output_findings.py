@@ -13,6 +13,8 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant
 from algolearn.recovery.fit.outputs import OutputSearch
+from algolearn.recovery.infer.memory.earlier import visible_memory
+from algolearn.recovery.infer.memory.registers import Progress
 from algolearn.recovery.observe.responses import Responses, decimals_of
 from algolearn.recovery.statements import Assignment, nested
 from algolearn.recovery.transducer import Definition, Transducer
@@ -23,8 +25,17 @@ from algolearn.recovery.write.printing import identifiers, term_text
 from algolearn.recovery.write.source import Source, loaded
 from algolearn.recovery.write.transducer_source import Interface, transducer_source
 from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT
+from algolearn.synthesis.pieces import Reason
 
-_LABELS_LISTED = 8
+_LABELS_LISTED, _LONGEST_QUOTE = 8, 200
+# Memory is the likely cause if some register leaves at most this share of an output's bits.
+_EXPLAINED = 0.75
+_CAUSES = {
+    Reason.NOISE: Cause.NOISE,
+    Reason.FEW_ROWS: Cause.FEW_ROWS,
+    Reason.NO_PIECES: Cause.FORMULA,
+    Reason.BUDGET: Cause.FORMULA,
+}
 
 
 @dataclass(frozen=True)
@@ -132,7 +143,7 @@ def _coverage(search: OutputSearch, program: Transducer) -> found.Coverage:
         steps = len(responses) if responses.has_few_runs else 0
         different, unseen = int(split.group.max()) + 1, len(split.groups(split.held_out))
         return found.Coverage(
-            len(responses.bounds), steps, different, unseen, split.attempts, False, False
+            len(responses.bounds), steps, different, unseen, search.rejected + 1, False, False
         )
     rows = list(map(repr, zip(*responses.columns.values(), strict=True)))
     counts = Counter(rows)
@@ -142,13 +153,37 @@ def _coverage(search: OutputSearch, program: Transducer) -> found.Coverage:
     different = max(len(counts), ENOUGH_RUNS * is_exhaustive)
     unseen = len(counts) - len(learned)
     return found.Coverage(
-        len(rows), 0, different, unseen, split.attempts, False, is_exhaustive, True
+        len(rows), 0, different, unseen, search.rejected + 1, False, is_exhaustive, True
     )
 
 
 def _unexplained(search: OutputSearch, name: str) -> found.UnexplainedOutput:
-    one_run = len(search.table.responses.bounds) == 1
-    return found.UnexplainedOutput(name, Cause.FORMULA, "no law fits", one_run)
+    table = search.table
+    cause, signs = _cause(search, name)
+    one_run = len(table.responses.bounds) == 1 and cause in (Cause.MEMORY, Cause.MISSING_INPUT)
+    return found.UnexplainedOutput(name, cause, signs, one_run)
+
+
+def _cause(search: OutputSearch, name: str) -> tuple[Cause, str]:
+    table, progress = search.table, Progress.of(search.notes.get(name, {}))
+    failures = [search.failure(name), search.failure(name, visible_memory(table))]
+    for reason, cause in _CAUSES.items():
+        for failure in (x for x in failures if x and x.reason is reason):
+            closest = f". The closest is `{term_text(failure.closest)}`" if failure.closest else ""
+            if reason is Reason.NOISE or not progress.best or progress.share > _EXPLAINED:
+                return cause, failure.message + (closest if len(closest) < _LONGEST_QUOTE else "")
+    if progress.best and progress.share <= _EXPLAINED:
+        meaning = table.definitions[progress.best].meaning
+        return (
+            Cause.MEMORY,
+            f"a hidden variable, {meaning}, explains {1 - progress.share:.0%} of what the rows leave open, but none explains all",
+        )
+    if not failures[0]:
+        return Cause.FORMULA, "none that was tried gives it on every row"
+    return (
+        Cause.MISSING_INPUT,
+        "like inputs give unlike values, and the earlier rows do not say why. It may be random too",
+    )
 
 
 def _start(hidden: Definition) -> str:

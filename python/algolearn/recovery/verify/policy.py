@@ -146,6 +146,8 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
             more = ". If the log has several runs, name their column (--column run=NAME)"
             text = f"nothing explains {name}. It looks like {cause.value}: {signs}"
             yield _gap(text, more if one_run else "")
+        case found.ThinUpdate(statement, needed):
+            yield _gap(f"too few runs bear out `{statement}`", f", which needs {needed}")
         case found.OpenCase(reason, share):
             if share < _WIDELY:
                 yield Ruling(Kind.GUARD, reason)

@@ -243,7 +243,7 @@ class _ModuleWriter:
         imports = "\n".join(line for name, line in _IMPORTS.items() if name in used)
         text = wrapped(
             "\n\n\n".join(
-                filter(None, [imports, *_constant_definitions(self.constants), *definitions])
+                filter(None, [imports, *constant_definitions(self.constants), *definitions])
             )
             + "\n"
         )
@@ -309,7 +309,7 @@ class _ModuleWriter:
         yield from printer.body(body)
 
 
-def _constant_definitions(names: Mapping[Constant, str]) -> Iterator[str]:
+def constant_definitions(names: Mapping[Constant, str]) -> Iterator[str]:
     helpers = {name: x.value for x, name in names.items() if isinstance(x.value, Helper)}
     yield "\n".join(table_text(name, x) for x, name in names.items() if name not in helpers)
     for name, helper in helpers.items():

@@ -21,10 +21,11 @@ from algolearn.recovery.statements import (
     terms_of,
 )
 from algolearn.recovery.transducer import Transducer, reason_of
+from algolearn.recovery.write.definitions import defined_constants
 from algolearn.recovery.write.printing import Printer, identifiers
 from algolearn.recovery.write.simplification import simplify
-from algolearn.recovery.write.source import Source
 from algolearn.recovery.write.wrapping import wrapped
+from algolearn.recovery.write.source import Source, constant_definitions
 from algolearn.synthesis.terms.building import tupled
 
 _RESERVED = ("recovered", "run", "row", "rows", "inputs", "math", "round", "abs", "seconds")
@@ -91,7 +92,7 @@ class _Writer:
 
     @cached_property
     def _printer(self) -> Printer:
-        face = self.interface
+        face, constants = self.interface, defined_constants(self._terms)
         own = [
             *face.inputs,
             *face.outputs,
@@ -100,7 +101,12 @@ class _Writer:
         ]
         own += [f"<rival_{x}>" for x in face.outputs]
         rivals = (f"{x}_{k}" for k in range(1, len(self.rivals) + 1) for x in ("rival", "memory"))
-        return Printer(identifiers(own, {*_RESERVED, *self._called, *rivals}), {}, face.containers)
+        return Printer(
+            identifiers(own, {*_RESERVED, *self._called, *rivals, *constants.values()}),
+            {},
+            face.containers,
+            constants,
+        )
 
     def _names(self, names: Sequence[str]) -> str:
         return ", ".join(self._printer.names[x] for x in names)
@@ -116,7 +122,12 @@ class _Writer:
         if self.interface.dates:
             imports.append("from datetime import datetime, timezone")
             functions.append(_SECONDS)
-        parts = ["\n".join(imports), *functions, "\n".join(self._run())]
+        parts = [
+            "\n".join(imports),
+            *constant_definitions(self._printer.constants),
+            *functions,
+            "\n".join(self._run()),
+        ]
         return "\n\n\n".join(filter(None, parts)) + "\n"
 
     def _steps_alike(self, rival: Transducer) -> bool:

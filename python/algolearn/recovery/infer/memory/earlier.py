@@ -26,11 +26,17 @@ _MOST_LABELS = 30
 
 def last_outputs(inquiry: Inquiry) -> Iterator[Proposal]:
     table = inquiry.table
-    yield Proposal((*(earlier(table, x) for x in table.targets), *elapsed_times(table)))
+    yield Proposal(
+        (*(earlier(table, x) for x in table.targets), *elapsed_times(table)), widely=True
+    )
 
 
 def last_rows(inquiry: Inquiry) -> Iterator[Proposal]:
     yield Proposal(visible_memory(inquiry.table))
+
+
+def earlier_rows(inquiry: Inquiry) -> Iterator[Proposal]:
+    yield from (Proposal(visible_memory(inquiry.table, depth)) for depth in (2, 3))
 
 
 def visible_memory(table: Table, depth: int = 1) -> tuple[str, ...]:
@@ -55,7 +61,9 @@ def earlier(table: Table, name: str, lag: int = 1) -> str:
         initial = firsts.most_common(1)[0][0]
     update = when(series.present, assign(own, Variable(source)))
     meaning = f"the last `{name}`" if lag == 1 else f"`{name}` of {lag} rows ago"
-    return table.add(Definition(own, (), update, literal(initial), meaning), warm_up=lag)
+    return table.add(
+        Definition(own, (), update, literal(initial), meaning), warm_up=lag, bits=lag / 2
+    )
 
 
 def clocks(table: Table) -> list[str]:
@@ -76,11 +84,15 @@ def elapsed_times(table: Table) -> list[str]:
     for name in clocks(table):
         now, own = Variable(name), f"last_{name}"
         kept = Definition(own, (), (assign(own, now),), meaning=f"the last `{name}`")
-        elapsed: Term = op("subtract", now, Variable(table.add(_starting_as(kept, now), warm_up=1)))
-        if table[name].is_real and (decimals := table[name].decimals):
-            elapsed = op("round", elapsed, Constant(decimals))
-        found.append(table.add(Definition("elapsed", (assign("elapsed", elapsed),))))
+        elapsed = between(table, name, Variable(table.add(_starting_as(kept, now), warm_up=1)))
+        found.append(table.add(Definition("elapsed", (assign("elapsed", elapsed),)), bits=0))
     return found
+
+
+def between(table: Table, clock: str, then: Term) -> Term:
+    """The time from then to now, without the error that the difference of two floats has."""
+    elapsed, decimals = op("subtract", Variable(clock), then), table[clock].decimals
+    return op("round", elapsed, Constant(decimals)) if decimals else elapsed
 
 
 def rows_so_far(table: Table, most: int) -> str:
@@ -141,6 +153,14 @@ def starts(
         current = [first.initial] if first.initial and not first.before else []
         terms = [*current, *map(Variable, seeds), *map(Constant, values)]
         choices[origin] = list(dict.fromkeys(terms))
+    # A filter at rest has the same value in all its places.
+    numbers = [x for x in groups if table[x].numbers is not None]
+    if len(numbers) > 1:
+        own = table[numbers[0]]
+        probes = _probes(own.numbers)
+        at = (list(errors(started(dict.fromkeys(numbers, Constant(x))))) for x in probes)
+        roots = _roots(probes, *at, own.decimals, own.is_real)[: 2 * _RUNS_SOLVED]
+        yield from (started(dict.fromkeys(numbers, Constant(x))) for x in roots)
     ranks = islice(product(*(range(len(x)) for x in choices.values())), 100 * _MOST_STARTS)
     for picked in sorted(ranks, key=sum)[:_MOST_STARTS]:
         yield started({x: choices[x][k] for x, k in zip(choices, picked, strict=True)})

@@ -14,17 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.files.object_columns import numbered, objects
-from algolearn.ir.expressions import Term
+from algolearn.ir.expressions import Term, Variable
 from algolearn.recovery.observe.responses import Responses, decimals_of
 from algolearn.recovery.transducer import Block, Definition, Row, Transducer
 from algolearn.recovery.verify.findings import Finding
 from algolearn.rows import Indices, Mask
+from algolearn.synthesis.pieces import Column, column_of
 from algolearn.synthesis.terms.examples import Examples
 
 # A number with at most this many values may be a code, as a status is.
 FEW_VALUES = 12
 # What tells a variable from others that were proposed under the same name.
 VERSION = "_v"
+# A program has one or two uses for a hidden variable, and a formula that patches a wrong one many.
+_HIDDEN_BITS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,8 @@ class Series:
     warm_up: int = 0
     # Whether its numbers only name the modes of a machine.
     is_mode: bool = False
+    # What each use of it costs beyond that of an input.
+    bits: float = 0
 
     @cached_property
     def kinds(self) -> frozenset[type]:
@@ -69,6 +74,13 @@ class Series:
         """Its different values, and each row's position among them."""
         return numbered(self.values)
 
+    @cached_property
+    def _column(self) -> Column:
+        return column_of(Variable(self.name), self.values, self.rounded, self.bits)
+
+    def column(self, rows: Indices | slice = slice(None)) -> Column:
+        return replace(self._column, values=self._column.values[rows])
+
     @property
     def is_label(self) -> bool:
         return self.is_scalar and (self.numbers is None or len(self.coded[0]) <= FEW_VALUES)
@@ -89,7 +101,8 @@ class Table:
             if signal.definition:
                 table.definitions[signal.name] = signal.definition
         for signal in responses.targets:
-            rounded = bool(decimals_of(signal.values) is not None)
+            # A few levels, or whole numbers, are likelier to be just that.
+            rounded = bool(decimals_of(signal.values)) and len(set(signal.values)) > FEW_VALUES
             table.series[signal.name] = Series(signal.name, signal.values, signal.present, rounded)
         return table
 
@@ -107,11 +120,17 @@ class Table:
     def targets(self) -> list[str]:
         return [x.name for x in self.responses.targets]
 
-    def add(self, definition: Definition, warm_up: int = 0) -> str:
-        """Adds the column, unless it is there, and gives the name that it got."""
-        wish = definition.name
+    def add(
+        self, definition: Definition, warm_up: int = 0, wish: str = "", bits: float | None = None
+    ) -> str:
+        """Adds the column, unless it is there. It gives a name like the `wish`, or like its own."""
+        wish = wish or definition.name
         for name in chain([wish], (f"{wish}{VERSION}{k}" for k in count(2))):
-            own = definition.renamed({wish: name}) if name != wish else definition
+            own = (
+                definition
+                if name == definition.name
+                else definition.renamed({definition.name: name})
+            )
             if self.definitions.get(name) == own:
                 return name
             if name not in self.series and name not in self.responses.columns:
@@ -123,6 +142,7 @@ class Table:
             self._worked_out(name),
             rounded=any(x.rounded for x in read),
             warm_up=max([warm_up, *(x.warm_up for x in read)]),
+            bits=_HIDDEN_BITS if bits is None else bits,
         )
         return name
 
@@ -177,6 +197,8 @@ class Proposal:
     offered: tuple[str, ...] = ()
     work: float = 1
     law: Block | None = None
+    # Whether to try the solvers that are slow to fail too, which know words, lists and texts.
+    widely: bool = False
     # Whether the source found that law on all `learnable` rows, so that none is left to check it.
     saw_all: bool = False
     # What the verdict must know if it is adopted.
@@ -198,6 +220,8 @@ class Inquiry:
     notes: dict[str, Any]
     # The laws of the outputs that are explained so far.
     laws: Mapping[str, Definition]
+    # Whether some proposal has explained the target by now. A further one may still be shorter.
+    is_explained: Callable[[], bool]
 
 
 Source = Callable[[Inquiry], Iterator[Proposal]]

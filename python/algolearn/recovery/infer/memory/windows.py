@@ -1,0 +1,234 @@
+"""What the recent rows add up to: the sums, means, extremes and medians of windows.
+
+A window has the last few rows, or those of the last few seconds, or those since a period began.
+Every size is worked out at once from a matrix of earlier rows, and the few that tell most about the
+output are written as variables.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import product
+
+import numpy as np
+
+from algolearn.ir.expressions import Constant, Term, Variable, variables
+from algolearn.recovery.infer.memory import earlier
+from algolearn.recovery.infer.memory.doubt import VIEWS, Floats, flags_of
+from algolearn.recovery.infer.memory.registers import Progress
+from algolearn.recovery.infer.memory.table import Inquiry, Proposal, Table
+from algolearn.recovery.transducer import Definition, assign, when
+from algolearn.recovery.write.printing import term_text
+from algolearn.synthesis.terms.building import (
+    NONE,
+    ONE,
+    ZERO,
+    cell,
+    literal,
+    op,
+    operands_of,
+    sliced,
+)
+
+_SIZES = (*range(2, 13), 14, 15, 16, 20, 24, 25, 30, 32, 40, 48, 50, 60)
+_LONGEST_MEDIAN = 11
+# Spans of time, in any unit: people choose round numbers, and whole minutes, hours and days.
+_SPANS = sorted(
+    {x * 10**k for x in (*range(1, 10), 12, 15, 25, 45) for k in range(8)}
+    | {0.1, 0.2, 0.25, 0.5, 14, 24, 180, 240, 1800, 3600, 7200, 86_400, 604_800, 3_600_000}
+)
+_MOST_SIGNALS = 10
+# A window is proposed if it is among the best few, and leaves at most this share of the bits.
+_PROPOSED, _PROMISING = 3, 0.7
+
+# A column on the log's first rows, and what adds its variables to the table, in each way to start.
+_Candidate = tuple[Floats, Callable[[], Iterator[tuple[str, ...]]]]
+
+
+def windows(inquiry: Inquiry) -> Iterator[Proposal]:
+    table, progress = inquiry.table, Progress.of(inquiry.notes)
+    if not table[inquiry.target].is_scalar:
+        return
+    doubts = dict.fromkeys(progress.doubt(inquiry, view) for view in VIEWS)
+    if not (open_doubts := [x for x in doubts if x.bits]):
+        return
+    count, shares = int(open_doubts[0].rows.max()) + 1, []
+    for signal in list(_signals(table, count))[:_MOST_SIGNALS]:
+        for column, add in signal.candidates():
+            shares.append((min(x.bits_with(column) / x.bits for x in open_doubts), add))
+    for share, add in sorted(shares, key=lambda x: x[0])[:_PROPOSED]:
+        for names in add() if share < _PROMISING else ():
+            yield Proposal(names)
+            yield Proposal((*names, *open_doubts[0].offered))
+
+
+def _signals(table: Table, count: int) -> Iterator["_Signal"]:
+    clocks = earlier.clocks(table)
+    for name in (x for x in (*table.inputs, *table.targets) if x not in clocks):
+        series, late = table[name], name in table.targets
+        if series.numbers is not None:
+            yield _Signal(table, name, Variable(name), series.numbers[:count], late)
+        if (series.is_label and set(series.coded[0]) != {0, 1}) or bool in series.kinds:
+            for test, holds in flags_of(series):
+                yield _Signal(table, "events", op("int", test), holds[:count] * 1.0, late)
+    if clocks:
+        yield _Signal(table, "rows", ONE, np.ones(count), False)
+
+
+@dataclass(frozen=True, eq=False)
+class _Signal:
+    """A number on each row. A `late` one is an output, so no window has its own row's."""
+
+    table: Table
+    word: str
+    term: Term
+    values: Floats
+    late: bool
+
+    def _back(self, values: Floats) -> Floats:
+        """Its row k has the values of k rows ago, or NaN before a run's start."""
+        lags, rows = np.arange(_SIZES[-1] + 1)[:, None], np.arange(len(values))
+        within = lags <= self.table.responses.position[: len(values)]
+        return np.where(within, values[np.maximum(rows - lags, 0)], np.nan)
+
+    @cached_property
+    def _earlier(self) -> Floats:
+        return self._back(self.values)
+
+    @property
+    def _is_count(self) -> bool:
+        return bool(np.isin(self.values, (0, 1)).all())
+
+    def candidates(self) -> Iterator[_Candidate]:
+        if self.term != ONE:
+            for late in {self.late, not self._is_count or self.late}:
+                yield from self._of_rows(late)
+        for clock in earlier.clocks(self.table):
+            yield from self._of_times(clock)
+
+    def _of_rows(self, late: bool) -> Iterator[_Candidate]:
+        back = self._earlier[late:]
+        sums = np.nancumsum(back, axis=0)
+        kinds = {"sum": sums, "oldest": back}
+        if not self._is_count:
+            high, low = np.fmax.accumulate(back), np.fmin.accumulate(back)
+            mean = sums / np.maximum(np.cumsum(~np.isnan(back), axis=0), 1)
+            kinds |= {"mean": mean, "highest": high, "lowest": low, "range": high - low}
+        for size in (x for x in _SIZES if x <= self.table.responses.position.max()):
+            columns = {kind: x[size - 1] for kind, x in kinds.items()}
+            if size % 2 and size <= _LONGEST_MEDIAN and not self._is_count:
+                columns["median"] = np.sort(np.nan_to_num(back[:size]), axis=0)[size // 2]
+            for kind, column in columns.items():
+                yield np.nan_to_num(column), partial(self._add_rows, kind, size, late)
+
+    def _add_rows(self, kind: str, size: int, late: bool) -> Iterator[tuple[str, ...]]:
+        """At first the window is empty, or full of zeros, or full of the first value."""
+        own = Variable("<window>")
+        longer = op("add", own, op("make_list", self.term))
+        update = (assign(own.name, sliced(longer, Constant(-size))),)
+        filled = op("multiply", op("make_list", self.term), Constant(size))
+        meaning = f"the last {size} values of `{term_text(self.term)}`"
+        starts = [(literal([]), 0), (op("multiply", literal([0]), Constant(size)), 0)]
+        if not any(x in self.table.targets for x in variables(self.term)):
+            starts.append((NONE, 0))
+        for initial, warm_up in [*starts, (literal([]), size - 1 + late)]:
+            before = when(op("identical", own, NONE), assign(own.name, filled))
+            before = (*(before if initial == NONE else ()), *(() if late else update))
+            definition = Definition(own.name, before, update if late else (), initial, meaning)
+            name = self.table.add(definition, warm_up, wish=f"recent_{self.word}")
+            items: Term = Variable(name)
+            if late and initial == literal([]):
+                items = op("or", items, literal([0]))
+            yield tuple(
+                self.table.add(Definition(x, (assign(x, value),)))
+                for x, value in _summaries(kind, items, self.table[name].values[-1]).items()
+            )
+
+    def _of_times(self, clock: str) -> Iterator[_Candidate]:
+        times = np.asarray(self.table[clock].numbers)[: len(self.values)]
+        back, values = self._back(times)[self.late :], np.nan_to_num(self._earlier[self.late :])
+        ages = (times - back).round(6)
+        steps = np.diff(times)[self.table.responses.position[1 : len(times)] > 0]
+        spans = [x for x in _SPANS if np.median(steps) < x < steps.mean() * _SIZES[-1] / 2]
+        for span, relation in product(spans, ("<", "<=")):
+            within = ages < span if relation == "<" else ages <= span
+            yield (values * within).sum(axis=0), partial(self._add_sliding, clock, span, relation)
+        for span, is_aligned in product(spans, (True, False)):
+            periods = times // span if is_aligned else _periods(self.table, times, span)
+            within = self._back(periods)[self.late :] == periods
+            yield (values * within).sum(axis=0), partial(self._add_period, clock, span, is_aligned)
+
+    def _add_sliding(self, clock: str, span: float, relation: str) -> Iterator[tuple[str, ...]]:
+        own, now, item = Variable("<window>"), Variable(clock), Variable("<x>")
+        then = item if self._is_count else cell(item, ZERO)
+        entry = op("make_list", now if self._is_count else op("make_tuple", now, self.term))
+        is_recent = op(relation, earlier.between(self.table, clock, then), Constant(span))
+        kept = assign(own.name, op("comprehension", item, op("for", item, own, is_recent)))
+        added = when(self._test, assign(own.name, op("add", own, entry)))
+        before, after = ((kept,), added) if self.late else ((kept, *added), ())
+        meaning = f"the times of {self._what} within the last {span} of `{clock}`"
+        definition = Definition(own.name, before, after, literal([]), meaning)
+        name = self.table.add(definition, wish=f"recent_{self.word}")
+        total = op("sum", op("generator", cell(item, ONE), op("for", item, Variable(name))))
+        total = op("length", Variable(name)) if self._is_count else total
+        yield (self.table.add(Definition("in_window", (assign("in_window", total),))),)
+
+    def _add_period(self, clock: str, span: float, is_aligned: bool) -> Iterator[tuple[str, ...]]:
+        """A period starts at a multiple of the span, or with the first row after the last one."""
+        now, start, own = Variable(clock), Variable("period_start"), Variable("<total>")
+        value: Term = op("subtract", now, op("modulo", now, Constant(span))) if is_aligned else now
+
+        def is_over(since: Term) -> Term:
+            passed = op(">=", earlier.between(self.table, clock, since), Constant(span))
+            return op("or", op("identical", since, NONE), passed)
+
+        meaning = f"the `{clock}` at which this period of {span} began"
+        update = when(is_over(start), assign(start.name, value))
+        since = Variable(self.table.add(Definition(start.name, (), update, NONE, meaning)))
+        reset = when(is_over(since), assign(own.name, ZERO))
+        added = when(
+            self._test, assign(own.name, op("add", own, ONE if self._is_count else self.term))
+        )
+        before, after = (reset, added) if self.late else ((*reset, *added), ())
+        definition = Definition(
+            own.name, before, after, ZERO, f"the sum of {self._what} in this period"
+        )
+        yield (self.table.add(definition, wish=f"{self.word}_in_period"),)
+
+    @property
+    def _test(self) -> Term | None:
+        if self.term == ONE or not self._is_count:
+            return None
+        return next(iter(operands_of(self.term, "int")), self.term)
+
+    @property
+    def _what(self) -> str:
+        if not self._is_count:
+            return f"`{term_text(self.term)}`"
+        return f"the rows with `{term_text(self._test)}`" if self._test else "the rows"
+
+
+def _summaries(kind: str, items: Term, example: list[float]) -> dict[str, Term]:
+    total, length = op("sum", items), op("length", items)
+    high, low = op("largest", items), op("smallest", items)
+    means = {"mean": op("true_divide", total, length), "window_sum": total}
+    if all(type(x) is int for x in example):
+        means["whole_mean"] = op("divide", total, length)
+    return {
+        "sum": means,
+        "mean": means,
+        "oldest": {"oldest": cell(items, ZERO)},
+        "highest": {"highest": high},
+        "lowest": {"lowest": low},
+        "range": {"highest": high, "lowest": low},
+        "median": {"median": cell(op("sorted", items), op("divide", length, Constant(2)))},
+    }[kind]
+
+
+def _periods(table: Table, times: Floats, span: float) -> Floats:
+    starts, start = [], 0.0
+    for position, now in zip(table.responses.position.tolist(), times.tolist(), strict=False):
+        if not position or now - start >= span - 1e-6:
+            start = now
+        starts.append(start)
+    return np.array(starts)
