@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <limits>
 #include <numeric>
 
@@ -49,6 +50,39 @@ RegisterScores::RegisterScores(std::vector<LabelledRow> labelled, std::vector<Nu
     x_log_x_[n] = static_cast<double>(n) * std::log2(static_cast<double>(n));
     growth_[n - 1] = x_log_x_[n] - x_log_x_[n - 1];
   }
+}
+
+RegisterScores RegisterScores::of_first(std::size_t rows) const {
+  const auto is_kept = [&](std::int32_t row) { return static_cast<std::size_t>(row) < rows; };
+  std::vector<LabelledRow> labelled;
+  std::ranges::copy_if(labelled_, std::back_inserter(labelled), is_kept, &LabelledRow::row);
+  std::vector<NumberCell> numbers;
+  for (const NumberCell& whole : numbers_) {
+    NumberCell cell;
+    for (std::size_t i = 0; i < whole.rows.size(); ++i) {
+      if (!is_kept(whole.rows[i])) continue;
+      cell.rows.push_back(whole.rows[i]);
+      cell.lines.push_back(whole.lines[i]);
+    }
+    // On fewer rows the basis must be made orthonormal again, and what is missed orthogonal to it.
+    for (int k = 1; k <= kLineWidth; ++k) {
+      const int own = k % kLineWidth;
+      const auto product = [&](int other) {
+        double sum = 0;
+        for (const auto& line : cell.lines) sum += line[own] * line[other];
+        return sum;
+      };
+      for (int other = 1; other < k; ++other) {
+        const double share = product(other);
+        for (auto& line : cell.lines) line[own] -= share * line[other];
+      }
+      if (own == 0) break;
+      const double length = std::sqrt(product(own));
+      for (auto& line : cell.lines) line[own] = length > 1e-6 ? line[own] / length : 0;
+    }
+    if (cell.rows.size() > kLineWidth) numbers.push_back(std::move(cell));
+  }
+  return {std::move(labelled), std::move(numbers), variance_};
 }
 
 std::size_t RegisterScores::number_rows() const {

@@ -37,6 +37,9 @@ class RegisterScores {
   // The line is in `values * factor`.
   double number_bits(const double* values, const double* factor) const;
 
+  // The scores of the rows below this one alone.
+  RegisterScores of_first(std::size_t rows) const;
+
   std::size_t labelled_rows() const { return labelled_.size(); }
   std::size_t number_rows() const;
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <random>
+#include <span>
 
 #include "search/lanes.hpp"
 
@@ -12,8 +13,11 @@ namespace algolearn::search {
 namespace {
 
 constexpr std::size_t kMostStatements = 6, kMostTests = 2, kKept = 12;
-// In a round, so many registers are drawn, and then a few chains take so many steps each.
-constexpr int kDraws = 1200, kSteps = 700;
+// A round is a tournament. Each of its chains starts from the best of a few registers of one kind,
+// and after each stage the better quarter goes on for longer.
+constexpr int kChains = 32, kDraws = 40, kSteps[] = {70, 220, 700};
+// The first stages look at only so many of the rows as have these many bits.
+constexpr double kBitsOfAGlance = 500;
 constexpr double kLargest = 1e14, kUseless = std::numeric_limits<double>::infinity();
 // By Update. Programs often add and reset, and a leaky average can imitate much.
 constexpr double kUpdateBits[] = {0, 1, 1, 3, 3, 3, 7, 7, 6};
@@ -81,7 +85,7 @@ void apply(const Action& action, const double* source, const std::uint8_t* __res
 }
 
 ALGOLEARN_LANES void run(const Register& program, const std::vector<Quantity>& quantities,
-                         const std::vector<std::size_t>& widths, std::size_t rows,
+                         std::span<const std::size_t> widths, std::size_t rows,
                          std::uint8_t* holding, double* own, double* seen) {
   const auto& statements = program.statements;
   std::fill_n(holding, statements.size() * rows, 1);
@@ -135,9 +139,10 @@ class Mutator {
   Mutator(const RegisterSearch& search, std::uint64_t seed) : search_(search), engine_(seed) {
     for (int k = 1; k < static_cast<int>(search.quantities_.size()); ++k) {
       const Quantity& quantity = search.quantities_[k];
-      // A quantity that costs a bit more is drawn a third less often.
-      const auto times = static_cast<std::size_t>(std::ceil(12 * std::pow(1.5, -quantity.bits)));
+      // A quantity that costs a bit more is drawn half as often.
+      const auto times = static_cast<std::size_t>(std::ceil(24 * std::exp2(-quantity.bits)));
       tested_.insert(tested_.end(), times, k);
+      if (quantity.is_flag && quantity.late) replies_.insert(replies_.end(), times, k);
       if (quantity.is_source) sources_.insert(sources_.end(), times, k);
       if (quantity.is_source && !quantity.late) visible_.insert(visible_.end(), times, k);
     }
@@ -146,34 +151,67 @@ class Mutator {
   double uniform() { return static_cast<double>(engine_() >> 11) * 0x1p-53; }
   std::size_t below(std::size_t count) { return engine_() % count; }
 
-  // One statement that takes something in, and mostly one that lets it out again.
-  Register drawn() {
+  enum Kind { kCounter, kSum, kStreak, kBucket, kLatch, kExtreme, kAverage, kCycle, kKinds };
+
+  Register drawn(Kind kind) {
     Register program;
-    RegisterStatement first{tests(0.6), {}, {}, chance(0.25)};
-    const int source = chance(0.4) ? kOne : one_of(sources_);
-    const double pick = uniform();
-    if (pick < 0.7 || source == kOne) {
-      first.then = {pick < 0.9 ? Update::kAdd : Update::kSet, source, 1};
-    } else {
-      constexpr Update kOthers[] = {Update::kSet, Update::kSet,   Update::kMax,
-                                    Update::kMin, Update::kBlend, Update::kQuotient};
-      first.then = action(kOthers[below(std::size(kOthers))], source);
+    const int source = one_of(sources_);
+    const Action reset{Update::kSet, kOne, 0}, count{Update::kAdd, kOne, 1};
+    const Action sum{Update::kAdd, source, 1};
+    const auto add = [&](double share, Action then, Action otherwise = {}) {
+      program.statements.push_back({tests(share), then, otherwise, chance(0.3)});
+    };
+    const auto compare = [&](int beside, double weight) {
+      if (beside == kOne || search_.quantities_[beside].late) return;
+      program.beside = beside;
+      program.weight = weight;
+    };
+    switch (kind) {
+      case kCounter:
+      case kSum:
+        add(0.5, kind == kSum ? sum : count);
+        if (chance(0.2)) add(0.7, {Update::kAdd, chance(0.5) ? kOne : one_of(sources_), -1});
+        if (chance(0.75)) add(1, reset);
+        break;
+      case kStreak:
+        add(1, chance(0.6) ? count : sum, chance(0.7) ? reset : action(Update::kDrain, kOne));
+        break;
+      case kBucket: {
+        const Action in = chance(0.7) ? sum : count;
+        add(0.2, action(Update::kDrain, chance(0.3) ? kOne : one_of(visible_)));
+        add(0.4, in);
+        if (chance(0.6) && !replies_.empty()) {
+          program.statements.back().tests = {{one_of(replies_), 0, false, chance(0.5)}};
+          compare(in.source, 1);
+        }
+        break;
+      }
+      case kLatch: {
+        const bool is_flag = chance(0.3);
+        add(1, is_flag ? Action{Update::kSet, kOne, 1}
+                       : action(chance(0.75) ? Update::kSet : Update::kQuotient, source));
+        if (is_flag) add(1, reset);
+        if (!is_flag && chance(0.5)) program.initial = level(source);
+        if (!is_flag && chance(0.6)) compare(chance(0.6) ? source : one_of(visible_), -1);
+        break;
+      }
+      case kExtreme: {
+        const bool is_low = chance(0.4);
+        add(0.15, {is_low ? Update::kMin : Update::kMax, source, 1});
+        if (is_low) program.initial = 100 * sample(source);
+        if (chance(0.5)) add(1, is_low || chance(0.5) ? Action{Update::kSet, source, 1} : reset);
+        if (chance(0.5)) compare(source, -1);
+        break;
+      }
+      case kAverage:
+        add(0.15, action(Update::kBlend, source));
+        if (chance(0.3)) compare(source, -1);
+        break;
+      default:
+        add(0.7, count);
+        add(0, action(Update::kRemainder, kOne));
     }
-    if (first.then.update == Update::kMin) program.initial = 100 * sample(source);
-    const Action reset{Update::kSet, kOne, 0};
-    const double way = uniform();
-    if (way < 0.15 && !first.tests.empty()) first.otherwise = reset;
-    program.statements.push_back(first);
-    if (way > 0.5) {
-      program.statements.push_back({tests(1), reset, {}, chance(0.6)});
-    } else if (way > 0.25) {
-      constexpr Update kOuts[] = {Update::kDrain, Update::kDrain, Update::kDrain, Update::kAdd,
-                                  Update::kRemainder};
-      Action out = action(kOuts[below(std::size(kOuts))], chance(0.4) ? kOne : one_of(sources_));
-      if (out.update == Update::kAdd) out.constant = -std::abs(out.constant);
-      program.statements.push_back({tests(0.4), out, {}, chance(0.3)});
-    }
-    if (chance(0.3)) change_view(program);
+    if (program.beside == kOne && chance(0.25)) change_view(program);
     return program;
   }
 
@@ -273,7 +311,7 @@ class Mutator {
   }
 
   void change_view(Register& program) {
-    if (search_.scores_.number_rows() > 0 && chance(0.5)) {
+    if (search_.whole_.scores.number_rows() > 0 && chance(0.5)) {
       program.factor = chance(0.4) ? kOne : one_of(visible_);
       return;
     }
@@ -352,7 +390,7 @@ class Mutator {
       statement->otherwise = chance(0.3) ? Action{} : any_action();
     } else if (pick < 0.88) {
       statements.erase(statement);
-    } else if (pick < 0.95) {
+    } else if (pick < 0.94) {
       RegisterStatement moved = *statement;
       moved.late ^= chance(0.6);
       statements.erase(statement);
@@ -369,7 +407,7 @@ class Mutator {
 
   const RegisterSearch& search_;
   std::mt19937_64 engine_;
-  std::vector<int> tested_, sources_, visible_;
+  std::vector<int> tested_, replies_, sources_, visible_;
 };
 
 RegisterSearch::RegisterSearch(std::vector<Quantity> quantities, std::vector<std::size_t> widths,
@@ -377,23 +415,32 @@ RegisterSearch::RegisterSearch(std::vector<Quantity> quantities, std::vector<std
     : quantities_(std::move(quantities)),
       widths_(std::move(widths)),
       hints_(std::move(hints)),
-      scores_(std::move(scores)),
       values_(quantities_[kOne].values.size()),
-      holds_(kMostStatements * rows()) {}
+      holds_(kMostStatements * rows()),
+      whole_{widths_.size(), rows(), std::move(scores), {}},
+      glance_(whole_) {
+  const double share = kBitsOfAGlance / std::max(output_bits(values_.data(), false), 1.0);
+  const auto least = static_cast<double>(rows()) * std::max(share, 0.3);
+  for (glance_.steps = glance_.rows = 0; glance_.steps < widths_.size();) {
+    glance_.rows += widths_[glance_.steps++];
+    if (static_cast<double>(glance_.rows) >= least) break;
+  }
+  glance_.scores = whole_.scores.of_first(glance_.rows);
+}
 
 double RegisterSearch::output_bits(const double* column, bool beside_sources) {
   if (hash_of(column, rows()) == 0) return kUseless;
   const double* ones = quantities_[kOne].values.data();
   bool pure = true;
-  double labels = scores_.label_bits(column, ones, 0, pure);
-  double numbers = scores_.number_bits(column, ones);
+  double labels = whole_.scores.label_bits(column, ones, 0, pure);
+  double numbers = whole_.scores.number_bits(column, ones);
   for (const Quantity& quantity : quantities_) {
     if (!beside_sources || !quantity.is_source || quantity.late || quantity.bits > 0) continue;
     const double* other = quantity.values.data();
     for (const double weight : {-1.0, 1.0}) {
-      labels = std::min(labels, scores_.label_bits(column, other, weight, pure));
+      labels = std::min(labels, whole_.scores.label_bits(column, other, weight, pure));
     }
-    numbers = std::min(numbers, scores_.number_bits(column, other));
+    numbers = std::min(numbers, whole_.scores.number_bits(column, other));
   }
   return labels + numbers;
 }
@@ -418,14 +465,7 @@ double RegisterSearch::own_bits(const Register& program) const {
   return bits;
 }
 
-void RegisterSearch::simulate(const Register& program) {
-  std::vector<double> own(widths_[0]);
-  run(program, quantities_, widths_, rows(), holds_.data(), own.data(), values_.data());
-  const std::size_t for_a_statement = rows() + 12 * widths_.size();
-  work_left_ -= 1500 + static_cast<double>((program.statements.size() + 1) * for_a_statement);
-}
-
-ScoredRegister RegisterSearch::scored(Register program) {
+ScoredRegister RegisterSearch::scored(Register program, Sample& sample) {
   const auto is_late = [&](int k) { return k != kOwn && quantities_[k].late; };
   for (RegisterStatement& statement : program.statements) {
     if (statement.tests.empty()) statement.otherwise = {};
@@ -433,22 +473,27 @@ ScoredRegister RegisterSearch::scored(Register program) {
     for (const RegisterTest& test : statement.tests) statement.late |= is_late(test.quantity);
   }
   std::ranges::stable_partition(program.statements, [](const auto& x) { return !x.late; });
-  simulate(program);
+  std::vector<double> own(widths_[0]);
+  run(program, quantities_, std::span(widths_).first(sample.steps), sample.rows, holds_.data(),
+      own.data(), values_.data());
+  const std::size_t for_a_statement = sample.rows + 12 * sample.steps;
+  work_left_ -= 1000 + static_cast<double>((program.statements.size() + 1) * for_a_statement);
   const double bits = own_bits(program);
-  std::uint64_t key = hash_of(values_.data(), rows());
+  std::uint64_t key = hash_of(values_.data(), sample.rows);
   if (key == 0) return {std::move(program), bits, kUseless, false};
   for (const double part : {program.weight, 1.0 * program.beside, 1.0 * program.factor}) {
     key = std::rotl(key * 0x9e3779b97f4a7c15, 29) + std::bit_cast<std::uint64_t>(part);
   }
-  const auto [place, is_new] = known_.try_emplace(key);
+  const auto [place, is_new] = sample.known.try_emplace(key);
   auto& [output, exact] = place->second;
   if (is_new) {
     const double* beside = quantities_[program.beside].values.data();
     const double numbers =
-        scores_.number_bits(values_.data(), quantities_[program.factor].values.data());
-    output = numbers + scores_.label_bits(values_.data(), beside, program.weight, exact);
+        sample.scores.number_bits(values_.data(), quantities_[program.factor].values.data());
+    output = numbers + sample.scores.label_bits(values_.data(), beside, program.weight, exact);
     exact &= numbers == 0;
-    work_left_ -= static_cast<double>(16 * scores_.labelled_rows() + 4 * scores_.number_rows());
+    work_left_ -=
+        static_cast<double>(16 * sample.scores.labelled_rows() + 4 * sample.scores.number_rows());
   }
   return {std::move(program), bits, output, exact};
 }
@@ -469,24 +514,25 @@ void RegisterSearch::keep(const ScoredRegister& candidate) {
 }
 
 // The temperature is a share of the bits that are left, and falls to nothing.
-void RegisterSearch::anneal(ScoredRegister current, Mutator& mutator, double heat) {
-  ScoredRegister best = current;
+ScoredRegister RegisterSearch::annealed(const Register& start, Sample& sample, Mutator& mutator,
+                                        int steps, double heat) {
+  ScoredRegister current = scored(start, sample), best = current;
   double record = best.bits();
   // A chain that still gains goes on.
-  for (int step = 0, end = kSteps; step < end && work_left_ > 0; ++step) {
-    ScoredRegister next = scored(mutator.changed(current.program));
-    const double cooling = std::max(0.0, 1 - 1.0 * step / kSteps);
-    const double temperature = 0.3 + cooling * (1.5 + heat * current.output_bits);
+  for (int step = 0, end = steps; step < end; ++step) {
+    ScoredRegister next = scored(mutator.changed(current.program), sample);
+    const double cooling = std::max(0.0, 1 - 1.0 * step / steps);
+    const double temperature = 0.3 + cooling * (1 + heat * current.output_bits);
     if (next.bits() < current.bits() - temperature * std::log(1 - mutator.uniform())) {
       current = std::move(next);
       if (current.bits() < best.bits()) best = current;
-      if (best.bits() < 0.98 * record) {
+      if (best.bits() < 0.97 * record) {
         record = best.bits();
-        end = std::max(end, step + kSteps / 2);
+        end = std::max(end, step + steps / 2);
       }
     }
   }
-  keep(trimmed(std::move(best)));
+  return best;
 }
 
 // A chain may end with parts that do nothing, or that only make up for a statement's wrong place.
@@ -500,7 +546,8 @@ ScoredRegister RegisterSearch::trimmed(ScoredRegister best) {
         Register other = program;
         if (!with_view) other.beside = kOne, other.weight = 0;
         change(other);
-        if (ScoredRegister next = scored(std::move(other)); next.bits() < best.bits() - 1e-6) {
+        if (ScoredRegister next = scored(std::move(other), whole_);
+            next.bits() < best.bits() - 1e-6) {
           best = std::move(next);
           gained = true;
         }
@@ -542,17 +589,29 @@ ScoredRegister RegisterSearch::trimmed(ScoredRegister best) {
 std::vector<ScoredRegister> RegisterSearch::search(double work, std::uint64_t seed) {
   Mutator mutator(*this, seed);
   work_left_ = work;
-  // Once a register is exact, a few more rounds look for a shorter one.
-  for (int rounds_left = 6; work_left_ > 0 && rounds_left > 0;) {
-    std::vector<ScoredRegister> drawn;
-    for (int k = 0; k < kDraws; ++k) drawn.push_back(scored(mutator.drawn()));
-    std::ranges::stable_sort(drawn, {}, &ScoredRegister::bits);
-    keep(drawn[0]);
-    anneal(drawn[0], mutator, 0.01);
-    anneal(drawn[1 + mutator.below(1 + mutator.below(30))], mutator, 0.01);
+  // Once a register is exact, one more round looks for a shorter one.
+  for (int rounds_left = 2; work_left_ > 0 && rounds_left > 0;) {
+    std::vector<ScoredRegister> chains;
+    for (int chain = 0; chain < kChains; ++chain) {
+      const auto kind = static_cast<Mutator::Kind>(chain % Mutator::kKinds);
+      ScoredRegister best = scored(mutator.drawn(kind), glance_);
+      for (int k = 1; k < kDraws; ++k) {
+        ScoredRegister next = scored(mutator.drawn(kind), glance_);
+        if (next.bits() < best.bits()) best = std::move(next);
+      }
+      chains.push_back(std::move(best));
+    }
+    for (const int steps : kSteps) {
+      Sample& sample = steps == kSteps[2] ? whole_ : glance_;
+      for (ScoredRegister& chain : chains)
+        chain = annealed(chain.program, sample, mutator, steps, 0.005);
+      std::ranges::stable_sort(chains, {}, &ScoredRegister::bits);
+      if (&sample == &glance_) chains.resize(chains.size() / 4);
+    }
+    for (ScoredRegister& chain : chains) keep(trimmed(std::move(chain)));
     if (best_.empty()) break;
-    anneal(best_[mutator.below(1 + mutator.below(best_.size()))], mutator, 0.03);
-    anneal(best_[0], mutator, 0.01);
+    const Register again = best_[mutator.below(1 + mutator.below(best_.size()))].program;
+    keep(trimmed(annealed(again, whole_, mutator, kSteps[2], 0.02)));
     rounds_left -= best_[0].exact;
   }
   return best_;

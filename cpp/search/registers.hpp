@@ -89,23 +89,28 @@ class RegisterSearch {
  private:
   friend class Mutator;
 
-  void simulate(const Register& program);
-  ScoredRegister scored(Register program);
+  // The first steps of the runs.
+  struct Sample {
+    std::size_t steps, rows;
+    RegisterScores scores;
+    // Many registers have the same values. For a hash of those: the output's bits, and if exact.
+    std::unordered_map<std::uint64_t, std::pair<double, bool>> known;
+  };
+
+  ScoredRegister scored(Register program, Sample& sample);
   double own_bits(const Register& program) const;
-  void anneal(ScoredRegister current, class Mutator& mutator, double heat);
+  ScoredRegister annealed(const Register& start, Sample& sample, class Mutator& mutator, int steps,
+                          double heat);
   ScoredRegister trimmed(ScoredRegister best);
   void keep(const ScoredRegister& candidate);
 
   std::vector<Quantity> quantities_;
   std::vector<std::size_t> widths_;
   std::vector<RegisterTest> hints_;
-  RegisterScores scores_;
   // The last register's value as the outputs see it, and each statement's tests on each row.
   std::vector<double> values_;
   std::vector<std::uint8_t> holds_;
-  // Many registers have the same values. For a hash of those: the output's bits, and if it is
-  // exact.
-  std::unordered_map<std::uint64_t, std::pair<double, bool>> known_;
+  Sample whole_, glance_;
   std::vector<ScoredRegister> best_;
   double work_left_ = 0;
 };

@@ -143,7 +143,7 @@ class Doubt:
             pieces = found.partial if isinstance(found, Failure) else found
             if pieces:
                 is_kept = pieces.fits.mean(axis=1) >= (_COMMON if pieces is not found else 0)
-                return np.asarray(pieces.fits[is_kept][: _search.MOST_LABELS - 1])
+                return _without_spare(pieces.fits[is_kept][: _search.MOST_LABELS - 1])
         codes = series.coded[1][self.rows]
         counts = np.bincount(codes)
         common = np.argsort(-counts, kind="stable")[: _search.MOST_LABELS - 1]
@@ -210,6 +210,14 @@ class Doubt:
                 yield rows[own], np.column_stack([values - basis @ (basis.T @ values), basis])
 
 
+def _without_spare(fits: Mask) -> Mask:
+    """A piece that has no row to itself would only leave rows without a label."""
+    for k in reversed(range(len(fits))):
+        if (fits[:, fits[k]].sum(axis=0) > 1).all():
+            fits = np.delete(fits, k, axis=0)
+    return fits
+
+
 def _best_cut(values: Floats, counts: Floats, is_free: bool) -> tuple[float, float, float]:
     """The bits that a threshold saves, and the values on its two sides."""
     order = np.argsort(values, kind="stable")
@@ -258,7 +266,9 @@ def _quantities(table: Table, names: Sequence[str]) -> Iterator[Quantity]:
         series, late, bits = table[name], name in targets, prices.get(name, 0)
         for test, holds in flags_of(series):
             is_odd = series.numbers is not None and len(series.coded[0]) > 2
-            yield Quantity(test, holds * 1.0, True, False, late, 0, bits + is_odd / 2)
+            yield Quantity(
+                test, holds * 1.0, True, False, late, 0, bits + (1.5 if is_odd and not late else 0)
+            )
         if series.numbers is not None:
             yield Quantity(Variable(name), series.numbers, False, True, late, _unit(series), bits)
 

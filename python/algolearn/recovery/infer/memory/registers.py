@@ -22,6 +22,8 @@ from algolearn.synthesis.terms.effort import SECOND
 # search for a formula if it leaves at most that.
 _HELPFUL, _PROMISING = 0.9, 0.6
 _PROPOSED = 2
+# In bits. A longer register has odd constants, and only imitates the true one.
+_LONGEST = 85
 _OWN = -1
 
 
@@ -89,10 +91,11 @@ def _rounds(
             if not helpful:
                 break
             readers = [_Reader(table, doubt.quantities, x) for x, _, _ in helpful]
-            for reader, (_, _, bits) in zip(readers, helpful, strict=True):
+            for reader, (_, length, bits) in zip(readers, helpful, strict=True):
                 if not hidden and bits / doubt.bits < progress.share:
                     progress.share, progress.best = bits / doubt.bits, reader.add()
-                for names in reader.columns() if bits < _PROMISING * doubt.bits else ():
+                is_promising = bits < _PROMISING * doubt.bits and length < _LONGEST
+                for names in reader.columns() if is_promising else ():
                     key = (*inquiry.known, *hidden, *names)
                     if key not in progress.proposed:
                         progress.proposed.add(key)
