@@ -41,6 +41,24 @@ double constant_bits(double value) {
   return sign + 3 * digits + (size != std::round(size)) * 3 + std::abs(std::log10(size)) / 2;
 }
 
+// Towards the register whose values are `scale` times these, plus `shift`. It tells just as much.
+void transform(Register& program, double scale, double shift) {
+  const auto move = [&](double& constant, bool is_level) {
+    constant = rounded(constant * scale + (is_level ? shift : 0), 12);
+  };
+  move(program.initial, true);
+  move(program.weight, false);
+  for (RegisterStatement& statement : program.statements) {
+    for (RegisterTest& test : statement.tests) {
+      if (test.quantity == kOwn) move(test.bound, true);
+    }
+    for (Action* action : {&statement.then, &statement.otherwise}) {
+      const bool adds = action->update == Update::kAdd || action->update == Update::kDrain;
+      if (action->source != kOwn) move(action->constant, action->source == kOne && !adds);
+    }
+  }
+}
+
 bool holds(const RegisterTest& test, double value) {
   return (test.or_equal ? value >= test.bound : value > test.bound) != test.negated;
 }
@@ -554,25 +572,23 @@ ScoredRegister RegisterSearch::trimmed(ScoredRegister best) {
       }
     };
     attempt([](Register& x) { x.initial = 0; });
-    attempt([](Register& x) {
-      for (RegisterStatement& statement : x.statements) {
-        for (Action* action : {&statement.then, &statement.otherwise}) {
-          if (action->update == Update::kSet && action->constant == x.initial) action->constant = 0;
-        }
-      }
-      x.initial = 0;
-    });
+    attempt([](Register& x) { transform(x, 1, -x.initial); });
     for (std::size_t k = 0; k < program.statements.size(); ++k) {
       const auto at = static_cast<std::ptrdiff_t>(k);
       attempt([&](Register& x) { x.statements.erase(x.statements.begin() + at); });
       attempt([&](Register& x) { x.statements[k].otherwise = {}; });
+      if (const Action& own = program.statements[k].then; own.constant != 0) {
+        attempt([&](Register& x) { transform(x, 1 / own.constant, 0); });
+        attempt([&](Register& x) { transform(x, 1, -own.constant); });
+        attempt([&](Register& x) { x.initial = own.constant; });
+      }
       // Two statements may add the same source.
       for (std::size_t j = 0; j < program.statements.size(); ++j) {
         const Action &own = program.statements[k].then, &other = program.statements[j].then;
         if (j == k || own.source != other.source) continue;
         attempt([&](Register& x) {
-          x.statements[j].then.constant +=
-              own.update == other.update ? own.constant : -own.constant;
+          const double sign = own.update == other.update ? 1 : -1;
+          x.statements[j].then.constant = rounded(other.constant + sign * own.constant, 12);
           x.statements.erase(x.statements.begin() + at);
         });
       }

@@ -91,7 +91,6 @@ def separating_at(
 def reducing(
     bank: Bank, starts: Sequence[int], wanted: Sequence[float], reduce: str, each: str, most: int, /
 ) -> list[int]: ...
-
 def count_shared(sets: NDArray[np.uint64], rows: NDArray[np.uint64], /) -> NDArray[np.int64]: ...
 
 MOST_LABELS: int
