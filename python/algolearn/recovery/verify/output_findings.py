@@ -176,7 +176,7 @@ def _cause(search: OutputSearch, name: str) -> tuple[Cause, str]:
         meaning = table.definitions[progress.best].meaning
         return (
             Cause.MEMORY,
-            f"a hidden variable, {meaning}, explains {1 - progress.share:.0%} of what the rows leave open, but none explains all",
+            f"{meaning} explains {1 - progress.share:.0%} of it, but no variable explains all",
         )
     if not failures[0]:
         return Cause.FORMULA, "none that was tried gives it on every row"

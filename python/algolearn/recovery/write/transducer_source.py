@@ -24,8 +24,8 @@ from algolearn.recovery.transducer import Transducer, reason_of
 from algolearn.recovery.write.definitions import defined_constants
 from algolearn.recovery.write.printing import Printer, identifiers
 from algolearn.recovery.write.simplification import simplify
-from algolearn.recovery.write.wrapping import wrapped
 from algolearn.recovery.write.source import Source, constant_definitions
+from algolearn.recovery.write.wrapping import wrapped
 from algolearn.synthesis.terms.building import tupled
 
 _RESERVED = ("recovered", "run", "row", "rows", "inputs", "math", "round", "abs", "seconds")
