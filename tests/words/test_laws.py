@@ -53,6 +53,12 @@ def tempered(x):
     return x ^ x >> 18
 
 
+def murmur(x):
+    x = (x ^ x >> 16) * 0x85EBCA6B & M32
+    x = (x ^ x >> 13) * 0xC2B2AE35 & M32
+    return x ^ x >> 16
+
+
 def crc64(x, c):
     x ^= c
     for _ in range(8):
@@ -89,6 +95,11 @@ LAWS = {
     "jenkins": (lambda x, c: xorshift((x + c) * 1025 & M32, M32, -6), {"x": U32, "c": U8}),
     "shift add xor": (lambda x, c: x ^ (x << 5) + (x >> 2) + c & M32, {"x": U32, "c": U8}),
     "mixer": (lambda x: xorshift((x ^ x >> 16) * 0x45D9F3B & M32, M32, -16), {"x": U32}),
+    "murmur": (murmur, {"x": U32}),
+    "elf": (
+        lambda x, c: (x * 16 + c ^ (x * 16 + c) >> 24 & 0xF0) % 2**28,
+        {"x": range(2**28), "c": U8},
+    ),
     "carry": (lambda x, c: (x + c - 1) % 255 + 1, {"x": range(1, 256), "c": U8}),
     "filter": (lambda x, y: x + truncated(y - x, 8), {"x": I16, "y": I16}),
     "tenth": (lambda x: truncated(x, 10), {"x": I64}),

@@ -23,10 +23,12 @@ from algolearn.recovery.infer.digits import rounded_columns, with_digits
 from algolearn.recovery.observe.frames import Frames
 from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.recovery.observe.log_steps import first_steps
+from algolearn.recovery.verify.parts import parts_of
 from algolearn.recovery.verify.replay import LONGEST_BURST, Replayer, ReplayStatus, RunReplay
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.effort import EFFORTS, QUICK, Effort
+from algolearn.synthesis.words.tables import look_ups, only_adds_entries
 
 _REPAIR_ROUNDS = 4
 _LEARNING_ROUNDS = 5
@@ -84,8 +86,25 @@ class Explainer:
             wider = split.learning_from(_failing_steps(explanation))
             if wider is None or explanation.fitting.pending:
                 break
+            if filled := self._with_more_entries(explanation):
+                return filled
             split = wider
         return explanation
+
+    def _with_more_entries(self, explanation: LogExplanation) -> LogExplanation | None:
+        """If held-out runs fail only for want of entries in a table, they may add those.
+
+        Such a run would have been refused, and not answered wrongly, so it still checks the rest.
+        """
+        split, old = explanation.split, parts_of(explanation.draft)
+        if not any(look_ups(x.term) for x in old):
+            return None
+        whole = self._with_repairs(replace(split, held_out=split.tests), explanation.repaired)
+        new = parts_of(whole.draft)
+        is_alike = [x.site for x in old] == [x.site for x in new] and all(
+            only_adds_entries(x.term, y.term) for x, y in zip(old, new, strict=True)
+        )
+        return replace(whole, split=split) if is_alike and not _failing_steps(whole) else None
 
     def _fitting(self, split: LogSplit, log: Log, aside: Mask) -> Fitting:
         usable = ~split.held_out & ~aside

@@ -17,7 +17,9 @@ from algolearn.synthesis.terms.bank import Leaves
 from algolearn.synthesis.terms.building import ONE, ZERO, cell, op, operands_of, plus
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.pricing import cost
+from algolearn.synthesis.terms.texts import letter_places
 from algolearn.synthesis.terms.values import CONTAINERS
+from algolearn.synthesis.words.open_cases import LETTER_CLASSES
 
 CONSTANTS = tuple(map(Constant, (0, 1, 2, -1, 3, 10, 4, 5, -2)))
 # What a term costs once the program is known to use it.
@@ -54,6 +56,8 @@ def _costs(examples: Examples, known: Sequence[Term], for_conditions: bool) -> d
         found.setdefault(term, cost(term))
     if for_conditions:
         found |= dict.fromkeys(_bits(held), _BIT_COST)
+        letters = islice(letter_places(examples), 2)
+        found |= {op(test, x): cost(x) + 2 for x in letters for test in LETTER_CLASSES}
     else:
         # As a text, an integer has a length and digits, which the bank finds as any text's.
         texts = (op("str", x) for x, _ in examples.integers())

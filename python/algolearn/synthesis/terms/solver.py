@@ -42,7 +42,7 @@ from algolearn.synthesis.terms.regrouping import regroupings
 from algolearn.synthesis.terms.rounding import fits_within_rounding, logged_decimals, reach_of
 from algolearn.synthesis.terms.sequences import sequence_proposals
 from algolearn.synthesis.terms.term_search import TermSearch
-from algolearn.synthesis.terms.texts import on_letters, text_proposals
+from algolearn.synthesis.terms.texts import letter_test, on_letters, text_proposals
 from algolearn.synthesis.terms.values import CONTAINERS, NUMBERS, same
 from algolearn.synthesis.words import laws, tables
 
@@ -56,6 +56,7 @@ _LONGEST_LITERAL = 12
 _VALUES_OF_A_WORD = 16
 # A term may be this many times further from a rounded real than rounding that one would put it.
 _UNITS_OFF = 8
+_LONGEST_PIECE = 6
 _SHORT = 6
 _LONG = 12
 _WORK_FOR_A_CHECK = 250_000
@@ -178,6 +179,8 @@ class Solver:
             return bit
         if self.rounded and (test := solved.solved_test(examples, wanted.tolist())):
             return test
+        if test := letter_test(examples, wanted):
+            return test
         test = find_condition(examples, wanted, self.known, self.effort, self.budget)
         test = test and on_letters(test)
         fitted = test and FittedTerm(test, examples, wanted.tolist(), is_condition=True)
@@ -214,6 +217,9 @@ class Solver:
                         choices = islice(self._choices(examples, wanted), 1)
                         plain = (x for x in choices if not any(lossy_parts(x)))
                         yield from (x for x in plain if cost(x) <= cost(term) + _SHORT)
+                    if kinds == {int} and cost(term) > _SHORT and any(lossy_parts(term)):
+                        found = self.lighter()._laws(examples, wanted)
+                        yield from (x for x in found if cost(x) < cost(term))
                     yield laws.respelled(term, examples)
             if kinds == {int}:
                 yield from self._laws(examples, wanted)
@@ -224,6 +230,10 @@ class Solver:
                 yield from self._from_all_rows(tables.digit_proposals, examples, wanted)
             if self.effort.tabulates:
                 yield from self._from_all_rows(tables.table_proposals, examples, wanted)
+            if may_choose and kinds == {str} and max(map(len, wanted)) <= _LONGEST_PIECE:
+                # A short text is likelier one of a few pieces than a comprehension.
+                may_choose = False
+                yield from self._choices(examples, wanted)
             if len(kinds) == 1 and isinstance(first, (*CONTAINERS, str)):
                 yield from self._from_templates(sequence_proposals, examples, wanted)
             elif any(issubclass(kind, CONTAINERS) for kind in kinds):
@@ -257,7 +267,8 @@ class Solver:
         """A quick search spends nothing on them where the values are few."""
         if self.effort.thorough or len(set(wanted)) >= _VALUES_OF_A_WORD:
             self.budget.spend(laws.WORK)
-            yield from filter(None, [laws.find_law(examples, wanted, self.known)])
+            if law := laws.find_law(examples, wanted, self.known, self.effort.thorough):
+                yield law
 
     def _from_all_rows(
         self, templates: _TemplateProposer, examples: Examples, wanted: Sequence[Any]

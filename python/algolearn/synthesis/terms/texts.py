@@ -4,6 +4,7 @@ Pieces that every row shows are taken off both ends of the wanted texts. What is
 numeral or a letter, whose number the solver finds, or the digits of a word in some alphabet.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial, reduce
@@ -13,10 +14,20 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term
-from algolearn.synthesis.terms.building import in_each_arm, op, operands_of, plus, rewritten
+from algolearn.synthesis.costs import LEAST_SUPPORT
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms.building import (
+    in_each_arm,
+    negated,
+    op,
+    operands_of,
+    plus,
+    rewritten,
+)
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.term_search import TermSearch
 from algolearn.synthesis.words.columns import integer_columns, places
+from algolearn.synthesis.words.open_cases import LETTER_CLASSES
 
 _MOST_PLACES = 40
 _MOST_NUMBERS = 12
@@ -37,7 +48,7 @@ def text_proposals(search: TermSearch, examples: Examples, wanted: Sequence[str]
         yield from _numerals(search.lighter(), examples, rest)
         # A table of letters reads better than one of their codes.
         yield from _letters(search.lighter() if search.effort.tabulates else search, examples, rest)
-    elif all(rest) and (middle := search.term(examples, rest)):
+    elif (all(rest) or len(before) + len(after) > 1) and (middle := search.term(examples, rest)):
         yield _concatenated([*before, middle, *after])
 
 
@@ -123,6 +134,35 @@ def _numerals(search: TermSearch, examples: Examples, wanted: Sequence[str]) -> 
 def _letters(search: TermSearch, examples: Examples, wanted: Sequence[str]) -> Iterator[Term]:
     if set(map(len, wanted)) == {1} and (code := search.term(examples, list(map(ord, wanted)))):
         yield in_each_arm(code, _letter)
+
+
+def letter_test(examples: Examples, wanted: Mask) -> Term | None:
+    """A condition on one letter alone: that it is this one, is of a class, or is among a few."""
+    for letter in letter_places(examples):
+        values = examples.values(letter)
+        holding, failing = (Counter(at_rows(values, side)) for side in (wanted, ~wanted))
+        if holding.keys() & failing.keys():
+            continue
+        few = min(holding, failing, key=len)
+        listed = op("==" if len(few) == 1 else "is_member", letter, Constant("".join(sorted(few))))
+        tests = [op(x, letter) for x in LETTER_CLASSES]
+        # A list of letters is a table, so each must come again, and it must leave out far more.
+        if min(few.values()) >= LEAST_SUPPORT and 2 * len(few) < len(holding) + len(failing):
+            tests.insert(0 if len(few) == 1 else len(tests), listed)
+        for test in (x for test in tests for x in (test, negated(test))):
+            if examples.separates(test, wanted):
+                return test
+    return None
+
+
+def letter_places(examples: Examples) -> Iterator[Term]:
+    """The variables and cells that hold one letter on every row, and many letters in all."""
+    if not any(type(examples.column(name)[0]) is str for name in examples.costs):
+        return
+    for place, first in islice(places(examples), _MOST_PLACES):
+        values = set(examples.values(place)) if type(first) is str and len(first) == 1 else ()
+        if len(values) > 2 and all(type(x) is str and len(x) == 1 for x in values):
+            yield place
 
 
 def on_letters(test: Term) -> Term:

@@ -232,8 +232,9 @@ def _diagonals(term: Term, varied: int, matrix: _Matrix) -> list[_Part]:
         part = shifted(term, places)
         if unwanted := _moved(varied, places) & ~bits:
             # A bit that never varied says nothing, and a mask is likeliest all in one piece.
-            hull = (1 << bits.bit_length()) - (bits & -bits)
-            part = masked(part, bits if hull & unwanted else hull)
+            low, hull = ones(bits.bit_length()), (1 << bits.bit_length()) - (bits & -bits)
+            masks = (low, hull, bits) if places > 0 and unwanted > bits else (hull, bits)
+            part = masked(part, next(x for x in masks if not x & unwanted))
         parts.append(_Part(part, bits))
     return parts
 

@@ -23,8 +23,8 @@ WIDTHS = (8, 16, 32, 64)
 _MOST_COLUMNS = 24
 _IN_GROUPS = (_MOST_COLUMNS, 12, 8)
 _MOST_TRIED = 400
-# A word is packed from up to four neighbouring cells, and a record has up to eight fields.
-_OFFSETS = (0, 1, -1, 2, 3)
+# A word is packed from up to five neighbouring cells, and a record has up to eight fields.
+_OFFSETS = (0, 1, -1, 2, 3, 4)
 _MOST_FIELDS = 8
 _FIRST_LOOK = 8
 
@@ -136,4 +136,4 @@ def _readings(examples: Examples) -> Iterator[Term]:
         if type(first) is int:
             yield term
         elif type(first) is str and len(first) == 1:
-            yield from (op("ord", term), op("int", term))
+            yield from (op("ord", term), op("int", term), op("int", term, Constant(16)))

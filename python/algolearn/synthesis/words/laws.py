@@ -13,16 +13,18 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
+from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import ZERO, free_variables, op, operands_of, rewritten
 from algolearn.synthesis.terms.effort import SECOND
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
-from algolearn.synthesis.terms.pricing import BITS_PER_COST, cost
+from algolearn.synthesis.terms.refinement import Refinement
 from algolearn.synthesis.words.bitwise import Span, bit_test, bitwise_laws, set_bits
 from algolearn.synthesis.words.columns import WIDTHS, Column, Columns, integer_columns
+from algolearn.synthesis.words.mixers import finalizers, folded_sums
 from algolearn.synthesis.words.modular import congruence, mixed_laws, modular_laws
 from algolearn.synthesis.words.operators import operator_laws, quotient_laws
-from algolearn.synthesis.words.spelling import Helper, masked, ones, shifted
+from algolearn.synthesis.words.spelling import law_bits, masked, ones, shifted
 
 # About what a search that finds nothing takes.
 WORK = 0.03 * SECOND
@@ -32,16 +34,24 @@ _ROUNDS = 4
 _MORE_ROWS = 8
 # No law is wider, and much wider values would take long.
 _WIDEST = 256
-_FAMILIES = (bitwise_laws, modular_laws, mixed_laws, quotient_laws, operator_laws)
+# A rotation passes for a product modulo 2**k - 1 until its sum overflows, so views go first.
+_FAMILIES = (bitwise_laws, mixed_laws, modular_laws, quotient_laws, operator_laws)
+_SLOW_FAMILIES = (folded_sums, finalizers)
 
 
-def find_law(examples: Examples, wanted: Sequence[Any], known: Sequence[Term] = ()) -> Term | None:
-    """`known` are terms that the program uses elsewhere, and that may be operands here."""
+def find_law(
+    examples: Examples, wanted: Sequence[Any], known: Sequence[Term] = (), thorough: bool = True
+) -> Term | None:
+    """`known` are terms that the program uses elsewhere, and that may be operands here.
+
+    A `thorough` search takes up to a second where the values look like hashes.
+    """
     if {*map(type, wanted)} != {int} or max(map(abs, wanted)) >> _WIDEST:
         return None
 
     def laws(columns: Columns) -> Iterator[Term]:
-        return chain.from_iterable(family(columns) for family in _FAMILIES)
+        slow = _SLOW_FAMILIES if thorough and _looks_mixed(columns.target) else ()
+        return chain.from_iterable(family(columns) for family in (*_FAMILIES, *slow))
 
     return _refined(examples, wanted, known, laws)
 
@@ -62,22 +72,22 @@ def _refined(
     known: Sequence[Term],
     propose: Callable[[Columns], Iterable[Term]],
 ) -> Term | None:
-    """A law that fails on some of the other rows adds those, and the search starts again."""
-    rows = np.random.default_rng(0).permutation(subsample(np.arange(len(wanted)), _ROWS))
-    for _ in range(_ROUNDS):
+    def first(rows: Indices) -> Term | None:
         few, expected = examples.take(rows), at_rows(wanted, rows)
         operands = [x for x in integer_columns(few, known) if x.width <= _WIDEST]
         if not operands or min(expected) == max(expected):
             return None
-        for law in propose(Columns(few, operands, expected)):
-            if few.fits(law, expected) and _pays(law, few, expected, operands):
-                if not len(wrong := examples.misses(law, wanted)):
-                    return law
-                rows = np.concatenate([subsample(wrong, _MORE_ROWS), rows])
-                break
-        else:
-            return None
-    return None
+        laws = propose(Columns(few, operands, expected))
+        fitting = (x for x in laws if few.fits(x, expected))
+        return next((x for x in fitting if _pays(x, few, expected, operands)), None)
+
+    rows = np.random.default_rng(0).permutation(subsample(np.arange(len(wanted)), _ROWS))
+    return Refinement(rows, _MORE_ROWS, _ROUNDS).first(first, lambda x: examples.misses(x, wanted))
+
+
+def _looks_mixed(target: Column) -> bool:
+    """Whether it is wide, and even its top bit is set on many rows."""
+    return target.width >= WIDTHS[1] and 8 * target.planes[-1].bit_count() > len(target.values)
 
 
 def _pays(law: Term, examples: Examples, wanted: Sequence[int], operands: Sequence[Column]) -> bool:
@@ -87,16 +97,7 @@ def _pays(law: Term, examples: Examples, wanted: Sequence[int], operands: Sequen
     different = dict(zip(zip(*read, strict=True), wanted, strict=False))
     counts = Counter(different.values())
     choosing = sum(count * math.log2(len(different) / count) for count in counts.values())
-    return choosing + sum(x.bit_length() for x in counts) >= 2 * _bits(law)
-
-
-def _bits(term: Term) -> int:
-    constants = [x.value for x in subterms(term) if isinstance(x, Constant)]
-    steps = (step for x in constants if isinstance(x, Helper) for step, _ in x.steps)
-    constants += (x.value for step in steps for x in subterms(step) if isinstance(x, Constant))
-    # A mask, or a power of two, says no more than its width.
-    solved = {x for x in constants if type(x) is int and x & x + 1 and x & x - 1}
-    return BITS_PER_COST * cost(term) + sum(x.bit_length() for x in solved)
+    return choosing + sum(x.bit_length() for x in counts) >= 2 * law_bits(law)
 
 
 def is_bitwise(term: Term) -> bool:

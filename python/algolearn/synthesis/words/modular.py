@@ -12,7 +12,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
-from itertools import combinations, islice, product
+from itertools import combinations, groupby, islice, product
 from operator import mul
 from operator import xor as xored
 from typing import NamedTuple
@@ -20,7 +20,6 @@ from typing import NamedTuple
 from algolearn.ir.expressions import Constant, Term
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.terms.building import op, plus
-from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.words.bitwise import unmixed
 from algolearn.synthesis.words.columns import WIDTHS, Column, Columns
 from algolearn.synthesis.words.spelling import (
@@ -28,6 +27,7 @@ from algolearn.synthesis.words.spelling import (
     as_signed,
     c_remainder,
     in_steps,
+    law_bits,
     masked,
     ones,
     rotated_by,
@@ -138,7 +138,9 @@ def _wrappings(law: Congruence, group: Sequence[Column], target: Column) -> Iter
         carried = op("add", masked(WORD, modulus), shifted(WORD, -width - 1))
         yield in_steps("end_around_carry", total, [carried])
     if target.low and target.high - target.low + 1 == modulus:
-        inner = weighted_sum(law.weights, terms, (law.offset - target.low) % modulus)
+        # As in `(c - 97 + k) % 26 + 97`, or `(n - 1) % 26 + 65`.
+        least = (law.offset - target.low + modulus // 2) % modulus - modulus // 2
+        inner = weighted_sum(law.weights, terms, least if law.offset else -target.low)
         yield plus(op("modulo", inner, Constant(modulus)), target.low)
 
 
@@ -158,8 +160,11 @@ def modular_laws(columns: Columns) -> Iterator[Term]:
     target, first = columns.target, columns.operands[:_LONGEST_SUM]
     # C's remainder has either sign, so its values span twice the modulus.
     least = max(-target.low, target.high - max(target.low, 0), 2) + 1
-    for group in (*columns.groups(), *([first] if len(first) > 3 else [])):
-        yield from _laws(group, target, least)
+    for _, groups in groupby((*columns.groups(), *([first] if len(first) > 3 else [])), len):
+        # A digit and its code differ by an offset, which only one of them needs.
+        yield from sorted(
+            (x for group in groups for x in _laws(group, target, least)), key=law_bits
+        )
     for x, y in combinations([*first, *first[-1:]], 2):
         for factor in dict.fromkeys([x, y]):
             term = op("multiply", x.term, factor.term)
@@ -196,13 +201,19 @@ def _rotated_right(value: int, places: int, width: int) -> int:
     return (value >> places | value << width - places) & ones(width)
 
 
-def _views(column: Column, places: int, width: int) -> Iterator[Column]:
-    """Those whose lowest bit is this one of the column's."""
+def _with_views(
+    group: Sequence[Column], column: Column, places: int, width: int
+) -> Iterator[list[Column]]:
+    """The group, and a view whose lowest bit is this one of the column's."""
     if column.width == width:
         values = [_rotated_right(x, places, width) for x in column.unsigned.values]
-        yield Column(rotated_by(column.unsigned.term, -places, width), values)
+        yield [Column(rotated_by(column.unsigned.term, -places, width), values), *group]
     for view in dict.fromkeys([column, column.unsigned]):
-        yield Column(shifted(view.term, -places), [x >> places for x in view.values])
+        high = Column(shifted(view.term, -places), [x >> places for x in view.values])
+        yield [*group, high]
+    if column in group:
+        low = Column(masked(column.term, ones(places)), [x & ones(places) for x in column.values])
+        yield [*(low if x is column else x for x in group), high]
 
 
 class _Mixing(NamedTuple):
@@ -233,7 +244,8 @@ def mixed_laws(columns: Columns) -> Iterator[Term]:
         return plane ^ every if plane & 1 else plane
 
     viewed: dict[int, list[tuple[Column, int] | None]] = defaultdict(list, {0: [None]})
-    for column in operands:
+    # Some bits of a letter or a count fit its few values by chance.
+    for column in (x for x in operands if x.width >= WIDTHS[0] and len(set(x.values)) > x.width):
         for places, plane in enumerate(column.planes):
             if places and key(plane):
                 viewed[key(plane)].append((column, places))
@@ -246,14 +258,15 @@ def mixed_laws(columns: Columns) -> Iterator[Term]:
         for group, plane in zip(groups, lowest, strict=True)
         for view in viewed.get(key(mixing.lowest ^ plane), ())
     )
+    if columns.width < WIDTHS[0]:
+        return
     for mixing, view, group in islice(matches, _MOST_MATCHES):
         sums = Column(WORD, list(map(mixing.undo, columns.target.unsigned.values)))
         laws: list[Term] = []
-        for own in [[x] for x in _views(*view, columns.width)] if view else [[]]:
-            parts = [*group, *own] if view and view[0] in group else [*own, *group]
+        for parts in _with_views(group, *view, columns.width) if view else [group]:
             laws += islice(_arrangements(columns, parts, sums), 1)
         # A rotation is a shift plus a multiple, so either may stand for the other.
-        yield from (columns.wrapped(mixing.do(x)) for x in sorted(laws, key=cost))
+        yield from (columns.wrapped(mixing.do(x)) for x in sorted(laws, key=law_bits))
 
 
 def _arrangements(columns: Columns, parts: Sequence[Column], sums: Column) -> Iterator[Term]:

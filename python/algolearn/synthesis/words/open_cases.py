@@ -17,6 +17,8 @@ from algolearn.synthesis.words.columns import WIDTHS
 from algolearn.synthesis.words.spelling import Helper, masked, ones
 
 _BITWISE = ("bit_and", "bit_or", "bit_xor", ".bit_count")
+_KINDS_OF_LETTER = (".isdigit", ".isupper", ".islower")
+LETTER_CLASSES = (*_KINDS_OF_LETTER, ".isalpha", ".isalnum", ".isspace")
 _SHIFTS = ("shift_left", "shift_right")
 
 
@@ -53,6 +55,13 @@ def _cases(term: Term, examples: Examples, outermost: bool) -> Iterator[OpenCase
             seen, every = _integers(word, examples), ones(_width(term, examples))
             if _varied(seen) & every != every:
                 yield from _other_bits(word, seen)
+        case Operation("subtract", (Constant(int(whole)), value)) if whole - 1 in map(ones, WIDTHS):
+            if 0 < min(seen := _integers(value, examples), default=0) <= max(seen) < whole:
+                yield OpenCase(op("==", value, ZERO), f"no run tells {whole} from 0 here")
+        case Operation(function, (letter,)) if function in LETTER_CLASSES:
+            kinds = [*(op(x, letter) for x in _KINDS_OF_LETTER), negated(op(".isalnum", letter))]
+            for kind in (x for x in kinds if not examples.truths(x)[0].any()):
+                yield OpenCase(kind, "no run has a letter of this kind")
         case Operation("format", (number, Constant(str(spec)))) if spec.startswith("0"):
             full = 2 ** ((int(spec[:-1]) - 1) * (1 if spec[-1] == "b" else 4))
             if spec[-1] != "d" and min(_integers(number, examples), default=0) >= full:

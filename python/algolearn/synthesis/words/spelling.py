@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
-from algolearn.ir.expressions import Constant, Operation, Term, Variable
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
 from algolearn.synthesis.terms.building import ONE, ZERO, op, plus
+from algolearn.synthesis.terms.pricing import BITS_PER_COST, cost
 
 WORD = Variable("word")
 
@@ -38,6 +39,16 @@ class Helper:
         )
         names = ", ".join(map(str, self.parameters))
         return f"(lambda {names}: [{first} for {first} in [{first}]{clauses}][-1])"
+
+
+def law_bits(term: Term) -> int:
+    """What it takes to write a term down, with each bit of the constants that were solved for."""
+    constants = [x.value for x in subterms(term) if isinstance(x, Constant)]
+    steps = (step for x in constants if isinstance(x, Helper) for step, _ in x.steps)
+    constants += (x.value for step in steps for x in subterms(step) if isinstance(x, Constant))
+    # A mask, or a power of two, says no more than its width.
+    solved = {x for x in constants if type(x) is int and x & x + 1 and x & x - 1}
+    return BITS_PER_COST * cost(term) + sum(x.bit_length() for x in solved)
 
 
 def ones(width: int) -> int:

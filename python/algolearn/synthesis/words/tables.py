@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import combinations, permutations, product
-from operator import or_, xor
+from operator import eq, or_, xor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +37,22 @@ def look_ups(term: Term) -> list[Operation]:
     """The parts of it that read a constant table."""
     cells = (x for x in subterms(term) if isinstance(x, Operation) and x.function == "load_cell")
     return [x for x in cells if isinstance(x.operands[0], Constant)]
+
+
+def only_adds_entries(old: Term, new: Term) -> bool:
+    """Whether they are the same term, but that the new one's tables may hold more."""
+    match old, new:
+        case Operation("load_cell", (Constant(few), key)), Operation(
+            "load_cell", (Constant(more), other)
+        ):
+            return key == other and _entries(few).items() <= _entries(more).items()
+        case Operation(function, parts), Operation(same, others) if len(parts) == len(others):
+            return function == same and all(map(only_adds_entries, parts, others))
+    return old == new
+
+
+def _entries(table: Any) -> dict[Any, Any]:
+    return dict(enumerate(table)) if isinstance(table, tuple | str) else dict(table)
 
 
 class _Form(NamedTuple):
@@ -66,6 +82,9 @@ def table_proposals(
         keys = few.values(key)
         if not 1 < len(set(keys)) <= min(len(keys) * 3 // 4, _MOST_ENTRIES):
             continue
+        # What mostly stays as it is has a branch for the rest, and so takes any other key too.
+        if 2 * sum(map(eq, keys, expected)) > len(keys):
+            return
         for form in _forms(operands, keys, expected):
             entries = map(form.entry, expected, *(values[x] for x in form.operands))
             if table := _table(keys, entries):
