@@ -10,9 +10,9 @@ from collections import Counter
 from contextlib import suppress
 
 import pytest
-from word_programs import BYTES, PROGRAMS, rows_of
 
 import algolearn as al
+from word_programs import BYTES, PROGRAMS, rows_of
 
 RUNS, LONGEST, FRESH = 150, 12, 200
 

@@ -1,6 +1,7 @@
 """Fixed-width laws are solved for from rows, and must agree with plain Python on fresh ones."""
 
 import binascii
+import math
 import random
 import zlib
 
@@ -9,6 +10,7 @@ import pytest
 
 from algolearn.files.object_columns import objects
 from algolearn.recovery.write.printing import term_text
+from algolearn.synthesis.terms.effort import WorkBudget
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.words.laws import find_bit_test, find_law, find_start
 from algolearn.synthesis.words.open_cases import open_cases
@@ -114,7 +116,7 @@ LAWS = {
 def test_a_law_is_found_among_other_variables_and_holds_on_fresh_rows(name):
     function, ranges = LAWS[name]
     logged, fresh = (table(seed, 1500, i=range(40), **ranges, other=U32) for seed in (0, 1))
-    law = find_law(logged, results(function, logged))
+    law = find_law(logged, results(function, logged), (), WorkBudget(math.inf))
     assert law is not None
     assert fresh.values(law) == results(function, fresh)
     assert not any(fresh.truths(test)[0].any() for test, _ in open_cases(law, logged))

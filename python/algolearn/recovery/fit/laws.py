@@ -3,6 +3,7 @@
 Each solver knows one kind of law. They are tried in turn, and the first that fits every row wins.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -68,7 +69,8 @@ def formula_of(rows: LawRows) -> Formula | Failure:
 
 
 def _word_law(rows: LawRows) -> Block | None:
-    term = words.find_law(rows.examples, rows.wanted) if rows.widely else None
+    budget = WorkBudget(math.inf) if rows.work > 1 else None
+    term = words.find_law(rows.examples, rows.wanted, (), budget) if rows.widely else None
     return term and rows.law(term, list(open_cases(term, rows.examples)))
 
 

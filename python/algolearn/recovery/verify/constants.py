@@ -17,6 +17,8 @@ from algolearn.synthesis.terms.building import OPPOSITES, op, plus, replaced
 # A constant that could move further than this many units of its last digit is not bounded at all.
 _FURTHEST = 1 << 20
 _MOST_DIVISORS = 1000
+# A mask, a shift or a base has no last digit. `open_cases` says which of a mask's bits are open.
+_NO_AMOUNTS = ("bit_and", "bit_xor", "shift_left", "shift_right", "int")
 
 
 def extreme_terms(trial: Trial, part: Part) -> list[Term]:
@@ -52,7 +54,9 @@ def _moved(term: Term, steps: int, is_compared: bool = False) -> list[Term]:
     has_margin = function in OPPOSITES or (is_compared and function in ("add", "subtract"))
     for k, operand in enumerate(operands):
         others = _moved(operand, steps, function in OPPOSITES)
-        value: Any = None if has_margin else getattr(operand, "value", None)
+        value: Any = (
+            None if has_margin or function in _NO_AMOUNTS else getattr(operand, "value", None)
+        )
         if type(value) in (int, float) and value not in (-1, 0, 1, 2) and abs(value) < 1e15:
             digits = len(repr(value).partition(".")[2])
             others = [Constant(round(value + steps * 10**-digits, digits))]

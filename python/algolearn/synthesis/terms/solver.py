@@ -267,7 +267,8 @@ class Solver:
         """A quick search spends nothing on them where the values are few."""
         if self.effort.thorough or len(set(wanted)) >= _VALUES_OF_A_WORD:
             self.budget.spend(laws.WORK)
-            if law := laws.find_law(examples, wanted, self.known, self.effort.thorough):
+            budget = self.budget if self.effort.thorough else None
+            if law := laws.find_law(examples, wanted, self.known, budget):
                 yield law
 
     def _from_all_rows(

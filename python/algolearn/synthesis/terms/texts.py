@@ -149,7 +149,7 @@ def letter_test(examples: Examples, wanted: Mask) -> Term | None:
         # A list of letters is a table, so each must come again, and it must leave out far more.
         if min(few.values()) >= LEAST_SUPPORT and 2 * len(few) < len(holding) + len(failing):
             tests.insert(0 if len(few) == 1 else len(tests), listed)
-        for test in (x for test in tests for x in (test, negated(test))):
+        for test in (y for x in tests for y in (x, negated(x))):
             if examples.separates(test, wanted):
                 return test
     return None

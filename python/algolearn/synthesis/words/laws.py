@@ -16,7 +16,7 @@ from algolearn.ir.expressions import Constant, Operation, Term, Variable, subter
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import ZERO, free_variables, op, operands_of, rewritten
-from algolearn.synthesis.terms.effort import SECOND
+from algolearn.synthesis.terms.effort import SECOND, WorkBudget
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.refinement import Refinement
 from algolearn.synthesis.words.bitwise import Span, bit_test, bitwise_laws, set_bits
@@ -27,7 +27,7 @@ from algolearn.synthesis.words.operators import operator_laws, quotient_laws
 from algolearn.synthesis.words.spelling import law_bits, masked, ones, shifted
 
 # About what a search that finds nothing takes.
-WORK = 0.03 * SECOND
+WORK, _SLOW_WORK = 0.02 * SECOND, 0.5 * SECOND
 # Enough for the bits of four operands of 64 bits, with room to spare.
 _ROWS = 400
 _ROUNDS = 4
@@ -40,18 +40,23 @@ _SLOW_FAMILIES = (folded_sums, finalizers)
 
 
 def find_law(
-    examples: Examples, wanted: Sequence[Any], known: Sequence[Term] = (), thorough: bool = True
+    examples: Examples,
+    wanted: Sequence[Any],
+    known: Sequence[Term] = (),
+    budget: WorkBudget | None = None,
 ) -> Term | None:
     """`known` are terms that the program uses elsewhere, and that may be operands here.
 
-    A `thorough` search takes up to a second where the values look like hashes.
+    With a `budget` to charge, it goes on to the slow families where the values look like hashes.
     """
     if {*map(type, wanted)} != {int} or max(map(abs, wanted)) >> _WIDEST:
         return None
 
     def laws(columns: Columns) -> Iterator[Term]:
-        slow = _SLOW_FAMILIES if thorough and _looks_mixed(columns.target) else ()
-        return chain.from_iterable(family(columns) for family in (*_FAMILIES, *slow))
+        yield from chain.from_iterable(family(columns) for family in _FAMILIES)
+        if budget and _looks_mixed(columns.target):
+            budget.spend(_SLOW_WORK)
+            yield from chain.from_iterable(family(columns) for family in _SLOW_FAMILIES)
 
     return _refined(examples, wanted, known, laws)
 

@@ -21,8 +21,8 @@ _MOST_OPERANDS = 4
 _LONGEST_SHIFT_OF_A_SUM = 8
 # The transform has 2 ** this many points, so the middle shift is less than this.
 _WAVE_BITS = 18
-# The wave's peak is 2 / pi of the rows. With this many, noise stays below half of that.
-_LEAST_ROWS = 160
+# The wave's peak is 2 / pi of the rows, and that of noise 3.5 times their square root.
+_LEAST_ROWS = 64
 _ROWS_TO_LIFT = 32
 
 

@@ -7,7 +7,7 @@ in other ways. It holds just the entries that some row read.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import combinations, permutations, product
 from operator import eq, or_, xor
@@ -97,7 +97,7 @@ def table_proposals(
             yield term
 
 
-def _table(keys: Sequence[Any], entries: Iterator[Any]) -> dict[Any, Any] | None:
+def _table(keys: Iterable[Any], entries: Iterable[Any]) -> dict[Any, Any] | None:
     """None if two rows disagree. A row whose entry is None says nothing."""
     table: dict[Any, Any] = {}
     for key, entry in zip(keys, entries, strict=True):
@@ -189,7 +189,7 @@ def _looked_up(examples: Examples, wanted: Sequence[Any], key: Term, form: _Form
     if len({*map(type, keys)}) > 1 or any({*map(type, x)} != {int} for x in operands):
         return None
     entries = list(map(form.entry, wanted, *operands))
-    if not (table := _table(keys, iter(entries))) or len(table) > _MOST_ENTRIES:
+    if not (table := _table(keys, entries)) or len(table) > _MOST_ENTRIES:
         return None
     contexts = zip(keys, *operands, strict=True) if operands else row_keys(examples)
     read = [x for x in dict(zip(contexts, entries, strict=True)).values() if x is not None]
@@ -228,31 +228,43 @@ def digit_proposals(
         return
     operands = integer_columns(examples, search.known)
     letters = [x for text in wanted for x in text]
-    for word, bits in product([*operands, *_packed(operands)], _DIGIT_BITS):
-        if word.low < 0 or word.width <= bits * (length - 1):
+    for cells, bits in product([*([x] for x in operands), *_neighbours(operands)], _DIGIT_BITS):
+        words = [
+            reduce(lambda x, y: x << 8 | y, row)
+            for row in zip(*(x.values for x in cells), strict=True)
+        ]
+        if min(words) < 0 or not max(words) >> bits * (length - 1):
             continue
         places = range(0, bits * length, bits)
         for order in (places[::-1], places):
-            keys = [x >> k & ones(bits) for x in word.values for k in order]
-            if table := _table(keys, iter(letters)):
-                alphabet = _constant(table)
-                digits = (cell(alphabet, masked(shifted(word.term, -k), ones(bits))) for k in order)
+            keys = (x >> k & ones(bits) for x in words for k in order)
+            if table := _table(keys, letters):
+                digits = (cell(_constant(table), _field(cells, k, bits)) for k in order)
                 term = chained("add", digits)
-                read = dict(zip(word.values, wanted, strict=True)).values()
+                read = dict(zip(words, wanted, strict=True)).values()
                 if _pays(table, [x for text in read for x in text], term):
                     yield term
 
 
-def _packed(operands: Sequence[Column]) -> Iterator[Column]:
-    """Neighbouring bytes as one word, the first at the top."""
+def _field(cells: Sequence[Column], place: int, bits: int) -> Term:
+    """Some bits of the word that these bytes make, from just the bytes that hold them."""
+    if len(cells) > 1:
+        last = len(cells) - 1
+        cells, place = (
+            cells[max(last - (place + bits - 1) // 8, 0) : last - place // 8 + 1],
+            place % 8,
+        )
+    parts = (shifted(x.term, 8 * (len(cells) - k)) for k, x in enumerate(cells, 1))
+    return masked(shifted(chained("bit_or", parts), -place), ones(bits))
+
+
+def _neighbours(operands: Sequence[Column]) -> Iterator[list[Column]]:
+    """Bytes that follow each other, and so may make one word, with the first at its top."""
     by_term = {x.term: x for x in operands if x.low >= 0 and x.width <= 8}
-    for word in by_term.values():
-        group = [word]
-        while len(group) < _MOST_PACKED and (following := by_term.get(_next(group[-1].term))):
-            group.append(following)
-            parts = (shifted(x.term, 8 * (len(group) - k)) for k, x in enumerate(group, 1))
-            rows = zip(*(x.values for x in group), strict=True)
-            yield Column(chained("bit_or", parts), [int.from_bytes(bytes(x)) for x in rows])
+    for first in by_term.values():
+        cells = [first]
+        while len(cells) < _MOST_PACKED and (following := by_term.get(_next(cells[-1].term))):
+            yield (cells := [*cells, following])
 
 
 def _next(term: Term) -> Term:
