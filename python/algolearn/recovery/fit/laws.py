@@ -54,7 +54,10 @@ def find_law(rows: LawRows) -> Block | None:
     is_exact = rows.exact or not any(rows.table[x].rounded for x in rows.offered)
     if is_exact and contradicts_itself(rows.examples, rows.wanted):
         return None
-    return next((law for solver in _SOLVERS if (law := solver(rows))), None)
+    # A sum that wraps is also a formula in two pieces, which reads worse.
+    is_a_word = {*map(type, wanted := rows.wanted)} == {int} and words.fills_a_word(wanted)
+    solvers = dict.fromkeys([*([_word_law] if is_a_word else []), *_SOLVERS])
+    return next((law for solver in solvers if (law := solver(rows))), None)
 
 
 def formula_of(rows: LawRows) -> Formula | Failure:

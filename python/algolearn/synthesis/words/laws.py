@@ -128,12 +128,12 @@ def respelled(term: Term, examples: Examples) -> Term:
     if (other := rewritten(term, on_bits)) == term:
         return term
     read = [x for name, x in examples.integers() if str(name) in free_variables(term)]
-    if any(map(_fills_a_word, read)) and examples.fits(other, examples.values(term)):
+    if any(map(fills_a_word, read)) and examples.fits(other, examples.values(term)):
         return other
     return term
 
 
-def _fills_a_word(values: Sequence[int]) -> bool:
+def fills_a_word(values: Sequence[Any]) -> bool:
     """Whether they are spread up to the very top of a word, as few counts or amounts are."""
     top, width = max(values), max(values).bit_length()
     is_spread = len(set(values)) >= 100 and min(values) >= 0
@@ -146,7 +146,7 @@ def find_start(law: Term, name: str, firsts: Examples, wanted: Sequence[int]) ->
     They are the first rows of the runs, before which no row shows the register of a checksum.
     """
     if name not in free_variables(law):
-        return 0
+        return None
     width = Column(Variable(name), list(wanted)).width
 
     def given(start: int) -> list[Any]:

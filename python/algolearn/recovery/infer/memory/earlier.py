@@ -17,7 +17,17 @@ from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.recovery.infer.memory.table import Inquiry, Proposal, Table
 from algolearn.recovery.statements import Assignment, nested
 from algolearn.recovery.transducer import Definition, Transducer, assign, when
-from algolearn.synthesis.terms.building import NONE, ONE, ZERO, literal, op
+from algolearn.synthesis.terms.building import (
+    NONE,
+    ONE,
+    ZERO,
+    free_variables,
+    literal,
+    op,
+    operands_of,
+)
+from algolearn.synthesis.terms.examples import at_rows
+from algolearn.synthesis.words.laws import find_start, is_bitwise
 
 # Choices of initial values that are tried, and the runs from which numbers are worked out for them.
 _MOST_STARTS, _RUNS_SOLVED = 600, 8
@@ -143,6 +153,7 @@ def starts(
     for origin, (first, *_) in groups.items():
         series = table[origin]
         values: list[Any] = list(series.coded[0][:_MOST_LABELS]) if series.is_label else []
+        values += _register_starts(program, table, origin, first.name)
         seeds = [origin] if origin in table.inputs else []
         if series.numbers is not None:
             seeds = seeds or [x for x in table.inputs if table[x].numbers is not None]
@@ -164,6 +175,22 @@ def starts(
     ranks = islice(product(*(range(len(x)) for x in choices.values())), 100 * _MOST_STARTS)
     for picked in sorted(ranks, key=sum)[:_MOST_STARTS]:
         yield started({x: choices[x][k] for x, k in zip(choices, picked, strict=True)})
+
+
+def _register_starts(program: Transducer, table: Table, output: str, last: str) -> Iterator[int]:
+    """A checksum is not linear in its `last` value, and has more digits than a float."""
+    firsts = np.flatnonzero(table.responses.position == 0)
+    wanted = at_rows(table[output].values, firsts)
+    for statement in nested(program[output].before) if output in program.names else ():
+        law = statement.value if isinstance(statement, Assignment) else None
+        if (
+            law
+            and (is_bitwise(law) or operands_of(law, "modulo"))
+            and {*map(type, wanted)} == {int}
+        ):
+            rows = table.examples(x for x in free_variables(law) if x in table.series).take(firsts)
+            if (start := find_start(law, last, rows, wanted)) is not None:
+                yield start
 
 
 def _probes(numbers: Any) -> tuple[int, int]:
