@@ -433,3 +433,147 @@ def comma_list(log, d):
         out += (", " if i else "") + str(d[i])
         i += 1
     return out
+
+
+@on(words(16))
+def fletcher32(log, d):
+    i, a, b = 0, 0xFFFF, 0xFFFF
+    while log() or i < len(d):
+        a = (a + d[i]) % 65535
+        b = (b + a) % 65535
+        i += 1
+    return b << 16 | a
+
+
+@on(PROSE)
+def rotating_hash(log, s):
+    i, h = 0, len(s)
+    while log() or i < len(s):
+        h = (h << 4 ^ h >> 28 ^ ord(s[i])) & M32
+        i += 1
+    return h % 1009
+
+
+@on(words(64))
+def fx_hash(log, d):
+    i, h = 0, 0
+    while log() or i < len(d):
+        h = ((h << 5 & M64 | h >> 59) ^ d[i]) * 0x517CC1B727220A95 & M64
+        i += 1
+    return h
+
+
+@on(seed(64))
+def splitmix64(log, x, n):
+    while log() or n > 0:
+        x = x + 0x9E3779B97F4A7C15 & M64
+        n -= 1
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 & M64
+    x = (x ^ x >> 27) * 0x94D049BB133111EB & M64
+    return x ^ x >> 31
+
+
+@on(seed(32))
+def bit_by_bit_reversal(log, x, n):
+    r = 0
+    while log() or n > 0:
+        r, x, n = (r << 1 | x & 1) & M32, x >> 1, n - 1
+    return r
+
+
+@on(lambda rng, size: (*BYTES(rng, size), [rng.getrandbits(8) for _ in range(rng.randint(1, 5))]))
+def repeating_key(log, d, key):
+    i, out = 0, []
+    while log() or i < len(d):
+        out.append(d[i] ^ key[i % len(key)])
+        i += 1
+    return out
+
+
+@on(words(16))
+def twos_complement_deltas(log, d):
+    i, last, out = 0, 0, []
+    while log() or i < len(d):
+        out.append((d[i] - last + 2**15) % 2**16 - 2**15)
+        last = d[i]
+        i += 1
+    return out
+
+
+@on(number(10))
+def packed_decimal(log, n):
+    packed, shift = 0, 0
+    while log() or n > 0:
+        packed, shift, n = packed | n % 10 << shift, shift + 4, n // 10
+    return packed
+
+
+@on(text(string.digits))
+def ean_check_digit(log, s):
+    i, total = 0, 0
+    while log() or i < len(s):
+        total += int(s[i]) * (3 if i % 2 else 1)
+        i += 1
+    return -total % 10
+
+
+@on(text(string.ascii_letters + " "))
+def rot13(log, s):
+    i, out = 0, ""
+    while log() or i < len(s):
+        _first = 65 if s[i].isupper() else 97
+        out += chr((ord(s[i]) - _first + 13) % 26 + _first) if s[i] != " " else " "
+        i += 1
+    return out
+
+
+@on(text('abcxyz "\\'))
+def backslashes(log, s):
+    i, out = 0, '"'
+    while log() or i < len(s):
+        out += "\\" + s[i] if s[i] in '"\\' else s[i]
+        i += 1
+    return out + '"'
+
+
+@on(text("abcde   "))
+def split_words(log, s):
+    i, word, found = 0, "", []
+    while log() or i < len(s):
+        if s[i] != " ":
+            word += s[i]
+        elif word:
+            found.append(word)
+            word = ""
+        i += 1
+    return [*found, word]
+
+
+@on(text("abcdefgh"))
+def morse(log, s):
+    i, out = 0, ""
+    while log() or i < len(s):
+        out += [".-", "-...", "-.-.", "-..", ".", "..-.", "--.", "...."][ord(s[i]) - 97] + "/"
+        i += 1
+    return out
+
+
+@on(BYTES)
+def mac_address(log, d):
+    i, out = 0, ""
+    while log() or i < len(d):
+        out += f"{d[i]:02X}:"
+        i += 1
+    return out[:-1]
+
+
+@on(text(string.ascii_lowercase + "aeiou"))
+def without_vowels(log, s):
+    i, out, dropped = 0, "", 0
+    while log() or i < len(s):
+        if s[i] in "aeiou":
+            dropped += 1
+        else:
+            out += s[i]
+        i += 1
+    return out + str(dropped)

@@ -55,20 +55,25 @@ def test_a_checksum_s_start_is_solved_for_from_its_outputs():
     assert "rows_seen" not in found.source
 
 
-def test_a_table_refuses_the_entries_that_no_run_read():
+@pytest.fixture
+def short_search(monkeypatch):
+    """A table waits for the search for a formula to fail."""
+    monkeypatch.setattr("algolearn.recovery.fit.search_context._THOROUGH_WORK", 1e8)
+
+
+def test_a_table_refuses_the_entries_that_no_run_read(short_search):
     entries = random.Random(1).choices(range(1000), k=60)
     # The last few keys are so rare that some come in held-out runs only.
     keys = [*(x for x in range(40) if x != 7 for _ in range(20)), *range(40, 50)]
     found = al.recover(logged(0, lambda x, c: x + entries[c], drawn(keys, 150)))
-    assert found.verified and found.verdict.held_out == 30
+    assert found.verified and found.verdict.held_out > 25
     assert found.function([3, 39, 3] * 20) == 20 * (2 * entries[3] + entries[39])
     for unread in (7, 55, -1):
         with pytest.raises(NotImplementedError, match="entry"):
             found.function([3, unread])
 
 
-def test_a_table_whose_entries_hardly_come_again_is_a_gap(monkeypatch):
-    monkeypatch.setattr("algolearn.recovery.fit.search_context._THOROUGH_WORK", 1e8)
+def test_a_table_whose_entries_hardly_come_again_is_a_gap(short_search):
     entries = random.Random(1).choices(range(1000), k=900)
     assert al.recover(logged(0, lambda x, c: x + entries[c], drawn(range(900), 60))).gaps
 

@@ -223,13 +223,13 @@ class Solver:
                     yield laws.respelled(term, examples)
             if kinds == {int}:
                 yield from self._laws(examples, wanted)
-            if kinds <= {int, float}:
-                yield from self._solved(examples, wanted)
             if kinds == {str}:
                 yield from self._from_all_rows(text_proposals, examples, wanted)
                 yield from self._from_all_rows(tables.digit_proposals, examples, wanted)
             if self.effort.tabulates:
                 yield from self._from_all_rows(tables.table_proposals, examples, wanted)
+            if kinds <= {int, float}:
+                yield from self._solved(examples, wanted)
             if may_choose and kinds == {str} and max(map(len, wanted)) <= _LONGEST_PIECE:
                 # A short text is likelier one of a few pieces than a comprehension.
                 may_choose = False
