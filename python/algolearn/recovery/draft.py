@@ -97,6 +97,8 @@ class Draft:
     entry: str
     initial: Mapping[str, Term] = field(default_factory=dict)
     copied: Mapping[str, Term] = field(default_factory=dict)
+    # The variables that the log lacks.
+    hidden: tuple[str, ...] = ()
     # Of a machine: the variables that it reads from outside, and its name for the state.
     inputs: tuple[str, ...] = ()
     state_variable: str = "state"

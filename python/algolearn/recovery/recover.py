@@ -22,9 +22,8 @@ from algolearn.files.object_columns import is_set
 from algolearn.limits import rarer_collections
 from algolearn.logs.log import Log
 from algolearn.recovery.ask.active import ActiveRecovery
-from algolearn.recovery.fit.explanation import Explainer
-from algolearn.recovery.fit.search_context import SearchContext
 from algolearn.recovery.infer.states import recover_unlabelled
+from algolearn.recovery.infer.variables import explain_with_variables
 from algolearn.recovery.machine_logs import recover_machine
 from algolearn.recovery.observe.column_roles import ColumnRoles
 from algolearn.recovery.observe.log_split import LogSplit
@@ -100,7 +99,7 @@ def _recover_log(log: Log, test: Log | None, roles: ColumnRoles) -> Recovery:
     if log.state is None:
         return recover_unlabelled(log, test)
     split = replace(LogSplit.of(log, test), state_variable=roles.state_variable(log))
-    return recovery_of(Trial.of(Explainer(SearchContext()).explain(split)))
+    return recovery_of(Trial.of(explain_with_variables(split)))
 
 
 def _names(given: Any, what: str) -> tuple[str, ...]:

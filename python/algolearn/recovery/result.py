@@ -17,7 +17,6 @@ from algolearn.logs.log import Log
 from algolearn.machine.program import Program
 from algolearn.recovery.draft import Draft
 from algolearn.recovery.infer.digits import with_digits
-from algolearn.recovery.infer.positions import is_position
 from algolearn.recovery.observe.column_roles import ColumnRoles
 from algolearn.recovery.observe.log_steps import first_steps, with_one_state
 from algolearn.recovery.observe.program_counter import state_column
@@ -86,7 +85,7 @@ class Recovery:
 
     @property
     def variables(self) -> tuple[str, ...]:
-        return tuple(x for x in self.draft.main.variables if not is_position(x))
+        return tuple(x for x in self.draft.main.variables if x not in self.draft.hidden)
 
     @property
     def parameters(self) -> tuple[str, ...]:

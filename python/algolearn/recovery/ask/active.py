@@ -142,8 +142,7 @@ class ActiveRecovery:
             # The last program is taken as it is, with any guards.
             is_last = rounds == _ROUNDS or replayed + len(self._log) > _STEPS_OF_ALL_ROUNDS
             explanation = explainer.explain(self._split())
-            calls = (x for routine in explanation.draft.routines.values() for x in routine.calls())
-            if explanation.fitting.pending or any(None in x.arguments.values() for x in calls):
+            if explanation.fitting.pending:
                 return recovery_of(Trial.of(explanation))
             self._hints = _constants(explanation)
             self._tested = self._largest = 0

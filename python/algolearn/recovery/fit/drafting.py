@@ -24,9 +24,11 @@ RESULT = "<result>"
 class DraftBuilder:
     """What has been found for each site so far."""
 
-    def __init__(self, graphs: Mapping[str, ObservedGraph], entry: str) -> None:
+    def __init__(
+        self, graphs: Mapping[str, ObservedGraph], entry: str, hidden: tuple[str, ...]
+    ) -> None:
         self._graphs = graphs
-        self._entry = entry
+        self._entry, self._hidden = entry, hidden
         self.calls: dict[FittingSite, DraftCall] = {}
         # For each function, the parameters whose new value its caller sees.
         self.shared: dict[str, set[str]] = defaultdict(set)
@@ -38,7 +40,7 @@ class DraftBuilder:
 
     def draft(self) -> Draft:
         routines = {name: self._routine(name, graph) for name, graph in self._graphs.items()}
-        return Draft(routines, self._entry)
+        return Draft(routines, self._entry, hidden=self._hidden)
 
     def _routine(self, name: str, graph: ObservedGraph) -> DraftRoutine:
         assert graph.start is not None
@@ -52,7 +54,8 @@ class DraftBuilder:
         name, point = site.function, site.point
         if point.role == END:
             rows, columns = graph.at(point), graph.rows.columns
-            final = [Variable(x) for x in graph.rows.variables if is_set(columns[x][rows]).all()]
+            logged = (x for x in graph.rows.variables if x not in self._hidden)
+            final = [Variable(x) for x in logged if is_set(columns[x][rows]).all()]
             if name != self._entry or not final:
                 return DraftNode(result=NONE)
             return DraftNode(result=tupled(final))

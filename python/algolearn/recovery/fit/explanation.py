@@ -63,24 +63,34 @@ class Explainer:
     parameters: Sequence[str] = ()
     efforts: Sequence[Effort] = EFFORTS
 
-    def explain(self, split: LogSplit) -> LogExplanation:
-        """Reals with few decimals are taken as they stand, unless only rounding explains them."""
+    def first_fit(self, split: LogSplit) -> Fitting:
+        """A quick one, unless wrong rows would make that a waste."""
+        first = self._fitting(split, split.log, np.zeros(len(split.log), bool))
+        return first.run([QUICK]) if self.trusted or not looks_damaged(first) else first
+
+    def explain(self, split: LogSplit, first: Fitting | None = None) -> LogExplanation:
+        """It goes on from the `first_fit`, if that has been made.
+
+        Reals with few decimals are taken as they stand, unless only rounding explains them.
+        """
         if self.trusted or split.inferred or not rounded_columns(split.log):
-            return self._explained(split)
+            return self._explained(split, first)
         rounding = replace(self, context=SearchContext(rounded=True), trusted=True)
         quick = (replace(x, efforts=[QUICK], trusted=True) for x in (self, rounding))
         tried = []
         for explainer in (*quick, self, replace(rounding, efforts=self.efforts[:2])):
-            tried.append(explanation := explainer._explained(split))
+            begun = None if tried else first
+            tried.append(explanation := explainer._explained(split, begun))
             if not explanation.fitting.pending and not explanation.departures:
                 return explanation
         return min(tried[2:], key=lambda x: len(x.fitting.pending) + len(x.departures))
 
-    def _explained(self, split: LogSplit) -> LogExplanation:
+    def _explained(self, split: LogSplit, first: Fitting | None) -> LogExplanation:
         repaired = RepairedLog(split.log, np.zeros(len(split.log), bool))
         for _ in range(_LEARNING_ROUNDS):
-            explanation = self._with_repairs(split, repaired)
-            repaired = explanation.repaired
+            first = first or self.first_fit(replace(split, log=repaired.log))
+            explanation = self._with_repairs(split, repaired, first)
+            repaired, first = explanation.repaired, None
             if self.context.rounded:
                 explanation = _unrounded(explanation)
             wider = split.learning_from(_failing_steps(explanation))
@@ -108,8 +118,7 @@ class Explainer:
 
     def _fitting(self, split: LogSplit, log: Log, aside: Mask) -> Fitting:
         usable = ~split.held_out & ~aside
-        for_loops = not (split.inferred or split.is_machine)
-        return Fitting(Frames(log, split.inputs), usable, split.unit, self.context, for_loops)
+        return Fitting(Frames(log, split.inputs), usable, split, self.context)
 
     def _replayed(
         self, split: LogSplit, repaired: RepairedLog, fitting: Fitting, aside: Mask, repairing: bool
@@ -125,7 +134,7 @@ class Explainer:
             state_variable=split.state_variable,
             resumable=split.is_machine,
         )
-        replayer = Replayer(fitting.frames.log)
+        replayer = Replayer(fitting.frames.log.without(*split.hidden))
         held_out = split.held_out[first_steps(split.log)]
         replays = replayer.replays(draft, np.flatnonzero(~held_out).tolist(), repairing)
         draft, replays = with_copies(draft, fitting, replayer, replays, repairing)
@@ -133,11 +142,10 @@ class Explainer:
         replays.sort(key=lambda x: x.run)
         return LogExplanation(split, repaired, fitting, draft, replayer, replays)
 
-    def _with_repairs(self, split: LogSplit, repaired: RepairedLog) -> LogExplanation:
+    def _with_repairs(
+        self, split: LogSplit, repaired: RepairedLog, first: Fitting
+    ) -> LogExplanation:
         nothing = np.zeros(len(split.log), bool)
-        first = self._fitting(split, repaired.log, nothing)
-        if self.trusted or not looks_damaged(first):
-            first.run([QUICK])
         aside = nothing if self.trusted else suspect_steps(first)
         for _ in range(_REPAIR_ROUNDS):
             if not aside.any():

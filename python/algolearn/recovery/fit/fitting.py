@@ -28,6 +28,7 @@ from algolearn.recovery.observe.frames import (
     ProgramPoint,
     result_name,
 )
+from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.recovery.statements import terms_of, unexplained_assignments
 from algolearn.recovery.verify.interpreter import DraftInterpreter, Raised, Unexplained
@@ -67,28 +68,27 @@ def _loop_over_unknown(names: Sequence[str]) -> ForHeader:
 
 
 class Fitting:
-    """`usable` says which of the log's steps to learn from, and `unit` has each one's unit."""
+    """`usable` says which of the log's steps to learn from."""
 
     def __init__(
-        self, frames: Frames, usable: Mask, unit: Indices, context: SearchContext, for_loops: bool
+        self, frames: Frames, usable: Mask, split: LogSplit, context: SearchContext
     ) -> None:
         self.frames = frames
         self.context = context
-        self._for_loops = for_loops
+        self._for_loops = not (split.inferred or split.is_machine)
+        self.was_run = False
         graphs = {
-            name: ObservedGraph(rows, usable, unit) for name, rows in frames.functions.items()
+            name: ObservedGraph(rows, usable, split.unit) for name, rows in frames.functions.items()
         }
         self.graphs = {name: graph for name, graph in graphs.items() if graph.start}
         self.fitted_terms: dict[FittingSite, list[FittedTerm]] = {}
         self.out_of_budget: set[FittingSite] = set()
-        self.builder = DraftBuilder(self.graphs, frames.entry)
-        for name, graph in self.graphs.items():
-            self._fit_calls(name, graph)
-        self.pending = [
-            task for name, graph in self.graphs.items() for task in self._tasks(name, graph)
-        ]
+        self.builder = DraftBuilder(self.graphs, frames.entry, split.hidden)
+        self.pending = [x for pair in self.graphs.items() for x in self._fit_calls(*pair)]
+        self.pending += (x for pair in self.graphs.items() for x in self._tasks(*pair))
 
     def run(self, efforts: Sequence[Effort] = EFFORTS) -> "Fitting":
+        self.was_run = True
         for effort in efforts:
             self._solve_pending(effort)
             # A second pass, since the terms found for one site may be what another lacked.
@@ -129,8 +129,11 @@ class Fitting:
             self.context.learn(task.site, found)
         return used is not None
 
-    def _fit_calls(self, name: str, graph: ObservedGraph) -> None:
-        """Call by call within a step, since each needs to know what those before it did."""
+    def _fit_calls(self, name: str, graph: ObservedGraph) -> Iterator[_Task]:
+        """Call by call within a step, since each needs to know what those before it did.
+
+        It gives the tasks of those with an argument that a quick search does not find.
+        """
         edges = [edge for edge, rows in graph.edges.items() if graph.rows.callee[rows[0]] >= 0]
         for source, target in sorted(edges, key=lambda edge: len(edge[0].calls)):
             rows = graph.edges[source, target]
@@ -143,9 +146,8 @@ class Fitting:
             arguments: dict[str, Term | None] = dict.fromkeys(callee.parameters)
             if not graph.repeats_calls(source.state):
                 task = _Task(site, len(rows), partial(_fit_arguments, calls, examples, arguments))
-                for effort in EFFORTS[:2]:
-                    if self._solve(task, effort):
-                        break
+                if not self._solve(task, QUICK):
+                    yield task
             self.builder.shared[callee.name] |= calls.shares(arguments)
             calls.apply(examples, arguments, self.builder.shared[callee.name])
             self.builder.calls[site] = DraftCall(

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
+from algolearn.rows import Indices
 from algolearn.synthesis.terms.building import (
     MINUS_ONE,
     cell,
@@ -42,6 +43,8 @@ class LoopExecutions:
     whole: list[bool]
     items: Mapping[str, list[list[Any]]]
     iterations: Examples
+    # Where the `entries` are among the function's rows.
+    entry_rows: Indices
 
     def wanted(self, sequences: Sequence[list[Any]]) -> list[Any]:
         return [
@@ -108,7 +111,7 @@ def _zipped(
 ) -> Iterator[tuple[Term, Term]]:
     entries = executions.entries
     # The shortest of them ends a zip, so each may go on.
-    begun = LoopExecutions(entries, [False] * len(entries), {}, executions.iterations)
+    begun = replace(executions, whole=[False] * len(entries), items={})
     parts = []
     for name in names:
         sequences = executions.items[name]

@@ -25,7 +25,6 @@ from algolearn.recovery.observe.observed_graph import changes_between
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
 
-_SUFFIX = "_index>"
 # The first position and the stride of a walk over `a`, `a[1:]` and `reversed(a)`.
 _COURSES = ((0, 1), (1, 1), (-1, -1))
 # The variables that each step of one round changes.
@@ -81,10 +80,6 @@ def with_positions(log: Log) -> tuple[Log, Mask]:
                     changes = _changes(log, function, known)
                     break
     return log, known
-
-
-def is_position(name: str) -> bool:
-    return name.endswith(_SUFFIX)
 
 
 def _changes(log: Log, function: int, runs: Mask) -> _FunctionChanges:
@@ -206,7 +201,7 @@ def _with_column(log: Log, function: int, item: str, frames: list[list[int]], mo
             positions[step] = [moves.at.get(step, position), *moves.after.get(step, ())]
             position = positions[step][-1]
     longer = steps_at(log, np.repeat(np.arange(len(log)), list(map(len, positions))))
-    name = f"<{item}{_SUFFIX}"
+    name = f"<{item}_index>"
     column = objects(chain.from_iterable(positions))
     if name in log.variables:
         column = np.where(longer.function == function, column, longer.variables[name])

@@ -20,7 +20,7 @@ from algolearn.recovery.infer.alignment import EXIT, START
 from algolearn.recovery.infer.automaton import Automaton
 from algolearn.recovery.infer.events import Events, Symbol
 from algolearn.recovery.infer.merging import merged
-from algolearn.recovery.infer.positions import is_position, with_positions
+from algolearn.recovery.infer.positions import with_positions
 from algolearn.recovery.observe.frames import Frames
 from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.recovery.observe.log_steps import first_steps, steps_at, with_one_state
@@ -39,13 +39,16 @@ _LEARNING_ROUNDS = 4
 def recover_unlabelled(log: Log, test: Log | None) -> Recovery:
     split = LogSplit.of(with_one_state(log), with_one_state(test) if test else None)
     counted, placed = with_positions(split.log)
-    frames = Frames(counted)
+    frames, hidden = (
+        Frames(counted),
+        tuple(x for x in counted.variables if x not in split.log.variables),
+    )
     context = SearchContext()
     replayer = Replayer(split.log)
     firsts = first_steps(split.log)
     for rounds in range(1, _LEARNING_ROUNDS + 1):
         checking = split.held_out[firsts]
-        explanation = _explained(frames, ~checking & placed, context)
+        explanation = _explained(frames, ~checking & placed, hidden, context)
         draft = explanation.draft
         if not explanation.fitting.pending and not explanation.departures:
             draft = merged(draft, replayer, np.flatnonzero(~checking).tolist())
@@ -58,7 +61,9 @@ def recover_unlabelled(log: Log, test: Log | None) -> Recovery:
     return recovery_of(Trial(explanation, draft, split, replayer.makes_the_changes))
 
 
-def _explained(frames: Frames, runs: Mask, context: SearchContext) -> LogExplanation:
+def _explained(
+    frames: Frames, runs: Mask, hidden: tuple[str, ...], context: SearchContext
+) -> LogExplanation:
     automata = {}
     for name in frames.functions:
         if len(events := Events(frames, name, runs, context)):
@@ -68,7 +73,9 @@ def _explained(frames: Frames, runs: Mask, context: SearchContext) -> LogExplana
         labelled = _Labelling(frames, automata)
         context.earlier.clear()
         explainer = Explainer(context, trusted=True, efforts=EFFORTS if last else EFFORTS[:2])
-        explanation = explainer.explain(replace(LogSplit.of(labelled.log()), inferred=True))
+        explanation = explainer.explain(
+            replace(LogSplit.of(labelled.log()), inferred=True, hidden=hidden)
+        )
         stuck = [
             labelled.nodes.get(task.site.point.state)
             for task in explanation.fitting.pending
@@ -131,14 +138,8 @@ class _Labelling:
         names, state = numbered(labels)
         runs, run = np.unique(log.run[rows], return_inverse=True)
         labelled = steps_at(log, rows)
-        # A position is none of the program's final variables.
-        variables = {
-            name: np.where(ends, filled(len(rows), UNSET), column) if is_position(name) else column
-            for name, column in labelled.variables.items()
-        }
         return replace(
             labelled,
-            variables=variables,
             run=run,
             run_names=tuple(log.run_names[x] for x in runs),
             domains=log.domains and tuple(log.domains[x] for x in runs),

@@ -43,6 +43,8 @@ class LogSplit:
     tests: Mask
     # Whether the states were inferred. A `for` loop is then not told from a `while` loop.
     inferred: bool = False
+    # The variables that were inferred, and added to the log. They are no evidence.
+    hidden: tuple[str, ...] = ()
     # A machine's runs begin anywhere, and its `inputs` come from outside.
     is_machine: bool = False
     inputs: tuple[str, ...] = ()

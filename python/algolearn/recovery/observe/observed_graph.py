@@ -156,9 +156,8 @@ class ObservedGraph:
             if self.changed(name)[visits[iterations]].any()
         }
         whole = (np.bincount(execution, ends) > 0)[kept].tolist()
-        return LoopExecutions(
-            self.examples(header, entries), whole, items, self.examples(header, visits[iterations])
-        )
+        rounds = self.examples(header, visits[iterations])
+        return LoopExecutions(self.examples(header, entries), whole, items, rounds, entries)
 
 
 def changes_between(before: Objects, after: Objects, among: Mask | bool = True) -> Mask:

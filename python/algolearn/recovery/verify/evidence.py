@@ -148,6 +148,8 @@ def _thin_support(trial: Trial, part: Part) -> Iterator[ThinlySupported]:
     elif part.role is Role.ITEMS:
         # A loop that never starts, and one that does not stop at its bound.
         outcomes = [op("make_list"), op("add", part.term, op("make_list", NONE))]
+    elif part.role is Role.UNLOGGED and part.assigned:
+        outcomes = [part.assigned]
     elif cost(part.term) > _PLAIN_TEST and {*map(type, wanted := trial.rows[part].wanted)} == {int}:
         # A long term whose value hardly ever varies is a test in disguise.
         outcomes = [Constant(Counter(wanted).most_common(1)[0][0])]

@@ -275,6 +275,14 @@ class OneSided(Finding):
 
 
 @dataclass(frozen=True)
+class InferredVariable(Finding):
+    """The log lacks it. It gets its values at these sites."""
+
+    name: str
+    sites: Sequence[FittingSite]
+
+
+@dataclass(frozen=True)
 class Sizes(Finding):
     """For each parameter, the sizes and values that the runs had."""
 

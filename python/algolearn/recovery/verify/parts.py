@@ -4,7 +4,7 @@ A part is a test, a value, an index, an argument, a result, or what a loop runs 
 the draft lists them, puts another term in the place of one, and puts checks before them.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import count
@@ -19,12 +19,14 @@ from algolearn.recovery.statements import (
     IfStatement,
     Statement,
     removed_item,
+    written_by,
 )
 from algolearn.synthesis.terms.building import NONE, joined, negated, op, rewritten
 
 
 class Role(Enum):
     VALUE = "a value, which the log shows"
+    UNLOGGED = "the value of a variable that the log lacks, which shows only where it is used"
     BRANCH = "the test of a node, which the log's next state shows"
     HIDDEN = "a test within an edge, which shows only where its arms differ"
     ITEMS = "what a loop runs over, which shows only as far as the loop gets"
@@ -77,7 +79,7 @@ def with_checks(draft: Draft, checks: Mapping[Part, Sequence[Statement]]) -> Dra
 def with_term(draft: Draft, part: Part, term: Term) -> Draft:
     site = part.site._replace(target=None)
     routine = draft.routines[site.function]
-    editor = _NodeEditor(lambda x: (term if x.number == part.number else None, ()))
+    editor = _NodeEditor(lambda x: (term if x.number == part.number else None, ()), draft.hidden)
     node = editor.node(site, routine.nodes[site.point])
     return draft.with_routine(replace(routine, nodes={**routine.nodes, site.point: node}))
 
@@ -85,7 +87,7 @@ def with_term(draft: Draft, part: Part, term: Term) -> Draft:
 def _edited(draft: Draft, edit: _Edit) -> Draft:
     for name, routine in draft.routines.items():
         nodes = {
-            point: _NodeEditor(edit).node(FittingSite(name, point), node)
+            point: _NodeEditor(edit, draft.hidden).node(FittingSite(name, point), node)
             for point, node in routine.nodes.items()
         }
         draft = draft.with_routine(replace(routine, nodes=nodes))
@@ -95,8 +97,8 @@ def _edited(draft: Draft, edit: _Edit) -> Draft:
 class _NodeEditor:
     """Each method adds the checks of the parts that it meets to `out`."""
 
-    def __init__(self, edit: _Edit) -> None:
-        self._edit = edit
+    def __init__(self, edit: _Edit, hidden: Sequence[str]) -> None:
+        self._edit, self._hidden = edit, hidden
         self._numbers = count()
 
     def node(self, site: FittingSite, node: DraftNode) -> DraftNode:
@@ -130,6 +132,9 @@ class _NodeEditor:
         out += checks
         return other or term
 
+    def _role(self, assigned: Iterable[str]) -> Role:
+        return Role.VALUE if set(assigned).isdisjoint(self._hidden) else Role.UNLOGGED
+
     def _edge(self, site: FittingSite, edge: DraftEdge) -> DraftEdge:
         out = self._block(site, edge.statements)
         if not edge.call and not edge.statements:
@@ -137,7 +142,7 @@ class _NodeEditor:
         if not edge.call:
             return DraftEdge(edge.target, out)
         arguments = {
-            name: term and self._term(site, Role.VALUE, term, out)
+            name: term and self._term(site, self._role([name]), term, out)
             for name, term in edge.call.arguments.items()
         }
         return DraftEdge(edge.target, out, replace(edge.call, arguments=arguments))
@@ -147,7 +152,7 @@ class _NodeEditor:
         for statement in statements:
             match statement:
                 case Assignment(target, value) if value:
-                    value = self._term(site, Role.VALUE, value, out, target)
+                    value = self._term(site, self._role(written_by(statement)), value, out, target)
                     statement = Assignment(self._place(site, target, out), value)
                 case ExpressionStatement(value):
                     statement = ExpressionStatement(self._place(site, value, out))

@@ -12,10 +12,12 @@ import numpy as np
 
 from algolearn.ir.expressions import Variable, subterms
 from algolearn.recovery.ask.fuzzing import has_ties
+from algolearn.recovery.draft import Draft
 from algolearn.recovery.fit.repair import named_wrongly
 from algolearn.recovery.fit.search_context import FittingSite
 from algolearn.recovery.infer.digits import rounded_columns
 from algolearn.recovery.observe.frames import ProgramPoint
+from algolearn.recovery.statements import nested, written_by
 from algolearn.recovery.verify.departures import departures, holes
 from algolearn.recovery.verify.ends import cut_runs, doubtful_ends, late_starts
 from algolearn.recovery.verify.evidence import weak_parts
@@ -24,6 +26,7 @@ from algolearn.recovery.verify.findings import (
     Endless,
     FailsOn,
     Finding,
+    InferredVariable,
     Mismatch,
     MismatchedRuns,
     OneSided,
@@ -38,7 +41,7 @@ from algolearn.recovery.verify.policy import has_gap, rulings
 from algolearn.recovery.verify.replay import ReplayStatus
 from algolearn.recovery.verify.rivals import open_choices
 from algolearn.recovery.verify.trial import Trial
-from algolearn.synthesis.terms.building import operands_of
+from algolearn.synthesis.terms.building import free_variables, operands_of
 from algolearn.synthesis.terms.values import CONTAINERS
 
 
@@ -130,6 +133,7 @@ def _observations(trial: Trial) -> Iterator[Finding]:
     if trial.inferred:
         yield MismatchedRuns(Mismatch.CUT, trial.run_names(cut_runs(trial)))
         return
+    yield from (InferredVariable(x, list(_setting(draft, x))) for x in draft.hidden)
     wrong = explanation.repaired.wrong | named_wrongly(trial.log)
     yield WrongRows(list(map(trial.row_name, np.flatnonzero(wrong))))
     failed = [x.run for x in explanation.replays if x.status is ReplayStatus.FAILED]
@@ -139,6 +143,18 @@ def _observations(trial: Trial) -> Iterator[Finding]:
         yield OneSided(list(_one_sided(trial)))
         if draft.endless:
             yield Endless()
+
+
+def _setting(draft: Draft, name: str) -> Iterator[FittingSite]:
+    for function, routine in draft.routines.items():
+        for point, node in routine.nodes.items():
+            if node.loop and name in free_variables(node.loop.target):
+                yield FittingSite(function, point)
+            for edge in node.edges:
+                passed = edge.call.arguments.get(name) if edge.call else None
+                assigned = any(name in written_by(x) for x in nested(edge.statements))
+                if assigned or passed not in (None, Variable(name)):
+                    yield FittingSite(function, point, edge.target)
 
 
 def _one_sided(trial: Trial) -> Iterator[FittingSite]:

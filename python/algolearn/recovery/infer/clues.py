@@ -1,0 +1,234 @@
+"""What a log shows of a variable that it lacks.
+
+Where no term explains a site, the log still shows a number there: the new value of a variable, the
+position of a store, an argument, a loop's bound, or which way a branch went. Each is a clue. A
+*use* is a plain way for a variable to give that number, as in `h + 1`, `a[h]` or `a[h] < key`. Uses
+work on arrays, so that thousands of guesses at the variable are scored at once.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import permutations, product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from algolearn.ir.expressions import Term
+from algolearn.recovery.fit.fitting import Fitting
+from algolearn.recovery.fit.plain_terms import Floats, PlainTerms, as_floats
+from algolearn.recovery.fit.search_context import FittingSite
+from algolearn.recovery.fit.stores import changed_keys
+from algolearn.recovery.observe.frames import RETURN, ProgramPoint
+from algolearn.recovery.observe.observed_graph import ObservedGraph
+from algolearn.recovery.statements import unexplained_assignments, written_by
+from algolearn.rows import Indices
+from algolearn.synthesis.costs import ENOUGH_RUNS
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms.building import ONE, ZERO, op
+from algolearn.synthesis.terms.examples import Examples, at_rows
+from algolearn.synthesis.terms.pricing import cost
+from algolearn.synthesis.terms.values import NUMBERS
+
+_RELATIONS = (np.less, np.less_equal, np.equal)
+# How many clauses of a condition are set aside, if each settles this share of the rows.
+_CLAUSES, _LEAST_SHARE = 2, 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Clue:
+    """The numbers that are `wanted` of the variables on some `rows` at one point of a graph."""
+
+    graph: ObservedGraph
+    point: ProgramPoint
+    rows: Indices
+    wanted: Sequence[Any]
+    is_branch: bool = False
+
+    @property
+    def examples(self) -> Examples:
+        return self.graph.examples(self.point, self.rows)
+
+    @property
+    def runs(self) -> Indices:
+        return self.graph.rows.run[self.rows]
+
+    def take(self, positions: Any) -> "Clue":
+        rows, wanted = self.rows[positions], at_rows(self.wanted, positions)
+        return Clue(self.graph, self.point, rows, wanted, self.is_branch)
+
+
+def clues_of(fitting: Fitting) -> list[Clue]:
+    """Those that say the most go first: numbers before branches, and many rows before few."""
+    sites = (task.site for task in fitting.pending)
+    clues = [x for site in sites for x in _clues_at(fitting, fitting.graphs[site.function], site)]
+    clues = [x for x in clues if len(np.unique(x.runs)) >= ENOUGH_RUNS]
+    return sorted(clues, key=lambda x: (x.is_branch, -len(x.rows)))
+
+
+def _clues_at(fitting: Fitting, graph: ObservedGraph, site: FittingSite) -> Iterator[Clue]:
+    builder, frames, point, columns = (
+        fitting.builder,
+        fitting.frames,
+        site.point,
+        graph.rows.columns,
+    )
+    if call := builder.calls.get(site):
+        rows = graph.edges[point, site.target or point]
+        callee, firsts = frames.functions[call.function], frames.first_row[graph.rows.callee[rows]]
+        for name in (name for name, term in call.arguments.items() if term is None):
+            yield from _numbers(graph, point, rows, callee.columns[name][firsts])
+        return
+    if (end := site.target or point).role == RETURN and site._replace(
+        point=end, target=None
+    ) not in builder.results:
+        rows = graph.at(end)
+        yield from _numbers(graph, end, rows, frames.log.returned[graph.rows.step[rows]])
+    if site.target:
+        rows = graph.edges[point, site.target]
+        holes = unexplained_assignments(builder.actions.get(site, ()))
+        names = {x for hole in holes for x in written_by(hole)} if holes else graph.changes(rows)
+        for name in (x for x in graph.rows.variables if x in names):
+            own = rows[graph.changed(name)[rows]]
+            shown = list(map(_shown, columns[name][own], columns[name][own + 1]))
+            yield from _numbers(graph, point, own, shown)
+    elif (targets := graph.loop_targets(point)) and graph.changes(graph.edges[point, targets[0]]):
+        executions = graph.executions(point, *targets)
+        for sequences, end_of in product(executions.items.values(), (0, -1)):
+            kept = [
+                bool(x) and (y or not end_of)
+                for x, y in zip(sequences, executions.whole, strict=True)
+            ]
+            ends = [x[end_of] for x in at_rows(sequences, kept)]
+            yield from _numbers(graph, point, executions.entry_rows[kept], ends)
+    elif len(following := graph.successors.get(point, ())) > 1:
+        taking = [graph.edges[point, x] for x in following if not x.exception]
+        if len(taking) > 1:
+            rows = np.sort(np.concatenate(taking))
+            yield Clue(graph, point, rows, np.isin(rows, taking[0]).tolist(), is_branch=True)
+
+
+def _shown(old: Any, new: Any) -> Any:
+    """Of a change to a list: the first and the last position that changed, and the new item."""
+    if type(old) is not list or type(new) is not list:
+        return new
+    if len(new) == len(old) + 1 and new[:-1] == old:
+        return new[-1]
+    if len(new) != len(old) or not (keys := changed_keys(old, new)):
+        return None
+    return keys[0], keys[-1], _shown(old[keys[0]], new[keys[0]])
+
+
+def _numbers(
+    graph: ObservedGraph, point: ProgramPoint, rows: Indices, values: Any
+) -> Iterator[Clue]:
+    """A clue for each different field that holds a number on every row."""
+    kinds = set(map(type, values))
+    if kinds <= NUMBERS:
+        yield Clue(graph, point, rows, list(values), is_branch=kinds == {bool})
+    elif kinds == {tuple} and len(set(map(len, values))) == 1:
+        fields = list(zip(*values, strict=True))
+        for k, field in enumerate(fields):
+            if field not in fields[:k]:
+                yield from _numbers(graph, point, rows, field)
+
+
+def beyond_plain_clauses(clue: Clue) -> Clue:
+    """Without the rows on which the logged variables settle a branch, as `i < 0` does."""
+    for _ in range(_CLAUSES if clue.is_branch else 0):
+        examples, wanted = clue.examples, np.array(clue.wanted, bool)
+        terms = (ZERO, *PlainTerms(examples).numbers())
+        columns = [as_floats(examples.values(x)) for x in terms]
+        tests = (test(x, y) for x, y in permutations(columns, 2) for test in _RELATIONS)
+        sure = (
+            x
+            for x in tests
+            for side in (wanted, ~wanted)
+            if not (x & side).any() and (~x & ~side).any()
+        )
+        settled = max(sure, key=np.count_nonzero, default=None)
+        if settled is None or settled.mean() < _LEAST_SHARE:
+            break
+        clue = clue.take(~settled)
+    return clue
+
+
+class Use(NamedTuple):
+    """What is read by way of the variable, and for each form of the use its cost and its test.
+
+    The functions take an array with a row for each guess at the variable.
+    """
+
+    read: Callable[[Floats], Floats]
+    forms: Sequence[tuple[int, Callable[[Floats], Mask]]]
+    is_position: bool = False
+
+
+def uses_of(clue: Clue) -> Iterator[Use]:
+    examples, wanted = clue.examples, as_floats(clue.wanted)
+    plain = PlainTerms(examples)
+    others = {x: as_floats(examples.values(x)) for x in (ZERO, ONE, *plain.numbers())}
+    others = dict({y.tobytes(): (x, y) for x, y in reversed(others.items())}.values())
+
+    def forms(price: int, operands: Sequence[Term]) -> list[tuple[int, Callable[[Floats], Mask]]]:
+        if clue.is_branch:
+            pairs = product(others.items(), _RELATIONS, (wanted == 1, wanted == 0))
+            return [(price + cost(x), partial(_goes, test, y, way)) for (x, y), test, way in pairs]
+        sums = [(price, wanted)]
+        with np.errstate(invalid="ignore"):
+            for term in filter(others.__contains__, operands):
+                column = others[term]
+                needed = (wanted - column, wanted + column, column - wanted)
+                sums += [(price + cost(term) + 1, x) for x in needed]
+        return [(total, partial(_equals, x)) for total, x in sums]
+
+    yield Use(np.asarray, forms(0, list(others)))
+    for column in (others[x] for x in plain.integers if x in others and not clue.is_branch):
+        yield Use(partial(_mean, column), forms(3, ()))
+    sequences = [examples.values(x) for x in plain.lists]
+    for table, index in product(plain.tables, plain.integers):
+        pairs = examples.values(op("make_tuple", table, index))
+        sequences.append([_column(*x) if type(x) is tuple else () for x in pairs])
+    for table in map(_padded, sequences):
+        yield Use(partial(_cells, table, 0), forms(1, plain.scalars), is_position=True)
+        for offset in () if clue.is_branch else (1, -1):
+            yield Use(partial(_cells, table, offset), forms(3, ()), is_position=True)
+
+
+def _equals(wanted: Floats, values: Floats) -> Mask:
+    """But for how a sum of reals rounds."""
+    if not (wanted[np.isfinite(wanted)] % 1).any():
+        return np.asarray(values == wanted)
+    slack = 1e-9 * (1 + np.abs(np.nan_to_num(wanted, posinf=0, neginf=0)))
+    return np.asarray((values >= wanted - slack) & (values <= wanted + slack))
+
+
+def _goes(test: np.ufunc, other: Floats, way: Mask, values: Floats) -> Mask:
+    return np.asarray((test(values, other) == way) & (values == values))
+
+
+def _mean(other: Floats, guesses: Floats) -> Floats:
+    return np.floor((guesses + other) / 2)
+
+
+def _column(table: Any, index: Any) -> list[Any]:
+    """`table[h][index]` for each `h`."""
+    try:
+        return [row[index] for row in table]
+    except (LookupError, TypeError):
+        return []
+
+
+def _padded(sequences: Sequence[Any]) -> Floats:
+    """With NaN after the end of each."""
+    lists = [x if type(x) in (list, tuple) else () for x in sequences]
+    table = np.full((len(lists), max(map(len, lists)) + 1), np.nan)
+    for row, items in zip(table, lists, strict=True):
+        row[: len(items)] = as_floats(items)
+    return table
+
+
+def _cells(table: Floats, offset: int, guesses: Floats) -> Floats:
+    index, beyond = guesses + offset, table.shape[1] - 1
+    is_valid = (index >= 0) & (index < beyond) & (index == np.floor(index))
+    return table[np.arange(len(table)), np.where(is_valid, index, beyond).astype(np.intp)]
