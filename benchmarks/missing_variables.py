@@ -29,6 +29,7 @@ import algolearn as al
 from outside_functions import OutOfTime, time_limit
 from test_recovered_programs import SEED, lists, outcome, recorded, small_inputs
 
+PROGRAMS = {**al.programs.CLRS, **al.programs.ALL}
 OUTCOMES = ["right", "refuses few", "refuses many", "gap", "WRONG", "FAILS"]
 LIKE, LARGER = 300, 20
 SECONDS_TO_RECOVER, SECONDS_TO_HANG = 120, 5
@@ -71,7 +72,7 @@ def judged(found, names, truths):
 
 
 def trials(name, log, variables):
-    function = (al.programs.ALL | al.programs.CLRS)[name].function
+    function = PROGRAMS[name].function
     code, truths = function.__code__, None
     for variable in variables:
         start = time.process_time()
@@ -96,7 +97,7 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first case, from 0")
     parser.add_argument("--show", action="store_true", help="print each program")
     options = parser.parse_args()
-    names = [x.partition(":")[0] for x in options.cases] or al.programs.ALL | al.programs.CLRS
+    names = [x.partition(":")[0] for x in options.cases] or PROGRAMS
     counts, spent, number = Counter(), [], -1
     for name in dict.fromkeys(names):
         log = (

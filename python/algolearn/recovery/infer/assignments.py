@@ -38,8 +38,6 @@ from algolearn.synthesis.terms.values import NUMBERS
 _BEAM, _DEPTH = 3, 6
 # Guesses are scored on runs with about so many rows in all, and on so many of a clue's.
 _ROWS, _CLUE_ROWS = 2_500, 96
-# An assignment costs this much more where the log has no step to spare for it.
-_CROWDED = 4
 # A unit of cost must explain this many rows.
 _ROWS_FOR_A_COST = 0.25
 # The number of a loop's round, from 0.
@@ -62,6 +60,10 @@ class Kind(Enum):
     EDGE = "beside whatever else an edge does"
     LOOP = "in the header of a `for` loop, by a term over the variables on entering it"
     CALL = "as an argument; with no assignment, the caller's value is passed"
+
+
+# An idle step is there for something. Elsewhere the log has no step to spare for an assignment.
+_PLACE_COSTS = {Kind.IDLE: -1, Kind.EDGE: 4, Kind.START: 4}
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +94,7 @@ class Update(NamedTuple):
 
     @property
     def cost(self) -> int:
-        crowded = self.place.kind in (Kind.START, Kind.EDGE)
-        return cost(self.term) + (self.how != "=") + _CROWDED * crowded
+        return cost(self.term) + (self.how != "=") + _PLACE_COSTS.get(self.place.kind, 0)
 
 
 @dataclass(frozen=True)
@@ -230,8 +231,8 @@ class AssignmentSearch:
         self._runs, self._first = runs, first
         near = (x for x in places if x.graph is clue.graph or x.kind is not Kind.EDGE)
         self._course = Course(fitting, near, runs)
-        self._clue = self._sample(clue)
-        self._uses = list(uses_of(self._clue))
+        self.clue = self._sample(clue)
+        self._uses = list(uses_of(self.clue))
 
     def _sample(self, clue: Clue) -> Clue:
         inside, wanted = self._runs[clue.runs], np.array(clue.wanted)
@@ -298,24 +299,31 @@ class AssignmentSearch:
 
     def guesses(self, known: Sequence[Guess]) -> Iterator[Scored]:
         """Ever better ones, for a new variable or with more assignments to a `known` one."""
-        beam = [Scored(x, len(self._clue.rows), np.inf) for x in (*known, Guess())]
-        best = np.inf
+        beam = [Scored(x, len(self.clue.rows), np.inf) for x in (*known, Guess())]
+        exact: list[Scored] = []
         for _ in range(_DEPTH):
             grown = sorted(chain.from_iterable(map(self._grown, beam)), key=lambda x: x.loss)
-            if exact := [x for x in grown if not x.misses]:
-                yield exact[0]
-                return
-            beam = list({frozenset(x.guess.updates.values()): x for x in grown}.values())[:_BEAM]
+            had_one, best = bool(exact), beam[0].loss
+            exact += (x for x in grown if not x.misses)
+            if exact and (had_one or not self._may_be_a_while(exact[0].guess)):
+                break
+            different = {frozenset(x.guess.updates.values()): x for x in grown if x.misses}
+            beam = list(different.values())[:_BEAM]
             if not beam or beam[0].loss > best - 1:
-                return
-            best = beam[0].loss
+                break
             yield beam[0]
+        yield from sorted(exact, key=lambda x: x.loss)[:1]
+
+    def _may_be_a_while(self, guess: Guess) -> bool:
+        """A `for` loop takes one assignment, where a `while` loop takes two idle steps."""
+        idle = (x.graph for x in self._course.taken if x.kind is Kind.IDLE)
+        return not {x.graph for x in guess.updates if x.kind is Kind.LOOP}.isdisjoint(idle)
 
     def _grown(self, start: Scored) -> Iterator[Scored]:
         """The guess itself, and for each place the best one with another assignment there."""
         guess, (updates, menus) = start.guess, self._menus
         earlier = [x for x in map(self._sample, guess.clues) if len(x.rows)]
-        values, *others = self._tried(guess, [self._clue, *earlier])
+        values, *others = self._tried(guess, [self.clue, *earlier])
         allowed = np.ones(len(values), bool)
         for column in others:
             allowed &= (column == column[-1]).all(axis=1)
@@ -329,7 +337,7 @@ class AssignmentSearch:
         for menu in filter(None, menus.values()):
             low, high = menu[0][1].start, menu[-1][1].stop
             k = low + int(np.argmin(loss[low:high] - (misses[low:high] == 0) * len(values[0])))
-            if loss[k] < start.loss:
+            if loss[k] < np.inf and misses[k] < misses[-1]:
                 wider = {**guess.updates, updates[k].place: updates[k]}
                 used = guess.is_position or bool(is_position[k])
                 yield Scored(Guess(wider, guess.clues, is_position=used), int(misses[k]), loss[k])

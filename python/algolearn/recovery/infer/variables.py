@@ -31,49 +31,38 @@ from algolearn.recovery.infer.clues import Clue, beyond_plain_clauses, clues_of
 from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.synthesis.terms.building import operands_of
 from algolearn.synthesis.terms.effort import QUICK, ROUGH, Effort, OutOfBudget, WorkBudget
-from algolearn.synthesis.terms.evidence import contradicts_itself
 from algolearn.synthesis.terms.solver import Solver
 
 # How often the fit is made again, and how many searches may find nothing in all.
 _ROUNDS, _FAILURES = 4, 4
-_ROWS_LOOKED_AT = 400
+# A guess that misses more of a clue than this is not worth a search for another use of it.
+_MOST_MISSES = 0.25
 
 
 def explain_with_variables(split: LogSplit) -> LogExplanation:
-    """A variable is looked for before the thorough search only if the log shows a sign of one."""
+    """Variables are looked for before the thorough search, which takes far longer to fail."""
     explainer = Explainer(SearchContext())
     first = explainer.first_fit(split)
-    if early := bool(first.pending) and first.was_run and _shows_a_lack(first):
-        if found := _with_variables(split, first):
-            return found
+    if first.was_run:
+        return _with_variables(split, first) or explainer.explain(split, first)
     explanation = explainer.explain(split, first)
-    if early or not explanation.fitting.pending or explanation.repaired.wrong.any():
+    if explanation.repaired.wrong.any():
         return explanation
     return _with_variables(explanation.split, explanation.fitting) or explanation
 
 
-def _shows_a_lack(fitting: Fitting) -> bool:
-    """A step does nothing, or the same variables lead to different things."""
-    return any(x.kind is Kind.IDLE for x in places_of(fitting)) or any(
-        contradicts_itself(x.examples, x.wanted) for x in map(_few_rows, clues_of(fitting))
-    )
-
-
-def _few_rows(clue: Clue) -> Clue:
-    return clue.take(np.arange(min(len(clue.rows), _ROWS_LOOKED_AT)))
-
-
 def _with_variables(split: LogSplit, fitting: Fitting) -> LogExplanation | None:
     """None unless some variable leaves fewer sites unexplained."""
+    if not (fewest := len(fitting.pending)):
+        return None
     inference, best = _Inference(fitting), None
     for _ in range(_ROUNDS):
         if not inference.follow(clues_of(fitting)):
             break
         explainer, wider = Explainer(SearchContext(), trusted=True), inference.added_to(split)
-        earlier, fitting = fitting, explainer.first_fit(wider)
-        if len(fitting.pending) >= len(earlier.pending):
-            break
-        best = explainer, wider, fitting
+        fitting = explainer.first_fit(wider)
+        if len(fitting.pending) < fewest:
+            best, fewest = (explainer, wider, fitting), len(fitting.pending)
     return best and best[0].explain(*best[1:])
 
 
@@ -88,30 +77,30 @@ class _Inference:
         self._failures = 0
 
     def follow(self, clues: Sequence[Clue]) -> bool:
-        """Says whether any guess came of them. Branches wait, as a number often explains them."""
+        """Says whether any guess came of them."""
         found = False
         for given in clues:
             clue = replace(given, graph=self._fitting.graphs[given.graph.rows.name])
             key = clue.graph.rows.name, clue.point, tuple(clue.wanted)
-            if self._failures >= _FAILURES or (found and clue.is_branch):
+            if self._failures >= _FAILURES:
                 break
             if key in self._tried:
                 continue
             self._tried.add(key)
-            if self._explains(clue, self._columns, ROUGH):
+            telling = beyond_plain_clauses(clue)
+            if self._explains(telling, self._columns, ROUGH):
                 continue
-            if self._solve(clue):
+            if self._solve(clue, telling):
                 found = True
             else:
                 self._failures += 1
         return found
 
-    def _solve(self, clue: Clue) -> bool:
-        telling = beyond_plain_clauses(clue)
-        guesses = list(
-            AssignmentSearch(self._fitting, self._places, telling).guesses(self._guesses)
-        )
-        for scored in guesses[::-1][:2] if guesses and guesses[-1].misses else guesses[-1:]:
+    def _solve(self, clue: Clue, telling: Clue) -> bool:
+        search = AssignmentSearch(self._fitting, self._places, telling)
+        for scored in list(search.guesses(self._guesses))[-1:]:
+            if scored.misses > _MOST_MISSES * len(search.clue.rows):
+                break
             guess = self._tidied(replace(scored.guess, clues=[*scored.guess.clues, clue]))
             columns = columns_of(self._fitting, self._places, guess)
             kept = [k for k, x in enumerate(self._guesses) if x.clues != scored.guess.clues]
