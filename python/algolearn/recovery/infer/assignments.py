@@ -36,6 +36,7 @@ from algolearn.synthesis.terms.values import NUMBERS
 
 # How many guesses are kept, and how many assignments are added to one for a clue.
 _BEAM, _DEPTH = 3, 6
+_MOST_STEPS = 8
 # Guesses are scored on runs with about so many rows in all, and on so many of a clue's.
 _ROWS, _CLUE_ROWS = 2_500, 96
 # A unit of cost must explain this many rows.
@@ -99,7 +100,7 @@ class Update(NamedTuple):
 
 @dataclass(frozen=True)
 class Guess:
-    """Its `clues` are explained, each by a form of a use. The `local` functions are passed none."""
+    """It explains its `clues`. The variable is no parameter of the `local` functions."""
 
     updates: Mapping[Place, Update] = field(default_factory=dict)
     clues: Sequence[Clue] = ()
@@ -125,8 +126,11 @@ def places_of(fitting: Fitting) -> Iterator[Place]:
             if target.exception or (target.is_exit and not target.state):
                 continue
             is_idle = is_silent and len(graph.successors[source]) == 1
-            yield Place(Kind.IDLE if is_idle else Kind.EDGE, graph, source, taking)
-            if is_silent and (graph.loop_targets(source) or (None,))[0] == target:
+            into_a_loop = (graph.loop_targets(source) or (None,))[0] == target
+            # The header of a `for` loop assigns only the loop's own variables.
+            if is_silent or source == target or not into_a_loop:
+                yield Place(Kind.IDLE if is_idle else Kind.EDGE, graph, source, taking)
+            if is_silent and into_a_loop:
                 visits = np.flatnonzero(at_source)
                 again = np.isin(rows.point[visits - 1], list(map(number, graph.latches(source))))
                 order = np.arange(len(visits))
@@ -224,7 +228,12 @@ class AssignmentSearch:
     ) -> None:
         self._fitting, self._whole = fitting, clue
         lengths = np.bincount(fitting.frames.log.run)
-        drawn = np.random.default_rng(0).permutation(np.unique(clue.runs)).tolist()
+        # A run is the likelier to be drawn the more of its rows are on a branch's rarer side.
+        wanted = np.array(clue.wanted)
+        telling = clue.runs[wanted == (wanted.mean() < 0.5)] if clue.is_branch else clue.runs
+        weights = np.bincount(telling, minlength=len(lengths)) + 0.1
+        draws = np.random.default_rng(0).exponential(lengths / weights)
+        drawn = sorted(np.unique(clue.runs).tolist(), key=draws.__getitem__)
         order = np.array(list(dict.fromkeys([*first, *drawn])))
         within = np.cumsum(lengths[order]) <= _ROWS
         runs = np.isin(np.arange(len(lengths)), order[: max(within.sum(), 2 * LEAST_SUPPORT)])
@@ -271,7 +280,7 @@ class AssignmentSearch:
         if place.kind is Kind.START:
             yield "=", CONSTANTS
         elif place.kind is Kind.LOOP:
-            starts = [*CONSTANTS[:2], TWO, *numbers, *plain.neighbours()]
+            starts = [*CONSTANTS[:2], TWO, *plain.integers, *plain.lengths, *plain.neighbours()]
             counting = (op(x, y, ROUND) for x in ("add", "subtract") for y in starts)
             ends = (ROUND, op("subtract", MINUS_ONE, ROUND))
             yield "=", [*counting, *(cell(x, y) for x in plain.lists for y in ends)]
@@ -297,31 +306,37 @@ class AssignmentSearch:
                 yield term
                 return
 
-    def guesses(self, known: Sequence[Guess]) -> Iterator[Scored]:
-        """Ever better ones, for a new variable or with more assignments to a `known` one."""
-        beam = [Scored(x, len(self.clue.rows), np.inf) for x in (*known, Guess())]
-        exact: list[Scored] = []
+    def best(self, known: Sequence[Guess]) -> Scored | None:
+        """A guess at a new variable, or one with more assignments to a `known` one.
+
+        A step of 1 explains nothing before the variable has a first value, and that little before
+        it has the step. So guesses also start from such a step on each idle place.
+        """
+        found = self._climbed([*known, Guess()])
+        if found and not found.misses and Kind.LOOP not in (x.kind for x in found.guess.updates):
+            return found
+        idle = (x for x in self._course.taken if x.kind is Kind.IDLE and x.graph is self.clue.graph)
+        steps = [Guess({x: Update(x, how, ONE)}) for x in idle for how in "+-"]
+        both = filter(None, (found, self._climbed(steps[:_MOST_STEPS])))
+        return min(both, key=lambda x: (x.misses > 0, x.loss), default=None)
+
+    def _climbed(self, guesses: Sequence[Guess]) -> Scored | None:
+        best = None
         for _ in range(_DEPTH):
-            grown = sorted(chain.from_iterable(map(self._grown, beam)), key=lambda x: x.loss)
-            had_one, best = bool(exact), beam[0].loss
-            exact += (x for x in grown if not x.misses)
-            if exact and (had_one or not self._may_be_a_while(exact[0].guess)):
+            grown = chain.from_iterable(map(self._grown, guesses))
+            ranked = sorted(grown, key=lambda x: (x.misses > 0, x.loss))
+            if ranked and not ranked[0].misses:
+                return ranked[0]
+            if not ranked or (best and ranked[0].loss > best.loss - 1):
                 break
-            different = {frozenset(x.guess.updates.values()): x for x in grown if x.misses}
-            beam = list(different.values())[:_BEAM]
-            if not beam or beam[0].loss > best - 1:
-                break
-            yield beam[0]
-        yield from sorted(exact, key=lambda x: x.loss)[:1]
+            best = ranked[0]
+            guesses = [*{frozenset(x.guess.updates.values()): x.guess for x in ranked}.values()]
+            guesses = guesses[:_BEAM]
+        return best
 
-    def _may_be_a_while(self, guess: Guess) -> bool:
-        """A `for` loop takes one assignment, where a `while` loop takes two idle steps."""
-        idle = (x.graph for x in self._course.taken if x.kind is Kind.IDLE)
-        return not {x.graph for x in guess.updates if x.kind is Kind.LOOP}.isdisjoint(idle)
-
-    def _grown(self, start: Scored) -> Iterator[Scored]:
+    def _grown(self, guess: Guess) -> Iterator[Scored]:
         """The guess itself, and for each place the best one with another assignment there."""
-        guess, (updates, menus) = start.guess, self._menus
+        updates, menus = self._menus
         earlier = [x for x in map(self._sample, guess.clues) if len(x.rows)]
         values, *others = self._tried(guess, [self.clue, *earlier])
         allowed = np.ones(len(values), bool)
@@ -359,6 +374,16 @@ class AssignmentSearch:
         with np.errstate(all="ignore"):
             values = course.values(unset, step, ())
         return [np.array(at_rows(values, course.latest(x.graph.rows, x.rows))).T for x in clues]
+
+
+def missed_runs(clue: Clue, column: Objects) -> list[int]:
+    """Some in which the best use of a variable with these values does not give the clue."""
+    few = clue.take(subsample(np.arange(len(clue.rows)), _ROWS))
+    values = as_floats(column[few.rows])[None]
+    with np.errstate(all="ignore"):
+        tries = (hits(x.read(values))[0] for x in uses_of(few) for _, hits in x.forms)
+        missed = np.unique(few.runs[~max(tries, key=np.count_nonzero)])
+    return list(subsample(missed, LEAST_SUPPORT).tolist())
 
 
 def _scores(values: Floats, uses: Sequence[Use]) -> tuple[Indices, Floats, Mask]:

@@ -9,7 +9,7 @@ work on arrays, so that thousands of guesses at the variable are scored at once.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import permutations, product
+from itertools import combinations, permutations, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ from algolearn.synthesis.terms.examples import Examples, at_rows
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.values import NUMBERS
 
-_RELATIONS = (np.less, np.less_equal, np.equal)
+_RELATIONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal)
 # How many clauses of a condition are set aside, if each settles this share of the rows.
 _CLAUSES, _LEAST_SHARE = 2, 0.05
 
@@ -139,7 +139,7 @@ def beyond_plain_clauses(clue: Clue) -> Clue:
         examples, wanted = clue.examples, np.array(clue.wanted, bool)
         terms = (ZERO, *PlainTerms(examples).numbers())
         columns = [as_floats(examples.values(x)) for x in terms]
-        tests = (test(x, y) for x, y in permutations(columns, 2) for test in _RELATIONS)
+        tests = (test(x, y) for x, y in combinations(columns, 2) for test in _RELATIONS)
         sure = (
             x
             for x in tests
@@ -177,7 +177,7 @@ def uses_of(clue: Clue) -> Iterator[Use]:
         sums = [(price, wanted)]
         with np.errstate(invalid="ignore"):
             for term in filter(others.__contains__, operands):
-                column = others[term]
+                column = np.where(np.isfinite(others[term]), others[term], np.nan)
                 needed = (wanted - column, wanted + column, column - wanted)
                 sums += [(price + cost(term) + 1, x) for x in needed]
         return [(total, partial(_equals, x)) for total, x in sums]
@@ -189,10 +189,17 @@ def uses_of(clue: Clue) -> Iterator[Use]:
     for table, index in product(plain.tables, plain.integers):
         pairs = examples.values(op("make_tuple", table, index))
         sequences.append([_column(*x) if type(x) is tuple else () for x in pairs])
-    for table in map(_padded, sequences):
+    tables = list(map(_padded, sequences))
+    for table in tables:
         yield Use(partial(_cells, table, 0), forms(1, plain.scalars), is_position=True)
-        for offset in () if clue.is_branch else (1, -1):
+        for offset in (1, -1):
             yield Use(partial(_cells, table, offset), forms(3, ()), is_position=True)
+    for outer, inner in permutations(tables, 2):
+        # Of a list of positions: `outer[inner[h]]`.
+        nested = _cells(outer, 0, inner.T).T
+        if np.array_equal(np.isnan(nested), np.isnan(inner)) and np.nanmax(inner, initial=0) > 1:
+            for offset in (0, -1):
+                yield Use(partial(_cells, nested, offset), forms(3, ()), is_position=True)
 
 
 def _equals(wanted: Floats, values: Floats) -> Mask:
@@ -204,7 +211,8 @@ def _equals(wanted: Floats, values: Floats) -> Mask:
 
 
 def _goes(test: np.ufunc, other: Floats, way: Mask, values: Floats) -> Mask:
-    return np.asarray((test(values, other) == way) & (values == values))
+    """A test on a cell that is not there fails, as when another clause looks out for that."""
+    return np.asarray(test(values, other) == way)
 
 
 def _mean(other: Floats, guesses: Floats) -> Floats:

@@ -25,6 +25,7 @@ from algolearn.recovery.infer.assignments import (
     Guess,
     Kind,
     columns_of,
+    missed_runs,
     places_of,
 )
 from algolearn.recovery.infer.clues import Clue, beyond_plain_clauses, clues_of
@@ -34,7 +35,8 @@ from algolearn.synthesis.terms.effort import QUICK, ROUGH, Effort, OutOfBudget, 
 from algolearn.synthesis.terms.solver import Solver
 
 # How often the fit is made again, and how many searches may find nothing in all.
-_ROUNDS, _FAILURES = 4, 4
+_ROUNDS, _FAILURES = 3, 4
+_SAMPLES = 3
 # A guess that misses more of a clue than this is not worth a search for another use of it.
 _MOST_MISSES = 0.25
 
@@ -90,6 +92,8 @@ class _Inference:
             telling = beyond_plain_clauses(clue)
             if self._explains(telling, self._columns, ROUGH):
                 continue
+            if self._columns and self._explains(clue, self._columns, QUICK):
+                continue
             if self._solve(clue, telling):
                 found = True
             else:
@@ -97,18 +101,25 @@ class _Inference:
         return found
 
     def _solve(self, clue: Clue, telling: Clue) -> bool:
-        search = AssignmentSearch(self._fitting, self._places, telling)
-        for scored in list(search.guesses(self._guesses))[-1:]:
-            if scored.misses > _MOST_MISSES * len(search.clue.rows):
+        """A guess may be right on just the runs that it was scored on. Others then join those."""
+        fitting, places = self._fitting, self._places
+        missed: list[int] = []
+        for _ in range(_SAMPLES):
+            search = AssignmentSearch(fitting, places, telling, missed)
+            found = search.best(self._guesses)
+            if not found or found.misses > _MOST_MISSES * len(search.clue.rows):
+                return False
+            guess = self._tidied(replace(found.guess, clues=[*found.guess.clues, clue]))
+            columns = columns_of(fitting, places, guess)
+            if found.misses or not (more := missed_runs(telling, columns[clue.graph.rows.name])):
                 break
-            guess = self._tidied(replace(scored.guess, clues=[*scored.guess.clues, clue]))
-            columns = columns_of(self._fitting, self._places, guess)
-            kept = [k for k, x in enumerate(self._guesses) if x.clues != scored.guess.clues]
-            known = [*(self._columns[k] for k in kept), columns]
-            if self._explains(clue, known, QUICK):
-                self._guesses, self._columns = [*(self._guesses[k] for k in kept), guess], known
-                return True
-        return False
+            missed += more
+        kept = [k for k, x in enumerate(self._guesses) if x.clues != found.guess.clues]
+        known = [*(self._columns[k] for k in kept), columns]
+        # An exact use may be one that only the thorough search finds.
+        if is_sound := not (found.misses or more) or self._explains(clue, known, QUICK):
+            self._guesses, self._columns = [*(self._guesses[k] for k in kept), guess], known
+        return is_sound
 
     def _tidied(self, guess: Guess) -> Guess:
         """It is passed only to the functions that need it."""
