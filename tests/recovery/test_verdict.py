@@ -152,7 +152,7 @@ def test_with_no_states_a_loop_that_no_run_skipped_may_still_be_skipped():
     assert answered_share(found, doublings, [(x,) for x in range(0, 5000, 7)]) > 0.7
 
 
-def test_with_no_states_a_rare_branch_that_never_came_twice_running_is_a_gap():
+def test_with_no_states_a_rare_branch_that_never_came_twice_running_is_not_guessed():
     def last_streak(a):
         total = 0
         for x in a:
@@ -164,7 +164,7 @@ def test_with_no_states_a_rare_branch_that_never_came_twice_running_is_a_gap():
 
     logged = [(a,) for (a,) in lists(1000) if all(min(pair) <= 950 for pair in pairwise(a))]
     found = al.recover(replace(al.record(last_streak, logged), state=None, state_names=()))
-    assert "twice in a row" in found.gaps[0]
+    assert 0.9 < answered_share(found, last_streak, lists(1000, count=5000, seed=1)) < 1
 
 
 def test_numbers_too_large_for_a_float_give_a_verdict(short_search):

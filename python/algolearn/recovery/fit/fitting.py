@@ -35,7 +35,7 @@ from algolearn.recovery.verify.interpreter import DraftInterpreter, Raised, Unex
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import operands_of, tupled
-from algolearn.synthesis.terms.effort import EFFORTS, TABULATING, Effort, OutOfBudget
+from algolearn.synthesis.terms.effort import EFFORTS, QUICK, TABULATING, Effort, OutOfBudget
 from algolearn.synthesis.terms.evidence import FittedTerm
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.solver import Solver

@@ -12,7 +12,7 @@ from typing import Any
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
 from algolearn.recovery.verify.parts import Part, Role
 from algolearn.recovery.verify.trial import Trial
-from algolearn.synthesis.terms.building import OPPOSITES, op, plus, replaced
+from algolearn.synthesis.terms.building import OPPOSITES, TWO, op, plus, replaced
 
 # A constant that could move further than this many units of its last digit is not bounded at all.
 _FURTHEST = 1 << 20
@@ -48,8 +48,8 @@ def _moved(term: Term, steps: int, is_compared: bool = False) -> list[Term]:
         return []
     function, operands = term.function, term.operands
     moved: list[Term] = []
-    if function == "divide" and isinstance(operands[1], Constant):
-        # A staircase has a phase, even where that is 0.
+    if function == "divide" and isinstance(operands[1], Constant) and operands[1] != TWO:
+        # A staircase has a phase, even where that is 0. Halving has just one other, as a rival.
         moved.append(op(function, plus(operands[0], steps), operands[1]))
     has_margin = function in OPPOSITES or (is_compared and function in ("add", "subtract"))
     for k, operand in enumerate(operands):

@@ -7,7 +7,6 @@ what it explains. A condition that seldom holds explains little, however many ro
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 import numpy as np
 
@@ -15,15 +14,13 @@ from algolearn.files.object_columns import is_set
 from algolearn.ir.digraphs import back_edges
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
 from algolearn.ir.library import RELATIONS
-from algolearn.logs.log import Log
 from algolearn.recovery.fit.repair import closest_term
 from algolearn.recovery.fit.search_context import FittingSite
-from algolearn.recovery.flow_analysis import natural_loop, reachable
+from algolearn.recovery.flow_analysis import natural_loop
 from algolearn.recovery.verify.findings import (
     Finding,
     OneResult,
     Overfitted,
-    RareBranch,
     SingleRound,
     ThinlySupported,
 )
@@ -32,7 +29,8 @@ from algolearn.recovery.verify.parts import Part, Role, with_term
 from algolearn.recovery.verify.trial import Trial, differing
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT, subset_bits
-from algolearn.synthesis.terms.building import NONE, op, operands_of, variants
+from algolearn.synthesis.evaluation import Mask
+from algolearn.synthesis.terms.building import NONE, free_variables, op, operands_of, variants
 from algolearn.synthesis.terms.coincidence import ROUNDING
 from algolearn.synthesis.terms.evidence import (
     FittedTerm,
@@ -42,16 +40,14 @@ from algolearn.synthesis.terms.evidence import (
     says_too_much,
     without_a_part,
 )
-from algolearn.synthesis.terms.examples import Examples, at_rows
+from algolearn.synthesis.terms.examples import at_rows
 from algolearn.synthesis.terms.pricing import BITS_PER_COST, constant_cost, cost
-from algolearn.synthesis.terms.values import MUTABLE, same
+from algolearn.synthesis.terms.values import CONTAINERS, MUTABLE, same
 
 # With no states the search also chooses where the branches are, so coincidence is likelier.
 _SUPPORT_IF_INFERRED = 5
 # The cost of a comparison of a variable with any constant, which its margin keeps in check.
 _PLAIN_TEST = 4
-# A rounding with no more values than this may stand for an `if` and an `elif`.
-_FEW_VALUES = 3
 # A run that needs a clause says about six bits, which pay for this much of its cost.
 _COST_FOR_A_RUN = 6 // BITS_PER_COST
 
@@ -62,8 +58,6 @@ def weak_parts(trial: Trial) -> Iterator[Finding]:
             yield thin
         elif _is_overfitted(trial, part):
             yield Overfitted(part)
-        elif trial.inferred and part.is_test and _is_too_rare(trial, part):
-            yield RareBranch(part)
     yield from _one_result(trial)
     yield from _single_rounds(trial)
 
@@ -88,37 +82,6 @@ def _single_rounds(trial: Trial) -> Iterator[SingleRound]:
             }
             if rounds == {1} and any(is_weak(rows) for x, rows in inside.items() if x.is_test):
                 yield SingleRound(FittingSite(name, header))
-
-
-def _is_too_rare(trial: Trial, part: Part) -> bool:
-    """Whether few runs meet a threshold on an item, or in a loop, and none twice running.
-
-    Inferred states have only the paths that runs took, so they lack the one for that case.
-    """
-    pairs, point = trial.draft.routines[part.site.function].point_pairs, part.site.point
-    in_a_loop = point in reachable(pairs, [y for x, y in pairs if x == point])
-    examples = trial.rows[part].examples
-    for atom in subterms(part.term):
-        sides = operands_of(atom, *RELATIONS)
-        is_threshold = any(map(_is_threshold, sides))
-        if is_threshold and (in_a_loop or any(operands_of(x, "load_cell") for x in subterms(atom))):
-            holds, defined = examples.truths(atom)
-            rare = bool(2 * holds.sum() < defined.sum())
-            runs = examples.support(defined & (holds == rare))
-            if 0 < runs < len(trial.copies) / 3 and not _comes_twice(trial.log, atom, rare):
-                return True
-    return False
-
-
-def _comes_twice(log: Log, atom: Term, truth: bool) -> bool:
-    """Whether it comes out so for two values in a row, also where the program does not look."""
-    steps = Examples({}, log.run, log.variables)
-    holds, defined = steps.truths(atom)
-    values = zip(log.run.tolist(), *map(steps.values, operands_of(atom, *RELATIONS)), strict=True)
-    changes = [next(alike) for _, alike in groupby(enumerate(values), key=lambda x: x[1])]
-    rows = np.array([row for row, _ in changes if defined[row]], np.int64)
-    hits = holds[rows] == truth
-    return bool((hits[1:] & hits[:-1] & (np.diff(log.run[rows]) == 0)).any())
 
 
 def _one_result(trial: Trial) -> Iterator[OneResult]:
@@ -211,13 +174,25 @@ def _has_neighbours(rows: FittedTerm, quantity: Term, among: Indices) -> bool:
 
 
 def _hides_thresholds(rows: FittedTerm) -> bool:
-    """Whether it rounds many reals to just a few numbers, at steps that no margin would cover."""
+    """Whether it rounds many reals at too few steps to tell a staircase from as many `if`s."""
     for rounding in subterms(rows.term):
         if operands := operands_of(rounding, *ROUNDING):
             reals = {x for x in rows.examples.values(operands[0]) if type(x) is float}
-            if len(reals) > ENOUGH_RUNS and len(set(rows.examples.values(rounding))) <= _FEW_VALUES:
+            steps = len(set(rows.examples.values(rounding))) - 1
+            if len(reals) > ENOUGH_RUNS and steps < LEAST_SUPPORT:
                 return True
     return False
+
+
+def _is_one_case(rows: FittedTerm, among: Mask) -> bool:
+    """Whether it reads the same containers on all these rows, whatever else their runs differ in.
+
+    A result that is true only of the empty list may be any test of all its items.
+    """
+    columns = [rows.examples.column(x)[among] for x in free_variables(rows.term)]
+    return among.any() and all(
+        isinstance(x[0], CONTAINERS) and all(same(x[0], y) for y in x) for x in columns
+    )
 
 
 def _is_overfitted(trial: Trial, part: Part) -> bool:
@@ -232,6 +207,8 @@ def _is_overfitted(trial: Trial, part: Part) -> bool:
     count = np.count_nonzero if trial.split.in_stretches else rows.examples.support
     usual = count(holds) > count(~holds)
     rarer = holds != usual
+    if part.role is Role.VALUE and _is_one_case(rows, rarer):
+        return True
     price = cost(rows.term)
     if price <= _PLAIN_TEST or subset_bits(len(holds), count(rarer)) >= BITS_PER_COST * price:
         return False

@@ -186,15 +186,6 @@ class OtherThresholds(Finding):
 
 
 @dataclass(frozen=True)
-class UnseenValue(Finding):
-    """A variable had this one value whenever a run came to the part, though it can have others."""
-
-    part: Part
-    name: str
-    value: Any
-
-
-@dataclass(frozen=True)
 class OpenConstant(Finding):
     """Where `test` holds, the part needs a table's entry or a mask's bit that no run pins down."""
 
@@ -204,18 +195,11 @@ class OpenConstant(Finding):
 
 
 @dataclass(frozen=True)
-class SkippedTest(Finding):
-    """Other ways to the next statement depend on this test, and no run failed it on this one."""
+class UnseenCase(Finding):
+    """No run came to the part with this test holding, though other inputs do."""
 
     part: Part
     test: Term
-
-
-@dataclass(frozen=True)
-class RareBranch(Finding):
-    """With no states, a threshold on one item after another was seldom met, and never twice."""
-
-    part: Part
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from algolearn.recovery.verify.findings import Finding, Mismatch
 from algolearn.recovery.verify.parts import Part, with_checks
 from algolearn.recovery.write.printing import term_text
 from algolearn.synthesis.costs import ENOUGH_RUNS
-from algolearn.synthesis.terms.building import literal, negated, op
+from algolearn.synthesis.terms.building import literal, op
 from algolearn.synthesis.terms.guarded_execution import Failed
 from algolearn.traces.runs import listed
 
@@ -118,19 +118,9 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
             others = " or ".join(map(_quoted, quantities))
             text = f"no run tells {_quoted(part.term)} from a threshold on {others}"
             yield Ruling(Kind.GUARD, text, "", [part.site], test, part)
-        case found.UnseenValue(part, name, value):
-            test = op("!=", Variable(name), Constant(value))
-            text = f"no run comes here with {_quoted(Variable(name))} other than {value!r}"
+        case found.UnseenCase(part, test):
+            text = f"no run comes here with {_quoted(test)}"
             yield Ruling(Kind.GUARD, text, "", [part.site], test, part)
-        case found.OpenConstant(part, test, reason):
-            yield Ruling(Kind.GUARD, reason, "", [part.site], test, part)
-        case found.SkippedTest(part, test):
-            text = f"no run comes here unless {_quoted(test)}"
-            yield Ruling(Kind.GUARD, text, "", [part.site], negated(test), part)
-        case found.RareBranch(part):
-            more = ", so a log with no states does not show what follows. Log more such runs"
-            text = f"{_quoted(part.term)} never goes its rare way twice in a row"
-            yield _gap(text, more, part.site, part.term)
         case found.SingleRound(site):
             yield _gap("no run goes twice round the loop", ", so none shows when it goes on", site)
         case found.UnseenInput(None, name, seen):

@@ -10,15 +10,17 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
-from algolearn.recovery.verify.findings import Margin, OpenThreshold
+from algolearn.recovery.fit.plain_terms import as_floats
+from algolearn.recovery.verify.findings import Margin, OpenThreshold, OtherThresholds
 from algolearn.recovery.verify.parts import Part
-from algolearn.recovery.verify.trial import HARMLESS_RUNS, Trial
+from algolearn.recovery.verify.trial import FEW_RUNS, HARMLESS_RUNS, Trial
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import (
     ORDERS,
@@ -87,12 +89,29 @@ class _Comparison:
         return self._is(relation, end) if math.isfinite(end) else None
 
 
+@dataclass(frozen=True)
+class _Alternatives:
+    """Thresholds of which any may be meant, each as the widest and the narrowest that fits."""
+
+    tests: Sequence[tuple[Term, Term]]
+
+    def may_be(self, truth: bool) -> Term:
+        sides = (x if truth else negated(y, total_order=True) for x, y in self.tests)
+        return joined("or", *sides)
+
+
+_Doubts = Mapping[Term, _Comparison | _Alternatives]
+
+
 class Boundaries:
     """Of the comparisons in one part."""
 
     def __init__(self, trial: Trial, part: Part) -> None:
         self._trial, self._part, self._rows = trial, part, trial.rows[part]
         self._term = rewritten(part.term, _distributed)
+        # The two arms of a branch may happen to cross within its margin, if that is wide.
+        if trial.inferred or self._rows.examples.support(slice(None)) < FEW_RUNS:
+            self._term = rewritten(self._term, _as_a_choice)
         own = {x: found for x in subterms(self._term) if (found := _comparison(x))}
         self._values = {x: _values(self._rows.examples, self._term, own[x].quantity) for x in own}
         self._widest: dict[Term, _Comparison] = {}
@@ -128,40 +147,78 @@ class Boundaries:
                 relation = atom.function[0] + ("" if "=" in atom.function else "=")
                 yield replaced(self._term, {atom: op(relation, *atom.operands)})
 
-    def on_other_quantities(self) -> dict[Term, tuple[Term, Term]]:
-        """The other variables, and sums with an argument, that an open threshold may be on.
+    @property
+    def comparisons(self) -> list[Term]:
+        """Or for a test with none, the whole."""
+        atoms = [x for x in dict.fromkeys(subterms(self._term)) if operands_of(x, *_MIRRORED)]
+        return atoms or [self._term] * self._part.is_test
 
-        Each has the part's term with that threshold at either end of its own margin.
-        """
-        found = {}
-        for atom, own in self._margins.items():
-            if own.relation not in ORDERS or not self._rows.examples.offers(atom):
-                continue
-            flipped = replaced(self._term, {atom: op("not", atom)})
-            telling = self._rows.examples.take(~fitting_rows(self._rows, flipped))
-            holds = telling.truths(atom)[0]
-            if holds.all() or not holds.any():
-                continue
-            for quantity in self._other_quantities(own, telling):
-                if tests := _separating(quantity, telling.values(quantity), holds):
-                    widest, narrowest = (replaced(self._term, {atom: x}) for x in tests)
-                    found[quantity] = widest, narrowest
-        return found
+    def outcomes(self, atom: Term) -> Iterator[Term]:
+        """Tests for a comparison coming out either way: for any rival, and then as it is."""
+        for truth in (True, False):
+            if atom in self._margins:
+                yield self._margins[atom].may_be(truth)
+            yield atom if truth else negated(atom, total_order=True)
 
-    def _other_quantities(self, own: _Comparison, examples: Examples) -> Iterator[Term]:
-        draft, values = self._trial.draft, examples.values(own.quantity)
-        given = draft.inputs if draft.resumable else draft.parameters
-        width = sum(x.high - x.low for x in own.margins())
-        variables = list(map(Variable, examples.costs))
-        for other in dict.fromkeys([*variables, *variants(own.quantity, _without_a_summand)]):
-            column = examples.values(other)
-            # One that rises or falls with the quantity has the same margin, in other words.
-            if not all(map(_is_number, [*column, *values])) or _keep_step(values, column):
+    @cached_property
+    def _loose(self) -> dict[Term, tuple[Examples, Mask]]:
+        """The orders that have a margin or seldom go one way, on the rows that they decide."""
+        loose = {}
+        for atom, own in self._widest.items():
+            if own.relation in ORDERS and self._rows.examples.offers(atom):
+                flipped = replaced(self._term, {atom: op("not", atom)})
+                telling = self._rows.examples.take(~fitting_rows(self._rows, flipped))
+                holds = telling.truths(atom)[0]
+                rarer = min(telling.support(holds), telling.support(~holds))
+                if rarer and (atom in self._margins or rarer < FEW_RUNS):
+                    loose[atom] = telling, holds
+        return loose
+
+    def on_other_quantities(self) -> Iterator[OtherThresholds]:
+        """The other variables, sums and differences that a loose threshold may be on."""
+        for atom, (telling, holds) in self._loose.items():
+            own, found = self._widest[atom], {}
+            columns = [telling.values(own.quantity)]
+            for quantity in _other_quantities(own, telling):
+                values = telling.values(quantity)
+                if not all(map(_is_number, [*values, *columns[0]])):
+                    continue
+                tests = _separating(quantity, values, holds)
+                # One that rises or falls with another has the same margin, in other words.
+                if not tests or any(_keep_step(x, values) for x in columns):
+                    continue
+                test = _open(
+                    self._term, {atom: _Alternatives([(atom, atom), tests])}, self._part.is_test
+                )
+                if atom in self._margins or len(self._trial.similar.newly(self._part, test, [])):
+                    columns.append(values)
+                    found[quantity] = tests
+            if found:
+                doubts = {atom: _Alternatives([(atom, atom), *found.values()])}
+                yield OtherThresholds(
+                    self._part, list(found), _open(self._term, doubts, self._part.is_test)
+                )
+
+    def corners(self) -> Iterator[Term]:
+        """For a threshold on `x + y` that is seldom met, rivals with one on x and one on y."""
+        for atom, (telling, holds) in self._loose.items():
+            sides = operands_of(self._widest[atom].quantity, "add", "subtract")
+            rare = holds != (usual := 2 * holds.sum() > len(holds))
+            if not sides or telling.support(rare) >= FEW_RUNS:
                 continue
-            yield other
-            matters = max(column) - min(column) > _NEGLIGIBLE * width
-            if matters and other in [Variable(x) for x in given] and own.quantity in variables:
-                yield from (op(x, own.quantity, other) for x in ("add", "subtract"))
+            columns = {x: as_floats(telling.values(x)) for x in sides}
+            for (first, second), relation in product(permutations(sides), ("<=", ">=")):
+                edge = (max if relation == "<=" else min)(at_rows(telling.values(first), rare))
+                within = columns[first] <= edge if relation == "<=" else columns[first] >= edge
+                if np.isnan(columns[first] + columns[second]).any() or not (within & ~rare).any():
+                    continue
+                for test in (
+                    _separating(second, telling.take(within).values(second), rare[within]) or ()
+                ):
+                    corner = joined("and", op(relation, first, Constant(edge)), test)
+                    yield replaced(
+                        self._term, {atom: negated(corner, total_order=True) if usual else corner}
+                    )
 
     def _widened(self, atom: Term, own: _Comparison) -> _Comparison:
         """With the nearest value on each side that some run would not have on the other."""
@@ -221,6 +278,26 @@ def _distributed(term: Term) -> Term:
                 joint = "and" if (function == "minimum") == (">" in relation) else "or"
                 return joined(joint, *(_distributed(op(relation, x, bound)) for x in parts))
     return term
+
+
+def _as_a_choice(term: Term) -> Term:
+    if len(parts := operands_of(term, "minimum", "maximum")) != 2:
+        return term
+    return op("choose", op("<" if operands_of(term, "minimum") else ">", *parts), *parts)
+
+
+def _other_quantities(own: _Comparison, examples: Examples) -> Iterator[Term]:
+    columns = {Variable(x): as_floats(examples.column(x)) for x in examples.costs}
+    spans = {x: np.ptp(column) for x, column in columns.items() if np.isfinite(column).all()}
+    yield from (*spans, *variants(own.quantity, _without_a_summand))
+    if sides := operands_of(own.quantity, "add", "subtract"):
+        for side, other in product(sides, spans):
+            if side in spans and other not in sides:
+                yield replaced(own.quantity, {side: other})
+    elif own.quantity in spans:
+        least = _NEGLIGIBLE * sum(x.high - x.low for x in own.margins())
+        others = (x for x, span in spans.items() if span > least and x != own.quantity)
+        yield from (op(x, own.quantity, y) for y in others for x in ("add", "subtract"))
 
 
 def _without_a_summand(term: Term) -> Iterator[Term]:
@@ -318,11 +395,11 @@ def _is_open(comparison: _Comparison, values: Sequence[Any]) -> bool:
     return reach > _LEAST_OFFSET and not (0 in (low, high) and between_terms)
 
 
-def _open(term: Term, margins: Mapping[Term, _Comparison], is_test: bool = False) -> Term:
+def _open(term: Term, margins: _Doubts, is_test: bool = False) -> Term:
     """Where the term's value depends on the margins, of which it has some."""
-    if only := margins.get(term):
+    if isinstance(only := margins.get(term), _Comparison):
         return joined("or", *map(_within, only.margins()))
-    if is_test or operands_of(term, "and", "or", "not"):
+    if only or is_test or operands_of(term, "and", "or", "not"):
         first = not operands_of(term, "or")
         return _both(_may_be(term, first, margins), _may_be(term, not first, margins))
     if not operands_of(term, "choose"):
@@ -348,14 +425,14 @@ def _within(margin: Margin) -> Term:
     return joined("and", *sides or [Constant(True)])
 
 
-def _extremes(term: Term, margins: Mapping[Term, _Comparison]) -> Iterator[tuple[Term, Term]]:
+def _extremes(term: Term, margins: _Doubts) -> Iterator[tuple[Term, Term]]:
     """For each of its margins, the term with the boundary at either end."""
     for atom in (x for x in dict.fromkeys(subterms(term)) if x in margins):
         surely = negated(margins[atom].may_be(False), total_order=True)
         yield replaced(term, {atom: margins[atom].may_be(True)}), replaced(term, {atom: surely})
 
 
-def _may_be(test: Term, truth: bool, margins: Mapping[Term, _Comparison]) -> Term:
+def _may_be(test: Term, truth: bool, margins: _Doubts) -> Term:
     match test:
         case _ if test in margins:
             return margins[test].may_be(truth)

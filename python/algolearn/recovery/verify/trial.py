@@ -50,7 +50,8 @@ HARMLESS_RUNS = 20
 # Made-up runs stop at whichever of these comes first.
 _INPUTS, _STEPS = 2_000, 20_000
 _STEPS_OF_A_MACHINE = 200
-_FEW_RUNS = 30
+# A part, or one way of a test, is rare if fewer runs than this come to it.
+FEW_RUNS = 30
 # A made-up run that is so many times as long as any logged one is taken not to end.
 _FAR_LONGER = 10
 # A wrong term is usually wrong on one of this many rows.
@@ -223,7 +224,7 @@ class MadeUpRuns:
         inputs, known = InputFuzzer(logged), set(map(repr, logged))
         # Every other input is made from those that came to a rare part, so that it gets its share.
         visitors = {tuple(np.unique(x.examples.runs).tolist()) for x in trial.rows.values()}
-        rare = [[given[run] for run in runs] for runs in sorted(visitors) if len(runs) < _FEW_RUNS]
+        rare = [[given[run] for run in runs] for runs in sorted(visitors) if len(runs) < FEW_RUNS]
         pools = [(x, fuzzer) for x in rare for fuzzer in (inputs, InputFuzzer(x))]
         rng = random.Random(0)
         for k in range(_INPUTS):
@@ -280,6 +281,17 @@ class MadeUpRuns:
         if (rows := self.rows.get(part)) is None:
             return np.zeros(0, np.int64)
         return np.unique(rows.examples.runs[test(rows)])
+
+    def newly(self, part: Part, test: Term, known: Sequence[Term]) -> Indices:
+        """Those in which a test holds where no `known` one does. None if it ever has no value."""
+
+        def holds(rows: FittedTerm) -> Mask:
+            truths, defined = rows.examples.truths(test)
+            for other in known if truths.any() else ():
+                truths &= ~rows.examples.truths(other)[0]
+            return truths & defined.all()
+
+        return self.where(part, holds)
 
 
 def _snapshot(value: Any, earlier: Any) -> Any:
