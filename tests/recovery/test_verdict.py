@@ -312,3 +312,66 @@ def test_snapshots_of_a_growing_table_share_its_rows():
     after = _snapshot(table, before)
     assert (before, after) == ([[1, 2], [3]], table)
     assert after[0] is before[0] is not table[0]
+
+
+def without_states(function, inputs):
+    return al.recover(replace(al.record(function, inputs), state=None, state_names=()))
+
+
+def test_a_step_that_never_changed_anything_may_copy_an_equal_variable():
+    def price(base, age):
+        due = base
+        if age > 80:
+            due += 7
+        if base < 200:
+            due = base
+        return due
+
+    logged = [(x, y) for x, y in numbers(1000, 100) if x >= 200 or y <= 80]
+    found = al.recover(al.record(price, logged))
+    assert 0.85 < answered_share(found, price, numbers(1000, 100, count=3000, seed=1)) < 1
+
+
+def test_with_no_states_a_maximum_may_stand_for_a_branch():
+    def rebate(x):
+        r = x - 500 if x >= 480 else 0
+        return r
+
+    found = without_states(rebate, [x for x in numbers(1000) if not 480 <= x[0] <= 500])
+    assert 0.9 < answered_share(found, rebate, [(x,) for x in range(1000)]) < 1
+
+
+def test_with_no_states_two_tests_that_never_held_together_may_stand_in_either_order():
+    def fee(x, y):
+        r = 5
+        if x > 800:
+            r = x
+        elif y > 800:
+            r = y + 1
+        return r
+
+    def other_fee(x, y):
+        return y + 1 if y > 800 else x if x > 800 else 5
+
+    found = without_states(fee, [x for x in numbers(1000, 1000) if min(x) <= 800])
+    for function in (fee, other_fee):
+        assert answered_share(found, function, numbers(1000, 1000, count=3000, seed=1)) > 0.8
+
+
+def test_a_threshold_on_a_difference_may_be_on_another_variable():
+    def surcharge(x, y):
+        twice = 2 * x
+        if twice - y > 1800:
+            return 9
+        return 0
+
+    found = al.recover(al.record(surcharge, numbers(1000, 100)))
+    assert answered_share(found, surcharge, numbers(1000, 100, count=20_000, seed=1)) > 0.9
+
+
+def test_a_result_that_only_the_empty_list_had_is_a_gap():
+    def all_equal(a, x):
+        return all(y == x for y in a)
+
+    logged = [(a, 100 + k) for k, (a,) in enumerate(lists(99))]
+    assert not al.recover(al.record(all_equal, logged)).verified

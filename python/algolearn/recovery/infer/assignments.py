@@ -9,7 +9,7 @@ from one in a single assignment are run together, as an array.
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from itertools import chain
@@ -28,7 +28,8 @@ from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.building import MINUS_ONE, ONE, TWO, cell, op
+from algolearn.synthesis.terms.building import MINUS_ONE, ONE, TWO, ZERO, cell, op
+from algolearn.synthesis.terms.effort import WorkBudget
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.solver import rough_solver
@@ -36,11 +37,14 @@ from algolearn.synthesis.terms.values import NUMBERS
 
 # How many guesses are kept, and how many assignments are added to one for a clue.
 _BEAM, _DEPTH = 3, 6
-_MOST_STEPS = 8
+_MOST_SEEDS = 12
 # Guesses are scored on runs with about so many rows in all, and on so many of a clue's.
 _ROWS, _CLUE_ROWS = 2_500, 96
 # A unit of cost must explain this many rows.
 _ROWS_FOR_A_COST = 0.25
+# Work: a unit for each cell of an array, and so many for each call. Reading a cell takes longer.
+_CALL, _FORMS_FOR_A_READ = 8_000, 10
+_WORK_FOR_A_ROW = 300
 # The number of a loop's round, from 0.
 ROUND = Variable("<round>")
 # How an assignment combines the old value with its term: on numbers, and on arrays.
@@ -163,6 +167,9 @@ class Course:
         order = np.argsort(joined := np.concatenate(keys), kind="stable")
         self._sorted, self._events = joined[order], at_rows(events, order)
 
+    def __len__(self) -> int:
+        return len(self._events)
+
     def _keys(self, rows: FunctionRows, own: Indices) -> Indices:
         """Frames are gone through one by one, each after its caller."""
         return np.asarray(rows.frame[own] * self._width + 2 * own)
@@ -220,13 +227,22 @@ class Scored(NamedTuple):
     loss: float
 
 
+def _rank(scored: Scored) -> tuple[bool, float]:
+    return scored.misses > 0, scored.loss
+
+
 class AssignmentSearch:
     """For one clue, on a sample of the runs. The `first` runs are in it if they can be."""
 
     def __init__(
-        self, fitting: Fitting, places: Sequence[Place], clue: Clue, first: Any = ()
+        self,
+        fitting: Fitting,
+        places: Sequence[Place],
+        clue: Clue,
+        first: Sequence[int],
+        budget: WorkBudget,
     ) -> None:
-        self._fitting, self._whole = fitting, clue
+        self._whole, self._budget = clue, budget
         lengths = np.bincount(fitting.frames.log.run)
         # A run is the likelier to be drawn the more of its rows are on a branch's rarer side.
         wanted = np.array(clue.wanted)
@@ -263,6 +279,7 @@ class AssignmentSearch:
                 different: dict[bytes, Term] = {}
                 for term in sorted(terms, key=cost):
                     if term not in values:
+                        self._budget.spend(_CALL + _WORK_FOR_A_ROW * len(examples))
                         values[term] = as_floats(examples.values(term))
                     if not np.isnan(values[term]).any():
                         different.setdefault(values[term].tobytes(), term)
@@ -309,22 +326,29 @@ class AssignmentSearch:
     def best(self, known: Sequence[Guess]) -> Scored | None:
         """A guess at a new variable, or one with more assignments to a `known` one.
 
-        A step of 1 explains nothing before the variable has a first value, and that little before
-        it has the step. So guesses also start from such a step on each idle place.
+        A step such as `+ 1` explains nothing before the variable has a first value, and that little
+        before it has the step. So guesses also start from either one on each idle place.
         """
         found = self._climbed([*known, Guess()])
-        if found and not found.misses and Kind.LOOP not in (x.kind for x in found.guess.updates):
-            return found
-        idle = (x for x in self._course.taken if x.kind is Kind.IDLE and x.graph is self.clue.graph)
-        steps = [Guess({x: Update(x, how, ONE)}) for x in idle for how in "+-"]
-        both = filter(None, (found, self._climbed(steps[:_MOST_STEPS])))
-        return min(both, key=lambda x: (x.misses > 0, x.loss), default=None)
+        if not found or found.misses or Kind.LOOP in (x.kind for x in found.guess.updates):
+            taken = self._course.taken
+            idle = [x for x in taken if x.kind is Kind.IDLE and x.graph is self.clue.graph]
+            seeds = [Update(x, how, ONE) for x in idle for how in "+-"]
+            seeds += (Update(x, "=", ZERO) for x in idle or taken if idle or x.kind is Kind.START)
+            other = self._climbed([Guess({x.place: x}) for x in seeds[:_MOST_SEEDS]])
+            found = min(filter(None, (found, other)), key=_rank, default=None)
+        for place in found.guess.updates if found and not found.misses else ():
+            # An assignment that came early may be needless by now, or belong elsewhere.
+            if found and _PLACE_COSTS.get(place.kind, 0) > 0:
+                rest = {x: update for x, update in found.guess.updates.items() if x is not place}
+                found = min([found, *self._grown(replace(found.guess, updates=rest))], key=_rank)
+        return found
 
     def _climbed(self, guesses: Sequence[Guess]) -> Scored | None:
         best = None
         for _ in range(_DEPTH):
             grown = chain.from_iterable(map(self._grown, guesses))
-            ranked = sorted(grown, key=lambda x: (x.misses > 0, x.loss))
+            ranked = sorted(grown, key=_rank)
             if ranked and not ranked[0].misses:
                 return ranked[0]
             if not ranked or (best and ranked[0].loss > best.loss - 1):
@@ -345,7 +369,7 @@ class AssignmentSearch:
         spent = sum(x.cost for x in guess.updates.values())
         replaced = {place: x.cost for place, x in guess.updates.items()}
         costs = np.array([*(spent + x.cost - replaced.get(x.place, 0) for x in updates), spent])
-        misses, loss, is_position = _scores(values, self._uses)
+        misses, loss, is_position = _scores(values, self._uses, self._budget)
         loss = np.where(allowed, loss + _ROWS_FOR_A_COST * costs, np.inf)
         if guess.updates and not misses[-1]:
             yield Scored(Guess(guess.updates, guess.clues, is_position=guess.is_position), 0, 0)
@@ -362,6 +386,7 @@ class AssignmentSearch:
         course, (updates, menus) = self._course, self._menus
         operands = {place: as_floats(course.operands(x)) for place, x in guess.updates.items()}
         unset = np.full(len(updates) + 1, np.nan)
+        self._budget.spend(len(course) * (2 * len(unset) + _CALL))
 
         def step(place: Place, k: int, old: Floats) -> Floats:
             new = old.copy()
@@ -386,12 +411,15 @@ def missed_runs(clue: Clue, column: Objects) -> list[int]:
     return list(subsample(missed, LEAST_SUPPORT).tolist())
 
 
-def _scores(values: Floats, uses: Sequence[Use]) -> tuple[Indices, Floats, Mask]:
+def _scores(
+    values: Floats, uses: Sequence[Use], budget: WorkBudget
+) -> tuple[Indices, Floats, Mask]:
     """For each guess, of its best use: the misses, those plus its cost, and if it is an index."""
     first: dict[bytes, int] = {}
     alike = [first.setdefault(x.tobytes(), k) for k, x in enumerate(values)]
     different, inverse = np.unique(alike, return_inverse=True)
     guesses = np.ascontiguousarray(values[different])
+    budget.spend(sum(len(x.forms) + _FORMS_FOR_A_READ for x in uses) * (guesses.size + _CALL))
     misses, prices, positions = [], [], []
     with np.errstate(all="ignore"):
         for use in uses:

@@ -7,14 +7,14 @@ work on arrays, so that thousands of guesses at the variable are scored at once.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, permutations, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from algolearn.ir.expressions import Term
+from algolearn.ir.expressions import Term, Variable
 from algolearn.recovery.fit.fitting import Fitting
 from algolearn.recovery.fit.plain_terms import Floats, PlainTerms, as_floats
 from algolearn.recovery.fit.search_context import FittingSite
@@ -33,6 +33,8 @@ from algolearn.synthesis.terms.values import NUMBERS
 _RELATIONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal)
 # How many clauses of a condition are set aside, if each settles this share of the rows.
 _CLAUSES, _LEAST_SHARE = 2, 0.05
+# A use combines the variable with one of so many plain numbers.
+_MOST_OPERANDS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,8 @@ class Clue:
     rows: Indices
     wanted: Sequence[Any]
     is_branch: bool = False
+    # Whether the numbers are positions in a list.
+    is_position: bool = False
 
     @property
     def examples(self) -> Examples:
@@ -55,7 +59,7 @@ class Clue:
 
     def take(self, positions: Any) -> "Clue":
         rows, wanted = self.rows[positions], at_rows(self.wanted, positions)
-        return Clue(self.graph, self.point, rows, wanted, self.is_branch)
+        return replace(self, rows=rows, wanted=wanted)
 
 
 def clues_of(fitting: Fitting) -> list[Clue]:
@@ -108,6 +112,10 @@ def _clues_at(fitting: Fitting, graph: ObservedGraph, site: FittingSite) -> Iter
             yield Clue(graph, point, rows, np.isin(rows, taking[0]).tolist(), is_branch=True)
 
 
+class _Position(int):
+    pass
+
+
 def _shown(old: Any, new: Any) -> Any:
     """Of a change to a list: the first and the last position that changed, and the new item."""
     if type(old) is not list or type(new) is not list:
@@ -116,7 +124,7 @@ def _shown(old: Any, new: Any) -> Any:
         return new[-1]
     if len(new) != len(old) or not (keys := changed_keys(old, new)):
         return None
-    return keys[0], keys[-1], _shown(old[keys[0]], new[keys[0]])
+    return _Position(keys[0]), _Position(keys[-1]), _shown(old[keys[0]], new[keys[0]])
 
 
 def _numbers(
@@ -126,6 +134,8 @@ def _numbers(
     kinds = set(map(type, values))
     if kinds <= NUMBERS:
         yield Clue(graph, point, rows, list(values), is_branch=kinds == {bool})
+    elif kinds == {_Position}:
+        yield Clue(graph, point, rows, list(map(int, values)), is_position=True)
     elif kinds == {tuple} and len(set(map(len, values))) == 1:
         fields = list(zip(*values, strict=True))
         for k, field in enumerate(fields):
@@ -168,7 +178,8 @@ def uses_of(clue: Clue) -> Iterator[Use]:
     examples, wanted = clue.examples, as_floats(clue.wanted)
     plain = PlainTerms(examples)
     others = {x: as_floats(examples.values(x)) for x in (ZERO, ONE, *plain.numbers())}
-    others = dict({y.tobytes(): (x, y) for x, y in reversed(others.items())}.values())
+    different = {others[x].tobytes(): x for x in sorted(others, key=cost)[::-1]}
+    others = {x: others[x] for x in sorted(different.values(), key=cost)[:_MOST_OPERANDS]}
 
     def forms(price: int, operands: Sequence[Term]) -> list[tuple[int, Callable[[Floats], Mask]]]:
         if clue.is_branch:
@@ -182,7 +193,7 @@ def uses_of(clue: Clue) -> Iterator[Use]:
                 sums += [(price + cost(term) + 1, x) for x in needed]
         return [(total, partial(_equals, x)) for total, x in sums]
 
-    yield Use(np.asarray, forms(0, list(others)))
+    yield Use(np.asarray, forms(0, list(others)), clue.is_position)
     for column in (others[x] for x in plain.integers if x in others and not clue.is_branch):
         yield Use(partial(_mean, column), forms(3, ()))
     sequences = [examples.values(x) for x in plain.lists]
@@ -190,11 +201,12 @@ def uses_of(clue: Clue) -> Iterator[Use]:
         pairs = examples.values(op("make_tuple", table, index))
         sequences.append([_column(*x) if type(x) is tuple else () for x in pairs])
     tables = list(map(_padded, sequences))
-    for table in tables:
+    whole = tables[: sum(isinstance(x, Variable) for x in plain.lists)]
+    for k, table in enumerate(tables):
         yield Use(partial(_cells, table, 0), forms(1, plain.scalars), is_position=True)
-        for offset in (1, -1):
+        for offset in (1, -1) if k < len(whole) or not clue.is_branch else ():
             yield Use(partial(_cells, table, offset), forms(3, ()), is_position=True)
-    for outer, inner in permutations(tables, 2):
+    for outer, inner in permutations(whole, 2):
         # Of a list of positions: `outer[inner[h]]`.
         nested = _cells(outer, 0, inner.T).T
         if np.array_equal(np.isnan(nested), np.isnan(inner)) and np.nanmax(inner, initial=0) > 1:

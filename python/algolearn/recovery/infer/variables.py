@@ -31,12 +31,15 @@ from algolearn.recovery.infer.assignments import (
 from algolearn.recovery.infer.clues import Clue, beyond_plain_clauses, clues_of
 from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.synthesis.terms.building import operands_of
-from algolearn.synthesis.terms.effort import QUICK, ROUGH, Effort, OutOfBudget, WorkBudget
+from algolearn.synthesis.terms.effort import QUICK, ROUGH, SECOND, Effort, OutOfBudget, WorkBudget
+from algolearn.synthesis.terms.evidence import contradicts_itself
 from algolearn.synthesis.terms.solver import Solver
 
-# How often the fit is made again, and how many searches may find nothing in all.
-_ROUNDS, _FAILURES = 3, 4
-_SAMPLES = 3
+# How often the fit is made again, and how often a clue's runs are drawn.
+_ROUNDS, _SAMPLES = 3, 3
+# For all clues. One may take half.
+_WORK = 3 * SECOND
+_ROWS_LOOKED_AT = 1_000
 # A guess that misses more of a clue than this is not worth a search for another use of it.
 _MOST_MISSES = 0.25
 
@@ -76,7 +79,7 @@ class _Inference:
         self._guesses: list[Guess] = []
         self._columns: list[Mapping[str, Objects]] = []
         self._tried: set[tuple[object, ...]] = set()
-        self._failures = 0
+        self._budget = WorkBudget(_WORK)
 
     def follow(self, clues: Sequence[Clue]) -> bool:
         """Says whether any guess came of them."""
@@ -84,9 +87,7 @@ class _Inference:
         for given in clues:
             clue = replace(given, graph=self._fitting.graphs[given.graph.rows.name])
             key = clue.graph.rows.name, clue.point, tuple(clue.wanted)
-            if self._failures >= _FAILURES:
-                break
-            if key in self._tried:
+            if key in self._tried or self._budget.is_spent or not self._is_promising(clue):
                 continue
             self._tried.add(key)
             telling = beyond_plain_clauses(clue)
@@ -94,18 +95,25 @@ class _Inference:
                 continue
             if self._columns and self._explains(clue, self._columns, QUICK):
                 continue
-            if self._solve(clue, telling):
-                found = True
-            else:
-                self._failures += 1
+            with suppress(OutOfBudget):
+                found |= self._solve(clue, telling)
         return found
+
+    def _is_promising(self, clue: Clue) -> bool:
+        """A branch says little and is often just hard, so it needs another sign of a variable."""
+        if not clue.is_branch or self._guesses:
+            return True
+        few = clue.take(np.arange(min(len(clue.rows), _ROWS_LOOKED_AT)))
+        idle = (x for x in self._places if x.kind is Kind.IDLE and x.graph is clue.graph)
+        return any(idle) or contradicts_itself(few.examples, few.wanted)
 
     def _solve(self, clue: Clue, telling: Clue) -> bool:
         """A guess may be right on just the runs that it was scored on. Others then join those."""
         fitting, places = self._fitting, self._places
         missed: list[int] = []
+        budget = WorkBudget(_WORK / 2, self._budget)
         for _ in range(_SAMPLES):
-            search = AssignmentSearch(fitting, places, telling, missed)
+            search = AssignmentSearch(fitting, places, telling, missed, budget)
             found = search.best(self._guesses)
             if not found or found.misses > _MOST_MISSES * len(search.clue.rows):
                 return False

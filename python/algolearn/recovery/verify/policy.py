@@ -234,7 +234,7 @@ def _notes(finding: Finding) -> Iterator[Ruling]:
         case found.OneSided(sites) if sites:
             yield Ruling(Kind.NOTE, "A step that never did anything may hide a branch", "", sites)
         case found.InferredVariable(name, sites):
-            text = f"The log lacks a variable, here called {name}. It was inferred to be set"
+            text = f"Hidden: `{name}` is not in the log, and was inferred. It is set"
             yield Ruling(Kind.NOTE, text, "", sites, Variable(name))
         case found.WrongRows(rows) if rows:
             texts = [f"Contradicted by the rows around, counting from 0: {listed(rows)}"]

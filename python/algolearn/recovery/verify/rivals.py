@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.ir.expressions import Constant, Operation, Term, Variable, value_of
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, value_of
 from algolearn.recovery.fit.plain_terms import CONSTANTS, PlainTerms
 from algolearn.recovery.verify.constants import extreme_terms
 from algolearn.recovery.verify.findings import (
@@ -162,6 +162,7 @@ def _candidates(part: Part, rows: FittedTerm) -> Iterator[Term]:
         is_number
         and isinstance(part.assigned, Variable)
         and part.assigned in kinds
+        and part.assigned not in subterms(term)
         and (weak or examples.support(slice(None)) < FEW_RUNS)
     ):
         yield from (op(x, part.assigned, term) for x in ("minimum", "maximum"))
