@@ -99,9 +99,11 @@ def test_a_first_value_that_the_log_leaves_open_is_not_guessed():
                 best = x
         return count
 
-    found = al.recover(al.record(rises, lists(1)).without("best"))
-    assert answered_share(found, rises, lists(1, seed=1)) == 1
-    assert answered_share(found, rises, [([0, 3],), ([-1, 3],), ([-7, 3],)]) < 1
+    found = al.recover(al.record(rises, lists()).without("best"))
+    assert answered_share(found, rises, lists(count=2000, seed=1)) == 1
+    # A first value of 0 fits too if no list starts with one.
+    logged = [(a,) for (a,) in lists() if a[0]]
+    assert "no run tells" in al.recover(al.record(rises, logged).without("best")).gaps[0]
 
 
 def test_a_missing_argument_is_a_gap(short_search):

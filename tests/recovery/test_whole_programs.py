@@ -184,8 +184,8 @@ def test_what_cannot_be_explained_is_a_gap(function, gap, folder, short_search, 
         runpy.run_path("found.py")["recovered"]([1, 2])
 
 
-def test_a_missing_variable_is_a_gap(short_search):
-    found = al.recover(al.record(al.programs.insertion_sort, lists()).without("j"))
+def test_a_missing_list_is_a_gap(short_search):
+    found = al.recover(al.record(al.programs.insertion_sort, lists()).without("a"))
     assert not found.verified
     with pytest.raises(al.InputError, match="cannot run"):
         found.program  # noqa: B018

@@ -185,7 +185,7 @@ class Course:
             if type(place) is str:
                 value = unset if place in local else given.get(frame, unset)
             elif frame >= 0:
-                given[frame] = step(place, k, value)
+                given[frame] = step(place, k, unset if place.kind is Kind.START else value)
             else:
                 value = step(place, k, value)
             values.append(value)
@@ -365,7 +365,7 @@ class AssignmentSearch:
         values, *others = self._tried(guess, [self.clue, *earlier])
         allowed = np.ones(len(values), bool)
         for column in others:
-            allowed &= (column == column[-1]).all(axis=1)
+            allowed &= ((column == column[-1]) | np.isnan(column[-1])).all(axis=1)
         spent = sum(x.cost for x in guess.updates.values())
         replaced = {place: x.cost for place, x in guess.updates.items()}
         costs = np.array([*(spent + x.cost - replaced.get(x.place, 0) for x in updates), spent])
@@ -378,7 +378,7 @@ class AssignmentSearch:
             k = low + int(np.argmin(loss[low:high] - (misses[low:high] == 0) * len(values[0])))
             if loss[k] < np.inf and misses[k] < misses[-1]:
                 wider = {**guess.updates, updates[k].place: updates[k]}
-                used = guess.is_position or bool(is_position[k])
+                used = guess.is_position if guess.clues else bool(is_position[k])
                 yield Scored(Guess(wider, guess.clues, is_position=used), int(misses[k]), loss[k])
 
     def _tried(self, guess: Guess, clues: Sequence[Clue]) -> list[Floats]:
@@ -406,7 +406,11 @@ def missed_runs(clue: Clue, column: Objects) -> list[int]:
     few = clue.take(subsample(np.arange(len(clue.rows)), _ROWS))
     values = as_floats(column[few.rows])[None]
     with np.errstate(all="ignore"):
-        tries = (hits(x.read(values))[0] for x in uses_of(few) for _, hits in x.forms)
+        tries = (
+            (hits(x.read(values)) & ~np.isnan(values))[0]
+            for x in uses_of(few)
+            for _, hits in x.forms
+        )
         missed = np.unique(few.runs[~max(tries, key=np.count_nonzero)])
     return list(subsample(missed, LEAST_SUPPORT).tolist())
 
@@ -420,12 +424,13 @@ def _scores(
     different, inverse = np.unique(alike, return_inverse=True)
     guesses = np.ascontiguousarray(values[different])
     budget.spend(sum(len(x.forms) + _FORMS_FOR_A_READ for x in uses) * (guesses.size + _CALL))
+    is_set = ~np.isnan(guesses)
     misses, prices, positions = [], [], []
     with np.errstate(all="ignore"):
         for use in uses:
             read = use.read(guesses)
             for price, hits in use.forms:
-                misses.append(values.shape[1] - hits(read).sum(axis=1, dtype=np.int32))
+                misses.append(values.shape[1] - (hits(read) & is_set).sum(axis=1, dtype=np.int32))
                 prices.append(price)
                 positions.append(use.is_position)
     table = np.array(misses)

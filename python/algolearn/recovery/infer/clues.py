@@ -71,12 +71,7 @@ def clues_of(fitting: Fitting) -> list[Clue]:
 
 
 def _clues_at(fitting: Fitting, graph: ObservedGraph, site: FittingSite) -> Iterator[Clue]:
-    builder, frames, point, columns = (
-        fitting.builder,
-        fitting.frames,
-        site.point,
-        graph.rows.columns,
-    )
+    builder, frames, point = fitting.builder, fitting.frames, site.point
     if call := builder.calls.get(site):
         rows = graph.edges[point, site.target or point]
         callee, firsts = frames.functions[call.function], frames.first_row[graph.rows.callee[rows]]
@@ -89,27 +84,33 @@ def _clues_at(fitting: Fitting, graph: ObservedGraph, site: FittingSite) -> Iter
         rows = graph.at(end)
         yield from _numbers(graph, end, rows, frames.log.returned[graph.rows.step[rows]])
     if site.target:
-        rows = graph.edges[point, site.target]
-        holes = unexplained_assignments(builder.actions.get(site, ()))
-        names = {x for hole in holes for x in written_by(hole)} if holes else graph.changes(rows)
-        for name in (x for x in graph.rows.variables if x in names):
-            own = rows[graph.changed(name)[rows]]
-            shown = list(map(_shown, columns[name][own], columns[name][own + 1]))
-            yield from _numbers(graph, point, own, shown)
-    elif (targets := graph.loop_targets(point)) and graph.changes(graph.edges[point, targets[0]]):
+        yield from _updates(fitting, graph, site)
+    elif (targets := graph.loop_targets(point)) and site in builder.loops:
         executions = graph.executions(point, *targets)
-        for sequences, end_of in product(executions.items.values(), (0, -1)):
-            kept = [
-                bool(x) and (y or not end_of)
-                for x, y in zip(sequences, executions.whole, strict=True)
-            ]
-            ends = [x[end_of] for x in at_rows(sequences, kept)]
+        for sequences, k in product(executions.items.values(), (0, -1)):
+            # A loop that was left early does not show its last item.
+            kept = np.array(list(map(bool, sequences))) & (np.array(executions.whole) | (k == 0))
+            ends = [x[k] for x in at_rows(sequences, kept)]
             yield from _numbers(graph, point, executions.entry_rows[kept], ends)
-    elif len(following := graph.successors.get(point, ())) > 1:
-        taking = [graph.edges[point, x] for x in following if not x.exception]
-        if len(taking) > 1:
+    else:
+        if targets:
+            yield from _updates(fitting, graph, site._replace(target=targets[0]))
+        following = (x for x in graph.successors.get(point, ()) if not x.exception)
+        if len(taking := [graph.edges[point, x] for x in following]) > 1:
             rows = np.sort(np.concatenate(taking))
             yield Clue(graph, point, rows, np.isin(rows, taking[0]).tolist(), is_branch=True)
+
+
+def _updates(fitting: Fitting, graph: ObservedGraph, site: FittingSite) -> Iterator[Clue]:
+    rows, action = (
+        graph.edges[site.point, site.target or site.point],
+        fitting.builder.actions.get(site),
+    )
+    holes = unexplained_assignments(action or ())
+    names = {x for hole in holes for x in written_by(hole)} if action else graph.changes(rows)
+    for name in (x for x in graph.rows.variables if x in names):
+        own, column = rows[graph.changed(name)[rows]], graph.rows.columns[name]
+        yield from _numbers(graph, site.point, own, list(map(_shown, column[own], column[own + 1])))
 
 
 class _Position(int):

@@ -96,7 +96,10 @@ class _Inference:
             if self._columns and self._explains(clue, self._columns, QUICK):
                 continue
             with suppress(OutOfBudget):
-                found |= self._solve(clue, telling)
+                found |= (is_solved := self._solve(clue, telling))
+                # A plain clause may only have stood in for the variable's first value.
+                if is_solved and not is_set(self._columns[-1][key[0]][clue.rows]).all():
+                    self._solve(clue, clue)
         return found
 
     def _is_promising(self, clue: Clue) -> bool:

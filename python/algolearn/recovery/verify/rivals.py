@@ -94,13 +94,12 @@ def open_choices(trial: Trial) -> Iterator[Finding]:
         candidates = dict.fromkeys(chain(boundaries[part].corners(), _candidates(part, rows)))
         fitting = (x for x in candidates if x != part.term and not trial.objectors(part, x))
         for term in dict.fromkeys([*ties, *sorted(islice(fitting, _MOST_CANDIDATES), key=cost)]):
-            at_edges = term in ties or part.role is Role.UNLOGGED
-            if rival := _rival(trial, part, term, tests, at_edges):
+            if rival := _rival(trial, part, term, tests, term in ties):
                 tests.append(rival.test)
                 yield rival
 
 
-def _rival(trial: Trial, part: Part, term: Term, known: list[Term], at_edges: bool) -> Rival | None:
+def _rival(trial: Trial, part: Part, term: Term, known: list[Term], at_ties: bool) -> Rival | None:
     """If it differs in a made-up run where no `known` test holds, and is not shown harmless."""
     test, made_up = _differ(part, term), trial.similar
     if part in made_up.rows and not made_up.rows[part].examples.truths(test)[1].all():
@@ -108,7 +107,7 @@ def _rival(trial: Trial, part: Part, term: Term, known: list[Term], at_edges: bo
     runs = made_up.newly(part, test, known)
     share = made_up.share(runs)
     telling = _telling(made_up, part, term, runs)
-    if at_edges and len(runs) < HARMLESS_RUNS and not telling:
+    if at_ties and len(runs) < HARMLESS_RUNS and not telling:
         more = trial.edge_cases.newly(part, test, known)
         runs, telling = np.append(runs, more), _telling(trial.edge_cases, part, term, more)
     if not len(runs):
@@ -143,7 +142,9 @@ def _telling(made_up: MadeUpRuns, part: Part, term: Term, runs: Indices) -> list
     if not len(runs):
         return []
     other = DraftInterpreter(with_term(made_up.trial.draft, part, term))
-    outcomes = ((run, made_up.outcome(other, run)) for run in runs[: 3 * HARMLESS_RUNS].tolist())
+    # Another value of a variable that the log lacks differs in most runs, and may matter in few.
+    runs = runs if part.role is Role.UNLOGGED else runs[: 3 * HARMLESS_RUNS]
+    outcomes = ((run, made_up.outcome(other, run)) for run in runs.tolist())
     telling = (run for run, x in outcomes if x is not None and not same(x, made_up.outcomes[run]))
     return [made_up.starts[run] for run in islice(telling, 3)]
 
