@@ -199,11 +199,11 @@ def picking(a):
 
 # A lambda's frame is not logged. Where names are given, those variables are taken out of the log.
 UNEXPLAINABLE = {
-    "no j in insertion sort": (al.programs.insertion_sort, "j"),
-    "no key in shell sort": (al.programs.shell_sort, "key"),
-    "no least in selection sort": (al.programs.straight_selection_sort, "least"),
-    "no i in quicksort": (al.programs.quick_sort, "i"),
-    "no bound in bubble sort": (al.programs.bubble_sort, "bound"),
+    "no list in insertion sort": (al.programs.insertion_sort, "a"),
+    "no list in shell sort": (al.programs.shell_sort, "a"),
+    "no list in selection sort": (al.programs.straight_selection_sort, "a"),
+    "no list in quicksort": (al.programs.quick_sort, "a"),
+    "no list in bubble sort": (al.programs.bubble_sort, "a"),
     "no place in counting sort": (al.programs.comparison_counting_sort, "place"),
     "no list in heap sort": (al.programs.heap_sort, "a"),
     "a coin": (counting(lambda x: random.random() < 0.5),),

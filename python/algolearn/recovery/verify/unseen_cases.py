@@ -7,7 +7,7 @@ never held together may stand in either order. No one rival stands for such a ca
 refused whole.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations, product
 
 from algolearn.ir.expressions import Constant, Term, Variable
@@ -86,7 +86,7 @@ def _combinations(boundaries: Boundaries) -> Iterator[Term]:
 def _other_outcomes(
     trial: Trial, part: Part, boundaries: Mapping[Part, Boundaries]
 ) -> Iterator[Term]:
-    """Of the tests that choose between this edge's statements and others, wherever they stand."""
+    """Of the tests that elsewhere follow the last statements, or lead to the next ones."""
     routine, target = trial.draft.routines[part.site.function], part.site.target
     pairs, acting = routine.point_pairs, _acting(routine)
     if target not in acting:
@@ -96,10 +96,15 @@ def _other_outcomes(
         node = routine.nodes[point]
         return repr((node.result, [(x.statements, x.call) for x in node.edges]))
 
-    alike = [x for x in acting if action(x) == action(target)]
+    def alike(points: Iterable[ProgramPoint]) -> set[ProgramPoint]:
+        actions = {action(x) for x in points if x in acting}
+        return {x for x in acting if action(x) in actions}
+
     silent = [(x, y) for x, y in pairs if x not in acting]
-    before = reachable(((y, x) for x, y in silent), alike)
-    near = set(reachable(silent, before)) - {part.site.point}
+    before = reachable(((y, x) for x, y in silent), alike([target]))
+    latest = alike(reachable(((y, x) for x, y in pairs), [part.site.point], acting))
+    near = set(reachable(silent, [*before, *(y for x, y in pairs if x in latest)]))
+    near.discard(part.site.point)
     for other, own in boundaries.items():
         if other.is_test and other.site.function == routine.name and other.site.point in near:
             yield from (x for atom in own.comparisons for x in own.outcomes(atom))

@@ -167,6 +167,7 @@ class _Lines:
         def distance(line: int) -> tuple[float, ...]:
             statement = self.source.statements[line]
             origin, shared = statement.origin, len(wanted & _parts(statement))
+            shared += term in targets_of(statement)
             if not isinstance(origin, FittingSite) or origin.function != site.function:
                 return (True, len(ranks) + 1, 0, 0)
             return not shared, ranks.get(origin.point, len(ranks)), origin != site, -shared
