@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from algolearn.ir.expressions import Operation, Term, Variable, subterms
-from algolearn.synthesis.terms.building import MINUS_ONE, ZERO, cell, operands_of
+from algolearn.synthesis.terms.building import MINUS_ONE, ZERO, cell, op, operands_of, replaced
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +103,28 @@ def nested(statements: Iterable[Statement]) -> Iterator[Statement]:
 
 def unexplained_assignments(statements: Iterable[Statement]) -> list[Assignment]:
     return [x for x in nested(statements) if isinstance(x, Assignment) and x.value is None]
+
+
+def values_after(statements: Iterable[Statement]) -> dict[Term, Term]:
+    """The variables that they assign, each as a term of the values before. Stores are left out."""
+    values: dict[Term, Term] = {}
+    for statement in statements:
+        own: dict[Term, Term] = {}
+        match statement:
+            case Assignment(target, value) if value:
+                parts = (
+                    operands_of(value, "make_tuple")
+                    if operands_of(target, "make_tuple")
+                    else [value]
+                )
+                own = dict(zip(targets_of(statement), parts, strict=False))
+            case IfStatement(test, body, otherwise) if test:
+                arms = values_after(body), values_after(otherwise)
+                own = {
+                    x: op("choose", test, *(y.get(x, x) for y in arms)) for x in arms[0] | arms[1]
+                }
+        values |= {x: replaced(y, values) for x, y in own.items() if isinstance(x, Variable)}
+    return values
 
 
 def term_of(statement: Statement) -> Term | None:

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 
+from algolearn.files.object_columns import is_set
 from algolearn.ir.expressions import Term, Variable, subterms
 from algolearn.logs.log import UNSET
 from algolearn.recovery.draft import DraftCall, ForHeader
@@ -30,7 +31,12 @@ from algolearn.recovery.observe.frames import (
 )
 from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.recovery.observe.observed_graph import ObservedGraph
-from algolearn.recovery.statements import terms_of, unexplained_assignments
+from algolearn.recovery.statements import (
+    Assignment,
+    terms_of,
+    unexplained_assignments,
+    values_after,
+)
 from algolearn.recovery.verify.interpreter import DraftInterpreter, Raised, Unexplained
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
@@ -39,7 +45,7 @@ from algolearn.synthesis.terms.effort import EFFORTS, QUICK, TABULATING, Effort,
 from algolearn.synthesis.terms.evidence import FittedTerm
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.solver import Solver
-from algolearn.synthesis.terms.values import unshared
+from algolearn.synthesis.terms.values import same, unshared
 
 
 @dataclass
@@ -162,6 +168,8 @@ class Fitting:
             # A `for` loop assigns its variables on the way into its body.
             if targets and graph.changes(graph.edges[point, targets[0]]):
                 headers[point] = targets
+        # An edge that leaves a loop or returns may repeat what another does, so it comes later.
+        later = []
         for (source, target), rows in graph.edges.items():
             site = FittingSite(name, source, target)
             if graph.repeats_calls(source.state) or (
@@ -169,7 +177,11 @@ class Fitting:
             ):
                 continue
             if site not in self.builder.calls and not target.exception:
-                yield _Task(site, len(rows), partial(self._fit_edge, site))
+                task = _Task(site, len(rows), partial(self._fit_edge, site))
+                if source in headers or (target.is_exit and len(graph.successors[source]) > 1):
+                    later.append(task)
+                else:
+                    yield task
         for point in graph.points:
             site = FittingSite(name, point)
             count = sum(len(graph.edges[point, x]) for x in graph.successors.get(point, ()))
@@ -181,6 +193,7 @@ class Fitting:
                 yield _Task(site, len(graph.at(point)), partial(self._fit_result, site))
             elif len(graph.successors.get(point, ())) > 1:
                 yield _Task(site, count, partial(self._fit_branch, site))
+            yield from (x for x in later if x.site.point == point)
 
     def _fit_edge(self, site: FittingSite, solver: Solver) -> list[Term] | None:
         graph = self.graphs[site.function]
@@ -190,13 +203,22 @@ class Fitting:
         examples = graph.examples(site.point, rows)
         changes = graph.changes(rows)
         results = []
+        if target.role == RETURN and not changes and (held := self._held_result(site, examples)):
+            name, value = held
+            self.builder.actions[site] = [Assignment(name, value)] if value != name else []
+            self.builder.results[FittingSite(site.function, target)] = name
+            return [value]
         if target.role == RETURN:
             results = self._fit_result(FittingSite(site.function, target), solver) or []
             if not results and changes:
                 # As with `return stack.pop()`, the value may be gone by then.
                 returned = self.frames.log.returned[graph.rows.step[rows + 1]].tolist()
                 changes[RESULT] = Change(returned, np.ones(len(rows), bool))
-        action = find_action(solver, examples, changes)
+        # A step's updates are often the same whichever way it then goes.
+        usual = [
+            y for x in self._other_updates(site) for name, y in x.items() if str(name) in changes
+        ]
+        action = find_action(replace(solver, earlier=[*usual, *solver.earlier]), examples, changes)
         self.builder.actions[site] = action
         if unexplained_assignments(action):
             return None
@@ -205,6 +227,31 @@ class Fitting:
         elif target.role == RETURN and not results:
             return None
         return [*terms_of(action), *results]
+
+    def _other_updates(self, site: FittingSite) -> list[dict[Term, Term]]:
+        """Those found so far for the other edges from the same point."""
+        targets = self.graphs[site.function].successors[site.point]
+        others = (site._replace(target=x) for x in targets if x != site.target)
+        return [values_after(self.builder.actions.get(x, ())) for x in others]
+
+    def _held_result(self, site: FittingSite, examples: Examples) -> tuple[Term, Term] | None:
+        """A variable that the returning row leaves out, and its last update, if it is the result.
+
+        That row alone would suggest another way to the result, such as counting what a bisection
+        has just found. The last update is none, or the one that another edge from here makes.
+        """
+        graph = self.graphs[site.function]
+        assert site.target is not None
+        rows = graph.edges[site.point, site.target] + 1
+        returned = self.frames.log.returned[graph.rows.step[rows]].tolist()
+        lost = [x for x, y in graph.rows.columns.items() if not is_set(y[rows]).any()]
+        if not lost or all(same(x, returned[0]) for x in returned):
+            return None
+        for update, name in product([{}, *self._other_updates(site)], map(Variable, lost)):
+            value = update.get(name, name)
+            if examples.offers(value) and examples.fits(value, returned):
+                return name, value
+        return None
 
     def _fit_result(self, site: FittingSite, solver: Solver) -> list[Term] | None:
         graph = self.graphs[site.function]

@@ -11,12 +11,13 @@ from functools import partial
 from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term, Variable, subterms
 from algolearn.recovery.statements import Statement
 from algolearn.recovery.write.flow_graph import FlowGraph, Node, has_call_or_change
-from algolearn.recovery.write.usage import BOOLEAN, INTEGER, TEXT, Usage
+from algolearn.recovery.write.usage import BOOLEAN, INTEGER, SEQUENCES, TEXT, Usage
 from algolearn.synthesis.terms.building import (
     ONE,
     OPPOSITES,
     ORDERS,
     ZERO,
+    cell,
     free_variables,
     joined,
     negated,
@@ -96,11 +97,17 @@ def _times(k: int, atom: Term) -> Term:
 
 
 def normal(term: Term, usage: Usage) -> Term:
-    """One form for terms that differ only in how their sums are written."""
+    """One form for terms that differ only in how sums, squares and last cells are written."""
 
     def ordered(part: Term) -> Term:
         if operands_of(part, *_LINEAR) and usage.kind(part) == INTEGER:
             return term_of_sum(sorted(sum_of(part).items(), key=lambda x: str(x[0])))
+        match part:
+            case Operation("power", (base, Constant(2))) if usage.is_integer(base):
+                return op("multiply", base, base)
+            case Operation("load_cell", (items, Constant(int() as k))) if k < 0:
+                if usage.kind(items)[:1] in SEQUENCES:
+                    return cell(items, plus(op("length", items), k))
         return part
 
     return rewritten(term, ordered)

@@ -146,6 +146,25 @@ def _decided(term: Term, variable: Variable, value: Term, usage: Usage) -> Term:
     return simplified(rewritten(term, decided), usage)
 
 
+def _stepping_first(branch: IfStatement, usage: Usage) -> list[Statement]:
+    """Where both arms begin by counting, a person counts and then tests."""
+    match branch.body:
+        case [
+            Assignment(Variable() as count, Operation("add", (old, Constant() as step))) as first,
+            *rest,
+        ]:
+            shared = old == count and list(branch.otherwise[:1]) == [first]
+            if shared and branch.value and usage.is_integer(count, step):
+                test = simplified(
+                    replaced(branch.value, {count: op("subtract", count, step)}), usage
+                )
+                return [
+                    first,
+                    replace(branch, value=test, body=rest, otherwise=branch.otherwise[1:]),
+                ]
+    return [branch]
+
+
 def _specialized(
     body: Sequence[Statement], variable: Variable, value: Term, usage: Usage
 ) -> list[Statement]:
@@ -156,12 +175,14 @@ def _specialized(
         own: list[Statement] = [statement]
         if isinstance(statement, IfStatement) and statement.value:
             test = decided(statement.value)
-            arms = [
-                _specialized(x, variable, value, usage)
-                for x in (statement.body, statement.otherwise)
-            ]
-            own = [replace(statement, value=test, body=arms[0], otherwise=arms[1])]
-            own = arms[not test.value] if isinstance(test, Constant) else own
+            arms = (statement.body, statement.otherwise)
+            if isinstance(test, Constant):
+                own = _specialized(arms[not test.value], variable, value, usage)
+            else:
+                then, otherwise = (_specialized(x, variable, value, usage) for x in arms)
+                own = _stepping_first(
+                    replace(statement, value=test, body=then, otherwise=otherwise), usage
+                )
         elif statement == Assignment(variable, value):
             own = []
         elif isinstance(statement, Assignment) or not _assigns(statement, variable):

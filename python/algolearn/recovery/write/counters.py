@@ -24,7 +24,7 @@ from algolearn.recovery.write.algebra import (
 from algolearn.recovery.write.flow_graph import Edge, FlowGraph, Node, has_call_or_change
 from algolearn.recovery.write.inequalities import same
 from algolearn.recovery.write.proofs import earlier, holds, holds_on, step_of
-from algolearn.recovery.write.usage import INTEGER, TEXT
+from algolearn.recovery.write.usage import INTEGER, SEQUENCES
 from algolearn.synthesis.terms.building import (
     MINUS_ONE,
     ONE,
@@ -316,7 +316,7 @@ def _walks(graph: FlowGraph, positions: Term | None) -> Iterator[tuple[Term, Ter
     lengths = (operands_of(y, "length") for x in bounds for y in subterms(x))
     for (sequence,) in filter(None, lengths):
         length = op("length", sequence)
-        if graph.usage.kind(sequence)[:1] not in ((list,), (tuple,), TEXT):
+        if graph.usage.kind(sequence)[:1] not in SEQUENCES:
             continue
         if bounds == (length,):
             yield sequence, sequence

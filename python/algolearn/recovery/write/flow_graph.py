@@ -31,7 +31,7 @@ from algolearn.synthesis.terms.building import OPPOSITES, free_variables, negate
 _TOTAL = {*OPPOSITES, "add", "subtract", "multiply", "negate", "invert", "absolute", "length"}
 _TOTAL |= {"and", "or", "not", "choose", "bool", "minimum", "maximum", "bit_and", "bit_or"}
 _TOTAL |= {"bit_xor", "make_list", "make_tuple", "make_set", "make_dict", "deque", "set"}
-_BY_A_POSITIVE = ("divide", "modulo", "true_divide", "shift_left", "shift_right")
+_BY_A_POSITIVE = ("divide", "modulo", "true_divide", "power", "shift_left", "shift_right")
 _MAKING = ("make_list", "make_set", "make_dict", "comprehension", "dict_comprehension", "multiply")
 _MAKING_OF_ITEMS = ("load_slice", "list", "sorted", "set", "deque")
 _LOOKING_INTO = ("load_cell", "load_slice", "length", "not")
@@ -299,10 +299,15 @@ def is_harmless(term: Term) -> bool:
     """Whether working it out can neither fail nor change anything."""
     if not isinstance(term, Operation):
         return term != UNEXPLAINED
-    match term:
-        case Operation(function, (left, Constant(int() as right))) if function in _BY_A_POSITIVE:
-            return right > 0 and is_harmless(left)
-    return term.function in _TOTAL and all(map(is_harmless, term.operands))
+    return never_fails(term) and all(map(is_harmless, term.operands))
+
+
+def never_fails(operation: Operation) -> bool:
+    """Given its operands."""
+    match operation:
+        case Operation(function, (_, Constant(int() as right))) if function in _BY_A_POSITIVE:
+            return right > 0
+    return operation.function in _TOTAL
 
 
 def is_new_container(term: Term | None) -> bool:

@@ -7,13 +7,13 @@ or 1. The method may miss a contradiction, but never finds one that is not there
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from algolearn.ir.expressions import Constant, Operation, Term
 from algolearn.recovery.write.algebra import integer, normal, sum_of
-from algolearn.recovery.write.usage import BOOLEAN, TEXT, Usage
-from algolearn.synthesis.terms.building import ONE, OPPOSITES, ORDERS, ZERO, op
+from algolearn.recovery.write.usage import BOOLEAN, SEQUENCES, Usage
+from algolearn.synthesis.terms.building import ONE, OPPOSITES, ORDERS, ZERO, op, plus
 
 # The coefficient of each atom by its number. The constant has the number 0.
 _Row = dict[int, int]
@@ -73,23 +73,29 @@ class Refuter:
                     return self._comparison(relation, op("rank", left), op("rank", right))
         if usage.is_integer(condition):
             return self._comparison("!=" if holds else "==", condition, ZERO)
-        if usage.kind(condition)[:1] in ((list,), (tuple,), TEXT):
+        if usage.kind(condition)[:1] in SEQUENCES:
             return self._comparison(">" if holds else "==", op("length", condition), ZERO)
         return self._comparison(">" if holds else "<=", op("bool", condition), ZERO)
 
     def _sameness(self, left: Term, right: Term, holds: bool) -> _Formula:
         if left == right:
             return {0: 0 if holds else -1}
-        if self._usage.is_integer(left) and self._usage.kind(left) == self._usage.kind(right):
-            parts = [self._comparison("==" if holds else "!=", left, right)]
-        else:
-            parts = [self._comparison(">" if holds else "<=", same(left, right), ZERO)]
         match left, right:
             case Operation(f, these), Operation(g, those) if f == g and len(these) == len(those):
-                if not holds:
-                    pairs = zip(these, those, strict=True)
-                    parts.append(_Junction([self._sameness(*x, False) for x in pairs], True))
-        return _Junction(parts)
+                pairs = [x for x in zip(these, those, strict=True) if x[0] != x[1]]
+                # They can differ only if their operands do.
+                if not holds and len(pairs) == 1:
+                    return self._sameness(*pairs[0], False)
+                within = (
+                    [] if holds else [_Junction([self._sameness(*x, False) for x in pairs], True)]
+                )
+            case _:
+                within = []
+        if self._usage.is_integer(left) and self._usage.kind(left) == self._usage.kind(right):
+            return _Junction([self._comparison("==" if holds else "!=", left, right), *within])
+        return _Junction(
+            [self._comparison(">" if holds else "<=", same(left, right), ZERO), *within]
+        )
 
     def _comparison(self, relation: str, left: Term, right: Term) -> _Formula:
         if relation in ("==", "!="):
@@ -98,16 +104,23 @@ class Refuter:
         if relation in ("<", "<="):
             left, right = right, left
         excess = op("subtract", op("subtract", left, right), ZERO if "=" in relation else ONE)
-        return _Junction(list(self._rows(excess)))
+        parts: list[_Formula] = [self._row(excess)]
+        for atom in sum_of(excess):
+            parts += map(self._row, self._laws(atom))
+            match atom:
+                case Operation("modulo", (_, divisor)) if not isinstance(divisor, Constant):
+                    positive = _Junction(
+                        [self._row(atom), self._row(op("subtract", divisor, plus(atom, 1)))]
+                    )
+                    parts.append(_Junction([self._row(op("negate", divisor)), positive], True))
+        return _Junction(parts)
 
-    def _rows(self, excess: Term) -> Iterator[_Row]:
-        """That the term is at least zero, and what is true of its atoms in any case."""
-        total = sum_of(excess)
-        for row in (total, *(sum_of(x) for atom in total for x in self._laws(atom))):
-            yield {self._numbers.setdefault(x, len(self._numbers)): k for x, k in row.items()}
+    def _row(self, term: Term) -> _Row:
+        numbers = self._numbers
+        return {numbers.setdefault(x, len(numbers)): k for x, k in sum_of(term).items()}
 
     def _laws(self, atom: Term) -> list[Term]:
-        """Terms that are never negative."""
+        """Terms that are never negative, whatever the atom is made of."""
         match atom:
             case Operation("length" | "absolute"):
                 return [atom]

@@ -15,7 +15,7 @@ from functools import partial
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, operations_in, subterms
 from algolearn.recovery.statements import UNEXPLAINED, Assignment, Statement
 from algolearn.recovery.write.algebra import simplified, size, substituted
-from algolearn.recovery.write.flow_graph import FlowGraph, Node, is_harmless
+from algolearn.recovery.write.flow_graph import FlowGraph, Node, never_fails
 from algolearn.recovery.write.inequalities import same
 from algolearn.recovery.write.proofs import holds, later
 from algolearn.synthesis.terms.building import free_variables, op, operands_of, replaced
@@ -117,8 +117,7 @@ def _may_go(graph: FlowGraph, name: str, writers: list[Node], readers: list[Node
 def _is_quick(term: Term) -> bool:
     """Whether it may be worked out again in each round of a loop."""
     return UNEXPLAINED.name not in free_variables(term) and all(
-        x.function in _QUICK or is_harmless(op(x.function, Constant(1), Constant(1)))
-        for x in operations_in(term)
+        x.function in _QUICK or never_fails(x) for x in operations_in(term)
     )
 
 

@@ -17,6 +17,7 @@ from algolearn.recovery.write.counters import (
     make_for_loops,
     merge_counters,
 )
+from algolearn.recovery.write.equivalence import merge_tails
 from algolearn.recovery.write.flow_graph import FlowGraph, Node
 from algolearn.recovery.write.jump_threading import (
     drop_idle_guards,
@@ -27,7 +28,7 @@ from algolearn.recovery.write.jump_threading import (
 from algolearn.recovery.write.lowering import lowered
 from algolearn.recovery.write.naming import name_for_roles
 from algolearn.recovery.write.propagation import inline_temporaries, propagate
-from algolearn.recovery.write.rotation import merge_tails, rotate_loops
+from algolearn.recovery.write.rotation import recompute_in_loops, rotate_loops
 from algolearn.recovery.write.simplification import simplify
 from algolearn.recovery.write.structuring import structure
 from algolearn.recovery.write.usage import Usage
@@ -64,6 +65,7 @@ def rewritten_function(graph: FlowGraph) -> Function:
         merge_tails(graph)
     while merge_counters(graph):
         _clear_variables(graph)
+    recompute_in_loops(graph)
     rotate_loops(graph)
     _clear_variables(graph)
     if make_for_loops(graph):

@@ -1,18 +1,21 @@
-"""Brings a loop's test back to its top, and takes out the copies that a compiler made of code.
+"""Makes one plain loop, with its test at the top, of one that is rotated or has a round apart.
 
-A compiler turns `while c: B` into `if c: do B while c`, and a log with no states shows the same.
+A compiler turns `while c: B` into `if c: do B while c`, and a log with no states shows the same. A
+log with one row for each round hides the first round in the step before the loop, or the last in
+the step after it.
+
 Where `c` is proved to hold at the start of every round, a test of it can be put there, and changes
-nothing. The old tests are then *shortcuts*: going the other way would soon come to the same place
-with the same values. Each that is proved to be one is removed.
+nothing. The old tests are then *shortcuts*: going on round the loop would come to the same. Each
+that is proved to be one is removed, and with it the copy of the round that it led to.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from itertools import permutations
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from itertools import islice, product
 
-from algolearn.ir.expressions import Constant, Operation, Term, Variable
-from algolearn.recovery.statements import IfStatement
+from algolearn.ir.expressions import Constant, Operation, Term
+from algolearn.recovery.statements import Assignment, IfStatement, root, values_after
 from algolearn.recovery.write.algebra import simplified
+from algolearn.recovery.write.equivalence import may_replace
 from algolearn.recovery.write.flow_graph import (
     Edge,
     FlowGraph,
@@ -21,10 +24,13 @@ from algolearn.recovery.write.flow_graph import (
     is_harmless,
 )
 from algolearn.recovery.write.inequalities import same
-from algolearn.recovery.write.proofs import holds, later
-from algolearn.synthesis.terms.building import op, operands_of, replaced
+from algolearn.recovery.write.lowering import lowered
+from algolearn.recovery.write.proofs import holds, later, step_of
+from algolearn.recovery.write.variables import drop_dead_code
+from algolearn.synthesis.terms.building import ONE, ZERO, op, operands_of, replaced
 
-_LONGEST_COURSE = 16
+# Of the ways to start a loop a round earlier, or to leave it a round later.
+_MOST_TRIES = 8
 
 
 def rotate_loops(graph: FlowGraph) -> None:
@@ -37,24 +43,21 @@ def rotate_loops(graph: FlowGraph) -> None:
     # A shortcut may pass by several loops, all of which had first to get their tests.
     for header in [x for x in graph.loops if x.is_branch]:
         _drop_shortcuts(graph, header, graph.entries)
+        _take_in_first_round(graph, header)
 
 
 def _rotated(graph: FlowGraph, header: Node) -> Node | None:
-    """The new header, if a test at the loop's bottom could move there."""
-    body = graph.loops[header]
-    for (test, side), between in _tests_before(graph, graph.latches(header)):
-        out = test.targets[1 - side]
-        if test is header or header.is_for_header or out in body or test.statement is None:
-            continue
-        for claim in dict.fromkeys(_claims(graph, (test, side), between)):
-            if has_call_or_change(claim) or not holds(graph, header, claim):
-                continue
-            top = Node(IfStatement(claim, (), origin=test.statement.origin), header, out)
+    """The new header, if a test could move there from within the loop."""
+    for edge, claims, outs in _candidates(graph, header):
+        test, side = edge
+        provable = (x for x in claims if not has_call_or_change(x) and holds(graph, header, x))
+        for claim, out in ((x, y) for x in provable for y in outs):
+            origin = test.statement and test.statement.origin
+            top = Node(IfStatement(claim, (), origin=origin), header, out)
             for source, k in graph.edges_into[header]:
                 source.targets[k] = top
             graph.tidy()
-            moved = _is_shortcut(graph, (test, 1 - side))
-            if moved:
+            if moved := may_replace(graph, (test, 1 - side), test.targets[side]):
                 test.bypass(test.targets[side])
             else:
                 top.bypass(header)
@@ -64,27 +67,140 @@ def _rotated(graph: FlowGraph, header: Node) -> Node | None:
     return None
 
 
+def _candidates(graph: FlowGraph, header: Node) -> Iterator[tuple[Edge, list[Term], list[Node]]]:
+    """A test's edge that stays in the loop, the tests to put in its place, and where they lead."""
+    body = graph.loops[header]
+    if header.is_for_header:
+        return
+    for (test, side), between in list(_tests_before(graph, graph.latches(header))):
+        if test is not header and test.targets[1 - side] not in body:
+            yield (test, side), _claims(graph, (test, side), between), [test.targets[1 - side]]
+    if not header.is_branch or body.issuperset(header.targets):
+        return
+    # The way out may begin with a last round. It then ends further on, or as a skipped loop does.
+    side = int(header.targets[0] not in body)
+    outs = [header.targets[1 - side]]
+    for node in outs:
+        if node not in graph.loops and len(outs) < _MOST_TRIES:
+            outs += (x for x in node.targets if x not in outs)
+    changed = {x for node in body for x in node.assigns | {*map(root, node.changes)}}
+    repeats = any(changed & (x.assigns | {*map(root, x.changes)}) for x in outs)
+    guards = [x for x, _ in _tests_before(graph, graph.entries(header))]
+    ends = [x.targets[1 - k] for x, k in guards if not x.targets[1 - k].targets]
+    if outs := (outs[1:] if repeats else []) + ends:
+        path = [header.targets[side]]
+        while (onward := [x for x in path[-1].targets if x in body and x not in path]) and path[
+            -1
+        ] is not header:
+            path.append(onward[-1] if path[-1] in graph.loops else onward[0])
+        yield (header, side), _claims(graph, (header, side), path), outs
+
+
 def _tests_before(graph: FlowGraph, edges: list[Edge]) -> Iterator[tuple[Edge, list[Node]]]:
-    """The branches that lead to these edges by harmless assignments alone, each with those."""
+    """The branches that lead to these edges by assignments alone, each with those."""
     paths: list[tuple[Edge, list[Node]]] = [(x, []) for x in edges]
     for (node, side), between in paths:
         if node.is_branch:
             yield (node, side), between
-        elif node.variable and node.value and is_harmless(node.value) and node not in between:
+        elif node.variable and not node.calls and not node.changes and node not in between:
             paths += ((x, [node, *between]) for x in graph.edges_into[node])
 
 
-def _claims(graph: FlowGraph, edge: Edge, between: list[Node]) -> Iterator[Term]:
+def _claims(graph: FlowGraph, edge: Edge, between: list[Node]) -> list[Term]:
     """The edge's condition as it reads at the header. `i != n` is likely to mean `i < n`."""
     claim = graph.condition(edge)
     for node in between:
-        if node.target and isinstance(node.value, Variable):
-            claim = replaced(claim, {node.value: node.target})
-        claim = later(graph, node, claim)
+        if step_of(graph, node):
+            claim = later(graph, node, claim)
+        elif node.statement and not node.is_branch:
+            held = values_after([node.statement]).items()
+            claim = replaced(claim, {y: x for x, y in held if not isinstance(y, Constant)})
     claim = simplified(claim, graph.usage)
     if (sides := operands_of(claim, "!=")) and graph.usage.is_integer(*sides):
-        yield from (simplified(op(x, *sides), graph.usage) for x in "<>")
-    yield claim
+        return [*(simplified(op(x, *sides), graph.usage) for x in "<>"), claim]
+    return [claim]
+
+
+def _drop_shortcuts(graph: FlowGraph, top: Node, edges: Callable[[Node], list[Edge]]) -> None:
+    while top in graph.loops:
+        for (test, side), _ in _tests_before(graph, edges(top)):
+            if test not in graph.loops and may_replace(graph, (test, 1 - side), test.targets[side]):
+                test.bypass(test.targets[side])
+                graph.tidy()
+                break
+        else:
+            return
+
+
+def _take_in_first_round(graph: FlowGraph, header: Node) -> None:
+    """A test and what follows may be the loop's first round, had it started from other values."""
+    if (
+        header not in graph.loops
+        or len(found := list(_tests_before(graph, graph.entries(header)))) != 1
+    ):
+        return
+    (test, side), between = found[0]
+    values = values_after(filter(None, (x.statement for x in between)))
+    if test in graph.loops or all(map(is_harmless, values.values())):
+        return
+    writers = {x: node for node in graph.nodes if node in graph.loops[header] for x in node.assigns}
+    other = test.targets[1 - side]
+    starts: dict[Term, list[Term]] = {}
+    for variable, value in values.items():
+        if str(variable) not in graph.live[header]:
+            continue
+        starts[variable] = [value]
+        if writer := writers.get(str(variable)):
+            step = step_of(graph, writer)
+            starts[variable] = (
+                [simplified(op("subtract", value, step), graph.usage)] if step else []
+            )
+            starts[variable] = [x for x in starts[variable] if is_harmless(x)] or [
+                variable if str(variable) in graph.live[test] else ZERO,
+                *([other.value] if other.is_return and other.value else [ONE]),
+            ]
+    for choice in islice(product(*starts.values()), _MOST_TRIES):
+        first = lowered([Assignment(*x) for x in zip(starts, choice, strict=True)], header)
+        if all(may_replace(graph, (test, k), first) for k in (1 - side, side)):
+            test.bypass(first)
+            graph.tidy()
+            return
+
+
+def recompute_in_loops(graph: FlowGraph) -> None:
+    """What is worked out before a loop, and again for each next round, is so as each one begins."""
+    for header in [x for x in graph.loops if not x.is_for_header]:
+        for latch, _ in graph.latches(header)[:1]:
+            tail = [latch]
+            while (node := graph.before(tail[0])) and node is not header:
+                tail.insert(0, node)
+            for k, node in enumerate(tail):
+                _recompute(graph, header, node, tail[k + 1 :])
+
+
+def _recompute(graph: FlowGraph, header: Node, node: Node, after: list[Node]) -> None:
+    name, target, value = node.variable, node.target, node.value
+    if not (name and target and node.statement and isinstance(value, Operation)):
+        return
+    if header not in graph.loops or name not in graph.live[header] - node.reads:
+        return
+    if node.calls or node.changes or graph.usage.is_mutable(name) or name in graph.pinned:
+        return
+    for step in after:
+        value = later(graph, step, value)
+    value = simplified(value, graph.usage)
+    is_test = header.is_branch and not graph.loops[header].issuperset(header.targets)
+    if (is_test and name in header.reads) or not holds(graph, header, same(target, value)):
+        return
+    statement = Assignment(target, value, origin=node.statement.origin)
+    if is_test:
+        graph.insert((header, 0), statement)
+        graph.insert((header, 1), statement)
+    else:
+        header.targets = [Node(header.statement, *header.targets)]
+        header.statement = statement
+    graph.tidy()
+    drop_dead_code(graph)
 
 
 def _raise_test(graph: FlowGraph, header: Node) -> None:
@@ -117,128 +233,3 @@ def _side_needing(graph: FlowGraph, node: Node, test: Node, after: list[Node]) -
         if len(needing) == 1 and movable and graph.is_steady(node.value, after):
             return needing[0]
     return None
-
-
-def _drop_shortcuts(graph: FlowGraph, top: Node, edges: Callable[[Node], list[Edge]]) -> None:
-    while top in graph.loops:
-        for (test, side), _ in _tests_before(graph, edges(top)):
-            if test not in graph.loops and _is_shortcut(graph, (test, 1 - side)):
-                test.bypass(test.targets[side])
-                graph.tidy()
-                break
-        else:
-            return
-
-
-class _Point(NamedTuple):
-    """Where a course has come to, what it has assigned, and what else it has done."""
-
-    node: Node | None
-    values: Mapping[Term, Term]
-    deeds: tuple[Node, ...]
-
-
-def _is_shortcut(graph: FlowGraph, edge: Edge) -> bool:
-    test, side = edge
-    if test.calls or test.changes:
-        return False
-    given = [graph.condition(edge)]
-    short = {x.node: x for x in _course(graph, test, test.targets[side], None)}
-    for long in _course(graph, test, test.targets[1 - side], given):
-        if (other := short.get(long.node)) is None or len(other.deeds) != len(long.deeds):
-            continue
-        claims = [_sameness(*x) for x in zip(long.deeds, other.deeds, strict=True)]
-        live = map(Variable, sorted(graph.live[long.node] if long.node else graph.pinned))
-        claims += (same(long.values.get(x, x), other.values.get(x, x)) for x in live)
-        if all(holds(graph, test, x, given) for x in claims):
-            return True
-    return False
-
-
-def _course(graph: FlowGraph, test: Node, node: Node, given: list[Term] | None) -> Iterator[_Point]:
-    """Runs on from a test with symbols for values: those that the variables have at the test.
-
-    With `given` conditions, it goes through the branches that they decide. It ends before anything
-    that might fail, as it may be a course that no run took.
-    """
-    values: dict[Term, Term] = {}
-    deeds: tuple[Node, ...] = ()
-    for _ in range(_LONGEST_COURSE):
-        yield _Point(node, dict(values), deeds)
-        step = Node(node.changed(lambda x: replaced(x, values)))
-        read = [*filter(None, [step.value]), *(x.operands[1] for x in step.stores)]
-        if node is test or step.calls or not all(graph.is_steady(x, deeds) for x in read):
-            return
-        side: int | None = 0
-        if step.value and (node.is_branch or node.is_guard):
-            side = None if given is None else _side_taken(graph, test, step.value, given)
-            if node.is_guard:
-                side = 0 if side == 1 else None
-        elif step.variable and step.target and step.value and not step.changes:
-            values[step.target] = step.value
-            side = 0 if given is None or is_harmless(node.value or step.value) else None
-        elif step.assigns or node.is_for_entry:
-            return
-        else:
-            deeds += (step,)
-        if side is None:
-            return
-        if not node.targets:
-            yield _Point(None, values, deeds)
-            return
-        node = node.targets[side]
-
-
-def _side_taken(graph: FlowGraph, at: Node, test: Term, given: list[Term]) -> int | None:
-    if parts := operands_of(test, "and", "or"):
-        deciding = int(bool(operands_of(test, "and")))
-        for part in parts:
-            if (side := _side_taken(graph, at, part, given)) != 1 - deciding:
-                return side
-        return 1 - deciding
-    claims = [(1, op("not", test)), (0, test)] if is_harmless(test) else []
-    return next((side for side, claim in claims if holds(graph, at, claim, given)), None)
-
-
-def _sameness(first: Node, second: Node) -> Term:
-    """The condition under which two statements do the same."""
-    shapes = [(type(x.statement), x.is_guard, x.assigns, len(x.terms)) for x in (first, second)]
-    if first.statement == second.statement or shapes[0] != shapes[1] or not first.terms:
-        return Constant(first.statement == second.statement)
-    if first.is_guard or len(first.stores) + len(first.assigns) > 1:
-        return Constant(False)
-    pairs = [(first.terms[0], second.terms[0])]
-    for this, that in zip(first.stores, second.stores, strict=True):
-        if (this.function, this.operands[0]) != (that.function, that.operands[0]):
-            return Constant(False)
-        pairs += zip(this.operands[1:], that.operands[1:], strict=True)
-    return op("and", *(same(*x) for x in pairs))
-
-
-def merge_tails(graph: FlowGraph) -> None:
-    """Of two statements that do the same and go on to the same place, one serves for both."""
-    while pair := next(_twins(graph), None):
-        pair[0].bypass(pair[1])
-        graph.tidy()
-
-
-def _twins(graph: FlowGraph) -> Iterator[tuple[Node, Node]]:
-    groups: dict[tuple[object, ...], list[Node]] = {}
-    for node in graph.nodes[1:]:
-        loops = frozenset(x for x, body in graph.loops.items() if node in body)
-        if not (node.is_for_entry or node.is_for_header):
-            groups.setdefault((loops, frozenset(node.targets)), []).append(node)
-    for group in groups.values():
-        # The one that reads more variables is likelier to serve for both.
-        for node, other in permutations(sorted(group, key=lambda x: len(x.reads)), 2):
-            if node.is_branch and other.is_branch:
-                side = other.targets.index(node.targets[0])
-                this, that = graph.condition((node, 0)), graph.condition((other, side))
-                claim = op("or", op("and", this, that), op("not", op("or", this, that)))
-            else:
-                claim = _sameness(node, other)
-            provable = (
-                node.targets and isinstance(claim, Operation) and not has_call_or_change(claim)
-            )
-            if claim == Constant(True) or (provable and holds(graph, node, claim)):
-                yield node, other

@@ -27,6 +27,7 @@ Kind = tuple[type, ...]
 INTEGER: Kind = (int,)
 BOOLEAN: Kind = (bool,)
 TEXT: Kind = (str,)
+SEQUENCES = ((list,), (tuple,), TEXT)
 _NUMBERS = (INTEGER, BOOLEAN, (float,))
 
 _ROWS_LOOKED_AT = 500
