@@ -24,6 +24,7 @@ from algolearn.recovery.verify.policy import has_gap
 from algolearn.recovery.write.modes import modes_of
 from algolearn.recovery.write.source import Source, loaded
 from algolearn.recovery.write.transducer_source import Interface, transducer_source
+from algolearn.recovery.write.usage import Usage
 from algolearn.traces import Traces
 
 
@@ -51,6 +52,13 @@ def recover_outputs(
         )
         for x in rivals.beside
     )
+    if not search.unexplained:
+        usage = _usage(search.table, names, interface)
+        readable = replace(interface, usage=usage, labels=tuple(labels))
+        forms = dict.fromkeys([program, program.unguarded()])
+        sources = ((transducer_source(x, readable), x) for x in forms)
+        if not any(SourceReplay.of(*x, readable, responses).wrong for x in sources):
+            interface = readable
     findings = [*output_findings.findings_of(search, program, interface, beside, tests)]
     findings += rivals.findings(lambda text: _worded(text, names))
     return OutputRecovery(
@@ -114,6 +122,17 @@ class OutputRecovery(Recovery):
         responses = Responses.of(as_log(runs), self.interface.inputs, self.interface.outputs)
         replay = SourceReplay.of(self._likeliest, self.transducer, self.interface, responses)
         return replay.runs - len(replay.wrong) - len(replay.stopped), replay.runs
+
+
+def _usage(table: Table, names: dict[str, str], interface: Interface) -> Usage:
+    """A number that the log rounds may be a real, whatever it looks like."""
+    series = {
+        names.get(x, x): y for x, y in table.series.items() if x in names or x not in names.values()
+    }
+    exact = {x: y for x, y in series.items() if not y.rounded and x not in interface.rounded}
+    kinds = {x: tuple(y.kinds) for x, y in exact.items() if len(y.kinds) == 1}
+    scalars = {x: 1 for x, y in series.items() if y.is_scalar}
+    return Usage(scalars, interface.containers.difference(scalars), True, kinds)
 
 
 def _plain_names(program: Transducer, table: Table) -> dict[str, str]:

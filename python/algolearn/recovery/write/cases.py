@@ -33,8 +33,8 @@ from algolearn.synthesis.terms.building import op, operands_of, replaced, rewrit
 
 # In nodes. `x if x > limit else limit - x` has 9.
 _LONGEST_CHOICE = 12
-# A table may have this many times the statements of what it replaces.
-_MOST_GROWTH = 3
+# A table may be this many times as long as what it replaces.
+_MOST_GROWTH = 1.5
 # It stands for every value that no test names.
 _OTHER = Constant("<other>")
 
@@ -88,8 +88,14 @@ def _table(
     if not domains:
         return body
     (variable, values), *rest = domains
-    testing = [k for k, x in enumerate(body) if any(_tests(y, variable) for y in terms_of([x]))]
-    if not testing:
+    testing = [
+        k
+        for k, x in enumerate(body)
+        for y in terms_of([x])
+        for z in subterms(y)
+        if _is_test(z, variable)
+    ]
+    if len(testing) < 2:
         return _table(body, rest, usage)
     assigning = (k for k in range(testing[0], len(body)) if _assigns(body[k], variable))
     first, end = testing[0], min(testing[-1], next(assigning, len(body))) + 1
@@ -100,10 +106,12 @@ def _table(
         if not (known := next((x for x in cases if x[1] == arm), None)):
             cases.append(known := ([], arm))
         known[0].append(value)
-    length = sum(len(list(nested(arm))) for _, arm in cases)
-    if length > _MOST_GROWTH * len(list(nested(body[first:end]))):
+    if sum(_length(arm) for _, arm in cases) > _MOST_GROWTH * _length(body[first:end]):
         return body
-    chain = next((arm for own, arm in cases if _OTHER in own or len(cases) == 1), [])
+    # The `else` has the values that no test names, or those that do nothing, or the most.
+    _, chain = max(
+        reversed(cases), key=lambda x: (_OTHER in x[0], not x[1], len(x[0])), default=([], [])
+    )
     default, chain = chain, _table(chain, rest, usage)
     for own, arm in reversed(cases):
         if arm != default:
@@ -121,8 +129,8 @@ def _compared(term: Term, variable: Variable) -> Iterator[Term]:
             yield from (x for x in subterms(part) if isinstance(x, Constant))
 
 
-def _tests(term: Term, variable: Variable) -> bool:
-    return any(_is_test(x, variable) for x in subterms(term))
+def _length(body: Sequence[Statement]) -> int:
+    return len(list(nested(body))) + sum(map(size, terms_of(body)))
 
 
 def _is_test(term: Term, variable: Variable) -> bool:

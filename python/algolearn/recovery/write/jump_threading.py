@@ -125,6 +125,26 @@ def _first_condition(value: Term) -> Term | None:
     return next(filter(None, map(_first_condition, operands)), None)
 
 
+def thread_constants(graph: FlowGraph) -> None:
+    """A test goes if each way to it has just set its variable to a constant."""
+    for test in [x for x in graph.nodes if x.is_branch and len(x.reads) == 1]:
+        edges = graph.edges_into.get(test, [])
+        outcomes = [_outcome(graph, test, source) for source, _ in edges]
+        if edges and None not in outcomes and test not in graph.loops:
+            for (source, side), outcome in zip(edges, outcomes, strict=True):
+                source.targets[side] = test.targets[not outcome]
+            graph.tidy()
+
+
+def _outcome(graph: FlowGraph, test: Node, node: Node | None) -> bool | None:
+    while node and node.assigns.isdisjoint(test.reads) and not node.calls:
+        node = graph.before(node)
+    if node and node.variable and node.target and test.value and isinstance(node.value, Constant):
+        value = simplified(replaced(test.value, {node.target: node.value}), graph.usage)
+        return bool(value.value) if isinstance(value, Constant) else None
+    return None
+
+
 def thread_latches(graph: FlowGraph) -> None:
     """A loop whose round makes its own test fail is an `if`."""
     for header in list(graph.loops):

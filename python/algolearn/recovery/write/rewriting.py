@@ -8,7 +8,7 @@ but for the calls, which go back into their statements.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from algolearn.recovery.statements import ReturnStatement, Statement
+from algolearn.recovery.statements import ReturnStatement, Statement, nested
 from algolearn.recovery.write.algebra import substituted
 from algolearn.recovery.write.cases import by_cases, expand_choices
 from algolearn.recovery.write.counters import (
@@ -23,6 +23,7 @@ from algolearn.recovery.write.jump_threading import (
     drop_idle_guards,
     fold_dispatch,
     return_early,
+    thread_constants,
     thread_latches,
 )
 from algolearn.recovery.write.lowering import lowered
@@ -40,6 +41,9 @@ from algolearn.recovery.write.variables import (
 )
 from algolearn.synthesis.terms.building import NONE
 
+# The passes' time grows with the square of this. No rewriting makes more of them readable.
+_MOST_NODES = 400
+
 
 class Function(NamedTuple):
     """`usage` knows the variables under the names that they have here."""
@@ -50,6 +54,8 @@ class Function(NamedTuple):
 
 
 def rewritten_function(graph: FlowGraph) -> Function:
+    if len(graph.nodes) > _MOST_NODES:
+        return plain_function(graph)
     for node in graph.nodes:
         node.statement = substituted(graph, node, {})
     graph.tidy()
@@ -59,6 +65,7 @@ def rewritten_function(graph: FlowGraph) -> Function:
     while fold_dispatch(graph):
         _clear_variables(graph)
     expand_choices(graph)
+    thread_constants(graph)
     thread_latches(graph)
     _clear_variables(graph)
     if graph.usage.registers:
@@ -91,10 +98,18 @@ def plain_function(graph: FlowGraph) -> Function:
 
 
 def rewritten_body(
-    body: Sequence[Statement], parameters: Sequence[str], usage: Usage, cases: Sequence[str] = ()
+    body: Sequence[Statement],
+    parameters: Sequence[str],
+    usage: Usage,
+    cases: Sequence[str] = (),
+    pinned: Sequence[str] = (),
 ) -> list[Statement]:
     """Of a function that makes no calls. It is laid out by the values of each of `cases`."""
-    graph = FlowGraph(lowered(body, Node(ReturnStatement(NONE))), parameters, usage)
+    if sum(1 for _ in nested(body)) > _MOST_NODES:
+        return simplify(body, usage.activity, usage.total_order)
+    # The passes can do more within each case, but may join cases again.
+    first = lowered(by_cases(body, cases, usage), Node(ReturnStatement(NONE)))
+    graph = FlowGraph(first, parameters, usage, pinned=pinned)
     graph.nameless -= set(parameters)
     function = rewritten_function(graph)
     return by_cases(function.body, cases, function.usage)

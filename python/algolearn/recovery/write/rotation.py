@@ -31,13 +31,16 @@ from algolearn.synthesis.terms.building import ONE, ZERO, op, operands_of, repla
 
 # Of the ways to start a loop a round earlier, or to leave it a round later.
 _MOST_TRIES = 8
+# A test's edge that stays in the loop, the tests to put in its place, and where those may lead out.
+_Move = tuple[Edge, list[Term], list[Node]]
 
 
 def rotate_loops(graph: FlowGraph) -> None:
     for header in list(graph.loops)[::-1]:
-        while header in graph.loops and (top := _rotated(graph, header)):
+        while top := _rotated(graph, header, _bottom_tests):
             header = top
             _drop_shortcuts(graph, header, graph.latches)
+        _rotated(graph, header, _last_round)
     for header in list(graph.loops):
         _raise_test(graph, header)
     # A shortcut may pass by several loops, all of which had first to get their tests.
@@ -46,9 +49,13 @@ def rotate_loops(graph: FlowGraph) -> None:
         _take_in_first_round(graph, header)
 
 
-def _rotated(graph: FlowGraph, header: Node) -> Node | None:
+def _rotated(
+    graph: FlowGraph, header: Node, candidates: Callable[[FlowGraph, Node], Iterator[_Move]]
+) -> Node | None:
     """The new header, if a test could move there from within the loop."""
-    for edge, claims, outs in _candidates(graph, header):
+    if header not in graph.loops or header.is_for_header:
+        return None
+    for edge, claims, outs in candidates(graph, header):
         test, side = edge
         provable = (x for x in claims if not has_call_or_change(x) and holds(graph, header, x))
         for claim, out in ((x, y) for x in provable for y in outs):
@@ -67,32 +74,35 @@ def _rotated(graph: FlowGraph, header: Node) -> Node | None:
     return None
 
 
-def _candidates(graph: FlowGraph, header: Node) -> Iterator[tuple[Edge, list[Term], list[Node]]]:
-    """A test's edge that stays in the loop, the tests to put in its place, and where they lead."""
+def _bottom_tests(graph: FlowGraph, header: Node) -> Iterator[_Move]:
     body = graph.loops[header]
-    if header.is_for_header:
-        return
     for (test, side), between in list(_tests_before(graph, graph.latches(header))):
         if test is not header and test.targets[1 - side] not in body:
             yield (test, side), _claims(graph, (test, side), between), [test.targets[1 - side]]
+
+
+def _last_round(graph: FlowGraph, header: Node) -> Iterator[_Move]:
+    """The way out may begin with a last round. It ends further on, or as a skipped loop does."""
+    body = graph.loops[header]
     if not header.is_branch or body.issuperset(header.targets):
         return
-    # The way out may begin with a last round. It then ends further on, or as a skipped loop does.
     side = int(header.targets[0] not in body)
-    outs = [header.targets[1 - side]]
-    for node in outs:
-        if node not in graph.loops and len(outs) < _MOST_TRIES:
-            outs += (x for x in node.targets if x not in outs)
-    changed = {x for node in body for x in node.assigns | {*map(root, node.changes)}}
-    repeats = any(changed & (x.assigns | {*map(root, x.changes)}) for x in outs)
-    guards = [x for x, _ in _tests_before(graph, graph.entries(header))]
-    ends = [x.targets[1 - k] for x, k in guards if not x.targets[1 - k].targets]
-    if outs := (outs[1:] if repeats else []) + ends:
-        path = [header.targets[side]]
-        while (onward := [x for x in path[-1].targets if x in body and x not in path]) and path[
-            -1
-        ] is not header:
-            path.append(onward[-1] if path[-1] in graph.loops else onward[0])
+    ahead = [header.targets[1 - side]]
+    for node in ahead:
+        if node not in graph.loops and len(ahead) < _MOST_TRIES:
+            ahead += (x for x in node.targets if x not in ahead)
+    written = [
+        {x for node in own for x in (*node.assigns, *map(root, node.changes))}
+        for own in (body, ahead)
+    ]
+    outs = ahead[1:] if written[0] & written[1] else []
+    skipping = (x.targets[1 - k] for (x, k), _ in _tests_before(graph, graph.entries(header)))
+    outs += (x for x in skipping if x.is_return and x not in ahead)
+    # Any one way round the loop tells how the test reads a round later.
+    path = [header, header.targets[side]]
+    while onward := [x for x in path[-1].targets if x in body and x not in path]:
+        path.append(onward[-1 if path[-1] in graph.loops else 0])
+    if outs:
         yield (header, side), _claims(graph, (header, side), path), outs
 
 

@@ -70,7 +70,9 @@ def _oriented(relation: str, left: Term, right: Term, activity: Mapping[str, int
         # The items of a comprehension change more often than any variable.
         names = free_variables(side)
         rates = (activity.get(x, math.inf if x.startswith("<") else 0) for x in names)
-        return max(rates, default=-1), cost(side)
+        # Of two that change alike, `setpoint - 0.5` is the bound.
+        is_bound = any(isinstance(x, Constant) for x in operands_of(side, "add", "subtract"))
+        return max(rates, default=-1), 0 if is_bound and len(names) == 1 else cost(side)
 
     letters = [operands_of(x, "ord") for x in (left, right)]
     if all(letters):

@@ -23,8 +23,10 @@ from algolearn.recovery.statements import (
 from algolearn.recovery.transducer import Transducer, reason_of
 from algolearn.recovery.write.definitions import defined_constants
 from algolearn.recovery.write.printing import Printer, identifiers
+from algolearn.recovery.write.rewriting import rewritten_body
 from algolearn.recovery.write.simplification import simplify
 from algolearn.recovery.write.source import Source, constant_definitions
+from algolearn.recovery.write.usage import Usage
 from algolearn.recovery.write.wrapping import wrapped
 from algolearn.synthesis.terms.building import tupled
 
@@ -49,6 +51,9 @@ class Interface:
     rounded: Mapping[str, int] = field(default_factory=dict)
     # The variables that hold a list or a text.
     containers: frozenset[str] = frozenset()
+    # With this, `recovered` is rewritten to read well, and laid out by the values of its `labels`.
+    usage: Usage | None = None
+    labels: tuple[str, ...] = ()
 
     def parameters(self, program: Transducer) -> tuple[str, ...]:
         return (*(x.name for x in program.memory), *self.inputs, *self.firsts)
@@ -82,7 +87,16 @@ class _Writer:
     @cached_property
     def _terms(self) -> list[Term]:
         programs = [self.program, *(x for x, _ in self.rivals)]
-        return [*terms_of(y for x in programs for y in (*x.before, *x.after))]
+        own = (y for x in programs for y in (*x.before, *x.after))
+        return [*terms_of([*own, *self._main_body])]
+
+    @cached_property
+    def _main_body(self) -> list[Statement]:
+        face, body = self.interface, self._body(self.program)
+        if face.usage is None or self.refusal:
+            return body
+        parameters = face.parameters(self.program)
+        return rewritten_body(body, parameters, face.usage, face.labels, face.outputs)
 
     @cached_property
     def _called(self) -> set[str]:
@@ -113,9 +127,9 @@ class _Writer:
 
     def text(self) -> str:
         imports = ["import math"] if "math" in self._called else []
-        functions = [self._function("recovered", self.program)]
+        functions = [self._function("recovered", self.program, self._main_body)]
         functions += [
-            self._function(f"rival_{k}", x)
+            self._function(f"rival_{k}", x, self._body(x))
             for k, (x, _) in enumerate(self.rivals, 1)
             if not self._steps_alike(x)
         ]
@@ -134,18 +148,20 @@ class _Writer:
         own, rival = self.program.unguarded(), rival.unguarded()
         return (rival.before, rival.after) == (own.before, own.after)
 
-    def _function(self, name: str, program: Transducer) -> str:
+    def _body(self, program: Transducer) -> list[Statement]:
         results = [*self.interface.outputs, *(x.name for x in program.memory)]
         body: list[Statement] = [*program.before, *program.after]
         if len(results) == 1:
             body = [*body[:-1], *_returning(body[-1], results[0])]
         else:
             body.append(ReturnStatement(tupled([Variable(x) for x in results])))
-        activity = dict.fromkeys(variables(*self._terms), 1)
+        return simplify(body, dict.fromkeys(variables(*terms_of(body)), 1), True)
+
+    def _function(self, name: str, program: Transducer, body: Sequence[Statement]) -> str:
         lines = [f"def {name}({self._names(self.interface.parameters(program))}):"]
         if self.refusal:
             lines.append(f"    raise NotImplementedError({self.refusal!r})")
-        return "\n".join([*lines, *self._printer.body(simplify(body, activity, True))])
+        return "\n".join([*lines, *self._printer.body(body)])
 
     def _run(self) -> Iterator[str]:
         face, printer = self.interface, self._printer
