@@ -8,7 +8,7 @@ time than a general solver takes to start.
 
 import numpy as np
 
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.pieces.table import Floats
 
 _MOST_PIVOTS = 300
@@ -68,6 +68,26 @@ class Polytope:
         direction = np.eye(len(self._centre))[position]
         ends = sorted(float(self.corner(x)[position]) for x in (-direction, direction))
         return ends[0], ends[1]
+
+
+def separators(columns: Floats, inside: Mask) -> Floats | None:
+    """The corners of the weights and constants of the sums that are below 0 just `inside`."""
+    design = np.column_stack([columns, np.ones(len(columns))])
+    sides = np.where(inside, -1.0, 1.0)
+    # The weight that tells most is set to 1 or -1, since the scale is free.
+    rough = np.linalg.lstsq(design, sides)[0]
+    lead = int(np.abs(rough[:-1] * columns.std(axis=0)).argmax())
+    sign, far = np.sign(rough[lead]), 2 * len(rough) * np.ptp(columns[:, lead])
+    others = np.delete(design, lead, axis=1)
+    wanted = sides * far - sign * columns[:, lead]
+    polytope = Polytope(others, wanted, np.full(len(sides), far * (1 - 1e-7)))
+    # The rows nearest to the boundary lie all along it.
+    nearest = others[np.argsort(np.abs(design @ rough))[: 2 * len(rough)]]
+    try:
+        aims = (s * x for x in (*np.eye(len(rough) - 1), *nearest) for s in (1, -1))
+        return np.insert(np.array(list(map(polytope.corner, aims))), lead, sign, axis=1)
+    except Conflict:
+        return None
 
 
 def most_shared(lows: Floats, highs: Floats) -> tuple[float, float]:

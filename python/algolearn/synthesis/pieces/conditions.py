@@ -16,6 +16,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice, starmap
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from algolearn.synthesis.pieces.cover import Piece
 from algolearn.synthesis.pieces.measures import Measure, Measures
 from algolearn.synthesis.pieces.sums import combined, sum_of
 from algolearn.synthesis.pieces.table import TIE, Floats, Table
-from algolearn.synthesis.terms.building import ONE, joined, negated, op, operands_of, plus
+from algolearn.synthesis.terms.building import ONE, ORDERS, joined, negated, op, operands_of, plus
 
 _SAMPLE = 400
 _MOST_TESTS = 5
@@ -35,8 +36,8 @@ _MOST_DETOURS = 2
 # Rules are sought for this many of the commonest pieces, and this many are tried.
 _COMMONEST, _TRIED = 4, 3
 _CUTS = 10
-# A piece grazes another if that comes within rounding of it on this share of its rows.
-_GRAZING = 0.25
+# A piece grazes another if that fits this share of its rows. Two may do so by chance.
+_GRAZING, _LEAST_PATCHES = 0.1, 3
 
 # A measure, and 1 if it is to stay below a threshold, -1 if above, and 0 for a category.
 _Side = tuple[Measure, int]
@@ -328,6 +329,12 @@ class _Choices:
         if not any(map(self._is_plain, rules)) and (compounds := self._compounds(rows)):
             numbers = [*numbers, *compounds]
             rules += self._found(numbers, rows, ())
+        if self.search.thorough and not any(map(self._is_plain, rules)):
+            pairs = ((self.needs[k], self.node.rows & ~self.node.fits[k]) for k in self.present)
+            if score := next(
+                filter(None, starmap(measures.score, islice(pairs, _COMMONEST))), None
+            ):
+                rules += self._found([score], rows, ())
         if not any(map(self._finishes, rules)):
             rules += self._within_parts(numbers, rows, (), 1 + self.search.thorough)
 
@@ -495,15 +502,8 @@ def is_a_patchwork(table: Table, tree: Tree, pieces: Sequence[Piece]) -> bool:
 
     Lines that truly meet at a threshold cross there, and soon part.
     """
-    lines = [k for k in np.unique(tree.choice) if not pieces[k].is_constant]
-    grazing = 0
-    for k in lines:
-        own = tree.choice == k
-        gaps = [np.abs(pieces[j].values - table.wanted)[own] for j in lines if j != k]
-        near = np.array([x <= 2 * table.target.unit for x in gaps]).any(axis=0)
-        is_exact = all(x.denominator == 1 for x in sum_of(pieces[k].term).values()) and not any(
-            operands_of(x, "divide", "round", "math.floor", "math.ceil")
-            for x in subterms(pieces[k].term)
-        )
-        grazing += bool(near.mean() > _GRAZING and not is_exact)
-    return grazing > 2
+    cuts = sum(len(operands_of(x, *ORDERS, "minimum", "maximum")[1:]) for x in subterms(tree.term))
+    lines = [k for k in np.unique(tree.choice) if (line := pieces[k].line) and line.band]
+    is_shared = sum((pieces[k].fits for k in lines), np.zeros(len(table))) > 1
+    grazing = sum(is_shared[tree.choice == k].mean() > _GRAZING for k in lines)
+    return bool(_LEAST_PATCHES <= grazing <= cuts + 1)

@@ -5,6 +5,7 @@ number costs the bits of its significant digits, in the cheapest way of writing 
 """
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 
@@ -101,6 +102,26 @@ def simplest(low: float, high: float) -> Fraction:
     # Among so many ways to write a long number, one is a little shorter by chance.
     luck = math.log2(len(ways)) if number_bits(best) > 2 * _SCALE_BITS else 0
     return min(ways, key=lambda x: number_bits(x) + luck * (x != best))
+
+
+def simplest_beside(divisor: int, low: float, high: float) -> Fraction:
+    """The simplest, where a divisor is paid for already."""
+    alone, above = simplest(low, high), roundest(low * divisor, high * divisor)
+    is_shared = above.denominator == 1 and number_bits(above) < number_bits(alone) - 1
+    return above / divisor if is_shared else alone
+
+
+def joint_bits(values: Sequence[Fraction]) -> float:
+    """What some numbers cost, each by itself or over one divisor."""
+    divisor = Fraction(math.lcm(*(x.denominator for x in values)))
+    shared = number_bits(divisor) + sum(number_bits(x * divisor) for x in values)
+    return min(shared, sum(map(number_bits, values)))
+
+
+def is_as_good_as_any(low: float, high: float) -> bool:
+    """Whether any interval this wide would hold about as simple a number as this one does."""
+    digits = math.log2(1 + abs(low + high) / 2 / (high - low))
+    return number_bits(simplest(low, high)) > _BITS_PER_BIT * digits - 2
 
 
 def _least_denominator(low: float, high: float, depth: int = 20) -> Fraction:

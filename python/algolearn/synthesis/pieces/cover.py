@@ -6,8 +6,7 @@ condition is in no column, a random sample consensus finds the piece among the o
 """
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,6 +31,7 @@ from algolearn.synthesis.pieces.table import FEW_VALUES, Floats, Table
 
 _LEAST_ROWS = 5
 _DRAWS = 120
+_LOOKS_FOR_A_LINE = 3
 # A piece with less than this share of the rows may only hold what another narrowly missed.
 _SLIGHT = 0.02
 _SIDE_FEATURES = 6
@@ -60,11 +60,22 @@ class Piece:
     values: Floats
     fits: Mask
     bits: float
+    line: Line | None = None
 
     @staticmethod
-    def of(table: Table, term: Term) -> "Piece":
+    def of(table: Table, term: Term, line: Line | None = None) -> "Piece":
         values = table.values(term)
-        return Piece(term, values, table.matches(term, values), table.bits(term))
+        return Piece(term, values, table.matches(term, values), table.bits(term), line)
+
+    def refitted(self, own: Mask, wrong: Mask) -> "Piece":
+        """Fitted anew to its own rows, if it then gives those and some that were `wrong`."""
+        if self.line:
+            line = replace(self.line, among=own | wrong)
+            pieces = (Piece.of(line.table, x, line) for x in line.terms())
+            return next(
+                (x for x in pieces if x.fits[own].all() and x.fits[wrong & ~self.fits].any()), self
+            )
+        return self
 
     @property
     def is_constant(self) -> bool:
@@ -168,31 +179,40 @@ class PieceSearch:
                     last_found, tries = self.looks, 0
                     break
         pool = [x for pieces in found.values() for x in pieces]
-        # Lines of one shape may be one line with a further feature.
-        shapes = Counter(frozenset(x.features) for x in found)
-        for shape in (x for x in shapes if shapes[x] > 1):
-            own = [x for line in found if frozenset(line.features) == shape for x in found[line]]
-            rows = covered(own, len(left)) & (np.sum([x.fits for x in own], axis=0) == 1)
-            if rows.sum() >= _LEAST_ROWS and (
-                joint := self._line(self._models(np.flatnonzero(rows))[1])
-            ):
-                pool += self._paying(joint, rows)
-        copies = (Piece.of(self.table, x.term) for x in self._columns)
-        pool += (
-            x
-            for x in copies
-            if x.fits.sum() > _SLIGHT * len(left) and found and self._pays(x, numbers, 1)
-        )
-        # A piece that was found early may have been pulled by the rows of one that was found later.
-        large = [x for x in (*pool, *self._common(numbers)) if x.fits.sum() > _SLIGHT * len(left)]
-        if 0 < (numbers & ~covered(large, len(left))).sum() < len(large) * _SLIGHT * len(left):
-            for line, pieces in found.items():
-                rows = numbers & ~covered([x for x in large if x not in pieces], len(left))
-                pool += self._paying(replace(line, among=rows), rows)
+        pool += [*self._joined(found), *self._refitted(found, numbers)]
+        copies = (Piece.of(self.table, x.term) for x in self._columns if found)
+        large = (x for x in copies if x.fits.sum() > _SLIGHT * len(left))
+        pool += (x for x in large if self._pays(x, numbers, 1))
         return list({x.term: x for x in pool}.values())
 
+    def _joined(self, found: Mapping[Line, Sequence[Piece]]) -> Iterator[Piece]:
+        """Lines of one shape may be one line with a further feature."""
+        shapes: dict[frozenset[Term], list[Piece]] = {}
+        for line, pieces in found.items():
+            shapes.setdefault(frozenset(x.term for x in line.features), []).append(pieces[-1])
+        for pieces in (x for x in shapes.values() if len(x) > 1):
+            rows = np.sum([x.fits for x in pieces], axis=0) == 1
+            if rows.sum() >= _LEAST_ROWS and (
+                line := self._line(self._models(np.flatnonzero(rows))[1])
+            ):
+                yield from self._paying(line, rows)
+
+    def _refitted(self, found: Mapping[Line, Sequence[Piece]], numbers: Mask) -> Iterator[Piece]:
+        """A piece that was found early may have been pulled by the rows of a later one."""
+        left, large = numbers.copy(), []
+        pool = [*self._common(numbers), *(x for pieces in found.values() for x in pieces)]
+        for piece in sorted(pool, key=lambda x: -x.fits.sum()):
+            if (piece.fits & left).sum() > piece.fits.sum() / 4 + _LEAST_ROWS:
+                large.append(piece)
+                left &= ~piece.fits
+        if 0 < left.sum() < len(large) * _SLIGHT * len(left):
+            for line, pieces in found.items():
+                rows = numbers & ~covered([x for x in large if x not in pieces], len(left))
+                yield from self._paying(replace(line, among=rows), rows)
+
     def _paying(self, line: Line, left: Mask) -> list[Piece]:
-        pieces = (Piece.of(self.table, x) for x in line.terms())
+        self.looks -= _LOOKS_FOR_A_LINE
+        pieces = (Piece.of(self.table, x, line) for x in line.terms())
         return [x for x in pieces if self._pays(x, left, len(line.features))]
 
     def _pays(self, piece: Piece, left: Mask, weights: int) -> bool:
@@ -216,8 +236,10 @@ class PieceSearch:
             self.first = self.first or best
             if line := self._line(best):
                 yield line
-                if len(rows) == len(best.rows):
+                if len(rows) == len(best.rows) and best is plain:
                     break
+                # The line was no good, and what it misses says nothing of where to go on.
+                best = plain
             agreeing = max(map(self._consensus, dict.fromkeys((plain, best))), key=len)
             if len(agreeing) < len(best.rows) / 3:
                 waiting.append(agreeing)
@@ -240,8 +262,8 @@ class PieceSearch:
             return plain, plain
         best = min(plain, self._richest(empty, [], self._known), key=lambda x: x.bits)
         if scope.thorough and scope.curves and not scope.tests and not best.is_exact:
-            curves = find_curves(table, empty, self._columns)
-            models = (selected(empty, [x, *self._plain], 3, products=True) for x in curves)
+            curves = find_curves(table, plain, self._columns)
+            models = (selected(empty, [x, *self._plain], 5, products=True) for x in curves)
             best = min([best, *models], key=lambda x: x.bits)
         found: list[Factor] = []
         base = plain
@@ -270,7 +292,11 @@ class PieceSearch:
         """The features of the staircase or the break that does most for one of the models."""
         ways: list[tuple[Model, list[Feature]]] = []
         for model in dict.fromkeys(models):
-            if stair := find_staircase(model, self._columns, thorough=self.scope.thorough):
+            stair = find_staircase(model, self._columns, thorough=self.scope.thorough)
+            # Where there are tests, a few steps are told by those.
+            if stair and not (
+                self.scope.tests and np.ptp(stair.values[model.rows]) < 2 * LEAST_LEVELS
+            ):
                 ways.append((model, [Feature.of(stair), *filter(None, [stair.source])]))
             if self.scope.tests and (features := find_break(self.table, model, self._columns)):
                 ways.append((model, features))

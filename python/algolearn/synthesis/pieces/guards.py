@@ -8,18 +8,19 @@ category. A guard holds on no logged row, so it refuses about one input in as ma
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
+from itertools import accumulate, product
 from textwrap import shorten
 
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, variables
 from algolearn.rows import Mask
-from algolearn.synthesis.costs import ENOUGH_RUNS
-from algolearn.synthesis.pieces.bands import Conflict, Polytope
+from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT
+from algolearn.synthesis.pieces.bands import Conflict, Polytope, separators
 from algolearn.synthesis.pieces.conditions import threshold_test
 from algolearn.synthesis.pieces.constants import (
     exactly,
@@ -36,6 +37,7 @@ from algolearn.synthesis.pieces.table import FUZZ, TIE, Column, Floats, Table, d
 from algolearn.synthesis.terms.building import (
     ONE,
     ORDERS,
+    ZERO,
     joined,
     negated,
     op,
@@ -49,6 +51,9 @@ from algolearn.synthesis.terms.building import (
 _RIVAL_BITS = 7.0
 _MOST_POINTS = 2000
 _LONGEST_QUOTE = 60
+_NEAR_ZERO = 0.01
+_EDGE = 1e-7
+_MOVES = (32, 8, 3, 2, 1)
 _TRUE, _FALSE = Constant(True), Constant(False)
 _EQUALITIES = ("==", "!=", "is_member", "is_no_member")
 _ROUNDINGS = ("math.floor", "math.ceil", "round", "int")
@@ -90,6 +95,11 @@ def _not(test: Term) -> Term:
     return negated(test, total_order=True)
 
 
+def _operand(term: Term, position: int) -> Term:
+    assert isinstance(term, Operation)
+    return term.operands[position]
+
+
 def _with(term: Term, path: Sequence[int], part: Term) -> Term:
     if not path:
         return part
@@ -111,6 +121,13 @@ def _decided(term: Term) -> Term:
     return term
 
 
+def thin_tests(table: Table, term: Term) -> int:
+    """How many of the formula's comparisons matter, one way or the other, to too few runs."""
+    tests = (x for x in _sites(_Site(term)) if operands_of(x.term, *ORDERS, *_EQUALITIES))
+    ways = ([~table.fits(_with(term, x.path, y)) for y in (_TRUE, _FALSE)] for x in tests)
+    return sum(any(0 < table.support(x) < LEAST_SUPPORT for x in own) for own in ways)
+
+
 def step_guards(columns: Sequence[Column], target: Column, term: Term) -> list[Guard]:
     """For the staircases of a term that was found by other means, over the columns' positions."""
     table = Table(columns, target, None)
@@ -121,6 +138,7 @@ def step_guards(columns: Sequence[Column], target: Column, term: Term) -> list[G
 class Guards:
     def __init__(self, table: Table, term: Term, measures: Measures) -> None:
         self.table, self.term, self._measures = table, term, measures
+        self._has_odd_slopes = False
 
     def settled(self) -> list[Guard]:
         """All guards. It also moves each threshold and phase of `term` to its likeliest value."""
@@ -132,7 +150,7 @@ class Guards:
         for stair in dict.fromkeys(x for x in subterms(self.term) if operands_of(x, "divide")):
             moved = (replaced(self.term, {stair: x}) for x in _at_usual_phases(stair))
             self.term = next((x for x in moved if not self._objectors(x).any()), self.term)
-        found = [*self._categories(), *margins, *self._overlaps(), *self.at_steps()]
+        found = [*self._categories(), *self._poles(), *margins, *self._overlaps(), *self.at_steps()]
         return list({x.test: x for x in found}.values())
 
     def at_steps(self) -> Iterator[Guard]:
@@ -140,8 +158,9 @@ class Guards:
         for site in self._sites():
             if operands_of(site.term, "divide", *_ROUNDINGS):
                 staircases.setdefault(site.term, []).append(site)
-        for sites in staircases.values():
-            yield from self._steps(sites)
+        # The longest go first, since they show whether this formula's slopes are round at all.
+        for stair in sorted(staircases, key=self.table.bits, reverse=True):
+            yield from self._steps(staircases[stair])
 
     def _sites(self) -> Iterator[_Site]:
         return _sites(_Site(self.term))
@@ -168,14 +187,12 @@ class Guards:
         own |= reduce(np.logical_or, (~np.isfinite(table.values(x)) for x in sides), False)
         differs: list[Term] = []
         if ways and (hits := np.logical_and.reduce([own, *masks.values()])).any():
-            for depth in range(len(site.path), -1, -1):
-                outer = reduce(lambda x, k: x.operands[k], site.path[:depth], self.term)  # type: ignore[union-attr]
-                left, right = (
-                    rewritten(_with(outer, site.path[depth:], x), _decided) for x in ways
-                )
-                if not (table.holds(differ := self._differ(left, right)) & hits).any():
-                    differs, own = [differ], own & table.holds(differ)
-                    break
+            outers = accumulate(site.path, _operand, initial=self.term)
+            parts = ([_with(x, site.path[k:], y) for y in ways] for k, x in enumerate(outers))
+            tests = [self._differ(*(rewritten(x, _decided) for x in pair)) for pair in parts]
+            differ = min(reversed(tests), key=lambda x: (table.holds(x) & hits).sum())
+            if not table.holds(differ)[hits].all():
+                differs, own = [differ], own & table.holds(differ)
         least = np.logical_and.reduce([own, *masks.values()]).sum()
         for part in list(masks):
             others = (mask for x, mask in masks.items() if x != part)
@@ -222,6 +239,7 @@ class Guards:
             )
             yield self._guard(site, margin, reason, (_TRUE, _FALSE))
         yield from self._ties(site, test)
+        yield from self._open_weights(site, measure, inside, outside)
         yield from self._rival_tests(site, test, inside, outside)
 
     def _blurred(self, site: _Site, measure: Term, ends: Sequence[float]) -> Guard:
@@ -274,6 +292,19 @@ class Guards:
         has_steps = any(operands_of(x, "divide", *_ROUNDINGS) for x in subterms(self.term))
         is_smooth = not has_steps and len(zone) == 1
         return knot, bool(is_round or is_smooth or (agree[1:-1].all() and step == unit))
+
+    def _open_weights(
+        self, site: _Site, score: Term, inside: Mask, outside: Mask
+    ) -> Iterator[Guard]:
+        weights, rows = sum_of(score), inside | outside
+        if len(weights) > 1 and set(map(abs, weights.values())) != {1}:
+            columns = np.column_stack([self.table.values(x)[rows] for x in weights])
+            if (corners := separators(columns, inside[rows])) is not None:
+                low, high = _extremes([*weights, ONE], corners)
+                test = op("and", op("<", low, ZERO), op("<", ZERO, high))
+                reason = f"the rows allow other weights in {self._named(score)}"
+                if self.table.holds(test, self.table.made_up).any():
+                    yield self._guard(site, test, reason, (_TRUE, _FALSE))
 
     def _ties(self, site: _Site, test: Operation | Term) -> Iterator[Guard]:
         """At a tie of reals, the last bit decides, and that depends on how the test is written."""
@@ -359,6 +390,18 @@ class Guards:
                 reason = f"no row has this value of {self._named(Variable(name))} in such a case"
                 yield self._guard(site, test, reason)
 
+    def _poles(self) -> Iterator[Guard]:
+        """A divisor that came near 0 may reach it, and the log does not show what happens then."""
+        for site in self._sites():
+            if (
+                operands := operands_of(site.term, "true_divide", "math.log", "math.log10")
+            ) and variables(x := operands[-1]):
+                values = self.table.values(x)[self.table.holds(joined("and", _TRUE, *site.context))]
+                if len(values) and 0 < values.min() < values.max() * _NEAR_ZERO:
+                    yield self._guard(
+                        site, op("<=", x, ZERO), f"no row has {self._named(x)} at 0 or below"
+                    )
+
     def _is_none_of(self, name: str, values: Floats) -> Term:
         labels = (self.table.constant(x, self.table.columns[name]) for x in values.tolist())
         return op("is_no_member", Variable(name), op("make_tuple", *labels))
@@ -404,12 +447,13 @@ class Guards:
         if not lower.any() or not higher.any():
             return
         reason = f"no row shows just where this step of {self._named(stair)} lies"
-        tests = [
-            self._open_slope(stair, height, lower & higher)
-            or self._open_phase(stair, height, lower, higher)
-        ]
-        tests += (op("!=", stair, x) for x in self._spelt_otherwise(stair))
-        for test in filter(None, tests):
+        pairs: list[tuple[Term, Term]] = [(stair, x) for x in self._spelt_otherwise(stair)]
+        cases: list[tuple[Term, tuple[Term, Term]]] = []
+        if extremes := self._open_slope(stair, height):
+            pairs.append(extremes)
+        elif near := self._open_phase(stair, height, lower, higher):
+            cases.append((near, ways))
+        for test, ways in (*cases, *((op("!=", *x), x) for x in pairs)):
             guard = self._guard(site, test, reason, ways)
             is_large = math.prod(self._size(x) for x in set(variables(test))) > _MOST_POINTS
             is_counted = stair.function == "divide" and is_large
@@ -446,34 +490,49 @@ class Guards:
             tests += [op(">", place, number(roundest(most + TIE / 2, most + TIE)))]
         return joined("or", *tests) if tests else None
 
-    def _open_slope(self, stair: Operation, height: Term, rows: Mask) -> Term | None:
-        """Where the corners of the allowed lines differ, unless the slopes are far the simplest."""
+    def _open_slope(self, stair: Operation, height: Term) -> tuple[Term, Term] | None:
+        """The lowest and highest staircases allowed, unless the slopes are far the simplest."""
         table = self.table
-        slopes = {x: k for x, k in sum_of(height).items() if x != ONE}
+        (line,) = operands_of(height, "absolute") or (height,)
+        slopes = {x: k for x, k in sum_of(line).items() if x != ONE}
+        step = exactly(_height(stair)[1] or 1) * (-1 if stair.function == "math.ceil" else 1)
+        # Where a bound hides the staircase, a row objects only to a move of several steps.
+        room = np.full((2, len(table)), 2.0 * _MOVES[0])
+        for (side, sign), move in product(enumerate((-1, 1)), _MOVES):
+            moved = replaced(self.term, {stair: plus(stair, plain(sign * move * step))})
+            room[side, self._objectors(moved)] = move - 1
+        rows = room.min(axis=0) < _MOVES[0]
+        below, above = room[:, rows]
         design = np.column_stack([*(table.values(x)[rows] for x in slopes), np.ones(rows.sum())])
-        steps = np.floor(table.values(height)[rows] + TIE)
-        if len(steps) <= len(slopes) + 1:
+        if line != height:
+            is_negative = table.values(line)[rows] < 0
+            design[is_negative] *= -1
+            below, above = np.where(is_negative, (above, below), (below, above))
+        middles = np.floor(table.values(height)[rows] + TIE) + (1 + above - below) / 2
+        # In floats, a tie may go either way.
+        edge = -_EDGE if stair.function == "divide" else _EDGE
+        reach, weights = (1 + above + below) / 2 + edge, [*map(float, slopes.values()), 0]
+        if len(middles) <= len(weights):
             return None
         try:
-            polytope = Polytope(design, steps + 0.5, np.full(len(steps), 0.5 - 1e-7))
-            if not any(_has_rival(x, *polytope.interval(k)) for k, x in enumerate(slopes.values())):
+            # A rival differs in one slope. If there is one, all are taken to be open.
+            for k, slope in enumerate(slopes.values()):
+                rest = middles - design @ weights + design[:, k] * weights[k]
+                interval = Polytope(design[:, [k, -1]], rest, reach).interval(0)
+                if _has_rival(slope, *interval, self._has_odd_slopes):
+                    break
+            else:
                 return None
-            spread = design[np.argsort(steps)[np.linspace(0, len(steps) - 1, 7).astype(int)]]
-            aims = np.vstack([spread, np.eye(len(slopes) + 1)[:-1]])
+            self._has_odd_slopes |= number_bits(slope) > 2 * _RIVAL_BITS
+            polytope = Polytope(design, middles, reach)
+            spread = design[np.argsort(middles)[np.linspace(0, len(middles) - 1, 7).astype(int)]]
+            aims = np.vstack([spread, np.eye(len(weights))[:-1]])
             corners = [polytope.corner(sign * aim) for aim in aims for sign in (1, -1)]
         except Conflict:
             return None
-        lines = dict.fromkeys(
-            written(
-                {
-                    x: exactly(float(f"{k:.14g}"))
-                    for x, k in zip((*slopes, ONE), corner, strict=True)
-                },
-                as_decimal=True,
-            )
-            for corner in corners
-        )
-        return op("!=", *(op("math.floor", joined(f, *lines)) for f in ("minimum", "maximum")))
+        rounding = "math.floor" if line == height else "int"
+        low, high = (scaled(step, op(rounding, x)) for x in _extremes([*slopes, ONE], corners))
+        return low, high
 
     def _spelt_otherwise(self, stair: Operation) -> Iterator[Term]:
         """The same sum in floats, if that fits the log too and rounds some tie the other way."""
@@ -535,10 +594,21 @@ def _height(stair: Operation) -> tuple[Term, float | None]:
     return inner, None
 
 
-def _has_rival(slope: Fraction, low: float, high: float) -> bool:
-    """A half, a third and so on to a tenth have none."""
-    if abs(slope.numerator) == 1 and slope.denominator <= 10:
-        return False
-    gap = abs(float(slope)) * 1e-12
+def _extremes(terms: Sequence[Term], corners: Iterable[Floats]) -> tuple[Term, Term]:
+    """The least and the greatest of the sums of these terms that have the corners for weights."""
+    digits = ([exactly(float(f"{x:.14g}")) for x in corner] for corner in corners)
+    sums = dict.fromkeys(written(dict(zip(terms, x, strict=True)), as_decimal=True) for x in digits)
+    return joined("minimum", *sums), joined("maximum", *sums)
+
+
+def _has_rival(slope: Fraction, low: float, high: float, among_odd: bool) -> bool:
+    """Whether a slope could be another that costs little more, or is round only by luck.
+
+    A half, a third and so on to a tenth could not, unless the formula's other slopes are odd.
+    """
+    if among_odd or (abs(slope.numerator) == 1 and slope.denominator <= 10):
+        return among_odd
+    gap, bits = abs(float(slope)) * 1e-12, number_bits(slope)
     sides = [(x, y) for x, y in ((low, slope - gap), (slope + gap, high)) if x < y]
-    return any(number_bits(simplest(*x)) < number_bits(slope) + _RIVAL_BITS for x in sides)
+    is_luck = (high - low) * 2**bits > abs(slope) / 4
+    return is_luck or any(number_bits(simplest(*x)) < bits + _RIVAL_BITS for x in sides)

@@ -2,10 +2,9 @@
 
 Every column is one, and so is a piece that joins several. There are too many sums, differences,
 products and quotients of two to keep, so they are worked out on a sample of the rows, and only
-those that set some rows apart best are kept.
+those that set some rows apart best are kept. A score, which is a sum with any weights, is solved for.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -16,6 +15,7 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.rows import Indices, Mask
+from algolearn.synthesis.pieces.bands import separators
 from algolearn.synthesis.pieces.regression import LEAST_LEVELS
 from algolearn.synthesis.pieces.sums import written
 from algolearn.synthesis.pieces.table import FEW_VALUES, Floats, Table
@@ -25,7 +25,7 @@ from algolearn.synthesis.terms.building import TWO, op
 _MODULI = (2, 3, 4, 5, 7, 10, 12, 24, 60, 100, 400)
 # With more columns than this, only their differences and sums are tried.
 _FEW_COLUMNS = 6
-_LARGEST_WEIGHT = 9
+_LARGEST_WEIGHT = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +71,33 @@ class Measures:
                 found |= dict.fromkeys(terms[k] for k in best if beyond[k])
         return [x for x in map(self.of, found) if np.isfinite(x.values).all()]
 
+    def score(self, inside: Mask, outside: Mask) -> Measure | None:
+        """The sum of columns with the least whole weights that parts these rows from those."""
+        table, rows = self.table, inside | outside
+        names = [x for x in table.inputs if x in table.numbers or table.is_flag(x)]
+        names = [x for x in names if not table.columns[x].bits and np.ptp(table.inputs[x][rows])]
+        if not 1 < len(names) <= 2 * _FEW_COLUMNS or not inside.any():
+            return None
+        columns = np.column_stack([table.inputs[x][rows] for x in names])
+        if (corners := separators(columns, inside[rows])) is None:
+            return None
+        for name in reversed(names[:]):
+            k = names.index(name)
+            may_go = len(names) > 2 and corners[:, k].min() <= 0 <= corners[:, k].max()
+            if may_go and (fewer := separators(np.delete(columns, k, 1), inside[rows])) is not None:
+                columns, corners = np.delete(columns, k, 1), fewer
+                names.remove(name)
+        middle = corners[:, :-1].mean(axis=0)
+        middle *= np.sign(middle[0])
+        # The least weight is counted up, and the others are rounded.
+        for least in range(1, _LARGEST_WEIGHT):
+            weights = np.rint(middle * least / np.abs(middle[middle != 0]).min())
+            own, others = (columns[x] @ weights for x in (inside[rows], outside[rows]))
+            if own.max() < others.min() or own.min() > others.max():
+                total = {Variable(x): Fraction(int(k)) for x, k in zip(names, weights, strict=True)}
+                return self.of(written(total))
+        return None
+
     def _compounds(self, rows: Indices) -> tuple[list[Term], Floats]:
         """The compound measures, and a column of values for each. The cheapest come first."""
         plain = np.array([x.values[rows] for x in self.numbers]).reshape(-1, len(rows)).T
@@ -111,13 +138,4 @@ class Measures:
             )
             sets = (x for k in range(3, len(columns) + 1) for x in combinations(columns, k))
             terms += (written(dict.fromkeys(x, Fraction(1))) for x in sets)
-        if self.thorough and len(columns) <= _FEW_COLUMNS // 2:
-            small = range(1, _LARGEST_WEIGHT + 1)
-            weights = [(a, b) for a in small for b in small if math.gcd(a, b) == 1 and a != b]
-            terms += (
-                written({x: Fraction(a), y: Fraction(sign * b)})
-                for x, y in combinations(columns, 2)
-                for a, b in weights
-                for sign in (1, -1)
-            )
         return sorted(map(self.of, terms), key=lambda x: x.bits)

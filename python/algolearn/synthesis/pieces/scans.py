@@ -9,6 +9,7 @@ is found on a grid that closes in on it.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -24,7 +25,7 @@ from algolearn.synthesis.pieces.regression import (
     curve,
 )
 from algolearn.synthesis.pieces.sums import number, scaled, written
-from algolearn.synthesis.pieces.table import FEW_VALUES, LARGEST, Floats, Table
+from algolearn.synthesis.pieces.table import FEW_VALUES, LARGEST, TIE, Floats, Table
 from algolearn.synthesis.terms.building import ONE, op
 
 _BINS = 2048
@@ -33,8 +34,13 @@ _COMMON_PERIOD = 30_000
 # A scan is along this many features at most.
 _SCANNED = 4
 _GRID, _ZOOMS = 25, 12
+# A curve must leave this many times less than a line does.
+_CLOSER = 30
 # A faster growth than this is not written with a base of its own.
 _LARGEST_RATE = 3
+
+# From a column of constants to a row of values for each.
+_Shape = Callable[[Floats], Floats]
 
 
 def _with_constant(model: Model) -> Floats:
@@ -106,6 +112,10 @@ def _best_phase(model: Model, feature: Feature, slope: Fraction) -> tuple[float,
     following = np.append(parts[1:], parts[0] - 1)
     saved = _saved(model, products, parts @ parts + np.cumsum(1 - 2 * parts)) * (parts > following)
     best = int(saved.argmax())
+    # Rounding down, to the nearest and up are far likelier than any other phase.
+    for phase in (TIE, 0.5 + TIE, 1 - 2 * TIE):
+        if (own := saved[np.count_nonzero(parts + phase >= 1) - 1]) > saved[best] - WEIGHT_BITS:
+            return own - number_bits(slope), phase
     return saved[best] - number_bits(slope), 1 - (parts[best] + following[best]) / 2
 
 
@@ -147,56 +157,63 @@ def find_break(table: Table, model: Model, columns: Sequence[Factor]) -> list[Fe
     return best[1]
 
 
-def find_curves(table: Table, empty: Model, columns: Sequence[Factor]) -> list[Factor]:
-    """For each of some columns, the power, exponential and hyperbola that come closest."""
-    values = {x.term: x.values[empty.rows] for x in columns[:_SCANNED]}
-    terms = (
-        term
-        for x, own in values.items()
-        if len(np.unique(own)) >= LEAST_LEVELS
-        # A curve may stand alone, or be a rate of another column.
-        for scale in (np.ones(len(own)), *(values[y] for y in values if y != x))
-        for term in _curves(empty, x, own, scale)
-    )
+def find_curves(table: Table, plain: Model, columns: Sequence[Factor]) -> list[Factor]:
+    """For each of some columns, the power, exponential and hyperbola that add most to a sum."""
+    values = {x.term: x.values[plain.rows] for x in columns[:_SCANNED]}
+    linear = plain.with_features([Feature.of(x) for x in columns[:_SCANNED]])
+    terms: list[Term] = []
+    for x, own in values.items():
+        if len(np.unique(own)) >= 2 * LEAST_LEVELS:
+            # A curve may stand alone, or be a rate of another column.
+            scales = np.array(
+                [
+                    np.ones(len(own)),
+                    *(y / np.abs(y).max() for y in values.values() if y is not own and y.any()),
+                ]
+            )
+            terms += _curves(partial(_closest, linear, scales), x, own)
     return [curve(table, term) for term in dict.fromkeys(terms)]
 
 
-def _curves(empty: Model, x: Term, values: Floats, scale: Floats) -> Iterator[Term]:
+def _curves(
+    closest: Callable[[_Shape, float, float], tuple[float, float] | None], x: Term, values: Floats
+) -> Iterator[Term]:
     low, high = float(values.min()), float(values.max())
     span = high - low
-    if rates := _closest(
-        empty, lambda k: scale * np.exp(k * (values - high)), -12 / span, 12 / span
-    ):
+    if rates := closest(lambda k: np.exp(k * (values - high)), -12 / span, 11 / span):
         if max(map(abs, rates)) < _LARGEST_RATE:
             yield op("power", number(simplest(*map(math.exp, rates))), x)
         yield op("math.exp", scaled(simplest(*rates), x))
-    powers = low >= 0 and _closest(empty, lambda k: scale * (values / high) ** k, -3, 4)
+    powers = low >= 0 and closest(lambda k: (values / high) ** k, -3, 4)
     if powers and (power := simplest(*powers)).denominator > 1:
         yield op("power", x, number(power))
-    if gaps := _closest(empty, lambda k: scale / (values - low + span * np.exp(k)), -8, 3):
+    if gaps := closest(lambda k: 1 / (values - low + span * np.exp(k)), -8, 3):
         shift = simplest(*(span * math.exp(k) - low for k in gaps))
         yield op("true_divide", ONE, written({x: Fraction(1), ONE: shift}))
-    if gaps := _closest(empty, lambda k: scale / (high - values + span * np.exp(k)), -8, 3):
+    if gaps := closest(lambda k: 1 / (high - values + span * np.exp(k)), -8, 3):
         shift = simplest(*(span * math.exp(k) + high for k in gaps))
         yield op("true_divide", ONE, written({x: Fraction(-1), ONE: shift}))
 
 
 def _closest(
-    empty: Model, shape: Callable[[Floats], Floats], low: float, high: float
+    linear: Model, scales: Floats, shape: _Shape, low: float, high: float
 ) -> tuple[float, float] | None:
     """The interval of a curve's constant in which it fits best, if it fits far better than none."""
-    for _ in range(_ZOOMS):
+    basis, count = _with_constant(linear)[:, 1:], len(linear.rows)
+    for zoom in range(_ZOOMS):
         grid = np.linspace(low, high, _GRID)
-        with np.errstate(all="ignore"):
-            shapes = shape(grid[:, None])
-            shapes -= shapes.mean(axis=1, keepdims=True)
-            weights = shapes @ empty.misses / (shapes**2).sum(axis=1)
-            squares = ((empty.misses - weights[:, None] * shapes) ** 2).sum(axis=1)
-        squares = np.nan_to_num(squares, nan=np.inf)
-        least = max(squares.min(), len(empty.rows) * empty.floor**2)
+        shapes = np.nan_to_num(shape(grid[:, None]), posinf=0)[:, None] * scales
+        shapes -= shapes @ basis @ basis.T
+        shapes /= np.linalg.norm(shapes, axis=2, keepdims=True) + 1e-300
+        grams = shapes @ shapes.transpose(0, 2, 1) + 1e-13 * np.eye(len(scales))
+        weights = np.linalg.solve(grams, (shapes @ linear.misses)[..., None])
+        squares = ((linear.misses - (weights * shapes).sum(axis=1)) ** 2).sum(axis=1)
+        least = max(squares.min(), count * linear.floor**2)
+        if zoom and least > linear.square / _CLOSER:
+            return None
         # Four and a half standard errors.
-        near = np.flatnonzero(squares <= least * (1 + 20 / len(empty.rows)))
+        near = np.flatnonzero(squares <= least * (1 + 20 / count))
         low, high = grid[max(near[0] - 1, 0)], grid[min(near[-1] + 1, _GRID - 1)]
-        if len(near) > _GRID // 3:
+        if zoom and len(near) > _GRID // 3:
             break
-    return (float(low), float(high)) if least < empty.square / 1000 else None
+    return float(low), float(high)

@@ -17,11 +17,20 @@ import numpy as np
 from algolearn.ir.expressions import Constant, Term
 from algolearn.rows import Indices, Mask
 from algolearn.synthesis.pieces.bands import Conflict, Polytope, most_shared
-from algolearn.synthesis.pieces.constants import exactly, number_bits, places, roundest, simplest
+from algolearn.synthesis.pieces.constants import (
+    exactly,
+    is_as_good_as_any,
+    joint_bits,
+    number_bits,
+    places,
+    roundest,
+    simplest,
+    simplest_beside,
+)
 from algolearn.synthesis.pieces.regression import LEAST_LEVELS, REACH, Factor, Feature
 from algolearn.synthesis.pieces.scans import above
 from algolearn.synthesis.pieces.sums import Sum, combined, number, scaled, sum_of, written
-from algolearn.synthesis.pieces.table import FUZZ, LARGEST, TIE, Floats, Table
+from algolearn.synthesis.pieces.table import FEW_VALUES, FUZZ, LARGEST, TIE, Floats, Table
 from algolearn.synthesis.terms.building import ONE, op, operands_of
 
 # A true weight lies within this many standard errors of its estimate.
@@ -34,6 +43,9 @@ _NEARLY_ALL = 0.9
 _CHANCE_MATCHES = 8
 # A floor never reaches the top of its band.
 _OPEN = 1e-7
+
+# From the features that are still free, and what is left for them, to the interval of each slope.
+_Intervals = Callable[[Sequence[Feature], Floats], list[tuple[float, float]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +63,8 @@ class Line:
     band: float
     has_steps: bool
     among: Mask | bool = True
+    # How far beyond its band a row with steps may lie, as a share of it.
+    edge: float = 0.0
 
     def terms(self) -> Iterator[Term]:
         """Terms that match nearly all the rows near the line, or else all that it was found on."""
@@ -59,24 +73,50 @@ class Line:
             if (refitted := line._with_refitted(factor)) is None:
                 return
             line = refitted._grown()
+        if line._could_imitate_anything():
+            return
         term = line._simple()
         share = line._share(term)
         if term and share > _NEARLY_ALL:
             yield term
-        # A floor of many curves with any constants could imitate anything.
-        has_curves = len(line.features) > 2 and any(x.is_curved for x in line.features)
-        is_free = line.has_steps and has_curves
-        if share < 1 and line.band and not is_free:
-            with suppress(Conflict):
-                trimmed = line._without_strays()
-                term = trimmed._written(trimmed._snapped(trimmed._exact_intervals))
-                if term and line._share(term) > max(share, _NEARLY_ALL):
-                    yield term
-                    return
+        # Where ties go both ways, rows lie on both edges of the band.
+        for edge in (-_OPEN, _OPEN)[: bool(line.band) + line.has_steps]:
+            if share < 1:
+                with suppress(Conflict):
+                    trimmed = replace(line, edge=edge)._without_strays()
+                    term = trimmed._written(trimmed._snapped(trimmed._exact_intervals))
+                    if term and line._share(term) > max(share, _NEARLY_ALL):
+                        share = line._share(term)
+                        yield term
         if share <= _NEARLY_ALL and line.features == self.features:
             term = self._simple()
             if term and self._share(term) == 1:
                 yield term
+
+    def _could_imitate_anything(self) -> bool:
+        """Whether it is a mix of curves or tests whose slopes are no simpler than any would be.
+
+        A polynomial, or one curve, with such slopes is let through: calibrations are made so.
+        """
+        curves = set()
+        for feature in self.features:
+            for factor, power in feature.powers:
+                is_coarse = len(np.unique(factor.values[self.rows])) <= FEW_VALUES
+                if factor.is_test or (is_coarse and (feature.is_curved or len(feature.powers) > 1)):
+                    curves.add((feature, power))
+                elif Feature(((factor, power),)).is_curved:
+                    is_polynomial = factor.is_column and power > 0 and not self.has_steps
+                    curves |= set() if is_polynomial else {(Feature.of(factor), power)}
+        # A floor hides so much that one curve is enough.
+        is_floor = self.has_steps and any(x.is_curved for x in self.features)
+        is_floor &= len(self.features) > 1 or len(curves) > 1
+        if not is_floor and (len(self.features) < 3 or len(curves) < 2):
+            return False
+        intervals = self._standard_intervals(self.features, self.wanted)
+        return (
+            sum(is_as_good_as_any(x / self._scale, y / self._scale) for x, y in intervals)
+            > 1 - is_floor
+        )
 
     def _simple(self) -> Term | None:
         """A few steps, or a few stray rows, pull a line further than its standard errors say."""
@@ -102,6 +142,10 @@ class Line:
     @property
     def _step(self) -> Fraction:
         return roundest(self.band * (1 - FUZZ), self.band * (1 + FUZZ))
+
+    @property
+    def _scale(self) -> Fraction:
+        return self._step if self.has_steps and not self._is_cents else Fraction(1)
 
     @property
     def _is_cents(self) -> bool:
@@ -202,7 +246,7 @@ class Line:
     def _polytope(self, free: Sequence[Feature], wanted: Floats) -> Polytope:
         reach = self._reach(self._solved(self._design(), self.wanted)[0])
         if self.has_steps:
-            reach = reach - self.table.fuzz - _OPEN * self.band
+            reach = reach - self.table.fuzz + self.edge * self.band
         return Polytope(self._design(free)[self.rows], wanted[self.rows], reach[self.rows])
 
     def _exact_intervals(
@@ -225,25 +269,25 @@ class Line:
                 line = replace(line, rows=line.rows[line.rows != rows[misses[rows].argmax()]])
         return line
 
-    def _snapped(
-        self,
-        intervals: Callable[[Sequence[Feature], Floats], list[tuple[float, float]]],
-    ) -> dict[Feature, Fraction]:
-        """A simple slope for each feature, counted in steps if the line has them."""
-        scale = self._step if self.has_steps and not self._is_cents else Fraction(1)
-        free, wanted = list(self.features), self.wanted
-        slopes: dict[Feature, Fraction] = {}
-        while free:
-            picks = [simplest(low / scale, high / scale) for low, high in intervals(free, wanted)]
-            least = min(map(number_bits, picks))
-            for feature, pick in zip(list(free), picks, strict=True):
-                if not self.band or number_bits(pick) == least:
-                    free.remove(feature)
-                    slopes[feature] = pick * scale
-                    wanted = wanted - float(pick * scale) * feature.values
-                    if self.band:
-                        break
-        return {x: slopes[x] for x in self.features if slopes[x]}
+    def _snapped(self, intervals: _Intervals) -> dict[Feature, Fraction]:
+        """A simple slope for each feature, counted in steps if the line has them.
+
+        Fixing one narrows the others. The simplest may go first, or the one that is known best.
+        """
+        scale, ways = self._scale, []
+        for by_width in (False, True)[: 1 + bool(self.band and len(self.features) > 1)]:
+            free, wanted, slopes = list(self.features), self.wanted, {}
+            while free:
+                ends = [(low / scale, high / scale) for low, high in intervals(free, wanted)]
+                divisor = math.lcm(*((x / scale).denominator for x in slopes.values()))
+                picks = [simplest_beside(divisor, *x) for x in ends]
+                widths = [(high - low) / (abs(high + low) or 1) for low, high in ends]
+                first = int(np.argmin(widths if by_width else list(map(number_bits, picks))))
+                for k in [first] if self.band else reversed(range(len(free))):
+                    slopes[feature := free.pop(k)] = picks[k] * scale
+                    wanted = wanted - float(picks[k] * scale) * feature.values
+            ways.append({x: slopes[x] for x in self.features if slopes[x]})
+        return min(ways, key=lambda way: joint_bits([x / scale for x in way.values()]))
 
     def _matches(self, term: Term) -> Mask:
         if self.wanted is self.table.wanted:
@@ -263,11 +307,18 @@ class Line:
 
     def _best(self, terms: Iterator[Term]) -> Term | None:
         """The first that matches all of the line's rows, unless another matches many more."""
-        best, most = None, 0
+        best, most, is_settled = None, 0, False
         for term in terms:
             matches = self._matches(term)
             is_whole = matches[self.rows].all()
-            if (count := int((matches & self.among).sum())) > most:
+            # Rounding towards 0 gives one more step of 0, which a bound at 0 would give too.
+            is_bound = (
+                best
+                and is_settled
+                and len(np.unique(self.wanted[matches & ~self._matches(best)])) < 2
+            )
+            if (count := int((matches & self.among).sum())) > most and not is_bound:
+                is_settled = bool(is_whole)
                 best, most = term, count + _CHANCE_MATCHES * is_whole
                 gaps = np.abs(self.table.values(term) - self.wanted)
                 if is_whole and np.isclose(gaps, self.band).sum() <= _CHANCE_MATCHES:
@@ -339,6 +390,9 @@ class Line:
         ways = [("math.floor", 0.0), ("round", 0.5), ("math.ceil", 1.0), ("int", 0.0)]
         offsets = [(f, simplest(low - shift, high - shift)) for f, shift in ways]
         offsets.sort(key=lambda x: (x[1].denominator > 1, number_bits(x[1])))
+        # An offset at an end of its interval leaves some row to a tie.
+        if high - low > 8 * _OPEN:
+            offsets.append(("round", roundest(low - 0.5 + 3 * _OPEN, high - 0.5 - 3 * _OPEN)))
         parts = {x.term: k for x, k in inner.items()}
         for function, offset in offsets:
             if function == "round" and self._is_cents:

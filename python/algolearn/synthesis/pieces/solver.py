@@ -2,7 +2,7 @@
 
 import enum
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,7 +18,7 @@ from algolearn.synthesis.pieces.cover import (
     covered,
     echoes,
 )
-from algolearn.synthesis.pieces.guards import Guard, Guards
+from algolearn.synthesis.pieces.guards import Guard, Guards, thin_tests
 from algolearn.synthesis.pieces.regression import Model
 from algolearn.synthesis.pieces.table import Column, Floats, Table
 from algolearn.synthesis.pieces.wording import reworded
@@ -34,6 +34,8 @@ _SUM_OF_PARTS = 1.3
 # target's spread.
 _SMALL_SHARE = 0.02
 _SMALL_NOISE = 0.2
+# What a formula misses is noise if it correlates less than this between neighbouring rows.
+_KINSHIP = 0.3
 
 
 class Reason(enum.Enum):
@@ -118,34 +120,19 @@ def find_formula(
             message = "the same inputs give different values, so it depends on something else"
             return _failure(table, Reason.MISSING_INPUT, message, cover[0].term, cover)
         return _without_pieces(table, first, search)
-    found: dict[frozenset[Term], tuple[Tree, TreeSearch]] = {}
-
-    def least_bits() -> float:
-        return min((x.bits for x, _ in found.values() if x.is_sound), default=math.inf)
-
-    def covers() -> Iterator[list[Piece]]:
-        yield first
-        # A line may pass through a few levels by chance, where thresholds say it better.
-        yield levels
-        if _covers(table, levels, scope):
-            yield from ([x, *levels] for x in echoes(table)[:2])
-        if not pieces and search.has_curves and least_bits() > _SHORT:
-            yield PieceSearch(table, replace(scope, curves=False)).cover()
-        if not pieces and scope.thorough and least_bits() > _SHORT:
-            yield PieceSearch(table, _with_tests(scope)).cover()
-
-    for cover in covers():
-        key = frozenset(x.term for x in cover)
-        if key not in found and _covers(table, cover, scope) and _bits(cover) < least_bits():
-            trees = TreeSearch(table, cover, int(16 * work) + 3 * len(cover), scope.thorough)
-            tree = trees.best()
-            if any(operands_of(y, "choose") for x in cover for y in subterms(x.term)):
-                tree = replace(tree, bits=tree.bits * _SUM_OF_PARTS)
-            is_founded = table.fits(tree.term).all() and not is_a_patchwork(table, tree, cover)
-            found[key] = tree if is_founded or tree.wrong else replace(tree, weak=len(cover)), trees
-    if not found:
+    trials = _Trials(table, scope, int(16 * work))
+    trials.add(first)
+    # A line may pass through a few levels by chance, where thresholds say it better.
+    trials.add(levels)
+    for echo in echoes(table)[:2] if _covers(table, levels, scope) else ():
+        trials.add([echo, *levels])
+    if not pieces and search.has_curves and trials.least_bits > _SHORT:
+        trials.add(PieceSearch(table, replace(scope, curves=False)).cover())
+    if not pieces and scope.thorough and trials.least_bits > _SHORT:
+        trials.add(PieceSearch(table, _with_tests(scope)).cover())
+    if not trials.found:
         return _without_pieces(table, first, search)
-    tree, trees = min(found.values(), key=lambda x: x[0].rank)
+    tree, trees = min(trials.found.values(), key=lambda x: x[0].rank)
     if not tree.is_sound:
         return _without_conditions(table, tree, trees)
     guards = Guards(table, tree.term, trees.measures)
@@ -159,6 +146,38 @@ def find_formula(
         _pieces(table, [x for x in trees.pieces if x.term in set(subterms(tree.term))]),
         tuple(k for k, name in enumerate(table.columns) if name in read),
     )
+
+
+@dataclass
+class _Trials:
+    """The best tree for each of several sets of pieces."""
+
+    table: Table
+    scope: Scope
+    nodes: int
+    found: dict[frozenset[Term], tuple[Tree, TreeSearch]] = field(default_factory=dict)
+
+    @property
+    def least_bits(self) -> float:
+        return min((x.bits for x, _ in self.found.values() if x.is_sound), default=math.inf)
+
+    def add(self, pieces: Sequence[Piece]) -> None:
+        table, key = self.table, frozenset(x.term for x in pieces)
+        is_new = key not in self.found and _bits(pieces) < self.least_bits
+        if not is_new or not _covers(table, pieces, self.scope):
+            return
+        search = TreeSearch(table, pieces, self.nodes + 3 * len(pieces), self.scope.thorough)
+        tree = search.best()
+        if any(operands_of(y, "choose") for x in pieces for y in subterms(x.term)):
+            tree = replace(tree, bits=tree.bits * _SUM_OF_PARTS)
+        if tree.is_sound:
+            is_false = not table.fits(tree.term).all() or is_a_patchwork(table, tree, pieces)
+            tree = replace(tree, weak=len(pieces) if is_false else thin_tests(table, tree.term))
+        self.found[key] = tree, search
+        # Now that each piece has its rows, none is pulled by those of another.
+        if 0 < tree.wrong <= _SMALL_SHARE * len(table):
+            wrong = ~table.fits(tree.term)
+            self.add([x.refitted((tree.choice == k) & ~wrong, wrong) for k, x in enumerate(pieces)])
 
 
 def _scope(work: float) -> Scope:
@@ -244,11 +263,13 @@ def _without_pieces(table: Table, pieces: Sequence[Piece], search: PieceSearch) 
         reason = Reason.FEW_ROWS
         count = int(table.counts[left].sum())
         message = f"{count} row(s) fit none of its cases, and are too few to show another"
-    elif (model := search.first) and model.features and _is_noisy(model):
+    elif (model := search.first) and model.features and _is_noisy(table, model):
         spread = model.misses.std()
         reason, closest = Reason.NOISE, search.closest(model)
         message = f"it scatters by about {spread:.2g} around a formula, as a sensor's noise does"
-    elif _contradicts_itself(table) or not model or _is_scattered(model):
+    elif _contradicts_itself(table) or (
+        model and model.misses.std() > table.target.unit / 2 and _is_scattered(table, model)
+    ):
         reason = Reason.MISSING_INPUT
         message = "like inputs give unlike values, as when an input is missing or it is random"
     else:
@@ -259,14 +280,16 @@ def _without_pieces(table: Table, pieces: Sequence[Piece], search: PieceSearch) 
     return _failure(table, reason, message, closest, partial=pieces)
 
 
-def _is_noisy(model: Model) -> bool:
-    return model.misses.std() < _SMALL_NOISE * model.wanted.std() and _is_scattered(model)
+def _is_noisy(table: Table, model: Model) -> bool:
+    """Rounding alone leaves a spread of under a third of a unit."""
+    is_small = table.target.unit / 2 < model.misses.std() < _SMALL_NOISE * model.wanted.std()
+    return is_small and _is_scattered(table, model)
 
 
-def _is_scattered(model: Model) -> bool:
+def _is_scattered(table: Table, model: Model) -> bool:
     """Whether what the model misses on a row says nothing of what it misses on the nearest."""
-    if not model.features:
-        return True
-    distances = np.abs(model.matrix[:, None] - model.matrix).sum(axis=2)
-    np.fill_diagonal(distances, np.inf)
-    return bool(model.misses @ model.misses[distances.argmin(axis=1)] < 0.3 * model.square)
+    names = dict.fromkeys(variables(*(x.term for x in model.features)) or table.inputs)
+    columns = [np.unique(table.inputs[x][model.rows], return_inverse=True)[1] for x in names]
+    distances = sum(np.abs(x[:, None] - x) / max(x.max(), 1) for x in columns)
+    nearest = (distances + np.diag(np.full(len(model.rows), np.inf))).argmin(axis=1)
+    return bool(model.misses @ model.misses[nearest] < _KINSHIP * model.square)
