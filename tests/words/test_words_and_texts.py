@@ -73,6 +73,16 @@ def test_a_table_refuses_the_entries_that_no_run_read(short_search):
             found.function([3, unread])
 
 
+def test_a_table_is_not_keyed_by_a_remainder_that_nothing_bears_out(short_search):
+    codes = dict(
+        zip("abcdefgh", [".-", "-...", "-.-.", "-..", ".", "..-.", "--.", "...."], strict=True)
+    )
+    found = al.recover(logged("", lambda x, c: x + codes[c], map("".join, drawn("abcdefgh"))))
+    assert found.function("head") == "......--.."
+    with pytest.raises(NotImplementedError, match="entry"):
+        found.function("i")
+
+
 def test_a_table_whose_entries_hardly_come_again_is_a_gap(short_search):
     entries = random.Random(1).choices(range(1000), k=900)
     assert al.recover(logged(0, lambda x, c: x + entries[c], drawn(range(900), 60))).gaps

@@ -57,7 +57,7 @@ def _costs(examples: Examples, known: Sequence[Term], for_conditions: bool) -> d
     if for_conditions:
         found |= dict.fromkeys(_bits(held), _BIT_COST)
         letters = islice(letter_places(examples), 2)
-        found |= {op(test, x): cost(x) + 2 for x in letters for test in LETTER_CLASSES}
+        found |= {op(test, x): cost(x) + 4 for x in letters for test in LETTER_CLASSES}
     else:
         # As a text, an integer has a length and digits, which the bank finds as any text's.
         texts = (op("str", x) for x, _ in examples.integers())

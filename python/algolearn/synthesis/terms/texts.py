@@ -48,7 +48,7 @@ def text_proposals(search: TermSearch, examples: Examples, wanted: Sequence[str]
         yield from _numerals(search.lighter(), examples, rest)
         # A table of letters reads better than one of their codes.
         yield from _letters(search.lighter() if search.effort.tabulates else search, examples, rest)
-    elif (all(rest) or len(before) + len(after) > 1) and (middle := search.term(examples, rest)):
+    elif middle := search.term(examples, rest):
         yield _concatenated([*before, middle, *after])
 
 
@@ -111,7 +111,7 @@ def _concatenated(parts: Sequence[Term]) -> Term:
         letters = list(alike)
         text = "".join(x.value for x in letters if isinstance(x, Constant))
         merged += [Constant(text)] if are_constant else letters
-    first, *others = merged
+    first, *others = [x for x in merged if x != Constant("")] or merged
     return op("add", first, reduce(partial(op, "add"), others)) if others else first
 
 
@@ -166,12 +166,16 @@ def letter_places(examples: Examples) -> Iterator[Term]:
 
 
 def on_letters(test: Term) -> Term:
-    """With `c == ','` for `ord(c) == 44`."""
+    """With `c == ','` for `ord(c) == 44`, and `not c.isdigit()` for `c.isdigit() == 0`."""
 
     def change(part: Term) -> Term:
         match part:
             case Operation("==" | "!=", (Operation("ord", (letter,)), Constant(int(code)))):
                 return op(part.function, letter, Constant(chr(code))) if code >= 0 else part
+            case Operation("==" | "!=", (Operation(name) as test, Constant(0))) if (
+                name in LETTER_CLASSES
+            ):
+                return negated(test) if part.function == "==" else test
         return part
 
     return rewritten(test, change)

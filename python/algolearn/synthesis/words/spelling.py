@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
-from algolearn.synthesis.terms.building import ONE, ZERO, op, plus
+from algolearn.synthesis.terms.building import ONE, ZERO, op, operands_of, plus
 from algolearn.synthesis.terms.pricing import BITS_PER_COST, cost
 
 WORD = Variable("word")
@@ -79,6 +79,8 @@ def as_signed(term: Term, width: int) -> Term:
     """What a signed integer of this width holds of the value."""
     sign = Constant(1 << width - 1)
     step = op("subtract", xor(masked(WORD, ones(width)), sign), sign)
+    if operands_of(term, "bit_and")[1:] == (Constant(ones(width)),):
+        term = operands_of(term, "bit_and")[0]
     # The machine lets a product pass 64 bits only if its mask stands in the same expression.
     return Helper(f"int{width}", ((step, 1),))(masked(term, ones(width)) if width > 32 else term)
 

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
+from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.terms.building import cell, op, operands_of, plus
 from algolearn.synthesis.terms.evidence import row_keys, value_bits
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
@@ -80,7 +81,8 @@ def table_proposals(
     found = []
     for key in dict.fromkeys(_keys(operands, expected)):
         keys = few.values(key)
-        if not 1 < len(set(keys)) <= min(len(keys) * 3 // 4, _MOST_ENTRIES):
+        count = len(set(keys))
+        if not 1 < count <= min(len(keys) * 3 // 4, _MOST_ENTRIES) or _is_idle(key, count, few):
             continue
         # What mostly stays as it is has a branch for the rest, and so takes any other key too.
         if 2 * sum(map(eq, keys, expected)) > len(keys):
@@ -95,6 +97,15 @@ def table_proposals(
     for _, key, form in sorted(found, key=lambda x: x[0])[:_MOST_OPERANDS]:
         if term := _looked_up(examples, wanted, key, form):
             yield term
+
+
+def _is_idle(key: Term, count: int, examples: Examples) -> bool:
+    """Whether it is a mask or a remainder that hardly brings two values together.
+
+    Nothing then bears it out, and it would lead a value that no row had to some other's entry.
+    """
+    reduced = operands_of(key, "bit_and", "modulo")
+    return bool(reduced) and len(set(examples.values(reduced[0]))) < count + LEAST_SUPPORT
 
 
 def _table(keys: Iterable[Any], entries: Iterable[Any]) -> dict[Any, Any] | None:
@@ -116,7 +127,7 @@ def _keys(operands: Sequence[Column], wanted: Sequence[Any]) -> Iterator[Term]:
     for x, y in combinations(operands, 2):
         for function in ("bit_xor", "add"):
             both = op(function, x.term, y.term)
-            yield masked(both, 0xFF) if function == "add" or max(x.width, y.width) > 8 else both
+            yield from (both, masked(both, 0xFF))
         yield op("make_tuple", x.term, y.term)
     for x, y in permutations(operands, 2):
         if y.low > 1 and x.high >= y.high:
