@@ -183,7 +183,8 @@ def _extent(values: Sequence[Any]) -> str:
         return f"of {_span(lengths)} items{', each ' if items else ''}{items}"
     numbers = [x for x in values if type(x) in (int, float)]
     if numbers and max(map(abs, numbers)) < 1e300:
-        return f"from {min(numbers):.10g} to {max(numbers):.10g}"
+        low, high = (x if type(x) is int else f"{x:.10g}" for x in (min(numbers), max(numbers)))
+        return f"from {low} to {high}"
     return ""
 
 

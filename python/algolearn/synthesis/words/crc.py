@@ -9,8 +9,8 @@ same with its bits in reverse order.
 from collections.abc import Iterator, Sequence
 from itertools import permutations, product
 
-from algolearn.ir.expressions import Constant, Term
-from algolearn.synthesis.terms.building import ZERO, op
+from algolearn.ir.expressions import Constant, Term, Variable
+from algolearn.synthesis.terms.building import ZERO, op, replaced
 from algolearn.synthesis.words.columns import Column, Columns
 from algolearn.synthesis.words.spelling import WORD, Helper, masked, ones, shifted, xor
 
@@ -97,6 +97,11 @@ class _Step:
             yield columns.wrapped(xor(self._term(xor(register, every), polynomial), every))
         yield columns.wrapped(xor(plain, Constant(rest)))
 
+    def _stepped(self, step: Term, start: Term) -> Term:
+        if self.count == 1 and isinstance(start, Variable):
+            return replaced(step, {WORD: start})
+        return Helper("crc_step", ((step, self.count),))(start)
+
     def _term(self, register: Term, polynomial: int) -> Term:
         width, count, data = self.width, self.count, self.data.term
         early, late = (ZERO, data) if self.late else (data, ZERO)
@@ -104,7 +109,7 @@ class _Step:
             moved = shifted(WORD, -1)
             fed_back = xor(moved, Constant(_reversed(polynomial, width)))
             step = op("choose", masked(WORD, 1), fed_back, moved)
-            stepped = Helper("crc_step", ((step, count),))(xor(register, early))
+            stepped = self._stepped(step, xor(register, early))
             return xor(stepped, _shifted(late, width - count))
         # A register that is narrower than the data stands at the left of as wide a word.
         spare = max(count - width, 0) if early != ZERO else 0
@@ -113,7 +118,7 @@ class _Step:
         fed_back = masked(xor(moved, Constant(polynomial << spare)), ones(width))
         step = op("choose", masked(WORD, 1 << width - 1), fed_back, moved)
         start = xor(_shifted(register, spare), _shifted(early, width - count))
-        return xor(shifted(Helper("crc_step", ((step, count),))(start), -spare), late)
+        return xor(shifted(self._stepped(step, start), -spare), late)
 
 
 def _shifted(term: Term, places: int) -> Term:

@@ -125,6 +125,10 @@ def respelled(term: Term, examples: Examples) -> Term:
                 return shifted(x, places if part.function == "multiply" else -places)
         return part
 
+    match term:
+        case Operation("subtract", (Constant(whole) as every, x)) if whole in map(ones, WIDTHS[1:]):
+            inverted = op("bit_xor", x, every)
+            return inverted if examples.fits(inverted, examples.values(term)) else term
     if (other := rewritten(term, on_bits)) == term:
         return term
     read = [x for name, x in examples.integers() if str(name) in free_variables(term)]

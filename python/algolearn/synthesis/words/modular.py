@@ -244,10 +244,11 @@ def mixed_laws(columns: Columns) -> Iterator[Term]:
         return plane ^ every if plane & 1 else plane
 
     viewed: dict[int, list[tuple[Column, int] | None]] = defaultdict(list, {0: [None]})
+    plain = {x.planes[0] for x in operands}
     # Some bits of a letter or a count fit its few values by chance.
     for column in (x for x in operands if x.width >= WIDTHS[0] and len(set(x.values)) > x.width):
         for places, plane in enumerate(column.planes):
-            if places and key(plane):
+            if key(plane) and plane not in plain:
                 viewed[key(plane)].append((column, places))
     groups = [x for size in range(3) for x in combinations(operands, size)]
     lowest = [reduce(xored, (x.planes[0] for x in group), 0) for group in groups]
