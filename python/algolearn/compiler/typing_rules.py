@@ -81,8 +81,9 @@ class TypingRules:
         may_be_wide = plain != function or any(WIDE in x for x in operands)
         if may_be_wide and (wide_function(plain) or plain in ("negate", "invert")):
             narrow = [{"int" if x == WIDE else x for x in values} for values in operands]
-            found = self.apply(plain, term, narrow)
-            return found if _is_narrowed(plain, term) else found | {WIDE}
+            return self.apply(plain, term, narrow) | (
+                {"int"} if _is_narrowed(plain, term) else {WIDE}
+            )
         if function in _RECEIVERS:
             self._use(operands[0], _RECEIVERS[function])
         if function in _NUMERIC:

@@ -109,7 +109,9 @@ class Explainer:
         split, old = explanation.split, parts_of(explanation.draft)
         if not any(look_ups(x.term) for x in old):
             return None
-        whole = self._with_repairs(replace(split, held_out=split.tests), explanation.repaired)
+        every_run, repaired = replace(split, held_out=split.tests), explanation.repaired
+        first = self.first_fit(replace(every_run, log=repaired.log))
+        whole = self._with_repairs(every_run, repaired, first)
         new = parts_of(whole.draft)
         is_alike = [x.site for x in old] == [x.site for x in new] and all(
             only_adds_entries(x.term, y.term) for x, y in zip(old, new, strict=True)

@@ -74,7 +74,7 @@ def formula_of(rows: LawRows) -> Formula | Failure:
 def _word_law(rows: LawRows) -> Block | None:
     budget = WorkBudget(math.inf) if rows.work > 1 else None
     term = words.find_law(rows.examples, rows.wanted, (), budget) if rows.widely else None
-    return term and rows.law(term, list(open_cases(term, rows.examples)))
+    return rows.law(term, list(open_cases(term, rows.examples))) if term else None
 
 
 def _formula_law(rows: LawRows) -> Block | None:
