@@ -120,7 +120,7 @@ def joint_bits(values: Sequence[Fraction]) -> float:
 
 def is_as_good_as_any(low: float, high: float) -> bool:
     """Whether any interval this wide would hold about as simple a number as this one does."""
-    digits = math.log2(1 + abs(low + high) / 2 / (high - low))
+    digits = math.log2(1 + abs(low + high) / 2 / max(high - low, math.ulp(high)))
     return number_bits(simplest(low, high)) > _BITS_PER_BIT * digits - 2
 
 

@@ -494,7 +494,12 @@ class Guards:
         """The lowest and highest staircases allowed, unless the slopes are far the simplest."""
         table = self.table
         (line,) = operands_of(height, "absolute") or (height,)
-        slopes = {x: k for x, k in sum_of(line).items() if x != ONE}
+        # Equal slopes are one slope, of a sum.
+        sums: dict[Fraction, dict[Term, Fraction]] = {}
+        for part, weight in sum_of(line).items():
+            if part != ONE:
+                sums.setdefault(abs(weight), {})[part] = weight / abs(weight)
+        slopes = {written(parts): slope for slope, parts in sums.items()}
         step = exactly(_height(stair)[1] or 1) * (-1 if stair.function == "math.ceil" else 1)
         # Where a bound hides the staircase, a row objects only to a move of several steps.
         room = np.full((2, len(table)), 2.0 * _MOVES[0])

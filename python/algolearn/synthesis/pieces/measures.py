@@ -2,7 +2,7 @@
 
 Every column is one, and so is a piece that joins several. There are too many sums, differences,
 products and quotients of two to keep, so they are worked out on a sample of the rows, and only
-those that set some rows apart best are kept. A score, which is a sum with any weights, is solved for.
+those that set some rows apart best are kept. A score, a sum with any weights, is solved for.
 """
 
 from collections.abc import Sequence
