@@ -114,6 +114,8 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
             else:
                 more = f", as the input {_shown(witness)} would" if witness else ""
                 yield _gap(text, more, part.site, part.term)
+        case found.OpenConstant(part, test, reason):
+            yield Ruling(Kind.GUARD, reason, "", [part.site], test, part)
         case found.OtherThresholds(part, quantities, test):
             others = " or ".join(map(_quoted, quantities))
             text = f"no run tells {_quoted(part.term)} from a threshold on {others}"
