@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from algolearn.abstraction.compactness import compactness
     from algolearn.abstraction.cover import covers
     from algolearn.abstraction.programs import at_level, black_box, levels
+    from algolearn.binaries.function import binary
     from algolearn.experiments.report import report
     from algolearn.files.snapshots import UNSET
     from algolearn.kernels import ContrastiveLoss, GaussianKDE, contrastive_loss
@@ -73,6 +74,7 @@ __all__ = [
     "TrainingError",
     "algorithm",
     "at_level",
+    "binary",
     "black_box",
     "check_modular",
     "check_structural",
@@ -125,6 +127,7 @@ _LAZY = {
     "UNSET": "files.snapshots",
     "algorithm": "machine.program",
     "at_level": "abstraction.programs",
+    "binary": "binaries.function",
     "black_box": "abstraction.programs",
     "check_modular": "sampling.checks",
     "check_structural": "sampling.checks",

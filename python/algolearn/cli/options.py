@@ -1,5 +1,7 @@
 """Options that several commands share, and the parsing of their values."""
 
+import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +12,7 @@ from algolearn.errors import InputError
 from algolearn.files.arrays import Label
 from algolearn.files.layout import LOG_KEYS, LOG_ROLES
 from algolearn.files.sources import FORMATS
-from algolearn.learning.sources import is_source, open_inputs
+from algolearn.learning.sources import is_source, names_program, open_function, open_inputs
 from algolearn.machine.program import Program
 from algolearn.sampling.domains import PRESETS, Domain
 from algolearn.storage import check_writable, is_standard_output
@@ -56,6 +58,14 @@ InputsName = Annotated[
         metavar="FILE.py:NAME",
         help="A list of argument tuples, or domains, that a Python file defines. "
         ":NAME alone is looked up in the function's file.",
+    ),
+]
+SignatureText = Annotated[
+    str | None,
+    typer.Option(
+        "--signature",
+        metavar="PROTOTYPE",
+        help="The C prototype of LIBRARY:FUNCTION, as in 'int f(int a[n], int n)'.",
     ),
 ]
 RowCount = Annotated[int, typer.Option(help="Rows to sample for each domain of a program.")]
@@ -122,6 +132,28 @@ def log_options(
 
 def parse_names(texts: list[str] | None) -> list[str]:
     return [name.strip() for text in texts or [] for name in text.split(",")]
+
+
+def function_to_record(source: str, signature: str | None) -> Callable[..., Any]:
+    """The Python function that the source names, or with a `SignatureText` the compiled one."""
+    file, _, name = source.rpartition(":")
+    if signature is None:
+        if names_binary(source):
+            raise InputError(
+                f"{source} needs its C prototype: --signature 'int f(int a[n], int n)'"
+            )
+        return open_function(source)
+    if not file or not name:
+        raise InputError(f"--signature goes with LIBRARY:FUNCTION, not with {source}")
+    from algolearn.binaries.function import binary
+
+    return binary(file, name, signature)
+
+
+def names_binary(source: str) -> bool:
+    """Whether it is LIBRARY:FUNCTION, and no file's own name."""
+    file = source.rpartition(":")[0]
+    return os.path.isfile(file) and not names_program(source) and not os.path.exists(source)
 
 
 def inputs_to_record(program: str, domains: list[str] | None, inputs: str | None) -> Any:

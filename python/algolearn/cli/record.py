@@ -1,4 +1,4 @@
-"""`algolearn record`: runs a Python function and saves the log of its memory."""
+"""`algolearn record`: runs a function and saves the log of its memory."""
 
 import sys
 from contextlib import redirect_stdout
@@ -8,14 +8,15 @@ from typing import Annotated
 import typer
 
 from algolearn.cli import options
-from algolearn.learning.sources import open_function
 from algolearn.limits import MAX_RECORDED_STEPS
 from algolearn.logs.recording.record import record as record_log
 from algolearn.logs.writing import format_to_write
 
 
 def record(
-    program: options.ProgramName,
+    program: Annotated[
+        str, typer.Argument(help="A built-in program, file.py:function, or LIBRARY:FUNCTION.")
+    ],
     out: Annotated[
         Path | None,
         typer.Option(
@@ -25,16 +26,17 @@ def record(
     runs: Annotated[int | None, typer.Option(help="Runs for each domain. Default: 100.")] = None,
     domain: options.DomainTexts = None,
     inputs: options.InputsName = None,
+    signature: options.SignatureText = None,
     seed: options.Seed = 0,
     max_steps: options.MaxSteps = MAX_RECORDED_STEPS,
 ) -> None:
-    """Run any Python function and save a log of its memory."""
+    """Run any Python function, or emulate a compiled one, and save a log of its memory."""
     options.check_outputs(program, out)
     if out:
         format_to_write(out)
     # What the function prints is no part of the result.
     with redirect_stdout(sys.stderr):
-        function = open_function(program)
+        function = options.function_to_record(program, signature)
         given = options.inputs_to_record(program, domain, inputs)
         log = record_log(function, given, runs, seed, max_steps=max_steps)
     out = out or Path(f"{function.__name__}.jsonl")

@@ -9,7 +9,7 @@ import typer
 
 from algolearn.cli import options
 from algolearn.errors import FileError, InputError, advice
-from algolearn.learning.sources import names_program, open_function
+from algolearn.learning.sources import names_program
 from algolearn.logs.reading import read_log
 from algolearn.programs import BUILT_IN
 from algolearn.reporting.diagram import diagram_format
@@ -23,7 +23,8 @@ def recover(
     source: Annotated[
         str,
         typer.Argument(
-            help="A log, - for standard input, a built-in program, or file.py:function."
+            help="A log, - for standard input, a built-in program, file.py:function, "
+            "or LIBRARY:FUNCTION."
         ),
     ],
     out: Annotated[
@@ -59,6 +60,7 @@ def recover(
     ] = None,
     domain: options.DomainTexts = None,
     inputs: options.InputsName = None,
+    signature: options.SignatureText = None,
     seed: options.Seed = 0,
     guess: Annotated[
         bool, typer.Option("--guess", help="Write the likeliest program, with no guards.")
@@ -70,7 +72,7 @@ def recover(
     options.check_outputs(source, out, draw)
     if draw:
         diagram_format(draw)
-    if names_program(source):
+    if names_program(source) or signature is not None or options.names_binary(source):
         if input or output or variable or column or ignore or format:
             raise InputError(
                 "--input, --output, --variable, --column, --ignore and --format go with a log, "
@@ -78,10 +80,9 @@ def recover(
             )
         # What the function prints is no part of the result.
         with redirect_stdout(sys.stderr):
+            function = options.function_to_record(source, signature)
             given = options.inputs_to_record(source, domain, inputs)
-            recovery = recover_program(
-                open_function(source), given, runs=runs, seed=seed, guess=guess
-            )
+            recovery = recover_program(function, given, runs=runs, seed=seed, guess=guess)
     elif source != "-" and not Path(source).exists():
         raise FileError(
             f"{source} is neither a file nor a built-in program; {advice(source, BUILT_IN)}"

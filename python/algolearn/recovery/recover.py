@@ -17,11 +17,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from algolearn.binaries.function import Binary
 from algolearn.errors import InputError, unknown
 from algolearn.files.object_columns import is_set
 from algolearn.limits import rarer_collections
 from algolearn.logs.log import Log
-from algolearn.recovery.ask.active import ActiveRecovery
+from algolearn.recovery.ask.python_functions import FunctionRecovery
 from algolearn.recovery.infer.states import recover_unlabelled
 from algolearn.recovery.infer.variables import explain_with_variables
 from algolearn.recovery.machine_logs import recover_machine
@@ -69,7 +70,12 @@ def recover(
             raise InputError("`variables` goes with a log; those of a function are known")
         if outputs:
             raise InputError("`outputs` goes with a log; a function's output is what it returns")
-        return replace(ActiveRecovery.of(source, inputs, runs, seed).recover(), guess=guess)
+        if isinstance(source, Binary):
+            # This needs the extra that `binary` has checked for.
+            from algolearn.recovery.ask.binary_functions import BinaryRecovery
+
+            return replace(BinaryRecovery(source, inputs, runs, seed).recover(), guess=guess)
+        return replace(FunctionRecovery.of(source, inputs, runs, seed).recover(), guess=guess)
     log, names, plain = as_log(source), _names(inputs, "inputs"), _names(variables, "`variables`")
     if outputs:
         if plain:

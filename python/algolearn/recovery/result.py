@@ -63,12 +63,18 @@ class Recovery:
     guess: bool = False
     # Sources that were rewritten to read well, and then replayed. Any other is written plainly.
     rewritten: Sequence[tuple[Draft, Source]] = ()
+    # Of a compiled function: what makes the source take and give what its signature says.
+    adapter: Callable[[Source], Source] | None = None
 
     def with_findings(self, *findings: Finding) -> "Recovery":
         return replace(self, findings=(*self.findings, *findings))
 
     @cached_property
     def _written(self) -> Source:
+        return self.adapter(self.unadapted) if self.adapter else self.unadapted
+
+    @cached_property
+    def unadapted(self) -> Source:
         draft = self.draft if self.guess else with_guards(self.draft, self.findings)
         if has_gap(self.findings):
             return source_of(draft, self.usage, "" if self.guess else REFUSAL)
@@ -216,8 +222,9 @@ class Recovery:
         write_atomically(path, str(self))
 
 
-def recovery_of(trial: Trial) -> Recovery:
-    found = Recovery(trial.draft, tuple(findings_of(trial)), usage_of(trial.explanation))
+def recovery_of(trial: Trial, findings: Sequence[Finding] | None = None) -> Recovery:
+    findings = findings_of(trial) if findings is None else findings
+    found = Recovery(trial.draft, tuple(findings), usage_of(trial.explanation))
     if not found.verified:
         return found
     guarded = with_guards(found.draft, found.findings)

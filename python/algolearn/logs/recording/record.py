@@ -3,7 +3,8 @@
 import copy
 import hashlib
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import islice
 from typing import Any
@@ -29,6 +30,19 @@ from algolearn.seeds import seed_or_fresh
 _DEFAULT_RUNS = 100
 
 
+class SelfRecording(ABC):
+    """A function that is not written in Python, and that makes its own log."""
+
+    @abstractmethod
+    def __call__(self, *arguments: Any) -> Any: ...
+
+    @abstractmethod
+    def record(
+        self, inputs: Sequence[Sequence[Any]] | None, runs: int | None, seed: int, max_steps: int
+    ) -> Log:
+        """With no `inputs`, it draws its own."""
+
+
 def record(
     function: Callable[..., Any],
     inputs: Any = None,
@@ -46,6 +60,9 @@ def record(
     if not callable(function):
         raise InputError(f"expected a function to record, not {function!r}")
     runs, seed = None if runs is None else check_count(runs, "runs"), seed_or_fresh(seed)
+    if isinstance(function, SelfRecording):
+        given = None if inputs is None else listed_inputs(function, inputs, runs, seed)
+        return function.record(given, runs, seed, check_count(max_steps, "max_steps"))
     plain = function.function if isinstance(function, Program) else function
     name = getattr(plain, "__name__", repr(plain))
     try:
@@ -80,6 +97,21 @@ def record(
     if not domains:
         raise InputError("the domains have no inputs, so there is no log")
     return recorder.log(None if list(sources) == ["inputs"] else tuple(domains))
+
+
+def listed_inputs(
+    function: Callable[..., Any], inputs: Any, runs: int | None, seed: int
+) -> list[tuple[Any, ...]]:
+    """The arguments of each run that `record` would make."""
+    signature = signature_of(function)
+    listed = [
+        _arguments(partial(_accepts, signature), entry, source)
+        for domain, source in _sources(function, signature, inputs).items()
+        for entry in _entries(domain, source, runs, seed)
+    ]
+    if not listed:
+        raise InputError("the domains have no inputs, so there is no log")
+    return listed
 
 
 def _sources(

@@ -81,7 +81,7 @@ class Fitting:
     ) -> None:
         self.frames = frames
         self.context = context
-        self._for_loops = not (split.inferred or split.is_machine)
+        self._for_loops = not (split.inferred or split.is_machine or split.is_compiled)
         self.was_run = False
         graphs = {
             name: ObservedGraph(rows, usable, split.unit) for name, rows in frames.functions.items()

@@ -51,6 +51,8 @@ class LogSplit:
     state_variable: str = "state"
     # How many programs have been checked on held-out runs, with the one that is fitted now.
     attempts: int = 1
+    # Whether every loop keeps its position in a variable, as one in machine code does.
+    is_compiled: bool = False
 
     @classmethod
     def of(cls, log: Log, test: Log | None = None) -> "LogSplit":

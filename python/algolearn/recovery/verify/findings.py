@@ -252,6 +252,56 @@ class AgreesWithFunction(Finding):
 
 
 @dataclass(frozen=True)
+class BranchesTaken(Finding):
+    """Of a compiled function's branches that were reached, so many were taken both ways.
+
+    Of the others, so many test what no input was seen to move, and `skipped` lie in code that only
+    does faster what the program does.
+    """
+
+    both_ways: int
+    reached: int
+    fixed: int
+    skipped: int
+
+
+@dataclass(frozen=True)
+class UntakenBranch(Finding):
+    """No input took it the other way. At the site, `test` holds where one might, if known."""
+
+    address: str
+    site: FittingSite | None = None
+    test: Term | None = None
+
+
+@dataclass(frozen=True)
+class RefusedOverflow(Finding):
+    """The compiled function does something else than wrap where these expressions overflow."""
+
+    expressions: Sequence[str]
+
+
+@dataclass(frozen=True)
+class RefusedMagnitude(Finding):
+    """The program differs from the compiled function on some numbers beyond this one."""
+
+    bound: int
+
+
+class Obstacle(Enum):
+    LINKED = "it keeps pointers in memory"
+    STATEFUL = "a call depends on the calls before it"
+    UNCONSTRUCTED = "it reads data that a constructor of the file may have had to set"
+
+
+@dataclass(frozen=True)
+class BeyondVariables(Finding):
+    """A compiled function is more than a function of numbers, texts and arrays."""
+
+    obstacle: Obstacle
+
+
+@dataclass(frozen=True)
 class OneSided(Finding):
     """These states did nothing in any run, as an `if` that never held does not."""
 

@@ -64,7 +64,7 @@ def has_gap(findings: Iterable[Finding]) -> bool:
 
 def with_guards(draft: Draft, findings: Iterable[Finding]) -> Draft:
     checks: dict[Part, list[Statement]] = defaultdict(list)
-    for guard in (x for x in rulings(findings) if x.kind is Kind.GUARD):
+    for guard in (x for x in rulings(findings) if x.kind is Kind.GUARD and x.term):
         check = IfStatement(guard.term, [refusal(guard.text)])
         if guard.part:
             checks[guard.part].append(check)
@@ -158,6 +158,19 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
             yield _gap("new inputs kept showing it to differ from the function")
         case found.DiffersFromFunction(arguments) if arguments is not None:
             yield _gap(f"it differs from the function on {_shown(arguments)}")
+        case found.UntakenBranch(address, site, test):
+            text = f"no input took the branch at {address} the other way"
+            if site and test:
+                yield Ruling(Kind.GUARD, text, "", [site], test)
+            else:
+                yield _gap(text, ", and what it tests is not known")
+        case found.RefusedOverflow(expressions):
+            quoted = listed([f"`{x}`" for x in expressions])
+            yield Ruling(Kind.GUARD, f"it refuses an overflow of {quoted}")
+        case found.RefusedMagnitude(bound):
+            yield Ruling(Kind.GUARD, f"it refuses numbers beyond {bound}, as it differs on some")
+        case found.BeyondVariables(obstacle):
+            yield _gap(_OBSTACLES[obstacle])
         case _:
             yield from _notes(finding)
 
@@ -170,6 +183,11 @@ _MISMATCHES = {
     Mismatch.OUTPUTS: (Kind.GAP, "the program gives other outputs than {}"),
     Mismatch.EXCEPTION: (Kind.NOTE, "On invalid input it does not fail as {} did"),
     Mismatch.CUT: (Kind.NOTE, "Cut off: {}"),
+}
+_OBSTACLES = {
+    found.Obstacle.LINKED: "it uses structures linked by pointers, which are not recovered",
+    found.Obstacle.STATEFUL: "it keeps state from one call to the next, and the program has none",
+    found.Obstacle.UNCONSTRUCTED: "it reads variables of a file whose constructors fail",
 }
 _DOUBTS = {
     Doubt.NO_END: "no run was seen to end, and the program goes on to values unlike any logged",
@@ -231,6 +249,12 @@ def _notes(finding: Finding) -> Iterator[Ruling]:
         case found.AgreesWithFunction(inputs, largest):
             sizes = f", up to {largest} times as large as the given ones" if largest else ""
             texts = [f"It also agrees with the function on {inputs:,} made-up inputs{sizes}"]
+        case found.BranchesTaken(both_ways, reached, fixed, skipped):
+            texts = [
+                f"{both_ways} of its {reached} branch(es) were taken both ways"
+                + f"; {fixed} test(s) what no input was seen to move" * bool(fixed)
+                + f"; {skipped} lie(s) in code that the program does without" * bool(skipped)
+            ]
         case found.Sizes(parameters) if parameters:
             texts = [f"Sizes seen: {'; '.join(parameters)}"]
         case found.OneSided(sites) if sites:

@@ -1,8 +1,5 @@
-"""Recovers a function that can be run, by active learning.
+"""Asks a Python function: about inputs like the given ones, at the edges, and ever larger.
 
-A log alone shows only the branches that its inputs took. With the function at hand, each draft is
-tried on made-up inputs, and the runs on which it fails join the log as counterexamples. So do runs
-on either side of each threshold, and those that a guard would refuse, until nothing is left open.
 The function is only ever called and recorded. Nothing reads its source.
 """
 
@@ -12,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import count, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -28,6 +25,7 @@ from algolearn.parameters import signature_of
 from algolearn.recovery.ask.boundaries import bisected, boundaries
 from algolearn.recovery.ask.fuzzing import Arguments, InputFuzzer, distinct
 from algolearn.recovery.ask.outcomes import outcome_of
+from algolearn.recovery.ask.rounds import ActiveRecovery, with_lessons
 from algolearn.recovery.ask.seed_inputs import seed_inputs
 from algolearn.recovery.fit.explanation import Explainer, LogExplanation
 from algolearn.recovery.fit.search_context import SearchContext
@@ -36,25 +34,19 @@ from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.recovery.observe.log_steps import first_steps
 from algolearn.recovery.observe.logger_columns import error_messages
 from algolearn.recovery.observe.recoverable import check_recoverable
-from algolearn.recovery.result import Recovery, recovery_of
-from algolearn.recovery.verify.findings import AgreesWithFunction, DiffersFromFunction, Rival
+from algolearn.recovery.result import Recovery
+from algolearn.recovery.verify.findings import AgreesWithFunction, Rival
 from algolearn.recovery.verify.replay import Replayer, ReplayStatus
-from algolearn.recovery.verify.trial import Trial
-from algolearn.recovery.write.source import loaded, source_of
-from algolearn.recovery.write.usage import usage_of
+from algolearn.recovery.write.source import loaded
 from algolearn.synthesis.terms.values import same, unshared
 
 _RUNS = 200
-_ROUNDS = 10
 _EXPLORATIONS = 4
 _NEW_INPUTS = 400
 _STEPS_OF_A_BATCH = 80_000
 _COUNTEREXAMPLES = 12
-_GATHERINGS = 2
-_ROUNDS_FOR_GUARDS = 3
 # A branch that one input in 500 takes is missed once in 50 times.
 _INPUTS_OF_A_LIKE_SIZE = 2_000
-_STEPS_OF_ALL_ROUNDS = 1_500_000
 _LINES_FOR_A_STEP = 10
 # A run that settles something may be this many times as long as others that are recorded.
 _FAR_LONGER = 40
@@ -71,11 +63,11 @@ _LEAP = 12
 _NOTICEABLE_SECONDS = 0.002
 
 
-class ActiveRecovery:
+class FunctionRecovery(ActiveRecovery):
     @classmethod
     def of(
         cls, function: Callable[..., Any], inputs: Any, runs: int | None, seed: int
-    ) -> "ActiveRecovery":
+    ) -> "FunctionRecovery":
         plain = function.function if isinstance(function, Program) else function
         if inspect.iscoroutinefunction(plain) or inspect.isasyncgenfunction(plain):
             raise InputError("an async function cannot be tried on new inputs; recover its log")
@@ -129,54 +121,29 @@ class ActiveRecovery:
         self._lessons: list[int] = []
         # The comparisons whose boundaries have been asked about.
         self._settled: set[str] = set()
-
-    def recover(self) -> Recovery:
-        explainer = Explainer(SearchContext(), trusted=True, parameters=self._names)
+        self._explainer = Explainer(SearchContext(), trusted=True, parameters=names)
         for _ in range(_EXPLORATIONS):
             if not self._explore():
                 break
-        gatherings = openings = replayed = 0
-        difference: list[Arguments] = []
-        for rounds in count(1):
-            replayed += len(self._log)
-            # The last program is taken as it is, with any guards.
-            is_last = rounds == _ROUNDS or replayed + len(self._log) > _STEPS_OF_ALL_ROUNDS
-            explanation = explainer.explain(self._split())
-            if explanation.fitting.pending:
-                return recovery_of(Trial.of(explanation))
-            self._hints = _constants(explanation)
-            self._tested = self._largest = 0
-            source = source_of(explanation.draft, usage_of(explanation)).text
-            departs = self._learn_from_departures(explanation)
-            pinned = not is_last and self._pin_down(explanation, source)
-            if departs and is_last:
-                break
-            if departs or pinned:
-                continue
-            guess = loaded(source)
-            if difference := self._on_like_inputs(guess) or self._on_larger_inputs(guess):
-                if is_last or not self._learn(difference):
-                    break
-                continue
-            recovery = recovery_of(Trial.of(explanation))
-            if not is_last and openings < _ROUNDS_FOR_GUARDS and self._learn(self._open(recovery)):
-                openings += 1
-            elif recovery.verified:
-                return recovery.with_findings(AgreesWithFunction(self._tested, self._largest))
-            elif not is_last and gatherings < _GATHERINGS and self._gather():
-                gatherings += 1
-            else:
-                return recovery
-        differs = DiffersFromFunction(difference[0] if difference and not departs else None)
-        return recovery_of(Trial.of(explanation)).with_findings(differs)
 
-    def _split(self) -> LogSplit:
+    def _explained(self) -> LogExplanation:
         split = LogSplit.of(self._log.without(*error_messages(self._log)))
-        taught = split.groups(np.isin(split.log.run, self._lessons))
-        return replace(split, held_out=split.held_out & ~np.isin(split.group[split.unit], taught))
+        return self._explainer.explain(with_lessons(split, self._lessons))
+
+    def _probe(self, explanation: LogExplanation, source: str, is_last: bool) -> tuple[bool, bool]:
+        self._hints = _constants(explanation)
+        self._tested = self._largest = 0
+        departs = self._learn_from_departures(explanation)
+        return departs, not is_last and self._pin_down(explanation, source)
+
+    def _differences(self, explanation: LogExplanation, source: str) -> list[Arguments]:
+        program = loaded(source)
+        return self._on_like_inputs(program) or self._on_larger_inputs(program)
+
+    def _with_agreement(self, recovery: Recovery) -> Recovery:
+        return recovery.with_findings(AgreesWithFunction(self._tested, self._largest))
 
     def _learn(self, arguments: Sequence[Arguments]) -> bool:
-        """Adds runs on those that are new, and says whether there were any."""
         known = set(map(repr, self._inputs))
         new = [x for x in distinct(arguments) if repr(x) not in known]
         log, inputs = self._recorded(new, _FAR_LONGER * self._most_steps)
