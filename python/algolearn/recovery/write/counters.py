@@ -5,7 +5,7 @@ from its value at the header. So one counter is a linear function of any other, 
 the header tests against a steady bound runs through a `range`, wherever its step is written.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -190,6 +190,61 @@ def delay_steps(graph: FlowGraph) -> None:
             graph.tidy()
 
 
+def shift_indices(graph: FlowGraph) -> None:
+    """Adds a constant to a nameless index throughout, if that makes the function shorter."""
+    for name in sorted(graph.nameless.difference(graph.parameters)):
+        variable = Variable(name)
+        nodes = [x for x in graph.nodes if name in x.reads | x.assigns]
+        if graph.usage.kind(variable) != INTEGER or any(
+            name in x.assigns and not x.variable for x in nodes
+        ):
+            continue
+
+        best = [Node(x.statement) for x in nodes]
+        for shift in dict.fromkeys(x for node in nodes for x in _offsets(graph, node, variable)):
+            best = min(best, [_shifted(graph, x, variable, shift) for x in nodes], key=_length)
+        for node, new in zip(nodes, best, strict=True):
+            node.statement = new.statement
+    graph.tidy()
+
+
+def _shifted(graph: FlowGraph, node: Node, variable: Variable, shift: Term) -> Node:
+    new = Node(substituted(graph, node, {variable: op("subtract", variable, shift)}))
+    if new.target == variable:
+        new.statement = new.changed(lambda x: simplified(op("add", x, shift), graph.usage))
+    return new
+
+
+def _length(nodes: Iterable[Node]) -> int:
+    return sum(size(term) for x in nodes for term in x.terms)
+
+
+def _offsets(graph: FlowGraph, node: Node, variable: Variable) -> Iterator[Term]:
+    """The constants that the node adds to the variable to get an index."""
+    for _, index in filter(None, (operands_of(x, "load_cell") for x in _parts(node))):
+        if graph.usage.is_integer(index):
+            offset = normal(op("subtract", index, variable), graph.usage)
+            if integer(offset) is not None:
+                yield offset
+
+
+def gather_sums(graph: FlowGraph) -> None:
+    """Writes `total + x - y` as `total + (x - y)`, which is printed with `+=`."""
+    for node in graph.nodes:
+        if (
+            step_of(graph, node)
+            and node.target
+            and node.value
+            and node.target not in operands_of(node.value, "add", "subtract")
+        ):
+            step = term_of_sum(difference(node.value, node.target).items())
+            node.statement = Assignment(
+                node.target,
+                op("add", node.target, step),
+                origin=node.statement and node.statement.origin,
+            )
+
+
 def make_for_loops(graph: FlowGraph) -> bool:
     made = False
     for header in list(graph.loops)[::-1]:
@@ -221,12 +276,14 @@ def _ranged(graph: FlowGraph, header: Node, counter: _Counter) -> bool:
 
     def length(shift: Term) -> int:
         new = values(shift)
-        changed = (Node(substituted(graph, x, {variable: new[x]})) for x in readers)
-        return sum(size(term) for x in changed for term in x.terms)
+        return _length(Node(substituted(graph, x, {variable: new[x]})) for x in readers)
 
     shifts = [ZERO, *(counter.offsets[x] for x in readers)]
     if variable.name in graph.nameless:
-        shifts += _indexed(graph, counter, readers)
+        ahead = (
+            op("add", counter.offsets[x], y) for x in readers for y in _offsets(graph, x, variable)
+        )
+        shifts += (normal(x, graph.usage) for x in ahead)
     shift = min(dict.fromkeys(shifts), key=length)
     bounds = [simplified(op("add", x, shift), graph.usage) for x in (start, stop)]
     step = counter.step
@@ -242,16 +299,6 @@ def _ranged(graph: FlowGraph, header: Node, counter: _Counter) -> bool:
     entry = ForStatement(variable, op("range", *bounds), (), origin=origin)
     graph.insert(graph.entries(header)[0], entry)
     return True
-
-
-def _indexed(graph: FlowGraph, counter: _Counter, readers: list[Node]) -> Iterator[Term]:
-    """The shifts of the counter that would make it an index by itself."""
-    for node in readers:
-        for _, index in filter(None, (operands_of(x, "load_cell") for x in _parts(node))):
-            if graph.usage.is_integer(index):
-                ahead = op("add", counter.offsets[node], op("subtract", index, counter.variable))
-                if integer(shift := normal(ahead, graph.usage)) is not None:
-                    yield shift
 
 
 def _stop(graph: FlowGraph, header: Node, test: Term, counter: _Counter) -> Term | None:

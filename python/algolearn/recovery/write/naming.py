@@ -20,11 +20,11 @@ _INDEX = ("i", "j", "k", "p", "q")
 _ITEM = ("x", "y", "z")
 _UNREAD = ("_",)
 # Of a variable that is updated from itself, by the outermost operation.
-_GATHERING = {"add": "total", "subtract": "rest", "multiply": "product"}
+_GATHERING = {"add": "total", "subtract": "total", "multiply": "product"}
 _GATHERING |= {"minimum": "smallest", "maximum": "largest", "divide": "rest", "modulo": "rest"}
 _GATHERING |= dict.fromkeys(("bit_xor", "bit_or", "bit_and", "shift_left", "shift_right"), "bits")
 _MEASURING = {"modulo": "remainder", "divide": "quotient", "subtract": "difference"}
-_MEASURING |= {"length": "n", "add": "total", "multiply": "product", "call": "result"}
+_MEASURING |= {"add": "total", "multiply": "product", "call": "result"}
 _MEASURING |= {"minimum": "smallest", "maximum": "largest"}
 
 
@@ -79,17 +79,23 @@ def _wishes(graph: FlowGraph, name: str) -> tuple[str, ...]:
         tested = any(x.is_branch and name in x.reads for x in graph.nodes)
         return _INDEX if indexes or (tested and not returned) else ("count", "length")
     if indexes:
-        return _INDEX
+        return (
+            ("gap", "step")
+            if any(operands_of(x.value, "divide", "multiply") for x in updates)
+            else _INDEX
+        )
     if kind == BOOLEAN:
         return ("found", "flag")
     values = [x.value for x in updates or writers if isinstance(x.value, Operation)]
+    if not updates and any(operands_of(y, "length") for x in values for y in subterms(x)):
+        return ("n", "m", "size")
     roles = _GATHERING if updates else _MEASURING
     if values and operands_of(values[0], "load_cell"):
         return (
             ("key", "item") if any(x.stores and x.value == variable for x in graph.nodes) else _ITEM
         )
     if values and (role := roles.get(_outermost(values[0]))):
-        return (role,)
+        return (role, "current") if updates else (role, *_ITEM)
     return ("result",) if returned else _ITEM
 
 

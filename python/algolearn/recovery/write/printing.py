@@ -207,6 +207,11 @@ class Printer:
                         for x in operands
                     ),
                 )
+            case Operation("==" | "!=" | "<" | "<=" | ">" | ">=" as relation, sides):
+                return op(
+                    relation,
+                    *(Variable(f"({x})") if operands_of(x, *_BITWISE) else x for x in sides),
+                )
             case Constant(int() as value) if _is_word(value):
                 return _in_hex(term)
             case Operation(

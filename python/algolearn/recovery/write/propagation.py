@@ -81,6 +81,33 @@ def _fits(host: Node, held: Term, value: Term) -> bool:
     return size(value) <= 3 or (length <= _LINE and not operands_of(value, "choose"))
 
 
+def fold_moves(graph: FlowGraph) -> bool:
+    """A branch that only picks a value to be copied becomes a conditional expression."""
+    for test in (x for x in graph.nodes if x.is_branch and not x.calls and not x.changes):
+        arms = [x if x.variable and graph.before(x) else None for x in test.targets]
+        first = arms[0] or arms[1]
+        if first is None or first.variable not in graph.nameless or first.target is None:
+            continue
+        arms = [x if x and x.variable == first.variable else None for x in arms]
+        joins = {x.targets[0] if x else y for x, y in zip(arms, test.targets, strict=True)}
+        readers = [x for x in graph.nodes if first.variable in x.reads]
+        copied = len(readers) == 1 and readers[0].variable and readers[0].value == first.target
+        values = [x.value if x and x.value else first.target for x in arms]
+        if (
+            len(joins) == 1
+            and copied
+            and all(map(_is_quick, values))
+            and test.value
+            and test.statement
+        ):
+            choice = op("choose", test.value, *values)
+            test.statement = Assignment(first.target, choice, origin=test.statement.origin)
+            test.targets = list(joins)
+            graph.tidy()
+            return True
+    return False
+
+
 def propagate(graph: FlowGraph) -> bool:
     changed = False
     for name in dict.fromkeys(x.variable for x in graph.nodes if x.variable):

@@ -13,9 +13,11 @@ from algolearn.recovery.write.algebra import substituted
 from algolearn.recovery.write.cases import by_cases, expand_choices
 from algolearn.recovery.write.counters import (
     delay_steps,
+    gather_sums,
     loop_over_items,
     make_for_loops,
     merge_counters,
+    shift_indices,
 )
 from algolearn.recovery.write.equivalence import merge_tails
 from algolearn.recovery.write.flow_graph import FlowGraph, Node
@@ -28,7 +30,7 @@ from algolearn.recovery.write.jump_threading import (
 )
 from algolearn.recovery.write.lowering import lowered
 from algolearn.recovery.write.naming import name_for_roles
-from algolearn.recovery.write.propagation import inline_temporaries, propagate
+from algolearn.recovery.write.propagation import fold_moves, inline_temporaries, propagate
 from algolearn.recovery.write.rotation import recompute_in_loops, rotate_loops
 from algolearn.recovery.write.simplification import simplify
 from algolearn.recovery.write.structuring import structure
@@ -36,8 +38,10 @@ from algolearn.recovery.write.usage import Usage
 from algolearn.recovery.write.variables import (
     coalesce,
     drop_dead_code,
+    drop_idle_assignments,
     pin_outcomes,
     split_live_ranges,
+    use_given_lengths,
 )
 from algolearn.synthesis.terms.building import NONE
 
@@ -59,10 +63,13 @@ def rewritten_function(graph: FlowGraph) -> Function:
     for node in graph.nodes:
         node.statement = substituted(graph, node, {})
     graph.tidy()
+    use_given_lengths(graph)
     pin_outcomes(graph)
     drop_idle_guards(graph)
     _clear_variables(graph)
     while fold_dispatch(graph):
+        _clear_variables(graph)
+    while fold_moves(graph):
         _clear_variables(graph)
     expand_choices(graph)
     thread_constants(graph)
@@ -74,11 +81,14 @@ def rewritten_function(graph: FlowGraph) -> Function:
         _clear_variables(graph)
     recompute_in_loops(graph)
     rotate_loops(graph)
+    drop_idle_assignments(graph)
     _clear_variables(graph)
     if make_for_loops(graph):
         _clear_variables(graph)
         loop_over_items(graph)
+    shift_indices(graph)
     delay_steps(graph)
+    gather_sums(graph)
     name_for_roles(graph)
     return _laid_out(graph)
 

@@ -57,6 +57,8 @@ class Usage:
     registers: frozenset[str] = frozenset()
     # Whether some run failed on an invalid input. A read that may fail is then never idle.
     faults: bool = False
+    # In machine code, the parameter that gives each array's length.
+    lengths: Mapping[str, str] = field(default_factory=dict)
 
     def with_variables(self, models: Mapping[str, Term]) -> "Usage":
         """With further variables, each of which holds values like those of its model."""
@@ -126,7 +128,16 @@ def _usage(graph: ObservedGraph, routine: DraftRoutine, faults: bool) -> Usage:
     activity = {x: int(graph.changed(x).sum()) for x in rows.variables if x not in containers}
     activity |= dict.fromkeys(rows.results, len(rows.step))
     total_order = not _compares_unordered(rows, routine)
-    return Usage(activity, containers, total_order, kinds, _registers(routine), faults)
+    registers = _registers(routine)
+    lengths = _lengths(rows, kinds) if registers else {}
+    return Usage(activity, containers, total_order, kinds, registers, faults, lengths)
+
+
+def _lengths(rows: FunctionRows, kinds: Mapping[str, Kind]) -> dict[str, str]:
+    given = {x: rows.columns[x][rows.first].tolist() for x in rows.parameters}
+    arrays = {x: y for x, y in given.items() if set(map(type, y)) == {list}}
+    numbers = [x for x in reversed(given) if kinds.get(x) == INTEGER and len(set(given[x])) > 1]
+    return {x: n for x, y in arrays.items() for n in numbers if list(map(len, y)) == given[n]}
 
 
 def _kind(values: Sequence[Any]) -> Kind:

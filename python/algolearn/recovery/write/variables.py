@@ -12,8 +12,11 @@ from functools import partial
 
 from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.recovery.statements import UNEXPLAINED, root
+from algolearn.recovery.write.algebra import substituted
 from algolearn.recovery.write.flow_graph import FlowGraph, Node, is_harmless
-from algolearn.synthesis.terms.building import NONE, replaced
+from algolearn.recovery.write.inequalities import same
+from algolearn.recovery.write.proofs import holds
+from algolearn.synthesis.terms.building import NONE, ZERO, op, replaced
 
 
 def split_live_ranges(graph: FlowGraph) -> None:
@@ -114,6 +117,30 @@ def drop_dead_code(graph: FlowGraph) -> bool:
     if dead:
         graph.tidy()
     return bool(dead)
+
+
+def drop_idle_assignments(graph: FlowGraph) -> None:
+    """Those of a constant that the variable is proved to have, as a compiler knows after a test."""
+    for node in graph.nodes:
+        test, value = graph.before(node), node.value
+        tested = test and test.is_branch and node.variable in test.reads
+        if tested and node.target and isinstance(value, Constant) and holds(graph, node, same(node.target, value)):
+            node.statement = None
+    graph.tidy()
+
+
+def use_given_lengths(graph: FlowGraph) -> None:
+    """Machine code cannot ask an array for its length, so `len(a)` stands for the `n` beside it."""
+    assigned = {x for node in graph.nodes for x in node.assigns}
+    resized = {root(y) for x in graph.nodes for y in x.changes if y.function != "load_cell"}
+    for array, name in graph.usage.lengths.items():
+        if {array, name} <= {*graph.parameters} - assigned - resized:
+            items, length = Variable(array), Variable(name)
+            for node in (x for x in graph.nodes if array in x.reads and not x.is_guard):
+                node.statement = substituted(graph, node, {op("length", items): length})
+                if node.is_branch and node.value in (items, op("not", items)):
+                    node.statement = substituted(graph, node, {items: op(">", length, ZERO)})
+    graph.tidy()
 
 
 def pin_outcomes(graph: FlowGraph) -> None:
