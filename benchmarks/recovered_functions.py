@@ -1,7 +1,7 @@
 """How many of other people's functions come back from their logs, and whether any comes back wrong.
 
     pip install algorithms==1.0.1
-    python benchmarks/recovered_functions.py [--function] [--show] [NAME ...]
+    python benchmarks/recovered_functions.py [--function] [--show] [--save FOLDER] [NAME ...]
 
 The functions are those that `outside_functions.py` selects. Each is logged on 200 inputs of size 10
 or less, of which half vary its doctests' arguments. With `--function`, `recover` is given the
@@ -10,9 +10,12 @@ function and those inputs, and may record more.
 A verified program is then compared with the function on fresh inputs like the logged ones, and on
 larger ones, wherever the function itself returns. It is "right" if it gives every answer, and
 "refuses few" if it gives no other answer, and its guards refuse under a tenth of the like inputs.
+The last line has the `source_shape.py` of the verified ones. `--save` writes each program to a
+file, and their outcomes, CPU seconds and shapes to `results.csv`.
 """
 
 import argparse
+import csv
 import io
 import random
 import resource
@@ -20,10 +23,12 @@ import statistics
 import time
 from collections import defaultdict
 from contextlib import redirect_stdout
+from pathlib import Path
 
 import algolearn as al
 from algolearn.recovery.ask.outcomes import outcome_of
 from outside_functions import MEMORY_BYTES, select, varied
+from source_shape import shape
 
 RUNS, FRESH, LARGER = 200, 400, 100
 LOGGED_LINES, LINES, LINES_OF_ALL = 3_000, 100_000, 1_500_000
@@ -111,19 +116,33 @@ def trial(case, with_function):
     return "right", seconds, found, ""
 
 
+def save(folder, name, found, rows):
+    folder.mkdir(parents=True, exist_ok=True)
+    if found:
+        found.save(folder / f"{name}.py")
+    with open(folder / "results.csv", "w", newline="") as file:
+        csv.writer(file).writerows([["name", "outcome", "seconds", "nodes", "state"], *rows])
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*")
     for flag in ("--function", "--show"):
         parser.add_argument(flag, action="store_true")
+    parser.add_argument("--save", type=Path)
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     cases = [x for x in select() if not options.names or any(map(x.name.endswith, options.names))]
-    times = defaultdict(list)
+    times, shapes, rows = defaultdict(list), [], []
     for case in cases:
         with redirect_stdout(io.StringIO()):
             outcome, seconds, found, remark = trial(case, options.function)
         times[outcome].append(seconds)
+        own = shape(found.source, case.function) if found and found.verified else ()
+        shapes += [own] if own else []
+        rows.append([case.name, outcome, round(seconds, 3), *(own or ("", ""))])
+        if options.save:
+            save(options.save, case.name, found, rows)
         print(
             f"{outcome:>12} {seconds:5.1f} s  {case.name.removeprefix('algorithms.')}  {remark}",
             flush=True,
@@ -134,6 +153,12 @@ def main():
         share, median = len(own) / len(cases), statistics.median(own)
         print(
             f"{outcome:>12} {len(own):4} {share:6.1%}  median {median:.1f} s, most {max(own):.1f} s"
+        )
+    if shapes:
+        ratios, states = zip(*shapes, strict=True)
+        print(
+            f"{statistics.median(ratios):.2f} times the original's syntax nodes in the median; "
+            f"{sum(states)} of {len(states)} need a state variable"
         )
 
 

@@ -9,6 +9,7 @@ import hashlib
 import inspect
 import random
 import runpy
+import statistics
 import time
 import tracemalloc
 import zlib
@@ -20,8 +21,10 @@ import pytest
 
 import algolearn as al
 from algolearn.programs import clrs_inputs
+from source_shape import shape
 
 RUNS, SEED = 200, 7
+SHAPES = []
 WITHOUT_CALLS = [
     "comparison_counting_sort",
     "insertion_sort",
@@ -97,10 +100,16 @@ def unlabelled(log):
     return replace(log, state=None, state_names=())
 
 
+def nodes(found, function):
+    """Its syntax nodes over the original's. The shape is kept for `test_shapes`."""
+    SHAPES.append(shape(found.source, function))
+    return SHAPES[-1][0]
+
+
 @pytest.mark.parametrize("name", al.programs.ALL)
 def test_sort(name, report):
     found, seconds = timed(al.record(al.programs.ALL[name], lists()))
-    report(seconds=seconds)
+    report(seconds=seconds, nodes=nodes(found, al.programs.ALL[name].function))
     assert sorts(found), found
 
 
@@ -108,7 +117,8 @@ def test_sort(name, report):
 def test_clrs(name, report):
     program = al.programs.CLRS[name]
     found, seconds = timed(recorded(name))
-    report(seconds=seconds, refused=refused(found, large := large_inputs(name)))
+    large = large_inputs(name)
+    report(seconds=seconds, refused=refused(found, large), nodes=nodes(found, program.function))
     likeliest = replace(found, guess=True).program
     # On the machine, which the programs' own tests hold to plain Python.
     for arguments in large:
@@ -119,7 +129,7 @@ def test_clrs(name, report):
 @pytest.mark.parametrize("name", WITHOUT_CALLS)
 def test_sort_without_states(name, report):
     found, seconds = timed(unlabelled(al.record(al.programs.ALL[name], lists())))
-    report(seconds=seconds)
+    report(seconds=seconds, nodes=nodes(found, al.programs.ALL[name].function))
     assert sorts(found), found
 
 
@@ -145,9 +155,18 @@ OTHERS = ["gcd", "binary_search", "find_maximum_subarray_kadane", "kmp_matcher"]
 def test_other_without_states(name, report):
     function, log, large = others(name)
     found, seconds = timed(unlabelled(log))
-    report(seconds=seconds, refused=refused(found, large))
+    report(seconds=seconds, refused=refused(found, large), nodes=nodes(found, function))
     likeliest = replace(found, guess=True).function
     assert all(outcome(likeliest, x) == outcome(function, x) for x in large)
+
+
+def test_shapes(report):
+    """Of the programs that the tests above have recovered."""
+    if not SHAPES:
+        pytest.skip("no test above has run")
+    ratios, states = zip(*SHAPES, strict=True)
+    report(programs=len(ratios), nodes=statistics.median(ratios), with_a_state=sum(states))
+    assert statistics.median(ratios) <= 1.1 and statistics.mean(states) < 0.02
 
 
 @pytest.mark.parametrize("name", [*WITHOUT_CALLS, *OTHERS])

@@ -171,12 +171,20 @@ class RandomProgram:
         body = self.block(depth - 1, True)
         self.counters.pop()
         after = [f"{rng.choice(self.names)} += {i}"] * (rng.random() < 0.15)
-        shape = rng.choice(["for", "top", "early", "bottom", "bottom", "ahead"])
+        shape = rng.choice(["for", "top", "early", "bottom", "bottom", "ahead", "apart"])
         if shape == "for":
             return [f"for {i} in range({start}, {stop}, {step}):", *indented(body)]
         if shape in ("top", "early"):
             body = [*body, advance] if shape == "top" else [advance, *body]
             return [f"{i} = {start}", f"while {test}:", *indented(body), *after]
+        if shape == "apart" and not any(x.strip() in ("break", "continue") for x in body):
+            loop = [f"while {i} + {step} {relation} {stop}:", *indented([*body, advance])]
+            rounds = (
+                [*loop, *body]
+                if rng.random() < 0.5
+                else [*body, loop[0], *indented([advance, *body])]
+            )
+            return [f"if {start} {relation} {stop}:", *indented([f"{i} = {start}", *rounds])]
         end = [advance, f"if not {test}:", "    break"]
         if shape == "ahead":
             end = [f"if not {i} + {step} {relation} {stop}:", "    break", advance]

@@ -212,6 +212,80 @@ CASES = {
                 total += 2 * a[k]
             return total
     """,
+    "a last round that stands apart": """
+        def recovered(a):
+            if len(a) == 0:
+                return 0
+            i = 0
+            count = 0
+            while i + 1 < len(a):
+                if a[i] > 3:
+                    count += 1
+                i += 1
+            if a[-1] > 3:
+                count += 1
+            return count
+
+        def recovered(a):
+            count = 0
+            for i in range(len(a)):
+                if a[i] > 3:
+                    count += 1
+            return count
+    """,
+    "a first round that stands apart": """
+        def recovered(a):
+            if len(a) == 0:
+                return 1
+            i = 0
+            product = a[0]
+            while i + 1 < len(a):
+                i += 1
+                product *= a[i]
+            return product
+
+        def recovered(a):
+            product = 1
+            for i in range(len(a)):
+                product *= a[i]
+            return product
+    """,
+    "a last round that differs": """
+        def recovered(a):
+            total = 0
+            i = 0
+            while i + 1 < len(a):
+                total += a[i]
+                i += 1
+            total += a[0]
+            return total
+
+        def recovered(a):
+            total = 0
+            for i in range(len(a) - 1):
+                total += a[i]
+            total += a[0]
+            return total
+    """,
+    "a conditional move": """
+        def recovered(a):
+            r0 = 0
+            r1 = 1
+            while r1 < len(a):
+                r2 = r1
+                if a[r1] >= a[r0]:
+                    r2 = r0
+                r1 += 1
+                r0 = r2
+            return r0
+
+        def recovered(a):
+            best = 0
+            for i in range(1, len(a)):
+                if a[i] < a[best]:
+                    best = i
+            return best
+    """,
     "a function whose variables are all that it has to show": """
         def recovered(x, y):
             area = x * y
@@ -374,6 +448,23 @@ def test_optimized_insertion_sort_comes_back_as_its_source(shared):
                     j -= 1
                 a[j] = key
     """)
+
+
+def test_a_bisection_returns_its_own_bound():
+    rng, rows = random.Random(1), []
+    for run in range(120):
+        a, x = sorted(rng.choices(range(30), k=rng.randint(0, 10))), rng.randint(0, 30)
+        given = {"run": run, "a": a, "x": x}
+        rows.append({**given, "state": "start"})
+        lo, hi = 0, len(a)
+        while lo < hi:
+            mid = (lo + hi) // 2
+            rows.append({**given, "state": "loop", "lo": lo, "hi": hi, "mid": mid})
+            lo, hi = (mid + 1, hi) if a[mid] < x else (lo, mid)
+        rows.append({**given, "state": "end", "return": lo})
+    found = al.recover(al.read_log(rows))
+    assert found.verified and found.source.endswith("return lo\n") and "sum" not in found.source
+    assert found.function(list(range(0, 3000, 3)), 1000) == 334
 
 
 def test_a_rewriting_that_fails_its_replay_gives_way_to_the_plain_source(monkeypatch):

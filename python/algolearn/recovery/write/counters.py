@@ -49,6 +49,10 @@ class _Counter:
     exits: dict[Edge, Term]
 
     @property
+    def everywhere(self) -> dict[Node | Edge, Term]:
+        return dict([*self.offsets.items(), *self.exits.items()])
+
+    @property
     def steps(self) -> list[Node]:
         return [x for x in self.offsets if self.variable.name in x.assigns]
 
@@ -150,7 +154,7 @@ def _merged(graph: FlowGraph, header: Node, gone: _Counter, kept: _Counter) -> b
         base = op("add", rounds, gone.variable)
     else:
         return False
-    mine, theirs = ({**x.offsets, **x.exits} for x in (gone, kept))
+    mine, theirs = gone.everywhere, kept.everywhere
     values: dict[Node | Edge, Term] = {
         x: op("add", base, op("subtract", mine[x], op("multiply", Constant(ratio), theirs[x])))
         for x in mine
@@ -271,8 +275,7 @@ def _ranged(graph: FlowGraph, header: Node, counter: _Counter) -> bool:
     readers = [x for x in counter.readers if x is not header]
 
     def values(shift: Term) -> dict[Node | Edge, Term]:
-        offsets = {**counter.offsets, **counter.exits}
-        return {x: op("add", variable, op("subtract", y, shift)) for x, y in offsets.items()}
+        return {x: op("add", variable, op("subtract", y, shift)) for x, y in counter.everywhere.items()}
 
     def length(shift: Term) -> int:
         new = values(shift)

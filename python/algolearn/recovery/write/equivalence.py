@@ -10,7 +10,7 @@ first does not, so it may only read cells and divide as the first does too.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import permutations
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from algolearn.recovery.write.flow_graph import (
     is_harmless,
     never_fails,
 )
-from algolearn.recovery.write.inequalities import Refuter, same
+from algolearn.recovery.write.inequalities import same
 from algolearn.recovery.write.proofs import holds
 from algolearn.synthesis.terms.building import op, operands_of, replaced
 
@@ -44,7 +44,7 @@ def may_replace(graph: FlowGraph, edge: tuple[Node, int], new: Node) -> bool:
     test, side = edge
     if test.calls or test.changes:
         return False
-    return _Comparison(graph, test, [graph.condition(edge)]).agrees(test.targets[side], new)
+    return _Comparison(graph, test, graph.condition(edge)).agrees(test.targets[side], new)
 
 
 def merge_tails(graph: FlowGraph) -> None:
@@ -66,7 +66,7 @@ def _twins(graph: FlowGraph) -> Iterator[tuple[Node, Node]]:
             if node.is_branch and other.is_branch:
                 side = other.targets.index(node.targets[0])
                 this, that = graph.condition((node, 0)), graph.condition((other, side))
-                claim = op("or", op("and", this, that), op("not", op("or", this, that)))
+                claim: Term = op("or", op("and", this, that), op("not", op("or", this, that)))
             else:
                 claim = sameness(node, other)
             provable = (
@@ -95,7 +95,9 @@ def sameness(first: Node, second: Node) -> Term:
 class _Comparison:
     graph: FlowGraph
     test: Node
-    given: list[Term]
+    condition: Term
+    # The tests that stayed open, each with the side that is now taken.
+    cases: tuple[tuple[Term, int], ...] = ()
     # What the old course works out without fail, and the test at which the new one had to stop.
     safe: list[Term] = field(default_factory=list)
     open_test: Term | None = None
@@ -105,13 +107,14 @@ class _Comparison:
         points = {x.node: x for x in self._course(old, is_new=False)}
         if any(x.node in points and self._meet(x, points[x.node]) for x in self._course(new, True)):
             return True
-        if self.open_test is None or len(self.given) > _MOST_OPEN_TESTS:
+        if self.open_test is None or len(self.cases) >= _MOST_OPEN_TESTS:
             return False
-        cases = ([*self.given, x] for x in (self.open_test, op("not", self.open_test)))
-        return all(_Comparison(self.graph, self.test, x).agrees(old, new) for x in cases)
+        cases = ((*self.cases, (self.open_test, side)) for side in (0, 1))
+        return all(replace(self, cases=x, open_test=None).agrees(old, new) for x in cases)
 
     def _holds(self, claim: Term) -> bool:
-        return holds(self.graph, self.test, claim, self.given)
+        given = (op("not", x) if side else x for x, side in self.cases)
+        return holds(self.graph, self.test, claim, [self.condition, *given])
 
     def _meet(self, this: _Point, that: _Point) -> bool:
         if len(this.deeds) != len(that.deeds):
@@ -164,11 +167,13 @@ class _Comparison:
                 if (side := self._side_taken(part, is_new)) != 1 - deciding:
                     return side
             return 1 - deciding
+        if is_new and not self._is_safe(test):
+            return None
+        # A test whose cases are being tried may come again in other words.
+        for case, side in self.cases:
+            if self._holds(same(test, case)):
+                return side
         if not is_new:
-            refuter = Refuter(self.graph.usage)
-            contrary = enumerate((op("not", test), test))
-            return next((k for k, x in contrary if refuter.refutes([x, *self.given])), None)
-        if not self._is_safe(test):
             return None
         side = next((k for k, x in ((1, op("not", test)), (0, test)) if self._holds(x)), None)
         self.open_test = test if side is None else None

@@ -49,7 +49,7 @@ class Node:
     @statement.setter
     def statement(self, statement: Statement | None) -> None:
         self._statement = statement
-        self.value = statement and term_of(statement)
+        self.value: Term | None = term_of(statement) if statement else None
         self.target = statement.target if isinstance(statement, Assignment) else None
         if isinstance(statement, ForStatement) and statement.value is None:
             self.target = statement.target

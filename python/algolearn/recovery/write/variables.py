@@ -124,7 +124,12 @@ def drop_idle_assignments(graph: FlowGraph) -> None:
     for node in graph.nodes:
         test, value = graph.before(node), node.value
         tested = test and test.is_branch and node.variable in test.reads
-        if tested and node.target and isinstance(value, Constant) and holds(graph, node, same(node.target, value)):
+        if (
+            tested
+            and node.target
+            and isinstance(value, Constant)
+            and holds(graph, node, same(node.target, value))
+        ):
             node.statement = None
     graph.tidy()
 
