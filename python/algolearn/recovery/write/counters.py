@@ -275,7 +275,9 @@ def _ranged(graph: FlowGraph, header: Node, counter: _Counter) -> bool:
     readers = [x for x in counter.readers if x is not header]
 
     def values(shift: Term) -> dict[Node | Edge, Term]:
-        return {x: op("add", variable, op("subtract", y, shift)) for x, y in counter.everywhere.items()}
+        return {
+            x: op("add", variable, op("subtract", y, shift)) for x, y in counter.everywhere.items()
+        }
 
     def length(shift: Term) -> int:
         new = values(shift)
