@@ -79,6 +79,15 @@ Ids longer_sums(Bank& bank, const Target& target, bool deep) {
 }  // namespace
 
 void register_terms(py::module_& module) {
+  module.def("on_integers", [](std::string_view name, const Array<Word>& x, const Array<Word>& y) {
+    require(x.size() == y.size());
+    Array<Word> results(x.size());
+    Array<bool> valid(x.size());
+    on_integers(named<Operator>(kOperatorNames, name), x.data(), y.data(), x.size(),
+                results.mutable_data(), valid.mutable_data());
+    return py::make_tuple(results, valid);
+  });
+
   py::class_<Encoder>(module, "Encoder").def(py::init<py::tuple>());
 
   py::class_<Target>(module, "Target")

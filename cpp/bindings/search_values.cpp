@@ -93,7 +93,8 @@ Value Encoder::encode_object(py::handle value, int depth) {
     const bool hashable = PyObject_Hash(own) != -1;
     PyErr_Clear();
     const py::int_ address(reinterpret_cast<std::uintptr_t>(own));
-    const py::int_ number = others_.attr("setdefault")(hashable ? value : py::handle(address), others_.size());
+    const py::int_ number =
+        others_.attr("setdefault")(hashable ? value : py::handle(address), others_.size());
     object.code = number.cast<Word>();
     return objects_.add(std::move(object));
   }

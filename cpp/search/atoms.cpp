@@ -164,7 +164,7 @@ class Atoms {
   }
 
   void add(const RowSet& holds, const RowSet& defined, const Atom& atom, double doubt) {
-    work_ += 40 + 5 * words_;
+    work_ += 60 + 5 * words_;
     if (doubt < ceiling_) sieve_.add(holds.data(), defined.data(), atom, doubt, doubt);
   }
 
@@ -275,15 +275,13 @@ class Atoms {
     for (Index k = 0; k < std::ssize(containers); ++k) {
       const Id id = containers[k];
       const Column container = bank_[id].values;
-      const auto is_container =
-          where([&](Index row) { return heap[container[row]].is_container(); });
       for (const Id item : items) {
         const double doubt = price(item) + bank_[id].cost + 1;
-        if (doubt >= ceiling_ || count(is_container) == 0) continue;
+        if (doubt >= ceiling_) continue;
         const Column x = bank_[item].values;
         work_ += 5 * rows_;
         add(where([&](Index row) { return heap.has(container[row], x[row]); }),
-            where([&](Index row) { return x[row].exists() && has(is_container.data(), row); }),
+            where([&](Index row) { return heap.can_have(container[row], x[row]); }),
             {Test::member, item, id}, doubt);
       }
       for (const Id other : containers.first(k)) {
@@ -299,7 +297,7 @@ class Atoms {
       const Value value = bank_[id].values[row];
       if (has(wanted_.data(), row) == side && value.is_number()) values.push_back(value);
     }
-    work_ += 10 * rows_;
+    work_ += 25 * rows_;
     return values;
   }
 

@@ -34,6 +34,16 @@ ALGOLEARN_LANES Digest digest(const double* near, const Hash* weights, Index row
   return {hash, numbers};
 }
 
+// How many of the values are whole numbers from `low` up to, but not including, `high`.
+ALGOLEARN_LANES Index count_whole(const double* values, Index rows, double low, double high) {
+  Index count = 0;
+  for (Index row = 0; row < rows; ++row) {
+    const double x = values[row];
+    count += (x >= low) & (x < high) & (x == std::floor(x)) ? 1 : 0;
+  }
+  return count;
+}
+
 bool is_two_valued(Column values, Index rows) {
   double one = kNaN, other = kNaN;
   for (const double x : std::span(values.near, rows)) {
@@ -232,11 +242,8 @@ const std::vector<Bank::Position>& Bank::positions(int cost) {
         cost <= 3 && (terms_[id].plain || (cost <= 2 && !options_.partial) ||
                       std::ranges::all_of(values, [](double x) { return x < 0; }));
     const double low = backward ? -limit : 0;
-    const auto sound = [&](double x) {
-      return x >= low && x < limit && x == static_cast<double>(static_cast<Index>(x));
-    };
-    if (std::ranges::count_if(values, sound) >= least_) found->push_back({id, backward});
-    work_ += 2 * rows();
+    if (count_whole(values.data(), rows(), low, limit) >= least_) found->push_back({id, backward});
+    work_ += 10 + 0.3 * rows();
   }
   return *found;
 }

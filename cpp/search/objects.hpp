@@ -43,8 +43,13 @@ class Objects {
   // A sequence's item counts from the end only if that is allowed, by `backward`.
   Value cell(Value container, Value key, bool backward) const;
   Value measure(Operator op, Value container) const;
-  // `item in container`. Of a text, only single letters are items.
+  // `item in container`, and whether Python allows that.
   bool has(Value container, Value item) const;
+  bool can_have(Value container, Value item) const {
+    const Object& object = (*this)[container];
+    if (object.kind == Object::Kind::text) return (*this)[item].kind == Object::Kind::text;
+    return object.is_container() && item.exists();
+  }
 
  private:
   struct Entry {

@@ -98,6 +98,7 @@ Cause on_words(Operator op, Word x, Word y, Word& out) {
     case square:
       return integers::multiply(x, x, out);
     case power:
+      if (y < 0 || y > 64) return Cause::unsupported;
       for (out = 1; y > 0; --y) {
         if (integers::multiply(out, x, out) != Cause::none) return Cause::overflow;
       }
@@ -155,6 +156,10 @@ ALGOLEARN_LANES bool approximate(Operator op, const double* x, const double* y, 
     default:
       return false;
   }
+}
+
+void on_integers(Operator op, const Word* x, const Word* y, Index count, Word* out, bool* valid) {
+  for (Index k = 0; k < count; ++k) valid[k] = on_words(op, x[k], y[k], out[k] = 0) == Cause::none;
 }
 
 Value apply(Operator op, Value x, Value y, bool real) {

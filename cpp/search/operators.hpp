@@ -52,6 +52,9 @@ constexpr bool gives_real(Operator op, bool real) {
 Value apply(Operator op, Value x, Value y, bool real = false);
 void apply(Operator op, Column x, Column y, Cells& out);
 
+// By the machine's definitions. Where `valid` is false, Python raises or passes 64 bits.
+void on_integers(Operator op, const Word* x, const Word* y, Index count, Word* out, bool* valid);
+
 // On the nearest doubles alone. Returns whether an operand or a result is wide.
 bool approximate(Operator op, const double* x, const double* y, Index count, double* out);
 

@@ -30,9 +30,31 @@ ALGOLEARN_LANES double weighted_sum(const double* values, const double* weights,
          ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]));
 }
 
+// Hashes fall in cells that are a few times wider than their rounding errors. These are the cells
+// of `factor * hash + offset`, moved by `tolerance` times its size.
+ALGOLEARN_LANES void cells_of(const double* hashes, Index count, double goal, double factor,
+                              double offset, double tolerance, Hash* __restrict cells) {
+  const double floor = std::abs(goal) + 1;
+  for (Index k = 0; k < count; ++k) {
+    const double x = factor * hashes[k] + offset + tolerance * (std::abs(hashes[k]) + floor);
+    cells[k] = mixed(2 * (std::bit_cast<Hash>(std::abs(x) + floor) >> 16) + (x < 0 ? 1 : 0));
+  }
+}
+
+// A Bloom filter with two bits in one word for each hash.
+class Filter {
+ public:
+  explicit Filter(Index count) : words_(std::bit_ceil<Hash>(count / 3 + 1)) {}
+  void add(Hash hash) { words_[hash & (words_.size() - 1)] |= bits(hash); }
+  bool may_have(Hash hash) const { return (bits(hash) & ~words_[hash & (words_.size() - 1)]) == 0; }
+
+ private:
+  static Hash bits(Hash hash) { return Hash{1} << (hash >> 58) | Hash{1} << (hash >> 52 & 63); }
+  std::vector<Hash> words_;
+};
+
 // A term, or an operation on two, which is put together only if it is needed.
 struct Part {
-  double hash;
   Id left, right;
   int cost;
   Operator op;
@@ -60,9 +82,10 @@ class Meeting {
   double hash(const double* values) const { return weighted_sum(values, weights_.data(), rows_); }
 
   void add_terms(std::span<const Id> terms) {
-    parts_.reserve(parts_.size() + terms.size());
+    hashes_.reserve(terms.size());
+    parts_.reserve(terms.size());
     for (const Id id : terms)
-      offer({hash(bank_[id].values.near), id, kNoTerm, bank_[id].cost, leaf});
+      offer(hash(bank_[id].values.near), {id, kNoTerm, bank_[id].cost, leaf});
   }
 
   void add_sums(std::span<const Id> terms) {
@@ -71,8 +94,8 @@ class Meeting {
     for (std::size_t i = 0; i < terms.size(); ++i) {
       for (std::size_t j = 0; j < terms.size(); ++j) {
         const int cost = bank_[terms[i]].cost + bank_[terms[j]].cost + 1;
-        if (i < j) offer({hashes[i] + hashes[j], terms[i], terms[j], cost, add});
-        if (i != j) offer({hashes[i] - hashes[j], terms[i], terms[j], cost, subtract});
+        if (i < j) offer(hashes[i] + hashes[j], {terms[i], terms[j], cost, add});
+        if (i != j) offer(hashes[i] - hashes[j], {terms[i], terms[j], cost, subtract});
       }
     }
   }
@@ -84,8 +107,9 @@ class Meeting {
         weights[row] = weights_[row] != 0 ? weights_[row] * left.values[i * rows_ + row] : 0;
       }
       for (std::size_t j = &left == &right ? i : 0; j < right.ids.size(); ++j) {
-        offer({weighted_sum(&right.values[j * rows_], weights.data(), rows_), left.ids[i],
-               right.ids[j], bank_[left.ids[i]].cost + bank_[right.ids[j]].cost + 2, multiply});
+        offer(weighted_sum(&right.values[j * rows_], weights.data(), rows_),
+              {left.ids[i], right.ids[j], bank_[left.ids[i]].cost + bank_[right.ids[j]].cost + 2,
+               multiply});
       }
     }
   }
@@ -115,7 +139,7 @@ class Meeting {
 
   Ids meet() {
     if (used_rows_ < kLeastRows) return {};
-    bank_.spend((50 + 0.5 * rows_) * parts_.size() + 5'000);
+    bank_.spend((25 + 0.4 * rows_) * parts_.size() + 5'000);
     std::vector<Match> matches = match();
     const auto best = matches.begin() + std::min(20 * kMatches, std::ssize(matches));
     std::partial_sort(matches.begin(), best, matches.end());
@@ -141,33 +165,51 @@ class Meeting {
     auto operator<=>(const Match&) const = default;
   };
 
-  void offer(const Part& part) {
-    if (std::abs(part.hash) < kLargestHash) parts_.push_back(part);
+  void offer(double hash, const Part& part) {
+    if (!(std::abs(hash) < kLargestHash)) return;
+    hashes_.push_back(hash);
+    parts_.push_back(part);
   }
 
-  // Hashes fall in cells that are a few times wider than their rounding errors.
-  Hash cell(double hash) const {
-    return 2 * (bits_of(std::abs(hash) + std::abs(goal_) + 1) >> 16) + (hash < 0);
-  }
-
+  // Most parts have no partner. Small filters rule those out, and only the rest meet in a table.
   std::vector<Match> match() const {
-    HashTable cheapest(parts_.size());
-    for (std::int32_t k = 0; k < std::ssize(parts_); ++k) {
-      std::int32_t& held = cheapest[mixed(cell(parts_[k].hash))];
+    const Index count = std::ssize(parts_);
+    std::vector<Hash> cells(count);
+    cells_of(hashes_.data(), count, goal_, 1, 0, 0, cells.data());
+    Filter present(count);
+    for (const Hash cell : cells) present.add(cell);
+
+    std::vector<std::pair<Hash, Match>> asked;
+    constexpr Index kBatch = 512;
+    Hash low[kBatch], high[kBatch];
+    for (Index start = 0; start < count; start += kBatch) {
+      const Index size = std::min(kBatch, count - start);
+      for (int signs = 0; signs < 3; ++signs) {
+        const double factor = signs == 1 ? 1 : -1, offset = signs == 0 ? goal_ : -goal_;
+        cells_of(&hashes_[start], size, goal_, factor, offset, -kTolerance, low);
+        cells_of(&hashes_[start], size, goal_, factor, offset, kTolerance, high);
+        for (Index k = 0; k < size; ++k) {
+          if (!(present.may_have(low[k]) | present.may_have(high[k]))) continue;
+          const Match match{0, signs, static_cast<std::int32_t>(start + k), 0};
+          asked.emplace_back(low[k], match);
+          if (high[k] != low[k]) asked.emplace_back(high[k], match);
+        }
+      }
+    }
+
+    Filter needed(std::ssize(asked));
+    for (const auto& [cell, _] : asked) needed.add(cell);
+    HashTable cheapest;
+    for (std::int32_t k = 0; k < count; ++k) {
+      if (!needed.may_have(cells[k])) continue;
+      std::int32_t& held = cheapest[cells[k]];
       if (held == HashTable::kAbsent || parts_[k].cost < parts_[held].cost) held = k;
     }
     std::vector<Match> matches;
-    for (std::int32_t k = 0; k < std::ssize(parts_); ++k) {
-      const double hash = parts_[k].hash;
-      const double margin = kTolerance * (std::abs(hash) + std::abs(goal_) + 1);
-      const double needed[] = {goal_ - hash, hash - goal_, -goal_ - hash};
-      for (int signs = 0; signs < 3; ++signs) {
-        const Hash low = cell(needed[signs] - margin), high = cell(needed[signs] + margin);
-        std::int32_t other = cheapest.find(mixed(low));
-        if (other == HashTable::kAbsent && high != low) other = cheapest.find(mixed(high));
-        if (other == HashTable::kAbsent) continue;
-        matches.push_back({parts_[k].cost + parts_[other].cost + (signs > 1), signs, k, other});
-      }
+    for (auto [cell, match] : asked) {
+      if ((match.second = cheapest.find(cell)) == HashTable::kAbsent) continue;
+      match.cost = parts_[match.first].cost + parts_[match.second].cost + (match.signs > 1);
+      matches.push_back(match);
     }
     return matches;
   }
@@ -210,6 +252,7 @@ class Meeting {
   Index used_rows_ = 0;
   std::vector<double> weights_;
   double goal_;
+  std::vector<double> hashes_;
   std::vector<Part> parts_;
 };
 

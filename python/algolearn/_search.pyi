@@ -84,6 +84,9 @@ class Atoms:
         self, starts: Sequence[int], wanted: Sequence[float], any: bool, most: int, /
     ) -> list[int]: ...
 
+def on_integers(
+    operator: str, left: NDArray[np.int64], right: NDArray[np.int64], /
+) -> tuple[NDArray[np.int64], _Mask]: ...
 def separating(bank: Bank, wanted: _Mask, pairs: int, most: int, /) -> list[_Atom]: ...
 def separating_at(
     bank: Bank, wanted: _Mask, left_cost: int, right_cost: int, pairs: int, most: int, /

@@ -79,6 +79,16 @@ class Operation(_Sourced):
     def __str__(self) -> str:
         return ast.unparse(syntax(self))
 
+    # A search looks a term up many times, and hashing it walks the whole tree.
+    def __hash__(self) -> int:
+        if (known := vars(self).get("_hash")) is None:
+            known = vars(self)["_hash"] = hash((self.function, self.operands))
+        return int(known)
+
+    # A text has another hash in another process.
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_hash"}
+
 
 Term = Constant | Variable | Operation
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from algolearn import _search
 from algolearn.files.arrays import Features
 from algolearn.ir.expressions import (
     And,
@@ -26,7 +27,7 @@ from algolearn.ir.expressions import (
     value_of,
     variables,
 )
-from algolearn.ir.library import LIBRARY, RELATIONS
+from algolearn.ir.library import RELATIONS
 from algolearn.ir.types import fits
 
 Values = NDArray[Any]
@@ -53,17 +54,6 @@ def named(formula: Predicate, names: Sequence[str]) -> Predicate:
     return rename(formula, lambda name: names[column_of(name)])
 
 
-def operate(function: str, left: Values, right: Values) -> tuple[Values, Mask]:
-    """The int64 results, and where they are exact: not after overflow or division by zero."""
-    definition = LIBRARY[function].definition
-    with np.errstate(all="ignore"):
-        result = definition(left, right)
-        if function in DIVISIONS:
-            return result, (right != 0) & ((right != -1) | (left != -(2**63)))
-        # A result that wrapped around lies at least 2**64 from the true one.
-        return result, np.abs(definition(left.astype(np.float64), right) - result) < 2.0**62
-
-
 def evaluate(term: Term, features: Features) -> tuple[Values, Mask]:
     """The term on each row, and where each operation is on 64-bit integers. Elsewhere it is 0."""
     valid = np.ones(len(features), bool)
@@ -83,7 +73,7 @@ def evaluate(term: Term, features: Features) -> tuple[Values, Mask]:
             valid &= whole == values
             values = whole
         operands.append(values)
-    result, exact = operate(term.function, *operands)
+    result, exact = _search.on_integers(term.function, *operands)
     valid &= exact
     return np.where(valid, result, 0), valid
 

@@ -19,8 +19,8 @@ from algolearn.synthesis.terms.solver import Solver
 from algolearn.synthesis.words.spelling import Helper
 from algolearn.synthesis.words.tables import look_ups
 
-_QUICK_WORK = 8 * SECOND
-_THOROUGH_WORK = 20 * SECOND
+_QUICK_WORK = 2 * SECOND
+_THOROUGH_WORK = 5 * SECOND
 _WORK_FOR_A_ROW = 4_000
 # A site may take this many times the work of one term.
 _TERMS_IN_A_SITE = 2

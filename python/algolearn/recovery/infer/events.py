@@ -21,7 +21,6 @@ from algolearn.recovery.observe.observed_graph import changes_between
 from algolearn.recovery.statements import (
     ReturnStatement,
     Statement,
-    mapped,
     terms_of,
     unexplained_assignments,
     written_by,
@@ -29,7 +28,6 @@ from algolearn.recovery.statements import (
 from algolearn.recovery.verify.interpreter import action_of
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.building import operands_of
 from algolearn.synthesis.terms.coincidence import may_be_chance
 from algolearn.synthesis.terms.effort import NORMAL, QUICK, ROUGH, Effort, OutOfBudget, WorkBudget
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
@@ -190,10 +188,6 @@ class Events:
                 continue
             tried.add(tuple(statements))
             matches = self._matches(statements)
-            # `i = (i + 1) % n` more likely stands for `i += 1` and `i = 0` than for itself.
-            plain = mapped(statements, _without_modulo)
-            if plain != statements and (plain_matches := self._matches(plain))[group].mean() > 0.5:
-                statements, matches = plain, plain_matches
             terms = list(terms_of(statements))
             matching = self._examples(subsample(np.flatnonzero(matches), _ROWS))
             # What fits a few rows that were drawn must fit many more.
@@ -281,8 +275,3 @@ def _hides_a_branch(term: Term, examples: Examples) -> bool:
     return (two and cost(term) > 2 * max(map(constant_cost, values))) or may_be_chance(
         term, examples
     )
-
-
-def _without_modulo(term: Term) -> Term:
-    operands = operands_of(term, "modulo")
-    return operands[0] if operands else term

@@ -21,7 +21,7 @@ from algolearn.synthesis.terms.pricing import cost
 
 MOST_COST = 12
 _WORK_FOR_A_LEAF = 10_000
-_WORK_FOR_A_VALUE = 150
+_WORK_FOR_A_VALUE = 80
 # The native operators that the library has under another name.
 _FUNCTIONS = {"truncate": "int", "parse": "int"} | {x: f"math.{x}" for x in ("gcd", "sqrt", "ceil")}
 
@@ -155,7 +155,7 @@ class TermBank:
                 return self._added[tree]
             case "constant", value:
                 return Constant(value)
-            case "add", operand, ("constant", amount):
+            case "add", operand, ("constant", amount) if amount <= 0:
                 return plus(self.written(operand), amount)
         return _spelled(tree[0], *map(self.written, tree[1:]))
 

@@ -66,19 +66,19 @@ class Effort:
     tabulates: bool = False
 
 
-QUICK = Effort(4_000, 100_000, ((1_500, 4), (25_000, 3)), 0.6 * SECOND)
+QUICK = Effort(4_000, 100_000, ((1_500, 4), (25_000, 3)), 0.25 * SECOND)
 NORMAL = Effort(
-    50_000, 2_000_000, ((3_000, 6), (30_000, 5), (200_000, 2)), 4 * SECOND, thorough=True
+    50_000, 2_000_000, ((3_000, 6), (30_000, 5), (200_000, 2)), 1.2 * SECOND, thorough=True
 )
 DEEP = Effort(
     400_000,
     20_000_000,
     ((10_000, 7), (120_000, 5), (600_000, 3)),
-    8 * SECOND,
+    2.5 * SECOND,
     thorough=True,
     tabulates=True,
 )
 TABULATING = replace(QUICK, tabulates=True)
 # For a first look at a few rows.
-ROUGH = Effort(1_500, 20_000, ((1_500, 1),), 0.1 * SECOND)
+ROUGH = Effort(1_500, 20_000, ((1_500, 1),), 0.05 * SECOND)
 EFFORTS = (QUICK, NORMAL, DEEP)

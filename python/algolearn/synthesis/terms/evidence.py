@@ -91,7 +91,10 @@ def contradicts_itself(examples: Examples, wanted: Sequence[Any]) -> bool:
 
 
 def _outweighs(fitted: FittedTerm, price: int) -> bool:
-    return price > 0 and bool(free_variables(fitted.term)) and _bits(fitted) < BITS_PER_COST * price
+    if price <= 0 or not free_variables(fitted.term):
+        return False
+    # More rows only add bits, and a few are usually enough.
+    return all(_bits(fitted, step) < BITS_PER_COST * price for step in (8, 1))
 
 
 def without_a_part(term: Term) -> Iterator[Term]:
@@ -102,9 +105,9 @@ def without_a_part(term: Term) -> Iterator[Term]:
             yield from arms
 
 
-def _bits(fitted: FittedTerm) -> float:
+def _bits(fitted: FittedTerm, step: int) -> float:
     """What it would take to send the wanted values without the term, leaving out repeated rows."""
-    rows = subsample(np.arange(len(fitted.wanted)), _ROWS_LOOKED_AT)
+    rows = subsample(np.arange(len(fitted.wanted)), _ROWS_LOOKED_AT)[::step]
     if (
         len(fitted.wanted) > 4 * _ROWS_LOOKED_AT
         and len(np.unique(fitted.examples.runs)) > _ROWS_LOOKED_AT // 3
@@ -115,8 +118,7 @@ def _bits(fitted: FittedTerm) -> float:
     distinct = list(dict(zip(row_keys(examples), wanted, strict=False)).values())
     counts = Counter(map(repr, distinct))
     choosing = sum(count * math.log2((len(distinct) + 1) / count) for count in counts.values())
-    values = {repr(x): value_bits(x) for x in distinct}
-    return choosing + sum(values.values())
+    return choosing + sum(map(value_bits, {repr(x): x for x in distinct}.values()))
 
 
 def row_keys(examples: Examples) -> Iterator[tuple[str, ...]]:

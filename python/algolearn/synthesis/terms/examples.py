@@ -9,6 +9,7 @@ import math
 import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -118,6 +119,9 @@ class Examples:
         return [(Variable(name), values) for name, values in held if {*map(type, values)} == {int}]
 
     def values(self, term: Term) -> list[Any]:
+        if isinstance(term, Variable):
+            values: list[Any] = self.column(term.name).tolist()
+            return values
         function, names = function_of(term), free_variables(term)
         if not names:
             return [function()] * len(self)
@@ -146,8 +150,10 @@ class Examples:
     def truths(self, test: Term) -> tuple[Mask, Mask]:
         """The rows where a condition holds, and those where it has a value."""
         values = self.values(test)
-        defined = np.fromiter((type(x) is not Failed for x in values), bool, len(self))
-        return np.fromiter(map(bool, values), bool, len(self)) & defined, defined
+        truths, defined = np.frombuffer(bytes(map(bool, values)), bool), np.ones(len(self), bool)
+        if Failed in map(type, values):
+            defined = np.array([type(x) is not Failed for x in values])
+        return truths & defined, defined
 
     def separates(self, test: Term, wanted: Mask) -> bool:
         """Whether a condition has a value on every row, and holds on just the wanted ones."""
@@ -173,4 +179,9 @@ def subsample(rows: Indices, number: int, seed: int = 0) -> Indices:
     """Up to this many of the rows, at random but always the same."""
     if len(rows) <= number:
         return rows
-    return np.sort(np.random.default_rng(seed).choice(rows, number, replace=False))
+    return np.sort(rows[_drawn(len(rows), number, seed)])
+
+
+@lru_cache(maxsize=256)
+def _drawn(count: int, number: int, seed: int) -> Indices:
+    return np.random.default_rng(seed).choice(count, number, replace=False)
