@@ -10,17 +10,18 @@ import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from algolearn.files.object_columns import Objects, objects
 from algolearn.files.snapshots import UNSET
-from algolearn.ir.expressions import Term, Variable
+from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import free_variables
-from algolearn.synthesis.terms.guarded_execution import Failed, function_of
+from algolearn.synthesis.terms.guarded_execution import Failed, shared_function
 from algolearn.synthesis.terms.values import same
 
 # A wrong term is usually wrong on one of this many rows, spread over all.
@@ -122,10 +123,14 @@ class Examples:
         if isinstance(term, Variable):
             values: list[Any] = self.column(term.name).tolist()
             return values
-        function, names = function_of(term), free_variables(term)
-        if not names:
-            return [function()] * len(self)
-        return list(map(function, *(self.column(name).tolist() for name in names)))
+        if isinstance(term, Constant):
+            return [term.value] * len(self)
+        function, operands = shared_function(term)
+        constants = [x.value for x in operands if isinstance(x, Constant)]
+        if len(constants) == len(operands):
+            return [function(*constants)] * len(self)
+        columns = (repeat(x.value) if isinstance(x, Constant) else self.values(x) for x in operands)
+        return list(map(function, *columns))
 
     def hits(self, term: Term, wanted: Sequence[Any]) -> Mask:
         """The rows on which the term gives what is wanted."""

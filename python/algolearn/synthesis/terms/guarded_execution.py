@@ -125,6 +125,28 @@ def define(parameters: Sequence[str], lines: Sequence[str], **names: Any) -> Cal
     return function
 
 
+@lru_cache(maxsize=1 << 14)
+def shared_function(term: Term) -> tuple[Callable[..., Any], tuple[Term, ...]]:
+    """A function that gives the term, and its arguments: the term's free variables and integers.
+
+    Compiling takes longer than most runs do, and so terms that differ only in those share it.
+    """
+    free = free_variables(term)
+    parameters: dict[Term, Variable] = {}
+
+    def lifted(part: Term) -> Term:
+        match part:
+            case Operation(function, operands):
+                return Operation(function, tuple(map(lifted, operands)))
+            case Variable(name) if name not in free:
+                return part
+            case Constant(value) if type(value) is not int:
+                return part
+        return parameters.setdefault(part, Variable(f"#{len(parameters)}"))
+
+    return function_of(lifted(term)), tuple(parameters)
+
+
 @lru_cache(maxsize=1 << 12)
 def function_of(term: Term) -> Callable[..., Any]:
     """A function of the term's free variables. It returns `Failed` where the term raises.
