@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.files.object_columns import objects
+from algolearn.files.object_columns import Objects, objects
 from algolearn.files.snapshots import SCALARS
 from algolearn.ir.expressions import Term
 from algolearn.logs.log import UNSET
@@ -304,6 +304,19 @@ def _snapshot(value: Any, earlier: Any) -> Any:
     return [y if x == y else _snapshot(x, y) for x, y in pairs]
 
 
+class _Recorded(Examples):
+    """Most of its columns are never read, so each is made when it is first asked for."""
+
+    def __init__(
+        self, costs: Mapping[str, int], runs: Indices, rows: Sequence[Variables], labels: list[str]
+    ) -> None:
+        super().__init__(costs, runs, {}, labels=labels)
+        self._rows = rows
+
+    def column(self, name: str) -> Objects:
+        return objects(map(dict.get, self._rows, repeat(name), repeat(UNSET)), len(self._rows))
+
+
 class _Recorder:
     """Its interpreter keeps the variables before each part, as that part's rows."""
 
@@ -357,13 +370,10 @@ class _Recorder:
         if not rows:
             return None
         names = self._names(part)
-        columns = {
-            x: objects(map(dict.get, rows, repeat(x), repeat(UNSET)), len(rows)) for x in names
-        }
-        read = free_variables(part.term)
-        costs = {x: 1 for x in names if x in read or all(map(dict.__contains__, rows, repeat(x)))}
-        labels = [x for x in self._draft.inputs if x in columns and type(columns[x][0]) is str]
-        examples = Examples(costs, runs, columns, labels=labels)
+        read, always = free_variables(part.term), set(rows[0]).intersection(*rows)
+        costs = {x: 1 for x in names if x in read or x in always}
+        labels = [x for x in self._draft.inputs if type(rows[0].get(x)) is str]
+        examples = _Recorded(costs, runs, rows, labels).take(np.arange(len(rows)))
         wanted = examples.values(part.term)
         if Failed in map(type, wanted):
             sound = np.array([type(x) is not Failed for x in wanted])

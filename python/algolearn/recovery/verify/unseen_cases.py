@@ -8,9 +8,9 @@ refused whole.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import combinations, product
+from itertools import chain, combinations, product
 
-from algolearn.ir.expressions import Constant, Term, Variable
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
 from algolearn.recovery.draft import DraftRoutine
 from algolearn.recovery.flow_analysis import reachable
 from algolearn.recovery.observe.frames import ProgramPoint
@@ -18,7 +18,15 @@ from algolearn.recovery.verify.findings import UnseenCase
 from algolearn.recovery.verify.parts import Part, Role
 from algolearn.recovery.verify.thresholds import Boundaries
 from algolearn.recovery.verify.trial import Trial
-from algolearn.synthesis.terms.building import free_variables, joined, negated, op, tupled
+from algolearn.synthesis.terms.building import (
+    cell,
+    free_variables,
+    joined,
+    negated,
+    op,
+    replaced,
+    tupled,
+)
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.values import NUMBERS
 
@@ -104,10 +112,21 @@ def _other_outcomes(
     before = reachable(((y, x) for x, y in silent), alike([target]))
     latest = alike(reachable(((y, x) for x, y in pairs), [part.site.point], acting))
     near = set(reachable(silent, [*before, *(y for x, y in pairs if x in latest)]))
-    near.discard(part.site.point)
     for other, own in boundaries.items():
         if other.is_test and other.site.function == routine.name and other.site.point in near:
-            yield from (x for atom in own.comparisons for x in own.outcomes(atom))
+            outcomes = [x for atom in own.comparisons for x in own.outcomes(atom)]
+            is_own = other.site.point == part.site.point
+            yield from chain.from_iterable(map(_of_the_next_item, outcomes)) if is_own else outcomes
+
+
+def _of_the_next_item(test: Term) -> Iterator[Term]:
+    """A loop that no run went round twice looks like an `if` on its first item."""
+    for item in subterms(test):
+        match item:
+            case Operation("load_cell", (items, Constant(int() as position))) if position >= 0:
+                following = Constant(position + 1)
+                there = op(">", op("length", items), following)
+                yield joined("and", there, replaced(test, {item: cell(items, following)}))
 
 
 def _loop_tests(trial: Trial, part: Part, boundaries: Mapping[Part, Boundaries]) -> Iterator[Term]:
