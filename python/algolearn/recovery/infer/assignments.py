@@ -23,7 +23,7 @@ from algolearn.logs.log import UNSET
 from algolearn.recovery.fit.fitting import Fitting
 from algolearn.recovery.fit.plain_terms import CONSTANTS, Floats, PlainTerms, as_floats
 from algolearn.recovery.infer.clues import Clue, Use, uses_of
-from algolearn.recovery.observe.frames import FunctionRows, ProgramPoint
+from algolearn.recovery.observe.frames import END, FunctionRows, ProgramPoint
 from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT
@@ -127,13 +127,12 @@ def places_of(fitting: Fitting) -> Iterator[Place]:
             if rows.callee[learned[0]] >= 0:
                 yield Place(Kind.CALL, graph, source, taking)
                 continue
-            if target.exception or (target.is_exit and not target.state):
+            if target.exception or target.role == END:
                 continue
-            is_idle = is_silent and len(graph.successors[source]) == 1
             into_a_loop = (graph.loop_targets(source) or (None,))[0] == target
             # The header of a `for` loop assigns only the loop's own variables.
             if is_silent or source == target or not into_a_loop:
-                yield Place(Kind.IDLE if is_idle else Kind.EDGE, graph, source, taking)
+                yield Place(Kind.IDLE if source in graph.idle else Kind.EDGE, graph, source, taking)
             if is_silent and into_a_loop:
                 visits = np.flatnonzero(at_source)
                 again = np.isin(rows.point[visits - 1], list(map(number, graph.latches(source))))

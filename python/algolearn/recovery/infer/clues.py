@@ -26,6 +26,7 @@ from algolearn.rows import Indices
 from algolearn.synthesis.costs import ENOUGH_RUNS
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import ONE, ZERO, op
+from algolearn.synthesis.terms.evidence import is_weak
 from algolearn.synthesis.terms.examples import Examples, at_rows
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.values import NUMBERS
@@ -35,6 +36,8 @@ _RELATIONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal)
 _CLAUSES, _LEAST_SHARE = 2, 0.05
 # A use combines the variable with one of so many plain numbers.
 _MOST_OPERANDS = 24
+# The cost of two plain comparisons.
+_LONG = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +65,19 @@ class Clue:
         return replace(self, rows=rows, wanted=wanted)
 
 
+def open_sites(fitting: Fitting) -> list[FittingSite]:
+    """Those with no term. If a step does nothing, also those with a long one that may be chance."""
+    sites = [task.site for task in fitting.pending]
+    for site, found in fitting.fitted_terms.items():
+        doubtful = (x for x in found if cost(x.term) > _LONG and is_weak(x))
+        if fitting.graphs[site.function].idle and any(doubtful):
+            sites.append(site)
+    return sites
+
+
 def clues_of(fitting: Fitting) -> list[Clue]:
     """Those that say the most go first: numbers before branches, and many rows before few."""
-    sites = (task.site for task in fitting.pending)
+    sites = open_sites(fitting)
     clues = [x for site in sites for x in _clues_at(fitting, fitting.graphs[site.function], site)]
     clues = [x for x in clues if len(np.unique(x.runs)) >= ENOUGH_RUNS]
     return sorted(clues, key=lambda x: (x.is_branch, -len(x.rows)))
@@ -107,7 +120,7 @@ def _updates(fitting: Fitting, graph: ObservedGraph, site: FittingSite) -> Itera
         fitting.builder.actions.get(site),
     )
     holes = unexplained_assignments(action or ())
-    names = {x for hole in holes for x in written_by(hole)} if action else graph.changes(rows)
+    names = {x for hole in holes for x in written_by(hole)} if holes else graph.changes(rows)
     for name in (x for x in graph.rows.variables if x in names):
         own, column = rows[graph.changed(name)[rows]], graph.rows.columns[name]
         yield from _numbers(graph, site.point, own, list(map(_shown, column[own], column[own + 1])))

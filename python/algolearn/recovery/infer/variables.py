@@ -28,7 +28,7 @@ from algolearn.recovery.infer.assignments import (
     missed_runs,
     places_of,
 )
-from algolearn.recovery.infer.clues import Clue, beyond_plain_clauses, clues_of
+from algolearn.recovery.infer.clues import Clue, beyond_plain_clauses, clues_of, open_sites
 from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.synthesis.terms.building import operands_of
 from algolearn.synthesis.terms.effort import QUICK, ROUGH, SECOND, Effort, OutOfBudget, WorkBudget
@@ -58,7 +58,7 @@ def explain_with_variables(split: LogSplit) -> LogExplanation:
 
 def _with_variables(split: LogSplit, fitting: Fitting) -> LogExplanation | None:
     """None unless some variable leaves fewer sites unexplained."""
-    if not (fewest := len(fitting.pending)):
+    if not (fewest := len(open_sites(fitting))):
         return None
     inference, best = _Inference(fitting), None
     for _ in range(_ROUNDS):
@@ -66,8 +66,8 @@ def _with_variables(split: LogSplit, fitting: Fitting) -> LogExplanation | None:
             break
         explainer, wider = Explainer(SearchContext(), trusted=True), inference.added_to(split)
         fitting = explainer.first_fit(wider)
-        if len(fitting.pending) < fewest:
-            best, fewest = (explainer, wider, fitting), len(fitting.pending)
+        if (left := len(open_sites(fitting))) < fewest:
+            best, fewest = (explainer, wider, fitting), left
     return best and best[0].explain(*best[1:])
 
 
@@ -107,8 +107,7 @@ class _Inference:
         if not clue.is_branch or self._guesses:
             return True
         few = clue.take(np.arange(min(len(clue.rows), _ROWS_LOOKED_AT)))
-        idle = (x for x in self._places if x.kind is Kind.IDLE and x.graph is clue.graph)
-        return any(idle) or contradicts_itself(few.examples, few.wanted)
+        return bool(clue.graph.idle) or contradicts_itself(few.examples, few.wanted)
 
     def _solve(self, clue: Clue, telling: Clue) -> bool:
         """A guess may be right on just the runs that it was scored on. Others then join those."""

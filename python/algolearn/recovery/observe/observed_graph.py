@@ -16,7 +16,7 @@ from algolearn.logs.log import UNSET
 from algolearn.recovery.fit.loops import LoopExecutions
 from algolearn.recovery.fit.updates import Change
 from algolearn.recovery.flow_analysis import definitely_assigned, natural_loop, reachable
-from algolearn.recovery.observe.frames import MOST_CALLS, FunctionRows, ProgramPoint
+from algolearn.recovery.observe.frames import END, MOST_CALLS, FunctionRows, ProgramPoint
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.examples import Examples
@@ -76,6 +76,17 @@ class ObservedGraph:
             changed = changes_between(column, np.roll(column, -1), among=~self.rows.last)
             self._changed[name] = changed & (name not in self.rows.inputs)
         return self._changed[name]
+
+    @cached_property
+    def idle(self) -> set[ProgramPoint]:
+        """The steps that change no variable, and neither branch, call nor end."""
+        return {
+            source
+            for (source, target), rows in self.edges.items()
+            if len(self.successors[source]) == 1
+            if not (target.exception or target.role == END or self.changes(rows))
+            if self.rows.callee[rows[0]] < 0
+        }
 
     def forget_changes(self) -> None:
         """For when the effects of calls have been written into the rows."""

@@ -77,21 +77,22 @@ def open_choices(trial: Trial) -> Iterator[Finding]:
         ):
             tests.append(test)
             yield OpenConstant(part, test, reason)
-        if threshold := boundaries[part].open_threshold():
+        own = boundaries[part]
+        if threshold := own.open_threshold():
             tests.append(threshold.test)
         yield from unseen_cases(trial, part, boundaries, tests)
         if threshold:
             yield threshold
         if part.role is Role.IDLE:
             continue
-        for others in boundaries[part].on_other_quantities():
+        for others in own.on_other_quantities():
             tests.append(others.test)
             yield others
         if extremes := extreme_terms(trial, part):
             tests.append(joined("or", *(_differ(part, x) for x in extremes)))
             yield Rival(part, extremes[0], tests[-1])
-        ties = list(boundaries[part].at_ties())
-        candidates = dict.fromkeys(chain(boundaries[part].corners(), _candidates(part, rows)))
+        ties = list(own.at_ties())
+        candidates = dict.fromkeys(chain(own.simpler(), own.corners(), _candidates(part, rows)))
         fitting = (x for x in candidates if x != part.term and not trial.objectors(part, x))
         for term in dict.fromkeys([*ties, *sorted(islice(fitting, _MOST_CANDIDATES), key=cost)]):
             if rival := _rival(trial, part, term, tests, term in ties):

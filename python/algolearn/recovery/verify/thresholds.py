@@ -199,6 +199,24 @@ class Boundaries:
                     self._part, list(found), _open(self._term, doubts, self._part.is_test)
                 )
 
+    def simpler(self) -> Iterator[Term]:
+        """With no states, rivals that leave a summand out, though they part the rows otherwise.
+
+        A branch whose statements changed nothing on a row may have been taken there or not.
+        """
+        for atom, (telling, holds) in self._loose.items() if self._trial.inferred else ():
+            for quantity in variants(self._widest[atom].quantity, _without_a_summand):
+                if all(map(_is_number, values := telling.values(quantity))):
+                    inside, outside = at_rows(values, holds), at_rows(values, ~holds)
+                    ends = {
+                        ">": max(outside),
+                        ">=": min(inside),
+                        "<": min(outside),
+                        "<=": max(inside),
+                    }
+                    for relation, end in ends.items():
+                        yield replaced(self._term, {atom: op(relation, quantity, Constant(end))})
+
     def corners(self) -> Iterator[Term]:
         """For a threshold on `x + y` that is seldom met, rivals with one on x and one on y."""
         for atom, (telling, holds) in self._loose.items():
