@@ -231,7 +231,7 @@ def _rank(scored: Scored) -> tuple[bool, float]:
 
 
 class AssignmentSearch:
-    """For one clue, on a sample of the runs. The `first` runs are in it if they can be."""
+    """For one clue, on a sample of the runs. The `first` of its rows are in that."""
 
     def __init__(
         self,
@@ -249,7 +249,7 @@ class AssignmentSearch:
         weights = np.bincount(telling, minlength=len(lengths)) + 0.1
         draws = np.random.default_rng(0).exponential(lengths / weights)
         drawn = sorted(np.unique(clue.runs).tolist(), key=draws.__getitem__)
-        order = np.array(list(dict.fromkeys([*first, *drawn])))
+        order = np.array(list(dict.fromkeys([*clue.graph.rows.run[list(first)].tolist(), *drawn])))
         within = np.cumsum(lengths[order]) <= _ROWS
         runs = np.isin(np.arange(len(lengths)), order[: max(within.sum(), 2 * LEAST_SUPPORT)])
         self._runs, self._first = runs, first
@@ -261,10 +261,9 @@ class AssignmentSearch:
     def _sample(self, clue: Clue) -> Clue:
         inside, wanted = self._runs[clue.runs], np.array(clue.wanted)
         sides = (wanted, ~wanted) if clue.is_branch else (inside,)
-        pools = [inside & x for x in sides]
-        pools += [np.isin(clue.runs, self._first)] * bool(len(self._first))
-        drawn = [subsample(np.flatnonzero(x & inside), _CLUE_ROWS // len(sides)) for x in pools]
-        return clue.take(np.unique(np.concatenate(drawn)))
+        drawn = [subsample(np.flatnonzero(x & inside), _CLUE_ROWS // len(sides)) for x in sides]
+        first = np.flatnonzero(inside & np.isin(clue.rows, self._first))
+        return clue.take(np.unique(np.concatenate([first, *drawn])))
 
     @cached_property
     def _menus(self) -> tuple[list[Update], dict[Place, list[tuple[str, slice, Floats]]]]:
@@ -400,8 +399,8 @@ class AssignmentSearch:
         return [np.array(at_rows(values, course.latest(x.graph.rows, x.rows))).T for x in clues]
 
 
-def missed_runs(clue: Clue, column: Objects) -> list[int]:
-    """Some in which the best use of a variable with these values does not give the clue."""
+def missed_rows(clue: Clue, column: Objects) -> list[int]:
+    """Some on which the best use of a variable with these values does not give the clue."""
     few = clue.take(subsample(np.arange(len(clue.rows)), _ROWS))
     values = as_floats(column[few.rows])[None]
     with np.errstate(all="ignore"):
@@ -410,8 +409,8 @@ def missed_runs(clue: Clue, column: Objects) -> list[int]:
             for x in uses_of(few)
             for _, hits in x.forms
         )
-        missed = np.unique(few.runs[~max(tries, key=np.count_nonzero)])
-    return list(subsample(missed, LEAST_SUPPORT).tolist())
+        missed = few.rows[~max(tries, key=np.count_nonzero)]
+    return list(subsample(missed, 2 * LEAST_SUPPORT).tolist())
 
 
 def _scores(

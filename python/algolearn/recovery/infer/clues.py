@@ -208,6 +208,8 @@ def uses_of(clue: Clue) -> Iterator[Use]:
         return [(total, partial(_equals, x)) for total, x in sums]
 
     yield Use(np.asarray, forms(0, list(others)), clue.is_position)
+    if not clue.is_branch:
+        yield Use(partial(np.multiply, 2), forms(2, [ONE]))
     for column in (others[x] for x in plain.integers if x in others and not clue.is_branch):
         yield Use(partial(_mean, column), forms(3, ()))
     sequences = [examples.values(x) for x in plain.lists]

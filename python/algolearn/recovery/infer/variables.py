@@ -25,7 +25,7 @@ from algolearn.recovery.infer.assignments import (
     Guess,
     Kind,
     columns_of,
-    missed_runs,
+    missed_rows,
     places_of,
 )
 from algolearn.recovery.infer.clues import Clue, beyond_plain_clauses, clues_of, open_sites
@@ -110,7 +110,7 @@ class _Inference:
         return bool(clue.graph.idle) or contradicts_itself(few.examples, few.wanted)
 
     def _solve(self, clue: Clue, telling: Clue) -> bool:
-        """A guess may be right on just the runs that it was scored on. Others then join those."""
+        """A guess may be right on just the rows that it was scored on. Others then join those."""
         fitting, places = self._fitting, self._places
         missed: list[int] = []
         budget = WorkBudget(_WORK / 2, self._budget)
@@ -121,7 +121,7 @@ class _Inference:
                 return False
             guess = self._tidied(replace(found.guess, clues=[*found.guess.clues, clue]))
             columns = columns_of(fitting, places, guess)
-            if found.misses or not (more := missed_runs(telling, columns[clue.graph.rows.name])):
+            if found.misses or not (more := missed_rows(telling, columns[clue.graph.rows.name])):
                 break
             missed += more
         kept = [k for k, x in enumerate(self._guesses) if x.clues != found.guess.clues]

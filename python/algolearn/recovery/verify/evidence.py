@@ -184,6 +184,14 @@ def _hides_thresholds(rows: FittedTerm) -> bool:
     return False
 
 
+def _may_stand_for_a_variable(trial: Trial, part: Part) -> bool:
+    """Steps that do nothing may set one that the log lacks, and a long test can imitate that."""
+    if trial.inferred or not part.is_test or cost(part.term) <= 2 * _PLAIN_TEST:
+        return False
+    idle = sum(x.role is Role.IDLE and x.site.function == part.site.function for x in trial.rows)
+    return idle + len(trial.draft.hidden) > 1 and is_weak(trial.rows[part])
+
+
 def _is_one_case(rows: FittedTerm, among: Mask) -> bool:
     """Whether it reads the same containers on all these rows, whatever else their runs differ in.
 
@@ -199,7 +207,7 @@ def _is_overfitted(trial: Trial, part: Part) -> bool:
     rows = trial.rows[part]
     if trial.circling and is_exhaustive(rows.examples):
         return False
-    if _hides_thresholds(rows):
+    if _hides_thresholds(rows) or _may_stand_for_a_variable(trial, part):
         return True
     if not _decides(rows):
         return says_too_much(rows)
