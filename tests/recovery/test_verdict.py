@@ -1,5 +1,6 @@
 """A verified program gives the original's answer or refuses, and its verdict says where and why."""
 
+import inspect
 import random
 import re
 import runpy
@@ -11,6 +12,7 @@ import pytest
 
 import algolearn as al
 from algolearn.cli import main
+from algolearn.recovery.verify import findings, policy
 from algolearn.recovery.verify.trial import _snapshot
 
 
@@ -375,3 +377,8 @@ def test_a_result_that_only_the_empty_list_had_is_a_gap():
 
     logged = [(a, 100 + k) for k, (a,) in enumerate(lists(99))]
     assert not al.recover(al.record(all_equal, logged)).verified
+
+
+def test_the_policy_has_a_case_for_every_finding():
+    cases = re.findall(r"case found\.(\w+)\(", inspect.getsource(policy))
+    assert {x.__name__ for x in findings.Finding.__subclasses__()} == set(cases)

@@ -11,8 +11,7 @@ from algolearn.recovery.fit.explanation import Explainer
 from algolearn.recovery.fit.search_context import SearchContext
 from algolearn.recovery.observe.column_roles import ColumnRoles
 from algolearn.recovery.observe.log_split import LogSplit
-from algolearn.recovery.observe.log_steps import with_one_state
-from algolearn.recovery.observe.stretches import stretches_as_runs
+from algolearn.recovery.observe.log_steps import stretches_as_runs, with_one_state
 from algolearn.recovery.result import Recovery, recovery_of
 from algolearn.recovery.verify.findings import Coverage
 from algolearn.recovery.verify.trial import Trial

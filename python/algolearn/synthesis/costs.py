@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from algolearn.ir.expressions import (
     ALWAYS,
@@ -129,3 +129,18 @@ class Evidence:
         saved = self.error_bits(wrong_before) - self.error_bits(wrong)
         mended = self.support(wrong_before & ~wrong)
         return saved > added_bits and (added_bits <= 0 or mended >= LEAST_SUPPORT)
+
+
+def column_codes(table: ArrayLike) -> Indices:
+    """A number for each column of the table, which equal columns share."""
+    return np.asarray(np.unique(table, axis=1, return_inverse=True)[1].ravel())
+
+
+def entropy(codes: Indices) -> float:
+    """The bits that it takes to send them all."""
+    return float(x_log_x(len(codes)) - x_log_x(np.unique(codes, return_counts=True)[1]).sum())
+
+
+def conditional_entropy(effects: Indices, causes: Indices) -> float:
+    """The bits that it takes to send the effects to one who knows the causes."""
+    return entropy(causes * (effects.max(initial=0) + 1) + effects) - entropy(causes)

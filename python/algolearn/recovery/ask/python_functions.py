@@ -29,10 +29,10 @@ from algolearn.recovery.ask.rounds import ActiveRecovery, with_lessons
 from algolearn.recovery.ask.seed_inputs import seed_inputs
 from algolearn.recovery.fit.explanation import Explainer, LogExplanation
 from algolearn.recovery.fit.search_context import SearchContext
+from algolearn.recovery.observe.column_roles import error_messages
 from algolearn.recovery.observe.frames import IMPLICIT_EXCEPTIONS
 from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.recovery.observe.log_steps import first_steps
-from algolearn.recovery.observe.logger_columns import error_messages
 from algolearn.recovery.observe.recoverable import check_recoverable
 from algolearn.recovery.result import Recovery
 from algolearn.recovery.verify.findings import AgreesWithFunction, Rival

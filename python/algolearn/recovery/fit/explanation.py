@@ -15,8 +15,8 @@ import numpy as np
 from algolearn.logs.log import Log
 from algolearn.recovery.draft import Draft
 from algolearn.recovery.fit.aliasing import with_copies
+from algolearn.recovery.fit.drafting import initial_values
 from algolearn.recovery.fit.fitting import Fitting
-from algolearn.recovery.fit.initial_values import initial_values
 from algolearn.recovery.fit.repair import RepairedLog, looks_damaged, suspect_steps
 from algolearn.recovery.fit.search_context import SearchContext
 from algolearn.recovery.infer.digits import rounded_columns, with_digits
@@ -77,7 +77,7 @@ class Explainer:
             return self._explained(split, first)
         rounding = replace(self, context=SearchContext(rounded=True), trusted=True)
         quick = (replace(x, efforts=[QUICK], trusted=True) for x in (self, rounding))
-        tried = []
+        tried: list[LogExplanation] = []
         for explainer in (*quick, self, replace(rounding, efforts=self.efforts[:2])):
             begun = None if tried else first
             tried.append(explanation := explainer._explained(split, begun))

@@ -45,6 +45,11 @@ def looks_damaged(fitting: Fitting) -> bool:
     return sum(0 < share < _RARE for share in shares) >= 2
 
 
+def has_stray_edges(fitting: Fitting) -> bool:
+    """Whether too few rows take some edge for it to be more than a wrong state."""
+    return any(_is_stray(x, *edge, False) for x in fitting.graphs.values() for edge in x.edges)
+
+
 def suspect_steps(fitting: Fitting) -> Mask:
     """Both steps of each edge that is unlike the others, wherever the fit is not sound."""
     suspect = np.zeros(len(fitting.frames.log), bool)

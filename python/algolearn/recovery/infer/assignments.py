@@ -179,7 +179,8 @@ class Course:
 
     def values(self, unset: Any, step: Callable[[Place, int, Any], Any], local: Any) -> list[Any]:
         """The variable after each event. `step` gives it after a place's k-th row."""
-        value, given, values = unset, {}, []
+        given: dict[int, Any] = {}
+        value, values = unset, []
         for place, k, frame in self._events:
             if type(place) is str:
                 value = unset if place in local else given.get(frame, unset)

@@ -13,8 +13,8 @@ import numpy as np
 
 from algolearn.recovery.infer.alignment import EXIT, START, Aligner, EdgeWeights, NodePath
 from algolearn.recovery.infer.events import Events, Symbol
-from algolearn.recovery.observe.entropy import entropy
 from algolearn.rows import Indices
+from algolearn.synthesis.costs import entropy
 
 _ROUNDS = 3
 _MOST_SPLITS = 12

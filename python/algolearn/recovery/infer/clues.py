@@ -213,8 +213,8 @@ def uses_of(clue: Clue) -> Iterator[Use]:
     for column in (others[x] for x in plain.integers if x in others and not clue.is_branch):
         yield Use(partial(_mean, column), forms(3, ()))
     sequences = [examples.values(x) for x in plain.lists]
-    for table, index in product(plain.tables, plain.integers):
-        pairs = examples.values(op("make_tuple", table, index))
+    for matrix, index in product(plain.tables, plain.integers):
+        pairs = examples.values(op("make_tuple", matrix, index))
         sequences.append([_column(*x) if type(x) is tuple else () for x in pairs])
     tables = list(map(_padded, sequences))
     whole = tables[: sum(isinstance(x, Variable) for x in plain.lists)]

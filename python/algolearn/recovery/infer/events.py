@@ -15,7 +15,6 @@ from algolearn.ir.expressions import Term
 from algolearn.logs.log import UNSET
 from algolearn.recovery.fit.search_context import SearchContext
 from algolearn.recovery.fit.updates import Change, find_action
-from algolearn.recovery.observe.entropy import column_codes
 from algolearn.recovery.observe.frames import Frames
 from algolearn.recovery.observe.observed_graph import changes_between
 from algolearn.recovery.statements import (
@@ -27,6 +26,7 @@ from algolearn.recovery.statements import (
 )
 from algolearn.recovery.verify.interpreter import action_of
 from algolearn.rows import Indices
+from algolearn.synthesis.costs import column_codes
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.coincidence import may_be_chance
 from algolearn.synthesis.terms.effort import NORMAL, QUICK, ROUGH, Effort, OutOfBudget, WorkBudget

@@ -19,6 +19,7 @@ from algolearn.logs.log import UNSET
 from algolearn.logs.steps import filled
 from algolearn.recovery.fit.explanation import Explainer, LogExplanation
 from algolearn.recovery.fit.fitting import Fitting
+from algolearn.recovery.fit.repair import has_stray_edges
 from algolearn.recovery.fit.search_context import SearchContext
 from algolearn.recovery.infer.assignments import (
     AssignmentSearch,
@@ -45,10 +46,13 @@ _MOST_MISSES = 0.25
 
 
 def explain_with_variables(split: LogSplit) -> LogExplanation:
-    """Variables are looked for before the thorough search, which takes far longer to fail."""
+    """Variables are looked for before the thorough search, which takes far longer to fail.
+
+    In a log that may have wrong rows they come last, since one could explain those away.
+    """
     explainer = Explainer(SearchContext())
     first = explainer.first_fit(split)
-    if first.was_run:
+    if first.was_run and not has_stray_edges(first):
         return _with_variables(split, first) or explainer.explain(split, first)
     explanation = explainer.explain(split, first)
     if explanation.repaired.wrong.any():
@@ -124,6 +128,7 @@ class _Inference:
             if found.misses or not (more := missed_rows(telling, columns[clue.graph.rows.name])):
                 break
             missed += more
+        assert found is not None
         kept = [k for k, x in enumerate(self._guesses) if x.clues != found.guess.clues]
         known = [*(self._columns[k] for k in kept), columns]
         # An exact use may be one that only the thorough search finds.
@@ -150,8 +155,8 @@ class _Inference:
         self, clue: Clue, columns: Sequence[Mapping[str, Objects]], effort: Effort
     ) -> bool:
         own = {f"<hidden {k}>": x[clue.graph.rows.name][clue.rows] for k, x in enumerate(columns)}
-        own = {name: x for name, x in own.items() if is_set(x).any()}
-        examples = clue.examples.take(np.arange(len(clue.rows)), own)
+        offered = {name: x.tolist() for name, x in own.items() if is_set(x).any()}
+        examples = clue.examples.take(np.arange(len(clue.rows)), offered)
         solver = Solver(effort, WorkBudget(effort.work), choices=0)
         with suppress(OutOfBudget):
             if clue.is_branch:

@@ -3,19 +3,23 @@
 A column may be a variable, the program counter, an input from outside, or something that the logger
 added. The roles are worked out from the log that is learned from. Test runs, and runs that are
 replayed later, are then read in the same way.
+
+Only a date and time, a text that never changes, and the message of an exception are surely the
+logger's. A number that only rises may be a clock or a balance, and a text that keeps changing may
+be a message or the program's output. Such a column is explained like any other, or else is a gap.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 
-from algolearn.files.object_columns import numbered
+from algolearn.files.object_columns import Objects, is_set, numbered
 from algolearn.logs.log import Log
-from algolearn.recovery.observe.entropy import conditional_entropy
 from algolearn.recovery.observe.log_steps import with_one_state
-from algolearn.recovery.observe.logger_columns import logger_columns
 from algolearn.recovery.observe.program_counter import state_column, with_state
+from algolearn.synthesis.costs import conditional_entropy
 
 
 @dataclass(frozen=True)
@@ -85,3 +89,42 @@ def _direction(old: object, new: object) -> int:
     if isinstance(old, int | float) and isinstance(new, int | float):
         return (new > old) - (new < old)
     return int(old != new)
+
+
+def logger_columns(log: Log) -> list[str]:
+    # With no `return`, a level of "INFO" would be among the results.
+    returns = is_set(log.returned).any()
+    texts = {x: column for x, column in log.variables.items() if set(map(type, column)) == {str}}
+    logged = [
+        name
+        for name, column in texts.items()
+        if all(map(_is_time, column)) or not (returns or _varies(column))
+    ]
+    return list(dict.fromkeys([*logged, *error_messages(log)]))
+
+
+def _is_time(text: str) -> bool:
+    """As ISO 8601 has it."""
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        return False
+    return ":" in text
+
+
+def _varies(column: Objects) -> bool:
+    return bool((column != column[0]).any())
+
+
+def error_messages(log: Log) -> list[str]:
+    """The texts that are made just before an exception is raised, and at no other time."""
+    raising = log.raised.astype(bool)
+    if not raising.any():
+        return []
+    near = raising | np.roll(raising, -1)
+    held = ((name, is_set(column)) for name, column in log.variables.items())
+    return [
+        x
+        for x, rows in held
+        if near[rows].all() and set(map(type, log.variables[x][rows])) == {str}
+    ]

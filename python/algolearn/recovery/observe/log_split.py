@@ -14,8 +14,7 @@ import numpy as np
 from algolearn.files.object_columns import is_set, numbered
 from algolearn.logs.log import Log
 from algolearn.recovery.observe.cuts import at_head
-from algolearn.recovery.observe.log_steps import run_bounds
-from algolearn.recovery.observe.stretches import STRETCH_STEPS, stretch_starts
+from algolearn.recovery.observe.log_steps import STRETCH_STEPS, run_bounds, stretch_starts
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import ENOUGH_RUNS
 from algolearn.synthesis.evaluation import Mask

@@ -15,8 +15,8 @@ from algolearn.errors import unknown
 from algolearn.files.object_columns import Objects, is_set, numbered
 from algolearn.limits import MAX_RECOVERED_STATES
 from algolearn.logs.log import Log
-from algolearn.recovery.observe.entropy import column_codes, conditional_entropy, entropy
 from algolearn.rows import Indices
+from algolearn.synthesis.costs import column_codes, conditional_entropy, entropy
 
 # A counter moves at this share of the steps, and has no more successors than this on average.
 _LEAST_MOVING = 0.7

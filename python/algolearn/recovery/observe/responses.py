@@ -21,8 +21,7 @@ from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.limits import MAX_RECOVERED_VARIABLES
 from algolearn.logs.log import UNSET, Log
 from algolearn.recovery.observe.log_split import LogSplit
-from algolearn.recovery.observe.log_steps import steps_at
-from algolearn.recovery.observe.stretches import STRETCH_STEPS
+from algolearn.recovery.observe.log_steps import STRETCH_STEPS, steps_at
 from algolearn.recovery.transducer import Definition, assign, branches
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import ENOUGH_RUNS

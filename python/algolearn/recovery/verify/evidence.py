@@ -198,7 +198,7 @@ def _is_one_case(rows: FittedTerm, among: Mask) -> bool:
     A result that is true only of the empty list may be any test of all its items.
     """
     columns = [rows.examples.column(x)[among] for x in free_variables(rows.term)]
-    return among.any() and all(
+    return bool(among.any()) and all(
         isinstance(x[0], CONTAINERS) and all(same(x[0], y) for y in x) for x in columns
     )
 

@@ -220,7 +220,7 @@ class Replayer:
         log, steps, histories = self._log, self.steps(run), self._history(run)
         matched, nodes = dict.fromkeys(histories, 0), set()
         visits = interpreter.run(self.arguments(interpreter.draft, run))
-        ending = None
+        ending: tuple[Any, str | None] | None = None
         try:
             for frame in islice(visits, _STEPS_FOR_A_STEP * (len(steps) + 10)):
                 function = frame.node.function
