@@ -105,7 +105,8 @@ class _Follower:
 
     def _followed(self, steps: range, given: _Values) -> tuple[int, _Values]:
         """The first step at which the draft and the run part, and the draft's reals until then."""
-        log, draft, values = self.log, self.draft, {}
+        log, draft = self.log, self.draft
+        values: _Values = {}
         assert log.state is not None
         arguments = {name: self._read(steps.start, name, given) for name in draft.parameters}
         start = ProgramPoint(log.state_names[log.state[steps.start]])

@@ -293,7 +293,8 @@ class _Choices:
         """The category that says most of the pieces: as strong if few of its values share one."""
         if len(self.present) < 3:
             return [], []
-        best, found = 0.0, ([], [])
+        best = 0.0
+        found: tuple[list[Measure], list[Measure]] = [], []
         for category in self.search.measures.categories:
             codes = number_rows([category.values[self.rows]])[0]
             cells = np.bincount(
@@ -388,7 +389,8 @@ class _Choices:
                 yield rule
             if pure[best].sum() == needs.sum():
                 continue
-            excluded, box = beyond(needs)[:, others], []
+            excluded = beyond(needs)[:, others]
+            box: list[int] = []
             if not excluded.any(axis=0).all():
                 continue
             while excluded.size and len(box) < _MOST_TESTS:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
+from itertools import count
 
 # Seconds in an hour, and the full scales of converters.
 _SCALES = (3600, 255, 256, 1023, 1024, 4095, 4096, 32767, 32768, 65535)
@@ -29,45 +30,52 @@ def plain(value: Fraction) -> int | float:
 
 def places(value: Fraction) -> int | None:
     """How many decimals write it exactly, if any number of them does."""
-    return next((k for k in range(_MOST_PLACES) if 10**k % value.denominator == 0), None)
+    return _places(value.denominator)
 
 
-def _decimal_bits(value: Fraction) -> float:
-    if (shift := places(value)) is None:
+def _places(denominator: int) -> int | None:
+    if 10**_MOST_PLACES % denominator:
+        return None
+    return next(k for k in count() if 10**k % denominator == 0)
+
+
+def _decimal_bits(above: int, below: int) -> float:
+    """Of a quotient, if it has few enough decimals."""
+    common = math.gcd(above, below)
+    if (shift := _places(below // common)) is None:
         return math.inf
-    whole = abs(int(value * 10**shift))
-    digits = int(str(whole).rstrip("0") or 0)
+    whole = above * 10**shift // below
+    text = str(whole).rstrip("0") or "0"
     is_binary = not shift and 0 in (whole & (whole - 1), whole & (whole + 1))
-    shift += len(str(whole)) - len(str(digits))
     # A last digit of 5 only halves the step of the digit before it.
-    bits = 1 + _BITS_PER_BIT * math.log2(1 + (digits / 2.5 if digits % 10 == 5 else digits))
-    bits += math.log2(1 + shift)
+    bits = 1 + _BITS_PER_BIT * math.log2(1 + int(text) / (2.5 if text[-1] == "5" else 1))
+    bits += math.log2(1 + shift + len(str(whole)) - len(text))
     return min(bits, _SCALE_BITS) if is_binary or whole in _SCALES else bits
 
 
 @lru_cache(maxsize=1 << 14)
-def _spelling(value: Fraction) -> tuple[float, Fraction, Fraction]:
-    one = Fraction(1)
-    ways = [(_decimal_bits(value), value, one)]
-    if value.denominator > 1:
-        below = [Fraction(value.denominator), abs(1 / value)]
-        below += [Fraction(x) for x in _SCALES if math.gcd(x, value.denominator) > 10]
-        for x in below:
-            above = 0 if abs(value * x) == 1 else _decimal_bits(value * x)
-            ways.append((1 + above + _decimal_bits(x) + 2 * (x.denominator > 1), value * x, x))
-    least = min(ways, key=lambda way: way[0])
+def _spelling(above: int, below: int) -> tuple[float, int, int]:
+    """The bits of a positive quotient, and the decimal to divide by, itself as a quotient."""
+    decimal = _decimal_bits(above, below)
+    ways = [(decimal, 1, 1)]
+    if below > 1:
+        scales = ((x, 1) for x in _SCALES if math.gcd(x, below) > 10)
+        for x, y in ((below, 1), (below, above), *scales):
+            rest = 0 if above * x == below * y else _decimal_bits(above * x, below * y)
+            ways.append((1 + rest + _decimal_bits(x, y) + 2 * (y > 1), x, y))
+    bits, x, y = min(ways, key=lambda way: way[0])
     # 0.75 reads better than 3 / 4, and costs about the same.
-    is_decimal = ways[0][0] < least[0] + 3 and abs(least[1]) != 1
-    return (least[0], value, one) if is_decimal else least
+    return (bits, 1, 1) if decimal < bits + 3 and above * x != below * y else (bits, x, y)
 
 
 def number_bits(value: Fraction) -> float:
-    return _spelling(value)[0]
+    return _spelling(abs(value.numerator), value.denominator)[0]
 
 
 def as_ratio(value: Fraction) -> tuple[Fraction, Fraction]:
     """The two decimals whose quotient is the cheapest way to write it."""
-    return _spelling(value)[1:]
+    below = Fraction(*_spelling(abs(value.numerator), value.denominator)[1:])
+    return value * below, below
 
 
 def roundest(low: float, high: float) -> Fraction:
@@ -83,7 +91,9 @@ def roundest(low: float, high: float) -> Fraction:
             # The margin keeps an end that is itself round from being lost to the division.
             first, last = math.ceil(low / step * (1 - 4e-16)), math.floor(high / step * (1 + 4e-16))
             if first <= last:
-                return (first + last) // 2 * digit * Fraction(10) ** power
+                return Fraction(
+                    (first + last) // 2 * digit * 10 ** max(power, 0), 10 ** max(-power, 0)
+                )
     return exactly((low + high) / 2)
 
 

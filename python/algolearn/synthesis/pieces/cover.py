@@ -107,7 +107,7 @@ def echoes(table: Table) -> list[Piece]:
 
 
 def covered(pieces: Sequence[Piece], count: int) -> Mask:
-    return np.array([np.zeros(count, bool), *(x.fits for x in pieces)]).any(axis=0)
+    return np.asarray(np.any([np.zeros(count, bool), *(x.fits for x in pieces)], axis=0))
 
 
 class PieceSearch:
@@ -192,10 +192,9 @@ class PieceSearch:
             shapes.setdefault(frozenset(x.term for x in line.features), []).append(pieces[-1])
         for pieces in (x for x in shapes.values() if len(x) > 1):
             rows = np.sum([x.fits for x in pieces], axis=0) == 1
-            if rows.sum() >= _LEAST_ROWS and (
-                line := self._line(self._models(np.flatnonzero(rows))[1])
-            ):
-                yield from self._paying(line, rows)
+            if rows.sum() >= _LEAST_ROWS:
+                joint = self._line(self._models(np.flatnonzero(rows))[1])
+                yield from self._paying(joint, rows) if joint else ()
 
     def _refitted(self, found: Mapping[Line, Sequence[Piece]], numbers: Mask) -> Iterator[Piece]:
         """A piece that was found early may have been pulled by the rows of a later one."""
@@ -268,7 +267,7 @@ class PieceSearch:
         found: list[Factor] = []
         base = plain
         for _ in range(scope.scans):
-            if self._line(best) or not (more := self._scanned(base, best)):
+            if self.looks <= 0 or self._line(best) or not (more := self._scanned(base, best)):
                 break
             found += dict.fromkeys(y for x in more for y, _ in x.powers if y.source)
             # The next sawtooth may run along a column whose line a staircase has replaced.
@@ -368,7 +367,7 @@ class PieceSearch:
         cuts = np.sort(sample, axis=1)[:, [count // 5, count // 2, count - 1 - count // 5]]
         below = (sample[:, None] < cuts[..., None]).reshape(-1, count)
         above = (sample[:, None] > cuts[..., None]).reshape(-1, count)
-        tests = [
+        tests: list[tuple[np.ufunc, Floats, float]] = [
             (relation, column, cut)
             for relation in (np.less, np.greater)
             for column, own in zip(columns, cuts.tolist(), strict=True)

@@ -7,7 +7,7 @@ category. A guard holds on no logged row, so it refuses about one input in as ma
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -139,6 +139,8 @@ class Guards:
     def __init__(self, table: Table, term: Term, measures: Measures) -> None:
         self.table, self.term, self._measures = table, term, measures
         self._has_odd_slopes = False
+        # The tests that may stand anywhere in their margins, by their paths.
+        self._free: dict[tuple[int, ...], Term] = {}
 
     def settled(self) -> list[Guard]:
         """All guards. It also moves each threshold and phase of `term` to its likeliest value."""
@@ -147,6 +149,12 @@ class Guards:
             match site.term:
                 case Operation(relation, (measure, Constant())) if relation in ORDERS:
                     margins += self._settle(site, measure, 1 if "<" in relation else -1)
+        # Branches that may share a threshold most likely do.
+        shared = Counter(self._free.values())
+        for path, test in self._free.items():
+            alike = (x for x, k in shared.most_common() if k > shared[test])
+            moved = (_with(self.term, path, x) for x in alike if operands_of(x, *ORDERS)[0] == operands_of(test, *ORDERS)[0])
+            self.term = next((x for x in moved if not self._objectors(x).any()), self.term)
         for stair in dict.fromkeys(x for x in subterms(self.term) if operands_of(x, "divide")):
             moved = (replaced(self.term, {stair: x}) for x in _at_usual_phases(stair))
             self.term = next((x for x in moved if not self._objectors(x).any()), self.term)
@@ -184,7 +192,8 @@ class Guards:
         own = table.holds(test)
         # A branch may also keep a term from the inputs on which it has no value.
         sides = (y for x in subterms(test) for y in operands_of(x, *ORDERS, "!="))
-        own |= reduce(np.logical_or, (~np.isfinite(table.values(x)) for x in sides), False)
+        for side in sides:
+            own |= ~np.isfinite(table.values(side))
         differs: list[Term] = []
         if ways and (hits := np.logical_and.reduce([own, *masks.values()])).any():
             outers = accumulate(site.path, _operand, initial=self.term)
@@ -226,6 +235,8 @@ class Guards:
                 ("<" if knot >= beyond else "<=") if sign > 0 else ">" + "=" * (knot < beyond)
             )
             test = op(relation, measure, number(sign * knot))
+        else:
+            self._free[site.path] = test
         self.term = _with(self.term, site.path, test)
         has_room = decimals is None or beyond - last > 1.5 * 10.0**-decimals
         if has_room and not is_sure:
@@ -360,7 +371,7 @@ class Guards:
     def _categories(self) -> Iterator[Guard]:
         table = self.table
         uses: list[tuple[_Site, str]] = []
-        counts: Counter[str] = Counter()
+        counts: dict[str, float] = defaultdict(float)
         for site in self._sites():
             match site.term:
                 case Operation("load_cell", (Operation("make_dict"), Variable(name))):
@@ -411,8 +422,9 @@ class Guards:
         for site in self._sites():
             pairs: list[tuple[Term, Term]] = []
             if operands := operands_of(site.term, "choose"):
-                later = (operands_of(x, "choose") for x in subterms(operands[2]))
-                pairs = [(operands[0], x[0]) for x in later if x]
+                later = [y for x in subterms(operands[2]) if (y := operands_of(x, "choose"))]
+                lasts = (_not(x[0]) for x in later if not operands_of(x[2], "choose"))
+                pairs = [(operands[0], x) for x in (*(y[0] for y in later), *lasts)]
                 pairs = [(x, y) for x, y in pairs if set(variables(x)) != set(variables(y))]
             elif operands := operands_of(site.term, "minimum", "maximum"):
                 binds = op("!=", site.term, operands[0])

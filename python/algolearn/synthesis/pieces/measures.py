@@ -94,8 +94,8 @@ class Measures:
             weights = np.rint(middle * least / np.abs(middle[middle != 0]).min())
             own, others = (columns[x] @ weights for x in (inside[rows], outside[rows]))
             if own.max() < others.min() or own.min() > others.max():
-                total = {Variable(x): Fraction(int(k)) for x, k in zip(names, weights, strict=True)}
-                return self.of(written(total))
+                parts = zip(map(Variable, names), map(Fraction, weights.tolist()), strict=True)
+                return self.of(written(dict(parts)))
         return None
 
     def _compounds(self, rows: Indices) -> tuple[list[Term], Floats]:

@@ -294,8 +294,8 @@ class _Offers:
         has_test = any(x.is_test for x in own)
         is_new = [x not in own and not (has_test and x.is_test) for x in self._factors]
         kept = np.flatnonzero(self._may_curve | np.array(is_new, bool))
-        recipes = [(parent, self._factors[k], 1) for k in kept]
-        recipes += [(parent, self._factors[k], -1) for k in self._divisors]
+        recipes = [(parent, self._factors[k], 1) for k in kept.tolist()]
+        recipes += [(parent, self._factors[k], -1) for k in self._divisors.tolist()]
         matrix = np.vstack([values * self._values[kept], values / self._values[self._divisors]])
         bits = self._factor_bits[kept] + _PRODUCT_BITS
         bits = np.append(bits, self._factor_bits[self._divisors] + _QUOTIENT_BITS)
@@ -325,7 +325,7 @@ def _forward(empty: Model, offers: _Offers, most: int, *, extends: bool) -> list
         lengths = np.einsum("ij,ij->i", rest, rest)
         gains = (rest @ misses) ** 2 / np.where(lengths > _DEPENDENT, lengths, np.inf)
         # The difference of two squares is good to about a part in 10^12.
-        left = np.maximum(square - gains, max(least, 1e-12 * square))
+        left = np.maximum(square - gains, max(least, 1e-12 * float(square)))
         # A feature may pay only together with the next, so half of its bits will do for now.
         worth = count / 2 * np.log2(square / left) - offers.bits / 2
         if worth[best := int(worth.argmax())] <= 0:

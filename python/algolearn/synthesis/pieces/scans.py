@@ -82,7 +82,7 @@ def _peaks(
 ) -> Iterator[tuple[float, float, float]]:
     """The power, frequency and doubt in the frequency of waves that chance would hardly make."""
     values = feature.values[model.rows]
-    if len(np.unique(values)) <= FEW_VALUES:
+    if (distinct := len(np.unique(values))) <= FEW_VALUES:
         return
     unit = 0.0 if feature.decimals is None else 10.0**-feature.decimals
     span = float(np.ptp(values))
@@ -96,8 +96,8 @@ def _peaks(
     for bins, size, step, doubt in views:
         power = np.abs(np.fft.rfft(np.bincount(bins, model.misses, size))) ** 2 / model.square
         power[: math.ceil((LEAST_LEVELS - 1) * size * step / span)] = 0
-        # The power of noise is exponential with mean 1.
-        if power[peak := int(power.argmax())] > math.log(size) + 5:
+        # The power of noise is exponential with mean 1. A value that recurs is no new evidence.
+        if power[peak := int(power.argmax())] * distinct / len(values) > math.log(distinct) + 6:
             yield float(power[peak]), peak / (size * step), doubt
 
 

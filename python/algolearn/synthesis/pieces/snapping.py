@@ -6,6 +6,7 @@ that loses rows, the slopes are chosen again from the exact intervals that the r
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from functools import partial
 
 import numpy as np
 
-from algolearn.ir.expressions import Constant, Term
+from algolearn.ir.expressions import Constant, Term, variables
 from algolearn.rows import Indices, Mask
 from algolearn.synthesis.pieces.bands import Conflict, Polytope, most_shared
 from algolearn.synthesis.pieces.constants import (
@@ -73,7 +74,7 @@ class Line:
             if (refitted := line._with_refitted(factor)) is None:
                 return
             line = refitted._grown()
-        if line._could_imitate_anything():
+        if line._joins_the_dots() or line._could_imitate_anything():
             return
         term = line._simple()
         share = line._share(term)
@@ -92,6 +93,22 @@ class Line:
             term = self._simple()
             if term and self._share(term) == 1:
                 yield term
+
+    def _joins_the_dots(self) -> bool:
+        """Whether it has too few values of some column for its constants along that.
+
+        The entries of a table, and a slope along a category, are meant to do just that.
+        """
+        uses: Counter[str] = Counter()
+        for feature in self.features:
+            names = set(variables(feature.term))
+            if len(names) == 1 and not any(operands_of(x.term, "==") for x, _ in feature.powers):
+                uses.update(names)
+        return any(
+            len(np.unique(self.table.inputs[name][self.rows])) < 3 * count
+            for name, count in uses.items()
+            if count > 1 or name not in self.table.categories
+        )
 
     def _could_imitate_anything(self) -> bool:
         """Whether it is a mix of curves or tests whose slopes are no simpler than any would be.
@@ -276,7 +293,8 @@ class Line:
         """
         scale, ways = self._scale, []
         for by_width in (False, True)[: 1 + bool(self.band and len(self.features) > 1)]:
-            free, wanted, slopes = list(self.features), self.wanted, {}
+            free, wanted = list(self.features), self.wanted
+            slopes: dict[Feature, Fraction] = {}
             while free:
                 ends = [(low / scale, high / scale) for low, high in intervals(free, wanted)]
                 divisor = math.lcm(*((x / scale).denominator for x in slopes.values()))
@@ -319,7 +337,7 @@ class Line:
             )
             if (count := int((matches & self.among).sum())) > most and not is_bound:
                 is_settled = bool(is_whole)
-                best, most = term, count + _CHANCE_MATCHES * is_whole
+                best, most = term, count + _CHANCE_MATCHES * is_settled
                 gaps = np.abs(self.table.values(term) - self.wanted)
                 if is_whole and np.isclose(gaps, self.band).sum() <= _CHANCE_MATCHES:
                     break

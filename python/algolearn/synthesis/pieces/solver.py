@@ -33,7 +33,7 @@ _SUM_OF_PARTS = 1.3
 # Rows are few if they are less than this share of all, and noise is small if it is so beside the
 # target's spread.
 _SMALL_SHARE = 0.02
-_SMALL_NOISE = 0.2
+_SMALL_NOISE = 1 / 3
 # What a formula misses is noise if it correlates less than this between neighbouring rows.
 _KINSHIP = 0.3
 

@@ -5,7 +5,7 @@ the logged rows and on made-up ones, so a rule need not think of floats' last bi
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
 
@@ -54,7 +54,7 @@ def reworded(table: Table, term: Term) -> Term:
         refused.add(other)
         return False
 
-    rules = (
+    rules: Sequence[Callable[[Term], Iterator[Term]]] = (
         _shortened,
         _flipped,
         _absolute,
@@ -118,8 +118,8 @@ def _hinged(term: Term) -> Iterator[Term]:
                 if (parts := operands_of(stair, "divide")) and isinstance(parts[1], Constant):
                     dividend, base = sum_of(parts[0]), sum_of(line)
                     if set(base) & set(dividend) - {ONE}:
-                        extra = written(combined((1, dividend), (-parts[1].value, base)))
-                        yield op("add", line, op(function, ZERO, op("divide", extra, parts[1])))
+                        more = written(combined((1, dividend), (-parts[1].value, base)))
+                        yield op("add", line, op(function, ZERO, op("divide", more, parts[1])))
             base, other = sorted((sum_of(left), sum_of(right)), key=len)
             extra = combined((1, other), (-1, base))
             if set(base) & set(other) - {ONE} and (lead := _lead(extra)):
@@ -151,10 +151,9 @@ def _anchored(term: Term) -> Iterator[Term]:
                 yield op("maximum", zero, moved)
         case Operation("choose", (Operation("<" | "<=", (x, Constant(start))), _, rest) as parts):
             inner = operands_of(rest, "choose")
-            if (line := _from(inner[1] if inner else rest, x, exactly(start))) is not None:
-                yield op(
-                    "choose", *parts[:2], op("choose", inner[0], line, inner[2]) if inner else line
-                )
+            if moved := _from(inner[1] if inner else rest, x, exactly(start)):
+                rest = op("choose", inner[0], moved, inner[2]) if inner else moved
+                yield op("choose", *parts[:2], rest)
 
 
 def _from(line: Term, x: Term, start: Fraction) -> Term | None:
@@ -285,8 +284,11 @@ def _generalized(terms: Sequence[Term], labels: Sequence[Term], key: Term) -> Te
     if all(isinstance(x, Constant) for x in terms):
         entries = (x for pair in zip(labels, terms, strict=True) for x in pair)
         return op("load_cell", op("make_dict", *entries), key)
-    if all(operands_of(x, "divide") for x in terms):
-        sums = [sum_of(unrounded(x)) for x in terms]
+    floors = [sum_of(unrounded(x)) for x in terms if operands_of(x, "divide")]
+    if floors and all(operands_of(x, "divide") or all(map(_is_monomial, sum_of(x))) for x in terms):
+        # A whole number is the floor of itself with any phase.
+        phase = {ONE: floors[0].get(ONE, Fraction(0)) % 1}
+        sums = [combined((1, sum_of(unrounded(x))), (not operands_of(x, "divide"), phase)) for x in terms]
         divisor = math.lcm(*(weight.denominator for x in sums for weight in x.values()))
         dividend = _generalized([written(combined((divisor, x))) for x in sums], labels, key)
         return dividend and op("divide", dividend, Constant(divisor))
