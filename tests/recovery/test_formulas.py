@@ -40,7 +40,10 @@ def solved(function, domain, count=1000, work=1, seed=0):
 def as_function(found, domain):
     """None stands for a refusal."""
     refuses = " or ".join(f"({guard.test})" for guard in found.guards) or "False"
-    return eval(f"lambda {', '.join(domain)}: None if {refuses} else ({found.term})", vars(math) | {"math": math})
+    return eval(
+        f"lambda {', '.join(domain)}: None if {refuses} else ({found.term})",
+        vars(math) | {"math": math},
+    )
 
 
 def check(found, function, domain):
@@ -90,9 +93,11 @@ def test_a_formula_comes_back_as_a_person_writes_it(source):
 
 SYSTEMS = {
     "a staircase, a rate and a waiver": (
-        lambda g, zone, cart: 0
-        if zone == 1 and cart >= 7500
-        else 495 + 120 * max(0, math.ceil((g - 1000) / 500)) + 300 * (zone - 1),
+        lambda g, zone, cart: (
+            0
+            if zone == 1 and cart >= 7500
+            else 495 + 120 * max(0, math.ceil((g - 1000) / 500)) + 300 * (zone - 1)
+        ),
         {"g": range(50, 8000), "zone": (1, 2, 3), "cart": range(15_000)},
     ),
     "a median": (lambda a, b, c: sorted([a, b, c])[1], dict.fromkeys("abc", range(500))),
@@ -106,9 +111,11 @@ SYSTEMS = {
         {"a": range(9000), "b": range(900)},
     ),
     "a sum of parts": (
-        lambda age, region, claims: (920 if age < 25 else 540 if age < 40 else 470)
-        + {"n": 0, "s": 35, "c": 180}[region]
-        + 125 * claims,
+        lambda age, region, claims: (
+            (920 if age < 25 else 540 if age < 40 else 470)
+            + {"n": 0, "s": 35, "c": 180}[region]
+            + 125 * claims
+        ),
         {"age": range(18, 85), "region": "nsc", "claims": range(5)},
     ),
     "a score": (
@@ -143,6 +150,13 @@ def test_guards_cover_every_threshold_and_phase_that_the_rows_allow(seed):
 def test_no_guard_where_pieces_meet_or_the_grid_leaves_no_value():
     assert not solved(lambda x: 10 * min(x, 437) + 15 * max(0, x - 437), {"x": range(9000)}).guards
     assert not solved(lambda x: 5 if x < 12 else 9, {"x": range(30)}).guards
+
+
+def test_an_input_within_two_margins_is_refused():
+    values = [x for x in range(1000) if not 718 < x < 750]
+    found = solved(lambda a, b: a >= 750 and b >= 750, dict.fromkeys("ab", values))
+    assert as_function(found, "ab")(735, 735) is None
+    assert as_function(found, "ab")(735, 100) is False
 
 
 def test_an_unseen_category_is_refused():
@@ -201,7 +215,10 @@ def test_odd_columns_end_in_a_formula_or_a_failure():
     rng = random.Random(0)
     odd = [math.inf, math.nan, None, 2**70, 0, 1.5, "a"]
     for count in (1, 3, 40):
-        values = [[rng.choice(odd) for _ in range(count)], [rng.getrandbits(45) for _ in range(count)]]
+        values = [
+            [rng.choice(odd) for _ in range(count)],
+            [rng.getrandbits(45) for _ in range(count)],
+        ]
         columns = [column_of(Variable(f"v{k}"), x) for k, x in enumerate(values)]
         assert isinstance(find_formula(columns, columns[0]), Formula | Failure)
     assert str(find_formula(columns, columns[1]).term) == "v1"

@@ -73,9 +73,9 @@ class Explainer:
 
         Reals with few decimals are taken as they stand, unless only rounding explains them.
         """
-        if self.trusted or split.inferred or not rounded_columns(split.log):
+        if self.trusted or split.inferred or not (decimals := rounded_columns(split.log)):
             return self._explained(split, first)
-        rounding = replace(self, context=SearchContext(rounded=True), trusted=True)
+        rounding = replace(self, context=SearchContext(rounded=decimals), trusted=True)
         quick = (replace(x, efforts=[QUICK], trusted=True) for x in (self, rounding))
         tried: list[LogExplanation] = []
         for explainer in (*quick, self, replace(rounding, efforts=self.efforts[:2])):

@@ -67,8 +67,8 @@ class SearchContext:
     failures: set[tuple[FittingSite, Effort, int, int]] = field(default_factory=set)
     known: dict[str, dict[Term, None]] = field(default_factory=dict)
     constants: dict[Term, None] = field(default_factory=dict)
-    # Whether the log's reals are taken to have been rounded.
-    rounded: bool = False
+    # The decimals of the variables whose reals are taken to have been rounded.
+    rounded: dict[str, int] = field(default_factory=dict)
 
     def budget(self, effort: Effort) -> WorkBudget:
         return self.thorough if effort.thorough else self.quick

@@ -15,7 +15,6 @@ from algolearn.recovery.ask.fuzzing import has_ties
 from algolearn.recovery.draft import Draft
 from algolearn.recovery.fit.repair import named_wrongly
 from algolearn.recovery.fit.search_context import FittingSite
-from algolearn.recovery.infer.digits import rounded_columns
 from algolearn.recovery.observe.frames import ProgramPoint
 from algolearn.recovery.statements import nested, written_by
 from algolearn.recovery.verify.departures import departures, holes
@@ -128,8 +127,8 @@ def _on_test_runs(
 def _observations(trial: Trial) -> Iterator[Finding]:
     explanation, draft = trial.explanation, trial.draft
     yield Sizes(list(_sizes(trial)))
-    if explanation.fitting.context.rounded:
-        yield RoundedReals(rounded_columns(explanation.split.log))
+    if decimals := explanation.fitting.context.rounded:
+        yield RoundedReals(decimals)
     if trial.inferred:
         yield MismatchedRuns(Mismatch.CUT, trial.run_names(cut_runs(trial)))
         return

@@ -9,9 +9,8 @@ category. A guard holds on no logged row, so it refuses about one input in as ma
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import reduce
 from itertools import accumulate, product
 from textwrap import shorten
 
@@ -74,6 +73,36 @@ class _Site:
     term: Term
     path: tuple[int, ...] = ()
     context: tuple[Term, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class _Margin:
+    """`sign * measure` is up to `last` on the rows `inside`, and from `beyond` on the others."""
+
+    measure: Term
+    sign: int
+    last: float
+    beyond: float
+    inside: Mask
+    outside: Mask
+    # Whether the two sides meet within it, and whether they may differ there.
+    is_knot: bool = False
+    is_open: bool = True
+
+    @property
+    def ends(self) -> list[Constant]:
+        return [
+            number(exactly(x + 0.0))
+            for x in sorted(self.sign * x for x in (self.last, self.beyond))
+        ]
+
+    def lenient(self, test: Term) -> dict[Term, Term]:
+        """The test and its opposite, each made to hold throughout the margin."""
+        if not self.is_open or self.last >= self.beyond:
+            return {}
+        low, high = self.ends
+        ways = (op("<", self.measure, high), op(">", self.measure, low))[:: self.sign]
+        return {test: ways[0], _not(test): ways[1]}
 
 
 def _sites(site: _Site) -> Iterator[_Site]:
@@ -139,27 +168,34 @@ class Guards:
     def __init__(self, table: Table, term: Term, measures: Measures) -> None:
         self.table, self.term, self._measures = table, term, measures
         self._has_odd_slopes = False
-        # The tests that may stand anywhere in their margins, by their paths.
-        self._free: dict[tuple[int, ...], Term] = {}
+        self._lenient: dict[Term, Term] = {}
 
     def settled(self) -> list[Guard]:
         """All guards. It also moves each threshold and phase of `term` to its likeliest value."""
-        margins: list[Guard] = []
-        for site in list(self._sites()):
-            match site.term:
-                case Operation(relation, (measure, Constant())) if relation in ORDERS:
-                    margins += self._settle(site, measure, 1 if "<" in relation else -1)
+        margins = {x.path: y for x in list(self._sites()) if (y := self._settle(x))}
         # Branches that may share a threshold most likely do.
-        shared = Counter(self._free.values())
-        for path, test in self._free.items():
-            alike = (x for x, k in shared.most_common() if k > shared[test])
-            moved = (_with(self.term, path, x) for x in alike if operands_of(x, *ORDERS)[0] == operands_of(test, *ORDERS)[0])
-            self.term = next((x for x in moved if not self._objectors(x).any()), self.term)
+        free = {
+            x.path: x.term
+            for x in self._sites()
+            if x.path in margins and not margins[x.path].is_knot
+        }
+        shared = Counter(free.values())
+        for path, test in free.items():
+            commoner = (x for x, count in shared.most_common() if count > shared[test])
+            alike = (x for x in commoner if _operand(x, 0) == _operand(test, 0))
+            self._move(_with(self.term, path, x) for x in alike)
         for stair in dict.fromkeys(x for x in subterms(self.term) if operands_of(x, "divide")):
-            moved = (replaced(self.term, {stair: x}) for x in _at_usual_phases(stair))
-            self.term = next((x for x in moved if not self._objectors(x).any()), self.term)
-        found = [*self._categories(), *self._poles(), *margins, *self._overlaps(), *self.at_steps()]
+            self._move(replaced(self.term, {stair: x}) for x in _at_usual_phases(stair))
+        tests = [(site, margins[site.path]) for site in self._sites() if site.path in margins]
+        for site, margin in tests:
+            self._lenient |= margin.lenient(site.term)
+        found = [*self._categories(), *self._poles()]
+        found += (x for site, margin in tests for x in self._at_threshold(site, margin))
+        found += [*self._overlaps(), *self.at_steps()]
         return list({x.test: x for x in found}.values())
+
+    def _move(self, terms: Iterable[Term]) -> None:
+        self.term = next((x for x in terms if not self._objectors(x).any()), self.term)
 
     def at_steps(self) -> Iterator[Guard]:
         staircases: dict[Term, list[_Site]] = {}
@@ -202,6 +238,8 @@ class Guards:
             differ = min(reversed(tests), key=lambda x: (table.holds(x) & hits).sum())
             if not table.holds(differ)[hits].all():
                 differs, own = [differ], own & table.holds(differ)
+        # An input may lie in two margins at once.
+        masks = {y: table.holds(y) for x in masks for y in [replaced(x, self._lenient)]}
         least = np.logical_and.reduce([own, *masks.values()]).sum()
         for part in list(masks):
             others = (mask for x, mask in masks.items() if x != part)
@@ -215,56 +253,56 @@ class Guards:
         gap = op("absolute", op("subtract", left, right))
         return op(">", gap, Constant(min(self.table.target.unit, 0.5)))
 
-    def _settle(self, site: _Site, measure: Term, sign: int) -> Iterator[Guard]:
-        """Moves a threshold to the likeliest value in its margin, and guards the margin."""
-        table = self.table
+    def _settle(self, site: _Site) -> _Margin | None:
+        """If the part is a threshold, moves it to the likeliest value in its margin."""
+        match site.term:
+            case Operation(relation, (measure, Constant())) if relation in ORDERS:
+                sign = 1 if "<" in relation else -1
+            case _:
+                return None
         ways = [_with(self.term, site.path, x) for x in (_TRUE, _FALSE)]
         outside, inside = map(self._objectors, ways)
-        values = sign * table.values(measure)
         if not inside.any() or not outside.any():
-            return
+            return None
+        values = sign * self.table.values(measure)
         last, beyond = float(values[inside].max()), float(values[outside].min())
-        decimals = decimals_of(values)
+        margin = _Margin(measure, sign, last, beyond, inside, outside)
         if last >= beyond:
-            yield self._blurred(site, measure, sorted((sign * last, sign * beyond)))
-            return
+            return margin
         knot, is_sure = self._knot(measure, sign, ways, inside, last, beyond)
         test = threshold_test(measure, sign, last, beyond)
         if knot is not None:
-            relation = (
-                ("<" if knot >= beyond else "<=") if sign > 0 else ">" + "=" * (knot < beyond)
-            )
+            relation = ("<" if sign > 0 else ">") + "=" * (knot < beyond)
             test = op(relation, measure, number(sign * knot))
-        else:
-            self._free[site.path] = test
         self.term = _with(self.term, site.path, test)
+        decimals = decimals_of(values)
         has_room = decimals is None or beyond - last > 1.5 * 10.0**-decimals
-        if has_room and not is_sure:
-            ends = sorted(
-                sign * (x if decimals is None else round(x, decimals)) for x in (last, beyond)
+        if decimals is not None:
+            margin = replace(margin, last=round(last, decimals), beyond=round(beyond, decimals))
+        return replace(margin, is_knot=knot is not None, is_open=has_room and not is_sure)
+
+    def _at_threshold(self, site: _Site, margin: _Margin) -> Iterator[Guard]:
+        measure, (low, high) = margin.measure, margin.ends
+        if margin.last > margin.beyond or (margin.last == margin.beyond and margin.is_open):
+            # Rows that were rounded to the threshold went both ways.
+            test = op(
+                "and",
+                op("<", Constant(low.value - TIE), measure),
+                op("<", measure, Constant(high.value + TIE)),
             )
-            low, high = (number(exactly(x + 0.0)) for x in ends)
-            margin = op("and", op("<", low, measure), op("<", measure, high))
+            yield self._guard(
+                site, test, f"rounding hides the case of {self._named(measure)} at {low}"
+            )
+            return
+        if margin.is_open:
+            test = op("and", op("<", low, measure), op("<", measure, high))
             reason = (
                 f"no row decides the case of {self._named(measure)} above {low} and below {high}"
             )
-            yield self._guard(site, margin, reason, (_TRUE, _FALSE))
-        yield from self._ties(site, test)
-        yield from self._open_weights(site, measure, inside, outside)
-        yield from self._rival_tests(site, test, inside, outside)
-
-    def _blurred(self, site: _Site, measure: Term, ends: Sequence[float]) -> Guard:
-        """Rows that were rounded to the threshold went both ways."""
-        low, high = (number(roundest(x - TIE, x + TIE)) for x in ends)
-        middle, reach = (exactly(low.value) + exactly(high.value)) / 2, (ends[1] - ends[0]) / 2
-        test = op(
-            "<",
-            op("absolute", plus(measure, plain(-middle))),
-            number(roundest(reach + TIE, reach + 2 * TIE)),
-        )
-        return self._guard(
-            site, test, f"rounding hides the case of {self._named(measure)} at {number(middle)}"
-        )
+            yield self._guard(site, test, reason, (_TRUE, _FALSE))
+        yield from self._ties(site, site.term)
+        yield from self._open_weights(site, measure, margin.inside, margin.outside)
+        yield from self._rival_tests(site, site.term, margin.inside, margin.outside)
 
     def _knot(
         self,

@@ -288,7 +288,10 @@ def _generalized(terms: Sequence[Term], labels: Sequence[Term], key: Term) -> Te
     if floors and all(operands_of(x, "divide") or all(map(_is_monomial, sum_of(x))) for x in terms):
         # A whole number is the floor of itself with any phase.
         phase = {ONE: floors[0].get(ONE, Fraction(0)) % 1}
-        sums = [combined((1, sum_of(unrounded(x))), (not operands_of(x, "divide"), phase)) for x in terms]
+        sums = [
+            combined((1, sum_of(unrounded(x))), (not operands_of(x, "divide"), phase))
+            for x in terms
+        ]
         divisor = math.lcm(*(weight.denominator for x in sums for weight in x.values()))
         dividend = _generalized([written(combined((divisor, x))) for x in sums], labels, key)
         return dividend and op("divide", dividend, Constant(divisor))

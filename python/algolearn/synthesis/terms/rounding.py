@@ -1,7 +1,7 @@
 """Compares reals with those of a log that shows a few decimals, each of which is an interval."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -82,9 +82,12 @@ def reach_of(decimals: int | None) -> float:
     return 0.0 if decimals is None else ALLOWANCE * 10.0**-decimals
 
 
-def fits_within_rounding(examples: Examples, term: Term, wanted: Sequence[Any]) -> bool:
+def fits_within_rounding(
+    examples: Examples, term: Term, wanted: Sequence[Any], rounded: Mapping[str, int]
+) -> bool:
+    """`rounded` has the decimals of the variables that were."""
     columns = {name: examples.column(name).tolist() for name in free_variables(term)}
-    reaches = {name: reach_of(logged_decimals(x)) for name, x in columns.items()}
+    reaches = {name: reach_of(rounded.get(name)) for name in columns}
     vague = {name: objects([blurred(x, reaches[name]) for x in columns[name]]) for name in columns}
     values = Examples(examples.costs, examples.runs, vague).values(term)
     reach = reach_of(logged_decimals(wanted))

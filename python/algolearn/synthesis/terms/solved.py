@@ -4,8 +4,7 @@ Its columns are the variables that hold a number or a category, and the cells an
 lists at hand. It solves for constants that a bank of terms would have to enumerate.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,14 @@ from algolearn.ir.expressions import Constant, Operation, Term, Variable, subter
 from algolearn.synthesis.pieces import Column, Failure, Formula, Reason, column_of, find_formula
 from algolearn.synthesis.pieces.guards import step_guards
 from algolearn.synthesis.pieces.table import FUNCTIONS
-from algolearn.synthesis.terms.building import cell, op, operands_of, replaced
+from algolearn.synthesis.terms.building import cell, free_variables, op, operands_of, replaced
 from algolearn.synthesis.terms.effort import SECOND
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.rounding import fits_within_rounding, logged_decimals
 from algolearn.synthesis.terms.values import NUMBERS
 
-# What one search takes that finds nothing, at a `work` of 1.
-WORK = 0.04 * SECOND
+# What one search takes that finds nothing, at a `work` of 1. It grows as the square of that.
+WORK = 0.03 * SECOND
 _MOST_COLUMNS = 24
 _MOST_ROWS = 20_000
 _FIRST_LOOK = 16
@@ -29,9 +28,16 @@ _FIRST_LOOK = 16
 _DERIVED_BITS = 3.0
 _ROUNDINGS = ("round", "math.floor", "math.ceil", "int")
 
+# Of each variable whose reals were rounded.
+_Decimals = Mapping[str, int]
+
 
 def solved_terms(
-    examples: Examples, wanted: Sequence[Any], known: Sequence[Term], work: float, rounded: bool
+    examples: Examples,
+    wanted: Sequence[Any],
+    known: Sequence[Term],
+    work: float,
+    rounded: _Decimals,
 ) -> Iterator[Term]:
     """The formula, if it gives every row: to the last digit, unless reals are `rounded`."""
     # A rounded amount that the program has worked out may be one part of a sum.
@@ -44,13 +50,13 @@ def solved_terms(
     exact = (x for x in ways if examples.fits(x, wanted))
     if term := next(exact, None):
         yield term
-    elif rounded and fits_within_rounding(examples, found.term, wanted):
+    elif rounded and fits_within_rounding(examples, found.term, wanted, rounded):
         yield found.term
 
 
-def solved_test(examples: Examples, wanted: Sequence[bool]) -> Term | None:
+def solved_test(examples: Examples, wanted: Sequence[bool], rounded: _Decimals) -> Term | None:
     """A condition on rounded reals, which may go either way where the log shows a tie."""
-    found = _formula(examples, wanted, 1, rounded=True)
+    found = _formula(examples, wanted, 1, rounded)
     return found.term if isinstance(found, Formula) else None
 
 
@@ -58,7 +64,8 @@ def noise_in(examples: Examples, wanted: Sequence[Any]) -> Failure | None:
     """The failure that says so, if the values scatter around a formula."""
     if not len(wanted) or not set(map(type, wanted)) <= {int, float}:
         return None
-    found = _formula(examples, wanted, 1, rounded=True)
+    shown = ((x, logged_decimals(examples.column(x).tolist())) for x in examples.costs)
+    found = _formula(examples, wanted, 1, {name: x for name, x in shown if x})
     return found if isinstance(found, Failure) and found.reason is Reason.NOISE else None
 
 
@@ -92,23 +99,19 @@ def _formula(
     examples: Examples,
     wanted: Sequence[Any],
     work: float,
-    rounded: bool,
+    rounded: _Decimals,
     parts: Sequence[Term] = (),
 ) -> Formula | Failure:
     rows = subsample(np.arange(len(examples)), _MOST_ROWS)
     examples = examples.take(rows)
-    target = _column(Constant(None), at_rows(wanted, rows), rounded, 0)
+    is_rounded = bool(rounded and logged_decimals(wanted))
+    target = column_of(Constant(None), at_rows(wanted, rows), is_rounded)
     return find_formula(
         list(_columns(examples, rounded, parts)), target, runs=examples.runs, work=work
     )
 
 
-def _column(term: Term, values: Sequence[Any], rounded: bool, bits: float) -> Column:
-    column = column_of(term, values, bits=bits)
-    return replace(column, rounded=rounded and logged_decimals(values) is not None)
-
-
-def _columns(examples: Examples, rounded: bool, parts: Sequence[Term]) -> Iterator[Column]:
+def _columns(examples: Examples, rounded: _Decimals, parts: Sequence[Term]) -> Iterator[Column]:
     first = {Variable(x): examples.column(x)[0] for x in examples.costs}
     lists = [x for x, value in first.items() if type(value) in (list, tuple)]
     terms: dict[Term, float] = {x: examples.costs[x.name] - 1 for x in first if x not in lists}
@@ -120,7 +123,9 @@ def _columns(examples: Examples, rounded: bool, parts: Sequence[Term]) -> Iterat
             values = examples.values(term)
             if _is_scalar(values):
                 count += 1
-                yield _column(term, values, rounded, bits)
+                yield column_of(
+                    term, values, not rounded.keys().isdisjoint(free_variables(term)), bits
+                )
 
 
 def _is_scalar(values: Sequence[Any]) -> bool:

@@ -6,7 +6,7 @@ where it does, and the proposals start again.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
@@ -82,8 +82,8 @@ class Solver:
     found: list[FittedTerm] = field(default_factory=list)
     depth: int = 0
     choices: int = 2
-    # Whether a logged real stands for all that round to it.
-    rounded: bool = False
+    # The decimals of the variables whose logged reals stand for all that round to them.
+    rounded: Mapping[str, int] = field(default_factory=dict)
 
     def lighter(self) -> "Solver":
         return (
@@ -177,7 +177,7 @@ class Solver:
         on_bits = self.effort.thorough or any(map(laws.is_bitwise, self.known))
         if on_bits and (bit := laws.find_bit_test(examples, wanted, self.known)):
             return bit
-        if self.rounded and (test := solved.solved_test(examples, wanted.tolist())):
+        if self.rounded and (test := solved.solved_test(examples, wanted.tolist(), self.rounded)):
             return test
         if test := letter_test(examples, wanted):
             return test
@@ -247,21 +247,22 @@ class Solver:
     def _solved(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         """Among few values, a formula with constants of its own would fit by chance."""
         if self.rounded:
-            known = (x for x in self.known if examples.offers(x))
-            yield from (x for x in known if fits_within_rounding(examples, x, wanted))
+            yield from (
+                x for x in self.known if examples.offers(x) and self._fits(examples, x, wanted)
+            )
         if len(set(wanted)) < _VALUES_OF_A_WORD or (self.depth > 1 and not self.rounded):
             return
         # The slow forms wait for the pass that follows a thorough search.
         work = 5 if self.effort.tabulates else 1
         yield from solved.solved_terms(examples, wanted, self.known, work, self.rounded)
-        self.budget.spend(work * solved.WORK + 10 * _WORK_FOR_A_ROW * len(examples))
+        self.budget.spend(work**2 * solved.WORK + 10 * _WORK_FOR_A_ROW * len(examples))
         if self.rounded and (reach := _UNITS_OFF * reach_of(logged_decimals(wanted))):
             near = self._from_a_bank(examples, [Between(x - reach, x + reach) for x in wanted])
-            yield from (x for x in islice(near, _MORE_ROWS) if self._fits(examples, x, wanted))
+            yield from (x for x in islice(near, 1) if self._fits(examples, x, wanted))
 
     def _fits(self, examples: Examples, term: Term, wanted: Sequence[Any]) -> bool:
-        is_near = self.rounded and fits_within_rounding(examples, term, wanted)
-        return is_near or examples.fits(term, wanted)
+        is_near = self.rounded and fits_within_rounding(examples, term, wanted, self.rounded)
+        return bool(is_near) or examples.fits(term, wanted)
 
     def _laws(self, examples: Examples, wanted: Sequence[Any]) -> Iterator[Term]:
         """A quick search spends nothing on them where the values are few."""
