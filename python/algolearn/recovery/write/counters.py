@@ -270,14 +270,18 @@ def _ranged(graph: FlowGraph, header: Node, counter: _Counter) -> bool:
         return False
     start = next(_on_entry(graph, header, variable), None)
     stop = _stop(graph, header, graph.condition((header, side)), counter)
-    if start is None or stop is None or header.statement is None:
-        return False
     readers = [x for x in counter.readers if x is not header]
+    if stop is None or header.statement is None:
+        return False
+    held = variable
+    if start is None:
+        # The variable keeps its first value, and another takes its place, unless a name is lost so.
+        if readers and variable.name not in graph.nameless:
+            return False
+        start, held = variable, graph.new_variable(variable)
 
     def values(shift: Term) -> dict[Node | Edge, Term]:
-        return {
-            x: op("add", variable, op("subtract", y, shift)) for x, y in counter.everywhere.items()
-        }
+        return {x: op("add", held, op("subtract", y, shift)) for x, y in counter.everywhere.items()}
 
     def length(shift: Term) -> int:
         new = values(shift)
@@ -299,9 +303,9 @@ def _ranged(graph: FlowGraph, header: Node, counter: _Counter) -> bool:
     bounds = [*bounds, step] if step != ONE else bounds[bounds[0] == ZERO :]
     _replace(graph, counter, values(shift))
     origin = header.statement.origin
-    header.statement = ForStatement(variable, None, (), origin=origin)
+    header.statement = ForStatement(held, None, (), origin=origin)
     header.targets = header.targets[:: -1 if side else 1]
-    entry = ForStatement(variable, op("range", *bounds), (), origin=origin)
+    entry = ForStatement(held, op("range", *bounds), (), origin=origin)
     graph.insert(graph.entries(header)[0], entry)
     return True
 

@@ -9,11 +9,13 @@ a flag that is set only to be tested. The copy is kept if it repeats less than i
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
 from algolearn.recovery.statements import Assignment, IfStatement
 from algolearn.recovery.write.algebra import simplified, substituted
-from algolearn.recovery.write.flow_graph import FlowGraph, Node, has_call_or_change
+from algolearn.recovery.write.flow_graph import Edge, FlowGraph, Node, has_call_or_change
 from algolearn.recovery.write.proofs import holds, holds_on
 from algolearn.synthesis.terms.building import OPPOSITES, op, replaced
 
@@ -125,23 +127,27 @@ def _first_condition(value: Term) -> Term | None:
     return next(filter(None, map(_first_condition, operands)), None)
 
 
-def thread_constants(graph: FlowGraph) -> None:
-    """A test goes if each way to it has just set its variable to a constant."""
-    for test in [x for x in graph.nodes if x.is_branch and len(x.reads) == 1]:
+def thread_decided(graph: FlowGraph) -> None:
+    """A test goes if its outcome is known on each of the ways to it."""
+    for test in [x for x in graph.nodes if x.is_branch and not x.calls and not x.changes]:
         edges = graph.edges_into.get(test, [])
-        outcomes = [_outcome(graph, test, source) for source, _ in edges]
-        if edges and None not in outcomes and test not in graph.loops:
-            for (source, side), outcome in zip(edges, outcomes, strict=True):
-                source.targets[side] = test.targets[not outcome]
+        sides = list(takewhile(lambda x: x is not None, map(partial(_side, graph, test), edges)))
+        if edges and len(sides) == len(edges) and test not in test.targets:
+            for (source, k), side in zip(edges, sides, strict=True):
+                source.targets[k] = test.targets[bool(side)]
             graph.tidy()
 
 
-def _outcome(graph: FlowGraph, test: Node, node: Node | None) -> bool | None:
+def _side(graph: FlowGraph, test: Node, edge: Edge) -> int | None:
+    """A person's test is seldom idle, so for that only a constant just set is looked for."""
+    if graph.usage.registers:
+        return next((k for k in (0, 1) if holds_on(graph, edge, graph.condition((test, k)))), None)
+    node: Node | None = edge[0] if len(test.reads) == 1 and test not in graph.loops else None
     while node and node.assigns.isdisjoint(test.reads) and not node.calls:
         node = graph.before(node)
     if node and node.variable and node.target and test.value and isinstance(node.value, Constant):
         value = simplified(replaced(test.value, {node.target: node.value}), graph.usage)
-        return bool(value.value) if isinstance(value, Constant) else None
+        return int(not value.value) if isinstance(value, Constant) else None
     return None
 
 

@@ -14,7 +14,14 @@ from algolearn.recovery.write.flow_graph import FlowGraph, Node
 from algolearn.recovery.write.proofs import step_of
 from algolearn.recovery.write.usage import BOOLEAN, TEXT
 from algolearn.recovery.write.variables import rename
-from algolearn.synthesis.terms.building import ORDERS, free_variables, operands_of, replaced
+from algolearn.synthesis.terms.building import (
+    MINUS_ONE,
+    ONE,
+    ORDERS,
+    free_variables,
+    operands_of,
+    replaced,
+)
 
 _INDEX = ("i", "j", "k", "p", "q")
 _ITEM = ("x", "y", "z")
@@ -78,12 +85,16 @@ def _wishes(graph: FlowGraph, name: str) -> tuple[str, ...]:
     if updates and all(integer(step_of(graph, x)) for x in updates):
         tested = any(x.is_branch and name in x.reads for x in graph.nodes)
         return _INDEX if indexes or (tested and not returned) else ("count", "length")
+    if role := _as_a_bound(graph, variable):
+        return role, *_ITEM
     if indexes:
         return (
             ("gap", "step")
             if any(operands_of(x.value, "divide", "multiply") for x in updates)
             else _INDEX
         )
+    if {x.value for x in writers} == {ONE, MINUS_ONE}:
+        return ("sign",)
     if kind == BOOLEAN:
         return ("found", "flag")
     values = [x.value for x in updates or writers if isinstance(x.value, Operation)]
@@ -96,7 +107,23 @@ def _wishes(graph: FlowGraph, name: str) -> tuple[str, ...]:
         )
     if values and (role := roles.get(_outermost(values[0]))):
         return (role, "current") if updates else (role, *_ITEM)
-    return ("result",) if returned else _ITEM
+    return ("result",) if returned else ("value", *_ITEM) if updates else _ITEM
+
+
+def _as_a_bound(graph: FlowGraph, variable: Variable) -> str | None:
+    """Of a helper's parameter. Its caller has no name for it to go by."""
+    if variable.name not in graph.parameters:
+        return None
+    ranges = [x for node in graph.nodes if (x := operands_of(node.value, "range"))]
+    if any(len(x) > 1 and x[0] == variable for x in ranges):
+        return "start"
+    tests = (
+        operands_of(graph.condition((x, k)), "<")
+        for x in graph.loops
+        if x.is_branch
+        for k in (0, 1)
+    )
+    return "end" if any(variable in x[len(x) > 1 : 2] for x in (*ranges, *tests)) else None
 
 
 def _outermost(value: Operation) -> str:
@@ -113,14 +140,20 @@ def _in_a_bisection(graph: FlowGraph, variable: Variable) -> str | None:
         if not (halves and node.variable and len(node.reads - {node.variable}) == 2):
             continue
         moved = [x for x in graph.nodes if x.variable in node.reads and x.reads == {node.variable}]
-        if not moved:
+        if not moved and not any(x.calls and node.variable in x.reads for x in graph.nodes):
             continue
         if node.target == variable:
             return "middle"
         if variable.name in node.reads:
             # The lower end starts at a constant, or else is the one that moves past the middle.
             ends = sorted(
-                node.reads, key=lambda x: (not _starts_fixed(graph, x), not _rises(moved, x), x)
+                node.reads,
+                key=lambda x: (
+                    not _starts_fixed(graph, x),
+                    not _rises(moved, x),
+                    [*graph.parameters, x].index(x),
+                    x,
+                ),
             )
             return "low" if ends[0] == variable.name else "high"
     return None

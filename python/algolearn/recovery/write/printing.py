@@ -126,7 +126,9 @@ class Printer:
             if len(parts) == 1 or parts[0] != target:
                 return None
             return f"{self.term(target)} += {self.term(reduce(partial(op, 'add'), parts[1:]))}"
-        if any(map(self._is_container, value.operands)):
+        is_number = isinstance(target, Variable) and target.name not in self.containers
+        operands = (x for x in value.operands if not (is_number and operands_of(x, "call")))
+        if any(map(self._is_container, operands)):
             return None
         is_text = isinstance(left, Constant) and isinstance(left.value, str)
         if right == target and (

@@ -25,7 +25,7 @@ from algolearn.recovery.write.jump_threading import (
     drop_idle_guards,
     fold_dispatch,
     return_early,
-    thread_constants,
+    thread_decided,
     thread_latches,
 )
 from algolearn.recovery.write.lowering import lowered
@@ -72,7 +72,7 @@ def rewritten_function(graph: FlowGraph) -> Function:
     while fold_moves(graph):
         _clear_variables(graph)
     expand_choices(graph)
-    thread_constants(graph)
+    thread_decided(graph)
     thread_latches(graph)
     _clear_variables(graph)
     if graph.usage.registers:

@@ -14,7 +14,7 @@ from itertools import islice, product
 
 from algolearn.ir.expressions import Constant, Operation, Term
 from algolearn.recovery.statements import Assignment, IfStatement, root, values_after
-from algolearn.recovery.write.algebra import simplified
+from algolearn.recovery.write.algebra import simplified, substituted
 from algolearn.recovery.write.equivalence import may_replace
 from algolearn.recovery.write.flow_graph import (
     Edge,
@@ -220,6 +220,19 @@ def _raise_test(graph: FlowGraph, header: Node) -> None:
         path.append(path[-1].targets[0])
     *before, test = path
     if not test.is_branch or graph.loops[header].issuperset(test.targets):
+        return
+    if (
+        len(before) == 1
+        and header.statement
+        and header.variable in test.reads
+        and step_of(graph, header)
+    ):
+        needing = [k for k, x in enumerate(test.targets) if header.variable in graph.live[x]]
+        if len(needing) == 1 and not test.calls and not test.changes:
+            test.statement = substituted(graph, test, values_after([header.statement]))
+            graph.insert((test, needing[0]), header.statement)
+            header.statement = None
+            graph.tidy()
         return
     sides = [_side_needing(graph, x, test, path[k + 1 :]) for k, x in enumerate(before)]
     if None not in sides and not test.calls and not test.changes:

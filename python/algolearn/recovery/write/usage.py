@@ -137,7 +137,14 @@ def _lengths(rows: FunctionRows, kinds: Mapping[str, Kind]) -> dict[str, str]:
     given = {x: rows.columns[x][rows.first].tolist() for x in rows.parameters}
     arrays = {x: y for x, y in given.items() if set(map(type, y)) == {list}}
     numbers = [x for x in reversed(given) if kinds.get(x) == INTEGER and len(set(given[x])) > 1]
+    # An array keeps its length, which a list of a program that is not compiled may not.
+    arrays = {x: y for x, y in arrays.items() if _keeps_its_length(rows, x)}
     return {x: n for x, y in arrays.items() for n in numbers if list(map(len, y)) == given[n]}
+
+
+def _keeps_its_length(rows: FunctionRows, name: str) -> bool:
+    ends = zip(rows.columns[name][rows.first], rows.columns[name][rows.last], strict=True)
+    return all(last is UNSET or len(last) == len(first) for first, last in ends)
 
 
 def _kind(values: Sequence[Any]) -> Kind:

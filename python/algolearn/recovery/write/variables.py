@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 
 from algolearn.ir.expressions import Constant, Term, Variable
-from algolearn.recovery.statements import UNEXPLAINED, root
+from algolearn.recovery.statements import UNEXPLAINED, Assignment, root
 from algolearn.recovery.write.algebra import substituted
 from algolearn.recovery.write.flow_graph import FlowGraph, Node, is_harmless
 from algolearn.recovery.write.inequalities import same
@@ -137,14 +137,15 @@ def drop_idle_assignments(graph: FlowGraph) -> None:
 def use_given_lengths(graph: FlowGraph) -> None:
     """Machine code cannot ask an array for its length, so `len(a)` stands for the `n` beside it."""
     assigned = {x for node in graph.nodes for x in node.assigns}
-    resized = {root(y) for x in graph.nodes for y in x.changes if y.function != "load_cell"}
     for array, name in graph.usage.lengths.items():
-        if {array, name} <= {*graph.parameters} - assigned - resized:
-            items, length = Variable(array), Variable(name)
-            for node in (x for x in graph.nodes if array in x.reads and not x.is_guard):
-                node.statement = substituted(graph, node, {op("length", items): length})
-                if node.is_branch and node.value in (items, op("not", items)):
-                    node.statement = substituted(graph, node, {items: op(">", length, ZERO)})
+        if array in assigned or not {array, name} <= {*graph.parameters}:
+            continue
+        items, length = Variable(array), graph.new_variable(Variable(name))
+        graph.insert((graph.start, 0), Assignment(length, Variable(name)))
+        for node in (x for x in graph.nodes if array in x.reads and not x.is_guard):
+            node.statement = substituted(graph, node, {op("length", items): length})
+            if node.is_branch and node.value in (items, op("not", items)):
+                node.statement = substituted(graph, node, {items: op(">", length, ZERO)})
     graph.tidy()
 
 
