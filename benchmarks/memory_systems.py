@@ -151,3 +151,120 @@ FIRST = {
         "shown", scale_with_tare, [0], rows(grams=range(3000), key=8 * ["none"] + ["tare", "clear"])
     ),
 }
+
+
+def fan_speed(speed, temp):
+    if speed < 3 and temp > 40 + 10 * speed:
+        speed += 1
+    elif speed > 0 and temp < 25 + 10 * speed:
+        speed -= 1
+    return speed, speed
+
+
+def slew_limiter(out, target):
+    out += clamp(target - out, -15, 10)
+    return out, out
+
+
+def resend_cooldown(sent, now):
+    return ("sent", now) if now - sent >= 45 else ("wait", sent)
+
+
+def timed_lockout(failures, until, now, password):
+    if now < until:
+        return "locked", failures, until
+    if password == "right":
+        return "ok", 0, until
+    return ("denied", 0, now + 60) if failures == 2 else ("denied", failures + 1, until)
+
+
+def data_cap(used, megabytes, event):
+    used = 0 if event == "renew" else used + megabytes
+    return 1 if used > 2000 else 50, used
+
+
+def battery(charge, solar, load):
+    charge = clamp(charge + solar - load, 0, 500)
+    return "grid" if charge < 100 else "battery", charge
+
+
+def smoothed_alarm(average, x):
+    average += 0.25 * (x - average)
+    return int(average > 60), average
+
+
+def biquad(x1, x2, y1, y2, x):
+    y = 0.0675 * x + 0.135 * x1 + 0.0675 * x2 + 1.143 * y1 - 0.4128 * y2
+    return y, x, x1, y, y1
+
+
+def energy_meter(joules, last, now, watts):
+    joules += watts * (now - (last or now))
+    return joules // 3600, joules, now
+
+
+def trailing_stop(high, price):
+    high = max(high, price)
+    return ("sell", price) if price < high - 12 else ("hold", high)
+
+
+def toggle_switch(on, before, button):
+    on = 1 - on if button and not before else on
+    return on, on, button
+
+
+def parking_garage(cars, gate):
+    if gate == "in":
+        return ("open", cars + 1) if cars < 8 else ("full", cars)
+    return "open", max(0, cars - 1)
+
+
+def autoscaler(replicas, wait, cpu):
+    if wait:
+        return replicas, replicas, wait - 1
+    new = clamp(replicas + (cpu > 80) - (cpu < 30), 1, 10)
+    return new, new, 3 * (new != replicas)
+
+
+def rolling_maximum(window, x):
+    window = [*window, x][-5:]
+    return max(window), window
+
+
+def sequence_checker(expected, number):
+    return ("ack", number + 1) if number >= expected else ("duplicate", expected)
+
+
+def numbers_with_repeats(rng):
+    number = 0
+    while True:
+        number = max(0, number + rng.choice([1, 1, 1, 2, 3, -1, -2]))
+        yield {"number": number}
+
+
+SECOND = {
+    "fan_speed": machine("speed", fan_speed, [0], sensor("temp", 25, 75, 5, 0)),
+    "slew_limiter": machine("out", slew_limiter, [0], rows(target=range(100))),
+    "resend_cooldown": machine("reply", resend_cooldown, [0], clock("now", 25)),
+    "timed_lockout": machine(
+        "reply",
+        timed_lockout,
+        [0, 0],
+        together(clock("now", 30), rows(password=["right", "wrong", "wrong"])),
+    ),
+    "data_cap": machine(
+        "mbit", data_cap, [0], rows(megabytes=range(400), event=14 * ["use"] + ["renew"])
+    ),
+    "battery": machine("source", battery, [250], rows(solar=range(150), load=range(150))),
+    "smoothed_alarm": machine("alarm", smoothed_alarm, [0.0], rows(x=range(110))),
+    "biquad": machine("y", biquad, 4 * [0.0], rows(x=range(-500, 500))),
+    "energy_meter": machine(
+        "wh", energy_meter, [0, 0], together(clock("now", 60), rows(watts=range(3000)))
+    ),
+    "trailing_stop": machine("order", trailing_stop, [0], sensor("price", 50, 150, 5, 0)),
+    "toggle_switch": machine("lamp", toggle_switch, [0, 0], sticky("button", [0, 1], 0.6)),
+    "parking_garage": machine("barrier", parking_garage, [0], rows(gate=3 * ["in"] + 2 * ["out"])),
+    "autoscaler": machine("replicas", autoscaler, [2, 0], rows(cpu=range(5, 120))),
+    "rolling_maximum": machine("high", rolling_maximum, [[]], rows(x=range(1000))),
+    "sequence_checker": machine("reply", sequence_checker, [0], numbers_with_repeats),
+}

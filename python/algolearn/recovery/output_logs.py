@@ -9,7 +9,7 @@ from typing import Any
 from algolearn.errors import InputError
 from algolearn.ir.expressions import Variable
 from algolearn.logs.log import Log
-from algolearn.recovery.fit.outputs import OutputSearch
+from algolearn.recovery.fit.outputs import explained
 from algolearn.recovery.infer.memory.table import VERSION, Table
 from algolearn.recovery.observe.recoverable import as_log
 from algolearn.recovery.observe.responses import Responses
@@ -33,7 +33,7 @@ def recover_outputs(
 ) -> "OutputRecovery":
     responses = Responses.of(log, inputs, outputs)
     tests = Responses.of(test, inputs, outputs) if test else None
-    search = OutputSearch(Table.of(responses), responses.split()).run()
+    search = explained(responses)
     holes = (Definition(x, (Assignment(Variable(x), None),)) for x in search.unexplained)
     program = Transducer((*search.program.definitions, *holes, *responses.assembly))
     rivals = OutputRivals(search)
@@ -42,7 +42,7 @@ def recover_outputs(
     names = _plain_names(program, search.table)
     series = {names.get(x.name, x.name): search.table[x.name] for x in program.memory}
     series |= {x: search.table[x] for x in search.table.inputs}
-    labels = {name: x.coded[0] for name, x in series.items() if x.is_label or x.is_mode}
+    labels = {name: x.values for name, x in series.items() if x.is_label or x.is_mode}
     program = _renamed(program, names)
     interface = output_findings.interface_of(search)
     beside = tuple(

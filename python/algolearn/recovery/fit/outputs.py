@@ -6,7 +6,7 @@ held-out rows, and the program so far must replay the whole log on its own memor
 that a tier finds, the shortest is taken, and the others are its rivals.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ from algolearn.recovery.fit.laws import LawRows, find_law, formula_of
 from algolearn.recovery.infer.memory import earlier, filters, modes, registers, windows
 from algolearn.recovery.infer.memory.table import Inquiry, Proposal, Source, Table
 from algolearn.recovery.observe.log_split import LogSplit
+from algolearn.recovery.observe.responses import Responses
 from algolearn.recovery.statements import (
     Assignment,
     IfStatement,
@@ -35,10 +36,10 @@ from algolearn.recovery.transducer import (
     guard,
     when,
 )
-from algolearn.recovery.verify.findings import Finding
+from algolearn.recovery.verify.findings import Finding, RoundedInputs
 from algolearn.recovery.verify.output_replay import FAULTS, OutputReplay, is_close
 from algolearn.rows import Mask
-from algolearn.synthesis.pieces import Failure
+from algolearn.synthesis.pieces import Failure, Reason
 from algolearn.synthesis.terms.building import NONE, ORDERS, ZERO, op, operands_of, rewritten
 from algolearn.synthesis.terms.pricing import cost
 
@@ -69,13 +70,16 @@ def _a_table_thoroughly(inquiry: Inquiry) -> Iterator[Proposal]:
         yield from _inputs_thoroughly(inquiry)
 
 
-TIERS: tuple[tuple[Source, ...], ...] = (
+Tier = tuple[Source, ...]
+_VISIBLE: tuple[Tier, ...] = (
     (_inputs_alone,),
     (_a_table_thoroughly,),
     (earlier.last_outputs,),
     (modes.protocol_modes,),
     (earlier.last_rows,),
     (filters.linear_filters,),
+)
+_HIDDEN: tuple[Tier, ...] = (
     (earlier.earlier_rows, windows.windows, registers.simple_registers),
     (_inputs_thoroughly,),
     (_last_rows_thoroughly,),
@@ -83,6 +87,19 @@ TIERS: tuple[tuple[Source, ...], ...] = (
     (modes.finite_modes,),
     (registers.deep_registers,),
 )
+
+
+def explained(responses: Responses) -> "OutputSearch":
+    """Inputs are taken to be exact, unless only their rounding can explain some scatter."""
+    search = OutputSearch(Table.of(responses), responses.split()).run((*_VISIBLE, *_HIDDEN))
+    table = Table.of(responses, rounded_inputs=True) if search.unexplained else search.table
+    rounded = [x for x in table.inputs if table[x].rounded]
+    if rounded and all(
+        Reason.NOISE in {y.reason for y in search.failures(x)} for x in search.unexplained
+    ):
+        other = OutputSearch(table, responses.split(), findings=[RoundedInputs(rounded)])
+        return search if other.run(_VISIBLE).unexplained else other
+    return search
 
 
 @dataclass(frozen=True)
@@ -119,33 +136,36 @@ class OutputSearch:
     _found: list[Candidate] = field(default_factory=list)
     _tried: set[tuple[Any, ...]] = field(default_factory=set)
 
-    def run(self) -> "OutputSearch":
+    def run(self, tiers: Sequence[Tier]) -> "OutputSearch":
         """Each output that is explained may help with another, so the tiers then start again."""
-        asked: set[tuple[tuple[Source, ...], str, int]] = set()
         while self.unexplained:
-            turns = ((x, y, len(self.laws)) for x in TIERS for y in self.unexplained)
-            if (turn := next((x for x in turns if x not in asked), None)) is None:
+            if not (found := next(filter(None, map(self._candidates, tiers)), None)):
                 break
-            asked.add(turn)
-            self._ask(*turn[:2])
-        return self
-
-    def _ask(self, tier: tuple[Source, ...], target: str) -> None:
-        self._found = []
-        for proposal in (x for source in tier for x in source(self._inquiry(target))):
-            if candidate := self._candidate(target, proposal):
-                self._found.append(candidate)
-                if proposal.law:
-                    break
-        if self._found:
-            best, *others = sorted(self._found, key=lambda x: x.cost)
-            self._runners_up += (x for x in others if x.cost <= best.cost + _RIVAL_COST)
-            self.rejected -= 1
+            best, *others = sorted(found, key=lambda x: x.cost)
+            rivals = (x for x in others if x.target == best.target)
+            self._runners_up += (x for x in rivals if x.cost <= best.cost + _RIVAL_COST)
+            self.rejected -= len({x.target for x in found})
             self.program = best.program
-            self.laws = {x: best.program[x] for x in (*self.laws, target)}
+            self.laws = {x: best.program[x] for x in (*self.laws, best.target)}
             self.findings += best.proposal.findings
             if best.proposal.saw_all:
                 self.split = replace(self.split, held_out=self.split.tests)
+        return self
+
+    def _candidates(self, tier: Tier) -> list[Candidate]:
+        """Where that is cheap, the outputs vie for the next place, since one may read another."""
+        found: list[Candidate] = []
+        for target in self.unexplained:
+            self._found = []
+            for proposal in (x for source in tier for x in source(self._inquiry(target))):
+                if candidate := self._candidate(target, proposal):
+                    self._found.append(candidate)
+                    if proposal.law:
+                        break
+            found += self._found
+            if found and (tier in _HIDDEN or found[0].proposal.law):
+                break
+        return found
 
     @property
     def unexplained(self) -> list[str]:
@@ -157,13 +177,15 @@ class OutputSearch:
             laws = {**self.laws, other.target: other.program[other.target]}
             yield self._assembled(laws).redefined(*other.program.memory)
 
-    def failure(self, target: str, offered: tuple[str, ...] = ()) -> Failure | None:
-        """Why no formula gives the output from these columns and the known ones."""
-        if not self.table[target].is_scalar:
-            return None
-        rows = self._rows(target, (*self._known, *offered), self.table.settled(offered), Proposal())
-        found = formula_of(rows) if len(rows.rows) else None
-        return found if isinstance(found, Failure) else None
+    def failures(self, target: str) -> list[Failure]:
+        """Why no formula gives the output: with no memory, and with the last row in view."""
+        found = []
+        for offered in ((), earlier.visible_memory(self.table)):
+            settled = self.table.settled(offered)
+            rows = self._rows(target, (*self._known, *offered), settled, Proposal())
+            if len(rows.rows) and self.table[target].is_scalar:
+                found.append(formula_of(rows))
+        return [x for x in found if isinstance(x, Failure)]
 
     def _inquiry(self, target: str) -> Inquiry:
         present = self.table.present(target)
@@ -311,7 +333,10 @@ class OutputSearch:
             name
             for name in self.table.targets
             if name in program.names
-            and not any(self.table[x].rounded for x in program.needed_for([name]).given)
+            and not any(
+                self.table[x].rounded and x in self.table.targets
+                for x in program.needed_for([name]).given
+            )
         ]
         return OutputReplay(self.table, program.given, shown)
 

@@ -374,6 +374,13 @@ class ThinUpdate(Finding):
 
 
 @dataclass(frozen=True)
+class RoundedInputs(Finding):
+    """The outputs follow only if the program had more digits of these than the log has."""
+
+    names: Sequence[str]
+
+
+@dataclass(frozen=True)
 class HiddenVariable(Finding):
     """The program remembers this, and the log does not show it."""
 

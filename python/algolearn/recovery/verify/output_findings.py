@@ -13,7 +13,6 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant
 from algolearn.recovery.fit.outputs import OutputSearch
-from algolearn.recovery.infer.memory.earlier import visible_memory
 from algolearn.recovery.infer.memory.registers import Progress
 from algolearn.recovery.observe.responses import Responses, decimals_of
 from algolearn.recovery.statements import Assignment, nested
@@ -59,7 +58,9 @@ class SourceReplay:
             given[name] = [datetime.fromtimestamp(x, UTC) for x in given[name]]
         rows = [dict(zip(given, x, strict=True)) for x in zip(*given.values(), strict=True)]
         # What `run` rounds may be off by the allowance and by its own rounding.
-        tolerances = {x: (ALLOWANCE + 0.5) / 10**k for x, k in face.rounded.items()}
+        tolerances = {
+            x: (ALLOWANCE + 0.5) / 10**k + face.slack.get(x, 0) for x, k in face.rounded.items()
+        }
         for name in (x for x in face.outputs if x not in face.rounded):
             items = [y for x in columns[name] for y in (x if type(x) is list else [x])]
             decimals = decimals_of(items) if name in face.containers else None
@@ -85,12 +86,14 @@ class SourceReplay:
 def interface_of(search: OutputSearch) -> Interface:
     table, responses, program = search.table, search.table.responses, search.program
     reals = [x for x in responses.outputs if x in search.laws and table[x].rounded]
-    rounded = {}
+    rounded, slack = {}, {}
     for name in reals:
         runs = OutputReplay(table, program.given, [name]).runs(program.unguarded())
-        pairs = (y for _, *x in runs for y in zip(*x, strict=False))
+        pairs = [y for _, *x in runs for y in zip(*x, strict=False)]
         if table[name].is_real and not all(is_close(x, y, 0) for (x,), (y,) in pairs):
             rounded[name] = table[name].decimals or 0
+            if any(table[x].rounded for x in table.inputs):
+                slack[name] = 2 * max(abs(x - y) for (x,), (y,) in pairs)
     whole = (x for x in responses.outputs if x not in table.series)
     return Interface(
         responses.inputs,
@@ -99,6 +102,7 @@ def interface_of(search: OutputSearch) -> Interface:
         tuple(x for x in responses.inputs if None in responses.columns[x]),
         {x: output for x, output in search.firsts.items() if x in program.given},
         rounded,
+        slack,
         frozenset(
             [*whole, *(x for x, own in table.series.items() if not own.kinds <= {int, float})]
         ),
@@ -166,9 +170,9 @@ def _unexplained(search: OutputSearch, name: str) -> found.UnexplainedOutput:
 
 def _cause(search: OutputSearch, name: str) -> tuple[Cause, str]:
     table, progress = search.table, Progress.of(search.notes.get(name, {}))
-    failures = [search.failure(name), search.failure(name, visible_memory(table))]
+    failures = search.failures(name)
     for reason, cause in _CAUSES.items():
-        for failure in (x for x in failures if x and x.reason is reason):
+        for failure in (x for x in failures if x.reason is reason):
             closest = f". The closest is `{term_text(failure.closest)}`" if failure.closest else ""
             if reason is Reason.NOISE or not progress.best or progress.share > _EXPLAINED:
                 return cause, failure.message + (closest if len(closest) < _LONGEST_QUOTE else "")
@@ -178,7 +182,7 @@ def _cause(search: OutputSearch, name: str) -> tuple[Cause, str]:
             Cause.MEMORY,
             f"{meaning} explains {1 - progress.share:.0%} of it, but no variable explains all",
         )
-    if not failures[0]:
+    if not failures:
         return Cause.FORMULA, "none that was tried gives it on every row"
     return (
         Cause.MISSING_INPUT,

@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from algolearn.recovery.infer.memory.table import Table
 from algolearn.recovery.transducer import Row, Transducer
 
@@ -18,6 +21,8 @@ from algolearn.recovery.transducer import Row, Transducer
 ALLOWANCE = 0.6
 # Reals with all their digits may differ by this share, as sums in another order do.
 _RELATIVE = 1e-9
+# With rounded inputs: so many runs are made, and an output may be off by so many of their spreads.
+_JITTERED_RUNS, _SPREADS = 24, 3
 # What a wrong program may raise.
 FAULTS = (ArithmeticError, LookupError, TypeError, ValueError, AttributeError, NameError)
 
@@ -80,9 +85,40 @@ class OutputReplay:
         for start, given, logged in self.runs(program, first):
             if given != logged:
                 pairs = enumerate(zip(given, logged, strict=False))
-                row = next((k for k, pair in pairs if not self.agree(*pair)), len(given))
-                if row < len(logged):
+                wrong: Iterable[int] = (k for k, pair in pairs if not self.agree(*pair))
+                if self._jitter.any():
+                    wrong = self._beyond_jitter(program, start, given, list(wrong))
+                if (row := next(iter(wrong), len(given))) < len(logged):
                     yield start + row
+
+    @cached_property
+    def _jitter(self) -> NDArray[np.float64]:
+        """For each given variable that is a rounded input, half a unit of its last decimal."""
+        series = (self.table[x] for x in self.given)
+        is_input = self.table.inputs.__contains__
+        return np.array(
+            [0.5 / 10 ** (x.decimals or 0) * (x.rounded and is_input(x.name)) for x in series]
+        )
+
+    def _beyond_jitter(
+        self, program: Transducer, start: int, given: list[Row], wrong: list[int]
+    ) -> Iterator[int]:
+        """What the inputs' lost digits add up to shows when the run is made with others."""
+        run, (inputs, outputs) = program.runner(self.given, self.shown), self._rows
+        rng, rows = np.random.default_rng(0), inputs[start : start + len(given)]
+        others = []
+        for _ in range(_JITTERED_RUNS if wrong else 0):
+            shifts = (self._jitter * rng.choice([-1, 1], (len(rows), len(self.given)))).tolist()
+            pairs = zip(rows, shifts, strict=True)
+            others.append(
+                answers(run, ([x + y if y else x for x, y in zip(*z, strict=True)] for z in pairs))
+            )
+        for row in wrong:
+            for k, (own, logged) in enumerate(zip(given[row], outputs[start + row], strict=True)):
+                moves = [x[row][k] - own for x in others if len(x) > row and type(logged) is float]
+                spread = math.hypot(*moves) / math.sqrt(_JITTERED_RUNS)
+                if not is_close(own, logged, self.tolerances[k] + _SPREADS * spread):
+                    yield row
 
     def replays(self, program: Transducer, first: int | None = None) -> bool:
         return next(self.departures(program, first), None) is None

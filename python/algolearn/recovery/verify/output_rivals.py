@@ -22,8 +22,9 @@ from algolearn.recovery.infer.memory.doubt import flags_of
 from algolearn.recovery.infer.memory.earlier import clocks, origin_of
 from algolearn.recovery.infer.memory.table import Table
 from algolearn.recovery.statements import Assignment, IfStatement, Statement, nested
-from algolearn.recovery.transducer import Definition, Row, Transducer, assign, guard, reason_of
+from algolearn.recovery.transducer import Definition, Row, Transducer, assign, guard
 from algolearn.recovery.verify.findings import Finding, OpenCase, ThinUpdate
+from algolearn.recovery.verify.idle_guards import without_idle_guards
 from algolearn.recovery.verify.output_replay import OutputReplay, answers
 from algolearn.recovery.write.printing import statements_text, term_text
 from algolearn.synthesis.costs import LEAST_SUPPORT
@@ -96,7 +97,7 @@ class OutputRivals:
 
     @cached_property
     def _settled(self) -> tuple[Transducer, list[tuple[Rival, float]]]:
-        program, beside = _without_idle_guards(self.search.program, self._table), []
+        program, beside = without_idle_guards(self.search.program, self._table), []
         if not self._hidden:
             return program, []
         refused: set[tuple[int, int]] = set()
@@ -353,42 +354,6 @@ def _margin(own: Term, other: Term) -> Term | None:
             rest = [z for z in operands_of(own, "and") if z in operands_of(other, "and")]
             return joined("and", margin, *rest)
     return None
-
-
-def _without_idle_guards(program: Transducer, table: Table) -> Transducer:
-    """Laws may guard the same input, and a label that only the program itself gives needs none."""
-    kept: set[Statement] = set()
-
-    def is_idle(statement: Statement) -> bool:
-        if (
-            not isinstance(statement, IfStatement)
-            or not statement.value
-            or not reason_of(statement)
-        ):
-            return False
-        name, *others = {*variables(statement.value)} or {""}
-        origin = origin_of(program, name) or name
-        if not others and origin in table.targets and table[origin].numbers is None:
-            law = program[origin] if origin in program.names else Definition(origin)
-            values = [x.value for x in nested(law.before) if isinstance(x, Assignment)]
-            if all(isinstance(x, Constant) for x in values) and operands_of(
-                statement.value, "is_no_member"
-            ):
-                return (
-                    not table.with_start(program).examples([name]).truths(statement.value)[0].any()
-                )
-        is_repeated = statement in kept
-        kept.add(statement)
-        return is_repeated
-
-    return Transducer(
-        tuple(
-            replace(x, before=tuple(y for y in x.before if not is_idle(y)))
-            if x.name in table.targets
-            else x
-            for x in program.definitions
-        )
-    )
 
 
 def _made_up_runs(table: Table, names: Sequence[str]) -> Iterator[list[Row]]:

@@ -264,6 +264,10 @@ def _notes(finding: Finding) -> Iterator[Ruling]:
             yield Ruling(Kind.NOTE, text, "", sites, Variable(name))
         case found.WrongRows(rows) if rows:
             texts = [f"Contradicted by the rows around, counting from 0: {listed(rows)}"]
+        case found.RoundedInputs(names):
+            texts = [
+                f"The log has rounded {listed(names)}, so its outputs fit only as well as that allows"
+            ]
         case found.HiddenVariable(name, meaning, start):
             texts = [f"Hidden: `{name}` is {meaning}. It starts {start}"]
         case found.Endless():

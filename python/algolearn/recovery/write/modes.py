@@ -33,19 +33,27 @@ class _Path:
     # The terms with known values, and for each input that is a text the values that are left.
     known: Mapping[Term, Term]
     events: Mapping[str, Sequence[Any]]
+    # The labels of the logged rows that may take it, at their step's start.
+    rows: Sequence[Mapping[str, Any]]
     conditions: tuple[Term, ...] = ()
     statements: tuple[Statement, ...] = ()
 
 
-def modes_of(program: Transducer, face: Interface, labels: Mapping[str, Sequence[Any]]) -> Draft:
-    """`labels` has the values of each variable that has only a few."""
+def modes_of(program: Transducer, face: Interface, columns: Mapping[str, Sequence[Any]]) -> Draft:
+    """`columns` has each row's value of each variable that has only a few."""
+    labels = {name: tuple(dict.fromkeys(values)) for name, values in columns.items()}
+    early = [
+        x for x in columns if x in face.inputs or (x in program.names and not program[x].before)
+    ]
+    distinct = set(zip(*(columns[x] for x in early), strict=True))
+    rows = [dict(zip(early, x, strict=True)) for x in distinct]
     program = program.unguarded()
     body = (*program.before, *program.after)
     modes = sorted(
         (x.name for x in program.memory if x.name in labels), key=lambda x: len(labels[x])
     )
     events = {x: labels[x] for x in face.inputs if x in labels and str in map(type, labels[x])}
-    drawn = (_nodes(body, Variable(x), labels[x], events) for x in modes)
+    drawn = (_nodes(body, Variable(x), labels[x], events, rows) for x in modes)
     start = ProgramPoint("each row")
     nodes = next(filter(None, drawn), None) or {start: DraftNode([DraftEdge(start, body)])}
     routine = DraftRoutine("main", face.parameters(program), (), next(iter(nodes)), nodes)
@@ -57,6 +65,7 @@ def _nodes(
     mode: Variable,
     values: Sequence[Any],
     events: Mapping[str, Sequence[Any]],
+    rows: Sequence[Mapping[str, Any]],
 ) -> dict[ProgramPoint, DraftNode] | None:
     """None if the next mode is not a constant on every path."""
     points: dict[Term, ProgramPoint] = {
@@ -65,7 +74,8 @@ def _nodes(
     nodes, arrows = {}, 0
     for value, point in points.items():
         edges, tests = [], []
-        for path in _paths(body, _Path({mode: value}, events)):
+        own = [x for x in rows if Constant(x.get(mode.name)) == value or mode.name not in x]
+        for path in _paths(body, _Path({mode: value}, events, own)):
             if path.known.get(mode) not in points or (arrows := arrows + 1) > _MOST_PATHS:
                 return None
             shown = [
@@ -97,7 +107,8 @@ def _paths(body: Sequence[Statement], path: _Path) -> Iterator[_Path]:
             if isinstance(value, Constant):
                 known[target] = value
             done = (*path.statements, Assignment(target, value))
-            yield from _paths(rest, replace(path, known=known, statements=done))
+            rows = [{x: y for x, y in row.items() if x != name} for row in path.rows]
+            yield from _paths(rest, replace(path, known=known, rows=rows, statements=done))
         case _:
             yield from _paths(rest, replace(path, statements=(*path.statements, statement)))
 
@@ -107,13 +118,28 @@ def _outcomes(test: Term, path: _Path) -> Iterator[tuple[bool, _Path]]:
     match test:
         case Constant(value):
             yield bool(value), path
+        case Operation("and" | "or" as function, (first, *others)):
+            for holds, further in _outcomes(first, path):
+                if holds == (function == "or"):
+                    yield holds, further
+                else:
+                    yield from _outcomes(_folded(joined(function, *others), further.known), further)
         case _ if len(names := free_variables(test)) == 1 and names[0] in path.events:
             holds_for = function_of(test)
             for holds in (True, False):
                 if left := tuple(x for x in path.events[names[0]] if bool(holds_for(x)) == holds):
-                    yield holds, replace(path, events={**path.events, names[0]: left})
+                    rows = [x for x in path.rows if x[names[0]] in left]
+                    yield holds, replace(path, events={**path.events, names[0]: left}, rows=rows)
         case _:
-            opposite = negated(test, total_order=True)
+            opposite, sides = negated(test, total_order=True), {True: path.rows, False: path.rows}
+            if path.rows and {*(names := free_variables(test))} <= path.rows[0].keys():
+                sides = {
+                    x: [y for y in path.rows if bool(function_of(test)(*map(y.get, names))) == x]
+                    for x in sides
+                }
+                if not all(sides.values()):
+                    yield bool(sides[True]), path
+                    return
             for holds, true, false in ((True, test, opposite), (False, opposite, test)):
                 known = {
                     **path.known,
@@ -121,7 +147,12 @@ def _outcomes(test: Term, path: _Path) -> Iterator[tuple[bool, _Path]]:
                     false: Constant(False),
                     **_implied(true),
                 }
-                yield holds, replace(path, known=known, conditions=(*path.conditions, true))
+                yield (
+                    holds,
+                    replace(
+                        path, known=known, rows=sides[holds], conditions=(*path.conditions, true)
+                    ),
+                )
 
 
 def _implied(test: Term) -> dict[Term, Term]:

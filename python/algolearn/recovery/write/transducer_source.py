@@ -49,6 +49,8 @@ class Interface:
     firsts: Mapping[str, str] = field(default_factory=dict)
     # The outputs that the log rounds, with their decimals.
     rounded: Mapping[str, int] = field(default_factory=dict)
+    # If the log rounds the inputs too, how much further such an output may be off.
+    slack: Mapping[str, float] = field(default_factory=dict)
     # The variables that hold a list or a text.
     containers: frozenset[str] = frozenset()
     # With this, `recovered` is rewritten to read well, and laid out by the values of its `labels`.

@@ -86,7 +86,7 @@ def _rounds(
             if not doubt.bits or (hidden and inquiry.is_explained()):
                 break
             progress.rounds += 1
-            found = doubt.native.search(work, progress.rounds)
+            found = doubt.native.search(work / 2 if hidden else work, progress.rounds)
             helpful = [x for x in found[:_PROPOSED] if x[1] + x[2] < _HELPFUL * doubt.bits]
             if not helpful:
                 break

@@ -38,7 +38,7 @@ class Series:
     values: list[Any]
     # Where it has a value of its own, if not everywhere.
     present: Term | None = None
-    # Whether it comes of logged outputs that are reals, and so may have lost digits.
+    # Whether it comes of logged reals that may have lost digits.
     rounded: bool = False
     # On so many of a run's first rows it depends on an initial value that is a mere guess.
     warm_up: int = 0
@@ -94,15 +94,19 @@ class Table:
     definitions: dict[str, Definition] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, responses: Responses) -> "Table":
+    def of(cls, responses: Responses, rounded_inputs: bool = False) -> "Table":
         table = cls(responses)
         for signal in responses.input_signals:
-            table.series[signal.name] = Series(signal.name, signal.values, signal.present)
+            table.series[signal.name] = Series(
+                signal.name,
+                signal.values,
+                signal.present,
+                rounded_inputs and _may_be_rounded(signal.values),
+            )
             if signal.definition:
                 table.definitions[signal.name] = signal.definition
         for signal in responses.targets:
-            # A few levels, or whole numbers, are likelier to be just that.
-            rounded = bool(decimals_of(signal.values)) and len(set(signal.values)) > FEW_VALUES
+            rounded = _may_be_rounded(signal.values)
             table.series[signal.name] = Series(signal.name, signal.values, signal.present, rounded)
         return table
 
@@ -185,6 +189,11 @@ class Table:
     def settled(self, names: Iterable[str]) -> Mask:
         """The rows on which none of these variables depends on a guessed initial value."""
         return self.responses.position >= max((self[x].warm_up for x in names), default=0)
+
+
+def _may_be_rounded(values: Sequence[Any]) -> bool:
+    """A few levels, or whole numbers, are likelier to be just that."""
+    return bool(decimals_of(values)) and len(set(map(repr, values))) > FEW_VALUES
 
 
 @dataclass(frozen=True)

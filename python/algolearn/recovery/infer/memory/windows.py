@@ -24,8 +24,7 @@ from algolearn.synthesis.terms.building import (
     ONE,
     ZERO,
     cell,
-    literal,
-    op,
+    literal, negated, op,,
     operands_of,
     sliced,
 )
@@ -71,6 +70,9 @@ def _signals(table: Table, count: int) -> Iterator["_Signal"]:
         if (series.is_label and set(series.coded[0]) != {0, 1}) or bool in series.kinds:
             for test, holds in flags_of(series):
                 yield _Signal(table, "events", op("int", test), holds[:count] * 1.0, late)
+                if len(series.coded[0]) == 2:
+                    other = op("int", negated(test))
+                    yield _Signal(table, "events", other, ~holds[:count] * 1.0, late)
     if clocks:
         yield _Signal(table, "rows", ONE, np.ones(count), False)
 
