@@ -19,12 +19,13 @@ from algolearn.recovery.statements import Assignment, nested
 from algolearn.recovery.transducer import Definition, Transducer
 from algolearn.recovery.verify import findings as found
 from algolearn.recovery.verify.findings import Cause, Finding, Mismatch
-from algolearn.recovery.verify.output_replay import ALLOWANCE, FAULTS, OutputReplay, is_close
+from algolearn.recovery.verify.output_replay import FAULTS, OutputReplay, is_close
 from algolearn.recovery.write.printing import identifiers, term_text
 from algolearn.recovery.write.source import Source, loaded
 from algolearn.recovery.write.transducer_source import Interface, transducer_source
 from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT
 from algolearn.synthesis.pieces import Reason
+from algolearn.synthesis.terms.rounding import ALLOWANCE
 
 _LABELS_LISTED, _LONGEST_QUOTE = 8, 200
 # Memory is the likely cause if some register leaves at most this share of an output's bits.

@@ -15,10 +15,8 @@ from numpy.typing import NDArray
 
 from algolearn.recovery.infer.memory.table import Table
 from algolearn.recovery.transducer import Row, Transducer
+from algolearn.synthesis.terms.rounding import ALLOWANCE
 
-# In units of the last decimal: half for the rounding, and a little for constants that are known
-# only from rounded rows.
-ALLOWANCE = 0.6
 # Reals with all their digits may differ by this share, as sums in another order do.
 _RELATIVE = 1e-9
 # With rounded inputs: so many runs are made, and an output may be off by so many of their spreads.

@@ -21,6 +21,7 @@ from algolearn.recovery.verify.findings import Finding
 from algolearn.rows import Indices, Mask
 from algolearn.synthesis.pieces import Column, column_of
 from algolearn.synthesis.terms.examples import Examples
+from algolearn.synthesis.terms.rounding import logged_decimals
 
 # A number with at most this many values may be a code, as a status is.
 FEW_VALUES = 12
@@ -101,12 +102,12 @@ class Table:
                 signal.name,
                 signal.values,
                 signal.present,
-                rounded_inputs and _may_be_rounded(signal.values),
+                rounded_inputs and bool(logged_decimals(signal.values)),
             )
             if signal.definition:
                 table.definitions[signal.name] = signal.definition
         for signal in responses.targets:
-            rounded = _may_be_rounded(signal.values)
+            rounded = bool(logged_decimals(signal.values))
             table.series[signal.name] = Series(signal.name, signal.values, signal.present, rounded)
         return table
 
@@ -189,11 +190,6 @@ class Table:
     def settled(self, names: Iterable[str]) -> Mask:
         """The rows on which none of these variables depends on a guessed initial value."""
         return self.responses.position >= max((self[x].warm_up for x in names), default=0)
-
-
-def _may_be_rounded(values: Sequence[Any]) -> bool:
-    """A few levels, or whole numbers, are likelier to be just that."""
-    return bool(decimals_of(values)) and len(set(map(repr, values))) > FEW_VALUES
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,9 @@ from algolearn.synthesis.terms.building import (
     ONE,
     ZERO,
     cell,
-    literal, negated, op,,
+    literal,
+    negated,
+    op,
     operands_of,
     sliced,
 )
