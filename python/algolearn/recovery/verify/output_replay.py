@@ -58,6 +58,10 @@ class OutputReplay:
     def _rows(self) -> tuple[list[Row], list[Row]]:
         return self.table.rows(self.given), self.table.rows(self.shown)
 
+    @property
+    def inputs_by_run(self) -> list[list[Row]]:
+        return [self._rows[0][start:stop] for start, stop in self.table.responses.bounds]
+
     @cached_property
     def tolerances(self) -> list[float]:
         series = (self.table[x] for x in self.shown)

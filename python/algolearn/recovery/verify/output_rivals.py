@@ -30,10 +30,12 @@ from algolearn.recovery.write.printing import statements_text, term_text
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.terms.building import (
     ORDERS,
+    is_among,
     joined,
     negated,
     op,
     operands_of,
+    tupled,
     variants,
 )
 
@@ -100,6 +102,7 @@ class OutputRivals:
         program, beside = without_idle_guards(self.search.program, self._table), []
         if not self._hidden:
             return program, []
+        program = program.redefined(*self._with_unseen_moves(program))
         refused: set[tuple[int, int]] = set()
         answered, seen = None, {self._program}
         for rival in islice((x for x in self._rivals() if x.program not in seen), _MOST_RIVALS):
@@ -115,6 +118,27 @@ class OutputRivals:
                 refused |= {(run, x) for run, row in differing for x in range(row, _LONGEST_RUN)}
                 beside.append((rival, len(differing) / sum(map(len, self._made_up))))
         return program, beside
+
+    def _with_unseen_moves(self, program: Transducer) -> Iterator[Definition]:
+        """An output that is a mode may go from one value to another as it did in no run."""
+        for hidden in self._hidden:
+            name = origin_of(program, hidden.name)
+            if name not in self._table.targets or hidden.after != (
+                assign(hidden.name, Variable(name)),
+            ):
+                continue
+            values = (x.value for x in nested(program[name].before) if isinstance(x, Assignment))
+            if not all(isinstance(x, Constant) or x == Variable(hidden.name) for x in values):
+                continue
+            run = program.runner(self._replay.given, [hidden.name, name])
+            logged, made_up = (
+                {x for rows in runs for x in answers(run, rows)}
+                for runs in (self._replay.inputs_by_run, self._made_up)
+            )
+            if moves := sorted(made_up - logged, key=repr):
+                test = is_among(tupled([Variable(hidden.name), Variable(name)]), moves)
+                check = guard(test, f"no run has `{name}` go from this value to that one")
+                yield replace(program[name], before=(*program[name].before, check))
 
     @cached_property
     def _made_up(self) -> list[list[Row]]:
