@@ -268,3 +268,118 @@ SECOND = {
     "rolling_maximum": machine("high", rolling_maximum, [[]], rows(x=range(1000))),
     "sequence_checker": machine("reply", sequence_checker, [0], numbers_with_repeats),
 }
+
+
+def watchdog(silent, event):
+    silent = 0 if event == "heartbeat" else silent + 1
+    return ("restart", 0) if silent == 6 else ("running", silent)
+
+
+def free_tier(calls, day, today, tokens):
+    calls = (calls if today == day else 0) + 1
+    return 0 if calls <= 4 else 3 * tokens, calls, today
+
+
+def days(rng):
+    day = rng.randint(1, 300)
+    while True:
+        day += rng.random() < 0.15
+        yield {"today": day}
+
+
+def thermal_model(core, case, watts):
+    core, case = (
+        core + 0.1 * watts - 0.2 * (core - case),
+        case + 0.05 * (core - case) - 0.02 * (case - 25),
+    )
+    return core, core, case
+
+
+def spike_detector(window, x):
+    is_spike = len(window) == 4 and x > sum(window) / 4 + 30
+    return "spike" if is_spike else "normal", [*window, x][-4:]
+
+
+def compressor(on, rest, temp):
+    rest = 0 if on else rest + 1
+    on = temp > 3 if on else temp > 7 and rest > 4
+    return int(on), on, rest
+
+
+def streak_bonus(streak, answer):
+    streak = streak + 1 if answer == "right" else 0
+    return 10 * min(streak, 5), streak
+
+
+def round_robin(turn, kind):
+    return ("cache", turn) if kind == "static" else (f"server-{turn}", (turn + 1) % 3)
+
+
+def prepaid_card(balance, kind, cents):
+    if kind == "top_up":
+        return 0, balance + cents
+    paid = min(cents, balance)
+    return cents - paid, balance - paid
+
+
+def set_point(target, command, temp):
+    target += {"up": 1, "down": -1}.get(command, 0)
+    target = clamp(target, 16, 24)
+    return int(temp < target), target
+
+
+def decaying_score(score, last, now, hit):
+    score = max(0, score - (now - last)) + 10 * hit
+    return "banned" if score > 35 else "ok", score, now
+
+
+def cash_drawer(total, count, kind, cents):
+    if kind == "close":
+        return {"total": total, "sales": count}, 0, 0
+    return {"total": 0, "sales": 0}, total + cents, count + 1
+
+
+def deadband_reporter(reported, x):
+    return ("send", x) if abs(x - reported) >= 5 else ("skip", reported)
+
+
+def crossover(fast, slow, price):
+    fast, slow = [*fast, price][-3:], [*slow, price][-10:]
+    return "long" if sum(fast) / len(fast) > sum(slow) / len(slow) else "short", fast, slow
+
+
+def first_visit(seen, user):
+    return "returning" if user in seen else "new", seen | {user}
+
+
+def delay_line(queue, x):
+    return 2 * queue[0] + 1, [*queue[1:], x]
+
+
+THIRD = {
+    "watchdog": machine(
+        "state", watchdog, [0], rows(event=["heartbeat", "tick", "tick", "tick", "data"])
+    ),
+    "free_tier": machine("cents", free_tier, [0, 0], together(days, rows(tokens=range(1, 200)))),
+    "thermal_model": machine("core", thermal_model, [25.0, 25.0], sensor("watts", 0, 100, 20)),
+    "spike_detector": machine("label", spike_detector, [[]], rows(x=range(120))),
+    "compressor": machine("on", compressor, [False, 0], sensor("temp", 0, 11, 3)),
+    "streak_bonus": machine("points", streak_bonus, [0], rows(answer=3 * ["right"] + ["wrong"])),
+    "round_robin": machine("target", round_robin, [0], rows(kind=["static", "api", "api"])),
+    "prepaid_card": machine(
+        "owed", prepaid_card, [0], rows(kind=["top_up", "ride", "ride"], cents=range(100, 2000))
+    ),
+    "set_point": machine(
+        "heat", set_point, [20], rows(command=["up", "down", "none", "none"], temp=range(14, 27))
+    ),
+    "decaying_score": machine(
+        "verdict", decaying_score, [0, 0], together(clock("now", 12), rows(hit=[0, 1, 1]))
+    ),
+    "cash_drawer": several(
+        cash_drawer, [0, 0], rows(kind=7 * ["sale"] + ["close"], cents=range(50, 5000))
+    ),
+    "deadband_reporter": machine("action", deadband_reporter, [0], sensor("x", 20, 80, 3, 0)),
+    "crossover": machine("position", crossover, [[], []], sensor("price", 50, 150, 4, 2)),
+    "first_visit": machine("kind", first_visit, [frozenset()], rows(user=range(1000, 1060))),
+    "delay_line": machine("y", delay_line, [6 * [0]], rows(x=range(500))),
+}

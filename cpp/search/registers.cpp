@@ -471,6 +471,8 @@ double RegisterSearch::own_bits(const Register& program) const {
   double bits = constant_bits(program.initial) + read(program.beside) + read(program.factor);
   if (program.beside != kOne) bits += 2 * constant_bits(std::abs(program.weight));
   for (const RegisterStatement& statement : program.statements) {
+    // What a register has taken in before it is read, the output's formula need not add.
+    bits += statement.late / 2.0;
     for (const RegisterTest& test : statement.tests) {
       bits += 1 + read(test.quantity) + constant_bits(test.bound) + test.negated / 4.0;
     }

@@ -156,6 +156,9 @@ class OutputSearch:
         """Where that is cheap, the outputs vie for the next place, since one may read another."""
         found: list[Candidate] = []
         for target in self.unexplained:
+            # A part of an output is worked out only where the output's form has a place for it.
+            if any(x in self.unexplained for x in variables(self.table[target].present or ZERO)):
+                continue
             self._found = []
             for proposal in (x for source in tier for x in source(self._inquiry(target))):
                 if candidate := self._candidate(target, proposal):

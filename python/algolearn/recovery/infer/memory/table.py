@@ -19,6 +19,7 @@ from algolearn.recovery.observe.responses import Responses, decimals_of
 from algolearn.recovery.transducer import Block, Definition, Row, Transducer
 from algolearn.recovery.verify.findings import Finding
 from algolearn.rows import Indices, Mask
+from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.pieces import Column, column_of
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.rounding import logged_decimals
@@ -188,8 +189,14 @@ class Table:
         return self.examples([*self.inputs, *self.targets]).truths(test)[0]
 
     def settled(self, names: Iterable[str]) -> Mask:
-        """The rows on which none of these variables depends on a guessed initial value."""
-        return self.responses.position >= max((self[x].warm_up for x in names), default=0)
+        """The rows on which none of these variables depends on a guessed initial value.
+
+        An event that comes only on first rows is taken to start a run, and to read no memory.
+        """
+        rows = self.responses.position >= max((self[x].warm_up for x in names), default=0)
+        events = (self[x].coded[1] for x in self.inputs if self[x].kinds == {str})
+        starting = [~np.isin(x, x[rows]) & (np.bincount(x)[x] >= LEAST_SUPPORT) for x in events]
+        return np.asarray(np.any([rows, *starting], axis=0))
 
 
 @dataclass(frozen=True)
