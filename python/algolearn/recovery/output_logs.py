@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, count
 from typing import Any
 
 from algolearn.errors import InputError
@@ -138,10 +139,12 @@ def _usage(table: Table, names: dict[str, str], interface: Interface) -> Usage:
 def _plain_names(program: Transducer, table: Table) -> dict[str, str]:
     """Without the marks that told each hidden variable from those that were rejected."""
     names: dict[str, str] = {}
-    for name in (x for x in program.names if x in table.definitions):
+    for name in program.names:
         plain = re.sub(rf"{VERSION}\d+$", "", name)
-        if plain not in (*program.names, *table.responses.columns, *names.values()):
-            names[name] = plain
+        if plain != name and name in table.definitions:
+            taken = {*program.names, *table.responses.columns, *names.values()}
+            choices = chain([plain], (f"{plain}_{k}" for k in count(2)))
+            names[name] = next(x for x in choices if x not in taken)
     return names
 
 

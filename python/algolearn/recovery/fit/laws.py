@@ -4,23 +4,29 @@ Each solver knows one kind of law. They are tried in turn, and the first that fi
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from algolearn.ir.expressions import Term, subterms
+import numpy as np
+
+from algolearn.ir.expressions import Constant, Term, Variable, subterms, variables
 from algolearn.recovery.infer.memory.table import FEW_VALUES, Table
-from algolearn.recovery.transducer import Block, branches, guard
+from algolearn.recovery.transducer import Block, branches, guard, when
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import is_threshold
 from algolearn.synthesis.pieces import Failure, Formula, find_formula
-from algolearn.synthesis.terms.building import ORDERS, operands_of
+from algolearn.synthesis.terms.building import ORDERS, is_among, negated, operands_of
 from algolearn.synthesis.terms.effort import NORMAL, QUICK, OutOfBudget, WorkBudget
 from algolearn.synthesis.terms.evidence import FittedTerm, contradicts_itself, lacks_support
 from algolearn.synthesis.terms.examples import Examples, at_rows
 from algolearn.synthesis.terms.solver import Solver
 from algolearn.synthesis.words import laws as words
 from algolearn.synthesis.words.open_cases import open_cases
+
+# With more, two thresholds on one measure are likelier to be brackets.
+_FEW_OUTCOMES = 3
 
 
 @dataclass(frozen=True)
@@ -80,7 +86,38 @@ def _word_law(rows: LawRows) -> Block | None:
 def _formula_law(rows: LawRows) -> Block | None:
     if not rows.table[rows.target].is_scalar or isinstance(found := formula_of(rows), Failure):
         return None
-    return rows.law(found.term, [(x.test, x.reason) for x in found.guards])
+    key = _key_of_thresholds(found.term, rows)
+    return (key and _by_category(rows, key)) or rows.law(
+        found.term, [(x.test, x.reason) for x in found.guards]
+    )
+
+
+def _key_of_thresholds(term: Term, rows: LawRows) -> str | None:
+    """The column of texts on which a threshold of the term depends, if there is one."""
+    sides = (operands_of(x, *ORDERS) for x in set(subterms(term)))
+    measures = Counter(x[0] for x in sides if x and isinstance(x[1], Constant))
+    outcomes = len(rows.table[rows.target].coded[0])
+    keys = (
+        x for x in variables(term) if str in rows.table[x].kinds and len(rows.table[x].coded[0]) > 2
+    )
+    is_split = any(x > 1 for x in measures.values()) and outcomes <= _FEW_OUTCOMES
+    return next(reversed([*keys]), None) if is_split else None
+
+
+def _by_category(rows: LawRows, key: str) -> Block | None:
+    """Where two kinds have prices of their own, no row of one tells the price of a third."""
+    labels, codes = rows.table[key].coded
+    arms = {}
+    for code in np.unique(codes[rows.rows]).tolist():
+        found = formula_of(replace(rows, rows=rows.rows[codes[rows.rows] == code]))
+        if isinstance(found, Failure):
+            return None
+        arms[labels[code]] = rows.law(found.term, [(x.test, x.reason) for x in found.guards])
+    *others, block = arms.values()
+    for label, arm in reversed([*zip(arms, others, strict=False)]):
+        block = when(is_among(Variable(key), [label]), *arm, otherwise=block)
+    unseen = negated(is_among(Variable(key), list(arms)))
+    return guard(unseen, f"no row has this value of `{key}`"), *block
 
 
 def _term_law(rows: LawRows) -> Block | None:

@@ -90,16 +90,28 @@ _HIDDEN: tuple[Tier, ...] = (
 
 
 def explained(responses: Responses) -> "OutputSearch":
-    """Inputs are taken to be exact, unless only their rounding can explain some scatter."""
-    search = OutputSearch(Table.of(responses), responses.split()).run((*_VISIBLE, *_HIDDEN))
-    table = Table.of(responses, rounded_inputs=True) if search.unexplained else search.table
+    """Inputs are taken to be exact, unless only their rounding can explain some scatter.
+
+    In one long table, that is likelier than hidden memory.
+    """
+    search = OutputSearch(Table.of(responses), responses.split()).run(_VISIBLE)
+    if len(responses.bounds) == 1 and (other := _with_rounded_inputs(search)):
+        return other
+    search.run((*_VISIBLE, *_HIDDEN))
+    return (len(responses.bounds) > 1 and _with_rounded_inputs(search)) or search
+
+
+def _with_rounded_inputs(search: "OutputSearch") -> "OutputSearch | None":
+    responses = search.table.responses
+    if not search.unexplained or not all(search.table[x].rounded for x in search.unexplained):
+        return None
+    table = Table.of(responses, rounded_inputs=True)
     rounded = [x for x in table.inputs if table[x].rounded]
-    if rounded and all(
-        Reason.NOISE in {y.reason for y in search.failures(x)} for x in search.unexplained
-    ):
-        other = OutputSearch(table, responses.split(), findings=[RoundedInputs(rounded)])
-        return search if other.run(_VISIBLE).unexplained else other
-    return search
+    reasons = ({y.reason for y in search.failures(x)} for x in search.unexplained)
+    if not rounded or not all(Reason.NOISE in x for x in reasons):
+        return None
+    other = OutputSearch(table, responses.split(), findings=[RoundedInputs(rounded)]).run(_VISIBLE)
+    return None if other.unexplained else other
 
 
 @dataclass(frozen=True)
@@ -109,6 +121,8 @@ class Candidate:
     program: Transducer
     target: str
     proposal: Proposal
+    # As it was first found, with no guards.
+    law: Transducer
 
     @cached_property
     def cost(self) -> int:
@@ -238,12 +252,15 @@ class OutputSearch:
             if not (block := proposal.law or find_law(rows)):
                 return None
             law = self._definition(target, block)
-            if not proposal.law and self._is_patched(law):
+            is_known = any(x.law == Transducer((law,)).unguarded() for x in self._found)
+            if is_known or (not proposal.law and self._is_patched(law)):
                 return None
             self.rejected += 1
             if not (wrong := self._wrong_rows(law, settled)):
                 program = self._replaying(law, proposal)
-                return program and Candidate(program, target, proposal)
+                return program and Candidate(
+                    program, target, proposal, Transducer((law,)).unguarded()
+                )
             # Held-out rows are not spent on a second explanation.
             if self._found or not (wider := self.split.learning_from(wrong)):
                 return None
@@ -270,7 +287,10 @@ class OutputSearch:
         choices = [y for x in terms_of(own.before) for y in subterms(x) if operands_of(y, "choose")]
         arms += (y for x in choices for y in operands_of(x, "choose")[1:] if tests(x))
         values = {x for x in arms if not operands_of(x, "choose")}
-        return len({y for x in terms_of(own.before) for y in tests(x)}) > max(len(values), 2)
+        # Each kind of goods may have its own price.
+        kinds = [len(self.table[x].coded[0]) for x in own.given if str in self.table[x].kinds]
+        most = max(len(values), 2, *(kinds if self.table[law.name].is_label else ()))
+        return len({y for x in terms_of(own.before) for y in tests(x)}) > most
 
     def _definition(self, target: str, block: Block) -> Definition:
         series = self.table[target]

@@ -116,7 +116,8 @@ class OutputRivals:
                 program, answered = local, None
             elif differing:
                 refused |= {(run, x) for run, row in differing for x in range(row, _LONGEST_RUN)}
-                beside.append((rival, len(differing) / sum(map(len, self._made_up))))
+                alike = sum(run % 2 == 0 for run, _ in differing)
+                beside.append((rival, alike / sum(map(len, self._made_up[::2]))))
         return program, beside
 
     def _with_unseen_moves(self, program: Transducer) -> Iterator[Definition]:
@@ -331,10 +332,10 @@ class OutputRivals:
         yield Rival(self._program.redefined(replace(hidden, before=(*hidden.before, held))), reason)
 
     def _is_plain(self, hidden: Definition) -> bool:
-        return (
-            origin_of(self._program, hidden.name) in self._table.series
-            and len(_statements(hidden)) < 2
-        )
+        """Whether it is just an earlier value, of the rows that have one."""
+        origin = self._table.series.get(origin_of(self._program, hidden.name) or "")
+        tests = {x.value for x in nested(hidden.after) if isinstance(x, IfStatement)}
+        return origin is not None and tests <= {origin.present}
 
 
 def _statements(hidden: Definition) -> list[Assignment | IfStatement]:

@@ -42,7 +42,9 @@ def coupled_registers(inquiry: Inquiry) -> Iterator[Proposal]:
 
 
 def deep_registers(inquiry: Inquiry) -> Iterator[Proposal]:
-    """The outputs that are left share its budget."""
+    """Only where some register has helped. The outputs that are left share its budget."""
+    if Progress.of(inquiry.notes).share > _HELPFUL:
+        return iter(())
     left = len(inquiry.table.targets) - len(inquiry.laws)
     return _rounds(inquiry, (*VIEWS, *OTHER_VIEWS), 0.8 * SECOND / left)
 

@@ -1,8 +1,8 @@
 """What the recent rows add up to: the sums, means, extremes and medians of windows.
 
-A window has the last few rows, or those of the last few seconds, or those since a period began.
-Every size is worked out at once from a matrix of earlier rows, and the few that tell most about the
-output are written as variables.
+A window has the last few rows, or those of the last few seconds, or those since a period began, or
+those with this row's key. Every size is worked out at once from a matrix of earlier rows, and the
+few that tell most about the output are written as variables.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,6 +17,7 @@ from algolearn.recovery.infer.memory import earlier
 from algolearn.recovery.infer.memory.doubt import VIEWS, Floats, flags_of
 from algolearn.recovery.infer.memory.registers import Progress
 from algolearn.recovery.infer.memory.table import Inquiry, Proposal, Table
+from algolearn.recovery.statements import Assignment
 from algolearn.recovery.transducer import Definition, assign, when
 from algolearn.recovery.write.printing import term_text
 from algolearn.synthesis.terms.building import (
@@ -38,7 +39,7 @@ _SPANS = sorted(
     {x * 10**k for x in (*range(1, 10), 12, 15, 25, 45) for k in range(8)}
     | {0.1, 0.2, 0.25, 0.5, 14, 24, 180, 240, 1800, 3600, 7200, 86_400, 604_800, 3_600_000}
 )
-_MOST_SIGNALS = 10
+_MOST_SIGNALS, _TURNS = 10, 4
 # A window is proposed if it is among the best few, and leaves at most this share of the bits.
 _PROPOSED, _PROMISING = 3, 0.7
 
@@ -47,20 +48,30 @@ _Candidate = tuple[Floats, Callable[[], Iterator[tuple[str, ...]]]]
 
 
 def windows(inquiry: Inquiry) -> Iterator[Proposal]:
+    """If no window will do alone, a second is sought with the best in view, and so on in turn."""
     table, progress = inquiry.table, Progress.of(inquiry.notes)
     if not table[inquiry.target].is_scalar:
         return
-    doubts = dict.fromkeys(progress.doubt(inquiry, view) for view in VIEWS)
-    if not (open_doubts := [x for x in doubts if x.bits]):
-        return
-    count, shares = int(open_doubts[0].rows.max()) + 1, []
-    for signal in list(_signals(table, count))[:_MOST_SIGNALS]:
-        for column, add in signal.candidates():
-            shares.append((min(x.bits_with(column) / x.bits for x in open_doubts), add))
-    for share, add in sorted(shares, key=lambda x: x[0])[:_PROPOSED]:
-        for names in add() if share < _PROMISING else ():
-            yield Proposal(names)
-            yield Proposal((*names, *open_doubts[0].offered))
+    hidden: tuple[str, ...] = ()
+    for _ in range(_TURNS):
+        doubts = dict.fromkeys(progress.doubt(inquiry, view, hidden) for view in VIEWS)
+        if not (open_doubts := [x for x in doubts if x.bits]):
+            return
+        count, shares = int(open_doubts[0].rows.max()) + 1, []
+        for signal in list(_signals(table, count))[:_MOST_SIGNALS]:
+            for column, add in signal.candidates():
+                shares.append((min(x.bits_with(column) / x.bits for x in open_doubts), add))
+        best = [add for x, add in sorted(shares, key=lambda x: x[0])[:_PROPOSED] if x < _PROMISING]
+        for add in best:
+            for names in add():
+                yield Proposal((*hidden, *names))
+                if not inquiry.is_explained():
+                    yield Proposal((*names, *open_doubts[0].offered))
+            if inquiry.is_explained():
+                break
+        if not best or inquiry.is_explained():
+            return
+        hidden = next(best[0]())[:1]
 
 
 def _signals(table: Table, count: int) -> Iterator["_Signal"]:
@@ -75,8 +86,14 @@ def _signals(table: Table, count: int) -> Iterator["_Signal"]:
                 if len(series.coded[0]) == 2:
                     other = op("int", negated(test))
                     yield _Signal(table, "events", other, ~holds[:count] * 1.0, late)
-    if clocks:
+    if clocks or _keys(table):
         yield _Signal(table, "rows", ONE, np.ones(count), False)
+
+
+def _keys(table: Table) -> list[str]:
+    """The inputs that may name a user or an account: each value comes many times."""
+    own = (table[x] for x in table.inputs if table[x].kinds in ({str}, {int}))
+    return [x.name for x in own if 2 < len(x.coded[0]) < len(table) / 10]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +126,27 @@ class _Signal:
                 yield from self._of_rows(late)
         for clock in earlier.clocks(self.table):
             yield from self._of_times(clock)
+        for key in (x for x in _keys(self.table) if x not in variables(self.term)):
+            yield self._of_key(key), partial(self._add_keyed, key)
+
+    def _of_key(self, key: str) -> Floats:
+        """The sum over the run's earlier rows that have this row's key."""
+        sums: dict[tuple[object, ...], float] = {}
+        column, runs = [], self.table.responses.log.run.tolist()
+        for value, *own in zip(self.values.tolist(), runs, self.table[key].values, strict=False):
+            column.append(sums.get(tuple(own), 0))
+            sums[tuple(own)] = column[-1] + value
+        return np.array(column, np.float64)
+
+    def _add_keyed(self, key: str) -> Iterator[tuple[str, ...]]:
+        own, amount = Variable("<sums>"), ONE if self._is_count else self.term
+        more = op("add", op(".get", own, Variable(key), ZERO), amount)
+        update = when(self._test, Assignment(cell(own, Variable(key)), more))
+        meaning = f"for each `{key}`, the sum of {self._what} so far"
+        definition = Definition(own.name, (), update, literal({}), meaning)
+        sums = Variable(self.table.add(definition, wish=f"{self.word}_by_{key}"))
+        so_far = assign("so_far", op(".get", sums, Variable(key), ZERO))
+        yield (self.table.add(Definition("so_far", (so_far,))),)
 
     def _of_rows(self, late: bool) -> Iterator[_Candidate]:
         back = self._earlier[late:]
@@ -132,21 +170,23 @@ class _Signal:
         update = (assign(own.name, sliced(longer, Constant(-size))),)
         filled = op("multiply", op("make_list", self.term), Constant(size))
         meaning = f"the last {size} values of `{term_text(self.term)}`"
-        starts = [(literal([]), 0), (op("multiply", literal([0]), Constant(size)), 0)]
+        starts: list[Term] = [literal([]), op("multiply", literal([0]), Constant(size))]
         if not any(x in self.table.targets for x in variables(self.term)):
-            starts.append((NONE, 0))
-        for initial, warm_up in [*starts, (literal([]), size - 1 + late)]:
+            starts.append(NONE)
+        for initial in starts:
             before = when(op("identical", own, NONE), assign(own.name, filled))
             before = (*(before if initial == NONE else ()), *(() if late else update))
             definition = Definition(own.name, before, update if late else (), initial, meaning)
-            name = self.table.add(definition, warm_up, wish=f"recent_{self.word}")
+            name = self.table.add(definition, wish=f"recent_{self.word}")
             items: Term = Variable(name)
             if late and initial == literal([]):
                 items = op("or", items, literal([0]))
-            yield tuple(
-                self.table.add(Definition(x, (assign(x, value),)))
-                for x, value in _summaries(kind, items, self.table[name].values[-1]).items()
-            )
+            summaries = _summaries(kind, items, self.table[name].values[-1]).items()
+            names = [self.table.add(Definition(x, (assign(x, value),))) for x, value in summaries]
+            yield tuple(names)
+            # Or the program waits until the window is full.
+            if initial == literal([]):
+                yield (*names, earlier.rows_so_far(self.table, size))
 
     def _of_times(self, clock: str) -> Iterator[_Candidate]:
         times = np.asarray(self.table[clock].numbers)[: len(self.values)]
