@@ -107,6 +107,18 @@ def queue(items, x):
     return {"items": items}, items
 
 
+def store(kept, verb, item):
+    return {"got": kept if verb == "get" else "ok"}, item if verb == "put" else kept
+
+
+def retry(tries, ok):
+    return {"say": "{done}" if ok else f"again in {3 * tries - 2} s"}, 0 if ok else tries + 1
+
+
+def visits(seen, user):
+    return {"is_new": user not in seen}, {*seen, user}
+
+
 def choice(**columns):
     return lambda rng: {name: rng.choice(values) for name, values in columns.items()}
 
@@ -118,6 +130,9 @@ def choice(**columns):
         (quota, 0, choice(size=range(1, 9), kind=["renew", *5 * ["put"]]), "`total_size`"),
         (last_six, [], choice(x=range(1000)), "`recent_x`"),
         (echo, "a", choice(text=["a", "b", "c", None]), "`last_text`"),
+        (store, "none", choice(verb=["put", "get", "ping"], item="abcd"), "`held_item`"),
+        (retry, 0, choice(ok=[True, *5 * [False]]), "`last_say"),
+        (visits, (), choice(user=range(100, 140)), "`rows_by_user`"),
         (queue, [], digit, "`last_items`"),
     ],
 )

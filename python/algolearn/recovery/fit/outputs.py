@@ -75,6 +75,7 @@ _VISIBLE: tuple[Tier, ...] = (
     (_inputs_alone,),
     (_a_table_thoroughly,),
     (earlier.last_outputs,),
+    (windows.repeated_texts,),
     (modes.protocol_modes,),
     (earlier.last_rows,),
     (filters.linear_filters,),
@@ -252,15 +253,14 @@ class OutputSearch:
             if not (block := proposal.law or find_law(rows)):
                 return None
             law = self._definition(target, block)
-            is_known = any(x.law == Transducer((law,)).unguarded() for x in self._found)
+            alone = Transducer((law,)).unguarded()
+            is_known = any(x.law == alone for x in self._found)
             if is_known or (not proposal.law and self._is_patched(law)):
                 return None
             self.rejected += 1
             if not (wrong := self._wrong_rows(law, settled)):
                 program = self._replaying(law, proposal)
-                return program and Candidate(
-                    program, target, proposal, Transducer((law,)).unguarded()
-                )
+                return Candidate(program, target, proposal, alone) if program else None
             # Held-out rows are not spent on a second explanation.
             if self._found or not (wider := self.split.learning_from(wrong)):
                 return None
@@ -270,7 +270,7 @@ class OutputSearch:
         return None
 
     def _is_patched(self, law: Definition) -> bool:
-        """A wrong register can be made to fit by many thresholds, where the right one needs few."""
+        """Many thresholds can make a wrong register fit, where the right one needs few."""
         own = Transducer((law,)).unguarded()
         hidden = {x for x in own.given if x in self.table.definitions} - {*self.table.inputs}
         everything = Transducer(tuple(self.table.definitions.values()))

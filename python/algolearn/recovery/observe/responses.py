@@ -2,10 +2,11 @@
 
 Formulas are found for numbers and for labels. A column that holds more than that, such as lists, or
 a number on some rows and nothing on others, is taken apart into signals: its form, and each number
-or text that the form has a place for.
+or text that the form has a place for. An output like "retry in 30 s" is a template and a number.
 """
 
 import math
+import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +29,7 @@ from algolearn.synthesis.costs import ENOUGH_RUNS
 from algolearn.synthesis.terms.building import NONE, cell, joined, op
 
 _NUMBER, _TEXT = "number", "text"
+_WHOLE = re.compile(r"(?<!\w)-[1-9][0-9]{0,17}|[1-9][0-9]{0,17}|0")
 _FILLERS = {_NUMBER: 0, _TEXT: ""}
 # Past this many forms or items, a column is a sequence and no record.
 _MOST_FORMS = 8
@@ -98,16 +100,19 @@ class Responses:
         starts, stops = np.array(self.bounds).T
         return np.asarray(np.arange(len(self)) - np.repeat(starts, stops - starts))
 
-    def run_name(self, row: int) -> str:
-        return self.log.run_names[self.log.run[row]]
-
     def row_name(self, row: int) -> str:
         """Counting from 0, as in the rest of the verdict."""
         return f"row {self.log.source_row[row]}"
 
-    @property
+    @cached_property
     def has_few_runs(self) -> bool:
-        return len(self.bounds) < ENOUGH_RUNS
+        """A run that repeats another does not count."""
+        different: set[str] = set()
+        for start, stop in self.bounds if len(self.bounds) >= ENOUGH_RUNS else ():
+            different.add(repr([x[start:stop] for x in self.columns.values()]))
+            if len(different) == ENOUGH_RUNS:
+                return False
+        return True
 
     def split(self) -> LogSplit:
         """A fifth of the different runs is held out, or of the stretches if there are few runs."""
@@ -160,9 +165,10 @@ class Responses:
         return tuple(x for _, x in self._parted_outputs if x)
 
     def _output_signals(self, name: str) -> tuple[list[Signal], Definition | None]:
-        values = self.columns[name]
+        filled = _templates(self.columns[name])
+        values = filled or self.columns[name]
         if not (forms := _forms(values)):
-            return [Signal(name, values)], None
+            return [Signal(name, self.columns[name])], None
         form = Variable(self._fresh(f"{name}_form"))
         tests = {x: op("==", form, Constant(_form_label(x))) for x in forms}
         signals = [Signal(form.name, [_form_label(_form(x)) for x in values])][: len(forms) - 1]
@@ -174,7 +180,10 @@ class Responses:
 
         def built(own: Any, index: int | None = None) -> Term:
             if isinstance(own, tuple):
-                return op("make_list", *(built(x, k) for k, x in enumerate(own)))
+                items = [built(x, k) for k, x in enumerate(own)]
+                if filled:
+                    return op(".format", *items) if items[1:] else items[0]
+                return op("make_list", *items)
             return Variable(parts[index, own]) if own else NONE
 
         whole = built(forms[-1])
@@ -235,6 +244,18 @@ def _plain(values: list[Any]) -> list[Any]:
     if {int, float} <= set(map(type, values)):
         return [float(x) if type(x) is int else x for x in values]
     return values
+
+
+def _templates(values: Sequence[Any]) -> list[list[Any]] | None:
+    """Of many texts that differ only in their numbers: each as its template and those numbers."""
+    if set(map(type, values)) != {str} or len(texts := set(values)) <= _MOST_FORMS:
+        return None
+    parted = {
+        x: [_WHOLE.sub("{}", x.replace("{", "{{").replace("}", "}}")), *map(int, _WHOLE.findall(x))]
+        for x in texts
+    }
+    templates = len({x[0] for x in parted.values()})
+    return [parted[x] for x in values] if templates <= min(_MOST_FORMS, len(texts) / 3) else None
 
 
 def _form(value: Any, within: bool = False) -> Any:

@@ -27,7 +27,7 @@ from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT
 from algolearn.synthesis.pieces import Reason
 from algolearn.synthesis.terms.rounding import ALLOWANCE
 
-_LABELS_LISTED, _LONGEST_QUOTE = 8, 200
+_LABELS_LISTED, _LONGEST_QUOTE = 8, 100
 # Memory is the likely cause if some register leaves at most this share of an output's bits.
 _EXPLAINED = 0.75
 _CAUSES = {
@@ -175,7 +175,8 @@ def _cause(search: OutputSearch, name: str) -> tuple[Cause, str]:
     for reason, cause in _CAUSES.items():
         for failure in (x for x in failures if x.reason is reason):
             closest = f". The closest is `{term_text(failure.closest)}`" if failure.closest else ""
-            if reason is Reason.NOISE or not progress.best or progress.share > _EXPLAINED:
+            is_plain = reason is Reason.NOISE and len(closest) < _LONGEST_QUOTE
+            if is_plain or progress.share > _EXPLAINED:
                 return cause, failure.message + (closest if len(closest) < _LONGEST_QUOTE else "")
     if progress.best and progress.share <= _EXPLAINED:
         meaning = table.definitions[progress.best].meaning

@@ -21,7 +21,7 @@ from algolearn.recovery.fit.outputs import OutputSearch
 from algolearn.recovery.infer.memory.doubt import flags_of
 from algolearn.recovery.infer.memory.earlier import clocks, origin_of
 from algolearn.recovery.infer.memory.table import Table
-from algolearn.recovery.statements import Assignment, IfStatement, Statement, nested
+from algolearn.recovery.statements import Assignment, IfStatement, Statement, nested, terms_of
 from algolearn.recovery.transducer import Definition, Row, Transducer, assign, guard
 from algolearn.recovery.verify.findings import Finding, OpenCase, ThinUpdate
 from algolearn.recovery.verify.idle_guards import without_idle_guards
@@ -103,6 +103,7 @@ class OutputRivals:
         if not self._hidden:
             return program, []
         program = program.redefined(*self._with_unseen_moves(program))
+        program = self._with_unseen_events(program)
         refused: set[tuple[int, int]] = set()
         answered, seen = None, {self._program}
         for rival in islice((x for x in self._rivals() if x.program not in seen), _MOST_RIVALS):
@@ -119,6 +120,18 @@ class OutputRivals:
                 alike = sum(run % 2 == 0 for run, _ in differing)
                 beside.append((rival, alike / sum(map(len, self._made_up[::2]))))
         return program, beside
+
+    def _with_unseen_events(self, program: Transducer) -> Transducer:
+        """A law guards the texts that it tests. Others are tested only by a hidden variable."""
+        terms = terms_of(y for x in self._hidden for y in (*x.before, *x.after))
+        tests = (operands_of(y, "==", "!=") for x in terms for y in subterms(x))
+        tested = variables(*(x[0] for x in tests if x and isinstance(x[1], Constant)))
+        law = program[self._table.targets[0]]
+        for name in (x for x in self._table.inputs if x in tested and str in self._table[x].kinds):
+            if (reason := f"no row has this value of `{name}`") not in program.guards:
+                seen = is_among(Variable(name), sorted(self._table[name].coded[0], key=repr))
+                law = replace(law, before=(guard(negated(seen), reason), *law.before))
+        return program.redefined(law)
 
     def _with_unseen_moves(self, program: Transducer) -> Iterator[Definition]:
         """An output that is a mode may go from one value to another as it did in no run."""

@@ -266,7 +266,7 @@ def _notes(finding: Finding) -> Iterator[Ruling]:
             texts = [f"Contradicted by the rows around, counting from 0: {listed(rows)}"]
         case found.RoundedInputs(names):
             texts = [
-                f"The log has rounded {listed(names)}, so its outputs fit only as well as that allows"
+                f"The log has rounded {listed(names)}, so outputs fit only as well as that allows"
             ]
         case found.HiddenVariable(name, meaning, start):
             texts = [f"Hidden: `{name}` is {meaning}. It starts {start}"]

@@ -161,12 +161,12 @@ class Doubt:
         counts = np.eye(labels.max(initial=0) + 1)[labels]
 
         def split(own: Indices) -> tuple[float, int, float, float]:
-            options = []
+            options: list[tuple[float, int, float, float]] = []
             for k in visible if len(set(labels[own].tolist())) > 1 else ():
                 quantity = self.quantities[k]
                 is_free = self.view.fine or (quantity.is_flag and not quantity.bits)
-                gain, *bounds = _best_cut(quantity.values[rows[own]], counts[own], is_free)
-                options.append((gain - _SPLIT_BITS - 2 * quantity.bits, k, *bounds))
+                gain, low, high = _best_cut(quantity.values[rows[own]], counts[own], is_free)
+                options.append((gain - _SPLIT_BITS - 2 * quantity.bits, k, low, high))
             return max(options, key=lambda x: x[0], default=(0, 0, 0, 0))
 
         everything = np.arange(len(rows))
@@ -267,7 +267,13 @@ def _quantities(table: Table, names: Sequence[str]) -> Iterator[Quantity]:
         for test, holds in flags_of(series):
             is_odd = series.numbers is not None and len(series.coded[0]) > 2
             yield Quantity(
-                test, holds * 1.0, True, False, late, 0, bits + (1.5 if is_odd and not late else 0)
+                test,
+                holds.astype(float),
+                True,
+                False,
+                late,
+                0,
+                bits + (1.5 if is_odd and not late else 0),
             )
         if series.numbers is not None:
             yield Quantity(Variable(name), series.numbers, False, True, late, _unit(series), bits)

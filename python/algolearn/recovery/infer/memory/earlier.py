@@ -6,7 +6,7 @@ tell the initial values.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice, product
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Term, Variable
-from algolearn.recovery.infer.memory.table import Inquiry, Proposal, Table
+from algolearn.recovery.infer.memory.table import Inquiry, Proposal, Series, Table
 from algolearn.recovery.statements import Assignment, nested
 from algolearn.recovery.transducer import Definition, Transducer, assign, when
 from algolearn.synthesis.terms.building import (
@@ -158,7 +158,7 @@ def starts(
         if series.numbers is not None:
             seeds = seeds or [x for x in table.inputs if table[x].numbers is not None]
             at = (list(errors(started({origin: Constant(x)}))) for x in _probes(series.numbers))
-            values += _roots(_probes(series.numbers), *at, series.decimals, series.is_real)
+            values += _roots(_probes(series.numbers), at, series)
             values += [series.values[table.responses.bounds[0][0]], min(series.values)]
             values += [max(series.values)]
         current = [first.initial] if first.initial and not first.before else []
@@ -170,7 +170,7 @@ def starts(
         own = table[numbers[0]]
         probes = _probes(own.numbers)
         at = (list(errors(started(dict.fromkeys(numbers, Constant(x))))) for x in probes)
-        roots = _roots(probes, *at, own.decimals, own.is_real)[: 2 * _RUNS_SOLVED]
+        roots = _roots(probes, at, own)[: 2 * _RUNS_SOLVED]
         yield from (started(dict.fromkeys(numbers, Constant(x))) for x in roots)
     ranks = islice(product(*(range(len(x)) for x in choices.values())), 100 * _MOST_STARTS)
     for picked in sorted(ranks, key=sum)[:_MOST_STARTS]:
@@ -199,11 +199,10 @@ def _probes(numbers: Any) -> tuple[int, int]:
     return low, max(high, low + 1)
 
 
-def _roots(
-    probes: tuple[int, int], first: list[float], second: list[float], decimals: Any, is_real: bool
-) -> list[Any]:
+def _roots(probes: tuple[int, int], errors: Iterable[list[float]], series: Series) -> list[Any]:
     """The values at which the errors would vanish, were they linear; rounded ones first."""
-    low, high = probes
+    (low, high), (first, second) = probes, errors
+    decimals, is_real = series.decimals, series.is_real
     pairs = islice(((x, y) for x, y in zip(first, second, strict=True) if x != y), _RUNS_SOLVED)
     roots = [low + (high - low) * x / (x - y) for x, y in pairs if np.isfinite(x - y)]
     places = range(-1, (6 if decimals is None else decimals + is_real) + 1)

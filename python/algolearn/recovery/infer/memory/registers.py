@@ -96,7 +96,9 @@ def _rounds(
             for reader, (_, length, bits) in zip(readers, helpful, strict=True):
                 if not hidden and bits / doubt.bits < progress.share:
                     progress.share, progress.best = bits / doubt.bits, reader.add()
-                is_promising = bits < _PROMISING * doubt.bits and length < _LONGEST
+                # One that is far behind another explains no more, and nor does a weak second one.
+                limit = _PROMISING * (_PROMISING if hidden else 1) * doubt.bits
+                is_promising = bits < min(limit, 2 * helpful[0][2] + _LONGEST) and length < _LONGEST
                 for names in reader.columns() if is_promising else ():
                     key = (*inquiry.known, *hidden, *names)
                     if key not in progress.proposed:

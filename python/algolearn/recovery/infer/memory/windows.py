@@ -5,10 +5,10 @@ those with this row's key. Every size is worked out at once from a matrix of ear
 few that tell most about the output are written as variables.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import product
+from itertools import chain, islice, product
 
 import numpy as np
 
@@ -58,9 +58,11 @@ def windows(inquiry: Inquiry) -> Iterator[Proposal]:
         if not (open_doubts := [x for x in doubts if x.bits]):
             return
         count, shares = int(open_doubts[0].rows.max()) + 1, []
-        for signal in list(_signals(table, count))[:_MOST_SIGNALS]:
-            for column, add in signal.candidates():
-                shares.append((min(x.bits_with(column) / x.bits for x in open_doubts), add))
+        signals = islice(_signals(table, count), _MOST_SIGNALS)
+        for column, add in chain(
+            *(x.candidates() for x in signals), _held_texts(table, count, table.inputs)
+        ):
+            shares.append((min(x.bits_with(column) / x.bits for x in open_doubts), add))
         best = [add for x, add in sorted(shares, key=lambda x: x[0])[:_PROPOSED] if x < _PROMISING]
         for add in best:
             for names in add():
@@ -74,6 +76,21 @@ def windows(inquiry: Inquiry) -> Iterator[Proposal]:
         hidden = next(best[0]())[:1]
 
 
+def repeated_texts(inquiry: Inquiry) -> Iterator[Proposal]:
+    """An output may give back a text that some earlier event stored."""
+    table = inquiry.table
+    if not table[inquiry.target].is_scalar:
+        return
+    labels, codes = table[inquiry.target].coded
+    for name in (x for x in table.inputs if str in table[x].kinds and table[x].is_scalar):
+        own = {x: k for k, x in enumerate(table[name].coded[0])}
+        if len(own.keys() & {*labels}) > 2:
+            wanted = np.array([own.get(x, -1) for x in labels])[codes]
+            for column, add in _held_texts(table, len(table), [name]):
+                if (column == wanted)[wanted >= 0].mean() > _PROMISING:
+                    yield from map(Proposal, add())
+
+
 def _signals(table: Table, count: int) -> Iterator["_Signal"]:
     clocks = earlier.clocks(table)
     for name in (x for x in (*table.inputs, *table.targets) if x not in clocks):
@@ -82,17 +99,35 @@ def _signals(table: Table, count: int) -> Iterator["_Signal"]:
             yield _Signal(table, name, Variable(name), series.numbers[:count], late)
         if (series.is_label and set(series.coded[0]) != {0, 1}) or bool in series.kinds:
             for test, holds in flags_of(series):
-                yield _Signal(table, "events", op("int", test), holds[:count] * 1.0, late)
+                yield _Signal(table, "events", op("int", test), holds[:count].astype(float), late)
                 if len(series.coded[0]) == 2:
                     other = op("int", negated(test))
-                    yield _Signal(table, "events", other, ~holds[:count] * 1.0, late)
+                    yield _Signal(table, "events", other, (~holds[:count]).astype(float), late)
     if clocks or _keys(table):
         yield _Signal(table, "rows", ONE, np.ones(count), False)
 
 
+def _held_texts(table: Table, count: int, names: Sequence[str]) -> Iterator[_Candidate]:
+    """A text as it was at the last event of some kind. Registers hold only numbers."""
+
+    def add(name: str, test: Term) -> Iterator[tuple[str, ...]]:
+        update = when(test, assign("<held>", Variable(name)))
+        meaning = f"`{name}` of the last row with `{term_text(test)}`"
+        yield (table.add(Definition("<held>", (), update, NONE, meaning), wish=f"held_{name}"),)
+
+    rows = np.arange(count)
+    firsts = rows - table.responses.position[:count]
+    for name in (x for x in names if str in table[x].kinds and table[x].is_scalar):
+        for other in (x for x in (*table.inputs, *table.targets) if x != name):
+            for test, holds in flags_of(table[other]):
+                last = np.maximum.accumulate(np.append(-1, np.where(holds[:count], rows, -1)))[:-1]
+                codes = np.where(last >= firsts, table[name].coded[1][last], -1)
+                yield codes.astype(float), partial(add, name, test)
+
+
 def _keys(table: Table) -> list[str]:
     """The inputs that may name a user or an account: each value comes many times."""
-    own = (table[x] for x in table.inputs if table[x].kinds in ({str}, {int}))
+    own = (table[x] for x in table.inputs if table[x].kinds <= {str, int})
     return [x.name for x in own if 2 < len(x.coded[0]) < len(table) / 10]
 
 
@@ -124,10 +159,45 @@ class _Signal:
         if self.term != ONE:
             for late in {self.late, not self._is_count or self.late}:
                 yield from self._of_rows(late)
+            yield from self._of_cycles()
         for clock in earlier.clocks(self.table):
             yield from self._of_times(clock)
         for key in (x for x in _keys(self.table) if x not in variables(self.term)):
             yield self._of_key(key), partial(self._add_keyed, key)
+
+    def _of_cycles(self) -> Iterator[_Candidate]:
+        """The sum since the last multiple of some number of rows, and the mean of the whole run."""
+        position, rows = (
+            self.table.responses.position[: len(self.values)],
+            np.arange(len(self.values)),
+        )
+        sums = np.append(0, np.cumsum(self.values))
+        ends = sums[rows + (not self.late)]
+        for size in (x for x in _SIZES if x <= position.max()):
+            yield ends - sums[rows - position % size], partial(self._add_cycle, size)
+        if not self.late:
+            yield (ends - sums[rows - position]) / (position + 1), partial(self._add_cycle, None)
+
+    def _add_cycle(self, size: int | None) -> Iterator[tuple[str, ...]]:
+        following: Term = op("add", Variable("row_number"), ONE)
+        following = op("modulo", following, Constant(size)) if size else following
+        meaning = "the count of the earlier rows" + (f", modulo {size}" if size else "")
+        counter = Definition("row_number", (), (assign("row_number", following),), ZERO, meaning)
+        row = Variable(self.table.add(counter))
+        total = self._add_total(op("==", row, ZERO) if size else None)
+        mean = assign("mean", op("true_divide", Variable(total), op("add", row, ONE)))
+        yield (total, row.name) if size else (self.table.add(Definition("mean", (mean,))),)
+
+    def _add_total(self, is_new: Term | None) -> str:
+        """The sum since the last row on which a period was new."""
+        own = Variable("<total>")
+        reset = when(is_new, assign(own.name, ZERO)) if is_new else ()
+        amount = ONE if self._is_count else self.term
+        added = when(self._test, assign(own.name, op("add", own, amount)))
+        before, after = (reset, added) if self.late else ((*reset, *added), ())
+        meaning = f"the sum of {self._what} {'in this period' if is_new else 'so far'}"
+        definition = Definition(own.name, before, after, ZERO, meaning)
+        return self.table.add(definition, wish=f"total_{self.word}")
 
     def _of_key(self, key: str) -> Floats:
         """The sum over the run's earlier rows that have this row's key."""
@@ -219,7 +289,7 @@ class _Signal:
 
     def _add_period(self, clock: str, span: float, is_aligned: bool) -> Iterator[tuple[str, ...]]:
         """A period starts at a multiple of the span, or with the first row after the last one."""
-        now, start, own = Variable(clock), Variable("period_start"), Variable("<total>")
+        now, start = Variable(clock), Variable("period_start")
         value: Term = op("subtract", now, op("modulo", now, Constant(span))) if is_aligned else now
 
         def is_over(since: Term) -> Term:
@@ -229,15 +299,7 @@ class _Signal:
         meaning = f"the `{clock}` at which this period of {span} began"
         update = when(is_over(start), assign(start.name, value))
         since = Variable(self.table.add(Definition(start.name, (), update, NONE, meaning)))
-        reset = when(is_over(since), assign(own.name, ZERO))
-        added = when(
-            self._test, assign(own.name, op("add", own, ONE if self._is_count else self.term))
-        )
-        before, after = (reset, added) if self.late else ((*reset, *added), ())
-        definition = Definition(
-            own.name, before, after, ZERO, f"the sum of {self._what} in this period"
-        )
-        yield (self.table.add(definition, wish=f"{self.word}_in_period"),)
+        yield (self._add_total(is_over(since)),)
 
     @property
     def _test(self) -> Term | None:
@@ -252,7 +314,7 @@ class _Signal:
         return f"the rows with `{term_text(self._test)}`" if self._test else "the rows"
 
 
-def _summaries(kind: str, items: Term, example: list[float]) -> dict[str, Term]:
+def _summaries(kind: str, items: Term, example: list[float]) -> Mapping[str, Term]:
     total, length = op("sum", items), op("length", items)
     high, low = op("largest", items), op("smallest", items)
     means = {"mean": op("true_divide", total, length), "window_sum": total}
