@@ -46,6 +46,8 @@ from algolearn.synthesis.terms.pricing import cost
 _LEARNING_ROUNDS = 4
 # A program that costs this much more is too unlikely to be a rival.
 _RIVAL_COST = 12
+# A register of three statements, with a law of four cases, costs about this much.
+_BRIEF = 48
 # A law that reads rounded reals may be off on a held-out row by this many times its worst error.
 _WIDER = 1.5
 # Before the name of an output whose value on a run's first row is given, and not explained.
@@ -88,6 +90,8 @@ _HIDDEN: tuple[Tier, ...] = (
     (modes.finite_modes,),
     (registers.deep_registers,),
 )
+# After so many of those tiers, a long program is taken too.
+_SECOND_OPINIONS = 3
 
 
 def explained(responses: Responses) -> "OutputSearch":
@@ -127,10 +131,13 @@ class Candidate:
 
     @cached_property
     def cost(self) -> int:
-        own = self.program.unguarded()
-        values = (term_of(x) for x in nested([*own.before, *own.after]))
-        initial = (x.initial for x in own.memory)
-        return sum(1 + cost(x) for x in (*values, *initial) if x)
+        return _cost(self.program)
+
+
+def _cost(program: Transducer) -> int:
+    own = program.unguarded()
+    values = (term_of(x) for x in nested([*own.before, *own.after]))
+    return sum(1 + cost(x) for x in (*values, *(x.initial for x in own.memory)) if x)
 
 
 @dataclass
@@ -154,7 +161,12 @@ class OutputSearch:
     def run(self, tiers: Sequence[Tier]) -> "OutputSearch":
         """Each output that is explained may help with another, so the tiers then start again."""
         while self.unexplained:
-            if not (found := next(filter(None, map(self._candidates, tiers)), None)):
+            found: list[Candidate] = []
+            for tier in tiers:
+                found += self._candidates(tier, found)
+                if found and (tier not in _HIDDEN[:_SECOND_OPINIONS] or self._is_brief(found)):
+                    break
+            if not found:
                 break
             best, *others = sorted(found, key=lambda x: x.cost)
             rivals = (x for x in others if x.target == best.target)
@@ -167,20 +179,25 @@ class OutputSearch:
                 self.split = replace(self.split, held_out=self.split.tests)
         return self
 
-    def _candidates(self, tier: Tier) -> list[Candidate]:
+    def _is_brief(self, candidates: Sequence[Candidate]) -> bool:
+        """A long program may only imitate one that a further search would find."""
+        return any(x.cost <= _cost(self.program) + _BRIEF for x in candidates)
+
+    def _candidates(self, tier: Tier, before: Sequence[Candidate]) -> list[Candidate]:
         """Where that is cheap, the outputs vie for the next place, since one may read another."""
         found: list[Candidate] = []
         for target in self.unexplained:
             # A part of an output is worked out only where the output's form has a place for it.
             if any(x in self.unexplained for x in variables(self.table[target].present or ZERO)):
                 continue
-            self._found = []
+            self._found = [x for x in before if x.target == target]
+            count = len(self._found)
             for proposal in (x for source in tier for x in source(self._inquiry(target))):
                 if candidate := self._candidate(target, proposal):
                     self._found.append(candidate)
                     if proposal.law:
                         break
-            found += self._found
+            found += self._found[count:]
             if found and (tier in _HIDDEN or found[0].proposal.law):
                 break
         return found
@@ -215,7 +232,7 @@ class OutputSearch:
             present & ~self.split.tests,
             self.notes.setdefault(target, {}),
             self.laws,
-            lambda: bool(self._found),
+            lambda: self._is_brief(self._found),
         )
 
     @property

@@ -181,9 +181,7 @@ class Responses:
         def built(own: Any, index: int | None = None) -> Term:
             if isinstance(own, tuple):
                 items = [built(x, k) for k, x in enumerate(own)]
-                if filled:
-                    return op(".format", *items) if items[1:] else items[0]
-                return op("make_list", *items)
+                return op(".format" if filled else "make_list", *items)
             return Variable(parts[index, own]) if own else NONE
 
         whole = built(forms[-1])

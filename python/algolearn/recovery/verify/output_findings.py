@@ -144,11 +144,13 @@ def findings_of(
 
 def _coverage(search: OutputSearch, program: Transducer) -> found.Coverage:
     split, responses = search.split, search.table.responses
+    # Each program that was checked on held-out rows weakens their word, while any are left.
+    attempts = search.rejected + 1 if len(split.groups(split.held_out)) > 1 else split.attempts
     if program.memory or (search.unexplained and len(responses.bounds) > 1):
         steps = len(responses) if responses.has_few_runs else 0
         different, unseen = int(split.group.max()) + 1, len(split.groups(split.held_out))
         return found.Coverage(
-            len(responses.bounds), steps, different, unseen, search.rejected + 1, False, False
+            len(responses.bounds), steps, different, unseen, attempts, False, False
         )
     rows = list(map(repr, zip(*responses.columns.values(), strict=True)))
     counts = Counter(rows)
@@ -157,9 +159,7 @@ def _coverage(search: OutputSearch, program: Transducer) -> found.Coverage:
     is_exhaustive = min(counts.values()) >= LEAST_SUPPORT
     different = max(len(counts), ENOUGH_RUNS * is_exhaustive)
     unseen = len(counts) - len(learned)
-    return found.Coverage(
-        len(rows), 0, different, unseen, search.rejected + 1, False, is_exhaustive, True
-    )
+    return found.Coverage(len(rows), 0, different, unseen, attempts, False, is_exhaustive, True)
 
 
 def _unexplained(search: OutputSearch, name: str) -> found.UnexplainedOutput:

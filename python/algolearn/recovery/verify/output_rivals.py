@@ -53,7 +53,7 @@ class Rival(NamedTuple):
     program: Transducer
     reason: str
     guarded: Callable[[Transducer], Transducer] | None = None
-    # Whether it only moves a threshold. Made-up runs may miss so narrow a difference.
+    # Whether it only moves a threshold or a limit. Made-up runs may miss so narrow a difference.
     is_margin: bool = False
 
 
@@ -115,7 +115,7 @@ class OutputRivals:
                 continue
             if rival.guarded and local and self._replay.replays(rival.guarded(self._program)):
                 program, answered = local, None
-            elif differing:
+            elif differing or not rival.guarded:
                 refused |= {(run, x) for run, row in differing for x in range(row, _LONGEST_RUN)}
                 alike = sum(run % 2 == 0 for run, _ in differing)
                 beside.append((rival, alike / sum(map(len, self._made_up[::2]))))
@@ -336,13 +336,16 @@ class OutputRivals:
             or not any(min(x) < 0 < max(x) for x in map(examples.values, added))
         ):
             return
-        is_low = limits == {"maximum"}
-        end = Constant(math.ceil(numbers.max()) if is_low else math.floor(numbers.min()))
-        held = assign(hidden.name, op("minimum" if is_low else "maximum", own, end))
-        reason = (
-            f"no run shows whether `{hidden.name}` can go {'above' if is_low else 'below'} {end}"
-        )
-        yield Rival(self._program.redefined(replace(hidden, before=(*hidden.before, held))), reason)
+        sign, function = (1, "minimum") if limits == {"maximum"} else (-1, "maximum")
+
+        def held(end: float) -> Transducer:
+            limit = assign(hidden.name, op(function, own, Constant(end)))
+            return self._program.redefined(replace(hidden, before=(*hidden.before, limit)))
+
+        end: float = sign * math.ceil((sign * numbers).max())
+        end = next((x for x in self._extremes(end, 0, held) if sign * (end - x) > 0), end)
+        reason = f"no run shows whether `{hidden.name}` can go past {end}"
+        yield Rival(held(end), reason, is_margin=True)
 
     def _is_plain(self, hidden: Definition) -> bool:
         """Whether it is just an earlier value, of the rows that have one."""

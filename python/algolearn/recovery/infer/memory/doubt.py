@@ -20,10 +20,11 @@ from algolearn.ir.expressions import Constant, Term, Variable, variables
 from algolearn.recovery.infer.memory import earlier
 from algolearn.recovery.infer.memory.table import FEW_VALUES, Inquiry, Series, Table
 from algolearn.rows import Indices, Mask, number_rows
-from algolearn.synthesis.costs import x_log_x
+from algolearn.synthesis.costs import LEAST_SUPPORT, x_log_x
 from algolearn.synthesis.pieces import Failure, find_pieces
 from algolearn.synthesis.pieces.constants import roundest
 from algolearn.synthesis.terms.building import ONE, ZERO, op
+from algolearn.synthesis.terms.examples import at_rows
 
 Floats = NDArray[np.float64]
 
@@ -135,21 +136,38 @@ class Doubt:
 
     def _cases(self) -> Mask:
         """For each case of the output, the rows that it fits."""
-        table, series = self._table, self._table[self.inquiry.target]
-        if self.view.by_pieces and series.numbers is not None:
-            names = dict.fromkeys([*self.inquiry.known, *self.offered])
-            columns = [table[x].column(self.rows) for x in names if table[x].is_scalar]
-            found = find_pieces(columns, series.column(self.rows))
-            pieces = found.partial if isinstance(found, Failure) else found
-            if pieces:
-                is_kept = pieces.fits.mean(axis=1) >= (_COMMON if pieces is not found else 0)
-                return _without_spare(pieces.fits[is_kept][: _search.MOST_LABELS - 1])
+        series = self._table[self.inquiry.target]
+        if self.view.by_pieces and series.numbers is not None and len(fits := self._pieces()):
+            return _without_spare(fits[: _search.MOST_LABELS - 1])
         codes = series.coded[1][self.rows]
         counts = np.bincount(codes)
         common = np.argsort(-counts, kind="stable")[: _search.MOST_LABELS - 1]
         if not series.is_label:
             common = common[counts[common] >= max(_COMMON * len(codes), 3 * np.median(counts))]
         return np.asarray(codes == common[:, None])
+
+    def _pieces(self) -> Mask:
+        """Those that vary come first. Constants may hide one more, as 2, 4 and 8 hide doubling."""
+        table, series = self._table, self._table[self.inquiry.target]
+        names = [
+            x for x in dict.fromkeys([*self.inquiry.known, *self.offered]) if table[x].is_scalar
+        ]
+
+        def among(rows: Indices) -> list[tuple[Term, Mask]]:
+            found = find_pieces([table[x].column(rows) for x in names], series.column(rows))
+            pieces = found.partial if isinstance(found, Failure) else found
+            pairs = zip(pieces.terms, pieces.fits, strict=True) if pieces else ()
+            return [x for x in pairs if pieces is found or x[1].mean() >= _COMMON]
+
+        first = among(self.rows)
+        varying = [fits for term, fits in first if not isinstance(term, Constant)]
+        constant = [fits for term, fits in first if isinstance(term, Constant)]
+        if len(constant) > LEAST_SUPPORT and not series.is_real:
+            examples = table.examples(names).take(self.rows)
+            left = ~np.any([*varying, constant[0]], axis=0)
+            terms = (x for x, _ in among(self.rows[left]) if not isinstance(x, Constant))
+            varying += (examples.hits(x, at_rows(series.values, self.rows)) for x in terms)
+        return np.array([*varying, *constant], bool)
 
     def _is_visible(self, quantity: Quantity) -> bool:
         unknown = set(self._table.targets) - set(self.inquiry.known)

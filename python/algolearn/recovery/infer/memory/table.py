@@ -232,7 +232,7 @@ class Inquiry:
     notes: dict[str, Any]
     # The laws of the outputs that are explained so far.
     laws: Mapping[str, Definition]
-    # Whether some proposal has explained the target by now. A further one may still be shorter.
+    # Whether some proposal has explained the target briefly. A further one may still be shorter.
     is_explained: Callable[[], bool]
 
 
