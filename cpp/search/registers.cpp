@@ -18,6 +18,8 @@ constexpr std::size_t kMostStatements = 6, kMostTests = 2, kKept = 12;
 constexpr int kChains = 32, kDraws = 40, kSteps[] = {70, 220, 700};
 // The first stages look at only so many of the rows as have these many bits.
 constexpr double kBitsOfAGlance = 500;
+// Three plain statements and a threshold.
+constexpr double kBitsOfAShortOne = 45;
 constexpr double kLargest = 1e14, kUseless = std::numeric_limits<double>::infinity();
 // By Update. Programs often add and reset, and a leaky average can imitate much.
 constexpr double kUpdateBits[] = {0, 1, 1, 3, 3, 3, 7, 7, 6};
@@ -173,7 +175,7 @@ class Mutator {
 
   Register drawn(Kind kind) {
     Register program;
-    const int source = one_of(sources_);
+    const int source = one_of(chance(0.5) ? visible_ : sources_);
     const Action reset{Update::kSet, kOne, 0}, count{Update::kAdd, kOne, 1};
     const Action sum{Update::kAdd, source, 1};
     const auto add = [&](double share, Action then, Action otherwise = {}) {
@@ -207,9 +209,9 @@ class Mutator {
       case kLatch: {
         const bool is_flag = chance(0.3);
         add(1, is_flag ? Action{Update::kSet, kOne, 1}
-                       : action(chance(0.75) ? Update::kSet : Update::kQuotient, source));
+                       : action(chance(0.7) ? Update::kSet : Update::kQuotient, source));
         if (is_flag) add(1, reset);
-        if (!is_flag && chance(0.5)) program.initial = level(source);
+        if (!is_flag && chance(0.6)) program.initial = level(source) * (chance(0.5) ? 1 : 4);
         if (!is_flag && chance(0.6)) compare(chance(0.6) ? source : one_of(visible_), -1);
         break;
       }
@@ -401,7 +403,8 @@ class Mutator {
         test->or_equal ^= true;
       }
     } else if (pick < 0.74) {
-      statement->then = any_action();
+      const Action other = any_action();
+      statement->then = chance(0.5) ? other : action(other.update, statement->then.source);
     } else if (pick < 0.78) {
       statement->then.source = chance(0.3) ? kOne : one_of(sources_);
     } else if (pick < 0.83) {
@@ -584,6 +587,16 @@ ScoredRegister RegisterSearch::trimmed(ScoredRegister best) {
         attempt([&](Register& x) { transform(x, 1, -own.constant); });
         attempt([&](Register& x) { x.initial = own.constant; });
       }
+      // Rather half of a value than twice what it is compared with.
+      if (const Action& own = program.statements[k].then; own.update == Update::kSet) {
+        attempt([&](Register& x) {
+          const double divisor = std::max(std::round(std::abs(x.weight / own.constant)), 2.0);
+          x.statements[k].then = {Update::kQuotient, own.source, divisor};
+          x.initial = rounded(x.initial / divisor, 2);
+          if (own.source != kOwn && !quantities_[own.source].late) x.beside = own.source;
+          x.weight = x.beside == kOne ? 0 : -1;
+        });
+      }
       // Two statements may add the same source.
       for (std::size_t j = 0; j < program.statements.size(); ++j) {
         const Action &own = program.statements[k].then, &other = program.statements[j].then;
@@ -607,8 +620,8 @@ ScoredRegister RegisterSearch::trimmed(ScoredRegister best) {
 std::vector<ScoredRegister> RegisterSearch::search(double work, std::uint64_t seed) {
   Mutator mutator(*this, seed);
   work_left_ = work;
-  // Once a register is exact, one more round looks for a shorter one.
-  for (int rounds_left = 2; work_left_ > 0 && rounds_left > 0;) {
+  // Once a register is exact, one more round looks for a shorter one, or several if it is long.
+  for (int rounds_left = 6; work_left_ > 0 && rounds_left > 0;) {
     std::vector<ScoredRegister> chains;
     for (int chain = 0; chain < kChains; ++chain) {
       const auto kind = static_cast<Mutator::Kind>(chain % Mutator::kKinds);
@@ -630,7 +643,7 @@ std::vector<ScoredRegister> RegisterSearch::search(double work, std::uint64_t se
     if (best_.empty()) break;
     const Register again = best_[mutator.below(1 + mutator.below(best_.size()))].program;
     keep(trimmed(annealed(again, whole_, mutator, kSteps[2], 0.02)));
-    rounds_left -= best_[0].exact;
+    if (best_[0].exact) rounds_left -= best_[0].bits() < kBitsOfAShortOne ? 3 : 1;
   }
   return best_;
 }

@@ -73,7 +73,11 @@ class OutputRivals:
     def findings(self, worded: Callable[[str], str]) -> Iterator[Finding]:
         """`worded` puts the names of the written program into a text."""
         yield from (OpenCase(worded(x.reason), share) for x, share in self._settled[1])
-        yield from (ThinUpdate(worded(statements_text([x])), LEAST_SUPPORT) for x in self._thin())
+        yield from (
+            ThinUpdate(worded(statements_text([x])), LEAST_SUPPORT)
+            for _, x in self._thin
+            if not _is_limit(x)
+        )
 
     @property
     def _table(self) -> Table:
@@ -176,6 +180,9 @@ class OutputRivals:
             yield from self._other_limits(hidden)
             for statement in _statements(hidden):
                 yield from self._other_constants(hidden, statement)
+        for hidden, limit in (x for x in self._thin if _is_limit(x[1])):
+            reason = f"too few runs bear out `{statements_text([limit])}`"
+            yield Rival(self._changed(hidden, limit), reason, is_margin=True)
         for other in (x.unguarded() for x in self.search.runners_up()):
             if self._replay.replays(other):
                 new = [x for x in other.memory if x not in self._program.memory]
@@ -296,17 +303,20 @@ class OutputRivals:
         if isinstance(old, IfStatement):
             yield from (Constant(True), Constant(False))
 
-    def _thin(self) -> Iterator[Statement]:
+    @cached_property
+    def _thin(self) -> list[tuple[Definition, Assignment | IfStatement]]:
         """A statement or a test that only one or two runs need may be a mere patch."""
+        found: list[tuple[Definition, Assignment | IfStatement]] = []
         if self._table.responses.has_few_runs:
-            return
+            return found
         for hidden in (x for x in self._hidden if x.initial and not self._is_plain(x)):
             for old in _statements(hidden):
                 simpler = [self._changed(hidden, old)]
                 tests = operands_of(old.value, "and", "or")
                 simpler += (self._changed(hidden, old, replace(old, value=x)) for x in tests)
                 if any(map(self._is_nearly_right, simpler)):
-                    yield old
+                    found.append((hidden, old))
+        return found
 
     def _is_nearly_right(self, program: Transducer) -> bool:
         """A number that is right to its last digit on many rows is no patch, even in one run."""
@@ -357,6 +367,16 @@ class OutputRivals:
 def _statements(hidden: Definition) -> list[Assignment | IfStatement]:
     own = nested([*hidden.before, *hidden.after])
     return [x for x in own if isinstance(x, Assignment | IfStatement)]
+
+
+def _is_limit(statement: Assignment | IfStatement) -> bool:
+    """It acts only past some value, so a guard can refuse just there."""
+    parts = operands_of(statement.value, "minimum", "maximum")
+    return (
+        isinstance(statement, Assignment)
+        and statement.target in parts
+        and any(isinstance(x, Constant) for x in parts)
+    )
 
 
 def _constants(
