@@ -495,7 +495,8 @@ ScoredRegister RegisterSearch::scored(Register program, Sample& sample) {
     statement.late |= is_late(statement.then.source) || is_late(statement.otherwise.source);
     for (const RegisterTest& test : statement.tests) statement.late |= is_late(test.quantity);
   }
-  std::ranges::stable_partition(program.statements, [](const auto& x) { return !x.late; });
+  std::stable_partition(program.statements.begin(), program.statements.end(),
+                        [](const auto& x) { return !x.late; });
   std::vector<double> own(widths_[0]);
   run(program, quantities_, std::span(widths_).first(sample.steps), sample.rows, holds_.data(),
       own.data(), values_.data());
