@@ -39,7 +39,7 @@ ALGOLEARN_LANES Index count_whole(const double* values, Index rows, double low, 
   Index count = 0;
   for (Index row = 0; row < rows; ++row) {
     const double x = values[row];
-    count += (x >= low) & (x < high) & (x == std::floor(x)) ? 1 : 0;
+    count += ((x >= low) & (x < high) & (x == std::floor(x))) ? 1 : 0;
   }
   return count;
 }

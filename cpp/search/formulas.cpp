@@ -45,8 +45,9 @@ Numbers avoiding(const AtomTable& table, const RowSet& rows) {
   return pure;
 }
 
-std::vector<Index> gains_of(const AtomTable& table, const Numbers& atoms, const RowSet& rows) {
-  std::vector<Index> gains(atoms.size());
+std::vector<std::int64_t> gains_of(const AtomTable& table, const Numbers& atoms,
+                                   const RowSet& rows) {
+  std::vector<std::int64_t> gains(atoms.size());
   count_shared(table.holds(0), std::ssize(atoms), table.words(), rows.data(), gains.data(),
                atoms.data());
   return gains;
@@ -126,7 +127,7 @@ class Search {
   std::vector<Candidate> parts(const RowSet& cover, const RowSet& avoid, int size) {
     const Index total = count(cover);
     const Numbers& atoms = pure(avoid);
-    const std::vector<Index> gains = gains_of(table_, atoms, cover);
+    const std::vector<std::int64_t> gains = gains_of(table_, atoms, cover);
     work += (8.0 + words_) * atoms.size();
     // With one atom to go, a part must leave no more rows than some atom covers.
     const Index least = size == 2 && !atoms.empty() ? total - std::ranges::max(gains) : 0;
@@ -149,7 +150,7 @@ class Search {
 
   std::vector<Candidate> pairs(const RowSet& cover, const RowSet& avoid, int size) {
     const Index total = count(cover), avoided = count(avoid);
-    std::vector<Index> gains(table_.size()), losses(table_.size());
+    std::vector<std::int64_t> gains(table_.size()), losses(table_.size());
     count_shared(table_.holds(0), table_.size(), words_, cover.data(), gains.data());
     count_shared(table_.holds(0), table_.size(), words_, avoid.data(), losses.data());
     std::vector<std::pair<double, Number>> ranked;
@@ -238,7 +239,7 @@ std::optional<Formula> chain(const AtomTable& table, const RowSet& wanted, const
   RowSet left = conjunction ? complement(table, wanted) : wanted;
   Formula formula;
   while (count(left) > 0) {
-    const std::vector<Index> gains = gains_of(table, pure, left);
+    const std::vector<std::int64_t> gains = gains_of(table, pure, left);
     Number best = kNoAtom;
     double most = 0;
     for (std::size_t i = 0; i < pure.size(); ++i) {

@@ -208,7 +208,7 @@ class Arms {
 
   void extend(const RowSet& rows, Index arms) {
     bank_.spend(10.0 * arms_.size());
-    std::vector<Index> gains(arms_.size());
+    std::vector<std::int64_t> gains(arms_.size());
     count_shared(tight_.data(), std::ssize(arms_), words_, rows.data(), gains.data());
     std::vector<std::pair<double, Index>> ranked;
     const Index total = count(rows);

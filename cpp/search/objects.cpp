@@ -62,7 +62,8 @@ Index Objects::position(const Entry& entry, Value item) {
 bool Objects::has(Value container, Value item) const {
   if (const Object& text = (*this)[container]; text.kind == Kind::text) {
     const std::vector<Value>& part = (*this)[item].items;
-    return part.empty() || !std::ranges::search(text.items, part).empty();
+    const auto end = text.items.end();
+    return part.empty() || std::search(text.items.begin(), end, part.begin(), part.end()) != end;
   }
   const Entry& own = indexed(container);
   return is_small(item) ? own.small >> static_cast<int>(item.near) & 1 : position(own, item) >= 0;

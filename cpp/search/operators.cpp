@@ -14,7 +14,7 @@ inline bool is_narrow_integer(double x) { return (x == std::floor(x)) & (std::ab
 inline Word narrow_word(double x) { return static_cast<Word>(is_narrow_integer(x) ? x : 0); }
 
 inline double on_integers(double x, double y, Word result) {
-  return is_narrow_integer(x) & is_narrow_integer(y) ? static_cast<double>(result) : kNaN;
+  return (is_narrow_integer(x) & is_narrow_integer(y)) ? static_cast<double>(result) : kNaN;
 }
 
 inline double two_to(double x) {
@@ -41,7 +41,7 @@ inline double whole_power(double x, double y) {
   const Word exponent = static_cast<Word>(valid ? y : 0);
   double result = 1;
 #pragma GCC unroll 7
-  for (int bit = 0; bit < 7; ++bit, x *= x) result *= exponent >> bit & 1 ? x : 1;
+  for (int bit = 0; bit < 7; ++bit, x *= x) result *= (exponent >> bit & 1) ? x : 1;
   return valid ? result : kNaN;
 }
 
@@ -83,7 +83,7 @@ inline bool in_lanes(const double* __restrict x, const double* __restrict y, Ind
   Word wide = 0;
   for (Index k = 0; k < count; ++k) {
     out[k] = on_doubles<op>(x[k], y[k]);
-    wide |= is_wide(x[k]) | is_wide(y[k]) | is_wide(out[k]) ? 1 : 0;
+    wide |= (is_wide(x[k]) | is_wide(y[k]) | is_wide(out[k])) ? 1 : 0;
   }
   return wide != 0;
 }

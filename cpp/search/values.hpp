@@ -17,7 +17,7 @@
 
 namespace algolearn::search {
 
-using Index = std::int64_t;
+using Index = std::ptrdiff_t;
 __extension__ using Wide = __int128;
 
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
