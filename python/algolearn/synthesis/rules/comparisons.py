@@ -99,7 +99,7 @@ def separating_atoms(
     features: Features, columns: Sequence[int], wanted: Mask, size: int
 ) -> Iterator[Compare]:
     """Comparisons with this many operations that hold on just the wanted of these few rows."""
-    leaves = [*map(feature, columns), *map(Constant, (0, *_CONSTANTS))]
+    leaves: list[Term] = [*map(feature, columns), *map(Constant, (0, *_CONSTANTS))]
     # The largest terms are too many to keep, and are worked out one by one.
     bank = _bank(features, leaves, max(size - 1, 1)).grown()
     for right in range(size // 2 + 1):

@@ -54,7 +54,11 @@ class Production(NamedTuple):
 def _production(name: str, operands: str = "one", constant: int = 0) -> Production:
     """Priced by the table of operators. An idiom, such as `2 * x` or `x * x`, has no surcharge."""
     x, fixed = Variable("x"), Constant(constant)
-    given = {"one": [x], "then_constant": [x, fixed], "after_constant": [fixed, x]}
+    given: dict[str, list[Term]] = {
+        "one": [x],
+        "then_constant": [x, fixed],
+        "after_constant": [fixed, x],
+    }
     term = _spelled(name, *given.get(operands, [x, x]))
     assert isinstance(term, Operation)
     price = cost(term) - (1 if operands in given else 2) + (operands == "two_leaves")

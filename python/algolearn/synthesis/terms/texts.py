@@ -160,8 +160,8 @@ def letter_places(examples: Examples) -> Iterator[Term]:
     if not any(type(examples.column(name)[0]) is str for name in examples.costs):
         return
     for place, first in islice(places(examples), _MOST_PLACES):
-        values = set(examples.values(place)) if type(first) is str and len(first) == 1 else ()
-        if len(values) > 2 and all(type(x) is str and len(x) == 1 for x in values):
+        values = examples.values(place) if type(first) is str and len(first) == 1 else ()
+        if all(type(x) is str and len(x) == 1 for x in values) and len(set(values)) > 2:
             yield place
 
 
