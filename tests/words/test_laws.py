@@ -167,7 +167,7 @@ def test_a_sum_that_never_hits_its_modulus_does_not_say_which_zero_it_has():
 def test_a_test_of_one_bit_is_found():
     logged = table(0, 300, x=U16, c=U8)
     wanted = np.array(results(lambda x: x >= 2**15, logged))
-    assert term_text(find_bit_test(logged, wanted)) == "x & 0x8000 != 0"
+    assert term_text(find_bit_test(logged, wanted)) == "(x & 0x8000) != 0"
     assert find_bit_test(logged, np.array(results(lambda x: x >= 30000, logged))) is None
 
 

@@ -124,3 +124,12 @@ def test_a_letter_is_told_by_its_class_and_other_kinds_are_refused():
 def test_a_log_of_another_language_s_program(shared, name, arguments, result):
     found = al.recover(al.read_log(shared / "logs" / f"{name}.jsonl.gz"))
     assert al.run(found.program, *arguments) == result
+
+
+@pytest.mark.parametrize(
+    ("name", "argument", "result"),
+    [("luhn", "4539578763621486", True), ("roman", 4994, "MMMMCMXCIV")],
+)
+def test_a_log_with_a_table_in_one_arm(shared, short_search, name, argument, result):
+    found = al.recover(al.read_log(shared / "logs" / f"{name}.jsonl.gz"))
+    assert al.run(found.program, argument) == result

@@ -97,7 +97,7 @@ class BinaryRecovery(ActiveRecovery):
         # The variables may be other ones now, so what failed before may not.
         self._context = replace(self._context, failures=set(), known={}, constants={})
         if self._log.is_linked:
-            self._context.quick = WorkBudget(0)
+            self._context.quick = self._context.tabulating = WorkBudget(0)
         explainer = Explainer(self._context, True, self._signature.names, efforts)
         split = with_lessons(LogSplit.of(self._log.log), range(len(self._lessons)))
         return explainer.explain(replace(split, is_compiled=True))

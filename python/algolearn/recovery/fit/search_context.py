@@ -61,6 +61,7 @@ class SearchContext:
 
     # Quick searches have their own budget, so that an easy site never fails for a hard one's sake.
     quick: WorkBudget = field(default_factory=lambda: WorkBudget(_QUICK_WORK))
+    tabulating: WorkBudget = field(default_factory=lambda: WorkBudget(_QUICK_WORK))
     thorough: WorkBudget = field(default_factory=lambda: WorkBudget(_THOROUGH_WORK))
     earlier: dict[FittingSite, list[Term]] = field(default_factory=dict)
     # The sites that a search of some effort failed on, with the rows and known terms that it had.
@@ -71,7 +72,9 @@ class SearchContext:
     rounded: dict[str, int] = field(default_factory=dict)
 
     def budget(self, effort: Effort) -> WorkBudget:
-        return self.thorough if effort.thorough else self.quick
+        if effort.thorough:
+            return self.thorough
+        return self.tabulating if effort.tabulates else self.quick
 
     def solver(self, site: FittingSite, effort: Effort, rows: int) -> Solver:
         # Checking on all rows comes on top, or a long log would fail where a short one does not.

@@ -78,7 +78,7 @@ DEEP = Effort(
     thorough=True,
     tabulates=True,
 )
-TABULATING = replace(QUICK, tabulates=True)
+TABULATING = replace(QUICK, work=2 * QUICK.work, tabulates=True)
 # For a first look at a few rows.
 ROUGH = Effort(1_500, 20_000, ((1_500, 1),), 0.05 * SECOND)
 EFFORTS = (QUICK, NORMAL, DEEP)

@@ -228,6 +228,10 @@ class Solver:
                 yield from self._from_all_rows(tables.digit_proposals, examples, wanted)
             if self.effort.tabulates:
                 yield from self._from_all_rows(tables.table_proposals, examples, wanted)
+            if may_choose and self.effort.tabulates:
+                # An arm may be a table, and the slow formulas would leave no budget for that.
+                may_choose = False
+                yield from self._choices(examples, wanted)
             if kinds <= {int, float}:
                 yield from self._solved(examples, wanted)
             if may_choose and kinds == {str} and max(map(len, wanted)) <= _LONGEST_PIECE:

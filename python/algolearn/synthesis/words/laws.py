@@ -27,7 +27,7 @@ from algolearn.synthesis.words.operators import operator_laws, quotient_laws
 from algolearn.synthesis.words.spelling import law_bits, masked, ones, shifted
 
 # About what a search that finds nothing takes.
-WORK, _SLOW_WORK = 0.02 * SECOND, 0.5 * SECOND
+WORK, _SLOW_WORK = 0.01 * SECOND, 0.4 * SECOND
 # Enough for the bits of four operands of 64 bits, with room to spare.
 _ROWS = 400
 _ROUNDS = 4
