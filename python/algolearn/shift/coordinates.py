@@ -117,16 +117,22 @@ class Coordinates:
         correlation: Doubles = covariance / np.outer(spread, spread)
         return correlation
 
-    def normal_log_ratios(self, parts: PartPair) -> tuple[Doubles, Doubles]:
+    def normal_log_ratios(self, parts: PartPair) -> list[Doubles]:
         """At each place, up to a constant, for normal distributions of the parts' ranked columns.
 
-        The two have first the same covariance, and then each its own.
+        The two differ in their means, in their overall spread, or in everything. The simpler
+        ratios are less noisy. The second is known only up to a factor.
         """
         table, ridge = self._tables[True][: self.width], _RANK_RIDGE * np.eye(self.width)
         (mean_a, own_a), (mean_b, own_b) = map(self._moments, parts)
         a, b, both = (np.linalg.inv(own + ridge) for own in (own_a, own_b, (own_a + own_b) / 2))
         squares = np.einsum("dn,dn->n", (b - a) / 2 @ table, table)
-        return both @ (mean_a - mean_b) @ table, (a @ mean_a - b @ mean_b) @ table + squares
+        radius = self._tables[True][-1]
+        return [
+            both @ (mean_a - mean_b) @ table,
+            np.sign(radius[places_of(parts)] @ signed_weights(parts)) * radius,
+            (a @ mean_a - b @ mean_b) @ table + squares,
+        ]
 
     def _moments(self, part: Part) -> tuple[Doubles, Doubles]:
         table = self._tables[True][: self.width].take(part.places, axis=1)

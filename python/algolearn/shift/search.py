@@ -99,7 +99,7 @@ def _log_odds(coordinates: Coordinates, deal: _Deal, one: int, scored: PartPair)
     rows = _TRIAL_ROWS if with_trees else _SEARCH_ROWS
     quick = [(deal.parts(one, most=rows), deal.parts(other, most=rows))]
     search = _Validator(coordinates, quick, deal.independent(1, rows))
-    finalists = _finalists(search)
+    finalists = _finalists(search, grow=not with_trees)
     if with_trees:
         parts = partial(deal.parts, one, other)
         folds = deal.parts(one, validating=False), deal.parts(other, validating=False)
@@ -188,7 +188,7 @@ def _best(choices: Iterable[_Choice]) -> _Choice:
     return next(choice for choice in listed if choice.gain >= most - _TIE)
 
 
-def _finalists(validator: _Validator) -> list[_Choice]:
+def _finalists(validator: _Validator, grow: bool) -> list[_Choice]:
     """All columns, the best single one and a set grown greedily. One column drowns among many."""
     coordinates = validator.coordinates
     everything = tuple(range(coordinates.width))
@@ -206,7 +206,7 @@ def _finalists(validator: _Validator) -> list[_Choice]:
     if seeds:
         first = _best(seeds)
         additions = [choice.view for choice in singles[:_CANDIDATES]] + category
-        found += [first, _grow(validator, first, additions)]
+        found += [first, _grow(validator, first, additions) if grow else first]
     return list({choice.view: choice for choice in found}.values())
 
 
