@@ -12,6 +12,7 @@ import numpy as np
 from algolearn.errors import FileError, InputError, LimitError
 from algolearn.limits import check_count
 from algolearn.models.encoders import DEFAULT_ENCODER, ENCODERS
+from algolearn.models.rules.model import RULES
 from algolearn.storage import PathLike, file_errors
 from algolearn.sweeps.arms import (
     Arm,
@@ -94,6 +95,9 @@ class Study:
         for name, arm in self.methods.items():
             with within(f"methods.{name}"):
                 plain["methods"][name] = arm.description()
+            # Trials of 0.1.0 had no lasso, so its files must not pass for the same.
+            if self.task is None and arm.method != RULES and "steps" not in arm.space:
+                plain["methods"][name]["default training"] = "with a lasso"
         return {k: v for k, v in plain.items() if k not in ("folder", "sources", "task")}
 
 
