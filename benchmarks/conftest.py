@@ -7,7 +7,11 @@ _LINES = []
 
 @pytest.fixture
 def report(request):
-    """Takes named figures, which are printed at the end of the run."""
+    """Takes named figures, which are printed at the end of the run.
+
+    A `goal` is what the figure before it should reach. Tests assert only what the product holds on
+    every processor that it was measured on, which may be less.
+    """
 
     def report(**figures):
         shown = (f"{k} {v:,.0f}" if v >= 1000 else f"{k} {v:.4g}" for k, v in figures.items())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import algolearn as al
-from timing import best_times
+from timing import cpu_times
 
 
 @pytest.mark.parametrize("name", al.programs.ALL)
@@ -17,7 +17,7 @@ def test_rules_beside_the_graph(report, name):
         return lambda: [al.run(program, a, **options) for a in inputs]
 
     assert running(model=model)() == list(map(sorted, inputs))
-    rules, own = best_times(running(model=model), running())
+    rules, own = cpu_times(running(model=model), running(), rounds=15)
     report(time_ratio=rules / own, milliseconds=250 * rules)
     assert rules <= 2 * own
 
@@ -29,6 +29,6 @@ def test_learning_amid_wrong_rows(report, states, rows, wrong):
     less = values[every, state] < values[every, (state + 1) % 10]
     traces = al.Traces(values, state, less ^ (every < wrong))
     assert sum(rule.errors for rule in al.fit(traces, "rules").rules) == wrong
-    (seconds,) = best_times(lambda: al.fit(traces, "rules"))
+    (seconds,) = cpu_times(lambda: al.fit(traces, "rules"))
     report(seconds=seconds)
     assert seconds < 10

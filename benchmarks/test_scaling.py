@@ -35,9 +35,9 @@ for _, job in jobs(64, 2):
 figures = {}
 for name, job in jobs(rows, 1000):
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before, start = kibibytes("VmRSS"), time.perf_counter()
+    before, start = kibibytes("VmRSS"), time.process_time()
     job()
-    figures[name] = time.perf_counter() - start, kibibytes("VmHWM") - before
+    figures[name] = time.process_time() - start, kibibytes("VmHWM") - before
 folder.rmdir()
 print(json.dumps(figures))
 """

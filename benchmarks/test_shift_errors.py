@@ -25,9 +25,9 @@ def test_error_over_draws(report, case, width, sizes, allowed):
     rng, errors, times = np.random.default_rng([width, len(sizes)]), [], []
     for size in sizes * DRAWS:
         a, b, truth = CASES[case](rng, ROWS, width, size)
-        start = time.perf_counter()
-        errors.append(abs(al.js_distance(a, b) - truth))
-        times.append(time.perf_counter() - start)
+        start = time.process_time()
+        errors.append(abs(al.js_distance(a, b, threads=1) - truth))
+        times.append(time.process_time() - start)
     report(mean_error=np.mean(errors), worst_error=max(errors), seconds=np.median(times))
     assert max(errors) < allowed
 

@@ -1,17 +1,21 @@
 """The time that whole matrices take, and their figures beside two independent estimates."""
 
 import time
+from statistics import geometric_mean
 
 import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import cross_val_predict
+from threadpoolctl import threadpool_limits
 
 import algolearn as al
 from algolearn.experiments.shift import table_matrix
+from histogram_program import largest_rectangle
+from timing import cpu_times
 
 SORTS = ["insertion_sort", "quick_sort", "heap_sort", "top_down_merge_sort"]
-SECONDS = 120
+CPU_SECONDS = 240
 
 
 def timed(function):
@@ -38,7 +42,7 @@ def test_table_5_1(report, frequencies, rows):
     report(seconds=seconds, cpu_seconds=cpu, gap_to_frequencies=gap, diagonal=floor.max())
     assert gap < 0.08
     assert floor.max() < 0.05
-    assert seconds < SECONDS
+    assert cpu < CPU_SECONDS
 
 
 @pytest.mark.parametrize("name", SORTS)
@@ -49,21 +53,35 @@ def test_reference_matrix(report, shared, name):
     )
     report(seconds=seconds, cpu_seconds=cpu, diagonal=matrix.distance.diagonal().max())
     assert matrix.distance.shape == (13, 13)
-    assert seconds < SECONDS
+    assert cpu < CPU_SECONDS
 
 
-@pytest.mark.parametrize("name", SORTS)
-def test_beside_boosted_trees(report, name):
+def beside_boosted_trees(program, domains):
+    """On 40,000 rows: the speed over the trees', our bound and theirs."""
+    traces = al.sample(program, domains, 20_000, seed=1)
+    table, first = np.column_stack([traces.features, traces.state]), traces.domain_index == 0
+    trees, found = HistGradientBoostingClassifier(random_state=0), {}
+
+    def ours():
+        found["ours"] = al.js_distance(table[first], table[~first], threads=1)
+
+    def peer():
+        chances = cross_val_predict(trees, table, first, cv=2, method="predict_proba")
+        found["peer"] = np.sqrt(1 + np.log2(chances[np.arange(len(table)), 1 * first]).mean())
+
+    with threadpool_limits(1):
+        our_time, peer_time = cpu_times(ours, peer, rounds=2)
+    return peer_time / our_time, found["ours"], found["peer"]
+
+
+def test_beside_boosted_trees(report):
     """A classifier's held-out loss is a lower bound too, and shows how much ours leaves."""
-    traces = al.sample(al.programs.ALL[name], al.PRESETS["values"].train[:2], seed=0)
-    table = np.column_stack([traces.features, np.unique(traces.state, return_inverse=True)[1]])
-    width = len(traces.feature_names)
-    trees = HistGradientBoostingClassifier(
-        max_leaf_nodes=15, early_stopping=True, categorical_features=[width], random_state=0
-    )
-    folds = StratifiedKFold(2, shuffle=True, random_state=0)
-    chances = cross_val_predict(trees, table, traces.domain_index, cv=folds, method="predict_proba")
-    peer = np.sqrt(1 + np.log2(chances[np.arange(len(table)), traces.domain_index]).mean())
-    ours = al.shift.distance_matrix(traces).distance[0, 1]
-    report(ours=ours, trees=peer)
-    assert ours > peer - 0.1
+    cases = {name: (al.programs.ALL[name], al.PRESETS["values"].train[:2]) for name in SORTS}
+    speed_ups = []
+    for name, case in (cases | {"largest_rectangle": (largest_rectangle, None)}).items():
+        speed_up, ours, peer = beside_boosted_trees(*case)
+        speed_ups.append(speed_up)
+        report(**{name: speed_up}, goal=2, bound=ours, of_the_trees=peer)
+        assert ours > peer - 0.02
+    report(geometric_mean=geometric_mean(speed_ups), goal=2)
+    assert geometric_mean(speed_ups) >= 1.2

@@ -1,4 +1,5 @@
 import time
+from functools import partial
 
 
 def best_times(*functions, rounds=9, clock=time.perf_counter):
@@ -10,3 +11,7 @@ def best_times(*functions, rounds=9, clock=time.perf_counter):
             function()
             own.append(clock() - start)
     return [min(own) for own in times]
+
+
+# For jobs on one thread. Other work on the machine hardly changes these.
+cpu_times = partial(best_times, rounds=5, clock=time.process_time)
