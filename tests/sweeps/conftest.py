@@ -25,8 +25,8 @@ def inline(monkeypatch):
         for task in tasks:
             yield task, execute(task.function, task.context, task.job.plan)
 
-    for module in ("sweeps.driver", "papers.ggd_runs"):
-        target = f"algolearn.experiments.{module}.open_workers"
+    for module in ("sweeps.driver", "experiments.ggd_runs"):
+        target = f"algolearn.{module}.open_workers"
         monkeypatch.setattr(target, lambda *_: nullcontext(run))
     threads = torch.get_num_threads()
     yield
