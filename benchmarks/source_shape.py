@@ -25,8 +25,8 @@ def syntax_nodes(source):
 def original_nodes(function):
     functions, package = [function], function.__module__.partition(".")[0]
     for own in functions:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(own)))
-        called = (x.func for x in ast.walk(tree) if isinstance(x, ast.Call))
+        (definition,) = ast.parse(textwrap.dedent(inspect.getsource(own))).body
+        called = (y.func for x in definition.body for y in ast.walk(x) if isinstance(y, ast.Call))
         for value in (own.__globals__.get(x.id) for x in called if isinstance(x, ast.Name)):
             # A program on the machine holds its plain function.
             helper = inspect.unwrap(getattr(value, "function", value))

@@ -19,6 +19,7 @@ from algolearn.recovery.write.algebra import (
     simplified,
     size,
     substituted,
+    sum_of,
     term_of_sum,
 )
 from algolearn.recovery.write.flow_graph import Edge, FlowGraph, Node, has_call_or_change
@@ -235,17 +236,19 @@ def _offsets(graph: FlowGraph, node: Node, variable: Variable) -> Iterator[Term]
 def gather_sums(graph: FlowGraph) -> None:
     """Writes `total + x - y` as `total + (x - y)`, which is printed with `+=`."""
     for node in graph.nodes:
+        target, value = node.target, node.value
+        if not (node.statement and target and value and graph.usage.is_integer(target, value)):
+            continue
+        parts = operands_of(value, "add", "subtract")
         if (
-            step_of(graph, node)
-            and node.target
-            and node.value
-            and node.target not in operands_of(node.value, "add", "subtract")
+            parts
+            and target not in parts
+            and sum_of(value).get(target) == 1
+            and not has_call_or_change(value)
         ):
-            step = term_of_sum(difference(node.value, node.target).items())
+            step = term_of_sum(difference(value, target).items())
             node.statement = Assignment(
-                node.target,
-                op("add", node.target, step),
-                origin=node.statement and node.statement.origin,
+                target, op("add", target, step), origin=node.statement.origin
             )
 
 

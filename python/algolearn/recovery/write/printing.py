@@ -23,6 +23,7 @@ from algolearn.recovery.statements import (
     ReturnStatement,
     Statement,
     WhileStatement,
+    nested,
     terms_of,
 )
 from algolearn.recovery.write.definitions import defined_constants
@@ -38,7 +39,6 @@ _ON_LISTS = (
     "list",
     "sorted",
     "set",
-    "call",
 )
 _OPERATORS = {function: operator for operator, function in BINARY_OPERATORS.items()}
 _BITWISE = ("bit_xor", "bit_or", "bit_and")
@@ -80,6 +80,8 @@ class Printer:
     # The containers that are texts, and the messages to raise in place of others.
     texts: Collection[str] = ()
     messages: Mapping[str, str] = field(default_factory=dict)
+    # The variables whose bits are worked on. A constant that one is given is written in hex.
+    words: Collection[Term] = ()
 
     def body(self, statements: Sequence[Statement]) -> Iterator[str]:
         lines = [line for statement in statements for line in self._statement(statement)]
@@ -114,6 +116,8 @@ class Printer:
                 yield from self._conditional("if", statement)
 
     def _assignment(self, target: Term, value: Term | None) -> str:
+        if value and target in self.words:
+            value = _in_hex(value)
         return self._augmented(target, value) or f"{self._bare(target)} = {self._bare(value)}"
 
     def _augmented(self, target: Term, value: Term | None) -> str | None:
@@ -126,9 +130,9 @@ class Printer:
             if len(parts) == 1 or parts[0] != target:
                 return None
             return f"{self.term(target)} += {self.term(reduce(partial(op, 'add'), parts[1:]))}"
+        # What a call adds to a number is a number.
         is_number = isinstance(target, Variable) and target.name not in self.containers
-        operands = (x for x in value.operands if not (is_number and operands_of(x, "call")))
-        if any(map(self._is_container, operands)):
+        if any(self._is_container(x, calls=not is_number) for x in value.operands):
             return None
         is_text = isinstance(left, Constant) and isinstance(left.value, str)
         if right == target and (
@@ -143,11 +147,11 @@ class Printer:
             ast.AugAssign(ast.Name(self.term(left)), operator, ast.Name(self.term(right)))
         )
 
-    def _is_container(self, term: Term) -> bool:
+    def _is_container(self, term: Term, calls: bool) -> bool:
         if isinstance(term, Variable):
             return term.name in self.containers
-        return bool(operands_of(term, *_ON_LISTS)) or any(
-            map(self._is_container, operands_of(term, "add", "multiply"))
+        return bool(operands_of(term, *_ON_LISTS, *["call"] * calls)) or any(
+            self._is_container(x, calls) for x in operands_of(term, "add", "multiply")
         )
 
     def _conditional(self, word: str, statement: IfStatement) -> Iterator[str]:
@@ -227,6 +231,18 @@ class Printer:
                 # A generator that is the only argument needs no brackets of its own.
                 return Variable(str(op(term.function)).removesuffix("()") + str(items))
         return term
+
+
+def words_of(statements: Iterable[Statement]) -> set[Term]:
+    """The variables that are updated by `&`, `|` or `^`."""
+    updates = (x for x in nested(statements) if isinstance(x, Assignment) and x.value)
+    return {
+        x.target
+        for x in updates
+        if x.value
+        and x.target in (parts := list(subterms(x.value)))
+        and any(operands_of(y, *_BITWISE) for y in parts)
+    }
 
 
 def _added(term: Term) -> list[Term]:

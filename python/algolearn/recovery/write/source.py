@@ -28,7 +28,7 @@ from algolearn.recovery.statements import (
 from algolearn.recovery.write.definitions import defined_constants, helper_body, table_text
 from algolearn.recovery.write.flow_graph import FlowGraph, Node
 from algolearn.recovery.write.lowering import lowered, lowered_routine, pure_routines
-from algolearn.recovery.write.printing import Printer, identifiers
+from algolearn.recovery.write.printing import Printer, identifiers, words_of
 from algolearn.recovery.write.rewriting import (
     Function,
     plain_function,
@@ -295,7 +295,9 @@ class _ModuleWriter:
         names |= identifiers(sorted(bound), {*reserved, *read})
         texts = {x for x, kind in usage.kinds.items() if kind == TEXT}
         reasons = _short_reasons(body, names.values()) if self.rewrite else {}
-        printer = Printer(names, functions, usage.containers, self.constants, texts, reasons)
+        printer = Printer(
+            names, functions, usage.containers, self.constants, texts, reasons, words_of(body)
+        )
         yield f"def {functions[name]}({', '.join(names[x] for x in parameters)}):"
         if name in (self.outermost, _STEP_KEY) and self.refusal:
             yield f'    raise NotImplementedError("{self.refusal}")'
