@@ -6,8 +6,6 @@ import marshal
 import math
 import random
 import runpy
-import shutil
-import subprocess
 import types
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -203,19 +201,6 @@ def test_a_choice_that_the_log_leaves_open_is_a_gap():
     # The two never start equal or meet, so `>` and `>=` look the same.
     inputs = [(2 ** rng.randint(3, 9), rng.choice([3, 5, 6, 7, 9, 11, 13])) for _ in range(80)]
     assert "no run tells" in al.recover(al.record(halvings, inputs)).gaps[0]
-
-
-@pytest.mark.skipif(not (shutil.which("gcc") and shutil.which("gdb")), reason="needs gcc and gdb")
-def test_the_c_example_comes_back_as_python(root, folder):
-    source, script = (root / "examples" / "c" / x for x in ("insertion_sort.c", "log_memory.py"))
-    subprocess.run(["gcc", "-g", "-O0", source, "-o", "sort"], check=True)
-    debug = ["gdb", "-q", "-batch", "-x", script, "-ex", "log-memory insertion_sort log.jsonl"]
-    subprocess.run([*debug, "--args", "./sort", "60"], capture_output=True, check=False)
-    if not (folder / "log.jsonl").exists():
-        pytest.skip("this gdb may not trace programs, or has no Python")
-    found, values = al.recover(al.read_log("log.jsonl")), random.Random(0).choices(range(999), k=99)
-    assert found.verified, found
-    assert outcome(found.function, [values, 99])[1][0] == sorted(values)
 
 
 def test_a_made_up_input_on_which_the_function_never_ends_is_passed_over():

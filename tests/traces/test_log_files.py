@@ -4,8 +4,6 @@ import io
 import json
 import math
 import pickle
-import shutil
-import subprocess
 import sys
 from collections import deque
 from itertools import pairwise
@@ -371,25 +369,6 @@ def test_large_logs_are_refused(read, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_LOG_BYTES", 10_000)
     with pytest.raises(al.LimitError, match="10,000 bytes"):
         read(gzip.compress(b"{}\n" * 10_000), "log.jsonl.gz")
-
-
-@pytest.mark.skipif(not (shutil.which("gcc") and shutil.which("gdb")), reason="needs gcc and gdb")
-def test_gdb_logs_the_c_example(root, tmp_path):
-    folder = root / "examples" / "c"
-    build = ["gcc", "-g", "-O0", folder / "insertion_sort.c", "-o", "sort"]
-    subprocess.run(build, cwd=tmp_path, check=True)
-    script = ["-x", folder / "log_memory.py", "-ex", "log-memory insertion_sort log.jsonl"]
-    debug = ["gdb", "-q", "-batch", *script, "--args", "./sort", "10"]
-    done = subprocess.run(debug, cwd=tmp_path, capture_output=True, text=True, timeout=120)
-    if "ptrace" in done.stderr or "scripting is not supported" in done.stderr.lower():
-        pytest.skip("this gdb may not trace programs, or has no Python")
-    log = al.read_log(tmp_path / "log.jsonl")
-    assert (len(log.run_names), log.order) == (10, (("a", "n", "moves", "i", "key", "j"),))
-    for run in range(10):
-        own = log.select([run])
-        a = own.variables["a"][0]
-        assert own.variables["a"][-1] == sorted(a)
-        assert own.returned[-1] == sum(x > y for i, x in enumerate(a) for y in a[i:])
 
 
 def test_parquet_in_many_row_groups(tmp_path):

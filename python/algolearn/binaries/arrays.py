@@ -18,6 +18,7 @@ from algolearn.binaries.history import FRAME_SHIFT, MOMENT, Bits, History
 from algolearn.binaries.imports import Access
 from algolearn.binaries.instructions import Instruction
 from algolearn.binaries.signature import NumberType
+from algolearn.binaries.tracer import StackBlock
 from algolearn.rows import Indices
 
 ARGUMENT, BLOCK, LOCAL, GLOBAL = "argument", "block", "local", "global"
@@ -109,6 +110,8 @@ class Arrays:
         self.instances: list[Instance] = []
         self._numbers: dict[Hashable, int] = {}
         self._located: dict[tuple[int, int], int] = {}
+        self._blocks: dict[Instruction, Array] = {}
+        self.stack_blocks = self._find_stack_blocks()
         stack = [x for x in uses if (x.addresses >= addresses.STACK).any()]
         self.locals = self._find_locals(stack)
         self.globals = self._find_globals(uses, reach)
@@ -117,7 +120,6 @@ class Arrays:
             for k, x in enumerate(history.signature.parameters)
             if x.is_pointer
         }
-        self._blocks: dict[Instruction, Array] = {}
         self._starts = [sorted(x.blocks) for x in history.traces]
         for use in (x for x in uses if x.slot is None):
             self._note(use)
@@ -136,6 +138,25 @@ class Arrays:
             frame = int(history.caller[frame])
         return frame
 
+    def _find_stack_blocks(self) -> dict[int, list[StackBlock]]:
+        """By frame, those whose size varies. Their moments count among all events."""
+        history = self._history
+        made: dict[Instruction, list[StackBlock]] = defaultdict(list)
+        for first, trace in zip(history.first_moment, history.traces, strict=True):
+            for block in trace.stack_blocks:
+                maker = trace.events[block.moment].instruction
+                made[maker].append(block._replace(moment=first + block.moment))
+        found = defaultdict(list)
+        for blocks in (x for x in made.values() if len({y.size for y in x}) > 1):
+            for block in blocks:
+                found[int(history.times[block.moment]) >> FRAME_SHIFT].append(block)
+        return found
+
+    def stack_block(self, frame: int, block: StackBlock) -> int:
+        maker = self._history.events[block.moment].instruction
+        array = self._blocks.setdefault(maker, Array(BLOCK, maker.address))
+        return self._instance((frame, block.start, block.size), array, block.start, block.size)
+
     def _find_locals(self, uses: Sequence[Use]) -> dict[int, list[Array]]:
         history = self._history
         spans: dict[int, list[range]] = defaultdict(list)
@@ -147,8 +168,12 @@ class Arrays:
                 continue
             reached: dict[int, list[int]] = defaultdict(list)
             for frame, (address, size, *_) in zip(frames.tolist(), use.accesses, strict=True):
-                if address >= addresses.STACK:
-                    owner = history.frames[self._owner(frame, address)]
+                number = self._owner(frame, address)
+                floor = max(
+                    (x.start + x.size for x in self.stack_blocks.get(number, ())), default=0
+                )
+                if address >= max(addresses.STACK, floor):
+                    owner = history.frames[number]
                     offset = address - owner.stack_pointer
                     reached[owner.function] += offset, offset + size
             for function, ends in reached.items():
@@ -206,6 +231,13 @@ class Arrays:
             owner = history.frames[frame]
             arrays = self.locals.get(owner.function, [])
             array = _nearest(arrays, address - owner.stack_pointer, slack)
+            if not array or address - owner.stack_pointer not in array.span:
+                blocks = self.stack_blocks.get(frame, ())
+                for reach in (0, slack):
+                    for block in (
+                        x for x in blocks if -reach <= address - x.start < x.size + reach
+                    ):
+                        return self.stack_block(frame, block)
             return self.instance_of(array, frame) if array else -1
         if address in history.image:
             array = _nearest(self.globals, address, slack)

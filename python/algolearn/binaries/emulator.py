@@ -4,7 +4,10 @@ A run can touch only the file's own memory, its arguments, its stack and its hea
 calls, and only the imports that are served from Python. Each run starts from the same memory.
 """
 
-from collections.abc import Sequence
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,7 +22,6 @@ from algolearn.binaries.imports import IMPORTS, Import, Memory, library_memory, 
 from algolearn.binaries.processors import X86_64
 from algolearn.binaries.signature import CHARACTER, Arguments, NumberType, Signature
 from algolearn.errors import RunError
-from algolearn.limits import MAX_EMULATED_ARRAY_BYTES
 
 # The stack pointer as a run starts leaves room for arguments, and has the usual alignment.
 _STACK_TOP = STACK_END - 0x200
@@ -50,6 +52,9 @@ def argument_address(position: int) -> int:
 
 
 class Emulator:
+    # An array then ends where its memory does, so that an access past it fails at once.
+    ends_at_a_page = True
+
     def __init__(self, image: Image, signature: Signature, address: int) -> None:
         self.image, self.signature, self.address = image, signature, address
         processor = self.processor = image.processor
@@ -60,6 +65,7 @@ class Emulator:
         self._writable: list[tuple[int, bytes]] = []
         self._map()
         self._confine()
+        self._registers_at_start = self.engine.context_save()
         # Why a constructor of the file could not be run, if one could not.
         self.unconstructed = self._construct()
         # A subclass adds hooks, and what the constructors ran was translated without them.
@@ -179,6 +185,7 @@ class Emulator:
     ) -> None:
         engine, processor = self.engine, self.processor
         self._wild: int | None = None
+        engine.context_restore(self._registers_at_start)
         engine.reg_write(self.stack_pointer, _STACK_TOP - processor.first_stack_argument)
         if processor.link:
             engine.reg_write(processor.registers[processor.link].number, END)
@@ -187,7 +194,8 @@ class Emulator:
         for places, kind, value in zip(processor.passing(types), types, values, strict=True):
             self._put(places, kind, value)
         try:
-            engine.emu_start(address, END, count=instructions)
+            with _interruptible(engine):
+                engine.emu_start(address, END, count=instructions)
         except unicorn.UcError as error:
             if self._wild is not None:
                 raise self.wild_access(self._wild) from None
@@ -225,25 +233,25 @@ class Emulator:
             self._items(x.type, at, len(value) * x.type.size) if x.is_pointer else value
             for x, at, value in zip(parameters, values, arguments, strict=True)
         ]
-        return Ending(self._result(arguments), after)
+        return Ending(self._result(arguments, values), after)
 
     def _place(self, position: int, data: bytes) -> int:
-        """An array is followed by zeros, and soon after by memory that is not there."""
-        address, size = argument_address(position), _in_pages(len(data) + 1)
-        assert size <= 2 * MAX_EMULATED_ARRAY_BYTES
+        address, size = argument_address(position), _in_pages(len(data) or 1)
         if size != self._mapped[position]:
             if self._mapped[position]:
                 self.engine.mem_unmap(address, self._mapped[position])
             self.engine.mem_map(address, size, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
             self._mapped[position] = size
-        self.engine.mem_write(address, data.ljust(size, b"\0"))
+        if self.ends_at_a_page:
+            address += size - len(data)
+        self.engine.mem_write(address, data if self.ends_at_a_page else data.ljust(size, b"\0"))
         return address
 
     def _items(self, kind: NumberType, address: int, size: int) -> list[Any]:
         items = kind.unpacked(self.engine.mem_read(address, size)) if size else []
         return list(map(bool, items)) if kind.is_bool else items
 
-    def _result(self, arguments: Arguments) -> Any:
+    def _result(self, arguments: Arguments, passed: Sequence[Any]) -> Any:
         if (result := self.signature.result) is None:
             return None
         kind = NumberType(self.processor.word, signed=False) if result.is_pointer else result.type
@@ -254,9 +262,9 @@ class Emulator:
             return None
         if value in self.memory.blocks:
             return self._items(result.type, value, self.memory.blocks[value])
-        position, offset = divmod(value - ARGUMENTS, ARGUMENT_STRIDE)
+        position = (value - ARGUMENTS) // ARGUMENT_STRIDE
         if 0 <= position < len(arguments) and self.signature.parameters[position].is_pointer:
-            own = self.signature.parameters[position].type
+            own, offset = self.signature.parameters[position].type, value - passed[position]
             rest = len(arguments[position]) * own.size - offset
             return (
                 self._items(CHARACTER, value, max(rest, 0))
@@ -277,6 +285,9 @@ class JumpWatcher(Emulator):
     `blocks` counts them all, and so tells the work that the run was.
     """
 
+    # It must take the same jumps as a trace does.
+    ends_at_a_page = False
+
     def __init__(self, image: Image, signature: Signature, address: int) -> None:
         super().__init__(image, signature, address)
         self.engine.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block)
@@ -296,6 +307,27 @@ class JumpWatcher(Emulator):
         self.jumps.add((self._block_end, address))
         self._block_end = address + size
         self.blocks += 1
+
+
+@contextmanager
+def _interruptible(engine: Any) -> Iterator[None]:
+    """Ctrl-C would be lost within a hook, so it stops the engine, and takes effect after that."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pressed = []
+
+    def stop(*_: Any) -> None:
+        pressed.append(True)
+        engine.emu_stop()
+
+    handler = signal.signal(signal.SIGINT, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)
 
 
 def _in_pages(size: int) -> int:

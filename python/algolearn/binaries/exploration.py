@@ -113,6 +113,10 @@ class Explorer:
     def cases(self) -> list[Case]:
         return [x for x in self._asked.values() if x and x.is_valid]
 
+    @property
+    def has_fused(self) -> bool:
+        return any(x.fused for case in self.cases if case.trace for x in case.trace.code)
+
     def ask(self, arguments: Arguments, instructions: int = ASKED) -> Case | None:
         """None if the run fails. One that does something new is traced."""
         if (key := repr(arguments)) not in self._asked:

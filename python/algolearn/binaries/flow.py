@@ -275,7 +275,10 @@ class Flow:
             node.uses = list(_uses(node))
         uses = [x for node in self.nodes for x in node.uses]
         self.arrays = Arrays(self.history, uses, self._reach)
+        blocks = (x for own in self.arrays.stack_blocks.values() for x in own)
+        makers = {self.history.events[x.moment].instruction for x in blocks}
         for node in self.nodes:
+            node.allocates |= node.instruction in makers
             self._read_memory(node)
         for routine in self.routines.values():
             routine.timelines.clear()

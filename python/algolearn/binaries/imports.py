@@ -34,6 +34,8 @@ _TABLES = {
     name: addresses.LIBRARY + 0x100 + 0x800 * k
     for k, name in enumerate(("__ctype_b_loc", "__ctype_toupper_loc", "__ctype_tolower_loc"))
 }
+# The table of classes has two bytes for each character, and for 128 negative ones before them.
+CLASS_TABLE = range(_TABLES["__ctype_b_loc"] + 16 + 256, _TABLES["__ctype_b_loc"] + 16 + 768, 2)
 _ERRNO = addresses.LIBRARY + 0x80
 
 

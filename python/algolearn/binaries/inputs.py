@@ -35,14 +35,22 @@ class InputDrawer:
         self.rng = random.Random(seed)
 
     def ordinary(self, size: int, bounds: tuple[int, int] | None = None) -> Arguments:
-        """With up to `size` items in each array, and small numbers."""
+        """With up to `size` items in each array, and small numbers.
+
+        Those without a sign may be words, of which every bit matters, so they are often wide.
+        """
         rng = self.rng
         shared = bounds or rng.choice(_RANGES)
+        has_words = not bounds and rng.random() < 0.5
 
         def drawer() -> _Draw:
             low, high = bounds or (shared if rng.random() < 0.6 else rng.choice(_RANGES))
             is_whole = rng.random() < 0.15
-            return lambda kind: self._between(kind, low, high, is_whole)
+            return lambda kind: (
+                self._wide(kind, 64, True, 1)
+                if has_words and not kind.signed
+                else self._between(kind, low, high, is_whole)
+            )
 
         return self._drawn(lambda: rng.randint(0, size), drawer)
 

@@ -25,6 +25,7 @@ _ON_EQUALITY = re.compile(r"(j|set|cmov)n?e$|[ct]bn?z$")
 _ON_REALS = re.compile(
     r"(?!mov|v?cvtt?s[sd]2si|p)\w+s[sd]$|f(?!mov|cvt[a-z])|[su]cvtf|v(?!mov|cvt)\w+\.f|vcvt\w*\.f"
 )
+_FUSED = {"fmadd": (1, 1), "fmsub": (-1, 1), "fnmadd": (-1, -1), "fnmsub": (1, -1)}
 # For each of Arm's conditions, whether it holds under each value of the flags N, Z, C and V.
 _HOLDS = {
     getattr(arm_const, f"ARM_CC_{name}"): [
@@ -91,6 +92,10 @@ class Instruction:
     is_vector: bool = False
     repeats: bool = False
     divisor: Register | None = None
+    # Whether it sets the stack pointer from a register, as for an array of variable length.
+    moves_stack: bool = False
+    # If it adds to a product of doubles and rounds only once: the two signs, and the three places.
+    fused: tuple[tuple[int, int], list[str]] | None = None
 
 
 class Decoder(dict[int, Instruction]):
@@ -151,6 +156,8 @@ class Decoder(dict[int, Instruction]):
         if only_compares or name == "vpush":
             writes = []
         reads += [x for x in operands if x not in writes or _READS_ITS_TARGET.match(name)]
+        if name in ("sbfiz", "ubfiz"):
+            reads = operands[1:]
         if name in ("cdq", "cqo"):
             writes = writes[1:]
         groups = set(raw.groups)
@@ -189,6 +196,12 @@ class Decoder(dict[int, Instruction]):
             else bool(re.search(r"\.(16b|8h|4s|2d), v", raw.op_str)) and name != "mov",
             repeats,
             operands[-1] if name in ("sdiv", "udiv") else None,
+            [x.place for x in operands[:1]] == [processor.stack_pointer]
+            and name in ("sub", "mov")
+            and len(set(operands)) > 1,
+            (_FUSED[name], [x.place for x in operands[1:]])
+            if name in _FUSED and makes_real == 8
+            else None,
         )
 
     def _reals(self, raw: Any, operands: list[Register]) -> tuple[int, int]:

@@ -14,7 +14,7 @@ import unicorn
 from algolearn.binaries import addresses
 from algolearn.binaries.elf import Image
 from algolearn.binaries.emulator import Emulator, Ending, argument_address
-from algolearn.binaries.imports import Access, Import, types_of
+from algolearn.binaries.imports import CLASS_TABLE, Access, Import, types_of
 from algolearn.binaries.instructions import Decoder, Instruction, Role
 from algolearn.binaries.processors import ARM, FLAGS, Register
 from algolearn.binaries.signature import Arguments, NumberType, Signature
@@ -22,6 +22,7 @@ from algolearn.errors import RunError
 
 _BITS = 2**64 - 1
 _THUMB = 5
+_DOUBLE = NumberType(8, real=True)
 # The reals among a helper's arguments, and the bytes of them on the stack, that are looked at.
 _REAL_ARGUMENTS = 4
 STACK_ARGUMENTS = 128
@@ -55,6 +56,14 @@ class Test(NamedTuple):
     right: Any
 
 
+class StackBlock(NamedTuple):
+    """What an event took from the stack."""
+
+    start: int
+    size: int
+    moment: int
+
+
 @dataclass(eq=False)
 class Trace:
     arguments: Arguments
@@ -64,6 +73,7 @@ class Trace:
     tests: list[Test] = field(default_factory=list)
     # For each block on the heap: its size, and the event that made it.
     blocks: dict[int, tuple[int, int]] = field(default_factory=dict)
+    stack_blocks: list[StackBlock] = field(default_factory=list)
 
     @cached_property
     def code(self) -> set[Instruction]:
@@ -71,6 +81,9 @@ class Trace:
 
 
 class Tracer(Emulator):
+    # Code that tests an address for its alignment then only tests a position.
+    ends_at_a_page = False
+
     def __init__(self, image: Image, signature: Signature, address: int, plain: Emulator) -> None:
         """`plain` runs the same file, and tries what its helpers do."""
         self._trace: Trace | None = None
@@ -95,7 +108,7 @@ class Tracer(Emulator):
         self._acting: Instruction | None = None
         self._accesses: list[Access] = []
         self._call: Instruction | None = Instruction(addresses.END)
-        self._frame, self._resumes_at = -1, 0
+        self._frame, self._resumes_at, self._stack_top, self._unplaced = -1, 0, 0, False
         self._known: dict[str, int] = {}
         self._compared: tuple[Instruction, Any, Any] = self._call, 0, 0
         self._last = self._call
@@ -200,6 +213,8 @@ class Tracer(Emulator):
                 return
         if instruction.divisor and not engine.reg_read(instruction.divisor.number):
             raise RunError("it divides by zero", "division_by_zero")
+        if instruction.moves_stack:
+            self._stack_top = engine.reg_read(self.stack_pointer)
         self._acting = self._last = instruction
 
     def _change_frames(self, key: int) -> None:
@@ -234,6 +249,8 @@ class Tracer(Emulator):
             return
         assert self._trace
         read, known, accesses = self.engine.reg_read, self._known, self._accesses
+        if instruction.fused:
+            self._round_twice(instruction.writes[0], *instruction.fused)
         values = [read(x.number) & _BITS for x in instruction.writes]
         if instruction.reads_flags and not instruction.acts:
             self._note_test(instruction)
@@ -244,12 +261,41 @@ class Tracer(Emulator):
                 self._compared = instruction, *compared
             else:
                 self._trace.tests.append(Test(instruction, instruction, *compared))
+        if instruction.moves_stack or self._unplaced:
+            self._note_stack_block(instruction, values)
         for register, value in zip(instruction.writes, values, strict=False):
             known[register.place] = value
+        # What is tested of a character's classes is a test of the character, which reads better.
+        if instruction.writes and accesses and accesses[0].address in CLASS_TABLE:
+            values[0] = CLASS_TABLE.index(accesses[0].address)
         self._trace.events.append(Event(instruction, self._frame, values, accesses))
         self._acting, self._accesses = None, []
         if instruction.role is Role.CALL:
             self._call = instruction
+
+    def _round_twice(self, target: Register, signs: tuple[int, int], places: list[str]) -> None:
+        """A fused `a * b + c` gives what Python's does, so that a term can fit it exactly."""
+        a, b, c = (_DOUBLE.from_bits(self._known.get(x, 0)) for x in places)
+        bits = _DOUBLE.packed([signs[0] * a * b + signs[1] * c])
+        self.engine.reg_write(target.number, int.from_bytes(bits, "little"))
+
+    def _note_stack_block(self, instruction: Instruction, values: list[int]) -> None:
+        """It starts at the next address that is made from the stack pointer."""
+        assert self._trace
+        blocks = self._trace.stack_blocks
+        if instruction.moves_stack:
+            self._unplaced = values[0] < self._stack_top
+            if self._unplaced:
+                size = self._stack_top - values[0]
+                blocks.append(StackBlock(values[0], size, len(self._trace.events)))
+        elif any(x.number == self.stack_pointer for x in instruction.reads):
+            self._unplaced = False
+            if (
+                values
+                and not self._accesses
+                and 0 < values[0] - blocks[-1].start <= STACK_ARGUMENTS
+            ):
+                blocks[-1] = blocks[-1]._replace(start=values[0])
 
     def _note_test(self, instruction: Instruction) -> None:
         assert self._trace

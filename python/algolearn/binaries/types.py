@@ -127,7 +127,7 @@ class Types:
         known = self._known[self._copies[web]]
         size = min(max(x.size for x in web.definitions), max(web.read, 1))
         # A write to a part of a register leaves the rest, which may be read with it.
-        if size < 4 == web.read and all(isinstance(x.place, str) for x in web.definitions):
+        if size < 4 == web.read and low_bytes(web.timeline.values, 4).max() < 256**size:
             size = 4
         if reals := [x for x in known if x.real]:
             return reals[0]

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.binaries.arrays import BLOCK
-from algolearn.binaries.flow import Definition, Routine, Timeline, Web
+from algolearn.binaries.flow import Definition, Node, Routine, Timeline, Web
 from algolearn.binaries.history import FRAME_SHIFT, MOMENT, Bits, low_bytes
 from algolearn.binaries.instructions import Role
 from algolearn.binaries.points import Point, Points
@@ -172,7 +172,7 @@ class Rows:
     def _add_arrays(self) -> None:
         """An array shows from its making on. A pointer that moves between arrays is one more."""
         flow, everywhere = self._flow, set(range(len(self.points)))
-        known = np.ones(len(self.times), bool)
+        always = np.ones(len(self.times), bool)
         found = [x for x in self.variables if x.type is None]
         self.variables = [x for x in self.variables if x.type]
         for variable in found:
@@ -187,9 +187,12 @@ class Rows:
             is_shared = array in flow.arrays.globals and not array.is_constant
             name = f"%{array.kind}_{abs(array.span.start):x}"
             points = set(everywhere) if is_shared else everywhere - {0}
-            found.append(Variable(name, None, self._instances(array), known, points, is_shared))
+            found.append(Variable(name, None, self._instances(array), always, points, is_shared))
         for node in self.routine.nodes:
-            if node.allocates or node.instruction.role is Role.RESULT:
+            if node.allocates and node.instruction.moves_stack:
+                name, (instances, known) = f"%{BLOCK}_{node.name}", self._stack_blocks(node)
+                found.append(Variable(name, None, instances, known, set(everywhere)))
+            elif node.allocates or node.instruction.role is Role.RESULT:
                 for own in (x for x in node.live_definitions if x.web in self._types.pointers):
                     assert own.web
                     name = f"%{BLOCK}_{node.instruction.address:x}"
@@ -205,6 +208,15 @@ class Rows:
             same = (x for x in self.arrays if (x.values == variable.values)[rows].all())
             if variable.name in declared or (rows.any() and not any(True for _ in same)):
                 self.arrays.append(variable)
+
+    def _stack_blocks(self, node: Node) -> tuple[Indices, Mask]:
+        """The latest that the node has made, on the rows where it has made one."""
+        arrays = self._flow.arrays
+        blocks = {x.moment: (k, x) for k, own in arrays.stack_blocks.items() for x in own}
+        made = (blocks.get(x) for x in (node.times & MOMENT).tolist())
+        numbers = np.array([0, *(arrays.stack_block(*x) + 1 if x else 0 for x in made)], np.uint64)
+        latest, known = Timeline(np.append(-1, node.times), numbers).before(self.times)
+        return latest.view(np.int64) - 1, known & (latest > 0)
 
     def _derivation(
         self, variable: Variable, point: int, others: Sequence[Variable], plain: bool
@@ -440,7 +452,7 @@ def _joined(definitions: Sequence[Definition], times: Indices) -> Bits:
     return parts[0] if parts else np.zeros(len(times), np.uint64)
 
 
-def _leads_to_a_jump(node: Any) -> bool:
+def _leads_to_a_jump(node: Node) -> bool:
     """As the load from the table of a `switch` does."""
     for _ in range(_NODES_TO_A_JUMP):
         if len(node.successors) != 1:

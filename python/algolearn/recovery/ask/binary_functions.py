@@ -45,6 +45,8 @@ _RUNS = 120
 # A jump is worth more runs in the log until it has this many.
 _WELL_SEEN = 10
 _COUNTEREXAMPLES = 16
+# So many rounds may try to learn what a program could as well refuse.
+_TRIES_AT_EXTREMES = 2
 # For the quick searches of all rounds, many of which fail and only lead to shorter steps.
 _QUICK_WORK = 20 * SECOND
 # The most operations in a step, once a longer one has failed, and then once that has.
@@ -73,8 +75,9 @@ class BinaryRecovery(ActiveRecovery):
             self._gather()
         self._grain: dict[int, int] = {}
         self._context = SearchContext(quick=WorkBudget(_QUICK_WORK))
-        # The last program that differed only on very large numbers, with the bound on those.
-        self._fallback: tuple[LogExplanation, BinaryLog, int] | None = None
+        # A program that differs only on very large numbers, with any bound that refuses them.
+        self._fallback: tuple[LogExplanation, BinaryLog, int | None] | None = None
+        self._tries = _TRIES_AT_EXTREMES
 
     def _logged(self) -> list[Case]:
         plain = (x for x in self._ordinary if self._skipped.isdisjoint(_code(x)))
@@ -128,12 +131,17 @@ class BinaryRecovery(ActiveRecovery):
         near = (explorer.drawer.near(x.arguments) for x in 6 * self._lessons[-_COUNTEREXAMPLES:])
         explorer.ask_all(near)
         self._comparison = Comparison(explorer, source)
-        failing = self._comparison.settle()
-        if failing and not failing[0].is_moderate and (bound := self._comparison.bound(failing)):
-            self._fallback = explanation, self._log, bound
+        failing = self._comparison.settle(refusing=False)
+        if failing and not failing[0].is_moderate and not self._fallback:
+            refusing = Comparison(explorer, source)
+            if not (left := refusing.settle()) or (bound := refusing.bound(left)):
+                self._fallback = explanation, self._log, bound if left else None
         return [x.arguments for x in failing]
 
     def _learn(self, arguments: Sequence[Arguments]) -> bool:
+        self._tries -= bool(self._fallback)
+        if self._tries < 0:
+            return False
         explorer, known = self._explorer, set(self._logged())
         cases = [x for x in map(explorer.ask, arguments) if x and x not in known]
         traced = [x for x in cases[: 3 * _COUNTEREXAMPLES] if explorer.traced(x)]

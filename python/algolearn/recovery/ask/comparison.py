@@ -11,6 +11,7 @@ from algolearn.recovery.ask.overflow import (
     Width,
     Widths,
     agrees,
+    fusings,
     outcome_on,
     with_widths,
 )
@@ -55,28 +56,32 @@ class Comparison:
                 break
         return failing
 
-    def settle(self) -> list[Case]:
+    def settle(self, refusing: bool = True) -> list[Case]:
         """Finds the widths, and gives the cases that still differ."""
-        if not (failing := self.failing(self._explorer.cases)):
+        explorer = self._explorer
+        if not (failing := self.failing(explorer.cases)):
             return []
-        signature = self._explorer.signature
+        for fused in fusings(self._source) if explorer.has_fused else ():
+            self.widths = fused
+            if not self.failing(failing[:_CHECKED]) and not self.failing(explorer.cases):
+                return []
+        signature, self.widths = explorer.signature, {}
         kinds = (x.type for x in (signature.result, *signature.parameters) if x)
         types = [Width(8 * x.size, x.signed) for x in kinds if not x.real and not x.is_bool]
         trial = OverflowTrial(self._source, types)
+        widths: dict[str, Width] = {}
         for _ in range(_WRAPPINGS):
-            if (
-                not failing
-                or (widths := trial.wrapping(_short(failing), self.widths)) == self.widths
-            ):
+            if not failing or (wider := trial.wrapping(_short(failing), widths)) == widths:
                 break
-            failing = self._failing_with(widths)
-        for _ in range(_WRAPPINGS):
+            failing = self._failing_with(widths := wider)
+        ordinary = [x for x in explorer.cases[:_FRESH] if magnitude_of(x.arguments) < _LEAST_BOUND]
+        for _ in range(_WRAPPINGS * refusing):
             # A refusal is for what overflows. On moderate numbers, the program itself is at fault.
             if not failing or failing[0].is_moderate:
                 break
-            if not (refusing := trial.refusing(self.widths, _short(failing))):
+            if not (refused := trial.refusing(widths, _short(failing), _short(ordinary))):
                 break
-            failing = self._failing_with(refusing)
+            failing = self._failing_with(widths := refused)
         return failing
 
     def _failing_with(self, widths: Widths) -> list[Case]:

@@ -2,12 +2,14 @@
 
 A program is learned from small numbers, on which C's arithmetic is Python's. Where the two then
 part, each expression that leaves a type's range is tried wrapped to that type. One that no wrapping
-accounts for is refused instead.
+accounts for is refused instead. Likewise, a sum with a product is tried with one rounding for both.
 """
 
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 from algolearn.binaries.exploration import Case
@@ -21,6 +23,7 @@ _LINES_FOR_A_BLOCK = 300
 _LINES = 2_000
 _SAMPLE = 16
 _PASSES = 4
+_FUSINGS = 64
 
 
 class Width(NamedTuple):
@@ -57,8 +60,40 @@ class Width(NamedTuple):
         return f"def {self.name}(x):\n    {body}\n"
 
 
+@dataclass(frozen=True)
+class Fused:
+    """A sum with a product on its left or right, which the processor rounds only once."""
+
+    on_left: bool
+    name = "fma"
+    refuses = False
+    definition = (
+        "def fma(a, b, c):\n"
+        "    from fractions import Fraction\n\n"
+        "    plain = a * b + c\n"
+        "    if not abs(plain) < 1e308:\n"
+        "        return plain\n"
+        "    return float(Fraction(a) * Fraction(b) + Fraction(c))\n"
+    )
+
+    def operands(self, node: Any) -> list[ast.expr] | None:
+        if not isinstance(getattr(node, "op", None), ast.Add | ast.Sub):
+            return None
+        product, other = (node.left, node.right) if self.on_left else (node.right, node.left)
+        match product:
+            case ast.BinOp(a, ast.Mult(), b):
+                operands = [a, b, other]
+            case ast.BinOp(a, ast.Pow(), ast.Constant(2)):
+                operands = [a, a, other]
+            case _:
+                return None
+        if isinstance(node.op, ast.Sub):
+            operands[2 * self.on_left] = ast.UnaryOp(ast.USub(), operands[2 * self.on_left])
+        return operands
+
+
 # By the text of an expression, or of an augmented assignment.
-Widths = Mapping[str, Width]
+Widths = Mapping[str, Width | Fused]
 _COMMON = (Width(32, True), Width(32, False), Width(64, True), Width(64, False))
 
 
@@ -114,7 +149,10 @@ def with_widths(source: str, widths: Widths) -> str:
     """Each line keeps its number."""
 
     def wrap(text: str, node: ast.expr) -> ast.expr:
-        return ast.Call(ast.Name(widths[text].name), [node], []) if text in widths else node
+        if (width := widths.get(text)) is None:
+            return node
+        operands = width.operands(node) if isinstance(width, Fused) else [node]
+        return ast.Call(ast.Name(width.name), operands, []) if operands else node
 
     lines = [x.encode() for x in source.splitlines()]
     for node in sorted(_outermost(ast.parse(source), widths), key=lambda x: -x.col_offset):
@@ -122,8 +160,22 @@ def with_widths(source: str, widths: Widths) -> str:
         text = ast.unparse(_Wrapper(wrap).visit(node))
         lines[row] = lines[row][:start] + text.encode() + lines[row][end:]
     text = b"\n".join(lines).decode() + "\n"
-    needed = (x for x in dict.fromkeys(widths.values()) if f"def {x.name}(" not in source)
-    return "\n\n".join([text, *(x.definition for x in needed)])
+    needed = (x.definition for x in widths.values() if f"def {x.name}(" not in source)
+    return "\n\n".join([text, *dict.fromkeys(needed)])
+
+
+def fusings(source: str) -> Iterator[Widths]:
+    """The ways in which its sums of products may be fused. Those that fuse the most come first."""
+    options: dict[str, list[Fused | None]] = {}
+
+    def note(text: str, node: ast.expr) -> ast.expr:
+        if sides := [x for x in (Fused(True), Fused(False)) if x.operands(node)]:
+            options[text] = [*sides, None]
+        return node
+
+    _Wrapper(note).visit(ast.parse(source))
+    for choice in islice(product(*options.values()), _FUSINGS):
+        yield {text: x for text, x in zip(options, choice, strict=True) if x}
 
 
 def _outermost(node: ast.AST, widths: Widths) -> Iterator[Any]:
@@ -146,7 +198,7 @@ class OverflowTrial:
         self._program.__globals__["__overflow__"] = self._value
         self._inner = wrapper.inner
         self._types = list(dict.fromkeys([*types, *_COMMON]))
-        self._widths: Widths = {}
+        self._widths: Mapping[str, Width] = {}
         self._extremes: dict[str, list[int]] = {}
 
     def _value(self, text: str, value: Any) -> Any:
@@ -156,11 +208,11 @@ class OverflowTrial:
         ends[:] = min(ends[0], value), max(ends[1], value)
         return self._widths[text](value) if text in self._widths else value
 
-    def failing(self, widths: Widths, cases: Sequence[Case]) -> list[Case]:
+    def failing(self, widths: Mapping[str, Width], cases: Sequence[Case]) -> list[Case]:
         self._widths = widths
         return [x for x in cases if not agrees(outcome_on(self._program, x), x)]
 
-    def _beyond(self, widths: Widths, cases: Sequence[Case]) -> dict[Width, list[str]]:
+    def _beyond(self, widths: Mapping[str, Width], cases: Sequence[Case]) -> dict[Width, list[str]]:
         """For each type, the expressions that leave its range on these cases."""
         self._extremes = {}
         self.failing(widths, cases)
@@ -171,7 +223,7 @@ class OverflowTrial:
                     found[kind].append(text)
         return found
 
-    def wrapping(self, failing: Sequence[Case], start: Widths) -> dict[str, Width]:
+    def wrapping(self, failing: Sequence[Case], start: Mapping[str, Width]) -> dict[str, Width]:
         """The fewest widths with which it agrees on the most of these."""
         best, sample, rest = dict(start), [], list(failing)
         for _ in range(_PASSES):
@@ -208,10 +260,13 @@ class OverflowTrial:
                 least, widths = wrong, option
         return widths
 
-    def refusing(self, widths: Widths, failing: Sequence[Case]) -> dict[str, Width] | None:
-        """With the expressions refused that overflow in these cases, if some does in each."""
+    def refusing(
+        self, widths: Mapping[str, Width], failing: Sequence[Case], ordinary: Sequence[Case]
+    ) -> dict[str, Width] | None:
+        """With what overflows in the `failing` cases refused, unless it does in `ordinary` ones."""
+        usual = self._beyond(widths, ordinary)
         for kind in (x for x in self._types if x.bits >= 32):
-            texts = self._beyond(widths, failing).get(kind, ())
+            texts = [x for x in self._beyond(widths, failing)[kind] if x not in usual[kind]]
             refused = {**widths, **{x: kind._replace(refuses=True) for x in texts}}
             if texts and not self.failing(refused, failing):
                 return refused
