@@ -28,6 +28,7 @@ LOGGED, TRACED, ASKED = 4_000, 40_000, 300_000
 # The work of a batch of inputs, in blocks run, and of all steering, in instructions traced.
 _BATCH = 60_000
 _STEERING = 120_000
+_SWEEPING = 400_000
 _BLOCKS_FOR_A_RUN = 40
 _INSTRUCTIONS_IN_A_BLOCK = 6
 _LARGE_SIZES = (12, 18, 27, 40, 70, 140, 300, 700, 2_000)
@@ -107,6 +108,7 @@ class Explorer:
         # For each instruction that reads the file's data, the addresses that it read.
         self.reach: dict[int, range] = {}
         self._steered: set[Instruction] = set()
+        self._swept: set[tuple[int, int]] = set()
         self._work = self._traced = 0
 
     @property
@@ -253,6 +255,27 @@ class Explorer:
                 self._steered.add(record.instruction)
                 share = (limit - self._traced) // (4 if record.instruction in one_way else 12)
                 self._approach(record, self._traced + share)
+        self.sweep()
+
+    def sweep(self) -> None:
+        """Takes the simplest inputs of each jump, and puts many values in each of their places.
+
+        A test that few inputs reach is so tried on every character, and on many numbers.
+        """
+        limit = self._work + _SWEEPING
+        for jump, takers in sorted(self._takers.items(), key=lambda x: len(x[1])):
+            if jump in self._swept or not takers:
+                continue
+            base = min(takers, key=lambda x: (x.bulk[0], size_of(x.arguments), x.blocks))
+            if size_of(base.arguments) > SMALL or self._work > limit:
+                continue
+            self._swept |= base.jumps
+            for slot in (x for x in self._slots(base.arguments) if x[1] != "length"):
+                parameter = self.signature.parameters[slot[0]]
+                if parameter.name not in self.signature.sizes:
+                    values = self.drawer.values(parameter, _at(base.arguments, slot))
+                    made = (self._with(base.arguments, slot, x) for x in values)
+                    self.ask_all(filter(None, made), LOGGED, _SWEEPING // 10)
 
     def _spread(self) -> None:
         """Asks about the neighbours of the inputs that take a rare jump."""

@@ -90,6 +90,15 @@ class InputDrawer:
                 if first.type.holds(x):
                     yield self._signature.conformed((x,))
 
+    def values(self, parameter: Parameter, start: Any) -> list[Any]:
+        """To try in place of one of its numbers: all if it is a byte, else near ones and others."""
+        kind, rng = parameter.type, self.rng
+        if kind.size == 1:
+            return list(range(kind.bounds[0], 1 + (ASCII if parameter.is_text else kind.bounds[1])))
+        others = [self._between(kind, *rng.choice(_RANGES)) for _ in range(12)]
+        steps = [*range(-6, 7), *(rng.randint(-(4**k), 4**k) for k in range(2, 10))]
+        return [*(start + x for x in steps), *others]
+
     def near(self, arguments: Arguments) -> Arguments:
         """With some of its parts drawn anew."""
         rng = self.rng

@@ -70,7 +70,7 @@ class BinaryRecovery(ActiveRecovery):
         self._ordinary += [x for x in rare if explorer.traced(x, 2 * LOGGED)]
         if not self._ordinary:
             raise LimitError(f"no run ends within the {TRACED:,} instructions that are traced")
-        self._skipped = shortcuts(self._ordinary)
+        self._skipped = shortcuts(explorer.cases)
         if len(self._logged()) < self._runs // 2 and self._skipped:
             self._gather()
         self._grain: dict[int, int] = {}

@@ -69,11 +69,11 @@ class Fused:
     refuses = False
     definition = (
         "def fma(a, b, c):\n"
-        "    from fractions import Fraction\n\n"
-        "    plain = a * b + c\n"
-        "    if not abs(plain) < 1e308:\n"
-        "        return plain\n"
-        "    return float(Fraction(a) * Fraction(b) + Fraction(c))\n"
+        "    if not abs(a * b + c) < 1e308:\n"
+        "        return a * b + c\n"
+        "    (p, q), (r, s) = a.as_integer_ratio(), b.as_integer_ratio()\n"
+        "    t, u = c.as_integer_ratio()\n"
+        "    return (p * r * u + t * q * s) / (q * s * u)\n"
     )
 
     def operands(self, node: Any) -> list[ast.expr] | None:
