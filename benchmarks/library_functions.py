@@ -82,6 +82,7 @@ def main():
     parser.add_argument("names", nargs="*")
     parser.add_argument("--held-out", action="store_true")
     parser.add_argument("--show", action="store_true", help="Print each program.")
+    parser.add_argument("--limit", type=float, default=0, help="The seconds of CPU for each.")
     options = parser.parse_args()
     outcomes, seconds = Counter(), []
     for file, groups in FUNCTIONS.items():
@@ -90,7 +91,7 @@ def main():
             for name in names.split():
                 if is_held_out(name) == options.held_out and name in (options.names or [name]):
                     binary = al.binary(path, name, signature)
-                    outcome, taken, _ = measured(binary, show=options.show)
+                    outcome, taken, _ = measured(binary, show=options.show, limit=options.limit)
                     outcomes[outcome] += 1
                     seconds.append(taken)
                     print(f"{name}: {outcome}, {taken:.1f} s", flush=True)

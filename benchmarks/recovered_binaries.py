@@ -19,6 +19,7 @@ import itertools
 import math
 import random
 import re
+import signal
 import statistics
 import string
 import subprocess
@@ -192,14 +193,29 @@ def c_statements(file, name):
     return count
 
 
-def measured(binary, native=None, show=False):
+class Late(BaseException):
+    pass
+
+
+def stop(*_):
+    raise Late
+
+
+def measured(binary, native=None, show=False, limit=0):
     """The outcome, the seconds of CPU, and the recovery."""
     start = time.process_time()
+    signal.signal(signal.SIGPROF, stop)
     try:
+        # The emulator's hooks swallow an exception, so the timer repeats.
+        signal.setitimer(signal.ITIMER_PROF, limit, 0.1)
         found = al.recover(binary)
+    except Late:
+        return "too slow", limit, None
     except al.AlgolearnError as error:
         print(f"    {error}")
         return "error", time.process_time() - start, None
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
     seconds = time.process_time() - start
     if show:
         print(found)
@@ -220,6 +236,7 @@ def main():
     parser.add_argument("--levels", default="O0,O2,Os")
     parser.add_argument("--obfuscated", action="store_true")
     parser.add_argument("--show", action="store_true", help="Print each program.")
+    parser.add_argument("--limit", type=float, default=0, help="The seconds of CPU for each.")
     options = parser.parse_args()
     files = ["obfuscated.c"] if options.obfuscated else ["sorts.c", "others.c"]
     homes = {name: file for file in files for name in functions_in(file)}
@@ -234,7 +251,7 @@ def main():
         file = homes[name]
         binary = al.binary(built(file, *build), name, functions_in(file)[name])
         host = ctypes.CDLL(built(file, "gcc", "O0", "x86-64", "-fwrapv"))
-        outcome, taken, found = measured(binary, getattr(host, name), options.show)
+        outcome, taken, found = measured(binary, getattr(host, name), options.show, options.limit)
         statements = python_statements(found.source) if outcome == "right" else 0
         if statements:
             plain = name.removeprefix("hidden_")

@@ -10,7 +10,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from algolearn.binaries import addresses
@@ -84,11 +84,16 @@ class TestRecord:
     def cannot_turn(self) -> bool:
         """Whether no input seems able to make it come out otherwise, as with an opaque predicate.
 
-        It may compare only addresses, or only a few values that come again and again. Or two things
-        may always differ in their remainders, and so can never be equal.
+        It may compare only addresses, or only a few values that come again and again, and that are
+        no count on its way to a threshold. Or two things may always differ in their remainders.
         """
         seen = self.differences
-        if self.of_pointers or (len(seen) <= _FEW_VALUES and min(seen.values()) > 2):
+        steps = {y - x for x, y in pairwise(sorted(seen))}
+        is_even = steps == {1} or (len(steps) == 1 and len(seen) > 2)
+        counts = is_even and min(map(abs, seen)) > 1
+        if self.of_pointers or (
+            len(seen) <= _FEW_VALUES and min(seen.values(), default=0) > 2 and not counts
+        ):
             return True
         return self.instruction.on_equality and any(
             (1 - 1 / m) ** len(seen) < _CHANCE and all(type(x) is int and x % m for x in seen)

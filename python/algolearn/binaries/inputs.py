@@ -61,6 +61,9 @@ class InputDrawer:
         def drawer() -> _Draw:
             high = size * rng.choice((1, 1, 10, 1000))
             low = rng.choice((0, 0, -high))
+            # Long stretches of one value do not come by chance.
+            if rng.random() < 0.2:
+                high = (low := rng.randint(0, 9)) + rng.randint(0, 1)
             return lambda kind: self._between(kind, low, high)
 
         return self._drawn(lambda: rng.randint(least, size), drawer)
@@ -145,6 +148,8 @@ class InputDrawer:
     def _drawn(self, length: Callable[[], int], drawer: Callable[[], _Draw]) -> Arguments:
         rng, signature = self.rng, self._signature
         alphabet = rng.choice(_ALPHABETS)
+        if rng.random() < 0.1:
+            alphabet = bytes(rng.sample(alphabet, rng.randint(1, 2)))
         # An array of two dimensions has about as many items as one of one.
         flat = all(len(x.dimensions) < 2 for x in signature.parameters) and len(self._sizes) < 2
         values: list[Any] = []

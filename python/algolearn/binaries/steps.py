@@ -33,6 +33,8 @@ class WatchedTest:
     state: str
     terms: Sequence[Term]
     values: Sequence[list[Any]]
+    # Whether the state stands for one value of a dispatch variable.
+    is_dispatched: bool
 
 
 class BinaryLog:
@@ -82,7 +84,12 @@ class BinaryLog:
                         terms.append(Constant(offset))
                         values.append([offset] * at.sum())
                 yield WatchedTest(
-                    point.node.instruction.address, function, point.name, terms, values
+                    point.node.instruction.address,
+                    function,
+                    point.name,
+                    terms,
+                    values,
+                    bool(point.node.tag),
                 )
 
     def _assembled(self) -> Log:

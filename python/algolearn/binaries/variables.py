@@ -367,8 +367,9 @@ class Rows:
         firsts = self._rows[0]
         values: list[Any] = plain_values(position.values, _INDEX, is_position=True)
         for k in np.flatnonzero(array.known).tolist():
-            if is_text or all(x.values[firsts[k]] != array.values[k] for x in given):
-                instance = self._flow.arrays.instances[array.values[k]]
+            instance = self._flow.arrays.instances[array.values[k]]
+            is_new = all(x.values[firsts[k]] != array.values[k] for x in given)
+            if is_text or (is_new and instance.array.kind == BLOCK):
                 values[k] = list(instance.before(ends[k : k + 1] & MOMENT)[0][values[k] :])
         return values
 

@@ -48,7 +48,7 @@ _COUNTEREXAMPLES = 16
 # So many rounds may try to learn what a program could as well refuse.
 _TRIES_AT_EXTREMES = 2
 # For the quick searches of all rounds, many of which fail and only lead to shorter steps.
-_QUICK_WORK = 20 * SECOND
+_QUICK_WORK = 14 * SECOND
 # The most operations in a step, once a longer one has failed, and then once that has.
 _GRAINS = (3, 1)
 
@@ -194,7 +194,7 @@ class BinaryRecovery(ActiveRecovery):
 
     def _branches(self, draft: Draft) -> Iterator[Finding]:
         explorer, image = self._explorer, self._binary.image
-        watched = {x.address: x for x in self._log.tests}
+        watched = list(self._log.tests)
         logged = {x for trace in self._log.traces for x in trace.code}
         untaken, skipped = self._untaken(), 0
         for instruction in untaken:
@@ -203,13 +203,17 @@ class BinaryRecovery(ActiveRecovery):
             if comparing not in logged:
                 skipped += instruction.is_branch
                 continue
-            site = term = None
-            if test := watched.get(comparing.address):
-                point = ProgramPoint(test.state)
-                if test.function in draft.routines and point in draft.routines[test.function].nodes:
-                    site = FittingSite(test.function, point)
-                    term = _unseen(test, instruction.on_equality)
-            yield found.UntakenBranch(address, site, term)
+            if not (own := [x for x in watched if x.address == comparing.address]):
+                yield found.UntakenBranch(address)
+            for test in own:
+                if test.is_dispatched and all(isinstance(x, Constant) for x in test.terms):
+                    continue
+                site = FittingSite(test.function, ProgramPoint(test.state))
+                routine = draft.routines.get(test.function)
+                term = _unseen(test, instruction.on_equality)
+                yield found.UntakenBranch(
+                    address, site if routine and site.point in routine.nodes else None, term
+                )
         one_way = [x for x in explorer.one_way() if x.is_branch]
         reached = sum(x.is_branch for x in explorer.tests)
         fixed = sum(x not in untaken for x in one_way)
