@@ -61,6 +61,8 @@ class Emulator:
         self.engine: Any = unicorn.Uc(*processor.unicorn)
         self.memory = Memory(self.engine)
         self.stack_pointer = processor.registers[processor.stack_pointer].number
+        # Where the current run made a wild access.
+        self._wild: int | None = None
         self._mapped = [0] * len(signature.parameters)
         self._writable: list[tuple[int, bytes]] = []
         self._map()
@@ -184,7 +186,7 @@ class Emulator:
         self, address: int, types: Sequence[NumberType], values: Sequence[Any], instructions: int
     ) -> None:
         engine, processor = self.engine, self.processor
-        self._wild: int | None = None
+        self._wild = None
         engine.context_restore(self._registers_at_start)
         engine.reg_write(self.stack_pointer, _STACK_TOP - processor.first_stack_argument)
         if processor.link:

@@ -185,7 +185,8 @@ class Explorer:
         self, inputs: Iterable[Arguments], instructions: int = ASKED, work: int = _BATCH
     ) -> list[Case]:
         """Of as many as the work allows, the different ones that come to an end."""
-        limit, found = self._work + work, {}
+        limit = self._work + work
+        found: dict[Case, None] = {}
         for arguments in inputs:
             if case := self.ask(arguments, instructions):
                 found[case] = None
@@ -313,7 +314,7 @@ class Explorer:
         for attempt in range(_MOVES):
             arguments = self._with(case.arguments, slot, start + step)
             other = self.ask(arguments) if arguments else None
-            new = other and self._gap(record, other, goal)
+            new: Any = self._gap(record, other, goal) if other else None
             if new == 0:
                 return True
             if new is None or new == gap:
@@ -325,7 +326,8 @@ class Explorer:
             assert other
             moved, step = True, _at(other.arguments, slot) - start
             case, start, gap, step = other, start + step, new, -new * step / (new - gap)
-            step = step if isinstance(start, float) else round(step) or (1 if step > 0 else -1)
+            if math.isfinite(step) and not isinstance(start, float):
+                step = round(step) or (1 if step > 0 else -1)
         return moved
 
     def _gap(self, record: TestRecord, case: Case, goal: int) -> Any:

@@ -480,10 +480,10 @@ def _find_webs(routine: Routine) -> None:
             computed = place in node.instruction.addressing and not node.uses
             size = node.reads.get(place, 0)
             web.read = max(web.read, min(size, widest) if computed else size)
-        passed = (node.webs_before[x] for x in node.needed if node.callee)
-        for web in (*passed, *(node.webs_after.get(x) for x in node.needed_after)):
-            if web:
-                web.read = 8
+        passed = [node.webs_before[x] for x in node.needed if node.callee]
+        passed += (node.webs_after[x] for x in node.needed_after if x in node.webs_after)
+        for web in passed:
+            web.read = 8
     routine.webs = [x for x in webs.values() if x.definitions]
 
 
@@ -545,8 +545,8 @@ def _dispatch_webs(routine: Routine) -> list[Web]:
         x
         for x in controlling
         if x not in found
-        and (own := [y for definition in x.definitions for y in sources(definition)])
-        and all(y in found for y in own)
+        and (inputs := [y for definition in x.definitions for y in sources(definition)])
+        and all(y in found for y in inputs)
     ]:
         found |= dict.fromkeys(following)
     return list(found)

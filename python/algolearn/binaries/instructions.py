@@ -5,8 +5,10 @@ the registers, and its known slips are mended here.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
+from itertools import product
 from typing import Any
 
 import capstone
@@ -26,21 +28,25 @@ _ON_REALS = re.compile(
     r"(?!mov|v?cvtt?s[sd]2si|p)\w+s[sd]$|f(?!mov|cvt[a-z])|[su]cvtf|v(?!mov|cvt)\w+\.f|vcvt\w*\.f"
 )
 _FUSED = {"fmadd": (1, 1), "fmsub": (-1, 1), "fnmadd": (-1, -1), "fnmsub": (1, -1)}
-# For each of Arm's conditions, whether it holds under each value of the flags N, Z, C and V.
+_ON_VECTORS = re.compile(r"p(add|sub|mul|cmp|m[ai][xn]|xor)|v\w+\.[isu](8|16|32)$")
+_ARRANGEMENT = re.compile(r"\.(16b|8h|4s|2d), v")
+# Arm's conditions come in pairs, of which the second holds where the first does not.
+_CONDITIONS: dict[str, Callable[[int, int, int, int], Any]] = {
+    "EQ NE": lambda n, z, c, v: z,
+    "HS LO": lambda n, z, c, v: c,
+    "MI PL": lambda n, z, c, v: n,
+    "VS VC": lambda n, z, c, v: v,
+    "HI LS": lambda n, z, c, v: c and not z,
+    "GE LT": lambda n, z, c, v: n == v,
+    "GT LE": lambda n, z, c, v: n == v and not z,
+}
+# For each, whether it holds under each value of the flags N, Z, C and V.
 _HOLDS = {
     getattr(arm_const, f"ARM_CC_{name}"): [
-        bool(test(*(flags >> k & 1 for k in (3, 2, 1, 0)))) == wanted for flags in range(16)
+        bool(test(*flags)) == wanted for flags in product((0, 1), repeat=4)
     ]
-    for names, test in (
-        (("EQ", "NE"), lambda n, z, c, v: z),
-        (("HS", "LO"), lambda n, z, c, v: c),
-        (("MI", "PL"), lambda n, z, c, v: n),
-        (("VS", "VC"), lambda n, z, c, v: v),
-        (("HI", "LS"), lambda n, z, c, v: c and not z),
-        (("GE", "LT"), lambda n, z, c, v: n == v),
-        (("GT", "LE"), lambda n, z, c, v: n == v and not z),
-    )
-    for name, wanted in zip(names, (True, False), strict=True)
+    for names, test in _CONDITIONS.items()
+    for name, wanted in zip(names.split(), (True, False), strict=True)
 }
 
 
@@ -129,22 +135,15 @@ class Decoder(dict[int, Instruction]):
         registers = self._processor.registers
         return [registers[name] for x in numbers if x and (name := raw.reg_name(x)) in registers]
 
-    def _read(self, raw: Any) -> Instruction:
-        processor, name = self._processor, raw.insn_name()
-        if name in ("nop", "vmrs"):
-            return Instruction(raw.address, raw.size)
-        read, written = raw.regs_access()
-        operands = self._named(raw, (x.reg for x in raw.operands if x.type == _REGISTER))
+    def _registers(
+        self, raw: Any, operands: list[Register]
+    ) -> tuple[list[Register], list[Register], list[Register]]:
+        """Those that it reads, those that it writes, and those that it reads for an address."""
+        name = raw.insn_name()
+        reads, writes = (self._named(raw, x) for x in raw.regs_access())
         cells = [x.mem for x in raw.operands if x.type == _MEMORY]
         addressing = self._named(raw, (y for x in cells for y in (x.base, x.index)))
-        writes, reads = self._named(raw, written), self._named(raw, read)
-        only_compares = bool(_ONLY_COMPARES.match(name))
-        sets_flags = only_compares or any(x.place == FLAGS for x in writes)
-        reads_flags = any(x.place == FLAGS for x in reads)
-        acts = None
-        if processor is ARM:
-            acts = _HOLDS.get(raw.cc)
-            sets_flags = only_compares or (raw.update_flags and raw.mnemonic.startswith(name + "s"))
+        if self._processor is ARM:
             if not cells and re.match("v?(ldm|stm)", name):
                 addressing = operands[:1]
             if name.startswith("vldm"):
@@ -153,55 +152,57 @@ class Decoder(dict[int, Instruction]):
                 writes += addressing[:1]
             shifts = (x.shift for x in raw.operands if x.shift.type >= arm_const.ARM_SFT_ASR_REG)
             reads += self._named(raw, (x.value for x in shifts))
-        if only_compares or name == "vpush":
+        if _ONLY_COMPARES.match(name) or name == "vpush":
             writes = []
         reads += [x for x in operands if x not in writes or _READS_ITS_TARGET.match(name)]
         if name in ("sbfiz", "ubfiz"):
             reads = operands[1:]
         if name in ("cdq", "cqo"):
             writes = writes[1:]
-        groups = set(raw.groups)
-        role = Role.PLAIN
-        if capstone.CS_GRP_CALL in groups:
-            role = Role.CALL
-        elif groups & {capstone.CS_GRP_JUMP, capstone.CS_GRP_RET} or "pc" in map(
-            raw.reg_name, written
-        ):
-            role = Role.JUMP
-        comparison = self._comparison(raw, name, only_compares)
+        return [*reads, *addressing], writes, addressing
+
+    def _read(self, raw: Any) -> Instruction:
+        processor, name = self._processor, raw.insn_name()
+        if name in ("nop", "vmrs"):
+            return Instruction(raw.address, raw.size)
+        operands = self._named(raw, (x.reg for x in raw.operands if x.type == _REGISTER))
+        reads, writes, addressing = self._registers(raw, operands)
+        only_compares = bool(_ONLY_COMPARES.match(name))
+        sets_flags, acts = any(x.place == FLAGS for x in writes), None
+        if processor is ARM:
+            sets_flags = raw.update_flags and raw.mnemonic.startswith(name + "s")
+            acts = _HOLDS.get(raw.cc)
+        role, comparison = _role(raw), self._comparison(raw, name, only_compares)
         tests_itself = role is Role.JUMP and comparison is not None
         repeats = raw.mnemonic.startswith("rep")
-        reads_flags = reads_flags and not tests_itself and not repeats
+        reads_flags = any(x.place == FLAGS for x in reads) and not tests_itself and not repeats
         is_branch = role is Role.JUMP and (tests_itself or reads_flags or acts is not None)
         makes_real, takes_reals = self._reals(raw, operands)
-        codes = (1, 2) if processor is not X86_64 else ()
+        equalities = () if processor is X86_64 else (arm_const.ARM_CC_EQ, arm_const.ARM_CC_NE)
+        on_vectors = _ON_VECTORS.match(raw.mnemonic) and len(set(operands)) > 1
+        places = [x.place for x in operands]
         return Instruction(
             raw.address,
             raw.size,
             role,
-            tuple(dict.fromkeys(x for x in (*reads, *addressing) if x.place != FLAGS)),
-            tuple({x.place: x for x in writes if x.place != FLAGS}.values()),
-            tuple(x.place for x in addressing),
-            reads_flags or (is_branch and not tests_itself),
-            sets_flags,
-            comparison,
-            is_branch,
-            bool(_ON_EQUALITY.match(name)) or getattr(raw, "cc", None) in codes,
-            None if is_branch and name == "b" else acts,
-            makes_real,
-            takes_reals,
-            bool(re.match(r"p(add|sub|mul|cmp|m[ai][xn]|xor)|v\w+\.[isu](8|16|32)$", raw.mnemonic))
-            and len(set(operands)) > 1
-            if processor is X86_64 or processor is ARM
-            else bool(re.search(r"\.(16b|8h|4s|2d), v", raw.op_str)) and name != "mov",
-            repeats,
-            operands[-1] if name in ("sdiv", "udiv") else None,
-            [x.place for x in operands[:1]] == [processor.stack_pointer]
-            and name in ("sub", "mov")
-            and len(set(operands)) > 1,
-            (_FUSED[name], [x.place for x in operands[1:]])
-            if name in _FUSED and makes_real == 8
-            else None,
+            reads=tuple(dict.fromkeys(x for x in reads if x.place != FLAGS)),
+            writes=tuple({x.place: x for x in writes if x.place != FLAGS}.values()),
+            addressing=tuple(x.place for x in addressing),
+            reads_flags=reads_flags or (is_branch and not tests_itself),
+            sets_flags=only_compares or sets_flags,
+            comparison=comparison,
+            is_branch=is_branch,
+            on_equality=bool(_ON_EQUALITY.match(name)) or getattr(raw, "cc", None) in equalities,
+            acts=None if name == "b" else acts,
+            makes_real=makes_real,
+            takes_reals=takes_reals,
+            is_vector=bool(on_vectors or (_ARRANGEMENT.search(raw.op_str) and name != "mov")),
+            repeats=repeats,
+            divisor=operands[-1] if name in ("sdiv", "udiv") else None,
+            moves_stack=name in ("sub", "mov")
+            and places[:1] == [processor.stack_pointer]
+            and len(set(places)) > 1,
+            fused=(_FUSED[name], places[1:]) if name in _FUSED and makes_real == 8 else None,
         )
 
     def _reals(self, raw: Any, operands: list[Register]) -> tuple[int, int]:
@@ -240,3 +241,10 @@ class Decoder(dict[int, Instruction]):
         if operand.type == _IMMEDIATE:
             return int(operand.imm << (operand.shift.value if hasattr(operand, "shift") else 0))
         return None if operand.type == _MEMORY else 0
+
+
+def _role(raw: Any) -> Role:
+    if capstone.CS_GRP_CALL in raw.groups:
+        return Role.CALL
+    jumps = {capstone.CS_GRP_JUMP, capstone.CS_GRP_RET} & set(raw.groups)
+    return Role.JUMP if jumps or "pc" in map(raw.reg_name, raw.regs_access()[1]) else Role.PLAIN

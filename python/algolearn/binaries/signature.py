@@ -9,6 +9,7 @@ import keyword
 import math
 import operator
 import struct
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -78,9 +79,8 @@ class NumberType:
 
     def holds(self, value: Any) -> bool:
         if self.real:
-            return isinstance(value, Real) and (
-                self.size == 8 or not 3.4e38 < abs(value) < math.inf
-            )
+            largest = 3.4e38 if self.size == 4 else sys.float_info.max
+            return bool(isinstance(value, Real)) and not largest < abs(value) < math.inf
         return isinstance(value, Integral) and self.bounds[0] <= int(value) <= self.bounds[1]
 
 
@@ -161,7 +161,8 @@ class Signature:
 
     def conformed(self, arguments: Sequence[Any]) -> Arguments:
         """The nearest arguments that the signature allows. Arrays are cut short or repeated."""
-        values, sizes = [], self.sizes
+        values: list[Any] = []
+        sizes = self.sizes
         for parameter, value in zip(self.parameters, arguments, strict=True):
             if parameter.is_text:
                 values.append([*(min(max(int(x), 1), ASCII) for x in value if x), 0])

@@ -255,12 +255,12 @@ class Tracer(Emulator):
         if instruction.reads_flags and not instruction.acts:
             self._note_test(instruction)
         if instruction.sets_flags or (instruction.is_branch and instruction.comparison):
-            bits, compared = self._operands(instruction, values)
+            bits, (left, right) = self._operands(instruction, values)
             values += bits
             if instruction.sets_flags:
-                self._compared = instruction, *compared
+                self._compared = instruction, left, right
             else:
-                self._trace.tests.append(Test(instruction, instruction, *compared))
+                self._trace.tests.append(Test(instruction, instruction, left, right))
         if instruction.moves_stack or self._unplaced:
             self._note_stack_block(instruction, values)
         for register, value in zip(instruction.writes, values, strict=False):

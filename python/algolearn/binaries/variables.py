@@ -7,6 +7,7 @@ web that always follows from the others is left out, and those that pass a value
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -288,8 +289,10 @@ class Rows:
             if all(variables):
                 self.tested[point] = [operands[x, self.points.index(point)] for x in variables if x]
 
-    def _edges(self, kept: Indices) -> dict[tuple[int, int], tuple[Indices, Indices]]:
-        """Between these rows. An edge to -1 leaves the function."""
+    @cached_property
+    def _graph(self) -> dict[tuple[int, int], tuple[Indices, Indices]]:
+        """The rows before and after each edge between points. One to -1 leaves the function."""
+        kept = np.arange(len(self.times))
         following = np.roll(kept, -1)
         goes_on = (self.frame[following] == self.frame[kept]) & (following > kept)
         targets = np.where(goes_on, self.point[following], -1)
@@ -301,18 +304,15 @@ class Rows:
         return edges
 
     def _leading_to(self, point: int) -> set[int]:
-        if not hasattr(self, "_all_edges"):
-            self._all_edges = list(self._edges(np.arange(len(self.times))))
         found = {point}
-        while new := {x for x, y in self._all_edges if y in found} - found:
+        while new := {x for x, y in self._graph if y in found} - found:
             found |= new
         return found
 
     def _merge_copies(self) -> None:
         """Those that an edge copies one to the other, unless they ever show different values."""
-        edges = self._edges(np.arange(len(self.times)))
         copies = []
-        for (source, target), (before, after) in edges.items():
+        for (source, target), (before, after) in self._graph.items():
             for new in (x for x in self.variables if target in x.points):
                 values = new.values[after]
                 if source in new.points and (new.values[before] == values).all():
@@ -376,7 +376,7 @@ class Rows:
     def _acting_rows(self) -> Indices:
         """Without the points after which nothing changes, unless two ways would then be one."""
         kept = np.arange(len(self.times))
-        edges = self._edges(kept)
+        edges = self._graph
         targets: dict[int, list[int]] = {k: [] for k in range(len(self.points))}
         for source, target in edges:
             targets[source].append(target)

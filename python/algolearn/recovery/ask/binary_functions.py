@@ -13,7 +13,7 @@ from typing import Any
 from algolearn.binaries.elf import WRITE
 from algolearn.binaries.exploration import ASKED, LOGGED, SMALL, TRACED, Case, shortcuts
 from algolearn.binaries.function import Binary
-from algolearn.binaries.inputs import size_of
+from algolearn.binaries.inputs import magnitude_of, size_of
 from algolearn.binaries.instructions import Instruction
 from algolearn.binaries.steps import BinaryLog, WatchedTest
 from algolearn.errors import InputError, LimitError
@@ -38,6 +38,7 @@ from algolearn.recovery.verify.policy import has_gap
 from algolearn.recovery.verify.trial import Trial
 from algolearn.recovery.verify.verification import findings_of
 from algolearn.recovery.write.source import loaded
+from algolearn.synthesis.costs import ENOUGH_RUNS
 from algolearn.synthesis.terms.building import op
 from algolearn.synthesis.terms.effort import EFFORTS, QUICK, SECOND, Effort, WorkBudget
 
@@ -70,6 +71,10 @@ class BinaryRecovery(ActiveRecovery):
         self._ordinary += [x for x in rare if explorer.traced(x, 2 * LOGGED)]
         if not self._ordinary:
             raise LimitError(f"no run ends within the {TRACED:,} instructions that are traced")
+        # A number in two registers shows as one while it needs only the lower.
+        narrow = [x for x in self._ordinary if not self._needs_two_words(x)]
+        if len(narrow) >= 2 * ENOUGH_RUNS:
+            self._ordinary = narrow
         self._skipped = shortcuts(explorer.cases)
         if len(self._logged()) < self._runs // 2 and self._skipped:
             self._gather()
@@ -78,6 +83,15 @@ class BinaryRecovery(ActiveRecovery):
         # A program that differs only on very large numbers, with any bound that refuses them.
         self._fallback: tuple[LogExplanation, BinaryLog, int | None] | None = None
         self._tries = _TRIES_AT_EXTREMES
+
+    def _needs_two_words(self, case: Case) -> bool:
+        word, signature = self._binary.image.processor.word, self._signature
+        values = case.ending.result, *case.arguments
+        return any(
+            magnitude_of((value,)) >> 8 * word - 1
+            for x, value in zip((signature.result, *signature.parameters), values, strict=True)
+            if x and x.type.size > word and not x.type.real and value is not None
+        )
 
     def _logged(self) -> list[Case]:
         plain = (x for x in self._ordinary if self._skipped.isdisjoint(_code(x)))

@@ -82,6 +82,7 @@ class Fitting:
         self.frames = frames
         self.context = context
         self._for_loops = not (split.inferred or split.is_machine or split.is_compiled)
+        self._is_compiled = split.is_compiled
         self.was_run = False
         graphs = {
             name: ObservedGraph(rows, usable, split.unit) for name, rows in frames.functions.items()
@@ -154,7 +155,8 @@ class Fitting:
                 task = _Task(site, len(rows), partial(_fit_arguments, calls, examples, arguments))
                 if not self._solve(task, QUICK):
                     yield task
-            self.builder.shared[callee.name] |= calls.shares(arguments)
+            if not self._is_compiled:
+                self.builder.shared[callee.name] |= calls.shares(arguments)
             calls.apply(examples, arguments, self.builder.shared[callee.name])
             self.builder.calls[site] = DraftCall(
                 callee.name, arguments, result_name(source, callee.name)

@@ -50,7 +50,7 @@ class LogSplit:
     state_variable: str = "state"
     # How many programs have been checked on held-out runs, with the one that is fitted now.
     attempts: int = 1
-    # Whether every loop keeps its position in a variable, as one in machine code does.
+    # Whether it is of machine code, which has no `for` loops and no `nonlocal`.
     is_compiled: bool = False
 
     @classmethod
