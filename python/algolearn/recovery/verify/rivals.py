@@ -103,15 +103,13 @@ def open_choices(trial: Trial) -> Iterator[Finding]:
 def _rival(trial: Trial, part: Part, term: Term, known: list[Term], at_ties: bool) -> Rival | None:
     """If it differs in a made-up run where no `known` test holds, and is not shown harmless."""
     test, made_up = _differ(part, term), trial.similar
-    if part in made_up.rows and not made_up.rows[part].examples.truths(test)[1].all():
-        return None
     runs = made_up.newly(part, test, known)
     share = made_up.share(runs)
     telling = _telling(made_up, part, term, runs)
     if at_ties and len(runs) < HARMLESS_RUNS and not telling:
         more = trial.edge_cases.newly(part, test, known)
         runs, telling = np.append(runs, more), _telling(trial.edge_cases, part, term, more)
-    if not len(runs):
+    if not len(runs) or not made_up.can_tell(part, test):
         return None
     logged = trial.rows[part].examples
     if not telling and len(runs) + logged.support(logged.truths(test)[0]) >= HARMLESS_RUNS:

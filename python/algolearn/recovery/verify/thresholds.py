@@ -190,7 +190,10 @@ class Boundaries:
                 test = _open(
                     self._term, {atom: _Alternatives([(atom, atom), tests])}, self._part.is_test
                 )
-                if atom in self._margins or len(self._trial.similar.newly(self._part, test, [])):
+                made_up = self._trial.similar
+                if not made_up.can_tell(self._part, test):
+                    continue
+                if atom in self._margins or len(made_up.newly(self._part, test, [])):
                     columns.append(values)
                     found[quantity] = tests
             if found:

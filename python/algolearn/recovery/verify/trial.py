@@ -282,6 +282,11 @@ class MadeUpRuns:
             return np.zeros(0, np.int64)
         return np.unique(rows.examples.runs[test(rows)])
 
+    def can_tell(self, part: Part, test: Term) -> bool:
+        """Whether the test has a value wherever the part has, so that a guard may make it."""
+        tables = (x[part] for x in (self.trial.rows, self.rows) if part in x)
+        return all(x.examples.truths(test)[1].all() for x in tables)
+
     def newly(self, part: Part, test: Term, known: Sequence[Term]) -> Indices:
         """Those in which a test holds where no `known` one does. None if it ever has no value."""
 
