@@ -245,6 +245,85 @@ def ntc_probe(adc):
     return {"celsius": 1 / (1 / 298.15 + math.log(ohms / 10_000) / 3950) - 273.15}
 
 
+# The third batch.
+
+
+@system(litres=range(0, 60_000, 10), people=range(1, 7))
+def water_bill(litres, people):
+    allowance = 3000 * people
+    return {"cents": 850 + (min(litres, allowance) * 12 + max(0, litres - allowance) * 31) // 100}
+
+
+@system(cents=skewed(3000, 1.3), card=("debit", "credit", "amex"), foreign=(False, False, True))
+def card_processing(cents, card, foreign):
+    points = {"debit": 80, "credit": 175, "amex": 290}[card] + 150 * foreign
+    fee = max(50, round(cents * points / 10_000) + 20)
+    return {"fee": fee, "payout": cents - fee}
+
+
+@system(days=range(-10, 90), kind=("book", "film", "tool"), child=(False, True))
+def library_fine(days, kind, child):
+    daily, most = {"book": (25, 1000), "film": (100, 2000), "tool": (300, 7500)}[kind]
+    return {"fine": 0 if child and kind == "book" else min(most, daily * max(0, days - 3))}
+
+
+@system(celsius=range(20, 100), load=range(101))
+def fan_curve(celsius, load):
+    duty = 20 if celsius < 45 else min(100, 20 + (celsius - 45) * 80 // 35)
+    return {"duty": max(duty, 50) if load > 85 else duty, "alarm": celsius >= 92}
+
+
+@system(kg=real(3, 90, 1), renal=("normal", "normal", "impaired"))
+def dosing(kg, renal):
+    dose = min(1000, 25 * round(kg * 15 / 25))
+    return {"mg": dose if renal == "normal" else dose // 2}
+
+
+@system(gigabytes=skewed(400, 1.4), requests=skewed(200_000), tier=("hot", "cold"))
+def cloud_storage(gigabytes, requests, tier):
+    rate = 0.023 if tier == "hot" else 0.004
+    return {"dollars": rate * max(0, gigabytes - 5) + 0.4 * math.ceil(requests / 100_000)}
+
+
+@system(speed=range(20, 160), limit=(30, 50, 70, 100), school=(False, False, False, True))
+def speeding(speed, limit, school):
+    over = speed - limit
+    fine = (
+        0 if over <= 3 else 30 if over <= 10 else 70 if over <= 20 else 160 if over <= 40 else 400
+    )
+    return {"fine": 2 * fine if school else fine, "ban": over > 40}
+
+
+@system(spend=range(100, 40_000), level=("basic", "silver", "gold"), weekday=range(7))
+def loyalty(spend, level, weekday):
+    points = spend // 100 * {"basic": 1, "silver": 2, "gold": 3}[level]
+    return {"points": points + (50 if weekday >= 5 and spend >= 5000 else 0)}
+
+
+@system(milliamps=real(2, 22, 3))
+def current_loop(milliamps):
+    if not 3.8 <= milliamps <= 20.5:
+        return {"bar": -1.0, "status": "fault"}
+    return {"bar": max(0.0, (milliamps - 4) / 16 * 250), "status": "ok"}
+
+
+@system(start=range(300, 720), end=range(780, 1320))
+def timesheet(start, end):
+    minutes = end // 15 * 15 - math.ceil(start / 15) * 15
+    return {"paid": minutes - (45 if minutes > 540 else 30 if minutes > 360 else 0)}
+
+
+@system(cost=range(1000, 90_000), years=range(12), life=(3, 5, 10))
+def depreciation(cost, years, life):
+    return {"value": max(cost * 0.1, cost * (1 - 0.9 * years / life))}
+
+
+@system(width=range(200, 6000), height=range(200, 6000))
+def thumbnail(width, height):
+    longest = max(width, height, 1024)
+    return {"size": [width * 1024 // longest, height * 1024 // longest]}
+
+
 def draw_rows(columns, rng, count):
     return [
         {name: x(rng) if callable(x) else rng.choice(x) for name, x in columns.items()}

@@ -159,6 +159,14 @@ def test_an_input_within_two_margins_is_refused():
     assert as_function(found, "ab")(735, 100) is False
 
 
+def test_a_tie_that_no_row_shows_going_down_is_refused():
+    values = [x for x in range(20_000) if x % 800 != 600]
+    values += [200] * 40
+    found = solved(lambda x: round(x * 175 / 10_000), {"x": values}, count=3000)
+    answer = as_function(found, "x")
+    assert all(answer(x) in (None, round(x * 175 / 10_000)) for x in range(20_000))
+
+
 def test_an_unseen_category_is_refused():
     domain = {"plan": ("basic", "plus"), "x": range(400)}
     found = solved(lambda plan, x: 2500 if plan == "plus" else 1000 + 9 * x, domain)

@@ -24,7 +24,6 @@ from algolearn.synthesis.pieces.conditions import threshold_test
 from algolearn.synthesis.pieces.constants import (
     exactly,
     number_bits,
-    places,
     plain,
     roundest,
     simplest,
@@ -241,7 +240,8 @@ class Guards:
         # An input may lie in two margins at once.
         masks = {y: table.holds(y) for x in masks for y in [replaced(x, self._lenient)]}
         least = np.logical_and.reduce([own, *masks.values()]).sum()
-        for part in list(masks):
+        # Tests of categories stay, since each may keep the guard off many inputs.
+        for part in [x for x in masks if set(variables(x)) & set(table.numbers)]:
             others = (mask for x, mask in masks.items() if x != part)
             if np.logical_and.reduce([own, *others]).sum() == least:
                 del masks[part]
@@ -594,17 +594,14 @@ class Guards:
         table, rivals = self.table, []
         if stair.function == "divide":
             total = sum_of(unrounded(stair))
-            phase = total.pop(ONE, Fraction(0)) % 1
+            whole, phase = divmod(total.pop(ONE, Fraction(0)), 1)
             step = 1 / exactly(table.values(stair.operands[1])[0].item())
             usual = {0: "math.floor", step * (1 // (2 * step)): "round", 1 - step: "math.ceil"}
-            whole = sum_of(unrounded(stair)).get(ONE, Fraction(0)) - phase
-            if phase in usual and len(total) == 1:
-                ((term, weight),) = total.items()
-                sums = [scaled(weight, term), op("multiply", term, number(weight))]
-                rivals = [
-                    plus(op(usual[phase], x), int(whole))
-                    for x in sums[: 1 + (places(weight) is not None)]
-                ]
+            # A tie goes to the even side, so it matters whether a whole number is added first.
+            for inner in dict.fromkeys((0, whole)) if phase in usual else ():
+                sums = list(spellings({**total, ONE: Fraction(inner)}))
+                sums = [x for x in sums if len(total) == 1 or operands_of(x, "true_divide")]
+                rivals += [plus(op(usual[phase], x), whole - inner) for x in sums]
         else:
             sums = list(spellings({ONE: Fraction(0), **sum_of(stair.operands[0])}))
             rivals = [op(stair.function, x, *stair.operands[1:]) for x in sums]
