@@ -55,6 +55,7 @@ def reworded(table: Table, term: Term) -> Term:
         return False
 
     rules: Sequence[Callable[[Term], Iterator[Term]]] = (
+        *(partial(x, table) for x in (_looked_up, _tabled, _least)),
         _shortened,
         _flipped,
         _absolute,
@@ -65,7 +66,7 @@ def reworded(table: Table, term: Term) -> Term:
         _two_sided,
         _bound_first,
     )
-    for rule in (*(partial(x, table) for x in (_looked_up, _tabled, _least)), *rules):
+    for rule in rules:
         while other := next((x for x in variants(term, rule) if x != term and keeps(x)), None):
             term = other
     return term
@@ -287,9 +288,9 @@ def _generalized(terms: Sequence[Term], labels: Sequence[Term], key: Term) -> Te
     floors = [sum_of(unrounded(x)) for x in terms if operands_of(x, "divide")]
     if floors and all(operands_of(x, "divide") or all(map(_is_monomial, sum_of(x))) for x in terms):
         # A whole number is the floor of itself with any phase.
-        phase = {ONE: floors[0].get(ONE, Fraction(0)) % 1}
+        phase: dict[Term, Fraction] = {ONE: floors[0].get(ONE, Fraction(0)) % 1}
         sums = [
-            combined((1, sum_of(unrounded(x))), (not operands_of(x, "divide"), phase))
+            combined((1, sum_of(unrounded(x))), (0 if operands_of(x, "divide") else 1, phase))
             for x in terms
         ]
         divisor = math.lcm(*(weight.denominator for x in sums for weight in x.values()))
