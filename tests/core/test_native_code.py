@@ -16,6 +16,7 @@ import algolearn as al
 PRELUDE = """
 import hashlib, os, sys
 import algolearn as al
+from algolearn.sampling.inputs import specialize_for
 
 def digest(program=al.programs.quick_sort, domain=al.Domain()):
     program = specialize_for(al.algorithm(program), domain)

@@ -413,8 +413,8 @@ def test_a_table_with_what_only_logs_have_is_a_log(others, tmp_path):
 def test_a_title_may_stand_above_a_header_with_no_role(tmp_path):
     (tmp_path / "t.csv").write_text("Boiler, room 2\nExported;;\n\ntemp;set;on\n" + "18;19;1\n" * 5)
     assert list(al.read_log(tmp_path / "t.csv").variables) == ["temp", "set", "on"]
-    (tmp_path / "t.txt").write_text("run=1 a=2\nrun=1 a=3\n")
-    with pytest.raises(al.FileError, match="must name the columns, but it is 'run=1 a=2'"):
+    (tmp_path / "t.txt").write_text("1 2\n1 3\n")
+    with pytest.raises(al.FileError, match="must name the columns, but it is '1 2'"):
         al.read_log(tmp_path / "t.txt")
 
 

@@ -18,7 +18,7 @@ from algolearn.version import __version__
 _COMMANDS = {
     "learn": "Learn the branches of a program or of traces, and score the result on each domain.",
     "sample": "Run a program on random inputs and save its traces.",
-    "record": "Run any Python function and save a log of its memory.",
+    "record": "Run a Python function, or emulate a compiled one, and save a log of its memory.",
     "recover": "Write the program that made a log. Exits with 0 only if the program is verified.",
     "shift": "Measure how far apart the domains of a program or of traces lie.",
     "show": "Draw the graph of a program or of traces. With no source, list the built-in programs.",

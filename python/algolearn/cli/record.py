@@ -30,7 +30,6 @@ def record(
     seed: options.Seed = 0,
     max_steps: options.MaxSteps = MAX_RECORDED_STEPS,
 ) -> None:
-    """Run any Python function, or emulate a compiled one, and save a log of its memory."""
     options.check_outputs(program, out)
     if out:
         format_to_write(out)

@@ -66,7 +66,6 @@ def recover(
         bool, typer.Option("--guess", help="Write the likeliest program, with no guards.")
     ] = False,
 ) -> None:
-    """Write the program that made a log. Exits with 0 only if the program is verified."""
     from algolearn.recovery.recover import recover as recover_program
 
     options.check_outputs(source, out, draw)

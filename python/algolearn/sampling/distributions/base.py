@@ -148,7 +148,10 @@ def native(value: Any) -> Native:
 def integer_bounds(value: Any, what: str) -> tuple[int, int]:
     """The bounds of an integer or of a distribution of integers. Anything else is refused."""
     if distribution(value).type != INT:
-        raise InputError(f"{what} must be an integer or a distribution of integers, not {value!r}")
+        raise InputError(
+            f"{what} must be an integer in the signed 64-bit range, or a distribution of such, "
+            f"not {value!r}"
+        )
     return distribution(value).bounds
 
 
