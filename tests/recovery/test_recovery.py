@@ -151,3 +151,12 @@ def test_a_misprint_in_a_rare_branch_of_a_large_log_is_found(monkeypatch):
     printed = Printer.term
     monkeypatch.setattr(Printer, "term", lambda *given: printed(*given).replace("600", "599"))
     assert "the source as written fails" in al.recover(log).gaps[0]
+
+
+@pytest.mark.parametrize("progress", [False, True])
+def test_a_long_recovery_says_what_it_is_doing_if_asked(progress, monkeypatch, capsys):
+    monkeypatch.setattr("algolearn.reporting.progress.PATIENCE", 0)
+    assert al.recover(al.programs.insertion_sort, progress=progress).verified
+    printed = capsys.readouterr()
+    assert not printed.out
+    assert ("recover: 00:" in printed.err and "verifying" in printed.err) == progress

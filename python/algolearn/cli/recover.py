@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -66,8 +67,9 @@ def recover(
         bool, typer.Option("--guess", help="Write the likeliest program, with no guards.")
     ] = False,
 ) -> None:
-    from algolearn.recovery.recover import recover as recover_program
+    from algolearn.recovery.recover import recover as recover_any
 
+    recover_program = partial(recover_any, guess=guess, progress=sys.stderr.isatty())
     options.check_outputs(source, out, draw)
     if draw:
         diagram_format(draw)
@@ -81,7 +83,7 @@ def recover(
         with redirect_stdout(sys.stderr):
             function = options.function_to_record(source, signature)
             given = options.inputs_to_record(source, domain, inputs)
-            recovery = recover_program(function, given, runs=runs, seed=seed, guess=guess)
+            recovery = recover_program(function, given, runs=runs, seed=seed)
     elif source != "-" and not Path(source).exists():
         raise FileError(
             f"{source} is neither a file nor a built-in program; {advice(source, BUILT_IN)}"
@@ -99,7 +101,6 @@ def recover(
             read_log(source, **reading),
             input,
             outputs=output or (),
-            guess=guess,
             variables=variable or (),
         )
     if out:

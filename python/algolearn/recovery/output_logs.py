@@ -26,6 +26,7 @@ from algolearn.recovery.write.modes import modes_of
 from algolearn.recovery.write.source import Source, loaded
 from algolearn.recovery.write.transducer_source import Interface, transducer_source
 from algolearn.recovery.write.usage import Usage
+from algolearn.reporting.progress import announce
 from algolearn.traces import Traces
 
 
@@ -37,6 +38,7 @@ def recover_outputs(
     search = explained(responses)
     holes = (Definition(x, (Assignment(Variable(x), None),)) for x in search.unexplained)
     program = Transducer((*search.program.definitions, *holes, *responses.assembly))
+    announce("verifying")
     rivals = OutputRivals(search)
     if not search.unexplained:
         program = Transducer((*rivals.guarded.definitions, *responses.assembly))

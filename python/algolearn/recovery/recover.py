@@ -23,6 +23,7 @@ from algolearn.files.object_columns import is_set
 from algolearn.limits import rarer_collections
 from algolearn.logs.log import Log
 from algolearn.recovery.ask.python_functions import FunctionRecovery
+from algolearn.recovery.ask.rounds import ActiveRecovery
 from algolearn.recovery.infer.states import recover_unlabelled
 from algolearn.recovery.infer.variables import explain_with_variables
 from algolearn.recovery.machine_logs import recover_machine
@@ -33,7 +34,10 @@ from algolearn.recovery.output_logs import recover_outputs
 from algolearn.recovery.result import Recovery, recovery_of
 from algolearn.recovery.verify.findings import ColumnsRead
 from algolearn.recovery.verify.trial import Trial
+from algolearn.reporting.progress import status_line
 from algolearn.traces import Traces
+
+Names = tuple[str, ...]
 
 
 @rarer_collections()
@@ -47,6 +51,7 @@ def recover(
     seed: int = 0,
     guess: bool = False,
     variables: Sequence[str] = (),
+    progress: bool = False,
 ) -> Recovery:
     """Write the program that made a log, and say how far the log bears it out.
 
@@ -61,42 +66,42 @@ def recover(
     program is then tried against it, and more is recorded wherever the two differ.
 
     The program raises NotImplementedError for the inputs that the log leaves open. With `guess`,
-    it gives the likeliest answer to those too.
+    it gives the likeliest answer to those too. With `progress`, a long recovery says on standard
+    error what it is doing.
     """
-    if callable(source):
-        if test is not None:
-            raise InputError("`test` goes with a log; a function is tested on made-up inputs")
-        if variables:
-            raise InputError("`variables` goes with a log; those of a function are known")
-        if outputs:
-            raise InputError("`outputs` goes with a log; a function's output is what it returns")
-        if isinstance(source, Binary):
-            # This needs the extra that `binary` has checked for.
-            from algolearn.recovery.ask.binary_functions import BinaryRecovery
+    names = _names(outputs, "outputs"), _names(variables, "`variables`")
+    with status_line("recover", progress):
+        if callable(source):
+            _check_for_function(test, *names)
+            found = _asked(source, inputs, runs, seed).recover()
+        else:
+            tested = None if test is None else as_log(test)
+            found = _recover_log(as_log(source), tested, _names(inputs, "inputs"), *names)
+    return replace(found, guess=guess)
 
-            return replace(BinaryRecovery(source, inputs, runs, seed).recover(), guess=guess)
-        return replace(FunctionRecovery.of(source, inputs, runs, seed).recover(), guess=guess)
-    log, names, plain = as_log(source), _names(inputs, "inputs"), _names(variables, "`variables`")
+
+def _recover_log(
+    log: Log, test: Log | None, inputs: Names, outputs: Names, variables: Names
+) -> Recovery:
     if outputs:
-        if plain:
+        if variables:
             raise InputError("with `outputs`, a logged variable is named as one more output")
-        tested = None if test is None else as_log(test)
-        return replace(recover_outputs(log, names, _names(outputs, "outputs"), tested), guess=guess)
-    log = log.unnested(*names, *plain)
-    for name in (*names, *plain):
+        return recover_outputs(log, inputs, outputs, test)
+    log = log.unnested(*inputs, *variables)
+    for name in (*inputs, *variables):
         if name not in log.variables:
             raise unknown("variable", name, log.variables)
     check_recoverable(log)
-    roles = ColumnRoles.of(log, names, plain)
+    roles = ColumnRoles.of(log, inputs, variables)
     if not roles.state and len(roles.ignored) == len(log.variables):
         raise InputError(f"this log has only times and fixed texts: {', '.join(roles.ignored)}")
-    test_log = None if test is None else roles.applied(as_log(test).unnested(*names, *plain))
-    found = _recover_log(roles.applied(log), test_log, roles)
+    test = None if test is None else roles.applied(test.unnested(*inputs, *variables))
+    found = _recover_steps(roles.applied(log), test, roles)
     columns = ColumnsRead(roles.state, roles.ignored, roles.late_inputs)
-    return replace(found.with_findings(columns), roles=roles, guess=guess)
+    return replace(found.with_findings(columns), roles=roles)
 
 
-def _recover_log(log: Log, test: Log | None, roles: ColumnRoles) -> Recovery:
+def _recover_steps(log: Log, test: Log | None, roles: ColumnRoles) -> Recovery:
     if test and (log.state is None) != (test.state is None):
         raise InputError("the log and `test` must both have states, or both have none")
     one_endless_run = len(log.run_names) == 1 and not is_set(log.returned).any()
@@ -104,11 +109,32 @@ def _recover_log(log: Log, test: Log | None, roles: ColumnRoles) -> Recovery:
         return recover_machine(log, test, roles)
     if log.state is None:
         return recover_unlabelled(log, test)
-    split = replace(LogSplit.of(log, test), state_variable=roles.state_variable(log))
-    return recovery_of(Trial.of(explain_with_variables(split)))
+    observed = replace(LogSplit.of(log, test), state_variable=roles.state_variable(log))
+    fitted = explain_with_variables(observed)
+    return recovery_of(Trial.of(fitted))  # Verified, and then written.
 
 
-def _names(given: Any, what: str) -> tuple[str, ...]:
+def _asked(
+    function: Callable[..., Any], inputs: Any, runs: int | None, seed: int
+) -> ActiveRecovery:
+    if isinstance(function, Binary):
+        # This needs the extra that `binary` has checked for.
+        from algolearn.recovery.ask.binary_functions import BinaryRecovery
+
+        return BinaryRecovery(function, inputs, runs, seed)
+    return FunctionRecovery.of(function, inputs, runs, seed)
+
+
+def _check_for_function(test: Log | Traces | None, outputs: Names, variables: Names) -> None:
+    if test is not None:
+        raise InputError("`test` goes with a log; a function is tested on made-up inputs")
+    if variables:
+        raise InputError("`variables` goes with a log; those of a function are known")
+    if outputs:
+        raise InputError("`outputs` goes with a log; a function's output is what it returns")
+
+
+def _names(given: Any, what: str) -> Names:
     if given is None:
         return ()
     names = (given,) if isinstance(given, str) else given

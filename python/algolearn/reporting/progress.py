@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 from algolearn.errors import InputError
@@ -9,6 +10,10 @@ from algolearn.reporting.text import printable
 
 # Takes the amount of work done, and the total.
 Progress: TypeAlias = Callable[[int, int], object]
+
+_STATUS_LINE: ContextVar[Any] = ContextVar("status_line", default=None)
+# Seconds. Work that ends sooner shows no status line.
+PATIENCE = 1.0
 
 
 class Bar:
@@ -49,3 +54,28 @@ def shown(
         yield progress
     else:
         raise InputError(f"progress must be True or a function (done, total), not {progress!r}")
+
+
+@contextmanager
+def status_line(label: str, wanted: bool) -> Iterator[None]:
+    """For work of unknown length: the time so far, and what was last given to `announce`."""
+    if not wanted:
+        yield
+        return
+    from tqdm import tqdm
+
+    layout = "{desc}: {elapsed}{postfix}"
+    pace = {"miniters": 0, "mininterval": 0.01, "leave": False}
+    with tqdm(desc=label, bar_format=layout, delay=PATIENCE, **pace) as meter:
+        token = _STATUS_LINE.set(meter)
+        try:
+            yield
+        finally:
+            _STATUS_LINE.reset(token)
+
+
+def announce(activity: str) -> None:
+    """Say what begins now, if a status line is shown."""
+    if (meter := _STATUS_LINE.get()) is not None:
+        meter.set_postfix_str(printable(activity), refresh=False)
+        meter.update(0)

@@ -20,6 +20,7 @@ from algolearn.recovery.verify.findings import DiffersFromFunction
 from algolearn.recovery.verify.trial import Trial
 from algolearn.recovery.write.source import source_of
 from algolearn.recovery.write.usage import usage_of
+from algolearn.reporting.progress import announce
 
 _ROUNDS = 10
 _GATHERINGS = 2
@@ -41,6 +42,7 @@ class ActiveRecovery(ABC):
             # The last program is taken as it is, with any guards.
             is_last = rounds == _ROUNDS or replayed + steps > _STEPS_OF_ALL_ROUNDS
             source = source_of(explanation.draft, usage_of(explanation)).text
+            announce(f"asking the function, round {rounds}")
             departs, pinned = self._probe(explanation, source, is_last)
             if departs and is_last:
                 break

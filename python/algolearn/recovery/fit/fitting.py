@@ -38,6 +38,7 @@ from algolearn.recovery.statements import (
     values_after,
 )
 from algolearn.recovery.verify.interpreter import DraftInterpreter, Raised, Unexplained
+from algolearn.reporting.progress import announce
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import operands_of, tupled
@@ -104,7 +105,8 @@ class Fitting:
 
     def _solve_pending(self, effort: Effort) -> None:
         unsolved = []
-        for task in self.pending:
+        for k, task in enumerate(self.pending):
+            announce(f"searching for {len(self.pending) - k + len(unsolved)} more part(s)")
             if not self._solve(task, effort):
                 unsolved.append(task)
         self.pending = unsolved

@@ -38,6 +38,7 @@ from algolearn.recovery.transducer import (
 )
 from algolearn.recovery.verify.findings import Finding, RoundedInputs
 from algolearn.recovery.verify.output_replay import FAULTS, OutputReplay, is_close
+from algolearn.reporting.progress import announce
 from algolearn.rows import Mask
 from algolearn.synthesis.pieces import Failure, Reason
 from algolearn.synthesis.terms.building import NONE, ORDERS, ZERO, op, operands_of, rewritten
@@ -190,6 +191,7 @@ class OutputSearch:
             # A part of an output is worked out only where the output's form has a place for it.
             if any(x in self.unexplained for x in variables(self.table[target].present or ZERO)):
                 continue
+            announce(f"searching for {'the memory behind ' if tier in _HIDDEN else ''}{target}")
             self._found = [x for x in before if x.target == target]
             count = len(self._found)
             for proposal in (x for source in tier for x in source(self._inquiry(target))):

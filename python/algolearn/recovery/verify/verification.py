@@ -40,11 +40,13 @@ from algolearn.recovery.verify.policy import has_gap, rulings
 from algolearn.recovery.verify.replay import ReplayStatus
 from algolearn.recovery.verify.rivals import open_choices
 from algolearn.recovery.verify.trial import Trial
+from algolearn.reporting.progress import announce
 from algolearn.synthesis.terms.building import free_variables, operands_of
 from algolearn.synthesis.terms.values import CONTAINERS
 
 
 def findings_of(trial: Trial) -> list[Finding]:
+    announce("verifying")
     late = late_starts(trial)
     own = [run for run in np.flatnonzero(~trial.is_test).tolist() if run not in late]
     findings: list[Finding] = [*holes(trial)]
