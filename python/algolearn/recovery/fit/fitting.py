@@ -104,7 +104,7 @@ class Fitting:
         return self
 
     def _solve_pending(self, effort: Effort) -> None:
-        unsolved = []
+        unsolved: list[_Task] = []
         for k, task in enumerate(self.pending):
             announce(f"searching for {len(self.pending) - k + len(unsolved)} more part(s)")
             if not self._solve(task, effort):
