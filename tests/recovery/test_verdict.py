@@ -1,6 +1,5 @@
 """A verified program gives the original's answer or refuses, and its verdict says where and why."""
 
-import inspect
 import random
 import re
 import runpy
@@ -12,7 +11,7 @@ import pytest
 
 import algolearn as al
 from algolearn.cli import main
-from algolearn.recovery.verify import findings, policy
+from algolearn.recovery.verify import policy
 from algolearn.recovery.verify.trial import _snapshot
 
 
@@ -379,6 +378,6 @@ def test_a_result_that_only_the_empty_list_had_is_a_gap():
     assert not al.recover(al.record(all_equal, logged)).verified
 
 
-def test_the_policy_has_a_case_for_every_finding():
-    cases = re.findall(r"case found\.(\w+)\(", inspect.getsource(policy))
-    assert {x.__name__ for x in findings.Finding.__subclasses__()} == set(cases)
+def test_a_finding_that_the_policy_has_no_rule_for_is_not_passed_over():
+    with pytest.raises(AssertionError):
+        policy.has_gap([object()])

@@ -1,6 +1,7 @@
 """What the stages of recovery find out about a program and its log.
 
 A finding states a fact. Whether that makes a gap, a guard or a note is for `policy` to say.
+`Finding` lists them all, so that one which the policy has no rule for is a type error.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,12 +17,8 @@ from algolearn.recovery.verify.parts import Part
 from algolearn.traces.runs import RowName
 
 
-class Finding:
-    pass
-
-
 @dataclass(frozen=True)
-class Coverage(Finding):
+class Coverage:
     """How much the log has. Runs that are alike count once, except in `runs`."""
 
     runs: int
@@ -57,14 +54,14 @@ class Noise:
 
 
 @dataclass(frozen=True)
-class RoundedReals(Finding):
+class RoundedReals:
     """The program fits only if these columns were rounded, each to so many decimals."""
 
     decimals: Mapping[str, int]
 
 
 @dataclass(frozen=True)
-class Unexplained(Finding):
+class Unexplained:
     """No term fits `what`. If that is a variable, `is_read` says whether others may need it."""
 
     sites: Sequence[FittingSite]
@@ -78,7 +75,7 @@ class Unexplained(Finding):
 
 
 @dataclass(frozen=True)
-class Departure(Finding):
+class Departure:
     """After these rows the log goes another way than the program, in these variables if any."""
 
     site: FittingSite | None
@@ -97,20 +94,20 @@ class Mismatch(Enum):
 
 
 @dataclass(frozen=True)
-class MismatchedRuns(Finding):
+class MismatchedRuns:
     how: Mismatch
     runs: Sequence[str]
 
 
 @dataclass(frozen=True)
-class WrongRows(Finding):
+class WrongRows:
     """The rows around each contradict it."""
 
     rows: Sequence[RowName]
 
 
 @dataclass(frozen=True)
-class DoubtfulEnd(Finding):
+class DoubtfulEnd:
     doubt: Doubt
     runs: Sequence[str] = ()
     site: FittingSite | None = None
@@ -118,7 +115,7 @@ class DoubtfulEnd(Finding):
 
 
 @dataclass(frozen=True)
-class ThinlySupported(Finding):
+class ThinlySupported:
     """Only these different runs rule out a simpler term for the part."""
 
     part: Part
@@ -127,14 +124,14 @@ class ThinlySupported(Finding):
 
 
 @dataclass(frozen=True)
-class Overfitted(Finding):
+class Overfitted:
     """The part's term is longer, in bits, than what it explains."""
 
     part: Part
 
 
 @dataclass(frozen=True)
-class OneResult(Finding):
+class OneResult:
     """Every run returns this, and has no other effect."""
 
     result: Any
@@ -150,7 +147,7 @@ class Margin:
 
 
 @dataclass(frozen=True)
-class OpenThreshold(Finding):
+class OpenThreshold:
     """`test` holds where the part's value depends on where in its margins the thresholds lie.
 
     That is so in this `share` of the logged runs, in which either way came to the same.
@@ -163,7 +160,7 @@ class OpenThreshold(Finding):
 
 
 @dataclass(frozen=True)
-class Rival(Finding):
+class Rival:
     """Another term fits every run. `test` holds where the two differ.
 
     That is on this `share` of made-up inputs, and the `witness` is one with another result.
@@ -177,7 +174,7 @@ class Rival(Finding):
 
 
 @dataclass(frozen=True)
-class OtherThresholds(Finding):
+class OtherThresholds:
     """A threshold on any of these fits every run too. `test` holds where one would differ."""
 
     part: Part
@@ -186,7 +183,7 @@ class OtherThresholds(Finding):
 
 
 @dataclass(frozen=True)
-class OpenConstant(Finding):
+class OpenConstant:
     """Where `test` holds, the part needs a table's entry or a mask's bit that no run pins down."""
 
     part: Part
@@ -195,7 +192,7 @@ class OpenConstant(Finding):
 
 
 @dataclass(frozen=True)
-class UnseenCase(Finding):
+class UnseenCase:
     """No run came to the part with this test holding, though other inputs do."""
 
     part: Part
@@ -203,14 +200,14 @@ class UnseenCase(Finding):
 
 
 @dataclass(frozen=True)
-class SingleRound(Finding):
+class SingleRound:
     """No run goes round this loop twice."""
 
     site: FittingSite
 
 
 @dataclass(frozen=True)
-class UnseenInput(Finding):
+class UnseenInput:
     """A machine read only the `seen` values of an input: at this site, or with none anywhere.
 
     The `missing` ones are those that it read elsewhere.
@@ -223,28 +220,28 @@ class UnseenInput(Finding):
 
 
 @dataclass(frozen=True)
-class UnsettledModes(Finding):
+class UnsettledModes:
     """This share of the runs takes an edge of a machine whose target the log does not settle."""
 
     share: float
 
 
 @dataclass(frozen=True)
-class FailsOn(Finding):
+class FailsOn:
     """The program fails or never ends on an input like the logged ones, as no run did."""
 
     arguments: Arguments
 
 
 @dataclass(frozen=True)
-class DiffersFromFunction(Finding):
+class DiffersFromFunction:
     """With no `arguments`, each new program differed on some other input."""
 
     arguments: Arguments | None = None
 
 
 @dataclass(frozen=True)
-class AgreesWithFunction(Finding):
+class AgreesWithFunction:
     """On so many made-up inputs, up to `largest` times as large as the given ones."""
 
     inputs: int
@@ -252,7 +249,7 @@ class AgreesWithFunction(Finding):
 
 
 @dataclass(frozen=True)
-class BranchesTaken(Finding):
+class BranchesTaken:
     """Of a compiled function's branches that were reached, so many were taken both ways.
 
     Of the others, so many test what no input was seen to move, and `skipped` lie in code that only
@@ -266,7 +263,7 @@ class BranchesTaken(Finding):
 
 
 @dataclass(frozen=True)
-class UntakenBranch(Finding):
+class UntakenBranch:
     """No input took it the other way. At the site, `test` holds where one might, if known."""
 
     address: str
@@ -275,14 +272,14 @@ class UntakenBranch(Finding):
 
 
 @dataclass(frozen=True)
-class RefusedOverflow(Finding):
+class RefusedOverflow:
     """The compiled function does something else than wrap where these expressions overflow."""
 
     expressions: Sequence[str]
 
 
 @dataclass(frozen=True)
-class RefusedMagnitude(Finding):
+class RefusedMagnitude:
     """The program differs from the compiled function on some numbers beyond this one."""
 
     bound: int
@@ -295,21 +292,21 @@ class Obstacle(Enum):
 
 
 @dataclass(frozen=True)
-class BeyondVariables(Finding):
+class BeyondVariables:
     """A compiled function is more than a function of numbers, texts and arrays."""
 
     obstacle: Obstacle
 
 
 @dataclass(frozen=True)
-class OneSided(Finding):
+class OneSided:
     """These states did nothing in any run, as an `if` that never held does not."""
 
     sites: Sequence[FittingSite]
 
 
 @dataclass(frozen=True)
-class InferredVariable(Finding):
+class InferredVariable:
     """The log lacks it. It gets its values at these sites."""
 
     name: str
@@ -317,19 +314,19 @@ class InferredVariable(Finding):
 
 
 @dataclass(frozen=True)
-class Sizes(Finding):
+class Sizes:
     """For each parameter, the sizes and values that the runs had."""
 
     parameters: Sequence[str]
 
 
 @dataclass(frozen=True)
-class Endless(Finding):
+class Endless:
     pass
 
 
 @dataclass(frozen=True)
-class ColumnsRead(Finding):
+class ColumnsRead:
     """What was made of the log's columns."""
 
     state: str | None
@@ -348,7 +345,7 @@ class Cause(Enum):
 
 
 @dataclass(frozen=True)
-class UnexplainedOutput(Finding):
+class UnexplainedOutput:
     """`signs` are what points to the cause. With `one_run`, the log names no runs."""
 
     name: str
@@ -358,7 +355,7 @@ class UnexplainedOutput(Finding):
 
 
 @dataclass(frozen=True)
-class OpenCase(Finding):
+class OpenCase:
     """The log leaves some outputs open. This `share` of rows like the logged ones comes to that."""
 
     reason: str
@@ -366,7 +363,7 @@ class OpenCase(Finding):
 
 
 @dataclass(frozen=True)
-class ThinUpdate(Finding):
+class ThinUpdate:
     """Fewer runs than `needed` have any use for a part of this statement of a hidden variable."""
 
     statement: str
@@ -374,16 +371,60 @@ class ThinUpdate(Finding):
 
 
 @dataclass(frozen=True)
-class RoundedInputs(Finding):
+class RoundedInputs:
     """The outputs follow only if the program had more digits of these than the log has."""
 
     names: Sequence[str]
 
 
 @dataclass(frozen=True)
-class HiddenVariable(Finding):
+class HiddenVariable:
     """The program remembers this, and the log does not show it."""
 
     name: str
     meaning: str
     start: str
+
+
+# These bear on trust, and cast no doubt on any answer.
+Observation = (
+    AgreesWithFunction
+    | BranchesTaken
+    | Sizes
+    | OneSided
+    | InferredVariable
+    | WrongRows
+    | RoundedInputs
+    | HiddenVariable
+    | Endless
+    | RoundedReals
+    | ColumnsRead
+)
+Finding = (
+    Observation
+    | Coverage
+    | Unexplained
+    | Departure
+    | MismatchedRuns
+    | DoubtfulEnd
+    | ThinlySupported
+    | Overfitted
+    | OneResult
+    | OpenThreshold
+    | Rival
+    | OtherThresholds
+    | OpenConstant
+    | UnseenCase
+    | SingleRound
+    | UnseenInput
+    | UnsettledModes
+    | FailsOn
+    | DiffersFromFunction
+    | UntakenBranch
+    | RefusedOverflow
+    | RefusedMagnitude
+    | BeyondVariables
+    | UnexplainedOutput
+    | OpenCase
+    | ThinUpdate
+)

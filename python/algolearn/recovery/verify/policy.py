@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from typing import assert_never
 
 from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.recovery.ask.fuzzing import Arguments
@@ -89,9 +90,10 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
                 f", after {listed(rows)}{where}: a row there is wrong, or a rare branch is missing"
             )
             yield _gap("the log goes another way than the program", more, site)
-        case found.MismatchedRuns(how, runs) if runs:
+        case found.MismatchedRuns(how, runs):
             kind, text = _MISMATCHES[how]
-            yield Ruling(kind, text.format(listed(runs)))
+            if runs:
+                yield Ruling(kind, text.format(listed(runs)))
         case found.DoubtfulEnd(doubt, runs, site, rows):
             text = _DOUBTS[doubt].format(runs=listed(runs), count=len(runs), rows=rows)
             yield _gap(text, ". Log `return`, or give the end a state of its own", site)
@@ -125,15 +127,8 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
             yield Ruling(Kind.GUARD, text, "", [part.site], test, part)
         case found.SingleRound(site):
             yield _gap("no run goes twice round the loop", ", so none shows when it goes on", site)
-        case found.UnseenInput(None, name, seen):
-            test = op("is_no_member", Variable(name), literal(tuple(seen)))
-            yield Ruling(Kind.GUARD, f"no run shows any other {name}", term=test)
-        case found.UnseenInput(site, name, _, missing) if site:
-            test = op("is_member", Variable(name), literal(tuple(missing)))
-            if len(missing) == 1:
-                test = op("==", Variable(name), Constant(missing[0]))
-            text = f"no run shows {name} = {listed(list(map(repr, missing)))} in {site.point}"
-            yield Ruling(Kind.GUARD, text, "", [site], test)
+        case found.UnseenInput():
+            yield _on_an_input(finding)
         case found.UnexplainedOutput(name, cause, signs, one_run):
             more = ". If the log has several runs, name their column (--column run=NAME)"
             text = f"nothing explains {name}. It looks like {cause.value}: {signs}"
@@ -145,19 +140,21 @@ def _rule(finding: Finding) -> Iterator[Ruling]:
                 yield Ruling(Kind.GUARD, reason)
             else:
                 yield _gap(reason, f", and {share:.0%} of rows like the logged ones come to it")
-        # Such a log is also too thin to tell modes that differ only after several events.
-        case found.UnsettledModes(share) if share >= _WIDELY / 2:
-            more = f": {share:.0%} of the runs take an edge whose next mode is in doubt"
-            yield _gap("too few runs tell the modes apart", more)
+        case found.UnsettledModes(share):
+            # Such a log is also too thin to tell modes that differ only after several events.
+            if share >= _WIDELY / 2:
+                more = f": {share:.0%} of the runs take an edge whose next mode is in doubt"
+                yield _gap("too few runs tell the modes apart", more)
         case found.OneResult(result):
             more = ", so the log does not show when it returns anything else"
             yield _gap(f"every run returns {reprlib.repr(result)}", more)
         case found.FailsOn(arguments):
             yield _gap(f"the program fails on {_shown(arguments)}, as no run did")
-        case found.DiffersFromFunction(None):
-            yield _gap("new inputs kept showing it to differ from the function")
-        case found.DiffersFromFunction(arguments) if arguments is not None:
-            yield _gap(f"it differs from the function on {_shown(arguments)}")
+        case found.DiffersFromFunction(differing):
+            if differing is None:
+                yield _gap("new inputs kept showing it to differ from the function")
+            else:
+                yield _gap(f"it differs from the function on {_shown(differing)}")
         case found.UntakenBranch(address, site, test):
             text = f"no input took the branch at {address} the other way"
             if site and test:
@@ -217,6 +214,18 @@ def _on_coverage(coverage: found.Coverage) -> Iterator[Ruling]:
         yield _gap("it had to learn from nearly every run, so too few are left to check it")
 
 
+def _on_an_input(unseen: found.UnseenInput) -> Ruling:
+    name, missing, site = unseen.name, unseen.missing, unseen.site
+    if site is None:
+        test = op("is_no_member", Variable(name), literal(tuple(unseen.seen)))
+        return Ruling(Kind.GUARD, f"no run shows any other {name}", term=test)
+    test = op("is_member", Variable(name), literal(tuple(missing)))
+    if len(missing) == 1:
+        test = op("==", Variable(name), Constant(missing[0]))
+    text = f"no run shows {name} = {listed(list(map(repr, missing)))} in {site.point}"
+    return Ruling(Kind.GUARD, text, "", [site], test)
+
+
 def _on_a_hole(hole: found.Unexplained) -> Ruling:
     more = ", and the search ran out of budget" if hole.out_of_budget else ""
     if isinstance(closest := hole.closest, found.Noise):
@@ -243,7 +252,7 @@ def _on_a_hole(hole: found.Unexplained) -> Ruling:
     return Ruling(Kind.GAP, f"nothing explains {hole.what}", more, hole.sites, term)
 
 
-def _notes(finding: Finding) -> Iterator[Ruling]:
+def _notes(finding: found.Observation) -> Iterator[Ruling]:
     texts = []
     match finding:
         case found.AgreesWithFunction(inputs, largest):
@@ -255,15 +264,18 @@ def _notes(finding: Finding) -> Iterator[Ruling]:
                 + f"; {fixed} test(s) what no input was seen to move" * bool(fixed)
                 + f"; {skipped} lie(s) in code that the program does without" * bool(skipped)
             ]
-        case found.Sizes(parameters) if parameters:
-            texts = [f"Sizes seen: {'; '.join(parameters)}"]
-        case found.OneSided(sites) if sites:
-            yield Ruling(Kind.NOTE, "A step that never did anything may hide a branch", "", sites)
+        case found.Sizes(parameters):
+            texts = [f"Sizes seen: {'; '.join(parameters)}"] if parameters else []
+        case found.OneSided(sites):
+            if sites:
+                text = "A step that never did anything may hide a branch"
+                yield Ruling(Kind.NOTE, text, "", sites)
         case found.InferredVariable(name, sites):
             text = f"Hidden: `{name}` is not in the log, and was inferred. It is set"
             yield Ruling(Kind.NOTE, text, "", sites, Variable(name))
-        case found.WrongRows(rows) if rows:
-            texts = [f"Contradicted by the rows around, counting from 0: {listed(rows)}"]
+        case found.WrongRows(rows):
+            if rows:
+                texts = [f"Contradicted by the rows around, counting from 0: {listed(rows)}"]
         case found.RoundedInputs(names):
             texts = [
                 f"The log has rounded {listed(names)}, so outputs fit only as well as that allows"
@@ -285,6 +297,8 @@ def _notes(finding: Finding) -> Iterator[Ruling]:
                 texts += ["Each row was taken to hold the input that led to it"]
             if ignored:
                 texts += [f"Left out as no part of the program: {', '.join(ignored)}"]
+        case _:
+            assert_never(finding)
     yield from (Ruling(Kind.NOTE, text) for text in texts)
 
 
