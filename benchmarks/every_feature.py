@@ -6,6 +6,7 @@ It prints one table. Times are on the clock, with all cores. Python's leave out 
 command's include them. A peer is what a user would otherwise reach for, on the same data.
 """
 
+import binascii
 import contextlib
 import json
 import random
@@ -120,6 +121,75 @@ def read_traces(rows):
 def recover(runs):
     log = log_file(runs)
     return Job(lambda: al.recover(log).function, ["recover", "log.jsonl"])
+
+
+def recovering_outputs(rows, inputs, outputs):
+    pandas.DataFrame(rows).to_csv("log.csv", index=False)
+    log = al.read_log("log.csv")
+    flags = [f"--input={x}" for x in inputs] + [f"--output={x}" for x in outputs]
+    return Job(lambda: al.recover(log, inputs, outputs=outputs).run, ["recover", "log.csv", *flags])
+
+
+@feature("rows", (1_000, 100_000))
+def recover_table(rows):
+    rng = random.Random(0)
+    trips = [(rng.randrange(1, 900), rng.choice(["day", "night"])) for _ in range(rows)]
+    fares = [
+        {"km": km, "shift": shift, "fare": max(800, 350 + km * (21 if shift == "day" else 29))}
+        for km, shift in trips
+    ]
+    return recovering_outputs(fares, ["km", "shift"], ["fare"])
+
+
+def turnstile(rows):
+    rng = random.Random(0)
+    for run in range(rows // 50):
+        credit = 0
+        for event in rng.choices(["coin", "coin", "push", "refund"], k=50):
+            opens = event == "push" and credit >= 2
+            credit = 0 if event == "refund" else credit + (event == "coin") - 2 * opens
+            yield {"run": run, "event": event, "gate": "open" if opens else "shut"}
+
+
+@feature("rows", (2_000, 100_000))
+def recover_events(rows):
+    return recovering_outputs(turnstile(rows), ["event"], ["gate"])
+
+
+@feature("bytes", (1_000, 100_000))
+def recover_checksum(count):
+    data = random.Random(0).randbytes(count)
+    rows = [
+        {"run": k // 50, "byte": byte, "crc": binascii.crc_hqx(data[k - k % 50 : k + 1], 0x1D0F)}
+        for k, byte in enumerate(data)
+    ]
+    return recovering_outputs(rows, ["byte"], ["crc"])
+
+
+@feature("optimization", ("-O0", "-O3"))
+def recover_binary(level):
+    Path("f.c").write_text(
+        "int f(const int *a, int n) { int best = 0, run = 0; for (int i = 0; i < n; i++) {"
+        " run = i && a[i] > a[i - 1] ? run + 1 : 1; if (run > best) best = run; } return best; }"
+    )
+    subprocess.run(["cc", level, "-shared", "-fPIC", "-s", "f.c", "-o", "f.so"], check=True)
+    signature = "int f(const int a[n], int n)"
+    return Job(
+        lambda: al.recover(al.binary("f.so", "f", signature)).function,
+        ["recover", "f.so:f", "--signature", signature],
+    )
+
+
+@feature("lines of key=value", (200, 500_000), "pandas, on dicts of the split lines")
+def read_application_log(rows):
+    lines = (" ".join(f"{k}={x}" for k, x in row.items()) + "\n" for row in turnstile(rows))
+    Path("gate.log").write_text("".join(lines))
+
+    def split():
+        lines = Path("gate.log").read_text().splitlines()
+        return pandas.DataFrame([dict(x.split("=") for x in line.split()) for line in lines])
+
+    return Job(lambda: al.read_log("gate.log"), None, split)
 
 
 @feature("rows", (2_000, 500_000), "scikit-learn's tree")

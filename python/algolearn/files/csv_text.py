@@ -9,7 +9,7 @@ import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from statistics import median_high
 from typing import Any, TextIO
 
@@ -20,7 +20,7 @@ from algolearn.files.content import utf8
 from algolearn.files.key_values import has_pairs
 from algolearn.files.layout import heading
 from algolearn.files.printed import NUMERAL
-from algolearn.files.table import Check, Places, Table
+from algolearn.files.table import Check, Places, Table, on_all_cores
 from algolearn.files.text_columns import TextColumn
 from algolearn.reporting.spreadsheets import as_written
 from algolearn.rows import Indices
@@ -176,7 +176,8 @@ def _regular_cells(text: bytes, header: Header, count: int) -> list[Any] | None:
     types = dict.fromkeys(names, pyarrow.string())
     conversion = pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types)
 
-    def split(start: int, end: int) -> Any:
+    def split(span: tuple[int, int]) -> Any:
+        start, end = span
         piece = memoryview(text)[start:end]
         if text.find(b'"', start, end) >= 0 and not _has_plain_quotes(piece):
             raise pyarrow.ArrowInvalid
@@ -189,7 +190,7 @@ def _regular_cells(text: bytes, header: Header, count: int) -> list[Any] | None:
     while bounds[-1] < len(text):
         bounds.append(text.find(b"\n", bounds[-1] + _PIECE_BYTES) + 1 or len(text))
     try:
-        table = pyarrow.concat_tables(map(split, bounds[:-1], bounds[1:]))
+        table = pyarrow.concat_tables(on_all_cores(split, pairwise(bounds), count))
     except pyarrow.ArrowInvalid:
         return None
     return table.columns if len(table) == count else None

@@ -1,9 +1,10 @@
 """A table as a reader found it, and the ways in which its columns can be read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +15,15 @@ from algolearn.files.cells import parse_labels, stray_run
 from algolearn.files.object_columns import objects
 from algolearn.files.snapshots import UNSET
 from algolearn.files.values import EncodedColumn, as_label
+from algolearn.limits import thread_count
 from algolearn.rows import Indices
 
 # Given the header and about the number of rows, it refuses a table before the cells are read.
 Check = Callable[[Sequence[str], int], object]
+_Part = TypeVar("_Part")
+_Read = TypeVar("_Read")
+# A column of fewer takes less time to convert than a thread to start.
+_ROWS_FOR_THREADS = 20_000
 
 
 @dataclass(frozen=True)
@@ -136,6 +142,14 @@ class Table:
                     "the rows of one run lie in several files, which do not show in what order "
                     "they come; name a column that gives the order, or partition by run or domain"
                 )
+
+
+def on_all_cores(read: Callable[[_Part], _Read], parts: Iterable[_Part], rows: int) -> list[_Read]:
+    """Reads the parts of a table of so many rows, in order. Arrow lets other threads run."""
+    if rows < _ROWS_FOR_THREADS:
+        return list(map(read, parts))
+    with ThreadPoolExecutor(thread_count(None)) as pool:
+        return list(pool.map(read, parts))
 
 
 def groups_rows(labels: Any) -> bool:

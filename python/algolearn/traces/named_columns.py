@@ -17,7 +17,7 @@ from algolearn.files.cells import number_cells
 from algolearn.files.layout import ROLES, Layout, check_names, feature_name
 from algolearn.files.object_columns import numbered
 from algolearn.files.sources import open_table
-from algolearn.files.table import Table, label_columns
+from algolearn.files.table import Table, label_columns, on_all_cores
 from algolearn.limits import MAX_LOG_BYTES, check_table
 from algolearn.reporting.spreadsheets import write_csv
 from algolearn.storage import PathLike
@@ -54,7 +54,8 @@ def from_table(table: Table, layout: Layout) -> Visits:
     ordered, has_successor = "order" in roles, "successor" in roles
     if timed := ordered and not is_count(labels["order"]):
         labels["order"] = as_clock(labels["order"])
-    matrix, real = join_columns([table.columns[j].numbers() for j in features.values()], len(table))
+    numbers = on_all_cores(lambda j: table.columns[j].numbers(), features.values(), len(table))
+    matrix, real = join_columns(numbers, len(table))
     traces = checked_visits(
         matrix, real, list(features), **{"successor": labels["state"], **labels}
     )
