@@ -7,7 +7,9 @@ time at the start of the line goes into the column `time`, and all other words i
 """
 
 import re
-from collections import defaultdict
+from collections.abc import Container
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,18 +17,21 @@ from algolearn.errors import InputError
 from algolearn.files.content import utf8
 from algolearn.files.object_columns import check_log
 from algolearn.files.table import Check, Places, Table
-from algolearn.files.text_columns import text_column
+from algolearn.files.text_columns import TextColumn
 
 _KEY = r"[^\W\d][\w.-]*"
 _PAIR = re.compile(
     rf"""(?<![^\s,;|])({_KEY})=(
-        "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*'
-        | [\[({{][^=]*[\])}}]  # A container may have spaces.
+        "(?:[^"\\\n]|\\.)*" | '(?:[^'\\\n]|\\.)*'
+        | [\[({{][^=\n]*[\])}}]  # A container may have spaces.
         | \S*?
     )[,;]?(?=\s|$)""",
     re.VERBOSE,
 )
-_TIME = re.compile(r"\[?(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?)\]?")
+_TIME = (
+    r"^(?:\[?(?P<time>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?)\]?)?"
+    r"(?P<text>.*)"
+)
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 # A banner may stand above the first row.
 _HEAD_LINES, _HEAD_BYTES = 100, 1 << 14
@@ -42,66 +47,79 @@ def has_pairs(data: bytes) -> bool:
 
 
 def key_value_table(data: bytes, check: Check) -> Table:
-    lines = re.split(r"\r\n?|\n", utf8(data, "save it as UTF-8").decode())
-    check_log(len(lines), 0)
-    cells: dict[str, dict[int, str]] = defaultdict(dict)
-    numbers: list[int] = []
-    cut = None
-    for number, line in enumerate(lines, 1):
-        try:
-            row = _row(line)
-            if row and number == len(lines):
-                _check_whole(row, cells, len(numbers))
-        except InputError as error:
-            # Only the last line has no line break.
-            if number < len(lines) or not numbers:
-                raise InputError(f"line {number}: {error}") from None
-            cut = f"line {number}: {error}"
-            break
-        for key, text in row.items():
-            cells[key][len(numbers)] = text
-        if row:
-            numbers.append(number)
-    if not numbers:
+    text = utf8(data, "save it as UTF-8").decode().replace("\r\n", "\n").replace("\r", "\n")
+    check_log(text.count("\n") + 1, 0)
+    try:
+        return _table(text, check)
+    except _CutLine as error:
+        if not _PAIR.search(whole := text[: text.rfind("\n") + 1]):
+            raise InputError(str(error)) from None
+        return replace(_table(whole, check), cut=str(error))
+
+
+class _CutLine(Exception):
+    """A fault in a last line that has no line break, and so may have been cut off."""
+
+
+def _table(text: str, check: Check) -> Table:
+    """The pairs of all lines are split off in one call, and then sorted into columns."""
+    import pyarrow
+    import pyarrow.compute as compute
+
+    parts = _PAIR.split(text)
+    between, keys, values = (pyarrow.array(parts[k::3], pyarrow.string()) for k in range(3))
+    if not len(keys):
         raise InputError("no line has a pair such as event=ack")
-    names = [_free_name(key[1:], cells) if key.startswith("=") else key for key in cells]
-    check(names, len(numbers))
-    places, columns = Places("line", np.array(numbers)), []
-    for name, own in zip(names, cells.values(), strict=True):
-        codes = np.zeros(len(numbers), np.int64)
-        codes[list(own)] = np.arange(1, len(own) + 1)
-        columns.append(text_column(name, places, ["", *own.values()], codes))
-    return Table(columns, places, cut=cut)
+    lines = 1 + np.cumsum(compute.count_substring(between, "\n").to_numpy())
+    last = lines[-1]
+    numbers, row = np.unique(lines[:-1], return_inverse=True)
+
+    def fault(line: int, problem: str) -> Exception:
+        return (_CutLine if line == last else InputError)(f"line {line}: {problem}")
+
+    quoted = compute.match_substring_regex(values, "^['\"]")
+    distinct = values.filter(quoted).dictionary_encode()
+    for value in (texts := distinct.dictionary.to_pylist()):
+        if len(value) < 2 or value[-1] != value[0]:
+            line = lines[values.index(value).as_py()]
+            raise fault(line, f"the quotation mark of {value[:40]} is not closed")
+    plain = pyarrow.array(map(_unquoted, texts), pyarrow.string()).take(distinct.indices)
+    values = compute.replace_with_mask(values, quoted, plain)
+    others = _other_words(pyarrow.array(" ".join(parts[::3]).split("\n")).take(numbers - 1))
+    keys = keys.dictionary_encode()
+    names = keys.dictionary.to_pylist()
+    cells = {_free_name(name, names): own for name, own in others.items()}
+    check([*cells, *names], len(numbers))
+    for code, key in enumerate(names):
+        pairs = np.flatnonzero(keys.indices.to_numpy() == code)
+        if len(twice := pairs[1:][np.diff(row[pairs]) == 0]):
+            raise fault(lines[twice[0]], f"the key {key!r} stands twice")
+        own = np.full(len(numbers), -1)
+        own[row[pairs]] = pairs
+        cells[key] = values.take(pyarrow.array(own, mask=own < 0)).fill_null("")
+    places, columns = Places("line", numbers), []
+    for name, own in cells.items():
+        if numbers[-1] == last > numbers[0] and own.index("").as_py() == len(numbers) - 1:
+            raise fault(last, f"the line ends before {name!r}, which all others have")
+        columns.append(TextColumn(name, places, pyarrow.chunked_array([own])))
+    return Table(columns, places)
 
 
-def _row(line: str) -> dict[str, str]:
-    """The cells of a line. Those that have no key of their own get one that starts with "="."""
-    time = _TIME.match(line)
-    parts = _PAIR.split(line[time.end() :] if time else line)
-    words, keys, values = " ".join(parts[::3]).split(), parts[1::3], parts[2::3]
-    if not keys:
+def _other_words(lines: Any) -> dict[str, Any]:
+    """The time and the text of lines whose pairs are gone, if any has them."""
+    import pyarrow.compute as compute
+
+    if compute.all(compute.utf8_is_space(lines)).as_py():
         return {}
-    if len(set(keys)) < len(keys):
-        raise InputError(f"the key {max(keys, key=keys.count)!r} stands twice")
-    row = {"=time": time[1]} if time else {}
-    if words:
-        row["=text"] = " ".join(words)
-    return row | dict(zip(keys, map(_unquoted, values), strict=True))
+    time, text = compute.extract_regex(lines, _TIME).flatten()
+    words = compute.utf8_split_whitespace(compute.utf8_trim_whitespace(text))
+    cells = {"time": time, "text": compute.binary_join(words, " ")}
+    return {key: own for key, own in cells.items() if compute.max(own).as_py()}
 
 
 def _unquoted(value: str) -> str:
-    if not value.startswith(("'", '"')):
-        return value
-    if len(value) < 2 or value[-1] != value[0]:
-        raise InputError(f"the quotation mark of {value[:40]} is not closed")
     return re.sub(r"""\\([ntr"'\\])""", lambda x: _ESCAPES.get(x[1], x[1]), value[1:-1])
 
 
-def _check_whole(row: dict[str, str], cells: dict[str, dict[int, str]], rows: int) -> None:
-    for key, own in cells.items():
-        if len(own) == rows and not row.get(key) and all(own.values()):
-            raise InputError(f"the line ends before {key.lstrip('=')!r}, which all others have")
-
-
-def _free_name(name: str, taken: dict[str, dict[int, str]]) -> str:
+def _free_name(name: str, taken: Container[str]) -> str:
     return _free_name(name + "_", taken) if name in taken else name
