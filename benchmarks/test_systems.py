@@ -57,9 +57,9 @@ def test_shared_systems(systems, report, seed):
     assert not summary({name: judged(systems, x, seed) for name, x in own.items()}, report)
 
 
-@pytest.mark.parametrize("batch", ["FIRST", "SECOND", "THIRD"])
+@pytest.mark.parametrize("batch", ["formulas", "drawn", "memories", "thirty"])
 def test_further_systems(systems, report, batch):
-    own = getattr(importlib.import_module("memory_systems"), batch)
+    own = importlib.import_module("further_systems").batch(batch)
     failed = summary({name: judged(systems, x, 7) for name, x in own.items()}, report)
     print(failed)
     assert "WRONG" not in failed.values()

@@ -1,20 +1,9 @@
-"""Draws piecewise formulas at random, and judges what `find_formula` makes of 1,500 rows of each.
-
-    python benchmarks/random_formulas.py FIRST LAST    the seeds from FIRST to LAST
-
-A result is compared with the formula on 20,000 fresh rows. It is right if it gives no wrong answer
-and its guards refuse under a tenth of them.
-"""
+"""Piecewise formulas that are drawn at random. Each reads a few of the seven columns."""
 
 import math
 import random
-import sys
-import time
-from collections import Counter
-from dataclasses import replace
 
-from algolearn.ir.expressions import Variable
-from algolearn.synthesis.pieces import Failure, column_of, find_formula
+from further_systems import table
 
 COLUMNS = {
     "amount": range(100, 90_000),
@@ -112,37 +101,10 @@ def draw_rows(rng, count):
     return [dict(zip(COLUMNS, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def judge(seed, fresh=20_000):
-    """right, timid, gap or WRONG, and what was found."""
+def system(seed):
     drawing = Drawing(seed)
-    function, rng = function_of(drawing.source), random.Random(seed)
-    rows = draw_rows(rng, 1500)
-    columns = [column_of(Variable(name), [row[name] for row in rows]) for name in COLUMNS]
-    wanted = [function(**row) for row in rows]
-    target = column_of(Variable("y"), wanted)
-    if drawing.is_real:
-        logged = [round(float(x), 2) for x in wanted]
-        target = replace(column_of(Variable("y"), logged, rounded=True), decimals=2)
-    found = find_formula(columns, target, work=10)
-    if isinstance(found, Failure):
-        return "gap", f"{found.message}: {found.closest}"
-    refuses = " or ".join(f"({guard.test})" for guard in found.guards) or "False"
-    answer, refused = function_of(f"None if {refuses} else ({found.term})"), 0
-    for row in draw_rows(rng, fresh):
-        if (value := answer(**row)) is None:
-            refused += 1
-        elif abs(value - function(**row)) > 0.0101 * drawing.is_real:
-            return "WRONG", f"{found.term} at {row}"
-    return "right" if refused < fresh / 10 else "timid", str(found.term)
+    source = f"float({drawing.source})" if drawing.is_real else drawing.source
+    return table(**COLUMNS)(function_of(source))
 
 
-if __name__ == "__main__":
-    outcomes = Counter()
-    for seed in range(int(sys.argv[1]), int(sys.argv[2]) + 1):
-        started = time.process_time()
-        outcome, found = judge(seed)
-        outcomes[outcome] += 1
-        if outcome != "right":
-            seconds = time.process_time() - started
-            print(f"{seed}: {outcome}, {seconds:.1f} s\n  {Drawing(seed).source}\n  {found}")
-    print(dict(outcomes))
+globals().update({f"seed_{k}": system(k) for k in range(40)})
