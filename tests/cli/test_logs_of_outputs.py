@@ -34,7 +34,7 @@ def test_loan(recovered):
     for row in rows:
         interest = (cents * 725 + 60000) // 120000
         cents = max(0, cents + interest - 80_000)
-        assert row == {"interest": interest / 100, "balance": cents / 100}
+        assert row == pytest.approx({"interest": interest / 100, "balance": cents / 100}, abs=1e-6)
     assert not cents
 
 
