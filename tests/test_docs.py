@@ -1,7 +1,10 @@
 """The Python samples of each page run and print what it shows, and the links between pages hold."""
 
 import html
+import platform
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -43,11 +46,31 @@ def test_the_samples_run_and_print_what_the_page_shows(page, tmp_path, monkeypat
             assert_agree(sample[2], printed)
 
 
-def test_the_readme_shows_a_real_log_and_the_program_that_comes_from_it():
-    log, program = re.findall(r"<pre[^>]*>\n(.*?)</pre>", PAGES[0].read_text(), re.DOTALL)
-    file = ROOT / "examples/gcd_log.csv"
+def shown_in_the_readme():
+    return list(
+        map(html.unescape, re.findall(r"<pre[^>]*>\n(.*?)</pre>", PAGES[0].read_text(), re.S))
+    )
+
+
+@pytest.mark.parametrize(
+    ("place", "name", "columns"),
+    [(0, "fares.csv", {"inputs": ["km"], "outputs": ["fare"]}), (1, "gcd_log.csv", {})],
+)
+def test_the_readme_shows_real_logs_and_the_programs_that_come_from_them(place, name, columns):
+    log, program = shown_in_the_readme()[place::2][:2]
+    file = ROOT / "examples" / name
     assert file.read_text().startswith(log.removesuffix("...\n"))
-    assert html.unescape(program) == al.recover(al.read_log(file)).source
+    assert al.recover(al.read_log(file), **columns).source.startswith(program)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64" or not shutil.which("gcc"), reason="needs gcc")
+def test_the_readme_shows_what_comes_from_a_stripped_library(tmp_path):
+    pytest.importorskip("unicorn", reason="needs the extra `binary`")
+    source, library = ROOT / "examples/c/insertion_sort.c", tmp_path / "libsort.so"
+    subprocess.run(["gcc", "-O2", "-shared", "-fPIC", "-s", source, "-o", library], check=True)
+    found = al.recover(al.binary(library, "insertion_sort", "void f(int a[n], int n)"))
+    assert found.verified
+    assert found.source == shown_in_the_readme()[-1]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
