@@ -80,6 +80,12 @@ class DIBE(Method):
     `margin` and `eps` are those of the contrastive loss, and `pretraining_share` is the first
     phase's share of the steps. A larger `binary_weight` can saturate the codes too early.
 
+    The binary loss is log(1 + Σ z²(z - 1)²), as in the thesis's Listing 8.5; `binary_form="plain"`
+    is its 7.17. The contrastive loss has no factor ½, as in Listing 8.6 and unlike 7.22. At most
+    8,192 codes are clustered, with k from 2 to 9 at the elbow, or else by silhouette. The elbow's
+    curve starts at k = 1, since 2 could otherwise never be chosen, and the labels are those of the
+    chosen k, where Listing 8.7 takes k + 1.
+
     After training, `codes` and `clusters` have a row for each training row, domain after domain.
     """
 

@@ -19,6 +19,7 @@ class Fish(Method):
 
     `meta_lr` is the thesis's beta, and the `lr` of `train` is its alpha. `inner` is "sgd", or
     "adam", whose moments last from one outer step to the next.
+    The thesis's Algorithm 2 has "sgd".
     """
 
     meta_lr: float = 0.5

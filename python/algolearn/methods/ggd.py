@@ -60,6 +60,16 @@ class GGD(Method):
     share with its training row: by default the target, and inputs that are one integer a row.
     With `classifier_only` just the last linear layers learn, as in the paper's Algorithm 1.
     After training, `transitions` has the kind of every step.
+
+    The paper gives no code, no reward and no epsilon. This is how it is read:
+
+    - A "domain" of Algorithm 1 is a batch, and every step descends. The reward is
+      sign(-ratio change) * sigmoid(-loss change).
+    - A validation batch has the labels of its training batch. Otherwise a perfect classifier would
+      not score 0, against Proposition 3.7.
+    - A linear head has the same posterior at every layer, so equation 9 needs only the logits.
+    - The window is scored in evaluation mode, so that dropout does not pass for variation.
+    - The paper's settings are `batch_size=5, lr=1e-3, schedule="constant"`.
     """
 
     actions: int = 2

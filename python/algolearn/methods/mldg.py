@@ -25,6 +25,9 @@ class MLDG(Method):
     F is the loss on the meta-train domains and G that on the `meta_test_domains` others; the
     split is drawn anew each step. `inner_lr` is the thesis's alpha and `meta_weight` its gamma.
     The first-order form takes F'(w) for a constant; `second_order` differentiates through it.
+
+    These are the thesis's 2.43 to 2.46, whose inner step is plain descent. Its Listing 8.2 uses an
+    optimizer there, and swaps the names beta and gamma.
     """
 
     inner_lr: float = 0.01
