@@ -1,10 +1,11 @@
-"""What one request may use. `docs/limits.md` explains each figure."""
+"""What one request may use, and the checks of its options. `docs/limits.md` explains each limit."""
 
 import gc
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from numbers import Integral
+from numbers import Integral, Real
 
 from algolearn import _machine
 from algolearn.errors import InputError, LimitError
@@ -60,6 +61,23 @@ def check_count(value: object, name: str, least: int = 1) -> int:
     if not isinstance(value, Integral) or not least <= int(value) < 2**63:
         raise InputError(f"{name} must be a whole number from {least} to 2**63 - 1, not {value!r}")
     return int(value)
+
+
+def check_positive(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a positive number, not {value!r}")
+
+
+def check_range(name: str, value: object, most: float = math.inf) -> None:
+    """Accept a finite number from 0 to `most`."""
+    if not isinstance(value, Real) or not 0 <= float(value) <= most or math.isinf(value):
+        wanted = "of at least 0" if math.isinf(most) else f"from 0 to {most:g}"
+        raise InputError(f"{name} must be a number {wanted}, not {value!r}")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
 def thread_count(threads: int | None) -> int:

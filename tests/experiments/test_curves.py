@@ -3,7 +3,7 @@ from matplotlib.image import imread
 
 from algolearn.errors import FileError, InputError
 from algolearn.learning.curves import plot_history
-from algolearn.methods.history import History, Phase
+from algolearn.methods.training.history import History, Phase
 
 NAMES = ["loss", "binary_loss", "validation/loss", "validation/accuracy", "ratio", "mine/a", "own"]
 

@@ -24,7 +24,7 @@ from torch.utils.data import (
 
 import algolearn as al
 from algolearn.methods import METHODS, EncoderDecoder, seeded, train
-from algolearn.methods.data import Domains, send
+from algolearn.methods.training.data import Domains, send
 
 A, B = blobs(30), blobs(20, seed=1, shift=1.0)
 forking = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:This DataLoader")

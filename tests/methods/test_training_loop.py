@@ -10,7 +10,7 @@ from torch.utils.data import Subset, TensorDataset
 
 from algolearn.errors import BackendError, InputError, TrainingError
 from algolearn.methods import ERM, History, Method, train
-from algolearn.methods.data import Shuffle
+from algolearn.methods.training.data import Shuffle
 
 TWO = {"a": blobs(90), "b": blobs(60, seed=1, shift=1.0)}
 

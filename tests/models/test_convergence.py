@@ -6,8 +6,7 @@ import torch
 
 import algolearn as al
 from algolearn.methods import ERM
-from algolearn.methods.adam import adam
-from algolearn.methods.schedules import doubling_cycles
+from algolearn.methods.training.optimizers import adam, doubling_cycles
 from algolearn.models.shrinkage import InputShrinkage
 
 

@@ -15,10 +15,9 @@ from algolearn.experiments.ggd_report import KIND
 from algolearn.experiments.image_files import read_cifar10, read_mnist
 from algolearn.experiments.image_networks import LANet, LLNet
 from algolearn.experiments.image_tasks import CHANNELS, ImageTask, cifar10, colored_mnist
-from algolearn.limits import check_count
+from algolearn.limits import check_count, check_range
 from algolearn.methods import GGD, as_device, score_network, seeded, train
-from algolearn.methods.data import CHUNK
-from algolearn.methods.options import check_range
+from algolearn.methods.training.data import CHUNK
 from algolearn.storage import PathLike
 from algolearn.sweeps.store import writing
 from algolearn.sweeps.tasks import Task

@@ -10,8 +10,7 @@ from torch import Tensor
 
 from algolearn.errors import InputError
 from algolearn.experiments.image_files import Images, read_cifar10, read_mnist
-from algolearn.limits import check_count
-from algolearn.methods.options import check_choice, check_range
+from algolearn.limits import check_choice, check_count, check_range
 from algolearn.storage import PathLike
 
 ImageDomains: TypeAlias = dict[str, tuple[Tensor, Tensor]]

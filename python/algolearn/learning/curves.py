@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from algolearn.errors import InputError
-from algolearn.methods.history import Curve, History
+from algolearn.methods.training.history import Curve, History
 from algolearn.storage import PathLike, save_png
 
 if TYPE_CHECKING:

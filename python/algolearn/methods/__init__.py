@@ -3,16 +3,13 @@
 from algolearn.kernels.devices import as_device
 from algolearn.methods.api import DEFAULT_METHODS, METHODS, as_method, train
 from algolearn.methods.coral import CORAL
-from algolearn.methods.data import Batch
 from algolearn.methods.dibe import DIBE, EncoderDecoder, encoder_widths
 from algolearn.methods.erm import ERM
 from algolearn.methods.fish import Fish
 from algolearn.methods.ggd import GGD
 from algolearn.methods.groupdro import GroupDRO
-from algolearn.methods.history import History
 from algolearn.methods.idgm import IDGM
 from algolearn.methods.irm import IRM
-from algolearn.methods.loop import Training, seeded
 from algolearn.methods.method import Method
 from algolearn.methods.mldg import MLDG
 from algolearn.methods.monitors import (
@@ -22,7 +19,11 @@ from algolearn.methods.monitors import (
     monitor,
     variation,
 )
-from algolearn.methods.scores import NetworkScores, score_network
+from algolearn.methods.training.data import Batch
+from algolearn.methods.training.history import History
+from algolearn.methods.training.loop import Training
+from algolearn.methods.training.modes import seeded
+from algolearn.methods.training.scores import NetworkScores, score_network
 from algolearn.methods.vrex import VREx
 
 __all__ = [

@@ -9,29 +9,28 @@ from torch.optim import Optimizer
 
 from algolearn.errors import InputError, TrainingError
 from algolearn.kernels.devices import as_device
-from algolearn.limits import check_count
+from algolearn.limits import check_choice, check_count
 from algolearn.methods.coral import CORAL
-from algolearn.methods.data import CHUNK, Domains
 from algolearn.methods.dibe import DIBE
 from algolearn.methods.erm import ERM
-from algolearn.methods.failures import blaming
 from algolearn.methods.fish import Fish
 from algolearn.methods.ggd import GGD
 from algolearn.methods.groupdro import GroupDRO
-from algolearn.methods.history import History
 from algolearn.methods.idgm import IDGM
 from algolearn.methods.irm import IRM
-from algolearn.methods.items import DomainData, OneDomain, named_domains
-from algolearn.methods.loaders import loader_batch_sizes
-from algolearn.methods.loop import Settings, Training, seeded
-from algolearn.methods.losses import Loss, default_loss, reduced
 from algolearn.methods.method import Method
 from algolearn.methods.mldg import MLDG
-from algolearn.methods.modes import differentiating, training_mode
-from algolearn.methods.optimizers import OwnOptimizer, optimizer_maker
-from algolearn.methods.options import check_choice
+from algolearn.methods.training.data import CHUNK, Domains
+from algolearn.methods.training.failures import blaming
+from algolearn.methods.training.history import History
+from algolearn.methods.training.items import DomainData, OneDomain, named_domains
+from algolearn.methods.training.loaders import loader_batch_sizes
+from algolearn.methods.training.loop import Settings, Training
+from algolearn.methods.training.losses import Loss, default_loss, reduced
+from algolearn.methods.training.modes import differentiating, seeded, training_mode
+from algolearn.methods.training.optimizers import OwnOptimizer, optimizer_maker
+from algolearn.methods.training.watching import Callback, Watcher
 from algolearn.methods.vrex import VREx
-from algolearn.methods.watching import Callback, Watcher
 from algolearn.reporting.progress import Progress, shown
 
 METHODS: dict[str, type[Method]] = {
@@ -150,6 +149,7 @@ def train(
         )
         progress = stack.enter_context(shown(progress, method.name, "step", steps))
         watcher = Watcher(network, steps, progress, callback)
+        unset_lr = method.default_lr if lr is None else None
         with blaming(TrainingError, f"{method.name} cannot train this network on this data"):
             training = Training(
                 network.to(device),
@@ -158,7 +158,7 @@ def train(
                 settings,
                 default_loss if loss is None else reduced(loss),
                 stack.enter_context(
-                    optimizer_maker(optimizer, method, lr is not None, weight_decay)
+                    optimizer_maker(optimizer, method.make_optimizer, unset_lr, weight_decay)
                 ),
                 History(method.name),
                 watcher,

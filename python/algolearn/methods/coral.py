@@ -9,12 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from algolearn.errors import InputError, unknown
-from algolearn.limits import check_memory
-from algolearn.methods.adam import widened
-from algolearn.methods.loop import Terms, Training
-from algolearn.methods.modes import evaluating
-from algolearn.methods.options import check_range
+from algolearn.limits import check_memory, check_range
 from algolearn.methods.risks import DomainWise, domain_outputs, risks_of
+from algolearn.methods.training.loop import Terms, Training
+from algolearn.methods.training.modes import evaluating, hides_layers
+from algolearn.methods.training.optimizers import widened
 
 _HEADS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
@@ -37,7 +36,7 @@ class CORAL(DomainWise):
 
     def run(self, training: Training) -> None:
         network = training.network
-        if isinstance(network, torch.jit.ScriptModule) or hasattr(network, "_orig_mod"):
+        if hides_layers(network):
             raise InputError("coral cannot read features inside a scripted or compiled network")
         layers = dict(network.named_modules())
         if self.layer is not None and self.layer not in layers:

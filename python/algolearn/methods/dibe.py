@@ -12,18 +12,16 @@ from torch import Tensor, nn
 
 from algolearn.errors import InputError
 from algolearn.kernels import contrastive_loss
-from algolearn.limits import check_count, check_memory
-from algolearn.methods.adam import widened
+from algolearn.limits import check_choice, check_count, check_memory, check_positive, check_range
 from algolearn.methods.clustering import CLUSTERERS
-from algolearn.methods.data import Accompanied, Batch, send
 from algolearn.methods.erm import ERM
-from algolearn.methods.history import DetailWarning
-from algolearn.methods.loop import Terms, Training
 from algolearn.methods.method import Method
 from algolearn.methods.mldg import MLDG
-from algolearn.methods.modes import evaluating
-from algolearn.methods.options import check_choice, check_positive, check_range
-from algolearn.methods.schedules import Cycle, doubling_cycles
+from algolearn.methods.training.data import Accompanied, Batch, send
+from algolearn.methods.training.history import DetailWarning
+from algolearn.methods.training.loop import Terms, Training
+from algolearn.methods.training.modes import evaluating, hides_layers
+from algolearn.methods.training.optimizers import Cycle, doubling_cycles, widened
 
 # Codes that differ by less than this in every unit are one point.
 COLLAPSED = 1e-3
@@ -229,9 +227,8 @@ class DIBE(Method):
 
 
 def _check_not_compiled(network: nn.Module) -> None:
-    """Compiled code does not call the hook that reads the codes."""
     scripted = isinstance(getattr(network, "encoder", None), torch.jit.ScriptModule)
-    if scripted or hasattr(network, "_orig_mod") or network._compiled_call_impl is not None:
+    if scripted or hides_layers(network):
         raise InputError(
             "dibe cannot read the codes inside a scripted, traced or compiled network: "
             "pass the plain module, and compile it after training"

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from algolearn.methods.loop import Objective, Terms, Training
 from algolearn.methods.method import Method
+from algolearn.methods.training.loop import Objective, Terms, Training
 
 
 @dataclass

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.optim import SGD, Optimizer
 
-from algolearn.methods.loop import Terms, Training
+from algolearn.limits import check_choice, check_positive, check_range
 from algolearn.methods.method import Method
-from algolearn.methods.options import check_choice, check_positive, check_range
+from algolearn.methods.training.loop import Terms, Training
 
 _FEWEST_STEPS = 20
 

@@ -2,26 +2,25 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from algolearn.errors import InputError
-from algolearn.limits import check_count
-from algolearn.methods.classifier import base_model_fixed
-from algolearn.methods.data import Batch, Rows, Shuffle
-from algolearn.methods.loop import Terms, Training
-from algolearn.methods.losses import default_loss
+from algolearn.limits import check_choice, check_count, check_range
 from algolearn.methods.method import Method
-from algolearn.methods.modes import evaluating
 from algolearn.methods.monitors import Generalization, batches_of, joint_logits, measure
-from algolearn.methods.options import check_choice, check_range
 from algolearn.methods.pairing import Key, Pair, Partners, label_and_context, number_keys
-from algolearn.methods.predictions import read_output
+from algolearn.methods.training.data import Batch, Rows, Shuffle
+from algolearn.methods.training.loop import Terms, Training
+from algolearn.methods.training.losses import default_loss
+from algolearn.methods.training.modes import evaluating
+from algolearn.methods.training.predictions import read_output
 
 TRANSITIONS = ("generalizing", "overfitting", "underfitting")
 
@@ -117,7 +116,7 @@ class GGD(Method):
         self._ratio = 0.0
         self._loss: float | None = None
         self.transitions = []
-        with base_model_fixed(training) if self.classifier_only else nullcontext():
+        with _base_model_fixed(training) if self.classifier_only else nullcontext():
             super().run(training)
         counts = {kind: self.transitions.count(kind) for kind in TRANSITIONS}
         training.history.details |= {"held_out": name, "policy": self.policy, "transitions": counts}
@@ -215,3 +214,48 @@ def _read(training: Training, batch: Batch) -> tuple[Tensor, Tensor]:
             "The other methods have no such limit"
         )
     return predictions[0].logits, loss
+
+
+def _classifier_layers(network: nn.Module, batch: Batch) -> list[nn.Module]:
+    """The last linear layer that runs, and those before it with nothing in between."""
+    chain: list[nn.Module] = []
+    last: list[Tensor] = []
+
+    def extend(layer: nn.Module, inputs: tuple[Any, ...], output: Tensor) -> None:
+        # The copy shows an activation that worked in place.
+        if not (last and inputs and inputs[0] is last[0] and last[0].equal(last[1])):
+            chain.clear()
+        chain.append(layer)
+        last[:] = output, output.clone()
+
+    with ExitStack() as hooks, evaluating(network):
+        for layer in network.modules():
+            if isinstance(layer, nn.Linear):
+                hooks.enter_context(layer.register_forward_hook(extend))
+        network(*batch.inputs)
+    return chain
+
+
+@contextmanager
+def _base_model_fixed(training: Training) -> Iterator[None]:
+    """Train the classifier alone. All else stays as it is, BatchNorm's statistics too."""
+    network, everything = training.network, training.parameters
+    layers = _classifier_layers(network, training.first_batch())
+    own = {id(weight) for layer in layers for weight in layer.parameters()}
+    fixed = [weight for weight in everything if id(weight) not in own]
+    if len(fixed) == len(everything):
+        raise InputError("classifier_only needs a network whose last nn.Linear layer can learn")
+    resting = [layer for layer in network.modules() if layer.training and layer not in layers]
+    training.parameters = [weight for weight in everything if id(weight) in own]
+    for weight in fixed:
+        weight.requires_grad_(False)
+    for layer in resting:
+        layer.training = False
+    try:
+        yield
+    finally:
+        training.parameters = everything
+        for weight in fixed:
+            weight.requires_grad_(True)
+        for layer in resting:
+            layer.training = True

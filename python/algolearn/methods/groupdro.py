@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import torch
 
-from algolearn.methods.loop import Terms, Training
-from algolearn.methods.options import check_range
+from algolearn.limits import check_range
 from algolearn.methods.risks import DomainWise, domain_outputs, risks_of
+from algolearn.methods.training.loop import Terms, Training
 
 
 @dataclass

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from algolearn.errors import TrainingError
-from algolearn.methods.adam import widened
-from algolearn.methods.loop import Terms, Training
-from algolearn.methods.options import check_range
+from algolearn.limits import check_range
 from algolearn.methods.risks import DomainWise, batch_sizes
-from algolearn.methods.second_order import naming_second_order, twice_differentiable
+from algolearn.methods.training.failures import naming_second_order
+from algolearn.methods.training.loop import Terms, Training
+from algolearn.methods.training.modes import twice_differentiable
+from algolearn.methods.training.optimizers import widened
 
 _FEWEST_STEPS = 200
 

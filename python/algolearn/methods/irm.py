@@ -9,11 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from algolearn.methods.adam import widened
-from algolearn.methods.annealing import Annealed
-from algolearn.methods.loop import Training
-from algolearn.methods.risks import DomainOutput, domain_outputs, mean_where
-from algolearn.methods.structures import map_tensors
+from algolearn.methods.risks import Annealed, DomainOutput, domain_outputs, mean_where
+from algolearn.methods.training.loop import Training
+from algolearn.methods.training.optimizers import widened
+from algolearn.methods.training.structures import map_tensors
 
 # How near to 0 or 1 a probability can be and still have a logit.
 _NEAREST = 1e-7

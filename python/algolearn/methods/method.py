@@ -10,8 +10,8 @@ from torch.optim import Optimizer
 
 from algolearn.errors import TrainingError
 from algolearn.limits import check_count
-from algolearn.methods.adam import adam
-from algolearn.methods.loop import Terms, Training
+from algolearn.methods.training.loop import Terms, Training
+from algolearn.methods.training.optimizers import adam
 
 
 class Method(ABC):

@@ -8,12 +8,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from algolearn.limits import check_count
-from algolearn.methods.data import Batch
-from algolearn.methods.loop import Objective, Terms, Training
+from algolearn.limits import check_count, check_range
 from algolearn.methods.method import Method
-from algolearn.methods.options import check_range
-from algolearn.methods.second_order import naming_second_order, twice_differentiable
+from algolearn.methods.training.data import Batch
+from algolearn.methods.training.failures import naming_second_order
+from algolearn.methods.training.loop import Objective, Terms, Training
+from algolearn.methods.training.modes import twice_differentiable
 
 _naming_second_order = partial(naming_second_order, "second-order mldg", "the first-order form")
 

@@ -15,13 +15,12 @@ from torch import Tensor, nn
 
 from algolearn.errors import InputError
 from algolearn.limits import check_count
-from algolearn.methods.data import Batch, Domains, Shuffle
-from algolearn.methods.items import DomainData
-from algolearn.methods.loop import seeded
-from algolearn.methods.modes import evaluating
 from algolearn.methods.pairing import Key, Pair, Partners, label_and_context, number_keys
-from algolearn.methods.scores import score_network
-from algolearn.methods.structures import join_rows
+from algolearn.methods.training.data import Batch, Domains, Shuffle
+from algolearn.methods.training.items import DomainData
+from algolearn.methods.training.modes import evaluating, seeded
+from algolearn.methods.training.scores import score_network
+from algolearn.methods.training.structures import join_rows
 from algolearn.rows import Mask
 
 Floats: TypeAlias = NDArray[np.float64]

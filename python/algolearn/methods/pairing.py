@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from algolearn.errors import InputError
-from algolearn.methods.data import Batch, Domains, Rows
-from algolearn.methods.losses import are_probabilities
+from algolearn.methods.training.data import Batch, Domains, Rows
+from algolearn.methods.training.losses import are_probabilities
 from algolearn.rows import number_rows
 
 # Gives an integer, or a row of integers, for each row of a batch. Partners agree in these.

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from algolearn.methods.annealing import Annealed
-from algolearn.methods.loop import Training
-from algolearn.methods.risks import domain_outputs, mean_where, risks_of
+from algolearn.methods.risks import Annealed, domain_outputs, mean_where, risks_of
+from algolearn.methods.training.loop import Training
 
 
 @dataclass

@@ -19,8 +19,8 @@ from algolearn.traces.traces import check_traces
 if TYPE_CHECKING:
     from torch import nn
 
-    from algolearn.methods.items import DomainData
-    from algolearn.methods.scores import NetworkScores
+    from algolearn.methods.training.items import DomainData
+    from algolearn.methods.training.scores import NetworkScores
 
 BASELINE_NOTE = "The baseline takes each state's commonest successor in training."
 

@@ -10,9 +10,8 @@ import torch
 from torch import nn
 
 from algolearn.errors import InputError
-from algolearn.limits import check_count
+from algolearn.limits import check_choice, check_count
 from algolearn.methods import Method, encoder_widths, seeded, train
-from algolearn.methods.options import check_choice
 from algolearn.models.convergence import Convergence, can_tell
 from algolearn.models.encoders import Raw
 from algolearn.models.examples import NetworkExamples

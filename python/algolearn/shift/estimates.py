@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from algolearn.errors import InputError
 from algolearn.kernels.arrays import Doubles
 from algolearn.kernels.devices import DeviceLike, kernel_device
-from algolearn.limits import thread_count
+from algolearn.limits import check_choice, thread_count
 from algolearn.rows import number_rows
 from algolearn.shift.calibration import softplus
 from algolearn.shift.coordinates import KernelSettings
@@ -78,9 +77,8 @@ class DistanceEstimator:
     checkpoint: Callable[[], None] = _never_stop
 
     def __post_init__(self) -> None:
-        for name, known in (("metric", tuple(METRICS)), ("estimator", ESTIMATORS)):
-            if (given := getattr(self, name)) not in known:
-                raise InputError(f"the {name} must be one of {', '.join(known)}, not {given!r}")
+        check_choice("the metric", self.metric, METRICS)
+        check_choice("the estimator", self.estimator, ESTIMATORS)
         thread_count(self.threads)
         kernel_device(self.device)
 

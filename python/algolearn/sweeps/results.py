@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from algolearn.errors import FileError, InputError, unknown
+from algolearn.limits import check_choice
 from algolearn.reporting.table import Table
 from algolearn.reporting.text import html_text
 from algolearn.storage import PathLike
@@ -135,7 +136,7 @@ class Results:
 
     def scores(self, candidate: Candidate, metric: str, of: str | None = None) -> list[float]:
         """A test score for each repeat: the study's measure, or with `of` that of "baseline"."""
-        check_metric(metric)
+        check_choice("the metric", metric, METRICS)
         scores = []
         for trial in candidate.tested:
             domains = trial.result["domains"]
@@ -205,11 +206,6 @@ class Results:
                     row[f"{option} (option)" if option in row else option] = value
                 rows.append(row)
         return pandas.DataFrame(rows)
-
-
-def check_metric(metric: str) -> None:
-    if metric not in METRICS:
-        raise InputError(f"the metric must be one of {', '.join(METRICS)}, not {metric!r}")
 
 
 def by_domain(candidate: Candidate, of: str = "accuracy") -> dict[str, list[float]]:

@@ -7,10 +7,9 @@ from typing import Any, TypeAlias
 from torch.optim import SGD, Adam, AdamW, RMSprop
 
 from algolearn.errors import InputError, LimitError
-from algolearn.limits import check_count
+from algolearn.limits import check_choice, check_count, check_range
 from algolearn.methods import encoder_widths
-from algolearn.methods.loop import Settings
-from algolearn.methods.options import check_choice, check_range
+from algolearn.methods.training.loop import Settings
 from algolearn.models.network import ACTIVATIONS, DECODER
 
 # One value for each option.

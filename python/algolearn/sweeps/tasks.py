@@ -37,7 +37,7 @@ def execute(
     import torch
     from threadpoolctl import threadpool_limits
 
-    from algolearn.methods.history import DetailWarning
+    from algolearn.methods.training.history import DetailWarning
 
     versions = {
         "algolearn": __version__,

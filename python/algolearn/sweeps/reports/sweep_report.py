@@ -5,6 +5,7 @@ from statistics import fmean
 
 from algolearn.errors import InputError
 from algolearn.learning.rejection import rejection_note
+from algolearn.limits import check_choice
 from algolearn.models.scores import BASELINE_NOTE, choices_note
 from algolearn.reporting.table import Entry, Number, Table
 from algolearn.sweeps.candidates import TRIAL, Candidate, Cell
@@ -18,7 +19,7 @@ from algolearn.sweeps.reports.document import (
 from algolearn.sweeps.reports.new_rows import new_rows, new_rows_by_domain
 from algolearn.sweeps.reports.pictures import draw_methods
 from algolearn.sweeps.reports.sweep_tables import configurations, failures, tests
-from algolearn.sweeps.results import METRICS, Results, by_domain, check_metric
+from algolearn.sweeps.results import METRICS, Results, by_domain
 
 # A source, an encoder and a number of rows: the methods in one group are rivals.
 Group = tuple[str, str | None, int | None]
@@ -40,7 +41,7 @@ def sweep_report(results: Results, against: str | None = None, metric: str | Non
     if results.of_own_task or study.get("hold_out"):
         return comparison_report(results, _notes(results), against, metric)
     metric, groups = metric or "worst", _groups(results)
-    check_metric(metric)
+    check_choice("the metric", metric, METRICS)
     tables = [
         _accuracy(results, groups),
         new_rows(results),

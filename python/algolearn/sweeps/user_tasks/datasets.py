@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Subset, TensorDataset
 
 from algolearn.errors import AlgolearnError, InputError
 from algolearn.methods import seeded
-from algolearn.methods.items import as_dataset, named_domains
+from algolearn.methods.training.items import as_dataset, named_domains
 from algolearn.sweeps.digests import digest
 from algolearn.sweeps.pickling import unsendable
 

@@ -8,7 +8,7 @@ from typing import Any
 from torch import nn
 
 from algolearn.errors import AlgolearnError, InputError, unknown
-from algolearn.methods.losses import Loss
+from algolearn.methods.training.losses import Loss
 from algolearn.sweeps.arms import NetworkOptions, parameters_of
 from algolearn.sweeps.digests import digest
 from algolearn.sweeps.entries import domain_names, value_of, within

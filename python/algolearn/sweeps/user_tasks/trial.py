@@ -9,7 +9,7 @@ from torch import nn
 
 from algolearn.errors import InputError, TrainingError
 from algolearn.methods import score_network, train
-from algolearn.methods.data import CHUNK
+from algolearn.methods.training.data import CHUNK
 from algolearn.sweeps.arms import TrialArguments
 from algolearn.sweeps.context import Context, curves_and_details
 from algolearn.sweeps.entries import within

@@ -1,15 +1,40 @@
-"""The modes of a network's layers, and of PyTorch, while it is trained or looked at."""
+"""The state of PyTorch, and the modes of a network's layers, while it is trained or looked at."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from weakref import WeakSet
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from algolearn.limits import check_count
+
+# All threads share torch's random state, so trainings take turns: else no seed would hold.
+_RANDOM_STATE = threading.RLock()
 # The layers that callers left in evaluation mode. Training ends with every layer in that mode, so
 # without this a second training could not tell them from the rest.
 _LEFT_IN_EVALUATION: WeakSet[nn.Module] = WeakSet()
+
+
+@contextmanager
+def seeded(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
+    """Seed torch for a block, and hand the caller's random state back afterwards."""
+    check_count(seed, "seed", least=0)
+    kind = torch.device(device).type
+    if kind == "cpu":
+        with _RANDOM_STATE, torch.random.fork_rng(devices=[]):
+            # torch.manual_seed would reach the GPUs too, whose state is not saved here.
+            torch.default_generator.manual_seed(int(seed))
+            yield
+    else:
+        with (
+            _RANDOM_STATE,
+            torch.random.fork_rng(range(getattr(torch, kind).device_count()), device_type=kind),
+        ):
+            torch.manual_seed(seed)
+            yield
 
 
 @contextmanager
@@ -25,6 +50,15 @@ def differentiating() -> Iterator[None]:
             yield
     finally:
         torch.set_autocast_cache_enabled(cached)
+
+
+@contextmanager
+def twice_differentiable(network: nn.Module) -> Iterator[None]:
+    """Avoid the fused kernels for attention and for recurrence, which have one derivative only."""
+    recurrent = any(isinstance(layer, nn.RNNBase) for layer in network.modules())
+    without_cudnn = torch.backends.cudnn.flags(enabled=False) if recurrent else nullcontext()
+    with sdpa_kernel(SDPBackend.MATH), without_cudnn:
+        yield
 
 
 @contextmanager
@@ -71,3 +105,10 @@ def evaluating(network: nn.Module) -> Iterator[None]:
     finally:
         for module in active:
             module.training = True
+
+
+def hides_layers(network: nn.Module) -> bool:
+    """Whether it is scripted, traced or compiled, and so does not call its layers' hooks."""
+    # PyTorch has no public test for `torch.compile(network)` and `network.compile()`.
+    compiled = hasattr(network, "_orig_mod") or getattr(network, "_compiled_call_impl", None)
+    return bool(compiled) or isinstance(network, torch.jit.ScriptModule)

@@ -1,7 +1,6 @@
 """The one training loop, and what it offers to a method's step."""
 
 import math
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,16 +16,21 @@ from torch.nn.parameter import is_lazy
 from torch.optim import Optimizer
 
 from algolearn.errors import InputError, LimitError, TrainingError
-from algolearn.limits import MAX_BATCH_ROWS, check_count
-from algolearn.methods.data import Accompanied, Batch, Domains, Shuffle
-from algolearn.methods.history import History, Phase
-from algolearn.methods.losses import Loss
-from algolearn.methods.modes import evaluating
-from algolearn.methods.options import check_choice, check_positive, check_range
-from algolearn.methods.schedules import SCHEDULES, Cycle, doubling_cycles, scheduled
-from algolearn.methods.structures import NotByRowError, cut_rows, join_rows
-from algolearn.methods.validation import validate
-from algolearn.methods.watching import Watcher
+from algolearn.limits import MAX_BATCH_ROWS, check_choice, check_count, check_positive, check_range
+from algolearn.methods.training.data import Accompanied, Batch, Domains, Shuffle
+from algolearn.methods.training.history import History, Phase
+from algolearn.methods.training.losses import Loss
+from algolearn.methods.training.modes import evaluating
+from algolearn.methods.training.optimizers import (
+    SCHEDULES,
+    Cycle,
+    OptimizerMaker,
+    doubling_cycles,
+    scheduled,
+)
+from algolearn.methods.training.scores import validate
+from algolearn.methods.training.structures import NotByRowError, cut_rows, join_rows
+from algolearn.methods.training.watching import Watcher
 
 # The named scalars that one step reports.
 Terms: TypeAlias = Mapping[str, Tensor | float]
@@ -35,9 +39,6 @@ Objective: TypeAlias = Callable[[Batch], dict[str, Tensor]]
 
 # The most rows of other domains that accompany each row of a batch.
 _COMPANY = 3
-
-# All threads share torch's random state, so trainings take turns: else no seed would hold.
-_RANDOM_STATE = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -69,25 +70,6 @@ class Settings:
 
 
 @contextmanager
-def seeded(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
-    """Seed torch for a block, and hand the caller's random state back afterwards."""
-    check_count(seed, "seed", least=0)
-    kind = torch.device(device).type
-    if kind == "cpu":
-        with _RANDOM_STATE, torch.random.fork_rng(devices=[]):
-            # torch.manual_seed would reach the GPUs too, whose state is not saved here.
-            torch.default_generator.manual_seed(int(seed))
-            yield
-    else:
-        with (
-            _RANDOM_STATE,
-            torch.random.fork_rng(range(getattr(torch, kind).device_count()), device_type=kind),
-        ):
-            torch.manual_seed(seed)
-            yield
-
-
-@contextmanager
 def _undone_on_error(network: nn.Module) -> Iterator[None]:
     before = deepcopy(network.state_dict())
     try:
@@ -107,7 +89,7 @@ class Training:
     validation: Domains | None
     settings: Settings
     loss: Loss
-    make_optimizer: Callable[[list[Tensor], float], Optimizer]
+    make_optimizer: OptimizerMaker
     history: History
     watcher: Watcher
     converged: Callable[[nn.Module], bool] | None = None

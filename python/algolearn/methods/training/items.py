@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset
 
 from algolearn.errors import InputError
-from algolearn.methods.loaders import loader_dataset
+from algolearn.methods.training.loaders import loader_dataset
 from algolearn.parameters import signature_of
 
 # One domain: tensors or arrays `(*inputs, target)`, a dataset or list of items, or a DataLoader.

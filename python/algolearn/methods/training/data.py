@@ -13,10 +13,10 @@ from torch.utils.data import TensorDataset
 
 from algolearn.errors import InputError
 from algolearn.limits import check_count
-from algolearn.methods.items import DomainData, as_dataset, named_domains, real_type
-from algolearn.methods.loaders import loading_of
-from algolearn.methods.reading import Reader, ReaderPool
-from algolearn.methods.structures import leaves, map_tensors
+from algolearn.methods.training.items import DomainData, as_dataset, named_domains, real_type
+from algolearn.methods.training.loaders import loading_of
+from algolearn.methods.training.reading import Reader, ReaderPool
+from algolearn.methods.training.structures import leaves, map_tensors
 
 Rows: TypeAlias = NDArray[np.int64]
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from algolearn.errors import AlgolearnError
+from algolearn.errors import AlgolearnError, TrainingError
 
 
 @contextmanager
@@ -17,3 +17,16 @@ def blaming(kind: type[AlgolearnError], problem: str) -> Iterator[None]:
         raise
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise kind(f"{problem}: {type(error).__name__}: {error}") from error
+
+
+@contextmanager
+def naming_second_order(method: str, alternative: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.cuda.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        raise TrainingError(
+            f"{method} must differentiate the network and the loss twice, and PyTorch "
+            f"cannot; {alternative} differentiates once. PyTorch says: {error}"
+        ) from error

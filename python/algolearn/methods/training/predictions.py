@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from algolearn.methods.losses import Loss, are_probabilities
-from algolearn.methods.structures import leaves
+from algolearn.methods.training.losses import Loss, are_probabilities
+from algolearn.methods.training.structures import leaves
 
 # The label of a row that the loss leaves out.
 IGNORED = -1

@@ -8,8 +8,8 @@ import numpy as np
 from torch import nn
 
 from algolearn.errors import InputError, TrainingError
-from algolearn.methods.failures import blaming
-from algolearn.methods.modes import evaluating
+from algolearn.methods.training.failures import blaming
+from algolearn.methods.training.modes import evaluating
 from algolearn.reporting.progress import Bar, Progress
 
 # Takes the number of steps done and the newest point of each curve. True ends the training.

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.utils.data import ConcatDataset, DataLoader, Dataset, default_collate
 
 from algolearn.errors import InputError
-from algolearn.methods.items import item_keys, real_type, with_reals
-from algolearn.methods.loaders import Loading
-from algolearn.methods.structures import NotByRowError, join_rows, leaves, map_tensors
+from algolearn.methods.training.items import item_keys, real_type, with_reals
+from algolearn.methods.training.loaders import Loading
+from algolearn.methods.training.structures import NotByRowError, join_rows, leaves, map_tensors
 
 _UNEQUAL = (
     "the items cannot be stacked into a batch: {}. They must hold tensors, arrays or numbers, "

@@ -1,0 +1,1 @@
+"""The one training loop, in `loop`, with its data, optimizers, scores and history."""
