@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import partial
 
@@ -59,6 +59,18 @@ def test_a_worker_that_dies_is_named(patient, monkeypatch):
         al.learn("insertion_sort", "erm,mldg", rows=50, steps=2, workers=2)
 
 
+def test_a_training_whose_worker_died_runs_once_more(patient, monkeypatch):
+    waiting = JobQueue.submit
+    monkeypatch.setattr(
+        JobQueue,
+        "submit",
+        lambda queue, job: waiting(queue, job if patient else partial(os._exit, 1)),
+    )
+    result = al.learn("insertion_sort", "erm,mldg", rows=50, steps=2, workers=2)
+    assert [future.exception() is None for future in patient] == [False, True, True]
+    assert result.models["mldg"].history == al.fit(result.train, "mldg", steps=2).history
+
+
 def test_warnings_of_a_worker_reach_the_caller(monkeypatch):
     result = al.learn("insertion_sort", "erm", rows=50, steps=2)
 
@@ -67,11 +79,13 @@ def test_warnings_of_a_worker_reach_the_caller(monkeypatch):
         return result.models["erm"]
 
     monkeypatch.setattr(networks, "train_network", train)
-    future = JobQueue(0, "").submit(None)
+    future = Future()
     with warnings.catch_warnings(action="default"):
         future.set_result(networks._train_in_worker(None, result.test, torch.float32, {}, "erm"))
+    monkeypatch.setattr(JobQueue, "submit", lambda *_: future)
+    monkeypatch.delattr(networks, "train_network")
     with pytest.warns(RuntimeWarning, match="codes collapsed"):
-        networks._received("erm", future)
+        al.learn("insertion_sort", "erm", rows=50, steps=2)
 
 
 def test_a_number_of_workers_that_makes_no_sense_is_refused():

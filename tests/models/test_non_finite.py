@@ -8,8 +8,8 @@ import pytest
 from scipy.spatial.distance import jensenshannon
 
 import algolearn as al
-from algolearn.models.digests import row_digests
 from algolearn.models.encoders import ENCODERS
+from algolearn.models.schema import row_digests
 
 VALUES = [-math.inf, -2.5, 0.5, 3.0, 7.25, math.inf, math.nan]
 

@@ -6,7 +6,7 @@ from sweep_cases import write_study
 
 import algolearn as al
 from algolearn.cli import main
-from algolearn.sweeps.tasks import execute
+from algolearn.sweeps.workers import execute
 
 
 @pytest.fixture(scope="session")

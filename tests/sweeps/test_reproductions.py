@@ -27,7 +27,7 @@ def shrink(monkeypatch, name, **changes):
     study |= small | {"methods": methods, "training": {"width": 8}} | changes
     monkeypatch.setattr(thesis, name, lambda full: study)
     # Drawing takes longer than all the trials, and has tests of its own.
-    monkeypatch.setattr("algolearn.sweeps.reports.formats._address", lambda picture: "")
+    monkeypatch.setattr("algolearn.sweeps.reports.document._address", lambda picture: "")
 
 
 def read_csv(path):
@@ -86,7 +86,7 @@ def test_the_thesis_runs_on_stored_traces_beside_its_tables(inline, shell, monke
     assert [arm.space["bottleneck"] for arm in widths] == [[3], [5], [15], [11]]
     small = {"candidates": 1, "repeats": 2, "training": {"width": 8, "steps": 2}}
     monkeypatch.setattr(reference_traces, "reference_study", lambda *a: whole(*a) | small)
-    monkeypatch.setattr("algolearn.sweeps.reports.formats._address", lambda picture: "")
+    monkeypatch.setattr("algolearn.sweeps.reports.document._address", lambda picture: "")
     code, printed = shell("reproduce", "thesis")
     assert not code and "32 of 32 trials are done" in printed
     frame = al.load_results(tmp_path / "results/thesis/heap_sort.sqlite").to_frame()
@@ -189,7 +189,7 @@ def test_the_ggd_tables_tell_best_from_final_and_pair_by_seed():
 
 def test_the_example_writes_the_table_of_rotated_mnist(inline, root, monkeypatch, tmp_path):
     write_digits(tmp_path / "mnist", 60)
-    monkeypatch.setattr("algolearn.sweeps.reports.formats._address", lambda picture: "")
+    monkeypatch.setattr("algolearn.sweeps.reports.document._address", lambda picture: "")
     small = ["--images", "10", "--steps", "1", "--repeats", "2", "--out", str(tmp_path / "out")]
     monkeypatch.setattr("sys.argv", ["", str(tmp_path / "mnist"), *small])
     runpy.run_path(str(root / "examples/rotated_mnist.py"), run_name="__main__")
@@ -223,7 +223,7 @@ def test_the_control_runs_every_method_and_tests_on_the_reversed_colours(
     inline, shell, monkeypatch, tmp_path
 ):
     write_digits(tmp_path / "images/mnist", 120)
-    monkeypatch.setattr("algolearn.sweeps.reports.formats._address", lambda picture: "")
+    monkeypatch.setattr("algolearn.sweeps.reports.document._address", lambda picture: "")
     monkeypatch.setattr(irm, "_WIDTH", 8)
     monkeypatch.setattr(irm, "_BATCH_SIZES", dict.fromkeys(irm._ORDER, 16))
     monkeypatch.setitem(irm._TRAINING, "steps", 2)

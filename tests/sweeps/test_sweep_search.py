@@ -66,10 +66,10 @@ def test_holm_steps_down_and_never_reverses_the_order():
 def test_twenty_useless_methods_rarely_give_a_winner():
     families = [paired_tests(own) for own in np.random.default_rng(0).normal(size=(300, 20, 5))]
     assert np.mean([any(t.p < 0.05 for t in tests) for tests in families]) > 0.5
-    assert np.mean([any(t.verdict != "within noise" for t in tests) for tests in families]) < 0.08
+    assert np.mean([any(t.verdict() != "within noise" for t in tests) for tests in families]) < 0.08
 
 
 def test_repeats_without_spread_prove_nothing():
     tests = paired_tests([[0.2], [0.1, 0.1, 0.1], [0, 0], [0.1, 0.11, 0.1], [-0.1, -0.11, -0.1]])
-    assert [t.verdict for t in tests] == ["no test", "no test", "within noise", "better", "worse"]
+    assert [t.verdict() for t in tests] == ["no test", "no test", "within noise", "better", "worse"]
     assert mean_of([0.2]) == (0.2, None)

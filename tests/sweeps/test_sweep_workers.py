@@ -17,8 +17,7 @@ from sweep_cases import TINY, TRIALS, end_if_fatal, rows_of, work_or_die, write_
 
 import algolearn as al
 from algolearn.sweeps.store import Job
-from algolearn.sweeps.tasks import Task
-from algolearn.sweeps.workers import open_workers, retrying
+from algolearn.sweeps.workers import Call, open_workers, outcomes_of
 
 DONE = "status = 'done' AND kind = 'trial'"
 # Stops for good after some jobs, with others in flight, so that the kill cannot come too late.
@@ -101,7 +100,7 @@ def test_a_job_that_kills_its_worker_fails_alone(tmp_path):
     plans = [{"name": "fatal", "deaths": 9}, {"name": "sound", "deaths": 0}]
     jobs = [Job(n, "trial", plan, "planned", {}, None, {}, 0) for n, plan in enumerate(plans)]
     with open_workers(2) as run:
-        outcomes = retrying(run, [Task(job, work_or_die, tmp_path) for job in jobs])
+        outcomes = outcomes_of(run, [Call(job, work_or_die, tmp_path) for job in jobs])
         found = {task.job.plan["name"]: outcome for task, outcome in outcomes}
     assert "worker died" in found["fatal"].error
     assert found["sound"].result == {"threads": 1, "blas": "1"}
@@ -170,7 +169,7 @@ def test_on_a_cluster_jobs_that_wait_behind_a_fatal_one_do_not_fail(tmp_path, mo
     from distributed import LocalCluster
 
     # Each new worker would take seconds to load torch.
-    monkeypatch.setattr("algolearn.sweeps.cluster.execute", end_if_fatal)
+    monkeypatch.setattr("algolearn.sweeps.workers.execute", end_if_fatal)
     names = ["fatal", "first", "second", "third"]
     jobs = [Job(n, "trial", {"name": x}, "planned", {}, None, {}, 0) for n, x in enumerate(names)]
     settings = {
@@ -185,7 +184,7 @@ def test_on_a_cluster_jobs_that_wait_behind_a_fatal_one_do_not_fail(tmp_path, mo
         LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster,
         open_workers(scheduler=cluster.scheduler_address) as run,
     ):
-        outcomes = [(own.job, x) for own, x in retrying(run, [Task(job, 0, 0) for job in jobs])]
+        outcomes = [(own.job, x) for own, x in outcomes_of(run, [Call(job, 0, 0) for job in jobs])]
     assert sorted(job.id for job, _ in outcomes) == [0, 1, 2, 3]
     assert [job.plan["name"] for job, outcome in outcomes if outcome.error] == ["fatal"]
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from algolearn.cli import options
-from algolearn.cli.output import progress_bar
+from algolearn.cli.streams import progress_bar
 from algolearn.limits import MAX_STEPS
 from algolearn.models.encoders import DEFAULT_ENCODER
 from algolearn.reporting.document import Block, write_blocks

@@ -3,13 +3,18 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 import typer
 
-from algolearn.cli.output import progress_bar
+from algolearn.cli import options
 from algolearn.cli.report import print_report
-from algolearn.cli.reproduce_shift import shift
+from algolearn.cli.shift import Device as KernelDevice
+from algolearn.cli.shift import print_matrix
+from algolearn.cli.streams import print_blocks, progress_bar
 from algolearn.cli.sweep import Device, Retry, Scheduler, Workers
 from algolearn.errors import FileError
+from algolearn.folders import OutputFolder
+from algolearn.reporting.table import Table
 
 if TYPE_CHECKING:
     from algolearn.sweeps.reports.document import Report
@@ -53,8 +58,8 @@ def thesis(
 
     studies = {f"{sort}.sqlite": reference_study(traces, sort, full) for sort in SORTS}
     folder = _folder(out, "thesis", full)
-    options = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
-    results = [_sweep(study, folder / name, options) for name, study in studies.items()]
+    running = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
+    results = [_sweep(study, folder / name, running) for name, study in studies.items()]
     _publish(reference_report(results), folder)
 
 
@@ -71,8 +76,8 @@ def methods(
     from algolearn.experiments.thesis import methods_report, methods_study
 
     folder = _folder(out, "methods", full)
-    options = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
-    _publish(methods_report(_sweep(methods_study(full), folder / _RESULT_FILE, options)), folder)
+    running = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
+    _publish(methods_report(_sweep(methods_study(full), folder / _RESULT_FILE, running)), folder)
 
 
 @reproduce.command()
@@ -88,8 +93,8 @@ def ablation(
     from algolearn.experiments.thesis import ablation_report, ablation_study
 
     folder = _folder(out, "ablation", full)
-    options = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
-    _publish(ablation_report(_sweep(ablation_study(full), folder / _RESULT_FILE, options)), folder)
+    running = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
+    _publish(ablation_report(_sweep(ablation_study(full), folder / _RESULT_FILE, running)), folder)
 
 
 @reproduce.command()
@@ -173,11 +178,49 @@ def irm(
         download_mnist(images / "mnist")
     _check_images(images)
     study = irm_study(images / "mnist", full, bfloat16)
-    options = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
-    print_report(report(_sweep(study, folder / _RESULT_FILE, options), folder), folder)
+    running = {"workers": workers, "scheduler": scheduler, "device": device, "retry": retry}
+    print_report(report(_sweep(study, folder / _RESULT_FILE, running), folder), folder)
 
 
-reproduce.command()(shift)
+@reproduce.command()
+def shift(
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="A folder for the figures and their numbers.")
+    ] = Path("results/shift"),
+    rows: Annotated[
+        int, typer.Option(help="Rows for each domain. The check by frequencies takes four times.")
+    ] = 2**20,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    device: KernelDevice = "cpu",
+) -> None:
+    """Experiment I: how far the traces of insertion sort shift (Figures 5.1 and 5.2)."""
+    from algolearn.experiments.shift import CHECK_FACTOR, FILES, run_experiment, write_experiment
+
+    folder = OutputFolder(out, "shift")
+    folder.check(FILES)
+    with progress_bar("comparing domains") as progress:
+        experiment = run_experiment(rows, seed, threads, progress, device)
+    lines = [
+        [f"{counted.rows:,}", f"{counted.error:.3f}", f"{kde.error:.3f}", f"{kde.seconds:.3f}"]
+        for counted, kde in zip(experiment.steps["frequency"], experiment.steps["kde"], strict=True)
+    ]
+    title = "Figure 5.1: the distance between successive samples of one domain"
+    print_blocks(Table(title, ["rows", "frequencies", "KDE", "seconds to sample"], lines, labels=0))
+    kde, frequency = experiment.kde, experiment.frequency
+    print_matrix(f"Figure 5.2: {kde.title}, {rows:,} rows", kde)
+    print_matrix(f"The check: {frequency.title}, {CHECK_FACTOR * rows:,} rows", frequency)
+    pairs = np.triu_indices(len(kde.domains), 1)
+    distances, gaps = kde.distance[pairs], abs(kde.distance - frequency.distance)[pairs]
+    print(
+        f"\nDifferent domains lie {distances.min():.2f} to {distances.max():.2f} apart; "
+        "the thesis reports 1 for every pair."
+        f"\nThe two estimates of a pair differ by at most {gaps.max():.3f}. "
+        f"The KDE's diagonal is at most {kde.distance.diagonal().max():.3f}."
+    )
+    with folder.replacing(FILES) as scratch:
+        write_experiment(experiment, scratch)
+    print(f"Wrote the figures and their numbers to {out}")
 
 
 def _check_images(images: Path) -> None:
@@ -186,22 +229,22 @@ def _check_images(images: Path) -> None:
 
 
 def _folder(out: Path | None, name: str, full: bool) -> Path:
-    from algolearn.sweeps.reports.formats import check_folder
+    from algolearn.sweeps.reports.document import check_folder
 
     folder = out or Path("results", f"{name}-full" if full else name)
     check_folder(folder)
     return folder
 
 
-def _sweep(study: dict[str, Any], file: Path, options: dict[str, Any]) -> "Results":
+def _sweep(study: dict[str, Any], file: Path, running: dict[str, Any]) -> "Results":
     from algolearn.sweeps.driver import sweep
 
     with progress_bar("trials") as progress:
-        return sweep(study, file, progress=progress, **options)
+        return sweep(study, file, progress=progress, **running)
 
 
 def _publish(report: "Report", folder: Path) -> None:
-    from algolearn.sweeps.reports.formats import write_files
+    from algolearn.sweeps.reports.document import write_files
 
     write_files(report, folder)
     print_report(report, folder)

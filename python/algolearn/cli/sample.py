@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from algolearn.cli import options
-from algolearn.cli.output import print_blocks, progress_bar
+from algolearn.cli.streams import print_blocks, progress_bar
 from algolearn.errors import InputError
 from algolearn.learning.sources import open_program
 from algolearn.limits import MAX_STEPS

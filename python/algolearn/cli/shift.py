@@ -8,7 +8,7 @@ import numpy as np
 import typer
 
 from algolearn.cli import options
-from algolearn.cli.output import print_blocks, progress_bar
+from algolearn.cli.streams import print_blocks, progress_bar
 from algolearn.errors import InputError
 from algolearn.files.arrays import Label, shown
 from algolearn.learning.sources import open_source

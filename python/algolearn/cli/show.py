@@ -9,7 +9,7 @@ import typer
 from algolearn.abstraction.fusion import LEVELS
 from algolearn.abstraction.programs import at_level, black_box
 from algolearn.cli import options
-from algolearn.cli.output import print_blocks
+from algolearn.cli.streams import print_blocks
 from algolearn.errors import InputError
 from algolearn.files.layout import Layout
 from algolearn.learning.sources import names_program, open_source

@@ -1,16 +1,18 @@
-"""Standard output and standard error, on which a failure to print never stops a command.
+"""Results on standard output, and progress bars on standard error.
 
-A reader that leaves early, as `head` does, or a full disk must not cost the files that the command
-has yet to write.
+A failure to print never stops a command. A reader that leaves early, as `head` does, or a full disk
+must not cost the files that the command has yet to write.
 """
 
 import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
+from algolearn.reporting.document import Block, write_blocks
+from algolearn.reporting.progress import Bar, open_bar
 from algolearn.storage import file_errors
 
 
@@ -73,3 +75,14 @@ def guarded_stdout() -> Iterator[None]:
 def print_to_stderr() -> None:
     """Leave standard output to a file's content, until `guarded_stdout` ends."""
     sys.stdout = sys.stderr
+
+
+def progress_bar(label: str) -> AbstractContextManager[Bar]:
+    """Gives a function `(done, total)`. The bar shows only on a terminal, and vanishes after."""
+    layout = "{l_bar}{bar}| {elapsed}"
+    return open_bar(label, total=1, leave=False, disable=not sys.stderr.isatty(), bar_format=layout)
+
+
+def print_blocks(*blocks: Block) -> None:
+    """Print each below an empty line."""
+    write_blocks(blocks, sys.stdout, first=False)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from algolearn.cli.output import progress_bar
 from algolearn.cli.report import print_report
+from algolearn.cli.streams import progress_bar
 from algolearn.errors import TrainingError
 
 Workers = Annotated[

@@ -20,8 +20,7 @@ from algolearn.methods import GGD, as_device, score_network, seeded, train
 from algolearn.methods.training.data import CHUNK
 from algolearn.storage import PathLike
 from algolearn.sweeps.store import writing
-from algolearn.sweeps.tasks import Task
-from algolearn.sweeps.workers import finish_planned, open_workers
+from algolearn.sweeps.workers import Call, finish_planned, open_workers
 
 NETWORKS = {"LLNet": LLNet, "LANet": LANet}
 # The paper's TGD is "plain".
@@ -105,8 +104,8 @@ def run_ggd(
         store.plan("run", plans)
         if retry:
             store.reopen_failed()
-        task_of = partial(Task, function=train_once, context=(folder, budget, reading, device))
-        for done in finish_planned(store, run, task_of, device):
+        call_of = partial(Call, function=train_once, context=(folder, budget, reading, device))
+        for done in finish_planned(store, run, call_of, device):
             if progress:
                 progress(done, len(plans))
 

@@ -2,8 +2,7 @@
 
 from algolearn.experiments import ggd_report
 from algolearn.storage import PathLike
-from algolearn.sweeps.reports.document import Report
-from algolearn.sweeps.reports.formats import write_files
+from algolearn.sweeps.reports.document import Report, write_files
 from algolearn.sweeps.reports.sweep_report import sweep_report
 from algolearn.sweeps.results import Results, load_results
 from algolearn.sweeps.store import damage, reading

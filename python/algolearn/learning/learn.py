@@ -1,11 +1,11 @@
 """`learn`: from a program or from traces to models, their scores and their closed-loop runs."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from algolearn.errors import InputError
 from algolearn.learning.rejection import rejection_note
@@ -20,25 +20,27 @@ from algolearn.learning.score_tables import score_blocks, summary_table
 from algolearn.learning.solving import InputSet, solve_inputs, solved_counts, solving_blocks
 from algolearn.learning.sources import AnySource, is_source, open_source, source_files
 from algolearn.learning.splits import ProgramDomains, Split, split_program, split_traces
-from algolearn.learning.stages import Stages, unwatched
-from algolearn.learning.training import listed_methods, named_methods
-from algolearn.learning.workers import result_of, start_workers
+from algolearn.learning.workers import SharedTrainings, start_workers
 from algolearn.limits import MAX_STEPS, check_count, rarer_collections
 from algolearn.logs.reading import read_traces
 from algolearn.machine.program import Program
 from algolearn.models import refinement
-from algolearn.models.api import fit
+from algolearn.models.api import check_method, fit
 from algolearn.models.encoders import DEFAULT_ENCODER, encoder_type
 from algolearn.models.model import Model
 from algolearn.models.rules.model import RULES
 from algolearn.models.schema import Schema
 from algolearn.models.scores import Scores, evaluate
 from algolearn.reporting.document import Block, Listing
+from algolearn.reporting.progress import Progress, Stages, unwatched
 from algolearn.reporting.text import printable
 from algolearn.sampling.partition import HELD_OUT
 from algolearn.storage import PathLike
 from algolearn.traces import Traces
 from algolearn.traces.balance import repeat_to_balance
+
+if TYPE_CHECKING:
+    from algolearn.methods import Method
 
 
 # Loading PyTorch and scikit-learn makes a million objects that last.
@@ -111,7 +113,7 @@ def learn(
 
     train, content, details = split.train, list[Block](), list[Block]()
     # What can be refused is refused before any training.
-    schema, listed = Schema.of(train), listed_methods(methods)
+    schema, listed = Schema.of(train), _listed_methods(methods)
     folder = None if out is None else ModelFolder(out, files, split.test)
 
     def tell(blocks: Sequence[Block], briefly: Sequence[Block] | None = None) -> None:
@@ -135,22 +137,23 @@ def learn(
             options: Any = {"encoder": encoder, "seed": seed, "steps": steps, "device": device}
             networks = Networks(others, given, split.test, schema, queue, stages, **options)
         fit_rules = partial(fit, train, RULES, seed, balanced=repeat)
-        offered = queue.submit(fit_rules) if RULES in chosen and not refine else None
+
+        def rules_here(_: str, progress: Progress | None) -> Model:
+            if refine and isinstance(found, Program):
+                return refinement.refine(found, train, inputs.train, seed=seed)
+            return fit_rules(progress=progress)
+
+        rules = SharedTrainings(queue, stages, rules_here)
+        if RULES in chosen and not refine:
+            rules.offer(RULES, fit_rules)
         if networks:
             yield from networks.models()
         if RULES in chosen:
-            with stages(f"training {RULES}") as progress:
-                if refine and isinstance(found, Program):
-                    rules: Model = refinement.refine(found, train, inputs.train, seed=seed)
-                elif offered is None or offered.cancel():
-                    rules = fit_rules(progress=progress)
-                else:
-                    rules = result_of(RULES, offered)
-            yield RULES, rules, None
+            yield from ((name, model, None) for name, model in rules.results([RULES]))
 
     with ExitStack() as stack:
         queue = stack.enter_context(start_workers(workers, listed, train, device))
-        chosen = named_methods(listed, train)
+        chosen = _named_methods(listed, train)
         scratch = folder and stack.enter_context(folder.replacing(file_names(chosen, train)))
         tell(_opening(split, origin))
         finished, scored = {}, {}
@@ -223,3 +226,38 @@ def _opening(split: Split, origin: str) -> list[Block]:
     if split.rejected is not None:
         blocks.append(rejection_note(split.rejected))
     return blocks
+
+
+def _listed_methods(asked: Any) -> list[Any] | None:
+    """One method or several, as a list. Names may be joined by commas."""
+    if asked is None:
+        return None
+    listed: list[Any] = []
+    for entry in [asked] if isinstance(asked, str) or not isinstance(asked, Iterable) else asked:
+        if isinstance(entry, str):
+            listed += [name.strip().lower() for name in entry.split(",")]
+        else:
+            listed.append(entry)
+    return listed
+
+
+def _named_methods(asked: list[Any] | None, train: Traces) -> dict[str, "str | Method"]:
+    """The listed methods by name, or by default all that apply."""
+    if asked is None:
+        from algolearn.models.fitting import applicable_methods
+
+        asked = [*applicable_methods(train), RULES]
+    methods: dict[str, str | Method] = {}
+    for entry in asked:
+        if isinstance(entry, str):
+            methods[entry] = check_method(entry)
+            continue
+        from algolearn.methods import as_method
+
+        method = as_method(entry)
+        if method.name in methods:
+            raise InputError(f"two methods have the name {method.name}")
+        methods[method.name] = method
+    if not methods:
+        raise InputError("there is no method to fit")
+    return methods

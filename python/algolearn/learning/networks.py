@@ -1,8 +1,7 @@
 """Trains the networks of several methods on the same rows, in this process and in workers."""
 
 import warnings
-from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,8 +10,7 @@ import torch
 
 from algolearn.errors import AlgolearnError
 from algolearn.learning.processes import JobQueue
-from algolearn.learning.stages import Stages
-from algolearn.learning.workers import result_of
+from algolearn.learning.workers import SharedTrainings
 from algolearn.methods import Method, as_device, as_method
 from algolearn.models.encoders import Comparison, Encoder
 from algolearn.models.examples import VALIDATION, NetworkExamples, branching_rows
@@ -21,18 +19,16 @@ from algolearn.models.model import Model
 from algolearn.models.schema import Schema
 from algolearn.models.scores import Scores, evaluate
 from algolearn.models.training import train_network
+from algolearn.reporting.progress import Progress, Stages
 from algolearn.traces import Traces
 
 
-class Fitted(NamedTuple):
-    name: str
+class Trained(NamedTuple):
+    """A worker also scores the model on the test traces, and hands its warnings back."""
+
     model: Model
-    # On the test traces, if a worker has scored them.
     scores: Scores | None = None
-
-
-# What a worker hands back, with the warnings of its training.
-Trained = tuple[Fitted, list[Warning]]
+    issued: Sequence[Warning] = ()
 
 
 class Networks:
@@ -52,7 +48,8 @@ class Networks:
         steps: int | None,
         device: str,
     ) -> None:
-        self._methods, self._test, self._queue, self._stages = methods, test, queue, stages
+        self._methods, self._test = methods, test
+        self._shared = SharedTrainings(queue, stages, self._train_here)
         self._options = {"seed": seed, "steps": steps, "device": as_device(device)}
         rows = branching_rows(traces)
         kept, held = rows.split(VALIDATION, seed)
@@ -79,30 +76,22 @@ class Networks:
         names = [
             x for x in self._methods.values() if isinstance(x, str) and not as_method(x).needs_code
         ]
+        self._order = [*(name for name in self._methods if name not in names), *names]
         # Workers begin with the dearer methods, and this process with the cheaper ones.
-        self._futures: dict[str, Future[Trained]] = {
-            name: self._queue.submit(partial(job, name)) for name in reversed(names)
-        }
+        for name in reversed(names):
+            self._shared.offer(name, partial(job, name))
 
-    def models(self) -> Iterator[Fitted]:
-        """Train here whatever no worker has taken, and give each model soon after it is done."""
-        waiting = dict(self._futures)
-        for name in [*(name for name in self._methods if name not in waiting), *reversed(waiting)]:
-            if name not in self._futures or self._futures[name].cancel():
-                waiting.pop(name, None)
-                yield Fitted(name, self._train_here(name))
-            for done in [name for name, future in waiting.items() if future.done()]:
-                yield _received(done, waiting.pop(done))
-        for name, future in waiting.items():
-            with self._stages(f"training {name}"):
-                fitted = _received(name, future)
-            yield fitted
+    def models(self) -> Iterator[tuple[str, Model, Scores | None]]:
+        """Each model soon after it is done, with its scores if a worker has taken them."""
+        for name, (model, scores, issued) in self._shared.results(self._order):
+            for warning in issued:
+                warnings.warn(warning, stacklevel=2)
+            yield name, model, scores
 
-    def _train_here(self, name: str) -> Model:
+    def _train_here(self, name: str, progress: Progress | None) -> Trained:
         options: dict[str, Any] = self._options
-        with self._stages(f"training {name}") as progress:
-            method = as_method(self._methods[name])
-            return train_network(self._examples, method, progress=progress, **options)
+        method = as_method(self._methods[name])
+        return Trained(train_network(self._examples, method, progress=progress, **options))
 
 
 def _train_in_worker(
@@ -120,11 +109,4 @@ def _train_in_worker(
     with suppress(AlgolearnError):
         scores = evaluate(model, test)
     issued = [entry.message for entry in caught if isinstance(entry.message, Warning)]
-    return Fitted(name, model, scores), issued
-
-
-def _received(name: str, future: Future[Trained]) -> Fitted:
-    fitted, caught = result_of(name, future)
-    for warning in caught:
-        warnings.warn(warning, stacklevel=2)
-    return fitted
+    return Trained(model, scores, issued)

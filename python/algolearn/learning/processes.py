@@ -9,7 +9,7 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 
 import loky
 
+J = TypeVar("J")
 T = TypeVar("T")
 
 _ONE_THREAD = dict.fromkeys(
@@ -104,9 +105,33 @@ class JobQueue:
 
     def _result(self, begun: tuple[Any, Future[Any]]) -> Any:
         process, future = begun
-        if not isinstance(future.exception(), loky.BrokenProcessPool):
+        if not has_died(future):
             self._idle.append(process)
         return future.result()
+
+
+def has_died(future: Future[Any]) -> bool:
+    """Whether the job's worker ended before the job did. It waits for the job."""
+    return isinstance(future.exception(), loky.BrokenProcessPool)
+
+
+def retrying(
+    run: Callable[[Sequence[J]], Iterator[tuple[J, T]]],
+    jobs: Sequence[J],
+    is_suspect: Callable[[T], bool],
+) -> Iterator[tuple[J, T]]:
+    """A job whose worker died, or that found its device's memory full, runs once more, alone.
+
+    The others may have taken the memory, and Dask blames a death on jobs that only waited.
+    """
+    suspects = []
+    for job, outcome in run(jobs):
+        if is_suspect(outcome):
+            suspects.append(job)
+        else:
+            yield job, outcome
+    for job in suspects:
+        yield from run([job])
 
 
 @contextmanager

@@ -2,12 +2,12 @@
 
 from algolearn.errors import AlgolearnError
 from algolearn.learning.splits import Split
-from algolearn.learning.stages import Stages
 from algolearn.models.model import Model
 from algolearn.models.rules.model import RuleModel
 from algolearn.recovery.recover import recover
 from algolearn.recovery.result import Recovery
 from algolearn.reporting.document import Block, Listing
+from algolearn.reporting.progress import Stages
 from algolearn.traces import Traces
 from algolearn.traces.runs import are_whole_runs, listed, reconstruct
 

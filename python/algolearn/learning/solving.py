@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from algolearn.errors import RunError
 from algolearn.learning.rejection import steps_unless_rejected
 from algolearn.learning.splits import ProgramDomains
-from algolearn.learning.stages import Stages
 from algolearn.machine.program import Program
 from algolearn.models.closed_loop import Outcome, solve
 from algolearn.models.model import Model
 from algolearn.models.rules.model import RULES
 from algolearn.models.scores import choices_note
 from algolearn.reporting.document import Block
+from algolearn.reporting.progress import Stages
 from algolearn.reporting.table import Table, floored_percent
 from algolearn.sampling.domains import Domain
 from algolearn.sampling.inputs import InputStream, Source, is_random, specialize_for

@@ -1,7 +1,7 @@
 """The branch decisions of a log, as traces.
 
 A log does not say which states branch. One counts as branching if frames left it for more than one
-successor. Each step at such a state becomes a row, with features that `log_features` derives.
+successor. Each step at such a state becomes a row, with features that `features.py` derives.
 """
 
 from collections.abc import Iterator

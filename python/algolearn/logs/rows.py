@@ -1,6 +1,6 @@
 """The rows of a table as a log takes them: its variables, and the columns that have a role.
 
-Nothing is known yet of runs or frames: `log_assembly` works those out.
+Nothing is known yet of runs or frames: `assembly.py` works those out.
 """
 
 from collections.abc import Callable, Mapping

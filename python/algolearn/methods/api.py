@@ -31,7 +31,7 @@ from algolearn.methods.training.modes import differentiating, seeded, training_m
 from algolearn.methods.training.optimizers import OwnOptimizer, optimizer_maker
 from algolearn.methods.training.watching import Callback, Watcher
 from algolearn.methods.vrex import VREx
-from algolearn.reporting.progress import Progress, shown
+from algolearn.reporting.progress import Progress, watched
 
 METHODS: dict[str, type[Method]] = {
     "erm": ERM,
@@ -147,7 +147,7 @@ def train(
             weight_decay=0.0 if weight_decay is None else weight_decay,
             keep=method.default_keep if keep is None else keep,
         )
-        progress = stack.enter_context(shown(progress, method.name, "step", steps))
+        progress = stack.enter_context(watched(progress, method.name, "step", steps))
         watcher = Watcher(network, steps, progress, callback)
         unset_lr = method.default_lr if lr is None else None
         with blaming(TrainingError, f"{method.name} cannot train this network on this data"):

@@ -8,7 +8,7 @@ from algolearn.limits import check_count
 from algolearn.models.model import Model
 from algolearn.models.rules.model import RULES, RuleModel
 from algolearn.models.schema import Schema
-from algolearn.reporting.progress import shown
+from algolearn.reporting.progress import watched
 from algolearn.storage import PathLike
 from algolearn.synthesis.rules.learner import counted
 from algolearn.tensor_files import stored
@@ -54,7 +54,7 @@ def fit(
     if method == RULES:
         if unused := sorted(set(options) - {"progress"}):
             raise InputError(f"rules take no option {', '.join(unused)}")
-        with shown(options.get("progress"), RULES, "state") as progress:
+        with watched(options.get("progress"), RULES, "state") as progress:
             return RuleModel.fit(traces, seed, progress)
     from algolearn.models.fitting import fit_network
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from algolearn.errors import InputError
 from algolearn.files.arrays import Features, comparable
-from algolearn.models.splits import Cut, deciding_splits, rows_by_state
+from algolearn.models.thresholds import Cut, deciding_splits, rows_by_state
 from algolearn.rows import Indices
 from algolearn.synthesis.rules.pairs import informative_pairs, narrowed, with_constants
 

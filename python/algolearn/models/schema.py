@@ -21,11 +21,14 @@ from algolearn.files.arrays import (
 )
 from algolearn.limits import MAX_BRANCHING_STATES, MAX_CLASSES
 from algolearn.models.alignment import Alignment, align, is_other_compilation
-from algolearn.models.digests import Digests, row_digests
 from algolearn.rows import Indices
 from algolearn.tensor_files import Arrays
 from algolearn.traces import ControlFlow, Traces
 from algolearn.traces.traces import check_traces, default_names
+
+Digests = NDArray[np.uint64]
+
+_NAN = np.uint64(0x7FF8000000000000)
 
 
 @dataclass(frozen=True)
@@ -197,3 +200,34 @@ def _respelled(labels: Labels, known: set[Label], role: str) -> Labels:
         return np.array([END_NUMBER if label == END else int(label) for label in spelled])[rows]
     except ValueError:
         raise InputError(f"the model's {role} are integers, but these traces have names") from None
+
+
+def row_digests(traces: Traces, flow: ControlFlow) -> Digests:
+    """64 bits for each row's state and features, which are all that a model sees of it.
+
+    By these a model knows its training rows without keeping them. Stored models hold them, so the
+    way they are computed must never change.
+    """
+    digests = _mixed(positions(traces.state, list(flow.successors)).view(np.uint64))
+    for position in range(len(traces.feature_names)):
+        digests = _mixed(digests ^ _bits(traces.column(position)))
+    return digests
+
+
+def _bits(column: NDArray[Any]) -> Digests:
+    """The bits of each value. 3.0 has those of 3, since a file may hold it as either."""
+    if column.dtype.kind != "f":
+        return column.view(np.uint64)
+    whole = (np.floor(column) == column) & (column >= -(2.0**63)) & (column < 2.0**63)
+    integers = np.where(whole, column, 0).astype(np.int64)
+    # Processors differ in the bits of the NaN that they make.
+    reals = np.where(np.isnan(column), _NAN, column.view(np.uint64))
+    return np.where(whole, integers.view(np.uint64), reals)
+
+
+def _mixed(bits: Digests) -> Digests:
+    """One step of SplitMix64, in which every bit of the input moves every bit of the output."""
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))

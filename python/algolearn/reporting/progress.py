@@ -1,7 +1,7 @@
-"""The bar of commands and of `progress=True`. It is plain text, so it works in a notebook too."""
+"""How long work tells of its progress. The bar is plain text, so it works in a notebook too."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, TypeAlias
 
@@ -10,8 +10,10 @@ from algolearn.reporting.text import printable
 
 # Takes the amount of work done, and the total.
 Progress: TypeAlias = Callable[[int, int], object]
+# Takes a stage's label, and gives a context in which a `Progress` is told of that stage.
+Stages: TypeAlias = Callable[[str], AbstractContextManager[Progress | None]]
 
-_STATUS_LINE: ContextVar[Any] = ContextVar("status_line", default=None)
+_STATUS_LINE: ContextVar["Bar | None"] = ContextVar("status_line", default=None)
 # Seconds. Work that ends sooner shows no status line.
 PATIENCE = 1.0
 
@@ -30,6 +32,10 @@ class Bar:
         """Show these beside the bar from now on."""
         self._meter.set_postfix(figures, refresh=False)
 
+    def announce(self, activity: str) -> None:
+        self._meter.set_postfix_str(printable(activity), refresh=False)
+        self._meter.update(0)
+
 
 @contextmanager
 def open_bar(label: str, **options: Any) -> Iterator[Bar]:
@@ -41,7 +47,7 @@ def open_bar(label: str, **options: Any) -> Iterator[Bar]:
 
 
 @contextmanager
-def shown(
+def watched(
     progress: Progress | bool | None, label: str, unit: str, total: int | None = None
 ) -> Iterator[Progress | None]:
     """What to report to: a bar for True, and else the caller's function, if there is one."""
@@ -62,12 +68,10 @@ def status_line(label: str, wanted: bool) -> Iterator[None]:
     if not wanted:
         yield
         return
-    from tqdm import tqdm
-
     layout = "{desc}: {elapsed}{postfix}"
     pace = {"miniters": 0, "mininterval": 0.01, "leave": False}
-    with tqdm(desc=label, bar_format=layout, delay=PATIENCE, **pace) as meter:
-        token = _STATUS_LINE.set(meter)
+    with open_bar(label, bar_format=layout, delay=PATIENCE, **pace) as bar:
+        token = _STATUS_LINE.set(bar)
         try:
             yield
         finally:
@@ -76,6 +80,9 @@ def status_line(label: str, wanted: bool) -> Iterator[None]:
 
 def announce(activity: str) -> None:
     """Say what begins now, if a status line is shown."""
-    if (meter := _STATUS_LINE.get()) is not None:
-        meter.set_postfix_str(printable(activity), refresh=False)
-        meter.update(0)
+    if (bar := _STATUS_LINE.get()) is not None:
+        bar.announce(activity)
+
+
+def unwatched(label: str) -> AbstractContextManager[None]:
+    return nullcontext()

@@ -9,12 +9,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from algolearn.rows import Column, number_rows
+from algolearn.rows import Column, Mask, number_rows
 from algolearn.shift.samples import MIN_RUNS, Rows, offsets, pooled_columns
-
-Mask = NDArray[np.bool_]
 
 # Rows are sparse if their grid has this many cells for each that is taken.
 _SPARSE = 10

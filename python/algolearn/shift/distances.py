@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from algolearn.errors import InputError
 from algolearn.kernels.devices import DeviceLike
-from algolearn.shift.drift import undecided_columns
 from algolearn.shift.estimates import DistanceEstimator, Estimate
 from algolearn.shift.samples import MIN_RUNS, Sample
 from algolearn.shift.tables import array_samples
+from algolearn.shift.unknown_runs import undecided_columns
 
 Groups = tuple[ArrayLike, ArrayLike] | str | None
 

@@ -13,9 +13,9 @@ from algolearn.limits import check_choice, thread_count
 from algolearn.rows import number_rows
 from algolearn.shift.calibration import softplus
 from algolearn.shift.coordinates import KernelSettings
-from algolearn.shift.drift import undecided_columns, without_columns
 from algolearn.shift.samples import Sample, pooled_columns
 from algolearn.shift.search import MAX_DISTINCT_ROWS, held_out_log_odds
+from algolearn.shift.unknown_runs import undecided_columns, without_columns
 
 CONFIDENCE = 0.95
 # A figure that shows no shift must rule out one that is larger by this much. Normal distributions

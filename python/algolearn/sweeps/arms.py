@@ -14,14 +14,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from algolearn.errors import AlgolearnError, InputError
+from algolearn.errors import InputError
 from algolearn.methods import METHODS, Method
 from algolearn.models.rules.model import RULES
 from algolearn.parameters import signature_of
 from algolearn.sweeps.digests import digest
-from algolearn.sweeps.entries import (
+from algolearn.sweeps.parsing import (
     choice,
     table_of,
+    users_code,
     value_of,
     values_of,
     within,
@@ -72,7 +73,7 @@ class Arm:
     space: Space
     network: NetworkOptions = field(default=NetworkOptions({}), repr=False)
     # What makes the user's own method from its options.
-    own: Callable[..., Method] | None = None
+    maker: Callable[..., Method] | None = None
     # A value that is no plain data stands in the space as a label. Here is what each means.
     objects: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -82,21 +83,21 @@ class Arm:
 
     def description(self) -> dict[str, Any]:
         plain: dict[str, Any] = {"method": self.method, "space": self.space}
-        if self.own is not None:
-            plain["code"] = digest(self.own)
+        if self.maker is not None:
+            plain["code"] = digest(self.maker)
         if self.objects:
             plain["objects"] = {option: digest(own) for option, own in self.objects.items()}
         # Trials of 0.1.0 read these options otherwise, so its files must not pass for the same.
         usual = getattr(self.arguments(self.first).method, "default_keep", "best")
         if "last" in self.space.get("keep", [usual]):
             plain["keep"] = "last"
-        if "weight_decay" in self.space and ("optimizer" in self.space or self.own is not None):
+        if "weight_decay" in self.space and ("optimizer" in self.space or self.maker is not None):
             plain["weight_decay"] = "in place of the optimizer's"
         return plain
 
     def arguments(self, configuration: Configuration) -> TrialArguments:
         """Each option, handed to its owner. A value out of range is refused here."""
-        if self.method == RULES and self.own is None:
+        if self.method == RULES and self.maker is None:
             return TrialArguments(RULES, {}, {})
         rest = {
             option: self.objects.get(option, {}).get(value, value)
@@ -107,8 +108,8 @@ class Arm:
             for options in (self.network.options, TRAINING_OPTIONS)
         )
         method = (
-            _build(self.own, rest)
-            if self.own is not None
+            _build(self.maker, rest)
+            if self.maker is not None
             else METHODS[self.method].from_options(rest)
         )
         training = training_arguments(training)
@@ -152,11 +153,11 @@ def make_arm(
 ) -> Arm:
     entry = entry if isinstance(entry, Mapping) else {"method": entry}
     given = next((value for key, value in entry.items() if word(key) == "method"), name)
-    method, own = _method(references.resolve(given))
-    if own is None and method == RULES:
+    method, maker = _method(references.resolve(given))
+    if maker is None and method == RULES:
         table_of(entry, ["method"])
         return Arm(RULES, {})
-    options: Kinds = METHODS[method].option_types() if own is None else parameters_of(own)
+    options: Kinds = METHODS[method].option_types() if maker is None else parameters_of(maker)
     table = table_of(entry, ["method", "space", *network.options, *TRAINING_OPTIONS, *options])
     table.pop("method", None)
     preset: dict[str, Any] = {}
@@ -172,7 +173,7 @@ def make_arm(
         if isinstance(kind, UserParameter) and kind.required and option not in table:
             owner = "network" if option in network.options else "method"
             raise InputError(f"the {owner}'s parameter {option} has no default; give it a value")
-    return _checked(method, own, table, network, options, references)
+    return _checked(method, maker, table, network, options, references)
 
 
 def _method(given: Any) -> tuple[str, Callable[..., Method] | None]:
@@ -195,12 +196,8 @@ def _method(given: Any) -> tuple[str, Callable[..., Method] | None]:
 
 
 def _build(maker: Callable[..., Method], options: Configuration) -> Method:
-    try:
+    with users_code("the method cannot be made:"):
         method = maker(**options)
-    except AlgolearnError:
-        raise
-    except Exception as error:
-        raise InputError(f"the method cannot be made: {type(error).__name__}: {error}") from error
     if not isinstance(method, Method):
         raise InputError(f"the method must be a Method, not a {type(method).__name__}")
     return method
@@ -208,13 +205,13 @@ def _build(maker: Callable[..., Method], options: Configuration) -> Method:
 
 def _checked(
     method: str,
-    own: Callable[..., Method] | None,
+    maker: Callable[..., Method] | None,
     table: dict[str, Any],
     network: NetworkOptions,
     options: Kinds,
     references: References,
 ) -> Arm:
-    arm = Arm(method, {}, network, own)
+    arm = Arm(method, {}, network, maker)
     owners = {"network": network.options, "training": TRAINING_OPTIONS, "method": options}
     for option, given in sorted(table.items()):
         kinds = {owner: kinds[option] for owner, kinds in owners.items() if option in kinds}

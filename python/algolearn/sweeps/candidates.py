@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from algolearn.sweeps.measures import Measure
+from algolearn.sweeps.statistics import Measure
 from algolearn.sweeps.store import Job
 
 # The kinds of job in a sweep.

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from algolearn.reporting.table import Entry, Table
 from algolearn.sweeps.candidates import Cell
-from algolearn.sweeps.measures import Measure
+from algolearn.sweeps.statistics import Measure
 
 BASELINE = "(baseline)"
 SUMMARIES = ("mean", "worst")

@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 
 from algolearn.methods import History
 from algolearn.sweeps.arms import Arm, TrialArguments
-from algolearn.sweeps.measures import ACCURACY
-from algolearn.sweeps.pickling import Parcel
+from algolearn.sweeps.pickling import Pickled
+from algolearn.sweeps.statistics import ACCURACY
 
 DataT = TypeVar("DataT")
 
@@ -19,7 +19,7 @@ class Context(Generic[DataT]):
     """What the jobs of one source need besides their plans."""
 
     data: DataT
-    arms: Parcel[dict[str, Arm]]
+    arms: Pickled[dict[str, Arm]]
     # For each fold of the source, the domain that only its test sees.
     held_out: dict[str, str | None]
     test_rows: int | None

@@ -30,7 +30,7 @@ from algolearn.sampling.domains import Domain
 from algolearn.sampling.inputs import is_random
 from algolearn.sampling.partition import plain_text
 from algolearn.sweeps.digests import digest
-from algolearn.sweeps.pickling import Parcel, is_library, pack
+from algolearn.sweeps.pickling import Pickled, is_library, pickled
 from algolearn.sweeps.references import neighbours
 from algolearn.sweeps.source import StudySource
 from algolearn.traces import Traces
@@ -45,8 +45,8 @@ _FIXED_SPLIT = {"test_split": "fixed"}
 class Sampled:
     """A program, with the text of its files if it is the user's. Workers sample it themselves."""
 
-    # A program that was given as an object comes in a parcel.
-    source: StudySource | Parcel[StudySource]
+    # A program that was given as an object comes pickled.
+    source: StudySource | Pickled[StudySource]
     files: tuple[tuple[str, bytes], ...] = ()
 
     def make(self, rows: int, test_rows: int, seed: int, test_seed: int) -> Split:
@@ -58,7 +58,7 @@ class Sampled:
 
     @contextmanager
     def opened(self) -> Iterator[tuple[Program, ProgramDomains]]:
-        source = self.source.open() if isinstance(self.source, Parcel) else self.source
+        source = self.source.open() if isinstance(self.source, Pickled) else self.source
         with TemporaryDirectory() as folder:
             for name, content in self.files:
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
@@ -119,7 +119,7 @@ def open_data(
         **further,
     }
     if callable(given):
-        data = Sampled(pack(source))
+        data = Sampled(pickled(source))
     return data, description
 
 

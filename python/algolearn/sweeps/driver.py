@@ -11,26 +11,32 @@ from typing import Any
 import numpy as np
 import torch
 
-from algolearn.errors import InputError
+from algolearn.errors import BackendError, InputError
+from algolearn.methods import as_device
+from algolearn.models.encoders import DEFAULT_ENCODER, Comparison
 from algolearn.models.rules.model import RULES
-from algolearn.reporting.progress import Progress, shown
+from algolearn.reporting.progress import Progress, watched
 from algolearn.storage import PathLike
 from algolearn.sweeps.candidates import SHIFT, TRIAL, group_trials
 from algolearn.sweeps.context import Context
 from algolearn.sweeps.data import open_data
-from algolearn.sweeps.entries import within
-from algolearn.sweeps.folds import check_domains, folds_of, left_out_of
-from algolearn.sweeps.measures import ACCURACY, MEASURES, Measure
-from algolearn.sweeps.pickling import pack
+from algolearn.sweeps.parsing import within
+from algolearn.sweeps.pickling import pickled
 from algolearn.sweeps.results import KIND, TASK, Results
 from algolearn.sweeps.search import suggest
+from algolearn.sweeps.statistics import ACCURACY, MEASURES, Measure
 from algolearn.sweeps.store import Job, damage, reading, writing
-from algolearn.sweeps.study import Study, make_study, read_study
-from algolearn.sweeps.study_encoder import default_encoder
-from algolearn.sweeps.tasks import Task, Workers
+from algolearn.sweeps.study import (
+    Study,
+    check_domains,
+    folds_of,
+    left_out_of,
+    make_study,
+    read_study,
+)
 from algolearn.sweeps.trial import measure_shift, run_trial
-from algolearn.sweeps.user_tasks import trial as own_trial
-from algolearn.sweeps.workers import device_name, finish_planned, open_workers, retrying
+from algolearn.sweeps.user_tasks import trial as task_trial
+from algolearn.sweeps.workers import Call, Workers, finish_planned, open_workers, outcomes_of
 
 _WORK: dict[str, Any] = {TRIAL: run_trial, SHIFT: measure_shift}
 # The share by which a loss may differ on another processor or device.
@@ -91,8 +97,8 @@ def sweep(
         test: test traces. By default it is a fifth of each domain's runs.
         columns: the options of `read_traces`.
     """
-    device = device_name(device, local=scheduler is None)
-    usual = default_encoder(out)
+    device = _device_name(device, local=scheduler is None)
+    usual = _default_encoder(out)
     checked = (
         make_study(study, ".", usual) if isinstance(study, Mapping) else read_study(study, usual)
     )
@@ -113,17 +119,17 @@ def sweep(
             context = contexts[shifts[0]]
             description[TASK] |= _probe(checked, context, run, out)
             measure = MEASURES[description[TASK]["measure"]]
-            work, shifts = {TRIAL: own_trial.run_trial}, []
+            work, shifts = {TRIAL: task_trial.run_trial}, []
             contexts = dict.fromkeys(contexts, replace(context, measure=measure.name))
         store = stack.enter_context(writing(out, KIND, description))
-        tell = stack.enter_context(shown(progress, checked.name, "trial"))
+        tell = stack.enter_context(watched(progress, checked.name, "trial"))
         if retry:
             store.reopen_failed()
         first = {"rows": max(rows or 0 for rows in checked.rows), "seed": checked.seed_of(0)}
         store.plan(SHIFT, [{"source": name, **first} for name in shifts])
 
-        def task_of(job: Job) -> Task:
-            return Task(job, work[job.kind], contexts[job.plan["source"]])
+        def call_of(job: Job) -> Call:
+            return Call(job, work[job.kind], contexts[job.plan["source"]])
 
         while True:
             jobs = store.jobs()
@@ -132,15 +138,25 @@ def sweep(
                 jobs = store.jobs()
             if all(job.status != "planned" for job in jobs):
                 return Results(store.description, jobs)
-            for done in finish_planned(store, run, task_of, device):
+            for done in finish_planned(store, run, call_of, device):
                 if tell:
                     tell(done, trials + len(shifts))
+
+
+def _device_name(device: str | torch.device, local: bool) -> str:
+    """A cluster's workers may have a device that this machine lacks."""
+    if local:
+        as_device(device)
+    try:
+        return str(torch.device(device))
+    except RuntimeError as error:
+        raise BackendError(f"PyTorch knows no device {device!r}: {error}") from error
 
 
 def _open_sources(study: Study, device: str) -> tuple[dict[str, Any], dict[str, Context[Any]]]:
     """The description and the context of each fold. Those of one source share their context."""
     with within("methods"):
-        arms = pack(study.methods)
+        arms = pickled(study.methods)
     descriptions, contexts = {}, {}
 
     def add(name: str, data: Any, description: Mapping[str, Any]) -> None:
@@ -157,7 +173,7 @@ def _open_sources(study: Study, device: str) -> tuple[dict[str, Any], dict[str, 
         if any(arm.method == RULES for arm in study.methods.values()):
             raise InputError("rules are learned from traces, and train no network of yours")
         with within("the task"):
-            data = pack(study.task)
+            data = pickled(study.task)
         add(TASK, data, study.task.domains_by_role())
     most_rows = max(rows or 0 for rows in [*study.rows, study.test_rows])
     for name, source in study.sources.items():
@@ -171,7 +187,7 @@ def _probe(study: Study, context: Context[Any], run: Workers, out: PathLike) -> 
     """What a worker finds when it tries the task, so that a mistake in it begins no file."""
     rows = min(study.rows, key=lambda count: count or 0)
     job = Job(0, "probe", {"rows": rows}, "planned", {}, None, {}, 0.0)
-    ((_, outcome),) = retrying(run, [Task(job, own_trial.probe, context)])
+    ((_, outcome),) = outcomes_of(run, [Call(job, task_trial.probe, context)])
     if (found := outcome.result) is None:
         raise InputError(f"the task fails on its first rows: {outcome.error}")
     if Path(out).is_file():
@@ -216,3 +232,12 @@ def _next_round(
     return sorted(
         plans, key=lambda plan: (order[plan["source"]], plan["rows"] or 0, plan["repeat"])
     )
+
+
+def _default_encoder(results: PathLike) -> str:
+    """The default, unless the result file was begun when that was the comparison encoder."""
+    if Path(results).is_file():
+        with reading(results) as store:
+            if store.description.get("encoders") == [Comparison.name]:
+                return Comparison.name
+    return DEFAULT_ENCODER

@@ -1,7 +1,7 @@
 """A user's objects on their way to a worker, which may share no disk with the user.
 
 Installed libraries go by name. The user's own functions and classes go by value, be they from a
-notebook, a script or a module beside it. A parcel is never stored.
+notebook, a script or a module beside it. Such a pickle is never stored.
 """
 
 import io
@@ -45,7 +45,7 @@ def is_library(module: str | None) -> bool:
 
 
 @dataclass(frozen=True)
-class Parcel(Generic[T]):
+class Pickled(Generic[T]):
     content: bytes = field(repr=False)
     # The text of the files and notebook cells that the compiler will ask for.
     sources: tuple[tuple[str, tuple[str, ...]], ...] = field(repr=False)
@@ -59,7 +59,7 @@ class Parcel(Generic[T]):
         return value
 
 
-def pack(value: T) -> Parcel[T]:
+def pickled(value: T) -> Pickled[T]:
     content = io.BytesIO()
     pickler = _Pickler(content)
     with _own_modules_by_value():
@@ -67,7 +67,7 @@ def pack(value: T) -> Parcel[T]:
             pickler.dump(value)
         except (AttributeError, RuntimeError, TypeError, pickle.PicklingError) as error:
             raise unsendable(error) from error
-    return Parcel(content.getvalue(), tuple(pickler.sources.items()))
+    return Pickled(content.getvalue(), tuple(pickler.sources.items()))
 
 
 def unsendable(error: Exception) -> InputError:

@@ -13,7 +13,7 @@ from algolearn.reporting.text import html_text
 from algolearn.storage import PathLike
 from algolearn.sweeps.candidates import SHIFT, TRIAL, Candidate, Cell, group_trials
 from algolearn.sweeps.comparison import BASELINE, MethodComparison
-from algolearn.sweeps.measures import ACCURACY, MEASURES, Measure
+from algolearn.sweeps.statistics import ACCURACY, MEASURES, Measure
 from algolearn.sweeps.store import Job, damage, reading
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any
 from algolearn.errors import InputError
 from algolearn.files.layout import ROLES
 from algolearn.sampling.domains import PRESETS, Domain
-from algolearn.sweeps.entries import choice, listed, table_of, value_of, values_of, word
+from algolearn.sweeps.parsing import as_list, choice, table_of, value_of, values_of, word
 from algolearn.traces import Traces
 
 _DOMAIN_KEYS = [field.name for field in fields(Domain)]
@@ -50,14 +50,14 @@ def make_source(name: str, entry: Any) -> StudySource:
         raise InputError("domains by name are for a program that is given as a Python object")
     domains: list[Domain] = []
     unseen: list[Domain | str] = []
-    for item in listed(table.get("domains", [])):
+    for item in as_list(table.get("domains", [])):
         if isinstance(item, str):
             preset = PRESETS[choice("preset of domains", item, PRESETS)]
             domains += preset.train
             unseen += preset.unseen if "unseen" not in table else ()
         else:
             domains.append(_domain(item))
-    for item in listed(table.get("unseen", [])):
+    for item in as_list(table.get("unseen", [])):
         unseen.append(str(item) if isinstance(item, str | int) else _domain(item))
     unseen = [own for own in unseen if "unseen" in table or own not in domains]
     return StudySource(

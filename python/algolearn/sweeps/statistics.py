@@ -1,4 +1,4 @@
-"""Means with confidence intervals, and paired tests corrected for their number."""
+"""What trials are scored by, means with their intervals, and corrected paired tests."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
+
+from algolearn.reporting.table import Number
 
 # Intervals cover with probability 1 - LEVEL, and a family of tests errs with at most LEVEL.
 LEVEL = 0.05
@@ -27,16 +29,39 @@ class Paired(NamedTuple):
     p: float | None
     corrected: float | None
 
-    def verdict_if(self, higher_is_better: bool) -> str:
+    def verdict(self, higher_is_better: bool = True) -> str:
         if self.corrected is None:
             return "no test"
         if self.corrected >= LEVEL:
             return "within noise"
         return "better" if (self.difference.value > 0) == higher_is_better else "worse"
 
-    @property
-    def verdict(self) -> str:
-        return self.verdict_if(higher_is_better=True)
+
+class Measure(NamedTuple):
+    """Accuracy, or the loss where there are no classes."""
+
+    name: str
+    # 1 if higher is better, and else -1.
+    sign: int
+    # How people read it.
+    title: str
+    scale: int
+    style: str
+
+    def entry(self, scores: Sequence[float]) -> Number | None:
+        """The mean with its margin."""
+        if not scores:
+            return None
+        return Number(*mean_of([self.scale * score for score in scores]), self.style)
+
+    def worst(self, scores: Sequence[float]) -> float:
+        return min(scores) if self.sign > 0 else max(scores)
+
+
+ACCURACY = Measure("accuracy", 1, "accuracy (%)", 100, ".2f")
+LOSS = Measure("loss", -1, "loss", 1, ".4f")
+# Those of a user's own task. One decimal is usual there, and lets six domains fit on a page.
+MEASURES = {measure.name: measure for measure in (ACCURACY._replace(style=".1f"), LOSS)}
 
 
 def mean_of(values: Sequence[float]) -> Mean:

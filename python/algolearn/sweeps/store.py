@@ -50,6 +50,8 @@ class JobOutcome(NamedTuple):
     error: str | None = None
     versions: dict[str, str] | None = None
     cpu_seconds: float = 0.0
+    # Whether the error may be due to the jobs that ran beside this one.
+    crowded_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Store:
             )
 
     def finish(self, job: Job, outcome: JobOutcome) -> None:
-        result, error, versions, seconds = outcome
+        result, error, versions, seconds, _ = outcome
         status = "done" if error is None else "failed"
         with self._errors("write"), self._database:
             self._database.execute(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from algolearn.errors import FileError, InputError, LimitError
+from algolearn.errors import FileError, InputError, LimitError, unknown
 from algolearn.limits import check_count
 from algolearn.models.encoders import DEFAULT_ENCODER, ENCODERS
 from algolearn.models.rules.model import RULES
@@ -22,10 +22,10 @@ from algolearn.sweeps.arms import (
     shared_options,
 )
 from algolearn.sweeps.candidates import Cell
-from algolearn.sweeps.entries import (
+from algolearn.sweeps.parsing import (
+    as_list,
     choice,
     domain_names,
-    listed,
     table_of,
     value_of,
     values_of,
@@ -34,7 +34,7 @@ from algolearn.sweeps.entries import (
 from algolearn.sweeps.references import References
 from algolearn.sweeps.source import StudySource, make_source, source_name
 from algolearn.sweeps.spaces import NETWORK_OPTIONS, grid, network_arguments
-from algolearn.sweeps.user_tasks.task import TASK_KEYS, OwnTask, make_task
+from algolearn.sweeps.user_tasks.task import TASK_KEYS, UserTask, make_task
 
 LEAVE_ONE_OUT = "leave-one-domain-out"
 SELECTIONS = ("validation", LEAVE_ONE_OUT)
@@ -50,7 +50,7 @@ _TRACE_ROWS = {"rows": 8192, "test_rows": 2048}
 
 @dataclass(frozen=True)
 class Study:
-    """`docs/sweeps.md` explains each field. Paths start from `folder`.
+    """The docstring of `sweep` explains each field. Paths start from `folder`.
 
     It has either `sources` of traces or a `task`. A task has no encoder, and all its rows count
     unless the study limits them: None stands for both.
@@ -59,7 +59,7 @@ class Study:
     name: str
     folder: Path
     sources: dict[str, StudySource]
-    task: OwnTask | None
+    task: UserTask | None
     methods: dict[str, Arm]
     rows: list[int | None]
     test_rows: int | None
@@ -180,7 +180,7 @@ def _named(table: dict[str, Any], key: str, name_of: Callable[[Any], str]) -> di
     if isinstance(given, Mapping):
         named = {str(name): entry for name, entry in given.items()}
     else:
-        for entry in listed(given):
+        for entry in as_list(given):
             if isinstance(entry, Mapping):
                 raise InputError(f"{key} with options go in a table by name, not in a list")
             name = name_of(entry)
@@ -189,3 +189,47 @@ def _named(table: dict[str, Any], key: str, name_of: Callable[[Any], str]) -> di
     if not named:
         raise InputError(f"the study has no {key}")
     return named
+
+
+def folds_of(study: Study, name: str, source: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The description of each fold of a source, by name. It may be the source itself.
+
+    A fold holds one domain out. To the search and the store, it is a source of its own.
+    """
+    if study.hold_out is None:
+        return {name: dict(source)}
+    training = source["training"]
+    if len(training) < 2:
+        raise InputError("hold_out needs two training domains, but there is only one")
+    folds = {}
+    for domain in training if study.hold_out == EACH else study.hold_out:
+        if domain not in training:
+            raise InputError(f"hold_out: {unknown('training domain', domain, training)}")
+        folds[f"{name} without {domain}"] = {
+            **source,
+            "training": [other for other in training if other != domain],
+            "unseen": [*source["unseen"], domain],
+            "of": name,
+            "held_out": domain,
+        }
+    return folds
+
+
+def left_out_of(study: Study, training: list[str]) -> list[str | None]:
+    """A candidate has a trial on all domains, and with leave-one-domain-out one without each."""
+    if study.selection != LEAVE_ONE_OUT:
+        return [None]
+    if len(training) < 2:
+        raise InputError(f"{LEAVE_ONE_OUT} needs two training domains, but there is only one")
+    return [None, *training]
+
+
+def check_domains(study: Study, count: int) -> None:
+    """Refuse a method whose first configuration needs more training domains than a trial has."""
+    for name, arm in study.methods.items():
+        method = arm.arguments(arm.first).method
+        if not isinstance(method, str) and count < method.min_domains:
+            raise InputError(
+                f"{name} needs at least {method.min_domains} training domains, "
+                f"but a trial would have {count}"
+            )

@@ -7,9 +7,8 @@ from algolearn.reporting.table import Table
 from algolearn.sweeps.candidates import Cell
 from algolearn.sweeps.comparison import BASELINE, SUMMARIES, MethodComparison
 from algolearn.sweeps.reports.document import Picture, Report
-from algolearn.sweeps.reports.new_rows import new_rows
 from algolearn.sweeps.reports.pictures import draw_comparison
-from algolearn.sweeps.reports.sweep_tables import configurations, failures, tests
+from algolearn.sweeps.reports.tables import configurations, failures, new_rows, tests
 from algolearn.sweeps.results import Results
 from algolearn.sweeps.store import Job
 

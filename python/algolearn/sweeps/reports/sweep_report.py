@@ -9,6 +9,7 @@ from algolearn.limits import check_choice
 from algolearn.models.scores import BASELINE_NOTE, choices_note
 from algolearn.reporting.table import Entry, Number, Table
 from algolearn.sweeps.candidates import TRIAL, Candidate, Cell
+from algolearn.sweeps.comparison import BASELINE
 from algolearn.sweeps.reports.comparison_report import comparison_report
 from algolearn.sweeps.reports.document import (
     Picture,
@@ -16,9 +17,14 @@ from algolearn.sweeps.reports.document import (
     percent,
     provenance,
 )
-from algolearn.sweeps.reports.new_rows import new_rows, new_rows_by_domain
 from algolearn.sweeps.reports.pictures import draw_methods
-from algolearn.sweeps.reports.sweep_tables import configurations, failures, tests
+from algolearn.sweeps.reports.tables import (
+    configurations,
+    failures,
+    new_rows,
+    new_rows_by_domain,
+    tests,
+)
 from algolearn.sweeps.results import METRICS, Results, by_domain
 
 # A source, an encoder and a number of rows: the methods in one group are rivals.
@@ -91,7 +97,7 @@ def _accuracy(results: Results, groups: dict[Group, dict[str, Candidate]]) -> Ta
     metrics = ("all", "unseen", "worst")
     rows: list[list[Entry]] = []
     for group, chosen in groups.items():
-        lines = [("(baseline)", next(iter(chosen.values())), "baseline")]
+        lines = [(BASELINE, next(iter(chosen.values())), "baseline")]
         lines += [(name, candidate, "accuracy") for name, candidate in chosen.items()]
         for name, candidate, of in lines:
             rows.append(
@@ -143,7 +149,7 @@ def _domains(results: Results, groups: dict[Group, dict[str, Candidate]]) -> Tab
                     *(percent(scores.get(name, {}).get(domain, [])) for name in methods),
                 ]
             )
-    header = [*Cell._fields[:3], "domain", "kind", "shift", "(baseline)", *methods]
+    header = [*Cell._fields[:3], "domain", "kind", "shift", BASELINE, *methods]
     return Table(
         "Test accuracy by domain (%)", header, rows, 5, BASELINE_NOTE, grouped=True, name="domains"
     )

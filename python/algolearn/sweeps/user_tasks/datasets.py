@@ -11,10 +11,10 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
-from algolearn.errors import AlgolearnError, InputError
 from algolearn.methods import seeded
 from algolearn.methods.training.items import as_dataset, named_domains
 from algolearn.sweeps.digests import digest
+from algolearn.sweeps.parsing import users_code
 from algolearn.sweeps.pickling import unsendable
 
 # Each is a dataset with a length, or a DataLoader that adds a batch size and a `collate_fn` to one.
@@ -56,7 +56,7 @@ def content_digests(datasets: Datasets) -> dict[str, str]:
 
 
 @contextmanager
-def fixed_chance(seed: int) -> Iterator[None]:
+def all_seeded(seed: int) -> Iterator[None]:
     """Seed the global generators of PyTorch, NumPy and Python, from which transforms draw."""
     states = np.random.get_state(), random.getstate()
     np.random.seed(seed)
@@ -89,16 +89,10 @@ def _content(name: str, dataset: Any) -> Any:
         copy = deepcopy(dataset)
     except (RuntimeError, TypeError) as error:
         raise unsendable(error) from error
-    with fixed_chance(0):
-        return [digest(_item(name, copy, row)) for row in range(len(copy))]
-
-
-def _item(name: str, dataset: Any, row: int) -> Any:
-    try:
-        return dataset[row]
-    except AlgolearnError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"item {row} of {name!r} cannot be read: {type(error).__name__}: {error}"
-        ) from error
+    digests = []
+    with all_seeded(0):
+        for row in range(len(copy)):
+            with users_code(f"item {row} of {name!r} cannot be read:"):
+                item = copy[row]
+            digests.append(digest(item))
+    return digests

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from algolearn.sweeps.arms import Arm, TrialArguments
 from algolearn.sweeps.digests import digest
 from algolearn.sweeps.spaces import TRAINING_OPTIONS, Configuration, grid
-from algolearn.sweeps.user_tasks.datasets import fixed_chance
+from algolearn.sweeps.user_tasks.datasets import all_seeded
 
 # Past so many combinations of choices, each choice is tried by itself.
 _MOST_COMBINATIONS = 32
@@ -28,7 +28,7 @@ def loaded_digest(arms: Iterable[Arm], make_network: Maker) -> str:
         for choices in _choices(arm, arm.network.options):
             if (key := repr(choices)) not in networks:
                 networks[key] = _fixed(arm, choices, make_network)
-        if arm.own is not None:
+        if arm.maker is not None:
             options = arm.space.keys() - {*arm.network.options, *TRAINING_OPTIONS}
             methods += [
                 _fixed(arm, own, lambda x: vars(x.method)) for own in _choices(arm, options)
@@ -45,7 +45,7 @@ def _choices(arm: Arm, options: Collection[str]) -> list[Configuration]:
 
 def _fixed(arm: Arm, choices: Configuration, make: Maker) -> set[tuple[str, str]]:
     def held(seed: int) -> set[tuple[str, str]]:
-        with fixed_chance(seed):
+        with all_seeded(seed):
             return set(_holdings("", make(arm.arguments(arm.first | choices))))
 
     # What cannot be made is left to fail in its own trials.

@@ -7,7 +7,7 @@ import numpy as np
 from algolearn.errors import InputError
 from algolearn.sweeps.user_tasks.datasets import Datasets, size_of, subset
 from algolearn.sweeps.user_tasks.tables import standardized
-from algolearn.sweeps.user_tasks.task import OwnTask
+from algolearn.sweeps.user_tasks.task import UserTask
 
 
 class TrialRows(NamedTuple):
@@ -19,7 +19,7 @@ class TrialRows(NamedTuple):
 
 
 def parts_of(
-    task: OwnTask,
+    task: UserTask,
     seed: int,
     test_seed: int,
     rows: int | None = None,

@@ -1,7 +1,8 @@
 """A table with a label and a domain for each row, as tensors."""
 
+import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,16 +14,20 @@ from torch.nn.functional import mse_loss
 from torch.utils.data import TensorDataset
 
 from algolearn.errors import InputError, LimitError
-from algolearn.files.cells import parse_labels
-from algolearn.files.layout import find_column
+from algolearn.files.arrow import TypedColumn
+from algolearn.files.cells import is_number, parse_labels
+from algolearn.files.layout import UNNAMED, check_unnamed, find_column
+from algolearn.files.sources import format_of, is_path, open_table
 from algolearn.files.table import Column
-from algolearn.limits import MAX_CLASSES, check_table
-from algolearn.sweeps.entries import table_of, value_of, values_of, within
-from algolearn.sweeps.user_tasks.columns import columns_of, numbers_of
+from algolearn.limits import MAX_CLASSES, MAX_LOG_BYTES, check_table
+from algolearn.sweeps.parsing import table_of, value_of, values_of, within
 from algolearn.sweeps.user_tasks.datasets import Datasets
 
 _ROLES = ("label", "target", "domain", "group", "features")
 _MAX_DOMAINS = 1000
+
+# Such as 1,234 or $12 or 5%, but not a bracket such as 20-29.
+_LIKE_A_NUMBER = re.compile(r"\W{0,3}\d[\d.,'\s]*\W{0,3}")
 
 
 class TableShape(NamedTuple):
@@ -57,7 +62,7 @@ def read_domains(
         names = [value_of(role, roles.get(role, role), str) for role in (answer, "domain")]
         grouping = [value_of("group", roles["group"], str)] if "group" in roles else []
         listed = values_of("features", roles["features"], str) if "features" in roles else None
-    columns = columns_of(table, folder, names)
+    columns = _columns_of(table, folder, names)
     header = [column.name for column in columns]
     named = [*names, *grouping, *(listed or ())]
     taken = [find_column(header, name, needed=True) or 0 for name in named]
@@ -133,7 +138,7 @@ def _inputs(columns: list[Column]) -> tuple[NDArray[np.float64], tuple[bool, ...
     blocks: list[NDArray[Any]] = []
     is_number: list[bool] = []
     for column in columns:
-        if (numbers := numbers_of(column)) is not None:
+        if (numbers := _numbers_of(column)) is not None:
             blocks.append(_finite(numbers, column))
             is_number.append(True)
             continue
@@ -150,7 +155,7 @@ def _inputs(columns: list[Column]) -> tuple[NDArray[np.float64], tuple[bool, ...
 
 
 def _targets(column: Column) -> tuple[NDArray[Any], None]:
-    if (numbers := numbers_of(column)) is None:
+    if (numbers := _numbers_of(column)) is None:
         raise InputError(f"the target {column.name!r} holds names; call it the label")
     return _finite(numbers, column).astype(np.float32)[:, None], None
 
@@ -181,3 +186,39 @@ def _finite(numbers: NDArray[Any], column: Column) -> NDArray[np.float64]:
     if len(others := values[~np.isfinite(values)]):
         raise InputError(f"column {column.name!r} holds {others[0]}, which a network cannot take")
     return values
+
+
+def _columns_of(source: Any, folder: Path, needed: Sequence[str]) -> list[Column]:
+    """In a CSV file, the header is the first line that names a column of `needed` among others."""
+
+    def check(header: Sequence[str], rows: int) -> None:
+        check_table(rows, len(header))
+        for name in needed:
+            find_column(header, name, needed=True)
+
+    if is_path(source):
+        if format_of(source) not in ("csv", "parquet"):
+            raise InputError(
+                f"{source} is no table (.csv, .tsv, .txt, .parquet) and no file.py:name"
+            )
+        source = folder / source
+    table = open_table(source, needed, check, MAX_LOG_BYTES)
+    if table.cut:
+        raise InputError(table.cut)
+    check_unnamed(table)
+    return [column for column in table.columns if not UNNAMED.fullmatch(column.name)]
+
+
+def _numbers_of(column: Column) -> NDArray[Any] | None:
+    """The cells as numbers, or None if the column holds names."""
+    if isinstance(column, TypedColumn) and column.is_category:
+        return None
+    try:
+        return column.numbers()
+    except InputError:
+        # A column of numbers with a "?" among them has a fault, and is no column of names.
+        texts, codes = column.filled()
+        numeric = np.array([is_number(x) or bool(_LIKE_A_NUMBER.fullmatch(x)) for x in texts])
+        if numeric[codes].mean() > 0.5:
+            raise
+        return None

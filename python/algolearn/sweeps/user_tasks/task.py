@@ -1,20 +1,23 @@
-"""A user's own task, as a study gives it."""
+"""A user's own task, as a study gives it, and the network for a table where it gives none."""
 
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from torch import nn
 
-from algolearn.errors import AlgolearnError, InputError, unknown
+from algolearn.errors import InputError, LimitError, unknown
+from algolearn.limits import check_count, check_memory
+from algolearn.methods import EncoderDecoder
 from algolearn.methods.training.losses import Loss
 from algolearn.sweeps.arms import NetworkOptions, parameters_of
 from algolearn.sweeps.digests import digest
-from algolearn.sweeps.entries import domain_names, value_of, within
+from algolearn.sweeps.parsing import domain_names, users_code, value_of, within
 from algolearn.sweeps.references import References
+from algolearn.sweeps.spaces import MAX_LAYERS
 from algolearn.sweeps.user_tasks.datasets import Datasets, content_digests, named_datasets
-from algolearn.sweeps.user_tasks.perceptron import perceptron
 from algolearn.sweeps.user_tasks.tables import (
     TableShape,
     is_table,
@@ -28,7 +31,7 @@ _SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class OwnTask:
+class UserTask:
     """`validation` and `test` are datasets by name, or the share to take from each domain."""
 
     network: Callable[..., nn.Module]
@@ -76,7 +79,7 @@ class OwnTask:
         return plain
 
 
-def make_task(table: Mapping[str, Any], references: References) -> OwnTask:
+def make_task(table: Mapping[str, Any], references: References) -> UserTask:
     if "domains" not in table:
         raise InputError("the study has no domains: give datasets by name, or a table")
     with within("domains"):
@@ -108,7 +111,7 @@ def make_task(table: Mapping[str, Any], references: References) -> OwnTask:
         network = _network(references.resolve(table.get("network")), shape)
     with within("loss"):
         loss = _loss(references.resolve(table.get("loss")), shape)
-    return OwnTask(network, domains, loss, parts["validation"], parts["test"], unseen, shape)
+    return UserTask(network, domains, loss, parts["validation"], parts["test"], unseen, shape)
 
 
 def _loaded(given: Any, references: References) -> Any:
@@ -116,13 +119,8 @@ def _loaded(given: Any, references: References) -> Any:
     found = references.resolve(given)
     if not callable(found):
         return found
-    try:
+    with users_code(f"{getattr(found, '__name__', 'the function')}() raised"):
         return found()
-    except AlgolearnError:
-        raise
-    except Exception as error:
-        name = getattr(found, "__name__", "the function")
-        raise InputError(f"{name}() raised {type(error).__name__}: {error}") from error
 
 
 def _part(
@@ -190,3 +188,20 @@ def _loss(given: Any, shape: TableShape | None) -> Loss | None:
         )
     loss: Loss = given
     return loss
+
+
+def perceptron(
+    inputs: int, outputs: int, width: int = 128, layers: int = 2, bottleneck: int | None = None
+) -> nn.Module:
+    """`layers` hidden layers of ReLU units, and for DIBE a `bottleneck` of sigmoid units after."""
+    if check_count(layers, "layers", least=0) > MAX_LAYERS:
+        raise LimitError(f"layers has a limit of {MAX_LAYERS}")
+    widths = [inputs, *[check_count(width, "width")] * layers]
+    last = outputs if bottleneck is None else check_count(bottleneck, "bottleneck")
+    # A weight has a gradient and Adam's two moments.
+    check_memory(16 * sum(a * b for a, b in pairwise([*widths, last])), "the network")
+    body = nn.Sequential()
+    for before, after in pairwise(widths):
+        body.extend([nn.Linear(before, after), nn.ReLU()])
+    body.append(nn.Linear(widths[-1], last))
+    return body if bottleneck is None else EncoderDecoder(body, nn.Linear(last, outputs))

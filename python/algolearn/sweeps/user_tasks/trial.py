@@ -12,21 +12,20 @@ from algolearn.methods import score_network, train
 from algolearn.methods.training.data import CHUNK
 from algolearn.sweeps.arms import TrialArguments
 from algolearn.sweeps.context import Context, curves_and_details
-from algolearn.sweeps.entries import within
-from algolearn.sweeps.measures import ACCURACY, LOSS
-from algolearn.sweeps.pickling import Parcel
-from algolearn.sweeps.user_tasks.datasets import Datasets, fixed_chance
+from algolearn.sweeps.parsing import within
+from algolearn.sweeps.pickling import Pickled
+from algolearn.sweeps.statistics import ACCURACY, LOSS
+from algolearn.sweeps.user_tasks.datasets import Datasets, all_seeded
 from algolearn.sweeps.user_tasks.loaded import loaded_digest
 from algolearn.sweeps.user_tasks.parts import parts_of
-from algolearn.sweeps.user_tasks.perceptron import perceptron
-from algolearn.sweeps.user_tasks.task import OwnTask
+from algolearn.sweeps.user_tasks.task import UserTask, perceptron
 
 # The rows of each domain on which the networks are tried before a study starts.
 _PROBE_ROWS = 32
 _CODE_UNITS = 16
 
 
-def probe(context: Context[Parcel[OwnTask]], plan: dict[str, Any]) -> dict[str, Any]:
+def probe(context: Context[Pickled[UserTask]], plan: dict[str, Any]) -> dict[str, Any]:
     """Score each method's first network untrained, which shows whether the task has classes.
 
     The user's code may read files, such as pretrained weights, of which its own digest knows
@@ -38,7 +37,7 @@ def probe(context: Context[Parcel[OwnTask]], plan: dict[str, Any]) -> dict[str, 
         parts = parts_of(task, 0, context.test_seed, plan["rows"], _PROBE_ROWS, held_out)
     arms = context.arms.open()
     for name, arm in arms.items():
-        with within(f"methods.{name}"), fixed_chance(0):
+        with within(f"methods.{name}"), all_seeded(0):
             arguments = arm.arguments(arm.first)
             network = _network(task, arguments).to(context.device)
             scores += _scores(task, network, parts.test, arguments).values()
@@ -51,14 +50,14 @@ def probe(context: Context[Parcel[OwnTask]], plan: dict[str, Any]) -> dict[str, 
     }
 
 
-def run_trial(context: Context[Parcel[OwnTask]], plan: dict[str, Any]) -> dict[str, Any]:
+def run_trial(context: Context[Pickled[UserTask]], plan: dict[str, Any]) -> dict[str, Any]:
     """Train one configuration with one seed. A trial that leaves a domain out has no test."""
     task, seed, left_out = context.data.open(), plan["seed"], plan["left_out"]
     held_out, device = context.held_out[plan["source"]], context.device
     parts = parts_of(
         task, seed, context.test_seed, plan["rows"], context.test_rows, held_out, left_out
     )
-    with fixed_chance(seed):
+    with all_seeded(seed):
         arguments = context.arguments(plan)
         network = _network(task, arguments)
         history = train(
@@ -85,7 +84,7 @@ def run_trial(context: Context[Parcel[OwnTask]], plan: dict[str, Any]) -> dict[s
     return result
 
 
-def _network(task: OwnTask, arguments: TrialArguments) -> nn.Module:
+def _network(task: UserTask, arguments: TrialArguments) -> nn.Module:
     options = task.from_table | arguments.network
     if task.network is perceptron and getattr(arguments.method, "needs_code", False):
         options.setdefault("bottleneck", _CODE_UNITS)
@@ -96,7 +95,7 @@ def _network(task: OwnTask, arguments: TrialArguments) -> nn.Module:
 
 
 def _scores(
-    task: OwnTask, network: nn.Module, part: Datasets, arguments: TrialArguments
+    task: UserTask, network: nn.Module, part: Datasets, arguments: TrialArguments
 ) -> dict[str, dict[str, Any]]:
     """For each domain its rows, its loss, and its accuracy if the loss shows classes."""
     found = score_network(network, part, loss=task.loss, batch_size=_batch_size(arguments))

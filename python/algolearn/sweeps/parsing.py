@@ -1,4 +1,4 @@
-"""The entries of a study, as people write them: tables, names and values."""
+"""Reads the tables, names and values of a study, as people write them."""
 
 import math
 import re
@@ -21,6 +21,17 @@ def within(place: str) -> Iterator[None]:
         yield
     except AlgolearnError as error:
         raise type(error)(f"{place}: {error}") from None
+
+
+@contextmanager
+def users_code(problem: str) -> Iterator[None]:
+    """Whatever the block raises is a fault of the study, told after the words `problem`."""
+    try:
+        yield
+    except AlgolearnError:
+        raise
+    except Exception as error:
+        raise InputError(f"{problem} {type(error).__name__}: {error}") from error
 
 
 def table_of(entry: Any, keys: Collection[str] | None = None) -> dict[str, Any]:
@@ -53,12 +64,12 @@ def choice(what: str, given: object, known: Collection[str]) -> str:
     raise unknown(what, given, known)
 
 
-def listed(given: Any) -> list[Any]:
+def as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def values_of(name: str, given: Any, kind: type) -> list[Any]:
-    if not (items := listed(given)):
+    if not (items := as_list(given)):
         raise InputError(f"{name} is an empty list")
     return list(dict.fromkeys(value_of(name, item, kind) for item in items))
 
@@ -77,7 +88,7 @@ def value_of(name: str, given: Any, kind: type) -> Any:
 
 def domain_names(key: str, given: Any) -> tuple[str, ...]:
     """A domain may go by a number, as in a table's column."""
-    names = listed(given)
+    names = as_list(given)
     if any(type(name) is bool or not isinstance(name, str | int | np.integer) for name in names):
         raise InputError(f"{key} must name domains, not be {given!r}")
     return tuple(dict.fromkeys(map(str, names)))
