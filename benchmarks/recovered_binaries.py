@@ -3,7 +3,7 @@
     python benchmarks/recovered_binaries.py [--sample N] [--seed S] [--show] [WORD ...]
 
 Each function of c/sorts.c and c/others.c is built by gcc and clang, at -O0, -O2 and -Os, for three
-processors. `--obfuscated` takes those of c/obfuscated.c, and `--levels O3` other levels. A WORD
+processors. `--files obfuscated.c` takes those of other files, and `--levels O3` other levels. A WORD
 keeps only the builds whose function, compiler, level or processor it names.
 
 A verified program is compared on fresh inputs that this file draws: small and far larger ones with
@@ -36,6 +36,7 @@ from algolearn.recovery.ask.outcomes import outcome_of
 from algolearn.synthesis.terms.values import same
 
 SOURCES = Path(__file__).parent / "c"
+ZEROED = SOURCES / "zeroed.h"
 TARGETS = {
     "x86-64": "x86_64-linux-gnu",
     "aarch64": "aarch64-linux-gnu",
@@ -70,7 +71,8 @@ def drawn(signature, rng, longest, bits):
 
     def number(kind):
         if kind.real:
-            return rng.choice(signs) * rng.random() * 2.0 ** rng.randint(0, min(bits, 30))
+            scale = 2.0 ** rng.randint(0, min(bits, 30))
+            return kind.nearest(rng.choice(signs) * rng.random() * scale)
         low, high = kind.bounds
         value = rng.choice(signs if low else (1,)) * rng.getrandbits(min(bits, high.bit_length()))
         return rng.choice((low, high, high - 1)) if bits > 30 and rng.random() < 0.1 else value
@@ -99,6 +101,8 @@ def native_call(function, signature, arguments, expected):
     def of(kind):
         if kind.real:
             return ctypes.c_double if kind.size == 8 else ctypes.c_float
+        if kind.is_bool:
+            return ctypes.c_bool
         return getattr(ctypes, f"c_{'' if kind.signed else 'u'}int{8 * kind.size}")
 
     passed = []
@@ -167,7 +171,7 @@ def python_statements(source):
 @cache
 def c_functions(file):
     types = "".join(
-        f"typedef int {x};" for x in re.findall(r"\b\w+_t\b", (SOURCES / file).read_text())
+        f"typedef int {x};" for x in re.findall(r"\b(?:\w+_t|bool)\b", (SOURCES / file).read_text())
     )
     text = re.sub(r"^(//|#).*", "", (SOURCES / file).read_text(), flags=re.MULTILINE)
     definitions = c_parser.CParser().parse(types + text).ext
@@ -231,31 +235,32 @@ def measured(binary, native=None, show=False, limit=0):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--sample", type=int, help="Take so many of the builds, at random.")
+    parser.add_argument("--sample", type=int, help="Take so many builds of each, at random.")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--levels", default="O0,O2,Os")
-    parser.add_argument("--obfuscated", action="store_true")
+    parser.add_argument("--files", default="sorts.c,others.c")
     parser.add_argument("--show", action="store_true", help="Print each program.")
     parser.add_argument("--limit", type=float, default=0, help="The seconds of CPU for each.")
     options = parser.parse_args()
-    files = ["obfuscated.c"] if options.obfuscated else ["sorts.c", "others.c"]
-    homes = {name: file for file in files for name in functions_in(file)}
+    homes = {name: file for file in options.files.split(",") for name in functions_in(file)}
     axes = [list(homes), ["gcc", "clang"], options.levels.split(","), list(TARGETS)]
-    builds = list(
-        itertools.product(*([x for x in axis if x in options.words] or axis for axis in axes))
-    )
-    if options.sample:
-        builds = random.Random(options.seed).sample(builds, options.sample)
+    names, *axes = ([x for x in axis if x in options.words] or axis for axis in axes)
+    grid = list(itertools.product(*axes))
+    builds = [
+        (name, *build)
+        for name in names
+        for build in random.Random(f"{options.seed} {name}").sample(grid, options.sample or len(grid))
+    ]
     outcomes, seconds, ratios = defaultdict(Counter), [], []
     for name, *build in builds:
         file = homes[name]
         binary = al.binary(built(file, *build), name, functions_in(file)[name])
-        host = ctypes.CDLL(built(file, "gcc", "O0", "x86-64", "-fwrapv"))
+        host = ctypes.CDLL(built(file, "gcc", "O0", "x86-64", "-fwrapv", f"-include{ZEROED}"))
         outcome, taken, found = measured(binary, getattr(host, name), options.show, options.limit)
         statements = python_statements(found.source) if outcome == "right" else 0
         if statements:
             plain = name.removeprefix("hidden_")
-            home = next(x for x in ("sorts.c", "others.c") if plain in functions_in(x))
+            home = next(x for x in (file, "sorts.c", "others.c") if plain in functions_in(x))
             ratios.append(statements / c_statements(home, plain))
         seconds.append(taken)
         for group in ("all", *build):
