@@ -34,6 +34,8 @@ from algolearn.synthesis.terms.pricing import BITS_PER_COST
 LEAST_SUPPORT = 3
 # Fewer runs than this are a handful.
 ENOUGH_RUNS = 10
+# A part of a program, or one way of a test, is rare if fewer runs than this come to it.
+FEW_RUNS = 30
 # Six relations, and a margin that keeps chance from paying for a comparison.
 _COMPARISON_BITS = math.log2(6) + 4
 _MOST_CONSTANT_BITS = 10

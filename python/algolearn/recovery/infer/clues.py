@@ -23,10 +23,10 @@ from algolearn.recovery.observe.frames import RETURN, ProgramPoint
 from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.recovery.statements import unexplained_assignments, written_by
 from algolearn.rows import Indices
-from algolearn.synthesis.costs import ENOUGH_RUNS
+from algolearn.synthesis.costs import ENOUGH_RUNS, FEW_RUNS
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.building import ONE, ZERO, op
-from algolearn.synthesis.terms.evidence import is_weak
+from algolearn.synthesis.terms.building import ONE, ZERO, op, operands_of
+from algolearn.synthesis.terms.evidence import FittedTerm, fitting_rows, is_weak
 from algolearn.synthesis.terms.examples import Examples, at_rows
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.values import NUMBERS
@@ -69,10 +69,18 @@ def open_sites(fitting: Fitting) -> list[FittingSite]:
     """Those with no term. If a step does nothing, also those with a long one that may be chance."""
     sites = [task.site for task in fitting.pending]
     for site, found in fitting.fitted_terms.items():
-        doubtful = (x for x in found if cost(x.term) > _LONG and is_weak(x))
-        if fitting.graphs[site.function].idle and any(doubtful):
+        if fitting.graphs[site.function].idle and any(map(may_imitate_a_variable, found)):
             sites.append(site)
     return sites
+
+
+def may_imitate_a_variable(fitted: FittedTerm) -> bool:
+    """Whether the term is long, and its rows say little of it or of one case of its value."""
+    if cost(fitted.term) <= _LONG:
+        return False
+    arms = () if fitted.is_condition else operands_of(fitted.term, "choose")[1:]
+    needing = (fitted.examples.support(~fitting_rows(fitted, x)) for x in arms)
+    return is_weak(fitted) or any(x < FEW_RUNS for x in needing)
 
 
 def clues_of(fitting: Fitting) -> list[Clue]:

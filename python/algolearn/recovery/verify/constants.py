@@ -12,7 +12,8 @@ from typing import Any
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
 from algolearn.recovery.verify.parts import Part, Role
 from algolearn.recovery.verify.trial import Trial
-from algolearn.synthesis.terms.building import OPPOSITES, TWO, op, plus, replaced
+from algolearn.synthesis.terms.building import OPPOSITES, TWO, op, operands_of, plus, replaced
+from algolearn.synthesis.words.open_cases import OpenCase
 
 # A constant that could move further than this many units of its last digit is not bounded at all.
 _FURTHEST = 1 << 20
@@ -26,6 +27,25 @@ def extreme_terms(trial: Trial, part: Part) -> list[Term]:
         return []
     terms = [*_one_at_a_time(trial, part), *(_staircases(trial, part) if not part.is_test else ())]
     return [x for x in dict.fromkeys(terms) if x != part.term]
+
+
+def unseen_wraps(trial: Trial, part: Part) -> Iterator[OpenCase]:
+    """A sum that stayed below the modulus at which another wraps may wrap there too."""
+    if not _is_running_sum(part, part.term) or {*map(type, trial.rows[part].wanted)} != {int}:
+        return
+    for other in trial.rows:
+        match other.term:
+            case Operation("modulo" | "bit_and" as how, (total, Constant(int(number)))):
+                modulus = number + (how == "bit_and")
+                if _is_running_sum(other, total) and max(trial.rows[part].wanted) < modulus:
+                    test = op(">=", part.term, Constant(modulus))
+                    yield OpenCase(test, f"no run shows whether this sum too wraps at {modulus}")
+
+
+def _is_running_sum(part: Part, term: Term) -> bool:
+    """Whether it adds to the part's own variable, and does more than count."""
+    summands = operands_of(term, "add")
+    return part.assigned in summands and not any(isinstance(x, Constant) for x in summands)
 
 
 def _one_at_a_time(trial: Trial, part: Part) -> Iterator[Term]:

@@ -17,6 +17,7 @@ from algolearn.ir.library import RELATIONS
 from algolearn.recovery.fit.repair import closest_term
 from algolearn.recovery.fit.search_context import FittingSite
 from algolearn.recovery.flow_analysis import natural_loop
+from algolearn.recovery.infer.clues import may_imitate_a_variable
 from algolearn.recovery.verify.findings import (
     Finding,
     OneResult,
@@ -185,11 +186,11 @@ def _hides_thresholds(rows: FittedTerm) -> bool:
 
 
 def _may_stand_for_a_variable(trial: Trial, part: Part) -> bool:
-    """Steps that do nothing may set one that the log lacks, and a long test can imitate that."""
-    if trial.inferred or not part.is_test or cost(part.term) <= 2 * _PLAIN_TEST:
+    """Steps that do nothing may set one that the log lacks, and a long term can imitate that."""
+    if trial.inferred or not (part.is_test or operands_of(part.term, "choose")):
         return False
     idle = sum(x.role is Role.IDLE and x.site.function == part.site.function for x in trial.rows)
-    return idle + len(trial.draft.hidden) > 1 and is_weak(trial.rows[part])
+    return idle + len(trial.draft.hidden) > 1 and may_imitate_a_variable(trial.rows[part])
 
 
 def _is_one_case(rows: FittedTerm, among: Mask) -> bool:

@@ -16,7 +16,7 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, value_of
 from algolearn.recovery.fit.plain_terms import CONSTANTS, PlainTerms
-from algolearn.recovery.verify.constants import extreme_terms
+from algolearn.recovery.verify.constants import extreme_terms, unseen_wraps
 from algolearn.recovery.verify.findings import (
     Finding,
     OpenConstant,
@@ -25,7 +25,7 @@ from algolearn.recovery.verify.findings import (
 from algolearn.recovery.verify.interpreter import DraftInterpreter
 from algolearn.recovery.verify.parts import Part, Role, with_term
 from algolearn.recovery.verify.thresholds import Boundaries
-from algolearn.recovery.verify.trial import FEW_RUNS, HARMLESS_RUNS, MadeUpRuns, Trial
+from algolearn.recovery.verify.trial import HARMLESS_RUNS, MadeUpRuns, Trial
 from algolearn.recovery.verify.unseen_cases import unseen_cases
 from algolearn.rows import Indices
 from algolearn.synthesis.costs import LEAST_SUPPORT
@@ -72,9 +72,8 @@ def open_choices(trial: Trial) -> Iterator[Finding]:
     for part, rows in trial.rows.items():
         # The tests of the part's guards so far. Later ones need not refuse the same again.
         tests: list[Term] = []
-        for test, reason in (
-            x for find in (open_cases, open_steps) for x in find(part.term, rows.examples)
-        ):
+        solved = (find(part.term, rows.examples) for find in (open_cases, open_steps))
+        for test, reason in chain(*solved, unseen_wraps(trial, part)):
             tests.append(test)
             yield OpenConstant(part, test, reason)
         own = boundaries[part]
@@ -158,13 +157,7 @@ def _candidates(part: Part, rows: FittedTerm) -> Iterator[Term]:
     is_number = not rows.is_condition and type(rows.wanted[0]) in (int, float)
     if is_number and (weak or len(set(rows.wanted)) < LEAST_SUPPORT):
         yield from _plain_numbers(part, rows)
-    if (
-        is_number
-        and isinstance(part.assigned, Variable)
-        and part.assigned in kinds
-        and part.assigned not in subterms(term)
-        and (weak or examples.support(slice(None)) < FEW_RUNS)
-    ):
+    if is_number and part.assigned and part.assigned in kinds.keys() - subterms(term):
         yield from (op(x, part.assigned, term) for x in ("minimum", "maximum"))
 
 

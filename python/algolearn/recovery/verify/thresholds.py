@@ -20,7 +20,8 @@ from algolearn.ir.expressions import Constant, Operation, Term, Variable, subter
 from algolearn.recovery.fit.plain_terms import as_floats
 from algolearn.recovery.verify.findings import Margin, OpenThreshold, OtherThresholds
 from algolearn.recovery.verify.parts import Part
-from algolearn.recovery.verify.trial import FEW_RUNS, HARMLESS_RUNS, Trial
+from algolearn.recovery.verify.trial import HARMLESS_RUNS, Trial
+from algolearn.synthesis.costs import FEW_RUNS
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import (
     ORDERS,
@@ -265,9 +266,13 @@ class Boundaries:
             return bool(self._trial.objectors(self._part, rival, among=among))
 
         low, high = _first(below, partial(objects, ">=")), _first(above, partial(objects, "<="))
-        if atom in self._widest and not usable.all():
-            low = -math.inf if low is None and below else low
-            high = math.inf if high is None and above else high
+        # An infinity, as a sentinel is, says nothing of where among the numbers the boundary lies.
+        seen = self._rows.examples.values(own.quantity) if is_order and values else []
+        is_masked = atom in self._widest and not usable.all()
+        if low is None and (is_masked if below else -math.inf in seen):
+            low = -math.inf
+        if high is None and (is_masked if above else math.inf in seen):
+            high = math.inf
         if not is_order and values:
             # A number that is singled out at the end of all those seen may be a threshold.
             if not operands_of(own.quantity, "modulo"):

@@ -37,6 +37,7 @@ from algolearn.recovery.verify.parts import Part, Role, is_idle, parts_of, with_
 from algolearn.recovery.verify.replay import ReplayStatus
 from algolearn.recovery.write.step_function import is_machine
 from algolearn.rows import Indices
+from algolearn.synthesis.costs import FEW_RUNS
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import free_variables
 from algolearn.synthesis.terms.evidence import FittedTerm, fitting_rows
@@ -50,8 +51,6 @@ HARMLESS_RUNS = 20
 # Made-up runs stop at whichever of these comes first.
 _INPUTS, _STEPS = 2_000, 20_000
 _STEPS_OF_A_MACHINE = 200
-# A part, or one way of a test, is rare if fewer runs than this come to it.
-FEW_RUNS = 30
 # A made-up run that is so many times as long as any logged one is taken not to end.
 _FAR_LONGER = 10
 # A wrong term is usually wrong on one of this many rows.

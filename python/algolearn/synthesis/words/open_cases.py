@@ -7,10 +7,11 @@ that no row read, could be anything. The program must refuse the inputs that nee
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import permutations
 from operator import or_
 from typing import NamedTuple
 
-from algolearn.ir.expressions import Constant, Operation, Term, subterms
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
 from algolearn.synthesis.terms.building import ZERO, joined, negated, op, operands_of
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.words.columns import WIDTHS
@@ -51,6 +52,8 @@ def _cases(term: Term, examples: Examples, outermost: bool) -> Iterator[OpenCase
             yield from _unread_entries(table, key)
         case Operation("bit_and", (value, Constant(int(mask)))):
             yield from _mask_edges(value, mask, _integers(value, examples))
+        case Operation("bit_or" | "add", fields):
+            yield from _unfilled_fields(fields, examples)
         case Operation("apply", (_, word, *_)) if _shifts_a_word(term):
             seen, every = _integers(word, examples), ones(_width(term, examples))
             if _varied(seen) & every != every:
@@ -132,6 +135,18 @@ def _mask_edges(value: Term, mask: int, seen: Sequence[int]) -> Iterator[OpenCas
     unset = 3 << mask.bit_length() >> 1 & ~ever
     if unset and mask > 1 and _is_in_one_piece(mask) and ever >> mask.bit_length():
         yield OpenCase(masked(value, unset), f"no run shows where the mask {mask:#x} ends")
+
+
+def _unfilled_fields(fields: Sequence[Term], examples: Examples) -> Iterator[OpenCase]:
+    """`b << 16 | a` expects both to stay within 16 bits, but only a full one shows how they do."""
+    for shifted, low in permutations(fields, 2):
+        match shifted, low:
+            case Operation("shift_left", (high, Constant(width))), Variable() if width in WIDTHS:
+                half = 1 << width - 1
+                for field in (high, low):
+                    if max(_integers(field, examples), default=half) < half:
+                        test = op(">=", field, Constant(half))
+                        yield OpenCase(test, f"no run fills these {width} bits")
 
 
 def _is_on_bits(term: Term) -> bool:
