@@ -249,7 +249,9 @@ def main():
     builds = [
         (name, *build)
         for name in names
-        for build in random.Random(f"{options.seed} {name}").sample(grid, options.sample or len(grid))
+        for build in random.Random(f"{options.seed} {name}").sample(
+            grid, options.sample or len(grid)
+        )
     ]
     outcomes, seconds, ratios = defaultdict(Counter), [], []
     for name, *build in builds:

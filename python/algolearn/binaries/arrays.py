@@ -189,7 +189,8 @@ class Arrays:
         return found
 
     def _find_globals(self, uses: Sequence[Use], reach: Mapping[int, range]) -> list[Array]:
-        spans, image = [], self._history.image
+        image = self._history.image
+        spans = [x.returned_text for x in self._history.traces if x.returned_text]
         for use in uses:
             inside = (use.addresses >= image.start) & (use.ends <= image.start + len(image.memory))
             if inside.any():

@@ -60,6 +60,16 @@ class Case:
         return bool(magnitude_of(self.arguments) < _MODERATE)
 
     @property
+    def ways(self) -> set[Any]:
+        """Its jumps and its result's sign. If it is traced, how each of its tests came out too."""
+        found: set[Any] = set(self.jumps)
+        if isinstance(result := self.ending.result, int):
+            found.add((result > 0) - (result < 0))
+        for x in set(self.trace.tests) if self.trace else ():
+            found.add((x.comparing, (x.left > x.right) - (x.left < x.right)))
+        return found
+
+    @property
     def bulk(self) -> tuple[int, int]:
         """What makes it hard to learn from: wide numbers, and then length."""
         return max(int(min(magnitude_of(self.arguments), 2**64)).bit_length() // 4, 2), self.blocks
@@ -380,16 +390,16 @@ class Explorer:
         ]
 
     def rare(self, logged: Sequence[Case], least: int) -> Iterator[Case]:
-        """The smallest cases that would give each jump so many runs in a log."""
-        counts = Counter(jump for case in logged for jump in case.jumps)
+        """The smallest moderate cases that would give each of their `ways` so many runs in a log."""
+        ways = {x: x.ways for x in self.cases}
+        counts = Counter(way for case in logged for way in ways.get(case, ()))
         known = set(logged)
-        for jump, takers in list(self._takers.items()):
-            if counts[jump] < least:
-                own = sorted((x for x in takers if x not in known), key=lambda x: x.bulk)
-                for case in own[: least - counts[jump]]:
-                    known.add(case)
-                    counts.update(case.jumps)
-                    yield case
+        for case in sorted(
+            (x for x in ways if x not in known and x.is_moderate), key=lambda x: x.bulk
+        ):
+            if any(counts[x] < least for x in ways[case]):
+                counts.update(ways[case])
+                yield case
 
     def keeps_state(self) -> bool:
         """Whether a call comes out otherwise for the calls before it."""

@@ -454,6 +454,7 @@ def _decides_nothing(fork: Node) -> bool:
 
 def _find_webs(routine: Routine) -> None:
     sets = DisjointSet()
+    result = routine.flow.history.signature.result if routine is routine.flow.main else None
 
     def after(node: Node, place: Place) -> Hashable:
         return node.definitions.get(place) or (node, place)
@@ -482,8 +483,10 @@ def _find_webs(routine: Routine) -> None:
             web.read = max(web.read, min(size, widest) if computed else size)
         passed = [node.webs_before[x] for x in node.needed if node.callee]
         passed += (node.webs_after[x] for x in node.needed_after if x in node.webs_after)
+        # Above a result that is narrower than its register, there may be anything.
+        is_result = not node.successors and result and not result.is_pointer
         for web in passed:
-            web.read = 8
+            web.read = max(web.read, result.type.size if result and is_result else 8)
     routine.webs = [x for x in webs.values() if x.definitions]
 
 

@@ -112,6 +112,7 @@ class Import(NamedTuple):
     parameters: str
     results: str
     serve: Callable[..., Any]
+    name: str = ""
 
 
 def types_of(letters: str, word: int) -> list[NumberType]:
@@ -296,4 +297,38 @@ IMPORTS = {
 IMPORTS |= {
     f"__{name}_chk": IMPORTS[name]
     for name in ("memcpy", "memmove", "memset", "strcpy", "stpcpy", "strncpy", "strcat", "strncat")
+}
+IMPORTS = {name: x._replace(name=name) for name, x in IMPORTS.items()}
+
+_A, _B = "a[i : a.index(0, i)]", "b[j : b.index(0, j)]"
+_DIFFERENCE = "next((a[i + k] - b[j + k] for k in range({}) if a[i + k] != b[j + k]{}), 0)"
+_SPAN = f"next(k for k in range(i, len(a)) if not a[k] or a[k] {{}} {_B}) - i"
+_FINDING = "next((k for k in range({}) if a[k] == c % 256), None)"
+_CHARACTER_TESTS = ("alnum", "alpha", "digit", "lower", "upper")
+# The parameters and the expression with which a program may stand in for an import that writes
+# nothing. A pointer is an array and a position in it, and a returned one is a position or None.
+IN_PYTHON = {
+    "strlen": ("a, i", "a.index(0, i) - i"),
+    "strcmp": ("a, i, b, j", _DIFFERENCE.format("len(a)", " or not a[i + k]")),
+    "strncmp": ("a, i, b, j, n", _DIFFERENCE.format("n", " or not a[i + k]")),
+    **dict.fromkeys(("memcmp", "bcmp"), ("a, i, b, j, n", _DIFFERENCE.format("n", ""))),
+    "strchr": ("a, i, c", _FINDING.format("i, a.index(0, i) + 1")),
+    "strrchr": ("a, i, c", _FINDING.format("a.index(0, i), i - 1, -1")),
+    "memchr": ("a, i, c, n", _FINDING.format("i, i + n")),
+    "strstr": ("a, i, b, j", f"i + k if (k := bytes({_A}).find(bytes({_B}))) >= 0 else None"),
+    "strspn": ("a, i, b, j", _SPAN.format("not in")),
+    "strcspn": ("a, i, b, j", _SPAN.format("in")),
+    "toupper": ("c", "c - 32 if 97 <= c <= 122 else c"),
+    "tolower": ("c", "c + 32 if 65 <= c <= 90 else c"),
+    **{f"is{x}": ("c", f"int(0 <= c < 128 and chr(c).is{x}())") for x in _CHARACTER_TESTS},
+    **{
+        name + suffix: (parameters, text)
+        for parameters, texts in (
+            ("x", {x: f"float(math.{x}(x))" for x in _NAMED.split()}),
+            ("x", {"round": "math.copysign(math.floor(abs(x)) + (abs(x) % 1 >= 0.5), x)"}),
+            ("x, y", {x: f"math.{x}(x, y)" for x in _OF_TWO if hasattr(math, x)}),
+        )
+        for name, text in texts.items()
+        for suffix in ("", "f")
+    },
 }

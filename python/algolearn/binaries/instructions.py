@@ -22,7 +22,7 @@ _LONGEST = 16
 _REGISTER, _IMMEDIATE, _MEMORY = 1, 2, 3
 _ONLY_COMPARES = re.compile(r"(f?c?cm[pn]e?|vcmpe?|tst|teq|test|u?comis[sd]|bt)$")
 _READS_ITS_TARGET = re.compile(r"cmov|[su]mlal|umaal")
-_ON_EQUALITY = re.compile(r"(j|set|cmov)n?e$|[ct]bn?z$")
+_ON_EQUALITY = re.compile(r"(j|set|cmov)n?e$|[ct]bn?z$|clz$")
 # The instructions that compute with one real. A move may as well hold an integer.
 _ON_REALS = re.compile(
     r"(?!mov|v?cvtt?s[sd]2si|p)\w+s[sd]$|f(?!mov|cvt[a-z])|[su]cvtf|v(?!mov|cvt)\w+\.f|vcvt\w*\.f"
@@ -86,6 +86,8 @@ class Instruction:
     # One that sets the flags and has no `comparison` compares its result with 0.
     sets_flags: bool = False
     comparison: Comparison | None = None
+    # Whether it acts on its own comparison, with no flags between.
+    tests_itself: bool = False
     # Whether it has two ways, and whether that depends only on two things being equal.
     is_branch: bool = False
     on_equality: bool = False
@@ -102,6 +104,8 @@ class Instruction:
     moves_stack: bool = False
     # If it adds to a product of doubles and rounds only once: the two signs, and the three places.
     fused: tuple[tuple[int, int], list[str]] | None = None
+    # The name of the import that it stands for.
+    served: str = ""
 
 
 class Decoder(dict[int, Instruction]):
@@ -173,7 +177,7 @@ class Decoder(dict[int, Instruction]):
             sets_flags = raw.update_flags and raw.mnemonic.startswith(name + "s")
             acts = _HOLDS.get(raw.cc)
         role, comparison = _role(raw), self._comparison(raw, name, only_compares)
-        tests_itself = role is Role.JUMP and comparison is not None
+        tests_itself = (role is Role.JUMP or name == "clz") and comparison is not None
         repeats = raw.mnemonic.startswith("rep")
         reads_flags = any(x.place == FLAGS for x in reads) and not tests_itself and not repeats
         is_branch = role is Role.JUMP and (tests_itself or reads_flags or acts is not None)
@@ -191,6 +195,7 @@ class Decoder(dict[int, Instruction]):
             reads_flags=reads_flags or (is_branch and not tests_itself),
             sets_flags=only_compares or sets_flags,
             comparison=comparison,
+            tests_itself=tests_itself,
             is_branch=is_branch,
             on_equality=bool(_ON_EQUALITY.match(name)) or getattr(raw, "cc", None) in equalities,
             acts=None if name == "b" else acts,
@@ -219,6 +224,9 @@ class Decoder(dict[int, Instruction]):
         size = getattr(raw.operands[0], "size", 0) if operands else 0
         if operands and isinstance(operands[0], Register):
             size = operands[0].size
+        # Code for 32-bit Arm may test for equality by counting the leading zeros of a difference.
+        if name == "clz":
+            return Comparison(operands[1], 0, size)
         if name in ("cbz", "cbnz"):
             return Comparison(operands[0], 0, size)
         if name in ("tbz", "tbnz"):

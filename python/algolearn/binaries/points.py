@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from algolearn.binaries.flow import Definition, Node, Routine, Web
+from algolearn.binaries.imports import IN_PYTHON
 from algolearn.rows import Indices
 
 
@@ -33,7 +34,21 @@ class Point:
         node = self.node
         if self.is_after:
             return node.is_fork or node.is_watched or node is node.routine.entry
-        return bool(node.callee)
+        return bool(node.callee) or self.is_at_an_import
+
+    @property
+    def is_at_an_import(self) -> bool:
+        """Whether one that a program may stand in for comes next."""
+        return not self.is_after and self.node.instruction.served in IN_PYTHON
+
+    @property
+    def operands(self) -> list[Web]:
+        """What a watched test has just compared, or what an import is about to get."""
+        node = self.node
+        if self.is_at_an_import and node.live_definitions and node.reads.keys() <= node.live_before:
+            return [node.webs_before[x] for x in node.reads]
+        is_watched = self.is_after and node.is_watched
+        return [node.webs_after[x] for x in node.compared] if is_watched else []
 
 
 class Points:
@@ -57,7 +72,11 @@ class Points:
     def _divide(self, point: Point, grain: Mapping[int, int], addresses: set[Web]) -> None:
         operations: dict[Web | None, int] = {}
         for node in self.after(point):
-            most = grain.get(node.instruction.address)
+            instruction = node.instruction
+            # A `float` is rounded after each operation, so no term gives the result of two.
+            most = 1 if instruction.makes_real == 4 else grain.get(instruction.address)
+            if instruction.served in IN_PYTHON and (most or instruction.makes_real):
+                self.all[Point(node, False)] = None
             for definition in node.live_definitions:
                 origin = definition.origin
                 count = sum(operations.get(node.webs_before[x], 0) for x in origin.places)

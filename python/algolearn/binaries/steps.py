@@ -9,10 +9,10 @@ import numpy as np
 from algolearn.binaries.elf import Image
 from algolearn.binaries.flow import Flow
 from algolearn.binaries.history import FRAME_SHIFT, MOMENT, History
-from algolearn.binaries.signature import Signature
+from algolearn.binaries.signature import NumberType, Signature
 from algolearn.binaries.tracer import Trace
-from algolearn.binaries.types import Types
-from algolearn.binaries.variables import Rows, Variable, plain_values
+from algolearn.binaries.types import Types, numbers
+from algolearn.binaries.variables import Operand, Rows, Variable, plain_values
 from algolearn.files.object_columns import Objects, check_log, objects
 from algolearn.files.snapshots import UNSET
 from algolearn.ir.expressions import Constant, Operation, Term
@@ -71,26 +71,47 @@ class BinaryLog:
     @property
     def tests(self) -> Iterator[WatchedTest]:
         for function, rows in self._functions.items():
-            for point, operands in rows.tested.items():
+            for point, operands in (x for x in rows.tested.items() if x[0].is_after):
                 at = rows.point == rows.points.index(point)
-                terms: list[Term] = []
                 values = []
                 for variable, offset in operands:
                     if variable:
-                        terms.append(_plus(Name(variable.name), offset))
                         own = _plain(variable, np.flatnonzero(at))
                         values.append([None if x is None else x + offset for x in own])
                     else:
-                        terms.append(Constant(offset))
                         values.append([offset] * at.sum())
                 yield WatchedTest(
                     point.node.instruction.address,
                     function,
                     point.name,
-                    terms,
+                    list(map(_term, operands)),
                     values,
                     bool(point.node.tag),
                 )
+
+    @property
+    def imports(self) -> Iterator[tuple[str, str, list[Term]]]:
+        """A function, an import that it calls, and the arguments as `IN_PYTHON` takes them."""
+        for function, rows in self._functions.items():
+            for point, operands in (x for x in rows.tested.items() if x[0].is_at_an_import):
+                terms: list[Term] = []
+                for web, operand in zip(point.operands, operands, strict=True):
+                    array = rows.array_of(web, point)
+                    terms += (*([Name(array.name)] if array else ()), _term(operand))
+                yield function, point.node.instruction.served, terms
+
+    @property
+    def reals(self) -> Iterator[float]:
+        """The constants that instructions on reals were seen to read."""
+        for node in (x for x in self._flow.nodes if x.instruction.takes_reals):
+            places = (x for x in node.reads if x in node.live_before and x not in node.addressing)
+            read = [node.routine.timelines[x].before(node.times)[0] for x in places]
+            for bits in (*read, *(x.values for x in node.uses if not x.is_write)):
+                values = np.unique(
+                    numbers(bits, NumberType(node.instruction.takes_reals, real=True))
+                )
+                if len(values) == 1 and np.isfinite(values[0]):
+                    yield float(values[0])
 
     def _assembled(self) -> Log:
         history = self._history
@@ -182,6 +203,9 @@ def _plain(variable: Variable, rows: Indices) -> list[Any]:
     return plain_values(variable.values[rows], variable.type, variable.is_position)
 
 
-def _plus(term: Term, offset: int) -> Term:
-    name = "add" if offset > 0 else "subtract"
+def _term(operand: Operand) -> Term:
+    variable, offset = operand
+    if not variable:
+        return Constant(offset)
+    name, term = "add" if offset > 0 else "subtract", Name(variable.name)
     return Operation(name, (term, Constant(abs(offset)))) if offset else term

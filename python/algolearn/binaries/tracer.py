@@ -74,6 +74,8 @@ class Trace:
     # For each block on the heap: its size, and the event that made it.
     blocks: dict[int, tuple[int, int]] = field(default_factory=dict)
     stack_blocks: list[StackBlock] = field(default_factory=list)
+    # The addresses of a text of the file's own that it returned.
+    returned_text: range = range(0)
 
     @cached_property
     def code(self) -> set[Instruction]:
@@ -118,6 +120,10 @@ class Tracer(Emulator):
         finally:
             self._trace = None
         self._check_bounds(trace)
+        if (result := self.signature.result) and result.is_text and trace.ending.result:
+            pointer = NumberType(self.processor.word, signed=False)
+            if (start := self.value_in(self.processor.returning(pointer), pointer)) in self.image:
+                trace.returned_text = range(start, start + len(trace.ending.result))
         return trace
 
     def _registers(self, names: Any) -> tuple[Register, ...]:
@@ -140,7 +146,9 @@ class Tracer(Emulator):
 
         real = given[0].size if given and given[0].real else 0
         reads, writes = sized(processor.passing(taken), taken), sized(results, given)
-        return Instruction(address, 0, role, reads, writes, makes_real=real, takes_reals=real)
+        return Instruction(
+            address, 0, role, reads, writes, makes_real=real, takes_reals=real, served=served.name
+        )
 
     def _stands_for_a_division(self, address: int) -> Import | None:
         """32-bit Arm may lack the instruction, so its compilers link in a function with no name."""
@@ -254,7 +262,7 @@ class Tracer(Emulator):
         values = [read(x.number) & _BITS for x in instruction.writes]
         if instruction.reads_flags and not instruction.acts:
             self._note_test(instruction)
-        if instruction.sets_flags or (instruction.is_branch and instruction.comparison):
+        if instruction.sets_flags or instruction.tests_itself:
             bits, (left, right) = self._operands(instruction, values)
             values += bits
             if instruction.sets_flags:

@@ -67,9 +67,9 @@ class Types:
 
     @property
     def is_linked(self) -> bool:
-        """Whether some array holds pointers."""
-        loaded = (x for web in self.pointers for x in web.definitions if x.origin.cell)
-        return any(True for _ in loaded)
+        """Whether some array holds pointers, other than a constant table."""
+        cells = (x.origin.cell for web in self.pointers for x in web.definitions)
+        return any(not x.is_constant for cell in cells if cell for x in cell.arrays)
 
     def _read_signature(self) -> None:
         flow, result = self._flow, self._flow.history.signature.result

@@ -82,6 +82,13 @@ class Rows:
     def shown(self, variable: Variable) -> Mask:
         return np.asarray(np.isin(self.point, list(variable.points)) & variable.known)
 
+    def array_of(self, web: Web, point: Point) -> Variable | None:
+        """The one that the web points into there."""
+        k = self.points.index(point)
+        rows, own = self._rows[k], self._pointing.get(web)
+        shown = (x for x in self.arrays if own and k in x.points)
+        return next((x for x in shown if own and (x.values == own.values)[rows].all()), None)
+
     def _scale(self, web: Web) -> int:
         """What a web that counts bytes must be divided by to count items."""
         arrays = self._flow.arrays
@@ -251,11 +258,7 @@ class Rows:
         return None
 
     def _drop_derived(self) -> None:
-        tested = {
-            point: [self._of_web.get(point.node.webs_after[x]) for x in point.node.compared]
-            for point in self.points
-            if point.is_after and point.node.is_watched
-        }
+        tested = {x: list(map(self._of_web.get, x.operands)) for x in self.points if x.operands}
         operands = {
             (x, self.points.index(point)): Operand(x, 0)
             for point, own in tested.items()

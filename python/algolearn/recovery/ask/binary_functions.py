@@ -22,12 +22,13 @@ from algolearn.limits import check_count
 from algolearn.logs.recording.record import listed_inputs
 from algolearn.recovery.ask.adapter import Adapter
 from algolearn.recovery.ask.comparison import Comparison
+from algolearn.recovery.ask.compiled_terms import CompiledContext, called_imports
 from algolearn.recovery.ask.fuzzing import Arguments
 from algolearn.recovery.ask.overflow import outcome_on
 from algolearn.recovery.ask.rounds import ActiveRecovery, with_lessons
 from algolearn.recovery.draft import Draft
 from algolearn.recovery.fit.explanation import Explainer, LogExplanation
-from algolearn.recovery.fit.search_context import FittingSite, SearchContext
+from algolearn.recovery.fit.search_context import FittingSite
 from algolearn.recovery.observe.frames import ProgramPoint
 from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.recovery.observe.recoverable import check_recoverable
@@ -67,7 +68,7 @@ class BinaryRecovery(ActiveRecovery):
         explorer.explore()
         explorer.check_any_ended()
         self._lessons: list[Case] = []
-        rare = (x for x in explorer.rare(self._ordinary, _WELL_SEEN) if x.is_moderate)
+        rare = explorer.rare(self._ordinary, _WELL_SEEN)
         self._ordinary += [x for x in rare if explorer.traced(x, 2 * LOGGED)]
         if not self._ordinary:
             raise LimitError(f"no run ends within the {TRACED:,} instructions that are traced")
@@ -79,7 +80,7 @@ class BinaryRecovery(ActiveRecovery):
         if len(self._logged()) < self._runs // 2 and self._skipped:
             self._gather()
         self._grain: dict[int, int] = {}
-        self._context = SearchContext(quick=WorkBudget(_QUICK_WORK))
+        self._context = CompiledContext(quick=WorkBudget(_QUICK_WORK))
         # A program that differs only on very large numbers, with any bound that refuses them.
         self._fallback: tuple[LogExplanation, BinaryLog, int | None] | None = None
         self._tries = _TRIES_AT_EXTREMES
@@ -112,7 +113,8 @@ class BinaryRecovery(ActiveRecovery):
         self._log = BinaryLog(image, self._signature, traces, self._grain, watched, reach)
         check_recoverable(self._log.log)
         # The variables may be other ones now, so what failed before may not.
-        self._context = replace(self._context, failures=set(), known={}, constants={})
+        known, reals = called_imports(self._log), dict.fromkeys(map(Constant, self._log.reals))
+        self._context = replace(self._context, failures=set(), known=known, constants=reals)
         if self._log.is_linked:
             self._context.quick = self._context.tabulating = WorkBudget(0)
         explainer = Explainer(self._context, True, self._signature.names, efforts)

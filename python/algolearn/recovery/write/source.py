@@ -46,6 +46,7 @@ _FUNCTION = "recovered"
 _IMPORTS = {
     "heapq": "import heapq",
     "math": "import math",
+    "array": "from array import array",
     "deque": "from collections import deque",
 }
 # The key of the function that only starts the entry, where that calls itself.
@@ -261,6 +262,8 @@ class _ModuleWriter:
         for part in (x for term in terms for x in subterms(term)):
             if isinstance(part, Constant) and repr(part.value) in ("inf", "-inf", "nan"):
                 used.add("math")
+            elif isinstance(part, Constant) and isinstance(part.value, Helper):
+                used |= {*re.findall(r"\bmath\b|\w+(?=\()", part.value.text)}
             elif isinstance(part, Operation) and part.function != "call":
                 node = syntax(part)
                 if isinstance(node, ast.Call) and not isinstance(node.func, ast.Attribute):
@@ -316,7 +319,8 @@ def constant_definitions(names: Mapping[Constant, str]) -> Iterator[str]:
     yield "\n".join(table_text(name, x) for x, name in names.items() if name not in helpers)
     for name, helper in helpers.items():
         header = f"def {name}({', '.join(map(str, helper.parameters))}):"
-        yield "\n".join([header, *Printer({}, {}).body(helper_body(helper))])
+        body = Printer({}, {}).body(helper_body(helper))
+        yield "\n".join([header, *([f"    return {helper.text}"] if helper.text else body)])
 
 
 def _line_numbers(body: Sequence[ast.stmt]) -> Iterator[int]:

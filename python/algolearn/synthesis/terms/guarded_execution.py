@@ -7,6 +7,7 @@ value are replaced by ones that refuse to.
 
 import ast
 import heapq
+from array import array
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -95,7 +96,7 @@ _MUTATING = (
 )
 # What terms can name, beside Python's built-in functions.
 _SCOPE: dict[str, Any] = {"math": MATH, "heapq": heapq, "deque": deque, "Failed": Failed}
-_SCOPE |= {f"_{name}": function for name, function in _GUARDED.items()}
+_SCOPE |= {"array": array} | {f"_{name}": function for name, function in _GUARDED.items()}
 
 
 def guarded(term: Term, read: Callable[[str], Term]) -> Term:

@@ -22,6 +22,12 @@ class Helper:
     name: str
     steps: tuple[tuple[Term, int], ...]
     parameters: tuple[Variable, ...] = (WORD,)
+    # In place of steps, a Python expression that no term can state. It is never a user's text.
+    text: str = ""
+
+    @classmethod
+    def written(cls, name: str, parameters: str, text: str) -> "Helper":
+        return cls(name, (), tuple(map(Variable, parameters.split(", "))), text)
 
     def __call__(self, *arguments: Term) -> Term:
         return op("apply", Constant(self), *arguments)
@@ -38,7 +44,8 @@ class Helper:
             for step, times in self.steps
         )
         names = ", ".join(map(str, self.parameters))
-        return f"(lambda {names}: [{first} for {first} in [{first}]{clauses}][-1])"
+        body = self.text or f"[{first} for {first} in [{first}]{clauses}][-1]"
+        return f"(lambda {names}: {body})"
 
 
 def law_bits(term: Term) -> int:
