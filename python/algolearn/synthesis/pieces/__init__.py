@@ -4,7 +4,7 @@ Pieces come first (`cover`, from `regression` and `snapping`), then the `conditi
 among them, then the `guards` for what the rows leave open, and last the `wording`.
 """
 
-from algolearn.synthesis.pieces.guards import Guard
+from algolearn.synthesis.pieces.sites import Guard
 from algolearn.synthesis.pieces.solver import (
     Failure,
     Formula,

@@ -18,8 +18,9 @@ from algolearn.synthesis.pieces.cover import (
     covered,
     echoes,
 )
-from algolearn.synthesis.pieces.guards import Guard, Guards, thin_tests
+from algolearn.synthesis.pieces.guards import Guards, thin_tests
 from algolearn.synthesis.pieces.regression import Model
+from algolearn.synthesis.pieces.sites import Guard
 from algolearn.synthesis.pieces.table import Column, Floats, Table
 from algolearn.synthesis.pieces.wording import reworded
 from algolearn.synthesis.terms.building import operands_of

@@ -11,7 +11,7 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
 from algolearn.synthesis.pieces import Column, Failure, Formula, Reason, column_of, find_formula
-from algolearn.synthesis.pieces.guards import step_guards
+from algolearn.synthesis.pieces.steps import ROUNDINGS, step_guards
 from algolearn.synthesis.pieces.table import FUNCTIONS
 from algolearn.synthesis.terms.building import cell, free_variables, op, operands_of, replaced
 from algolearn.synthesis.terms.effort import SECOND
@@ -26,7 +26,6 @@ _MOST_ROWS = 20_000
 _FIRST_LOOK = 16
 # What a cell or a length costs beyond a variable.
 _DERIVED_BITS = 3.0
-_ROUNDINGS = ("round", "math.floor", "math.ceil", "int")
 
 # Of each variable whose reals were rounded.
 _Decimals = Mapping[str, int]
@@ -41,7 +40,7 @@ def solved_terms(
 ) -> Iterator[Term]:
     """The formula, if it gives every row: to the last digit, unless reals are `rounded`."""
     # A rounded amount that the program has worked out may be one part of a sum.
-    parts = [x for x in known if examples.offers(x) and operands_of(x, "divide", *_ROUNDINGS)]
+    parts = [x for x in known if examples.offers(x) and operands_of(x, "divide", *ROUNDINGS)]
     if isinstance(found := _formula(examples, wanted, work, rounded, parts), Failure):
         return
     ways, decimals = [found.term], logged_decimals(wanted)
@@ -71,7 +70,7 @@ def noise_in(examples: Examples, wanted: Sequence[Any]) -> Failure | None:
 
 def open_steps(term: Term, examples: Examples) -> Iterator[tuple[Term, str]]:
     """Tests for where a term that rounds a multiple of a real is open, and the reasons."""
-    rounding = (x for x in subterms(term) if operands_of(x, *_ROUNDINGS))
+    rounding = (x for x in subterms(term) if operands_of(x, *ROUNDINGS))
     if not any(isinstance(y, Constant) for x in rounding for y in subterms(x)):
         return
     leaves = {x: examples.values(x) for x in _leaves(term)}
