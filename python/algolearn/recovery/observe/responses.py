@@ -11,7 +11,8 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ from algolearn.synthesis.costs import ENOUGH_RUNS
 from algolearn.synthesis.terms.building import NONE, cell, joined, op
 
 _NUMBER, _TEXT = "number", "text"
-_WHOLE = re.compile(r"(?<!\w)-[1-9][0-9]{0,17}|[1-9][0-9]{0,17}|0")
+_WHOLE = re.compile(r"(?<!\w)-[1-9][0-9]{0,17}|[0-9]{1,18}")
 _FILLERS = {_NUMBER: 0, _TEXT: ""}
 # Past this many forms or items, a column is a sequence and no record.
 _MOST_FORMS = 8
@@ -248,12 +249,28 @@ def _templates(values: Sequence[Any]) -> list[list[Any]] | None:
     """Of many texts that differ only in their numbers: each as its template and those numbers."""
     if set(map(type, values)) != {str} or len(texts := set(values)) <= _MOST_FORMS:
         return None
-    parted = {
-        x: [_WHOLE.sub("{}", x.replace("{", "{{").replace("}", "}}")), *map(int, _WHOLE.findall(x))]
-        for x in texts
+    shapes = {x: _WHOLE.sub("{}", x.replace("{", "{{").replace("}", "}}")) for x in texts}
+    if len({*shapes.values()}) > min(_MOST_FORMS, len(texts) / 3):
+        return None
+    numbers = {x: _WHOLE.findall(x) for x in texts}
+    # A place in which some number has a leading zero is padded, as minutes and cents are.
+    widths = {
+        (shapes[x], k): len(digits)
+        for x in sorted(texts)
+        for k, digits in enumerate(numbers[x])
+        if digits != str(int(digits))
     }
-    templates = len({x[0] for x in parted.values()})
-    return [parted[x] for x in values] if templates <= min(_MOST_FORMS, len(texts) / 3) else None
+    parted = {}
+    for text, shape in shapes.items():
+        places = (widths.get((shape, k)) for k in count())
+        template = _WHOLE.sub(partial(_slot, places), text.replace("{", "{{").replace("}", "}}"))
+        parted[text] = [template, *map(int, numbers[text])]
+    is_faithful = all(template.format(*own) == x for x, (template, *own) in parted.items())
+    return [parted[x] for x in values] if is_faithful else None
+
+
+def _slot(widths: Iterator[int | None], _: re.Match[str]) -> str:
+    return f"{{:0{width}}}" if (width := next(widths)) else "{}"
 
 
 def _form(value: Any, within: bool = False) -> Any:

@@ -235,7 +235,8 @@ class OutputRivals:
         elif type(initial.value) in (int, float) and not is_zero:
             values = [*self._extremes(initial.value, series.decimals, started)]
         for value in values:
-            reason = f"no run tells whether `{hidden.name}` starts as {initial} or as {value!r}"
+            other = "another value" if len(values) > 1 or not series.is_label else repr(value)
+            reason = f"no run tells whether `{hidden.name}` starts as {initial} or as {other}"
             yield Rival(started(value), reason)
 
     def _other_constants(
@@ -385,7 +386,8 @@ def _constants(
     """Each number in the term, the decimals of its steps, and what puts another in its place."""
     match term:
         case Constant(value) if type(value) in (int, float):
-            yield value, table[own].column().decimals if table[own].is_real else 0, Constant
+            decimals = table[own].column().decimals if table[own].is_real else 0
+            yield value, _own_decimals(value) if decimals is None else decimals, Constant
         case Operation(function, operands) if function not in ("load_slice", "load_cell"):
             for k, operand in enumerate(operands[:1] if function == "round" else operands):
                 for value, decimals, put in _constants(operand, table, own):
@@ -393,12 +395,17 @@ def _constants(
                         grids = [table[x].decimals for x in variables(term) if x in table.series]
                         decimals = None if None in grids else max(filter(None, grids), default=0)
                     elif isinstance(operand, Constant) and function == "multiply":
-                        decimals = len(repr(value).partition(".")[2]) + (type(value) is float)
+                        decimals = _own_decimals(value)
 
                     def within(value: float, k: int = k, put: Any = put) -> Term:
                         return op(function, *operands[:k], put(value), *operands[k + 1 :])
 
                     yield value, decimals, within
+
+
+def _own_decimals(value: float) -> int:
+    """Off any grid, a rival is likely only if it takes hardly more digits to write."""
+    return len(repr(value).partition(".")[2]) + (type(value) is float)
 
 
 def _margin(own: Term, other: Term) -> Term | None:

@@ -267,7 +267,9 @@ class PieceSearch:
         found: list[Factor] = []
         base = plain
         for _ in range(scope.scans):
-            if self.looks <= 0 or self._line(best) or not (more := self._scanned(base, best)):
+            # What passes for a floor may be a few small surcharges that are yet to be found.
+            is_done = (line := self._line(best)) and not (scope.tests and line.has_steps)
+            if self.looks <= 0 or is_done or not (more := self._scanned(base, best)):
                 break
             found += dict.fromkeys(y for x in more for y, _ in x.powers if y.source)
             # The next sawtooth may run along a column whose line a staircase has replaced.

@@ -190,7 +190,7 @@ def _scope(work: float) -> Scope:
 def _with_tests(scope: Scope) -> Scope:
     """A sum of parts has many features, so each look is dear."""
     looks, patience = scope.looks // 6, scope.patience // 2
-    return Scope(looks, patience, 600, 32, 16, scope.pieces, True, curves=False, tests=True)
+    return Scope(looks, patience, 600, 32, 32, scope.pieces, True, curves=False, tests=True)
 
 
 def _bits(pieces: Sequence[Piece]) -> float:
@@ -288,9 +288,14 @@ def _is_noisy(table: Table, model: Model) -> bool:
 
 
 def _is_scattered(table: Table, model: Model) -> bool:
-    """Whether what the model misses on a row says nothing of what it misses on the nearest."""
-    names = dict.fromkeys(variables(*(x.term for x in model.features)) or table.inputs)
-    columns = [np.unique(table.inputs[x][model.rows], return_inverse=True)[1] for x in names]
-    distances = sum(np.abs(x[:, None] - x) / max(x.max(), 1) for x in columns)
-    nearest = (distances + np.diag(np.full(len(model.rows), np.inf))).argmin(axis=1)
-    return bool(model.misses @ model.misses[nearest] < _KINSHIP * model.square)
+    """Whether what the model misses on a row says nothing of what it misses on the nearest.
+
+    Rows are near in the columns that it reads, in those and any one more, or in all.
+    """
+    ranks = {x: np.unique(y[model.rows], return_inverse=True)[1] for x, y in table.inputs.items()}
+    apart = {name: np.abs(x[:, None] - x) / max(x.max(), 1) for name, x in ranks.items()}
+    own = {*variables(*(x.term for x in model.features))} or {*apart}
+    itself = np.diag(np.full(len(model.rows), np.inf))
+    views = ({*own, *more} for more in ((), apart, *([x] for x in apart)))
+    nearest = (sum((apart[x] for x in sorted(view)), itself).argmin(axis=1) for view in views)
+    return all(model.misses @ model.misses[x] < _KINSHIP * model.square for x in nearest)

@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from algolearn.ir.expressions import Constant, Operation, Term, Variable, variables
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, variables
 from algolearn.rows import Mask
 from algolearn.synthesis.costs import ENOUGH_RUNS
 from algolearn.synthesis.pieces.bands import Conflict, Polytope
@@ -80,7 +80,8 @@ class StepGuards(Guarding):
         if len(sites) > 1:
             common = [x for x in site.context if all(x in y.context for y in sites)]
             either = joined("or", *(joined("and", Constant(True), *x.context) for x in sites))
-            site = Site(stair, site.path, (*common, rewritten(either, decided)))
+            is_everywhere = bool(table.holds(either, table.made_up).all())
+            site = Site(stair, site.path, (*common, *[rewritten(either, decided)][is_everywhere:]))
         ways = (plus(stair, -unit), plus(stair, unit))
         lower, higher = (self._objectors(replaced(self.term, {stair: x})) for x in ways)
         if not lower.any() or not higher.any():
@@ -88,7 +89,7 @@ class StepGuards(Guarding):
         reason = f"no row shows just where this step of {self._named(stair)} lies"
         pairs: list[tuple[Term, Term]] = [(stair, x) for x in self._spelt_otherwise(stair)]
         cases: list[tuple[Term, tuple[Term, Term]]] = []
-        if extremes := self._open_slope(stair, height):
+        if not self._is_known_rate(stair) and (extremes := self._open_slope(stair, height)):
             pairs.append(extremes)
         elif near := self._open_phase(stair, height, lower, higher):
             cases.append((near, ways))
@@ -98,6 +99,14 @@ class StepGuards(Guarding):
             is_counted = stair.function == "divide" and is_large
             if is_counted or table.holds(guard.test, table.made_up).any():
                 yield guard
+
+    def _is_known_rate(self, stair: Operation) -> bool:
+        """Whether another staircase has the same slopes, and the rows pin them down there."""
+        others = (x for x in subterms(self.term) if isinstance(x, Operation) and x != stair)
+        heights = {x: _height(x)[0] for x in (stair, *others) if x.function == stair.function}
+        rates = {x: {*_slopes(height).values()} for x, height in heights.items()}
+        alike = (x for x in heights if x != stair and rates[x] == rates[stair])
+        return any(not self._open_slope(x, heights[x]) for x in alike)
 
     def _size(self, name: str) -> float:
         """How many values a column can have within the range that was seen."""
@@ -133,12 +142,7 @@ class StepGuards(Guarding):
         """The lowest and highest staircases allowed, unless the slopes are far the simplest."""
         table = self.table
         (line,) = operands_of(height, "absolute") or (height,)
-        # Equal slopes are one slope, of a sum.
-        sums: dict[Fraction, dict[Term, Fraction]] = {}
-        for part, weight in sum_of(line).items():
-            if part != ONE:
-                sums.setdefault(abs(weight), {})[part] = weight / abs(weight)
-        slopes = {written(parts): slope for slope, parts in sums.items()}
+        slopes = _slopes(line)
         step = exactly(_height(stair)[1] or 1) * (-1 if stair.function == "math.ceil" else 1)
         # Where a bound hides the staircase, a row objects only to a move of several steps.
         room = np.full((2, len(table)), 2.0 * _MOVES[0])
@@ -213,6 +217,12 @@ def at_usual_phases(stair: Term) -> Iterator[Term]:
             for part in usual if phase % divisor not in usual else ():
                 moved = op("divide", written({**total, ONE: Fraction(part)}), Constant(divisor))
                 yield plus(moved, round((phase - part) / divisor))
+            if phase % divisor not in usual:
+                # Ties that go to the even side may look like a phase just beside a half.
+                quotient = op(
+                    "true_divide", written({**total, ONE: Fraction(0)}), Constant(divisor)
+                )
+                yield plus(op("round", quotient), phase // divisor)
 
 
 def _height(stair: Operation) -> tuple[Term, float | None]:
@@ -233,6 +243,15 @@ def _height(stair: Operation) -> tuple[Term, float | None]:
         case "math.floor", _:
             return inner, 1
     return inner, None
+
+
+def _slopes(line: Term) -> dict[Term, Fraction]:
+    """Equal slopes are one slope, of a sum."""
+    sums: dict[Fraction, dict[Term, Fraction]] = {}
+    for part, weight in sum_of(line).items():
+        if part != ONE:
+            sums.setdefault(abs(weight), {})[part] = weight / abs(weight)
+    return {written(parts): slope for slope, parts in sums.items()}
 
 
 def _has_rival(slope: Fraction, low: float, high: float, among_odd: bool) -> bool:

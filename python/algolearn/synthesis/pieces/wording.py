@@ -208,6 +208,8 @@ def _two_sided(term: Term) -> Iterator[Term]:
             relation in ORDERS
         ):
             yield op(relation, x, plus(y, gap))
+        case Operation("<=", (Operation("absolute", (Operation("subtract", sides),)), Constant(0))):
+            yield op("==", *sides)
         case Operation("<=", (Operation("modulo") as x, Constant(0))):
             yield op("==", x, ZERO)
         case Operation(">", (Operation("modulo") as x, Constant(0))):

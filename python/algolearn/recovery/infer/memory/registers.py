@@ -89,13 +89,19 @@ def _rounds(
                 break
             progress.rounds += 1
             found = doubt.native.search(work / 2 if hidden else work, progress.rounds)
-            helpful = [x for x in found[:_PROPOSED] if x[1] + x[2] < _HELPFUL * doubt.bits]
+            helpful = []
+            for register, length, bits in found[:_PROPOSED]:
+                reader = _Reader(table, doubt.quantities, register)
+                # A register can also spell out a formula of its own row, which is no memory.
+                if length + bits < _HELPFUL * doubt.bits and bits < _HELPFUL * (
+                    alone := min(doubt.bits, doubt.bits_with(table.without_memory(reader.add())))
+                ):
+                    helpful.append((reader, length, bits))
+                    if not hidden and bits / alone < progress.share:
+                        progress.share, progress.best = bits / alone, reader.add()
             if not helpful:
                 break
-            readers = [_Reader(table, doubt.quantities, x) for x, _, _ in helpful]
-            for reader, (_, length, bits) in zip(readers, helpful, strict=True):
-                if not hidden and bits / doubt.bits < progress.share:
-                    progress.share, progress.best = bits / doubt.bits, reader.add()
+            for reader, length, bits in helpful:
                 # One that is far behind another explains no more, and nor does a weak second one.
                 limit = _PROMISING * (_PROMISING if hidden else 1) * doubt.bits
                 is_promising = bits < min(limit, 2 * helpful[0][2] + _LONGEST) and length < _LONGEST
@@ -104,7 +110,7 @@ def _rounds(
                     if key not in progress.proposed:
                         progress.proposed.add(key)
                         yield Proposal((*names, *doubt.offered))
-            hidden = (readers[0].add(),)
+            hidden = (helpful[0][0].add(),)
 
 
 @dataclass(frozen=True)

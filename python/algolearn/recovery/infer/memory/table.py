@@ -7,7 +7,7 @@ guess at one output does not spread, and each can be explained on its own.
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, count
+from itertools import chain, count, pairwise
 from typing import Any
 
 import numpy as np
@@ -167,11 +167,15 @@ class Table:
             table.series[name] = replace(self[name], values=table._worked_out(name), warm_up=0)
         return table
 
-    def _worked_out(self, name: str) -> list[Any]:
+    def without_memory(self, name: str) -> NDArray[np.float64]:
+        """What an added number would be if each row were the first of a run."""
+        return np.array(self._worked_out(name, pairwise(range(len(self) + 1))), np.float64)
+
+    def _worked_out(self, name: str, bounds: Iterable[tuple[int, int]] | None = None) -> list[Any]:
         program = Transducer(tuple(self.definitions.values())).needed_for([name]).unguarded()
         given = program.given
         run, rows = program.runner(given, [name]), self.rows(given)
-        return [x for start, stop in self.responses.bounds for (x,) in run(rows[start:stop])]
+        return [x for a, b in bounds or self.responses.bounds for (x,) in run(rows[a:b])]
 
     def rows(self, names: Sequence[str]) -> list[Row]:
         if not names:
