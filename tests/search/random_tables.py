@@ -1,6 +1,8 @@
 """Random rows of variables, with the values that are hard on a search, and Python as the judge."""
 
 import math
+import os
+import random
 from collections import deque
 
 import numpy as np
@@ -9,6 +11,7 @@ from algolearn.files.object_columns import objects
 from algolearn.files.snapshots import UNSET
 from algolearn.synthesis.terms.examples import Examples
 
+TABLES = int(os.environ.get("ALGOLEARN_FUZZ_TABLES", 25))
 EDGES = [0, 1, -1, 2**31, 2**53 - 1, 2**53, 2**53 + 1, -(2**53) - 1, 2**62 + 3, 2**63 - 1, -(2**63)]
 ODD = [2**63, 2**64 - 1, -(2**64), 3**70, 3**200, 10**400, math.inf, -math.inf, math.nan, -0.0]
 ODD += [1e308, 5e-324, None, UNSET, True, "", "7", "-12", "é", "٣", b"x", (), range(3), [[]], {}]
@@ -51,6 +54,14 @@ PLAIN = [
     _text,
 ]
 ANY = [*PLAIN, *[lambda rng: rng.choice(ODD), lambda rng: _items(rng, lambda x: x.choice(ODD))] * 4]
+
+
+def for_each_seed(check):
+    for seed in range(TABLES):
+        try:
+            yield check(random.Random(seed))
+        except Exception as error:
+            raise AssertionError(f"{check.__name__} fails for the seed {seed}") from error
 
 
 def examples_of(columns):

@@ -2,11 +2,9 @@
 
 import math
 import operator
-import os
 import random
-import time
 from contextlib import suppress
-from itertools import count, product
+from itertools import product
 
 import numpy as np
 import pytest
@@ -15,7 +13,9 @@ from random_tables import (
     EDGES,
     INTEGERS,
     PLAIN,
+    TABLES,
     examples_of,
+    for_each_seed,
     python_values,
     random_examples,
     random_mask,
@@ -170,20 +170,7 @@ CHECKS = [check_terms, check_atoms, check_formulas, check_hard_values, check_sep
 
 @pytest.mark.parametrize("check", CHECKS)
 def test_against_python(check):
-    assert sum(check(random.Random(seed)) for seed in range(25)) >= 25
-
-
-@pytest.mark.skipif("ALGOLEARN_FUZZ_SECONDS" not in os.environ, reason="no time is given for it")
-def test_fuzz():
-    end = time.process_time() + float(os.environ["ALGOLEARN_FUZZ_SECONDS"])
-    for seed in count(random.randrange(10**9)):
-        for check in CHECKS:
-            try:
-                check(random.Random(seed))
-            except Exception as error:
-                raise AssertionError(f"{check.__name__} fails for the seed {seed}") from error
-        if time.process_time() > end:
-            break
+    assert sum(for_each_seed(check)) >= TABLES
 
 
 @pytest.mark.parametrize("name", ["add", "subtract", "multiply", "divide", "modulo"])
