@@ -83,7 +83,7 @@ def usage_of(names):
 
 def text_of(parameters, body):
     names = identifiers([*parameters, *variables(*s.terms_of(body))])
-    printer = Printer(names, {}, [x for x in KINDS if KINDS[x][0] in (list, str)], texts=["text"])
+    printer = Printer(names, usage_of(names))
     return "\n".join([f"def recovered({', '.join(parameters)}):", *printer.body(body), ""])
 
 

@@ -3,7 +3,7 @@
 The operands of `comprehension` and `generator` are the item and then a `for` for each clause, whose
 own operands are the target, what it runs over, and any filters. `call`, `keyword`, `type_name` and
 `lambda` take a name first, and `apply` a constant that prints as a function. A bound of a slice
-that is left out is None.
+that is left out is None. A `chain` is two comparisons with a side in common, as in `0 <= i < n`.
 """
 
 import ast
@@ -36,6 +36,10 @@ def form(function: str, operands: list[Any]) -> Any:
     match function, operands:
         case _, [left, right] if function in COMPARISON_OPERATORS:
             return ast.Compare(left, [COMPARISON_OPERATORS[function]()], [right])
+        case "chain", [first, second]:
+            return ast.Compare(
+                first.left, first.ops + second.ops, first.comparators + second.comparators
+            )
         case "and" | "or", _:
             return ast.BoolOp(ast.And() if function == "and" else ast.Or(), operands)
         case "not", [operand]:

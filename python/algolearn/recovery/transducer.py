@@ -173,5 +173,4 @@ def _mangled(name: str) -> str:
 @lru_cache(maxsize=1 << 12)
 def _lines(statement: Statement) -> tuple[str, ...]:
     names = {x: _mangled(x) for x in variables(*terms_of([statement]))}
-    # Were any taken for a number, `+=` could change a list of the log.
-    return tuple(Printer(names, {}, containers=names).body([statement]))
+    return tuple(Printer(names).body([statement]))

@@ -8,7 +8,15 @@ from its normal form where that is shorter. Reals round at each step, so they ke
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term, Variable, subterms
+from algolearn.ir.expressions import (
+    BINARY_OPERATORS,
+    Constant,
+    Operation,
+    Term,
+    Variable,
+    subterms,
+    variables,
+)
 from algolearn.recovery.statements import Statement
 from algolearn.recovery.write.flow_graph import FlowGraph, Node, has_call_or_change
 from algolearn.recovery.write.usage import BOOLEAN, INTEGER, SEQUENCES, TEXT, Usage
@@ -37,6 +45,7 @@ _LINEAR = ("add", "subtract", "multiply", "negate")
 _FOLDED = {*BINARY_OPERATORS.values(), *OPPOSITES} - {"shift_left", "power"}
 _FOLDED |= {"negate", "not", "bool", "int", "minimum", "maximum", "absolute", "make_tuple"}
 _BYTE = 256
+BITWISE = ("bit_xor", "bit_or", "bit_and")
 
 
 def size(term: Term) -> int:
@@ -126,7 +135,7 @@ def _simpler(term: Term, usage: Usage) -> Term:
     """Its operands are simple already."""
     if not isinstance(term, Operation):
         return term
-    if (value := _value(term)) is not None:
+    if (value := constant_value(term)) is not None:
         return value
     term = _logical(term, usage)
     if not isinstance(term, Operation) or has_call_or_change(term):
@@ -139,10 +148,19 @@ def _simpler(term: Term, usage: Usage) -> Term:
         case Operation("add", (first, Operation("add", (second, third)))):
             if any(usage.kind(x) == TEXT for x in (first, second, third)):
                 return op("add", op("add", first, second), third)
+        case Operation("comprehension" | "generator" as function, (item, *clauses)):
+            return op(function, item, *map(_uncopied, clauses))
     return _of_one_truth_value(term, usage)
 
 
-def _value(term: Term) -> Constant | None:
+def _uncopied(clause: Term) -> Term:
+    match clause:
+        case Operation("for", (target, Operation("list", (items,)), *filters)):
+            return op("for", target, items, *filters)
+    return clause
+
+
+def constant_value(term: Term) -> Constant | None:
     """Of a term that is made of constants."""
     if isinstance(term, Constant):
         return term
@@ -161,11 +179,16 @@ def _logical(term: Operation, usage: Usage) -> Term:
             if (then, otherwise) == (Constant(True), Constant(False)):
                 return test
             if (then, otherwise) == (Constant(False), Constant(True)):
-                return negated(test, total_order=usage.total_order)
+                return _logical(op("not", test), usage)
+        case Operation("==" | "!=" as relation, (test, Constant(0 | 1 as value))):
+            if usage.kind(test) == BOOLEAN:
+                return test if (relation == "==") == value else _logical(op("not", test), usage)
         case Operation("bool", (operand,)) if usage.kind(operand) == BOOLEAN:
             return operand
         case Operation("not", (operand,)) if usage.kind(operand) == BOOLEAN:
-            return negated(operand, total_order=usage.total_order)
+            # The opposite of `not x` is `x`, which need be no truth value.
+            opposite = negated(operand, total_order=usage.total_order)
+            return opposite if usage.kind(opposite) == BOOLEAN else term
         case Operation("and" | "or" as function, parts):
             neutral, deciding = Constant(function == "and"), Constant(function == "or")
             truths = usage.kind(term) == BOOLEAN and not has_call_or_change(term)
@@ -183,8 +206,11 @@ def _integer(term: Operation, usage: Usage) -> Term:
         plain = term_of_sum(sum_of(term).items())
         # Of two as short, the one without brackets.
         saved = size(term) - size(plain) + bool(operands_of(term.operands[-1], "add", "subtract"))
+        saved += len(variables(plain)) < len(variables(term))
         bracketed = term.function == "multiply" and size(term) == size(plain)
         return plain if saved > 0 and not bracketed and usage.kind(plain) == INTEGER else term
+    if term.function in BITWISE:
+        term = op(term.function, *map(_as_bits, term.operands))
     if len(term.operands) != 2 or (outer := integer(term.operands[1]) or 0) <= 0:
         return term
     function, left = term.function, term.operands[0]
@@ -196,6 +222,17 @@ def _integer(term: Operation, usage: Usage) -> Term:
             return op(function, inner[0], Constant(merged[function]))
     if function == "modulo" and outer > _BYTE and outer.bit_count() == 1:
         return op("bit_and", left, Constant(outer - 1))
+    return term
+
+
+def _as_bits(term: Term) -> Term:
+    """Among operations on bits, a power of two is a shift or a mask."""
+    match term:
+        case Operation("divide" | "modulo" as function, (left, Constant(int() as k))):
+            if k > 1 and k.bit_count() == 1 and function == "modulo":
+                return op("bit_and", left, Constant(k - 1))
+            if k > 1 and k.bit_count() == 1:
+                return op("shift_right", left, Constant(k.bit_length() - 1))
     return term
 
 
@@ -225,7 +262,7 @@ def _of_one_truth_value(term: Term, usage: Usage) -> Term:
     if len(names) != 1 or usage.kinds.get(names[0]) != BOOLEAN:
         return term
     flag = Variable(names[0])
-    false, true = (_value(replaced(term, {flag: Constant(x)})) for x in (False, True))
+    false, true = (constant_value(replaced(term, {flag: Constant(x)})) for x in (False, True))
     if false is not None and false == true:
         return false
     if {false, true} == {Constant(False), Constant(True)}:

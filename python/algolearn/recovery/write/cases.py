@@ -26,10 +26,17 @@ from algolearn.recovery.statements import (
     written_by,
 )
 from algolearn.recovery.write.algebra import simplified, size
-from algolearn.recovery.write.flow_graph import FlowGraph, Node, has_call_or_change
+from algolearn.recovery.write.flow_graph import (
+    REPEATING,
+    FlowGraph,
+    Node,
+    has_call_or_change,
+    is_harmless,
+)
+from algolearn.recovery.write.proofs import holds
 from algolearn.recovery.write.simplification import simplify
-from algolearn.recovery.write.usage import Usage
-from algolearn.synthesis.terms.building import op, operands_of, replaced, rewritten
+from algolearn.recovery.write.usage import BOOLEAN, TEXT, Usage
+from algolearn.synthesis.terms.building import free_variables, op, operands_of, replaced, rewritten
 
 # In nodes. `x if x > limit else limit - x` has 9.
 _LONGEST_CHOICE = 12
@@ -70,16 +77,64 @@ def _outer_choice(value: Term) -> Operation | None:
     return next(filter(None, map(_outer_choice, value.operands)), None)
 
 
+def drop_decided_parts(graph: FlowGraph) -> None:
+    """Those of a condition that are proved to come out one way, as when a guard repeats another.
+
+    A person's test is seldom idle, so in a function with loops only the guards are looked at.
+    """
+    for node in graph.nodes:
+        can_go = node.is_guard or not (graph.loops or graph.usage.faults)
+        if can_go and not node.calls and not node.changes:
+            node.statement = node.changed(partial(_undecided, graph, node, ()))
+    graph.tidy()
+
+
+def _undecided(graph: FlowGraph, node: Node, given: Sequence[Term], term: Term) -> Term:
+    """What remains of a term that the node works out only if the `given` conditions hold."""
+    if not isinstance(term, Operation) or term.function in REPEATING:
+        return term
+    parts: list[Term] = []
+    for k, part in enumerate(term.operands):
+        passed = {"and": parts, "or": [op("not", x) for x in parts]}.get(term.function, [])
+        if term.function == "choose" and k:
+            passed = [parts[0] if k == 1 else op("not", parts[0])]
+        parts.append(_undecided(graph, node, [*given, *passed], part))
+    rest: Term = op(term.function, *parts)
+    if graph.usage.kind(rest) == BOOLEAN:
+        for value, claim in ((False, op("not", rest)), (True, rest)):
+            if holds(graph, node, claim, given):
+                return Constant(value)
+    return term if rest == term else simplified(rest, graph.usage)
+
+
 def by_cases(body: Sequence[Statement], names: Sequence[str], usage: Usage) -> list[Statement]:
     """With a case for each value of the first variable, and within each for those of the next."""
+    body = _checks_first(body, names)
     leading = next((k for k, x in enumerate(body) if not is_guard(x)), len(body))
     refused = list(filter(None, map(term_of, body[:leading])))
     domains = []
     for variable in map(Variable, names):
         named = dict.fromkeys(x for term in terms_of(body) for x in _compared(term, variable))
-        outcomes = {x: {_decided(y, variable, x, usage) for y in refused} for x in (*named, _OTHER)}
+        # A guard says nothing of the values that the variable is given after it.
+        own = () if any(_assigns(x, variable) for x in body) else refused
+        outcomes = {x: {_decided(y, variable, x, usage) for y in own} for x in (*named, _OTHER)}
         domains.append((variable, [x for x, y in outcomes.items() if Constant(True) not in y]))
     return [*body[:leading], *_table(list(body[leading:]), domains, usage)]
+
+
+def _checks_first(body: Sequence[Statement], names: Sequence[str]) -> list[Statement]:
+    """With the guards at the top that only check the values that these variables come with."""
+    checks: list[Statement] = []
+    rest: list[Statement] = []
+    for statement in body:
+        test = term_of(statement) if is_guard(statement) else None
+        read = free_variables(test) if test and is_harmless(test) else ()
+        is_check = read and all(
+            x in names and not any(_assigns(y, Variable(x)) for y in rest) for x in read
+        )
+        is_reached = not any(isinstance(x, ReturnStatement) for x in nested(rest))
+        (checks if is_check and is_reached else rest).append(statement)
+    return [*checks, *rest]
 
 
 def _table(
@@ -102,12 +157,14 @@ def _table(
     cases: list[tuple[list[Term], list[Statement]]] = []
     for value in values:
         arm = _specialized(body[first:end], variable, value, usage)
-        arm = simplify(arm, usage.activity, usage.total_order)
+        arm = simplify(arm, usage)
         if not (known := next((x for x in cases if x[1] == arm), None)):
             cases.append(known := ([], arm))
         known[0].append(value)
+    if usage.kind(variable) == TEXT:
+        cases = [(x, _put_in(arm, variable, x, usage)) for x, arm in cases]
     if sum(_length(arm) for _, arm in cases) > _MOST_GROWTH * _length(body[first:end]):
-        return body
+        return _table(body, rest, usage)
     # The `else` has the values that no test names, or those that do nothing, or the most.
     _, chain = max(
         reversed(cases), key=lambda x: (_OTHER in x[0], not x[1], len(x[0])), default=([], [])
@@ -120,6 +177,17 @@ def _table(
             chain = [IfStatement(test, _table(arm, rest, usage), chain, origin=body[first].origin)]
     before, after = (_table(x, rest, usage) for x in (body[:first], body[end:]))
     return [*before, *chain, *after]
+
+
+def _put_in(
+    arm: list[Statement], variable: Variable, values: Sequence[Term], usage: Usage
+) -> list[Statement]:
+    """The case of just one value may say that value, where it has the variable."""
+    if len(values) > 1 or _OTHER in values or any(_assigns(x, variable) for x in arm):
+        return arm
+    return simplify(
+        mapped(arm, lambda x: simplified(replaced(x, {variable: values[0]}), usage)), usage
+    )
 
 
 def _compared(term: Term, variable: Variable) -> Iterator[Term]:

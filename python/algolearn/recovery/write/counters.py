@@ -6,7 +6,7 @@ the header tests against a steady bound runs through a `range`, wherever its ste
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
@@ -19,7 +19,6 @@ from algolearn.recovery.write.algebra import (
     simplified,
     size,
     substituted,
-    sum_of,
     term_of_sum,
 )
 from algolearn.recovery.write.flow_graph import Edge, FlowGraph, Node, has_call_or_change
@@ -233,25 +232,6 @@ def _offsets(graph: FlowGraph, node: Node, variable: Variable) -> Iterator[Term]
                 yield offset
 
 
-def gather_sums(graph: FlowGraph) -> None:
-    """Writes `total + x - y` as `total + (x - y)`, which is printed with `+=`."""
-    for node in graph.nodes:
-        target, value = node.target, node.value
-        if not (node.statement and target and value and graph.usage.is_integer(target, value)):
-            continue
-        parts = operands_of(value, "add", "subtract")
-        if (
-            parts
-            and target not in parts
-            and sum_of(value).get(target) == 1
-            and not has_call_or_change(value)
-        ):
-            step = term_of_sum(difference(value, target).items())
-            node.statement = Assignment(
-                target, op("add", target, step), origin=node.statement.origin
-            )
-
-
 def make_for_loops(graph: FlowGraph) -> bool:
     made = False
     for header in list(graph.loops)[::-1]:
@@ -339,12 +319,27 @@ def _stop(graph: FlowGraph, header: Node, test: Term, counter: _Counter) -> Term
     return plus(bound, sign if "=" in test.function else 0)
 
 
+def drop_copied_items(graph: FlowGraph) -> None:
+    """A `for` loop needs no `list` of its items, unless it may change them."""
+    for entry in (x for x in graph.nodes if x.is_for_entry):
+        body = graph.loops.get(entry.targets[0], ())
+        match entry.statement:
+            case ForStatement(_, Operation("list", (items,))) as loop:
+                if not has_call_or_change(items) and graph.is_steady(items, body):
+                    entry.statement = replace(loop, value=items)
+
+
 def loop_over_items(graph: FlowGraph) -> None:
     """A nameless position that only serves to read the items of one sequence is left out."""
     for entry in [x for x in graph.nodes if x.is_for_entry]:
         header = entry.targets[0]
         position, body = header.target, graph.loops.get(header, set())
         if not isinstance(position, Variable) or position.name not in graph.nameless:
+            continue
+        # Its value must come from the header, and from nowhere else.
+        if position.name in graph.live[entry] or any(
+            position.name in x.assigns for x in graph.nodes if x is not header
+        ):
             continue
         readers = [x for x in graph.nodes if position.name in x.reads]
         for sequence, items in _walks(graph, entry.value):
@@ -358,7 +353,8 @@ def loop_over_items(graph: FlowGraph) -> None:
             if not graph.is_steady(sequence, [*body, *ways_out]) or entry.statement is None:
                 continue
             first = header.targets[0]
-            if readers == [first] and first.variable and first.value == item and first.target:
+            is_alone = readers == [first] and graph.before(first)
+            if is_alone and first.variable and first.value == item and first.target:
                 held, first.statement = first.target, None
             else:
                 held = graph.new_variable(item)

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable
 from algolearn.recovery.write.flow_graph import (
+    REPEATING,
     FlowGraph,
     Node,
     has_call_or_change,
@@ -195,6 +196,6 @@ def _certain_parts(term: Term) -> Iterator[Term]:
     """The operations that are worked out whenever the term is."""
     if isinstance(term, Operation):
         yield term
-        if term.function not in ("comprehension", "generator", "dict_comprehension", "lambda"):
+        if term.function not in REPEATING:
             for operand in term.operands[: 1 if term.function in ("and", "or", "choose") else None]:
                 yield from _certain_parts(operand)

@@ -6,7 +6,7 @@ guard is a whole `if` that refuses, and leads on like any statement. A node with
 nothing. So a pass takes a node out by clearing it, and then calls `tidy`.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -24,7 +24,7 @@ from algolearn.recovery.statements import (
     root,
     term_of,
 )
-from algolearn.recovery.write.usage import Usage
+from algolearn.recovery.write.usage import SCALARS, Usage
 from algolearn.synthesis.terms.building import OPPOSITES, free_variables, negated, op, operands_of
 
 # Operations that cannot fail on values of the right types.
@@ -34,6 +34,8 @@ _TOTAL |= {"bit_xor", "make_list", "make_tuple", "make_set", "make_dict", "deque
 _BY_A_POSITIVE = ("divide", "modulo", "true_divide", "power", "shift_left", "shift_right")
 _MAKING = ("make_list", "make_set", "make_dict", "comprehension", "dict_comprehension", "multiply")
 _MAKING_OF_ITEMS = ("load_slice", "list", "sorted", "set", "deque")
+# Operations that work out an operand many times.
+REPEATING = ("comprehension", "generator", "dict_comprehension", "lambda")
 _LOOKING_INTO = ("load_cell", "load_slice", "length", "not")
 
 
@@ -126,20 +128,15 @@ class FlowGraph:
     """
 
     def __init__(
-        self,
-        first: Node,
-        parameters: Sequence[str],
-        usage: Usage,
-        pure: Collection[str] = (),
-        pinned: Collection[str] = (),
+        self, first: Node, parameters: Sequence[str], usage: Usage, pinned: Collection[str] = ()
     ) -> None:
         self.start = Node(None, first)
         self.parameters = list(parameters)
         self.usage = usage
-        self.pure = frozenset(pure)
+        self.pure: frozenset[str] = frozenset()
         self.pinned = frozenset(pinned)
         self.tidy()
-        own = {x for node in self.nodes for x in node.assigns if x.startswith("<")}
+        own = {x for node in self.nodes for x in node.assigns if x.startswith("<") or x == "_"}
         self.nameless = (own | usage.registers) - self.pinned
 
     def tidy(self) -> None:
@@ -259,13 +256,22 @@ class FlowGraph:
     def is_steady(self, term: Term, nodes: Iterable[Node]) -> bool:
         return not any(self.disturbs(x, term) for x in nodes)
 
+    @property
+    def changes_only_its_own(self) -> bool:
+        """Whether its caller sees no change, unless a function that it calls makes one."""
+        own = set(map(Variable, self._private))
+        return all(
+            node.assigns.isdisjoint(self.pinned) and all(x.operands[0] in own for x in node.changes)
+            for node in self.nodes
+        )
+
     def _reaches(self, change: Operation, term: Term) -> bool:
         """Any two containers may be the same, unless one was made here and is never handed on."""
         container = change.operands[0]
         if isinstance(term, Variable):
             if not self.usage.is_mutable(term.name) or term.name == root(container):
                 return self.usage.is_mutable(term.name)
-            flat = self.usage.kind(term)[1:] in ((int,), (bool,), (float,), (str,))
+            flat = self.usage.kind(term)[1:] in SCALARS
             alone = isinstance(container, Variable) and container.name in self._private
             return not (alone or (flat and term.name in self._private))
         if isinstance(term, Constant):
@@ -285,6 +291,15 @@ class FlowGraph:
             if not (node.is_return or node.is_branch):
                 private.difference_update(*map(_handed_on, node.terms))
         return private
+
+
+def settle_purity(graphs: Mapping[str, FlowGraph]) -> None:
+    """Tells each of a module's functions which of them are pure."""
+    pure = {name for name, graph in graphs.items() if graph.changes_only_its_own}
+    while impure := {x for x in pure if any(y.calls - pure for y in graphs[x].nodes)}:
+        pure -= impure
+    for graph in graphs.values():
+        graph.pure = frozenset(pure)
 
 
 def is_call(term: Term) -> bool:

@@ -7,11 +7,12 @@ or 1. The method may miss a contradiction, but never finds one that is not there
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from algolearn.ir.expressions import Constant, Operation, Term
-from algolearn.recovery.write.algebra import integer, normal, sum_of
+from algolearn.recovery.write.algebra import constant_value, integer, normal, sum_of
 from algolearn.recovery.write.usage import BOOLEAN, SEQUENCES, Usage
 from algolearn.synthesis.terms.building import ONE, OPPOSITES, ORDERS, ZERO, op, plus
 
@@ -42,6 +43,7 @@ class Refuter:
         self._usage = usage
         self._numbers: dict[Term, int] = {ONE: 0}
         self._formulas: dict[Term, _Formula] = {}
+        self._ranked: set[Constant] = set()
 
     def refutes(self, conditions: Iterable[Term]) -> bool:
         formulas = []
@@ -50,11 +52,18 @@ class Refuter:
                 formula = self._formula(normal(condition, self._usage), True)
                 self._formulas[condition] = formula
             formulas.append(formula)
-        return _refuted([], formulas, _MOST_SPLITS)
+        return _refuted(list(self._order_of_constants()), formulas, _MOST_SPLITS)
+
+    def _order_of_constants(self) -> Iterator[_Row]:
+        for kinds in ((int, float), (str,)):
+            own = (x for x in self._ranked if type(x.value) in kinds and x.value == x.value)
+            for low, high in pairwise(sorted(own, key=lambda x: (x.value, str(x)))):
+                step = op("subtract", op("rank", high), op("rank", low))
+                yield self._row(plus(step, -(low.value < high.value)))
 
     def _formula(self, condition: Term, holds: bool) -> _Formula:
         usage = self._usage
-        match condition:
+        match constant_value(condition) or condition:
             case Constant(value):
                 return {0: 0 if bool(value) == holds else -1}
             case Operation("not", (operand,)):
@@ -68,8 +77,10 @@ class Refuter:
                 relation = relation if holds else OPPOSITES[relation]
                 if usage.is_integer(left, right):
                     return self._comparison(relation, left, right)
-                if usage.total_order and relation in ORDERS:
+                constants = [x for x in (left, right) if isinstance(x, Constant)]
+                if usage.total_order and (relation in ORDERS or constants):
                     # Of other values only the order is known: each has some integer as its rank.
+                    self._ranked.update(constants)
                     return self._comparison(relation, op("rank", left), op("rank", right))
         if usage.is_integer(condition):
             return self._comparison("!=" if holds else "==", condition, ZERO)

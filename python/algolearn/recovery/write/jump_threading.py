@@ -16,8 +16,8 @@ from algolearn.ir.expressions import Constant, Operation, Term, Variable
 from algolearn.recovery.statements import Assignment, IfStatement
 from algolearn.recovery.write.algebra import simplified, substituted
 from algolearn.recovery.write.flow_graph import Edge, FlowGraph, Node, has_call_or_change
-from algolearn.recovery.write.proofs import holds, holds_on
-from algolearn.synthesis.terms.building import OPPOSITES, op, replaced
+from algolearn.recovery.write.proofs import holds_on
+from algolearn.synthesis.terms.building import OPPOSITES, replaced
 
 # The values that some variables are known to have.
 _Known = frozenset[tuple[Term, Term]]
@@ -166,20 +166,6 @@ def thread_latches(graph: FlowGraph) -> None:
             if holds_on(graph, (latch, side), graph.condition((header, other)), len(path)):
                 latch.targets[side] = header.targets[other]
                 graph.tidy()
-
-
-def drop_idle_guards(graph: FlowGraph) -> None:
-    """Those that no input can meet, as when one repeats another."""
-    for node in graph.nodes:
-        test = node.value
-        if (
-            node.is_guard
-            and test
-            and not has_call_or_change(test)
-            and holds(graph, node, op("not", test))
-        ):
-            node.statement = None
-    graph.tidy()
 
 
 def return_early(graph: FlowGraph) -> bool:

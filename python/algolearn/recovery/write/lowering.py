@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from algolearn.ir.expressions import Constant, Variable
-from algolearn.recovery.draft import Draft, DraftCall, DraftNode, DraftRoutine
+from algolearn.recovery.draft import DraftCall, DraftNode, DraftRoutine
 from algolearn.recovery.fit.search_context import FittingSite
 from algolearn.recovery.observe.frames import RAISE, ProgramPoint
 from algolearn.recovery.statements import (
@@ -24,33 +24,10 @@ from algolearn.recovery.statements import (
     WhileStatement,
     is_guard,
     placed,
-    root,
-    written_by,
+    refusal,
 )
 from algolearn.recovery.write.flow_graph import Node
 from algolearn.synthesis.terms.building import NONE, op
-
-
-def pure_routines(draft: Draft) -> set[str]:
-    """Those that change nothing that their caller has."""
-
-    def changes(routine: DraftRoutine) -> bool:
-        statements = routine.statements()
-        made = set(routine.variables) - set(routine.parameters)
-        aliases = {
-            root(x.target)
-            for x in statements
-            if isinstance(x, Assignment) and x.value and root(x.value)
-        }
-        edited = {name for x in statements for name in written_by(x, rebinding=False)}
-        return bool(routine.shared or edited - (made - aliases))
-
-    pure = {name for name, routine in draft.routines.items() if not changes(routine)}
-    while impure := {
-        x for x in pure if any(y.function not in pure for y in draft.routines[x].calls())
-    }:
-        pure -= impure
-    return pure
 
 
 def lowered(
@@ -113,7 +90,7 @@ def lowered_routine(routine: DraftRoutine, parameters: Mapping[str, Sequence[str
         if node.loop:
             header, target = headers[point], node.loop.target
             header.statement = ForStatement(target, None, (), origin=site)
-            header.targets = [*targets, Node(RaiseStatement("NotImplementedError"))][:2]
+            header.targets = [*targets, Node(refusal("no run comes to the end of this loop"))][:2]
             items = node.loop.items or UNEXPLAINED
             return Node(ForStatement(target, items, (), origin=site), header)
         first = targets[-1]

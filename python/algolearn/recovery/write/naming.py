@@ -67,9 +67,9 @@ def _wishes(graph: FlowGraph, name: str) -> tuple[str, ...]:
     writers = [x for x in graph.nodes if name in x.assigns]
     parts = [y for x in graph.nodes for term in x.terms for y in subterms(term)]
     returned = any(x.is_return and x.value == variable for x in graph.nodes)
+    if variable not in parts and name not in graph.parameters:
+        return _UNREAD
     if headers := [x for x in writers if x.is_for_header]:
-        if variable not in parts:
-            return _UNREAD
         items = graph.entries(headers[0])[0][0].value if headers[0] in graph.loops else None
         return _INDEX if operands_of(items, "range") else ("char", *_ITEM)[kind != TEXT :]
     if name in graph.usage.containers and not any(x.calls for x in writers):

@@ -6,9 +6,9 @@ import keyword
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial, reduce
 
 from algolearn.ir.expressions import BINARY_OPERATORS, Constant, Operation, Term, Variable, subterms
 from algolearn.recovery.statements import (
@@ -26,23 +26,25 @@ from algolearn.recovery.statements import (
     nested,
     terms_of,
 )
-from algolearn.recovery.write.definitions import defined_constants
-from algolearn.synthesis.terms.building import NONE, op, operands_of, rewritten
+from algolearn.recovery.write.algebra import BITWISE
+from algolearn.recovery.write.flow_graph import has_call_or_change
+from algolearn.recovery.write.usage import SCALARS, Usage
+from algolearn.synthesis.terms.building import (
+    NONE,
+    OPPOSITES,
+    ORDERS,
+    free_variables,
+    joined,
+    op,
+    operands_of,
+    rewritten,
+)
+from algolearn.synthesis.words.spelling import Helper
 
 # No such name is defined, so a program with a gap fails there and gives no wrong answer.
 _UNDEFINED = "UNEXPLAINED"
-_ON_LISTS = (
-    "make_list",
-    "make_tuple",
-    "load_slice",
-    "comprehension",
-    "list",
-    "sorted",
-    "set",
-)
 _OPERATORS = {function: operator for operator, function in BINARY_OPERATORS.items()}
-_BITWISE = ("bit_xor", "bit_or", "bit_and")
-_COMMUTING = ("multiply", *_BITWISE)
+MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 # What the search's own variables are called, if those names are free.
 _STAND_INS = {"i": "ijkmpq", "j": "jkmpq", "x": "xuw", "y": "yv", "z": "z"}
 
@@ -50,7 +52,9 @@ _STAND_INS = {"i": "ijkmpq", "j": "jkmpq", "x": "xuw", "y": "yv", "z": "z"}
 def identifiers(names: Iterable[str], reserved: Collection[str] = ()) -> dict[str, str]:
     """A distinct Python name for each of these, and the same name where it is one."""
     found: dict[str, str] = {}
-    for given in sorted(dict.fromkeys(names), key=lambda name: name.startswith("<")):
+    for given in sorted(
+        dict.fromkeys(names), key=lambda x: (x.startswith("<"), not x.isidentifier())
+    ):
         taken = {*found.values(), *reserved, _UNDEFINED, "__debug__"}
         name = unicodedata.normalize("NFKC", given)
         if internal := re.fullmatch(r"<(\w+?)'*([xyz])?( .*)?>", name, re.DOTALL):
@@ -68,17 +72,32 @@ def identifiers(names: Iterable[str], reserved: Collection[str] = ()) -> dict[st
     return found
 
 
+def defined_constants(terms: Iterable[Term]) -> dict[Constant, str]:
+    """Each with a name of its own."""
+    wishes: dict[Constant, str] = {}
+    for part in (x for term in terms for x in subterms(term)):
+        match part:
+            case Constant(Helper() as helper):
+                wishes[part] = helper.name
+            case Operation("load_cell", (Constant(tuple() | dict() | str()) as table, _)):
+                wishes[table] = "ALPHABET" if isinstance(table.value, str) else "TABLE"
+    counts: Counter[str] = Counter()
+    names = {}
+    for constant, wish in wishes.items():
+        counts[wish] += 1
+        names[constant] = wish if counts[wish] == 1 else f"{wish}_{counts[wish]}"
+    return names
+
+
 @dataclass(frozen=True)
 class Printer:
-    """`names` and `functions` give Python names. `containers` are the variables that hold one."""
+    """`names` and `functions` give Python names. `constants` has those that the module defines."""
 
     names: Mapping[str, str]
-    functions: Mapping[str, str]
-    containers: Collection[str] = ()
-    # The names of the helpers and tables that the module defines.
+    usage: Usage = field(default_factory=lambda: Usage.of_scalars(()))
     constants: Mapping[Constant, str] = field(default_factory=dict)
-    # The containers that are texts, and the messages to raise in place of others.
-    texts: Collection[str] = ()
+    functions: Mapping[str, str] = field(default_factory=dict)
+    # The messages to raise in place of others.
     messages: Mapping[str, str] = field(default_factory=dict)
     # The variables whose bits are worked on. A constant that one is given is written in hex.
     words: Collection[Term] = ()
@@ -116,42 +135,25 @@ class Printer:
                 yield from self._conditional("if", statement)
 
     def _assignment(self, target: Term, value: Term | None) -> str:
-        if value and target in self.words:
-            value = _in_hex(value)
-        return self._augmented(target, value) or f"{self._bare(target)} = {self._bare(value)}"
+        match value:
+            case Operation(function, (left, right)) if function in _OPERATORS and left == target:
+                if self._is_replaced(target, function, right):
+                    right = _in_hex(right) if function in BITWISE else right
+                    place, step = (ast.Name(self.term(x)) for x in (left, right))
+                    return ast.unparse(ast.AugAssign(place, _OPERATORS[function](), step))
+            case Constant() if target in self.words:
+                value = _in_hex(value)
+        return f"{self._bare(target)} = {self._bare(value)}"
 
-    def _augmented(self, target: Term, value: Term | None) -> str | None:
-        """As `x += y` or the like. That would change a container in place, so those have none."""
-        if not isinstance(value, Operation) or value.function not in _OPERATORS:
-            return None
-        left, right = value.operands
-        if isinstance(target, Variable) and target.name in self.texts:
-            parts = _added(value)
-            if len(parts) == 1 or parts[0] != target:
-                return None
-            return f"{self.term(target)} += {self.term(reduce(partial(op, 'add'), parts[1:]))}"
-        # What a call adds to a number is a number.
-        is_number = isinstance(target, Variable) and target.name not in self.containers
-        if any(self._is_container(x, calls=not is_number) for x in value.operands):
-            return None
-        is_text = isinstance(left, Constant) and isinstance(left.value, str)
-        if right == target and (
-            value.function in _COMMUTING or (value.function == "add" and not is_text)
-        ):
-            left, right = right, left
-        if left != target:
-            return None
-        operator = _OPERATORS[value.function]()
-        right = _in_hex(right) if value.function in _BITWISE else right
-        return ast.unparse(
-            ast.AugAssign(ast.Name(self.term(left)), operator, ast.Name(self.term(right)))
-        )
-
-    def _is_container(self, term: Term, calls: bool) -> bool:
-        if isinstance(term, Variable):
-            return term.name in self.containers
-        return bool(operands_of(term, *_ON_LISTS, *["call"] * calls)) or any(
-            self._is_container(x, calls) for x in operands_of(term, "add", "multiply")
+    def _is_replaced(self, target: Term, function: str, operand: Term) -> bool:
+        """Whether `x += y` or the like gives `x` a new value. A container would change in place."""
+        usage = self.usage
+        if has_call_or_change(target):
+            return False
+        return (
+            usage.kind(target) in SCALARS
+            or (isinstance(target, Variable) and not usage.is_mutable(target.name))
+            or (function != "multiply" and usage.is_number(operand))
         )
 
     def _conditional(self, word: str, statement: IfStatement) -> Iterator[str]:
@@ -169,30 +171,16 @@ class Printer:
         return ", ".join(map(self.term, parts)) if len(parts) > 1 else self.term(term)
 
     def term(self, term: Term | None) -> str:
+        if term is None:
+            return _UNDEFINED
+        term = rewritten(term, _chained)
         if isinstance(term, Operation) and term.function in ("and", "or"):
-            operands = self._chained(term.operands) if term.function == "and" else term.operands
-            parts = (
-                (x, ())
-                if isinstance(x, str)
-                else (self.term(x), operands_of(x, "and", "or", "choose"))
-                for x in operands
+            # Python's own printer puts more brackets here than anyone writes.
+            return f" {term.function} ".join(
+                f"({self.term(x)})" if operands_of(x, "and", "or", "choose") else self.term(x)
+                for x in term.operands
             )
-            return f" {term.function} ".join(f"({x})" if loose else x for x, loose in parts)
-        return _UNDEFINED if term is None else str(rewritten(term, self._named))
-
-    def _chained(self, parts: Sequence[Term]) -> Sequence[Term | str]:
-        """With `2 < x < 9` for `x > 2 and x < 9`."""
-        match parts:
-            case [
-                Operation(">" | ">=" as above, (x, Constant() as low)),
-                Operation("<" | "<=", (y, Constant())) as below,
-                *rest,
-            ] if x == y and not operands_of(x, "call", ".pop", ".popleft", "heapq.heappop"):
-                chain = f"{self.term(low)} {above.replace('>', '<')} {self.term(below)}"
-                return [chain, *self._chained(rest)]
-            case [first, *rest]:
-                return [first, *self._chained(rest)]
-        return []
+        return str(rewritten(term, self._named))
 
     def _named(self, term: Term) -> Term:
         match term:
@@ -203,7 +191,7 @@ class Printer:
                 return op("negate", word) if value < 0 else word
             case Constant() if term in self.constants:
                 return Variable(self.constants[term])
-            case Operation(function, operands) if function in _BITWISE:
+            case Operation(function, operands) if function in BITWISE:
                 # Few readers know how tightly these bind.
                 others = [x for x in _OPERATORS if x != function]
                 return op(
@@ -213,10 +201,10 @@ class Printer:
                         for x in operands
                     ),
                 )
-            case Operation("==" | "!=" | "<" | "<=" | ">" | ">=" as relation, sides):
+            case Operation(relation, sides) if relation in OPPOSITES:
                 return op(
                     relation,
-                    *(Variable(f"({x})") if operands_of(x, *_BITWISE) else x for x in sides),
+                    *(Variable(f"({x})") if operands_of(x, *BITWISE) else x for x in sides),
                 )
             case Constant(int() as value) if _is_word(value):
                 return _in_hex(term)
@@ -241,12 +229,26 @@ def words_of(statements: Iterable[Statement]) -> set[Term]:
         for x in updates
         if x.value
         and x.target in (parts := list(subterms(x.value)))
-        and any(operands_of(y, *_BITWISE) for y in parts)
+        and any(operands_of(y, *BITWISE) for y in parts)
     }
 
 
-def _added(term: Term) -> list[Term]:
-    return [y for x in operands_of(term, "add") for y in _added(x)] or [term]
+def _chained(term: Term) -> Term:
+    """With `0 <= i < n` for `i >= 0 and i < n`."""
+    parts: list[Term] = []
+    for part in operands_of(term, "and"):
+        low, high = _ascending(parts[-1]) if parts else None, _ascending(part)
+        if low and high and low.operands[1] == high.operands[0] and free_variables(low.operands[1]):
+            parts[-1] = op("chain", low, high)
+        else:
+            parts.append(part)
+    return joined("and", *parts) if parts else term
+
+
+def _ascending(test: Term) -> Operation | None:
+    if not isinstance(test, Operation) or test.function not in ORDERS or has_call_or_change(test):
+        return None
+    return test if "<" in test.function else op(MIRRORED[test.function], *test.operands[::-1])
 
 
 def _in_hex(mask: Term) -> Term:
@@ -271,7 +273,7 @@ def _exception(name: str) -> str:
 def _printer(terms: Iterable[Term]) -> Printer:
     parts = [x for term in terms for x in subterms(term)]
     names = identifiers(x.name for x in parts if isinstance(x, Variable))
-    return Printer(names, {}, constants=defined_constants(parts))
+    return Printer(names, Usage.of_scalars(names), defined_constants(parts))
 
 
 def term_text(term: Term | None) -> str:

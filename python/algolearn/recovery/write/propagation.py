@@ -15,13 +15,12 @@ from functools import partial
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, operations_in, subterms
 from algolearn.recovery.statements import UNEXPLAINED, Assignment, Statement
 from algolearn.recovery.write.algebra import simplified, size, substituted
-from algolearn.recovery.write.flow_graph import FlowGraph, Node, never_fails
+from algolearn.recovery.write.flow_graph import REPEATING, FlowGraph, Node, never_fails
 from algolearn.recovery.write.inequalities import same
 from algolearn.recovery.write.proofs import holds, later
 from algolearn.synthesis.terms.building import free_variables, op, operands_of, replaced
 
-# Operations that work out an operand many times, and those that may skip all but their first.
-_REPEATING = ("comprehension", "generator", "dict_comprehension", "lambda")
+# Operations that may skip all but their first operand.
 _SHORT_CIRCUITING = ("choose", "and", "or")
 _QUICK = ("load_cell", "divide", "modulo", "true_divide", "shift_left", "shift_right", "apply")
 # In nodes: `a[j - 1]` is worth writing twice, and about this much fits on a line.
@@ -61,7 +60,7 @@ def _may_move(graph: FlowGraph, held: Term, value: Term, host: Node) -> bool:
         return False
     changes = graph.has_effect(value)
     for part in parts:
-        repeated = operands_of(part, *_REPEATING)
+        repeated = operands_of(part, *REPEATING)
         skippable = operands_of(part, *_SHORT_CIRCUITING)[1:] if changes else ()
         if any(held in subterms(x) for x in (*repeated, *skippable)):
             return False

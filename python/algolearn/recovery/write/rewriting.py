@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from algolearn.recovery.statements import ReturnStatement, Statement, nested
 from algolearn.recovery.write.algebra import substituted
-from algolearn.recovery.write.cases import by_cases, expand_choices
+from algolearn.recovery.write.cases import by_cases, drop_decided_parts, expand_choices
 from algolearn.recovery.write.counters import (
     delay_steps,
-    gather_sums,
+    drop_copied_items,
     loop_over_items,
     make_for_loops,
     merge_counters,
@@ -22,7 +22,6 @@ from algolearn.recovery.write.counters import (
 from algolearn.recovery.write.equivalence import merge_tails
 from algolearn.recovery.write.flow_graph import FlowGraph, Node
 from algolearn.recovery.write.jump_threading import (
-    drop_idle_guards,
     fold_dispatch,
     return_early,
     thread_decided,
@@ -32,7 +31,7 @@ from algolearn.recovery.write.lowering import lowered
 from algolearn.recovery.write.naming import name_for_roles
 from algolearn.recovery.write.propagation import fold_moves, inline_temporaries, propagate
 from algolearn.recovery.write.rotation import recompute_in_loops, rotate_loops
-from algolearn.recovery.write.simplification import simplify
+from algolearn.recovery.write.simplification import shorten_choices, simplify
 from algolearn.recovery.write.structuring import structure
 from algolearn.recovery.write.usage import Usage
 from algolearn.recovery.write.variables import (
@@ -65,7 +64,8 @@ def rewritten_function(graph: FlowGraph) -> Function:
     graph.tidy()
     use_given_lengths(graph)
     pin_outcomes(graph)
-    drop_idle_guards(graph)
+    drop_copied_items(graph)
+    drop_decided_parts(graph)
     _clear_variables(graph)
     while fold_dispatch(graph):
         _clear_variables(graph)
@@ -81,6 +81,7 @@ def rewritten_function(graph: FlowGraph) -> Function:
         _clear_variables(graph)
     recompute_in_loops(graph)
     rotate_loops(graph)
+    drop_decided_parts(graph)
     drop_idle_assignments(graph)
     _clear_variables(graph)
     if make_for_loops(graph):
@@ -88,7 +89,6 @@ def rewritten_function(graph: FlowGraph) -> Function:
         loop_over_items(graph)
     shift_indices(graph)
     delay_steps(graph)
-    gather_sums(graph)
     name_for_roles(graph)
     return _laid_out(graph)
 
@@ -116,13 +116,13 @@ def rewritten_body(
 ) -> list[Statement]:
     """Of a function that makes no calls. It is laid out by the values of each of `cases`."""
     if sum(1 for _ in nested(body)) > _MOST_NODES:
-        return simplify(body, usage.activity, usage.total_order)
+        return simplify(body, usage)
     # The passes can do more within each case, but may join cases again.
     first = lowered(by_cases(body, cases, usage), Node(ReturnStatement(NONE)))
     graph = FlowGraph(first, parameters, usage, pinned=pinned)
     graph.nameless -= set(parameters)
     function = rewritten_function(graph)
-    return by_cases(function.body, cases, function.usage)
+    return shorten_choices(by_cases(function.body, cases, function.usage), function.usage)
 
 
 def _clear_variables(graph: FlowGraph) -> None:
@@ -134,6 +134,5 @@ def _clear_variables(graph: FlowGraph) -> None:
 
 
 def _laid_out(graph: FlowGraph) -> Function:
-    usage = graph.usage
-    body = simplify(structure(graph), usage.activity, usage.total_order)
-    return Function(graph.parameters, body, usage)
+    body = simplify(structure(graph), graph.usage, graph.pinned)
+    return Function(graph.parameters, body, graph.usage)

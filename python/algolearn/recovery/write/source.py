@@ -14,7 +14,7 @@ from functools import cached_property
 from keyword import iskeyword
 from typing import Any, NamedTuple
 
-from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, syntax
+from algolearn.ir.expressions import Constant, Operation, Term, Variable, variables
 from algolearn.recovery.draft import Draft, DraftRoutine
 from algolearn.recovery.statements import (
     Assignment,
@@ -25,9 +25,9 @@ from algolearn.recovery.statements import (
     terms_of,
     written_by,
 )
-from algolearn.recovery.write.definitions import defined_constants, helper_body, table_text
-from algolearn.recovery.write.flow_graph import FlowGraph, Node
-from algolearn.recovery.write.lowering import lowered, lowered_routine, pure_routines
+from algolearn.recovery.write.flow_graph import FlowGraph, Node, settle_purity
+from algolearn.recovery.write.lowering import lowered, lowered_routine
+from algolearn.recovery.write.preamble import Preamble
 from algolearn.recovery.write.printing import Printer, identifiers, words_of
 from algolearn.recovery.write.rewriting import (
     Function,
@@ -38,17 +38,9 @@ from algolearn.recovery.write.rewriting import (
 from algolearn.recovery.write.simplification import simplify
 from algolearn.recovery.write.step_function import is_machine, step_function
 from algolearn.recovery.write.usage import TEXT, Usage
-from algolearn.recovery.write.wrapping import wrapped
 from algolearn.synthesis.terms.building import free_variables, op
-from algolearn.synthesis.words.spelling import Helper
 
 _FUNCTION = "recovered"
-_IMPORTS = {
-    "heapq": "import heapq",
-    "math": "import math",
-    "array": "from array import array",
-    "deque": "from collections import deque",
-}
 # The key of the function that only starts the entry, where that calls itself.
 _WRAPPER_KEY = ""
 _STEP = "step"
@@ -165,34 +157,35 @@ class _ModuleWriter:
             functions[_STEP_KEY] = self._step_function()
             if draft.resumable:
                 return functions
+        graphs = self._graphs()
+        settle_purity(graphs)
+        written = rewritten_function if self.rewrite else plain_function
+        return functions | {name: written(graph) for name, graph in graphs.items()}
+
+    def _graphs(self) -> dict[str, FlowGraph]:
+        draft, firsts = self.draft, {}
         prologue = [*_assignments(draft.initial), *_assignments(draft.copied)]
         for name, routine in self.routines.items():
             own = [*(prologue if name == self.outermost else ()), *_assignments(self.fixed[name])]
-            first = lowered(own, lowered_routine(routine, self.parameters))
-            functions[name] = self._function(name, first)
+            firsts[name] = lowered(own, lowered_routine(routine, self.parameters))
         if self.outermost == _WRAPPER_KEY:
             call = op("call", Constant(draft.entry), *map(Variable, self.parameters[draft.entry]))
-            first = lowered(prologue, Node(ReturnStatement(call)))
-            functions[_WRAPPER_KEY] = self._function(_WRAPPER_KEY, first)
-        return functions
-
-    def _function(self, name: str, first: Node) -> Function:
-        usage = self.usage.get(name, self.usage[self.draft.entry])
+            firsts[_WRAPPER_KEY] = lowered(prologue, Node(ReturnStatement(call)))
         shared = {x for routine in self.routines.values() for x in routine.shared}
-        graph = FlowGraph(first, self.parameters[name], usage, self._pure, shared)
-        if name in (self.outermost, _STEP_KEY):
-            graph.nameless -= set(graph.parameters)
-        return rewritten_function(graph) if self.rewrite else plain_function(graph)
-
-    @cached_property
-    def _pure(self) -> set[str]:
-        return pure_routines(self.draft)
+        graphs = {
+            name: FlowGraph(
+                first, self.parameters[name], self.usage.get(name, self.usage[draft.entry]), shared
+            )
+            for name, first in firsts.items()
+        }
+        graphs[self.outermost].nameless -= set(draft.parameters)
+        return graphs
 
     def _step_function(self) -> Function:
         parameters, body = step_function(self.draft)
         usage = self.usage[self.draft.entry]
         if not self.rewrite:
-            return Function(parameters, simplify(body, usage.activity, usage.total_order), usage)
+            return Function(parameters, simplify(body, usage), usage)
         state = self.draft.state_variable
         labels = [x for x in parameters if x == state or usage.kinds.get(x) == TEXT]
         return Function(parameters, rewritten_body(body, parameters, usage, labels), usage)
@@ -225,29 +218,28 @@ class _ModuleWriter:
         return owners
 
     @cached_property
-    def constants(self) -> dict[Constant, str]:
-        return defined_constants(term for body in self.bodies.values() for term in terms_of(body))
+    def preamble(self) -> Preamble:
+        return Preamble([x for body in self.bodies.values() for x in body])
 
     def source(self) -> Source:
-        terms = [term for body in self.bodies.values() for term in terms_of(body)]
-        used = self._global_names(terms) | {*self.constants.values()}
-        variables = {x.name for term in terms for x in subterms(term) if isinstance(x, Variable)}
-        variables |= {x for function in self.functions.values() for x in function.parameters}
+        used = self.preamble.names
+        taken = {_FUNCTION, *used}
+        for parameters, body, _ in self.functions.values():
+            taken |= {*parameters, *variables(*terms_of(body))}
         helpers = [name for name in self.bodies if name != self.outermost]
-        functions = identifiers(helpers, {_FUNCTION, "Exception", *used, *variables})
+        # A function that was written within another is logged under the names of both.
+        short = [x.rpartition(".")[2] for x in helpers]
+        short = short if len({*short}) == len(helpers) else helpers
+        functions = dict(
+            zip(helpers, map(identifiers(short, taken).__getitem__, short), strict=True)
+        )
         if _STEP_KEY in helpers:
             functions[_STEP_KEY] = _STEP
         functions[self.outermost] = _FUNCTION
         reserved = {*used, *(x for name, x in functions.items() if name != _STEP_KEY)}
         outer = [name for name in (self.outermost, *helpers) if name not in self.owners]
         definitions = ["\n".join(self._definition(x, functions, reserved, {})) for x in outer]
-        imports = "\n".join(line for name, line in _IMPORTS.items() if name in used)
-        text = wrapped(
-            "\n\n\n".join(
-                filter(None, [imports, *constant_definitions(self.constants), *definitions])
-            )
-            + "\n"
-        )
+        text = self.preamble.module(definitions)
         written = {x.name: x for x in ast.walk(ast.parse(text)) if isinstance(x, ast.FunctionDef)}
         statements: dict[int, Statement] = {}
         for name, body in self.bodies.items():
@@ -256,37 +248,15 @@ class _ModuleWriter:
                 statements |= zip(lines[::-1], [*nested(body)][::-1], strict=False)
         return Source(text, dict(sorted(statements.items())))
 
-    def _global_names(self, terms: list[Term]) -> set[str]:
-        """The modules, built-in functions, types and exceptions that the source names."""
-        used = set()
-        for part in (x for term in terms for x in subterms(term)):
-            if isinstance(part, Constant) and repr(part.value) in ("inf", "-inf", "nan"):
-                used.add("math")
-            elif isinstance(part, Constant) and isinstance(part.value, Helper):
-                used |= {*re.findall(r"\bmath\b|\w+(?=\()", part.value.text)}
-            elif isinstance(part, Operation) and part.function != "call":
-                node = syntax(part)
-                if isinstance(node, ast.Call) and not isinstance(node.func, ast.Attribute):
-                    used.add(ast.unparse(node.func).partition(".")[0])
-                if part.function == "type_name":
-                    used.add(str(part))
-        for body in self.bodies.values():
-            used |= {x.exception for x in nested(body) if isinstance(x, RaiseStatement)}
-        return used
-
     def _definition(
         self, name: str, functions: Mapping[str, str], reserved: set[str], outer: Mapping[str, str]
     ) -> Iterator[str]:
         parameters, body, usage = self.functions[name]
         inner = [x for x, owner in self.owners.items() if owner == name]
-        variables = [
-            x.name for term in terms_of(body) for x in subterms(term) if isinstance(x, Variable)
-        ]
         shared = sorted(self.routines[name].shared) if name in self.owners else []
         bound = _bound_names(terms_of(body))
-        names = identifiers(
-            [*parameters, *shared, *(x for x in variables if x not in bound)], reserved
-        )
+        own = (x for x in variables(*terms_of(body)) if x not in bound)
+        names = identifiers([*parameters, *shared, *own], reserved)
         names |= {x: outer[x] for x in shared if x in outer}
         # The variables of comprehensions are theirs alone, so all may have the same few names.
         read = {
@@ -296,11 +266,8 @@ class _ModuleWriter:
             for x in free_variables(term)
         }
         names |= identifiers(sorted(bound), {*reserved, *read})
-        texts = {x for x, kind in usage.kinds.items() if kind == TEXT}
         reasons = _short_reasons(body, names.values()) if self.rewrite else {}
-        printer = Printer(
-            names, functions, usage.containers, self.constants, texts, reasons, words_of(body)
-        )
+        printer = Printer(names, usage, self.preamble.constants, functions, reasons, words_of(body))
         yield f"def {functions[name]}({', '.join(names[x] for x in parameters)}):"
         if name in (self.outermost, _STEP_KEY) and self.refusal:
             yield f'    raise NotImplementedError("{self.refusal}")'
@@ -312,15 +279,6 @@ class _ModuleWriter:
             )
             yield ""
         yield from printer.body(body)
-
-
-def constant_definitions(names: Mapping[Constant, str]) -> Iterator[str]:
-    helpers = {name: x.value for x, name in names.items() if isinstance(x.value, Helper)}
-    yield "\n".join(table_text(name, x) for x, name in names.items() if name not in helpers)
-    for name, helper in helpers.items():
-        header = f"def {name}({', '.join(map(str, helper.parameters))}):"
-        body = Printer({}, {}).body(helper_body(helper))
-        yield "\n".join([header, *([f"    return {helper.text}"] if helper.text else body)])
 
 
 def _line_numbers(body: Sequence[ast.stmt]) -> Iterator[int]:
@@ -348,9 +306,4 @@ def _short_reasons(body: Sequence[Statement], names: Collection[str]) -> dict[st
 
 
 def _bound_names(terms: Iterable[Term]) -> set[str]:
-    return {
-        x.name
-        for term in terms
-        for x in subterms(term)
-        if isinstance(x, Variable) and x.name not in free_variables(term)
-    }
+    return {x for term in terms for x in variables(term) if x not in free_variables(term)}

@@ -10,8 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, variables
-from algolearn.ir.forms import BUILT_IN_NAMES
+from algolearn.ir.expressions import Constant, Variable, variables
 from algolearn.recovery.statements import (
     Assignment,
     IfStatement,
@@ -20,17 +19,16 @@ from algolearn.recovery.statements import (
     refusal,
     terms_of,
 )
-from algolearn.recovery.transducer import Transducer, reason_of
-from algolearn.recovery.write.definitions import defined_constants
+from algolearn.recovery.transducer import Transducer, assign, reason_of
+from algolearn.recovery.write.preamble import Preamble
 from algolearn.recovery.write.printing import Printer, identifiers
 from algolearn.recovery.write.rewriting import rewritten_body
 from algolearn.recovery.write.simplification import simplify
-from algolearn.recovery.write.source import Source, constant_definitions
+from algolearn.recovery.write.source import Source
 from algolearn.recovery.write.usage import Usage
-from algolearn.recovery.write.wrapping import wrapped
 from algolearn.synthesis.terms.building import tupled
 
-_RESERVED = ("recovered", "run", "row", "rows", "inputs", "math", "round", "abs", "seconds")
+_RESERVED = ("recovered", "run", "row", "rows", "inputs", "round", "abs", "seconds")
 _SECONDS = """def seconds(date):
     moment = datetime.fromisoformat(str(date))
     return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()"""
@@ -68,7 +66,7 @@ def transducer_source(
     refusal: str = "",
 ) -> Source:
     """Each rival comes with the reason to refuse. With a `refusal`, all inputs are refused."""
-    text = wrapped(_Writer(program, interface, rivals, refusal).text())
+    text = _Writer(program, interface, rivals, refusal).text()
     return Source(text, dict(sorted(_guards(text))))
 
 
@@ -87,10 +85,10 @@ class _Writer:
     refusal: str
 
     @cached_property
-    def _terms(self) -> list[Term]:
+    def _statements(self) -> list[Statement]:
         programs = [self.program, *(x for x, _ in self.rivals)]
-        own = (y for x in programs for y in (*x.before, *x.after))
-        return [*terms_of([*own, *self._main_body])]
+        starts = (assign(y.name, y.initial) for x in programs for y in x.memory if y.initial)
+        return [*self._main_body, *starts, *(y for x in programs for y in (*x.before, *x.after))]
 
     @cached_property
     def _main_body(self) -> list[Statement]:
@@ -101,50 +99,37 @@ class _Writer:
         return rewritten_body(body, parameters, face.usage, face.labels, face.outputs)
 
     @cached_property
-    def _called(self) -> set[str]:
-        parts = [y for x in self._terms for y in subterms(x) if isinstance(y, Operation)]
-        called = {BUILT_IN_NAMES.get(x.function, x.function).partition(".")[0] for x in parts}
-        return called | {str(x) for x in parts if x.function == "type_name"}
+    def _preamble(self) -> Preamble:
+        return Preamble(self._statements, ["datetime"] if self.interface.dates else [])
+
+    @cached_property
+    def _scalars(self) -> Usage:
+        """The kinds that the interface knows are not those of a rival's variables."""
+        programs = [self.program, *(x for x, _ in self.rivals)]
+        names = {y for x in programs for y in (*x.names, *x.given)}
+        return Usage.of_scalars(names - self.interface.containers)
 
     @cached_property
     def _printer(self) -> Printer:
-        face, constants = self.interface, defined_constants(self._terms)
-        own = [
-            *face.inputs,
-            *face.outputs,
-            *face.parameters(self.program),
-            *variables(*self._terms),
-        ]
-        own += [f"<rival_{x}>" for x in face.outputs]
+        face, preamble = self.interface, self._preamble
+        own = [*face.inputs, *face.outputs, *face.parameters(self.program)]
+        own += [*variables(*terms_of(self._statements)), *(f"<rival_{x}>" for x in face.outputs)]
         rivals = (f"{x}_{k}" for k in range(1, len(self.rivals) + 1) for x in ("rival", "memory"))
-        return Printer(
-            identifiers(own, {*_RESERVED, *self._called, *rivals, *constants.values()}),
-            {},
-            face.containers,
-            constants,
-        )
+        names = identifiers(own, {*_RESERVED, *preamble.names, *rivals})
+        return Printer(names, self._scalars, preamble.constants)
 
     def _names(self, names: Sequence[str]) -> str:
         return ", ".join(self._printer.names[x] for x in names)
 
     def text(self) -> str:
-        imports = ["import math"] if "math" in self._called else []
         functions = [self._function("recovered", self.program, self._main_body)]
         functions += [
             self._function(f"rival_{k}", x, self._body(x))
             for k, (x, _) in enumerate(self.rivals, 1)
             if not self._steps_alike(x)
         ]
-        if self.interface.dates:
-            imports.append("from datetime import datetime, timezone")
-            functions.append(_SECONDS)
-        parts = [
-            "\n".join(imports),
-            *constant_definitions(self._printer.constants),
-            *functions,
-            "\n".join(self._run()),
-        ]
-        return "\n\n\n".join(filter(None, parts)) + "\n"
+        functions += [_SECONDS] if self.interface.dates else []
+        return self._preamble.module([*functions, "\n".join(self._run())])
 
     def _steps_alike(self, rival: Transducer) -> bool:
         own, rival = self.program.unguarded(), rival.unguarded()
@@ -157,7 +142,7 @@ class _Writer:
             body = [*body[:-1], *_returning(body[-1], results[0])]
         else:
             body.append(ReturnStatement(tupled([Variable(x) for x in results])))
-        return simplify(body, dict.fromkeys(variables(*terms_of(body)), 1), True)
+        return simplify(body, self._scalars)
 
     def _function(self, name: str, program: Transducer, body: Sequence[Statement]) -> str:
         lines = [f"def {name}({self._names(self.interface.parameters(program))}):"]

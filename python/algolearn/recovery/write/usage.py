@@ -7,6 +7,7 @@ and which would change its meaning: `x + y - x` is `y` among integers, but not a
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,15 +21,17 @@ from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.recovery.statements import IfStatement, nested
 from algolearn.synthesis.terms.building import OPPOSITES, free_variables, negated
 from algolearn.synthesis.terms.examples import Examples, subsample
-from algolearn.synthesis.terms.values import CONTAINERS
+from algolearn.synthesis.terms.values import CONTAINERS, NUMBERS
 
-# A value's type, then that of its items, and so on, as far as each is always the same.
+# A value's type, then that of its items, and so on, as far as each is always the same. Numbers of
+# several types are `Real`, and the items of a dict are its values.
 Kind = tuple[type, ...]
 INTEGER: Kind = (int,)
 BOOLEAN: Kind = (bool,)
 TEXT: Kind = (str,)
 SEQUENCES = ((list,), (tuple,), TEXT)
-_NUMBERS = (INTEGER, BOOLEAN, (float,))
+_NUMBERS = {INTEGER, BOOLEAN, (float,), (Real,)}
+SCALARS = {*_NUMBERS, TEXT}
 
 _ROWS_LOOKED_AT = 500
 # The registers of x86, and numbered variables. With `p_`, one holds a pointer.
@@ -60,6 +63,11 @@ class Usage:
     # In machine code, the parameter that gives each array's length.
     lengths: Mapping[str, str] = field(default_factory=dict)
 
+    @classmethod
+    def of_scalars(cls, names: Iterable[str]) -> "Usage":
+        """Of variables of which nothing is known, but that none is changed in place."""
+        return cls(dict.fromkeys(names, 1), frozenset(), True)
+
     def with_variables(self, models: Mapping[str, Term]) -> "Usage":
         """With further variables, each of which holds values like those of its model."""
         activity, containers, kinds = dict(self.activity), set(self.containers), dict(self.kinds)
@@ -81,6 +89,9 @@ class Usage:
         """Truth values count as integers."""
         return all(self.kind(x) in (INTEGER, BOOLEAN) for x in terms)
 
+    def is_number(self, *terms: Term) -> bool:
+        return all(self.kind(x) in _NUMBERS for x in terms)
+
     def kind(self, term: Term) -> Kind:
         match term:
             case Variable(name):
@@ -100,7 +111,10 @@ class Usage:
         kinds = set(map(self.kind, term.operands[function == "choose" :]))
         if function in (*_ARITHMETIC, *_ARITHMETIC_OF_BITS) and kinds <= {INTEGER, BOOLEAN}:
             return INTEGER
-        return kinds.pop() if function in (*_CLOSED, "choose") and len(kinds) == 1 else ()
+        if function in (*_CLOSED, "choose") and len(kinds) == 1:
+            return kinds.pop()
+        is_numeric = function in (*_ARITHMETIC, *_CLOSED, "true_divide", "choose")
+        return (Real,) if is_numeric and kinds <= _NUMBERS else ()
 
 
 def usage_of(explanation: LogExplanation) -> dict[str, Usage]:
@@ -121,9 +135,8 @@ def _usage(graph: ObservedGraph, routine: DraftRoutine, faults: bool) -> Usage:
         name for name, own in types.items() if any(issubclass(x, (*CONTAINERS, str)) for x in own)
     )
     kinds = {
-        name: _kind([x for x in samples[name] if x is not UNSET]) or tuple(own)
+        name: _kind([x for x in samples[name] if x is not UNSET], own)
         for name, own in types.items()
-        if len(own) == 1
     }
     activity = {x: int(graph.changed(x).sum()) for x in rows.variables if x not in containers}
     activity |= dict.fromkeys(rows.results, len(rows.step))
@@ -147,13 +160,14 @@ def _keeps_its_length(rows: FunctionRows, name: str) -> bool:
     return all(last is UNSET or len(last) == len(first) for first, last in ends)
 
 
-def _kind(values: Sequence[Any]) -> Kind:
-    types = set(map(type, values))
+def _kind(values: Sequence[Any], others: Iterable[type] = ()) -> Kind:
+    """`others` are the types of further values, which are too many to look into."""
+    types = {*map(type, values), *others}
     if len(types) != 1:
-        return ()
-    if types <= {list, tuple}:
+        return (Real,) if types and types <= NUMBERS else ()
+    if types <= {list, tuple, dict}:
         # A log's rows share the lists that did not change between them.
-        different: Iterable[Any] = {id(x): x for x in values}.values()
+        different = {id(x): x.values() if type(x) is dict else x for x in values}.values()
         return (*types, *_kind([item for x in different for item in x]))
     return tuple(types)
 

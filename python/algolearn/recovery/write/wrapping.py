@@ -5,6 +5,7 @@ each piece is broken again if need be. Within brackets, Python ignores line brea
 """
 
 import io
+import re
 import tokenize
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -22,7 +23,8 @@ _LEVELS = (
     ("|", "^"),
     ("+", "-"),
 )
-_HEADS = ("if", "elif", "while", "return", "in", "=", "+=", "-=", "*=", "^=", "|=", "&=")
+# What a statement's value stands after.
+_HEAD = re.compile(r"if|elif|while|return|in|([-+*/%^|&]+|<<|>>)?=")
 _Tokens = Sequence[tokenize.TokenInfo]
 
 
@@ -36,7 +38,7 @@ def _statement(line: str) -> Iterator[str]:
         return
     indent, text = line[: len(line) - len(line.lstrip())], line.lstrip()
     outer = _outermost(text)
-    head = next((x for x in outer if x.string in _HEADS), None)
+    head = next((x for x in outer if _HEAD.fullmatch(x.string)), None)
     start = head.end[1] + 1 if head else 0
     value, tail = text[start:].removesuffix(":"), ":" * text.endswith(":")
     if head and len(_pieces(value)) > 1:
