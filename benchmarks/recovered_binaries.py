@@ -3,8 +3,8 @@
     python benchmarks/recovered_binaries.py [--sample N] [--seed S] [--show] [WORD ...]
 
 Each function of c/sorts.c and c/others.c is built by gcc and clang, at -O0, -O2 and -Os, for three
-processors. `--files obfuscated.c` takes those of other files, and `--levels O3` other levels. A WORD
-keeps only the builds whose function, compiler, level or processor it names.
+processors. `--files obfuscated.c` takes those of other files, and `--levels O3` other levels. A
+WORD keeps only the builds whose function, compiler, level or processor it names.
 
 A verified program is compared on fresh inputs that this file draws: small and far larger ones with
 the C built for the host, and extreme ones with the emulated function, since C leaves an overflow

@@ -390,7 +390,7 @@ class Explorer:
         ]
 
     def rare(self, logged: Sequence[Case], least: int) -> Iterator[Case]:
-        """The smallest moderate cases that would give each of their `ways` so many runs in a log."""
+        """The smallest moderate cases that give each of their `ways` so many runs in a log."""
         ways = {x: x.ways for x in self.cases}
         counts = Counter(way for case in logged for way in ways.get(case, ()))
         known = set(logged)

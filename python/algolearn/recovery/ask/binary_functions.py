@@ -113,7 +113,8 @@ class BinaryRecovery(ActiveRecovery):
         self._log = BinaryLog(image, self._signature, traces, self._grain, watched, reach)
         check_recoverable(self._log.log)
         # The variables may be other ones now, so what failed before may not.
-        known, reals = called_imports(self._log), dict.fromkeys(map(Constant, self._log.reals))
+        known = called_imports(self._log)
+        reals: dict[Term, None] = dict.fromkeys(map(Constant, self._log.reals))
         self._context = replace(self._context, failures=set(), known=known, constants=reals)
         if self._log.is_linked:
             self._context.quick = self._context.tabulating = WorkBudget(0)

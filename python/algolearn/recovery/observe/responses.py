@@ -260,7 +260,7 @@ def _templates(values: Sequence[Any]) -> list[list[Any]] | None:
         for k, digits in enumerate(numbers[x])
         if digits != str(int(digits))
     }
-    parted = {}
+    parted: dict[str, list[Any]] = {}
     for text, shape in shapes.items():
         places = (widths.get((shape, k)) for k in count())
         template = _WHOLE.sub(partial(_slot, places), text.replace("{", "{{").replace("}", "}}"))

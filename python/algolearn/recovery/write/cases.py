@@ -95,7 +95,8 @@ def _undecided(graph: FlowGraph, node: Node, given: Sequence[Term], term: Term) 
         return term
     parts: list[Term] = []
     for k, part in enumerate(term.operands):
-        passed = {"and": parts, "or": [op("not", x) for x in parts]}.get(term.function, [])
+        before: dict[str, list[Term]] = {"and": parts, "or": [op("not", x) for x in parts]}
+        passed = before.get(term.function, [])
         if term.function == "choose" and k:
             passed = [parts[0] if k == 1 else op("not", parts[0])]
         parts.append(_undecided(graph, node, [*given, *passed], part))

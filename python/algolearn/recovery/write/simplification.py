@@ -67,9 +67,9 @@ class _Simplifier:
                 return self._oriented(relation, left, right)
             case Operation("minimum" | "maximum" as function, parts):
                 sums = [operands_of(x, "add") for x in parts]
-                if all(sums) and len({x[1] for x in sums}) == 1:
-                    if isinstance(sums[0][1], Constant) and usage.is_number(sums[0][1]):
-                        return op("add", sums[0][1], op(function, *(x[0] for x in sums)))
+                shared = sums[0][1] if all(sums) and len({x[1] for x in sums}) == 1 else None
+                if isinstance(shared, Constant) and usage.is_number(shared):
+                    return op("add", shared, op(function, *(x[0] for x in sums)))
             case Operation("add", (Variable() as left, Variable() as right)):
                 if usage.is_integer(left, right) and self._rank(left) < self._rank(right):
                     return op("add", right, left)
@@ -142,9 +142,9 @@ class _Simplifier:
                 case IfStatement(test, then, otherwise) if test:
                     then, otherwise = self.block(then), self.block(otherwise)
                     # What follows an arm that leaves is the other arm.
-                    if _jumps(then) and not otherwise and _jumps(done[:1]):
-                        if not is_guard(statement):
-                            otherwise, done = done, []
+                    both_leave = _jumps(then) and not otherwise and _jumps(done[:1])
+                    if both_leave and not is_guard(statement):
+                        otherwise, done = done, []
                     written = self._conditional(test, then, otherwise)
                     own = [replace(x, origin=x.origin or statement.origin) for x in written]
                 case WhileStatement(test, inner):
