@@ -71,6 +71,8 @@ unsigned flattened(unsigned a, unsigned b) {
     }
 }
 
+float blend(float x, float y) { return 0.25f * x + y; }
+
 int ticket(int step) {
   static int last;
   return last += step;

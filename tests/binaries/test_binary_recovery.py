@@ -6,6 +6,7 @@ import runpy
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import algolearn as al
@@ -65,6 +66,12 @@ def test_texts_and_tables_are_taken_as_the_signature_says(library):
     table = [[5 * i + j for j in range(5)] for i in range(5)]
     recovered(library(), "transpose", "void f(int n, int m[n][n])").function(5, table)
     assert table == [[5 * j + i for j in range(5)] for i in range(5)]
+
+
+def test_floats_are_rounded_as_the_processor_does(library):
+    blend = recovered(library("x86-64", "O2"), "blend", "float f(float x, float y)").function
+    for x, y in np.random.default_rng(0).normal(0, 1000, (100, 2)).astype(np.float32):
+        assert blend(float(x), float(y)) == np.float32(0.25) * x + y
 
 
 def test_obfuscation_leaves_no_trace(library):

@@ -46,6 +46,15 @@ def test_a_table_with_no_memory_gives_a_plain_function():
     assert found.replay(al.read_log([*rows[:4], {"a": 1, "b": 1, "c": 0}])) == (4, 5)
 
 
+@pytest.mark.parametrize(
+    "output", [lambda x: f"{x // 60}:{x % 60:02}", lambda x: round(x / 100)], ids=["padded", "ties"]
+)
+def test_padded_numbers_and_ties_to_even_hold_beyond_the_rows(output):
+    rows = [{"x": x, "y": output(x)} for x in random.Random(0).choices(range(0, 5000, 5), k=600)]
+    found = al.recover(al.read_log(rows), ["x"], outputs=["y"])
+    assert all(found.function(x) == output(x) for x in range(5000, 9000, 5))
+
+
 def test_the_saved_file_runs_rows_from_the_initial_state(tmp_path):
     found = recovered(running_total, 50, digit)
     found.save(tmp_path / "found.py")

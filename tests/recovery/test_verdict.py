@@ -3,6 +3,7 @@
 import random
 import re
 import runpy
+import zlib
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
@@ -381,3 +382,19 @@ def test_a_result_that_only_the_empty_list_had_is_a_gap():
 def test_a_finding_that_the_policy_has_no_rule_for_is_not_passed_over():
     with pytest.raises(AssertionError):
         policy.has_gap([object()])
+
+
+def test_a_sum_that_never_wrapped_is_refused_where_it_may():
+    def adler(data):
+        a, b = 1, 0
+        for x in data:
+            a = (a + x) % 65521
+            b = (b + a) % 65521
+        return b << 16 | a
+
+    rng = random.Random(0)
+    inputs = [(rng.choices(range(256), k=rng.randrange(60)),) for _ in range(100)]
+    found = al.recover(al.record(adler, inputs))
+    assert found.function([200] * 100) == zlib.adler32(bytes([200] * 100))
+    with pytest.raises(NotImplementedError, match="wraps at 65521"):
+        found.function([200] * 1000)
