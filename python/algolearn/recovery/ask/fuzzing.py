@@ -13,6 +13,7 @@ from functools import partial
 from itertools import permutations
 from typing import Any
 
+from algolearn.synthesis.costs import ENOUGH_RUNS
 from algolearn.synthesis.terms.values import CONTAINERS
 
 Arguments = tuple[Any, ...]
@@ -21,6 +22,8 @@ Slot = tuple[int | None, ...]
 _SIZED = (*CONTAINERS, str)
 _ATTEMPTS = 12
 _LONGEST_RECORD = 4
+# About as often as one of a hundred equally likely numbers comes.
+_SHARE_BEYOND = 0.01
 
 
 def _is_matrix(x: Any) -> bool:
@@ -56,6 +59,22 @@ _FORMS: tuple[tuple[Callable[[Any], bool], Callable[[Any], Any]], ...] = (
 )
 
 
+def _just_beyond(values: Sequence[Any]) -> list[int]:
+    """The integers that a sample may have missed at either end, where few runs came to that end.
+
+    They reach as far as its outermost few values spread, but do not change sign.
+    """
+    if len(values) <= 2 * ENOUGH_RUNS or set(map(type, values)) != {int}:
+        return []
+    found = []
+    for sign in (1, -1):
+        ordered = sorted(sign * x for x in values)
+        end, reach = ordered[-1], ordered[-1] - ordered[-ENOUGH_RUNS]
+        furthest = end + reach if end > 0 else min(end + reach, 0)
+        found += [sign * x for x in (end + 1, furthest) if furthest > end]
+    return found
+
+
 def has_ties(value: Any) -> bool:
     numbers = [x for x in _numbers(value) if x]
     return len(set(numbers)) < len(numbers)
@@ -75,6 +94,7 @@ class InputFuzzer:
         self._count = min(map(len, logged))
         for k in range(self._count):
             self._survey([arguments[k] for arguments in logged], (k,))
+        self._beyond = {slot: _just_beyond(x) for slot, x in self._values.items()}
         self._forms = [
             (k, make)
             for k in range(self._count)
@@ -218,6 +238,8 @@ class InputFuzzer:
             return rebuilt(value, items)
         if not pool or rng.random() > share:
             return value
+        if (beyond := self._beyond[slot]) and rng.random() < _SHARE_BEYOND:
+            return rng.choice(beyond)
         return self._drawn(pool)
 
     def _drawn(self, pool: Sequence[Any]) -> Any:

@@ -32,8 +32,10 @@ from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.terms.building import (
     OPPOSITES,
     TWO,
+    ZERO,
     free_variables,
     joined,
+    negated,
     op,
     operands_of,
     plus,
@@ -152,6 +154,10 @@ def _candidates(part: Part, rows: FittedTerm) -> Iterator[Term]:
     kinds = {Variable(x): type(examples.column(x)[0]) for x in examples.costs}
     yield from variants(term, without_a_part)
     yield from variants(term, _small_changes(kinds))
+    if rows.is_condition and isinstance((*operands_of(term, "not"), term)[0], Variable):
+        # Nothing is cheaper than a variable's truth, so the search looked no further.
+        signs = (op(">", x, ZERO) for x in PlainTerms(examples).scalars)
+        yield from (y for x in signs for y in (x, negated(x, total_order=True)))
     if weak := cost(term) > 2 and is_weak(rows):
         yield from _without_each_variable(rows)
     is_number = not rows.is_condition and type(rows.wanted[0]) in (int, float)

@@ -22,6 +22,8 @@ from algolearn.synthesis.terms.bank import MOST_COST, TermBank
 from algolearn.synthesis.terms.building import (
     OPPOSITES,
     ZERO,
+    free_variables,
+    negated,
     op,
     operands_of,
     rewritten,
@@ -160,19 +162,33 @@ def _meets_nan(test: Term, examples: Examples) -> bool:
 def _idiomatic(test: Term, examples: Examples, wanted: Mask) -> Term:
     """`j > 0 and a[j - 1] > x` fits the other way round too, since `a[-1]` is a cell.
 
-    And a remainder is tested for being 0, not for being no more than that.
+    A remainder is tested for being 0, not for being no more than that. And a cell is read if its
+    index is within the list, though that the list has any items may fit as well.
     """
 
     def ordered(part: Term) -> Term:
         match part:
             case Operation("and" | "or" as function, parts):
-                return op(function, *sorted(parts, key=_cells_read))
+                bounds = _bounds(part, examples)
+                return op(function, *(bounds.get(x, x) for x in sorted(parts, key=_cells_read)))
             case Operation(">" | "<=" as relation, (Operation("modulo") as rest, Constant(0))):
                 return op("!=" if relation == ">" else "==", rest, ZERO)
         return as_threshold(part, examples)
 
     other = rewritten(test, ordered)
     return other if examples.separates(other, wanted) else test
+
+
+def _bounds(test: Term, examples: Examples) -> dict[Term, Term]:
+    """`i < len(a)` for the truth of `a`, and its opposite, where the test reads `a[i]`."""
+    bounds: dict[Term, Term] = {}
+    for part in subterms(test):
+        match part:
+            case Operation("load_cell", (items, index)) if free_variables(index):
+                within = op("<", index, op("length", items))
+                if examples.separates(within, examples.truths(items)[0]):
+                    bounds |= {items: within, negated(items): negated(within, total_order=True)}
+    return bounds
 
 
 def _cells_read(term: Term) -> int:

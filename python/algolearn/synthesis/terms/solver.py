@@ -207,7 +207,7 @@ class Solver:
             yield from self._constants(examples, wanted)
         elif kinds == {bool}:
             if test := self._condition(examples, np.array(wanted, bool)):
-                yield test if examples.fits(test, wanted) else op("bool", test)
+                yield test if {*map(type, examples.values(test))} == {bool} else op("bool", test)
             elif may_choose:
                 yield from self._toggled(examples, wanted)
         else:
