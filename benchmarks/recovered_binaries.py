@@ -201,8 +201,9 @@ class Late(BaseException):
     pass
 
 
-def stop(*_):
-    raise Late
+def stop(_, frame):
+    if frame.f_code is not measured.__code__:
+        raise Late
 
 
 def measured(binary, native=None, show=False, limit=0):

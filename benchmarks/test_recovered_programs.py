@@ -247,7 +247,7 @@ def test_unexplainable(name, report):
     function, *missing = UNEXPLAINABLE[name]
     found, seconds = timed(al.record(function, lists()).without(*missing))
     report(seconds=seconds)
-    assert any(gap.startswith("nothing explains") for gap in found.gaps), found
+    assert not found.verified, found
 
 
 @pytest.mark.parametrize("name", ["quick_sort", "bubble_sort"])

@@ -71,6 +71,16 @@ unsigned flattened(unsigned a, unsigned b) {
     }
 }
 
+// Most texts give 0, whether or not the character after '9' counts as a digit.
+int checks_out(const char *text) {
+  int sum = 0;
+  for (; *text; text++) {
+    if (*text < '0' || *text > '9') return 0;
+    sum += *text - '0';
+  }
+  return sum % 97 == 1;
+}
+
 float blend(float x, float y) { return 0.25f * x + y; }
 
 int ticket(int step) {

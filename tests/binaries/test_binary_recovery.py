@@ -74,6 +74,18 @@ def test_floats_are_rounded_as_the_processor_does(library):
         assert blend(float(x), float(y)) == np.float32(0.25) * x + y
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_boundary_that_seldom_changes_the_result_is_exact(library, seed):
+    binary = al.binary(library("x86-64", "O2"), "checks_out", "int f(char *text)")
+    checks_out = al.recover(binary, seed=seed).function
+    assert [checks_out("9" * 9 + x) for x in ("98", ":7", "/99")] == [1, 0, 0]
+
+
+def test_an_array_with_no_length_is_refused(library):
+    with pytest.raises(al.InputError, match=r"as in `a\[n\]`"):
+        al.recover(al.binary(library(), "total", "int f(const int *a, int n)"))
+
+
 def test_obfuscation_leaves_no_trace(library):
     found = recovered(library("x86-64", "O0"), "flattened", "unsigned f(unsigned a, unsigned b)")
     assert found.function(2**31, 3 * 2**20) == 2**20

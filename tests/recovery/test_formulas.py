@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from algolearn.ir.expressions import Variable
+from algolearn.ir.expressions import Constant, Variable
 from algolearn.synthesis.pieces import (
     Failure,
     Formula,
@@ -19,6 +19,9 @@ from algolearn.synthesis.pieces import (
 )
 from algolearn.synthesis.pieces.bands import Conflict, Polytope
 from algolearn.synthesis.pieces.constants import roundest, simplest
+from algolearn.synthesis.pieces.guards import thin_parts
+from algolearn.synthesis.pieces.table import Table
+from algolearn.synthesis.terms.building import op
 
 
 def draw(domain, count, seed):
@@ -44,6 +47,19 @@ def as_function(found, domain):
         f"lambda {', '.join(domain)}: None if {refuses} else ({found.term})",
         vars(math) | {"math": math},
     )
+
+
+def test_no_mix_of_weights_is_spent_on_one_stray_row():
+    def pay(hours, rate):
+        return hours * rate + max(hours - 40, 0) * rate / 2 + 25 if rate else 218172.6
+
+    domain = {"hours": [x / 2 for x in range(16, 111)], "rate": range(15, 31)}
+    rows = [*draw(domain, 150, 0), {"hours": 0, "rate": 0}]
+    stair = op("math.floor", op("multiply", Constant(2.05), Variable("#0")))
+    line = op("add", op("add", Variable("#0"), stair), Constant(1))
+    for stray, thin in ((rows[-1:], 1), ([], 0)):
+        overtime = [x for x in rows if x["hours"] > 40]
+        assert thin_parts(Table(*table(pay, overtime + stray), None), line) == thin
 
 
 def check(found, function, domain):

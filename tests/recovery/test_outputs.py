@@ -55,6 +55,22 @@ def test_padded_numbers_and_ties_to_even_hold_beyond_the_rows(output):
     assert all(found.function(x) == output(x) for x in range(5000, 9000, 5))
 
 
+def payroll(rate=float):
+    rng = random.Random(0)
+    pairs = [(rng.randint(16, 110) / 2, rng.randint(15, 30)) for _ in range(300)]
+    return [{"h": h, "r": rate(r), "pay": h * r + max(h - 40, 0) * r / 2} for h, r in pairs]
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [([*payroll(), {"pay": 218172.5}], "a total"), (payroll("${:.2f}".format), "plain numbers")],
+    ids=["total", "currency"],
+)
+def test_what_a_spreadsheet_adds_is_named(rows, words):
+    with pytest.raises(al.InputError, match=words):
+        al.recover(al.read_log(rows), ["h", "r"], outputs=["pay"])
+
+
 def test_the_saved_file_runs_rows_from_the_initial_state(tmp_path):
     found = recovered(running_total, 50, digit)
     found.save(tmp_path / "found.py")

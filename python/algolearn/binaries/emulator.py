@@ -23,6 +23,8 @@ from algolearn.binaries.processors import X86_64
 from algolearn.binaries.signature import CHARACTER, Arguments, NumberType, Signature
 from algolearn.errors import RunError
 
+# The cause of a failure that is the signature's fault, and not the input's.
+NO_LENGTH = "no_length"
 # The stack pointer as a run starts leaves room for arguments, and has the usual alignment.
 _STACK_TOP = STACK_END - 0x200
 _CLEARED_STACK = bytes(0x4000)
@@ -121,6 +123,13 @@ class Emulator:
             return RunError(f"it reads {name}, which another library would hold", "import")
         if addresses.STACK - 16 * PAGE <= address < addresses.STACK:
             return RunError("its stack overflows", "memory_limit")
+        for k, x in enumerate(self.signature.parameters):
+            if x.is_single and 0 <= address - argument_address(k) < 2 * PAGE:
+                return RunError(
+                    f"it goes past the one number that `{x.name}` points to; if that is an array, "
+                    f"give its length in the signature, as in `{x.name}[n]`",
+                    NO_LENGTH,
+                )
         return RunError(
             f"it makes a wild access, at {address:#x}; do the signature and the inputs suit it?",
             "wild_access",

@@ -14,7 +14,7 @@ from itertools import islice, pairwise
 from typing import Any
 
 from algolearn.binaries import addresses
-from algolearn.binaries.emulator import Ending, JumpWatcher
+from algolearn.binaries.emulator import NO_LENGTH, Ending, JumpWatcher
 from algolearn.binaries.inputs import InputDrawer, magnitude_of, size_of
 from algolearn.binaries.instructions import Instruction
 from algolearn.binaries.signature import Arguments
@@ -141,7 +141,7 @@ class Explorer:
             try:
                 ending = emulator.run(arguments, instructions)
             except RunError as error:
-                self.failures[str(error)] += 1
+                self._failed(error)
                 # With more instructions, it may yet come to an end.
                 if error.cause != "step_limit" or instructions >= ASKED:
                     self._asked[key] = None
@@ -165,11 +165,16 @@ class Explorer:
                 self._traced += min(_INSTRUCTIONS_IN_A_BLOCK * case.blocks, instructions)
                 if error.cause != "step_limit":
                     case.is_valid = False
-                    self.failures[str(error)] += 1
+                    self._failed(error)
             else:
                 self._traced += len(case.trace.events) + _BLOCKS_FOR_A_RUN
                 self._note(case, case.trace)
         return case.trace
+
+    def _failed(self, error: RunError) -> None:
+        if error.cause == NO_LENGTH:
+            raise InputError(f"the signature does not suit the function: {error}")
+        self.failures[str(error)] += 1
 
     def _note(self, case: Case, trace: Trace) -> None:
         differences: dict[Instruction, set[Any]] = defaultdict(set)

@@ -98,6 +98,8 @@ class Parameter:
     is_pointer: bool = False
     is_text: bool = False
     dimensions: tuple[Any, ...] = ()
+    # Whether it was declared with no length, and is taken to point to one number.
+    is_single: bool = False
 
 
 @dataclass(frozen=True)
@@ -259,7 +261,7 @@ class _Reader:
             return Parameter(name, CHARACTER, is_pointer=True, is_text=True)
         dimensions = [c_ast.Constant("int", "1")] if is_pointer else dimensions
         return Parameter(
-            name, self._number(name, words), bool(dimensions), False, tuple(dimensions)
+            name, self._number(name, words), bool(dimensions), False, tuple(dimensions), is_pointer
         )
 
     def _number(self, name: str, words: list[str]) -> NumberType:

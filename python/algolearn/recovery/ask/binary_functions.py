@@ -140,7 +140,7 @@ class BinaryRecovery(ActiveRecovery):
         return bool(finer)
 
     def _probe(self, explanation: LogExplanation, source: str, is_last: bool) -> tuple[bool, bool]:
-        """The function's own comparisons have been steered to, and no threshold is left."""
+        """The function's own comparisons have been steered to, so `_open` has the cases."""
         return False, False
 
     def _differences(self, explanation: LogExplanation, source: str) -> list[Arguments]:
@@ -176,6 +176,8 @@ class BinaryRecovery(ActiveRecovery):
         trial = Trial.of(explanation)
         findings = findings_of(trial)
         self._witnesses = [x.witness for x in findings if isinstance(x, found.Rival) and x.witness]
+        # A result may be the same on both sides of a threshold, so runs in its margin are logged.
+        self._margins = [replace(x, share=0) for x in findings if type(x) is found.OpenThreshold]
         findings = [
             replace(x, is_variable=False) if isinstance(x, found.Unexplained) else x
             for x in findings
@@ -192,8 +194,9 @@ class BinaryRecovery(ActiveRecovery):
                 inputs.append(self._signature.conformed(witness))
         cases = explorer.ask_all([*inputs, *map(drawer.near, 8 * inputs)])
         asked = self._comparison.failing(cases)
-        if recovery.verified and any(isinstance(x, found.OpenConstant) for x in recovery.findings):
-            program = loaded(recovery.source)
+        is_open = self._margins or any(isinstance(x, found.OpenConstant) for x in recovery.findings)
+        if recovery.verified and is_open:
+            program = loaded(recovery.with_findings(*self._margins).source)
             ends = ((x, outcome_on(program, x)) for x in explorer.cases if x.is_moderate)
             asked += (x for x, end in ends if end and end.exception == "NotImplementedError")
         return [x.arguments for x in asked]

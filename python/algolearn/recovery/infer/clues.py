@@ -26,6 +26,7 @@ from algolearn.rows import Indices
 from algolearn.synthesis.costs import ENOUGH_RUNS, FEW_RUNS
 from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import ONE, ZERO, op, operands_of
+from algolearn.synthesis.terms.coincidence import lossy_parts
 from algolearn.synthesis.terms.evidence import FittedTerm, fitting_rows, is_weak
 from algolearn.synthesis.terms.examples import Examples, at_rows
 from algolearn.synthesis.terms.pricing import cost
@@ -75,8 +76,8 @@ def open_sites(fitting: Fitting) -> list[FittingSite]:
 
 
 def may_imitate_a_variable(fitted: FittedTerm) -> bool:
-    """Whether the term is long, and its rows say little of it or of one case of its value."""
-    if cost(fitted.term) <= _LONG:
+    """Whether the term is long or rounds, and its rows say little of it or of one of its cases."""
+    if cost(fitted.term) <= _LONG and not any(lossy_parts(fitted.term)):
         return False
     arms = () if fitted.is_condition else operands_of(fitted.term, "choose")[1:]
     needing = (fitted.examples.support(~fitting_rows(fitted, x)) for x in arms)

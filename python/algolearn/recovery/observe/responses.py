@@ -31,6 +31,7 @@ from algolearn.synthesis.terms.building import NONE, cell, joined, op
 
 _NUMBER, _TEXT = "number", "text"
 _WHOLE = re.compile(r"(?<!\w)-[1-9][0-9]{0,17}|[0-9]{1,18}")
+_AMOUNT = re.compile(r"[-+]?[$€£¥]\s?-?[0-9][0-9.,]*|[-+]?[0-9][0-9.,]*\s?[$€£¥]")
 _FILLERS = {_NUMBER: 0, _TEXT: ""}
 # Past this many forms or items, a column is a sequence and no record.
 _MOST_FORMS = 8
@@ -83,6 +84,7 @@ class Responses:
             raise InputError(f"no row has any of {', '.join(names)}")
         log = steps_at(log, steps)
         columns = {name: _plain(log.variables[name].tolist()) for name in names}
+        _check_spreadsheet(log, columns, inputs)
         dates = {x: seconds for x in inputs if (seconds := _seconds(columns[x]))}
         return cls(log, tuple(inputs), tuple(outputs), columns | dates, tuple(dates))
 
@@ -200,6 +202,24 @@ class Responses:
         while name in self.columns:
             name += "_"
         return name
+
+
+def _check_spreadsheet(log: Log, columns: Mapping[str, list[Any]], inputs: Sequence[str]) -> None:
+    """Refuses a row of totals, and amounts that the sheet has saved as it shows them."""
+    for name, values in columns.items():
+        if all(x is None or (type(x) is str and _AMOUNT.fullmatch(x)) for x in values):
+            # An output such as $3.50 is a text with two numbers in it, which can be explained.
+            texts = (x for x in values if x and (name in inputs or len(_WHOLE.findall(x)) > 2))
+            if text := next(texts, None):
+                raise InputError(
+                    f"{name} holds amounts as text, such as {text!r}; save them as plain numbers"
+                )
+    given = [columns[x] for x in inputs]
+    if given and all(x[-1] is None and x.count(None) == 1 for x in given) and len(log) > 1:
+        raise InputError(
+            f"row {log.source_row[-1]}, the last, alone has none of the inputs; "
+            "if it is a total, leave it out"
+        )
 
 
 def decimals_of(values: Sequence[Any]) -> int | None:

@@ -44,6 +44,7 @@ from algolearn.synthesis.terms.evidence import (
 from algolearn.synthesis.terms.examples import at_rows
 from algolearn.synthesis.terms.pricing import BITS_PER_COST, constant_cost, cost
 from algolearn.synthesis.terms.values import CONTAINERS, MUTABLE, same
+from algolearn.synthesis.words.tables import look_ups
 
 # With no states the search also chooses where the branches are, so coincidence is likelier.
 _SUPPORT_IF_INFERRED = 5
@@ -185,6 +186,21 @@ def _hides_thresholds(rows: FittedTerm) -> bool:
     return False
 
 
+def _only_lists_its_rows(rows: FittedTerm) -> bool:
+    """Whether most runs read an entry of a table with holes that no other run reads.
+
+    As many new runs would then need an entry that it lacks.
+    """
+    runs = rows.examples.runs.tolist()
+    for table, key in (x.operands for x in look_ups(rows.term)):
+        if isinstance(table, Constant) and isinstance(table.value, dict):
+            reads = set(zip(map(repr, rows.examples.values(key)), runs, strict=True))
+            readers = Counter(x for x, _ in reads)
+            if 2 * len({run for x, run in reads if readers[x] == 1}) > len(set(runs)):
+                return True
+    return False
+
+
 def _may_stand_for_a_variable(trial: Trial, part: Part) -> bool:
     """Steps that do nothing may set one that the log lacks, and a long term can imitate that."""
     if trial.inferred or not (part.is_test or operands_of(part.term, "choose")):
@@ -208,7 +224,7 @@ def _is_overfitted(trial: Trial, part: Part) -> bool:
     rows = trial.rows[part]
     if trial.circling and is_exhaustive(rows.examples):
         return False
-    if _hides_thresholds(rows) or _may_stand_for_a_variable(trial, part):
+    if _hides_thresholds(rows) or _only_lists_its_rows(rows) or _may_stand_for_a_variable(trial, part):
         return True
     if not _decides(rows):
         return says_too_much(rows)

@@ -85,11 +85,31 @@ class _Margin:
         return {test: ways[0], opposite(test): ways[1]}
 
 
-def thin_tests(table: Table, term: Term) -> int:
-    """How many of the formula's comparisons matter, one way or the other, to too few runs."""
-    tests = (x for x in sites_in(Site(term)) if operands_of(x.term, *ORDERS, *_EQUALITIES))
-    ways = ([~table.fits(with_part(term, x.path, y)) for y in (_TRUE, _FALSE)] for x in tests)
+def thin_parts(table: Table, term: Term) -> int:
+    """How many comparisons matter, one way or the other, to too few runs, and how many sums do."""
+    sites = list(sites_in(Site(term)))
+    tests = (x for x in sites if operands_of(x.term, *ORDERS, *_EQUALITIES))
+    ways = [[~table.fits(with_part(term, x.path, y)) for y in (_TRUE, _FALSE)] for x in tests]
+    sums = {x.path: x for x in sites if operands_of(x.term, "add", "subtract")}
+    ways += (_lone_rows(table, x) for path, x in sums.items() if not path or path[:-1] not in sums)
     return sum(any(0 < table.support(x) < LEAST_SUPPORT for x in own) for own in ways)
+
+
+def _lone_rows(table: Table, site: Site) -> list[Mask]:
+    """Those that alone decide some mix of a sum's weights, which would then fit any value there.
+
+    They are the rows whose leverage is 1. A stray row, such as a spreadsheet's total, can be one.
+    """
+    summands = np.array([table.values(x) for x in sum_of(site.term)]).reshape(-1, len(table))
+    reached = np.isfinite(summands).all(axis=0) & summands.any(axis=0)
+    for test in site.context:
+        reached &= table.holds(test)
+    if not reached.any():
+        return []
+    own = summands[:, reached] / np.abs(summands[:, reached]).max(axis=0)
+    leverage = np.zeros(len(table))
+    leverage[reached] = (np.linalg.pinv(own, rcond=FUZZ) * own.T).sum(axis=1)
+    return [np.arange(len(table)) == x for x in np.flatnonzero(leverage > 1 - math.sqrt(FUZZ))]
 
 
 class Guards(Guarding):

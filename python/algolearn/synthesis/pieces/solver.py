@@ -18,7 +18,7 @@ from algolearn.synthesis.pieces.cover import (
     covered,
     echoes,
 )
-from algolearn.synthesis.pieces.guards import Guards, thin_tests
+from algolearn.synthesis.pieces.guards import Guards, thin_parts
 from algolearn.synthesis.pieces.regression import Model
 from algolearn.synthesis.pieces.sites import Guard
 from algolearn.synthesis.pieces.table import Column, Floats, Table
@@ -173,7 +173,7 @@ class _Trials:
             tree = replace(tree, bits=tree.bits * _SUM_OF_PARTS)
         if tree.is_sound:
             is_false = not table.fits(tree.term).all() or is_a_patchwork(table, tree, pieces)
-            tree = replace(tree, weak=len(pieces) if is_false else thin_tests(table, tree.term))
+            tree = replace(tree, weak=len(pieces) if is_false else thin_parts(table, tree.term))
         self.found[key] = tree, search
         # Now that each piece has its rows, none is pulled by those of another.
         if 0 < tree.wrong <= _SMALL_SHARE * len(table):
