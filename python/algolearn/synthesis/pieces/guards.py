@@ -226,7 +226,7 @@ class Guards(Guarding):
                 if self.table.holds(test, self.table.made_up).any():
                     yield self._guard(site, test, reason, (_TRUE, _FALSE))
 
-    def _ties(self, site: Site, test: Operation | Term) -> Iterator[Guard]:
+    def _ties(self, site: Site, test: Term) -> Iterator[Guard]:
         """At a tie of reals, the last bit decides, and that depends on how the test is written."""
         table = self.table
         measure, limit = operands_of(test, *ORDERS)

@@ -45,14 +45,10 @@ _TABLE_ALLOWANCE = 1.25
 def reworded(table: Table, term: Term) -> Term:
     inputs = {x: np.append(y, table.made_up[x][:_MADE_UP_ROWS]) for x, y in table.inputs.items()}
     wanted = table.values(term, inputs)
-    refused: set[Term] = set()
 
     def keeps(other: Term) -> bool:
         values = table.values(other, inputs)
-        if np.allclose(values, wanted, FUZZ, table.fuzz.min(), equal_nan=True):
-            return True
-        refused.add(other)
-        return False
+        return np.allclose(values, wanted, FUZZ, table.fuzz.min(), equal_nan=True)
 
     rules: Sequence[Callable[[Term], Iterator[Term]]] = (
         *(partial(x, table) for x in (_looked_up, _tabled, _least)),

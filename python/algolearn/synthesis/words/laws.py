@@ -19,7 +19,7 @@ from algolearn.synthesis.terms.building import ZERO, free_variables, op, operand
 from algolearn.synthesis.terms.effort import SECOND, WorkBudget
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.refinement import Refinement
-from algolearn.synthesis.words.bitwise import Span, bit_test, bitwise_laws, set_bits
+from algolearn.synthesis.words.bitwise import Span, bit_test, bitwise_laws
 from algolearn.synthesis.words.columns import WIDTHS, Column, Columns, integer_columns
 from algolearn.synthesis.words.mixers import finalizers, folded_sums
 from algolearn.synthesis.words.modular import congruence, mixed_laws, modular_laws
@@ -84,7 +84,7 @@ def _refined(
             return None
         laws = propose(Columns(few, operands, expected))
         fitting = (x for x in laws if few.fits(x, expected))
-        return next((x for x in fitting if _pays(x, few, expected, operands)), None)
+        return next((x for x in fitting if _pays(x, expected, operands)), None)
 
     rows = np.random.default_rng(0).permutation(subsample(np.arange(len(wanted)), _ROWS))
     return Refinement(rows, _MORE_ROWS, _ROUNDS).first(first, lambda x: examples.misses(x, wanted))
@@ -95,7 +95,7 @@ def _looks_mixed(target: Column) -> bool:
     return target.width >= WIDTHS[1] and 8 * target.planes[-1].bit_count() > len(target.values)
 
 
-def _pays(law: Term, examples: Examples, wanted: Sequence[int], operands: Sequence[Column]) -> bool:
+def _pays(law: Term, wanted: Sequence[int], operands: Sequence[Column]) -> bool:
     """Whether the values, on the rows where the operands differ, take twice the law's bits."""
     parts = set(subterms(law))
     read = [x.values for x in operands if x.term in parts]
@@ -171,7 +171,7 @@ def _solved_starts(
         return
     flips = (x ^ results[0] for x in results[1:-3])
     if (labels := Span(x & ones(64) for x in flips).solve(wanted[0] ^ results[0])) is not None:
-        yield sum(1 << k for k in set_bits(labels))
+        yield labels
     start = 0
     for bit in range(64):
         if any((x ^ y) & ones(bit + 1) for x, y in zip(given(start), wanted, strict=True)):

@@ -107,9 +107,9 @@ def rotated_by(term: Term, places: int, width: int) -> Term:
     return rotated(term, Constant(min(places, width - places)), width, left=2 * places <= width)
 
 
-def xorshift(places: int, width: int, of: Term = WORD) -> Term:
-    part = shifted(of, places)
-    return xor(of, masked(part, ones(width)) if places > 0 else part)
+def xorshift(places: int, width: int) -> Term:
+    part = shifted(WORD, places)
+    return xor(WORD, masked(part, ones(width)) if places > 0 else part)
 
 
 def in_steps(name: str, start: Term, steps: Sequence[Term]) -> Term:

@@ -125,8 +125,7 @@ class _Writer:
 
     @property
     def _event(self) -> Term:
-        inputs = [Variable(x) for x in self.steps.inputs]
-        return inputs[0] if len(inputs) == 1 else tupled(inputs)
+        return tupled([Variable(x) for x in self.steps.inputs])
 
     def _value(self, event: int) -> Any:
         values = self.steps.events[event]
