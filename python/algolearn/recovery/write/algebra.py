@@ -21,6 +21,7 @@ from algolearn.recovery.statements import Statement
 from algolearn.recovery.write.flow_graph import FlowGraph, Node, has_call_or_change
 from algolearn.recovery.write.usage import BOOLEAN, INTEGER, SEQUENCES, TEXT, Usage
 from algolearn.synthesis.terms.building import (
+    BITWISE,
     ONE,
     OPPOSITES,
     ORDERS,
@@ -45,7 +46,6 @@ _LINEAR = ("add", "subtract", "multiply", "negate")
 _FOLDED = {*BINARY_OPERATORS.values(), *OPPOSITES} - {"shift_left", "power"}
 _FOLDED |= {"negate", "not", "bool", "int", "minimum", "maximum", "absolute", "make_tuple"}
 _BYTE = 256
-BITWISE = ("bit_xor", "bit_or", "bit_and")
 
 
 def size(term: Term) -> int:

@@ -15,9 +15,11 @@ from algolearn.recovery.write.proofs import step_of
 from algolearn.recovery.write.usage import BOOLEAN, TEXT
 from algolearn.recovery.write.variables import rename
 from algolearn.synthesis.terms.building import (
+    BITWISE,
     MINUS_ONE,
     ONE,
     ORDERS,
+    SHIFTS,
     free_variables,
     operands_of,
     replaced,
@@ -29,7 +31,7 @@ _UNREAD = ("_",)
 # Of a variable that is updated from itself, by the outermost operation.
 _GATHERING = {"add": "total", "subtract": "total", "multiply": "product"}
 _GATHERING |= {"minimum": "smallest", "maximum": "largest", "divide": "rest", "modulo": "rest"}
-_GATHERING |= dict.fromkeys(("bit_xor", "bit_or", "bit_and", "shift_left", "shift_right"), "bits")
+_GATHERING |= dict.fromkeys((*BITWISE, *SHIFTS), "bits")
 _MEASURING = {"modulo": "remainder", "divide": "quotient", "subtract": "difference"}
 _MEASURING |= {"add": "total", "multiply": "product", "call": "result"}
 _MEASURING |= {"minimum": "smallest", "maximum": "largest"}

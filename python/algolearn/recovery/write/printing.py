@@ -26,10 +26,11 @@ from algolearn.recovery.statements import (
     nested,
     terms_of,
 )
-from algolearn.recovery.write.algebra import BITWISE
 from algolearn.recovery.write.flow_graph import has_call_or_change
 from algolearn.recovery.write.usage import SCALARS, Usage
 from algolearn.synthesis.terms.building import (
+    BITWISE,
+    MIRRORED,
     NONE,
     OPPOSITES,
     ORDERS,
@@ -44,7 +45,6 @@ from algolearn.synthesis.words.spelling import Helper
 # No such name is defined, so a program with a gap fails there and gives no wrong answer.
 _UNDEFINED = "UNEXPLAINED"
 _OPERATORS = {function: operator for operator, function in BINARY_OPERATORS.items()}
-MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 # What the search's own variables are called, if those names are free.
 _STAND_INS = {"i": "ijkmpq", "j": "jkmpq", "x": "xuw", "y": "yv", "z": "z"}
 

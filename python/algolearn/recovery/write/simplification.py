@@ -24,11 +24,12 @@ from algolearn.recovery.statements import (
     mapped,
     nested,
 )
-from algolearn.recovery.write.algebra import BITWISE, difference, simplified, sum_of, term_of_sum
+from algolearn.recovery.write.algebra import difference, simplified, sum_of, term_of_sum
 from algolearn.recovery.write.flow_graph import has_call_or_change, is_harmless
-from algolearn.recovery.write.printing import MIRRORED
 from algolearn.recovery.write.usage import BOOLEAN, INTEGER, TEXT, Usage
 from algolearn.synthesis.terms.building import (
+    BITWISE,
+    MIRRORED,
     NONE,
     ONE,
     ORDERS,

@@ -19,7 +19,7 @@ from algolearn.recovery.fit.explanation import LogExplanation
 from algolearn.recovery.observe.frames import IMPLICIT_EXCEPTIONS, FunctionRows
 from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.recovery.statements import IfStatement, nested
-from algolearn.synthesis.terms.building import OPPOSITES, free_variables, negated
+from algolearn.synthesis.terms.building import BITWISE, OPPOSITES, SHIFTS, free_variables, negated
 from algolearn.synthesis.terms.examples import Examples, subsample
 from algolearn.synthesis.terms.values import CONTAINERS, NUMBERS
 
@@ -41,8 +41,7 @@ _COUNTS = ("length", "ord", "int", ".count", ".index", "math.gcd", "math.ceil", 
 _TRUTHS = (*OPPOSITES, "not", "bool", "any", "all", "isinstance")
 # These give an integer of truth values too, and those give the kind that their operands share.
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "modulo", "negate", "absolute", "invert")
-_ARITHMETIC_OF_BITS = ("shift_left", "shift_right")
-_CLOSED = ("minimum", "maximum", "and", "or", "bit_and", "bit_or", "bit_xor", "add")
+_CLOSED = ("minimum", "maximum", "and", "or", *BITWISE, "add")
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ class Usage:
                 return self.kind(container)
         function = term.function
         kinds = set(map(self.kind, term.operands[function == "choose" :]))
-        if function in (*_ARITHMETIC, *_ARITHMETIC_OF_BITS) and kinds <= {INTEGER, BOOLEAN}:
+        if function in (*_ARITHMETIC, *SHIFTS) and kinds <= {INTEGER, BOOLEAN}:
             return INTEGER
         if function in (*_CLOSED, "choose") and len(kinds) == 1:
             return kinds.pop()

@@ -16,7 +16,11 @@ NONE, ZERO, ONE, TWO, MINUS_ONE = map(Constant, (None, 0, 1, 2, -1))
 OPPOSITES = {"<": ">=", "<=": ">", "==": "!=", "is_member": "is_no_member"}
 OPPOSITES |= {"identical": "not_identical"}
 OPPOSITES |= {opposite: relation for relation, opposite in OPPOSITES.items()}
+# What a relation becomes when its sides change places.
+MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 ORDERS = ("<", "<=", ">", ">=")
+BITWISE = ("bit_and", "bit_or", "bit_xor")
+SHIFTS = ("shift_left", "shift_right")
 
 
 def op(function: str, *operands: Term) -> Operation:

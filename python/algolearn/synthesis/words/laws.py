@@ -15,7 +15,15 @@ import numpy as np
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
 from algolearn.rows import Indices
 from algolearn.synthesis.evaluation import Mask
-from algolearn.synthesis.terms.building import ZERO, free_variables, op, operands_of, rewritten
+from algolearn.synthesis.terms.building import (
+    BITWISE,
+    SHIFTS,
+    ZERO,
+    free_variables,
+    op,
+    operands_of,
+    rewritten,
+)
 from algolearn.synthesis.terms.effort import SECOND, WorkBudget
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.refinement import Refinement
@@ -107,8 +115,7 @@ def _pays(law: Term, wanted: Sequence[int], operands: Sequence[Column]) -> bool:
 
 def is_bitwise(term: Term) -> bool:
     """Whether it treats some integer as bits."""
-    functions = ("apply", "bit_and", "bit_or", "bit_xor", "shift_left", "shift_right")
-    return any(operands_of(part, *functions) for part in subterms(term))
+    return any(operands_of(part, "apply", *BITWISE, *SHIFTS) for part in subterms(term))
 
 
 def respelled(term: Term, examples: Examples) -> Term:

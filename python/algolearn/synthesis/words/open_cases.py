@@ -12,15 +12,22 @@ from operator import or_
 from typing import NamedTuple
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
-from algolearn.synthesis.terms.building import ZERO, joined, negated, op, operands_of
+from algolearn.synthesis.terms.building import (
+    BITWISE,
+    SHIFTS,
+    ZERO,
+    joined,
+    negated,
+    op,
+    operands_of,
+)
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.words.columns import WIDTHS
 from algolearn.synthesis.words.spelling import Helper, masked, ones
 
-_BITWISE = ("bit_and", "bit_or", "bit_xor", ".bit_count")
+_ON_BITS = (*BITWISE, ".bit_count")
 _KINDS_OF_LETTER = (".isdigit", ".isupper", ".islower")
 LETTER_CLASSES = (*_KINDS_OF_LETTER, ".isalpha", ".isalnum", ".isspace")
-_SHIFTS = ("shift_left", "shift_right")
 
 
 class OpenCase(NamedTuple):
@@ -86,7 +93,7 @@ def _shifts_a_word(term: Term) -> bool:
     """Whether it applies a helper that was made for words of one width."""
     match term:
         case Operation("apply", (Constant(Helper(steps=steps)), *_)):
-            return any(operands_of(x, *_SHIFTS) for step, _ in steps for x in subterms(step))
+            return any(operands_of(x, *SHIFTS) for step, _ in steps for x in subterms(step))
     return False
 
 
@@ -150,14 +157,14 @@ def _unfilled_fields(fields: Sequence[Term], examples: Examples) -> Iterator[Ope
 
 
 def _is_on_bits(term: Term) -> bool:
-    shift = operands_of(term, *_SHIFTS)
-    return bool(operands_of(term, *_BITWISE) or (shift and isinstance(shift[1], Constant)))
+    shift = operands_of(term, *SHIFTS)
+    return bool(operands_of(term, *_ON_BITS) or (shift and isinstance(shift[1], Constant)))
 
 
 def _leaves(term: Term) -> Iterator[Term]:
-    if operands_of(term, *_SHIFTS) and _is_on_bits(term):
-        yield from _leaves(operands_of(term, *_SHIFTS)[0])
-    elif operands := operands_of(term, *_BITWISE):
+    if operands_of(term, *SHIFTS) and _is_on_bits(term):
+        yield from _leaves(operands_of(term, *SHIFTS)[0])
+    elif operands := operands_of(term, *_ON_BITS):
         yield from (leaf for operand in operands for leaf in _leaves(operand))
     else:
         yield term
