@@ -25,7 +25,14 @@ from algolearn.recovery.statements import (
     term_of,
 )
 from algolearn.recovery.write.usage import SCALARS, Usage
-from algolearn.synthesis.terms.building import OPPOSITES, free_variables, negated, op, operands_of
+from algolearn.synthesis.terms.building import (
+    OPPOSITES,
+    free_variables,
+    is_fresh,
+    negated,
+    op,
+    operands_of,
+)
 
 # Operations that cannot fail on values of the right types.
 _TOTAL = {*OPPOSITES, "add", "subtract", "multiply", "negate", "invert", "absolute", "length"}
@@ -136,7 +143,7 @@ class FlowGraph:
         self.pure: frozenset[str] = frozenset()
         self.pinned = frozenset(pinned)
         self.tidy()
-        own = {x for node in self.nodes for x in node.assigns if x.startswith("<") or x == "_"}
+        own = {x for node in self.nodes for x in node.assigns if is_fresh(x) or x == "_"}
         self.nameless = (own | usage.registers) - self.pinned
 
     def tidy(self) -> None:

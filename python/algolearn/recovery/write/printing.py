@@ -35,6 +35,7 @@ from algolearn.synthesis.terms.building import (
     OPPOSITES,
     ORDERS,
     free_variables,
+    is_fresh,
     joined,
     op,
     operands_of,
@@ -52,9 +53,7 @@ _STAND_INS = {"i": "ijkmpq", "j": "jkmpq", "x": "xuw", "y": "yv", "z": "z"}
 def identifiers(names: Iterable[str], reserved: Collection[str] = ()) -> dict[str, str]:
     """A distinct Python name for each of these, and the same name where it is one."""
     found: dict[str, str] = {}
-    for given in sorted(
-        dict.fromkeys(names), key=lambda x: (x.startswith("<"), not x.isidentifier())
-    ):
+    for given in sorted(dict.fromkeys(names), key=lambda x: (is_fresh(x), not x.isidentifier())):
         taken = {*found.values(), *reserved, _UNDEFINED, "__debug__"}
         name = unicodedata.normalize("NFKC", given)
         if internal := re.fullmatch(r"<(\w+?)'*([xyz])?( .*)?>", name, re.DOTALL):

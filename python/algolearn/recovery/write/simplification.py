@@ -35,6 +35,7 @@ from algolearn.synthesis.terms.building import (
     ORDERS,
     ZERO,
     free_variables,
+    is_fresh,
     negated,
     op,
     operands_of,
@@ -82,7 +83,7 @@ class _Simplifier:
     def _rank(self, side: Term) -> tuple[float, int]:
         """How often it changes. The items of a comprehension do more often than any variable."""
         names = free_variables(side)
-        rates = (self.usage.activity.get(x, math.inf if x.startswith("<") else 0) for x in names)
+        rates = (self.usage.activity.get(x, math.inf if is_fresh(x) else 0) for x in names)
         # Of two that change alike, `setpoint - 0.5` or `len(a)` is the bound.
         shifted = any(isinstance(x, Constant) for x in operands_of(side, "add", "subtract"))
         is_bound = (shifted and len(names) == 1) or operands_of(side, "length")

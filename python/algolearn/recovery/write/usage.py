@@ -19,7 +19,14 @@ from algolearn.recovery.fit.explanation import LogExplanation
 from algolearn.recovery.observe.frames import IMPLICIT_EXCEPTIONS, FunctionRows
 from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.recovery.statements import IfStatement, nested
-from algolearn.synthesis.terms.building import BITWISE, OPPOSITES, SHIFTS, free_variables, negated
+from algolearn.synthesis.terms.building import (
+    BITWISE,
+    OPPOSITES,
+    SHIFTS,
+    free_variables,
+    is_fresh,
+    negated,
+)
 from algolearn.synthesis.terms.examples import Examples, subsample
 from algolearn.synthesis.terms.values import CONTAINERS, NUMBERS
 
@@ -173,7 +180,7 @@ def _kind(values: Sequence[Any], others: Iterable[type] = ()) -> Kind:
 
 def _registers(routine: DraftRoutine) -> frozenset[str]:
     """Those that are marked as such. A person may write `rsi` or `v1` too, but not only those."""
-    logged = [x for x in routine.variables if not x.startswith("<")]
+    logged = [x for x in routine.variables if not is_fresh(x)]
     if all(_REGISTER.fullmatch(x) for x in logged if x not in routine.parameters):
         return frozenset(x for x in logged if x.startswith(_MARK) or _REGISTER.fullmatch(x))
     return frozenset(x for x in logged if x.startswith(_MARK))

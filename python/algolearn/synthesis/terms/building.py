@@ -122,6 +122,11 @@ def fresh(name: str, taken: Collection[str]) -> Variable:
     return Variable(f"<{name}>")
 
 
+def is_fresh(name: str) -> bool:
+    """Whether the variable is the search's own, and not the log's."""
+    return name.startswith("<")
+
+
 def rewritten(term: Term, change: Callable[[Term], Term]) -> Term:
     """The term with `change` applied to each part, from the leaves up."""
     if isinstance(term, Operation):
