@@ -121,6 +121,11 @@ def simplest_beside(divisor: int, low: float, high: float) -> Fraction:
     return above / divisor if is_shared else alone
 
 
+def usual_phases(divisor: int) -> tuple[int, int, int]:
+    """What is added before a floor division to round down, to the nearest, and up."""
+    return 0, divisor // 2, divisor - 1
+
+
 def joint_bits(values: Sequence[Fraction]) -> float:
     """What some numbers cost, each by itself or over one divisor."""
     divisor = Fraction(math.lcm(*(x.denominator for x in values)))

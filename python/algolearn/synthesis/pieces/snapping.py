@@ -27,6 +27,7 @@ from algolearn.synthesis.pieces.constants import (
     roundest,
     simplest,
     simplest_beside,
+    usual_phases,
 )
 from algolearn.synthesis.pieces.regression import LEAST_LEVELS, REACH, Factor, Feature
 from algolearn.synthesis.pieces.scans import above
@@ -390,12 +391,12 @@ class Line:
         def floor(phase: int) -> Sum:
             whole, part = divmod(phase, divisor)
             # What rounds down, to the nearest or up is written so, with the rest outside.
-            whole *= part in (0, divisor // 2, divisor - 1)
+            whole *= part in usual_phases(divisor)
             total = written({**dividend, ONE: Fraction(phase - whole * divisor)})
             term = op("divide", total, Constant(divisor)) if divisor > 1 else total
             return {term: Fraction(1), ONE: Fraction(whole)}
 
-        usual = (high - (high - x) % divisor for x in (0, divisor // 2, divisor - 1))
+        usual = (high - (high - x) % divisor for x in usual_phases(divisor))
         phases = [*(x for x in usual if x >= low), int(roundest(low, high))]
         yield floor(phases[0])
         for phase in (phases[0], phases[0] - divisor + 1):

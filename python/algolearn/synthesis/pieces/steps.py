@@ -20,6 +20,7 @@ from algolearn.synthesis.pieces.constants import (
     plain,
     roundest,
     simplest,
+    usual_phases,
 )
 from algolearn.synthesis.pieces.sites import (
     MOST_POINTS,
@@ -213,7 +214,7 @@ def at_usual_phases(stair: Term) -> Iterator[Term]:
     match stair:
         case Operation("divide", (dividend, Constant(int() as divisor))):
             total = sum_of(dividend)
-            phase, usual = total.get(ONE, 0), (0, divisor // 2, divisor - 1)
+            phase, usual = total.get(ONE, 0), usual_phases(divisor)
             for part in usual if phase % divisor not in usual else ():
                 moved = op("divide", written({**total, ONE: Fraction(part)}), Constant(divisor))
                 yield plus(moved, round((phase - part) / divisor))

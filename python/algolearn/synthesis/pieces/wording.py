@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, variables
-from algolearn.synthesis.pieces.constants import exactly, places
+from algolearn.synthesis.pieces.constants import exactly, places, usual_phases
 from algolearn.synthesis.pieces.sums import (
     Sum,
     combined,
@@ -171,7 +171,7 @@ def _from(line: Term, x: Term, start: Fraction) -> Term | None:
         if set(dividend) != {x} or not (phase or base):
             return None
         steps, phase = divmod(dividend[x] * start + phase, divisor)
-        if phase not in (0, divisor // 2, divisor - 1):
+        if phase not in usual_phases(divisor):
             return None
         above = product([beyond, number(dividend[x])])
         above = op("add", above, number(phase)) if phase else above

@@ -12,6 +12,7 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Term
 from algolearn.synthesis.evaluation import Values
+from algolearn.synthesis.pieces.constants import usual_phases
 from algolearn.synthesis.terms.bank import TermBank
 from algolearn.synthesis.terms.building import op, plus
 from algolearn.synthesis.terms.effort import DEEP, Effort
@@ -92,7 +93,7 @@ def _staircases(bank: TermBank, terms: Sequence[int], wanted: Values) -> Iterato
         for factor, divisor, j in sorted(rates, key=lambda x: _digits(x[0]) + _digits(x[1]))[:1]:
             least, most = int(rests[j].max()), int(rests[j].min()) + divisor - 1
             # Rounding down, to the nearest or up is likelier than any other offset.
-            offsets = (x for x in (0, divisor // 2, divisor - 1) if least <= x <= most)
+            offsets = (x for x in usual_phases(divisor) if least <= x <= most)
             (term,) = bank.terms([terms[k]])
             scaled = term if factor == 1 else op("multiply", Constant(factor), term)
             yield op("divide", plus(scaled, next(offsets, least)), Constant(divisor))
