@@ -38,7 +38,7 @@ from algolearn.synthesis.pieces.sites import (
 )
 from algolearn.synthesis.pieces.steps import ROUNDINGS, StepGuards, at_usual_phases
 from algolearn.synthesis.pieces.sums import number, sum_of, unrounded
-from algolearn.synthesis.pieces.table import FUZZ, TIE, Floats, Table, decimals_of
+from algolearn.synthesis.pieces.table import FUZZ, TIE, Floats, Table, decimals_of, unit_of
 from algolearn.synthesis.terms.building import (
     ONE,
     ORDERS,
@@ -147,7 +147,7 @@ class Guards(Guarding):
             test = op(relation, measure, number(sign * knot))
         self.term = with_part(self.term, site.path, test)
         decimals = decimals_of(values)
-        has_room = decimals is None or beyond - last > 1.5 * 10.0**-decimals
+        has_room = decimals is None or beyond - last > 1.5 * unit_of(decimals)
         if decimals is not None:
             margin = replace(margin, last=round(last, decimals), beyond=round(beyond, decimals))
         return replace(margin, is_knot=knot is not None, is_open=has_room and not is_sure)

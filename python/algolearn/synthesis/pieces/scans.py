@@ -25,7 +25,7 @@ from algolearn.synthesis.pieces.regression import (
     curve,
 )
 from algolearn.synthesis.pieces.sums import number, scaled, written
-from algolearn.synthesis.pieces.table import FEW_VALUES, LARGEST, TIE, Floats, Table
+from algolearn.synthesis.pieces.table import FEW_VALUES, LARGEST, TIE, Floats, Table, unit_of
 from algolearn.synthesis.terms.building import ONE, op
 
 _BINS = 2048
@@ -84,7 +84,7 @@ def _peaks(
     values = feature.values[model.rows]
     if (distinct := len(np.unique(values))) <= FEW_VALUES:
         return
-    unit = 0.0 if feature.decimals is None else 10.0**-feature.decimals
+    unit = unit_of(feature.decimals)
     span = float(np.ptp(values))
     width = max(span / (_BINS - 1), unit)
     bins = np.rint((values - values.min()) / width).astype(np.int64)

@@ -62,7 +62,7 @@ class Column:
     @property
     def unit(self) -> float:
         """The step of its grid, or 0 if it has none."""
-        return 1.0 if self.is_whole else 0.0 if self.decimals is None else 10.0**-self.decimals
+        return 1.0 if self.is_whole else unit_of(self.decimals)
 
     @property
     def error(self) -> float:
@@ -92,6 +92,11 @@ def decimals_of(values: Floats) -> int | None:
         if (np.abs(scaled - np.rint(scaled)) <= np.minimum(FUZZ * np.abs(scaled), 1e-3)).all():
             return decimals
     return None
+
+
+def unit_of(decimals: int | None) -> float:
+    """The step of a grid of so many decimals, or 0 if there is no grid."""
+    return 0.0 if decimals is None else 10.0**-decimals
 
 
 def _is_number(value: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from algolearn.files.object_columns import objects
 from algolearn.ir.expressions import Term
-from algolearn.synthesis.pieces.table import FEW_VALUES, decimals_of
+from algolearn.synthesis.pieces.table import FEW_VALUES, decimals_of, unit_of
 from algolearn.synthesis.terms.building import free_variables
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.intervals import Rounded, ends
@@ -79,7 +79,7 @@ def logged_decimals(values: Iterable[Any]) -> int | None:
 
 
 def reach_of(decimals: int | None) -> float:
-    return 0.0 if decimals is None else ALLOWANCE * 10.0**-decimals
+    return ALLOWANCE * unit_of(decimals)
 
 
 def fits_within_rounding(

@@ -13,7 +13,6 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from algolearn import _search
 from algolearn.ir.expressions import Constant, Term, Variable, variables
@@ -23,10 +22,9 @@ from algolearn.rows import Indices, Mask, number_rows
 from algolearn.synthesis.costs import LEAST_SUPPORT, x_log_x
 from algolearn.synthesis.pieces import Failure, find_pieces
 from algolearn.synthesis.pieces.constants import roundest
+from algolearn.synthesis.pieces.table import Floats, unit_of
 from algolearn.synthesis.terms.building import ONE, ZERO, op
 from algolearn.synthesis.terms.examples import at_rows
-
-Floats = NDArray[np.float64]
 
 # More rows slow each trial down, and tell little more.
 _MOST_ROWS = 3000
@@ -256,7 +254,7 @@ def _best_cut(values: Floats, counts: Floats, is_free: bool) -> tuple[float, flo
 
 
 def _unit(*series: Series) -> float:
-    return min(0 if x.decimals is None else 10.0**-x.decimals for x in series)
+    return min(unit_of(x.decimals) for x in series)
 
 
 def flags_of(series: Series) -> Iterator[tuple[Term, Mask]]:

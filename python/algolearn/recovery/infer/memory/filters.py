@@ -14,11 +14,11 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.recovery.infer.memory import earlier
-from algolearn.recovery.infer.memory.doubt import Floats
 from algolearn.recovery.infer.memory.table import Inquiry, Proposal
 from algolearn.recovery.transducer import assign
 from algolearn.rows import Indices
 from algolearn.synthesis.pieces.constants import as_ratio, number_bits, plain, simplest
+from algolearn.synthesis.pieces.table import FUZZ, Floats, unit_of
 from algolearn.synthesis.terms.building import op
 
 _MOST_POLES, _MOST_TAPS = 4, 16
@@ -35,8 +35,8 @@ def linear_filters(inquiry: Inquiry) -> Iterator[Proposal]:
     inputs = [x for x in table.inputs if table[x].numbers is not None and x not in clocks]
     if series.numbers is None or series.is_label or series.present or not inputs:
         return
-    spread = 10.0**-series.decimals / 12**0.5 if series.rounded and series.decimals else 0
-    spread = max(spread, 1e-11 * np.abs(series.numbers).max())
+    spread = unit_of(series.decimals) / 12**0.5 if series.rounded and series.decimals else 0
+    spread = max(spread, FUZZ * np.abs(series.numbers).max())
     position, learning = table.responses.position, inquiry.learning()
     orders = [x for x in product(range(_MOST_POLES + 1), range(_MOST_TAPS)) if any(x)]
     for poles, taps in sorted(orders, key=lambda x: x[0] + len(inputs) * x[1]):

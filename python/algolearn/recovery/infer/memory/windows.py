@@ -14,12 +14,13 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Term, Variable, variables
 from algolearn.recovery.infer.memory import earlier
-from algolearn.recovery.infer.memory.doubt import VIEWS, Floats, flags_of
+from algolearn.recovery.infer.memory.doubt import VIEWS, flags_of
 from algolearn.recovery.infer.memory.registers import Progress
 from algolearn.recovery.infer.memory.table import Inquiry, Proposal, Table
 from algolearn.recovery.statements import Assignment
 from algolearn.recovery.transducer import Definition, assign, when
 from algolearn.recovery.write.printing import term_text
+from algolearn.synthesis.pieces.table import Floats
 from algolearn.synthesis.terms.building import (
     NONE,
     ONE,
