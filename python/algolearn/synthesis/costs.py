@@ -138,9 +138,14 @@ def column_codes(table: ArrayLike) -> Indices:
     return np.asarray(np.unique(table, axis=1, return_inverse=True)[1].ravel())
 
 
+def label_bits(counts: Any) -> Any:
+    """The bits that say which label each thing has, from the labels' counts along the last axis."""
+    return x_log_x(counts.sum(axis=-1)) - x_log_x(counts).sum(axis=-1)
+
+
 def entropy(codes: Indices) -> float:
     """The bits that it takes to send them all."""
-    return float(x_log_x(len(codes)) - x_log_x(np.unique(codes, return_counts=True)[1]).sum())
+    return float(label_bits(np.unique(codes, return_counts=True)[1]))
 
 
 def conditional_entropy(effects: Indices, causes: Indices) -> float:

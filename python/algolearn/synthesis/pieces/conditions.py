@@ -22,7 +22,7 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Term, Variable, subterms, variables
 from algolearn.rows import Indices, Mask, number_rows
-from algolearn.synthesis.costs import LEAST_SUPPORT, subset_bits, x_log_x
+from algolearn.synthesis.costs import LEAST_SUPPORT, label_bits, subset_bits, x_log_x
 from algolearn.synthesis.pieces.constants import plain, roundest
 from algolearn.synthesis.pieces.cover import Piece
 from algolearn.synthesis.pieces.measures import Measure, Measures
@@ -300,8 +300,7 @@ class _Choices:
             cells = np.bincount(
                 codes * len(self.shares) + self.labels, self.table.counts[self.rows]
             )
-            sizes = np.bincount(codes, self.table.counts[self.rows])
-            own = x_log_x(sizes.sum()) - x_log_x(sizes).sum()
+            own = label_bits(np.bincount(codes, self.table.counts[self.rows]))
             gain = own - x_log_x(self.shares).sum() + x_log_x(cells).sum()
             if (worth := gain - np.count_nonzero(cells) * category.bits) > best:
                 best, found = worth, (([category], []) if gain > own / 2 else ([], [category]))
@@ -421,11 +420,8 @@ class _Choices:
             return
         labels = self.needs[self.present][:, rows].T.astype(np.float64)
         inside = np.array([x for _, x in parts]) @ labels
-        spreads = sum(
-            x_log_x(x.sum(axis=1)) - x_log_x(x).sum(axis=1)
-            for x in (inside, labels.sum(0) - inside)
-        )
-        gains = x_log_x(labels.sum()) - x_log_x(labels.sum(axis=0)).sum() - spreads
+        totals = labels.sum(axis=0)
+        gains = label_bits(totals) - (label_bits(inside) + label_bits(totals - inside))
         tried: set[_Side] = set()
         for k in np.argsort(-gains, kind="stable"):
             (measure, sign), part = parts[k]

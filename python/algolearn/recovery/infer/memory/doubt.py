@@ -19,7 +19,7 @@ from algolearn.ir.expressions import Constant, Term, Variable, variables
 from algolearn.recovery.infer.memory import earlier
 from algolearn.recovery.infer.memory.table import FEW_VALUES, Inquiry, Series, Table
 from algolearn.rows import Indices, Mask, number_rows
-from algolearn.synthesis.costs import LEAST_SUPPORT, x_log_x
+from algolearn.synthesis.costs import LEAST_SUPPORT, label_bits
 from algolearn.synthesis.pieces import Failure, find_pieces
 from algolearn.synthesis.pieces.constants import roundest
 from algolearn.synthesis.pieces.table import Floats, unit_of
@@ -241,12 +241,8 @@ def _best_cut(values: Floats, counts: Floats, is_free: bool) -> tuple[float, flo
     cuts = np.flatnonzero(np.diff(values) > 1e-9)
     if not len(cuts):
         return 0, 0, 0
-
-    def entropy(own: Floats) -> Any:
-        return x_log_x(own.sum(axis=-1)) - x_log_x(own).sum(axis=-1)
-
-    left, right = entropy(running[cuts]), entropy(running[-1] - running[cuts])
-    gains = entropy(running[-1]) - left - right
+    left, right = label_bits(running[cuts]), label_bits(running[-1] - running[cuts])
+    gains = label_bits(running[-1]) - left - right
     if not is_free:
         gains[np.minimum(left, right) > 1e-9] = 0
     best = cuts[gains.argmax()]
