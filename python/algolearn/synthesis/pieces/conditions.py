@@ -120,7 +120,7 @@ def category_test(table: Table, term: Term, inside: Floats, outside: Floats) -> 
         return term if inside[0] else negated(term)
     if len(outside) < len(inside):
         return negated(category_test(table, term, outside, inside))
-    values = [table.constant(x, table.columns[term.name]) for x in inside.tolist()]
+    values = table.constants(term.name, inside)
     if len(values) == 1:
         return op("==", term, values[0])
     return op("is_member", term, op("make_tuple", *values))

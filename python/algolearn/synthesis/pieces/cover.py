@@ -278,7 +278,7 @@ class PieceSearch:
                 empty, [*self._plain, *found], scope.features, start=[*base.features, *more]
             )
             other = self._richest(empty, found, [*best.features, *more, *self._known])
-            grown = best.with_features(list(dict.fromkeys([*best.features, *more]))).pruned()
+            grown = best.extended(more).pruned()
             best = min(best, base, other, grown, key=lambda x: x.bits)
         return plain, best
 
@@ -301,11 +301,7 @@ class PieceSearch:
                 ways.append((model, [Feature.of(stair), *filter(None, [stair.source])]))
             if self.scope.tests and (features := find_break(self.table, model, self._columns)):
                 ways.append((model, features))
-
-        def bits(way: tuple[Model, list[Feature]]) -> float:
-            return way[0].with_features(list(dict.fromkeys([*way[0].features, *way[1]]))).bits
-
-        return min(ways, key=bits)[1] if ways else []
+        return min(ways, key=lambda x: x[0].extended(x[1]).bits)[1] if ways else []
 
     def _line(self, model: Model) -> Line | None:
         """The model's line, if all of its rows are as near to it as rounding would leave them."""

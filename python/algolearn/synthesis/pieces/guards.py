@@ -325,7 +325,7 @@ class Guards(Guarding):
                     )
 
     def _is_none_of(self, name: str, values: Floats) -> Term:
-        labels = (self.table.constant(x, self.table.columns[name]) for x in values.tolist())
+        labels = self.table.constants(name, values)
         return op("is_no_member", Variable(name), op("make_tuple", *labels))
 
     def _overlaps(self) -> Iterator[Guard]:

@@ -124,10 +124,10 @@ def category_factors(table: Table) -> list[Factor]:
     """A test for each value of each category."""
     tests: list[Term] = [Variable(x) for x in table.categories if table.is_flag(x)]
     tests += (
-        op("==", Variable(name), table.constant(value, table.columns[name]))
+        op("==", Variable(name), value)
         for name in table.categories
-        for value in table.seen[name][: 2 * FEW_VALUES].tolist()
         if not table.is_flag(name)
+        for value in table.constants(name, table.seen[name][: 2 * FEW_VALUES])
     )
     return [Factor(x, table.values(x), table.bits(x), is_test=True) for x in tests]
 
@@ -218,6 +218,9 @@ class Model:
 
     def with_features(self, features: Sequence[Feature]) -> "Model":
         return Model(tuple(features), self.rows, self.wanted, self.floor)
+
+    def extended(self, more: Sequence[Feature]) -> "Model":
+        return self.with_features(list(dict.fromkeys([*self.features, *more])))
 
     def pruned(self) -> "Model":
         """Without the features that the others make needless."""

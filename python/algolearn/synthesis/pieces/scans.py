@@ -64,7 +64,7 @@ def find_staircase(model: Model, columns: Sequence[Factor], *, thorough: bool) -
     if not peaks:
         return None
     _, frequency, doubt, feature = max(peaks, key=lambda x: x[0])
-    model = model.with_features(list(dict.fromkeys([*model.features, feature])))
+    model = model.extended([feature])
     edges = np.linspace(frequency - doubt, frequency + doubt, 8).tolist()
     slopes = dict.fromkeys(simplest(low, high) for low, high in pairwise(edges))
     tried = ((*_best_phase(model, feature, slope), slope) for slope in slopes)

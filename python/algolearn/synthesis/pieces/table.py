@@ -149,6 +149,9 @@ class Table:
         is_real = column.values.dtype.kind == "f" or column.decimals or code != int(code)
         return Constant(float(code) if is_real else int(code))
 
+    def constants(self, name: str, codes: Floats) -> list[Constant]:
+        return [self.constant(x, self.columns[name]) for x in codes.tolist()]
+
     def values(self, term: Term, inputs: Inputs | None = None) -> Floats:
         """The term on each row, as Python would have it. It is NaN where Python raises."""
         inputs = self.inputs if inputs is None else inputs

@@ -242,7 +242,7 @@ def _looked_up(table: Table, term: Term) -> Iterator[Term]:
         return
     (key, rest), parts = max(groups.items(), key=lambda x: len(x[1]))
     assert isinstance(key, Variable)
-    labels = [table.constant(x, table.columns[key.name]) for x in table.seen[key.name].tolist()]
+    labels = table.constants(key.name, table.seen[key.name])
     if len(parts) == 1:
         ((label, part),) = parts.items()
         weight, test = total.pop(part), key if table.is_flag(key.name) else op("==", key, label)
@@ -269,7 +269,7 @@ def _tabled(table: Table, term: Term) -> Iterator[Term]:
         key, rest = test[0], operands[2]
         cases |= dict.fromkeys(operands_of(test[1], "make_tuple") or test[1:], operands[1])
     if key and len({*cases.values(), rest}) >= _LEAST_ENTRIES:
-        labels = [table.constant(x, table.columns[key.name]) for x in table.seen[key.name].tolist()]
+        labels = table.constants(key.name, table.seen[key.name])
         shared = _generalized([cases.get(x, rest) for x in labels], labels, key)
         if shared and table.bits(shared) < _TABLE_ALLOWANCE * table.bits(term):
             yield shared
