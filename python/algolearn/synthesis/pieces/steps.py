@@ -50,9 +50,10 @@ _MOVES = (32, 8, 3, 2, 1)
 
 
 def step_guards(columns: Sequence[Column], target: Column, term: Term) -> list[Guard]:
-    """For the staircases of a term that was found by other means, over the columns' positions."""
+    """For the staircases of a term that was found by other means, over the columns' own terms."""
     table = Table(columns, target, None)
-    found = StepGuards(table, term).found()
+    numbered = replaced(term, {x.term: Variable(name) for name, x in table.columns.items()})
+    found = StepGuards(table, numbered).found()
     return [Guard(table.written(x.test), x.reason) for x in found]
 
 

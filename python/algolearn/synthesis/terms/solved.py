@@ -13,7 +13,7 @@ from algolearn.ir.expressions import Constant, Operation, Term, Variable, subter
 from algolearn.synthesis.pieces import Column, Failure, Formula, Reason, column_of, find_formula
 from algolearn.synthesis.pieces.steps import ROUNDINGS, step_guards
 from algolearn.synthesis.pieces.table import FUNCTIONS
-from algolearn.synthesis.terms.building import cell, free_variables, op, operands_of, replaced
+from algolearn.synthesis.terms.building import cell, free_variables, op, operands_of
 from algolearn.synthesis.terms.effort import SECOND
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.rounding import fits_within_rounding, logged_decimals
@@ -77,8 +77,7 @@ def open_steps(term: Term, examples: Examples) -> Iterator[tuple[Term, str]]:
     kinds = {type(value) for values in leaves.values() for value in values}
     if float in kinds and kinds <= {*NUMBERS, str}:
         columns = [column_of(x, values) for x, values in leaves.items()]
-        numbered = replaced(term, {x: Variable(f"#{k}") for k, x in enumerate(leaves)})
-        for guard in step_guards(columns, column_of(term, examples.values(term)), numbered):
+        for guard in step_guards(columns, column_of(term, examples.values(term)), term):
             yield guard.test, guard.reason
 
 
