@@ -5,8 +5,9 @@ the program uses elsewhere. Each is held as Python's integers, so that none is e
 planes: an integer for each of its bits, which in turn has a bit for each row.
 """
 
+import operator
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations, islice
 from typing import Any
 
@@ -16,7 +17,7 @@ from algolearn.ir.expressions import Constant, Term, Variable
 from algolearn.synthesis.terms.building import cell, op, plus
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.pricing import cost
-from algolearn.synthesis.words.spelling import as_signed, masked, ones
+from algolearn.synthesis.words.spelling import as_signed, masked, ones, xor
 
 WIDTHS = (8, 16, 32, 64)
 # So many columns are read, and so many of the first are tried in groups of one, two and three.
@@ -64,6 +65,11 @@ class Column:
             return self
         mask = ones(self.width)
         return Column(masked(self.term, mask), [x & mask for x in self.values], self)
+
+
+def xor_column(*group: Column) -> Column:
+    values = [reduce(operator.xor, row) for row in zip(*(x.values for x in group), strict=True)]
+    return Column(xor(*(x.term for x in group)), values)
 
 
 class Columns:

@@ -14,8 +14,8 @@ import numpy as np
 from algolearn.ir.expressions import Constant, Term, subterms
 from algolearn.synthesis.terms.building import op, operands_of
 from algolearn.synthesis.words.bitwise import bitwise_laws, unmixed
-from algolearn.synthesis.words.columns import Column, Columns
-from algolearn.synthesis.words.spelling import WORD, in_steps, masked, ones, shifted, xor, xorshift
+from algolearn.synthesis.words.columns import Column, Columns, xor_column
+from algolearn.synthesis.words.spelling import WORD, in_steps, masked, ones, shifted, xorshift
 
 _MOST_OPERANDS = 4
 _LONGEST_SHIFT_OF_A_SUM = 8
@@ -43,7 +43,7 @@ def finalizers(columns: Columns) -> Iterator[Term]:
     if width not in (16, 32) or len(set(columns.target.values)) < _LEAST_ROWS:
         return
     operands = [x.unsigned for x in columns.operands if x.width == width][:2]
-    starts = [*operands, *(_xored(x, y) for x, y in combinations(operands, 2))]
+    starts = [*operands, *(xor_column(x, y) for x, y in combinations(operands, 2))]
     shifts = [0, *range(width // 2 - 4, width // 2 + 3)]
     products = {
         last: [unmixed(x, -last, width) if last else x for x in columns.target.unsigned.values]
@@ -61,10 +61,6 @@ def finalizers(columns: Columns) -> Iterator[Term]:
                     *([xorshift(-last, width)] if last else []),
                 ]
                 yield columns.wrapped(in_steps("mix", start.term, steps))
-
-
-def _xored(x: Column, y: Column) -> Column:
-    return Column(xor(x.term, y.term), [a ^ b for a, b in zip(x.values, y.values, strict=True)])
 
 
 def _multipliers(

@@ -21,7 +21,7 @@ from algolearn.ir.expressions import Constant, Term
 from algolearn.synthesis.costs import LEAST_SUPPORT
 from algolearn.synthesis.terms.building import op, plus
 from algolearn.synthesis.words.bitwise import unmixed
-from algolearn.synthesis.words.columns import WIDTHS, Column, Columns
+from algolearn.synthesis.words.columns import WIDTHS, Column, Columns, xor_column
 from algolearn.synthesis.words.spelling import (
     WORD,
     as_signed,
@@ -192,11 +192,6 @@ def _in_halves(columns: Columns) -> Iterator[Term]:
             yield op("bit_or", shifted(laws[0], half), laws[1])
 
 
-def _xor(*group: Column) -> Column:
-    values = [reduce(xored, row) for row in zip(*(x.values for x in group), strict=True)]
-    return Column(xor(*(x.term for x in group)), values)
-
-
 def _rotated_right(value: int, places: int, width: int) -> int:
     return (value >> places | value << width - places) & ones(width)
 
@@ -282,9 +277,9 @@ def _arrangements(columns: Columns, parts: Sequence[Column], sums: Column) -> It
         group = list(dict.fromkeys([*more, *(x for x in parts if x not in together)]))
         wanted = sums
         if outside:
-            wanted = Column(WORD, [x & mask for x in _xor(sums, *together).values])
+            wanted = Column(WORD, [x & mask for x in xor_column(sums, *together).values])
         elif together:
-            group.insert(0, _xor(*together))
+            group.insert(0, xor_column(*together))
         law = congruence(group, wanted.values, 1 << width) if group else None
         if law and law.modulus in (0, 1 << width):
             for term in islice(_wrappings(law, group, wanted), 1):
