@@ -141,7 +141,7 @@ class Doubt:
         counts = np.bincount(codes)
         common = np.argsort(-counts, kind="stable")[: _search.MOST_LABELS - 1]
         if not series.is_label:
-            common = common[counts[common] >= max(_COMMON * len(codes), 3 * np.median(counts))]
+            common = common[counts[common] >= _least_common(counts)]
         return np.asarray(codes == common[:, None])
 
     def _pieces(self) -> Mask:
@@ -253,19 +253,28 @@ def _unit(*series: Series) -> float:
     return min(unit_of(x.decimals) for x in series)
 
 
+def _least_common(counts: Indices) -> Any:
+    """How many rows a value must have to be common, if the values have these."""
+    return max(_COMMON * counts.sum(), 3 * np.median(counts))
+
+
 def flags_of(series: Series) -> Iterator[tuple[Term, Mask]]:
     """A test for each value of a label, or for each common value of a number."""
     if not series.is_scalar:
         return
     (values, codes), variable = series.coded, Variable(series.name)
     counts = np.bincount(codes)
-    least = 0 if series.is_label else max(_COMMON * len(codes), 3 * np.median(counts))
+    least = 0 if series.is_label else _least_common(counts)
     common = [k for k in np.argsort(-counts, kind="stable")[:FEW_VALUES] if counts[k] >= least]
     # Of two values, the rarer is the event.
     for k in common[len(values) == 2 :]:
         is_truth = type(values[k]) is bool and len(values) == 2
         test = variable if values[k] else op("not", variable)
         yield test if is_truth else op("==", variable, Constant(values[k])), codes == k
+
+
+def _flag(test: Term, holds: Mask, late: bool, bits: float) -> Quantity:
+    return Quantity(test, holds.astype(float), is_flag=True, is_source=False, late=late, bits=bits)
 
 
 def _quantities(table: Table, names: Sequence[str]) -> Iterator[Quantity]:
@@ -278,30 +287,22 @@ def _quantities(table: Table, names: Sequence[str]) -> Iterator[Quantity]:
         series, late, bits = table[name], name in targets, prices.get(name, 0)
         for test, holds in flags_of(series):
             is_odd = series.numbers is not None and len(series.coded[0]) > 2
-            yield Quantity(
-                test,
-                holds.astype(float),
-                True,
-                False,
-                late,
-                0,
-                bits + (1.5 if is_odd and not late else 0),
-            )
+            yield _flag(test, holds, late, bits + (1.5 if is_odd and not late else 0))
         if series.numbers is not None:
-            yield Quantity(Variable(name), series.numbers, False, True, late, _unit(series), bits)
+            yield Quantity(Variable(name), series.numbers, late=late, unit=_unit(series), bits=bits)
 
     def paired(function: str, x: str, y: str, bits: float) -> Quantity:
         first, second = table[x].numbers, table[y].numbers
         assert first is not None and second is not None
         values = first - second if function == "subtract" else first * second
         term, late = op(function, Variable(x), Variable(y)), x in targets or y in targets
-        return Quantity(term, values, False, True, late, _unit(table[x], table[y]), bits)
+        return Quantity(term, values, late=late, unit=_unit(table[x], table[y]), bits=bits)
 
     for name, before in last.items():
         if table[name].is_label:
-            changed = np.array([x != y for x, y in table.rows([name, before])]) * 1.0
+            changed = np.array([x != y for x, y in table.rows([name, before])])
             test = op("!=", Variable(name), Variable(before))
-            yield Quantity(test, changed, True, False, name in targets, 0, 1)
+            yield _flag(test, changed, late=name in targets, bits=1)
         if table[name].numbers is not None:
             yield (change := paired("subtract", name, before, 3))
             yield change._replace(term=op("absolute", change.term), values=np.abs(change.values))
@@ -314,4 +315,4 @@ def _quantities(table: Table, names: Sequence[str]) -> Iterator[Quantity]:
         for y in [y for y in targets if y in numbers][:_MOST_PAIRED]:
             yield from (paired("subtract", x, y, 3), paired("subtract", x, last[y], 4))
     is_first = op("==", Variable(earlier.rows_so_far(table, 1)), ZERO)
-    yield Quantity(is_first, (table.responses.position == 0) * 1.0, True, False, bits=4)
+    yield _flag(is_first, table.responses.position == 0, late=False, bits=4)
