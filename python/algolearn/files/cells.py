@@ -29,6 +29,10 @@ _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 _NAN = "math.nan"
 
 
+class NotANumber(ValueError):
+    """A text is no number at all, as against one that is ambiguous or too large."""
+
+
 def number_cells(column: NDArray[Any]) -> list[object]:
     """The column's values, as they are to be written."""
     cells: list[object] = column.tolist()
@@ -62,7 +66,7 @@ def parse_number(text: str, separator: str) -> int | float:
         )
     plain = plain.replace(",", ".")
     if not _NUMBER.fullmatch(plain):
-        raise ValueError(f"{text!r} is not a number")
+        raise NotANumber(f"{text!r} is not a number")
     number = Decimal(plain)
     # A large number with an exponent has lost its last digits, so it is no integer.
     if number != number.to_integral_value() or ("e" in plain.lower() and abs(number) > 2**53):

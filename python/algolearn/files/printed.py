@@ -8,7 +8,7 @@ from typing import Any
 from warnings import catch_warnings
 
 from algolearn.errors import InputError
-from algolearn.files.cells import HEXADECIMAL, parse_number
+from algolearn.files.cells import HEXADECIMAL, NotANumber, parse_number
 from algolearn.files.object_columns import Objects
 from algolearn.files.snapshots import UNSET
 from algolearn.files.values import ValueDecoder, as_json, too_deep
@@ -61,9 +61,9 @@ def cell_value(text: str, separator: str, decoder: ValueDecoder) -> Any:
         if INTEGER.fullmatch(text):
             return int(text)
         number = parse_number(text, separator)
+    except NotANumber:
+        return TEXT
     except ValueError as error:
-        if str(error).endswith("is not a number"):
-            return TEXT
         raise InputError(str(error)) from None
     return float(number) if "e" in text.lower() else number
 
