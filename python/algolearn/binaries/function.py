@@ -50,8 +50,7 @@ class Binary(SelfRecording):
         self.signature = Signature.parse(
             signature, image.processor.word, image.processor.signed_char
         )
-        declared = (x for x in (*self.signature.parameters, self.signature.result) if x)
-        if image.soft_float and any(x.type.real for x in declared):
+        if image.soft_float and any(x.type.real for x in self.signature.declared):
             raise InputError(f"{path} computes with reals in software, which is not supported")
         self._emulator = Emulator(image, self.signature, image.address_of(function))
         self.__name__ = function if isinstance(function, str) else hex(function)

@@ -129,6 +129,11 @@ class Signature:
         return [x.name for x in self.parameters]
 
     @property
+    def declared(self) -> list[Parameter]:
+        """The result, if there is one, and then the parameters."""
+        return [x for x in (self.result, *self.parameters) if x]
+
+    @property
     def sizes(self) -> set[str]:
         """The parameters on which the length of an array depends."""
         named = {y for x in self.parameters for size in x.dimensions for y in _names(size)}

@@ -150,8 +150,7 @@ class Types:
             return NumberType(size, same[0].signed)
         if size == 1:
             return NumberType(1, signed=False)
-        signature = self._flow.history.signature
-        declared = (x.type for x in (signature.result, *signature.parameters) if x)
+        declared = (x.type for x in self._flow.history.signature.declared)
         are_small = np.median(below) > -(2 ** (6 * size))
         return NumberType(
             size, are_small or not any(x.size == size and not x.signed for x in declared)
@@ -162,7 +161,7 @@ class Types:
         single = [x for x in array.uses if not x.is_bulk]
         sizes = [x.size for x in single if not x.instruction.is_vector]
         # An array that is only copied whole is like those that the function returns or takes.
-        declared = [x.type for x in (signature.result, *signature.parameters) if x and x.is_pointer]
+        declared = [x.type for x in signature.declared if x.is_pointer]
         size = min(sizes, default=declared[0].size if declared else 1)
         if same := [x for x in (*known, *declared[: not sizes]) if x.size == size]:
             return NumberType(size, same[0].signed, same[0].real)

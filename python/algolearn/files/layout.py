@@ -21,8 +21,8 @@ from algolearn.files.table import Column, Table, groups_rows
 
 # The name that each role's column has unless the user gives another.
 ROLES = {role: role for role in ("state", "successor", "run", "domain")} | {"order": "order_in_run"}
-_ENDINGS = {"returned": "return", "raised": "raise", "cut": "cut_off"}
-LOG_ROLES = ROLES | {"function": "function", "depth": "call_depth"} | _ENDINGS
+ENDINGS = {"returned": "return", "raised": "raise", "cut": "cut_off"}
+LOG_ROLES = ROLES | {"function": "function", "depth": "call_depth"} | ENDINGS
 LOG_KEYS = (*LOG_ROLES, "features")
 _VARIABLE = "var:"
 # What pandas and R leave above their column of row numbers.
@@ -140,7 +140,7 @@ class Layout:
         roles, variables = self.locate(table.header, ROLES)
         columns = (table.columns[j] for j in variables.values())
         others = [column for column in columns if not is_number(column.first())]
-        endings = (*_ENDINGS.values(), "function")
+        endings = (*ENDINGS.values(), "function")
         if any(is_container(x.first()) or heading(x.name) in endings for x in others):
             return True
         if not others or "run" not in roles or "successor" in roles:

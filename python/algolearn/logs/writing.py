@@ -8,7 +8,7 @@ import numpy as np
 
 from algolearn.errors import InputError, LimitError
 from algolearn.files.content import format_suffix
-from algolearn.files.layout import LOG_ROLES, check_names, column_name
+from algolearn.files.layout import ENDINGS, LOG_ROLES, check_names, column_name
 from algolearn.files.object_columns import is_set, objects
 from algolearn.files.parquet import parquet_content
 from algolearn.files.printed import csv_cells
@@ -114,7 +114,7 @@ def _json_lines(log: Steps, columns: dict[str, EncodedColumn]) -> str:
         members[name] = EncodedColumn(texts, column.codes)
         _check_size(size := size + _size(members[name]))
     names, variables = list(columns), set(map(column_name, log.variables))
-    endings = [LOG_ROLES[role] for role in ("returned", "raised", "cut")]
+    endings = ENDINGS.values()
     before = [name for name in names if name not in variables and name not in endings]
     after = [name for name in names if name in endings]
     lines = np.empty(len(log), object)
