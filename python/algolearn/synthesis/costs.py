@@ -24,8 +24,7 @@ from algolearn.ir.expressions import (
     sides,
     subterms,
 )
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.rules.formulas import NEVER
 from algolearn.synthesis.terms.operators import operator_of
 from algolearn.synthesis.terms.pricing import BITS_PER_COST

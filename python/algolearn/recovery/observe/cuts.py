@@ -15,9 +15,8 @@ import numpy as np
 from algolearn.files.arrays import Features
 from algolearn.logs.log import Log
 from algolearn.recovery.observe.log_steps import first_steps
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import LEAST_SUPPORT, subset_bits
-from algolearn.synthesis.evaluation import Mask
 from algolearn.traces.cuts import relations
 
 # Runs stop in one state for a reason if chance would put so many there once in 2 ** this.

@@ -15,8 +15,7 @@ from algolearn.files.object_columns import Objects, is_set
 from algolearn.ir.digraphs import back_edges
 from algolearn.logs.log import UNSET, Log
 from algolearn.recovery.observe.cuts import surely_cut
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Indices, Mask
 
 # The roles of points. A `for` loop makes the calls of its header on ENTERING it. A frame that was
 # logged with no `return` reaches the END after its last step.

@@ -15,9 +15,8 @@ from algolearn.files.object_columns import is_set, numbered
 from algolearn.logs.log import Log
 from algolearn.recovery.observe.cuts import at_head
 from algolearn.recovery.observe.log_steps import STRETCH_STEPS, run_bounds, stretch_starts
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import ENOUGH_RUNS
-from algolearn.synthesis.evaluation import Mask
 
 _HELD_OUT = 0.2
 # A fit is dear, so each new one learns from at least one in so many of the held-out runs.

@@ -11,8 +11,7 @@ import numpy as np
 
 from algolearn.logs.log import Log
 from algolearn.logs.steps import distinct_names
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Indices, Mask
 
 STRETCH_STEPS = 10
 

@@ -17,8 +17,7 @@ from algolearn.recovery.fit.loops import LoopExecutions
 from algolearn.recovery.fit.updates import Change
 from algolearn.recovery.flow_analysis import definitely_assigned, natural_loop, reachable
 from algolearn.recovery.observe.frames import END, MOST_CALLS, FunctionRows, ProgramPoint
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.values import same
 

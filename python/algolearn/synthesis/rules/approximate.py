@@ -13,7 +13,7 @@ from itertools import islice
 import numpy as np
 
 from algolearn.ir.expressions import ALWAYS, And, Compare, Or, Predicate
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import (
     LEAST_SUPPORT,
     Evidence,
@@ -21,7 +21,7 @@ from algolearn.synthesis.costs import (
     plain_bits,
     subset_bits,
 )
-from algolearn.synthesis.evaluation import Mask, truth
+from algolearn.synthesis.evaluation import truth
 from algolearn.synthesis.rules.comparisons import Comparisons, misses, separating_atoms
 from algolearn.synthesis.rules.exact import MAX_SIZE
 from algolearn.synthesis.rules.formulas import NEVER, Connective, join, tidy

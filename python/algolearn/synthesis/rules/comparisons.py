@@ -16,8 +16,8 @@ import numpy as np
 from algolearn import _search
 from algolearn.files.arrays import Features
 from algolearn.ir.expressions import And, Compare, Constant, Not, Operation, Or, Predicate, Term
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask, Values, evaluate, feature, truth
+from algolearn.rows import Indices, Mask
+from algolearn.synthesis.evaluation import Values, evaluate, feature, truth
 from algolearn.synthesis.terms.atoms import AtomTable, atoms_in, written_atoms
 from algolearn.synthesis.terms.bank import Leaves, Production, TermBank
 from algolearn.synthesis.terms.building import ONE, replaced

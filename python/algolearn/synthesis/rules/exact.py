@@ -9,8 +9,8 @@ import numpy as np
 from algolearn.files.arrays import Features
 from algolearn.ir.expressions import Compare, Predicate
 from algolearn.ir.library import RELATIONS
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask, truth
+from algolearn.rows import Indices, Mask
+from algolearn.synthesis.evaluation import truth
 from algolearn.synthesis.rules.comparisons import find_atom
 from algolearn.synthesis.rules.formulas import tidy
 from algolearn.synthesis.rules.rule import Rule

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from algolearn.ir.expressions import Compare, Predicate
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import constant_bits, plain_bits, side_bits, subset_bits, x_log_x
-from algolearn.synthesis.evaluation import Mask, Values, feature
+from algolearn.synthesis.evaluation import Values, feature
 from algolearn.synthesis.rules.comparisons import Comparisons
 from algolearn.synthesis.rules.formulas import NEVER, opposite
 from algolearn.synthesis.rules.table import LabelledRows

@@ -13,7 +13,7 @@ import numpy as np
 
 from algolearn.files.arrays import Features
 from algolearn.ir.expressions import comparisons
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import (
     LEAST_SUPPORT,
     Evidence,
@@ -22,7 +22,6 @@ from algolearn.synthesis.costs import (
     size_of,
     subset_bits,
 )
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.rules.approximate import SearchSample, approximate_rule, shows_in
 from algolearn.synthesis.rules.exact import Reach, exact_rule
 from algolearn.synthesis.rules.formulas import atoms

@@ -3,8 +3,8 @@
 import numpy as np
 
 from algolearn.files.arrays import Features
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask, compare
+from algolearn.rows import Indices, Mask
+from algolearn.synthesis.evaluation import compare
 
 # Pairs times rows that ranking the pairs of a wide table may look at.
 _BUDGET = 1_000_000_000

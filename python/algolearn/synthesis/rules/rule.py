@@ -6,8 +6,8 @@ import numpy as np
 
 from algolearn.files.arrays import Features
 from algolearn.ir.expressions import Predicate
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask, truth
+from algolearn.rows import Indices, Mask
+from algolearn.synthesis.evaluation import truth
 
 
 @dataclass(frozen=True)

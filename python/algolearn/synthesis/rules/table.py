@@ -8,8 +8,8 @@ import numpy as np
 
 from algolearn.files.arrays import Features
 from algolearn.ir.expressions import Constant, Term
-from algolearn.rows import Indices, number_rows
-from algolearn.synthesis.evaluation import Mask, Values, columns_of, evaluate, feature
+from algolearn.rows import Indices, Mask, number_rows
+from algolearn.synthesis.evaluation import Values, columns_of, evaluate, feature
 from algolearn.synthesis.rules.comparisons import Comparisons, Pairs, derived_terms
 from algolearn.synthesis.rules.pairs import informative_pairs
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from algolearn import _search
 from algolearn.ir.expressions import Constant, Term
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Mask
 from algolearn.synthesis.terms.bank import TermBank
 from algolearn.synthesis.terms.building import NONE, joined, negated, op
 from algolearn.synthesis.terms.coincidence import threshold

@@ -14,9 +14,8 @@ import numpy as np
 
 from algolearn import _search
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.atoms import AtomTable, Formula, written_atoms
 from algolearn.synthesis.terms.bank import MOST_COST, TermBank
 from algolearn.synthesis.terms.building import (

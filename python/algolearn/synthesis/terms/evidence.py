@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algolearn.ir.expressions import Operation, Term
+from algolearn.rows import Mask
 from algolearn.synthesis.costs import LEAST_SUPPORT
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import free_variables, joined, variants
 from algolearn.synthesis.terms.examples import Among, Between, Examples, at_rows, subsample
 from algolearn.synthesis.terms.pricing import BITS_PER_COST, cost

@@ -18,8 +18,7 @@ import numpy as np
 from algolearn.files.object_columns import Objects, objects
 from algolearn.files.snapshots import UNSET
 from algolearn.ir.expressions import Constant, Term, Variable
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.terms.building import free_variables
 from algolearn.synthesis.terms.guarded_execution import Failed, shared_function
 from algolearn.synthesis.terms.values import same

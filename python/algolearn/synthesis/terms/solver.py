@@ -16,9 +16,8 @@ import numpy as np
 
 from algolearn.files.snapshots import NOT_PLAIN, UNSET
 from algolearn.ir.expressions import Constant, Term, Variable
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import LEAST_SUPPORT, Evidence
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms import solved
 from algolearn.synthesis.terms.bank import TermBank
 from algolearn.synthesis.terms.building import NONE, joined, literal, negated, op, operands_of

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from algolearn.ir.expressions import Term
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Mask
 from algolearn.synthesis.terms.effort import Effort, WorkBudget
 from algolearn.synthesis.terms.examples import Examples
 

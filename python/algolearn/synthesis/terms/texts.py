@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term
+from algolearn.rows import Mask
 from algolearn.synthesis.costs import LEAST_SUPPORT
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import (
     in_each_arm,
     negated,

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.terms.building import (
     BITWISE,
     SHIFTS,
