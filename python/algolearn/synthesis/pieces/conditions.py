@@ -452,7 +452,8 @@ class _Choices:
         tests: dict[_Side, Term] = {}
         # The dearest side has the first chance to prove needless.
         for side in sorted(masks, key=lambda x: -x[0].bits):
-            (measure, sign), _ = side, masks.pop(side)
+            measure, sign = side
+            del masks[side]
             others = np.logical_and.reduce([self.node.rows, *masks.values()])
             if not (barred := measure.values[others & ~fits]).size:
                 continue

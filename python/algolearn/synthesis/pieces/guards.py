@@ -18,11 +18,7 @@ from algolearn.rows import Mask
 from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT
 from algolearn.synthesis.pieces.bands import separators
 from algolearn.synthesis.pieces.conditions import threshold_test
-from algolearn.synthesis.pieces.constants import (
-    exactly,
-    number_bits,
-    roundest,
-)
+from algolearn.synthesis.pieces.constants import exactly, number_bits, roundest
 from algolearn.synthesis.pieces.measures import Measures
 from algolearn.synthesis.pieces.sites import (
     MOST_POINTS,

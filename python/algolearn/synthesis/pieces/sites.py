@@ -13,9 +13,7 @@ import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, subterms, variables
 from algolearn.rows import Mask
-from algolearn.synthesis.pieces.constants import (
-    exactly,
-)
+from algolearn.synthesis.pieces.constants import exactly
 from algolearn.synthesis.pieces.sums import written
 from algolearn.synthesis.pieces.table import Floats, Table
 from algolearn.synthesis.terms.building import (

@@ -274,10 +274,8 @@ def _without_pieces(table: Table, pieces: Sequence[Piece], search: PieceSearch) 
         reason = Reason.MISSING_INPUT
         message = "like inputs give unlike values, as when an input is missing or it is random"
     else:
-        reason, message = (
-            Reason.NO_PIECES,
-            "it follows the inputs, but by no formula that was tried",
-        )
+        reason = Reason.NO_PIECES
+        message = "it follows the inputs, but by no formula that was tried"
     return _failure(table, reason, message, closest, partial=pieces)
 
 

@@ -235,9 +235,8 @@ def _height(stair: Operation) -> tuple[Term, float | None]:
             return op("true_divide", inner, divisor), 1
         case "round", _:
             scale = Fraction(10 ** (more[0].value if more else 0))  # type: ignore[union-attr]
-            return written(combined((scale, sum_of(inner)), (1, {ONE: Fraction(1, 2)}))), plain(
-                1 / scale
-            )
+            height = combined((scale, sum_of(inner)), (1, {ONE: Fraction(1, 2)}))
+            return written(height), plain(1 / scale)
         case "math.ceil", _:
             return scaled(Fraction(-1), inner), 1
         case "int", _:

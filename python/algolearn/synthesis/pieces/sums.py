@@ -141,9 +141,8 @@ def _with_thresholds_joined(total: Sum) -> dict[Term, Fraction]:
         factors = factors_of(term)
         if test := next((x for x in factors if operands_of(x, ">", ">=")), None):
             others = product(x for x in factors if x != test)
-            added.setdefault(operands_of(test, ">", ">=")[0], {}).setdefault(test, {})[others] = (
-                weight
-            )
+            column = operands_of(test, ">", ">=")[0]
+            added.setdefault(column, {}).setdefault(test, {})[others] = weight
         else:
             rest[term] = weight
     for parts in added.values():
@@ -154,9 +153,8 @@ def _with_thresholds_joined(total: Sum) -> dict[Term, Fraction]:
             brackets.append(combined((1, brackets[-1]), (1, parts[test])))
         if len(tests) == 1:
             sign = 1 if max(brackets[1].values()) > 0 else -1
-            rest[op("choose", tests[0], written(combined((sign, brackets[1]))), ZERO)] = Fraction(
-                sign
-            )
+            extra = written(combined((sign, brackets[1])))
+            rest[op("choose", tests[0], extra, ZERO)] = Fraction(sign)
             continue
         choice = written(brackets.pop())
         for test in reversed(tests):
