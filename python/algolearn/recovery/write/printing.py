@@ -26,14 +26,16 @@ from algolearn.recovery.statements import (
     nested,
     terms_of,
 )
-from algolearn.recovery.write.algebra import BITWISE
 from algolearn.recovery.write.flow_graph import has_call_or_change
 from algolearn.recovery.write.usage import SCALARS, Usage
 from algolearn.synthesis.terms.building import (
+    BITWISE,
+    MIRRORED,
     NONE,
     OPPOSITES,
     ORDERS,
     free_variables,
+    is_fresh,
     joined,
     op,
     operands_of,
@@ -44,7 +46,6 @@ from algolearn.synthesis.words.spelling import Helper
 # No such name is defined, so a program with a gap fails there and gives no wrong answer.
 _UNDEFINED = "UNEXPLAINED"
 _OPERATORS = {function: operator for operator, function in BINARY_OPERATORS.items()}
-MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 # What the search's own variables are called, if those names are free.
 _STAND_INS = {"i": "ijkmpq", "j": "jkmpq", "x": "xuw", "y": "yv", "z": "z"}
 
@@ -52,9 +53,7 @@ _STAND_INS = {"i": "ijkmpq", "j": "jkmpq", "x": "xuw", "y": "yv", "z": "z"}
 def identifiers(names: Iterable[str], reserved: Collection[str] = ()) -> dict[str, str]:
     """A distinct Python name for each of these, and the same name where it is one."""
     found: dict[str, str] = {}
-    for given in sorted(
-        dict.fromkeys(names), key=lambda x: (x.startswith("<"), not x.isidentifier())
-    ):
+    for given in sorted(dict.fromkeys(names), key=lambda x: (is_fresh(x), not x.isidentifier())):
         taken = {*found.values(), *reserved, _UNDEFINED, "__debug__"}
         name = unicodedata.normalize("NFKC", given)
         if internal := re.fullmatch(r"<(\w+?)'*([xyz])?( .*)?>", name, re.DOTALL):

@@ -24,16 +24,18 @@ from algolearn.recovery.statements import (
     mapped,
     nested,
 )
-from algolearn.recovery.write.algebra import BITWISE, difference, simplified, sum_of, term_of_sum
+from algolearn.recovery.write.algebra import difference, simplified, sum_of, term_of_sum
 from algolearn.recovery.write.flow_graph import has_call_or_change, is_harmless
-from algolearn.recovery.write.printing import MIRRORED
 from algolearn.recovery.write.usage import BOOLEAN, INTEGER, TEXT, Usage
 from algolearn.synthesis.terms.building import (
+    BITWISE,
+    MIRRORED,
     NONE,
     ONE,
     ORDERS,
     ZERO,
     free_variables,
+    is_fresh,
     negated,
     op,
     operands_of,
@@ -81,7 +83,7 @@ class _Simplifier:
     def _rank(self, side: Term) -> tuple[float, int]:
         """How often it changes. The items of a comprehension do more often than any variable."""
         names = free_variables(side)
-        rates = (self.usage.activity.get(x, math.inf if x.startswith("<") else 0) for x in names)
+        rates = (self.usage.activity.get(x, math.inf if is_fresh(x) else 0) for x in names)
         # Of two that change alike, `setpoint - 0.5` or `len(a)` is the bound.
         shifted = any(isinstance(x, Constant) for x in operands_of(side, "add", "subtract"))
         is_bound = (shifted and len(names) == 1) or operands_of(side, "length")

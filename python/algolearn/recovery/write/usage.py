@@ -19,7 +19,14 @@ from algolearn.recovery.fit.explanation import LogExplanation
 from algolearn.recovery.observe.frames import IMPLICIT_EXCEPTIONS, FunctionRows
 from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.recovery.statements import IfStatement, nested
-from algolearn.synthesis.terms.building import OPPOSITES, free_variables, negated
+from algolearn.synthesis.terms.building import (
+    BITWISE,
+    OPPOSITES,
+    SHIFTS,
+    free_variables,
+    is_fresh,
+    negated,
+)
 from algolearn.synthesis.terms.examples import Examples, subsample
 from algolearn.synthesis.terms.values import CONTAINERS, NUMBERS
 
@@ -41,8 +48,7 @@ _COUNTS = ("length", "ord", "int", ".count", ".index", "math.gcd", "math.ceil", 
 _TRUTHS = (*OPPOSITES, "not", "bool", "any", "all", "isinstance")
 # These give an integer of truth values too, and those give the kind that their operands share.
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "modulo", "negate", "absolute", "invert")
-_ARITHMETIC_OF_BITS = ("shift_left", "shift_right")
-_CLOSED = ("minimum", "maximum", "and", "or", "bit_and", "bit_or", "bit_xor", "add")
+_CLOSED = ("minimum", "maximum", "and", "or", *BITWISE, "add")
 
 
 @dataclass(frozen=True)
@@ -109,7 +115,7 @@ class Usage:
                 return self.kind(container)
         function = term.function
         kinds = set(map(self.kind, term.operands[function == "choose" :]))
-        if function in (*_ARITHMETIC, *_ARITHMETIC_OF_BITS) and kinds <= {INTEGER, BOOLEAN}:
+        if function in (*_ARITHMETIC, *SHIFTS) and kinds <= {INTEGER, BOOLEAN}:
             return INTEGER
         if function in (*_CLOSED, "choose") and len(kinds) == 1:
             return kinds.pop()
@@ -174,7 +180,7 @@ def _kind(values: Sequence[Any], others: Iterable[type] = ()) -> Kind:
 
 def _registers(routine: DraftRoutine) -> frozenset[str]:
     """Those that are marked as such. A person may write `rsi` or `v1` too, but not only those."""
-    logged = [x for x in routine.variables if not x.startswith("<")]
+    logged = [x for x in routine.variables if not is_fresh(x)]
     if all(_REGISTER.fullmatch(x) for x in logged if x not in routine.parameters):
         return frozenset(x for x in logged if x.startswith(_MARK) or _REGISTER.fullmatch(x))
     return frozenset(x for x in logged if x.startswith(_MARK))

@@ -18,11 +18,7 @@ from algolearn.rows import Mask
 from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT
 from algolearn.synthesis.pieces.bands import separators
 from algolearn.synthesis.pieces.conditions import threshold_test
-from algolearn.synthesis.pieces.constants import (
-    exactly,
-    number_bits,
-    roundest,
-)
+from algolearn.synthesis.pieces.constants import exactly, number_bits, roundest
 from algolearn.synthesis.pieces.measures import Measures
 from algolearn.synthesis.pieces.sites import (
     MOST_POINTS,
@@ -38,7 +34,7 @@ from algolearn.synthesis.pieces.sites import (
 )
 from algolearn.synthesis.pieces.steps import ROUNDINGS, StepGuards, at_usual_phases
 from algolearn.synthesis.pieces.sums import number, sum_of, unrounded
-from algolearn.synthesis.pieces.table import FUZZ, TIE, Floats, Table, decimals_of
+from algolearn.synthesis.pieces.table import FUZZ, TIE, Floats, Table, decimals_of, unit_of
 from algolearn.synthesis.terms.building import (
     ONE,
     ORDERS,
@@ -167,7 +163,7 @@ class Guards(Guarding):
             test = op(relation, measure, number(sign * knot))
         self.term = with_part(self.term, site.path, test)
         decimals = decimals_of(values)
-        has_room = decimals is None or beyond - last > 1.5 * 10.0**-decimals
+        has_room = decimals is None or beyond - last > 1.5 * unit_of(decimals)
         if decimals is not None:
             margin = replace(margin, last=round(last, decimals), beyond=round(beyond, decimals))
         return replace(margin, is_knot=knot is not None, is_open=has_room and not is_sure)
@@ -246,7 +242,7 @@ class Guards(Guarding):
                 if self.table.holds(test, self.table.made_up).any():
                     yield self._guard(site, test, reason, (_TRUE, _FALSE))
 
-    def _ties(self, site: Site, test: Operation | Term) -> Iterator[Guard]:
+    def _ties(self, site: Site, test: Term) -> Iterator[Guard]:
         """At a tie of reals, the last bit decides, and that depends on how the test is written."""
         table = self.table
         measure, limit = operands_of(test, *ORDERS)
@@ -345,7 +341,7 @@ class Guards(Guarding):
                     )
 
     def _is_none_of(self, name: str, values: Floats) -> Term:
-        labels = (self.table.constant(x, self.table.columns[name]) for x in values.tolist())
+        labels = self.table.constants(name, values)
         return op("is_no_member", Variable(name), op("make_tuple", *labels))
 
     def _overlaps(self) -> Iterator[Guard]:

@@ -20,6 +20,7 @@ from algolearn.synthesis.pieces.constants import (
     plain,
     roundest,
     simplest,
+    usual_phases,
 )
 from algolearn.synthesis.pieces.sites import (
     MOST_POINTS,
@@ -49,9 +50,10 @@ _MOVES = (32, 8, 3, 2, 1)
 
 
 def step_guards(columns: Sequence[Column], target: Column, term: Term) -> list[Guard]:
-    """For the staircases of a term that was found by other means, over the columns' positions."""
+    """For the staircases of a term that was found by other means, over the columns' own terms."""
     table = Table(columns, target, None)
-    found = StepGuards(table, term).found()
+    numbered = replaced(term, {x.term: Variable(name) for name, x in table.columns.items()})
+    found = StepGuards(table, numbered).found()
     return [Guard(table.written(x.test), x.reason) for x in found]
 
 
@@ -213,7 +215,7 @@ def at_usual_phases(stair: Term) -> Iterator[Term]:
     match stair:
         case Operation("divide", (dividend, Constant(int() as divisor))):
             total = sum_of(dividend)
-            phase, usual = total.get(ONE, 0), (0, divisor // 2, divisor - 1)
+            phase, usual = total.get(ONE, 0), usual_phases(divisor)
             for part in usual if phase % divisor not in usual else ():
                 moved = op("divide", written({**total, ONE: Fraction(part)}), Constant(divisor))
                 yield plus(moved, round((phase - part) / divisor))
@@ -233,9 +235,8 @@ def _height(stair: Operation) -> tuple[Term, float | None]:
             return op("true_divide", inner, divisor), 1
         case "round", _:
             scale = Fraction(10 ** (more[0].value if more else 0))  # type: ignore[union-attr]
-            return written(combined((scale, sum_of(inner)), (1, {ONE: Fraction(1, 2)}))), plain(
-                1 / scale
-            )
+            height = combined((scale, sum_of(inner)), (1, {ONE: Fraction(1, 2)}))
+            return written(height), plain(1 / scale)
         case "math.ceil", _:
             return scaled(Fraction(-1), inner), 1
         case "int", _:

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from algolearn.ir.expressions import Constant, Operation, Term, Variable, subterms, variables
-from algolearn.synthesis.pieces.constants import exactly, places
+from algolearn.synthesis.pieces.constants import exactly, places, usual_phases
 from algolearn.synthesis.pieces.sums import (
     Sum,
     combined,
@@ -45,14 +45,10 @@ _TABLE_ALLOWANCE = 1.25
 def reworded(table: Table, term: Term) -> Term:
     inputs = {x: np.append(y, table.made_up[x][:_MADE_UP_ROWS]) for x, y in table.inputs.items()}
     wanted = table.values(term, inputs)
-    refused: set[Term] = set()
 
     def keeps(other: Term) -> bool:
         values = table.values(other, inputs)
-        if np.allclose(values, wanted, FUZZ, table.fuzz.min(), equal_nan=True):
-            return True
-        refused.add(other)
-        return False
+        return np.allclose(values, wanted, FUZZ, table.fuzz.min(), equal_nan=True)
 
     rules: Sequence[Callable[[Term], Iterator[Term]]] = (
         *(partial(x, table) for x in (_looked_up, _tabled, _least)),
@@ -175,7 +171,7 @@ def _from(line: Term, x: Term, start: Fraction) -> Term | None:
         if set(dividend) != {x} or not (phase or base):
             return None
         steps, phase = divmod(dividend[x] * start + phase, divisor)
-        if phase not in (0, divisor // 2, divisor - 1):
+        if phase not in usual_phases(divisor):
             return None
         above = product([beyond, number(dividend[x])])
         above = op("add", above, number(phase)) if phase else above
@@ -246,7 +242,7 @@ def _looked_up(table: Table, term: Term) -> Iterator[Term]:
         return
     (key, rest), parts = max(groups.items(), key=lambda x: len(x[1]))
     assert isinstance(key, Variable)
-    labels = [table.constant(x, table.columns[key.name]) for x in table.seen[key.name].tolist()]
+    labels = table.constants(key.name, table.seen[key.name])
     if len(parts) == 1:
         ((label, part),) = parts.items()
         weight, test = total.pop(part), key if table.is_flag(key.name) else op("==", key, label)
@@ -273,7 +269,7 @@ def _tabled(table: Table, term: Term) -> Iterator[Term]:
         key, rest = test[0], operands[2]
         cases |= dict.fromkeys(operands_of(test[1], "make_tuple") or test[1:], operands[1])
     if key and len({*cases.values(), rest}) >= _LEAST_ENTRIES:
-        labels = [table.constant(x, table.columns[key.name]) for x in table.seen[key.name].tolist()]
+        labels = table.constants(key.name, table.seen[key.name])
         shared = _generalized([cases.get(x, rest) for x in labels], labels, key)
         if shared and table.bits(shared) < _TABLE_ALLOWANCE * table.bits(term):
             yield shared

@@ -16,7 +16,11 @@ NONE, ZERO, ONE, TWO, MINUS_ONE = map(Constant, (None, 0, 1, 2, -1))
 OPPOSITES = {"<": ">=", "<=": ">", "==": "!=", "is_member": "is_no_member"}
 OPPOSITES |= {"identical": "not_identical"}
 OPPOSITES |= {opposite: relation for relation, opposite in OPPOSITES.items()}
+# What a relation becomes when its sides change places.
+MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 ORDERS = ("<", "<=", ">", ">=")
+BITWISE = ("bit_and", "bit_or", "bit_xor")
+SHIFTS = ("shift_left", "shift_right")
 
 
 def op(function: str, *operands: Term) -> Operation:
@@ -116,6 +120,11 @@ def fresh(name: str, taken: Collection[str]) -> Variable:
     while f"<{name}>" in taken:
         name += "'"
     return Variable(f"<{name}>")
+
+
+def is_fresh(name: str) -> bool:
+    """Whether the variable is the search's own, and not the log's."""
+    return name.startswith("<")
 
 
 def rewritten(term: Term, change: Callable[[Term], Term]) -> Term:
