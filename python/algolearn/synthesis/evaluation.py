@@ -29,9 +29,9 @@ from algolearn.ir.expressions import (
 )
 from algolearn.ir.library import RELATIONS
 from algolearn.ir.types import fits
+from algolearn.rows import Mask
 
 Values = NDArray[Any]
-Mask = NDArray[np.bool_]
 
 DIVISIONS = ("divide", "modulo")
 

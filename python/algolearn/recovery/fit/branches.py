@@ -12,9 +12,8 @@ import numpy as np
 from algolearn.ir.expressions import Term
 from algolearn.recovery.observe.frames import END, ProgramPoint
 from algolearn.recovery.observe.observed_graph import ObservedGraph
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import LEAST_SUPPORT
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.conditions import widest_condition
 from algolearn.synthesis.terms.evidence import FittedTerm, lacks_support
 from algolearn.synthesis.terms.examples import Examples

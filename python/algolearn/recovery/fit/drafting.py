@@ -22,7 +22,7 @@ from algolearn.recovery.observe.cuts import at_head
 from algolearn.recovery.observe.frames import END, Frames, ProgramPoint
 from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.recovery.statements import Assignment, Statement
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Mask
 from algolearn.synthesis.terms.building import NONE, tupled
 from algolearn.synthesis.terms.examples import Examples
 from algolearn.synthesis.terms.pricing import cost

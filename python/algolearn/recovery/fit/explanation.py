@@ -25,8 +25,8 @@ from algolearn.recovery.observe.log_split import LogSplit
 from algolearn.recovery.observe.log_steps import first_steps
 from algolearn.recovery.verify.parts import parts_of
 from algolearn.recovery.verify.replay import LONGEST_BURST, Replayer, ReplayStatus, RunReplay
+from algolearn.rows import Mask
 from algolearn.synthesis.costs import LEAST_SUPPORT
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.effort import EFFORTS, QUICK, Effort
 from algolearn.synthesis.words.tables import look_ups, only_adds_entries
 

@@ -39,8 +39,7 @@ from algolearn.recovery.statements import (
 )
 from algolearn.recovery.verify.interpreter import DraftInterpreter, Raised, Unexplained
 from algolearn.reporting.progress import announce
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.terms.building import operands_of, tupled
 from algolearn.synthesis.terms.effort import EFFORTS, QUICK, TABULATING, Effort, OutOfBudget
 from algolearn.synthesis.terms.evidence import FittedTerm

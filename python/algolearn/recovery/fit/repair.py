@@ -17,8 +17,8 @@ from algolearn.recovery.fit.search_context import FittingSite
 from algolearn.recovery.observe.frames import ProgramPoint
 from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.recovery.verify.replay import Corrections, RunReplay
+from algolearn.rows import Mask
 from algolearn.synthesis.costs import LEAST_SUPPORT
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.evidence import lacks_support
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.solver import rough_solver

@@ -17,8 +17,8 @@ from algolearn.recovery.fit.edits import find_edit
 from algolearn.recovery.fit.sequencing import in_sequence
 from algolearn.recovery.fit.stores import changed_keys, is_store
 from algolearn.recovery.statements import Assignment, IfStatement, Statement, removed_item, terms_of
+from algolearn.rows import Mask
 from algolearn.synthesis.costs import LEAST_SUPPORT
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import operands_of, plus
 from algolearn.synthesis.terms.examples import Examples, at_rows
 from algolearn.synthesis.terms.pricing import cost

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algolearn.recovery.infer.events import Events, Symbol
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Indices, Mask
 
 START = 0
 EXIT = 1

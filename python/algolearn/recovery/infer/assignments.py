@@ -25,9 +25,8 @@ from algolearn.recovery.fit.plain_terms import CONSTANTS, Floats, PlainTerms, as
 from algolearn.recovery.infer.clues import Clue, Use, uses_of
 from algolearn.recovery.observe.frames import END, FunctionRows, ProgramPoint
 from algolearn.recovery.observe.observed_graph import ObservedGraph
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import LEAST_SUPPORT
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import MINUS_ONE, ONE, TWO, ZERO, cell, op
 from algolearn.synthesis.terms.effort import WorkBudget
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample

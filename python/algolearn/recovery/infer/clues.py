@@ -22,9 +22,8 @@ from algolearn.recovery.fit.stores import changed_keys
 from algolearn.recovery.observe.frames import RETURN, ProgramPoint
 from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.recovery.statements import unexplained_assignments, written_by
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import ENOUGH_RUNS, FEW_RUNS
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import ONE, ZERO, op, operands_of
 from algolearn.synthesis.terms.coincidence import lossy_parts
 from algolearn.synthesis.terms.evidence import FittedTerm, fitting_rows, is_weak

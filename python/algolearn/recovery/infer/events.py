@@ -25,9 +25,8 @@ from algolearn.recovery.statements import (
     written_by,
 )
 from algolearn.recovery.verify.interpreter import action_of
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import column_codes
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.coincidence import may_be_chance
 from algolearn.synthesis.terms.effort import NORMAL, QUICK, ROUGH, Effort, OutOfBudget, WorkBudget
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample

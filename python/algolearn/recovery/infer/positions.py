@@ -22,8 +22,8 @@ from algolearn.logs.log import UNSET, Log
 from algolearn.recovery.observe.frames import Frames
 from algolearn.recovery.observe.log_steps import steps_at
 from algolearn.recovery.observe.observed_graph import changes_between
+from algolearn.rows import Mask
 from algolearn.synthesis.costs import LEAST_SUPPORT
-from algolearn.synthesis.evaluation import Mask
 
 # The first position and the stride of a walk over `a`, `a[1:]` and `reversed(a)`.
 _COURSES = ((0, 1), (1, 1), (-1, -1))

@@ -29,7 +29,7 @@ from algolearn.recovery.verify.interpreter import DraftInterpreter
 from algolearn.recovery.verify.replay import Replayer
 from algolearn.recovery.verify.trial import Trial
 from algolearn.recovery.write.printing import statements_text
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Mask
 from algolearn.synthesis.terms.effort import EFFORTS
 
 _SPLITTING_ROUNDS = 4

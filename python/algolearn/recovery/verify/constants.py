@@ -12,6 +12,7 @@ from typing import Any
 from algolearn.ir.expressions import Constant, Operation, Term, subterms
 from algolearn.recovery.verify.parts import Part, Role
 from algolearn.recovery.verify.trial import Trial
+from algolearn.synthesis.pieces.constants import printed_places
 from algolearn.synthesis.terms.building import OPPOSITES, TWO, op, operands_of, plus, replaced
 from algolearn.synthesis.words.open_cases import OpenCase
 
@@ -78,7 +79,7 @@ def _moved(term: Term, steps: int, is_compared: bool = False) -> list[Term]:
             None if has_margin or function in _NO_AMOUNTS else getattr(operand, "value", None)
         )
         if type(value) in (int, float) and value not in (-1, 0, 1, 2) and abs(value) < 1e15:
-            digits = len(repr(value).partition(".")[2])
+            digits = printed_places(value)
             others = [Constant(round(value + steps * 10**-digits, digits))]
         moved += (op(function, *operands[:k], x, *operands[k + 1 :]) for x in others)
     return moved

@@ -18,8 +18,7 @@ from algolearn.recovery.verify.findings import DoubtfulEnd
 from algolearn.recovery.verify.interpreter import DraftInterpreter, Raised, Unexplained
 from algolearn.recovery.verify.replay import ReplayStatus
 from algolearn.recovery.verify.trial import Trial
-from algolearn.rows import Indices
-from algolearn.synthesis.evaluation import Mask
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.rules.table import distinct_rows
 from algolearn.synthesis.terms.values import unshared
 from algolearn.traces.cuts import relations

@@ -28,9 +28,8 @@ from algolearn.recovery.verify.findings import (
 from algolearn.recovery.verify.interpreter import DraftInterpreter
 from algolearn.recovery.verify.parts import Part, Role, with_term
 from algolearn.recovery.verify.trial import Trial, differing
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT, subset_bits
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import NONE, free_variables, op, operands_of, variants
 from algolearn.synthesis.terms.coincidence import ROUNDING
 from algolearn.synthesis.terms.evidence import (
@@ -224,7 +223,11 @@ def _is_overfitted(trial: Trial, part: Part) -> bool:
     rows = trial.rows[part]
     if trial.circling and is_exhaustive(rows.examples):
         return False
-    if _hides_thresholds(rows) or _only_lists_its_rows(rows) or _may_stand_for_a_variable(trial, part):
+    if (
+        _hides_thresholds(rows)
+        or _only_lists_its_rows(rows)
+        or _may_stand_for_a_variable(trial, part)
+    ):
         return True
     if not _decides(rows):
         return says_too_much(rows)

@@ -28,6 +28,7 @@ from algolearn.recovery.verify.idle_guards import without_idle_guards
 from algolearn.recovery.verify.output_replay import OutputReplay, answers
 from algolearn.recovery.write.printing import statements_text, term_text
 from algolearn.synthesis.costs import LEAST_SUPPORT
+from algolearn.synthesis.pieces.constants import printed_places
 from algolearn.synthesis.terms.building import (
     ORDERS,
     is_among,
@@ -405,7 +406,7 @@ def _constants(
 
 def _own_decimals(value: float) -> int:
     """Off any grid, a rival is likely only if it takes hardly more digits to write."""
-    return len(repr(value).partition(".")[2]) + (type(value) is float)
+    return printed_places(value) + (type(value) is float)
 
 
 def _margin(own: Term, other: Term) -> Term | None:

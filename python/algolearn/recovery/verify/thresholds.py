@@ -21,9 +21,10 @@ from algolearn.recovery.fit.plain_terms import as_floats
 from algolearn.recovery.verify.findings import Margin, OpenThreshold, OtherThresholds
 from algolearn.recovery.verify.parts import Part
 from algolearn.recovery.verify.trial import HARMLESS_RUNS, Trial
+from algolearn.rows import Mask
 from algolearn.synthesis.costs import FEW_RUNS
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import (
+    MIRRORED,
     ORDERS,
     free_variables,
     joined,
@@ -38,7 +39,6 @@ from algolearn.synthesis.terms.evidence import fitting_rows
 from algolearn.synthesis.terms.examples import Examples, at_rows
 from algolearn.synthesis.terms.pricing import constant_cost
 
-_MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
 # `x > y` is taken to have no offset if the log bounds one by this share of the spread of x - y.
 _NO_OFFSET = 1e-3
 # Nor has it one that is less than this, among reals that lie on no grid.
@@ -151,7 +151,7 @@ class Boundaries:
     @property
     def comparisons(self) -> list[Term]:
         """Or for a test with none, the whole."""
-        atoms = [x for x in dict.fromkeys(subterms(self._term)) if operands_of(x, *_MIRRORED)]
+        atoms = [x for x in dict.fromkeys(subterms(self._term)) if operands_of(x, *MIRRORED)]
         return atoms or [self._term] * self._part.is_test
 
     def outcomes(self, atom: Term) -> Iterator[Term]:
@@ -258,7 +258,7 @@ class Boundaries:
             test: Term = op(relation, own.quantity, Constant(value))
             if not is_order:
                 test = joined(
-                    "and", test, op(_MIRRORED[relation], own.quantity, Constant(own.bound))
+                    "and", test, op(MIRRORED[relation], own.quantity, Constant(own.bound))
                 )
             if (own.relation == "!=") if not is_order else own.relation[0] != relation[0]:
                 test = negated(test, total_order=True)
@@ -293,7 +293,7 @@ def _distributed(term: Term) -> Term:
     """`min(x, y) > 5` is `x > 5 and y > 5`, whose two thresholds need not be the same."""
     match term:
         case Operation(relation, (Constant() as bound, Operation() as side)) if relation in ORDERS:
-            turned = op(_MIRRORED[relation], side, bound)
+            turned = op(MIRRORED[relation], side, bound)
             return term if (other := _distributed(turned)) == turned else other
         case Operation(relation, (Operation(function, parts), Constant() as bound)) if (
             relation in ORDERS
@@ -347,7 +347,7 @@ def _separating(quantity: Term, values: Sequence[Any], holds: Mask) -> tuple[Ter
 
 def _comparison(atom: Term) -> _Comparison | None:
     """With the constants on one side. An equality is exact unless it singles out some number."""
-    if not isinstance(atom, Operation) or atom.function not in _MIRRORED:
+    if not isinstance(atom, Operation) or atom.function not in MIRRORED:
         return None
     (left, x), (right, y) = map(_offset, atom.operands)
     relation, bound = atom.function, y - x
@@ -356,7 +356,7 @@ def _comparison(atom: Term) -> _Comparison | None:
     if left and right:
         return _Comparison(op("subtract", left, right), relation, bound)
     if right:
-        return _Comparison(right, _MIRRORED[relation], -bound)
+        return _Comparison(right, MIRRORED[relation], -bound)
     return _Comparison(left, relation, bound) if left else None
 
 

@@ -36,9 +36,8 @@ from algolearn.recovery.verify.interpreter import (
 from algolearn.recovery.verify.parts import Part, Role, is_idle, parts_of, with_checks, with_term
 from algolearn.recovery.verify.replay import ReplayStatus
 from algolearn.recovery.write.step_function import is_machine
-from algolearn.rows import Indices
+from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import FEW_RUNS
-from algolearn.synthesis.evaluation import Mask
 from algolearn.synthesis.terms.building import free_variables
 from algolearn.synthesis.terms.evidence import FittedTerm, fitting_rows
 from algolearn.synthesis.terms.examples import Examples, at_rows, subsample

@@ -6,6 +6,7 @@ number costs the bits of its significant digits, in the cheapest way of writing 
 
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 from itertools import count
@@ -31,6 +32,11 @@ def plain(value: Fraction) -> int | float:
 def places(value: Fraction) -> int | None:
     """How many decimals write it exactly, if any number of them does."""
     return _places(value.denominator)
+
+
+def printed_places(value: float) -> int:
+    """The decimals of a number as it is printed: 7 for 1.5e-06, 1 for 2.0 and 0 for 2."""
+    return max(0, -int(Decimal(str(value)).as_tuple().exponent))
 
 
 def _places(denominator: int) -> int | None:

@@ -21,7 +21,7 @@ from algolearn.synthesis.pieces.cover import (
 from algolearn.synthesis.pieces.guards import Guards, thin_parts
 from algolearn.synthesis.pieces.regression import Model
 from algolearn.synthesis.pieces.sites import Guard
-from algolearn.synthesis.pieces.table import Column, Floats, Table
+from algolearn.synthesis.pieces.table import Column, Table
 from algolearn.synthesis.pieces.wording import reworded
 from algolearn.synthesis.terms.building import operands_of
 
@@ -50,13 +50,10 @@ class Reason(enum.Enum):
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
-    """`fits` and `values` have a row for each term, and a column for each row of the log."""
+    """`fits` has a row for each term, and a column for each row of the log."""
 
     terms: tuple[Term, ...]
     fits: Mask
-    values: Floats
-    bits: float
-    _by_position: tuple[Term, ...] = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +63,6 @@ class Formula:
     term: Term
     bits: float
     guards: tuple[Guard, ...]
-    pieces: Pieces
     columns: tuple[int, ...]
 
 
@@ -74,14 +70,13 @@ class Formula:
 class Failure:
     """`wrong` are the rows that `closest` fails on.
 
-    `pieces` are there if they cover every row, and `partial` if they pay but cover only some.
+    `partial` are pieces that pay, but cover only some rows.
     """
 
     reason: Reason
     message: str
     closest: Term | None
     wrong: Mask
-    pieces: Pieces | None = None
     partial: Pieces | None = None
 
 
@@ -105,21 +100,20 @@ def find_formula(
     *,
     runs: Indices | None = None,
     work: float = 1.0,
-    pieces: Pieces | None = None,
 ) -> Formula | Failure:
     """The shortest formula over the columns that gives the target on every row.
 
     `runs` has each row's run, if rows of one run are no independent evidence. `work` scales the
-    budget. `pieces` may have been found before, from the first of these columns.
+    budget.
     """
     table, scope = Table(columns, target, runs), _scope(work)
     search = PieceSearch(table, scope)
-    first = [Piece.of(table, x) for x in pieces._by_position] if pieces else search.cover()
+    first = search.cover()
     levels = constant_pieces(table, np.ones(len(table), bool), scope.pieces)
     if _contradicts_itself(table):
         if cover := next((x for x in (first, levels) if _covers(table, x, scope)), None):
             message = "the same inputs give different values, so it depends on something else"
-            return _failure(table, Reason.MISSING_INPUT, message, cover[0].term, cover)
+            return _failure(table, Reason.MISSING_INPUT, message, cover[0].term)
         return _without_pieces(table, first, search)
     trials = _Trials(table, scope, int(16 * work))
     trials.add(first)
@@ -127,9 +121,9 @@ def find_formula(
     trials.add(levels)
     for echo in echoes(table)[:2] if _covers(table, levels, scope) else ():
         trials.add([echo, *levels])
-    if not pieces and search.has_curves and trials.least_bits > _SHORT:
+    if search.has_curves and trials.least_bits > _SHORT:
         trials.add(PieceSearch(table, replace(scope, curves=False)).cover())
-    if not pieces and scope.thorough and trials.least_bits > _SHORT:
+    if scope.thorough and trials.least_bits > _SHORT:
         trials.add(PieceSearch(table, _with_tests(scope)).cover())
     if not trials.found:
         return _without_pieces(table, first, search)
@@ -144,7 +138,6 @@ def find_formula(
         table.written(term),
         min(table.bits(term), table.bits(guards.term)),
         tuple(Guard(table.written(x.test), x.reason) for x in open_cases),
-        _pieces(table, [x for x in trees.pieces if x.term in set(subterms(tree.term))]),
         tuple(k for k, name in enumerate(table.columns) if name in read),
     )
 
@@ -214,9 +207,6 @@ def _pieces(table: Table, pieces: Sequence[Piece]) -> Pieces:
     return Pieces(
         tuple(table.written(x.term) for x in pieces),
         np.array([x.fits[table.rows] for x in pieces]),
-        np.array([x.values[table.rows] for x in pieces]),
-        _bits(pieces),
-        tuple(x.term for x in pieces),
     )
 
 
@@ -225,7 +215,6 @@ def _failure(
     reason: Reason,
     message: str,
     closest: Term | None,
-    pieces: Sequence[Piece] = (),
     partial: Sequence[Piece] = (),
 ) -> Failure:
     wrong = np.ones(len(table), bool) if closest is None else ~table.fits(closest)
@@ -234,7 +223,6 @@ def _failure(
         message,
         closest and table.written(closest),
         wrong[table.rows],
-        _pieces(table, pieces) if pieces else None,
         _pieces(table, partial) if partial else None,
     )
 
@@ -250,7 +238,7 @@ def _without_conditions(table: Table, tree: Tree, search: TreeSearch) -> Failure
             f"it is always one of {len(search.pieces)} terms, but no condition says which, as when"
             " an input is missing"
         )
-    return _failure(table, reason, message, tree.term, search.pieces)
+    return _failure(table, reason, message, tree.term)
 
 
 def _without_pieces(table: Table, pieces: Sequence[Piece], search: PieceSearch) -> Failure:

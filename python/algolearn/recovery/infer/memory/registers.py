@@ -191,10 +191,14 @@ class _Reader:
             if update in updates
         ]
 
+    def _is_time(self, source: Term) -> bool:
+        name = source.name if isinstance(source, Variable) else ""
+        return name.startswith("elapsed") and name in self.table.definitions
+
     def _role(self) -> tuple[str, str]:
         """Its name and its meaning, by the first kind of statement that it has."""
         added = self._actions(_Update.ADD, _Update.DRAIN)
-        amounts = [x for x, _, _ in added if x != ONE and not _is_time(x)]
+        amounts = [x for x, _, _ in added if x != ONE and not self._is_time(x)]
         for update, word, meaning in (
             (_Update.BLEND, "average", "a running average of"),
             (_Update.MAX, "highest", "the highest"),
@@ -212,7 +216,7 @@ class _Reader:
                 "integral" if operands_of(amounts[0], "subtract") else f"total_{_word(amounts[0])}"
             )
             return name, f"a running sum of `{term_text(amounts[0])}`"
-        if any(_is_time(x) for x, _, _ in added):
+        if any(self._is_time(x) for x, _, _ in added):
             return "timer", "a timer, which runs with the clock"
         if any(is_conditional for _, _, is_conditional in added):
             return "count", "a count of the rows on which a condition held"
@@ -222,10 +226,6 @@ class _Reader:
             if source != ONE:
                 return f"held_{_word(source)}", f"a value that is taken from `{term_text(source)}`"
         return "latch", "a latch, which conditions set"
-
-
-def _is_time(source: Term) -> bool:
-    return isinstance(source, Variable) and source.name.startswith("elapsed")
 
 
 def _word(source: Term) -> str:

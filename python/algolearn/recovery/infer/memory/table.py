@@ -27,7 +27,7 @@ from algolearn.synthesis.terms.rounding import logged_decimals
 # A number with at most this many values may be a code, as a status is.
 FEW_VALUES = 12
 # What tells a variable from others that were proposed under the same name.
-VERSION = "_v"
+VERSION = "__v"
 # A program has one or two uses for a hidden variable, and a formula that patches a wrong one many.
 _HIDDEN_BITS = 5
 
