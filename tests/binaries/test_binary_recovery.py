@@ -79,6 +79,7 @@ def test_a_boundary_that_seldom_changes_the_result_is_exact(library, seed):
     binary = al.binary(library("x86-64", "O2"), "checks_out", "int f(char *text)")
     checks_out = al.recover(binary, seed=seed).function
     assert [checks_out("9" * 9 + x) for x in ("98", ":7", "/99")] == [1, 0, 0]
+    assert [checks_out("9" * 54 + x) for x in "01"] == [1, 0]
 
 
 def test_an_array_with_no_length_is_refused(library):

@@ -266,3 +266,13 @@ def test_the_corners_of_a_band_are_those_of_a_linear_program():
     with pytest.raises(Conflict) as conflict:
         Polytope(features, wanted, np.full(200, 0.5)).interval(0)
     assert 7 in conflict.value.rows
+
+
+def test_a_slope_does_not_stand_for_a_jump_of_one():
+    def fee(kind, w):
+        return {"a": 3, "b": 7, "c": 12}[kind] + (17 * w + 50) // 100 + (5 if w > 600 else 0)
+
+    rng = random.Random(1)
+    rows = [{"kind": rng.choice("abc"), "w": rng.randrange(1000)} for _ in range(600)]
+    answer = as_function(find_formula(*table(fee, rows)), rows[0])
+    assert all(answer(x, 2000) == fee(x, 2000) for x in "abc")

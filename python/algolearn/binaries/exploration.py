@@ -9,6 +9,7 @@ and a magic number is found, whether or not it leads to a branch.
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from typing import Any
@@ -32,6 +33,7 @@ _SWEEPING = 400_000
 _BLOCKS_FOR_A_RUN = 40
 _INSTRUCTIONS_IN_A_BLOCK = 6
 _LARGE_SIZES = (12, 18, 27, 40, 70, 140, 300, 700, 2_000)
+_GROWN = 80
 _HUGE_SIZES = (10_000, 10_000, 70_000)
 _LONGEST = 5_000
 _MODERATE = 1 << 24
@@ -253,6 +255,15 @@ class Explorer:
             if self._traced < limit:
                 self.traced(case, 2 * LOGGED)
         self.steer()
+        self.grow([x for takers in self._takers.values() for x in takers[:WELL_TAKEN]])
+
+    def grow(self, cases: Sequence[Case]) -> None:
+        """Asks about longer inputs like these, since few random ones pass a test of each item."""
+        drawer = self.drawer
+        if bases := [x for x in cases if 1 < size_of(x.arguments) <= _GROWN]:
+            drawn = drawer.rng.choices(bases, [x.blocks for x in bases], k=1_000)
+            with suppress(InputError):
+                self.ask_all((drawer.grown(x.arguments, _GROWN) for x in drawn), TRACED, 2 * _BATCH)
 
     def _large(self, size: int, least: int | None = None) -> Iterator[Arguments]:
         try:

@@ -124,6 +124,16 @@ class InputDrawer:
                 made[k] = min(made[k], arguments[k] + 2)
         return self._signature.conformed(made)
 
+    def grown(self, arguments: Arguments, size: int) -> Arguments:
+        """With up to `size` items in each array, drawn from its own, so it often stays valid."""
+        made, length = list(arguments), self.rng.randint(size // 8, size)
+        for k, parameter in enumerate(self._signature.parameters):
+            if parameter.name in self._sizes:
+                made[k] = length if len(self._sizes) < 2 else 1 + math.isqrt(length)
+            elif parameter.is_pointer and (items := made[k][: len(made[k]) - parameter.is_text]):
+                made[k] = self.rng.choices(items, k=length)
+        return self._signature.conformed(made)
+
     def _between(self, kind: NumberType, low: int, high: int, is_whole: bool = False) -> Any:
         rng = self.rng
         if kind.real and not is_whole:

@@ -147,6 +147,9 @@ class BinaryRecovery(ActiveRecovery):
         explorer = self._explorer
         near = (explorer.drawer.near(x.arguments) for x in 6 * self._lessons[-_COUNTEREXAMPLES:])
         explorer.ask_all(near)
+        explorer.grow(
+            [x for x in self._lessons[-_COUNTEREXAMPLES:] if size_of(x.arguments) > SMALL]
+        )
         self._comparison = Comparison(explorer, source)
         failing = self._comparison.settle(refusing=False)
         if failing and not failing[0].is_moderate and not self._fallback:
@@ -174,7 +177,7 @@ class BinaryRecovery(ActiveRecovery):
     def _judged(self, explanation: LogExplanation) -> Recovery:
         """A doubt that the log leaves is put to the function, and so is not in the verdict."""
         trial = Trial.of(explanation)
-        findings = findings_of(trial)
+        findings = findings_of(trial, _is_settled_by_asking)
         self._witnesses = [x.witness for x in findings if isinstance(x, found.Rival) and x.witness]
         # A result may be the same on both sides of a threshold, so runs in its margin are logged.
         self._margins = [replace(x, share=0) for x in findings if type(x) is found.OpenThreshold]

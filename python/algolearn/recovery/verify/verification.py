@@ -5,7 +5,7 @@ runs, and a rival matters only to a part that is otherwise borne out. Test runs 
 when the program and its guards are settled.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,10 @@ from algolearn.synthesis.terms.building import free_variables, operands_of
 from algolearn.synthesis.terms.values import CONTAINERS
 
 
-def findings_of(trial: Trial) -> list[Finding]:
+def findings_of(
+    trial: Trial, is_excused: Callable[[Finding], bool] = lambda _: False
+) -> list[Finding]:
+    """A gap that `is_excused` holds up no later stage, since the caller can settle it."""
     announce("verifying")
     late = late_starts(trial)
     own = [run for run in np.flatnonzero(~trial.is_test).tolist() if run not in late]
@@ -53,7 +56,7 @@ def findings_of(trial: Trial) -> list[Finding]:
     findings = findings or [*departures(trial, own)]
     findings.append(_coverage(trial))
     for stage in (weak_parts, doubtful_ends, _failures, open_choices, _unseen_inputs):
-        if not has_gap(findings):
+        if not has_gap([x for x in findings if not is_excused(x)]):
             findings += stage(trial)
     if not has_gap(findings):
         findings += _on_test_runs(trial, findings, late)

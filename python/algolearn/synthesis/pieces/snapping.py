@@ -361,6 +361,10 @@ class Line:
                 continue
             if outer is outside and len(np.unique(steps)) < LEAST_LEVELS - 1:
                 return
+            # Slopes that are whole but for a single step may as well be a threshold.
+            whole = sum(round(k) * x.values[self.rows] for x, k in inner.items())
+            if len(np.unique(steps - whole)) == 2:
+                return
             ways = [self._real_floors(inner, steps)]
             if all(x.decimals is not None for x in inner):
                 is_whole = all(x.decimals == 0 for x in inner) and not self._is_cents
