@@ -25,7 +25,7 @@ constexpr double kLargest = 1e14, kUseless = std::numeric_limits<double>::infini
 constexpr double kUpdateBits[] = {0, 1, 1, 3, 3, 3, 7, 7, 6};
 
 double rounded(double value, int digits) {
-  if (value == 0) return 0;
+  if (!std::isnormal(value)) return value == 0 ? 0 : value;
   const int shift = digits - 1 - static_cast<int>(std::floor(std::log10(std::abs(value))));
   const double scale = std::pow(10.0, std::abs(shift));
   return shift >= 0 ? std::round(value * scale) / scale : std::round(value / scale) * scale;
