@@ -121,6 +121,9 @@ class RepairedLog:
         log = self.log
         assert log.state is not None
         corrections = _credible(replays)
+        # A state that no sound row has is that of a rare branch, whose effect the log may lack.
+        sound = set(np.delete(log.state, list(corrections)))
+        corrections = {step: x for step, x in corrections.items() if log.state[step] in sound}
         if not corrections:
             return self
         state, wrong = log.state.copy(), self.wrong.copy()

@@ -31,7 +31,7 @@ from algolearn.recovery.verify.trial import Trial, differing
 from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import ENOUGH_RUNS, LEAST_SUPPORT, subset_bits
 from algolearn.synthesis.terms.building import NONE, free_variables, op, operands_of, variants
-from algolearn.synthesis.terms.coincidence import ROUNDING
+from algolearn.synthesis.terms.coincidence import ROUNDING, lossy_parts
 from algolearn.synthesis.terms.evidence import (
     FittedTerm,
     fitting_rows,
@@ -175,7 +175,12 @@ def _has_neighbours(rows: FittedTerm, quantity: Term, among: Indices) -> bool:
 
 
 def _hides_thresholds(rows: FittedTerm) -> bool:
-    """Whether it rounds many reals at too few steps to tell a staircase from as many `if`s."""
+    """Whether it rounds many numbers at too few steps to tell that from as many `if`s."""
+    if rows.is_condition and any(lossy_parts(rows.term)) and len(free_variables(rows.term)) == 1:
+        column = rows.examples.column(*free_variables(rows.term))
+        if set(map(type, column)) == {int} and len(set(column)) > ENOUGH_RUNS:
+            truths = [y for _, y in sorted(zip(column, map(bool, rows.wanted), strict=True))]
+            return 0 < np.count_nonzero(np.diff(truths)) < LEAST_SUPPORT
     for rounding in subterms(rows.term):
         if operands := operands_of(rounding, *ROUNDING):
             reals = {x for x in rows.examples.values(operands[0]) if type(x) is float}

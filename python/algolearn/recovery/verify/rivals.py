@@ -113,7 +113,10 @@ def _rival(trial: Trial, part: Part, term: Term, known: list[Term], at_ties: boo
     if not len(runs) or not made_up.can_tell(part, test):
         return None
     logged = trial.rows[part].examples
-    if not telling and len(runs) + logged.support(logged.truths(test)[0]) >= HARMLESS_RUNS:
+    is_tried = len(runs) + logged.support(logged.truths(test)[0]) >= HARMLESS_RUNS
+    # If a constant does as well, nothing shows that a hidden variable reads what it is said to.
+    is_unfounded = part.role is Role.UNLOGGED and type(term) is Constant is not type(part.term)
+    if is_tried and not telling and not is_unfounded:
         return None
     witness = min(() if made_up.of_a_machine else telling, key=lambda x: len(repr(x)), default=None)
     return Rival(part, term, test, share, witness)
@@ -163,6 +166,8 @@ def _candidates(part: Part, rows: FittedTerm) -> Iterator[Term]:
     is_number = not rows.is_condition and type(rows.wanted[0]) in (int, float)
     if is_number and (weak or len(set(rows.wanted)) < LEAST_SUPPORT):
         yield from _plain_numbers(part, rows)
+    if is_number and part.role is Role.UNLOGGED:
+        yield Constant(max(rows.wanted))
     if is_number and part.assigned and part.assigned in kinds.keys() - subterms(term):
         yield from (op(x, part.assigned, term) for x in ("minimum", "maximum"))
 

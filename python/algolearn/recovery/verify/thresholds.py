@@ -317,6 +317,7 @@ def _other_quantities(own: _Comparison, examples: Examples) -> Iterator[Term]:
     spans = {x: np.ptp(column) for x, column in columns.items() if np.isfinite(column).all()}
     yield from (*spans, *variants(own.quantity, _without_a_summand))
     if sides := operands_of(own.quantity, "add", "subtract"):
+        yield from sides
         for side, other in product(sides, spans):
             if side in spans and other not in sides:
                 yield replaced(own.quantity, {side: other})
