@@ -15,13 +15,15 @@ import capstone
 from capstone import arm_const
 
 from algolearn.binaries.elf import Image
-from algolearn.binaries.processors import ARM, FLAGS, X86_64, Register
+from algolearn.binaries.processors import AARCH64, ARM, FLAGS, X86_64, Register
 from algolearn.errors import RunError
 
 _LONGEST = 16
 _REGISTER, _IMMEDIATE, _MEMORY = 1, 2, 3
 _ONLY_COMPARES = re.compile(r"(f?c?cm[pn]e?|vcmpe?|tst|teq|test|u?comis[sd]|bt)$")
 _READS_ITS_TARGET = re.compile(r"cmov|[su]mlal|umaal")
+# Capstone says that these read their target, as an insertion of bits does.
+_FILLS_ITS_TARGET = re.compile(r"([su]bf(iz|x)|ls[lr]|asr|[su]xt[bhw])$")
 _ON_EQUALITY = re.compile(r"(j|set|cmov)n?e$|[ct]bn?z$|clz$")
 # The instructions that compute with one real. A move may as well hold an integer.
 _ON_REALS = re.compile(
@@ -159,7 +161,7 @@ class Decoder(dict[int, Instruction]):
         if _ONLY_COMPARES.match(name) or name == "vpush":
             writes = []
         reads += [x for x in operands if x not in writes or _READS_ITS_TARGET.match(name)]
-        if name in ("sbfiz", "ubfiz"):
+        if self._processor is AARCH64 and _FILLS_ITS_TARGET.match(name):
             reads = operands[1:]
         if name in ("cdq", "cqo"):
             writes = writes[1:]

@@ -74,6 +74,10 @@ class _CompiledSolver(Solver):
         kinds = set(map(type, wanted))
         if kinds == {float}:
             yield from fitting(self._reals(examples, np.array(wanted)))
+        # A masked bit, as of a character's classes, has a condition that may be long.
+        if kinds == {int} and self.effort.thorough and len(levels := sorted(set(wanted))) == 2:
+            tests = filter(None, [self.condition(examples, np.equal(wanted, levels[1]))])
+            yield from fitting(op("choose", x, *map(Constant, levels[::-1])) for x in tests)
         plain = super().terms(examples, wanted)
         first = list(islice(plain, 1))
         if kinds == {int} and (limit := min(map(cost, first), default=math.inf)) > _SHORT:
