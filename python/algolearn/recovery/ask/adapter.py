@@ -38,13 +38,19 @@ class Adapter:
     def __call__(self, source: Source) -> Source:
         """Each line keeps its number."""
         text = with_widths(source.text, self.widths.get(source.text, {}))
-        if len(body := list(self._body())) > 1 or "_of(" in body[0] or " for " in body[0]:
-            lines = "".join(f"    {x}\n" for x in body)
+        if self.bound or any(x.is_text or len(x.dimensions) > 1 for x in self.signature.declared):
+            lines = "".join(f"    {x}\n" for x in self._body())
             outer = f"def recovered({', '.join(self.signature.names)}):\n{lines}"
-            helpers = [x for x in (_CODES_OF, _TEXT_OF) if x[4 : x.index("(") + 1] in outer]
             inner = re.sub(r"\brecovered\(", f"{_INNER}(", text)
-            text = "\n\n".join([inner, *helpers, outer])
+            text = "\n\n".join([inner, *self._helpers(), outer])
         return Source(text, source.statements)
+
+    def _helpers(self) -> Iterator[str]:
+        result = self.signature.result
+        if texts := {x.name for x in self.signature.parameters if x.is_text}:
+            yield _CODES_OF
+        if texts & self.changed or (result and result.is_text):
+            yield _TEXT_OF
 
     def _body(self) -> Iterator[str]:
         signature = self.signature

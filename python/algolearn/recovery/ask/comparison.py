@@ -66,7 +66,7 @@ class Comparison:
             if not self.failing(failing[:_CHECKED]) and not self.failing(explorer.cases):
                 return []
         signature, self.widths = explorer.signature, {}
-        kinds = (x.type for x in (signature.result, *signature.parameters) if x)
+        kinds = (x.type for x in signature.declared)
         types = [Width(8 * x.size, x.signed) for x in kinds if not x.real and not x.is_bool]
         trial = OverflowTrial(self._source, types)
         widths: dict[str, Width] = {}

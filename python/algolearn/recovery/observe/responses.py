@@ -222,7 +222,7 @@ def _check_spreadsheet(log: Log, columns: Mapping[str, list[Any]], inputs: Seque
         )
 
 
-def decimals_of(values: Sequence[Any]) -> int | None:
+def shown_decimals(values: Sequence[Any]) -> int | None:
     """How many decimals the reals among the values have, or None if they have all that fit."""
     reals = np.array([x for x in values if type(x) is float and math.isfinite(x)])
     if not len(reals):

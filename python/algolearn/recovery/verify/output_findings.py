@@ -14,7 +14,7 @@ import numpy as np
 from algolearn.ir.expressions import Constant
 from algolearn.recovery.fit.outputs import OutputSearch
 from algolearn.recovery.infer.memory.registers import Progress
-from algolearn.recovery.observe.responses import Responses, decimals_of
+from algolearn.recovery.observe.responses import Responses, shown_decimals
 from algolearn.recovery.statements import Assignment, nested
 from algolearn.recovery.transducer import Definition, Transducer
 from algolearn.recovery.verify import findings as found
@@ -64,7 +64,7 @@ class SourceReplay:
         }
         for name in (x for x in face.outputs if x not in face.rounded):
             items = [y for x in columns[name] for y in (x if type(x) is list else [x])]
-            decimals = decimals_of(items) if name in face.containers else None
+            decimals = shown_decimals(items) if name in face.containers else None
             tolerances[name] = 0 if decimals is None else ALLOWANCE / 10**decimals
         bounds = responses.bounds if program.memory else [(k, k + 1) for k in range(len(responses))]
         wrong, stopped = [], []

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from algolearn.files.object_columns import numbered, objects
 from algolearn.ir.expressions import Term, Variable
-from algolearn.recovery.observe.responses import Responses, decimals_of
+from algolearn.recovery.observe.responses import Responses, shown_decimals
 from algolearn.recovery.transducer import Block, Definition, Row, Transducer
 from algolearn.recovery.verify.findings import Finding
 from algolearn.rows import Indices, Mask
@@ -69,7 +69,7 @@ class Series:
 
     @cached_property
     def decimals(self) -> int | None:
-        return decimals_of(self.values) if float in self.kinds else 0
+        return shown_decimals(self.values) if float in self.kinds else 0
 
     @cached_property
     def coded(self) -> tuple[tuple[Any, ...], Indices]:
