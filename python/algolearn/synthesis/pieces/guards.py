@@ -261,7 +261,9 @@ class Guards(Guarding):
         """Another measure, hardly dearer, that parts the same rows."""
         table, measures = self.table, self._measures
         measure = operands_of(test, *ORDERS)[0]
-        rivals = list(measures.numbers)
+        # What the formula tests elsewhere costs nothing more here.
+        tested = {y[0]: None for x in subterms(self.term) if (y := operands_of(x, *ORDERS))}
+        rivals = list(dict.fromkeys([*measures.numbers, *map(measures.of, tested)]))
         if not isinstance(measure, Variable):
             rows = np.flatnonzero(inside | outside)
             near = np.abs(table.values(op("subtract", *operands_of(test, *ORDERS))))[rows]
@@ -279,10 +281,10 @@ class Guards(Guarding):
             if rival.term == measure or not is_at_hand:
                 continue
             last, beyond = (sign * rival.values[inside]).max(), (sign * rival.values[outside]).min()
-            if last >= beyond:
+            if not last < beyond:
                 continue
             other = threshold_test(rival.term, sign, float(last), float(beyond))
-            if table.bits(other) < table.bits(test) + RIVAL_BITS:
+            if rival.term in tested or table.bits(other) < table.bits(test) + RIVAL_BITS:
                 surely = threshold_test(rival.term, sign, float(last), math.nextafter(last, beyond))
                 maybe = threshold_test(
                     rival.term, sign, math.nextafter(beyond, last), float(beyond)
