@@ -24,9 +24,9 @@ from algolearn.recovery.observe.observed_graph import ObservedGraph
 from algolearn.recovery.statements import unexplained_assignments, written_by
 from algolearn.rows import Indices, Mask
 from algolearn.synthesis.costs import ENOUGH_RUNS, FEW_RUNS
-from algolearn.synthesis.terms.building import ONE, ZERO, op, operands_of
+from algolearn.synthesis.terms.building import ONE, ZERO, free_variables, op, operands_of
 from algolearn.synthesis.terms.coincidence import lossy_parts
-from algolearn.synthesis.terms.evidence import FittedTerm, fitting_rows, is_weak
+from algolearn.synthesis.terms.evidence import FittedTerm, fitting_rows, is_weak, row_keys
 from algolearn.synthesis.terms.examples import Examples, at_rows
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.values import NUMBERS
@@ -80,7 +80,14 @@ def may_imitate_a_variable(fitted: FittedTerm) -> bool:
         return False
     arms = () if fitted.is_condition else operands_of(fitted.term, "choose")[1:]
     needing = (fitted.examples.support(~fitting_rows(fitted, x)) for x in arms)
-    return is_weak(fitted) or any(x < FEW_RUNS for x in needing)
+    return any(x < FEW_RUNS for x in needing) or is_weak(_as_it_reads(fitted))
+
+
+def _as_it_reads(fitted: FittedTerm) -> FittedTerm:
+    """Rows that differ only in what the term does not read say no more of its form than one."""
+    examples = fitted.examples.offering(dict.fromkeys(free_variables(fitted.term), 1))
+    rows = np.array([*{x: k for k, x in enumerate(row_keys(examples))}.values()], np.int64)
+    return fitted._replace(examples=examples.take(rows), wanted=at_rows(fitted.wanted, rows))
 
 
 def clues_of(fitting: Fitting) -> list[Clue]:

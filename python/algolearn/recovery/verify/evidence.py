@@ -207,10 +207,13 @@ def _only_lists_its_rows(rows: FittedTerm) -> bool:
 
 def _may_stand_for_a_variable(trial: Trial, part: Part) -> bool:
     """Steps that do nothing may set one that the log lacks, and a long term can imitate that."""
-    if trial.inferred or not (part.is_test or operands_of(part.term, "choose")):
-        return False
     idle = sum(x.role is Role.IDLE and x.site.function == part.site.function for x in trial.rows)
-    return idle + len(trial.draft.hidden) > 1 and may_imitate_a_variable(trial.rows[part])
+    if trial.inferred or not (idle > 1 or trial.draft.hidden):
+        return False
+    rows = trial.rows[part]
+    own = (x for x in subterms(part.term) if operands_of(x, "choose") and rows.examples.offers(x))
+    choices = (FittedTerm(x, rows.examples, rows.examples.values(x)) for x in own)
+    return any(map(may_imitate_a_variable, [rows] if part.is_test else choices))
 
 
 def _is_one_case(rows: FittedTerm, among: Mask) -> bool:

@@ -9,7 +9,7 @@ the term's variables. Many that fit the log are the same thing in other words, a
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, permutations
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,7 @@ from algolearn.synthesis.terms.building import (
     op,
     operands_of,
     plus,
+    replaced,
     variants,
 )
 from algolearn.synthesis.terms.effort import ROUGH
@@ -157,6 +158,11 @@ def _candidates(part: Part, rows: FittedTerm) -> Iterator[Term]:
     kinds = {Variable(x): type(examples.column(x)[0]) for x in examples.costs}
     yield from variants(term, without_a_part)
     yield from variants(term, _small_changes(kinds))
+    # A loop that never went round twice keeps `j + 1` at `i`.
+    lasts = {x: examples.column(x.name)[-1] for x, kind in kinds.items() if kind is int}
+    for (x, own), (y, other) in permutations(lasts.items(), 2):
+        if x in subterms(term) and type(own) is int is type(other) and abs(own - other) == 1:
+            yield replaced(term, {x: plus(y, own - other)})
     if rows.is_condition and isinstance((*operands_of(term, "not"), term)[0], Variable):
         # Nothing is cheaper than a variable's truth, so the search looked no further.
         signs = (op(">", x, ZERO) for x in PlainTerms(examples).scalars)

@@ -234,10 +234,11 @@ class MadeUpRuns:
                 yield arguments
 
     def share(self, runs: Indices) -> float:
-        """Of the inputs like the logged ones, or of a machine's steps."""
+        """Of the inputs like the logged ones that come to an end, or of a machine's steps."""
         if self.of_a_machine:
             return len(runs) / max(self.steps, 1)
-        return float(np.array(self._typical, bool)[runs].sum() / max(sum(self._typical), 1))
+        typical = np.logical_and(self._typical, [x is not None for x in self.outcomes])
+        return float(typical[runs].sum() / max(typical.sum(), 1))
 
     def outcome(self, interpreter: DraftInterpreter, run: int) -> Any:
         with suppress(Raised, Unexplained):
