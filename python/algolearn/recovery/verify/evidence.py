@@ -191,7 +191,7 @@ def _hides_thresholds(rows: FittedTerm) -> bool:
 
 
 def _only_lists_its_rows(rows: FittedTerm) -> bool:
-    """Whether most runs read an entry of a table with holes that no other run reads.
+    """Whether over a tenth of the runs read an entry of a table that no other run reads.
 
     As many new runs would then need an entry that it lacks.
     """
@@ -200,7 +200,7 @@ def _only_lists_its_rows(rows: FittedTerm) -> bool:
         if isinstance(table, Constant) and isinstance(table.value, dict):
             reads = set(zip(map(repr, rows.examples.values(key)), runs, strict=True))
             readers = Counter(x for x, _ in reads)
-            if 2 * len({run for x, run in reads if readers[x] == 1}) > len(set(runs)):
+            if 10 * len({run for x, run in reads if readers[x] == 1}) > len(set(runs)):
                 return True
     return False
 
