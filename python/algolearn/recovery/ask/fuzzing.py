@@ -62,7 +62,7 @@ _FORMS: tuple[tuple[Callable[[Any], bool], Callable[[Any], Any]], ...] = (
 def _just_beyond(values: Sequence[Any]) -> list[int]:
     """The integers that a sample may have missed at either end, where few runs came to that end.
 
-    They reach as far as its outermost few values spread, but do not change sign.
+    They reach as far as its outermost few values spread, but stop short of 0.
     """
     if len(values) <= 2 * ENOUGH_RUNS or set(map(type, values)) != {int}:
         return []
@@ -70,7 +70,7 @@ def _just_beyond(values: Sequence[Any]) -> list[int]:
     for sign in (1, -1):
         ordered = sorted(sign * x for x in values)
         end, reach = ordered[-1], ordered[-1] - ordered[-ENOUGH_RUNS]
-        furthest = end + reach if end > 0 else min(end + reach, 0)
+        furthest = end + reach if end > 0 else min(end + reach, -1)
         found += [sign * x for x in (end + 1, furthest) if furthest > end]
     return found
 

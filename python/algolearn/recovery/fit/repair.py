@@ -121,10 +121,11 @@ class RepairedLog:
         log = self.log
         assert log.state is not None
         corrections = _credible(replays)
-        # A state that no sound row has is that of a rare branch, whose effect the log may lack.
+        # Unless the log has other wrong rows, a state that no sound row has is a rare branch's.
         sound = set(np.delete(log.state, list(corrections)))
-        corrections = {step: x for step, x in corrections.items() if log.state[step] in sound}
-        if not corrections:
+        if not corrections or (
+            sound.isdisjoint(log.state[list(corrections)]) and not self.wrong.any()
+        ):
             return self
         state, wrong = log.state.copy(), self.wrong.copy()
         variables = {name: column.copy() for name, column in log.variables.items()}
