@@ -398,3 +398,19 @@ def test_a_sum_that_never_wrapped_is_refused_where_it_may():
     assert found.function([200] * 100) == zlib.adler32(bytes([200] * 100))
     with pytest.raises(NotImplementedError, match="wraps at 65521"):
         found.function([200] * 1000)
+
+
+def spares_one(a):
+    total = 0
+    for x in a:
+        if x == 186:
+            total -= x
+        else:
+            total += x
+    return total > 2000
+
+
+def test_a_rare_state_is_no_wrong_row_where_the_log_lacks_what_it_changes():
+    inputs = [([x + (x == 186) for x in a],) for (a,) in lists(999)]
+    log = al.record(spares_one, [*inputs, ([7, 186, 40],)]).without("total")
+    assert not al.recover(log).verified

@@ -27,7 +27,7 @@ from algolearn.synthesis.costs import ENOUGH_RUNS, FEW_RUNS
 from algolearn.synthesis.terms.building import ONE, ZERO, free_variables, op, operands_of
 from algolearn.synthesis.terms.coincidence import lossy_parts
 from algolearn.synthesis.terms.evidence import FittedTerm, fitting_rows, is_weak, row_keys
-from algolearn.synthesis.terms.examples import Examples, at_rows
+from algolearn.synthesis.terms.examples import Examples, at_rows, subsample
 from algolearn.synthesis.terms.pricing import cost
 from algolearn.synthesis.terms.values import NUMBERS
 
@@ -38,6 +38,7 @@ _CLAUSES, _LEAST_SHARE = 2, 0.05
 _MOST_OPERANDS = 24
 # The cost of two plain comparisons.
 _LONG = 8
+_MOST_ROWS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,8 @@ def may_imitate_a_variable(fitted: FittedTerm) -> bool:
 def _as_it_reads(fitted: FittedTerm) -> FittedTerm:
     """Rows that differ only in what the term does not read say no more of its form than one."""
     examples = fitted.examples.offering(dict.fromkeys(free_variables(fitted.term), 1))
-    rows = np.array([*{x: k for k, x in enumerate(row_keys(examples))}.values()], np.int64)
+    rows = subsample(np.arange(len(examples)), _MOST_ROWS)
+    rows = rows[[*{x: k for k, x in enumerate(row_keys(examples.take(rows)))}.values()]]
     return fitted._replace(examples=examples.take(rows), wanted=at_rows(fitted.wanted, rows))
 
 
