@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import algolearn as al
+from algolearn.recovery.ask.overflow import Width, with_widths
 
 SORT = "void f(int a[n], int n)"
 
@@ -121,3 +122,10 @@ def test_the_commands_take_a_library(library, tmp_path):
     assert command("recover", *signature, "--out", "found.py").returncode == 0
     assert runpy.run_path(str(tmp_path / "found.py"))["recovered"]([1, 2, 3], 3) == 6
     assert "--signature" in command("recover").stderr
+
+
+def test_a_width_wraps_an_expression_of_several_lines():
+    source = "def f(x):\n    x += (\n        2 * x\n        + 1\n    )\n    return x\n"
+    wrapped = with_widths(source, {"x += 2 * x + 1": Width(8, False)})
+    exec(wrapped, scope := {})
+    assert (scope["f"](100), wrapped.splitlines()[5]) == (301 % 256, "    return x")

@@ -155,10 +155,14 @@ def with_widths(source: str, widths: Widths) -> str:
         return ast.Call(ast.Name(width.name), operands, []) if operands else node
 
     lines = [x.encode() for x in source.splitlines()]
-    for node in sorted(_outermost(ast.parse(source), widths), key=lambda x: -x.col_offset):
-        row, start, end = node.lineno - 1, node.col_offset, node.end_col_offset
-        text = ast.unparse(_Wrapper(wrap).visit(node))
-        lines[row] = lines[row][:start] + text.encode() + lines[row][end:]
+    nodes = _outermost(ast.parse(source), widths)
+    for node in sorted(nodes, key=lambda x: (x.lineno, x.col_offset), reverse=True):
+        first, last = node.lineno - 1, node.end_lineno - 1
+        before, after = lines[first][: node.col_offset], lines[last][node.end_col_offset :]
+        call = ast.unparse(_Wrapper(wrap).visit(node)).encode()
+        # The call's closing bracket takes up any further lines.
+        padding = (b"\n" + b" " * (len(before) - len(before.lstrip()))) * (last - first)
+        lines[first : last + 1] = (before + call[:-1] + padding + call[-1:] + after).split(b"\n")
     text = b"\n".join(lines).decode() + "\n"
     needed = (x.definition for x in widths.values() if f"def {x.name}(" not in source)
     return "\n\n".join([text, *dict.fromkeys(needed)])
