@@ -31,6 +31,8 @@ _CLEARED_STACK = bytes(0x4000)
 _CONSTRUCTOR_INSTRUCTIONS = 10_000_000
 # An import takes about as long as so many blocks.
 _BLOCKS_FOR_AN_IMPORT = 20
+# What imports read and write counts against the limit too, as with `strlen` in a loop's test.
+_BYTES_FOR_AN_INSTRUCTION = 16
 _PERMISSIONS = (
     (READ, unicorn.UC_PROT_READ),
     (WRITE, unicorn.UC_PROT_WRITE),
@@ -65,6 +67,7 @@ class Emulator:
         self.stack_pointer = processor.registers[processor.stack_pointer].number
         # Where the current run made a wild access.
         self._wild: int | None = None
+        self._instructions = self._served_bytes = 0
         self._mapped = [0] * len(signature.parameters)
         self._writable: list[tuple[int, bytes]] = []
         self._map()
@@ -164,6 +167,9 @@ class Emulator:
         arguments = map(self.value_in, self.processor.passing(types), types)
         self.memory.accesses.clear()
         results = served.serve(self.memory, *arguments)
+        self._served_bytes += sum(x.size for x in self.memory.accesses)
+        if self._served_bytes > _BYTES_FOR_AN_INSTRUCTION * self._instructions:
+            raise self._endless()
         kinds = types_of(served.results, word)
         results = results if len(kinds) > 1 else [results]
         for places, kind, value in zip(self.processor.passing(kinds), kinds, results, strict=False):
@@ -195,7 +201,7 @@ class Emulator:
         self, address: int, types: Sequence[NumberType], values: Sequence[Any], instructions: int
     ) -> None:
         engine, processor = self.engine, self.processor
-        self._wild = None
+        self._wild, self._instructions, self._served_bytes = None, instructions, 0
         engine.context_restore(self._registers_at_start)
         engine.reg_write(self.stack_pointer, _STACK_TOP - processor.first_stack_argument)
         if processor.link:
@@ -218,7 +224,10 @@ class Emulator:
                 "it makes a wild access; do the signature and the inputs suit it?", "wild_access"
             ) from None
         if engine.reg_read(processor.program_counter) != END:
-            raise RunError(f"it does not end within {instructions:,} instructions", "step_limit")
+            raise self._endless()
+
+    def _endless(self) -> RunError:
+        return RunError(f"it does not end within {self._instructions:,} instructions", "step_limit")
 
     @cached_property
     def types(self) -> list[NumberType]:

@@ -149,7 +149,7 @@ class Explorer:
                     self._asked[key] = None
                 return None
             finally:
-                self._work += emulator.blocks + _BLOCKS_FOR_A_RUN
+                self._work += max(emulator.blocks, size_of(arguments)) + _BLOCKS_FOR_A_RUN
             self._asked[key] = case = Case(arguments, ending, emulator.blocks, emulator.jumps)
             if not all(self._takers[x] for x in case.jumps):
                 self.traced(case)

@@ -13,13 +13,14 @@ from itertools import islice, product
 from typing import Any, NamedTuple
 
 from algolearn.binaries.exploration import Case
+from algolearn.binaries.inputs import size_of
 from algolearn.recovery.ask.outcomes import CallOutcome, outcome_of
 from algolearn.recovery.write.source import loaded
 
 # Wrapping before one of these is the same as wrapping after it.
 _MODULAR = (ast.Add, ast.Sub, ast.Mult, ast.LShift, ast.BitXor, ast.BitOr, ast.BitAnd)
-# One block may deal with dozens of items.
-_LINES_FOR_A_BLOCK = 300
+# One block may deal with dozens of items, and an import with all of them.
+_LINES_FOR_A_BLOCK, _LINES_FOR_AN_ITEM = 300, 20
 _LINES = 2_000
 _SAMPLE = 16
 _PASSES = 4
@@ -98,7 +99,8 @@ _COMMON = (Width(32, True), Width(32, False), Width(64, True), Width(64, False))
 
 
 def outcome_on(program: Callable[..., Any], case: Case) -> CallOutcome | None:
-    return outcome_of(program, case.arguments, _LINES + _LINES_FOR_A_BLOCK * case.blocks)
+    lines = _LINES_FOR_A_BLOCK * case.blocks + _LINES_FOR_AN_ITEM * size_of(case.arguments)
+    return outcome_of(program, case.arguments, _LINES + lines)
 
 
 def agrees(outcome: CallOutcome | None, case: Case) -> bool:
