@@ -81,6 +81,16 @@ int checks_out(const char *text) {
   return sum % 97 == 1;
 }
 
+#ifdef __thumb__
+int stores_if_positive(int *cell, int x) {
+  __asm__ volatile("cmp %0, #0; it gt; strgt %0, [%1]; cmp %0, #5; b 1f; 1: mov.w %0, #7"
+                   : "+r"(x)
+                   : "r"(cell)
+                   : "cc", "memory");
+  return x;
+}
+#endif
+
 float blend(float x, float y) { return 0.25f * x + y; }
 
 int ticket(int step) {

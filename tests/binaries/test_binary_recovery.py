@@ -129,3 +129,9 @@ def test_a_width_wraps_an_expression_of_several_lines():
     wrapped = with_widths(source, {"x += 2 * x + 1": Width(8, False)})
     exec(wrapped, scope := {})
     assert (scope["f"](100), wrapped.splitlines()[5]) == (301 % 256, "    return x")
+
+
+def test_a_conditional_store_leaves_later_thumb_code_unconditional(library):
+    binary = al.binary(library("thumb", "O2"), "stores_if_positive", "int f(int *cell, int x)")
+    log = al.record(binary, [([0], 3), ([0], 9), ([0], -1)])
+    assert log.returned[log.last].tolist() == [7, 7, 7]

@@ -21,7 +21,7 @@ from algolearn.binaries.signature import Arguments, NumberType, Signature
 from algolearn.errors import RunError
 
 _BITS = 2**64 - 1
-_THUMB = 5
+_THUMB, _IT_STATE = 5, 0x0600FC00
 _DOUBLE = NumberType(8, real=True)
 # The reals among a helper's arguments, and the bytes of them on the stack, that are looked at.
 _REAL_ARGUMENTS = 4
@@ -170,6 +170,9 @@ class Tracer(Emulator):
     def _on_access(
         self, _: Any, __: int, address: int, size: int, value: int, writes: bool
     ) -> None:
+        if self.processor is ARM and (flags := self.engine.reg_read(self._flags)) & _IT_STATE:
+            # Unicorn sets these for this hook, and would leave a later instruction conditional.
+            self.engine.reg_write(self._flags, flags & ~_IT_STATE)
         if self._acting and self._acting.role is not Role.IMPORT:
             if not writes:
                 value = int.from_bytes(self.engine.mem_read(address, size), "little")

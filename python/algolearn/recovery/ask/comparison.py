@@ -40,6 +40,9 @@ class Comparison:
         failing: list[Case] = []
         invalid = endless = 0
         for case in sorted(cases, key=lambda x: x.bulk):
+            # A wrong program may be far slower than the function, and short cases teach more.
+            if len(failing) >= _CHECKED and size_of(case.arguments) > _SHORT:
+                continue
             if agrees(outcome := outcome_on(program, case), case):
                 continue
             # Only a trace shows a read past an array's end, or a division by zero on Arm. Where the
