@@ -41,7 +41,7 @@ class Comparison:
         invalid = endless = 0
         for case in sorted(cases, key=lambda x: x.bulk):
             # A wrong program may be far slower than the function, and short cases teach more.
-            if len(failing) >= _CHECKED and size_of(case.arguments) > _SHORT:
+            if failing and size_of(case.arguments) > _SHORT:
                 continue
             if agrees(outcome := outcome_on(program, case), case):
                 continue
