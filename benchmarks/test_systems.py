@@ -62,6 +62,10 @@ def test_shared_systems(systems, report, seed):
     assert [*failed.values()] in ([], ["gap"]), failed
 
 
+def test_fixed_width_systems(systems, report):
+    assert not summary({x: judged(systems, systems.SYSTEMS[x], 7) for x in FIXED_WIDTH}, report)
+
+
 @pytest.mark.parametrize("batch", ["formulas", "drawn", "memories", "thirty"])
 def test_further_systems(systems, report, batch):
     own = importlib.import_module("further_systems").batch(batch)
