@@ -286,7 +286,9 @@ class Explorer:
             for record in sorted(waiting, key=lambda x: x.instruction not in one_way):
                 self._steered.add(record.instruction)
                 share = (limit - self._traced) // (4 if record.instruction in one_way else 12)
-                self._approach(record, self._traced + share)
+                self._approach(record, until := self._traced + share)
+                if record.instruction.on_equality and not record.instruction.is_branch:
+                    self._spread_tie(record, until)
         self.sweep()
 
     def sweep(self) -> None:
@@ -319,6 +321,15 @@ class Explorer:
                     break
                 base = min(drawer.rng.choices(takers, k=2), key=lambda x: x.bulk)
                 self.ask(drawer.near(base.arguments), max(LOGGED, 20 * base.blocks))
+
+    def _spread_tie(self, record: TestRecord, limit: int) -> None:
+        """The same for a rare equality that leads to no jump, and so shows only in a trace."""
+        for _ in range(3 * WELL_TAKEN):
+            if not 0 < record.differences[0] < WELL_TAKEN or self._traced > limit:
+                break
+            base = self.drawer.rng.choice([x for gap, x in record.nearest if not gap])
+            if case := self.ask(self.drawer.near(base.arguments), max(LOGGED, 20 * base.blocks)):
+                self.traced(case)
 
     def _approach(self, record: TestRecord, limit: int) -> None:
         """Moves one number at a time by the secant method."""

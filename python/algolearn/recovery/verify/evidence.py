@@ -180,7 +180,7 @@ def _hides_thresholds(rows: FittedTerm) -> bool:
         column = rows.examples.column(*free_variables(rows.term))
         if set(map(type, column)) == {int} and len(set(column)) > ENOUGH_RUNS:
             truths = [y for _, y in sorted(zip(column, map(bool, rows.wanted), strict=True))]
-            return 0 < np.count_nonzero(np.diff(truths)) < LEAST_SUPPORT
+            return 0 < int(np.count_nonzero(np.diff(truths))) < LEAST_SUPPORT
     for rounding in subterms(rows.term):
         if operands := operands_of(rounding, *ROUNDING):
             reals = {x for x in rows.examples.values(operands[0]) if type(x) is float}
