@@ -8,7 +8,9 @@ from timing import cpu_times
 
 
 @pytest.mark.parametrize("name", al.programs.ALL)
-def test_rules_beside_the_graph(report, name):
+def test_rules_beside_the_graph(report, monkeypatch, name):
+    # Otherwise one of the two may be compiled some rounds before the other.
+    monkeypatch.setenv("ALGOLEARN_BACK_END", "native")
     program = al.programs.ALL[name]
     model = al.fit(al.sample(program, seed=0), "rules")
     inputs = np.random.default_rng(0).integers(-(10**9), 10**9, (4, 2000)).tolist()
