@@ -319,8 +319,7 @@ class Explorer:
             for _ in range(3 * WELL_TAKEN):
                 if not 0 < len(takers) < WELL_TAKEN or self._work > limit:
                     break
-                base = min(drawer.rng.choices(takers, k=2), key=lambda x: x.bulk)
-                self.ask(drawer.near(base.arguments), max(LOGGED, 20 * base.blocks))
+                self._ask_near(min(drawer.rng.choices(takers, k=2), key=lambda x: x.bulk))
 
     def _spread_tie(self, record: TestRecord, limit: int) -> None:
         """The same for a rare equality that leads to no jump, and so shows only in a trace."""
@@ -328,8 +327,11 @@ class Explorer:
             if not 0 < record.differences[0] < WELL_TAKEN or self._traced > limit:
                 break
             base = self.drawer.rng.choice([x for gap, x in record.nearest if not gap])
-            if case := self.ask(self.drawer.near(base.arguments), max(LOGGED, 20 * base.blocks)):
+            if case := self._ask_near(base):
                 self.traced(case)
+
+    def _ask_near(self, base: Case) -> Case | None:
+        return self.ask(self.drawer.near(base.arguments), max(LOGGED, 20 * base.blocks))
 
     def _approach(self, record: TestRecord, limit: int) -> None:
         """Moves one number at a time by the secant method."""

@@ -145,11 +145,9 @@ class BinaryRecovery(ActiveRecovery):
 
     def _differences(self, explanation: LogExplanation, source: str) -> list[Arguments]:
         explorer = self._explorer
-        near = (explorer.drawer.near(x.arguments) for x in 6 * self._lessons[-_COUNTEREXAMPLES:])
-        explorer.ask_all(near)
-        explorer.grow(
-            [x for x in self._lessons[-_COUNTEREXAMPLES:] if size_of(x.arguments) > SMALL]
-        )
+        latest = self._lessons[-_COUNTEREXAMPLES:]
+        explorer.ask_all(explorer.drawer.near(x.arguments) for x in 6 * latest)
+        explorer.grow([x for x in latest if size_of(x.arguments) > SMALL])
         self._comparison = Comparison(explorer, source)
         failing = self._comparison.settle(refusing=False)
         if failing and not failing[0].is_moderate and not self._fallback:

@@ -120,12 +120,11 @@ class RepairedLog:
     def corrected(self, replays: Sequence[RunReplay]) -> "RepairedLog":
         log = self.log
         assert log.state is not None
-        corrections = _credible(replays)
+        if not (corrections := _credible(replays)):
+            return self
         # Unless the log has other wrong rows, a state that no sound row has is a rare branch's.
         sound = set(np.delete(log.state, list(corrections)))
-        if not corrections or (
-            sound.isdisjoint(log.state[list(corrections)]) and not self.wrong.any()
-        ):
+        if sound.isdisjoint(log.state[list(corrections)]) and not self.wrong.any():
             return self
         state, wrong = log.state.copy(), self.wrong.copy()
         variables = {name: column.copy() for name, column in log.variables.items()}
